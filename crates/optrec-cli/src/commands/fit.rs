@@ -1,0 +1,94 @@
+//! `optrec fit`
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use optrec::{Class, Domain, Noise, Radius, Settings};
+use optrec_io::Selection;
+
+use crate::files::{self, InFile};
+use crate::print;
+use crate::progress::Line;
+
+const EXAMPLES: &str = "\
+Examples:
+  Know nothing, and get calibrated bounds:
+    optrec fit wells.csv -o depth.optrec
+  Choose the columns, with each row's own error:
+    optrec fit wells.csv -o depth.optrec --inputs east,north --target depth --noise sd:error
+  Pass through every point:
+    optrec fit heights.csv -o surface.optrec --class thin-plate --noise none
+  Know a class, a radius and a bound on the noise, and get guaranteed bounds:
+    optrec fit runs.csv -o f.optrec --class matern:nu=2.5,length=0.3,trend=constant --radius 5 --noise max:0.01";
+
+/// Learn a function from a table, and say how far to trust it
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Fit {
+    /// The table of samples; - for standard input
+    data: PathBuf,
+    /// Where to write the model
+    #[arg(short, long, value_name = "MODEL")]
+    output: PathBuf,
+    #[command(flatten)]
+    problem: Problem,
+    /// Print the summary as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+/// What a fit is told.
+#[derive(Args)]
+pub struct Problem {
+    /// The column to predict [default: the last]
+    #[arg(long, value_name = "COLUMN")]
+    target: Option<String>,
+    /// The columns to predict it from [default: the others]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    inputs: Option<Vec<String>>,
+    /// What is known of the function: auto, thin-plate, or matern:nu=,length=,trend=
+    ///
+    /// A key that is left out is estimated. nu is 0.5, 1.5, 2.5 or inf; length is one number, or one for each input as
+    /// in 0.3/0.5; trend is none, constant or linear.
+    #[arg(long, value_name = "SPEC", default_value = "auto")]
+    class: Class,
+    /// A bound on the class's norm, which makes the bounds proofs; 2x is twice the least that fits. Needs --noise
+    #[arg(long, value_name = "R", allow_negative_numbers = true)]
+    radius: Option<Radius>,
+    /// The errors: auto, none, max:L (each), rms:L (their root mean square) or sd:L (Gaussian); L is a number or a column
+    #[arg(long, value_name = "SPEC", default_value = "auto")]
+    noise: Noise,
+    /// The box of interest [default: that of the data]
+    #[arg(long, value_name = "LO:HI,...", allow_hyphen_values = true)]
+    domain: Option<Domain>,
+    /// The probability that bounds which are not guaranteed should hold with
+    #[arg(long, value_name = "P", default_value_t = Settings::default().level)]
+    level: f64,
+    /// Seeds the choice of subsets
+    #[arg(long, value_name = "N", default_value_t = Settings::default().seed)]
+    seed: u64,
+}
+
+impl Problem {
+    fn split(self) -> optrec::Result<(Selection, Settings)> {
+        let Self { target, inputs, class, radius, noise, domain, level, seed } = self;
+        let selection = Selection { target, inputs, levels: noise.column().map(String::from) };
+        let settings = Settings { class, radius, noise, domain, level, seed };
+        settings.check().map(|()| (selection, settings))
+    }
+}
+
+impl Fit {
+    pub fn run(self) -> anyhow::Result<()> {
+        let (selection, settings) = self.problem.split()?;
+        if self.output == Path::new("-") {
+            return Err(files::wrong_usage("the summary goes to standard output, so -o must name a file".into()));
+        }
+        // An output that cannot be written is found out before the work, not after.
+        drop(files::model_output(&self.output)?);
+        let samples = optrec_io::read_samples(files::table(&self.data)?, &selection).in_file(&self.data)?;
+        let model = Line::new().watch(|monitor| optrec::fit_with(samples, &settings, monitor))?;
+        optrec_io::save(&model, &self.output).in_file(&self.output)?;
+        print::result(&model.summary(), self.json)
+    }
+}

@@ -1,0 +1,5 @@
+//! The `optrec` program.
+
+fn main() -> std::process::ExitCode {
+    optrec_cli::run(std::env::args_os()).into()
+}

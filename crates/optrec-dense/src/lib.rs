@@ -1,0 +1,14 @@
+//! Dense linear algebra on `f64`, behind functions with no type parameters.
+//!
+//! faer's generic code is compiled in whichever crate calls it, which takes minutes. Calling it only from here means
+//! that this happens once. A symmetric matrix is held by its lower triangle; nothing reads or writes the rest.
+
+mod cholesky;
+mod eigen;
+mod matrix;
+mod threads;
+
+pub use cholesky::Cholesky;
+pub use eigen::Eigen;
+pub use matrix::Matrix;
+pub use threads::{is_serial, serially};

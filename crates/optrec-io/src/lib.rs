@@ -1,0 +1,11 @@
+//! Files for optrec: tables in, tables out, and the model file.
+
+mod error;
+mod model_file;
+mod output;
+mod table;
+
+pub use error::{Error, Result};
+pub use model_file::{FORMAT_VERSION, is_model_file, load, read_model, save, write_model};
+pub use output::Output;
+pub use table::{Block, Queries, QueryBlock, Selection, Table, TableWriter, read_samples};

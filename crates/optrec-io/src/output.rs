@@ -1,0 +1,71 @@
+//! A destination that is written whole or not at all.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use atomic_write_file::AtomicWriteFile;
+
+/// A file that replaces any earlier one only on [`Output::commit`], or a stream that is written as it goes.
+pub struct Output(BufWriter<Sink>);
+
+enum Sink {
+    File(AtomicWriteFile),
+    Stream(Box<dyn Write + Send>),
+}
+
+impl Output {
+    /// Starts to write to `path`, where `-` is standard output. A link is followed, and a pipe or device is not replaced.
+    ///
+    /// # Errors
+    /// If the folder does not exist or cannot be written to.
+    pub fn create(path: &Path) -> io::Result<Self> {
+        let sink = match fs::metadata(path) {
+            _ if path == Path::new("-") => Sink::Stream(Box::new(io::stdout())),
+            Ok(found) if found.is_file() => Sink::File(AtomicWriteFile::open(fs::canonicalize(path)?)?),
+            Ok(_) => Sink::Stream(Box::new(File::options().write(true).open(path)?)),
+            Err(_) => Sink::File(AtomicWriteFile::open(path)?),
+        };
+        Ok(Self(BufWriter::with_capacity(1 << 16, sink)))
+    }
+
+    /// Puts the file in place. Dropping an output instead leaves what was there before.
+    ///
+    /// # Errors
+    /// If the data cannot all be written.
+    pub fn commit(self) -> io::Result<()> {
+        match self.0.into_inner()? {
+            Sink::File(file) => file.commit(),
+            Sink::Stream(mut stream) => stream.flush(),
+        }
+    }
+}
+
+impl Sink {
+    fn writer(&mut self) -> &mut dyn Write {
+        match self {
+            Self::File(file) => file,
+            Self::Stream(stream) => stream,
+        }
+    }
+}
+
+impl Write for Sink {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.writer().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.writer().flush()
+    }
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}

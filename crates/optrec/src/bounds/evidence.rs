@@ -1,0 +1,186 @@
+//! The data as a proof sees them: values, and the set in which their errors lie.
+
+use crate::numeric::quantile::chi_squared;
+use crate::numeric::rounding::{self, Enclosure, above};
+use crate::numeric::simd::largest;
+use crate::{Array, Error, Level, Noise, Result, Samples, Sites};
+
+/// Gaussian noise proves nothing impossible. Data are refused only if their chance is below this.
+const TOO_UNLIKELY: f64 = 1e-6;
+
+/// What the errors eᵢ obey, given their levels Lᵢ.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Law {
+    /// |eᵢ| ≤ Lᵢ.
+    Each,
+    /// The Euclidean length of the eᵢ/Lᵢ is at most this.
+    Together(f64),
+    /// The eᵢ/Lᵢ are independent standard normals.
+    Gaussian,
+}
+
+/// Under [`Law::Each`] the rows of one site are merged into one.
+#[derive(Debug, Clone)]
+pub struct Evidence {
+    pub sites: Sites,
+    pub values: Array,
+    pub levels: Array,
+    pub law: Law,
+    /// The largest |value| and level of the whole data, even in a selection of it.
+    pub largest: [f64; 2],
+}
+
+impl Evidence {
+    /// # Errors
+    /// If rows that share a site contradict the noise, which no function could mend.
+    pub fn new(samples: &Samples, noise: &Noise) -> Result<Self> {
+        let levels = match (noise.level(), samples.levels()) {
+            (Some(Level::Column(_)), Some(column)) => column.values.clone(),
+            (Some(Level::Number(level)), _) => vec![*level; samples.len()].into(),
+            _ => vec![0.0; samples.len()].into(),
+        };
+        let law = match noise {
+            _ if largest(&levels) == 0.0 => Law::Each,
+            Noise::Rms(_) => Law::Together((samples.len() as f64).sqrt().next_up()),
+            Noise::Sd(_) => Law::Gaussian,
+            _ => Law::Each,
+        };
+        let rows = Self::of(samples.sites().clone(), samples.values().clone(), levels, law);
+        if law == Law::Each { rows.merged(samples) } else { rows.check_scatter(samples, noise).map(|()| rows) }
+    }
+
+    fn of(sites: Sites, values: Array, levels: Array, law: Law) -> Self {
+        Self { largest: [largest(&values), largest(&levels)], sites, values, levels, law }
+    }
+
+    fn merged(self, samples: &Samples) -> Result<Self> {
+        if self.sites.runs().all(|run| run.len() == 1) {
+            return Ok(self);
+        }
+        let (mut firsts, mut values, mut levels) = (Vec::new(), Vec::new(), Vec::new());
+        for run in self.sites.runs() {
+            let (value, level) = match run.len() {
+                1 => (self.values[run.start], self.levels[run.start]),
+                _ => self.common_range(run.clone(), samples)?.centre_and_margin(),
+            };
+            firsts.push(run.start);
+            values.push(value);
+            levels.push(level);
+        }
+        Ok(Self::of(self.sites.select(firsts), values.into(), levels.into(), self.law))
+    }
+
+    /// The values that lie within the level of every one of these rows.
+    fn common_range(&self, rows: impl Iterator<Item = usize> + Clone, samples: &Samples) -> Result<Enclosure> {
+        let ends = (rows.clone().max_by(|&a, &b| self.range(a).low.total_cmp(&self.range(b).low)))
+            .zip(rows.min_by(|&a, &b| self.range(a).high.total_cmp(&self.range(b).high)));
+        let Some((a, b)) = ends else { return Ok(Enclosure::WHOLE) };
+        let common = self.range(a).intersect(self.range(b));
+        if common.low <= common.high {
+            return Ok(common);
+        }
+        let pair = if samples.row(a) < samples.row(b) { [a, b] } else { [b, a] };
+        let needed = (self.values[a] - self.values[b]) / 2.0;
+        Err(Error::Clash { rows: pair.map(|i| samples.row(i)), values: pair.map(|i| self.values[i]), needed })
+    }
+
+    fn check_scatter(&self, samples: &Samples, noise: &Noise) -> Result<()> {
+        let (mut total, mut worst) = (0.0, (0.0, 0));
+        for run in self.sites.runs().filter(|run| run.len() > 1) {
+            let exact = self.common_range(run.clone().filter(|&i| self.levels[i] == 0.0), samples)?;
+            let noisy = run.clone().filter(|&i| self.levels[i] > 0.0);
+            let (first, weight) = (self.values[run.start], |i: usize| (self.largest[1] / self.levels[i]).powi(2));
+            let shift = noisy.clone().map(|i| weight(i) * (self.values[i] - first)).sum::<f64>();
+            let mean = if exact.low == exact.high {
+                exact.low - first
+            } else {
+                shift / noisy.clone().map(weight).sum::<f64>()
+            };
+            let scatter: f64 = noisy.map(|i| ((self.values[i] - first - mean) / self.levels[i]).powi(2)).sum();
+            total += scatter;
+            worst = if scatter > worst.0 { (scatter, run.start) } else { worst };
+        }
+        let Law::Together(allowed) = self.beyond_doubt().law else { return Ok(()) };
+        if total.sqrt() <= allowed * (1.0 + 1e-9) {
+            return Ok(());
+        }
+        let factor = (total / self.values.len() as f64).sqrt();
+        let needed = noise.column().is_none().then_some(factor * self.largest[1]);
+        Err(Error::NoiseTooSmall { row: samples.row(worst.1), factor, needed })
+    }
+
+    /// The values within its level of row `i`.
+    pub fn range(&self, i: usize) -> Enclosure {
+        Enclosure::exact(self.values[i]).widen(self.levels[i])
+    }
+
+    pub fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.largest[1] == 0.0
+    }
+
+    /// The same data, with Gaussian errors held to the set that they stay in with this probability.
+    pub fn bounded(&self, probability: f64) -> Self {
+        match self.law {
+            Law::Gaussian => Self { law: Law::Together(chi_squared(probability, self.len()).sqrt()), ..self.clone() },
+            _ => self.clone(),
+        }
+    }
+
+    /// [`Evidence::bounded`], so widely that data outside can be refused.
+    pub fn beyond_doubt(&self) -> Self {
+        self.bounded(1.0 - TOO_UNLIKELY)
+    }
+
+    /// Some of the rows. They may hold all the error that [`Law::Together`] allows.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let pick = |values: &Array| rows.iter().map(|&i| values[i]).collect();
+        Self {
+            sites: self.sites.select(rows.iter().copied()),
+            values: pick(&self.values),
+            levels: pick(&self.levels),
+            ..*self
+        }
+    }
+
+    /// The root mean square of the levels.
+    pub fn typical_level(&self) -> f64 {
+        if self.is_exact() { 0.0 } else { rounding::length(self.levels.iter().copied()) / (self.len() as f64).sqrt() }
+    }
+
+    /// Each row's squared level over that of the typical one.
+    pub fn relative_variances(&self) -> Vec<f64> {
+        let typical = self.typical_level();
+        self.levels.iter().map(|level| if typical > 0.0 { (level / typical).powi(2) } else { 0.0 }).collect()
+    }
+
+    /// The largest a·e that the law allows; for Gaussian errors, its standard deviation. This holds for any weights a
+    /// within `slack` of those given, in the sum of their sizes.
+    pub fn noise_in(&self, weights: &[f64], slack: f64) -> f64 {
+        if self.is_exact() {
+            return 0.0;
+        }
+        let terms = weights.iter().zip(self.levels.iter()).map(|(weight, level)| weight.abs() * level);
+        let (size, factor) = match self.law {
+            Law::Each => (above(terms.sum(), weights.len()), 1.0),
+            Law::Together(length) => (rounding::length(terms), length),
+            Law::Gaussian => (rounding::length(terms), 1.0),
+        };
+        above(factor * (size + slack * self.largest[1]), 3)
+    }
+
+    /// By what factor these errors exceed a bounded law, after forgiving `tolerance` in each: at most 1 if they obey it.
+    pub fn excess(&self, errors: &[f64], tolerance: f64) -> f64 {
+        let share = |(error, level): (&f64, &f64)| {
+            if error.abs() <= tolerance { 0.0 } else { (error.abs() - tolerance) / level }
+        };
+        let shares = errors.iter().zip(self.levels.iter()).map(share);
+        match self.law {
+            Law::Together(length) => shares.map(|share| share * share).sum::<f64>().sqrt() / length,
+            _ => shares.fold(0.0, f64::max),
+        }
+    }
+}

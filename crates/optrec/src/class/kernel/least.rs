@@ -1,0 +1,208 @@
+//! The function of least norm that fits the data within their bounded noise, and the proof that none has less.
+
+use super::FEW_SITES;
+use super::audit::{Auditor, trend_anchors};
+use super::system::{System, centred};
+use super::tube::Tube;
+use crate::bounds::evidence::{Evidence, Law};
+use crate::bounds::verify::{self, Miss};
+use crate::class::LeastNorm;
+use crate::numeric::random;
+use crate::numeric::simd::{dot, largest};
+use crate::space::kernel::Kernel;
+use crate::space::kernel_sum::KernelSum;
+use crate::{Array, Monitor, Result};
+
+/// A function fits if it leaves the noise's set by no more than this share of the size of the data.
+const TOLERANCE: f64 = 1e-7;
+/// With `max` noise, rows join the search this many at a time.
+const WORKING_ROWS: usize = 400;
+/// Measured: with more rows than this on the edge of the tube, finding them all is slower than a few ridge fits.
+const MOST_ON_EDGE: usize = 800;
+
+pub struct Least {
+    /// A sum over all the sites of the evidence. It fits them if any function that was tried does.
+    pub sum: KernelSum,
+    pub fits: bool,
+    /// Its ridge, if it is a ridge fit.
+    pub ridge: f64,
+    /// The weights that prove the most, and what they miss.
+    pub proof: Array,
+    miss: Miss,
+}
+
+impl Least {
+    /// `ridge` is a guess at the one that makes the misfit as large as the noise.
+    pub fn new(kernel: &Kernel, evidence: &Evidence, ridge: f64, monitor: Monitor) -> Result<Self> {
+        let auditor = Auditor::new(kernel, &evidence.sites);
+        let solver = Solver { auditor: &auditor, evidence, monitor };
+        let (sum, ridge, other_proof) = match evidence.law {
+            _ if evidence.is_exact() => (solver.ridge_fit(0.0)?.1, 0.0, None),
+            Law::Together(length) => solver.spend_noise(length, ridge).map(|(sum, ridge)| (sum, ridge, None))?,
+            _ => match solver.search_tube()? {
+                (sum, true) => (sum, 0.0, None),
+                (partial, false) => {
+                    solver.shrink_ridge(ridge).map(|(sum, ridge)| (sum, ridge, Some(partial.weights)))?
+                }
+            },
+        };
+        let audited = [Some(sum.weights.clone()), other_proof].into_iter().flatten().map(|proof| {
+            let proof = normalised(&proof);
+            let miss = auditor.size_of(&evidence.sites, &proof);
+            (verify::least_norm(evidence, &proof, miss), proof, miss)
+        });
+        let (_, proof, miss) = audited.max_by(|a, b| a.0.total_cmp(&b.0)).expect("the fit's own weights are a proof");
+        Ok(Self { fits: solver.fits(&sum), sum, ridge, proof, miss })
+    }
+
+    /// What the proof shows of any data on the same sites, in the table's units.
+    pub fn lower_bound(&self, evidence: &Evidence) -> f64 {
+        (verify::least_norm(evidence, &self.proof, self.miss) / self.sum.kernel.norm_factor()).next_down().max(0.0)
+    }
+
+    pub fn norm(&self, evidence: &Evidence) -> LeastNorm {
+        let (lower, size) = (self.lower_bound(evidence), largest(&self.sum.weights));
+        let unit = KernelSum { weights: normalised(&self.sum.weights), ..self.sum.clone() };
+        let upper = size * unit.inner(&unit).max(0.0).sqrt() / self.sum.kernel.norm_factor();
+        LeastNorm { lower, upper: self.fits.then_some(upper.max(lower)) }
+    }
+}
+
+fn normalised(weights: &[f64]) -> Array {
+    let size = largest(weights).max(f64::MIN_POSITIVE);
+    weights.iter().map(|weight| weight / size).collect()
+}
+
+/// The fit with the ridge τ·D, where D holds the relative variances of the evidence.
+pub fn ridge_fit(kernel: &Kernel, evidence: &Evidence, ridge: f64) -> Result<KernelSum> {
+    let variances = evidence.relative_variances();
+    Ok(System::new(kernel, &evidence.sites, |i| ridge * variances[i])?.fit(&evidence.values))
+}
+
+/// The data less a function's values.
+pub fn misfits(evidence: &Evidence, sum: &KernelSum) -> Vec<f64> {
+    evidence.values.iter().zip(sum.pruned().values(&evidence.sites)).map(|(value, fitted)| value - fitted).collect()
+}
+
+struct Solver<'a> {
+    auditor: &'a Auditor,
+    evidence: &'a Evidence,
+    monitor: Monitor<'a>,
+}
+
+impl Solver<'_> {
+    fn tolerance(&self) -> f64 {
+        let spread = largest(&centred(self.auditor.kernel.trend, &self.evidence.values).1);
+        TOLERANCE * spread + 1e-14 * self.evidence.largest[0]
+    }
+
+    fn fits(&self, sum: &KernelSum) -> bool {
+        self.evidence.excess(&misfits(self.evidence, sum), self.tolerance()) <= 1.0
+    }
+
+    fn ridge_fit(&self, ridge: f64) -> Result<(System, KernelSum)> {
+        self.monitor.report("finding the least norm", 0, None)?;
+        let variances = self.evidence.relative_variances();
+        let system = System::new(&self.auditor.kernel, &self.evidence.sites, |i| ridge * variances[i])?;
+        let sum = system.fit(&self.evidence.values);
+        Ok((system, sum))
+    }
+
+    /// The logarithms of the ridges below and above which nothing changes.
+    fn ridge_range(&self) -> [f64; 2] {
+        [1e-16, 1e12].map(|ridge| (ridge * self.auditor.scale()).ln())
+    }
+
+    /// Finds the ridge whose misfits τ·D·c use up the noise, by Newton's method on the logarithms of both.
+    fn spend_noise(&self, length: f64, guess: f64) -> Result<(KernelSum, f64)> {
+        let (variances, allowed) = (self.evidence.relative_variances(), length * self.evidence.typical_level());
+        let tolerance = if self.evidence.len() <= FEW_SITES { 1e-9 } else { 1e-4 };
+        let ([mut low, mut high], mut best) = (self.ridge_range(), None);
+        let mut logarithm = guess.ln().clamp(low, high);
+        loop {
+            let ridge = logarithm.exp();
+            let (system, sum) = self.ridge_fit(ridge)?;
+            let (size, c) = (largest(&sum.weights), normalised(&sum.weights));
+            let weighted = Vec::from_iter(c.iter().zip(&variances).map(|(c, variance)| c * variance));
+            let square = dot(&c, &weighted);
+            let excess = (ridge * size * square.sqrt() / allowed).ln();
+            let slope = 1.0 - ridge * dot(&weighted, &system.coefficients(&weighted)) / square;
+            *(if excess <= 0.0 { &mut low } else { &mut high }) = logarithm;
+            let is_done = (-2.0 * tolerance..=0.0).contains(&excess) || high - low < tolerance || size == 0.0;
+            if excess <= 0.0 || (is_done && best.is_none()) {
+                best = Some((sum, ridge));
+            }
+            if let Some(best) = best.take_if(|_| is_done) {
+                return Ok(best);
+            }
+            // Aiming just inside the noise's set makes the last step land in it.
+            let next = logarithm - ((excess + tolerance) / slope.max(1e-9)).clamp(-8.0, 8.0);
+            let [least, most] = self.ridge_range();
+            logarithm = match next {
+                _ if low < next && next < high => next,
+                _ if next >= high && high == most => most,
+                _ if next <= low && low == least => least,
+                _ => low.midpoint(high),
+            };
+        }
+    }
+
+    /// Solves on a working set of rows, then swaps those inside the tube for those furthest outside it. Says whether
+    /// it reached the end; if not, the function is still the least for the rows that it rests on.
+    fn search_tube(&self) -> Result<(KernelSum, bool)> {
+        let (Self { auditor, evidence, .. }, kernel) = (self, &self.auditor.kernel);
+        let anchors = trend_anchors(kernel, &evidence.sites);
+        let mut rows = random::shuffled(evidence.len(), 0, "working rows");
+        rows.truncate(2 * WORKING_ROWS);
+        for round in 0.. {
+            self.monitor.report("finding the least norm", round, None)?;
+            rows.extend(&anchors);
+            rows.sort_unstable();
+            rows.dedup();
+            let (some, scale) = (evidence.select(&rows), auditor.scale());
+            let (gram, terms) = (kernel.at(&some.sites).gram(), auditor.monomials.at(&some.sites));
+            let (centre, values) = centred(kernel.trend, &some.values);
+            let jitter = auditor.padding(rows.len()) * scale / 2.0;
+            let (c, trend) = Tube::new(gram, &terms, &values, &some.levels, scale, jitter).least_norm();
+            let mut weights = vec![0.0; evidence.len()];
+            rows.iter().zip(c).for_each(|(&row, weight)| weights[row] = weight);
+            let polynomial = auditor.monomials.polynomial(&trend, centre);
+            let sum = KernelSum {
+                kernel: kernel.clone(),
+                centres: evidence.sites.clone(),
+                weights: weights.into(),
+                polynomial,
+            };
+
+            let (errors, tolerance) = (misfits(evidence, &sum), self.tolerance() / 100.0);
+            let beyond = |row: usize| errors[row].abs() - evidence.levels[row];
+            let is_new = |row: &usize| beyond(*row) > tolerance && rows.binary_search(row).is_err();
+            let mut outside = Vec::from_iter((0..evidence.len()).filter(is_new));
+            // Rows near the edge stay, or they would come and go for many rounds.
+            rows.sort_by(|&a, &b| beyond(b).total_cmp(&beyond(a)));
+            let on_edge = rows.iter().filter(|&&row| sum.weights[row] != 0.0).count();
+            if outside.is_empty() || on_edge > MOST_ON_EDGE || round == 30 {
+                return Ok((sum, outside.is_empty()));
+            }
+            let mut place = 0;
+            rows.retain(|&row| (sum.weights[row] != 0.0 || place < on_edge + WORKING_ROWS, place += 1).0);
+            outside.sort_by(|&a, &b| beyond(b).total_cmp(&beyond(a)));
+            rows.extend(outside.into_iter().take(WORKING_ROWS));
+        }
+        unreachable!("the last round returns")
+    }
+
+    /// Lowers the ridge until the fit lies in the tube.
+    fn shrink_ridge(&self, guess: f64) -> Result<(KernelSum, f64)> {
+        let [least, most] = self.ridge_range().map(f64::exp);
+        let mut ridge = guess.clamp(least, most);
+        loop {
+            let sum = self.ridge_fit(ridge)?.1;
+            let excess = self.evidence.excess(&misfits(self.evidence, &sum), self.tolerance());
+            if excess <= 1.0 || ridge <= least {
+                return Ok((sum, ridge));
+            }
+            ridge /= (4.0 * excess * excess).min(1e4);
+        }
+    }
+}

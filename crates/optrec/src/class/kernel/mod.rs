@@ -1,0 +1,25 @@
+//! Classes whose norm is that of a kernel's native space.
+//!
+//! With no radius, a kernel is read as the covariance of a Gaussian process: `pooled` prepares the rows, `likelihood`
+//! and `tune` estimate its lengths and noise, and `process` fits it and says how far it may be off.
+//!
+//! With a radius, `least` finds the fit and the least norm; `ridge`, `tube` and `local` propose weights for each
+//! query; and `audit` bounds what those weights miss. `prover` picks among them.
+
+mod audit;
+pub mod least;
+mod likelihood;
+mod local;
+pub mod pooled;
+pub mod process;
+mod projection;
+pub mod prover;
+mod ridge;
+mod system;
+mod tube;
+pub mod tune;
+
+/// Measured: up to this many sites, work that grows as their cube is as quick as its approximations.
+pub const FEW_SITES: usize = 2000;
+/// Queries solved for at once: enough for fast matrix products, few enough to stay in the cache.
+pub const QUERY_BLOCK: usize = 192;

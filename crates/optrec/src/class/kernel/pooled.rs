@@ -1,0 +1,87 @@
+//! The rows of each site, pooled into their mean and their scatter about it. A Gaussian process needs no more.
+
+use std::ops::Range;
+
+use crate::numeric::simd::largest;
+use crate::{Samples, Sites};
+
+/// A row stated to be exact among noisy ones gets this variance, relative to the typical one, so that it has a weight.
+const QUIETEST: f64 = 1e-12;
+
+/// What the rows at one site say. Variances are relative to that of a typical row.
+#[derive(Debug, Clone)]
+pub struct Pool {
+    pub rows: Range<usize>,
+    pub mean: f64,
+    /// The variance of the mean.
+    pub variance: f64,
+    /// The weighted sum of squares about the mean, and its degrees of freedom.
+    pub scatter: f64,
+    pub freedom: usize,
+}
+
+#[derive(Debug, Clone)]
+pub struct Pooled {
+    pub sites: Sites,
+    pub pools: Vec<Pool>,
+    /// The root mean square of the column of levels, or 1 if there is none.
+    pub typical_level: f64,
+}
+
+impl Pooled {
+    /// Where most repeated sites repeat their value too, such rows are taken for copies and count once: as separate
+    /// measurements they would suggest that there is no noise.
+    pub fn new(samples: &Samples) -> Self {
+        let (sites, values) = (samples.sites(), samples.values());
+        let typical_level = samples.levels().map_or(1.0, |levels| root_mean_square(&levels.values));
+        let agrees = |run: &Range<usize>| values[run.start] == values[run.end - 1];
+        let repeated = || sites.runs().filter(|run| run.len() > 1);
+        let has_copies = 2 * repeated().filter(agrees).count() > repeated().count();
+        let mut pooled = Self { sites: sites.clone(), pools: Vec::new(), typical_level };
+        pooled.pools = Vec::from_iter(sites.runs().map(|run| {
+            let rows = if has_copies && agrees(&run) { run.start..run.start + 1 } else { run };
+            let (first, weight) = (values[rows.start], |row: usize| pooled.row_variance(samples, row).recip());
+            let variance = rows.clone().map(weight).sum::<f64>().recip();
+            let mean = first + variance * rows.clone().map(|row| weight(row) * (values[row] - first)).sum::<f64>();
+            let scatter = rows.clone().map(|row| weight(row) * (values[row] - mean).powi(2)).sum();
+            Pool { freedom: rows.len() - 1, rows, mean, variance, scatter }
+        }));
+        if pooled.len() < samples.len() {
+            pooled.sites = sites.select(pooled.pools.iter().map(|pool| pool.rows.start));
+        }
+        pooled
+    }
+
+    /// The variance of one row, relative to that of a typical one.
+    pub fn row_variance(&self, samples: &Samples, row: usize) -> f64 {
+        samples.levels().map_or(1.0, |levels| self.variance_at_level(levels.values[row]))
+    }
+
+    /// The same for a row whose column gives this level.
+    pub fn variance_at_level(&self, level: f64) -> f64 {
+        if self.typical_level > 0.0 { (level / self.typical_level).powi(2).max(QUIETEST) } else { 1.0 }
+    }
+
+    pub fn len(&self) -> usize {
+        self.pools.len()
+    }
+
+    pub fn means(&self) -> Vec<f64> {
+        self.pools.iter().map(|pool| pool.mean).collect()
+    }
+
+    pub fn select(&self, sites: &[usize]) -> Self {
+        let pools = sites.iter().map(|&i| self.pools[i].clone()).collect();
+        Self { sites: self.sites.select(sites.iter().copied()), pools, typical_level: self.typical_level }
+    }
+}
+
+/// Exact to rounding whatever the unit; 0 if there are no numbers.
+pub fn root_mean_square(values: &[f64]) -> f64 {
+    let unit = largest(values);
+    if unit == 0.0 {
+        0.0
+    } else {
+        unit * (values.iter().map(|x| (x / unit).powi(2)).sum::<f64>() / values.len() as f64).sqrt()
+    }
+}

@@ -1,0 +1,214 @@
+//! The fit of a tuned Gaussian process, its errors on rows left out, and its deviation at new sites.
+
+use serde::{Deserialize, Serialize};
+
+use super::pooled::Pooled;
+use super::system::System;
+use super::tune::Tuned;
+use super::{FEW_SITES, QUERY_BLOCK};
+use crate::bounds::calibrate::LeftOut;
+use crate::numeric::tree::Tree;
+use crate::numeric::{parallel, random};
+use crate::space::kernel::Kernel;
+use crate::space::kernel_sum::KernelSum;
+use crate::{Monitor, Result, Samples, Sites};
+
+/// Sites that a deviation rests on, when there are too many to use them all.
+const NEIGHBOURS: usize = 40;
+/// Measured: with fewer sites than this for each parameter, a row that was left out of the fit but not of the tuning
+/// flatters the model, so the tuning is redone without it.
+const SITES_PER_PARAMETER: usize = 40;
+const MOST_SITES_TO_RETUNE: usize = 400;
+const FOLDS: usize = 10;
+
+/// What a model keeps of a Gaussian process, to say how far its fit may be off.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    pub kernel: Kernel,
+    pub ridge: f64,
+    pub amplitude: f64,
+    /// Whether the data had to give the lengths, which they cannot for an input that never varies.
+    pub has_estimated_lengths: bool,
+}
+
+pub struct Regression {
+    pub sum: KernelSum,
+    pub process: Process,
+    pub left_out: Vec<LeftOut>,
+    /// Rows beyond those that the trend uses up.
+    pub freedom: usize,
+}
+
+/// A site as predicted without it: the error of its mean, and the variance of the function there.
+struct Unseen {
+    site: usize,
+    error: f64,
+    variance: f64,
+}
+
+impl Process {
+    fn of(tuned: &Tuned) -> Self {
+        let Tuned { kernel, ridge, amplitude, search, .. } = tuned;
+        Self {
+            kernel: kernel.clone(),
+            ridge: *ridge,
+            amplitude: *amplitude,
+            has_estimated_lengths: search.family.lengths.is_none(),
+        }
+    }
+
+    fn system(&self, data: &Pooled) -> Result<System> {
+        System::new(&self.kernel, &data.sites, |i| self.ridge * data.pools[i].variance)
+    }
+
+    /// Leaves out each of the last `count` sites in turn.
+    fn unseen(&self, system: &System, data: &Pooled, count: usize) -> Vec<Unseen> {
+        let coefficients = system.coefficients(&data.means());
+        let sites = (data.len() - count..).zip(system.precisions(count)).filter(|&(_, precision)| precision > 0.0);
+        let unseen = sites.map(|(site, precision)| {
+            let variance = (precision.recip() - self.ridge * data.pools[site].variance).max(system.jitter);
+            Unseen { site, error: coefficients[site] / precision, variance }
+        });
+        unseen.collect()
+    }
+
+    fn rows(&self, unseen: &[Unseen], data: &Pooled, samples: &Samples) -> Vec<LeftOut> {
+        let rows = unseen.iter().flat_map(|unseen| data.pools[unseen.site].rows.clone().map(move |row| (unseen, row)));
+        let left_out = rows.map(|(unseen, row)| LeftOut {
+            error: samples.values()[row] - data.pools[unseen.site].mean + unseen.error,
+            deviation: self.deviation(unseen.variance, data.row_variance(samples, row)),
+        });
+        left_out.collect()
+    }
+
+    /// The deviation of a measurement, given the variance of the function and the relative one of the noise.
+    fn deviation(&self, variance: f64, noise: f64) -> f64 {
+        self.amplitude * (variance + self.ridge * noise).sqrt()
+    }
+
+    /// The variance of the function at a site, given only these of the data.
+    fn variance_given(&self, data: &Pooled, neighbours: &[usize], site: &[f64]) -> Result<f64> {
+        let system = self.system(&data.select(neighbours))?;
+        Ok(system.variances(&Sites::from_flat(site.len(), site.to_vec()))[0])
+    }
+}
+
+/// Fits the process to all the data, and predicts rows without them. Rows at one site are left out together.
+pub fn regress(tuned: &Tuned, data: &Pooled, samples: &Samples, seed: u64, monitor: Monitor) -> Result<Regression> {
+    monitor.report("solving", 0, None)?;
+    let process = Process::of(tuned);
+    // The sites to leave out come last, where the factor gives their precisions cheaply.
+    let order = random::shuffled(data.len(), seed, "left out");
+    let shuffled = data.select(&order);
+    let system = process.system(&shuffled)?;
+    let (mut sum, mut weights) = (system.fit(&shuffled.means()), vec![0.0; data.len()]);
+    order.iter().zip(sum.weights.iter()).for_each(|(&site, &weight)| weights[site] = weight);
+    (sum.centres, sum.weights) = (data.sites.clone(), weights.into());
+
+    monitor.report("checking on rows left out", 0, None)?;
+    let is_scarce = data.len() < MOST_SITES_TO_RETUNE.min(SITES_PER_PARAMETER * tuned.parameters());
+    let left_out = if is_scarce && system.freedom() > 2 {
+        retuned_rows(tuned, &shuffled, samples, monitor)?
+    } else {
+        let mut unseen = process.unseen(&system, &shuffled, data.len().min(FEW_SITES));
+        if data.len() > FEW_SITES {
+            let near = Neighbours::new(&process, &shuffled);
+            let variances = parallel::map_indices(unseen.len(), QUERY_BLOCK, |k| {
+                near.variance(&process, &shuffled, shuffled.sites.get(unseen[k].site), Some(unseen[k].site))
+            });
+            unseen
+                .iter_mut()
+                .zip(variances)
+                .try_for_each(|(unseen, variance)| variance.map(|v| unseen.variance = v))?;
+        }
+        process.rows(&unseen, &shuffled, samples)
+    };
+    let freedom = system.freedom() + data.pools.iter().map(|pool| pool.freedom).sum::<usize>();
+    Ok(Regression { sum, process, left_out, freedom })
+}
+
+/// Tunes again without each fold, then leaves out that fold's sites one at a time.
+fn retuned_rows(tuned: &Tuned, data: &Pooled, samples: &Samples, monitor: Monitor) -> Result<Vec<LeftOut>> {
+    let folds = parallel::map(0..FOLDS.min(data.len()), |fold| {
+        monitor.report("checking on rows left out", fold, Some(FOLDS))?;
+        let (held, kept): (Vec<_>, Vec<_>) = (0..data.len()).partition(|site| site % FOLDS == fold);
+        let mut process = Process::of(&tuned.retuned(data.select(&kept))?);
+        // A fold can leave nothing but equal values, and then no amplitude.
+        process.amplitude = process.amplitude.max(1e-2 * tuned.noise().min(tuned.amplitude));
+        let reordered = data.select(&[&kept[..], &held].concat());
+        Ok(process.rows(&process.unseen(&process.system(&reordered)?, &reordered, held.len()), &reordered, samples))
+    });
+    Ok(folds.into_iter().collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// Variances from the nearest sites, and from a few that pin down a linear trend.
+struct Neighbours {
+    tree: Tree,
+    anchors: Vec<usize>,
+}
+
+impl Neighbours {
+    fn new(process: &Process, data: &Pooled) -> Self {
+        let anchors = super::audit::trend_anchors(&process.kernel, &data.sites);
+        Self { tree: Tree::new(&data.sites, &process.kernel.rates(), 16), anchors }
+    }
+
+    fn variance(&self, process: &Process, data: &Pooled, site: &[f64], without: Option<usize>) -> Result<f64> {
+        let mut chosen = self.tree.nearest(site, NEIGHBOURS + usize::from(without.is_some()));
+        chosen.extend(Vec::from_iter(self.anchors.iter().filter(|anchor| !chosen.contains(anchor))));
+        chosen.retain(|&other| Some(other) != without);
+        process.variance_given(data, &chosen, site)
+    }
+}
+
+/// A process and its data, ready for queries.
+pub struct Spread {
+    process: Process,
+    data: Pooled,
+    has_levels: bool,
+    /// Inputs that never vary, with their values.
+    fixed: Vec<(usize, f64)>,
+    method: Method,
+}
+
+enum Method {
+    Whole(Box<System>),
+    Near(Neighbours),
+}
+
+impl Spread {
+    pub fn new(process: &Process, samples: &Samples) -> Result<Self> {
+        let data = Pooled::new(samples);
+        let method = match data.len() {
+            ..=FEW_SITES => Method::Whole(Box::new(process.system(&data)?)),
+            _ => Method::Near(Neighbours::new(process, &data)),
+        };
+        let sides = data.sites.extent().into_iter().enumerate();
+        let fixed = sides.filter(|(_, [low, high])| process.has_estimated_lengths && low == high);
+        Ok(Self {
+            process: process.clone(),
+            fixed: fixed.map(|(axis, [value, _])| (axis, value)).collect(),
+            has_levels: samples.levels().is_some(),
+            data,
+            method,
+        })
+    }
+
+    /// The deviation at each site of the function, or of measurements with these levels in the column of noise.
+    /// It is infinite where the data say nothing.
+    pub fn deviations(&self, sites: &Sites, levels: Option<&[f64]>) -> Result<Vec<f64>> {
+        let variances = match &self.method {
+            Method::Whole(system) => system.variances(sites),
+            Method::Near(near) => {
+                sites.iter().map(|site| near.variance(&self.process, &self.data, site, None)).collect::<Result<_>>()?
+            }
+        };
+        let deviations = variances.into_iter().zip(sites.iter()).enumerate().map(|(i, (variance, site))| {
+            let noise =
+                levels.map_or(0.0, |levels| if self.has_levels { self.data.variance_at_level(levels[i]) } else { 1.0 });
+            let is_blind = self.fixed.iter().any(|&(axis, value)| site[axis] != value);
+            if is_blind { f64::INFINITY } else { self.process.deviation(variance, noise) }
+        });
+        Ok(deviations.collect())
+    }
+}

@@ -1,0 +1,129 @@
+//! Proved bounds for a ball of a kernel's space: picks a way to propose weights, and has every proposal verified.
+
+use optrec_dense::Matrix;
+use serde::{Deserialize, Serialize};
+
+use super::audit::{Auditor, Functionals};
+use super::local::Local;
+use super::ridge::{AllRidges, Budget, OneRidge};
+use super::system::centred;
+use super::tube::Tube;
+use super::{FEW_SITES, QUERY_BLOCK};
+use crate::bounds::evidence::{Evidence, Law};
+use crate::bounds::verify::{self, Band};
+use crate::class::Prover;
+use crate::numeric::rounding::Enclosure;
+use crate::space::kernel::{Kernel, Translates};
+use crate::{Array, Result, Sites};
+
+/// Measured: with `max` noise and more sites than this, the exact bounds take over a few milliseconds each.
+pub const FEW_TUBE_SITES: usize = 300;
+
+/// What a model keeps to prove bounds with. The hints only make the bounds narrow: any values keep them valid.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct KernelBall {
+    pub kernel: Kernel,
+    /// A ridge that suits most queries, for many rows with `rms` or `sd` noise.
+    pub ridge: f64,
+    /// Weights that nearly prove the least norm, for many rows with `max` noise.
+    pub credit: Option<Array>,
+}
+
+struct KernelProver {
+    auditor: Auditor,
+    evidence: Evidence,
+    /// In the kernel's own norm.
+    radius: f64,
+    method: Method,
+}
+
+enum Method {
+    Whole { translates: Translates, functionals: Functionals, proposer: Box<Proposer> },
+    Near(Local),
+}
+
+enum Proposer {
+    OneRidge(OneRidge),
+    AllRidges(AllRidges),
+    Tube(Tube),
+}
+
+impl KernelBall {
+    pub fn prover(&self, evidence: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
+        let (auditor, size) = (Auditor::new(&self.kernel, &evidence.sites), evidence.len());
+        let radius = (radius * self.kernel.norm_factor()).next_up();
+        let method = match self.credit.as_ref().filter(|credit| credit.len() == size && evidence.law == Law::Each) {
+            Some(credit) => Method::Near(Local::new(&auditor, &evidence, credit)),
+            None => {
+                let (translates, terms) = (self.kernel.at(&evidence.sites), auditor.monomials.at(&evidence.sites));
+                let budget = Budget { radius, noise: evidence.typical_level(), law: evidence.law, level };
+                let proposer = match evidence.law {
+                    Law::Each if !evidence.is_exact() => {
+                        let (values, scale) = (centred(self.kernel.trend, &evidence.values).1, auditor.scale());
+                        let jitter = auditor.padding(size) * scale;
+                        Proposer::Tube(Tube::new(translates.gram(), &terms, &values, &evidence.levels, scale, jitter))
+                    }
+                    Law::Together(_) | Law::Gaussian if size <= FEW_SITES => {
+                        Proposer::AllRidges(AllRidges::new(&auditor, &evidence, budget)?)
+                    }
+                    _ => Proposer::OneRidge(OneRidge::new(&auditor, &evidence, budget, self.ridge)?),
+                };
+                let functionals = Functionals::new(translates.gram(), terms, size);
+                Method::Whole { translates, functionals, proposer: Box::new(proposer) }
+            }
+        };
+        Ok(Box::new(KernelProver { auditor, evidence, radius, method }))
+    }
+}
+
+impl Prover for KernelProver {
+    fn block_size(&self) -> usize {
+        if self.evidence.law == Law::Each && !self.evidence.is_exact() { 16 } else { QUERY_BLOCK }
+    }
+
+    fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
+        let Self { auditor, evidence, radius, method } = self;
+        let mut bands = match method {
+            Method::Near(local) => sites.iter().map(|site| local.band(auditor, evidence, *radius, site)).collect(),
+            Method::Whole { translates, functionals, proposer } => {
+                let cross = translates.cross(sites);
+                let ends = match &**proposer {
+                    Proposer::OneRidge(ridge) => ridge.propose(sites, &cross),
+                    Proposer::AllRidges(ridges) => ridges.propose(sites, &cross),
+                    Proposer::Tube(tube) => {
+                        let terms = auditor.monomials.at(sites);
+                        tube.propose(&tube.projection.reduce(cross.clone(), &terms, auditor.kernel.diagonal()), *radius)
+                    }
+                };
+                both_ends(auditor, functionals, evidence, *radius, sites, &cross, &ends)
+            }
+        };
+        // At a site of the data, that row alone misses nothing, which no padded bound can show.
+        for (band, site) in bands.iter_mut().zip(sites.iter()).filter(|_| evidence.law == Law::Each) {
+            let own = evidence.sites.find_sorted(site).map_or(Enclosure::WHOLE, |row| evidence.range(row));
+            band.centre = band.centre.intersect(own);
+        }
+        Ok(bands)
+    }
+}
+
+/// What all the proposals prove together. Gaussian errors allow only one.
+pub fn both_ends(
+    auditor: &Auditor,
+    functionals: &Functionals,
+    evidence: &Evidence,
+    radius: f64,
+    queries: &Sites,
+    cross: &Matrix,
+    proposals: &[Matrix],
+) -> Vec<Band> {
+    let mut bands = vec![Band::certain(Enclosure::WHOLE); queries.len()];
+    for weights in proposals {
+        let misses = auditor.misses(functionals, queries, cross, weights);
+        for ((band, weights), miss) in bands.iter_mut().zip(weights.columns()).zip(misses) {
+            let proved = verify::band(evidence, weights, miss, radius);
+            *band = Band { centre: band.centre.intersect(proved.centre), ..proved };
+        }
+    }
+    bands
+}

@@ -1,0 +1,318 @@
+//! Estimates a kernel's lengths, amplitude and noise, and chooses among kernels, by their posterior probability.
+//!
+//! The parameters are the logarithms of each length over the spread of its input, then that of the ridge τ: the
+//! variance of the noise over that of the function. So nothing depends on the units. The search starts on a few small
+//! blocks of the data, and ends with a few Newton steps on all of it.
+
+use optrec_dense::Matrix;
+
+use super::FEW_SITES;
+use super::likelihood::{Block, Slopes, Sums};
+use super::pooled::{Pooled, root_mean_square};
+use super::system::centred;
+use crate::numeric::newton::{self, Goal, Local};
+use crate::numeric::tree::Tree;
+use crate::numeric::{parallel, random};
+use crate::space::kernel::{Kernel, Profile};
+use crate::{Error, Monitor, Result, Trend};
+
+/// The least ridge, relative to the kernel's size. Below it the likelihood is mostly rounding error.
+const LEAST_RIDGE: f64 = 1e-11;
+/// The greatest variance of a Matérn process with stated noise, relative to the data's. With more, the least ridge
+/// could stand in for noise that the user said is not there.
+const LARGEST_VARIANCE: f64 = 1e4;
+/// Lengths stay within this factor of the spread of their input.
+const LENGTH_RANGE: f64 = 1e5;
+/// Sites in a block of the first stage.
+const SMALL_BLOCK: usize = 256;
+/// Sites in a block of the second stage, when there are too many for one.
+const LARGE_BLOCK: usize = 1000;
+
+/// What is known of the noise's deviation in a typical row.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum NoiseRule {
+    Exact,
+    Known(f64),
+    Estimated,
+}
+
+/// The kernels among which to search.
+#[derive(Debug, Clone)]
+pub struct Family {
+    pub profile: Profile,
+    pub lengths: Option<Vec<f64>>,
+    pub trend: Trend,
+    pub noise: NoiseRule,
+}
+
+/// A Gaussian process with covariance amplitude²·(kernel + ridge·D).
+#[derive(Debug, Clone)]
+pub struct Tuned {
+    pub kernel: Kernel,
+    pub ridge: f64,
+    pub amplitude: f64,
+    pub search: Search,
+    point: Vec<f64>,
+    /// Minus the logarithm of the posterior, up to a constant.
+    cost: f64,
+}
+
+/// A family, set in the units of some data.
+#[derive(Debug, Clone)]
+pub struct Search {
+    pub family: Family,
+    /// The inputs whose lengths are estimated.
+    axes: Vec<usize>,
+    /// The stated lengths, or the spread of each input.
+    lengths: Vec<f64>,
+    /// The spread of the values.
+    unit: f64,
+    /// The size of the kernel.
+    scale: f64,
+}
+
+/// The most probable process of any of these families.
+pub fn tune(families: &[Family], data: &Pooled, seed: u64, monitor: Monitor) -> Result<Tuned> {
+    let searches = Vec::from_iter(families.iter().map(|family| Search::new(family, data)));
+    let is_small = data.len() <= 2 * SMALL_BLOCK;
+    let sample = if is_small { vec![data.clone()] } else { blocks(data, &searches[0].lengths, SMALL_BLOCK, 2, seed) };
+    let goal = Goal { tolerance: if is_small { 0.01 } else { 0.2 }, rival: f64::INFINITY };
+    let first = parallel::map(&searches, |search| search.descend(&sample, &search.start(&sample)?, goal, monitor));
+    let mut found = first.into_iter().collect::<Result<Vec<_>>>()?;
+    found.sort_by(|a, b| a.cost.total_cmp(&b.cost));
+    let mut best = found[0].clone();
+    if !is_small {
+        let is_whole = data.len() <= FEW_SITES;
+        let all = if is_whole { vec![data.clone()] } else { blocks(data, &best.kernel.lengths, LARGE_BLOCK, 32, seed) };
+        best.cost = f64::INFINITY;
+        for Tuned { search, point, .. } in &found {
+            let tolerance = 5e-4 * all.iter().map(Pooled::len).sum::<usize>() as f64;
+            let tuned = search.descend(&all, point, Goal { tolerance, rival: best.cost }, monitor)?;
+            best = if tuned.cost < best.cost { tuned } else { best };
+        }
+    }
+    if best.cost.is_nan() || best.cost == f64::INFINITY {
+        return Err(Error::Numerical("the likelihood is not finite"));
+    }
+    Ok(best)
+}
+
+/// Blocks that are treated as independent: one drawn from everywhere, which sees the long range, and up to `patches`
+/// of neighbours, which see the short.
+fn blocks(data: &Pooled, lengths: &[f64], size: usize, patches: usize, seed: u64) -> Vec<Pooled> {
+    let order = random::shuffled(data.len(), seed, "blocks");
+    let rest = data.select(&order[size..]);
+    let tree = Tree::new(&rest.sites, &Vec::from_iter(lengths.iter().map(|length| length.recip())), size);
+    let leaves = Vec::from_iter(tree.leaves());
+    let chosen = random::shuffled(leaves.len(), seed, "patches").into_iter().take(patches);
+    std::iter::once(data.select(&order[..size])).chain(chosen.map(|leaf| rest.select(leaves[leaf]))).collect()
+}
+
+impl Tuned {
+    /// How many numbers were estimated.
+    pub fn parameters(&self) -> usize {
+        self.point.len() + usize::from(!matches!(self.search.family.noise, NoiseRule::Known(_)))
+    }
+
+    /// The deviation of a typical row's noise.
+    pub fn noise(&self) -> f64 {
+        self.amplitude * self.ridge.sqrt()
+    }
+
+    /// The same family, tuned again on other data from where this search ended.
+    pub fn retuned(&self, data: Pooled) -> Result<Self> {
+        let goal = Goal { tolerance: 0.01, rival: f64::INFINITY };
+        self.search.descend(&[data], &self.point, goal, Monitor::default())
+    }
+}
+
+impl Search {
+    fn new(family: &Family, data: &Pooled) -> Self {
+        let spread = |values: &[f64], trend: Trend| {
+            let offsets = centred(trend, values).1;
+            let mean = if trend == Trend::None { 0.0 } else { offsets.iter().sum::<f64>() / offsets.len() as f64 };
+            root_mean_square(&Vec::from_iter(offsets.iter().map(|offset| offset - mean)))
+        };
+        let spreads =
+            (0..data.sites.dimension()).map(|axis| spread(&Vec::from_iter(data.sites.axis(axis)), Trend::Constant));
+        let spreads = Vec::from_iter(spreads);
+        let axes = Vec::from_iter((0..spreads.len()).filter(|&axis| family.lengths.is_none() && spreads[axis] > 0.0));
+        let lengths = (family.lengths.clone()).unwrap_or_else(|| {
+            spreads.iter().map(|&spread| if spread > 0.0 { spread.max(1e-140) } else { 1.0 }).collect()
+        });
+        let scatter =
+            data.pools.iter().map(|pool| pool.scatter / pool.rows.len() as f64).sum::<f64>() / data.len() as f64;
+        let known = if let NoiseRule::Known(deviation) = family.noise { deviation } else { 0.0 };
+        let unit = spread(&data.means(), family.trend).max(scatter.sqrt()).max(known).max(1e-150);
+        let scale = Kernel { profile: family.profile, lengths: lengths.clone(), trend: family.trend }
+            .largest(&data.sites.extent());
+        Self { family: family.clone(), axes, lengths, unit, scale }
+    }
+
+    fn kernel(&self, point: &[f64]) -> Kernel {
+        let mut lengths = self.lengths.clone();
+        self.axes.iter().zip(point).for_each(|(&axis, logarithm)| lengths[axis] *= logarithm.exp());
+        Kernel { profile: self.family.profile, lengths, trend: self.family.trend }
+    }
+
+    /// The ridge that stands for noise, to which the least ridge is added.
+    fn ridge(&self, point: &[f64]) -> f64 {
+        point.get(self.axes.len()).map_or(0.0, |logarithm| self.scale * logarithm.exp())
+    }
+
+    fn largest_variance(&self) -> f64 {
+        let is_capped = self.family.noise != NoiseRule::Estimated && !self.axes.is_empty();
+        if is_capped { LARGEST_VARIANCE } else { 1e20 }
+    }
+
+    fn limits(&self) -> Vec<[f64; 2]> {
+        let mut limits = vec![[-LENGTH_RANGE.ln(), LENGTH_RANGE.ln()]; self.axes.len()];
+        limits.extend(match self.family.noise {
+            NoiseRule::Exact => None,
+            NoiseRule::Estimated => Some([(LEAST_RIDGE / 10.0).ln(), 1e6_f64.ln()]),
+            NoiseRule::Known(deviation) => {
+                Some([(2.0 * (deviation / self.unit).ln() - self.largest_variance().ln()).max(-600.0), 1e6_f64.ln()])
+            }
+        });
+        limits
+    }
+
+    /// The best of a coarse scan of equal lengths and of ridges.
+    fn start(&self, blocks: &[Pooled]) -> Result<Vec<f64>> {
+        let usual = self.usual_length();
+        let lengths = if self.axes.is_empty() { &[0.0][..] } else { &[1.0, -0.5, -2.0, -3.5] };
+        let ridges = match self.family.noise {
+            NoiseRule::Exact => vec![None],
+            NoiseRule::Estimated if self.axes.is_empty() => [0.0, -4.0, -8.0, -12.0, -16.0].map(Some).to_vec(),
+            NoiseRule::Estimated => [-1.5, -6.0].map(Some).to_vec(),
+            NoiseRule::Known(deviation) => {
+                [0.0, -4.0].map(|x| Some((x + 2.0 * (deviation / self.unit).ln()).max(-600.0))).to_vec()
+            }
+        };
+        let points = (lengths.iter()).flat_map(|length| {
+            ridges.iter().map(move |&ridge| std::iter::repeat_n(usual + length, self.axes.len()).chain(ridge))
+        });
+        let scanned = parallel::map(points.map(Vec::from_iter), |point| {
+            let sums = self.factor(blocks, &point)?.iter().fold(Sums::default(), |sums, block| sums.plus(block.sums));
+            Ok((self.cost(sums, &point), point))
+        });
+        let scanned = scanned.into_iter().collect::<Result<Vec<_>>>()?;
+        Ok(scanned.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default().1)
+    }
+
+    fn descend(&self, blocks: &[Pooled], start: &[f64], goal: Goal, monitor: Monitor) -> Result<Tuned> {
+        let (mut steps, mut seen) = (0, None);
+        let function = |point: &[f64], ceiling: f64| {
+            monitor.report("estimating lengths and noise", steps, None)?;
+            steps += 1;
+            let factored = self.factor(blocks, point)?;
+            let sums = factored.iter().fold(Sums::default(), |sums, block| sums.plus(block.sums));
+            let value = self.cost(sums, point);
+            if value.is_nan() || value >= ceiling {
+                return Ok(None);
+            }
+            if point.is_empty() {
+                seen = Some((Vec::new(), sums, Vec::new()));
+                return Ok(Some(Local { value, gradient: Vec::new(), curvature: Matrix::zeros(0, 0) }));
+            }
+            let moving = self.ridge(point);
+            let share = moving / (moving + LEAST_RIDGE * self.scale);
+            let slopes = parallel::map(factored, |block| block.slopes(&self.axes, moving, share));
+            let slopes = slopes.into_iter().reduce(Slopes::plus).expect("there is at least one block");
+            seen = Some((point.to_vec(), sums, slopes.squares.clone()));
+            Ok(Some(self.local(value, sums, &slopes, point)))
+        };
+        let (point, cost) = newton::minimise(function, start, &self.limits(), goal)?;
+        // The last step is not evaluated, so wᵀPw is carried along its slope.
+        let (last, mut sums, squares) = seen.unwrap_or_default();
+        let fall: f64 = point.iter().zip(&last).zip(&squares).map(|((to, from), square)| (to - from) * square).sum();
+        sums.square *= if sums.square > 0.0 { (-fall / sums.square).exp() } else { 1.0 };
+        let amplitude = self.unit * self.variance(sums, &point).sqrt();
+        Ok(Tuned {
+            kernel: self.kernel(&point),
+            ridge: self.ridge(&point),
+            amplitude,
+            search: self.clone(),
+            point,
+            cost,
+        })
+    }
+
+    fn factor<'a>(&self, blocks: &'a [Pooled], point: &[f64]) -> Result<Vec<Block<'a>>> {
+        let (kernel, ridge) = (self.kernel(point), self.ridge(point) + LEAST_RIDGE * self.scale);
+        parallel::map(blocks, |block| Block::new(&kernel, ridge, block, self.unit)).into_iter().collect()
+    }
+
+    /// s², in units of the values' spread: set by the stated noise, or the most likely one.
+    fn variance(&self, sums: Sums, point: &[f64]) -> f64 {
+        match self.family.noise {
+            NoiseRule::Known(deviation) => (deviation / self.unit).powi(2).max(1e-280) / self.ridge(point),
+            _ => (sums.square / sums.freedom.max(1.0)).clamp(1e-30, self.largest_variance()),
+        }
+    }
+
+    fn cost(&self, sums: Sums, point: &[f64]) -> f64 {
+        let variance = self.variance(sums, point);
+        (sums.freedom * variance.ln() + sums.log_determinant + sums.square / variance) / 2.0 + self.prior(point).value
+    }
+
+    /// The cost's derivatives, with s² following the other parameters as [`Search::variance`] says.
+    fn local(&self, value: f64, sums: Sums, slopes: &Slopes, point: &[f64]) -> Local {
+        let (variance, Slopes { traces, squares, products }) = (self.variance(sums, point), slopes);
+        // How ln s² moves with each parameter.
+        let follows = Vec::from_iter((0..point.len()).map(|i| match self.family.noise {
+            NoiseRule::Known(_) => -f64::from(i == self.axes.len()),
+            _ if variance == sums.square / sums.freedom => -squares[i] / sums.square,
+            _ => 0.0,
+        }));
+        let mut local = Local { value, ..self.prior(point) };
+        for (j, column) in local.curvature.columns_mut().enumerate() {
+            local.gradient[j] +=
+                (traces[j] - squares[j] / variance + follows[j] * (sums.freedom - sums.square / variance)) / 2.0;
+            for (i, entry) in column.iter_mut().enumerate() {
+                let moved = follows[i] * squares[j] + follows[j] * squares[i] + follows[i] * follows[j] * sums.square;
+                *entry += (products[(i, j)] + moved) / (2.0 * variance);
+            }
+        }
+        local
+    }
+
+    /// The logarithm of a length, in spreads, at which sites far apart are still somewhat alike.
+    fn usual_length(&self) -> f64 {
+        (1.5 * (self.axes.len().max(1) as f64).sqrt()).ln()
+    }
+
+    /// Minus the logarithm of the prior. It matters with few rows, where it keeps lengths usual and alike unless the
+    /// data insist. Its widths are empirical.
+    fn prior(&self, point: &[f64]) -> Local {
+        const COMMON: f64 = 1.5;
+        const APART: f64 = 0.7;
+        const TAIL: f64 = 2.0;
+        const RIDGE: [f64; 2] = [-4.0, 5.0];
+        let (count, size) = (self.axes.len(), point.len());
+        let mut prior = Local { value: 0.0, gradient: vec![0.0; size], curvature: Matrix::zeros(size, size) };
+        let mut add = |offset: f64, cost: f64, stiffness: f64, direction: &dyn Fn(usize) -> f64| {
+            prior.value += cost;
+            for (j, column) in prior.curvature.columns_mut().enumerate() {
+                prior.gradient[j] += stiffness * offset * direction(j);
+                column.iter_mut().enumerate().for_each(|(i, entry)| *entry += stiffness * direction(i) * direction(j));
+            }
+        };
+        let mean = point[..count].iter().sum::<f64>() / count as f64;
+        let share = |i: usize| if i < count { (count as f64).recip() } else { 0.0 };
+        if count > 0 {
+            let offset = mean - self.usual_length();
+            add(offset, (offset / COMMON).powi(2) / 2.0, COMMON.powi(-2), &share);
+        }
+        for (axis, offset) in point[..count].iter().map(|x| x - mean).enumerate() {
+            let ratio = 1.0 + (offset / APART).powi(2) / TAIL;
+            let stiffness = (TAIL + 1.0) / (TAIL * APART * APART * ratio);
+            add(offset, (TAIL + 1.0) / 2.0 * ratio.ln(), stiffness, &|i| f64::from(i == axis) - share(i));
+        }
+        if self.family.noise == NoiseRule::Estimated {
+            let offset = point[count] - RIDGE[0];
+            add(offset, (offset / RIDGE[1]).powi(2) / 2.0, RIDGE[1].powi(-2), &|i| f64::from(i == count));
+        }
+        prior
+    }
+}

@@ -1,0 +1,172 @@
+//! A fitted function and what bounds it.
+
+mod predict;
+mod score;
+mod summary;
+mod words;
+
+use std::sync::{Arc, OnceLock};
+
+pub use predict::{Predictions, Query};
+pub use score::{Scorer, Scores};
+use serde::{Deserialize, Serialize};
+pub use summary::Summary;
+
+use crate::bounds::calibrate::Calibration;
+use crate::class::LeastNorm;
+use crate::class::kernel::process::Process;
+use crate::class::kernel::prover::KernelBall;
+use crate::space::kernel_sum::KernelSum;
+use crate::{Class, Error, Noise, Result, Samples, Settings, Sites};
+
+/// The result of a fit. It keeps its samples, so its bounds need nothing else, and it serialises with serde.
+///
+/// The first query for bounds does the set-up that later ones reuse. A model can be shared between threads.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "Stored")]
+pub struct Model {
+    stored: Stored,
+    ready: OnceLock<Arc<predict::Ready>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Stored {
+    samples: Samples,
+    settings: Settings,
+    fitted: Fitted,
+}
+
+/// What a fit found.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Fitted {
+    /// The class and the noise, with nothing left to estimate.
+    pub class: Class,
+    pub noise: Noise,
+    pub least_norm: Option<LeastNorm>,
+    pub predictor: Predictor,
+    pub bounds: Bounds,
+}
+
+/// A function, as data.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Predictor {
+    Kernel(KernelSum),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Bounds {
+    Proved { radius: f64, ball: Ball },
+    Calibrated { process: Process, calibration: Calibration },
+}
+
+/// The class that proved bounds range over, with what makes them quick to find.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Ball {
+    Kernel(KernelBall),
+}
+
+impl Predictor {
+    pub fn values(&self, sites: &Sites) -> Vec<f64> {
+        match self {
+            Self::Kernel(sum) => sum.values(sites),
+        }
+    }
+
+    pub fn gradients(&self, sites: &Sites) -> Vec<f64> {
+        match self {
+            Self::Kernel(sum) => sum.gradients(sites),
+        }
+    }
+
+    /// The spec of the space that it lies in.
+    fn space(&self) -> String {
+        match self {
+            Self::Kernel(_) => "kernel".into(),
+        }
+    }
+
+    fn is_sound(&self, dimension: usize) -> bool {
+        match self {
+            Self::Kernel(sum) => sum.is_sound(dimension),
+        }
+    }
+}
+
+impl Bounds {
+    fn is_sound(&self, dimension: usize) -> bool {
+        match self {
+            Self::Proved { radius, ball: Ball::Kernel(ball) } => {
+                *radius >= 0.0 && ball.ridge >= 0.0 && ball.kernel.is_sound(dimension)
+            }
+            Self::Calibrated { process, .. } => process.ridge >= 0.0 && process.kernel.is_sound(dimension),
+        }
+    }
+}
+
+impl Model {
+    pub(crate) fn new(samples: Samples, settings: Settings, fitted: Fitted) -> Self {
+        Self { stored: Stored { samples, settings, fitted }, ready: OnceLock::new() }
+    }
+
+    /// The samples that it was fitted to.
+    pub fn samples(&self) -> &Samples {
+        &self.stored.samples
+    }
+
+    /// The settings that it was fitted with. The [`Summary`] has what was estimated.
+    pub fn settings(&self) -> &Settings {
+        &self.stored.settings
+    }
+}
+
+impl TryFrom<Stored> for Model {
+    type Error = Error;
+
+    fn try_from(stored: Stored) -> Result<Self> {
+        let Stored { samples, settings, fitted } = &stored;
+        let dimension = samples.sites().dimension();
+        let has_domain = settings.domain.as_ref().is_some_and(|domain| domain.sides().len() == dimension);
+        let parts = [
+            ("samples", samples.is_sound()),
+            (
+                "settings",
+                settings.check().is_ok()
+                    && has_domain
+                    && settings.noise.column().is_some() == samples.levels().is_some(),
+            ),
+            ("function", fitted.predictor.is_sound(dimension)),
+            (
+                "bounds",
+                fitted.bounds.is_sound(dimension)
+                    && settings.radius.is_some() == matches!(fitted.bounds, Bounds::Proved { .. }),
+            ),
+        ];
+        match parts.into_iter().find(|(_, is_sound)| !is_sound) {
+            Some((part, _)) => {
+                Err(Error::Damaged(format!("the part that holds its {part} does not agree with the rest")))
+            }
+            None => Ok(Self { stored, ready: OnceLock::new() }),
+        }
+    }
+}
+
+impl Serialize for Model {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.stored.serialize(serializer)
+    }
+}
+
+impl PartialEq for Model {
+    fn eq(&self, other: &Self) -> bool {
+        self.stored == other.stored
+    }
+}
+
+impl std::fmt::Debug for Model {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Model").field(&self.summary()).finish()
+    }
+}

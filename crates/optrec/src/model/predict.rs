@@ -1,0 +1,233 @@
+//! Values, slopes and bounds at new sites.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::{Ball, Bounds, Model, Stored};
+use crate::bounds::calibrate::Calibration;
+use crate::bounds::evidence::Evidence;
+use crate::bounds::verify::Band;
+use crate::class::Prover;
+use crate::class::kernel::QUERY_BLOCK;
+use crate::class::kernel::pooled::root_mean_square;
+use crate::class::kernel::process::Spread;
+use crate::numeric::parallel;
+use crate::numeric::rounding::{Enclosure, above};
+use crate::numeric::simd::largest;
+use crate::problem::{check_cell, check_level};
+use crate::{Basis, Error, Interval, Level, Monitor, Noise, Radius, Result, Settings, Sites};
+
+/// Sites to ask about, and what to ask. A site with a NaN coordinate gets NaN for every answer.
+#[derive(Debug, Clone, Copy)]
+pub struct Query<'a> {
+    /// The sites, with the model's inputs in the model's order.
+    pub sites: &'a Sites,
+    /// What the bounds are for; by default the function if the model has a radius, and a measurement if not.
+    pub interval: Option<Interval>,
+    /// The noise level of a measurement at each site, for a model whose levels came from a column. Where there is
+    /// none, that column's largest level stands in for `max` noise, and its root mean square for the other kinds.
+    pub levels: Option<&'a [f64]>,
+}
+
+impl<'a> From<&'a Sites> for Query<'a> {
+    fn from(sites: &'a Sites) -> Self {
+        Self { sites, interval: None, levels: None }
+    }
+}
+
+/// A value and two bounds for each site of a query.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Predictions {
+    /// The fitted function.
+    pub value: Vec<f64>,
+    /// The lower bounds; −∞ where nothing can be said.
+    pub lower: Vec<f64>,
+    /// The upper bounds; +∞ where nothing can be said.
+    pub upper: Vec<f64>,
+    /// What the bounds promise.
+    pub basis: Basis,
+}
+
+/// The set-up that all queries for bounds share.
+pub(super) enum Ready {
+    Proved(Box<dyn Prover>),
+    Calibrated(Box<Spread>, Calibration),
+}
+
+impl Ready {
+    fn block_size(&self) -> usize {
+        match self {
+            Self::Proved(prover) => prover.block_size(),
+            Self::Calibrated(..) => QUERY_BLOCK,
+        }
+    }
+}
+
+impl Model {
+    /// The fitted function at each site. This skips the work of the bounds.
+    ///
+    /// # Errors
+    /// If the sites have another dimension than the model's, or a coordinate is infinite or past 1e100.
+    pub fn values(&self, sites: &Sites) -> Result<Vec<f64>> {
+        let whole = self.whole_rows(sites)?;
+        Ok(whole.spread_out(self.stored.fitted.predictor.values(&whole.sites), 1))
+    }
+
+    /// The fitted function's slope along each input, site after site. At a kink it is the mean of the slopes around.
+    ///
+    /// # Errors
+    /// As [`Model::values`].
+    pub fn gradients(&self, sites: &Sites) -> Result<Vec<f64>> {
+        let whole = self.whole_rows(sites)?;
+        Ok(whole.spread_out(self.stored.fitted.predictor.gradients(&whole.sites), sites.dimension()))
+    }
+
+    /// The fitted function and its bounds. A site's result does not depend on the other sites.
+    ///
+    /// # Errors
+    /// As [`Model::values`]; or if a level is negative, or the bounds prove that the data contradict the class.
+    pub fn predict<'a>(&self, query: impl Into<Query<'a>>) -> Result<Predictions> {
+        self.predict_with(query.into(), Monitor::default())
+    }
+
+    /// As [`Model::predict`], reporting the sites done to a monitor that can also stop the work.
+    ///
+    /// # Errors
+    /// As [`Model::predict`], or [`Error::Cancelled`].
+    pub fn predict_with(&self, query: Query, monitor: Monitor) -> Result<Predictions> {
+        let (whole, interval) = (self.whole_rows(query.sites)?, query.interval.unwrap_or(self.default_interval()));
+        let (value, levels) =
+            (self.stored.fitted.predictor.values(&whole.sites), self.fresh_levels(&query, &whole.rows)?);
+        let (ready, done) = (self.ready()?, AtomicUsize::new(0));
+        let blocks = parallel::map(parallel::ranges(value.len(), ready.block_size()), |block| {
+            monitor.report("bounding", done.fetch_add(block.len(), Ordering::Relaxed), Some(value.len()))?;
+            let (sites, levels) = (whole.sites.select(block.clone()), &levels[block.clone()]);
+            let levels = (interval == Interval::Measurement).then_some(levels);
+            match &*ready {
+                Ready::Proved(prover) => Ok(self.proved_ends(&prover.bands(&sites)?, levels)),
+                Ready::Calibrated(spread, calibration) => {
+                    let deviations = spread.deviations(&sites, levels)?.into_iter().zip(&value[block]);
+                    Ok(deviations
+                        .map(|(deviation, &value)| Enclosure::exact(value).widen(calibration.half_width(deviation)))
+                        .collect())
+                }
+            }
+        });
+        let ends = blocks.into_iter().collect::<Result<Vec<Vec<Enclosure>>>>()?.concat();
+        if ends.iter().any(|ends| ends.low > ends.high) {
+            return Err(Error::BoundsCross);
+        }
+        let (lower, upper) = ends.into_iter().map(|ends| (ends.low, ends.high)).unzip();
+        let [value, lower, upper] = [value, lower, upper].map(|column| whole.spread_out(column, 1));
+        Ok(Predictions { value, lower, upper, basis: self.basis(interval) })
+    }
+
+    /// The bounds of the function, or of measurements with these noise levels.
+    fn proved_ends(&self, bands: &[Band], levels: Option<&[f64]>) -> Vec<Enclosure> {
+        let Settings { noise, level: chance, .. } = self.settings();
+        let ends = bands.iter().enumerate().map(|(i, band)| match (noise, levels.map(|levels| levels[i])) {
+            (_, None) => band.ends(0.0, *chance),
+            (Noise::Sd(_), Some(level)) => band.ends(level, *chance),
+            // Markov's inequality: whatever their law, few errors lie far beyond their root mean square.
+            (Noise::Rms(_), Some(level)) => band.ends(0.0, *chance).widen(above(level / (1.0 - chance).sqrt(), 3)),
+            (_, Some(level)) => band.ends(0.0, *chance).widen(level),
+        });
+        ends.collect()
+    }
+
+    /// What the bounds are for, unless a query says otherwise.
+    pub fn default_interval(&self) -> Interval {
+        if self.settings().radius.is_some() { Interval::Function } else { Interval::Measurement }
+    }
+
+    /// What the bounds of this kind promise.
+    pub fn basis(&self, interval: Interval) -> Basis {
+        let Stored { settings, fitted, .. } = &self.stored;
+        match (&fitted.bounds, &settings.noise, interval) {
+            (Bounds::Calibrated { calibration, .. }, ..) if !calibration.is_enough => Basis::Uncalibrated,
+            (Bounds::Calibrated { .. }, Noise::None, _) | (Bounds::Calibrated { .. }, _, Interval::Measurement) => {
+                Basis::Calibrated
+            }
+            (Bounds::Calibrated { .. }, ..) => Basis::Uncalibrated,
+            _ if matches!(settings.radius, Some(Radius::Multiple(_))) => Basis::Assumed,
+            (_, Noise::Sd(_), _) | (_, Noise::Rms(_), Interval::Measurement) => Basis::Confidence,
+            _ => Basis::Guaranteed,
+        }
+    }
+
+    /// The set-up runs outside the lock: it uses the thread pool, whose threads may be waiting for this very model.
+    fn ready(&self) -> Result<Arc<Ready>> {
+        if let Some(ready) = self.ready.get() {
+            return Ok(ready.clone());
+        }
+        let Stored { samples, settings, fitted } = &self.stored;
+        let ready = match &fitted.bounds {
+            Bounds::Calibrated { process, calibration } => {
+                Ready::Calibrated(Box::new(Spread::new(process, samples)?), calibration.clone())
+            }
+            Bounds::Proved { radius, ball: Ball::Kernel(ball) } => {
+                Ready::Proved(ball.prover(Evidence::new(samples, &settings.noise)?, *radius, settings.level)?)
+            }
+        };
+        Ok(self.ready.get_or_init(|| Arc::new(ready)).clone())
+    }
+
+    /// The stated noise level of a new measurement in each of these rows.
+    fn fresh_levels(&self, query: &Query, rows: &[usize]) -> Result<Vec<f64>> {
+        let noise = &self.settings().noise;
+        let Some(column) = self.samples().levels() else {
+            return Ok(vec![if let Some(Level::Number(level)) = noise.level() { *level } else { 0.0 }; rows.len()]);
+        };
+        let usual =
+            if matches!(noise, Noise::Max(_)) { largest(&column.values) } else { root_mean_square(&column.values) };
+        let Some(levels) = query.levels else { return Ok(vec![usual; rows.len()]) };
+        if levels.len() != query.sites.len() {
+            return Err(Error::Shape(format!(
+                "there are {} noise levels for {} sites",
+                levels.len(),
+                query.sites.len()
+            )));
+        }
+        let level = |&row: &usize| check_level(row + 1, &column.name, levels[row]).map(|()| levels[row]);
+        rows.iter().map(|row| level(row).map(|level| if level.is_nan() { usual } else { level })).collect()
+    }
+
+    fn whole_rows(&self, sites: &Sites) -> Result<WholeRows> {
+        let inputs = self.samples().inputs();
+        if sites.dimension() != inputs.len() {
+            let (ours, theirs) = (inputs.len(), sites.dimension());
+            return Err(Error::Shape(format!(
+                "the model has {ours} inputs ({}), but the query has {theirs}",
+                inputs.join(", ")
+            )));
+        }
+        for (row, site) in sites.iter().enumerate() {
+            inputs.iter().zip(site).try_for_each(|(name, &x)| check_cell(row + 1, name, x))?;
+        }
+        let rows = Vec::from_iter((0..sites.len()).filter(|&row| !sites.get(row).iter().any(|x| x.is_nan())));
+        let whole = if rows.len() == sites.len() { sites.clone() } else { sites.select(rows.iter().copied()) };
+        Ok(WholeRows { sites: whole, rows, count: sites.len() })
+    }
+}
+
+/// The rows of a query that have no gap.
+struct WholeRows {
+    sites: Sites,
+    rows: Vec<usize>,
+    count: usize,
+}
+
+impl WholeRows {
+    /// Puts `width` results for each whole row back in place, with NaN for the others.
+    fn spread_out(&self, results: Vec<f64>, width: usize) -> Vec<f64> {
+        if self.rows.len() == self.count {
+            return results;
+        }
+        let mut all = vec![f64::NAN; self.count * width];
+        self.rows
+            .iter()
+            .zip(results.chunks(width))
+            .for_each(|(row, results)| all[row * width..][..width].copy_from_slice(results));
+        all
+    }
+}

@@ -1,0 +1,129 @@
+//! How well a model predicts rows whose targets are known.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::problem::check_cell;
+use crate::text::{Digits, Exact, counted};
+use crate::{Basis, Error, Interval, Model, Monitor, Query, Result};
+
+/// Errors, and the record of the bounds for a measurement.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Scores {
+    /// The rows that were scored.
+    pub rows: usize,
+    /// The rows that were left out for a gap.
+    pub left_out: usize,
+    /// The root mean square error.
+    pub rmse: f64,
+    /// The mean size of the errors.
+    pub mae: f64,
+    /// The share of rows between their bounds.
+    pub coverage: f64,
+    /// The mean distance between the bounds.
+    pub width: f64,
+    /// The width, plus 2/(1 − level) times the distance to the bounds of a row outside them. Lower is better.
+    pub interval_score: f64,
+    /// The model's level.
+    pub level: f64,
+    /// What those bounds promise.
+    pub basis: Basis,
+}
+
+/// Adds up scores over any number of blocks of rows.
+#[derive(Debug)]
+pub struct Scorer<'a> {
+    model: &'a Model,
+    rows: usize,
+    left_out: usize,
+    /// Squared error, error, coverage, width, and distance outside.
+    sums: [f64; 5],
+}
+
+impl<'a> Scorer<'a> {
+    /// A scorer that has seen no rows.
+    pub fn new(model: &'a Model) -> Self {
+        Self { model, rows: 0, left_out: 0, sums: [0.0; 5] }
+    }
+
+    /// Scores one block. Rows with a gap in the site or the target are left out.
+    ///
+    /// # Errors
+    /// As [`Model::predict`], or if there is not one finite target or gap for each site.
+    pub fn add(&mut self, query: Query, targets: &[f64], monitor: Monitor) -> Result<()> {
+        let query = Query { interval: Some(Interval::Measurement), ..query };
+        if targets.len() != query.sites.len() {
+            return Err(Error::Shape(format!("there are {} targets for {} sites", targets.len(), query.sites.len())));
+        }
+        let predicted = self.model.predict_with(query, monitor)?;
+        for (row, &target) in targets.iter().enumerate() {
+            check_cell(row + 1, self.model.samples().target(), target)?;
+            let (error, lower, upper) = (target - predicted.value[row], predicted.lower[row], predicted.upper[row]);
+            if error.is_nan() {
+                self.left_out += 1;
+                continue;
+            }
+            let outside = (lower - target).max(target - upper).max(0.0);
+            let terms = [error * error, error.abs(), f64::from(outside == 0.0), upper - lower, outside];
+            self.sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+            self.rows += 1;
+        }
+        Ok(())
+    }
+
+    /// The scores of all rows added.
+    ///
+    /// # Errors
+    /// If none of them was whole.
+    pub fn finish(self) -> Result<Scores> {
+        let Self { model, rows, left_out, sums } = self;
+        if rows == 0 {
+            return Err(Error::Shape("there is no row with every input and a target to score".into()));
+        }
+        let ([square, mae, coverage, width, outside], level) =
+            (sums.map(|sum| sum / rows as f64), model.settings().level);
+        let (interval_score, basis) = (width + 2.0 / (1.0 - level) * outside, model.basis(Interval::Measurement));
+        Ok(Scores { rows, left_out, rmse: square.sqrt(), mae, coverage, width, interval_score, level, basis })
+    }
+}
+
+impl Model {
+    /// Scores the model on sites whose targets are known.
+    ///
+    /// # Errors
+    /// As [`Scorer::add`] and [`Scorer::finish`].
+    pub fn score<'q>(&self, query: impl Into<Query<'q>>, targets: &[f64]) -> Result<Scores> {
+        let mut scorer = Scorer::new(self);
+        scorer.add(query.into(), targets, Monitor::default())?;
+        scorer.finish()
+    }
+}
+
+impl fmt::Display for Scores {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let gaps = if self.left_out > 0 {
+            format!(", leaving out {} with a gap", counted(self.left_out, "row"))
+        } else {
+            String::new()
+        };
+        writeln!(f, "Scored on {}{gaps}.", counted(self.rows, "row"))?;
+        let aim =
+            if self.basis == Basis::Guaranteed { String::new() } else { format!(", level {}", Exact(self.level)) };
+        for (name, value, meaning) in [
+            ("rmse", self.rmse, "root mean square error".into()),
+            ("mae", self.mae, "mean size of the errors".into()),
+            ("coverage", self.coverage, format!("share of rows between their bounds ({}{aim})", self.basis)),
+            ("width", self.width, "mean distance between the bounds".into()),
+            (
+                "interval_score",
+                self.interval_score,
+                String::from("the width plus a charge for misses; lower is better"),
+            ),
+        ] {
+            writeln!(f, "{name:<15} {:<10} {meaning}", Digits::near(value).to_string())?;
+        }
+        Ok(())
+    }
+}

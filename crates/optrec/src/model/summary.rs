@@ -1,0 +1,83 @@
+//! The facts about a model. `words` puts them in sentences.
+
+use serde::Serialize;
+
+use super::{Bounds, Model, Stored};
+use crate::{Basis, Class, Domain, Interval, Noise, Settings};
+
+/// What was read, what was assumed, and what the bounds promise. It prints as plain sentences.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The rows that were used.
+    pub samples: usize,
+    /// The rows that were left out for a gap.
+    pub left_out: usize,
+    /// The names of the inputs.
+    pub inputs: Vec<String>,
+    /// The inputs that have one value in every row.
+    pub constant_inputs: Vec<String>,
+    /// The name of the target.
+    pub target: String,
+    /// The class, with every key filled in.
+    pub class: Class,
+    /// The noise, as stated or estimated.
+    pub noise: Noise,
+    /// The spec of the space that the fitted function lies in.
+    pub space: String,
+    /// The box of interest.
+    pub domain: Option<Domain>,
+    /// The bound on the norm, as a number.
+    pub radius: Option<f64>,
+    /// A proved lower bound on the norm of any function that fits. It needs a stated class and noise.
+    pub least_norm: Option<f64>,
+    /// The norm of a function that was found to fit, within the solver's tolerance.
+    pub least_norm_upper: Option<f64>,
+    /// What the bounds promise.
+    pub basis: Basis,
+    /// What the bounds are for.
+    pub interval: Interval,
+    /// The probability of bounds that are not guaranteed.
+    pub level: f64,
+    /// The root mean square error on rows that were each predicted without them.
+    pub expected_error: Option<f64>,
+    /// How many rows were predicted in that way.
+    pub rows_checked: usize,
+    /// Rows that were given less weight as likely blunders, counted from 1.
+    pub outliers: Vec<usize>,
+    /// The settings as they were given.
+    pub stated: Settings,
+}
+
+impl Model {
+    /// The facts about this model.
+    pub fn summary(&self) -> Summary {
+        let Stored { samples, settings, fitted } = &self.stored;
+        let (radius, calibration) = match &fitted.bounds {
+            Bounds::Proved { radius, .. } => (Some(*radius), None),
+            Bounds::Calibrated { calibration, .. } => (None, Some(calibration)),
+        };
+        let sides = samples.inputs().iter().zip(samples.sites().extent());
+        Summary {
+            samples: samples.len(),
+            left_out: samples.left_out(),
+            inputs: samples.inputs().to_vec(),
+            constant_inputs: sides.filter(|(_, [low, high])| low == high).map(|(name, _)| name.clone()).collect(),
+            target: samples.target().into(),
+            class: fitted.class.clone(),
+            noise: fitted.noise.clone(),
+            space: fitted.predictor.space(),
+            domain: settings.domain.clone(),
+            radius,
+            least_norm: fitted.least_norm.map(|least| least.lower),
+            least_norm_upper: fitted.least_norm.and_then(|least| least.upper),
+            basis: self.basis(self.default_interval()),
+            interval: self.default_interval(),
+            level: settings.level,
+            expected_error: calibration.and_then(|calibration| calibration.rmse),
+            rows_checked: calibration.map_or(0, |calibration| calibration.rows),
+            outliers: Vec::new(),
+            stated: settings.clone(),
+        }
+    }
+}

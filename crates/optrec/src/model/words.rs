@@ -1,0 +1,179 @@
+//! A summary in plain sentences, for someone who has never heard of a kernel.
+
+use std::fmt;
+
+use super::Summary;
+use crate::bounds::calibrate::rows_needed;
+use crate::text::{Digits, counted, paragraph};
+use crate::{Basis, Class, Level, Matern, Noise, Radius, Smoothness};
+
+/// Lengths are put in words for up to this many inputs.
+const MOST_LISTED: usize = 12;
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts = [
+            ("Read", Some(self.data())),
+            ("Function", Some(self.function())),
+            ("Noise", Some(self.errors())),
+            ("Norm", self.norm()),
+            ("Error", self.accuracy()),
+            ("Bounds", Some(self.promise())),
+            ("Specs", Some(self.specs())),
+        ];
+        parts.into_iter().try_for_each(|(label, text)| text.map_or(Ok(()), |text| paragraph(f, label, &text)))
+    }
+}
+
+impl Summary {
+    fn data(&self) -> String {
+        let mut text =
+            format!("{}, to predict {} from {}.", counted(self.samples, "row"), self.target, listed(&self.inputs));
+        if self.left_out > 0 {
+            text += &format!(" Left out {} with a gap.", counted(self.left_out, "row"));
+        }
+        if !self.constant_inputs.is_empty() && self.samples > 1 {
+            text +=
+                &format!(" The data show nothing of the effect of {}: it never varies.", listed(&self.constant_inputs));
+        }
+        text
+    }
+
+    fn function(&self) -> String {
+        let source = match self.stated.class.missing_keys()[..] {
+            _ if self.stated.class == Class::Auto => "Chosen from the data",
+            [] => "As stated",
+            _ => "As stated, with the rest estimated",
+        };
+        let shape = match &self.class {
+            Class::Matern(Matern { nu: Some(nu), lengths: Some(lengths), .. }) => {
+                let texture = match nu {
+                    Smoothness::Half => "rough, with kinks",
+                    Smoothness::ThreeHalves => "fairly smooth",
+                    Smoothness::FiveHalves => "smooth",
+                    Smoothness::Infinite => "very smooth",
+                };
+                let varying = self.inputs.iter().zip(lengths).filter(|(name, _)| !self.constant_inputs.contains(name));
+                match Vec::from_iter(varying.map(|(name, &length)| format!("{} in {name}", Digits::near(length)))) {
+                    spans if (1..=MOST_LISTED).contains(&spans.len()) => {
+                        format!("{texture}. Its values stay alike over distances of about {}", listed(&spans))
+                    }
+                    _ => texture.into(),
+                }
+            }
+            _ => "a thin plate, which bends as little as the data allow".into(),
+        };
+        format!("{source}: {shape}.")
+    }
+
+    fn errors(&self) -> String {
+        let size = |level: &Level| match level {
+            Level::Number(_) => level.to_string(),
+            Level::Column(name) => format!("the column {name}"),
+        };
+        match (&self.stated.noise, &self.noise) {
+            (Noise::Auto, Noise::Sd(Level::Number(level))) if self.samples > 1 => {
+                format!(
+                    "Estimated: measurements scatter about the function by {} (standard deviation).",
+                    Digits::near(*level)
+                )
+            }
+            (Noise::Auto, _) => "None could be seen in these rows.".into(),
+            (Noise::None, _) => "As stated: the values are exact.".into(),
+            (Noise::Max(level), _) => format!("As stated: no error is larger than {}.", size(level)),
+            (Noise::Rms(level), _) => {
+                format!("As stated: the root mean square of the errors is at most {}.", size(level))
+            }
+            (Noise::Sd(level), _) => {
+                format!("As stated: independent Gaussian errors, with standard deviation {}.", size(level))
+            }
+        }
+    }
+
+    fn norm(&self) -> Option<String> {
+        let least = self.least_norm?;
+        let mut text = match (self.stated.radius, self.radius) {
+            (Some(Radius::Multiple(multiple)), Some(radius)) => {
+                format!(
+                    "Assumed to be at most {}, which is {multiple} times what the data need. ",
+                    Digits::near(radius)
+                )
+            }
+            (Some(radius), _) => format!("At most {radius}, as stated. "),
+            _ => String::new(),
+        };
+        text += &format!("The data need a norm of at least {}", Digits::down(least));
+        text += &match self.least_norm_upper {
+            Some(upper) if upper > 1.01 * least => format!(", and {} is enough.", Digits::up(upper)),
+            Some(_) => ".".into(),
+            None => ". No function of this class could be made to fit them in floating point, so the fit misses some \
+                     rows: a rougher class, shorter lengths or more noise would suit them better."
+                .into(),
+        };
+        if self.radius.is_some_and(|radius| radius < least) {
+            text += " If the radius and the noise are right, data like these have a chance of under 5%.";
+        }
+        Some(text)
+    }
+
+    fn accuracy(&self) -> Option<String> {
+        let (error, rows) = (Digits::near(self.expected_error?), counted(self.rows_checked, "row"));
+        Some(format!(
+            "Expect about {error} on new rows like these: the root mean square error over {rows}, each predicted without it."
+        ))
+    }
+
+    fn promise(&self) -> String {
+        let share = format!("{}%", (self.level * 1e8).round() / 1e6);
+        let meaning = match self.basis {
+            Basis::Guaranteed => {
+                "Every function of this class and radius that fits the data lies between lower and upper, \
+                                  everywhere. This is proved, rounding included."
+                    .into()
+            }
+            Basis::Confidence => format!(
+                "At each site, any function of this class and radius lies between lower and upper with probability \
+                 {share} or more."
+            ),
+            Basis::Assumed => {
+                "If the function is of this class and within this radius, it lies between lower and upper \
+                               everywhere. Data cannot show that a radius is large enough, so this is no guarantee."
+                    .into()
+            }
+            Basis::Calibrated => format!(
+                "About {share} of new measurements, taken like these, should fall between lower and upper, as rows left \
+                 out did. The bounds widen away from the data. They are an estimate, not a guarantee."
+            ),
+            Basis::Uncalibrated => format!(
+                "A {share} level takes at least {} left out to check, and these data give {}. The bounds for a new \
+                 measurement are the model's own, widened to hold every row left out, and infinite where nothing can be \
+                 said. Take them as a rough guide.",
+                counted(rows_needed(self.level), "row"),
+                self.rows_checked
+            ),
+        };
+        format!("{}. {meaning}", self.basis)
+    }
+
+    /// The class and the noise as they are typed, with estimates cut to four digits.
+    fn specs(&self) -> String {
+        let (mut class, mut noise) = (self.class.clone(), self.noise.clone());
+        if let Class::Matern(Matern { lengths: Some(lengths), .. }) = &mut class
+            && !matches!(self.stated.class, Class::Matern(Matern { lengths: Some(_), .. }))
+        {
+            lengths.iter_mut().for_each(|length| *length = Digits::near(*length).value());
+        }
+        if let (Noise::Auto, Noise::Sd(Level::Number(level))) = (&self.stated.noise, &mut noise) {
+            *level = Digits::near(*level).value();
+        }
+        format!("class {class}, noise {noise}")
+    }
+}
+
+/// "a", "a and b", "a, b and c".
+fn listed(items: &[String]) -> String {
+    match items {
+        [others @ .., last] if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        _ => items.concat(),
+    }
+}

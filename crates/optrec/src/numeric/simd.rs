@@ -1,0 +1,51 @@
+//! Loops that the compiler vectorises for the processor found at run time.
+
+/// Independent running sums: enough to fill two of the widest registers.
+pub const LANES: usize = 16;
+
+/// Compiles a block once for each instruction set, and runs the best one. Whatever the block calls must be
+/// `#[inline(always)]`, or that part falls back to the baseline instructions.
+macro_rules! vectorised {
+    ($body:expr) => {
+        pulp::Arch::new().dispatch(
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+pub(crate) use vectorised;
+
+/// Σ aᵢ·bᵢ, for use inside [`vectorised!`].
+#[inline(always)]
+pub fn inline_dot(a: &[f64], b: &[f64]) -> f64 {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<LANES>(), b[..a.len()].as_chunks::<LANES>());
+    let mut sums = [0.0; LANES];
+    for (a, b) in a.iter().zip(b) {
+        for lane in 0..LANES {
+            sums[lane] = a[lane].mul_add(b[lane], sums[lane]);
+        }
+    }
+    a_rest.iter().zip(b_rest).fold(add_lanes(sums), |sum, (a, b)| a.mul_add(*b, sum))
+}
+
+#[inline(always)]
+pub fn add_lanes(sums: [f64; LANES]) -> f64 {
+    let eight: [f64; 8] = std::array::from_fn(|lane| sums[lane] + sums[lane + 8]);
+    let four: [f64; 4] = std::array::from_fn(|lane| eight[lane] + eight[lane + 4]);
+    (four[0] + four[2]) + (four[1] + four[3])
+}
+
+/// Σ aᵢ·bᵢ over the length of `a`.
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    vectorised!(inline_dot(a, b))
+}
+
+/// Adds `factor · x` to `y`.
+pub fn add_scaled(y: &mut [f64], factor: f64, x: &[f64]) {
+    vectorised!(y.iter_mut().zip(x).for_each(|(y, x)| *y = x.mul_add(factor, *y)));
+}
+
+/// The largest magnitude, or 0 if there are no numbers.
+pub fn largest(values: &[f64]) -> f64 {
+    values.iter().fold(0.0, |largest, value| value.abs().max(largest))
+}

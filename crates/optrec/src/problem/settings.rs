@@ -1,0 +1,103 @@
+//! Everything that a fit is told besides the samples.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::spec::{self, stored_as_text};
+use super::{Class, Domain, Noise};
+use crate::error::refuse;
+use crate::text::Exact;
+use crate::{Error, Result};
+
+/// What is known, and how sure the bounds should be. The default knows nothing.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    /// The class of the function.
+    pub class: Class,
+    /// A bound on the function's norm in that class. With one the bounds are proved; without, calibrated.
+    pub radius: Option<Radius>,
+    /// The errors of measurement.
+    pub noise: Noise,
+    /// The box of interest; that of the samples if none is given.
+    pub domain: Option<Domain>,
+    /// The probability that bounds which are not guaranteed should hold with.
+    pub level: f64,
+    /// Seeds every random choice.
+    pub seed: u64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { class: Class::Auto, radius: None, noise: Noise::Auto, domain: None, level: 0.95, seed: 0 }
+    }
+}
+
+/// A bound on the norm of the function.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Radius {
+    /// A number in the table's own units.
+    Number(f64),
+    /// A multiple of the least norm that the data allow, written `2x`.
+    Multiple(f64),
+}
+
+impl FromStr for Radius {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.trim().strip_suffix(['x', 'X', '×']).map(spec::number) {
+            Some(Some(multiple)) if (1.0..=1e15).contains(&multiple) => Ok(Self::Multiple(multiple)),
+            Some(_) => refuse!("a radius such as 2x is a multiple of the least norm, so at least 1x, not \"{text}\""),
+            None => match spec::number(text) {
+                Some(radius) if radius == 0.0 || spec::is_scale(radius) => Ok(Self::Number(radius)),
+                _ => refuse!("a radius is a number from 0 to 1e150, or a multiple such as 2x, not \"{text}\""),
+            },
+        }
+    }
+}
+
+impl fmt::Display for Radius {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Number(radius) => Exact(radius).fmt(f),
+            Self::Multiple(multiple) => write!(f, "{}x", Exact(multiple)),
+        }
+    }
+}
+stored_as_text!(Radius);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn reads_back<T: FromStr<Err = Error> + fmt::Display>(texts: &[&str]) {
+        texts.iter().for_each(|text| assert_eq!(text.parse::<T>().unwrap().to_string(), *text));
+    }
+
+    fn refusal<T: FromStr<Err = Error> + fmt::Debug>(text: &str) -> String {
+        text.parse::<T>().unwrap_err().to_string()
+    }
+
+    #[test]
+    fn specs_print_as_they_are_read() {
+        reads_back::<Class>(&["auto", "thin-plate", "matern", "matern:nu=inf,length=0.3/1e-9,trend=linear"]);
+        reads_back::<Noise>(&["auto", "none", "max:0.1", "rms:1e-12", "sd:error (m)"]);
+        reads_back::<Radius>(&["0", "2.5", "1.5x"]);
+        reads_back::<Domain>(&["-1:1,0:1e20"]);
+        assert_eq!(" Matern: NU = 1.50 ".parse::<Class>().unwrap().to_string(), "matern:nu=1.5");
+    }
+
+    #[test]
+    fn a_bad_spec_names_its_fault() {
+        assert!(refusal::<Class>("matern:nu=2").contains("0.5, 1.5, 2.5 or inf"));
+        assert!(refusal::<Class>("matern:lenght=2").contains("no key lenght"));
+        assert!(refusal::<Class>("matern:length=0.3,0.5").contains("0.3/0.5"));
+        assert!(refusal::<Class>("matern:nu=0.5,nu=1.5").contains("twice"));
+        assert!(refusal::<Noise>("max:-1").contains("-1"));
+        assert!(refusal::<Noise>("sd:nan").contains("nan"));
+        assert!(refusal::<Radius>("0.5x").contains("at least 1x"));
+        assert!(refusal::<Domain>("1:0").contains("upwards"));
+    }
+}

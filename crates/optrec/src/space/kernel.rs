@@ -1,0 +1,309 @@
+//! Radial kernels k(x, y) = φ(r²), where r is the distance after dividing each axis by its length.
+//!
+//! Coordinates are subtracted before they are scaled, so an offset in the data costs no accuracy.
+
+use std::f64::consts::PI;
+
+use optrec_dense::Matrix;
+use serde::{Deserialize, Serialize};
+
+use crate::numeric::elementary::{exp, ln};
+use crate::numeric::parallel;
+use crate::numeric::rounding::{UNIT, above};
+use crate::numeric::simd::{inline_dot, vectorised};
+use crate::problem::spec::is_scale;
+use crate::{Class, Matern, Sites, Smoothness, Trend};
+
+/// Kernel values worked on at once, so that they stay in the first-level cache.
+const CHUNK: usize = 512;
+/// Decay stops here, under 1e-39, because subnormal numbers would slow every later step.
+const FAINT: f64 = 100.0;
+
+/// Replaces each number of a slice by a formula in it. A closure here would not be sure to be inlined.
+macro_rules! each {
+    ($value:ident in $slice:ident => $formula:expr) => {
+        for slot in $slice {
+            let $value = *slot;
+            *slot = $formula;
+        }
+    };
+}
+
+/// The shape φ of a kernel.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Profile {
+    Matern(Smoothness),
+    /// r³/12 on a line, r²·ln r/(8π) in the plane, −r/(8π) in space.
+    ThinPlate,
+}
+
+/// A kernel, and the polynomials that go with it free of charge.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Kernel {
+    pub profile: Profile,
+    pub lengths: Vec<f64>,
+    pub trend: Trend,
+}
+
+impl Kernel {
+    /// The thin-plate kernel, with a power of four near the size of the data as its unit of length.
+    pub fn thin_plate(sites: &Sites) -> Self {
+        let size = sites.extent().iter().fold(0.0, |size, [low, high]| (high - low).max(size));
+        let power = if size > 0.0 { (size.log2() / 2.0).round().max(-240.0) as i32 } else { 0 };
+        Self {
+            profile: Profile::ThinPlate,
+            lengths: vec![libm::ldexp(1.0, 2 * power); sites.dimension()],
+            trend: Trend::Linear,
+        }
+    }
+
+    /// The class that this kernel spans.
+    pub fn class(&self) -> Class {
+        match self.profile {
+            Profile::ThinPlate => Class::ThinPlate,
+            Profile::Matern(nu) => {
+                Class::Matern(Matern { nu: Some(nu), lengths: Some(self.lengths.clone()), trend: Some(self.trend) })
+            }
+        }
+    }
+
+    /// A norm in the table's units, times this, is the norm in this kernel's space. It is a power of two.
+    pub fn norm_factor(&self) -> f64 {
+        match self.profile {
+            Profile::Matern(_) => 1.0,
+            Profile::ThinPlate => (self.lengths.len()..4).map(|_| self.lengths[0].sqrt()).product(),
+        }
+    }
+
+    /// One over each length.
+    pub fn rates(&self) -> Vec<f64> {
+        self.lengths.iter().map(|length| length.recip()).collect()
+    }
+
+    /// k(x, x).
+    pub fn diagonal(&self) -> f64 {
+        f64::from(self.profile != Profile::ThinPlate)
+    }
+
+    /// A bound on |k(x, y)| over a box, which [`Kernel::entry_error`] is relative to.
+    pub fn largest(&self, extent: &[[f64; 2]]) -> f64 {
+        if self.profile != Profile::ThinPlate {
+            return 1.0;
+        }
+        let square: f64 =
+            extent.iter().zip(&self.lengths).map(|([low, high], length)| ((high - low) / length).powi(2)).sum();
+        let square = square.max(1.0 / 16.0);
+        let largest = match extent.len() {
+            1 => square * square.sqrt() / 12.0,
+            2 => (square * (square.ln() + 1.0)).max(1.0) / (16.0 * PI),
+            _ => square.sqrt() / (8.0 * PI),
+        };
+        above(largest, 64)
+    }
+
+    /// A bound on the error of a computed value.
+    ///
+    /// Derived: r² has a relative error of (d + 6)ε. For a Matérn kernel |r²·φ′| < 0.4, `exp` adds 6ε and the rest of
+    /// the formula 5ε. For a thin-plate kernel the whole comes to under 15ε of [`Kernel::largest`].
+    pub fn entry_error(&self) -> f64 {
+        (16 + self.lengths.len()) as f64 * UNIT
+    }
+
+    /// Whether a kernel read from a file can be used on sites of this dimension.
+    pub fn is_sound(&self, dimension: usize) -> bool {
+        self.lengths.len() == dimension
+            && self.lengths.iter().all(|&length| is_scale(length))
+            && (self.profile != Profile::ThinPlate || (dimension <= 3 && self.trend == Trend::Linear))
+    }
+
+    /// The functions k(·, c) for each of the centres c.
+    pub fn at(&self, centres: &Sites) -> Translates {
+        let axes = Matrix::from_fn(centres.len(), centres.dimension(), |i, axis| centres.get(i)[axis]);
+        Translates { profile: self.profile, rates: self.rates(), axes }
+    }
+}
+
+/// A kernel's translates to a list of centres, laid out for vector instructions.
+#[derive(Debug)]
+pub struct Translates {
+    profile: Profile,
+    rates: Vec<f64>,
+    axes: Matrix,
+}
+
+impl Translates {
+    /// The number of centres.
+    pub fn count(&self) -> usize {
+        self.axes.height()
+    }
+
+    /// One coordinate of every centre, and the rate that scales it.
+    pub fn axis(&self, axis: usize) -> (&[f64], f64) {
+        (self.axes.column(axis), self.rates[axis])
+    }
+
+    /// Fills `out` with k(site, c), for the centres from `first` on.
+    pub fn values(&self, site: &[f64], first: usize, out: &mut [f64]) {
+        vectorised!(for (index, chunk) in out.chunks_mut(CHUNK).enumerate() {
+            self.squares(site, first + index * CHUNK, chunk);
+            self.shape(chunk);
+        });
+    }
+
+    /// The same for h = −2·φ′(r²), taken as 0 where it is undefined. With u an offset over its length ℓ,
+    /// ∂k/∂x = −h·u/ℓ and ∂k/∂(ln ℓ) = h·u².
+    pub fn falls(&self, site: &[f64], first: usize, out: &mut [f64]) {
+        vectorised!(for (index, chunk) in out.chunks_mut(CHUNK).enumerate() {
+            self.squares(site, first + index * CHUNK, chunk);
+            self.fall(chunk);
+        });
+    }
+
+    /// Σ weightᵢ·k(site, cᵢ).
+    pub fn sum(&self, site: &[f64], weights: &[f64]) -> f64 {
+        let (mut buffer, mut sum) = ([0.0; CHUNK], 0.0);
+        vectorised!(for (index, weights) in weights.chunks(CHUNK).enumerate() {
+            let chunk = &mut buffer[..weights.len()];
+            self.squares(site, index * CHUNK, chunk);
+            self.shape(chunk);
+            sum += inline_dot(chunk, weights);
+        });
+        sum
+    }
+
+    /// [`Translates::sum`] at each site.
+    pub fn sums(&self, sites: &Sites, weights: &[f64]) -> Vec<f64> {
+        parallel::map_indices(sites.len(), self.sites_per_task(), |i| self.sum(sites.get(i), weights))
+    }
+
+    /// How many sites make a task that is worth a thread.
+    pub fn sites_per_task(&self) -> usize {
+        (200_000 / (self.count() + 50)).max(1)
+    }
+
+    /// The lower triangle of the kernel matrix of the centres.
+    pub fn gram(&self) -> Matrix {
+        let mut gram = Matrix::zeros(self.count(), self.count());
+        let mut columns = Vec::from_iter(gram.columns_mut().enumerate());
+        parallel::map(columns.chunks_mut(self.sites_per_task()), |columns| {
+            let mut site = Vec::new();
+            for (j, column) in columns {
+                site.clear();
+                site.extend(self.axes.columns().map(|axis| axis[*j]));
+                self.values(&site, *j, &mut column[*j..]);
+            }
+        });
+        gram
+    }
+
+    /// A column of k(site, c) for each site.
+    pub fn cross(&self, sites: &Sites) -> Matrix {
+        let mut cross = Matrix::zeros(self.count(), sites.len());
+        cross.columns_mut().zip(sites.iter()).for_each(|(column, site)| self.values(site, 0, column));
+        cross
+    }
+
+    #[inline(always)]
+    fn squares(&self, site: &[f64], first: usize, out: &mut [f64]) {
+        out.fill(0.0);
+        for (axis, (&x, &rate)) in site.iter().zip(&self.rates).enumerate() {
+            for (square, centre) in out.iter_mut().zip(&self.axes.column(axis)[first..]) {
+                let offset = (centre - x) * rate;
+                *square = offset.mul_add(offset, *square);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn shape(&self, squares: &mut [f64]) {
+        match (self.profile, self.rates.len()) {
+            (Profile::Matern(Smoothness::Half), _) => each!(s in squares => exp(-decay(s))),
+            (Profile::Matern(Smoothness::ThreeHalves), _) => each!(s in squares => {
+                let z = decay(3.0 * s);
+                (1.0 + z) * exp(-z)
+            }),
+            (Profile::Matern(Smoothness::FiveHalves), _) => each!(s in squares => {
+                let z = decay(5.0 * s);
+                z.mul_add(1.0 / 3.0, 1.0).mul_add(z, 1.0) * exp(-z)
+            }),
+            (Profile::Matern(Smoothness::Infinite), _) => each!(s in squares => exp(-at_most(0.5 * s, FAINT))),
+            (Profile::ThinPlate, 1) => each!(s in squares => s * s.sqrt() * (1.0 / 12.0)),
+            (Profile::ThinPlate, 2) => each!(s in squares => s * ln(s + f64::MIN_POSITIVE) * (1.0 / (16.0 * PI))),
+            (Profile::ThinPlate, _) => each!(s in squares => s.sqrt() * (-1.0 / (8.0 * PI))),
+        }
+    }
+
+    #[inline(always)]
+    fn fall(&self, squares: &mut [f64]) {
+        match (self.profile, self.rates.len()) {
+            (Profile::Matern(Smoothness::Half), _) => each!(s in squares => exp(-decay(s)) * inverse_root(s)),
+            (Profile::Matern(Smoothness::ThreeHalves), _) => each!(s in squares => 3.0 * exp(-decay(3.0 * s))),
+            (Profile::Matern(Smoothness::FiveHalves), _) => each!(s in squares => {
+                let z = decay(5.0 * s);
+                5.0 / 3.0 * (1.0 + z) * exp(-z)
+            }),
+            (Profile::Matern(Smoothness::Infinite), _) => each!(s in squares => exp(-at_most(0.5 * s, FAINT))),
+            (Profile::ThinPlate, 1) => each!(s in squares => -0.25 * s.sqrt()),
+            (Profile::ThinPlate, 2) => each!(s in squares => (ln(s + f64::MIN_POSITIVE) + 1.0) * (-1.0 / (8.0 * PI))),
+            (Profile::ThinPlate, _) => each!(s in squares => inverse_root(s) * (1.0 / (8.0 * PI))),
+        }
+    }
+}
+
+#[inline(always)]
+fn at_most(x: f64, most: f64) -> f64 {
+    if x < most { x } else { most }
+}
+
+#[inline(always)]
+fn decay(square: f64) -> f64 {
+    at_most(square.sqrt(), FAINT)
+}
+
+#[inline(always)]
+fn inverse_root(square: f64) -> f64 {
+    if square > 0.0 { square.sqrt().recip() } else { 0.0 }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::numeric::random;
+
+    fn by_definition(profile: Profile, dimension: usize, r: f64) -> f64 {
+        let z = |nu: f64| (2.0 * nu).sqrt() * r;
+        match (profile, dimension) {
+            (Profile::Matern(Smoothness::Half), _) => (-r).exp(),
+            (Profile::Matern(Smoothness::ThreeHalves), _) => (1.0 + z(1.5)) * (-z(1.5)).exp(),
+            (Profile::Matern(Smoothness::FiveHalves), _) => (1.0 + z(2.5) + z(2.5).powi(2) / 3.0) * (-z(2.5)).exp(),
+            (Profile::Matern(Smoothness::Infinite), _) => (-r * r / 2.0).exp(),
+            (Profile::ThinPlate, 1) => r.powi(3) / 12.0,
+            (Profile::ThinPlate, 2) => r * r * r.max(1e-300).ln() / (8.0 * PI),
+            (Profile::ThinPlate, _) => -r / (8.0 * PI),
+        }
+    }
+
+    #[test]
+    fn values_match_their_formulas_far_from_the_origin() {
+        let mut rng = random::stream(0, "kernel");
+        for profile in Smoothness::ALL.map(Profile::Matern).into_iter().chain([Profile::ThinPlate]) {
+            for dimension in 1..=3 {
+                let sites =
+                    Sites::from_flat(dimension, (0..600 * dimension).map(|_| 1e9 + rng.random::<f64>()).collect());
+                let kernel = Kernel { profile, lengths: vec![0.25; dimension], trend: Trend::Linear };
+                let (gram, allowed) =
+                    (kernel.at(&sites).gram(), kernel.entry_error() * kernel.largest(&sites.extent()));
+                for (i, site) in sites.iter().enumerate() {
+                    let r = site.iter().zip(sites.get(0)).map(|(a, b)| (4.0 * (a - b)).powi(2)).sum::<f64>().sqrt();
+                    assert!(
+                        (gram[(i, 0)] - by_definition(profile, dimension, r)).abs() <= allowed / 2.0,
+                        "{profile:?}"
+                    );
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! A function Σ wᵢ·k(x, cᵢ) + polynomial.
+
+use serde::{Deserialize, Serialize};
+
+use super::kernel::Kernel;
+use super::trend::Polynomial;
+use crate::numeric::parallel;
+use crate::numeric::simd::dot;
+use crate::{Array, Sites};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct KernelSum {
+    pub kernel: Kernel,
+    pub centres: Sites,
+    pub weights: Array,
+    pub polynomial: Polynomial,
+}
+
+impl KernelSum {
+    pub fn values(&self, sites: &Sites) -> Vec<f64> {
+        let mut values = self.kernel.at(&self.centres).sums(sites, &self.weights);
+        values.iter_mut().zip(sites.iter()).for_each(|(value, site)| *value += self.polynomial.value(site));
+        values
+    }
+
+    /// The slope along each input, site after site.
+    pub fn gradients(&self, sites: &Sites) -> Vec<f64> {
+        let translates = self.kernel.at(&self.centres);
+        let blocks = parallel::map(parallel::ranges(sites.len(), translates.sites_per_task()), |block| {
+            let (mut falls, mut offsets) = (vec![0.0; self.weights.len()], Vec::new());
+            let mut slopes = Vec::with_capacity(block.len() * sites.dimension());
+            for site in block.map(|i| sites.get(i)) {
+                translates.falls(site, 0, &mut falls);
+                falls.iter_mut().zip(self.weights.iter()).for_each(|(fall, weight)| *fall *= weight);
+                for (axis, x) in site.iter().enumerate() {
+                    let (centres, rate) = translates.axis(axis);
+                    offsets.clear();
+                    offsets.extend(centres.iter().map(|centre| (centre - x) * rate));
+                    slopes.push(dot(&falls, &offsets) * rate + self.polynomial.slopes[axis]);
+                }
+            }
+            slopes
+        });
+        blocks.concat()
+    }
+
+    /// The inner product in the kernel's space, to which the polynomials add nothing.
+    pub fn inner(&self, other: &Self) -> f64 {
+        dot(&self.weights, &other.kernel.at(&other.centres).sums(&self.centres, &other.weights))
+    }
+
+    /// `self + factor·other`, for sums over the same centres.
+    pub fn plus(&self, factor: f64, other: &Self) -> Self {
+        let mix = |a: &[f64], b: &[f64]| Vec::from_iter(a.iter().zip(b).map(|(a, b)| a + factor * b));
+        let Polynomial { origin, constant, slopes } = &self.polynomial;
+        let polynomial = Polynomial {
+            constant: constant + factor * other.polynomial.value(origin),
+            slopes: mix(slopes, &other.polynomial.slopes),
+            origin: origin.clone(),
+        };
+        Self { weights: mix(&self.weights, &other.weights).into(), polynomial, ..self.clone() }
+    }
+
+    /// The same function, without the centres that have no weight.
+    pub fn pruned(&self) -> Self {
+        let kept = Vec::from_iter((0..self.weights.len()).filter(|&i| self.weights[i] != 0.0));
+        if kept.len() == self.weights.len() {
+            return self.clone();
+        }
+        let weights = kept.iter().map(|&i| self.weights[i]).collect();
+        Self { centres: self.centres.select(kept), weights, ..self.clone() }
+    }
+
+    /// Whether a sum read from a file can be evaluated on sites of this dimension.
+    pub fn is_sound(&self, dimension: usize) -> bool {
+        self.kernel.is_sound(dimension)
+            && [self.centres.dimension(), self.polynomial.origin.len(), self.polynomial.slopes.len()] == [dimension; 3]
+            && self.weights.len() == self.centres.len()
+    }
+}

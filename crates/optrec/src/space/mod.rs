@@ -1,0 +1,5 @@
+//! Where a fit lives.
+
+pub mod kernel;
+pub mod kernel_sum;
+pub mod trend;

@@ -1,0 +1,77 @@
+//! Polynomials of degree at most one, centred and scaled to the data.
+
+use optrec_dense::Matrix;
+use serde::{Deserialize, Serialize};
+
+use crate::{Sites, Trend};
+
+/// A basis of a trend: 1, then (x − centre)/reach for each input. It lies within about ±1 on the data.
+///
+/// An input that never varies has no reach. Its term is 0 at that one value and 1 elsewhere, so it vanishes on the
+/// data and marks the queries about which they say nothing.
+#[derive(Debug, Clone)]
+pub struct Monomials {
+    trend: Trend,
+    centres: Vec<f64>,
+    reaches: Vec<f64>,
+}
+
+impl Monomials {
+    pub fn new(trend: Trend, extent: &[[f64; 2]]) -> Self {
+        let (centres, reaches) = extent.iter().map(|&[low, high]| (low.midpoint(high), high - low)).unzip();
+        Self { trend, centres, reaches }
+    }
+
+    pub fn count(&self) -> usize {
+        match self.trend {
+            Trend::None => 0,
+            Trend::Constant => 1,
+            Trend::Linear => 1 + self.centres.len(),
+        }
+    }
+
+    /// One term at a site, rounded at most twice.
+    pub fn term(&self, term: usize, site: &[f64]) -> f64 {
+        let Some(axis) = term.checked_sub(1) else { return 1.0 };
+        let offset = site[axis] - self.centres[axis];
+        if self.reaches[axis] > 0.0 { 2.0 * offset / self.reaches[axis] } else { f64::from(offset != 0.0) }
+    }
+
+    /// Whether a term is zero on all the data.
+    pub fn vanishes(&self, term: usize) -> bool {
+        term > 0 && self.reaches[term - 1] == 0.0
+    }
+
+    /// A row for each site, a column for each term.
+    pub fn at(&self, sites: &Sites) -> Matrix {
+        Matrix::from_fn(sites.len(), self.count(), |i, term| self.term(term, sites.get(i)))
+    }
+
+    /// The combination of the terms with these coefficients, plus a constant.
+    pub fn polynomial(&self, coefficients: &[f64], constant: f64) -> Polynomial {
+        let slope = |(axis, &reach): (usize, &f64)| match coefficients.get(axis + 1) {
+            Some(coefficient) if reach > 0.0 => 2.0 * coefficient / reach,
+            _ => 0.0,
+        };
+        Polynomial {
+            origin: self.centres.clone(),
+            constant: constant + coefficients.first().unwrap_or(&0.0),
+            slopes: self.reaches.iter().enumerate().map(slope).collect(),
+        }
+    }
+}
+
+/// constant + slopes·(x − origin).
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Polynomial {
+    pub origin: Vec<f64>,
+    pub constant: f64,
+    pub slopes: Vec<f64>,
+}
+
+impl Polynomial {
+    pub fn value(&self, site: &[f64]) -> f64 {
+        let terms = site.iter().zip(&self.origin).zip(&self.slopes);
+        self.constant + terms.map(|((x, origin), slope)| (x - origin) * slope).sum::<f64>()
+    }
+}
