@@ -2,6 +2,7 @@
 
 mod commands;
 mod files;
+mod known;
 mod print;
 mod progress;
 

@@ -55,9 +55,7 @@ mod fit;
 
 pub use bounds::{Basis, Interval};
 pub use error::{Error, Result};
-pub use fit::{MOST_INPUTS, fit, fit_with};
-pub use model::{Model, Predictions, Query, Scorer, Scores, Summary};
+pub use fit::*;
+pub use model::*;
 pub use monitor::{Monitor, Progress};
-pub use problem::{
-    Array, Class, Column, Domain, Level, Matern, Noise, Radius, Samples, Settings, Sites, Smoothness, Trend, array,
-};
+pub use problem::*;

@@ -1,23 +1,22 @@
 //! A fitted function and what bounds it.
 
+mod parts;
 mod predict;
+mod reading;
 mod score;
 mod summary;
 mod words;
 
 use std::sync::{Arc, OnceLock};
 
+pub(crate) use parts::*;
 pub use predict::{Predictions, Query};
+pub use reading::Reading;
 pub use score::{Scorer, Scores};
 use serde::{Deserialize, Serialize};
 pub use summary::Summary;
 
-use crate::bounds::calibrate::Calibration;
-use crate::class::LeastNorm;
-use crate::class::kernel::process::Process;
-use crate::class::kernel::prover::KernelBall;
-use crate::space::kernel_sum::KernelSum;
-use crate::{Class, Error, Noise, Result, Samples, Settings, Sites};
+use crate::{Error, Result, Samples, Settings};
 
 /// The result of a fit. It keeps its samples, so its bounds need nothing else, and it serialises with serde.
 ///
@@ -26,7 +25,7 @@ use crate::{Class, Error, Noise, Result, Samples, Settings, Sites};
 #[serde(try_from = "Stored")]
 pub struct Model {
     stored: Stored,
-    ready: OnceLock<Arc<predict::Ready>>,
+    ready: OnceLock<Arc<Ready>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -34,76 +33,6 @@ struct Stored {
     samples: Samples,
     settings: Settings,
     fitted: Fitted,
-}
-
-/// What a fit found.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Fitted {
-    /// The class and the noise, with nothing left to estimate.
-    pub class: Class,
-    pub noise: Noise,
-    pub least_norm: Option<LeastNorm>,
-    pub predictor: Predictor,
-    pub bounds: Bounds,
-}
-
-/// A function, as data.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Predictor {
-    Kernel(KernelSum),
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Bounds {
-    Proved { radius: f64, ball: Ball },
-    Calibrated { process: Process, calibration: Calibration },
-}
-
-/// The class that proved bounds range over, with what makes them quick to find.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Ball {
-    Kernel(KernelBall),
-}
-
-impl Predictor {
-    pub fn values(&self, sites: &Sites) -> Vec<f64> {
-        match self {
-            Self::Kernel(sum) => sum.values(sites),
-        }
-    }
-
-    pub fn gradients(&self, sites: &Sites) -> Vec<f64> {
-        match self {
-            Self::Kernel(sum) => sum.gradients(sites),
-        }
-    }
-
-    /// The spec of the space that it lies in.
-    fn space(&self) -> String {
-        match self {
-            Self::Kernel(_) => "kernel".into(),
-        }
-    }
-
-    fn is_sound(&self, dimension: usize) -> bool {
-        match self {
-            Self::Kernel(sum) => sum.is_sound(dimension),
-        }
-    }
-}
-
-impl Bounds {
-    fn is_sound(&self, dimension: usize) -> bool {
-        match self {
-            Self::Proved { radius, ball: Ball::Kernel(ball) } => {
-                *radius >= 0.0 && ball.ridge >= 0.0 && ball.kernel.is_sound(dimension)
-            }
-            Self::Calibrated { process, .. } => process.ridge >= 0.0 && process.kernel.is_sound(dimension),
-        }
-    }
 }
 
 impl Model {

@@ -3,19 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{Ball, Bounds, Model, Stored};
-use crate::bounds::calibrate::Calibration;
-use crate::bounds::evidence::Evidence;
-use crate::bounds::verify::Band;
-use crate::class::Prover;
-use crate::class::kernel::QUERY_BLOCK;
+use super::{Bounds, Model, Ready, Stored};
 use crate::class::kernel::pooled::root_mean_square;
-use crate::class::kernel::process::Spread;
 use crate::numeric::parallel;
-use crate::numeric::rounding::{Enclosure, above};
+use crate::numeric::rounding::Enclosure;
 use crate::numeric::simd::largest;
 use crate::problem::{check_cell, check_level};
-use crate::{Basis, Error, Interval, Level, Monitor, Noise, Radius, Result, Settings, Sites};
+use crate::{Basis, Error, Interval, Level, Monitor, Noise, Radius, Result, Sites};
 
 /// Sites to ask about, and what to ask. A site with a NaN coordinate gets NaN for every answer.
 #[derive(Debug, Clone, Copy)]
@@ -46,21 +40,6 @@ pub struct Predictions {
     pub upper: Vec<f64>,
     /// What the bounds promise.
     pub basis: Basis,
-}
-
-/// The set-up that all queries for bounds share.
-pub(super) enum Ready {
-    Proved(Box<dyn Prover>),
-    Calibrated(Box<Spread>, Calibration),
-}
-
-impl Ready {
-    fn block_size(&self) -> usize {
-        match self {
-            Self::Proved(prover) => prover.block_size(),
-            Self::Calibrated(..) => QUERY_BLOCK,
-        }
-    }
 }
 
 impl Model {
@@ -103,15 +82,7 @@ impl Model {
             monitor.report("bounding", done.fetch_add(block.len(), Ordering::Relaxed), Some(value.len()))?;
             let (sites, levels) = (whole.sites.select(block.clone()), &levels[block.clone()]);
             let levels = (interval == Interval::Measurement).then_some(levels);
-            match &*ready {
-                Ready::Proved(prover) => Ok(self.proved_ends(&prover.bands(&sites)?, levels)),
-                Ready::Calibrated(spread, calibration) => {
-                    let deviations = spread.deviations(&sites, levels)?.into_iter().zip(&value[block]);
-                    Ok(deviations
-                        .map(|(deviation, &value)| Enclosure::exact(value).widen(calibration.half_width(deviation)))
-                        .collect())
-                }
-            }
+            ready.ends(&sites, &value[block], levels, self.settings())
         });
         let ends = blocks.into_iter().collect::<Result<Vec<Vec<Enclosure>>>>()?.concat();
         if ends.iter().any(|ends| ends.low > ends.high) {
@@ -120,19 +91,6 @@ impl Model {
         let (lower, upper) = ends.into_iter().map(|ends| (ends.low, ends.high)).unzip();
         let [value, lower, upper] = [value, lower, upper].map(|column| whole.spread_out(column, 1));
         Ok(Predictions { value, lower, upper, basis: self.basis(interval) })
-    }
-
-    /// The bounds of the function, or of measurements with these noise levels.
-    fn proved_ends(&self, bands: &[Band], levels: Option<&[f64]>) -> Vec<Enclosure> {
-        let Settings { noise, level: chance, .. } = self.settings();
-        let ends = bands.iter().enumerate().map(|(i, band)| match (noise, levels.map(|levels| levels[i])) {
-            (_, None) => band.ends(0.0, *chance),
-            (Noise::Sd(_), Some(level)) => band.ends(level, *chance),
-            // Markov's inequality: whatever their law, few errors lie far beyond their root mean square.
-            (Noise::Rms(_), Some(level)) => band.ends(0.0, *chance).widen(above(level / (1.0 - chance).sqrt(), 3)),
-            (_, Some(level)) => band.ends(0.0, *chance).widen(level),
-        });
-        ends.collect()
     }
 
     /// What the bounds are for, unless a query says otherwise.
@@ -161,14 +119,7 @@ impl Model {
             return Ok(ready.clone());
         }
         let Stored { samples, settings, fitted } = &self.stored;
-        let ready = match &fitted.bounds {
-            Bounds::Calibrated { process, calibration } => {
-                Ready::Calibrated(Box::new(Spread::new(process, samples)?), calibration.clone())
-            }
-            Bounds::Proved { radius, ball: Ball::Kernel(ball) } => {
-                Ready::Proved(ball.prover(Evidence::new(samples, &settings.noise)?, *radius, settings.level)?)
-            }
-        };
+        let ready = fitted.bounds.prepare(samples, settings)?;
         Ok(self.ready.get_or_init(|| Arc::new(ready)).clone())
     }
 

@@ -2,23 +2,16 @@
 
 use serde::Serialize;
 
-use super::{Bounds, Model, Stored};
+use super::{Bounds, Model, Reading, Stored};
 use crate::{Basis, Class, Domain, Interval, Noise, Settings};
 
 /// What was read, what was assumed, and what the bounds promise. It prints as plain sentences.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Summary {
-    /// The rows that were used.
-    pub samples: usize,
-    /// The rows that were left out for a gap.
-    pub left_out: usize,
-    /// The names of the inputs.
-    pub inputs: Vec<String>,
-    /// The inputs that have one value in every row.
-    pub constant_inputs: Vec<String>,
-    /// The name of the target.
-    pub target: String,
+    /// What was read.
+    #[serde(flatten)]
+    pub reading: Reading,
     /// The class, with every key filled in.
     pub class: Class,
     /// The noise, as stated or estimated.
@@ -57,13 +50,8 @@ impl Model {
             Bounds::Proved { radius, .. } => (Some(*radius), None),
             Bounds::Calibrated { calibration, .. } => (None, Some(calibration)),
         };
-        let sides = samples.inputs().iter().zip(samples.sites().extent());
         Summary {
-            samples: samples.len(),
-            left_out: samples.left_out(),
-            inputs: samples.inputs().to_vec(),
-            constant_inputs: sides.filter(|(_, [low, high])| low == high).map(|(name, _)| name.clone()).collect(),
-            target: samples.target().into(),
+            reading: Reading::of(samples),
             class: fitted.class.clone(),
             noise: fitted.noise.clone(),
             space: fitted.predictor.space(),

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::Summary;
 use crate::bounds::calibrate::rows_needed;
-use crate::text::{Digits, counted, paragraph};
+use crate::text::{Digits, counted, listed, paragraph};
 use crate::{Basis, Class, Level, Matern, Noise, Radius, Smoothness};
 
 /// Lengths are put in words for up to this many inputs.
@@ -13,7 +13,7 @@ const MOST_LISTED: usize = 12;
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let parts = [
-            ("Read", Some(self.data())),
+            ("Read", Some(self.reading.in_words())),
             ("Function", Some(self.function())),
             ("Noise", Some(self.errors())),
             ("Norm", self.norm()),
@@ -26,19 +26,6 @@ impl fmt::Display for Summary {
 }
 
 impl Summary {
-    fn data(&self) -> String {
-        let mut text =
-            format!("{}, to predict {} from {}.", counted(self.samples, "row"), self.target, listed(&self.inputs));
-        if self.left_out > 0 {
-            text += &format!(" Left out {} with a gap.", counted(self.left_out, "row"));
-        }
-        if !self.constant_inputs.is_empty() && self.samples > 1 {
-            text +=
-                &format!(" The data show nothing of the effect of {}: it never varies.", listed(&self.constant_inputs));
-        }
-        text
-    }
-
     fn function(&self) -> String {
         let source = match self.stated.class.missing_keys()[..] {
             _ if self.stated.class == Class::Auto => "Chosen from the data",
@@ -53,8 +40,7 @@ impl Summary {
                     Smoothness::FiveHalves => "smooth",
                     Smoothness::Infinite => "very smooth",
                 };
-                let varying = self.inputs.iter().zip(lengths).filter(|(name, _)| !self.constant_inputs.contains(name));
-                match Vec::from_iter(varying.map(|(name, &length)| format!("{} in {name}", Digits::near(length)))) {
+                match self.reading.lengths_in_words(lengths) {
                     spans if (1..=MOST_LISTED).contains(&spans.len()) => {
                         format!("{texture}. Its values stay alike over distances of about {}", listed(&spans))
                     }
@@ -72,7 +58,7 @@ impl Summary {
             Level::Column(name) => format!("the column {name}"),
         };
         match (&self.stated.noise, &self.noise) {
-            (Noise::Auto, Noise::Sd(Level::Number(level))) if self.samples > 1 => {
+            (Noise::Auto, Noise::Sd(Level::Number(level))) if self.reading.samples > 1 => {
                 format!(
                     "Estimated: measurements scatter about the function by {} (standard deviation).",
                     Digits::near(*level)
@@ -167,13 +153,5 @@ impl Summary {
             *level = Digits::near(*level).value();
         }
         format!("class {class}, noise {noise}")
-    }
-}
-
-/// "a", "a and b", "a, b and c".
-fn listed(items: &[String]) -> String {
-    match items {
-        [others @ .., last] if !others.is_empty() => format!("{} and {last}", others.join(", ")),
-        _ => items.concat(),
     }
 }

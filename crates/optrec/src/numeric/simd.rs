@@ -7,13 +7,19 @@ pub const LANES: usize = 16;
 /// `#[inline(always)]`, or that part falls back to the baseline instructions.
 macro_rules! vectorised {
     ($body:expr) => {
-        pulp::Arch::new().dispatch(
+        $crate::numeric::simd::dispatch(
             #[inline(always)]
             || $body,
         )
     };
 }
 pub(crate) use vectorised;
+
+/// The `FnOnce` bound matters: a closure of another kind is called through a shim that is not inlined.
+#[inline(always)]
+pub fn dispatch<T>(body: impl FnOnce() -> T) -> T {
+    pulp::Arch::new().dispatch(body)
+}
 
 /// Σ aᵢ·bᵢ, for use inside [`vectorised!`].
 #[inline(always)]
@@ -25,7 +31,11 @@ pub fn inline_dot(a: &[f64], b: &[f64]) -> f64 {
             sums[lane] = a[lane].mul_add(b[lane], sums[lane]);
         }
     }
-    a_rest.iter().zip(b_rest).fold(add_lanes(sums), |sum, (a, b)| a.mul_add(*b, sum))
+    let mut sum = add_lanes(sums);
+    for (a, b) in a_rest.iter().zip(b_rest) {
+        sum = a.mul_add(*b, sum);
+    }
+    sum
 }
 
 #[inline(always)]
@@ -42,7 +52,9 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
 
 /// Adds `factor · x` to `y`.
 pub fn add_scaled(y: &mut [f64], factor: f64, x: &[f64]) {
-    vectorised!(y.iter_mut().zip(x).for_each(|(y, x)| *y = x.mul_add(factor, *y)));
+    vectorised!(for (y, x) in y.iter_mut().zip(x) {
+        *y = x.mul_add(factor, *y);
+    });
 }
 
 /// The largest magnitude, or 0 if there are no numbers.

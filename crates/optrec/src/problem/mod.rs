@@ -1,19 +1,15 @@
 //! What is known before a fit: the samples, and what the user says of the function and the noise. Plain data.
 
 pub mod array;
-mod class;
 mod domain;
-mod noise;
 mod samples;
 mod settings;
 mod sites;
 pub(crate) mod spec;
 
 pub use array::Array;
-pub use class::{Class, Matern, Smoothness, Trend};
 pub use domain::Domain;
-pub use noise::{Level, Noise};
 pub use samples::{Column, Samples};
 pub(crate) use samples::{check_cell, check_level};
-pub use settings::{Radius, Settings};
+pub use settings::*;
 pub use sites::Sites;

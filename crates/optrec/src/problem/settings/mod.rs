@@ -1,12 +1,17 @@
 //! Everything that a fit is told besides the samples.
 
+mod class;
+mod noise;
+
 use std::fmt;
 use std::str::FromStr;
 
+pub use class::*;
+pub use noise::{Level, Noise};
 use serde::{Deserialize, Serialize};
 
+use super::Domain;
 use super::spec::{self, stored_as_text};
-use super::{Class, Domain, Noise};
 use crate::error::refuse;
 use crate::text::Exact;
 use crate::{Error, Result};

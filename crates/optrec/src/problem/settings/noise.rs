@@ -3,8 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::spec::{self, stored_as_text};
 use crate::error::refuse;
+use crate::problem::spec::{self, stored_as_text};
 use crate::text::Exact;
 use crate::{Error, Result};
 
