@@ -15,6 +15,8 @@ pub struct Known {
     #[arg(long, value_name = "R", allow_negative_numbers = true)]
     radius: Option<Radius>,
     /// The errors: auto, none, max:L (each), rms:L (their root mean square) or sd:L (Gaussian); L is a number or a column
+    ///
+    /// auto:COLUMN estimates the noise, in proportion to that column.
     #[arg(long, value_name = "SPEC", default_value = "auto")]
     noise: Noise,
     /// The box of interest [default: that of the data]

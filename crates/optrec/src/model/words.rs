@@ -65,6 +65,7 @@ impl Summary {
                 )
             }
             (Noise::Auto, _) => "None could be seen in these rows.".into(),
+            (Noise::Proportional(column), _) => format!("Estimated, in proportion to the column {column}."),
             (Noise::None, _) => "As stated: the values are exact.".into(),
             (Noise::Max(level), _) => format!("As stated: no error is larger than {}.", size(level)),
             (Noise::Rms(level), _) => {

@@ -11,6 +11,7 @@ const QUIETEST: f64 = 1e-12;
 /// What the rows at one site say. Variances are relative to that of a typical row.
 #[derive(Debug, Clone)]
 pub struct Pool {
+    /// The rows that count as separate measurements.
     pub rows: Range<usize>,
     pub mean: f64,
     /// The variance of the mean.
@@ -29,21 +30,21 @@ pub struct Pooled {
 }
 
 impl Pooled {
-    /// Where most repeated sites repeat their value too, such rows are taken for copies and count once: as separate
-    /// measurements they would suggest that there is no noise.
+    /// Where most repeated sites repeat their value too, such rows are taken for copies. They add weight to their site,
+    /// but do not count as a second opinion on it, which would suggest that there is no noise.
     pub fn new(samples: &Samples) -> Self {
         let (sites, values) = (samples.sites(), samples.values());
         let typical_level = samples.levels().map_or(1.0, |levels| root_mean_square(&levels.values));
-        let agrees = |run: &Range<usize>| values[run.start] == values[run.end - 1];
+        let agrees = |run: &Range<usize>| run.clone().all(|row| values[row] == values[run.start]);
         let repeated = || sites.runs().filter(|run| run.len() > 1);
         let has_copies = 2 * repeated().filter(agrees).count() > repeated().count();
         let mut pooled = Self { sites: sites.clone(), pools: Vec::new(), typical_level };
         pooled.pools = Vec::from_iter(sites.runs().map(|run| {
+            let (first, weight) = (values[run.start], |row: usize| pooled.row_variance(samples, row).recip());
+            let variance = run.clone().map(weight).sum::<f64>().recip();
+            let mean = first + variance * run.clone().map(|row| weight(row) * (values[row] - first)).sum::<f64>();
+            let scatter = run.clone().map(|row| weight(row) * (values[row] - mean).powi(2)).sum();
             let rows = if has_copies && agrees(&run) { run.start..run.start + 1 } else { run };
-            let (first, weight) = (values[rows.start], |row: usize| pooled.row_variance(samples, row).recip());
-            let variance = rows.clone().map(weight).sum::<f64>().recip();
-            let mean = first + variance * rows.clone().map(|row| weight(row) * (values[row] - first)).sum::<f64>();
-            let scatter = rows.clone().map(|row| weight(row) * (values[row] - mean).powi(2)).sum();
             Pool { freedom: rows.len() - 1, rows, mean, variance, scatter }
         }));
         if pooled.len() < samples.len() {

@@ -67,7 +67,7 @@ pub struct Search {
     lengths: Vec<f64>,
     /// The spread of the values.
     unit: f64,
-    /// The size of the kernel.
+    /// The size of the kernel, over the mean relative variance of a site.
     scale: f64,
 }
 
@@ -145,7 +145,8 @@ impl Search {
         let known = if let NoiseRule::Known(deviation) = family.noise { deviation } else { 0.0 };
         let unit = spread(&data.means(), family.trend).max(scatter.sqrt()).max(known).max(1e-150);
         let scale = Kernel { profile: family.profile, lengths: lengths.clone(), trend: family.trend }
-            .largest(&data.sites.extent());
+            .largest(&data.sites.extent())
+            / (data.pools.iter().map(|pool| pool.variance).sum::<f64>() / data.len() as f64);
         Self { family: family.clone(), axes, lengths, unit, scale }
     }
 
@@ -160,6 +161,11 @@ impl Search {
         point.get(self.axes.len()).map_or(0.0, |logarithm| self.scale * logarithm.exp())
     }
 
+    /// The parameter of the ridge that gives this noise to a process of this variance.
+    fn ridge_for(&self, deviation: f64, variance: f64) -> f64 {
+        (2.0 * (deviation / self.unit).ln() - (variance * self.scale).ln()).clamp(-600.0, 10.0)
+    }
+
     fn largest_variance(&self) -> f64 {
         let is_capped = self.family.noise != NoiseRule::Estimated && !self.axes.is_empty();
         if is_capped { LARGEST_VARIANCE } else { 1e20 }
@@ -170,9 +176,7 @@ impl Search {
         limits.extend(match self.family.noise {
             NoiseRule::Exact => None,
             NoiseRule::Estimated => Some([(LEAST_RIDGE / 10.0).ln(), 1e6_f64.ln()]),
-            NoiseRule::Known(deviation) => {
-                Some([(2.0 * (deviation / self.unit).ln() - self.largest_variance().ln()).max(-600.0), 1e6_f64.ln()])
-            }
+            NoiseRule::Known(deviation) => Some([self.ridge_for(deviation, self.largest_variance()), 1e6_f64.ln()]),
         });
         limits
     }
@@ -186,7 +190,7 @@ impl Search {
             NoiseRule::Estimated if self.axes.is_empty() => [0.0, -4.0, -8.0, -12.0, -16.0].map(Some).to_vec(),
             NoiseRule::Estimated => [-1.5, -6.0].map(Some).to_vec(),
             NoiseRule::Known(deviation) => {
-                [0.0, -4.0].map(|x| Some((x + 2.0 * (deviation / self.unit).ln()).max(-600.0))).to_vec()
+                [1.0, 50.0].map(|variance| Some(self.ridge_for(deviation, variance))).to_vec()
             }
         };
         let points = (lengths.iter()).flat_map(|length| {

@@ -18,7 +18,7 @@ use crate::{Class, Error, Level, Matern, Monitor, Noise, Radius, Result, Samples
 const MOST_SITES: usize = 20_000;
 
 pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Fitted> {
-    let evidence = (settings.noise != Noise::Auto).then(|| Evidence::new(samples, &settings.noise)).transpose()?;
+    let evidence = settings.noise.is_stated().then(|| Evidence::new(samples, &settings.noise)).transpose()?;
     let data = Pooled::new(samples);
     let count = evidence.as_ref().filter(|_| settings.radius.is_some()).map_or(data.len(), Evidence::len);
     if count > MOST_SITES {

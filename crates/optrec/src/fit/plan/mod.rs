@@ -31,7 +31,9 @@ impl Settings {
         }
         let Some(radius) = self.radius else { return Ok(()) };
         match (radius.to_string().parse()?, &self.noise, &self.class.missing_keys()[..]) {
-            (_, Noise::Auto, _) => refuse!("a radius needs the noise to be stated too: none, max:L, rms:L or sd:L"),
+            (_, Noise::Auto | Noise::Proportional(_), _) => {
+                refuse!("a radius needs the noise to be stated too: none, max:L, rms:L or sd:L")
+            }
             (Radius::Multiple(_), Noise::Sd(_), _) => {
                 refuse!(
                     "a radius such as {radius} needs bounded noise: none, max:L or rms:L. With sd:L, state a number"

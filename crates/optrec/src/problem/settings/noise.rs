@@ -14,6 +14,9 @@ pub enum Noise {
     /// Not known: it is estimated.
     #[default]
     Auto,
+    /// Estimated, with each row's deviation in proportion to the column of this name. Written `auto:COLUMN`.
+    /// A row of weight w has the level 1/√w.
+    Proportional(String),
     /// The values are exact.
     None,
     /// No error is larger than its level.
@@ -37,17 +40,22 @@ impl Noise {
     /// The stated level, if there is one.
     pub fn level(&self) -> Option<&Level> {
         match self {
-            Self::Auto | Self::None => None,
+            Self::Auto | Self::Proportional(_) | Self::None => None,
             Self::Max(level) | Self::Rms(level) | Self::Sd(level) => Some(level),
         }
     }
 
     /// The name of the column that holds the levels, if one does.
     pub fn column(&self) -> Option<&str> {
-        match self.level()? {
-            Level::Column(name) => Some(name),
-            Level::Number(_) => None,
+        match (self, self.level()) {
+            (Self::Proportional(name), _) | (_, Some(Level::Column(name))) => Some(name),
+            _ => None,
         }
+    }
+
+    /// Whether its size is stated, not estimated.
+    pub fn is_stated(&self) -> bool {
+        !matches!(self, Self::Auto | Self::Proportional(_))
     }
 }
 
@@ -58,6 +66,7 @@ impl FromStr for Noise {
         let (name, level) = text.split_once(':').unwrap_or((text, ""));
         let kind = match (name.trim().to_lowercase().as_str(), level.trim()) {
             ("auto", "") => return Ok(Self::Auto),
+            ("auto", column) => return Ok(Self::Proportional(column.into())),
             ("none", "") => return Ok(Self::None),
             (name @ ("max" | "rms" | "sd"), "") => refuse!("the noise {name} needs a level, as in {name}:0.1"),
             ("max", _) => Self::Max,
@@ -78,6 +87,7 @@ impl fmt::Display for Noise {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Auto => f.write_str("auto"),
+            Self::Proportional(column) => write!(f, "auto:{column}"),
             Self::None => f.write_str("none"),
             Self::Max(level) => write!(f, "max:{level}"),
             Self::Rms(level) => write!(f, "rms:{level}"),
