@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use optrec::Model;
+use optrec::Models;
 use optrec_io::{Output, Table};
 
 /// Adds the name of a file to an error.
@@ -17,7 +17,7 @@ impl<T, E: std::error::Error + Send + Sync + 'static> InFile<T> for Result<T, E>
     }
 }
 
-pub fn model(path: &Path) -> Result<Model> {
+pub fn models(path: &Path) -> Result<Models> {
     optrec_io::load(path).in_file(path)
 }
 

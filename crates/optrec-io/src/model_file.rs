@@ -6,7 +6,7 @@ use std::io::{self, BufReader, Cursor, Read, Seek, Write};
 use std::path::Path;
 
 use npyz::WriterBuilder;
-use optrec::{Array, Model, array};
+use optrec::{Array, Models, array};
 use serde::{Deserialize, Serialize};
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
@@ -24,7 +24,7 @@ struct Contents<M> {
     format: String,
     version: u32,
     arrays: usize,
-    model: M,
+    models: M,
 }
 
 fn array_entry(index: usize) -> String {
@@ -35,9 +35,9 @@ fn array_entry(index: usize) -> String {
 ///
 /// # Errors
 /// If the file cannot be written.
-pub fn save(model: &Model, path: impl AsRef<Path>) -> Result<()> {
+pub fn save(models: &Models, path: impl AsRef<Path>) -> Result<()> {
     let mut output = Output::create(path.as_ref())?;
-    write_model(model, &mut output)?;
+    write_model(models, &mut output)?;
     Ok(output.commit()?)
 }
 
@@ -45,15 +45,16 @@ pub fn save(model: &Model, path: impl AsRef<Path>) -> Result<()> {
 ///
 /// # Errors
 /// If the writer fails.
-pub fn write_model(model: &Model, mut writer: impl Write) -> Result<()> {
-    let (model, arrays) = array::set_aside(|| serde_json::to_value(model));
+pub fn write_model(models: &Models, mut writer: impl Write) -> Result<()> {
+    let (models, arrays) = array::set_aside(|| serde_json::to_value(models));
     let contents = Contents {
         format: FORMAT.into(),
         version: FORMAT_VERSION,
         arrays: arrays.len(),
-        model: model.map_err(io::Error::from)?,
+        models: models.map_err(io::Error::from)?,
     };
-    let (mut archive, options) = (ZipWriter::new(Cursor::new(Vec::new())), SimpleFileOptions::default());
+    let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
+    let options = SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
     archive.start_file(MAIN_ENTRY, options).map_err(io::Error::from)?;
     archive.write_all(&serde_json::to_vec_pretty(&contents).map_err(io::Error::from)?)?;
     for (index, array) in arrays.iter().enumerate() {
@@ -73,7 +74,7 @@ pub fn write_model(model: &Model, mut writer: impl Write) -> Result<()> {
 ///
 /// # Errors
 /// As [`read_model`], or if the file cannot be opened.
-pub fn load(path: impl AsRef<Path>) -> Result<Model> {
+pub fn load(path: impl AsRef<Path>) -> Result<Models> {
     let mut bytes = Vec::new();
     match path.as_ref() {
         path if path.is_file() => return read_model(BufReader::new(File::open(path)?)),
@@ -87,7 +88,7 @@ pub fn load(path: impl AsRef<Path>) -> Result<Model> {
 ///
 /// # Errors
 /// If they are no model, fail a checksum, or come from a later optrec.
-pub fn read_model(reader: impl Read + Seek) -> Result<Model> {
+pub fn read_model(reader: impl Read + Seek) -> Result<Models> {
     let mut archive = ZipArchive::new(reader).map_err(damaged)?;
     let text = entry(&mut archive, MAIN_ENTRY)?;
     let head: Contents<serde::de::IgnoredAny> = serde_json::from_slice(&text).map_err(damaged)?;
@@ -102,8 +103,8 @@ pub fn read_model(reader: impl Read + Seek) -> Result<Model> {
         npyz::NpyFile::new(&bytes[..]).and_then(npyz::NpyFile::into_vec::<f64>).map(Array::from).map_err(damaged)
     });
     let contents =
-        array::bring_back(arrays.collect::<Result<_>>()?, || serde_json::from_slice::<Contents<Model>>(&text));
-    Ok(contents.map_err(damaged)?.model)
+        array::bring_back(arrays.collect::<Result<_>>()?, || serde_json::from_slice::<Contents<Models>>(&text));
+    Ok(contents.map_err(damaged)?.models)
 }
 
 /// Whether the file at `path` is laid out as a model, whole or not.

@@ -1,6 +1,6 @@
 //! Why a problem, a query or a model is refused.
 
-use crate::text::{Digits, Exact};
+use crate::text::{Digits, Exact, quoted};
 
 /// The result of anything that optrec can refuse.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -19,6 +19,15 @@ pub enum Error {
     /// One number cannot be used.
     #[error("row {row}, column \"{column}\": {} {reason}", Exact(*value))]
     Cell { row: usize, column: String, value: f64, reason: &'static str },
+    /// The text of one cell cannot be read.
+    #[error("row {row}, column {column:?}: {text:?} {reason}")]
+    Text { row: usize, column: String, text: String, reason: String },
+    /// No column has the name that is needed.
+    #[error("there is no column {name:?}: the columns are {}", quoted(columns))]
+    NoColumn { name: String, columns: Vec<String> },
+    /// One of several targets is refused.
+    #[error("target {name:?}: {cause}")]
+    Target { name: String, cause: Box<Error> },
     /// Nothing is left to learn from.
     #[error("there are no rows to learn from{}", gaps(*left_out, column))]
     NoRows { left_out: usize, column: String },
@@ -58,6 +67,13 @@ pub enum Error {
     /// The monitor asked to stop.
     #[error("stopped before the end")]
     Cancelled,
+}
+
+impl Error {
+    /// An [`Error::Text`] that quotes no more than the start of a long cell.
+    pub fn text(row: usize, column: &str, text: &str, reason: impl Into<String>) -> Self {
+        Self::Text { row, column: column.into(), text: text.trim().chars().take(60).collect(), reason: reason.into() }
+    }
 }
 
 fn gaps(left_out: usize, column: &str) -> String {

@@ -66,6 +66,13 @@ pub fn listed(items: &[String]) -> String {
     }
 }
 
+/// The first names in quotes, with control characters escaped.
+pub fn quoted(names: &[String]) -> String {
+    const MOST: usize = 30;
+    let text = Vec::from_iter(names.iter().take(MOST).map(|name| format!("{name:?}"))).join(", ");
+    if names.len() > MOST { format!("{text} and {} more", names.len() - MOST) } else { text }
+}
+
 /// Writes a label, and beside it text wrapped to 100 columns. Control characters, as a column's name may hold, become
 /// spaces, so that they cannot act on a terminal.
 pub(crate) fn paragraph(f: &mut fmt::Formatter<'_>, label: &str, text: &str) -> fmt::Result {

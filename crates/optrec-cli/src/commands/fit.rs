@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use optrec::Settings;
-use optrec_io::Selection;
+use optrec::{Selection, Settings};
 
 use crate::files::{self, InFile};
 use crate::known::Known;
@@ -17,6 +16,8 @@ Examples:
     optrec fit wells.csv -o depth.optrec
   Choose the columns, with each row's own error:
     optrec fit wells.csv -o depth.optrec --inputs east,north --target depth --noise sd:error
+  Fit two targets over places on the globe:
+    optrec fit stations.xlsx -o climate.optrec --lonlat lon,lat --target rain,heat
   Pass through every point:
     optrec fit heights.csv -o surface.optrec --class thin-plate --noise none
   Know a class, a radius and a bound on the noise, and get guaranteed bounds:
@@ -41,21 +42,32 @@ pub struct Fit {
 /// What a fit is told.
 #[derive(Args)]
 pub struct Problem {
-    /// The column to predict [default: the last]
-    #[arg(long, value_name = "COLUMN")]
-    target: Option<String>,
-    /// The columns to predict it from [default: the others]
+    /// The column to predict; several get a fit each [default: the last]
+    #[arg(long, value_name = "A[,B]", value_delimiter = ',')]
+    target: Vec<String>,
+    /// The columns to predict it from [default: the others, less identifiers and empty ones]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     inputs: Option<Vec<String>>,
+    /// Inputs whose cells are labels, even if they look like numbers
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    categories: Vec<String>,
+    /// The inputs that are degrees of longitude and latitude on the globe
+    #[arg(long, value_name = "LON,LAT", value_parser = two_names)]
+    lonlat: Option<[String; 2]>,
     #[command(flatten)]
     known: Known,
 }
 
+fn two_names(text: &str) -> Result<[String; 2], &'static str> {
+    Vec::from_iter(text.split(',').map(String::from)).try_into().map_err(|_| "name two columns, longitude first")
+}
+
 impl Problem {
     fn split(self) -> optrec::Result<(Selection, Settings)> {
-        let Self { target, inputs, known } = self;
+        let Self { target, inputs, categories, lonlat, known } = self;
         let settings = known.settings()?;
-        Ok((Selection { target, inputs, levels: settings.noise.column().map(String::from) }, settings))
+        let levels = settings.noise.column().map(String::from);
+        Ok((Selection { targets: target, inputs, levels, lonlat, categories }, settings))
     }
 }
 
@@ -68,8 +80,8 @@ impl Fit {
         // An output that cannot be written is found out before the work, not after.
         drop(files::model_output(&self.output)?);
         let samples = optrec_io::read_samples(files::table(&self.data)?, &selection).in_file(&self.data)?;
-        let model = Line::new().watch(|monitor| optrec::fit_with(samples, &settings, monitor))?;
-        optrec_io::save(&model, &self.output).in_file(&self.output)?;
-        print::result(&model.summary(), self.json)
+        let models = Line::new().watch(|monitor| optrec::fit_each(samples, &settings, monitor))?;
+        optrec_io::save(&models, &self.output).in_file(&self.output)?;
+        print::result(&models.summary(), self.json)
     }
 }

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use optrec::text::counted;
-use optrec::{Basis, Interval, Model, Predictions};
-use optrec_io::{Queries, QueryBlock, TableWriter};
+use optrec::{Basis, Interval, Models, Wanted};
+use optrec_io::{Queries, TableWriter};
 
 use crate::files::{self, InFile};
 use crate::print;
@@ -41,19 +41,24 @@ pub struct Predict {
 
 impl Predict {
     pub fn run(self) -> anyhow::Result<()> {
-        let model = files::model(&self.model)?;
-        let mut queries = Queries::new(files::table(&self.query)?, &model).in_file(&self.query)?;
+        let models = files::models(&self.model)?;
+        let wanted = Wanted { bounds: !self.no_bounds, interval: self.interval, gradient: self.gradient };
+        let mut queries = Queries::new(files::table(&self.query)?, &models).in_file(&self.query)?;
         let output = files::results_output(&self.output, &[&self.model, &self.query])?;
         let mut writer =
-            TableWriter::new(output, queries.table().columns(), &self.names(&model)).in_file(&self.output)?;
+            TableWriter::new(output, queries.table().columns(), &models.result_names(wanted)).in_file(&self.output)?;
         let (line, mut rows, mut gaps, mut unbounded) = (Line::new(), 0, 0, 0);
         while let Some(block) = queries.next_block().in_file(&self.query)? {
-            let results = line.watch_rows(rows, |monitor| self.results(&model, &block, monitor));
+            let results = line.watch_rows(rows, |monitor| models.results(&block.asked, wanted, monitor));
             let results = results.map_err(|error| block.cells.locate(error)).in_file(&self.query)?;
             writer.write(&block.cells, &results).in_file(&self.output)?;
-            rows += block.sites.len();
-            gaps += results[0].iter().filter(|value| value.is_nan()).count();
-            unbounded += if self.no_bounds { 0 } else { results[2].iter().filter(|upper| upper.is_infinite()).count() };
+            let count = |column: usize, test: fn(f64) -> bool| {
+                let columns = Vec::from_iter(results.iter().skip(column).step_by(results.len() / models.len()));
+                (0..block.cells.rows()).filter(|&row| columns.iter().any(|column| test(column[row]))).count()
+            };
+            rows += block.cells.rows();
+            gaps += count(0, f64::is_nan);
+            unbounded += if self.no_bounds { 0 } else { count(2, f64::is_infinite) };
         }
         drop(line);
         for (old, new) in writer.renamed() {
@@ -62,45 +67,28 @@ impl Predict {
             ));
         }
         writer.finish().commit().in_file(&self.output)?;
-        self.remark(&model, gaps, unbounded);
+        self.remark(&models, gaps, unbounded);
         Ok(())
     }
 
-    fn names(&self, model: &Model) -> Vec<String> {
-        let bounds = ["value", "lower", "upper"].into_iter().take(if self.no_bounds { 1 } else { 3 }).map(String::from);
-        bounds
-            .chain(model.samples().inputs().iter().filter(|_| self.gradient).map(|name| format!("d_{name}")))
-            .collect()
-    }
-
-    fn results(&self, model: &Model, block: &QueryBlock, monitor: optrec::Monitor) -> optrec::Result<Vec<Vec<f64>>> {
-        let mut results = if self.no_bounds {
-            vec![model.values(&block.sites)?]
-        } else {
-            let Predictions { value, lower, upper, .. } = model.predict_with(block.query(self.interval), monitor)?;
-            vec![value, lower, upper]
-        };
-        if self.gradient {
-            let (slopes, dimension) = (model.gradients(&block.sites)?, block.sites.dimension());
-            results.extend((0..dimension).map(|axis| slopes.iter().skip(axis).step_by(dimension).copied().collect()));
-        }
-        Ok(results)
-    }
-
-    fn remark(&self, model: &Model, gaps: usize, unbounded: usize) {
-        let basis = model.basis(self.interval.unwrap_or(model.default_interval()));
-        match basis {
-            _ if self.no_bounds => {}
-            Basis::Uncalibrated => {
-                print::remark("these bounds are uncalibrated: the model's own, which rows left out could not check")
+    fn remark(&self, models: &Models, gaps: usize, unbounded: usize) {
+        for model in models.iter().filter(|_| !self.no_bounds) {
+            let whose = format!("the bounds of {:?}", model.samples().target());
+            match model.basis(self.interval.unwrap_or(model.default_interval())) {
+                Basis::Uncalibrated => print::remark(format_args!(
+                    "{whose} are uncalibrated: the model's own, which rows left out could not check"
+                )),
+                basis if basis != model.basis(model.default_interval()) => {
+                    print::remark(format_args!("the basis of {whose} is {basis}"))
+                }
+                _ => {}
             }
-            _ if basis != model.basis(model.default_interval()) => {
-                print::remark(format_args!("the basis of these bounds is {basis}"))
-            }
-            _ => {}
         }
         if gaps > 0 {
-            print::remark(format_args!("no result for {} with a gap in an input", counted(gaps, "row")));
+            let rows = counted(gaps, "row");
+            print::remark(format_args!(
+                "no result for {rows} with a gap in an input, or a label that was never measured"
+            ));
         }
         if unbounded > 0 {
             print::remark(format_args!(

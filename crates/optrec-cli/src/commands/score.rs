@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use optrec::Scorer;
+use optrec::{PerTarget, Scorer};
 use optrec_io::Queries;
 
 use crate::files::{self, InFile};
@@ -30,17 +30,22 @@ pub struct Score {
 
 impl Score {
     pub fn run(self) -> anyhow::Result<()> {
-        let model = files::model(&self.model)?;
-        let mut queries = Queries::new(files::table(&self.test)?, &model).in_file(&self.test)?;
-        let target = queries.table().find(model.samples().target()).in_file(&self.test)?;
-        let (mut scorer, line, mut rows) = (Scorer::new(&model), Line::new(), 0);
+        let models = files::models(&self.model)?;
+        let mut queries = Queries::new(files::table(&self.test)?, &models).in_file(&self.test)?;
+        let columns: Result<Vec<_>, _> = models.targets().iter().map(|name| queries.table().find(name)).collect();
+        let (columns, mut scorers) = (columns.in_file(&self.test)?, Vec::from_iter(models.iter().map(Scorer::new)));
+        let (line, mut rows) = (Line::new(), 0);
         while let Some(block) = queries.next_block().in_file(&self.test)? {
-            let targets = block.cells.numbers(&[target]).in_file(&self.test)?;
-            let added = line.watch_rows(rows, |monitor| scorer.add(block.query(None), &targets, monitor));
-            added.map_err(|error| block.cells.locate(error)).in_file(&self.test)?;
-            rows += targets.len();
+            for (target, scorer) in scorers.iter_mut().enumerate() {
+                let known = block.cells.numbers(&[columns[target]]).in_file(&self.test)?;
+                let added =
+                    line.watch_rows(rows, |monitor| scorer.add(block.asked.query(target, None), &known, monitor));
+                added.map_err(|error| block.cells.locate(error)).in_file(&self.test)?;
+            }
+            rows += block.cells.rows();
         }
         drop(line);
-        print::result(&scorer.finish().in_file(&self.test)?, self.json)
+        let scores: Result<_, _> = scorers.into_iter().map(Scorer::finish).collect();
+        print::result(&PerTarget(scores.in_file(&self.test)?), self.json)
     }
 }

@@ -48,6 +48,10 @@ impl Block {
         &self.text[self.edges[place]..self.edges[place + 1]]
     }
 
+    pub(super) fn texts(&self, column: usize) -> impl Iterator<Item = String> {
+        (0..self.rows()).map(move |row| self.cell(row, column).into())
+    }
+
     /// The numbers in these columns, row after row, with NaN for a gap.
     ///
     /// # Errors
@@ -82,7 +86,7 @@ impl Block {
 
     /// The same refusal, with any row that it names counted in the whole table instead of this block.
     pub fn locate(&self, mut error: optrec::Error) -> optrec::Error {
-        if let optrec::Error::Cell { row, .. } = &mut error {
+        if let optrec::Error::Cell { row, .. } | optrec::Error::Text { row, .. } = &mut error {
             *row += self.before;
         }
         error

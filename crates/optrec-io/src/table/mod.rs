@@ -9,5 +9,5 @@ mod writer;
 pub use block::Block;
 pub use queries::{Queries, QueryBlock};
 pub use reader::Table;
-pub use samples::{Selection, read_samples};
+pub use samples::read_samples;
 pub use writer::TableWriter;

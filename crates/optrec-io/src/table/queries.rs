@@ -1,6 +1,6 @@
 //! A table as sites to ask a model about.
 
-use optrec::{Interval, Model, Query, Sites};
+use optrec::{Asked, Cells, Frame, Model, Notation, QueryReader};
 
 use super::{Block, Table};
 use crate::Result;
@@ -8,17 +8,16 @@ use crate::Result;
 /// A table whose columns have been matched, by name, with a model's inputs.
 pub struct Queries {
     table: Table,
-    inputs: Vec<usize>,
-    levels: Option<usize>,
+    columns: Vec<usize>,
+    reader: QueryReader,
 }
 
 /// Some rows of a query.
 pub struct QueryBlock {
     /// The rows as typed.
     pub cells: Block,
-    /// Their inputs, in the model's order.
-    pub sites: Sites,
-    levels: Option<Vec<f64>>,
+    /// Their sites, for each target.
+    pub asked: Asked,
 }
 
 impl Queries {
@@ -26,10 +25,11 @@ impl Queries {
     ///
     /// # Errors
     /// If an input has no column.
-    pub fn new(table: Table, model: &Model) -> Result<Self> {
-        let inputs = model.samples().inputs().iter().map(|name| table.find(name)).collect::<Result<_>>()?;
-        let levels = model.samples().levels().and_then(|levels| table.find(&levels.name).ok());
-        Ok(Self { table, inputs, levels })
+    pub fn new(table: Table, models: &impl AsRef<[Model]>) -> Result<Self> {
+        let samples = models.as_ref()[0].samples();
+        let mut columns = samples.schema().columns().iter().map(|name| table.find(name)).collect::<Result<Vec<_>>>()?;
+        columns.extend(samples.levels().and_then(|levels| table.find(&levels.name).ok()));
+        Ok(Self { table, columns, reader: QueryReader::new(models) })
     }
 
     /// The table that is being read.
@@ -40,18 +40,12 @@ impl Queries {
     /// The next rows, if any are left.
     ///
     /// # Errors
-    /// If a row cannot be read, or an input is no number.
+    /// If a row cannot be read, or a cell does not suit its input.
     pub fn next_block(&mut self) -> Result<Option<QueryBlock>> {
         let Some(cells) = self.table.next_block()? else { return Ok(None) };
-        let sites = Sites::new(self.inputs.len(), cells.numbers(&self.inputs)?)?;
-        let levels = self.levels.map(|place| cells.numbers(&[place])).transpose()?;
-        Ok(Some(QueryBlock { cells, sites, levels }))
-    }
-}
-
-impl QueryBlock {
-    /// These rows as a query for bounds of this kind.
-    pub fn query(&self, interval: Option<Interval>) -> Query<'_> {
-        Query { sites: &self.sites, interval, levels: self.levels.as_deref() }
+        let column = |&place: &usize| (self.table.columns()[place].clone(), Cells::Text(cells.texts(place).collect()));
+        let frame = Frame::new(self.columns.iter().map(column), Notation::default())?;
+        let asked = self.reader.read(&frame).map_err(|error| cells.locate(error))?;
+        Ok(Some(QueryBlock { cells, asked }))
     }
 }

@@ -4,7 +4,7 @@ mod plan;
 
 use crate::error::refuse;
 use crate::text::counted;
-use crate::{Domain, Error, Model, Monitor, Result, Samples, Settings};
+use crate::{Class, Domain, Error, Input, Matern, Model, Models, Monitor, Result, Samples, Schema, Settings};
 
 /// The most inputs that a table may have.
 pub const MOST_INPUTS: usize = 500;
@@ -29,20 +29,34 @@ pub fn fit_with(samples: Samples, settings: &Settings, monitor: Monitor) -> Resu
     Ok(Model::new(samples, settings, fitted))
 }
 
+/// Fits the samples of each target, as [`Frame::samples`](crate::Frame::samples) gives them, on its own.
+///
+/// # Errors
+/// As [`fit_with`]. Where there are several targets, a refusal of the data names the one at fault.
+pub fn fit_each(samples: Vec<Samples>, settings: &Settings, monitor: Monitor) -> Result<Models> {
+    let is_alone = samples.len() == 1;
+    let fit_one = |samples: Samples| {
+        let name = samples.target().to_owned();
+        fit_with(samples, settings, monitor).map_err(|cause| match cause {
+            Error::Setting(_) | Error::Cancelled => cause,
+            _ if is_alone => cause,
+            _ => Error::Target { name, cause: cause.into() },
+        })
+    };
+    samples.into_iter().map(fit_one).collect::<Result<Vec<_>>>()?.try_into()
+}
+
 /// The settings with a length and a side of the domain for each input.
 fn for_samples(settings: &Settings, samples: &Samples) -> Result<Settings> {
     let (dimension, mut settings) = (samples.inputs().len(), settings.clone());
     if dimension > MOST_INPUTS {
         return Err(Error::TooLarge { what: "inputs", count: dimension, limit: MOST_INPUTS, remedy: "choose fewer" });
     }
-    let inputs = || format!("{} ({})", counted(dimension, "input"), samples.inputs().join(", "));
-    settings.class = plan::class_for(&settings.class, dimension, &inputs())?;
-    settings.domain = Some(Domain::new(match settings.domain.as_ref().map(Domain::sides) {
-        None => samples.sites().extent(),
-        Some(&[side]) => vec![side; dimension],
-        Some(sides) if sides.len() == dimension => sides.to_vec(),
-        Some(sides) => refuse!("the domain has {} for {}", counted(sides.len(), "side"), inputs()),
-    })?);
+    let schema = samples.schema();
+    settings.class = class_on(&settings.class, schema)?;
+    let inputs = format!("{} ({})", counted(schema.inputs().len(), "input"), schema.columns().join(", "));
+    settings.class = plan::class_for(&settings.class, dimension, &inputs)?;
+    settings.domain = Some(Domain::of_model(settings.domain.as_ref(), schema, samples.sites())?);
     match (settings.noise.column(), samples.levels()) {
         (Some(name), None) => refuse!("the noise takes its levels from the column \"{name}\", which the samples lack"),
         (None, Some(levels)) => {
@@ -50,4 +64,26 @@ fn for_samples(settings: &Settings, samples: &Samples) -> Result<Settings> {
         }
         _ => Ok(settings),
     }
+}
+
+/// The class with a length that was given for a category or a place repeated for each of its coordinates. Only a class
+/// that needs nothing but distances between sites has a meaning on such inputs.
+fn class_on(class: &Class, schema: &Schema) -> Result<Class> {
+    let (mut class, inputs) = (class.clone(), schema.inputs());
+    match (&mut class, schema.curved_input()) {
+        (Class::Matern(Matern { lengths: Some(lengths), .. }), _) if lengths.len() == inputs.len() => {
+            *lengths =
+                inputs.iter().zip(&*lengths).flat_map(|(input, &length)| vec![length; input.dimension()]).collect();
+        }
+        (Class::Auto | Class::Matern(_), _) | (_, None) => {}
+        (class, Some(input)) => refuse!(
+            "the norm of the class {class} is defined on flat space, which {} is not: use the class matern, or leave \
+             that input out",
+            match input {
+                Input::Place { .. } => "the globe of --lonlat".into(),
+                _ => format!("the category {:?}", input.columns()[0]),
+            }
+        ),
+    }
+    Ok(class)
 }

@@ -1,22 +1,26 @@
 //! A fitted function and what bounds it.
 
+mod asked;
 mod parts;
 mod predict;
 mod reading;
 mod score;
+mod several;
 mod summary;
 mod words;
 
 use std::sync::{Arc, OnceLock};
 
+pub use asked::{Asked, QueryReader};
 pub(crate) use parts::*;
 pub use predict::{Predictions, Query};
 pub use reading::Reading;
 pub use score::{Scorer, Scores};
 use serde::{Deserialize, Serialize};
+pub use several::{Models, PerTarget, Wanted};
 pub use summary::Summary;
 
-use crate::{Error, Result, Samples, Settings};
+use crate::{Domain, Error, Result, Samples, Settings};
 
 /// The result of a fit. It keeps its samples, so its bounds need nothing else, and it serialises with serde.
 ///
@@ -54,7 +58,11 @@ impl Model {
 impl TryFrom<Stored> for Model {
     type Error = Error;
 
-    fn try_from(stored: Stored) -> Result<Self> {
+    fn try_from(mut stored: Stored) -> Result<Self> {
+        // The domain is stored in the user's terms, and its coordinates follow from the samples.
+        let domain = stored.settings.domain.take().filter(|_| stored.samples.is_sound());
+        stored.settings.domain = domain
+            .and_then(|domain| Domain::of_model(Some(&domain), stored.samples.schema(), stored.samples.sites()).ok());
         let Stored { samples, settings, fitted } = &stored;
         let dimension = samples.sites().dimension();
         let has_domain = settings.domain.as_ref().is_some_and(|domain| domain.sides().len() == dimension);

@@ -52,13 +52,22 @@ impl Model {
         Ok(whole.spread_out(self.stored.fitted.predictor.values(&whole.sites), 1))
     }
 
-    /// The fitted function's slope along each input, site after site. At a kink it is the mean of the slopes around.
+    /// The fitted function's slope along each coordinate, site after site. At a kink it is the mean of the slopes around.
     ///
     /// # Errors
     /// As [`Model::values`].
     pub fn gradients(&self, sites: &Sites) -> Result<Vec<f64>> {
         let whole = self.whole_rows(sites)?;
         Ok(whole.spread_out(self.stored.fitted.predictor.gradients(&whole.sites), sites.dimension()))
+    }
+
+    /// The slopes in the user's terms, as a column for each of [`Schema::sloped_columns`](crate::Schema::sloped_columns):
+    /// per unit of a number, per day of a date, per hour of a time, and per degree of longitude and of latitude.
+    ///
+    /// # Errors
+    /// As [`Model::values`].
+    pub fn slopes(&self, sites: &Sites) -> Result<Vec<Vec<f64>>> {
+        Ok(self.samples().schema().slopes(sites, &self.gradients(sites)?))
     }
 
     /// The fitted function and its bounds. A site's result does not depend on the other sites.

@@ -1,9 +1,11 @@
 //! The part of a summary that says what was read.
 
+use std::ops::Range;
+
 use serde::Serialize;
 
-use crate::Samples;
 use crate::text::{Digits, counted, listed};
+use crate::{Input, Samples, Unused};
 
 /// What a fit read from its table.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -13,31 +15,55 @@ pub struct Reading {
     pub samples: usize,
     /// The rows that were left out for a gap.
     pub left_out: usize,
-    /// The names of the inputs.
+    /// The names of the input columns.
     pub inputs: Vec<String>,
+    /// What each input was read as.
+    pub input_types: Vec<Input>,
     /// The inputs that have one value in every row.
     pub constant_inputs: Vec<String>,
+    /// The columns that were left out unasked.
+    pub unused_columns: Vec<Unused>,
     /// The name of the target.
     pub target: String,
+    /// The coordinates of each input.
+    #[serde(skip)]
+    axes: Vec<Range<usize>>,
 }
 
 impl Reading {
     pub(super) fn of(samples: &Samples) -> Self {
-        let sides = samples.inputs().iter().zip(samples.sites().extent());
+        let (schema, extent) = (samples.schema(), samples.sites().extent());
+        let constant = schema.axes().filter(|(_, axes)| extent[axes.clone()].iter().all(|[low, high]| low == high));
         Self {
             samples: samples.len(),
             left_out: samples.left_out(),
-            inputs: samples.inputs().to_vec(),
-            constant_inputs: sides.filter(|(_, [low, high])| low == high).map(|(name, _)| name.clone()).collect(),
+            inputs: schema.columns(),
+            input_types: schema.inputs().to_vec(),
+            constant_inputs: constant.flat_map(|(input, _)| input.columns()).cloned().collect(),
+            unused_columns: schema.unused().to_vec(),
             target: samples.target().into(),
+            axes: schema.axes().map(|(_, axes)| axes).collect(),
         }
     }
 
     pub(super) fn in_words(&self) -> String {
-        let mut text =
-            format!("{}, to predict {} from {}.", counted(self.samples, "row"), self.target, listed(&self.inputs));
+        let inputs = self.input_types.iter().map(|input| match input {
+            Input::Number { name } => name.clone(),
+            Input::Date { name, order: None } => format!("{name} (dates)"),
+            Input::Date { name, order: Some(order) } => format!("{name} (dates, read as {order})"),
+            Input::Clock { name } => format!("{name} (times)"),
+            Input::Category { name, labels, .. } => format!("{name} ({})", counted(labels.len(), "label")),
+            Input::Place { names: [lon, lat], .. } => format!("{lon}/{lat} (places on the globe)"),
+        });
+        let (rows, inputs) = (counted(self.samples, "row"), listed(&Vec::from_iter(inputs)));
+        let mut text = format!("{rows}, to predict {} from {inputs}.", self.target);
         if self.left_out > 0 {
             text += &format!(" Left out {} with a gap.", counted(self.left_out, "row"));
+        }
+        if !self.unused_columns.is_empty() {
+            let unused = self.unused_columns.iter().map(|Unused { name, reason }| format!("{name} ({reason})"));
+            let noun = if self.unused_columns.len() == 1 { "column" } else { "columns" };
+            text += &format!(" Left out the {noun} {}.", listed(&Vec::from_iter(unused)));
         }
         if !self.constant_inputs.is_empty() && self.samples > 1 {
             text +=
@@ -46,9 +72,19 @@ impl Reading {
         text
     }
 
-    /// A phrase for the length of each input that varies.
+    /// A phrase for the length of each input that varies, given a length for each coordinate. Labels have no distances.
     pub(super) fn lengths_in_words(&self, lengths: &[f64]) -> Vec<String> {
-        let varying = self.inputs.iter().zip(lengths).filter(|(name, _)| !self.constant_inputs.contains(name));
-        varying.map(|(name, &length)| format!("{} in {name}", Digits::near(length))).collect()
+        let phrase = |(input, axes): (&Input, &Range<usize>)| {
+            let length = |axis: usize| lengths.get(axes.start + axis).map(|&length| Digits::near(length));
+            Some(match input {
+                _ if self.constant_inputs.contains(&input.columns()[0]) => return None,
+                Input::Number { name } => format!("{} in {name}", length(0)?),
+                Input::Date { name, .. } => format!("{} days in {name}", length(0)?),
+                Input::Clock { name } => format!("{} hours in {name}", length(0)?),
+                Input::Category { .. } => return None,
+                Input::Place { .. } => format!("{}° of arc east to west by {}° north to south", length(0)?, length(1)?),
+            })
+        };
+        self.input_types.iter().zip(&self.axes).filter_map(phrase).collect()
     }
 }

@@ -12,6 +12,8 @@ use crate::{Basis, Error, Interval, Model, Monitor, Query, Result};
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Scores {
+    /// The name of the target.
+    pub target: String,
     /// The rows that were scored.
     pub rows: usize,
     /// The rows that were left out for a gap.
@@ -79,13 +81,14 @@ impl<'a> Scorer<'a> {
     /// If none of them was whole.
     pub fn finish(self) -> Result<Scores> {
         let Self { model, rows, left_out, sums } = self;
+        let target = model.samples().target().to_owned();
         if rows == 0 {
-            return Err(Error::Shape("there is no row with every input and a target to score".into()));
+            return Err(Error::Shape(format!("there is no row to score, with every input and a value of {target:?}")));
         }
         let ([square, mae, coverage, width, outside], level) =
             (sums.map(|sum| sum / rows as f64), model.settings().level);
         let (interval_score, basis) = (width + 2.0 / (1.0 - level) * outside, model.basis(Interval::Measurement));
-        Ok(Scores { rows, left_out, rmse: square.sqrt(), mae, coverage, width, interval_score, level, basis })
+        Ok(Scores { target, rows, left_out, rmse: square.sqrt(), mae, coverage, width, interval_score, level, basis })
     }
 }
 
@@ -108,7 +111,7 @@ impl fmt::Display for Scores {
         } else {
             String::new()
         };
-        writeln!(f, "Scored on {}{gaps}.", counted(self.rows, "row"))?;
+        writeln!(f, "Scored {:?} on {}{gaps}.", self.target, counted(self.rows, "row"))?;
         let aim =
             if self.basis == Basis::Guaranteed { String::new() } else { format!(", level {}", Exact(self.level)) };
         for (name, value, meaning) in [

@@ -4,13 +4,53 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::spec::{self, stored_as_text};
+use super::table::dates::{self, DAY};
 use crate::error::refuse;
-use crate::text::Exact;
-use crate::{Error, Result};
+use crate::text::{Exact, counted};
+use crate::{Error, Input, Result, Schema, Sites};
 
-/// The least and greatest value of each input. Written `LO:HI,LO:HI,…`.
+/// The least and greatest value of each input. Written `LO:HI,LO:HI,…`, with numbers or ISO dates at the ends; `*`
+/// stands for what the data span, and for all the labels of a category.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Domain(Vec<[f64; 2]>);
+pub struct Domain {
+    written: Vec<Side>,
+    coordinates: Vec<[f64; 2]>,
+}
+
+/// A side in the user's terms.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Side {
+    Numbers([f64; 2]),
+    /// Whole seconds from the start of 1970.
+    Dates([f64; 2]),
+    Open,
+}
+
+impl Side {
+    fn parse(text: &str) -> Option<Self> {
+        // A time holds colons too, so each one is tried as the middle.
+        let mut halves = text.match_indices(':').map(|(at, _)| (&text[..at], &text[at + 1..]));
+        let ends = |(low, high): (&str, &str)| match (spec::number(low), spec::number(high)) {
+            (Some(low), Some(high)) => Some(Self::Numbers([low, high])),
+            _ => Some(Self::Dates([dates::seconds(low, None)?.floor(), dates::seconds(high, None)?.ceil()])),
+        };
+        if text.trim() == "*" { Some(Self::Open) } else { halves.find_map(ends) }
+    }
+
+    /// The whole seconds around these days.
+    fn around([first, last]: [f64; 2]) -> Self {
+        let [low, high] = [first, last].map(|days| (days * DAY).round());
+        Self::Dates([low - f64::from(low / DAY > first), high + f64::from(high / DAY < last)])
+    }
+
+    fn ends(self) -> [f64; 2] {
+        match self {
+            Self::Numbers(ends) => ends,
+            Self::Dates(seconds) => seconds.map(|seconds| seconds / DAY),
+            Self::Open => [-1e100, 1e100],
+        }
+    }
+}
 
 impl Domain {
     /// A box from its sides.
@@ -18,24 +58,67 @@ impl Domain {
     /// # Errors
     /// If it has no side, or a side is not finite or runs backwards.
     pub fn new(sides: Vec<[f64; 2]>) -> Result<Self> {
-        if let Some(&[low, high]) = sides.iter().find(|&&[low, high]| !(-1e100 <= low && low <= high && high <= 1e100))
-        {
-            refuse!("each side of the domain must run upwards and be finite, unlike {}:{}", Exact(low), Exact(high));
-        }
-        if sides.is_empty() {
-            refuse!("the domain needs a side for each input");
-        }
-        Ok(Self(sides))
+        Self::from_sides(sides.into_iter().map(Side::Numbers).collect())
     }
 
-    /// The ends of each side.
+    fn from_sides(written: Vec<Side>) -> Result<Self> {
+        let is_proper = |[low, high]: [f64; 2]| -1e100 <= low && low <= high && high <= 1e100;
+        if let Some(side) = written.iter().find(|side| !is_proper(side.ends())) {
+            refuse!("each side of the domain must run upwards and be finite, unlike {side}");
+        }
+        if written.is_empty() {
+            refuse!("the domain needs a side for each input");
+        }
+        Ok(Self { coordinates: written.iter().map(|side| side.ends()).collect(), written })
+    }
+
+    /// The domain of a model: what was stated, with a side for each column, and the extent of the sites for the rest.
+    pub(crate) fn of_model(stated: Option<&Self>, schema: &Schema, sites: &Sites) -> Result<Self> {
+        let columns =
+            Vec::from_iter(schema.inputs().iter().flat_map(|i| i.columns().iter().map(move |name| (i, name))));
+        let (mut given, sloped) = (stated.map_or(&[Side::Open][..], |domain| &domain.written), schema.sloped_columns());
+        let count = given.len();
+        if ![1, sloped.len(), columns.len()].contains(&count) {
+            let (sides, inputs) = (counted(count, "side"), counted(sloped.len(), "input"));
+            refuse!("the domain has {sides} for {inputs} ({})", sloped.join(", "));
+        }
+        let mut written = Vec::new();
+        for (&(input, name), extent) in columns.iter().zip(schema.extent(sites)) {
+            let is_skipped = matches!(input, Input::Category { .. }) && count < columns.len();
+            let side = if is_skipped { Side::Open } else { given[0] };
+            given = &given[usize::from(count > 1 && !is_skipped)..];
+            written.push(match (input, side) {
+                (Input::Category { .. }, Side::Open) | (Input::Date { .. }, Side::Dates(_)) => side,
+                (Input::Category { .. }, _) => {
+                    refuse!("{name:?} is a category, so its side of the domain is *, not {side}")
+                }
+                (Input::Date { .. }, Side::Open) => Side::around(extent),
+                (Input::Date { .. }, _) => {
+                    refuse!("{name:?} holds dates, so its side of the domain is like 2024-01-01:2024-12-31, not {side}")
+                }
+                (_, Side::Dates(_)) => refuse!("{name:?} holds no dates, so its side of the domain cannot be {side}"),
+                (_, Side::Open) => Side::Numbers(extent),
+                (Input::Place { names, .. }, Side::Numbers([low, high]))
+                    if *name == names[1] && high.max(-low) > 90.0 =>
+                {
+                    refuse!("{name:?} is a latitude, so its side of the domain lies within -90:90, unlike {side}")
+                }
+                _ => side,
+            });
+        }
+        let domain = Self::from_sides(written)?;
+        Ok(Self { coordinates: schema.enclosure(&domain.coordinates), ..domain })
+    }
+
+    /// The ends of each side. In a model there is one for each coordinate of a site: days for a date, and for a
+    /// category or a place a box around all its values.
     pub fn sides(&self) -> &[[f64; 2]] {
-        &self.0
+        &self.coordinates
     }
 
     /// Whether the site lies in the box or on its boundary.
     pub fn contains(&self, site: &[f64]) -> bool {
-        self.0.iter().zip(site).all(|([low, high], x)| low <= x && x <= high)
+        self.coordinates.iter().zip(site).all(|([low, high], x)| low <= x && x <= high)
     }
 }
 
@@ -43,19 +126,26 @@ impl FromStr for Domain {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let side =
-            |side: &str| side.split_once(':').and_then(|(low, high)| Some([spec::number(low)?, spec::number(high)?]));
-        match text.split(',').map(side).collect() {
-            Some(sides) => Self::new(sides),
+        match text.split(',').map(Side::parse).collect() {
+            Some(sides) => Self::from_sides(sides),
             None => refuse!("a domain is written LO:HI for each input, as in 0:1,-5:5, not \"{text}\""),
+        }
+    }
+}
+
+impl fmt::Display for Side {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Numbers([low, high]) => write!(f, "{}:{}", Exact(low), Exact(high)),
+            Self::Dates(ends) => f.write_str(&ends.map(|end| dates::written(end).unwrap_or_default()).join(":")),
+            Self::Open => f.write_str("*"),
         }
     }
 }
 
 impl fmt::Display for Domain {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let sides = self.0.iter().map(|&[low, high]| format!("{}:{}", Exact(low), Exact(high)));
-        f.write_str(&Vec::from_iter(sides).join(","))
+        f.write_str(&Vec::from_iter(self.written.iter().map(Side::to_string)).join(","))
     }
 }
 stored_as_text!(Domain);

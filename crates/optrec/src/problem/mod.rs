@@ -6,6 +6,7 @@ mod samples;
 mod settings;
 mod sites;
 pub(crate) mod spec;
+mod table;
 
 pub use array::Array;
 pub use domain::Domain;
@@ -13,3 +14,4 @@ pub use samples::{Column, Samples};
 pub(crate) use samples::{check_cell, check_level};
 pub use settings::*;
 pub use sites::Sites;
+pub use table::*;

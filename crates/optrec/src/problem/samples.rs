@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use rayon::slice::ParallelSliceMut;
 use serde::{Deserialize, Serialize};
 
-use super::{Array, Sites};
+use super::{Array, Schema, Sites};
 use crate::{Error, Result};
 
 /// Derived: squares of numbers up to this size, and their sums, stay finite.
@@ -46,6 +46,7 @@ impl Column {
 /// Checked measurements: finite, with no gap, and sorted by site, so that no result depends on the order of the rows.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Samples {
+    schema: Schema,
     inputs: Vec<String>,
     sites: Sites,
     target: Column,
@@ -70,9 +71,14 @@ impl Samples {
     /// # Errors
     /// If the sizes differ, a number is infinite or past 1e100, a level is negative, or no row is whole.
     pub fn named(inputs: Vec<String>, sites: Sites, target: Column, levels: Option<Column>) -> Result<Self> {
-        let count = sites.len();
+        Self::typed(Schema::of_numbers(&inputs), sites, target, levels)
+    }
+
+    /// As [`Samples::named`], for sites that were read by this schema.
+    pub(crate) fn typed(schema: Schema, sites: Sites, target: Column, levels: Option<Column>) -> Result<Self> {
+        let (count, inputs) = (sites.len(), schema.coordinate_names());
         let rows = (1..=count).map(|row| row as f64).collect();
-        let all = Self { inputs, sites, target, levels, rows, left_out: 0 };
+        let all = Self { schema, inputs, sites, target, levels, rows, left_out: 0 };
         all.check_sizes()?;
         let mut gaps = vec![0; all.names().count()];
         let mut whole = Vec::with_capacity(count);
@@ -125,6 +131,8 @@ impl Samples {
     /// Whether samples read from a file keep the promises of this type.
     pub(crate) fn is_sound(&self) -> bool {
         self.check_sizes().is_ok()
+            && self.schema.is_sound()
+            && self.schema.coordinate_names() == self.inputs
             && !self.is_empty()
             && self.rows.len() == self.len()
             && (0..self.len()).all(|row| self.cells(row).all(|value| value.abs() <= LARGEST))
@@ -136,6 +144,7 @@ impl Samples {
         let pick = |values: &Array| indices.iter().map(|&i| values[i]).collect::<Array>();
         let column = |column: &Column| Column::new(&column.name, pick(&column.values));
         Self {
+            schema: self.schema.clone(),
             inputs: self.inputs.clone(),
             sites: self.sites.select(indices.iter().copied()),
             target: column(&self.target),
@@ -155,7 +164,12 @@ impl Samples {
         self.sites.is_empty()
     }
 
-    /// The names of the inputs, in the order of the sites' coordinates.
+    /// How the user's columns became the sites.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// A name for each coordinate of the sites. Without a category or a place, these are the input columns.
     pub fn inputs(&self) -> &[String] {
         &self.inputs
     }

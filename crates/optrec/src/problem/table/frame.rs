@@ -1,0 +1,186 @@
+//! A user's table in memory, column by column.
+
+use std::borrow::Cow;
+
+use unicode_normalization::UnicodeNormalization;
+
+use super::dates::{self, DAY};
+use super::{DateOrder, Decimal, Notation};
+use crate::text::Exact;
+use crate::{Array, Error, Result};
+
+/// The cells of one column.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Cells {
+    /// Numbers, with NaN for a gap.
+    Numbers(Array),
+    /// Moments as seconds from the start of 1970 in UTC, with NaN for a gap.
+    Times(Array),
+    /// Text as typed, with an empty cell for a gap. It may turn out to be numbers, dates, labels or identifiers.
+    Text(Vec<String>),
+    /// Text that is known to be the labels of a category.
+    Labels(Vec<String>),
+}
+
+impl Cells {
+    fn len(&self) -> usize {
+        match self {
+            Self::Numbers(values) | Self::Times(values) => values.len(),
+            Self::Text(cells) | Self::Labels(cells) => cells.len(),
+        }
+    }
+}
+
+/// Named columns of one length: the data of a fit, or a query.
+///
+/// ```
+/// use optrec::{Cells, Frame, Monitor, Notation, Selection, Settings, Wanted};
+///
+/// let text = |cells: &[&str]| Cells::Text(cells.iter().map(|&cell| cell.into()).collect());
+/// let columns = [
+///     ("soil".into(), text(&["clay", "sand", "clay", "sand"])),
+///     ("yield".into(), Cells::Numbers(vec![2.0, 5.0, 2.0, 5.0].into())),
+/// ];
+/// let samples = Frame::new(columns, Notation::default())?.samples(&Selection::default())?;
+/// let models = optrec::fit_each(samples, &Settings::default(), Monitor::default())?;
+///
+/// let asked = models.read(&Frame::new([("soil".into(), text(&["sand"]))], Notation::default())?)?;
+/// assert!((models.results(&asked, Wanted::default(), Monitor::default())?[0][0] - 5.0).abs() < 0.1);
+/// # Ok::<(), optrec::Error>(())
+/// ```
+#[derive(Debug, Clone, PartialEq)]
+pub struct Frame {
+    names: Vec<String>,
+    columns: Vec<Cells>,
+    pub(super) notation: Notation,
+}
+
+/// The place of the column with this name. Letter case and stray spaces count only where they tell two columns apart.
+///
+/// # Errors
+/// If there is none, or more than one.
+pub fn find_column(columns: &[String], name: &str) -> Result<usize> {
+    let matching = |key: fn(&str) -> String| {
+        let wanted = key(name);
+        Vec::from_iter((0..columns.len()).filter(|&place| key(&columns[place]) == wanted))
+    };
+    let exact = matching(|name| tidy(name).into_owned());
+    match if exact.is_empty() { matching(folded) } else { exact }[..] {
+        [place] => Ok(place),
+        [] => Err(Error::NoColumn { name: name.into(), columns: columns.to_vec() }),
+        [a, b, ..] => Err(Error::Shape(format!("columns {} and {} are both named {name:?}", a + 1, b + 1))),
+    }
+}
+
+/// Text without the differences that cannot be seen: stray spaces, control characters, and how accents are composed.
+pub(super) fn tidy(text: &str) -> Cow<'_, str> {
+    if text.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return text.into();
+    }
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    Vec::from_iter(words).join(" ").nfc().collect::<String>().into()
+}
+
+pub(super) fn folded(text: &str) -> String {
+    tidy(text).to_lowercase()
+}
+
+impl Frame {
+    /// A table from its columns, and what is known of how their cells are written.
+    ///
+    /// # Errors
+    /// If the columns differ in length.
+    pub fn new(columns: impl IntoIterator<Item = (String, Cells)>, notation: Notation) -> Result<Self> {
+        let (names, columns): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
+        if let Some(odd) = columns.iter().position(|cells| cells.len() != columns[0].len()) {
+            let (rows, others) = (columns[odd].len(), columns[0].len());
+            return Err(Error::Shape(format!("{:?} has {rows} rows, but {:?} has {others}", names[odd], names[0])));
+        }
+        Ok(Self { names, columns, notation })
+    }
+
+    /// The names of the columns.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.columns.first().map_or(0, Cells::len)
+    }
+
+    pub(super) fn cells(&self, place: usize) -> &Cells {
+        &self.columns[place]
+    }
+
+    /// The text of a column, which has none if it holds numbers or moments.
+    pub(super) fn texts(&self, place: usize) -> impl Iterator<Item = &str> + Clone {
+        let cells = if let Cells::Text(cells) | Cells::Labels(cells) = &self.columns[place] { &cells[..] } else { &[] };
+        cells.iter().map(String::as_str)
+    }
+
+    /// A cell as text, which is empty for a gap in numbers or moments.
+    pub(super) fn text(&self, place: usize, row: usize) -> Cow<'_, str> {
+        match &self.columns[place] {
+            Cells::Numbers(values) | Cells::Times(values) if values[row].is_nan() => "".into(),
+            Cells::Numbers(values) => Exact(values[row]).to_string().into(),
+            Cells::Times(values) => {
+                dates::written(values[row]).unwrap_or_else(|| Exact(values[row]).to_string()).into()
+            }
+            Cells::Text(cells) | Cells::Labels(cells) => cells[row].as_str().into(),
+        }
+    }
+
+    pub(super) fn fault(&self, place: usize, row: usize, reason: impl Into<String>) -> Error {
+        Error::text(row + 1, &self.names[place], &self.text(place, row), reason)
+    }
+
+    /// A number for each cell of a column, from its text.
+    pub(super) fn read<E: Into<String>>(&self, place: usize, read: impl Fn(&str) -> Result<f64, E>) -> Result<Array> {
+        (0..self.rows()).map(|row| read(&self.text(place, row)).map_err(|why| self.fault(place, row, why))).collect()
+    }
+
+    pub(super) fn numbers(&self, place: usize, notation: &Notation) -> Result<Array> {
+        match &self.columns[place] {
+            Cells::Numbers(values) if notation.missing.is_empty() => Ok(values.clone()),
+            Cells::Numbers(values) => Ok(values.iter().map(|&value| notation.unless_missing(value)).collect()),
+            _ => {
+                let decimal =
+                    notation.decimal.or_else(|| Decimal::of_columns([self.texts(place)].into_iter(), true)[0]);
+                let notation = Notation { decimal, ..notation.clone() };
+                self.read(place, |text| notation.number(text))
+            }
+        }
+    }
+
+    /// Days from the start of 1970.
+    pub(super) fn days(&self, place: usize, notation: &Notation, order: Option<DateOrder>) -> Result<Array> {
+        if let Cells::Times(seconds) = &self.columns[place] {
+            let is_outside = |seconds: &f64| !seconds.is_nan() && dates::written(*seconds).is_none();
+            return match seconds.iter().position(|seconds| seconds.abs() > 2e11 && is_outside(seconds)) {
+                Some(row) => Err(self.fault(place, row, "is past the years that a date can have")),
+                None => Ok(seconds.iter().map(|seconds| seconds / DAY).collect()),
+            };
+        }
+        self.read(place, |text| match (dates::seconds(text, order), order) {
+            _ if notation.is_gap(text) => Ok(f64::NAN),
+            (Some(seconds), _) => Ok(seconds / DAY),
+            (None, None) if dates::is_date(text) => {
+                Err("could have its day and month in either order: say which, with --dates dmy, mdy or ymd".into())
+            }
+            (None, Some(order)) if dates::is_date(text) => {
+                Err(format!("is no date in the order {order} of the others: correct it, or state --dates"))
+            }
+            _ if text.trim().parse::<f64>().is_ok() => {
+                Err("is a number, not a date. If a spreadsheet counts days that way, format the column as dates".into())
+            }
+            _ => Err(String::from("is not a date such as 2024-01-31 or 2024-01-31 14:30")),
+        })
+    }
+
+    pub(super) fn hours(&self, place: usize, notation: &Notation) -> Result<Array> {
+        self.read(place, |text| {
+            dates::hours(text).or(notation.is_gap(text).then_some(f64::NAN)).ok_or("is not a time such as 14:30")
+        })
+    }
+}

@@ -1,0 +1,17 @@
+//! From a user's columns to the coordinates that the mathematics sees. See `docs/tables.md`.
+
+mod choose;
+pub(super) mod dates;
+mod frame;
+mod notation;
+mod place;
+mod schema;
+mod selection;
+#[cfg(test)]
+mod tests;
+
+pub use dates::DateOrder;
+pub use frame::{Cells, Frame, find_column};
+pub use notation::{Decimal, Notation};
+pub use schema::{Input, Schema, Unused};
+pub use selection::{Parts, Selection};

@@ -1,0 +1,171 @@
+//! Which columns play which part, and the samples that they make.
+
+use std::collections::BTreeSet;
+
+use super::choose::{Choice, check_labels, is_unnamed};
+use super::schema::places;
+use super::{Cells, Frame, Input, Schema, Unused, find_column, place};
+use crate::error::refuse;
+use crate::text::{listed, quoted};
+use crate::{Column, Error, MOST_INPUTS, Result, Samples};
+
+/// Which columns play which part, by name.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Selection {
+    /// The columns to predict; by default the last one that has no other part.
+    pub targets: Vec<String>,
+    /// The columns to predict them from; by default all that have no other part, less identifiers and empty ones.
+    pub inputs: Option<Vec<String>>,
+    /// The column of noise levels, if there is one.
+    pub levels: Option<String>,
+    /// The columns of longitude and latitude, which make one input.
+    pub lonlat: Option<[String; 2]>,
+    /// Inputs whose cells are labels, even if they look like numbers or never repeat.
+    pub categories: Vec<String>,
+}
+
+/// A [`Selection`] by the places of the columns.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Parts {
+    /// The columns to predict.
+    pub targets: Vec<usize>,
+    /// The columns that may become inputs.
+    pub inputs: Vec<usize>,
+    /// The column of noise levels.
+    pub levels: Option<usize>,
+    /// Those of the inputs that are longitude and latitude.
+    pub lonlat: Vec<usize>,
+    /// Those of the inputs that were named as categories.
+    pub categories: Vec<usize>,
+}
+
+impl Selection {
+    /// Finds each part among these columns.
+    ///
+    /// # Errors
+    /// If a column is missing or has two parts, or if there is no input or no target.
+    pub fn parts(&self, columns: &[String]) -> Result<Parts> {
+        let find = |names: &[String]| names.iter().map(|name| find_column(columns, name)).collect::<Result<Vec<_>>>();
+        let (mut targets, levels) = (find(&self.targets)?, find(self.levels.as_slice())?.pop());
+        let (lonlat, categories) = (find(self.lonlat.as_slice().as_flattened())?, find(&self.categories)?);
+        let (typed, stated) = ([&lonlat[..], &categories].concat(), self.inputs.as_deref().map(find).transpose()?);
+        let mut taken = BTreeSet::new();
+        for named in [stated.as_deref().unwrap_or_default(), &typed] {
+            let mut seen = BTreeSet::new();
+            if let Some(&twice) = named.iter().chain(&targets).chain(&levels).find(|&&column| !seen.insert(column)) {
+                refuse!("the column {:?} is named twice among the targets, the inputs and the noise", columns[twice]);
+            }
+            taken.extend(seen);
+        }
+        if targets.is_empty() {
+            let free = (0..columns.len()).rev().filter(|column| !taken.contains(column));
+            targets.extend(free.clone().find(|&column| !is_unnamed(&columns[column])).or(free.clone().next()));
+        }
+        let others = (0..columns.len()).filter(|&column| !targets.contains(&column) && levels != Some(column));
+        let mut inputs = stated.unwrap_or_else(|| others.collect());
+        inputs.extend(Vec::from_iter(typed.into_iter().filter(|column| !inputs.contains(column))));
+        if targets.is_empty() || inputs.is_empty() {
+            let columns = quoted(columns);
+            return Err(Error::Shape(format!("a fit needs an input and a target, but the columns are only {columns}")));
+        }
+        if inputs.len() > 2 * MOST_INPUTS {
+            let remedy = "choose fewer with --inputs";
+            return Err(Error::TooLarge { what: "inputs", count: inputs.len(), limit: MOST_INPUTS, remedy });
+        }
+        // A query finds its columns by name, so each name must be that of one column.
+        inputs.iter().chain(&targets).try_for_each(|&column| find_column(columns, &columns[column]).map(drop))?;
+        Ok(Parts { targets, inputs, levels, lonlat, categories })
+    }
+}
+
+impl Frame {
+    /// The samples of each target. A gap in one target leaves the row out for that target only.
+    ///
+    /// # Errors
+    /// As [`Selection::parts`] and [`Samples::named`], or names a cell that does not suit its column.
+    pub fn samples(&self, selection: &Selection) -> Result<Vec<Samples>> {
+        let parts = selection.parts(self.names())?;
+        let measured = |column: usize| Ok(Column::new(&self.names()[column], self.measured(column)?));
+        parts.targets.iter().try_for_each(|&target| self.check_target(target))?;
+        let (schema, levels) =
+            (self.schema(&parts, selection.inputs.is_some())?, parts.levels.map(measured).transpose()?);
+        let sites = schema.sites(self)?;
+        let of_target = |&target: &usize| {
+            let target: Column = measured(target)?;
+            let has_all = |row: usize| {
+                let others = levels.iter().chain([&target]).map(|column| &column.values[row]);
+                !sites.get(row).iter().chain(others).any(|value| value.is_nan())
+            };
+            let own = self.narrowed(&schema, has_all)?;
+            let sites = if own == schema { sites.clone() } else { own.sites(self)? };
+            Samples::typed(own, sites, target, levels.clone())
+        };
+        parts.targets.iter().map(of_target).collect()
+    }
+
+    fn check_target(&self, column: usize) -> Result<()> {
+        let row = match self.cells(column) {
+            Cells::Numbers(_) => None,
+            _ if self.notation.are_numbers(self.texts(column)) => None,
+            _ => (0..self.rows()).find(|&row| !self.notation.is_gap(&self.text(column, row))),
+        };
+        let reason = "is not a number, as a target must be: correct it, or choose another column with --target";
+        row.map_or(Ok(()), |row| Err(self.fault(column, row, reason)))
+    }
+
+    fn schema(&self, parts: &Parts, is_stated: bool) -> Result<Schema> {
+        let mut choices = Vec::new();
+        for &column in &parts.inputs {
+            match parts.lonlat[..] {
+                [lon, lat] if column == lon => {
+                    let names = [lon, lat].map(|column| self.names()[column].clone());
+                    let centre = place::centre(places(self, &names, &self.notation)?.into_iter());
+                    choices.push(Choice { input: Input::Place { names, centre }, doubt: None });
+                }
+                [_, lat] if column == lat => {}
+                _ => {
+                    let is_category = parts.categories.contains(&column);
+                    let choice = self.choose(column, is_category)?;
+                    choices.push(Choice { doubt: choice.doubt.filter(|_| !is_stated && !is_category), ..choice });
+                }
+            }
+        }
+        // A column that numbers the rows is the input of a series that has no other.
+        if choices.iter().all(|choice| choice.doubt.is_some())
+            && let Some(count) = choices.iter_mut().find(|choice| matches!(choice.input, Input::Number { .. }))
+        {
+            count.doubt = None;
+        }
+        let mut schema = Schema { inputs: Vec::new(), unused: Vec::new(), missing: self.notation.missing.clone() };
+        for Choice { input, doubt } in choices {
+            match doubt {
+                Some(reason) => schema.unused.push(Unused { name: input.columns()[0].clone(), reason: reason.into() }),
+                None => check_labels(&input).map(|()| schema.inputs.push(input))?,
+            }
+        }
+        match schema.inputs.iter().map(Input::dimension).sum() {
+            0 => {
+                let unused = Vec::from_iter(schema.unused.iter().map(|u| format!("{:?} ({})", u.name, u.reason)));
+                Err(Error::Shape(format!("no input is left without {}: name one with --inputs", listed(&unused))))
+            }
+            count if count > MOST_INPUTS => {
+                let (what, remedy) = ("inputs and labels", "choose fewer with --inputs");
+                Err(Error::TooLarge { what, count, limit: MOST_INPUTS, remedy })
+            }
+            _ => Ok(schema),
+        }
+    }
+
+    /// The schema with only the labels of the rows that are used. A fit knows nothing of the others.
+    fn narrowed(&self, schema: &Schema, is_used: impl Fn(usize) -> bool) -> Result<Schema> {
+        let mut schema = schema.clone();
+        for input in &mut schema.inputs {
+            if let Input::Category { name, labels, unmeasured } = input {
+                let rows = self.labels(find_column(self.names(), name)?, &self.notation).enumerate();
+                let met = BTreeSet::from_iter(rows.filter_map(|(row, label)| label.filter(|_| is_used(row))));
+                (*labels, *unmeasured) = std::mem::take(labels).into_iter().partition(|label| met.contains(label));
+            }
+        }
+        Ok(schema)
+    }
+}
