@@ -1,0 +1,54 @@
+//! `optrec._native`: the library's calls, for the estimator in `python/optrec` to build on. It holds no mathematics.
+//!
+//! `python/optrec/_native.pyi` gives the types, and a test holds the two together.
+
+mod errors;
+mod frame;
+mod model;
+mod values;
+mod work;
+
+/// The native part of optrec.
+#[pyo3::pymodule]
+mod _native {
+    use std::ffi::OsString;
+    use std::io::{self, Write};
+
+    use pyo3::prelude::*;
+
+    use crate::errors::Raise;
+    #[pymodule_export]
+    use crate::model::Models;
+    use crate::values;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// Runs a command line, whose first word is the program's name, and returns the exit status.
+    #[pyfunction]
+    fn run(py: Python, arguments: Vec<OsString>) -> u8 {
+        let status = py.detach(|| optrec_cli::run(arguments));
+        // Python's exit knows nothing of Rust's buffer.
+        _ = io::stdout().flush();
+        status
+    }
+
+    /// Every setting as the library writes it, given those that differ from the default.
+    #[pyfunction]
+    fn read_settings<'py>(given: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize::pythonize(given.py(), &values::settings(given)?)?)
+    }
+
+    /// The column that this noise takes its levels from.
+    #[pyfunction]
+    fn level_column(py: Python, noise: &str) -> PyResult<Option<String>> {
+        let noise: optrec::Noise = noise.parse().map_err(|error: optrec::Error| error.raise(py))?;
+        Ok(noise.column().map(String::from))
+    }
+
+    /// The place of the column with this name, as the library matches names.
+    #[pyfunction]
+    fn find_column(columns: Vec<String>, name: &str) -> Option<usize> {
+        optrec::find_column(&columns, name).ok()
+    }
+}

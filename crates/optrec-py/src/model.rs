@@ -1,0 +1,162 @@
+//! The fitted model of each target, as Python holds them.
+
+use std::io::Cursor;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use optrec::{Frame, Interval, Model, PerTarget, Predictions, Query, Scorer, Sites};
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use pythonize::pythonize;
+
+use crate::errors::in_model_file;
+use crate::frame::{Parts, Table};
+use crate::values::{self, Numbers, Report};
+use crate::work::{self, Stop};
+
+type Threads = Option<NonZeroUsize>;
+
+/// What a model file holds. It never changes, so threads may share it. An answer is a list, with an entry for each target.
+#[pyclass(frozen, module = "optrec._native")]
+pub struct Models(Arc<optrec::Models>);
+
+#[pymethods]
+impl Models {
+    #[staticmethod]
+    fn fit(table: Table, parts: Parts, settings: &Bound<PyAny>, threads: Threads) -> PyResult<Self> {
+        let (py, settings) = (settings.py(), values::settings(settings)?);
+        work::run(py, threads, move |stop| {
+            settings.check()?;
+            let samples = table.0.samples(&parts.into())?;
+            drop(table);
+            Ok(Self(stop.watch(|monitor| optrec::fit_each(samples, &settings, monitor))?.into()))
+        })
+    }
+
+    /// Reads the bytes of a model file.
+    #[new]
+    fn new(py: Python, file: &[u8]) -> PyResult<Self> {
+        let models = py.detach(|| optrec_io::read_model(Cursor::new(file)));
+        Ok(Self(models.map_err(|error| in_model_file(py, error, None))?.into()))
+    }
+
+    /// A pickle holds the model file.
+    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyBytes>,)> {
+        let mut file = Vec::new();
+        py.detach(|| optrec_io::write_model(&self.0, &mut file)).map_err(|error| in_model_file(py, error, None))?;
+        Ok((PyBytes::new(py, &file),))
+    }
+
+    #[staticmethod]
+    fn load(py: Python, path: PathBuf) -> PyResult<Self> {
+        let models = py.detach(|| optrec_io::load(&path));
+        Ok(Self(models.map_err(|error| in_model_file(py, error, Some(&path)))?.into()))
+    }
+
+    fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        py.detach(|| optrec_io::save(&self.0, &path)).map_err(|error| in_model_file(py, error, Some(&path)))
+    }
+
+    fn summary<'py>(&self, py: Python<'py>) -> PyResult<Report<'py>> {
+        values::report(py, &self.0.summary())
+    }
+
+    /// How the columns of the data were read.
+    fn schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize(py, self.0[0].samples().schema())?)
+    }
+
+    /// What the bounds of this kind promise.
+    fn bases(&self, py: Python, interval: Option<&str>) -> PyResult<Vec<String>> {
+        let interval: Option<Interval> = values::parsed(py, interval)?;
+        Ok(self.0.iter().map(|model| model.basis(interval.unwrap_or(model.default_interval())).to_string()).collect())
+    }
+
+    fn values(&self, py: Python, query: Table, threads: Threads) -> PyResult<Vec<Vec<Numbers>>> {
+        self.ask(py, query, threads, |model, Asking { query, stop, .. }| {
+            in_blocks(query.sites, stop, |block| Ok(vec![model.values(block)?]))
+        })
+    }
+
+    /// A column for each input that has a slope.
+    fn slopes(&self, py: Python, query: Table, threads: Threads) -> PyResult<Vec<Vec<Numbers>>> {
+        self.ask(py, query, threads, |model, Asking { query, stop, .. }| {
+            in_blocks(query.sites, stop, |block| model.slopes(block))
+        })
+    }
+
+    /// The value, the lower bound and the upper bound.
+    fn bounds(
+        &self,
+        py: Python,
+        query: Table,
+        interval: Option<&str>,
+        threads: Threads,
+    ) -> PyResult<Vec<[Numbers; 3]>> {
+        let interval = values::parsed(py, interval)?;
+        self.ask(py, query, threads, move |model, Asking { query, stop, .. }| {
+            let predicted = stop.watch(|monitor| model.predict_with(Query { interval, ..query }, monitor));
+            predicted.map(|Predictions { value, lower, upper, .. }| [value, lower, upper].map(Numbers))
+        })
+    }
+
+    /// The scores on a table that holds the targets too.
+    fn score<'py>(&self, py: Python<'py>, table: Table, threads: Threads) -> PyResult<Report<'py>> {
+        let scores = self.ask(py, table, threads, |model, Asking { frame, query, stop }| {
+            let (samples, mut scorer) = (model.samples(), Scorer::new(model));
+            let targets = samples.schema().numbers(frame, samples.target())?;
+            stop.watch(|monitor| scorer.add(query, &targets, monitor))?;
+            scorer.finish()
+        })?;
+        values::report(py, &PerTarget(scores))
+    }
+}
+
+/// A table, as one target's model reads it.
+struct Asking<'a> {
+    frame: &'a Frame,
+    query: Query<'a>,
+    stop: &'a Stop,
+}
+
+impl Models {
+    /// Puts one question about a table to the model of each target.
+    fn ask<T: Send + 'static>(
+        &self,
+        py: Python,
+        Table(frame): Table,
+        threads: Threads,
+        question: impl Fn(&Model, Asking) -> optrec::Result<T> + Send + 'static,
+    ) -> PyResult<Vec<T>> {
+        let models = self.0.clone();
+        work::run(py, threads, move |stop| {
+            let asked = models.read(&frame)?;
+            let asking = |target| Asking { frame: &frame, query: asked.query(target, None), stop };
+            models.iter().enumerate().map(|(target, model)| question(model, asking(target))).collect()
+        })
+    }
+}
+
+/// Finds columns of results a block of sites at a time, so that work which takes no monitor can still be stopped.
+fn in_blocks(
+    sites: &Sites,
+    stop: &Stop,
+    answer: impl Fn(&Sites) -> optrec::Result<Vec<Vec<f64>>>,
+) -> optrec::Result<Vec<Numbers>> {
+    const BLOCK: usize = 1 << 16;
+    let block = |first: usize| {
+        stop.check()?;
+        answer(&sites.select(first..sites.len().min(first + BLOCK))).map_err(|mut error| {
+            if let optrec::Error::Cell { row, .. } = &mut error {
+                *row += first;
+            }
+            error
+        })
+    };
+    let mut columns = block(0)?;
+    for first in (BLOCK..sites.len()).step_by(BLOCK) {
+        columns.iter_mut().zip(block(first)?).for_each(|(column, more)| column.extend(more));
+    }
+    Ok(columns.into_iter().map(Numbers).collect())
+}

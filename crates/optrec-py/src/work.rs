@@ -1,0 +1,72 @@
+//! Runs the library without the GIL, on threads that last for one call, and lets Ctrl-C through.
+//!
+//! rayon's global pool is never started: a forked child inherits its queues but not its threads, and would hang.
+
+use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use optrec::Monitor;
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::prelude::*;
+
+use crate::errors::Raise;
+
+/// How often Python's signal handlers get to run.
+const POLL: Duration = Duration::from_millis(50);
+
+/// Set once nobody waits for the work any more.
+#[derive(Clone, Default)]
+pub struct Stop(Arc<AtomicBool>);
+
+impl Stop {
+    /// Refuses to go on if the work was abandoned.
+    pub fn check(&self) -> optrec::Result<()> {
+        if self.0.load(Ordering::Relaxed) { Err(optrec::Error::Cancelled) } else { Ok(()) }
+    }
+
+    /// Runs `work` with a monitor that ends it once it is abandoned.
+    pub fn watch<T>(&self, work: impl FnOnce(Monitor) -> T) -> T {
+        work(Monitor::new(&|_| if self.check().is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }))
+    }
+}
+
+/// Runs `work` on at most `threads` threads; by default, one for each core.
+///
+/// If a signal handler raises, so does this, at once. A factorisation cannot be cut short, so the work owns its data
+/// and is left to end at its next step.
+pub fn run<T: Send + 'static>(
+    py: Python,
+    threads: Option<NonZeroUsize>,
+    work: impl FnOnce(&Stop) -> optrec::Result<T> + Send + 'static,
+) -> PyResult<T> {
+    let outcome = py.detach(|| {
+        let cores = || thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+        let threads = if threads == Some(NonZeroUsize::MIN) {
+            1
+        } else {
+            threads.unwrap_or(NonZeroUsize::MAX).min(cores()).get()
+        };
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).thread_name(|_| "optrec".into()).build();
+        let pool =
+            pool.map_err(|cause| PyRuntimeError::new_err(format!("optrec cannot start its threads: {cause}")))?;
+        let (stop, (sender, receiver)) = (Stop::default(), mpsc::channel());
+        let seen = stop.clone();
+        pool.spawn(move || _ = sender.send(panic::catch_unwind(AssertUnwindSafe(|| work(&seen)))));
+        loop {
+            if let Ok(outcome) = receiver.recv_timeout(POLL) {
+                return Ok(outcome);
+            }
+            // A daemon thread cannot attach while the interpreter shuts down, and has no signals to hear.
+            if let Some(Err(raised)) = Python::try_attach(|py| py.check_signals()) {
+                stop.0.store(true, Ordering::Relaxed);
+                return Err::<_, PyErr>(raised);
+            }
+        }
+    })?;
+    outcome.unwrap_or_else(|cause| panic::resume_unwind(cause)).map_err(|error| error.raise(py))
+}

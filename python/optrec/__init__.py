@@ -1,0 +1,87 @@
+"""Learn a function from samples, with bounds on how wrong the fit can be.
+
+Told nothing, a `Regressor` estimates the smoothness and the noise, and calibrates its bounds on rows left out:
+
+>>> import numpy as np
+>>> import optrec
+>>> X = np.linspace(0, 5, 40)[:, None]
+>>> model = optrec.Regressor().fit(X, np.sin(X[:, 0]))
+>>> model.predict([[2.2]]).round(3), model.basis_
+(array([0.808]), 'calibrated')
+
+Told a class, a radius and a bound on the noise, it proves bounds that no such function escapes:
+
+>>> model = optrec.Regressor("thin-plate", radius=2, noise="none").fit(X, np.sin(X[:, 0]))
+>>> lower, upper = model.predict_interval([[2.2]])
+>>> bool(lower[0] <= np.sin(2.2) <= upper[0]), model.basis_
+(True, 'guaranteed')
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from optrec._errors import (
+    CellError,
+    ClashError,
+    ContradictionError,
+    DataError,
+    Error,
+    ModelFileError,
+    NoiseTooSmallError,
+    NumericalError,
+    OptrecWarning,
+    RadiusTooSmallError,
+    SettingError,
+    TooLargeError,
+)
+from optrec._native import VERSION
+from optrec._report import Report
+from optrec._specs import (
+    Matern,
+    MaxNoise,
+    ModelClass,
+    Noise,
+    NoNoise,
+    RmsNoise,
+    SdNoise,
+    ThinPlate,
+)
+
+__version__ = VERSION
+__all__ = [
+    "CellError",
+    "ClashError",
+    "ContradictionError",
+    "DataError",
+    "Error",
+    "Matern",
+    "MaxNoise",
+    "ModelClass",
+    "ModelFileError",
+    "NoNoise",
+    "Noise",
+    "NoiseTooSmallError",
+    "NumericalError",
+    "OptrecWarning",
+    "RadiusTooSmallError",
+    "Regressor",
+    "Report",
+    "RmsNoise",
+    "SdNoise",
+    "SettingError",
+    "ThinPlate",
+    "TooLargeError",
+    "load",
+]
+
+if TYPE_CHECKING:
+    from optrec._regressor import Regressor, load
+else:
+    # The command starts through this package too, and must not wait for NumPy and scikit-learn.
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'optrec' has no attribute {name!r}")
+        return getattr(import_module("optrec._regressor"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,93 @@
+"""One column of an array or a frame, as one of the kinds of cells that the library reads."""
+
+import datetime
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from optrec._errors import CellError, DataError
+
+Floats: TypeAlias = NDArray[np.float64]
+Source: TypeAlias = "NDArray[Any] | nw.Series[Any]"
+
+
+class Column(NamedTuple):
+    """Numbers, or times in seconds, with NaN for a gap; or text, or labels, with "" for a gap.
+
+    The library works out whether text is numbers, dates, a category or identifiers, as it does for a file.
+    """
+
+    name: str
+    kind: Literal["numbers", "times", "text", "labels"]
+    cells: Floats | list[str]
+
+    def blanked(self, gaps: NDArray[np.bool_]) -> "Column":
+        """The column with these rows made gaps."""
+        if isinstance(self.cells, list):
+            return self._replace(cells=["" if gap else cell for cell, gap in zip(self.cells, gaps, strict=True)])
+        return self._replace(cells=np.where(gaps, np.nan, self.cells))
+
+
+def read_column(name: str, source: Source, *, is_category: bool = False) -> Column:
+    """The column that a series or a vector holds. True and False are 1 and 0, unless they are a category's labels."""
+    if source.dtype.is_nested() if isinstance(source, nw.Series) else source.ndim != 1:
+        raise DataError(f'the column "{name}" has several values in a cell: give each a column of its own')
+    if isinstance(source, np.ma.MaskedArray):
+        return _from_vector(name, np.ma.getdata(source), is_category).blanked(np.ma.getmaskarray(source))
+    if isinstance(source, np.ndarray):
+        return _from_vector(name, source, is_category)
+    if source.dtype.is_numeric():
+        return _from_vector(name, source.cast(nw.Float64).to_numpy(), is_category)
+    if source.dtype in (nw.Categorical, nw.Enum):
+        return Column(name, "labels", list(map(str, source.to_list()))).blanked(source.is_null().to_numpy())
+    if source.dtype == nw.Boolean:
+        return _from_vector(name, source.fill_null(False).to_numpy(), is_category).blanked(source.is_null().to_numpy())
+    return _from_vector(name, source.to_numpy(), is_category)
+
+
+def _from_vector(name: str, cells: NDArray[Any], is_category: bool) -> Column:
+    match cells.dtype.kind:
+        case "b" if is_category:
+            return Column(name, "labels", [str(cell) for cell in cells.tolist()])
+        case "b" | "i" | "u" | "f":
+            return Column(name, "numbers", np.require(cells, np.float64, ["C_CONTIGUOUS", "ALIGNED"]))
+        case "M":
+            return Column(name, "times", (cells - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+        case "m":
+            return Column(name, "numbers", cells / np.timedelta64(1, "h"))
+        case "O" | "S" | "T" | "U":
+            plain = [_cell(index, name, cell, is_category) for index, cell in enumerate(cells.tolist())]
+            if any(isinstance(cell, str) for cell in plain):
+                return Column(name, "text", [_text(cell) for cell in plain])
+            return Column(name, "numbers", np.array(plain, dtype=np.float64))
+    raise DataError(f'the column "{name}" holds {cells.dtype}, which is neither real numbers, dates nor text')
+
+
+def _cell(index: int, name: str, cell: Any, is_category: bool) -> float | str:
+    """A Python object as a number, with NaN for a gap, or else as text."""
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
+        return np.nan
+    if isinstance(cell, datetime.date | datetime.time):
+        return cell.isoformat()
+    if isinstance(cell, np.datetime64) or (is_category and isinstance(cell, bool | np.bool_)):
+        return str(cell)
+    if isinstance(cell, datetime.timedelta | np.timedelta64):
+        return float(np.timedelta64(cell) / np.timedelta64(1, "h"))
+    try:
+        return float(cell)
+    except OverflowError:
+        raise CellError.at(index, name, "the number is too large") from None
+    except TypeError as error:
+        raise TypeError(str(CellError.at(index, name, str(error)))) from None
+
+
+def _text(cell: float | str) -> str:
+    if isinstance(cell, str):
+        return cell
+    return "" if np.isnan(cell) else repr(cell).removesuffix(".0")

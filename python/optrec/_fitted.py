@@ -1,0 +1,72 @@
+"""A fitted model with the layout of its X and y, which queries are read by and answers are given in."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from optrec import _native
+from optrec._cells import Column, Floats
+from optrec._errors import DataError, SettingError
+from optrec._settings import categories_in
+from optrec._table import Table, read_beside, read_table, read_vector
+
+
+class Fitted:
+    """`columns` are those of X, which `is_named` or not. `is_vector` says that y had one dimension."""
+
+    def __init__(self, models: _native.Models, columns: list[str], is_named: bool, is_vector: bool) -> None:
+        self.models, self.columns, self.is_named, self.is_vector = models, columns, is_named, is_vector
+        first, *_ = summaries = summaries_of(models)
+        self.inputs: list[str] = first["inputs"]
+        self.targets: list[str] = [summary["target"] for summary in summaries]
+        self.level: float = first["level"]
+        self._level_column = _native.level_column(first["stated"]["noise"])
+        self._categories = categories_in(models.schema())
+
+    def query(self, X: Any) -> Table:
+        """X under the model's names. Columns without names are taken to lie as they did in the fit."""
+        query, count = read_table(X), len(self.columns)
+        if query.is_named and (self.is_named or None not in map(query.find, self.inputs)):
+            return query
+        # These are scikit-learn's words, which its checks and its users' warning filters match.
+        if len(query.names) != count:
+            raise DataError(f"X has {len(query.names)} features, but Regressor is expecting {count} features as input")
+        if query.is_named:
+            warnings.warn("X has feature names, but Regressor was fitted without feature names", stacklevel=3)
+        elif self.is_named:
+            message = "X does not have valid feature names, but Regressor was fitted with feature names"
+            warnings.warn(message, stacklevel=3)
+        return query.renamed(self.columns)
+
+    def input_columns(self, query: Table) -> list[Column]:
+        return [query.column(name, is_category=name in self._categories) for name in self.inputs]
+
+    def level_columns(self, query: Table, noise_level: Any) -> list[Column]:
+        """The column of the noise levels of new measurements, if there is one."""
+        name = self._level_column
+        if noise_level is None:
+            return [] if name is None or query.find(name) is None else [query.column(name)]
+        if name is None:
+            raise SettingError("noise_level needs a model whose noise has a level for each row")
+        return [read_vector(noise_level, "noise_level", query.rows)._replace(name=name)]
+
+    def target_columns(self, query: Table, y: Any) -> list[Column]:
+        """The targets in y, by name if it has theirs and else in order. With no y, those in the query."""
+        known = query if y is None else read_beside(y, "y", query.rows)[0]
+        if y is not None and not (known.is_named and None not in map(known.find, self.targets)):
+            if len(known.names) != len(self.targets):
+                raise DataError(f"y has {len(known.names)} columns, but the model's targets are {self.targets}")
+            known = known.renamed(self.targets)
+        return [known.column(name) for name in self.targets]
+
+    def shaped(self, targets: Sequence[Floats]) -> Floats:
+        """Each target's answers, with the targets along the second axis if y had one."""
+        return targets[0] if self.is_vector else np.stack(targets, axis=1)
+
+
+def summaries_of(models: _native.Models) -> list[dict[str, Any]]:
+    """The fields of each target's summary."""
+    fields, _ = models.summary()
+    return list(fields.get("targets", [fields]))

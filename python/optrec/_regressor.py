@@ -1,0 +1,300 @@
+"""The scikit-learn estimator."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import NormalDist
+from typing import Any, Literal, Self, TypeAlias, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, estimator_html_repr
+
+from optrec import _native
+from optrec._cells import Column, Floats
+from optrec._errors import DataError, warn
+from optrec._fitted import Fitted, summaries_of
+from optrec._report import Report, as_html
+from optrec._samples import WEIGHT_LEVELS, gather
+from optrec._settings import notation_of, parameters_of, settings_of, thread_count
+from optrec._specs import ModelClass, Noise
+from optrec._table import Table, read_table, unnamed
+
+Interval: TypeAlias = Literal["function", "measurement"]
+
+
+class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
+    """Learns a function from samples, with bounds on how wrong the fit can be.
+
+    X is an array, or a pandas or Polars frame of numbers, dates and categories. Rows with a gap (NaN or null) are
+    left out of a fit, with a warning, and get NaN from a query. The columns of an array are named x1, x2 and so on.
+
+    Parameters
+    ----------
+    model_class : str or ModelClass, default="auto"
+        What is known of the function, such as "matern:nu=1.5" or `ThinPlate()`. Keys left out are estimated.
+    radius : float or str, optional
+        A bound on the class's norm, in the data's own units, which makes the bounds proofs. "2x" is twice the least
+        norm that the data allow, which is an assumption. It needs `noise`.
+    noise : str or Noise, default="auto"
+        "auto" (estimated), "none" (exact values), "max:L" (each error), "rms:L" (their root mean square) or "sd:L"
+        (independent and Gaussian). L is a number, or names a column of X.
+    domain : str or sequence of (low, high), optional
+        The box of interest. A side that is None, and by default every side, is that of the data.
+    inputs : sequence of str, optional
+        The columns of X to predict from; by default all that have no other part, less identifiers and empty ones.
+    target : str or sequence of str, optional
+        The columns of X to predict, if `fit` is given no y. Otherwise, names for the columns of y.
+    lonlat : (str, str), optional
+        The columns of longitude and latitude in degrees, which are then one place on the globe.
+    categories : sequence of str, optional
+        Columns whose cells are labels, even if they are numbers or never repeat.
+    missing : float, str or sequence of them, optional
+        More marks for a gap, such as -9999.
+    decimal : {"point", "comma"}, optional
+        The decimal mark of numbers that come as text, where they leave it open.
+    dates : {"dmy", "mdy", "ymd"}, optional
+        The order of dates that come as text, where they leave it open.
+    level : float, default=0.95
+        The probability that bounds which are not guaranteed should hold with.
+    seed : int, default=0
+        Seeds every random choice.
+    threads : int, optional
+        The most threads to use; by default OMP_NUM_THREADS, or one for each core.
+
+    Attributes
+    ----------
+    basis_ : str, or list of str for a y of two dimensions
+        What the bounds promise: "guaranteed", "confidence", "assumed", "calibrated" or "uncalibrated".
+    inputs_ : list of str
+        The columns that the function depends on.
+    targets_ : list of str
+        The names of the targets.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if they had any. A frame that is asked about is then read by name, in any order.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.random((200, 2))
+    >>> y = np.sin(3 * X[:, 0]) + X[:, 1] + rng.normal(0, 0.05, 200)
+    >>> model = Regressor().fit(X, y)
+    >>> model.predict([[0.5, 0.5]]).round(1)
+    array([1.5])
+    >>> np.round(model.predict_interval([[0.5, 0.5]]), 1).ravel()
+    array([1.4, 1.6])
+    """
+
+    def __init__(
+        self,
+        model_class: str | ModelClass = "auto",
+        *,
+        radius: float | str | None = None,
+        noise: str | Noise = "auto",
+        domain: str | ArrayLike | None = None,
+        inputs: Sequence[str] | None = None,
+        target: str | Sequence[str] | None = None,
+        lonlat: Sequence[str] | None = None,
+        categories: str | Sequence[str] | None = None,
+        missing: float | str | Sequence[float | str] | None = None,
+        decimal: Literal["point", "comma"] | None = None,
+        dates: Literal["dmy", "mdy", "ymd"] | None = None,
+        level: float = 0.95,
+        seed: int = 0,
+        threads: int | None = None,
+    ) -> None:
+        self.model_class = model_class
+        self.radius = radius
+        self.noise = noise
+        self.domain = domain
+        self.inputs = inputs
+        self.target = target
+        self.lonlat = lonlat
+        self.categories = categories
+        self.missing = missing
+        self.decimal = decimal
+        self.dates = dates
+        self.level = level
+        self.seed = seed
+        self.threads = threads
+
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None, *, noise_level: ArrayLike | None = None
+    ) -> Self:
+        """Learn y from X. Each column of a y of two dimensions gets its own function and bounds.
+
+        A `sample_weight` of 0 leaves the row out. Where the noise is estimated, a weight of w counts as w copies of the
+        row. `noise_level` holds the column that `noise` names, if X does not.
+
+        >>> errors = [0.01, 0.01, 50, 0.01]
+        >>> model = Regressor(noise="sd:error").fit([[0], [1], [2], [3]], [0, 1, 9, 3], noise_level=errors)
+        >>> model.predict([[2]]).round()
+        array([2.])
+        """
+        settings, notation, threads = settings_of(self), notation_of(self), thread_count(self.threads)
+        if y is None and self.target is None:
+            raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        table = read_table(X, least_rows=1)
+        samples = gather(self, table, y, settings["noise"], noise_level)
+        if sample_weight is not None:
+            samples.weigh(sample_weight, table.rows)
+        settings["noise"] = samples.noise
+        models = _native.Models.fit({"columns": samples.columns, **notation}, samples.parts, settings, threads)
+        self._adopt(Fitted(models, table.names, table.is_named, samples.is_vector))
+        summaries = summaries_of(models)
+        for unused in summaries[0]["unused_columns"]:
+            warn(f'left out the column "{unused["name"]}" ({unused["reason"]}): choose the columns with `inputs`')
+        for summary in summaries:
+            if gaps := summary["left_out"] - samples.weightless:
+                warn(f'left out {gaps} of the {table.rows} rows of "{summary["target"]}" for a gap')
+        return self
+
+    @overload
+    def predict(self, X: Any, return_std: Literal[False] = False) -> Floats: ...
+    @overload
+    def predict(self, X: Any, return_std: Literal[True]) -> tuple[Floats, Floats]: ...
+    def predict(self, X: Any, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
+        """The fitted function at each row of X, in the shape of y.
+
+        `return_std` serves code that was written for a Gaussian process: value ± z · std just holds the bounds of
+        `predict_interval`, where z is the normal quantile for `level`, 1.96 by default. It promises nothing more.
+
+        >>> model = Regressor("thin-plate", noise="none").fit([[0], [1], [2]], [0, 1, 0])
+        >>> model.predict([[0.5], [1]]).round(4)
+        array([0.6875, 1.    ])
+        """
+        fitted = self._fitted()
+        query = fitted.query(X)
+        if not return_std:
+            values = fitted.models.values(self._table(query), thread_count(self.threads))
+            return fitted.shaped([value for (value,) in values])
+        value, lower, upper = self._bounds(query, None, None)
+        return value, np.maximum(upper - value, value - lower) / NormalDist().inv_cdf((1 + fitted.level) / 2)
+
+    def predict_interval(
+        self, X: Any, *, interval: Interval | None = None, noise_level: ArrayLike | None = None
+    ) -> tuple[Floats, Floats]:
+        """The lower and upper bounds at each row of X. They are infinite where nothing can be said.
+
+        They are for the function if there is a radius and for a new measurement if not, unless `interval` asks for the
+        other. `basis` says what they promise. If the noise has a level for each row, that of a new measurement is
+        `noise_level`, or else the column of X, or else one like those of the fit.
+
+        >>> model = Regressor("thin-plate", radius=3, noise="none").fit([[0], [1], [2]], [0, 1, 0])
+        >>> lower, upper = model.predict_interval([[0.5], [1]])
+        >>> lower.round(2), upper.round(2)
+        (array([0.48, 1.  ]), array([0.9, 1. ]))
+        """
+        _, lower, upper = self._bounds(self._fitted().query(X), interval, noise_level)
+        return lower, upper
+
+    def predict_gradient(self, X: Any) -> Floats:
+        """The fitted function's slopes: an array of rows by inputs, or of rows by targets by inputs.
+
+        They are per day of a date, per hour of a time and per degree of `lonlat`. A category has no column.
+
+        >>> Regressor("thin-plate", noise="none").fit([[0], [1], [2]], [0, 2, 4]).predict_gradient([[0.5]]).round(6)
+        array([[2.]])
+        """
+        fitted = self._fitted()
+        query = fitted.query(X)
+        slopes = fitted.models.slopes(self._table(query), thread_count(self.threads))
+        return fitted.shaped([np.reshape(columns, (len(columns), query.rows)).T for columns in slopes])
+
+    def basis(self, interval: Interval | None = None) -> str | list[str]:
+        """What the bounds of this kind promise.
+
+        >>> model = Regressor("thin-plate", radius=3, noise="rms:0.1").fit([[0], [1], [2]], [0, 1, 0])
+        >>> model.basis("function"), model.basis("measurement")
+        ('guaranteed', 'confidence')
+        """
+        bases = self._fitted().models.bases(interval)
+        return bases[0] if self._fit.is_vector else bases
+
+    def evaluate(self, X: Any, y: Any = None, *, noise_level: ArrayLike | None = None) -> Report:
+        """The scores of `optrec score` on rows whose targets are known. With no y, X holds them by name.
+
+        `score` is scikit-learn's R².
+
+        >>> model = Regressor("thin-plate", radius=3, noise="none").fit([[0], [1], [2]], [0, 1, 0])
+        >>> scores = model.evaluate([[0.5], [1.5]], [0.75, 2])
+        >>> round(scores.mae, 4), scores.coverage
+        (0.6875, 0.5)
+        """
+        fitted = self._fitted()
+        query = fitted.query(X)
+        table = self._table(query, *fitted.level_columns(query, noise_level), *fitted.target_columns(query, y))
+        return Report(*fitted.models.score(table, thread_count(self.threads)))
+
+    def summary(self) -> Report:
+        """What was read, what was assumed or estimated, and what the bounds promise, as `optrec show` gives it.
+
+        >>> Regressor("thin-plate", radius=3, noise="none").fit([[0], [1], [2]], [0, 1, 0]).summary()
+        Read      3 rows, to predict y from x1.
+        ...
+        Bounds    guaranteed. ...
+        """
+        return Report(*self._fitted().models.summary())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file, which `load` and the command read. An earlier file survives any failure."""
+        self._fitted().models.save(Path(path).absolute())
+
+    def _adopt(self, fitted: Fitted) -> None:
+        self._fit = fitted
+        self.n_features_in_, self.inputs_, self.targets_ = len(fitted.columns), [*fitted.inputs], [*fitted.targets]
+        vars(self).pop("feature_names_in_", None)
+        if fitted.is_named:
+            self.feature_names_in_ = np.array(fitted.columns, dtype=object)
+        self.basis_ = self.basis()
+
+    def _fitted(self) -> Fitted:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call `fit` first")
+        return self._fit
+
+    def _table(self, query: Table, *others: Column) -> dict[str, Any]:
+        """A query's inputs and these other columns, as the library takes a table."""
+        return {"columns": [*self._fit.input_columns(query), *others], **notation_of(self)}
+
+    def _bounds(self, query: Table, interval: Interval | None, noise_level: ArrayLike | None) -> list[Floats]:
+        table = self._table(query, *self._fit.level_columns(query, noise_level))
+        results = self._fit.models.bounds(table, interval, thread_count(self.threads))
+        if "uncalibrated" in self._fit.models.bases(interval):
+            warn("these bounds are uncalibrated: the model's own, which rows left out could not check")
+        return [self._fit.shaped(targets) for targets in zip(*results, strict=True)]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fit")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _html_repr(self) -> str:
+        """What scikit-learn shows in a notebook."""
+        if not self.__sklearn_is_fitted__():
+            return str(estimator_html_repr(self))
+        return as_html(f"{self!r}\n\n{self.summary()}")
+
+
+def load(path: str | os.PathLike[str]) -> Regressor:
+    """Read a model file that `Regressor.save` or `optrec fit` wrote. It holds data and no code, unlike a pickle.
+
+    >>> Regressor("thin-plate", noise="none").fit([[0], [1], [2]], [0, 1, 0]).save("f.optrec")
+    >>> load("f.optrec").predict([[1]]).round(6)
+    array([1.])
+    """
+    models = _native.Models.load(Path(path).absolute())
+    first, *others = summaries_of(models)
+    estimator = Regressor(**parameters_of(first["stated"], models.schema()))
+    if estimator.noise == f"auto:{WEIGHT_LEVELS}":
+        estimator.noise = "auto"
+    estimator._adopt(Fitted(models, first["inputs"], first["inputs"] != unnamed(len(first["inputs"])), not others))
+    return estimator

@@ -1,0 +1,89 @@
+"""Gathers X, y and the weights into the one table that the library learns from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from optrec import _native
+from optrec._cells import Column
+from optrec._errors import CellError, DataError, SettingError
+from optrec._settings import column_names
+from optrec._table import Table, read_beside, read_vector
+
+# The name under which a model keeps its weights, as noise levels.
+WEIGHT_LEVELS = "1/sqrt(sample_weight)"
+
+
+@dataclass
+class Samples:
+    """The columns of a fit, and the fields of the library's `Selection`, which give each its part."""
+
+    columns: list[Column]
+    parts: dict[str, Any]
+    noise: str
+    is_vector: bool
+    weightless: int = 0
+
+    def weigh(self, sample_weight: Any, rows: int) -> None:
+        """Make a row of weight w count as w copies of it."""
+        _, kind, weights = read_vector(sample_weight, "sample_weight", rows)
+        if kind != "numbers" or isinstance(weights, list):
+            raise DataError(f"sample_weight must hold numbers, not {kind}")
+        if faults := np.flatnonzero(~np.isfinite(weights) | (weights < 0)).tolist():
+            raise CellError.at(faults[0], "sample_weight", f"{weights[faults[0]]} is negative or not finite")
+        is_used = weights > 0
+        if not is_used.any():
+            raise DataError("every sample_weight is zero, so there are no rows to learn from")
+        # A gap leaves the row out, and keeps the numbers by which errors name the other rows.
+        self.columns = [c.blanked(~is_used) if c.name in self.parts["targets"] else c for c in self.columns]
+        self.weightless = rows - int(is_used.sum())
+        # Copies of a row say no more about a bound on each error than the row does.
+        if (weights[is_used] == 1).all() or self.noise == "none" or self.noise.startswith("max:"):
+            return
+        if self.noise != "auto":
+            raise SettingError(
+                f'sample_weight and the noise "{self.noise}" both say how noisy a row is: drop the weights, and give '
+                'each row its own level, as with noise="sd:error" and fit(X, y, noise_level=errors)'
+            )
+        self.columns.append(Column(WEIGHT_LEVELS, "numbers", np.where(is_used, weights, 1) ** -0.5))
+        self.noise, self.parts["levels"] = f"auto:{WEIGHT_LEVELS}", WEIGHT_LEVELS
+
+
+def gather(estimator: Any, table: Table, y: Any, noise: str, noise_level: Any) -> Samples:
+    """The columns that the estimator's parameters give a part. One that comes beside X replaces its namesake in X."""
+    inputs, targets, lonlat, categories = (
+        column_names(name, getattr(estimator, name)) for name in ("inputs", "target", "lonlat", "categories")
+    )
+    if lonlat and len(lonlat) != 2:
+        raise SettingError(f"lonlat names two columns, longitude and then latitude, not {estimator.lonlat!r}")
+    levels, is_vector = _native.level_column(noise), len(targets) == 1
+    beside: list[Column] = []
+    if y is not None:
+        given, is_vector = read_beside(y, "y", table.rows)
+        if targets and len(targets) != len(given.names):
+            raise SettingError(f"target names {len(targets)} columns, but y has {len(given.names)}")
+        targets = targets or _apart(given.names, [*table.names, levels])
+        beside += map(given.renamed(targets).column, targets)
+    if noise_level is not None:
+        if levels is None:
+            raise SettingError(f'noise_level needs a noise that names it, such as "sd:error", not "{noise}"')
+        beside.append(read_vector(noise_level, "noise_level", table.rows)._replace(name=levels))
+
+    outside = [column.name for column in beside]
+    others = [*lonlat, *categories, *targets, *([levels] if levels else [])]
+    named = [table.names[table.place(name)] for name in [*inputs, *others] if name not in outside]
+    labelled = {table.names[table.place(name)] for name in categories}
+    used = [name for name in dict.fromkeys(named if inputs else table.names) if name not in outside]
+    columns = [table.column(name, is_category=name in labelled) for name in used] + beside
+    if y is None:
+        targets = [table.names[table.place(name)] for name in targets]
+    parts = {"targets": targets, "inputs": inputs or None, "levels": levels, "lonlat": lonlat or None}
+    return Samples(columns, parts | {"categories": categories}, noise, is_vector)
+
+
+def _apart(names: list[str], taken: list[str | None]) -> list[str]:
+    """A model finds its columns by name, so a target "y" beside an input "y" becomes "y_"."""
+    while not set(names).isdisjoint(taken):
+        names = [f"{name}_" for name in names]
+    return names

@@ -1,0 +1,101 @@
+"""An estimator's parameters as the library's settings, and back."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from optrec import _native
+from optrec._errors import SettingError
+from optrec._specs import spec_text
+
+
+def _spec(name: str, value: object) -> str:
+    if isinstance(value, list | tuple | np.ndarray):
+        raise SettingError(f"{name} takes one spec, not a list of {len(value)}")
+    return spec_text(value)
+
+
+def _side(low: object, high: object) -> str:
+    return f"{spec_text(low)}:{spec_text(high)}"
+
+
+def _domain(name: str, value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    try:
+        is_one_pair = not any(side is None or np.ndim(side) for side in value)
+        return ",".join("*" if side is None else _side(*side) for side in ([value] if is_one_pair else value))
+    except (TypeError, ValueError):
+        raise SettingError(f"{name} is a pair (low, high) for each input, not {value!r}") from None
+
+
+def _number(name: str, value: object) -> float:
+    if not isinstance(value, Real) or not np.isfinite(float(value)):
+        raise SettingError(f"{name} must be a finite number, not {value!r}")
+    return float(value)
+
+
+def _whole(name: str, value: object, least: int = 0) -> int:
+    if not isinstance(value, Integral) or not least <= int(value) < 2**64:
+        raise SettingError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+# For each parameter, the field of the library's `Settings`, and how to write it. A new setting needs a line here.
+_SETTINGS: dict[str, tuple[str, Callable[[str, Any], object]]] = {
+    "model_class": ("class", _spec),
+    "radius": ("radius", _spec),
+    "noise": ("noise", _spec),
+    "domain": ("domain", _domain),
+    "level": ("level", _number),
+    "seed": ("seed", _whole),
+}
+
+
+def settings_of(estimator: object) -> dict[str, Any]:
+    """Every setting as the library writes it. A parameter that is None has the library's default."""
+    given = ((name, getattr(estimator, name), *how) for name, how in _SETTINGS.items())
+    return _native.read_settings({key: write(name, value) for name, value, key, write in given if value is not None})
+
+
+def parameters_of(settings: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str, Any]:
+    """The parameters that give a model's settings, and read a table as its schema does."""
+    places = [tuple(kind["names"]) for kind in schema["inputs"] if kind["type"] == "place"]
+    return {name: settings[key] for name, (key, _) in _SETTINGS.items() if key in settings} | {
+        "lonlat": places[0] if places else None,
+        "categories": categories_in(schema) or None,
+        "missing": schema["missing"] or None,
+    }
+
+
+def categories_in(schema: Mapping[str, Any]) -> list[str]:
+    return [kind["name"] for kind in schema["inputs"] if kind["type"] == "category"]
+
+
+def column_names(name: str, value: str | Sequence[str] | None) -> list[str]:
+    """A parameter that names columns, as a list."""
+    if value is None:
+        return []
+    names = [value] if isinstance(value, str) or not np.iterable(value) else list(value)
+    if not names or not all(isinstance(column, str) for column in names):
+        raise SettingError(f"{name} takes names of columns, which in an array are x1, x2 and so on, not {value!r}")
+    return [str(column) for column in names]
+
+
+def notation_of(estimator: Any) -> dict[str, Any]:
+    """How cells of text are written, and what marks a gap."""
+    missing = estimator.missing
+    marks = [] if missing is None else missing if np.iterable(missing) and not isinstance(missing, str) else [missing]
+    words = {name: getattr(estimator, name) for name in ("decimal", "dates")}
+    return {"missing": list(map(spec_text, marks))} | {name: word and str(word) for name, word in words.items()}
+
+
+def thread_count(threads: int | None) -> int | None:
+    """The most threads to use. joblib and Dask share the cores among their workers through OMP_NUM_THREADS."""
+    if threads is not None:
+        return _whole("threads", threads, least=1)
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return int(share) or None if share.isdecimal() and len(share) < 10 else None

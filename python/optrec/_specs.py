@@ -1,0 +1,129 @@
+"""Classes and noise as typed objects. Each only writes its spec: the library reads it, and judges it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+from typing import ClassVar, Literal
+
+from optrec import _native
+
+
+def spec_text(value: object) -> str:
+    """A value as a spec writes it: a number with every digit, and a list as 0.3/0.5."""
+    if isinstance(value, Real) and not isinstance(value, Integral):
+        return repr(float(value))
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return "/".join(map(spec_text, value))
+    return str(value)
+
+
+@dataclass(frozen=True, repr=False)
+class _Spec:
+    _setting: ClassVar[str]
+    _name: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        for key, value in self._stated().items():
+            if isinstance(value, Iterable) and not isinstance(value, str):
+                object.__setattr__(self, key, tuple(value))  # So that specs compare and hash.
+        _native.read_settings({self._setting: str(self)})
+
+    def _stated(self) -> dict[str, object]:
+        return {field.name: value for field in fields(self) if (value := getattr(self, field.name)) is not None}
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{key}={value!r}' for key, value in self._stated().items())})"
+
+
+class ModelClass(_Spec):
+    """What is known of the function. `str` gives the spec, and a key left as None is estimated or chosen."""
+
+    _setting = "class"
+
+    def __str__(self) -> str:
+        keys = ",".join(f"{key}={spec_text(value)}" for key, value in self._stated().items())
+        return f"{self._name}:{keys}" if keys else self._name
+
+
+@dataclass(frozen=True, repr=False)
+class Matern(ModelClass):
+    """The native space of a Matérn kernel with k(x, x) = 1, scaled as scikit-learn's `Matern`.
+
+    `nu` is 0.5, 1.5, 2.5 or `math.inf`, the Gaussian kernel. `length` is one number, or one for each input, in the
+    inputs' own units. The `trend` costs no norm.
+
+    >>> str(Matern(nu=1.5, length=[0.3, 0.5]))
+    'matern:nu=1.5,length=0.3/0.5'
+    """
+
+    _name = "matern"
+    nu: float | None = None
+    length: float | Sequence[float] | None = None
+    trend: Literal["none", "constant", "linear"] | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class ThinPlate(ModelClass):
+    """Functions of one to three inputs, normed by the root of their bending energy over the whole space.
+
+    >>> str(ThinPlate())
+    'thin-plate'
+    """
+
+    _name = "thin-plate"
+
+
+class Noise(_Spec):
+    """What is known of the errors. `str` gives the spec. A `level` is a number, or the name of a column of them."""
+
+    _setting = "noise"
+
+    def __str__(self) -> str:
+        return ":".join([self._name, *map(spec_text, self._stated().values())])
+
+
+@dataclass(frozen=True, repr=False)
+class NoNoise(Noise):
+    """The values are exact.
+
+    >>> str(NoNoise())
+    'none'
+    """
+
+    _name = "none"
+
+
+@dataclass(frozen=True, repr=False)
+class MaxNoise(Noise):
+    """No error is larger than its level.
+
+    >>> str(MaxNoise(0.1))
+    'max:0.1'
+    """
+
+    _name = "max"
+    level: float | str
+
+
+@dataclass(frozen=True, repr=False)
+class RmsNoise(Noise):
+    """The errors, each divided by its level, have a root mean square of at most 1.
+
+    >>> str(RmsNoise(0.1))
+    'rms:0.1'
+    """
+
+    _name = "rms"
+    level: float | str
+
+
+@dataclass(frozen=True, repr=False)
+class SdNoise(Noise):
+    """The errors are independent and Gaussian, with their levels as standard deviations.
+
+    >>> str(SdNoise("error"))
+    'sd:error'
+    """
+
+    _name = "sd"
+    level: float | str

@@ -1,0 +1,124 @@
+"""Threads, signals and forks. Nothing is timed: a deadline only keeps a hang from holding up the other tests."""
+
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from optrec import Regressor
+
+DEADLINE = 300
+START = """
+import os, signal, sys, threading, time
+from pathlib import Path
+import numpy as np
+from optrec import Regressor
+
+X = np.random.default_rng(0).random((15_000, 5))
+y = np.sin(9 * X).sum(axis=1)
+
+def workers():
+    "How many of optrec's threads are alive."
+    def name(task):
+        try:
+            return (task / "comm").read_text().strip()
+        except OSError:
+            return None
+    return sum(name(task) == "optrec" for task in Path("/proc/self/task").iterdir())
+
+def once(condition):
+    while not condition():
+        time.sleep(0.001)
+"""
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="finds threads in /proc")
+
+
+def printed_by(script):
+    arguments = [sys.executable, "-c", START + textwrap.dedent(script)]
+    done = subprocess.run(arguments, capture_output=True, text=True, timeout=DEADLINE, check=False)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.split()
+
+
+@on_linux
+@pytest.mark.parametrize(
+    "work",
+    ["model.fit(X, y)", "model.predict(query)", "model.predict_interval(query)", "model.predict_gradient(query)"],
+)
+def test_python_runs_during_the_work_and_can_interrupt_it(work):
+    script = f"""
+        model, query = Regressor("matern:nu=1.5,length=1").fit(X[:600], y[:600]), np.tile(X, (100, 1))
+        before = model.predict(X[:3])
+        once(lambda: not workers())
+        def interrupt(*_):
+            raise KeyboardInterrupt("midway" if workers() else "afterwards")
+        signal.signal(signal.SIGINT, interrupt)
+        threading.Thread(target=lambda: (once(workers), os.kill(os.getpid(), signal.SIGINT))).start()
+        try:
+            {work}
+        except KeyboardInterrupt as when:
+            print(when)
+        once(lambda: not workers())
+        print((model.predict(X[:3]) == before).all())
+    """
+    assert printed_by(script) == ["midway", "True"]
+
+
+@on_linux
+def test_python_exits_cleanly_while_a_daemon_thread_fits():
+    script = """
+        threading.Thread(target=Regressor().fit, args=(X, y), daemon=True).start()
+        once(workers)
+        print("leaving")
+    """
+    assert printed_by(script) == ["leaving"]
+
+
+@on_linux
+def test_a_forked_worker_fits_after_its_parent_did():
+    script = """
+        import multiprocessing, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        def fit():
+            return Regressor("matern:nu=1.5,length=1").fit(X[:900], y[:900])
+        def work(refit):
+            return (fit() if refit else model).predict_interval(X[-500:])
+        model = fit()
+        here = work(False)
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            print(*(np.allclose(there, here) for there in pool.map(work, [False, True])))
+    """
+    assert printed_by(script) == ["True", "True"]
+
+
+def test_threads_share_a_model(noisy):
+    X, y, query = noisy
+    model = Regressor().fit(X, y)
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(model.predict_interval, [query] * 8))
+    np.testing.assert_array_equal(results, [model.predict_interval(query)] * 8)
+
+
+@pytest.mark.parametrize("share", ["1", "0", "", "2,1", "many"])
+def test_the_thread_count_changes_no_result(noisy, monkeypatch, share):
+    X, y, query = noisy
+    expected = Regressor(threads=2).fit(X, y).predict(query)
+    monkeypatch.setenv("OMP_NUM_THREADS", share)
+    np.testing.assert_allclose(Regressor().fit(X, y).predict(query), expected, rtol=1e-9)
+
+
+@on_linux
+def test_ctrl_c_stops_the_command_and_leaves_no_model(scratch, rng):
+    os.mkfifo("data.csv")
+    with subprocess.Popen(["optrec", "fit", "data.csv", "-o", "f.optrec"], stderr=subprocess.PIPE, text=True) as fit:
+        # Opening the pipe waits for the command to open it too, by when it has set its handler.
+        with open("data.csv", "w") as pipe:
+            fit.send_signal(signal.SIGINT)
+            np.savetxt(pipe, rng.random((3000, 3)), delimiter=",", header="a,b,c", comments="")
+        assert "stopped" in fit.communicate(timeout=DEADLINE)[1]
+    assert (fit.returncode, os.listdir()) == (130, ["data.csv"])
