@@ -1,10 +1,14 @@
-//! Names files in errors, and keeps an output from replacing something that would be missed.
+//! Opens the files of a command, names them in errors, and keeps an output from replacing something that would be missed.
 
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use optrec::Models;
-use optrec_io::{Output, Table};
+use clap::Args;
+use optrec::{DateOrder, Decimal, Model, Models, Monitor, Notation};
+use optrec_io::{Encoding, Format, Header, Output, Queries, QueryBlock, Separator, Table, TableOptions, TableWriter};
+
+use crate::print;
+use crate::progress::Line;
 
 /// Adds the name of a file to an error.
 pub trait InFile<T> {
@@ -21,11 +25,97 @@ pub fn models(path: &Path) -> Result<Models> {
     optrec_io::load(path).in_file(path)
 }
 
-pub fn table(path: &Path) -> Result<Table> {
+/// The flags that settle what a table leaves open.
+#[derive(Args)]
+#[command(next_help_heading = "Reading the table (seldom needed)")]
+pub struct TableFlags {
+    /// More marks for a gap, beside an empty cell, NA and NaN
+    #[arg(long, value_name = "MARK,...", value_delimiter = ',', allow_hyphen_values = true)]
+    missing: Vec<String>,
+    /// The decimal mark: point or comma
+    #[arg(long, value_name = "MARK")]
+    decimal: Option<Decimal>,
+    /// The order of dates such as 01/02/2024: dmy, mdy or ymd
+    #[arg(long, value_name = "ORDER")]
+    dates: Option<DateOrder>,
+    /// The line that names the columns, as 3, or as 3-4 if the data start after line 4; or none
+    #[arg(long, value_name = "LINE")]
+    header: Option<Header>,
+    /// What stands between cells: comma, semicolon, tab, space or a punctuation mark
+    #[arg(long, value_name = "MARK")]
+    separator: Option<Separator>,
+    /// The encoding of text, such as windows-1252
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<Encoding>,
+    /// The sheet of a workbook
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
+}
+
+pub fn table(path: &Path, flags: TableFlags) -> Result<Table> {
     if optrec_io::is_model_file(path) {
         return Err(wrong_usage(format!("{} is a model, where a table should be", path.display())));
     }
-    Table::open(path).in_file(path)
+    let TableFlags { missing, decimal, dates, header, separator, encoding, sheet } = flags;
+    let options = TableOptions { notation: Notation { missing, decimal, dates }, separator, encoding, header, sheet };
+    Table::open(path, &options).in_file(path)
+}
+
+/// Says what was passed over in a table. That may explain a refusal, so it is said before one too.
+pub fn remark_on(table: &mut Table, path: &Path) {
+    table.take_remarks().iter().for_each(|remark| print::remark(format_args!("{}: {remark}", path.display())));
+}
+
+/// Opens a query, and does `work` on it.
+pub fn with_queries<T>(
+    path: &Path,
+    flags: TableFlags,
+    models: &impl AsRef<[Model]>,
+    work: impl FnOnce(&mut Queries) -> Result<T>,
+) -> Result<T> {
+    let mut queries = Queries::new(table(path, flags)?, models).in_file(path)?;
+    let result = work(&mut queries);
+    remark_on(queries.table(), path);
+    result
+}
+
+/// Writes each row of a query with the columns that `answer` gives for its block. `inputs` are the model and the query.
+pub fn write_results(
+    queries: &mut Queries,
+    inputs @ [_, query]: [&Path; 2],
+    path: &Path,
+    names: &[String],
+    mut answer: impl FnMut(&QueryBlock, Monitor) -> optrec::Result<Vec<Vec<f64>>> + Send,
+) -> Result<()> {
+    let format = Format::of(path)?;
+    let mut writer = TableWriter::new(results_output(path, &inputs)?, format, queries.table(), names).in_file(path)?;
+    each_block(queries, query, |block, monitor| {
+        let results = answer(block, monitor).map_err(|error| block.cells.locate(error)).in_file(query)?;
+        writer.write(&block.cells, &results).in_file(path)
+    })?;
+    for (old, new) in writer.renamed() {
+        print::remark(format_args!("the query's column {old:?} is written as {new:?}, since a result has that name"));
+    }
+    writer.finish().in_file(path)?.commit().in_file(path)
+}
+
+/// Does `work` on each block of a query, under a line of progress.
+pub fn each_block(
+    queries: &mut Queries,
+    path: &Path,
+    mut work: impl FnMut(&QueryBlock, Monitor) -> Result<()> + Send,
+) -> Result<()> {
+    let (line, mut rows) = (Line::new(), 0);
+    queries.for_each(
+        |error| anyhow::Error::new(error).context(path.display().to_string()),
+        |block| {
+            let done = line.watch_rows(rows, |monitor| Ok(work(block, monitor)));
+            rows += block.cells.rows();
+            done?
+        },
+    )?;
+    // An interrupt may also end the program that feeds a pipe, which then looks like the end of the query.
+    Ok(line.watch(|_| Ok(()))?)
 }
 
 /// Starts a model file. It may replace only another model.

@@ -8,4 +8,4 @@ mod table;
 pub use error::{Error, Result};
 pub use model_file::{FORMAT_VERSION, is_model_file, load, read_model, save, write_model};
 pub use output::Output;
-pub use table::{Block, Queries, QueryBlock, Table, TableWriter, read_samples};
+pub use table::*;

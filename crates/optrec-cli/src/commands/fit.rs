@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use optrec::{Selection, Settings};
+use optrec::{Samples, Selection, Settings};
+use optrec_io::Table;
 
-use crate::files::{self, InFile};
+use crate::files::{self, InFile, TableFlags};
 use crate::known::Known;
 use crate::print;
 use crate::progress::Line;
@@ -27,7 +28,7 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Fit {
-    /// The table of samples; - for standard input
+    /// The table of samples: text, gzip, a workbook, Parquet or NPY; - for standard input
     data: PathBuf,
     /// Where to write the model
     #[arg(short, long, value_name = "MODEL")]
@@ -37,6 +38,8 @@ pub struct Fit {
     /// Print the summary as one JSON object
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    table: TableFlags,
 }
 
 /// What a fit is told.
@@ -71,6 +74,28 @@ impl Problem {
     }
 }
 
+fn samples(path: &Path, flags: TableFlags, mut selection: Selection) -> anyhow::Result<Vec<Samples>> {
+    let mut table = files::table(path, flags)?;
+    for names in [&mut selection.targets, &mut selection.categories].into_iter().chain(&mut selection.inputs) {
+        *names = rejoined(names, &table);
+    }
+    let samples = optrec_io::read_samples(&mut table, &selection);
+    files::remark_on(&mut table, path);
+    samples.in_file(path)
+}
+
+/// A list that was split at its commas, with names such as "Depth, m" put together again.
+fn rejoined(mut pieces: &[String], table: &Table) -> Vec<String> {
+    let mut names = Vec::new();
+    while !pieces.is_empty() {
+        let count = (2..=pieces.len().min(4)).rfind(|&count| table.find(&pieces[..count].join(",")).is_ok());
+        let (name, rest) = pieces.split_at(count.unwrap_or(1));
+        names.push(name.join(","));
+        pieces = rest;
+    }
+    names
+}
+
 impl Fit {
     pub fn run(self) -> anyhow::Result<()> {
         let (selection, settings) = self.problem.split()?;
@@ -79,7 +104,7 @@ impl Fit {
         }
         // An output that cannot be written is found out before the work, not after.
         drop(files::model_output(&self.output)?);
-        let samples = optrec_io::read_samples(files::table(&self.data)?, &selection).in_file(&self.data)?;
+        let samples = samples(&self.data, self.table, selection)?;
         let models = Line::new().watch(|monitor| optrec::fit_each(samples, &settings, monitor))?;
         optrec_io::save(&models, &self.output).in_file(&self.output)?;
         print::result(&models.summary(), self.json)

@@ -4,11 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 use optrec::{PerTarget, Scorer};
-use optrec_io::Queries;
 
-use crate::files::{self, InFile};
+use crate::files::{self, InFile, TableFlags};
 use crate::print;
-use crate::progress::Line;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -26,25 +24,25 @@ pub struct Score {
     /// Print the scores as one JSON object
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    table: TableFlags,
 }
 
 impl Score {
     pub fn run(self) -> anyhow::Result<()> {
         let models = files::models(&self.model)?;
-        let mut queries = Queries::new(files::table(&self.test)?, &models).in_file(&self.test)?;
-        let columns: Result<Vec<_>, _> = models.targets().iter().map(|name| queries.table().find(name)).collect();
-        let (columns, mut scorers) = (columns.in_file(&self.test)?, Vec::from_iter(models.iter().map(Scorer::new)));
-        let (line, mut rows) = (Line::new(), 0);
-        while let Some(block) = queries.next_block().in_file(&self.test)? {
-            for (target, scorer) in scorers.iter_mut().enumerate() {
-                let known = block.cells.numbers(&[columns[target]]).in_file(&self.test)?;
-                let added =
-                    line.watch_rows(rows, |monitor| scorer.add(block.asked.query(target, None), &known, monitor));
-                added.map_err(|error| block.cells.locate(error)).in_file(&self.test)?;
-            }
-            rows += block.cells.rows();
-        }
-        drop(line);
+        let mut scorers = Vec::from_iter(models.iter().map(Scorer::new));
+        files::with_queries(&self.test, self.table, &models, |queries| {
+            let columns: Result<Vec<_>, _> = models.targets().iter().map(|name| queries.table().find(name)).collect();
+            let columns = columns.in_file(&self.test)?;
+            files::each_block(queries, &self.test, |block, monitor| {
+                scorers.iter_mut().enumerate().try_for_each(|(target, scorer)| {
+                    let known = block.cells.numbers(columns[target]).in_file(&self.test)?;
+                    let added = scorer.add(block.asked.query(target, None), &known, monitor);
+                    added.map_err(|error| block.cells.locate(error)).in_file(&self.test)
+                })
+            })
+        })?;
         let scores: Result<_, _> = scorers.into_iter().map(Scorer::finish).collect();
         print::result(&PerTarget(scores.in_file(&self.test)?), self.json)
     }

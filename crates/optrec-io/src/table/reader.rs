@@ -1,53 +1,91 @@
-//! Reads comma-separated text.
+//! A table that is being read.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::Block;
-use crate::{Error, Result};
+use optrec::text::counted;
+use optrec::{Decimal, Notation, find_column};
+
+use super::body::Body;
+use super::record::Record;
+use super::source::{self, Opened, Stored};
+use super::{Block, Header, TableOptions, layout};
+use crate::Result;
+use crate::error::reject;
 
 /// A block ends at this many rows, or once it takes this many bytes.
-const BLOCK: (usize, usize) = (16_384, 4 << 20);
+const BLOCK: (usize, usize) = (16_384, 2 << 20);
 
 /// A table whose header has been read.
 pub struct Table {
-    columns: Arc<[String]>,
-    records: csv::Reader<Box<dyn Read + Send>>,
+    pub(super) columns: Arc<[String]>,
+    /// The type of each column, for a format that keeps types.
+    pub(super) types: Vec<Stored>,
+    pub(super) has_header: bool,
+    pub(super) notation: Notation,
+    pub(super) body: Body,
+    decimals: Vec<Option<Decimal>>,
+    point_is_usual: bool,
     rows_read: usize,
 }
 
 impl Table {
-    /// Opens the file at `path`, where `-` is standard input.
+    /// Opens the file at `path`, where `-` is standard input. Its kind is told by its bytes, not by its name.
     ///
     /// # Errors
-    /// If it cannot be opened, or has no header.
-    pub fn open(path: &Path) -> Result<Self> {
-        if path == Path::new("-") { Self::from_reader(io::stdin()) } else { Self::from_reader(File::open(path)?) }
+    /// If it cannot be opened, is no table, or leaves open where its header is.
+    pub fn open(path: &Path, options: &TableOptions) -> Result<Self> {
+        if path == Path::new("-") {
+            return Self::from_reader(io::stdin(), options);
+        }
+        Self::new(source::open_file(File::open(path)?, options)?, options)
     }
 
     /// Reads a table from any source of bytes.
     ///
     /// # Errors
-    /// If it has no header.
-    pub fn from_reader(reader: impl Read + Send + 'static) -> Result<Self> {
-        let source: Box<dyn Read + Send> = Box::new(reader);
-        let mut records = csv::ReaderBuilder::new().flexible(true).buffer_capacity(1 << 16).from_reader(source);
-        let columns: Arc<[String]> =
-            records.headers().map_err(unreadable)?.iter().map(|name| name.trim().into()).collect();
-        if columns.is_empty() {
-            return Err(Error::Table("the table is empty".into()));
-        }
-        if columns.iter().all(|name| name.parse::<f64>().is_ok_and(f64::is_finite)) {
-            return Err(Error::Table(
-                "the first line holds only numbers: add a line above it that names the columns".into(),
-            ));
-        }
-        Ok(Self { columns, records, rows_read: 0 })
+    /// As [`Table::open`].
+    pub fn from_reader(reader: impl Read + Send + 'static, options: &TableOptions) -> Result<Self> {
+        Self::new(source::open(Box::new(reader), options)?, options)
     }
 
-    /// The names of the columns.
+    fn new(Opened { mut source, declared, separator, mut remarks }: Opened, options: &TableOptions) -> Result<Self> {
+        let (mut head, mut layout, notation) = (Vec::new(), None, options.notation.clone());
+        let (names, types) = match declared {
+            Some(declared) => declared,
+            None => {
+                let above = if let Some(Header::Lines(_, last)) = options.header { last } else { 0 };
+                head = source::head(&mut *source, above)?;
+                let found = layout.insert(layout::find(&head, options.header, &notation, separator == Some(b' '))?);
+                head.drain(..found.start);
+                remarks.append(&mut found.remarks);
+                (found.names.clone(), vec![Stored::Text; found.has_values.len()])
+            }
+        };
+        let name = |place: usize| match &names {
+            Some(names) if names[place].trim().is_empty() => format!("Unnamed: {place}"),
+            Some(names) => names[place].clone(),
+            None if place > 0 && place + 1 == types.len() => "y".into(),
+            None => format!("x{}", place + 1),
+        };
+        let mut body = Body::new(source, head, layout, notation.clone());
+        body.remarks = remarks;
+        Ok(Self {
+            columns: (0..types.len()).map(name).collect(),
+            has_header: names.is_some(),
+            decimals: vec![notation.decimal; types.len()],
+            // Spreadsheets turn to semicolons where the decimal mark is a comma.
+            point_is_usual: separator != Some(b';'),
+            rows_read: 0,
+            types,
+            notation,
+            body,
+        })
+    }
+
+    /// The names of the columns. Without a header they are `x1`, `x2`, … and `y` for the last.
     pub fn columns(&self) -> &[String] {
         &self.columns
     }
@@ -55,42 +93,56 @@ impl Table {
     /// The place of the column with this name.
     ///
     /// # Errors
-    /// If there is none, or more than one.
+    /// As [`find_column`].
     pub fn find(&self, name: &str) -> Result<usize> {
-        match Vec::from_iter((0..self.columns.len()).filter(|&place| self.columns[place] == name.trim()))[..] {
-            [place] => Ok(place),
-            [] => Err(Error::NoColumn { name: name.into(), columns: self.columns.to_vec() }),
-            [a, b, ..] => Err(Error::Table(format!("columns {} and {} are both named {name:?}", a + 1, b + 1))),
-        }
+        Ok(find_column(&self.columns, name)?)
+    }
+
+    /// Takes what a user should be told so far, such as lines that were passed over.
+    pub fn take_remarks(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.body.remarks)
     }
 
     /// The next rows, if any are left.
     ///
     /// # Errors
-    /// If the text cannot be read, or a row does not have a cell for each column.
+    /// If the file cannot be read, or a row does not have a cell for each column.
     pub fn next_block(&mut self) -> Result<Option<Block>> {
-        let (mut block, mut record) = (Block::new(self.columns.clone(), self.rows_read), csv::StringRecord::new());
-        while block.rows() < BLOCK.0
-            && block.bytes() < BLOCK.1
-            && self.records.read_record(&mut record).map_err(unreadable)?
-        {
+        let (mut cells, mut row) = (Record::default(), Record::default());
+        let (before, width) = (self.rows_read, self.columns.len());
+        while self.rows_read - before < BLOCK.0 && cells.bytes() < BLOCK.1 && self.body.read(&mut row)? {
             self.rows_read += 1;
-            if record.len() != self.columns.len() {
-                let (row, found, expected) = (self.rows_read, record.len(), self.columns.len());
-                return Err(Error::Table(format!("row {row} has {found} cells, but the header has {expected}")));
+            if row.len() != width && (row.len() < width || row.extent() > width) {
+                reject!(
+                    "row {} (line {}) has {}, but the table has {}. Correct it or, if the file was taken wrongly, state \
+                     --separator or --header",
+                    self.rows_read,
+                    row.line,
+                    counted(row.len(), "cell"),
+                    counted(width, "column")
+                );
             }
-            block.push(record.iter());
+            cells.append(&row, width);
         }
-        Ok((block.rows() > 0).then_some(block))
+        let (columns, notation) = (self.columns.clone(), self.notation.clone());
+        let block = Block { columns, before, cells, notation, decimals: Vec::new() };
+        let open = Vec::from_iter((0..width).filter(|&column| self.decimals[column].is_none()));
+        let found = Decimal::of_columns(open.iter().map(|&column| block.typed(column)), self.point_is_usual);
+        open.into_iter().zip(found).for_each(|(column, decimal)| self.decimals[column] = decimal);
+        Ok((block.rows() > 0).then(|| Block { decimals: self.decimals.clone(), ..block }))
     }
 }
 
-fn unreadable(error: csv::Error) -> Error {
-    match error.into_kind() {
-        csv::ErrorKind::Io(error) => error.into(),
-        csv::ErrorKind::Utf8 { pos: Some(place), .. } => {
-            Error::Table(format!("line {} is not UTF-8 text", place.line()))
-        }
-        other => Error::Table(format!("the text cannot be read: {other:?}")),
+/// Does `work` on each item, while another thread fetches the next. The first failure in their order ends it.
+pub(super) fn overlap<T: Send + Sync, E: Send>(
+    mut fetch: impl FnMut() -> Result<Option<T>, E> + Send,
+    mut work: impl FnMut(&T) -> Result<(), E> + Send,
+) -> Result<(), E> {
+    let mut next = fetch();
+    while let Some(item) = next? {
+        let done;
+        (done, next) = rayon::join(|| work(&item), &mut fetch);
+        done?;
     }
+    Ok(())
 }

@@ -1,19 +1,61 @@
 //! A table as samples to learn from.
 
-use optrec::{Cells, Frame, Notation, Samples, Selection};
+use optrec::text::quoted;
+use optrec::{Cells, Frame, Samples, Selection};
+use rayon::prelude::*;
 
-use super::Table;
+use super::reader::overlap;
+use super::{Block, Table, limits};
 use crate::Result;
+use crate::error::reject;
 
-/// Reads the rest of a table, and gives the samples of each target.
+/// The cells of a column so far. Numbers are parsed as they come, so that their text need not be kept.
+enum Gathered {
+    Numbers(Vec<f64>),
+    Text(Vec<String>),
+}
+
+impl Gathered {
+    fn add(&mut self, block: &Block, column: usize, is_category: bool) -> Result<()> {
+        if block.before == 0 && !is_category && block.notation.are_numbers(block.column(column)) {
+            *self = Self::Numbers(Vec::new());
+        }
+        match self {
+            Self::Numbers(numbers) => numbers.extend(block.numbers(column)?),
+            Self::Text(cells) => cells.extend(block.column(column).map(String::from)),
+        }
+        Ok(())
+    }
+}
+
+/// Reads the rest of a table, and gives the samples of each target. Columns that play no part are not looked at.
 ///
 /// # Errors
 /// If a row cannot be read, or as [`Frame::samples`].
-pub fn read_samples(mut table: Table, selection: &Selection) -> Result<Vec<Samples>> {
-    let mut columns = vec![Vec::new(); table.columns().len()];
-    while let Some(block) = table.next_block()? {
-        columns.iter_mut().enumerate().for_each(|(place, cells)| cells.extend(block.texts(place)));
+pub fn read_samples(table: &mut Table, selection: &Selection) -> Result<Vec<Samples>> {
+    if !table.has_header {
+        let remark = format!("no header was found, so the columns are called {}", quoted(table.columns()));
+        table.body.remarks.push(remark);
     }
-    let columns = table.columns().iter().cloned().zip(columns.into_iter().map(Cells::Text));
-    Ok(Frame::new(columns, Notation::default())?.samples(selection)?)
+    let parts = selection.parts(table.columns())?;
+    let mut used = Vec::from_iter(parts.inputs.iter().chain(&parts.targets).chain(&parts.levels).copied());
+    used.sort_unstable();
+    let mut columns = Vec::from_iter(used.into_iter().map(|column| (column, Gathered::Text(Vec::new()))));
+    overlap(
+        || table.next_block(),
+        |block| {
+            if (block.before + block.rows()) * columns.len() > limits::KEPT_CELLS {
+                reject!("a fit reads no more than the limit of 200 million cells: fit fewer rows or columns");
+            }
+            let added = columns
+                .par_iter_mut()
+                .map(|(column, cells)| cells.add(block, *column, parts.categories.contains(column)));
+            added.collect::<Vec<_>>().into_iter().collect()
+        },
+    )?;
+    let columns = columns.into_iter().map(|(column, cells)| match cells {
+        Gathered::Numbers(numbers) => (table.columns[column].clone(), Cells::Numbers(numbers.into())),
+        Gathered::Text(cells) => (table.columns[column].clone(), Cells::Text(cells)),
+    });
+    Ok(Frame::new(columns, table.notation.clone())?.samples(selection)?)
 }

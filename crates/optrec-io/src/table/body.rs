@@ -1,0 +1,159 @@
+//! The rows below a header, less those that are no data: blank rows, comments, a repeated header, totals and notes.
+
+use std::collections::VecDeque;
+
+use optrec::Notation;
+use optrec::text::counted;
+
+use super::layout::{Layout, is_comment};
+use super::record::Record;
+use super::source::Source;
+use crate::Result;
+
+const TOTALS: [&str; 12] = [
+    "total",
+    "totals",
+    "grand total",
+    "sum",
+    "mean",
+    "average",
+    "summe",
+    "gesamt",
+    "mittelwert",
+    "somme",
+    "totale",
+    "totaal",
+];
+/// More rows than this are no footer.
+const LONGEST_FOOTER: usize = 100;
+
+/// What a row is.
+#[derive(PartialEq)]
+enum Role {
+    Data,
+    Nothing,
+    /// A row of gaps, unless no data follow.
+    Blank,
+    /// Totals, unless data follow: the word is then a label.
+    Totals(String),
+    /// A note, unless data follow.
+    Note,
+}
+
+/// The rows of data, in order.
+pub struct Body {
+    source: Box<dyn Source>,
+    /// Rows that were read to find the layout. A file that declares its columns has no layout, and only data.
+    head: std::vec::IntoIter<Record>,
+    layout: Option<Layout>,
+    notation: Notation,
+    /// Rows that wait for data to follow, each with how often it repeats, and whether those have come.
+    held: VecDeque<(Role, Record, usize)>,
+    is_released: bool,
+    /// Whether a blank row between others is a row, as it is in a query.
+    pub keeps_blanks: bool,
+    /// Words, in lower case, that are labels and so start no row of totals.
+    pub labels: Vec<String>,
+    pub remarks: Vec<String>,
+}
+
+impl Body {
+    pub fn new(source: Box<dyn Source>, head: Vec<Record>, layout: Option<Layout>, notation: Notation) -> Self {
+        let (head, held, labels, remarks) = (head.into_iter(), VecDeque::new(), Vec::new(), Vec::new());
+        Self { source, head, layout, notation, held, is_released: false, keeps_blanks: false, labels, remarks }
+    }
+
+    /// Reads the next row, and says whether there was one.
+    pub fn read(&mut self, row: &mut Record) -> Result<bool> {
+        loop {
+            if self.is_released && self.release(row) {
+                return Ok(true);
+            }
+            if let Some(next) = self.head.next() {
+                *row = next;
+            } else if !self.source.read(row)? {
+                self.drop_footer();
+                return Ok(false);
+            }
+            match (self.role(row), self.held.back_mut()) {
+                (Role::Data, None) => return Ok(true),
+                (Role::Nothing, _) => {}
+                (Role::Blank, Some((Role::Blank, _, times))) => *times += 1,
+                (role, _) => {
+                    let is_label =
+                        matches!(role, Role::Totals(_)) && self.held.iter().any(|(other, ..)| *other == role);
+                    self.is_released = role == Role::Data || is_label || self.held.len() >= LONGEST_FOOTER;
+                    self.held.push_back((role, row.clone(), 1));
+                }
+            }
+        }
+    }
+
+    fn release(&mut self, row: &mut Record) -> bool {
+        let Some((role, held, times)) = self.held.front_mut() else {
+            self.is_released = false;
+            return false;
+        };
+        row.clone_from(held);
+        if let Role::Totals(word) = role {
+            self.labels.push(word.clone());
+        }
+        *times -= 1;
+        if *times == 0 {
+            self.held.pop_front();
+        }
+        true
+    }
+
+    fn drop_footer(&mut self) {
+        let mut notes = 0;
+        for (role, row, _) in self.held.drain(..) {
+            match role {
+                Role::Totals(word) => {
+                    self.remarks.push(format!("passed over line {}, which holds the {word}", row.line))
+                }
+                role => notes += usize::from(role == Role::Note),
+            }
+        }
+        self.remarks.extend((notes > 0).then(|| format!("passed over {} below the table", counted(notes, "line"))));
+    }
+
+    #[inline]
+    fn role(&self, row: &Record) -> Role {
+        match &self.layout {
+            Some(layout)
+                if !row.get(0).as_bytes().last().is_some_and(u8::is_ascii_digit)
+                    || row.len() != layout.has_values.len() =>
+            {
+                self.unusual_role(row, layout)
+            }
+            _ => Role::Data,
+        }
+    }
+
+    fn unusual_role(&self, row: &Record, Layout { names, has_values, .. }: &Layout) -> Role {
+        let width = has_values.len();
+        let Some((place, first)) = row.trimmed().enumerate().find(|(_, cell)| !cell.is_empty()) else {
+            return if self.keeps_blanks && row.len() >= width { Role::Blank } else { Role::Nothing };
+        };
+        let word = first.trim_end_matches(':');
+        let is_out_of_place = row.len() < width || has_values[0];
+        match TOTALS.iter().find(|total| total.eq_ignore_ascii_case(word)) {
+            Some(&total) if !self.labels.iter().any(|label| label == total) => Role::Totals(total.into()),
+            _ if names.as_ref().is_some_and(|names| row.trimmed().take(width).eq(names))
+                && has_values.contains(&true) =>
+            {
+                Role::Nothing
+            }
+            _ if (is_comment(row) && is_out_of_place) || word.eq_ignore_ascii_case("subtotal") => Role::Nothing,
+            _ if first.starts_with("```") => Role::Note,
+            _ if place > 0 || width == 1 || !is_out_of_place => Role::Data,
+            // A row that was cut short, or mistyped, still has a value where one belongs.
+            _ if row.trimmed().zip(has_values).any(|(cell, &belongs)| belongs && Notation::is_value(cell)) => {
+                Role::Data
+            }
+            _ if self.notation.is_gap(first) => Role::Data,
+            _ => Role::Note,
+        }
+    }
+}

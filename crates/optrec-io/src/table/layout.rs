@@ -1,0 +1,247 @@
+//! Finds the header, and the start of the data, among the first rows of a text file or a sheet.
+//!
+//! The last of those rows show which columns hold values: numbers, dates or times. The header is the row above the first
+//! values that names those columns best.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use optrec::Notation;
+use optrec::text::counted;
+
+use super::Header;
+use super::record::Record;
+use crate::Result;
+use crate::error::reject;
+
+/// How many rows have a say in what the columns hold.
+const WITNESSES: usize = 64;
+const UNITS: &str = "- -- m km cm mm µm um nm ft in s sec ms min h hr d day days yr g kg mg t l ml c k f deg degc degrees \
+                     rad pa kpa hpa mpa bar mbar psi v mv a ma w kw kwh j kj n kn hz db ppm ppb psu mol m2 m3 ha usd eur";
+
+/// Where the parts of a table are.
+pub struct Layout {
+    /// The name of each column as typed, unless there is no header.
+    pub names: Option<Vec<String>>,
+    /// Whether each column holds values.
+    pub has_values: Vec<bool>,
+    /// The place of the first row of data.
+    pub start: usize,
+    /// What was passed over.
+    pub remarks: Vec<String>,
+}
+
+/// The most common of some counts, and the larger in a tie.
+pub fn commonest(counts: impl Iterator<Item = usize>) -> usize {
+    let mut tally = BTreeMap::new();
+    counts.for_each(|count| *tally.entry(count).or_insert(0) += 1);
+    tally.into_iter().max_by_key(|&(_, times)| times).map_or(0, |(count, _)| count)
+}
+
+/// The rows that are most surely data: the last of the later half.
+pub fn witnesses(head: &[Record]) -> Vec<&Record> {
+    let rows = Vec::from_iter(head.iter().filter(|row| row.extent() > 0 && !is_comment(row) && !is_fence(row)));
+    rows[(rows.len() / 2).max(rows.len().saturating_sub(WITNESSES))..].to_vec()
+}
+
+/// A hash is a comment only where it starts no spreadsheet error such as `#N/A`, and is no name or identifier.
+pub fn is_comment(row: &Record) -> bool {
+    let first = row.get(0).trim();
+    let is_cell =
+        |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit()) || rest == "N/A" || rest.ends_with(['!', '?']);
+    first.strip_prefix('#').is_some_and(|rest| !is_cell(rest))
+}
+
+fn is_fence(row: &Record) -> bool {
+    row.get(0).starts_with("```")
+}
+
+fn is_unit(text: &str) -> bool {
+    let is_rule = text.chars().all(|c| "-=:".contains(c));
+    let is_marked = text.starts_with(['(', '[']) || text.contains(['/', '°', '%', '²', '³', '$', '€']);
+    let is_short = text.chars().count() <= 12 && !text.contains(' ') && !text.starts_with('#');
+    is_rule
+        || (is_marked && is_short && !text.eq_ignore_ascii_case("n/a"))
+        || UNITS.split(' ').any(|unit| unit.eq_ignore_ascii_case(text))
+}
+
+/// The first rows of a table, and what their last ones show.
+struct Head<'a> {
+    rows: &'a [Record],
+    notation: &'a Notation,
+    /// The columns that hold values.
+    valued: Vec<usize>,
+    /// The usual number of cells in a row, and that number up to the last filled one.
+    cells: usize,
+    extent: usize,
+    is_spaced: bool,
+}
+
+/// `is_spaced` says that blanks separate the cells, so that any sentence looks like a row.
+pub fn find(rows: &[Record], header: Option<Header>, notation: &Notation, is_spaced: bool) -> Result<Layout> {
+    let witnesses = witnesses(rows);
+    if rows.iter().all(|row| row.extent() == 0) {
+        reject!("the table is empty");
+    }
+    let (cells, extent) =
+        (commonest(witnesses.iter().map(|row| row.len())), commonest(witnesses.iter().map(|row| row.extent())));
+    let holds_values = |&column: &usize| {
+        let filled = witnesses.iter().map(|row| row.get(column)).filter(|cell| !notation.is_gap(cell));
+        let values = filled.clone().filter(|cell| Notation::is_value(cell)).count();
+        values > 0 && 2 * values >= filled.count()
+    };
+    let head = Head { rows, notation, valued: (0..cells).filter(holds_values).collect(), cells, extent, is_spaced };
+    let named = match header {
+        Some(Header::None) => None,
+        Some(Header::Lines(line, _)) => match rows.iter().position(|row| row.line == line && row.extent() > 0) {
+            None => reject!("line {line} holds no names: give --header the line that does"),
+            found => found,
+        },
+        None => head.header()?,
+    };
+    let mut layout = match named {
+        Some(named) => head.below(named, if let Some(Header::Lines(_, last)) = header { last } else { 0 }),
+        None => head.bare(header.is_some())?,
+    };
+    let above = rows[..named.unwrap_or(layout.start)].iter().filter(|row| row.extent() > 0).count();
+    if above > 0 && header.is_none() {
+        layout.remarks.insert(0, format!("passed over {} above the table", counted(above, "line")));
+    }
+    Ok(layout)
+}
+
+impl Head<'_> {
+    fn values(&self, row: &Record) -> usize {
+        self.valued.iter().filter(|&&column| Notation::is_value(row.get(column))).count()
+    }
+
+    /// Sodium is no gap.
+    fn is_word(&self, cell: &str) -> bool {
+        cell.trim() == "Na" || !(self.notation.is_gap(cell) || Notation::is_value(cell))
+    }
+
+    /// Whether a row can be data: it has a value, and is no comment, nor a key with its value above a wider table.
+    fn may_be_data(&self, row: &Record) -> bool {
+        let is_detail = row.extent() <= 2 && self.extent > 2 && self.is_word(row.get(0));
+        let is_sentence = row.len() != self.cells && self.is_word(row.get(0));
+        self.values(row) > 0 && !is_comment(row) && !is_detail && !is_sentence
+    }
+
+    fn is_units(&self, row: &Record) -> bool {
+        let filled = self.valued.iter().map(|&column| row.get(column).trim()).filter(|cell| !cell.is_empty());
+        let (units, all) = (filled.clone().filter(|cell| is_unit(cell)).count(), filled.clone().count());
+        self.values(row) == 0 && 2 * units > all && (all > 1 || filled.clone().any(|cell| self.is_word(cell)))
+    }
+
+    /// The cells of a row as names, without the hash that NumPy puts before them.
+    fn names(&self, row: &Record) -> Vec<String> {
+        let mut names = Vec::from_iter(row.trimmed().map(String::from));
+        match names[0].strip_prefix('#') {
+            Some("") if self.is_spaced && names.len() > self.cells => drop(names.remove(0)),
+            Some(rest) if rest.starts_with(' ') => names[0] = rest.trim().into(),
+            _ => {}
+        }
+        names
+    }
+
+    /// How well a row names the columns, if it can be their header at all.
+    fn merit(&self, row: &Record) -> Option<(bool, bool, usize, bool)> {
+        let names = self.names(row);
+        let extent = names.iter().rposition(|name| !name.is_empty())? + 1;
+        let words = BTreeSet::from_iter(names.iter().filter(|name| self.is_word(name))).len();
+        // A saved row index has no name.
+        let valued = self.valued.iter().filter(|&&column| column > 0 || !names[0].is_empty());
+        let named = valued.clone().filter(|&&column| names.get(column).is_some_and(|name| self.is_word(name))).count();
+        let fits = (self.extent.saturating_sub(usize::from(!is_comment(row)))..=self.cells).contains(&extent);
+        let is_title = words == 0 || (extent == 1 && self.extent > 1) || is_fence(row);
+        let is_prose = !fits && (self.is_spaced || is_comment(row));
+        let names_most = 2 * named > valued.count()
+            || (named == 0 && self.valued.iter().all(|&column| column == 0) && !Notation::is_value(&names[0]));
+        (names_most && !is_title && !is_prose).then(|| (fits, !self.is_units(row), words, !is_comment(row)))
+    }
+
+    fn header(&self) -> Result<Option<usize>> {
+        let is_full = |row: &Record| self.may_be_data(row) && 2 * self.values(row) > self.valued.len();
+        let first =
+            self.rows.iter().position(is_full).or_else(|| self.rows.iter().position(|row| self.may_be_data(row)));
+        let above = &self.rows[..first.unwrap_or(self.rows.len())];
+        let merits = Vec::from_iter(above.iter().map(|row| self.merit(row)));
+        let Some(best) = merits.iter().flatten().max().copied() else { return Ok(None) };
+        if self.valued.is_empty() {
+            // Among rows of text alone, only the order tells the header from the data.
+            return Ok(above
+                .iter()
+                .zip(&merits)
+                .position(|(row, merit)| {
+                    merit.is_some_and(|(fits, .., is_plain)| (fits, is_plain) == (best.0, best.3))
+                        && row.extent() >= self.extent
+                })
+                .or(merits.iter().position(|&merit| merit == Some(best))));
+        }
+        let named = merits.iter().rposition(|&merit| merit == Some(best));
+        if let Some(below @ 1..) = named
+            && let [upper, lower] = &above[below - 1..=below]
+            && merits[below - 1] == Some(best)
+            && upper.line + 1 == lower.line
+            && !is_comment(upper)
+            && !upper.get(0).trim().ends_with(':')
+        {
+            let (upper, lower) = (upper.line, lower.line);
+            reject!(
+                "line {upper} or line {lower} may name the columns: say --header {lower}, --header {upper} if line {lower} \
+                 is data, or --header {upper}-{lower} to pass over it"
+            );
+        }
+        Ok(named)
+    }
+
+    fn layout(&self, names: Option<Vec<String>>, width: usize, start: usize, remarks: Vec<String>) -> Layout {
+        let has_values = (0..width).map(|column| self.valued.binary_search(&column).is_ok()).collect();
+        Layout { names, has_values, start, remarks }
+    }
+
+    fn widest(&self, start: usize) -> usize {
+        self.rows[start..].iter().map(Record::extent).max().unwrap_or(0)
+    }
+
+    /// The table whose names are in this row, and whose header goes on to the line `last`.
+    fn below(&self, named: usize, last: usize) -> Layout {
+        let (mut names, mut remarks) = (self.names(&self.rows[named]), Vec::new());
+        let mut start = named + 1 + self.rows[named + 1..].iter().take_while(|row| row.line <= last).count();
+        if let Some(row) = self.rows.get(start).filter(|row| self.is_units(row)) {
+            remarks.push(format!("passed over line {}, which holds units", row.line));
+            start += 1;
+        }
+        // R leaves the column of row names out of the header.
+        let rows = self.rows[start..].iter().filter(|row| row.extent() > 0);
+        let counts = rows.clone().zip(1..).all(|(row, number)| row.get(0).parse() == Ok(number));
+        if names.len() + 1 == self.extent && (counts || rows.clone().all(|row| self.is_word(row.get(0)))) {
+            names.insert(0, String::new());
+        }
+        let filled = names.iter().rposition(|name| !name.is_empty()).map_or(1, |last| last + 1);
+        let width = filled.max(self.widest(start).min(names.len()));
+        names.resize(width, String::new());
+        self.layout(Some(names), width, start, remarks)
+    }
+
+    /// The table with no header. Unless the user said so, its first row must not look like names.
+    fn bare(&self, is_stated: bool) -> Result<Layout> {
+        let is_gaps =
+            |row: &Record| row.extent() >= self.extent && row.trimmed().all(|cell| self.notation.is_gap(cell));
+        let is_data = |row: &Record| {
+            self.may_be_data(row) || (row.extent() > 0 && !is_comment(row) && (self.valued.is_empty() || is_gaps(row)))
+        };
+        let Some(start) = self.rows.iter().position(is_data) else { reject!("the table holds nothing but comments") };
+        let (first, others) = (&self.rows[start], &self.rows[start + 1..]);
+        let is_name = |(column, cell): (usize, &str)| {
+            self.is_word(cell) && others.iter().all(|row| row.get(column).trim() != cell)
+        };
+        // pandas numbers the columns that it has no names for.
+        let numbered = first.trimmed().skip(usize::from(first.get(0).is_empty()));
+        let counts = first.extent() > 1 && numbered.zip(0..).all(|(cell, number)| cell.parse() == Ok(number));
+        let has_fractions = others.iter().any(|row| row.trimmed().any(|cell| cell.contains(['.', ','])));
+        if !is_stated && (first.trimmed().enumerate().any(is_name) || (counts && has_fractions)) {
+            reject!("line {0} may be data or name the columns: say --header {0} or --header none", first.line);
+        }
+        Ok(self.layout(None, self.widest(start).min(self.cells).max(1), start, Vec::new()))
+    }
+}

@@ -1,0 +1,100 @@
+//! Cells of text in one buffer: a row of a file, or many.
+
+use std::fmt::{Display, Write};
+
+/// Cells in order. Each is followed by one byte of no meaning, so that a line without quotes is copied in whole.
+#[derive(Debug, Clone, Default)]
+pub struct Record {
+    text: String,
+    ends: Vec<u32>,
+    /// Which cells the file holds as numbers, whose text no decimal mark applies to. It ends at the last of them.
+    exact: Vec<bool>,
+    /// The line of the file or row of the sheet, counted from 1.
+    pub line: usize,
+}
+
+impl Record {
+    pub fn clear(&mut self) {
+        self.text.clear();
+        self.ends.clear();
+        self.exact.clear();
+    }
+
+    pub fn push(&mut self, cell: impl Display) {
+        _ = write!(self.text, "{cell}");
+        self.end_cell();
+    }
+
+    /// Adds a cell that the file holds as a number. NaN is a gap.
+    pub fn push_number(&mut self, number: impl zmij::Float) {
+        let mut digits = zmij::Buffer::new();
+        let text = digits.format(number);
+        self.push_exact(if text == "NaN" { "" } else { text.strip_suffix(".0").unwrap_or(text) });
+    }
+
+    fn push_exact(&mut self, text: &str) {
+        self.exact.resize(self.len(), false);
+        self.exact.push(true);
+        self.text.push_str(text);
+        self.end_cell();
+    }
+
+    /// Adds a cell of another record.
+    pub fn push_from(&mut self, other: &Self, index: usize) {
+        if other.is_exact(index) { self.push_exact(other.get(index)) } else { self.push(other.get(index)) }
+    }
+
+    fn end_cell(&mut self) {
+        self.ends.push(self.text.len() as u32);
+        self.text.push(',');
+    }
+
+    /// Adds the cells of a line that has no quotes.
+    pub fn push_split(&mut self, line: &str, separator: u8) {
+        let start = self.text.len();
+        self.ends.extend(memchr::memchr_iter(separator, line.as_bytes()).map(|at| (start + at) as u32));
+        self.text.push_str(line);
+        self.end_cell();
+    }
+
+    /// Adds the first `count` cells of another record, which has that many.
+    pub fn append(&mut self, other: &Self, count: usize) {
+        if !other.exact.is_empty() {
+            self.exact.resize(self.len(), false);
+            self.exact.extend(other.exact.iter().take(count));
+        }
+        let start = self.text.len() as u32;
+        self.ends.extend(other.ends[..count].iter().map(|end| start + end));
+        self.text.push_str(&other.text[..=other.ends[count - 1] as usize]);
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.text.len() + size_of_val(&self.ends[..])
+    }
+
+    /// A cell, which is empty past the last one.
+    #[inline]
+    pub fn get(&self, index: usize) -> &str {
+        let Some(&end) = self.ends.get(index) else { return "" };
+        &self.text[index.checked_sub(1).map_or(0, |before| self.ends[before] as usize + 1)..end as usize]
+    }
+
+    #[inline]
+    pub fn is_exact(&self, index: usize) -> bool {
+        self.exact.get(index) == Some(&true)
+    }
+
+    /// The cells without the spaces around them.
+    pub fn trimmed(&self) -> impl DoubleEndedIterator<Item = &str> + ExactSizeIterator + Clone {
+        (0..self.len()).map(|index| self.get(index).trim())
+    }
+
+    /// The number of cells up to the last one that is filled.
+    pub fn extent(&self) -> usize {
+        self.trimmed().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
+    }
+}

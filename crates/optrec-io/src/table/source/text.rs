@@ -1,0 +1,163 @@
+//! Rows of delimited text, in any encoding and with any line ends.
+
+use std::io::{BufRead, BufReader, Read};
+
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use csv_core::ReadRecordResult;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::{Bytes, Opened, Source, peek, separator};
+use crate::Result;
+use crate::error::reject;
+use crate::table::record::Record;
+use crate::table::{TableOptions, limits};
+
+/// The encoding and the separator are told from this many bytes.
+const SAMPLE: u64 = 1 << 20;
+/// The detector of encodings is slow, and sure after this many lines.
+const TELLING_LINES: usize = 200;
+
+pub fn open(bytes: Bytes, options: &TableOptions) -> Result<Opened> {
+    let (sample, bytes) = peek(bytes, SAMPLE)?;
+    let encoding = options.encoding.map_or_else(|| guess_encoding(&sample), |stated| stated.0);
+    drop(sample);
+    // UTF-8 passes through unchanged, so that a bad byte is refused with its line instead of being replaced.
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    decoder.encoding(Some(encoding).filter(|&encoding| encoding != encoding_rs::UTF_8));
+    let (sample, text) =
+        peek(Box::new(decoder.utf8_passthru(true).bom_override(true).strip_bom(true).build(bytes)), SAMPLE / 4)?;
+    if 16 * sample.iter().filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()).count() > sample.len() {
+        reject!(
+            "this is not text, gzip, a workbook, Parquet or NPY. If it is UTF-16 with no byte-order mark, say \
+             --encoding utf-16le"
+        );
+    }
+    let separator = options.separator.map_or_else(|| separator::choose(&sample), |stated| stated.0);
+    Ok(Opened { separator: Some(separator), ..Opened::new(Rows::new(text, separator)) })
+}
+
+fn guess_encoding(sample: &[u8]) -> &'static encoding_rs::Encoding {
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    let lines = sample.split_inclusive(|byte| matches!(byte, b'\n' | b'\r'));
+    lines.filter(|line| !line.is_ascii()).take(TELLING_LINES).for_each(|line| _ = detector.feed(line, false));
+    detector.guess(None, Utf8Detection::Allow)
+}
+
+/// Splits UTF-8 text into rows. A separator that is a space stands for any run of blanks.
+pub struct Rows<R> {
+    text: BufReader<R>,
+    separator: u8,
+    line: Vec<u8>,
+    lines_read: usize,
+    /// Whether the last line ended in a carriage return, which a line feed may belong to.
+    is_after_return: bool,
+    quoted: csv_core::Reader,
+    cells: Vec<u8>,
+    ends: Vec<usize>,
+}
+
+impl<R: Read> Rows<R> {
+    pub fn new(text: R, separator: u8) -> Self {
+        Self {
+            text: BufReader::with_capacity(1 << 16, text),
+            separator,
+            line: Vec::new(),
+            lines_read: 0,
+            is_after_return: false,
+            quoted: csv_core::ReaderBuilder::new().delimiter(separator).build(),
+            cells: Vec::new(),
+            ends: Vec::new(),
+        }
+    }
+
+    /// Reads the next line without its end, and says whether there was one.
+    fn read_line(&mut self) -> Result<bool> {
+        self.line.clear();
+        self.lines_read += 1;
+        loop {
+            let buffer = self.text.fill_buf()?;
+            if buffer.is_empty() {
+                return Ok(!self.line.is_empty());
+            }
+            let start = usize::from(std::mem::take(&mut self.is_after_return) && buffer[0] == b'\n');
+            let end = memchr::memchr2(b'\n', b'\r', &buffer[start..]).map(|length| start + length);
+            self.line.extend_from_slice(&buffer[start..end.unwrap_or(buffer.len())]);
+            self.is_after_return = end.is_some_and(|end| buffer[end] == b'\r');
+            let used = end.map_or(buffer.len(), |end| end + 1);
+            self.text.consume(used);
+            if self.line.len() > limits::ROW {
+                reject!("line {} is longer than the limit of 16 MiB for a row", self.lines_read);
+            }
+            if end.is_some() {
+                return Ok(true);
+            }
+        }
+    }
+
+    /// Splits a row that has quotes, and so may go on over more lines.
+    fn split_quoted(&mut self, row: &mut Record) -> Result<()> {
+        let (mut bytes, mut count) = (0, 0);
+        loop {
+            self.line.push(b'\n');
+            self.cells.resize(bytes + self.line.len(), 0);
+            self.ends.resize(count + self.line.len(), 0);
+            let (result, _, more_bytes, more_cells) =
+                self.quoted.read_record(&self.line, &mut self.cells[bytes..], &mut self.ends[count..]);
+            (bytes, count) = (bytes + more_bytes, count + more_cells);
+            if result == ReadRecordResult::Record {
+                break;
+            }
+            let open = bytes - self.ends[..count].last().unwrap_or(&0);
+            if open > limits::CELL || bytes + count > limits::ROW || !self.read_line()? {
+                reject!("a quote that opens on line {} is not closed within the limit of 1 MiB for a cell", row.line);
+            }
+        }
+        let mut start = 0;
+        for &end in &self.ends[..count] {
+            let cell = decoded(&self.cells[start..end], row.line)?;
+            // After a space a quote counts as text, which nobody who types `1, "a"` means.
+            let inner = cell.strip_prefix(" \"").and_then(|rest| rest.strip_suffix('"'));
+            if !(cell.is_empty() && self.separator == b' ') {
+                row.push(inner.unwrap_or(cell));
+            }
+            start = end;
+        }
+        Ok(())
+    }
+}
+
+fn decoded(bytes: &[u8], line: usize) -> Result<&str> {
+    match std::str::from_utf8(bytes) {
+        Ok(text) => Ok(text),
+        Err(_) => reject!("line {line} is not UTF-8 text: state the encoding, as in --encoding windows-1252"),
+    }
+}
+
+impl<R: Read + Send> Source for Rows<R> {
+    fn read(&mut self, row: &mut Record) -> Result<bool> {
+        row.clear();
+        if !self.read_line()? {
+            return Ok(false);
+        }
+        row.line = self.lines_read;
+        if memchr::memchr(b'"', &self.line).is_some() {
+            self.split_quoted(row)?;
+        } else if self.separator == b' ' {
+            decoded(&self.line, row.line)?.split_ascii_whitespace().for_each(|cell| row.push(cell));
+        } else {
+            row.push_split(decoded(&self.line, row.line)?, self.separator);
+        }
+        if row.len() == 0 {
+            row.push("");
+        }
+        if row.len() > limits::COLUMNS {
+            reject!("line {} has more cells than the limit of 16,384", row.line);
+        }
+        if row.bytes() > limits::CELL
+            && let Some(long) = (0..row.len()).find(|&cell| row.get(cell).len() > limits::CELL)
+        {
+            reject!("line {}, column {}: the cell is longer than the limit of 1 MiB", row.line, long + 1);
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,113 @@
+//! Rows of a sheet in an Excel or OpenDocument workbook. A formula gives the value that was saved with it.
+
+use std::io::Cursor;
+
+use calamine::{Data, ExcelDateTime, Range, Reader, SheetType, SheetVisible};
+use optrec::text::quoted;
+use optrec::{Notation, find_column};
+
+use super::{Opened, Source, damaged, guarded};
+use crate::Result;
+use crate::error::reject;
+use crate::table::record::Record;
+use crate::table::{TableOptions, limits};
+
+const KIND: &str = "workbook";
+
+pub fn open(bytes: &[u8], options: &TableOptions) -> Result<Opened> {
+    guarded(KIND, || {
+        let Ok(mut book) = calamine::open_workbook_auto_from_rs(Cursor::new(bytes)) else {
+            reject!("this is a damaged workbook, one with a password, or an archive of several files");
+        };
+        let all = book.sheet_names();
+        let shown = book
+            .sheets_metadata()
+            .iter()
+            .filter(|s| s.typ == SheetType::WorkSheet && s.visible == SheetVisible::Visible);
+        let names = match &options.sheet {
+            None => Vec::from_iter(shown.map(|sheet| sheet.name.clone())),
+            Some(name) => match find_column(&all, name) {
+                Ok(place) => vec![all[place].clone()],
+                Err(_) => reject!("there is no sheet {name:?}: the sheets are {}", quoted(&all)),
+            },
+        };
+        let mut best: Option<(u8, &String, Range<Data>)> = None;
+        for name in &names {
+            let cells = book.worksheet_range(name).map_err(|cause| damaged(KIND, cause))?;
+            match (promise(&cells), &best) {
+                (2, Some((2, ..))) => {
+                    reject!("more than one sheet holds a table: choose among {} with --sheet", quoted(&names))
+                }
+                (promise, Some((other, ..))) if promise <= *other => {}
+                (promise, _) => best = Some((promise, name, cells)),
+            }
+        }
+        let Some((_, name, cells)) = best else { reject!("the workbook has no visible sheet: name one with --sheet") };
+        let remarks = Vec::from_iter((names.len() > 1).then(|| format!("read the sheet {name:?}")));
+        Ok(Opened { remarks, ..Opened::new(Sheet { cells, rows_read: 0 }) })
+    })
+}
+
+/// 2 for a table, whose values run down a column; 1 for notes; 0 for an empty sheet.
+fn promise(cells: &Range<Data>) -> u8 {
+    let is_value = |cell: &Data| match cell {
+        Data::String(text) => Notation::is_value(text),
+        Data::Empty | Data::Error(_) => false,
+        _ => true,
+    };
+    let valued = cells.rows().filter(|row| row.iter().any(is_value)).take(3).count();
+    if valued > 0 && (valued == 3 || valued + 1 >= cells.height()) && cells.height() > 1 {
+        2
+    } else {
+        u8::from(!cells.is_empty())
+    }
+}
+
+struct Sheet {
+    cells: Range<Data>,
+    rows_read: usize,
+}
+
+impl Source for Sheet {
+    fn read(&mut self, row: &mut Record) -> Result<bool> {
+        if self.rows_read == self.cells.height() {
+            return Ok(false);
+        }
+        row.clear();
+        row.line = self.cells.start().map_or(0, |(top, _)| top as usize) + self.rows_read + 1;
+        for cell in &self.cells[self.rows_read] {
+            match cell {
+                Data::Float(number) => row.push_number(*number),
+                Data::DateTime(moment) => row.push(written(moment)),
+                Data::Bool(truth) => row.push(if *truth { "TRUE" } else { "FALSE" }),
+                Data::String(text) if text.len() > limits::CELL => {
+                    reject!("row {} has a cell past the limit of 1 MiB", row.line)
+                }
+                other => row.push(other),
+            }
+            if row.bytes() > limits::ROW {
+                reject!("row {} is longer than the limit of 16 MiB", row.line);
+            }
+        }
+        self.rows_read += 1;
+        Ok(true)
+    }
+}
+
+/// A date in ISO 8601, or hours, minutes and seconds for a duration or a time with no day.
+fn written(moment: &ExcelDateTime) -> String {
+    let clock = |millis: u64| {
+        let (hour, minute, second) = (millis / 3_600_000, millis / 60_000 % 60, millis / 1000 % 60);
+        let fraction = if millis.is_multiple_of(1000) { String::new() } else { format!(".{:03}", millis % 1000) };
+        format!("{hour:02}:{minute:02}:{second:02}{fraction}")
+    };
+    let days = moment.as_f64();
+    if moment.is_duration() || days < 1.0 {
+        return format!("{}{}", if days < 0.0 { "-" } else { "" }, clock((days.abs() * 86_400_000.0).round() as u64));
+    }
+    let (year, month, day, hour, minute, second, milli) = moment.to_ymd_hms_milli();
+    match ((u64::from(hour) * 60 + u64::from(minute)) * 60 + u64::from(second)) * 1000 + u64::from(milli) {
+        0 => format!("{year:04}-{month:02}-{day:02}"),
+        millis => format!("{year:04}-{month:02}-{day:02} {}", clock(millis)),
+    }
+}

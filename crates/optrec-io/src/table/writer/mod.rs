@@ -1,0 +1,105 @@
+//! Writes a query's own cells, and results beside them.
+
+mod parquet;
+mod text;
+
+use std::io::Write;
+use std::path::Path;
+
+use self::parquet::ParquetWriter;
+use self::text::TextWriter;
+use super::{Block, Table};
+use crate::Result;
+
+/// A form in which tables are written.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    /// UTF-8 text with commas.
+    Csv,
+    /// UTF-8 text with tabs.
+    Tsv,
+    /// Parquet, packed with Snappy.
+    Parquet,
+}
+
+impl Format {
+    /// The format that the name of a file asks for, which is CSV unless it says otherwise.
+    ///
+    /// # Errors
+    /// An [`optrec::Error::Setting`] if it asks for one that is not written.
+    pub fn of(path: &Path) -> optrec::Result<Self> {
+        match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+            "parquet" | "pq" => Ok(Self::Parquet),
+            "tsv" | "tab" => Ok(Self::Tsv),
+            other @ ("xlsx" | "xls" | "xlsb" | "xlsm" | "ods" | "npy" | "gz" | "zip" | "json") => {
+                Err(optrec::Error::Setting(format!("results are written as .csv, .tsv or .parquet, not as .{other}")))
+            }
+            _ => Ok(Self::Csv),
+        }
+    }
+}
+
+/// A table whose header has been written.
+pub struct TableWriter<W: Write + Send> {
+    sink: Sink<W>,
+    renamed: Vec<(String, String)>,
+}
+
+enum Sink<W: Write + Send> {
+    Text(TextWriter<W>),
+    Parquet(Box<ParquetWriter<W>>),
+}
+
+impl<W: Write + Send> TableWriter<W> {
+    /// Writes the names of the query's columns, then those of the results. A column of the query that has a result's
+    /// name gets `_query` added to it, so that no reader takes one for the other.
+    ///
+    /// # Errors
+    /// If the writer fails.
+    pub fn new(writer: W, format: Format, query: &Table, results: &[String]) -> Result<Self> {
+        let (kept, mut names, mut renamed) = (query.columns(), Vec::new(), Vec::new());
+        for name in kept {
+            let mut unique = name.clone();
+            while results.contains(&unique) || (unique != *name && kept.contains(&unique)) {
+                unique += "_query";
+            }
+            renamed.extend((unique != *name).then(|| (name.clone(), unique.clone())));
+            names.push(unique);
+        }
+        names.extend_from_slice(results);
+        let sink = match format {
+            Format::Csv => Sink::Text(TextWriter::new(writer, b',', &names)?),
+            Format::Tsv => Sink::Text(TextWriter::new(writer, b'\t', &names)?),
+            Format::Parquet => Sink::Parquet(ParquetWriter::new(writer, &names, query.types.clone())?.into()),
+        };
+        Ok(Self { sink, renamed })
+    }
+
+    /// The old and new name of each column that had to give way to a result.
+    pub fn renamed(&self) -> &[(String, String)] {
+        &self.renamed
+    }
+
+    /// Writes a block's rows, each followed by its entry of every column of results. Numbers read back exactly, and NaN
+    /// is written as a gap.
+    ///
+    /// # Errors
+    /// If the writer fails.
+    pub fn write(&mut self, block: &Block, results: &[Vec<f64>]) -> Result<()> {
+        match &mut self.sink {
+            Sink::Text(text) => Ok(text.write(block, results)?),
+            Sink::Parquet(parquet) => parquet.write(block, results),
+        }
+    }
+
+    /// The writer, with everything written to it.
+    ///
+    /// # Errors
+    /// If the writer fails.
+    pub fn finish(self) -> Result<W> {
+        match self.sink {
+            Sink::Text(text) => Ok(text.finish()),
+            Sink::Parquet(parquet) => Ok(parquet.finish()?),
+        }
+    }
+}

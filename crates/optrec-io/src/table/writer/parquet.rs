@@ -1,0 +1,99 @@
+//! Rows as Parquet, with a row group for each block.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use jiff::civil::{DateTime, date};
+use parquet::basic::{Compression, LogicalType, Repetition, TimeUnit, Type as Physical};
+use parquet::data_type::{BoolType, ByteArrayType, DataType, DoubleType, Int32Type, Int64Type};
+use parquet::errors::ParquetError;
+use parquet::file::properties::WriterProperties;
+use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
+use parquet::schema::types::Type;
+
+use crate::Result;
+use crate::table::Block;
+use crate::table::source::Stored;
+
+pub struct ParquetWriter<W: Write + Send> {
+    file: SerializedFileWriter<W>,
+    /// The types of the query's own columns.
+    types: Vec<Stored>,
+}
+
+/// The system's own error where there is one, so that a full disk or a closed pipe is seen as such.
+fn failure(error: ParquetError) -> io::Error {
+    match error {
+        ParquetError::External(cause) => cause.downcast().map_or_else(io::Error::other, |system| *system),
+        other => io::Error::other(other),
+    }
+}
+
+fn field(name: &str, stored: Stored) -> Result<Arc<Type>, ParquetError> {
+    let (physical, logical) = match stored {
+        Stored::Text => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
+        Stored::Float => (Physical::DOUBLE, None),
+        Stored::Integer => (Physical::INT64, None),
+        Stored::Boolean => (Physical::BOOLEAN, None),
+        Stored::Date => (Physical::INT32, Some(LogicalType::Date)),
+        Stored::Moment { is_utc } => (Physical::INT64, Some(LogicalType::timestamp(is_utc, TimeUnit::MICROS))),
+    };
+    let field = Type::primitive_type_builder(name, physical).with_logical_type(logical);
+    field.with_repetition(Repetition::OPTIONAL).build().map(Arc::new)
+}
+
+fn write_column<T: DataType>(
+    group: &mut SerializedRowGroupWriter<impl Write + Send>,
+    cells: impl Iterator<Item = Option<T::T>>,
+) -> io::Result<()> {
+    let mut levels = Vec::new();
+    let values = Vec::from_iter(cells.inspect(|cell| levels.push(i16::from(cell.is_some()))).flatten());
+    let mut column = group.next_column().map_err(failure)?.ok_or_else(|| io::Error::other("a result has no name"))?;
+    column.typed::<T>().write_batch(&values, Some(&levels), None).and_then(|_| column.close()).map_err(failure)
+}
+
+impl<W: Write + Send> ParquetWriter<W> {
+    pub fn new(writer: W, names: &[String], types: Vec<Stored>) -> io::Result<Self> {
+        let all = types.iter().copied().chain(std::iter::repeat(Stored::Float));
+        let fields = names.iter().zip(all).map(|(name, stored)| field(name, stored)).collect::<Result<_, _>>();
+        let schema = fields.and_then(|fields| Type::group_type_builder("schema").with_fields(fields).build());
+        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).set_dictionary_enabled(false);
+        let file =
+            schema.and_then(|schema| SerializedFileWriter::new(writer, schema.into(), properties.build().into()));
+        Ok(Self { file: file.map_err(failure)?, types })
+    }
+
+    pub fn write(&mut self, block: &Block, results: &[Vec<f64>]) -> Result<()> {
+        let mut group = self.file.next_row_group().map_err(failure)?;
+        let present = |number: &f64| Some(*number).filter(|number| !number.is_nan());
+        let since_origin = |cell: &str| {
+            Some(cell.trim_end_matches('Z').parse::<DateTime>().ok()?.duration_since(date(1970, 1, 1).into()))
+        };
+        for (column, stored) in self.types.iter().enumerate() {
+            let (group, cells) = (&mut group, block.column(column));
+            let filled = cells.map(|cell| Some(cell).filter(|cell| !cell.is_empty()));
+            match stored {
+                Stored::Text => write_column::<ByteArrayType>(group, filled.map(|cell| Some(cell?.into()))),
+                Stored::Float if block.typed(column).all(str::is_empty) => {
+                    write_column::<DoubleType>(group, filled.map(|cell| cell?.parse().ok()))
+                }
+                Stored::Float => write_column::<DoubleType>(group, block.numbers(column)?.iter().map(present)),
+                Stored::Integer => write_column::<Int64Type>(group, filled.map(|cell| cell?.parse().ok())),
+                Stored::Boolean => write_column::<BoolType>(group, filled.map(|cell| Some(cell? == "TRUE"))),
+                Stored::Date => write_column::<Int32Type>(
+                    group,
+                    filled.map(|cell| Some((since_origin(cell?)?.as_hours() / 24) as i32)),
+                ),
+                Stored::Moment { .. } => {
+                    write_column::<Int64Type>(group, filled.map(|cell| Some(since_origin(cell?)?.as_micros() as i64)))
+                }
+            }?;
+        }
+        results.iter().try_for_each(|column| write_column::<DoubleType>(&mut group, column.iter().map(present)))?;
+        Ok(group.close().map(drop).map_err(failure)?)
+    }
+
+    pub fn finish(self) -> io::Result<W> {
+        self.file.into_inner().map_err(failure)
+    }
+}

@@ -1,0 +1,84 @@
+//! Rows as delimited text, in which a user's text stays text.
+
+use std::io::{self, Write};
+
+use optrec::Notation;
+use rayon::prelude::*;
+
+use crate::table::Block;
+
+/// Rows that one thread formats at a time.
+const ROWS_PER_TASK: usize = 1024;
+
+pub struct TextWriter<W> {
+    writer: W,
+    separator: u8,
+    /// The text of each task, kept for its capacity.
+    texts: Vec<Vec<u8>>,
+}
+
+impl<W: Write> TextWriter<W> {
+    pub fn new(mut writer: W, separator: u8, names: &[String]) -> io::Result<Self> {
+        let mut header = Vec::new();
+        names.iter().for_each(|name| push_cell(&mut header, name, separator));
+        end_row(&mut header);
+        writer.write_all(&header).map(|()| Self { writer, separator, texts: Vec::new() })
+    }
+
+    pub fn write(&mut self, block: &Block, results: &[Vec<f64>]) -> io::Result<()> {
+        let separator = self.separator;
+        self.texts.resize(block.rows().div_ceil(ROWS_PER_TASK), Vec::new());
+        self.texts.par_iter_mut().enumerate().for_each(|(task, text)| {
+            let mut digits = zmij::Buffer::new();
+            text.clear();
+            for row in task * ROWS_PER_TASK..block.rows().min((task + 1) * ROWS_PER_TASK) {
+                (0..block.columns.len()).for_each(|column| push_cell(text, block.cell(row, column), separator));
+                for number in results.iter().map(|column| column[row]) {
+                    text.extend_from_slice(if number.is_nan() { b"" } else { digits.format(number).as_bytes() });
+                    text.push(separator);
+                }
+                end_row(text);
+            }
+        });
+        self.texts.iter().try_for_each(|text| self.writer.write_all(text))
+    }
+
+    pub fn finish(self) -> W {
+        self.writer
+    }
+}
+
+/// Turns the separator after the last cell into the end of the line.
+fn end_row(text: &mut Vec<u8>) {
+    text.pop();
+    text.push(b'\n');
+}
+
+/// Adds a cell and a separator.
+#[inline]
+fn push_cell(text: &mut Vec<u8>, cell: &str, separator: u8) {
+    let unsigned = cell.strip_prefix('-').unwrap_or(cell);
+    if unsigned.bytes().fold(true, |is_plain, byte| is_plain & (byte.is_ascii_digit() | (byte == b'.'))) {
+        text.extend_from_slice(cell.as_bytes());
+    } else {
+        // A spreadsheet may split at a semicolon or a tab too, which would start a new cell in the middle of this one.
+        let quote: &[u8] = if cell.contains([',', ';', '\t', '"', '\n', '\r']) { b"\"" } else { b"" };
+        text.extend_from_slice(quote);
+        text.extend(is_formula(cell).then_some(b'\''));
+        for byte in cell.bytes() {
+            text.extend((byte == b'"').then_some(b'"'));
+            text.push(byte);
+        }
+        text.extend_from_slice(quote);
+    }
+    text.push(separator);
+}
+
+/// Whether a spreadsheet would run the text. A signed number is no formula.
+fn is_formula(cell: &str) -> bool {
+    let cell = cell.trim();
+    cell.starts_with(['=', '+', '-', '@'])
+        && cell.len() > 1
+        && cell.parse::<f64>().is_err()
+        && !Notation::is_value(cell)
+}
