@@ -75,6 +75,8 @@ def _cell(index: int, name: str, cell: Any, is_category: bool) -> float | str:
         return np.nan
     if isinstance(cell, datetime.date | datetime.time):
         return cell.isoformat()
+    if type(cell).__name__ == "Period":
+        return str(cell.start_time.isoformat())
     if isinstance(cell, np.datetime64) or (is_category and isinstance(cell, bool | np.bool_)):
         return str(cell)
     if isinstance(cell, datetime.timedelta | np.timedelta64):

@@ -63,7 +63,7 @@ def gather(estimator: Any, table: Table, y: Any, noise: str, noise_level: Any) -
         given, is_vector = read_beside(y, "y", table.rows)
         if targets and len(targets) != len(given.names):
             raise SettingError(f"target names {len(targets)} columns, but y has {len(given.names)}")
-        targets = targets or _apart(given.names, [*table.names, levels])
+        targets = targets or _apart(given.names, [*table.names, levels or ""])
         beside += map(given.renamed(targets).column, targets)
     if noise_level is not None:
         if levels is None:
@@ -82,8 +82,8 @@ def gather(estimator: Any, table: Table, y: Any, noise: str, noise_level: Any) -
     return Samples(columns, parts | {"categories": categories}, noise, is_vector)
 
 
-def _apart(names: list[str], taken: list[str | None]) -> list[str]:
+def _apart(names: list[str], taken: list[str]) -> list[str]:
     """A model finds its columns by name, so a target "y" beside an input "y" becomes "y_"."""
-    while not set(names).isdisjoint(taken):
+    while any(_native.find_column([other], name) is not None for name in names for other in taken):
         names = [f"{name}_" for name in names]
     return names

@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import ClassVar, Literal
 
 from optrec import _native
+from optrec._errors import SettingError
 
 
 def spec_text(value: object) -> str:
@@ -77,6 +78,11 @@ class Noise(_Spec):
     """What is known of the errors. `str` gives the spec. A `level` is a number, or the name of a column of them."""
 
     _setting = "noise"
+
+    def __post_init__(self) -> None:
+        if any(isinstance(level, Iterable) and not isinstance(level, str) for level in self._stated().values()):
+            raise SettingError('a level for each row is named, as in SdNoise("error"), and given to fit as noise_level')
+        super().__post_init__()
 
     def __str__(self) -> str:
         return ":".join([self._name, *map(spec_text, self._stated().values())])

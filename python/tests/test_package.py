@@ -43,6 +43,8 @@ def test_typed_specs_write_every_digit():
         optrec.Matern(nu=2)
     with pytest.raises(optrec.SettingError, match="noise level"):
         optrec.RmsNoise(-1)
+    with pytest.raises(optrec.SettingError, match="noise_level"):
+        optrec.SdNoise([0.1, 0.2])
 
 
 @pytest.mark.parametrize(

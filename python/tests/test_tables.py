@@ -93,10 +93,11 @@ def test_targets_are_matched_by_name(noisy, frame):
     assert model.evaluate(X, Y[["b", "a"]]) == model.evaluate(X, Y.to_numpy())
 
 
-def test_an_input_named_y_is_not_taken_for_the_target(noisy):
+@pytest.mark.parametrize("name", ["y", "Y", "y "])
+def test_an_input_named_y_is_not_taken_for_the_target(noisy, name):
     X, y, _ = noisy
-    model = Regressor().fit(pd.DataFrame(X, columns=["x", "y"]), y)
-    assert (model.inputs_, model.targets_) == (["x", "y"], ["y_"])
+    model = Regressor().fit(pd.DataFrame(X, columns=["x", name]), y)
+    assert (model.inputs_, model.targets_) == (["x", name], ["y_"])
 
 
 def test_a_column_named_as_the_target_is_never_an_input(noisy):
@@ -110,6 +111,7 @@ MOMENTS = {
     "objects": lambda t: [[moment.date()] for moment in t],
     "text": lambda t: [[moment.strftime("%d.%m.%Y")] for moment in t],
     "pandas": lambda t: pd.DataFrame({0: t}, dtype="datetime64[ns]"),
+    "pandas periods": lambda t: pd.DataFrame({0: pd.to_datetime(t).to_period("D")}),
     "pandas zoned": lambda t: pd.DataFrame({0: pd.to_datetime(t, utc=True).tz_convert("Asia/Kolkata")}),
     "polars dates": lambda t: pl.DataFrame({"x1": t}).cast(pl.Date),
     "polars zoned": lambda t: pl.DataFrame({"x1": pl.Series(t).dt.convert_time_zone("America/Lima")}),
