@@ -7,6 +7,7 @@ use std::path::Path;
 
 use npyz::WriterBuilder;
 use optrec::{Array, Models, array};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
@@ -18,6 +19,13 @@ pub const FORMAT_VERSION: u32 = 1;
 
 const FORMAT: &str = "optrec-model";
 const MAIN_ENTRY: &str = "model.json";
+
+/// The keys that every version has.
+#[derive(Deserialize)]
+struct Head {
+    format: String,
+    version: u32,
+}
 
 #[derive(Serialize, Deserialize)]
 struct Contents<M> {
@@ -91,14 +99,15 @@ pub fn load(path: impl AsRef<Path>) -> Result<Models> {
 pub fn read_model(reader: impl Read + Seek) -> Result<Models> {
     let mut archive = ZipArchive::new(reader).map_err(damaged)?;
     let text = entry(&mut archive, MAIN_ENTRY)?;
-    let head: Contents<serde::de::IgnoredAny> = serde_json::from_slice(&text).map_err(damaged)?;
+    let head: Head = serde_json::from_slice(&text).map_err(damaged)?;
     if head.format != FORMAT {
         return Err(damaged(format_args!("its format is {:?}", head.format)));
     }
     if head.version > FORMAT_VERSION {
         return Err(Error::LaterFormat(head.version));
     }
-    let arrays = (0..head.arrays).map(|index| {
+    let count = serde_json::from_slice::<Contents<IgnoredAny>>(&text).map_err(damaged)?.arrays;
+    let arrays = (0..count).map(|index| {
         let bytes = entry(&mut archive, &array_entry(index))?;
         npyz::NpyFile::new(&bytes[..]).and_then(npyz::NpyFile::into_vec::<f64>).map(Array::from).map_err(damaged)
     });

@@ -5,27 +5,14 @@ use std::collections::VecDeque;
 use optrec::Notation;
 use optrec::text::counted;
 
-use super::layout::{Layout, is_comment};
+use super::layout::{Layout, is_comment, totals_word};
 use super::record::Record;
 use super::source::Source;
 use crate::Result;
 
-const TOTALS: [&str; 12] = [
-    "total",
-    "totals",
-    "grand total",
-    "sum",
-    "mean",
-    "average",
-    "summe",
-    "gesamt",
-    "mittelwert",
-    "somme",
-    "totale",
-    "totaal",
-];
 /// More rows than this are no footer.
 const LONGEST_FOOTER: usize = 100;
+const MOST_REMARKS: usize = 20;
 
 /// What a row is.
 #[derive(PartialEq)]
@@ -35,7 +22,9 @@ enum Role {
     /// A row of gaps, unless no data follow.
     Blank,
     /// Totals, unless data follow: the word is then a label.
-    Totals(String),
+    Totals(&'static str),
+    /// Totals, in a column that has no labels.
+    Sums(&'static str),
     /// A note, unless data follow.
     Note,
 }
@@ -78,6 +67,7 @@ impl Body {
             match (self.role(row), self.held.back_mut()) {
                 (Role::Data, None) => return Ok(true),
                 (Role::Nothing, _) => {}
+                (Role::Sums(word), _) => self.pass_over(word, row),
                 (Role::Blank, Some((Role::Blank, _, times))) => *times += 1,
                 (role, _) => {
                     let is_label =
@@ -96,7 +86,7 @@ impl Body {
         };
         row.clone_from(held);
         if let Role::Totals(word) = role {
-            self.labels.push(word.clone());
+            self.labels.push((*word).into());
         }
         *times -= 1;
         if *times == 0 {
@@ -105,49 +95,56 @@ impl Body {
         true
     }
 
+    fn pass_over(&mut self, word: &str, row: &Record) {
+        if self.remarks.len() < MOST_REMARKS {
+            self.remarks.push(format!("passed over line {}, which holds the {word}", row.line));
+        }
+    }
+
     fn drop_footer(&mut self) {
         let mut notes = 0;
-        for (role, row, _) in self.held.drain(..) {
+        for (role, row, _) in std::mem::take(&mut self.held) {
             match role {
-                Role::Totals(word) => {
-                    self.remarks.push(format!("passed over line {}, which holds the {word}", row.line))
-                }
+                Role::Totals(word) => self.pass_over(word, &row),
                 role => notes += usize::from(role == Role::Note),
             }
         }
         self.remarks.extend((notes > 0).then(|| format!("passed over {} below the table", counted(notes, "line"))));
     }
 
+    /// Also fills out a row that was typed without its last cells, where none of those would be a value.
     #[inline]
-    fn role(&self, row: &Record) -> Role {
-        match &self.layout {
-            Some(layout)
-                if !row.get(0).as_bytes().last().is_some_and(u8::is_ascii_digit)
-                    || row.len() != layout.has_values.len() =>
-            {
-                self.unusual_role(row, layout)
-            }
-            _ => Role::Data,
+    fn role(&self, row: &mut Record) -> Role {
+        let Some(layout) = &self.layout else { return Role::Data };
+        let width = layout.has_values.len();
+        if row.len() == width
+            && row.get(0).as_bytes().last().is_some_and(u8::is_ascii_digit)
+            && layout.has_values[0]
+            && !row.get(0).starts_with('#')
+        {
+            return Role::Data;
         }
+        let role = self.unusual_role(row, layout);
+        if layout.has_values.iter().rposition(|&has| has).is_some_and(|last| last < row.len()) {
+            (row.len()..width).for_each(|_| row.push(""));
+        }
+        role
     }
 
-    fn unusual_role(&self, row: &Record, Layout { names, has_values, .. }: &Layout) -> Role {
+    fn unusual_role(&self, row: &Record, Layout { names, has_values, has_labels, .. }: &Layout) -> Role {
         let width = has_values.len();
         let Some((place, first)) = row.trimmed().enumerate().find(|(_, cell)| !cell.is_empty()) else {
             return if self.keeps_blanks && row.len() >= width { Role::Blank } else { Role::Nothing };
         };
-        let word = first.trim_end_matches(':');
+        let is_header = names.as_ref().is_some_and(|names| row.trimmed().take(width).eq(names));
         let is_out_of_place = row.len() < width || has_values[0];
-        match TOTALS.iter().find(|total| total.eq_ignore_ascii_case(word)) {
-            Some(&total) if !self.labels.iter().any(|label| label == total) => Role::Totals(total.into()),
-            _ if names.as_ref().is_some_and(|names| row.trimmed().take(width).eq(names))
-                && has_values.contains(&true) =>
-            {
-                Role::Nothing
-            }
-            _ if (is_comment(row) && is_out_of_place) || word.eq_ignore_ascii_case("subtotal") => Role::Nothing,
+        let is_below_totals = self.held.iter().any(|(role, ..)| matches!(role, Role::Totals(_)));
+        match totals_word(first).filter(|word| !self.labels.iter().any(|label| label == word)) {
+            Some(word) if has_labels.get(place) == Some(&true) => Role::Totals(word),
+            Some(word) => Role::Sums(word),
+            _ if (is_header && has_values.contains(&true)) || (is_comment(row) && is_out_of_place) => Role::Nothing,
             _ if first.starts_with("```") => Role::Note,
-            _ if place > 0 || width == 1 || !is_out_of_place => Role::Data,
+            _ if place > 0 || width == 1 || !(is_out_of_place || is_below_totals) => Role::Data,
             // A row that was cut short, or mistyped, still has a value where one belongs.
             _ if row.trimmed().zip(has_values).any(|(cell, &belongs)| belongs && Notation::is_value(cell)) => {
                 Role::Data

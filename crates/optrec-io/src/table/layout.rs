@@ -15,6 +15,20 @@ use crate::error::reject;
 
 /// How many rows have a say in what the columns hold.
 const WITNESSES: usize = 64;
+const TOTALS: [&str; 12] = [
+    "total",
+    "totals",
+    "subtotal",
+    "grand total",
+    "sum",
+    "mean",
+    "average",
+    "summe",
+    "gesamt",
+    "somme",
+    "totale",
+    "totaal",
+];
 const UNITS: &str = "- -- m km cm mm µm um nm ft in s sec ms min h hr d day days yr g kg mg t l ml c k f deg degc degrees \
                      rad pa kpa hpa mpa bar mbar psi v mv a ma w kw kwh j kj n kn hz db ppm ppb psu mol m2 m3 ha usd eur";
 
@@ -24,6 +38,8 @@ pub struct Layout {
     pub names: Option<Vec<String>>,
     /// Whether each column holds values.
     pub has_values: Vec<bool>,
+    /// Whether each column holds words that repeat, among which one such as "total" may be a label.
+    pub has_labels: Vec<bool>,
     /// The place of the first row of data.
     pub start: usize,
     /// What was passed over.
@@ -49,6 +65,11 @@ pub fn is_comment(row: &Record) -> bool {
     let is_cell =
         |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit()) || rest == "N/A" || rest.ends_with(['!', '?']);
     first.strip_prefix('#').is_some_and(|rest| !is_cell(rest))
+}
+
+/// The word that starts a row of totals, in lower case, if the cell is one.
+pub fn totals_word(cell: &str) -> Option<&'static str> {
+    TOTALS.into_iter().find(|word| word.eq_ignore_ascii_case(cell.trim_end_matches(':')))
 }
 
 fn is_fence(row: &Record) -> bool {
@@ -137,7 +158,9 @@ impl Head<'_> {
         let mut names = Vec::from_iter(row.trimmed().map(String::from));
         match names[0].strip_prefix('#') {
             Some("") if self.is_spaced && names.len() > self.cells => drop(names.remove(0)),
-            Some(rest) if rest.starts_with(' ') => names[0] = rest.trim().into(),
+            Some(rest) if rest.starts_with(' ') || (self.is_spaced && !rest.is_empty()) => {
+                names[0] = rest.trim().into()
+            }
             _ => {}
         }
         names
@@ -195,8 +218,14 @@ impl Head<'_> {
     }
 
     fn layout(&self, names: Option<Vec<String>>, width: usize, start: usize, remarks: Vec<String>) -> Layout {
-        let has_values = (0..width).map(|column| self.valued.binary_search(&column).is_ok()).collect();
-        Layout { names, has_values, start, remarks }
+        let has_values = Vec::from_iter((0..width).map(|column| self.valued.binary_search(&column).is_ok()));
+        let repeats = |column: usize| {
+            let cells = self.rows[start..].iter().map(|row| row.get(column).trim()).filter(|cell| !cell.is_empty());
+            let others = Vec::from_iter(cells.clone().filter(|cell| totals_word(cell).is_none()));
+            2 * others.len() <= cells.count() || BTreeSet::from_iter(&others).len() < others.len()
+        };
+        let has_labels = (0..width).map(|column| !has_values[column] && repeats(column)).collect();
+        Layout { names, has_values, has_labels, start, remarks }
     }
 
     fn widest(&self, start: usize) -> usize {
@@ -235,6 +264,16 @@ impl Head<'_> {
         let is_name = |(column, cell): (usize, &str)| {
             self.is_word(cell) && others.iter().all(|row| row.get(column).trim() != cell)
         };
+        if let Some(above) = self.rows[..start].last().filter(|row| !is_stated && !self.is_spaced && !is_comment(row))
+            && above.extent() > 1
+            && above.trimmed().all(|cell| self.is_word(cell))
+        {
+            let (line, names, cells) = (above.line, above.len(), first.len());
+            reject!(
+                "line {line} has {names} names, but the row below has {cells} cells: put quotes around any number with a \
+                 comma in it, or say --header none"
+            );
+        }
         // pandas numbers the columns that it has no names for.
         let numbered = first.trimmed().skip(usize::from(first.get(0).is_empty()));
         let counts = first.extent() > 1 && numbered.zip(0..).all(|(cell, number)| cell.parse() == Ok(number));

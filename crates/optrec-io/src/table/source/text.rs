@@ -32,6 +32,12 @@ pub fn open(bytes: Bytes, options: &TableOptions) -> Result<Opened> {
              --encoding utf-16le"
         );
     }
+    if [&b"{\""[..], b"[{", b"{\n", b"[\n", b"<?xml", b"<!DOCTYPE", b"<html"]
+        .iter()
+        .any(|start| sample.starts_with(start))
+    {
+        reject!("this is JSON, XML or a web page, not a table: save it as CSV");
+    }
     let separator = options.separator.map_or_else(|| separator::choose(&sample), |stated| stated.0);
     Ok(Opened { separator: Some(separator), ..Opened::new(Rows::new(text, separator)) })
 }

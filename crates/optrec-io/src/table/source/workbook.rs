@@ -31,36 +31,34 @@ pub fn open(bytes: &[u8], options: &TableOptions) -> Result<Opened> {
                 Err(_) => reject!("there is no sheet {name:?}: the sheets are {}", quoted(&all)),
             },
         };
-        let mut best: Option<(u8, &String, Range<Data>)> = None;
+        let (mut best, mut promises) = (None, Vec::new());
         for name in &names {
             let cells = book.worksheet_range(name).map_err(|cause| damaged(KIND, cause))?;
-            match (promise(&cells), &best) {
-                (2, Some((2, ..))) => {
-                    reject!("more than one sheet holds a table: choose among {} with --sheet", quoted(&names))
-                }
-                (promise, Some((other, ..))) if promise <= *other => {}
-                (promise, _) => best = Some((promise, name, cells)),
+            let promise = promise(&cells);
+            if promises.iter().all(|&other| promise > other) {
+                best = Some((promise, name, cells));
             }
+            promises.push(promise);
         }
-        let Some((_, name, cells)) = best else { reject!("the workbook has no visible sheet: name one with --sheet") };
+        let Some((promise, name, cells)) = best else {
+            reject!("the workbook has no visible sheet: name one with --sheet")
+        };
+        if promise > Some(0) && promises.iter().filter(|&&other| other == promise).count() > 1 {
+            reject!("more than one sheet holds a table: choose among {} with --sheet", quoted(&names));
+        }
         let remarks = Vec::from_iter((names.len() > 1).then(|| format!("read the sheet {name:?}")));
         Ok(Opened { remarks, ..Opened::new(Sheet { cells, rows_read: 0 }) })
     })
 }
 
-/// 2 for a table, whose values run down a column; 1 for notes; 0 for an empty sheet.
-fn promise(cells: &Range<Data>) -> u8 {
+/// How many rows have a value, unless the sheet is empty. Three make a table for sure, and notes seldom have them.
+fn promise(cells: &Range<Data>) -> Option<usize> {
     let is_value = |cell: &Data| match cell {
         Data::String(text) => Notation::is_value(text),
         Data::Empty | Data::Error(_) => false,
         _ => true,
     };
-    let valued = cells.rows().filter(|row| row.iter().any(is_value)).take(3).count();
-    if valued > 0 && (valued == 3 || valued + 1 >= cells.height()) && cells.height() > 1 {
-        2
-    } else {
-        u8::from(!cells.is_empty())
-    }
+    (!cells.is_empty()).then(|| cells.rows().filter(|row| row.iter().any(is_value)).take(3).count())
 }
 
 struct Sheet {

@@ -30,6 +30,11 @@ fn names_rows(name: &str) -> bool {
         || key.rsplit([' ', '_', '.']).next() == Some("id")
 }
 
+fn has_many_numbers<'a>(cells: impl Iterator<Item = &'a str>, notation: &Notation) -> bool {
+    let different = BTreeSet::from_iter(cells.filter(|text| !notation.is_gap(text)).take(10_000));
+    different.len() > 2 && notation.are_numbers(different.into_iter())
+}
+
 impl Frame {
     pub(super) fn choose(&self, column: usize, is_category: bool) -> Result<Choice> {
         let (name, notation, texts) = (self.names()[column].clone(), &self.notation, self.texts(column));
@@ -47,6 +52,8 @@ impl Frame {
             Cells::Text(_) if notation.are_mostly(texts.clone(), |text| dates::hours(text).is_some()) => {
                 sure(Input::Clock { name })
             }
+            // A mark such as ND may outnumber the numbers, but it is only one among their different texts.
+            Cells::Text(_) if has_many_numbers(texts.clone(), notation) => self.number(column),
             Cells::Text(_) => self.check_units(column).and_then(|()| self.category(column)),
         }
     }

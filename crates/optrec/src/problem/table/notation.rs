@@ -83,7 +83,7 @@ impl Notation {
             _ if is_number(text) => Err("has another decimal mark than the rest: correct it, or state --decimal"),
             _ if is_limit(text) => Err("is a limit of detection, which cannot be used as a value"),
             _ if dates::is_date(text) => Err("is a date, not a number"),
-            _ => Err("is not a number. If it marks a gap, name it with --missing"),
+            _ => Err("is not a number. Name a mark for a gap with --missing, or a column of labels with --categories"),
         }
     }
 

@@ -64,6 +64,7 @@ fn columns_with_nothing_to_learn_from_are_left_out() {
 fn a_doubtful_cell_is_refused_with_its_row_and_the_remedy() {
     for (cells, expected) in [
         (&["1", "2", "3x"][..], r#"row 3, column "a": "3x" is not a number"#),
+        (&["ND", "ND", "ND", "8.5", "7"], "--missing"),
         (&["<5", "<5", "7"], "limit of detection"),
         (&["12 kg", "15 kg", "12 kg"], "--categories"),
         (&["01/02/2024", "03/04/2024"], "--dates"),

@@ -1,0 +1,69 @@
+//! The flags that say how to read a table, and what a model remembers of them.
+
+use crate::{Scratch, column};
+
+#[test]
+fn each_flag_settles_the_refusal_that_names_it() {
+    let scratch = Scratch::new();
+    for (text, flag, value, rows) in [
+        ("x;y\n1.234;1\n850;2\n", "--decimal", "comma", 2),
+        ("t,y\n01/02/2024,1\n03/04/2024,2\n", "--dates", "dmy", 2),
+        ("x,y\n1,1\n2,2\n3,-9999\n4,4\n5,5\n6,6\n", "--missing", "-9999", 5),
+        ("0,1\n0.5,1.5\n", "--header", "none", 2),
+        ("k,y\n1,1\n2,2\n3+,3\n", "--categories", "k", 3),
+        ("x,y,note\n1,2,wet\n2,3,dry\n", "--target", "y", 2),
+    ] {
+        scratch.write("t.csv", text);
+        scratch.refuses("fit t.csv -o f.optrec", 1, flag);
+        assert_eq!(scratch.json(&format!("fit t.csv -o f.optrec {flag} {value}"))["samples"], rows);
+    }
+}
+
+#[test]
+fn a_query_is_read_as_the_data_were() {
+    let scratch = Scratch::new();
+    scratch.table("t.csv", "taken,plot,y", 24, |k| format!("{}/02/2024,{},{}", k % 12.0 + 1.0, (k / 12.0).floor(), k));
+    scratch.ok("fit t.csv -o f.optrec --dates dmy --categories plot --missing -1");
+    scratch.write("q.csv", "Plot ;TAKEN\n1.0;03/02/2024\n0;2024-02-03\n-1;03/02/2024\n");
+    let value = column(&scratch.ok("predict f.optrec q.csv"), "value");
+    assert!((value[0] - 14.0).abs() < 0.01 && (value[1] - 2.0).abs() < 0.01 && value[2].is_nan(), "{value:?}");
+}
+
+#[test]
+fn what_was_passed_over_is_said() {
+    let scratch = Scratch::new();
+    scratch.write("t.csv", "Wells\nname,x,y\nA,1,2\nB,2,3\nTotal,3,5\n");
+    let (summary, remarks) = scratch.run("fit t.csv -o f.optrec", 0);
+    assert!(summary.contains("2 rows") && summary.contains("Left out the column name"), "{summary}");
+    assert!(
+        remarks.contains("1 line above the table") && remarks.contains("line 5, which holds the total"),
+        "{remarks}"
+    );
+}
+
+#[test]
+fn a_name_may_hold_a_comma() {
+    let scratch = Scratch::new();
+    scratch.write("t.csv", "depth,m;x\n2;1\n3;2\n");
+    assert_eq!(scratch.json("fit t.csv -o f.optrec --target depth,m")["target"], "depth,m");
+}
+
+#[test]
+fn a_query_with_no_header_is_taken_in_order_or_refused() {
+    let scratch = Scratch::fitted();
+    scratch.write("bare.xyz", "1.50 0.5\n");
+    let value = |query: &str| column(&scratch.ok(&format!("predict f.optrec {query}")), "value");
+    assert_eq!(value("bare.xyz"), value("query.csv"));
+    scratch.write("wide.xyz", "1 2 3 4\n");
+    scratch.refuses("predict f.optrec wide.xyz", 1, "no header");
+}
+
+#[test]
+fn standard_input_and_parquet_give_the_same_model() {
+    let scratch = Scratch::fitted();
+    assert!(scratch.command("fit - -o piped.optrec").stdin(scratch.open("data.csv")).status().unwrap().success());
+    scratch.ok("predict f.optrec data.csv -o out.parquet");
+    scratch.ok("fit out.parquet -o columns.optrec --inputs x,z --target y");
+    assert!(scratch.read("out.parquet").starts_with(b"PAR1"));
+    assert!(["piped.optrec", "columns.optrec"].iter().all(|name| scratch.read(name) == scratch.read("f.optrec")));
+}
