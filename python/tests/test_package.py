@@ -74,9 +74,9 @@ def test_python_and_the_command_make_the_same_model(table, scratch, command, fla
 
 def test_every_flag_of_fit_is_a_parameter(command):
     flags = set(re.findall(r"(?m)^ +(?:-\w, )?--([a-z-]+)", command("fit --help")))
-    about_files = {"output", "json", "help", "delimiter", "encoding", "header", "no-header", "sheet", "skip"}
+    about_files = {"output", "json", "help", "encoding", "header", "separator", "sheet"}
     parameters = {"class" if name == "model_class" else name for name in inspect.signature(Regressor).parameters}
-    assert {flag.replace("-", "_") for flag in flags - about_files} <= parameters
+    assert {flag.replace("-", "_") for flag in flags - about_files} == parameters
 
 
 def test_a_loaded_model_can_be_fitted_again(noisy, scratch):
