@@ -1,15 +1,19 @@
 //! The flags that say what is known of the function and the noise.
 
 use clap::Args;
-use optrec::{Class, Domain, Noise, Radius, Settings};
+use optrec::{Class, Domain, Loss, Noise, Radius, Settings, Space};
 
 #[derive(Args)]
 pub struct Known {
-    /// What is known of the function: auto, thin-plate, or matern:nu=,length=,trend=
+    /// What is known of the function: auto, matern, thin-plate, lipschitz, sobolev or besov, with keys as in matern:nu=1.5
     ///
-    /// A key that is left out is estimated. nu is 0.5, 1.5, 2.5 or inf; length is one number, or one for each input as
-    /// in 0.3/0.5; trend is none, constant or linear.
-    #[arg(long, value_name = "SPEC", default_value = "auto")]
+    /// A key that is left out is estimated or chosen.
+    ///   matern:nu=,length=,trend=   nu 0.5, 1.5, 2.5 or inf; length 0.3, or 0.3/0.5 for each input; trend none, constant or linear
+    ///   thin-plate                  least bending, in one to three inputs
+    ///   lipschitz:exponent=1        limited slope, or a Hölder exponent below 1
+    ///   sobolev:order=,p=,norm=     derivatives of order 1 or 2 in L_p on the domain; norm semi or full
+    ///   besov:order=,p=,q=          smoothness of any order, by multilevel splines
+    #[arg(long, value_name = "SPEC", default_value = "auto", verbatim_doc_comment)]
     class: Class,
     /// A bound on the class's norm, which makes the bounds proofs; 2x is twice the least that fits. Needs --noise
     #[arg(long, value_name = "R", allow_negative_numbers = true)]
@@ -22,6 +26,12 @@ pub struct Known {
     /// The box of interest [default: that of the data]
     #[arg(long, value_name = "LO:HI,...", allow_hyphen_values = true)]
     domain: Option<Domain>,
+    /// Where to seek the fit: kernel, envelope, linear:cells=, spline:degree=,cells= or wavelet:levels= [default: chosen]
+    #[arg(long, value_name = "SPEC")]
+    space: Option<Space>,
+    /// What to minimise: penalty:mu=,alpha=1,beta=1 is misfit^alpha + mu × norm^beta [default: chosen]
+    #[arg(long, value_name = "SPEC")]
+    loss: Option<Loss>,
     /// The probability that bounds which are not guaranteed should hold with
     #[arg(long, value_name = "P", default_value_t = Settings::default().level)]
     level: f64,
@@ -32,8 +42,8 @@ pub struct Known {
 
 impl Known {
     pub fn settings(self) -> optrec::Result<Settings> {
-        let Self { class, radius, noise, domain, level, seed } = self;
-        let settings = Settings { class, radius, noise, domain, level, seed };
+        let Self { class, radius, noise, domain, space, loss, level, seed } = self;
+        let settings = Settings { class, radius, noise, domain, space, loss, level, seed };
         settings.check().map(|()| settings)
     }
 }

@@ -37,6 +37,8 @@ enum Command {
     Predict(commands::predict::Predict),
     Score(commands::score::Score),
     Show(commands::show::Show),
+    Certify(commands::certify::Certify),
+    Witness(commands::witness::Witness),
 }
 
 /// Runs a command line, whose first word is the program's name, and returns the exit status.
@@ -59,6 +61,8 @@ fn execute(Arguments { command, threads }: Arguments) -> anyhow::Result<()> {
         Command::Predict(predict) => predict.run(),
         Command::Score(score) => score.run(),
         Command::Show(show) => show.run(),
+        Command::Certify(certify) => certify.run(),
+        Command::Witness(witness) => witness.run(),
     })
 }
 

@@ -4,6 +4,7 @@
 //! that this happens once. A symmetric matrix is held by its lower triangle; nothing reads or writes the rest.
 
 mod cholesky;
+pub mod conic;
 mod eigen;
 mod matrix;
 mod threads;

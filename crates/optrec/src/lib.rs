@@ -53,7 +53,12 @@ mod model;
 
 mod fit;
 
+mod certify;
+mod inspect;
+
 pub use bounds::{Basis, Interval};
+pub use certify::{Certificate, Inflated, Norm, Witnesses};
+pub use class::penalty::Solve;
 pub use error::{Error, Result};
 pub use fit::*;
 pub use model::*;

@@ -1,6 +1,8 @@
 //! One file for each command.
 
+pub mod certify;
 pub mod fit;
 pub mod predict;
 pub mod score;
 pub mod show;
+pub mod witness;

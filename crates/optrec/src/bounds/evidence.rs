@@ -1,5 +1,6 @@
 //! The data as a proof sees them: values, and the set in which their errors lie.
 
+use crate::numeric::norms::norm;
 use crate::numeric::quantile::chi_squared;
 use crate::numeric::rounding::{self, Enclosure, above};
 use crate::numeric::simd::largest;
@@ -7,6 +8,11 @@ use crate::{Array, Error, Level, Noise, Result, Samples, Sites};
 
 /// Gaussian noise proves nothing impossible. Data are refused only if their chance is below this.
 const TOO_UNLIKELY: f64 = 1e-6;
+
+/// A function fits if it leaves the noise's set by no more than this share of the size of the data.
+const TOLERANCE: f64 = 1e-7;
+/// A row stated to be exact among noisy ones gets this relative variance in a loss, so that it has a weight.
+pub const QUIETEST: f64 = 1e-12;
 
 /// What the errors eᵢ obey, given their levels Lᵢ.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -47,6 +53,17 @@ impl Evidence {
         };
         let rows = Self::of(samples.sites().clone(), samples.values().clone(), levels, law);
         if law == Law::Each { rows.merged(samples) } else { rows.check_scatter(samples, noise).map(|()| rows) }
+    }
+
+    /// The rows as a loss sees them: each on its own, with its column's level or with 1.
+    pub fn rows(samples: &Samples) -> Self {
+        let levels = samples.levels().map_or_else(|| vec![1.0; samples.len()].into(), |column| column.values.clone());
+        Self::of(samples.sites().clone(), samples.values().clone(), levels, Law::Gaussian)
+    }
+
+    /// The same sites and law, with other values.
+    pub fn with_values(&self, values: Vec<f64>) -> Self {
+        Self::of(self.sites.clone(), values.into(), self.levels.clone(), self.law)
     }
 
     fn of(sites: Sites, values: Array, levels: Array, law: Law) -> Self {
@@ -146,6 +163,12 @@ impl Evidence {
         }
     }
 
+    /// Some of the rows, as data of their own.
+    pub fn part(&self, rows: &[usize]) -> Self {
+        let Self { sites, values, levels, law, .. } = self.select(rows);
+        Self::of(sites, values, levels, law)
+    }
+
     /// The root mean square of the levels.
     pub fn typical_level(&self) -> f64 {
         if self.is_exact() { 0.0 } else { rounding::length(self.levels.iter().copied()) / (self.len() as f64).sqrt() }
@@ -172,15 +195,56 @@ impl Evidence {
         above(factor * (size + slack * self.largest[1]), 3)
     }
 
-    /// By what factor these errors exceed a bounded law, after forgiving `tolerance` in each: at most 1 if they obey it.
-    pub fn excess(&self, errors: &[f64], tolerance: f64) -> f64 {
-        let share = |(error, level): (&f64, &f64)| {
-            if error.abs() <= tolerance { 0.0 } else { (error.abs() - tolerance) / level }
+    /// One over each relative variance, or 1 for exact data.
+    pub fn weights(&self) -> Vec<f64> {
+        let weight = |variance: f64| if self.is_exact() { 1.0 } else { variance.max(QUIETEST).recip() };
+        self.relative_variances().into_iter().map(weight).collect()
+    }
+
+    /// The middle of the values' range if constants are free, or else 0; and how far values and levels reach from it.
+    pub fn centre_and_unit(&self, has_constants: bool) -> (f64, f64) {
+        let (low, high) =
+            self.values.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &x| (low.min(x), high.max(x)));
+        let centre = if has_constants { low.midpoint(high) } else { 0.0 };
+        let unit = (high - centre).max(centre - low);
+        (centre, [unit, self.largest[1], centre.abs(), 1.0].into_iter().find(|&unit| unit > 1e-150).unwrap_or(1.0))
+    }
+
+    /// The values less these.
+    pub fn errors_of(&self, fitted: &[f64]) -> Vec<f64> {
+        self.values.iter().zip(fitted).map(|(value, fitted)| value - fitted).collect()
+    }
+
+    /// The root mean square of the errors, each divided by its relative level.
+    pub fn misfit(&self, errors: &[f64]) -> f64 {
+        let shares = Vec::from_iter(errors.iter().zip(self.weights()).map(|(error, weight)| error * weight.sqrt()));
+        norm(shares.into_iter(), 2.0) / (errors.len() as f64).sqrt()
+    }
+
+    /// The largest product of these weights with errors whose [`Evidence::misfit`] is 1.
+    pub fn dual_misfit(&self, weights: &[f64]) -> f64 {
+        let shares = Vec::from_iter(weights.iter().zip(self.weights()).map(|(b, weight)| b / weight.sqrt()));
+        norm(shares.into_iter(), 2.0) * (weights.len() as f64).sqrt()
+    }
+
+    /// By how much some of these errors must shrink to obey a bounded law.
+    pub fn outside(&self, errors: &[f64]) -> f64 {
+        let rows =
+            errors.iter().map(|error| if error.is_nan() { f64::INFINITY } else { error.abs() }).zip(self.levels.iter());
+        let Law::Together(length) = self.law else {
+            return rows.fold(0.0, |most, (error, level)| (error - level).max(most));
         };
-        let shares = errors.iter().zip(self.levels.iter()).map(share);
-        match self.law {
-            Law::Together(length) => shares.map(|share| share * share).sum::<f64>().sqrt() / length,
-            _ => shares.fold(0.0, f64::max),
-        }
+        let used = norm(rows.clone().filter(|row| *row.1 > 0.0).map(|(error, level)| error / level), 2.0) / length;
+        rows.map(|(error, &level)| if level > 0.0 { error * (1.0 - used.recip()) } else { error }).fold(0.0, f64::max)
+    }
+
+    /// How far outside a bounded law the errors of a function that fits may lie.
+    pub fn tolerance(&self) -> f64 {
+        TOLERANCE * self.centre_and_unit(true).1 + 1e-14 * self.largest[0]
+    }
+
+    /// Whether these errors obey a bounded law, within that tolerance.
+    pub fn is_fitted(&self, errors: &[f64]) -> bool {
+        self.outside(errors) <= self.tolerance()
     }
 }

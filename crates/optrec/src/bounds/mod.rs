@@ -1,6 +1,7 @@
 //! What `lower` and `upper` rest on: the verifier of proved bounds, and calibration. Neither knows any class.
 
 pub mod calibrate;
+pub mod distance;
 pub mod evidence;
 pub mod verify;
 

@@ -44,6 +44,14 @@ impl Band {
         Self { centre, bias: 0.0, spread: 0.0 }
     }
 
+    /// At a site of the data, that row alone misses nothing, which no padded bound can show.
+    pub fn with_own_row(self, evidence: &Evidence, site: &[f64]) -> Self {
+        match evidence.sites.find_sorted(site).filter(|_| evidence.law == Law::Each) {
+            Some(row) => Self { centre: self.centre.intersect(evidence.range(row)), ..self },
+            None => self,
+        }
+    }
+
     /// The bounds that hold with probability `level`, once a further Gaussian error of deviation `fresh` is added.
     pub fn ends(self, fresh: f64, level: f64) -> Enclosure {
         let spread = if fresh == 0.0 { self.spread } else { rounding::length([self.spread, fresh].into_iter()) };

@@ -1,40 +1,40 @@
-//! The kinds of function and of bounds that a model is made of.
+//! The kinds of bounds that a model is made of, beside its function.
 
 use serde::{Deserialize, Serialize};
 
+use super::Model;
 use crate::bounds::calibrate::Calibration;
+use crate::bounds::distance::{self, ByDistance};
 use crate::bounds::evidence::Evidence;
+use crate::class::domain::DomainBall;
 use crate::class::kernel::QUERY_BLOCK;
-use crate::class::kernel::process::{Process, Spread};
+use crate::class::kernel::process::{self, Process};
 use crate::class::kernel::prover::KernelBall;
+use crate::class::lipschitz::LipschitzBall;
+use crate::class::penalty::Solve;
 use crate::class::{LeastNorm, Prover};
 use crate::numeric::rounding::{Enclosure, above};
-use crate::space::kernel_sum::KernelSum;
-use crate::{Class, Noise, Result, Samples, Settings, Sites};
+use crate::space::function::Function;
+use crate::{Class, Noise, Result, Samples, Settings, Sites, Space};
 
 /// What a fit found.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Fitted {
-    /// The class and the noise, with nothing left to estimate.
+    /// The class, the noise and the space, with nothing left to estimate.
     pub class: Class,
     pub noise: Noise,
+    pub space: Space,
     pub least_norm: Option<LeastNorm>,
-    pub predictor: Predictor,
+    pub solve: Option<Solve>,
+    pub predictor: Function,
     pub bounds: Bounds,
-}
-
-/// A function, as data.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Predictor {
-    Kernel(KernelSum),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Bounds {
     Proved { radius: f64, ball: Ball },
-    Calibrated { process: Process, calibration: Calibration },
+    Calibrated { deviation: Deviation, calibration: Calibration },
 }
 
 /// The class that proved bounds range over, with what makes them quick to find.
@@ -42,31 +42,30 @@ pub(crate) enum Bounds {
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Ball {
     Kernel(KernelBall),
+    Lipschitz(LipschitzBall),
+    Domain(DomainBall),
 }
 
-impl Predictor {
-    pub fn values(&self, sites: &Sites) -> Vec<f64> {
-        match self {
-            Self::Kernel(sum) => sum.values(sites),
-        }
-    }
+/// What calibrated bounds are a multiple of.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Deviation {
+    Process(Process),
+    ByDistance(ByDistance),
+}
 
-    pub fn gradients(&self, sites: &Sites) -> Vec<f64> {
-        match self {
-            Self::Kernel(sum) => sum.gradients(sites),
-        }
+impl Model {
+    pub(crate) fn fitted(&self) -> &Fitted {
+        &self.stored.fitted
     }
+}
 
-    /// The spec of the space that it lies in.
-    pub fn space(&self) -> String {
+impl Ball {
+    pub fn prover(&self, evidence: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
         match self {
-            Self::Kernel(_) => "kernel".into(),
-        }
-    }
-
-    pub fn is_sound(&self, dimension: usize) -> bool {
-        match self {
-            Self::Kernel(sum) => sum.is_sound(dimension),
+            Self::Kernel(ball) => ball.prover(evidence, radius, level),
+            Self::Lipschitz(ball) => ball.prover(evidence, radius, level),
+            Self::Domain(ball) => ball.prover(evidence, radius, level),
         }
     }
 }
@@ -74,21 +73,30 @@ impl Predictor {
 impl Bounds {
     pub fn prepare(&self, samples: &Samples, settings: &Settings) -> Result<Ready> {
         Ok(match self {
-            Self::Calibrated { process, calibration } => {
-                Ready::Calibrated(Box::new(Spread::new(process, samples)?), calibration.clone())
-            }
-            Self::Proved { radius, ball: Ball::Kernel(ball) } => {
+            Self::Proved { radius, ball } => {
                 Ready::Proved(ball.prover(Evidence::new(samples, &settings.noise)?, *radius, settings.level)?)
+            }
+            Self::Calibrated { deviation, calibration } => {
+                let spread = match deviation {
+                    Deviation::Process(process) => Spread::Process(process::Spread::new(process, samples)?),
+                    Deviation::ByDistance(by) => Spread::ByDistance(by.prepare(samples)),
+                };
+                Ready::Calibrated(Box::new(spread), calibration.clone())
             }
         })
     }
 
+    /// Whether bounds read from a file can be used on sites of this dimension.
     pub fn is_sound(&self, dimension: usize) -> bool {
         match self {
-            Self::Proved { radius, ball: Ball::Kernel(ball) } => {
-                *radius >= 0.0 && ball.ridge >= 0.0 && ball.kernel.is_sound(dimension)
+            Self::Proved { radius, .. } if *radius < 0.0 => false,
+            Self::Proved { ball: Ball::Kernel(ball), .. } => ball.ridge >= 0.0 && ball.kernel.is_sound(dimension),
+            Self::Proved { ball: Ball::Lipschitz(ball), .. } => ball.exponent > 0.0 && ball.exponent <= 1.0,
+            Self::Proved { ball: Ball::Domain(ball), .. } => ball.domain.sides().len() == dimension,
+            Self::Calibrated { deviation: Deviation::Process(process), .. } => {
+                process.ridge >= 0.0 && process.kernel.is_sound(dimension)
             }
-            Self::Calibrated { process, .. } => process.ridge >= 0.0 && process.kernel.is_sound(dimension),
+            Self::Calibrated { deviation: Deviation::ByDistance(_), .. } => true,
         }
     }
 }
@@ -97,6 +105,11 @@ impl Bounds {
 pub(crate) enum Ready {
     Proved(Box<dyn Prover>),
     Calibrated(Box<Spread>, Calibration),
+}
+
+pub(crate) enum Spread {
+    Process(process::Spread),
+    ByDistance(distance::Spread),
 }
 
 impl Ready {
@@ -119,7 +132,11 @@ impl Ready {
         let chance = settings.level;
         Ok(match self {
             Self::Calibrated(spread, calibration) => {
-                let rows = spread.deviations(sites, levels)?.into_iter().zip(values);
+                let deviations = match &**spread {
+                    Spread::Process(spread) => spread.deviations(sites, levels)?,
+                    Spread::ByDistance(spread) => spread.deviations(sites, levels),
+                };
+                let rows = deviations.into_iter().zip(values);
                 rows.map(|(deviation, &value)| Enclosure::exact(value).widen(calibration.half_width(deviation)))
                     .collect()
             }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{Bounds, Model, Reading, Stored};
-use crate::{Basis, Class, Domain, Interval, Noise, Settings};
+use crate::{Basis, Class, Domain, Interval, Noise, Settings, Solve, Space};
 
 /// What was read, what was assumed, and what the bounds promise. It prints as plain sentences.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -16,8 +16,10 @@ pub struct Summary {
     pub class: Class,
     /// The noise, as stated or estimated.
     pub noise: Noise,
-    /// The spec of the space that the fitted function lies in.
-    pub space: String,
+    /// The space that the fitted function lies in.
+    pub space: Space,
+    /// How its discrete problem was solved, unless that had a closed form.
+    pub solve: Option<Solve>,
     /// The box of interest.
     pub domain: Option<Domain>,
     /// The bound on the norm, as a number.
@@ -54,7 +56,8 @@ impl Model {
             reading: Reading::of(samples),
             class: fitted.class.clone(),
             noise: fitted.noise.clone(),
-            space: fitted.predictor.space(),
+            space: fitted.space.clone(),
+            solve: fitted.solve,
             domain: settings.domain.clone(),
             radius,
             least_norm: fitted.least_norm.map(|least| least.lower),

@@ -5,7 +5,7 @@ use std::fmt;
 use super::Summary;
 use crate::bounds::calibrate::rows_needed;
 use crate::text::{Digits, counted, listed, paragraph};
-use crate::{Basis, Class, Level, Matern, Noise, Radius, Smoothness};
+use crate::{Basis, Class, Level, Loss, Matern, Noise, Radius, Smoothness, Sobolev, Solve, Space};
 
 /// Lengths are put in words for up to this many inputs.
 const MOST_LISTED: usize = 12;
@@ -17,6 +17,7 @@ impl fmt::Display for Summary {
             ("Function", Some(self.function())),
             ("Noise", Some(self.errors())),
             ("Norm", self.norm()),
+            ("Solved", self.solved()),
             ("Error", self.accuracy()),
             ("Bounds", Some(self.promise())),
             ("Specs", Some(self.specs())),
@@ -30,7 +31,7 @@ impl Summary {
         let source = match self.stated.class.missing_keys()[..] {
             _ if self.stated.class == Class::Auto => "Chosen from the data",
             [] => "As stated",
-            _ => "As stated, with the rest estimated",
+            _ => "As stated, with the rest chosen",
         };
         let shape = match &self.class {
             Class::Matern(Matern { nu: Some(nu), lengths: Some(lengths), .. }) => {
@@ -47,6 +48,17 @@ impl Summary {
                     _ => texture.into(),
                 }
             }
+            Class::Lipschitz { exponent: 1.0 } => "of limited slope".into(),
+            Class::Lipschitz { exponent } => {
+                format!("changing by no more than a constant times the distance to the power {exponent}")
+            }
+            Class::Sobolev(Sobolev { order, .. }) => {
+                format!(
+                    "of limited {}, on average over the domain",
+                    if *order == Some(1) { "slope" } else { "curvature" }
+                )
+            }
+            Class::Besov(_) => "a sum of ever finer details, which shrink at a known rate".into(),
             _ => "a thin plate, which bends as little as the data allow".into(),
         };
         format!("{source}: {shape}.")
@@ -93,12 +105,28 @@ impl Summary {
         text += &match self.least_norm_upper {
             Some(upper) if upper > 1.01 * least => format!(", and {} is enough.", Digits::up(upper)),
             Some(_) => ".".into(),
+            None if self.space != Space::Kernel => ".".into(),
             None => ". No function of this class could be made to fit them in floating point, so the fit misses some \
                      rows: a rougher class, shorter lengths or more noise would suit them better."
                 .into(),
         };
         if self.radius.is_some_and(|radius| radius < least) {
             text += " If the radius and the noise are right, data like these have a chance of under 5%.";
+        }
+        Some(text)
+    }
+
+    fn solved(&self) -> Option<String> {
+        let Solve { loss, misfit, norm, objective, gap } = self.solve?;
+        let mut text = format!(
+            "The fit has a norm of {} and misses the data by {} (root mean square). ",
+            Digits::near(norm),
+            Digits::near(misfit)
+        );
+        let (what, gap) = (if loss.is_some() { "loss" } else { "norm" }, Digits::up(gap));
+        text += &format!("Its {what}, {}, is within {gap} of the least in its space.", Digits::near(objective));
+        if self.radius.is_some_and(|radius| norm > radius * (1.0 + 1e-5)) {
+            text += " It is not itself within the radius, so its value may lie outside the bounds.";
         }
         Some(text)
     }
@@ -153,6 +181,19 @@ impl Summary {
         if let (Noise::Auto, Noise::Sd(Level::Number(level))) = (&self.stated.noise, &mut noise) {
             *level = Digits::near(*level).value();
         }
-        format!("class {class}, noise {noise}")
+        let mut text = format!("class {class}, noise {noise}");
+        if self.space != Space::Kernel {
+            text += &format!(", space {}", self.space);
+        }
+        if let Some(mut loss) = self.solve.and_then(|solve| solve.loss) {
+            let Loss::Penalty { mu, .. } = &mut loss;
+            *mu = if self.stated.loss == self.solve.and_then(|solve| solve.loss) {
+                *mu
+            } else {
+                mu.map(|mu| Digits::near(mu).value())
+            };
+            text += &format!(", loss {loss}");
+        }
+        text
     }
 }

@@ -51,6 +51,14 @@ pub fn ln(x: f64) -> f64 {
     n.mul_add(LN_2[0], s.mul_add(horner(&SERIES, s * s), n * LN_2[1]))
 }
 
+/// x^power for normal x > 0, kept between e⁻⁷⁰⁰ and e⁷⁰⁰. For solvers, not proofs.
+#[inline(always)]
+pub fn power(x: f64, power: f64) -> f64 {
+    let logarithm = power * ln(x);
+    let logarithm = if logarithm < 700.0 { logarithm } else { 700.0 };
+    exp(if logarithm > -700.0 { logarithm } else { -700.0 })
+}
+
 #[inline(always)]
 fn horner<const N: usize>(series: &[f64; N], x: f64) -> f64 {
     let mut sum = series[N - 1];

@@ -1,8 +1,12 @@
 //! Engines that know no class.
 
+pub mod band;
 pub mod elementary;
+pub mod lanczos;
 pub mod newton;
+pub mod norms;
 pub mod parallel;
+pub mod quadrature;
 pub mod quantile;
 pub mod random;
 pub mod rounding;

@@ -27,6 +27,13 @@ pub fn folded_normal(bias: f64, spread: f64, level: f64) -> f64 {
     f64::INFINITY
 }
 
+/// How much bias lengthens [`folded_normal`] as much as a unit of spread does.
+pub fn noise_price(bias: f64, spread: f64, level: f64) -> f64 {
+    let (shift, quantile) = (bias / spread, folded_normal(bias, spread, level) / spread);
+    let by_bias = (shift * quantile).tanh();
+    ((quantile - shift * by_bias) / by_bias).clamp(1e-3, 1e4)
+}
+
 /// The c with P(|Z| ≤ c) = `level`: 1.96 for 0.95.
 pub fn two_sided_normal(level: f64) -> f64 {
     folded_normal(0.0, 1.0, level)

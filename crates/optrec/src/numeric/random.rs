@@ -1,8 +1,10 @@
 //! Seeded random numbers, alike on every platform.
 
-use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
+use rand::{RngExt, SeedableRng};
+
+use crate::{Domain, Sites};
 
 /// The stream of one task. Only the first 24 bytes of its name count.
 pub fn stream(seed: u64, task: &str) -> ChaCha8Rng {
@@ -16,4 +18,15 @@ pub fn shuffled(count: usize, seed: u64, task: &str) -> Vec<usize> {
     let mut order = Vec::from_iter(0..count);
     order.shuffle(&mut stream(seed, task));
     order
+}
+
+/// Uniform sites in a box.
+pub fn sites(domain: &Domain, count: usize, seed: u64, task: &str) -> Sites {
+    let (mut rng, sides) = (stream(seed, task), domain.sides());
+    let coordinates = sides
+        .iter()
+        .cycle()
+        .take(count * sides.len())
+        .map(|&[low, high]| (low + (high - low) * rng.random::<f64>()).min(high));
+    Sites::from_flat(sides.len(), coordinates.collect())
 }

@@ -53,6 +53,11 @@ impl Enclosure {
         Self { low: self.low.max(other.low), high: self.high.min(other.high) }
     }
 
+    /// The least interval that holds both.
+    pub fn hull(self, other: Self) -> Self {
+        Self { low: self.low.min(other.low), high: self.high.max(other.high) }
+    }
+
     /// The largest magnitude of its numbers.
     pub fn magnitude(self) -> f64 {
         self.low.abs().max(self.high.abs())

@@ -37,6 +37,15 @@ pub fn minimise(mut function: impl FnMut(f64) -> f64, [low, high]: [f64; 2], str
     best.0
 }
 
+/// The place in `[low, high]`, to the last digit, before which a condition fails and after which it holds.
+pub fn bisect(mut holds: impl FnMut(f64) -> bool, [mut low, mut high]: [f64; 2]) -> f64 {
+    for _ in 0..60 {
+        let middle = low.midpoint(high);
+        *(if holds(middle) { &mut high } else { &mut low }) = middle;
+    }
+    low
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -66,16 +66,37 @@ impl Tree {
         self.split(beyond, first + half, leaf_size);
     }
 
+    /// The nodes, with the root first.
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    /// The index of each site, in the order in which nodes count their points.
+    pub fn order(&self) -> &[usize] {
+        &self.order
+    }
+
+    /// The sites in that order.
+    pub fn sites(&self) -> &Sites {
+        &self.sites
+    }
+
     /// The indices of the sites in each leaf.
     pub fn leaves(&self) -> impl Iterator<Item = &[usize]> {
         self.nodes.iter().filter(|node| node.second == 0).map(|node| &self.order[node.points.clone()])
     }
 
-    /// The squared distance from a site to a node's box.
-    #[inline]
-    pub fn box_distance(&self, node: usize, site: &[f64]) -> f64 {
-        let sides = self.boxes[node * site.len()..].iter().zip(site).zip(&self.rates);
-        sides.map(|(([low, high], x), rate)| ((low - x).max(x - high).max(0.0) * rate).powi(2)).sum()
+    /// The squared distance from a node's box to the box with these corners.
+    #[inline(always)]
+    pub fn gap(&self, node: usize, lows: &[f64], highs: &[f64]) -> f64 {
+        let mut square = 0.0;
+        for (([start, end], rate), (low, high)) in
+            self.boxes[node * lows.len()..].iter().zip(&self.rates).zip(lows.iter().zip(highs))
+        {
+            let offset = outside(start - high, low - end) * rate;
+            square += offset * offset;
+        }
+        square
     }
 
     /// The indices of the `count` sites nearest to `site`, nearest first.
@@ -85,14 +106,35 @@ impl Tree {
         found.into_sorted_vec().into_iter().map(|(_, index)| index).collect()
     }
 
+    /// Gives `take` the index of each site within a distance of `site`, from the nearer boxes first.
+    pub fn within(&self, site: &[f64], distance: f64, take: &mut impl FnMut(usize)) {
+        let mut waiting = vec![(0.0, 0)];
+        while let Some((_, node)) = waiting.pop() {
+            let Node { points, second } = &self.nodes[node];
+            if *second == 0 {
+                points
+                    .clone()
+                    .filter(|&point| self.square(point, site) <= distance * distance)
+                    .for_each(|point| take(self.order[point]));
+            } else {
+                let [a, b] = [node + 1, *second].map(|child| (self.gap(child, site, site), child));
+                waiting.extend(
+                    if a.0 < b.0 { [b, a] } else { [a, b] }.into_iter().filter(|child| child.0 <= distance * distance),
+                );
+            }
+        }
+    }
+
+    fn square(&self, point: usize, site: &[f64]) -> f64 {
+        self.sites.get(point).iter().zip(site).zip(&self.rates).map(|((a, b), rate)| ((a - b) * rate).powi(2)).sum()
+    }
+
     /// Squared distances are kept as their bits, which order as they do.
     fn visit(&self, node: usize, site: &[f64], count: usize, found: &mut BinaryHeap<(u64, usize)>) {
         let Node { points, second } = &self.nodes[node];
         if *second == 0 {
             for point in points.clone() {
-                let offsets = self.sites.get(point).iter().zip(site).zip(&self.rates);
-                let distance: f64 = offsets.map(|((a, b), rate)| ((a - b) * rate).powi(2)).sum();
-                let entry = (distance.to_bits(), self.order[point]);
+                let entry = (self.square(point, site).to_bits(), self.order[point]);
                 if found.len() < count {
                     found.push(entry);
                 } else if let Some(mut worst) = found.peek_mut().filter(|worst| entry < **worst) {
@@ -101,13 +143,20 @@ impl Tree {
             }
             return;
         }
-        let [a, b] = [node + 1, *second].map(|child| (self.box_distance(child, site).to_bits(), child));
+        let [a, b] = [node + 1, *second].map(|child| (self.gap(child, site, site).to_bits(), child));
         for (distance, child) in [a.min(b), a.max(b)] {
             if found.len() < count || found.peek().is_some_and(|worst| distance <= worst.0) {
                 self.visit(child, site, count, found);
             }
         }
     }
+}
+
+/// The larger of two signed offsets, or 0 if neither is positive. Unlike `f64::max`, this is one instruction each.
+#[inline(always)]
+pub fn outside(a: f64, b: f64) -> f64 {
+    let larger = if a > b { a } else { b };
+    if larger > 0.0 { larger } else { 0.0 }
 }
 
 #[cfg(test)]

@@ -1,9 +1,11 @@
 //! The syntax that classes, spaces and losses share: `name` or `name:key=value,…`.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use crate::Result;
 use crate::error::refuse;
+use crate::text::Exact;
 
 /// A spec taken apart. Its reader takes the keys that it knows, and [`Spec::finish`] refuses the rest.
 pub(crate) struct Spec<'a> {
@@ -45,6 +47,11 @@ impl<'a> Spec<'a> {
         }
     }
 
+    /// [`Spec::take`] for a number in a range.
+    pub fn number(&mut self, key: &'static str, expected: &str, range: RangeInclusive<f64>) -> Result<Option<f64>> {
+        self.take(key, expected, |text| number(text).filter(|value| range.contains(value)))
+    }
+
     pub fn finish<T>(self, value: T) -> Result<T> {
         match self.pairs.iter().find(|(key, _)| !self.known.contains(&key.as_str())) {
             None => Ok(value),
@@ -59,6 +66,11 @@ pub(crate) fn write(f: &mut fmt::Formatter<'_>, name: &str, pairs: &[(&str, Opti
     f.write_str(name)?;
     let given = pairs.iter().filter_map(|(key, value)| Some((key, value.as_ref()?)));
     given.enumerate().try_for_each(|(i, (key, value))| write!(f, "{}{key}={value}", if i == 0 { ':' } else { ',' }))
+}
+
+/// A key with a number, for [`write`].
+pub(crate) fn key(name: &str, value: Option<f64>) -> (&str, Option<String>) {
+    (name, value.map(|value| Exact(value).to_string()))
 }
 
 /// Reads any number but NaN.

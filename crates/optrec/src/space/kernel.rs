@@ -2,7 +2,7 @@
 //!
 //! Coordinates are subtracted before they are scaled, so an offset in the data costs no accuracy.
 
-use std::f64::consts::PI;
+use std::f64::consts::{LN_2, PI};
 
 use optrec_dense::Matrix;
 use serde::{Deserialize, Serialize};
@@ -108,6 +108,27 @@ impl Kernel {
     /// the formula 5ε. For a thin-plate kernel the whole comes to under 15ε of [`Kernel::largest`].
     pub fn entry_error(&self) -> f64 {
         (16 + self.lengths.len()) as f64 * UNIT
+    }
+
+    /// A bound on how far a function of norm 1 lies from the multilinear interpolant of its values at the corners of a
+    /// box with these sides.
+    ///
+    /// The error is at most the sum over the axes of that of linear interpolation along a line. A rough Matérn kernel's
+    /// spectrum lies under that of its leading odd power, −r or z³/3, for which that error is known. For a smooth one
+    /// it is h²/8 times the largest second derivative, √k⁗(0).
+    pub fn modulus(&self, sides: impl Iterator<Item = f64>) -> f64 {
+        let along = |u: f64| match (self.profile, self.lengths.len()) {
+            (Profile::Matern(Smoothness::Half), _) => (u / 2.0).sqrt(),
+            (Profile::Matern(Smoothness::ThreeHalves), _) => ((3f64.sqrt() * u).powi(3) / 12.0).sqrt(),
+            (Profile::Matern(Smoothness::FiveHalves), _) => 5.0 * u * u / 8.0,
+            (Profile::Matern(Smoothness::Infinite), _) => 3f64.sqrt() * u * u / 8.0,
+            (Profile::ThinPlate, 1) => (u.powi(3) / 48.0).sqrt(),
+            (Profile::ThinPlate, 2) => u * (LN_2 / (16.0 * PI)).sqrt(),
+            (Profile::ThinPlate, _) => (u / (16.0 * PI)).sqrt(),
+        };
+        let sum =
+            above(sides.zip(&self.lengths).map(|(side, length)| along(side / length)).sum(), 32 + self.lengths.len());
+        if self.profile == Profile::ThinPlate { sum } else { sum.min(2.0) }
     }
 
     /// Whether a kernel read from a file can be used on sites of this dimension.

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::kernel::Kernel;
 use super::trend::Polynomial;
 use crate::numeric::parallel;
+use crate::numeric::rounding::{self, UNIT, above};
 use crate::numeric::simd::dot;
 use crate::{Array, Sites};
 
@@ -49,6 +50,19 @@ impl KernelSum {
         dot(&self.weights, &other.kernel.at(&other.centres).sums(&self.centres, &other.weights))
     }
 
+    /// Upper bounds on its norm, and on the rounding of a difference of two of its values near the centres.
+    pub fn norm_and_rounding(&self) -> (f64, f64) {
+        if self.weights.is_empty() {
+            return (0.0, 64.0 * UNIT * self.polynomial.constant.abs());
+        }
+        let (size, scale) = (rounding::sum_of_sizes(&self.weights), self.kernel.largest(&self.centres.extent()));
+        // Twice the error of a sum, which also covers weights that annul the trend only to rounding.
+        let error = 2.0 * ((self.weights.len() + 4) as f64 * UNIT + self.kernel.entry_error()) * scale * size;
+        let unit = Self { weights: self.weights.iter().map(|weight| weight / size).collect(), ..self.clone() };
+        let norm = size * (unit.inner(&unit).max(0.0) + 2.0 * error / size).sqrt();
+        (above(norm, 8), error + 64.0 * UNIT * self.polynomial.constant.abs())
+    }
+
     /// `self + factor·other`, for sums over the same centres.
     pub fn plus(&self, factor: f64, other: &Self) -> Self {
         let mix = |a: &[f64], b: &[f64]| Vec::from_iter(a.iter().zip(b).map(|(a, b)| a + factor * b));
@@ -59,6 +73,15 @@ impl KernelSum {
             origin: origin.clone(),
         };
         Self { weights: mix(&self.weights, &other.weights).into(), polynomial, ..self.clone() }
+    }
+
+    /// The point nearest to `far`, on the way to it, whose norm is within the radius; for sums over the same centres.
+    pub fn toward(&self, far: &Self, radius: f64) -> Self {
+        let step = far.plus(-1.0, self);
+        let (square, along, room) = (step.inner(&step), step.inner(self), radius.powi(2) - self.inner(self));
+        let share =
+            if square + 2.0 * along <= room { 1.0 } else { room / (along + (along * along + square * room).sqrt()) };
+        self.plus(if share > 0.0 { share.min(1.0) } else { 0.0 }, &step)
     }
 
     /// The same function, without the centres that have no weight.

@@ -1,5 +1,10 @@
 //! Where a fit lives.
 
+pub mod envelope;
+pub mod function;
+pub mod grid;
 pub mod kernel;
 pub mod kernel_sum;
+pub mod multilevel;
+pub mod spline;
 pub mod trend;

@@ -7,14 +7,16 @@ use super::tube::Tube;
 use crate::bounds::evidence::{Evidence, Law};
 use crate::bounds::verify::{self, Miss};
 use crate::class::LeastNorm;
+use crate::class::penalty::{Dual, Penalty, Solve};
+use crate::numeric::lanczos::spectral_rule;
+use crate::numeric::norms::norm;
 use crate::numeric::random;
+use crate::numeric::search::{bisect, minimise};
 use crate::numeric::simd::{dot, largest};
 use crate::space::kernel::Kernel;
 use crate::space::kernel_sum::KernelSum;
 use crate::{Array, Monitor, Result};
 
-/// A function fits if it leaves the noise's set by no more than this share of the size of the data.
-const TOLERANCE: f64 = 1e-7;
 /// With `max` noise, rows join the search this many at a time.
 const WORKING_ROWS: usize = 400;
 /// Measured: with more rows than this on the edge of the tube, finding them all is slower than a few ridge fits.
@@ -52,7 +54,7 @@ impl Least {
             (verify::least_norm(evidence, &proof, miss), proof, miss)
         });
         let (_, proof, miss) = audited.max_by(|a, b| a.0.total_cmp(&b.0)).expect("the fit's own weights are a proof");
-        Ok(Self { fits: solver.fits(&sum), sum, ridge, proof, miss })
+        Ok(Self { fits: evidence.is_fitted(&misfits(evidence, &sum)), sum, ridge, proof, miss })
     }
 
     /// What the proof shows of any data on the same sites, in the table's units.
@@ -79,9 +81,34 @@ pub fn ridge_fit(kernel: &Kernel, evidence: &Evidence, ridge: f64) -> Result<Ker
     Ok(System::new(kernel, &evidence.sites, |i| ridge * variances[i])?.fit(&evidence.values))
 }
 
+/// The fit that minimises a loss, which is a ridge fit, with its ridge.
+pub fn penalised(
+    kernel: &Kernel,
+    rows: &Evidence,
+    penalty: Penalty,
+    monitor: Monitor,
+) -> Result<(KernelSum, f64, Solve)> {
+    let solve = |ridge: f64| -> Result<_> {
+        monitor.report("solving", 0, None)?;
+        let sum = ridge_fit(kernel, rows, ridge)?;
+        let (norm, value) =
+            (sum.inner(&sum).max(0.0).sqrt(), dot(&sum.weights, &centred(kernel.trend, &rows.values).1));
+        let dual = Dual { value, per_misfit: rows.dual_misfit(&sum.weights), per_norm: norm * kernel.norm_factor() };
+        let report = Solve::new(
+            Some(penalty),
+            rows.misfit(&misfits(rows, &sum)),
+            norm / kernel.norm_factor(),
+            penalty.floor(dual),
+        );
+        Ok((sum, ridge, report))
+    };
+    let range = [1e-15, 1e12].map(|ridge| (ridge * kernel.largest(&rows.sites.extent())).ln());
+    solve(minimise(|x| solve(x.exp()).map_or(f64::INFINITY, |(_, _, report)| report.objective), range, 4.0, 1e-4).exp())
+}
+
 /// The data less a function's values.
 pub fn misfits(evidence: &Evidence, sum: &KernelSum) -> Vec<f64> {
-    evidence.values.iter().zip(sum.pruned().values(&evidence.sites)).map(|(value, fitted)| value - fitted).collect()
+    evidence.errors_of(&sum.pruned().values(&evidence.sites))
 }
 
 struct Solver<'a> {
@@ -91,15 +118,6 @@ struct Solver<'a> {
 }
 
 impl Solver<'_> {
-    fn tolerance(&self) -> f64 {
-        let spread = largest(&centred(self.auditor.kernel.trend, &self.evidence.values).1);
-        TOLERANCE * spread + 1e-14 * self.evidence.largest[0]
-    }
-
-    fn fits(&self, sum: &KernelSum) -> bool {
-        self.evidence.excess(&misfits(self.evidence, sum), self.tolerance()) <= 1.0
-    }
-
     fn ridge_fit(&self, ridge: f64) -> Result<(System, KernelSum)> {
         self.monitor.report("finding the least norm", 0, None)?;
         let variances = self.evidence.relative_variances();
@@ -113,20 +131,21 @@ impl Solver<'_> {
         [1e-16, 1e12].map(|ridge| (ridge * self.auditor.scale()).ln())
     }
 
-    /// Finds the ridge whose misfits τ·D·c use up the noise, by Newton's method on the logarithms of both.
+    /// Finds the ridge whose misfits τ·D·c use up the noise. Each factorisation gives a model of their length at all
+    /// ridges, whose root is the next to try.
     fn spend_noise(&self, length: f64, guess: f64) -> Result<(KernelSum, f64)> {
-        let (variances, allowed) = (self.evidence.relative_variances(), length * self.evidence.typical_level());
+        let roots = Vec::from_iter(self.evidence.relative_variances().into_iter().map(f64::sqrt));
+        let (allowed, [least, most]) = (length * self.evidence.typical_level(), self.ridge_range());
         let tolerance = if self.evidence.len() <= FEW_SITES { 1e-9 } else { 1e-4 };
-        let ([mut low, mut high], mut best) = (self.ridge_range(), None);
+        let ([mut low, mut high], mut best) = ([least, most], None);
         let mut logarithm = guess.ln().clamp(low, high);
         loop {
             let ridge = logarithm.exp();
             let (system, sum) = self.ridge_fit(ridge)?;
-            let (size, c) = (largest(&sum.weights), normalised(&sum.weights));
-            let weighted = Vec::from_iter(c.iter().zip(&variances).map(|(c, variance)| c * variance));
-            let square = dot(&c, &weighted);
-            let excess = (ridge * size * square.sqrt() / allowed).ln();
-            let slope = 1.0 - ridge * dot(&weighted, &system.coefficients(&weighted)) / square;
+            let scaled = |values: &[f64]| Vec::from_iter(values.iter().zip(&roots).map(|(value, root)| value * root));
+            let start = scaled(&sum.weights);
+            let size = norm(start.iter().copied(), 2.0);
+            let excess = (ridge * size / allowed).ln();
             *(if excess <= 0.0 { &mut low } else { &mut high }) = logarithm;
             let is_done = (-2.0 * tolerance..=0.0).contains(&excess) || high - low < tolerance || size == 0.0;
             if excess <= 0.0 || (is_done && best.is_none()) {
@@ -135,15 +154,19 @@ impl Solver<'_> {
             if let Some(best) = best.take_if(|_| is_done) {
                 return Ok(best);
             }
-            // Aiming just inside the noise's set makes the last step land in it.
-            let next = logarithm - ((excess + tolerance) / slope.max(1e-9)).clamp(-8.0, 8.0);
-            let [least, most] = self.ridge_range();
-            logarithm = match next {
-                _ if low < next && next < high => next,
-                _ if next >= high && high == most => most,
-                _ if next <= low && low == least => least,
-                _ => low.midpoint(high),
+            // With A = √D·P·√D, the misfits at the ridge τ′ are τ′·(I + (τ′ − τ)·A)⁻¹·√D·c.
+            let spectrum = spectral_rule(&start, 12, |vector| scaled(&system.coefficients(&scaled(vector))));
+            let modelled = |other: f64| {
+                let shrunk = spectrum
+                    .iter()
+                    .map(|(value, weight)| weight / (1.0 + (other - ridge) * value.clamp(0.0, ridge.recip())).powi(2));
+                excess + (other / ridge * shrunk.sum::<f64>().sqrt()).ln()
             };
+            // Aiming just inside the noise's set makes the last step land in it.
+            let next = bisect(|x| modelled(x.exp()) + tolerance > 0.0, [low, high]);
+            let is_inside =
+                (next > low + tolerance / 4.0 || low == least) && (next < high - tolerance / 4.0 || high == most);
+            logarithm = if is_inside && next != logarithm { next } else { low.midpoint(high) };
         }
     }
 
@@ -174,7 +197,7 @@ impl Solver<'_> {
                 polynomial,
             };
 
-            let (errors, tolerance) = (misfits(evidence, &sum), self.tolerance() / 100.0);
+            let (errors, tolerance) = (misfits(evidence, &sum), evidence.tolerance() / 100.0);
             let beyond = |row: usize| errors[row].abs() - evidence.levels[row];
             let is_new = |row: &usize| beyond(*row) > tolerance && rows.binary_search(row).is_err();
             let mut outside = Vec::from_iter((0..evidence.len()).filter(is_new));
@@ -198,10 +221,14 @@ impl Solver<'_> {
         let mut ridge = guess.clamp(least, most);
         loop {
             let sum = self.ridge_fit(ridge)?.1;
-            let excess = self.evidence.excess(&misfits(self.evidence, &sum), self.tolerance());
-            if excess <= 1.0 || ridge <= least {
+            let errors = misfits(self.evidence, &sum);
+            if self.evidence.is_fitted(&errors) || ridge <= least {
                 return Ok((sum, ridge));
             }
+            let excess = errors
+                .iter()
+                .zip(self.evidence.levels.iter())
+                .fold(1.0, |most, (error, level)| (error.abs() / level).max(most));
             ridge /= (4.0 * excess * excess).min(1e4);
         }
     }

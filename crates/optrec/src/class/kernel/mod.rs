@@ -4,9 +4,10 @@
 //! and `tune` estimate its lengths and noise, and `process` fits it and says how far it may be off.
 //!
 //! With a radius, `least` finds the fit and the least norm; `ridge`, `tube` and `local` propose weights for each
-//! query; and `audit` bounds what those weights miss. `prover` picks among them.
+//! query; and `audit` bounds what those weights miss. `prover` picks among them, and `extreme` finds witnesses.
 
 mod audit;
+mod extreme;
 pub mod least;
 mod likelihood;
 mod local;
@@ -15,7 +16,7 @@ pub mod process;
 mod projection;
 pub mod prover;
 mod ridge;
-mod system;
+pub mod system;
 mod tube;
 pub mod tune;
 

@@ -2,11 +2,9 @@
 
 use std::ops::Range;
 
+use crate::bounds::evidence::QUIETEST;
 use crate::numeric::simd::largest;
 use crate::{Samples, Sites};
-
-/// A row stated to be exact among noisy ones gets this variance, relative to the typical one, so that it has a weight.
-const QUIETEST: f64 = 1e-12;
 
 /// What the rows at one site say. Variances are relative to that of a typical row.
 #[derive(Debug, Clone)]

@@ -93,10 +93,18 @@ impl Process {
     }
 }
 
-/// Fits the process to all the data, and predicts rows without them. Rows at one site are left out together.
-pub fn regress(tuned: &Tuned, data: &Pooled, samples: &Samples, seed: u64, monitor: Monitor) -> Result<Regression> {
+/// Fits the process to all the data, with a stated ridge if there is one, and predicts rows without them. Rows at one site
+/// are left out together.
+pub fn regress(
+    tuned: &Tuned,
+    ridge: Option<f64>,
+    data: &Pooled,
+    samples: &Samples,
+    seed: u64,
+    monitor: Monitor,
+) -> Result<Regression> {
     monitor.report("solving", 0, None)?;
-    let process = Process::of(tuned);
+    let process = Process { ridge: ridge.unwrap_or(tuned.ridge), ..Process::of(tuned) };
     // The sites to leave out come last, where the factor gives their precisions cheaply.
     let order = random::shuffled(data.len(), seed, "left out");
     let shuffled = data.select(&order);
@@ -107,7 +115,7 @@ pub fn regress(tuned: &Tuned, data: &Pooled, samples: &Samples, seed: u64, monit
 
     monitor.report("checking on rows left out", 0, None)?;
     let is_scarce = data.len() < MOST_SITES_TO_RETUNE.min(SITES_PER_PARAMETER * tuned.parameters());
-    let left_out = if is_scarce && system.freedom() > 2 {
+    let left_out = if is_scarce && ridge.is_none() && system.freedom() > 2 {
         retuned_rows(tuned, &shuffled, samples, monitor)?
     } else {
         let mut unseen = process.unseen(&system, &shuffled, data.len().min(FEW_SITES));

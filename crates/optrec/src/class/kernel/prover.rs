@@ -4,6 +4,7 @@ use optrec_dense::Matrix;
 use serde::{Deserialize, Serialize};
 
 use super::audit::{Auditor, Functionals};
+use super::extreme::Ball;
 use super::local::Local;
 use super::ridge::{AllRidges, Budget, OneRidge};
 use super::system::centred;
@@ -11,8 +12,9 @@ use super::tube::Tube;
 use super::{FEW_SITES, QUERY_BLOCK};
 use crate::bounds::evidence::{Evidence, Law};
 use crate::bounds::verify::{self, Band};
-use crate::class::Prover;
-use crate::numeric::rounding::Enclosure;
+use crate::class::{Aim, Prover};
+use crate::numeric::rounding::{Enclosure, above};
+use crate::space::function::{Function, Within};
 use crate::space::kernel::{Kernel, Translates};
 use crate::{Array, Result, Sites};
 
@@ -83,7 +85,7 @@ impl Prover for KernelProver {
 
     fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
         let Self { auditor, evidence, radius, method } = self;
-        let mut bands = match method {
+        let bands: Vec<Band> = match method {
             Method::Near(local) => sites.iter().map(|site| local.band(auditor, evidence, *radius, site)).collect(),
             Method::Whole { translates, functionals, proposer } => {
                 let cross = translates.cross(sites);
@@ -98,12 +100,36 @@ impl Prover for KernelProver {
                 both_ends(auditor, functionals, evidence, *radius, sites, &cross, &ends)
             }
         };
-        // At a site of the data, that row alone misses nothing, which no padded bound can show.
-        for (band, site) in bands.iter_mut().zip(sites.iter()).filter(|_| evidence.law == Law::Each) {
-            let own = evidence.sites.find_sorted(site).map_or(Enclosure::WHOLE, |row| evidence.range(row));
-            band.centre = band.centre.intersect(own);
+        Ok(bands.into_iter().zip(sites.iter()).map(|(band, site)| band.with_own_row(evidence, site)).collect())
+    }
+
+    fn effort(&self) -> usize {
+        let size = self.evidence.len();
+        match &self.method {
+            Method::Near(_) => 4000,
+            Method::Whole { .. } if self.evidence.is_exact() => {
+                (200_000_000_000 / (6 * size * size + 5000 * size)).clamp(2000, 300_000)
+            }
+            Method::Whole { .. } => (10_000_000 / (size + 100)).clamp(2000, 20_000),
         }
-        Ok(bands)
+    }
+
+    fn within(&self, cell: &[[f64; 2]]) -> Within {
+        Within::Near(above(self.radius * self.auditor.kernel.modulus(cell.iter().map(|[low, high]| high - low)), 1))
+    }
+
+    fn witnesses(&self, aim: &Aim) -> Result<Option<[Function; 2]>> {
+        Ok(self.ball().witnesses(aim)?.map(|pair| pair.map(Function::Kernel)))
+    }
+
+    fn distance_bound(&self, centre: &Function, aim: &Aim) -> Result<Option<f64>> {
+        if let Function::Kernel(centre) = centre { self.ball().distance_bound(centre, aim) } else { Ok(None) }
+    }
+}
+
+impl KernelProver {
+    fn ball(&self) -> Ball<'_> {
+        Ball { auditor: &self.auditor, evidence: &self.evidence, radius: self.radius }
     }
 }
 

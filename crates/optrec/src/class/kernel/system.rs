@@ -80,6 +80,14 @@ impl System {
         reduced
     }
 
+    /// The weights that minimise P² + aᵀDa for each query, given its kernel values. The fit is their sum with the values.
+    pub fn weights(&self, queries: &Sites, cross: Matrix) -> Matrix {
+        let Reduced { cross: mut weights, trend, .. } = self.whiten(queries, cross);
+        self.factor.solve_upper(&mut weights);
+        self.projection.restore(&mut weights, &trend);
+        weights
+    }
+
     /// The least of P² + aᵀDa over all weights, at each query: the variance of a Gaussian process there. An estimate.
     pub fn variances(&self, queries: &Sites) -> Vec<f64> {
         self.variances_of(&self.whiten(queries, self.translates.cross(queries)))

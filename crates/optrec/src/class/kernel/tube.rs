@@ -146,7 +146,8 @@ impl Tube {
             .for_each(|(term, &share)| add_scaled(&mut errors, share, term));
         add_scaled(&mut errors, -goal.side * optimum.pull, &self.values);
         active.rows.iter().for_each(|&row| errors[row] = 0.0);
-        let (mut furthest, mut found) = (TOLERANCE * optimum.pull, None);
+        let (mut furthest, mut found) =
+            (TOLERANCE * optimum.pull + self.jitter / 8.0 * f64::from(goal.radius.is_some()), None);
         for (row, (error, level)) in errors.iter().zip(&self.levels).enumerate() {
             let outside = error.abs() - optimum.pull * level;
             if outside > furthest && !barred[row] {

@@ -9,8 +9,8 @@ use optrec_dense::Matrix;
 use super::FEW_SITES;
 use super::likelihood::{Block, Slopes, Sums};
 use super::pooled::{Pooled, root_mean_square};
-use super::system::centred;
 use crate::numeric::newton::{self, Goal, Local};
+use crate::numeric::norms::spread;
 use crate::numeric::tree::Tree;
 use crate::numeric::{parallel, random};
 use crate::space::kernel::{Kernel, Profile};
@@ -128,14 +128,7 @@ impl Tuned {
 
 impl Search {
     fn new(family: &Family, data: &Pooled) -> Self {
-        let spread = |values: &[f64], trend: Trend| {
-            let offsets = centred(trend, values).1;
-            let mean = if trend == Trend::None { 0.0 } else { offsets.iter().sum::<f64>() / offsets.len() as f64 };
-            root_mean_square(&Vec::from_iter(offsets.iter().map(|offset| offset - mean)))
-        };
-        let spreads =
-            (0..data.sites.dimension()).map(|axis| spread(&Vec::from_iter(data.sites.axis(axis)), Trend::Constant));
-        let spreads = Vec::from_iter(spreads);
+        let spreads = Vec::from_iter((0..data.sites.dimension()).map(|axis| spread(data.sites.axis(axis))));
         let axes = Vec::from_iter((0..spreads.len()).filter(|&axis| family.lengths.is_none() && spreads[axis] > 0.0));
         let lengths = (family.lengths.clone()).unwrap_or_else(|| {
             spreads.iter().map(|&spread| if spread > 0.0 { spread.max(1e-140) } else { 1.0 }).collect()
@@ -143,7 +136,12 @@ impl Search {
         let scatter =
             data.pools.iter().map(|pool| pool.scatter / pool.rows.len() as f64).sum::<f64>() / data.len() as f64;
         let known = if let NoiseRule::Known(deviation) = family.noise { deviation } else { 0.0 };
-        let unit = spread(&data.means(), family.trend).max(scatter.sqrt()).max(known).max(1e-150);
+        let size = if family.trend == Trend::None {
+            root_mean_square(&data.means())
+        } else {
+            spread(data.means().into_iter())
+        };
+        let unit = size.max(scatter.sqrt()).max(known).max(1e-150);
         let scale = Kernel { profile: family.profile, lengths: lengths.clone(), trend: family.trend }
             .largest(&data.sites.extent())
             / (data.pools.iter().map(|pool| pool.variance).sum::<f64>() / data.len() as f64);

@@ -1,74 +1,123 @@
 //! The planner: it alone decides what is supported, and by which method.
 
+mod folds;
 mod kernel;
+mod lipschitz;
+mod penalised;
+mod support;
 
+pub use support::class_for;
+
+use crate::bounds::evidence::Evidence;
+use crate::class::LeastNorm;
+use crate::class::domain::on_domain;
+use crate::class::lipschitz::LipschitzBall;
+use crate::class::penalty::Penalty;
 use crate::error::refuse;
 use crate::model::Fitted;
-use crate::text::{Exact, counted};
-use crate::{Class, Level, Matern, Monitor, Noise, Radius, Result, Samples, Settings};
+use crate::{Class, Domain, Error, Level, Loss, Monitor, Noise, Radius, Result, Samples, Settings, Sobolev, Space};
+
+/// A problem, with what every method needs of it.
+struct Job<'a> {
+    samples: &'a Samples,
+    settings: &'a Settings,
+    /// The class, with the keys that are chosen and not estimated.
+    class: Class,
+    /// The box, in coordinates.
+    domain: Domain,
+    /// The data as a proof sees them, if the noise is stated.
+    evidence: Option<Evidence>,
+    monitor: Monitor<'a>,
+}
 
 /// Fits one target, with settings that were checked and filled out for these samples.
 pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Fitted> {
-    kernel::fit(samples, settings, monitor)
+    let sides = settings.domain.as_ref().map_or_else(|| samples.sites().extent(), |domain| domain.sides().to_vec());
+    let job = Job {
+        samples,
+        settings,
+        class: support::chosen_class(settings, sides.len())?,
+        domain: Domain::new(sides)?,
+        evidence: settings.noise.is_stated().then(|| Evidence::new(samples, &settings.noise)).transpose()?,
+        monitor,
+    };
+    let holder = match job.class {
+        Class::Auto | Class::Matern(_) | Class::ThinPlate => return kernel::fit(&job),
+        _ if samples.schema().curved_input().is_some() => {
+            refuse!("the class {} takes no category and no place on the globe", job.class)
+        }
+        Class::Lipschitz { exponent } => Some(LipschitzBall { exponent, domain: None, is_capped: false }),
+        // On a convex domain, a bounded gradient is a Lipschitz constant.
+        Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), is_full }) => {
+            Some(LipschitzBall { exponent: 1.0, domain: Some(job.domain.clone()), is_capped: is_full })
+        }
+        _ => None,
+    };
+    let is_envelope = holder.is_some() && matches!(settings.space, None | Some(Space::Envelope));
+    if job.class.needs_domain() || !is_envelope {
+        job.check_domain()?;
+    }
+    if let Some(ball) = holder.as_ref().filter(|_| is_envelope) {
+        return lipschitz::fit(&job, ball);
+    }
+    let class = match job.class {
+        Class::Lipschitz { .. } => &Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), is_full: false }),
+        _ => &job.class,
+    };
+    let class = on_domain(class, &job.domain).ok_or(Error::Numerical("the class is not defined on this domain"))?;
+    penalised::fit(&job, &*class, holder.as_ref())
 }
 
-impl Settings {
-    /// Refuses settings that no samples could make sense of.
-    ///
-    /// # Errors
-    /// Says which setting is at fault, and what to state instead.
-    pub fn check(&self) -> Result<()> {
-        // Settings built in code are held to the same ranges as those that were typed.
-        self.class.to_string().parse::<Class>()?;
-        if let Some(Level::Number(_)) = self.noise.level() {
-            self.noise.to_string().parse::<Noise>()?;
+impl Job<'_> {
+    /// The loss, if it is stated in full.
+    fn penalty(&self) -> Option<Penalty> {
+        let Loss::Penalty { mu, alpha, beta } = self.settings.loss?;
+        Some(Penalty { mu: mu?, alpha, beta })
+    }
+
+    /// The noise as stated, or with the deviation that was found.
+    fn noise(&self, found: f64) -> Noise {
+        match &self.settings.noise {
+            Noise::Auto if found >= 1e-150 => Noise::Sd(Level::Number(found)),
+            Noise::Auto => Noise::None,
+            stated => stated.clone(),
         }
-        if !(0.5..1.0).contains(&self.level) {
-            refuse!(
-                "the level is a probability from 0.5 up to but not including 1, such as 0.95, not {}",
-                Exact(self.level)
-            );
+    }
+
+    fn is_first_order_line(&self) -> bool {
+        matches!(self.class, Class::Sobolev(Sobolev { order: Some(1), .. })) && self.domain.sides().len() == 1
+    }
+
+    /// Refuses a domain with no volume, and a site outside it.
+    fn check_domain(&self) -> Result<()> {
+        let (sites, names) = (self.samples.sites(), self.samples.inputs());
+        for (axis, (&[low, high], name)) in self.domain.sides().iter().zip(names).enumerate() {
+            if high - low < 1e-100 {
+                return Err(Error::Shape(format!(
+                    "the domain has no width in \"{name}\": state a wider domain, or leave that input out"
+                )));
+            }
+            let outside = sites.axis(axis).enumerate().filter(|(_, x)| !(low..=high).contains(x));
+            if let Some((index, value)) = outside.min_by_key(|&(index, _)| self.samples.row(index)) {
+                let reason = "lies outside the domain, where this class says nothing: widen the domain";
+                return Err(Error::Cell { row: self.samples.row(index), column: name.clone(), value, reason });
+            }
         }
-        let Some(radius) = self.radius else { return Ok(()) };
-        match (radius.to_string().parse()?, &self.noise, &self.class.missing_keys()[..]) {
-            (_, Noise::Auto | Noise::Proportional(_), _) => {
-                refuse!("a radius needs the noise to be stated too: none, max:L, rms:L or sd:L")
-            }
-            (Radius::Multiple(_), Noise::Sd(_), _) => {
-                refuse!(
-                    "a radius such as {radius} needs bounded noise: none, max:L or rms:L. With sd:L, state a number"
-                )
-            }
-            (Radius::Number(_), ..) if self.class == Class::Auto => {
-                refuse!("a radius bounds the norm of a class, so state the class too, or give a multiple such as 2x")
-            }
-            (Radius::Number(_), _, keys @ [_, ..]) => refuse!(
-                "the norm that the radius bounds depends on {}, which the class \"{}\" leaves out: state each, or give a \
-                 multiple such as 2x",
-                keys.join(", "),
-                self.class
-            ),
-            _ => Ok(()),
-        }
+        Ok(())
     }
 }
 
-/// The class with a length for each coordinate, if it is defined on that many. `inputs` names them for a message.
-pub fn class_for(class: &Class, dimension: usize, inputs: &str) -> Result<Class> {
-    let mut class = class.clone();
-    match &mut class {
-        Class::ThinPlate if dimension > 3 => {
-            refuse!(
-                "thin-plate takes one to three inputs, since bending energy bounds no value in more, but there are {}",
-                inputs
-            )
+/// The radius as a number, unless it is below one that the data are sure to need.
+fn resolve(radius: Radius, least: LeastNorm, needed: f64) -> Result<f64> {
+    match (radius, least.upper) {
+        (Radius::Number(radius), enough) if needed > radius => {
+            Err(Error::RadiusTooSmall { radius, least: least.lower, enough })
         }
-        Class::Matern(Matern { lengths: Some(lengths), .. }) => match lengths[..] {
-            [length] => *lengths = vec![length; dimension],
-            _ if lengths.len() == dimension => {}
-            _ => refuse!("the class gives {} for {}", counted(lengths.len(), "length"), inputs),
-        },
-        _ => {}
+        (Radius::Number(radius), _) => Ok(radius),
+        (Radius::Multiple(multiple), Some(upper)) => Ok(multiple * upper),
+        (Radius::Multiple(_), None) => Err(Error::Numerical(
+            "no function of this class could be made to fit the data, so there is no least norm to take a multiple of. \
+             Allow more noise, or choose a rougher class or a finer space",
+        )),
     }
-    Ok(class)
 }

@@ -19,6 +19,37 @@ pub enum Class {
     Matern(Matern),
     /// Functions of one to three inputs, normed by the root of their bending energy over the whole space.
     ThinPlate,
+    /// Functions normed by the least K with |f(x) − f(y)| ≤ K·|x − y|^exponent, in Euclidean distance.
+    Lipschitz {
+        /// The Hölder exponent, above 0 and at most 1.
+        exponent: f64,
+    },
+    /// Functions of one to three inputs, normed by the L_p norm of their derivatives on the domain.
+    Sobolev(Sobolev),
+    /// Functions of one to three inputs, normed by their coefficients in multilevel cubic B-splines on the domain.
+    Besov(Besov),
+}
+
+/// The keys of a Sobolev class. Those left out are chosen.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Sobolev {
+    /// The order of the derivatives, 1 or 2. Their Euclidean size is taken at each point.
+    pub order: Option<usize>,
+    /// The exponent, from 1 to ∞.
+    pub p: Option<f64>,
+    /// Whether the p-th power of the norm also adds those of the lower derivatives and of the function.
+    pub is_full: bool,
+}
+
+/// The keys of a Besov class. Those left out are chosen.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Besov {
+    /// The smoothness s, which need not be whole.
+    pub order: Option<f64>,
+    /// The exponent within a level, from 1 to ∞.
+    pub p: Option<f64>,
+    /// The exponent across levels, from 1 to ∞.
+    pub q: Option<f64>,
 }
 
 /// The keys of a Matérn class. Those left out are estimated.
@@ -66,13 +97,22 @@ keywords!(Trend, "a trend", { None => "none", Constant => "constant", Linear => 
 impl Class {
     /// The keys that the norm depends on and that are not stated.
     pub(crate) fn missing_keys(&self) -> Vec<&'static str> {
-        match self {
-            Self::Auto | Self::ThinPlate => Vec::new(),
+        let keys = match self {
+            Self::Auto | Self::ThinPlate | Self::Lipschitz { .. } => Vec::new(),
             Self::Matern(Matern { nu, lengths, trend }) => {
-                let keys = [("nu", nu.is_none()), ("length", lengths.is_none()), ("trend", trend.is_none())];
-                keys.into_iter().filter_map(|(key, missing)| missing.then_some(key)).collect()
+                vec![("nu", nu.is_none()), ("length", lengths.is_none()), ("trend", trend.is_none())]
             }
-        }
+            Self::Sobolev(Sobolev { order, p, .. }) => vec![("order", order.is_none()), ("p", p.is_none())],
+            Self::Besov(Besov { order, p, q }) => {
+                vec![("order", order.is_none()), ("p", p.is_none()), ("q", q.is_none())]
+            }
+        };
+        keys.into_iter().filter_map(|(key, missing)| missing.then_some(key)).collect()
+    }
+
+    /// Whether its functions live on the domain alone, so that the norm depends on it.
+    pub(crate) fn needs_domain(&self) -> bool {
+        matches!(self, Self::Sobolev(_) | Self::Besov(_))
     }
 }
 
@@ -80,6 +120,7 @@ impl FromStr for Class {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
+        const EXPONENT: &str = "a number of 1 or more, or inf";
         let mut spec = Spec::parse(text)?;
         let class = match spec.name.as_str() {
             "auto" => Self::Auto,
@@ -91,7 +132,26 @@ impl FromStr for Class {
                 })?,
                 trend: spec.take("trend", "none, constant or linear", |trend| trend.parse().ok())?,
             }),
-            name => refuse!("there is no class \"{name}\": the classes are auto, matern and thin-plate"),
+            "lipschitz" => Self::Lipschitz {
+                exponent: spec.number("exponent", "above 0 and at most 1", f64::MIN_POSITIVE..=1.0)?.unwrap_or(1.0),
+            },
+            "sobolev" => Self::Sobolev(Sobolev {
+                order: spec.take("order", "1 or 2 (the class besov takes other orders)", |order| {
+                    [1, 2].into_iter().find(|&whole| spec::number(order) == Some(whole as f64))
+                })?,
+                p: spec.number("p", EXPONENT, 1.0..=f64::INFINITY)?,
+                is_full: spec
+                    .take("norm", "semi or full", |norm| ["semi", "full"].iter().position(|&word| word == norm))?
+                    == Some(1),
+            }),
+            "besov" => Self::Besov(Besov {
+                order: spec.number("order", "above 0 and at most 10", f64::MIN_POSITIVE..=10.0)?,
+                p: spec.number("p", EXPONENT, 1.0..=f64::INFINITY)?,
+                q: spec.number("q", EXPONENT, 1.0..=f64::INFINITY)?,
+            }),
+            name => refuse!(
+                "there is no class \"{name}\": the classes are auto, matern, thin-plate, lipschitz, sobolev and besov"
+            ),
         };
         spec.finish(class)
     }
@@ -102,6 +162,14 @@ impl fmt::Display for Class {
         match self {
             Self::Auto => f.write_str("auto"),
             Self::ThinPlate => f.write_str("thin-plate"),
+            Self::Lipschitz { exponent } => spec::write(f, "lipschitz", &[spec::key("exponent", Some(*exponent))]),
+            Self::Sobolev(Sobolev { order, p, is_full }) => {
+                let order = ("order", order.map(|order| order.to_string()));
+                spec::write(f, "sobolev", &[order, spec::key("p", *p), ("norm", is_full.then(|| "full".into()))])
+            }
+            Self::Besov(Besov { order, p, q }) => {
+                spec::write(f, "besov", &[spec::key("order", *order), spec::key("p", *p), spec::key("q", *q)])
+            }
             Self::Matern(Matern { nu, lengths, trend }) => {
                 let list = |lengths: &Vec<f64>| Vec::from_iter(lengths.iter().map(|&x| Exact(x).to_string())).join("/");
                 let keys = [

@@ -1,14 +1,18 @@
 //! Everything that a fit is told besides the samples.
 
 mod class;
+mod loss;
 mod noise;
+mod space;
 
 use std::fmt;
 use std::str::FromStr;
 
 pub use class::*;
+pub use loss::Loss;
 pub use noise::{Level, Noise};
 use serde::{Deserialize, Serialize};
+pub use space::Space;
 
 use super::Domain;
 use super::spec::{self, stored_as_text};
@@ -27,6 +31,10 @@ pub struct Settings {
     pub noise: Noise,
     /// The box of interest; that of the samples if none is given.
     pub domain: Option<Domain>,
+    /// Where the fit is sought; chosen to be near optimal if none is given.
+    pub space: Option<Space>,
+    /// What the fit minimises; chosen to be near optimal if none is given.
+    pub loss: Option<Loss>,
     /// The probability that bounds which are not guaranteed should hold with.
     pub level: f64,
     /// Seeds every random choice.
@@ -35,7 +43,16 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { class: Class::Auto, radius: None, noise: Noise::Auto, domain: None, level: 0.95, seed: 0 }
+        Self {
+            class: Class::Auto,
+            radius: None,
+            noise: Noise::Auto,
+            domain: None,
+            space: None,
+            loss: None,
+            level: 0.95,
+            seed: 0,
+        }
     }
 }
 
@@ -89,6 +106,13 @@ mod tests {
     fn specs_print_as_they_are_read() {
         reads_back::<Class>(&["auto", "thin-plate", "matern", "matern:nu=inf,length=0.3/1e-9,trend=linear"]);
         reads_back::<Noise>(&["auto", "none", "max:0.1", "rms:1e-12", "sd:error (m)"]);
+        reads_back::<Class>(&[
+            "lipschitz:exponent=0.5",
+            "sobolev:order=1,p=inf,norm=full",
+            "besov:order=1.2,p=1,q=inf",
+        ]);
+        reads_back::<Space>(&["kernel", "linear", "linear:cells=4/5", "spline:degree=3,cells=60", "wavelet:levels=7"]);
+        reads_back::<Loss>(&["penalty:mu=0,alpha=2,beta=1.5", "penalty:alpha=1,beta=1"]);
         reads_back::<Radius>(&["0", "2.5", "1.5x"]);
         reads_back::<Domain>(&["-1:1,0:1e20"]);
         assert_eq!(" Matern: NU = 1.50 ".parse::<Class>().unwrap().to_string(), "matern:nu=1.5");

@@ -1,0 +1,141 @@
+//! A certificate, and the norm that it is in.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::Serialize;
+
+use crate::error::refuse;
+use crate::problem::spec::{self, stored_as_text};
+use crate::text::{Digits, Exact, paragraph};
+use crate::{Basis, Domain, Error, Result};
+
+/// The L_q norm over the domain, in the table's units, for 1 ≤ q ≤ ∞. Written `l2`, `l1.5` or `sup`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Norm(f64);
+
+impl Norm {
+    /// The largest size anywhere.
+    pub const SUP: Self = Self(f64::INFINITY);
+    /// The root of the integral of the square.
+    pub const L2: Self = Self(2.0);
+
+    /// Its q.
+    pub fn exponent(self) -> f64 {
+        self.0
+    }
+}
+
+impl FromStr for Norm {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let word = text.trim().to_lowercase();
+        match word.strip_prefix('l').and_then(spec::number) {
+            _ if word == "sup" => Ok(Self::SUP),
+            Some(q) if (1.0..=100.0).contains(&q) || q == f64::INFINITY => Ok(Self(q)),
+            _ => refuse!("a norm is sup, or l with an exponent from 1 to 100 as in l2 or l1.5, not \"{text}\""),
+        }
+    }
+}
+
+impl fmt::Display for Norm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if *self == Self::SUP { f.write_str("sup") } else { write!(f, "l{}", Exact(self.0)) }
+    }
+}
+stored_as_text!(Norm);
+
+/// How near a model comes to the least worst-case error that any method can have on its data.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Certificate {
+    /// The norm of the errors.
+    pub norm: Norm,
+    /// The box that it is taken over.
+    pub domain: Option<Domain>,
+    /// What the model's class and noise promise. With `confidence`, the figures hold for Gaussian errors whose root mean
+    /// square is no larger than it is with probability `level`.
+    pub basis: Basis,
+    /// That probability.
+    pub level: f64,
+    /// A bracket on the Chebyshev radius of the functions that fit. Its lower end is half the distance of two witnesses.
+    pub optimal_error: [f64; 2],
+    /// A bound on this model's distance from any function that fits.
+    pub error: f64,
+    /// `error` over the lower end: the model is optimal to within this factor.
+    pub constant: f64,
+    /// Whether the integrals and the largest values were estimated from random sites. If so, nothing here is proved.
+    pub sampled: bool,
+    /// By how much the witnesses miss the noise's set, for rounding; none if no witnesses were found.
+    pub witness_misfit: Option<f64>,
+    /// The same bracket for data that may be further off by each ε.
+    pub inflated: Vec<Inflated>,
+}
+
+/// The Chebyshev radius once the data may be further off by `epsilon`, in root mean square.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Inflated {
+    /// ε.
+    pub epsilon: f64,
+    /// A bracket on R(K(w, ε)).
+    pub optimal_error: [f64; 2],
+}
+
+impl fmt::Display for Certificate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let bracket = |[low, high]: [f64; 2]| format!("between {} and {}", Digits::down(low), Digits::up(high));
+        let domain = self.domain.as_ref().map_or(String::new(), |domain| format!(" over {domain}"));
+        paragraph(f, "Norm", &format!("{}{domain}.", self.norm))?;
+        paragraph(
+            f,
+            "Optimal",
+            &format!("The least worst-case error that any method can have is {}.", bracket(self.optimal_error)),
+        )?;
+        let ratio = match self.witness_misfit {
+            _ if self.constant.is_finite() => {
+                format!("That is within {} times the optimal error.", Digits::up(self.constant))
+            }
+            Some(_) => "The witnesses coincide, so no ratio to the optimal error is known.".into(),
+            None => {
+                "No two functions were found that fit within the radius, so no ratio to the optimal error is known."
+                    .into()
+            }
+        };
+        paragraph(
+            f,
+            "Model",
+            &format!("This model's worst-case error is at most {}. {ratio}", Digits::up(self.error)),
+        )?;
+        for Inflated { epsilon, optimal_error } in &self.inflated {
+            paragraph(
+                f,
+                "Inflated",
+                &format!(
+                    "With the data off by a further {}, the optimal error is {}.",
+                    Exact(*epsilon),
+                    bracket(*optimal_error)
+                ),
+            )?;
+        }
+        let mut basis = match self.basis {
+            Basis::Confidence => format!(
+                "confidence. The figures hold for errors as small as they are with probability {}.",
+                Exact(self.level)
+            ),
+            Basis::Assumed => {
+                "assumed. The figures hold if the radius, which was taken from the data, is right.".into()
+            }
+            basis => format!("{basis}. The figures hold for the stated class, radius and noise."),
+        };
+        if self.sampled {
+            basis += " With more than three inputs they are sampled at random sites: estimates, not proofs.";
+        }
+        if let Some(misfit) = self.witness_misfit.filter(|&misfit| misfit > 0.0) {
+            basis +=
+                &format!(" The lower end rests on two functions that fit the data to within {}.", Digits::up(misfit));
+        }
+        paragraph(f, "Basis", &basis)
+    }
+}

@@ -1,0 +1,289 @@
+//! Brackets on the Chebyshev radius R(K_w): the least worst-case error that any method can have on the data.
+//!
+//! From below it is half the distance of two witnesses, functions of the class that fit. From above it is the worst
+//! error of any one function: the model's, or the midpoint of the bounds, whose error is their half-width.
+
+mod cells;
+mod certificate;
+mod sampled;
+
+use cells::{Job, Outcome, Surface, Task};
+pub use certificate::{Certificate, Inflated, Norm};
+
+use crate::bounds::evidence::{Evidence, Law};
+use crate::class::{Aim, Prover};
+use crate::error::refuse;
+use crate::model::Bounds;
+use crate::numeric::parallel;
+use crate::numeric::rounding::Enclosure;
+use crate::space::function::{Function, Variation, Within};
+use crate::{Domain, Error, Level, Model, Monitor, Noise, Radius, Result, Samples, Settings, Sites, fit_with};
+
+/// Cells are used in up to this many dimensions.
+const MOST_PROVED: usize = 3;
+/// Witnesses count only if they miss the data by less than this share of their distance.
+const NEGLIGIBLE: f64 = 1e-3;
+
+/// Two functions of a model's class that fit its data and lie far apart. No method can be near both.
+#[derive(Debug, Clone)]
+pub struct Witnesses {
+    pair: [Function; 2],
+    dimension: usize,
+    misfit: f64,
+}
+
+impl Witnesses {
+    /// The values of the lower and of the higher function, with NaN where a site has a gap.
+    ///
+    /// # Errors
+    /// If the sites have another dimension than the model's.
+    pub fn values(&self, sites: &Sites) -> Result<[Vec<f64>; 2]> {
+        if sites.dimension() != self.dimension {
+            return Err(Error::Shape(format!(
+                "the model has {} inputs, but the query has {}",
+                self.dimension,
+                sites.dimension()
+            )));
+        }
+        let whole = Vec::from_iter((0..sites.len()).filter(|&row| sites.get(row).iter().all(|x| x.is_finite())));
+        Ok(self.pair.each_ref().map(|function| {
+            let mut all = vec![f64::NAN; sites.len()];
+            whole
+                .iter()
+                .zip(function.values(&sites.select(whole.iter().copied())))
+                .for_each(|(&row, value)| all[row] = value);
+            all
+        }))
+    }
+
+    /// By how much they miss the noise's set, for rounding.
+    pub fn misfit(&self) -> f64 {
+        self.misfit
+    }
+}
+
+impl Model {
+    /// Brackets the least worst-case error that any method can have on this model's data, and bounds the model's own.
+    /// Each of `inflations` adds the bracket for data that may be further off by that much, in root mean square.
+    ///
+    /// # Errors
+    /// If the model has no radius, or an inflation is negative.
+    pub fn certify(&self, norm: Norm, inflations: &[f64], monitor: Monitor) -> Result<Certificate> {
+        if let Some(epsilon) = inflations.iter().find(|epsilon| !(0.0..1e100).contains(*epsilon)) {
+            refuse!("an inflation is a size of error, so 0 or more, not {epsilon}");
+        }
+        let certifier = Certifier::new(self, norm, monitor)?;
+        let widest = certifier.widest()?;
+        let ([high, error], (low, witnesses)) = (certifier.above(&widest)?, certifier.below(&widest.peak)?);
+        // A sampled peak can fall short of a witness, which is then the better estimate.
+        let [high, error] = [high, error].map(|figure| figure.max(low));
+        let inflated = inflations.iter().map(|&epsilon| {
+            let bracket = if epsilon == 0.0 { [low, high] } else { certifier.inflated(epsilon)? };
+            Ok(Inflated { epsilon, optimal_error: [bracket[0].max(low), bracket[1]] })
+        });
+        Ok(Certificate {
+            norm,
+            domain: self.settings().domain.clone(),
+            basis: self.basis(crate::Interval::Function),
+            level: self.settings().level,
+            optimal_error: [low, high],
+            error,
+            constant: if low > 0.0 { (error / low).next_up() } else { f64::INFINITY },
+            sampled: certifier.domain.sides().len() > MOST_PROVED,
+            witness_misfit: witnesses.map(|witnesses| witnesses.misfit),
+            inflated: inflated.collect::<Result<_>>()?,
+        })
+    }
+
+    /// The two functions behind the lower end of [`Model::certify`].
+    ///
+    /// # Errors
+    /// If the model has no radius, or no function within it could be made to fit the data.
+    pub fn witnesses(&self, norm: Norm, monitor: Monitor) -> Result<Witnesses> {
+        let certifier = Certifier::new(self, norm, monitor)?;
+        certifier.witnesses(&certifier.widest()?.peak)?.ok_or(Error::Numerical(
+            "no two functions were found that fit the data within the radius, which may be very near the least norm",
+        ))
+    }
+}
+
+struct Certifier<'a> {
+    model: &'a Model,
+    radius: f64,
+    evidence: Evidence,
+    prover: Box<dyn Prover>,
+    domain: Domain,
+    norm: Norm,
+    monitor: Monitor<'a>,
+}
+
+impl<'a> Certifier<'a> {
+    fn new(model: &'a Model, norm: Norm, monitor: Monitor<'a>) -> Result<Self> {
+        let (Bounds::Proved { radius, ball }, settings) = (&model.fitted().bounds, model.settings()) else {
+            return Err(Error::Shape(
+                "this model has no radius, so there is no worst case to speak of: fit it with a radius and a stated noise".into(),
+            ));
+        };
+        if model.samples().schema().curved_input().is_some() {
+            return Err(Error::Shape(
+                "a norm is taken over a box, which a category or a place on the globe is not".into(),
+            ));
+        }
+        let evidence = Evidence::new(model.samples(), &settings.noise)?.bounded(settings.level);
+        let domain = Domain::new(
+            settings.domain.as_ref().map_or_else(|| evidence.sites.extent(), |domain| domain.sides().to_vec()),
+        )?;
+        let prover = ball.prover(evidence.clone(), *radius, settings.level)?;
+        Ok(Self { model, radius: *radius, evidence, prover, domain, norm, monitor })
+    }
+
+    fn measure(&self, surfaces: [&dyn Surface; 2], task: Task, exponent: f64, effort: usize) -> Result<Outcome> {
+        let job = Job { surfaces, task, domain: &self.domain, exponent, effort, monitor: self.monitor };
+        if self.domain.sides().len() <= MOST_PROVED { job.run() } else { sampled::estimate(&job) }
+    }
+
+    /// The norms of the half-width and of the model's worst error.
+    fn bounds_in(&self, exponent: f64, effort: usize) -> Result<Outcome> {
+        let figures =
+            |[bounds, fit]: [Enclosure; 2]| [((bounds.high - bounds.low) / 2.0).max(0.0), (bounds - fit).magnitude()];
+        self.measure(
+            [&Bands(&*self.prover), &Graph::of(&self.model.fitted().predictor)],
+            Task::Above(figures),
+            exponent,
+            effort,
+        )
+    }
+
+    fn widest(&self) -> Result<Outcome> {
+        self.bounds_in(f64::INFINITY, self.prover.effort() / if self.norm == Norm::SUP { 1 } else { 4 })
+    }
+
+    fn aim<'b>(&'b self, widest: &'b [f64]) -> Aim<'b> {
+        Aim { exponent: self.norm.exponent(), domain: &self.domain, widest }
+    }
+
+    /// Upper bounds on the optimal error and on the model's.
+    fn above(&self, widest: &Outcome) -> Result<[f64; 2]> {
+        let [half_width, mut error] = if self.norm == Norm::SUP {
+            widest.bounds
+        } else {
+            self.bounds_in(self.norm.exponent(), self.prover.effort())?.bounds
+        };
+        if self.norm != Norm::SUP && error.is_finite() {
+            error = error.min(
+                self.prover.distance_bound(&self.model.fitted().predictor, &self.aim(&widest.peak))?.unwrap_or(error),
+            );
+        }
+        Ok([half_width.min(error), error])
+    }
+
+    fn witnesses(&self, widest: &[f64]) -> Result<Option<Witnesses>> {
+        self.monitor.report("finding witnesses", 0, None)?;
+        let Some(pair) = self.prover.witnesses(&self.aim(widest))? else { return Ok(None) };
+        let outside = |function: &Function| {
+            self.evidence.outside(&self.evidence.errors_of(&function.values(&self.evidence.sites)))
+        };
+        let misfit = outside(&pair[0]).max(outside(&pair[1]));
+        Ok((misfit <= 100.0 * self.evidence.tolerance()).then_some(Witnesses { pair, dimension: widest.len(), misfit }))
+    }
+
+    /// A lower bound on the optimal error, and the witnesses that it rests on.
+    fn below(&self, widest: &[f64]) -> Result<(f64, Option<Witnesses>)> {
+        let Some(witnesses) = self.witnesses(widest)? else { return Ok((0.0, None)) };
+        let [low, high] = witnesses.pair.each_ref().map(Graph::of);
+        let point = Vec::from_iter(widest.iter().map(|&x| [x, x]));
+        let [at_low, at_high] = [&low, &high].map(|graph| match graph.within(&point) {
+            Within::Range(range) => range,
+            Within::Near(slack) => {
+                Enclosure::exact(graph.function.values(&Sites::from_flat(widest.len(), widest.to_vec()))[0])
+                    .widen(slack)
+            }
+        });
+        let peak = ((at_high - at_low).low / 2.0).max(0.0);
+        let half = match self.norm {
+            _ if witnesses.misfit > NEGLIGIBLE * peak.max(self.evidence.tolerance()) => 0.0,
+            Norm::SUP => peak,
+            norm => self.measure([&low, &high], Task::GapBelow, norm.exponent(), witnesses.pair[0].effort())?.bounds[0],
+        };
+        drop((low, high));
+        Ok((half, Some(witnesses)))
+    }
+
+    /// The noise's set plus a ball lies between two sets of the stated kinds, which give the two ends.
+    fn inflated(&self, epsilon: f64) -> Result<[f64; 2]> {
+        let Self { model, evidence, .. } = self;
+        let (least, most) = match (model.samples().levels(), model.settings().noise.level()) {
+            (Some(column), _) => column
+                .values
+                .iter()
+                .fold((f64::INFINITY, 0.0), |(least, most), level| (level.min(least), level.max(most))),
+            (_, Some(&Level::Number(level))) => (level, level),
+            _ => (0.0, 0.0),
+        };
+        let rows = (model.samples().len() as f64).sqrt();
+        let scale = if let Law::Together(length) = evidence.law { length / rows } else { 1.0 };
+        let outer = Noise::Rms(Level::Number(scale * most + epsilon));
+        let inner = match evidence.law {
+            Law::Each if !evidence.is_exact() => Noise::Max(Level::Number(least + epsilon)),
+            _ => Noise::Rms(Level::Number(scale * least + epsilon)),
+        };
+        let plain = Samples::new(model.samples().sites().clone(), model.samples().values().clone())?;
+        let refit = |noise: &Noise| {
+            let (class, radius) = (model.fitted().class.clone(), Some(Radius::Number(self.radius)));
+            let settings = Settings {
+                class,
+                radius,
+                noise: noise.clone(),
+                domain: Some(self.domain.clone()),
+                ..Settings::default()
+            };
+            fit_with(plain.clone(), &settings, self.monitor)
+        };
+        let wide = refit(&outer)?;
+        let certifier = Certifier::new(&wide, self.norm, self.monitor)?;
+        let widest = certifier.widest()?;
+        let low = match inner == outer {
+            true => certifier.below(&widest.peak)?.0,
+            false => Certifier::new(&refit(&inner)?, self.norm, self.monitor)?.below(&widest.peak)?.0,
+        };
+        Ok([low, certifier.above(&widest)?[0].max(low)])
+    }
+}
+
+/// The proved bounds, as a surface.
+struct Bands<'a>(&'a dyn Prover);
+
+impl Surface for Bands<'_> {
+    fn at(&self, sites: &Sites) -> Result<Vec<Enclosure>> {
+        let blocks = parallel::map(parallel::ranges(sites.len(), self.0.block_size()), |block| {
+            self.0.bands(&sites.select(block))
+        });
+        Ok(blocks.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().map(|band| band.centre).collect())
+    }
+
+    fn within(&self, cell: &[[f64; 2]]) -> Within {
+        self.0.within(cell)
+    }
+}
+
+/// A function, as a surface.
+struct Graph<'a> {
+    function: &'a Function,
+    variation: Variation<'a>,
+}
+
+impl<'a> Graph<'a> {
+    fn of(function: &'a Function) -> Self {
+        Self { function, variation: function.variation() }
+    }
+}
+
+impl Surface for Graph<'_> {
+    fn at(&self, sites: &Sites) -> Result<Vec<Enclosure>> {
+        Ok(self.function.values(sites).into_iter().map(Enclosure::exact).collect())
+    }
+
+    fn within(&self, cell: &[[f64; 2]]) -> Within {
+        (self.variation)(cell)
+    }
+}

@@ -1,0 +1,236 @@
+//! The longest axis of the set of functions that fit: a bound on it in L₂, and witnesses along it.
+//!
+//! Let e be the difference of a function that fits from the fitted one, and ρ a bound on its norm. Weights A on the
+//! data leave of e's values on a grid a part whose covariance C is known, so that their trapezoid norm is at most
+//! ρ·√λmax(C) plus what the misfit and the noise carry through A. The kernel's modulus bounds e between the nodes.
+
+use optrec_dense::{Cholesky, Matrix};
+
+use super::audit::{Auditor, Functionals};
+use super::least::Least;
+use super::system::System;
+use crate::bounds::evidence::{Evidence, Law};
+use crate::bounds::verify;
+use crate::class::Aim;
+use crate::numeric::parallel;
+use crate::numeric::rounding::{self, Enclosure, UNIT, above};
+use crate::numeric::simd::{dot, largest};
+use crate::space::grid;
+use crate::space::kernel_sum::KernelSum;
+use crate::{Monitor, Result, Sites};
+
+/// Nodes of the grid, whose covariance is factored.
+const NODES: f64 = 1800.0;
+/// Past this q, one peak is a better witness than the longest axis in L₂.
+const PEAKED: f64 = 8.0;
+
+#[derive(Clone, Copy)]
+pub struct Ball<'a> {
+    pub auditor: &'a Auditor,
+    pub evidence: &'a Evidence,
+    /// In the kernel's own norm.
+    pub radius: f64,
+}
+
+/// A grid, the weights of each node, and the covariance that they leave, scaled by the roots of the nodes' volumes.
+struct Remainder {
+    nodes: Sites,
+    volumes: Vec<f64>,
+    /// The sides of a cell.
+    sides: Vec<f64>,
+    cross: Matrix,
+    weights: Matrix,
+    covariance: Matrix,
+}
+
+impl Ball<'_> {
+    /// A ridge at which the noise and the radius weigh about the same.
+    fn ridge(&self) -> f64 {
+        let length = if let Law::Together(length) = self.evidence.law { length } else { 1.0 };
+        (length * self.evidence.typical_level() / self.radius).powi(2).min(1e6)
+    }
+
+    fn system(&self) -> Result<System> {
+        let (variances, least) = (
+            self.evidence.relative_variances(),
+            2.0 * self.auditor.padding(self.evidence.len()) * self.auditor.scale(),
+        );
+        System::new(&self.auditor.kernel, &self.evidence.sites, |i| self.ridge() * variances[i] + least)
+    }
+
+    fn remainder(&self, system: &System, aim: &Aim) -> Option<Remainder> {
+        let (kernel, box_sides) = (&self.auditor.kernel, aim.domain.sides());
+        if box_sides.len() > 3 || box_sides.iter().any(|[low, high]| low >= high) {
+            return None;
+        }
+        let shape = grid::shape(
+            &Vec::from_iter(box_sides.iter().zip(&kernel.lengths).map(|([low, high], length)| (high - low) / length)),
+            NODES,
+        );
+        let cuts = Vec::from_iter(box_sides.iter().zip(shape).map(|(&side, cells)| grid::cuts(side, cells)));
+        let (nodes, volumes) = grid::product(&Vec::from_iter(cuts.iter().map(|cuts| grid::trapezoid(cuts))));
+        let sides =
+            cuts.iter().map(|cuts| cuts.windows(2).fold(0.0, |most, cell| (cell[1] - cell[0]).max(most))).collect();
+        let cross = system.translates.cross(&nodes);
+        let weights = system.weights(&nodes, cross.clone());
+        // C = K − AᵀH − HᵀA, with H = X − G·A/2.
+        let mut half = system.translates.gram().symmetric_times(&weights);
+        half.columns_mut()
+            .zip(cross.columns())
+            .for_each(|(half, cross)| half.iter_mut().zip(cross).for_each(|(h, x)| *h = x - *h / 2.0));
+        let (mixed, mut covariance) = (weights.transposed_times(&half), kernel.at(&nodes).gram());
+        for (j, column) in covariance.columns_mut().enumerate() {
+            for (i, entry) in column.iter_mut().enumerate().skip(j) {
+                *entry = (*entry - mixed[(i, j)] - mixed[(j, i)]) * volumes[i].sqrt() * volumes[j].sqrt();
+            }
+        }
+        Some(Remainder { nodes, volumes, sides, cross, weights, covariance })
+    }
+
+    /// A bound on the L_q distance from a sum on the data's sites to any function that fits, for q ≤ 2.
+    pub fn distance_bound(&self, centre: &KernelSum, aim: &Aim) -> Result<Option<f64>> {
+        let Self { auditor, evidence, radius } = *self;
+        let mut c = centre.weights.to_vec();
+        if centre.centres != evidence.sites {
+            c = vec![0.0; evidence.len()];
+            for (site, weight) in centre.centres.iter().zip(centre.weights.iter()) {
+                let Some(row) = evidence.sites.find_sorted(site) else { return Ok(None) };
+                c[row] += weight;
+            }
+        }
+        if aim.exponent > 2.0 || centre.kernel != auditor.kernel {
+            return Ok(None);
+        }
+        let system = self.system()?;
+        let Some(Remainder { nodes, volumes, sides, cross, weights, covariance }) = self.remainder(&system, aim) else {
+            return Ok(None);
+        };
+
+        let (own, exact) = (auditor.size_of(&evidence.sites, &c), Enclosure::exact);
+        let spare = exact(radius) * exact(radius) + exact(own.norm) * exact(own.norm)
+            - exact(2.0) * verify::combination(evidence, &c, own);
+        let spare = above(spare.high.max(0.0).sqrt(), 1).min(above(radius + own.norm, 1));
+        // How far the fit's computed values may be from those of the sum that exactly annuls the trend.
+        let fuzz = centre.norm_and_rounding().1
+            + own.repair
+                * auditor.kernel.largest(
+                    &[aim.domain.sides(), &evidence.sites.extent()]
+                        .into_iter()
+                        .fold(vec![[f64::INFINITY, f64::NEG_INFINITY]; sides.len()], |hull, other| {
+                            hull.iter().zip(other).map(|(a, b)| [a[0].min(b[0]), a[1].max(b[1])]).collect()
+                        }),
+                );
+        let misfits = evidence.with_values(evidence.errors_of(&centre.values(&evidence.sites)));
+
+        let functionals =
+            Functionals::new(system.translates.gram(), auditor.monomials.at(&evidence.sites), evidence.len());
+        let misses = auditor.misses(&functionals, &nodes, &cross, &weights);
+        let (mut carried, mut padding) = (0.0, 0.0_f64);
+        for (j, (weights, miss)) in weights.columns().zip(misses).enumerate() {
+            let through = verify::combination(&misfits, weights, miss).magnitude()
+                + 2.0 * fuzz * (1.0 + rounding::sum_of_sizes(weights));
+            carried += volumes[j] * through * through;
+            padding = padding.max(miss.norm * miss.norm - covariance[(j, j)] / volumes[j]);
+        }
+        // A mix of the nodes with unit length has weights no larger than the root of the volume times the largest.
+        let volume: f64 = volumes.iter().sum();
+        let top = top_eigenvalue_above(&covariance) + 8.0 * padding * volume;
+        let bound = spare * (top.sqrt() + auditor.kernel.modulus(sides.into_iter()) * volume.sqrt()) + carried.sqrt();
+        Ok(Some(above(bound * volume.powf(aim.exponent.recip() - 0.5), 4 * volumes.len())))
+    }
+
+    /// The function of least distance to t·φ that fits is extreme along φ, among those of its own norm. So each witness
+    /// searches for the t at which that norm is the radius.
+    pub fn witnesses(&self, aim: &Aim) -> Result<Option<[KernelSum; 2]>> {
+        let (Self { auditor, evidence, radius }, system) = (*self, self.system()?);
+        let (probes, pulls, weights) = match (aim.exponent <= PEAKED).then(|| self.remainder(&system, aim)).flatten() {
+            Some(Remainder { nodes, volumes, weights, covariance, .. }) => {
+                let pulls = Vec::from_iter(
+                    top_eigenvector(&covariance).1.iter().zip(&volumes).map(|(u, volume)| u * volume.sqrt()),
+                );
+                (nodes, pulls, weights)
+            }
+            None => {
+                let site = Sites::from_flat(aim.widest.len(), aim.widest.to_vec());
+                (site.clone(), vec![1.0], system.weights(&site, system.translates.cross(&site)))
+            }
+        };
+        let centres =
+            Sites::from_flat(probes.dimension(), [evidence.sites.coordinates(), probes.coordinates()].concat());
+        let nearest = |values: Vec<f64>| -> Result<(KernelSum, bool)> {
+            let (sum, fits) = match evidence.is_exact() {
+                true => (system.fit(&values), true),
+                false => Least::new(&auditor.kernel, &evidence.with_values(values), self.ridge(), Monitor::default())
+                    .map(|least| (least.sum, least.fits))?,
+            };
+            Ok((
+                KernelSum {
+                    centres: centres.clone(),
+                    weights: sum.weights.iter().copied().chain(vec![0.0; pulls.len()]).collect(),
+                    ..sum
+                },
+                fits,
+            ))
+        };
+        let (base, fits) = nearest(evidence.values.to_vec())?;
+        let spare = radius * radius - base.inner(&base);
+        if !fits || spare.is_nan() || spare < 0.0 {
+            return Ok(None);
+        }
+        let balance = weights.times(&Matrix::from_column(&pulls));
+        let direction = KernelSum {
+            weights: balance.column(0).iter().map(|a| -a).chain(pulls.iter().copied()).collect(),
+            ..base.plus(-1.0, &base)
+        };
+        let at_sites = direction.values(&evidence.sites);
+        let pair = parallel::map([-1.0, 1.0], |side| {
+            let (mut logarithm, mut last, mut far) =
+                ((spare / direction.inner(&direction).max(1e-300)).ln() / 2.0, None::<(f64, f64)>, base.clone());
+            for _ in 0..10 {
+                let t = side * logarithm.exp();
+                let (rest, fits) =
+                    nearest(evidence.values.iter().zip(&at_sites).map(|(value, moved)| value - t * moved).collect())?;
+                if !fits {
+                    break;
+                }
+                far = rest.plus(t, &direction);
+                let lacking = (spare / (far.inner(&far) - radius * radius + spare).max(1e-9 * spare)).ln() + 0.01;
+                if lacking.is_nan() || lacking.abs() <= 0.01 {
+                    break;
+                }
+                let slope = last.map_or(2.0, |(before, was)| ((was - lacking) / (logarithm - before)).clamp(0.3, 4.0));
+                last = Some((logarithm, lacking));
+                logarithm += (lacking / slope).clamp(-3.0, 3.0);
+            }
+            let margins = [1e-9, 1e-6, 1e-4, 1e-2, 0.1].into_iter();
+            Ok(margins
+                .map(|margin| base.toward(&far, radius * (1.0 - margin)).pruned())
+                .find(|sum| sum.norm_and_rounding().0 <= radius))
+        });
+        Ok(pair.into_iter().collect::<Result<Option<Vec<_>>>>()?.and_then(|pair| pair.try_into().ok()))
+    }
+}
+
+/// The power method, from a start that leans towards the largest variance.
+fn top_eigenvector(matrix: &Matrix) -> (f64, Vec<f64>) {
+    let diagonal = Vec::from_iter((0..matrix.height()).map(|i| matrix[(i, i)].max(0.0)));
+    let (top, mut value) = (largest(&diagonal).max(f64::MIN_POSITIVE), 0.0);
+    let mut vector = Vec::from_iter(diagonal.iter().map(|entry| (entry / top).powi(2) + 1e-6));
+    for _ in 0..80 {
+        let image =
+            Vec::from_iter(matrix.symmetric_times(&Matrix::from_column(&vector)).column(0).iter().map(|x| x / top));
+        value = dot(&image, &image).sqrt().max(f64::MIN_POSITIVE);
+        vector = image.iter().map(|x| x / value).collect();
+    }
+    (value * top, vector)
+}
+
+/// If μ·I − C has a Cholesky factor in floating point, no eigenvalue of C exceeds μ by more than its backward error.
+fn top_eigenvalue_above(matrix: &Matrix) -> f64 {
+    let (estimate, size) = (top_eigenvector(matrix).0, matrix.height());
+    let is_above = |&limit: &f64| {
+        Cholesky::new(Matrix::from_fn(size, size, |i, j| f64::from(i == j) * limit - matrix[(i, j)])).is_some()
+    };
+    let limit = [1.01, 1.1, 2.0, 16.0].map(|factor| factor * estimate).into_iter().find(is_above);
+    limit.map_or(f64::INFINITY, |limit| limit * (1.0 + 8.0 * UNIT * ((size + 2) as f64).powi(2)))
+}

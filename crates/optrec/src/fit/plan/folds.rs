@@ -1,0 +1,91 @@
+//! Rows left out, to choose a setting and to calibrate fits that have no shortcut for it.
+
+use crate::bounds::calibrate::Calibration;
+use crate::bounds::distance::{ByDistance, Ruler, Unseen};
+use crate::bounds::evidence::Evidence;
+use crate::model::{Bounds, Deviation};
+use crate::numeric::norms::norm;
+use crate::numeric::random;
+use crate::space::function::Function;
+use crate::{Result, Settings};
+
+const FOLDS: usize = 5;
+/// No more sites than about this are left out in all.
+const MOST_SITES: usize = 1000;
+
+/// Some data without a few sites, and the rows at those.
+pub struct Fold {
+    pub kept: Evidence,
+    pub held: Evidence,
+    /// The relative variances of the rows held, in the whole data.
+    variances: Vec<f64>,
+}
+
+/// Up to five folds. There are none if all rows share one site.
+pub fn folds(data: &Evidence, seed: u64) -> Vec<Fold> {
+    let runs = Vec::from_iter(data.sites.runs());
+    let (order, weights) = (random::shuffled(runs.len(), seed, "folds"), data.weights());
+    let size = runs.len().div_ceil(FOLDS).min(MOST_SITES);
+    let fold = |sites: &[usize]| {
+        let mut is_held = vec![false; data.len()];
+        sites.iter().for_each(|&site| is_held[runs[site].clone()].fill(true));
+        let (held, kept): (Vec<_>, Vec<_>) = (0..data.len()).partition(|&row| is_held[row]);
+        Fold {
+            kept: data.part(&kept),
+            held: data.part(&held),
+            variances: held.iter().map(|&row| weights[row].recip()).collect(),
+        }
+    };
+    order.chunks(size).take(MOST_SITES.div_ceil(size)).filter(|_| runs.len() > 1).map(fold).collect()
+}
+
+impl Fold {
+    pub fn errors(&self, fit: &Function) -> Vec<f64> {
+        self.held.errors_of(&fit.values(&self.held.sites))
+    }
+}
+
+/// The size of each fold's errors, taken together.
+pub fn size_of(folds: &[Fold], errors: &[Vec<f64>]) -> f64 {
+    let rows = folds.iter().zip(errors).flat_map(|(fold, errors)| errors.iter().zip(&fold.variances));
+    norm(rows.map(|(error, variance)| error / variance.sqrt().max(1e-2)), 2.0)
+}
+
+/// Walks from `start` in equal steps until the cost has twice failed to fall, then tries the vertex of the parabola
+/// through the best step and its neighbours. Returns the best place, and what came with its cost.
+pub fn walk<T>(start: f64, step: f64, most: usize, mut cost: impl FnMut(f64) -> Result<(f64, T)>) -> Result<(f64, T)> {
+    let (first, mut kept) = cost(start)?;
+    let (mut costs, mut best) = (vec![first], 0);
+    for k in 1..most {
+        let (next, with) = cost(start + step * k as f64)?;
+        costs.push(next);
+        if next < costs[best] {
+            (best, kept) = (k, with);
+        }
+        // A flat start, where the penalty leaves only a trend, is no minimum yet.
+        if k >= best + 2 && next > 1.01 * costs[best] && (costs[best] < 0.9 * first || next > 1.1 * first) {
+            break;
+        }
+    }
+    let place = start + step * best as f64;
+    if let Some(&[before, own, after]) = costs.get(best.wrapping_sub(1)..best + 2) {
+        let vertex = place + step * (before - after) / (2.0 * (before - 2.0 * own + after));
+        if let Some((_, with)) = vertex.is_finite().then(|| cost(vertex)).transpose()?.filter(|found| found.0 < own) {
+            return Ok((vertex, with));
+        }
+    }
+    Ok((place, kept))
+}
+
+/// Bounds from each fold's errors, and the deviation of a typical row at a site.
+pub fn calibrate(folds: &[Fold], errors: &[Vec<f64>], is_exact: bool, settings: &Settings) -> (Bounds, f64) {
+    let rows = folds.iter().zip(errors).flat_map(|(fold, errors)| {
+        let ruler = Ruler::new(&fold.kept.sites);
+        let rows = fold.held.sites.iter().zip(errors).zip(&fold.variances);
+        rows.map(move |((site, &error), &variance)| Unseen { error, distance: ruler.distance(site), variance })
+    });
+    let (by_distance, left_out) = ByDistance::new(&Vec::from_iter(rows), !is_exact);
+    let (calibration, floor) =
+        (Calibration::new(&left_out, settings.level, left_out.len().saturating_sub(1)), by_distance.floor);
+    (Bounds::Calibrated { deviation: Deviation::ByDistance(by_distance), calibration }, floor)
+}

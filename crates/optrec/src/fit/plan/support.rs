@@ -1,0 +1,157 @@
+//! Which settings go together, and what is chosen where a key is left out.
+
+use crate::error::refuse;
+use crate::text::{Exact, counted};
+use crate::{Besov, Class, Level, Matern, Noise, Radius, Result, Settings, Sobolev, Space};
+
+impl Settings {
+    /// Refuses settings that no samples could make sense of.
+    ///
+    /// # Errors
+    /// Says which setting is at fault, and what to state instead.
+    pub fn check(&self) -> Result<()> {
+        // Settings built in code are held to the same ranges as those that were typed.
+        self.class.to_string().parse::<Class>()?;
+        self.space.iter().try_for_each(|space| space.to_string().parse::<Space>().map(drop))?;
+        self.loss.iter().try_for_each(|loss| loss.to_string().parse::<crate::Loss>().map(drop))?;
+        if let Some(Level::Number(_)) = self.noise.level() {
+            self.noise.to_string().parse::<Noise>()?;
+        }
+        if !(0.5..1.0).contains(&self.level) {
+            refuse!(
+                "the level is a probability from 0.5 up to but not including 1, such as 0.95, not {}",
+                Exact(self.level)
+            );
+        }
+        self.check_space()?;
+        self.radius.map_or(Ok(()), |radius| self.check_radius(radius.to_string().parse()?))
+    }
+
+    fn check_space(&self) -> Result<()> {
+        let (class, Some(space)) = (&self.class, &self.space) else { return Ok(()) };
+        let spaces = match (class, space) {
+            (Class::Sobolev(Sobolev { order: Some(2), .. }), Space::Spline { degree: Some(1), .. }) => {
+                refuse!(
+                    "a broken line has no second derivative, so the class {class} needs a spline of degree 2 or more"
+                )
+            }
+            (Class::Auto, _)
+            | (Class::Matern(_) | Class::ThinPlate, Space::Kernel)
+            | (
+                Class::Lipschitz { .. } | Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), .. }),
+                Space::Envelope,
+            )
+            | (Class::Lipschitz { exponent: 1.0 } | Class::Sobolev(_), Space::Spline { .. } | Space::Wavelet { .. })
+            | (Class::Besov(_), Space::Wavelet { .. }) => return Ok(()),
+            (Class::Matern(_) | Class::ThinPlate, _) => "kernel, which holds its best fit exactly",
+            (Class::Lipschitz { exponent: 1.0 }, _) => "envelope, linear, spline or wavelet",
+            (Class::Lipschitz { .. }, _) => "envelope, which holds its best fit exactly",
+            (Class::Sobolev(_), _) => "linear, spline or wavelet",
+            (Class::Besov(_), _) => "wavelet, which defines its norm",
+        };
+        refuse!("the class {class} is not fitted in the space {space}, but in {spaces}")
+    }
+
+    fn check_radius(&self, radius: Radius) -> Result<()> {
+        const OR_MULTIPLE: &str = "or give a multiple such as 2x";
+        match (radius, &self.noise, &self.class.missing_keys()[..]) {
+            (_, Noise::Auto | Noise::Proportional(_), _) => {
+                refuse!("a radius needs the noise to be stated too: none, max:L, rms:L or sd:L")
+            }
+            (Radius::Multiple(_), Noise::Sd(_), _) => {
+                refuse!(
+                    "a radius such as {radius} needs bounded noise: none, max:L or rms:L. With sd:L, state a number"
+                )
+            }
+            (Radius::Multiple(_), ..) => Ok(()),
+            _ if self.class == Class::Auto => {
+                refuse!("a radius bounds the norm of a class, so state the class too, {OR_MULTIPLE}")
+            }
+            (_, _, keys @ [_, ..]) => refuse!(
+                "the norm that the radius bounds depends on {}, which the class \"{}\" leaves out: state each, {OR_MULTIPLE}",
+                keys.join(", "),
+                self.class
+            ),
+            _ if self.class.needs_domain() && self.domain.is_none() => {
+                refuse!("the norm of the class {} depends on the domain: state the domain, {OR_MULTIPLE}", self.class)
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The class with a length for each coordinate, if it is defined on that many. `inputs` names them for a message.
+pub fn class_for(class: &Class, dimension: usize, inputs: &str) -> Result<Class> {
+    let mut class = class.clone();
+    match &mut class {
+        Class::ThinPlate if dimension > 3 => {
+            refuse!(
+                "thin-plate takes one to three inputs, since bending energy bounds no value in more, but there are {inputs}"
+            )
+        }
+        Class::Sobolev(_) | Class::Besov(_) if dimension > 3 => {
+            refuse!("the class {class} takes one to three inputs, but there are {inputs}")
+        }
+        Class::Matern(Matern { lengths: Some(lengths), .. }) => match lengths[..] {
+            [length] => *lengths = vec![length; dimension],
+            _ if lengths.len() == dimension => {}
+            _ => refuse!("the class gives {} for {inputs}", counted(lengths.len(), "length")),
+        },
+        _ => {}
+    }
+    Ok(class)
+}
+
+/// The class that a stated space calls for, and that of a Sobolev or Besov class with its keys chosen.
+pub fn chosen_class(settings: &Settings, dimension: usize) -> Result<Class> {
+    let (d, is_proved) = (dimension as f64, settings.radius.is_some());
+    let class = match (&settings.class, &settings.space) {
+        (Class::Auto, Some(Space::Envelope)) => Class::Lipschitz { exponent: 1.0 },
+        (Class::Auto, Some(Space::Spline { .. })) => Class::Sobolev(Sobolev::default()),
+        (Class::Auto, Some(Space::Wavelet { .. })) => Class::Besov(Besov::default()),
+        (class, _) => class.clone(),
+    };
+    match &settings.space {
+        Some(space @ (Space::Spline { .. } | Space::Wavelet { .. })) if dimension > 3 => {
+            refuse!("the space {space} takes one to three inputs, but there are {dimension}")
+        }
+        Some(Space::Spline { cells: Some(cells), .. }) if cells.len() != 1 && cells.len() != dimension => {
+            refuse!("the space gives cells for {}, but there are {dimension}", counted(cells.len(), "input"))
+        }
+        _ => {}
+    }
+    let undefined = |class: &Class, rule: &str| -> Result<Class> {
+        refuse!(
+            "the class {class} holds unbounded functions of {}, so a value at a point is not defined for it: {rule}. Raise p or the order",
+            counted(dimension, "input")
+        )
+    };
+    Ok(match class {
+        Class::Sobolev(Sobolev { order, p, is_full }) => {
+            let is_linear = matches!(settings.space, Some(Space::Spline { degree: Some(1), .. }));
+            let order = order.unwrap_or(if is_linear || (is_proved && dimension > 1) { 1 } else { 2 });
+            let p = p.unwrap_or(if 2 * order > dimension { 2.0 } else { 2.0 * d });
+            let class = Class::Sobolev(Sobolev { order: Some(order), p: Some(p), is_full });
+            if order as f64 * p <= d && !(p == 1.0 && order == dimension) {
+                return undefined(&class, "order × p must exceed the number of inputs, or equal it with p = 1");
+            }
+            if is_proved && order == 2 && dimension > 1 {
+                refuse!(
+                    "no proof of bounds is known to optrec for a Sobolev class of order 2 in more than one input, so it takes no \
+                     radius. Leave the radius out for calibrated bounds, or use order 1, thin-plate or besov"
+                );
+            }
+            class
+        }
+        Class::Besov(Besov { order, p, q }) => {
+            let p = p.unwrap_or(order.map_or(2.0, |order| (2.0 * d / order).max(2.0)));
+            let order = order.unwrap_or(d / p + 1.0);
+            let class = Class::Besov(Besov { order: Some(order), p: Some(p), q: Some(q.unwrap_or(p)) });
+            if order <= d / p {
+                return undefined(&class, "order × p must exceed the number of inputs");
+            }
+            class
+        }
+        class => class,
+    })
+}

@@ -1,0 +1,84 @@
+//! The numbers inside a model: its coefficients, and the weight of each row in a value.
+
+use crate::bounds::evidence::{Evidence, Law};
+use crate::class::kernel::pooled::Pooled;
+use crate::class::kernel::system::System;
+use crate::model::{Ball, Bounds, Deviation};
+use crate::space::function::Function;
+use crate::{Error, Model, Result, Sites};
+
+/// The most sites for which weights are worked out, since they need one dense system.
+const MOST_SITES: usize = 20_000;
+
+impl Model {
+    /// The coefficients of the fitted function in its space: of a kernel at each centre, in the order of
+    /// [`Model::centres`]; of each B-spline, with the first input running fastest; of the multilevel B-splines that touch
+    /// the data, level after level; or the value at each centre that an envelope is drawn through.
+    pub fn coefficients(&self) -> Vec<f64> {
+        match &self.fitted().predictor {
+            Function::Kernel(sum) => {
+                sum.weights.iter().map(|weight| weight / sum.kernel.norm_factor().powi(2)).collect()
+            }
+            Function::Spline(spline) => spline.coefficients.to_vec(),
+            Function::Wavelet(sum) => sum.levels.iter().flat_map(|level| level.coefficients()).copied().collect(),
+            Function::Envelope(envelope) => {
+                envelope.floors.iter().zip(envelope.ceilings.iter()).map(|(a, b)| a.midpoint(*b)).collect()
+            }
+        }
+    }
+
+    /// The sites that the coefficients belong to, for a kernel sum or an envelope.
+    pub fn centres(&self) -> Option<&Sites> {
+        match &self.fitted().predictor {
+            Function::Kernel(sum) => Some(&sum.centres),
+            Function::Envelope(envelope) => Some(&envelope.sites),
+            Function::Spline(_) | Function::Wavelet(_) => None,
+        }
+    }
+
+    /// For each site, a weight for each row of the table, such that the value there is the weighted sum of the targets.
+    /// A row that was left out has the weight 0.
+    ///
+    /// # Errors
+    /// If the fit is not linear in the targets once its class is known, as only kernel fits with no bound on the noise
+    /// are; or as [`Model::values`].
+    pub fn weights(&self, sites: &Sites) -> Result<Vec<Vec<f64>>> {
+        let (samples, fitted, values) = (self.samples(), self.fitted(), self.values(sites)?);
+        let evidence =
+            self.settings().noise.is_stated().then(|| Evidence::new(samples, &self.settings().noise)).transpose()?;
+        let is_linear = evidence.is_some_and(|evidence| evidence.is_exact() || evidence.law == Law::Gaussian)
+            && fitted.solve.is_none();
+        let (kernel, ridge) = match &fitted.bounds {
+            Bounds::Calibrated { deviation: Deviation::Process(process), .. } => (&process.kernel, process.ridge),
+            Bounds::Proved { ball: Ball::Kernel(ball), .. } if is_linear => (&ball.kernel, ball.ridge),
+            _ => {
+                return Err(Error::Shape(
+                    "this model's value is not a fixed weighted sum of the targets, so it has no weights".into(),
+                ));
+            }
+        };
+        let data = Pooled::new(samples);
+        if data.len() > MOST_SITES {
+            return Err(Error::TooLarge {
+                what: "sites",
+                count: data.len(),
+                limit: MOST_SITES,
+                remedy: "weights need fewer",
+            });
+        }
+        let system = System::new(kernel, &data.sites, |i| ridge * data.pools[i].variance)?;
+        let by_site = system.weights(sites, system.translates.cross(sites));
+        let by_row = by_site.columns().zip(values).map(|(weights, value)| {
+            let mut all = vec![if value.is_nan() { f64::NAN } else { 0.0 }; samples.len() + samples.left_out()];
+            for ((run, pool), weight) in samples.sites().runs().zip(&data.pools).zip(weights) {
+                for index in run {
+                    if let Some(slot) = all.get_mut(samples.row(index).wrapping_sub(1)) {
+                        *slot += weight * pool.variance / data.row_variance(samples, index);
+                    }
+                }
+            }
+            all
+        });
+        Ok(by_row.collect())
+    }
+}

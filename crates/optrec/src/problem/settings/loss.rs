@@ -1,0 +1,53 @@
+//! What a fit minimises.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::error::refuse;
+use crate::problem::spec::{self, Spec, stored_as_text};
+use crate::{Error, Result};
+
+/// The loss of the discrete problem.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub enum Loss {
+    /// misfit^α + μ·norm^β, where the misfit is the root mean square of the errors on the data and the norm is the
+    /// class's, both in the table's units.
+    Penalty {
+        /// The weight μ of the norm; chosen if left out. With 0, the least-squares fit with the smallest coefficients.
+        mu: Option<f64>,
+        /// The power α ≥ 1 of the misfit.
+        alpha: f64,
+        /// The power β ≥ 1 of the norm.
+        beta: f64,
+    },
+}
+
+impl FromStr for Loss {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let mut spec = Spec::parse(text)?;
+        if spec.name != "penalty" {
+            refuse!("there is no loss \"{}\": the loss is penalty:mu=,alpha=,beta=", spec.name);
+        }
+        let loss = Self::Penalty {
+            mu: spec.number("mu", "a number of 0 or more", 0.0..=f64::MAX)?,
+            alpha: spec.number("alpha", "a number from 1 to 100", 1.0..=100.0)?.unwrap_or(1.0),
+            beta: spec.number("beta", "a number from 1 to 100", 1.0..=100.0)?.unwrap_or(1.0),
+        };
+        spec.finish(loss)
+    }
+}
+
+impl fmt::Display for Loss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self::Penalty { mu, alpha, beta } = *self;
+        spec::write(
+            f,
+            "penalty",
+            &[spec::key("mu", mu), spec::key("alpha", Some(alpha)), spec::key("beta", Some(beta))],
+        )
+    }
+}
+stored_as_text!(Loss);

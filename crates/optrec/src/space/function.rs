@@ -1,0 +1,101 @@
+//! A function of any space, as data.
+
+use serde::{Deserialize, Serialize};
+
+use super::envelope::Envelope;
+use super::kernel_sum::KernelSum;
+use super::multilevel::Multilevel;
+use super::spline::Spline;
+use crate::Sites;
+use crate::numeric::parallel;
+use crate::numeric::rounding::Enclosure;
+
+/// Sites that one thread evaluates at a time.
+const BLOCK: usize = 1024;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Function {
+    Kernel(KernelSum),
+    Spline(Spline),
+    Wavelet(Multilevel),
+    Envelope(Envelope),
+}
+
+/// What holds throughout a box.
+#[derive(Debug, Clone, Copy)]
+pub enum Within {
+    /// Values lie this close to the multilinear interpolant of those at the corners.
+    Near(f64),
+    /// Values lie in this range.
+    Range(Enclosure),
+}
+
+/// Says what holds of a function throughout any box.
+pub type Variation<'a> = Box<dyn Fn(&[[f64; 2]]) -> Within + Sync + 'a>;
+
+impl Function {
+    pub fn values(&self, sites: &Sites) -> Vec<f64> {
+        let each =
+            |value: &(dyn Fn(&[f64]) -> f64 + Sync)| parallel::map_indices(sites.len(), BLOCK, |i| value(sites.get(i)));
+        match self {
+            Self::Kernel(sum) => sum.values(sites),
+            Self::Spline(spline) => each(&|site| spline.derivative(site, None)),
+            Self::Wavelet(sum) => each(&|site| sum.derivative(site, None)),
+            Self::Envelope(envelope) => {
+                let cones = envelope.cones();
+                each(&|site| envelope.value(cones.ends(site)))
+            }
+        }
+    }
+
+    /// The slope along each input, site after site.
+    pub fn gradients(&self, sites: &Sites) -> Vec<f64> {
+        let each = |slope: &(dyn Fn(&[f64], usize) -> f64 + Sync)| {
+            let dimension = sites.dimension();
+            parallel::map_indices(sites.len() * dimension, BLOCK, |k| slope(sites.get(k / dimension), k % dimension))
+        };
+        match self {
+            Self::Kernel(sum) => sum.gradients(sites),
+            Self::Spline(spline) => each(&|site, axis| spline.derivative(site, Some(axis))),
+            Self::Wavelet(sum) => each(&|site, axis| sum.derivative(site, Some(axis))),
+            Self::Envelope(envelope) => {
+                parallel::map_indices(sites.len(), BLOCK, |i| envelope.gradient(sites.get(i))).concat()
+            }
+        }
+    }
+
+    /// Bounds on its variation within boxes of its domain. They allow for the rounding of its values.
+    pub fn variation(&self) -> Variation<'_> {
+        match self {
+            Self::Kernel(sum) => {
+                let (norm, rounding) = sum.norm_and_rounding();
+                Box::new(move |cell| {
+                    Within::Near(norm * sum.kernel.modulus(cell.iter().map(|[low, high]| high - low)) + rounding)
+                })
+            }
+            Self::Spline(spline) => Box::new(|cell| Within::Near(spline.wiggle(cell))),
+            Self::Wavelet(sum) => Box::new(|cell| Within::Near(sum.wiggle(cell))),
+            Self::Envelope(envelope) => Box::new(|cell| Within::Range(envelope.range(cell))),
+        }
+    }
+
+    /// About how many values and variations it can give in a second.
+    pub fn effort(&self) -> usize {
+        match self {
+            Self::Kernel(sum) => 500_000_000 / (2000 + sum.weights.len()),
+            Self::Spline(_) | Self::Wavelet(_) => 100_000,
+            Self::Envelope(_) => 1_000_000,
+        }
+    }
+
+    /// Whether a function read from a file can be evaluated on sites of this dimension.
+    pub fn is_sound(&self, dimension: usize) -> bool {
+        match self {
+            Self::Kernel(sum) => sum.is_sound(dimension),
+            Self::Spline(spline) => spline.is_sound(dimension),
+            Self::Wavelet(sum) => sum.is_sound(dimension),
+            Self::Envelope(envelope) => envelope.is_sound(dimension),
+        }
+    }
+}

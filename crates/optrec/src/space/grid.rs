@@ -1,0 +1,50 @@
+//! Regular sets of sites in a box, with the volume that each stands for.
+
+use crate::{Domain, Sites};
+
+/// The products of one point and weight from each axis, with the first axis running fastest.
+pub fn product(axes: &[Vec<(f64, f64)>]) -> (Sites, Vec<f64>) {
+    let count = axes.iter().map(Vec::len).product();
+    let (mut coordinates, mut volumes) = (Vec::with_capacity(count * axes.len()), vec![1.0; count]);
+    for (mut index, volume) in volumes.iter_mut().enumerate() {
+        for axis in axes {
+            let (x, weight) = axis[index % axis.len()];
+            coordinates.push(x);
+            *volume *= weight;
+            index /= axis.len();
+        }
+    }
+    (Sites::from_flat(axes.len(), coordinates), volumes)
+}
+
+/// The centres of this many equal cells along each axis.
+pub fn centres(domain: &Domain, cells: usize) -> (Sites, Vec<f64>) {
+    let axis = |&[low, high]: &[f64; 2]| {
+        let side = (high - low) / cells as f64;
+        Vec::from_iter((0..cells).map(|k| (low + side * (k as f64 + 0.5), side)))
+    };
+    product(&Vec::from_iter(domain.sides().iter().map(axis)))
+}
+
+/// The trapezoid rule on rising points.
+pub fn trapezoid(points: &[f64]) -> Vec<(f64, f64)> {
+    let at = |k: usize| points[k.min(points.len() - 1)];
+    (0..points.len()).map(|k| (at(k), (at(k + 1) - at(k.saturating_sub(1))) / 2.0)).collect()
+}
+
+/// The ends of this many equal cells of a side.
+pub fn cuts([low, high]: [f64; 2], cells: usize) -> Vec<f64> {
+    (0..cells).map(|k| (low + (high - low) * k as f64 / cells as f64).min(high)).chain([high]).collect()
+}
+
+/// Numbers of cells along each axis that are about `count` in all, and as near to cubes as they can be.
+pub fn shape(sides: &[f64], count: f64) -> Vec<usize> {
+    let (mut order, mut shape, mut left) = (Vec::from_iter(0..sides.len()), vec![1; sides.len()], count);
+    order.sort_by(|&a, &b| sides[a].total_cmp(&sides[b]));
+    for (done, &axis) in order.iter().enumerate() {
+        let volume: f64 = order[done..].iter().map(|&other| sides[other] / sides[axis]).product();
+        shape[axis] = ((left / volume).powf(((sides.len() - done) as f64).recip()).round() as usize).max(1);
+        left /= shape[axis] as f64;
+    }
+    shape
+}
