@@ -3,9 +3,13 @@
 use std::sync::Arc;
 
 use optrec::{Decimal, Notation};
+use rayon::prelude::*;
 
 use super::record::Record;
 use crate::Result;
+
+/// Rows that one thread parses or formats at a time.
+pub const ROWS_PER_TASK: usize = 1024;
 
 /// Rows that each have a cell for every column.
 #[derive(Debug)]
@@ -48,15 +52,21 @@ impl Block {
     pub fn numbers(&self, column: usize) -> Result<Vec<f64>> {
         let notation = |decimal| Notation { decimal, ..self.notation.clone() };
         let (typed, exact) = (notation(self.decimals[column]), notation(Some(Decimal::Point)));
-        let mut numbers = Vec::with_capacity(self.rows());
-        for (row, place) in (column..self.cells.len()).step_by(self.columns.len()).enumerate() {
-            let text = self.cells.get(place);
-            let number = if self.cells.is_exact(place) { &exact } else { &typed }.number(text);
-            numbers.push(
-                number.map_err(|why| optrec::Error::text(self.before + row + 1, &self.columns[column], text, why))?,
-            );
-        }
-        Ok(numbers)
+        let mut numbers = vec![0.0; self.rows()];
+        let fault = numbers.par_chunks_mut(ROWS_PER_TASK).enumerate().find_map_first(|(task, numbers)| {
+            for (row, slot) in (task * ROWS_PER_TASK..).zip(numbers) {
+                let place = row * self.columns.len() + column;
+                let text = self.cells.get(place);
+                match if self.cells.is_exact(place) { &exact } else { &typed }.number(text) {
+                    Ok(number) => *slot = number,
+                    Err(why) => {
+                        return Some(optrec::Error::text(self.before + row + 1, &self.columns[column], text, why));
+                    }
+                }
+            }
+            None
+        });
+        fault.map_or(Ok(numbers), |fault| Err(fault.into()))
     }
 
     /// The same refusal, with any row that it names counted in the whole table instead of this block.

@@ -52,6 +52,16 @@ impl Body {
         Self { source, head, layout, notation, held, is_released: false, keeps_blanks: false, labels, remarks }
     }
 
+    /// As [`Source::read_plain`]. Rows that start with a value are never totals or notes.
+    pub fn read_plain(&mut self, cells: &mut Record, most: usize) -> usize {
+        match &self.layout {
+            Some(Layout { has_values, .. }) if has_values[0] && self.head.len() == 0 && self.held.is_empty() => {
+                self.source.read_plain(cells, has_values.len(), most)
+            }
+            _ => 0,
+        }
+    }
+
     /// Reads the next row, and says whether there was one.
     pub fn read(&mut self, row: &mut Record) -> Result<bool> {
         loop {

@@ -19,5 +19,5 @@ pub use block::Block;
 pub use options::{Encoding, Header, Separator, TableOptions};
 pub use queries::{Queries, QueryBlock};
 pub use reader::Table;
-pub use samples::read_samples;
+pub use samples::{read_frame, read_samples};
 pub use writer::{Format, TableWriter};

@@ -29,6 +29,8 @@ pub struct Table {
     decimals: Vec<Option<Decimal>>,
     point_is_usual: bool,
     rows_read: usize,
+    /// The bytes and cells of the last block, which the next will be like.
+    room: [usize; 2],
 }
 
 impl Table {
@@ -79,6 +81,7 @@ impl Table {
             // Spreadsheets turn to semicolons where the decimal mark is a comma.
             point_is_usual: separator != Some(b';'),
             rows_read: 0,
+            room: [0; 2],
             types,
             notation,
             body,
@@ -108,7 +111,7 @@ impl Table {
     /// # Errors
     /// If the file cannot be read, or a row does not have a cell for each column.
     pub fn next_block(&mut self) -> Result<Option<Block>> {
-        let (mut cells, mut row) = (Record::default(), Record::default());
+        let (mut cells, mut row) = (Record::with_capacity(self.room), Record::default());
         let (before, width) = (self.rows_read, self.columns.len());
         while self.rows_read - before < BLOCK.0 && cells.bytes() < BLOCK.1 && self.body.read(&mut row)? {
             self.rows_read += 1;
@@ -123,7 +126,11 @@ impl Table {
                 );
             }
             cells.append(&row, width);
+            if let room @ 1.. = BLOCK.0 - (self.rows_read - before) {
+                self.rows_read += self.body.read_plain(&mut cells, room);
+            }
         }
+        self.room = [cells.bytes(), cells.len()];
         let (columns, notation) = (self.columns.clone(), self.notation.clone());
         let block = Block { columns, before, cells, notation, decimals: Vec::new() };
         let open = Vec::from_iter((0..width).filter(|&column| self.decimals[column].is_none()));

@@ -2,6 +2,8 @@
 
 use std::fmt::{Display, Write};
 
+use super::source::plain::{self, Run};
+
 /// Cells in order. Each is followed by one byte of no meaning, so that a line without quotes is copied in whole.
 #[derive(Debug, Clone, Default)]
 pub struct Record {
@@ -14,6 +16,11 @@ pub struct Record {
 }
 
 impl Record {
+    /// An empty record with room for this many bytes and cells.
+    pub fn with_capacity([bytes, cells]: [usize; 2]) -> Self {
+        Self { text: String::with_capacity(bytes), ends: Vec::with_capacity(cells), ..Self::default() }
+    }
+
     pub fn clear(&mut self) {
         self.text.clear();
         self.ends.clear();
@@ -55,6 +62,21 @@ impl Record {
         self.ends.extend(memchr::memchr_iter(separator, line.as_bytes()).map(|at| (start + at) as u32));
         self.text.push_str(line);
         self.end_cell();
+    }
+
+    /// Adds the cells of the plain lines at the start of a text, as [`plain::split`] finds them.
+    pub fn push_plain(&mut self, text: &[u8], separator: u8, width: usize, most: usize) -> Run {
+        let before = self.len();
+        let run = plain::split(text, separator, width, most, self.text.len(), &mut self.ends);
+        match std::str::from_utf8(&text[..run.bytes]) {
+            Ok(lines) if run.has_returns => lines.lines().for_each(|line| self.text.extend([line, "\n"])),
+            Ok(lines) => self.text.push_str(lines),
+            Err(_) => {
+                self.ends.truncate(before);
+                return Run::default();
+            }
+        }
+        run
     }
 
     /// Adds the first `count` cells of another record, which has that many.

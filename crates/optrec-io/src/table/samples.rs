@@ -28,11 +28,19 @@ impl Gathered {
     }
 }
 
-/// Reads the rest of a table, and gives the samples of each target. Columns that play no part are not looked at.
+/// Reads the rest of a table, and gives the samples of each target.
 ///
 /// # Errors
-/// If a row cannot be read, or as [`Frame::samples`].
+/// As [`read_frame`] and [`Frame::samples`].
 pub fn read_samples(table: &mut Table, selection: &Selection) -> Result<Vec<Samples>> {
+    Ok(read_frame(table, selection)?.samples(selection)?)
+}
+
+/// Reads the rest of a table into memory. Columns that play no part in the selection are not looked at.
+///
+/// # Errors
+/// As [`Selection::parts`], or if a row cannot be read, or a cell among numbers is none.
+pub fn read_frame(table: &mut Table, selection: &Selection) -> Result<Frame> {
     if !table.has_header {
         let remark = format!("no header was found, so the columns are called {}", quoted(table.columns()));
         table.body.remarks.push(remark);
@@ -57,5 +65,5 @@ pub fn read_samples(table: &mut Table, selection: &Selection) -> Result<Vec<Samp
         Gathered::Numbers(numbers) => (table.columns[column].clone(), Cells::Numbers(numbers.into())),
         Gathered::Text(cells) => (table.columns[column].clone(), Cells::Text(cells)),
     });
-    Ok(Frame::new(columns, table.notation.clone())?.samples(selection)?)
+    Ok(Frame::new(columns, table.notation.clone())?)
 }

@@ -141,3 +141,25 @@ fn rows_are_counted_across_blocks() {
     let refusal = samples(format!("x,y\r\n{rows}").as_bytes()).unwrap_err().to_string();
     assert!(refusal.starts_with(r#"row 39999, column "y": "0.4O7" is not a number"#), "{refusal}");
 }
+
+#[test]
+fn long_runs_of_plain_lines_read_as_they_were_written() {
+    for seed in 0..12 {
+        let random = &mut ChaCha8Rng::seed_from_u64(seed);
+        let (separator, ends) =
+            (["\t", ",", ";"][seed as usize % 3], [&["\n"][..], &["\r\n"], &["\n", "\r\n", "\r"]][seed as usize / 4]);
+        let (mut expected, mut text) = (vec![vec!["x".to_owned(), "note".into()]], format!("x{separator}note\n"));
+        for row in 0..20_000 {
+            let note =
+                ["", "-é", "$ 5+", "a#b", "!", "two\nlines"][if row % 50 == 0 { random.random_range(0..6) } else { 0 }];
+            let (x, quote) =
+                (random.random_range(-1e6..1e6_f32).to_string(), if note.contains('\n') { "\"" } else { "" });
+            text += &format!("{x}{separator}{quote}{note}{quote}{}", ends.choose(random).unwrap());
+            text += if row % 999 == 0 { ["\n", "# pause 1\n"][row % 2] } else { "" };
+            expected.push(vec![x, note.into()]);
+        }
+        assert!(crate::rows(open(&text)).unwrap() == expected, "seed {seed}");
+    }
+    let ragged = format!("x,y\r\n{}1,2,3\r\n{0}", "1,2\r\n".repeat(30_000));
+    assert!(crate::shown(open(ragged)).starts_with("row 30001 (line 30002) has 3 cells"));
+}

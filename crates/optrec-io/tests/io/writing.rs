@@ -62,15 +62,20 @@ fn an_output_replaces_a_file_only_when_it_is_committed() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("out.csv");
     fs::write(&path, "old").unwrap();
-    for (commits, expected) in [(false, "old"), (true, "new")] {
+    let long = "new\n".repeat(3 << 20);
+    for (commits, expected) in [(false, "old"), (true, &*long)] {
         let mut output = Output::create(&path).unwrap();
-        output.write_all(b"new").and_then(|()| output.flush()).unwrap();
+        long.as_bytes()
+            .chunks(1 << 20)
+            .try_for_each(|part| output.write_all(part))
+            .and_then(|()| output.flush())
+            .unwrap();
         if commits {
             output.commit().unwrap()
         } else {
             drop(output)
         }
-        assert_eq!(fs::read_to_string(&path).unwrap(), expected);
+        assert!(fs::read_to_string(&path).unwrap() == expected);
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use rayon::slice::ParallelSliceMut;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Array, Schema, Sites};
@@ -76,31 +76,60 @@ impl Samples {
 
     /// As [`Samples::named`], for sites that were read by this schema.
     pub(crate) fn typed(schema: Schema, sites: Sites, target: Column, levels: Option<Column>) -> Result<Self> {
-        let (count, inputs) = (sites.len(), schema.coordinate_names());
-        let rows = (1..=count).map(|row| row as f64).collect();
-        let all = Self { schema, inputs, sites, target, levels, rows, left_out: 0 };
+        let inputs = schema.coordinate_names();
+        let all = Self { schema, inputs, sites, target, levels, rows: Array::default(), left_out: 0 };
         all.check_sizes()?;
-        let mut gaps = vec![0; all.names().count()];
-        let mut whole = Vec::with_capacity(count);
+        let whole = all.whole_rows()?;
+        Ok(all.select(&all.sorted(whole)))
+    }
+
+    /// The places of the rows that have no gap.
+    fn whole_rows(&self) -> Result<Vec<usize>> {
+        let is_clean = |values: &[f64]| values.iter().fold(true, |is_clean, value| is_clean & (value.abs() <= LARGEST));
+        let (count, mut gaps, mut whole) = (self.len(), vec![0; self.names().count()], Vec::new());
+        if count > 0 && self.levels.is_none() && is_clean(self.sites.coordinates()) && is_clean(self.values()) {
+            return Ok((0..count).collect());
+        }
         for row in 0..count {
             let mut has_gap = false;
-            for ((name, value), gaps) in all.names().zip(all.cells(row)).zip(&mut gaps) {
+            for ((name, value), gaps) in self.names().zip(self.cells(row)).zip(&mut gaps) {
                 check_cell(row + 1, name, value)?;
                 *gaps += usize::from(value.is_nan());
                 has_gap |= value.is_nan();
             }
-            all.levels.iter().try_for_each(|levels| check_level(row + 1, &levels.name, levels.values[row]))?;
+            self.levels.iter().try_for_each(|levels| check_level(row + 1, &levels.name, levels.values[row]))?;
             if !has_gap {
                 whole.push(row);
             }
         }
-        let left_out = count - whole.len();
         if whole.is_empty() {
-            let column = all.names().zip(gaps).max_by_key(|&(_, gaps)| gaps).map_or("", |(name, _)| name).into();
-            return Err(Error::NoRows { left_out, column });
+            let column = self.names().zip(gaps).max_by_key(|&(_, gaps)| gaps).map_or("", |(name, _)| name).into();
+            return Err(Error::NoRows { left_out: count, column });
         }
-        whole.par_sort_by(|&a, &b| all.cells(a).partial_cmp(all.cells(b)).unwrap_or(Ordering::Equal));
-        Ok(Self { left_out, ..all.select(&whole) })
+        Ok(whole)
+    }
+
+    /// These rows in the order of their cells. Whole numbers that are ordered as the first coordinate do most of the
+    /// work, since a comparison of rows that lie far apart waits for memory.
+    fn sorted(&self, rows: Vec<usize>) -> Vec<usize> {
+        let key = |row: usize| {
+            let bits = (self.sites.get(row)[0] + 0.0).to_bits();
+            if bits >> 63 == 0 { bits | 1 << 63 } else { !bits }
+        };
+        let mut keyed = Vec::from_iter(rows.into_iter().map(|row| (key(row), row)));
+        let middle = keyed.len() / 2;
+        let (low, _, high) = keyed.select_nth_unstable_by_key(middle, |&(key, _)| key);
+        let sort = |half: &mut [(u64, usize)]| half.sort_unstable_by_key(|&(key, _)| key);
+        rayon::join(|| sort(low), || sort(high));
+        keyed.par_chunk_by_mut(|a, b| a.0 == b.0).filter(|tied| tied.len() > 1).for_each(|tied| {
+            tied.sort_unstable_by(|&(_, a), &(_, b)| {
+                let by_site = self.sites.get(a).partial_cmp(self.sites.get(b)).unwrap_or(Ordering::Equal);
+                by_site
+                    .then_with(|| self.cells(a).partial_cmp(self.cells(b)).unwrap_or(Ordering::Equal))
+                    .then(a.cmp(&b))
+            });
+        });
+        keyed.into_iter().map(|(_, row)| row).collect()
     }
 
     fn names(&self) -> impl Iterator<Item = &str> {
@@ -140,18 +169,22 @@ impl Samples {
             && self.sites.iter().is_sorted()
     }
 
+    /// The rows in these places of a whole table.
     fn select(&self, indices: &[usize]) -> Self {
-        let pick = |values: &Array| indices.iter().map(|&i| values[i]).collect::<Array>();
-        let column = |column: &Column| Column::new(&column.name, pick(&column.values));
-        Self {
-            schema: self.schema.clone(),
-            inputs: self.inputs.clone(),
-            sites: self.sites.select(indices.iter().copied()),
-            target: column(&self.target),
-            levels: self.levels.as_ref().map(column),
-            rows: pick(&self.rows),
-            left_out: self.left_out,
-        }
+        let column =
+            |column: &Column| Column::new(&column.name, Array::from_iter(indices.iter().map(|&i| column.values[i])));
+        let (sites, (target, levels, rows)) = rayon::join(
+            || self.sites.select(indices.iter().copied()),
+            || {
+                (
+                    column(&self.target),
+                    self.levels.as_ref().map(column),
+                    indices.iter().map(|&i| (i + 1) as f64).collect(),
+                )
+            },
+        );
+        let (schema, inputs) = (self.schema.clone(), self.inputs.clone());
+        Self { schema, inputs, sites, target, levels, rows, left_out: self.len() - indices.len() }
     }
 
     /// The number of samples.
@@ -202,5 +235,20 @@ impl Samples {
     /// How many rows were left out for a gap.
     pub fn left_out(&self) -> usize {
         self.left_out
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_are_sorted_by_site_then_by_value() {
+        let sites =
+            [[0.0, 2.0], [-0.0, 3.0], [1.0, 0.0], [-2.0, 5.0], [0.0, 2.0], [-1.0, f64::NAN], [-0.0, 1.0], [-1.0, 9.0]];
+        let samples =
+            Samples::new(sites[..].try_into().unwrap(), vec![7.0, 0.0, 0.0, 0.0, 6.0, 0.0, 0.0, 0.0]).unwrap();
+        assert_eq!(Vec::from_iter((0..samples.len()).map(|index| samples.row(index))), [4, 8, 7, 5, 1, 2, 3]);
+        assert!(samples.is_sound() && samples.left_out() == 1);
     }
 }

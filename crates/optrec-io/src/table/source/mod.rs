@@ -2,6 +2,7 @@
 
 mod npy;
 mod parquet;
+pub mod plain;
 mod separator;
 mod text;
 mod workbook;
@@ -26,6 +27,11 @@ type Bytes = Box<dyn Read + Send>;
 pub trait Source: Send {
     /// Replaces the record with the next row, and says whether there was one.
     fn read(&mut self, row: &mut Record) -> Result<bool>;
+
+    /// Adds up to `most` rows that are plainly data of this width, where that is quicker than one by one, and counts them.
+    fn read_plain(&mut self, _cells: &mut Record, _width: usize, _most: usize) -> usize {
+        0
+    }
 }
 
 /// The type that a file gives a column.

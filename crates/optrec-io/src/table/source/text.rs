@@ -44,7 +44,8 @@ pub fn open(bytes: Bytes, options: &TableOptions) -> Result<Opened> {
 
 fn guess_encoding(sample: &[u8]) -> &'static encoding_rs::Encoding {
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    let lines = sample.split_inclusive(|byte| matches!(byte, b'\n' | b'\r'));
+    let rest = &sample[encoding_rs::Encoding::ascii_valid_up_to(sample).saturating_sub(80)..];
+    let lines = rest.split_inclusive(|byte| matches!(byte, b'\n' | b'\r'));
     lines.filter(|line| !line.is_ascii()).take(TELLING_LINES).for_each(|line| _ = detector.feed(line, false));
     detector.guess(None, Utf8Detection::Allow)
 }
@@ -140,6 +141,21 @@ fn decoded(bytes: &[u8], line: usize) -> Result<&str> {
 }
 
 impl<R: Read + Send> Source for Rows<R> {
+    fn read_plain(&mut self, cells: &mut Record, width: usize, most: usize) -> usize {
+        if self.separator == b' ' {
+            return 0;
+        }
+        if self.is_after_return && self.text.buffer().starts_with(b"\n") {
+            self.text.consume(1);
+            self.is_after_return = false;
+        }
+        let run = cells.push_plain(self.text.buffer(), self.separator, width, most);
+        self.text.consume(run.bytes);
+        self.lines_read += run.rows;
+        self.is_after_return &= run.rows == 0;
+        run.rows
+    }
+
     fn read(&mut self, row: &mut Record) -> Result<bool> {
         row.clear();
         if !self.read_line()? {

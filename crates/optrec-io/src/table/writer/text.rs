@@ -6,9 +6,7 @@ use optrec::Notation;
 use rayon::prelude::*;
 
 use crate::table::Block;
-
-/// Rows that one thread formats at a time.
-const ROWS_PER_TASK: usize = 1024;
+use crate::table::block::ROWS_PER_TASK;
 
 pub struct TextWriter<W> {
     writer: W,

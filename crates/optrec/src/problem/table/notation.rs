@@ -55,14 +55,18 @@ impl Notation {
     /// Says what is wrong with the cell, in words that follow its text.
     #[inline]
     pub fn number(&self, text: &str) -> Result<f64, &'static str> {
-        match text.parse::<f64>() {
-            Ok(plain) if plain.is_finite() && (self.decimal == Some(Decimal::Point) || !text.contains('.')) => {
-                Ok(self.unless_missing(plain))
+        // Signs come at random, so taking one off without a branch is much quicker than leaving it to the parser.
+        let is_negative = text.as_bytes().first() == Some(&b'-');
+        let digits = &text.as_bytes()[usize::from(is_negative)..];
+        match digits.first().filter(|first| first.is_ascii_digit()).map(|_| fast_float2::parse::<f64, _>(digits)) {
+            Some(Ok(size)) if size <= f64::MAX && (self.decimal == Some(Decimal::Point) || !digits.contains(&b'.')) => {
+                Ok(self.unless_missing(f64::from_bits(size.to_bits() | u64::from(is_negative) << 63)))
             }
             _ => self.unusual_number(text.trim()).map(|number| self.unless_missing(number)),
         }
     }
 
+    #[cold]
     fn unusual_number(&self, text: &str) -> Result<f64, &'static str> {
         if self.is_gap(text) {
             return Ok(f64::NAN);
