@@ -151,7 +151,13 @@ impl Ready {
                     }
                     (_, Some(level)) => band.ends(0.0, chance).widen(level),
                 });
-                ends.collect()
+                // No one function is the centre of every confidence interval. Widening one to reach the fit only adds to
+                // its coverage.
+                let reaches =
+                    matches!(settings.noise, Noise::Sd(_)) && settings.space.is_none() && settings.loss.is_none();
+                ends.zip(values)
+                    .map(|(ends, &value)| if reaches { ends.hull(Enclosure::exact(value)) } else { ends })
+                    .collect()
             }
         })
     }

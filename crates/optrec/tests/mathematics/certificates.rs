@@ -1,0 +1,110 @@
+//! Brackets on the optimal error, and their witnesses.
+
+use std::f64::consts::PI;
+
+use optrec::{Certificate, Model, Monitor, Norm};
+
+use crate::support::*;
+
+fn certify(model: &Model, norm: &str, inflations: &[f64]) -> Certificate {
+    model.certify(norm.parse().unwrap(), inflations, Monitor::default()).unwrap()
+}
+
+#[track_caller]
+fn assert_brackets([low, high]: [f64; 2], exact: f64, ratio: f64) {
+    assert!(low <= exact * (1.0 + 1e-9) && exact <= high && high <= ratio * low, "{low}..{high} for {exact}");
+}
+
+/// Between two zeros a unit apart, the extreme functions are a tent (Lipschitz), sin πx (the other two, in L₂), and the
+/// function that represents the value at the middle (in the sup norm).
+#[test]
+fn radii_between_two_zeros_are_the_known_ones() {
+    for (class, norm, exact, ratio) in [
+        ("lipschitz", "sup", 0.5, 1.01),
+        ("lipschitz", "l1", 0.25, 1.02),
+        ("lipschitz:exponent=0.5", "l2", 0.5, 1.02),
+        ("sobolev:order=1,p=2", "sup", 0.5, 1.01),
+        ("sobolev:order=1,p=2", "l2", 1.0 / PI, 1.4),
+        ("sobolev:order=1,p=1", "l2", 0.5, 1.1),
+        ("thin-plate", "l2", 1.0 / (PI * PI), 1.03),
+        ("thin-plate", "sup", 48f64.sqrt().recip(), 1.01),
+        ("sobolev:order=2,p=2", "l2", 1.0 / (PI * PI), 1.1),
+    ] {
+        let model = fit(&line(&[0.0, 1.0]), &[0.0, 0.0], &format!("class {class} radius 1 noise none domain 0:1"));
+        let certificate = certify(&model, norm, &[]);
+        assert_brackets(certificate.optimal_error, exact, ratio);
+        assert!(!certificate.sampled && (1.0..ratio).contains(&certificate.constant), "{class}, {norm}: {certificate}");
+    }
+}
+
+/// Both zeros may rise by ε, which lifts the tent by as much.
+#[test]
+fn inflation_adds_its_own_size_to_a_tent() {
+    let model = fit(&line(&[0.0, 1.0]), &[0.0, 0.0], "class lipschitz radius 1 noise none");
+    for inflated in certify(&model, "sup", &[0.0, 0.1]).inflated {
+        assert_brackets(inflated.optimal_error, 0.5 + inflated.epsilon, 1.02);
+    }
+}
+
+#[test]
+fn witnesses_fit_stay_between_the_bounds_and_are_as_far_apart_as_certified() {
+    let mut random = Random::new(1);
+    let (sites, queries) = (random.sites(12, 1), ticks(400));
+    let classes =
+        ["lipschitz", "sobolev:order=1,p=1.5", "sobolev:order=2,p=inf", "matern:nu=1.5,length=0.5,trend=constant"];
+    for (class, (noise, level)) in
+        classes.into_iter().zip([("rms:0.02", 0.02), ("max:0.02", 0.02), ("none", 0.0), ("max:0.02", 0.02)])
+    {
+        let values = random.on_edge(&at(&sites, |x| (2.0 * x[0]).sin() / 2.0), level / 2.0);
+        let model = fit(&sites, &values, &format!("class {class} radius 3 noise {noise} domain 0:1"));
+        let (certificate, witnesses) =
+            (certify(&model, "l2", &[]), model.witnesses(Norm::L2, Monitor::default()).unwrap());
+        let ([low, high], predicted) = (witnesses.values(&queries).unwrap(), model.predict(&queries).unwrap());
+        for (witness, at_sites) in [&low, &high].into_iter().zip(witnesses.values(&sites).unwrap()) {
+            assert!(rmse(&at_sites, &values) <= level + 1e-7, "{class}");
+            assert!(
+                (0..400).all(|i| (predicted.lower[i] - 1e-6..predicted.upper[i] + 1e-6).contains(&witness[i])),
+                "{class}"
+            );
+            assert!(rmse(witness, &predicted.value) <= certificate.error, "{class}");
+        }
+        assert!(
+            (0.99..1.03).contains(&(rmse(&low, &high) / 2.0 / certificate.optimal_error[0])),
+            "{class}: {certificate}"
+        );
+    }
+}
+
+#[test]
+fn no_site_has_wider_bounds_than_the_certificate_allows() {
+    let mut random = Random::new(2);
+    let (sites, queries) = (random.sites(15, 2), random.sites(3000, 2));
+    for class in [
+        "thin-plate",
+        "matern:nu=0.5,length=1/2,trend=none",
+        "matern:nu=inf,length=0.4,trend=linear",
+        "sobolev:order=1,p=5",
+    ] {
+        let model = fit(&sites, &at(&sites, franke), &format!("class {class} radius 1.5x noise none domain 0:1"));
+        let (certificate, predicted) = (certify(&model, "sup", &[]), model.predict(&queries).unwrap());
+        let worst = (0..3000)
+            .map(|i| (predicted.upper[i] - predicted.value[i]).max(predicted.value[i] - predicted.lower[i]))
+            .fold(0.0, f64::max);
+        assert!(worst <= certificate.error && certificate.constant < 2.0, "{class}: {worst}, {certificate}");
+    }
+}
+
+/// From the centre of the unit cube in four dimensions, a corner is 1 away and the mean square distance is 1/3.
+#[test]
+fn many_inputs_are_sampled_and_say_so() {
+    let model =
+        fit(&optrec::Sites::new(4, vec![0.5; 4]).unwrap(), &[0.0], "class lipschitz radius 1 noise none domain 0:1");
+    for (norm, exact) in [("sup", 1.0), ("l2", 3f64.sqrt().recip())] {
+        let certificate = certify(&model, norm, &[]);
+        assert!(
+            (certificate.error / exact - 1.0).abs() < 0.01
+                && certificate.sampled
+                && certificate.to_string().contains("estimates")
+        );
+    }
+}

@@ -1,0 +1,188 @@
+//! Proved bounds for kernel classes.
+
+use optrec::{Basis, Column, Interval, Query, Samples, Sites};
+
+use crate::support::*;
+
+/// A sum of Matérn kernels of length 0.4, written out from their definition, with a norm of exactly 1.
+struct Truth {
+    nu: &'static str,
+    centres: Sites,
+    weights: Vec<f64>,
+}
+
+impl Truth {
+    fn draw(random: &mut Random, nu: &'static str, dimension: usize) -> Self {
+        let mut truth =
+            Self { nu, centres: random.sites(8, dimension), weights: (0..8).map(|_| random.normal()).collect() };
+        let square: f64 =
+            truth.values(&truth.centres).iter().zip(&truth.weights).map(|(value, weight)| value * weight).sum();
+        truth.weights.iter_mut().for_each(|weight| *weight /= square.sqrt());
+        truth
+    }
+
+    fn values(&self, sites: &Sites) -> Vec<f64> {
+        let kernel = |a: &[f64], b: &[f64]| {
+            let r = a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt() / 0.4;
+            match (self.nu, 3f64.sqrt() * r, 5f64.sqrt() * r) {
+                ("0.5", ..) => (-r).exp(),
+                ("1.5", z, _) => (1.0 + z) * (-z).exp(),
+                ("2.5", _, z) => (1.0 + z + z * z / 3.0) * (-z).exp(),
+                _ => (-r * r / 2.0).exp(),
+            }
+        };
+        at(sites, |site| {
+            self.centres.iter().zip(&self.weights).map(|(centre, weight)| weight * kernel(site, centre)).sum()
+        })
+    }
+
+    fn class(&self, trend: &str) -> String {
+        format!("class matern:nu={},length=0.4,trend={trend} radius 1.000001", self.nu)
+    }
+}
+
+/// All its centres but one are sites, and the last is a query: there, with exact data, it touches a bound.
+#[test]
+fn a_function_on_the_edge_of_the_class_never_escapes() {
+    let mut random = Random::new(1);
+    for (nu, trend) in
+        ["0.5", "1.5", "2.5", "inf"].into_iter().flat_map(|nu| ["none", "constant", "linear"].map(|trend| (nu, trend)))
+    {
+        for (dimension, noise, level) in
+            [(1, "none", 0.0), (2, "max:0.01", 0.01), (3, "rms:0.01", 0.01), (5, "none", 0.0)]
+        {
+            let truth = Truth::draw(&mut random, nu, dimension);
+            let (known, last) = truth.centres.coordinates().split_at(7 * dimension);
+            let join =
+                |first: &[f64], rest: Sites| Sites::new(dimension, [first, rest.coordinates()].concat()).unwrap();
+            let (sites, queries) = (join(known, random.sites(40, dimension)), join(last, random.sites(30, dimension)));
+            let flags = format!("{} noise {noise}", truth.class(trend));
+            let predicted =
+                fit(&sites, &random.on_edge(&truth.values(&sites), level), &flags).predict(&queries).unwrap();
+            assert_holds(&predicted, &truth.values(&queries), &flags);
+            assert_eq!(predicted.basis, Basis::Guaranteed);
+        }
+    }
+}
+
+#[test]
+fn bounds_hold_where_the_method_changes_with_size() {
+    let mut random = Random::new(2);
+    let (truth, queries) = (Truth::draw(&mut random, "1.5", 2), random.sites(20, 2));
+    for (noise, sizes) in [("max:0.01", [300, 301]), ("rms:0.01", [2000, 2001])] {
+        let sites = random.sites(sizes[1], 2);
+        let values = random.on_edge(&truth.values(&sites), 0.01);
+        let [exact, approximate] = sizes.map(|size| {
+            let predicted =
+                fit(&sites.select(0..size), &values[..size], &format!("{} noise {noise}", truth.class("linear")))
+                    .predict(&queries)
+                    .unwrap();
+            assert_holds(&predicted, &truth.values(&queries), noise);
+            mean_width(&predicted)
+        });
+        assert!(approximate < 1.5 * exact, "{noise}: widths {exact} and {approximate}");
+    }
+}
+
+/// With one datum w at distance r, and k = e^−r, the values that fit are k·v ± √(1 − k²)·√(R² − v²) for each allowed v.
+#[test]
+fn one_datum_gives_the_closed_form() {
+    let k = (-0.5_f64).exp();
+    let end = |v: f64, side: f64| k * v + side * ((1.0 - k * k) * (4.0 - v * v)).sqrt();
+    for (noise, level) in [("none", 0.0), ("max:0.1", 0.1), ("rms:0.1", 0.1)] {
+        let model =
+            fit(&line(&[0.0]), &[0.5], &format!("class matern:nu=0.5,length=1,trend=none radius 2 noise {noise}"));
+        assert_exact(&model, &[0.5], [end(0.5 - level, -1.0), end(0.5 + level, 1.0)], 1e-7);
+        assert!((model.summary().least_norm.unwrap() - (0.5 - level)).abs() < 1e-8);
+    }
+}
+
+/// The natural spline through (−h, 0), (0, 1), (h, 0) has ∫f″² = 6/h³, and a beam on two supports bends by t(1 − t)·√(h³/3).
+#[test]
+fn thin_plates_on_a_line_are_beams_in_any_unit() {
+    for h in [1e-6, 1.0, 3e5] {
+        let least =
+            fit(&line(&[-h, 0.0, h]), &[0.0, 1.0, 0.0], "class thin-plate noise none").summary().least_norm.unwrap();
+        assert!((least / (6.0 / h.powi(3)).sqrt() - 1.0).abs() < 1e-9);
+        let model = fit(
+            &line(&[0.0, h]),
+            &[1.0, 3.0],
+            &format!("class thin-plate noise none radius {}", (3.0 / h.powi(3)).sqrt()),
+        );
+        assert_exact(&model, &[0.25 * h], [1.5 - 0.1875, 1.5 + 0.1875], 1e-9);
+    }
+}
+
+#[test]
+fn a_singular_kernel_matrix_still_gives_narrow_bounds() {
+    let mut random = Random::new(3);
+    let (truth, sites, queries) = (Truth::draw(&mut random, "inf", 1), random.sites(300, 1), ticks(50));
+    let predicted =
+        fit(&sites, &truth.values(&sites), &format!("{} noise none", truth.class("none"))).predict(&queries).unwrap();
+    assert_holds(&predicted, &truth.values(&queries), "flat");
+    assert!(mean_width(&predicted) < 1e-5);
+}
+
+#[test]
+fn a_trend_that_the_sites_do_not_determine_is_unbounded() {
+    let sites = Sites::try_from(&[[0.0, 2.0], [0.5, 2.0], [1.0, 2.0]][..]).unwrap();
+    let model = fit(&sites, &[0.0, 1.0, 0.0], "class thin-plate radius 30 noise none");
+    let predicted = model.predict(&Sites::try_from(&[[0.3, 2.0], [0.3, 2.1]][..]).unwrap()).unwrap();
+    assert!(predicted.upper[0].is_finite() && predicted.upper[1] == f64::INFINITY);
+}
+
+#[test]
+fn confidence_bounds_cover_as_often_as_they_say() {
+    let mut random = Random::new(4);
+    let (truth, sites, queries) = (Truth::draw(&mut random, "1.5", 1), random.sites(50, 1), ticks(10));
+    let (mut function, mut measurement) = (0.0, 0.0);
+    for _ in 0..100 {
+        let model = fit(
+            &sites,
+            &random.scattered(&truth.values(&sites), 0.05),
+            &format!("{} noise sd:0.05", truth.class("none")),
+        );
+        let fresh = model.predict(Query { interval: Some(Interval::Measurement), ..(&queries).into() }).unwrap();
+        function += coverage(&model.predict(&queries).unwrap(), &truth.values(&queries));
+        measurement += coverage(&fresh, &random.scattered(&truth.values(&queries), 0.05));
+        assert_eq!(fresh.basis, Basis::Confidence);
+    }
+    assert!(function > 95.0 && (93.5..99.5).contains(&measurement), "{function} {measurement}");
+}
+
+#[test]
+fn each_row_keeps_its_own_level() {
+    let levels = Some(Column::new("error", vec![0.0, 0.5, 0.02]));
+    let samples =
+        Samples::named(vec!["x".into()], line(&[0.0, 1.0, 2.0]), Column::new("y", vec![1.0; 3]), levels).unwrap();
+    let model =
+        optrec::fit(samples, &settings("class matern:nu=0.5,length=0.01,trend=none radius 9 noise max:error")).unwrap();
+    for (site, level) in [(0.0, 0.0), (1.0, 0.5), (2.0, 0.02)] {
+        assert_exact(&model, &[site], [1.0 - level, 1.0 + level], 1e-12);
+    }
+}
+
+#[test]
+fn a_multiple_of_the_least_norm_is_only_assumed() {
+    let summary = fit(&line(&[-1.0, 0.0, 1.0]), &[0.0, 1.0, 0.0], "class thin-plate radius 2x noise none").summary();
+    assert!(summary.basis == Basis::Assumed && (summary.radius.unwrap() - 24f64.sqrt()).abs() < 1e-9);
+}
+
+#[test]
+fn weights_and_coefficients_rebuild_the_value() {
+    let mut random = Random::new(5);
+    let (sites, queries) = (random.sites(30, 2).select((0..30).chain([4, 4])), random.sites(3, 2));
+    let values = random.scattered(&at(&sites, franke), 0.02);
+    for flags in ["", "class thin-plate radius 30 noise sd:0.02"] {
+        let model = fit(&sites, &values, flags);
+        let sums = model
+            .weights(&queries)
+            .unwrap()
+            .into_iter()
+            .map(|weights| weights.iter().zip(&values).map(|(a, w)| a * w).sum());
+        assert!(rmse(&Vec::from_iter(sums), &model.values(&queries).unwrap()) < 1e-8, "{flags}");
+    }
+    // Two data far apart do not see each other, so each coefficient is its value.
+    let model = fit(&line(&[0.0, 500.0]), &[2.0, -3.0], "class matern:nu=0.5,length=1,trend=none noise none");
+    assert!(rmse(&model.coefficients(), &[2.0, -3.0]) < 1e-12 && model.centres() == Some(&line(&[0.0, 500.0])));
+}

@@ -1,0 +1,8 @@
+//! The library through its public interface, against closed forms and functions whose norms are known.
+
+mod banach;
+mod certificates;
+mod estimated;
+mod kernels;
+mod refusals;
+mod support;
