@@ -37,6 +37,8 @@ from optrec._errors import (
 from optrec._native import VERSION
 from optrec._report import Report
 from optrec._specs import (
+    Besov,
+    Lipschitz,
     Matern,
     MaxNoise,
     ModelClass,
@@ -44,16 +46,19 @@ from optrec._specs import (
     NoNoise,
     RmsNoise,
     SdNoise,
+    Sobolev,
     ThinPlate,
 )
 
 __version__ = VERSION
 __all__ = [
+    "Besov",
     "CellError",
     "ClashError",
     "ContradictionError",
     "DataError",
     "Error",
+    "Lipschitz",
     "Matern",
     "MaxNoise",
     "ModelClass",
@@ -69,6 +74,7 @@ __all__ = [
     "RmsNoise",
     "SdNoise",
     "SettingError",
+    "Sobolev",
     "ThinPlate",
     "TooLargeError",
     "load",

@@ -21,6 +21,7 @@ class Fitted:
         first, *_ = summaries = summaries_of(models)
         self.inputs: list[str] = first["inputs"]
         self.targets: list[str] = [summary["target"] for summary in summaries]
+        self.rows: int = first["samples"] + first["left_out"]
         self.level: float = first["level"]
         self._level_column = _native.level_column(first["stated"]["noise"])
         self._categories = categories_in(models.schema())

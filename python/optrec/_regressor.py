@@ -18,7 +18,7 @@ from optrec._errors import DataError, warn
 from optrec._fitted import Fitted, summaries_of
 from optrec._report import Report, as_html
 from optrec._samples import WEIGHT_LEVELS, gather
-from optrec._settings import notation_of, parameters_of, settings_of, thread_count
+from optrec._settings import notation_of, parameters_of, settings_of, sizes, thread_count
 from optrec._specs import ModelClass, Noise
 from optrec._table import Table, read_table, unnamed
 
@@ -43,6 +43,10 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         (independent and Gaussian). L is a number, or names a column of X.
     domain : str or sequence of (low, high), optional
         The box of interest. A side that is None, and by default every side, is that of the data.
+    space : str, optional
+        Where to seek the fit, such as "spline:degree=3,cells=20"; by default one that is near optimal.
+    loss : str, optional
+        What to minimise, such as "penalty:mu=0.1"; by default one that is near optimal.
     inputs : sequence of str, optional
         The columns of X to predict from; by default all that have no other part, less identifiers and empty ones.
     target : str or sequence of str, optional
@@ -97,6 +101,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         radius: float | str | None = None,
         noise: str | Noise = "auto",
         domain: str | ArrayLike | None = None,
+        space: str | None = None,
+        loss: str | None = None,
         inputs: Sequence[str] | None = None,
         target: str | Sequence[str] | None = None,
         lonlat: Sequence[str] | None = None,
@@ -112,6 +118,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.radius = radius
         self.noise = noise
         self.domain = domain
+        self.space = space
+        self.loss = loss
         self.inputs = inputs
         self.target = target
         self.lonlat = lonlat
@@ -231,6 +239,64 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         table = self._table(query, *fitted.level_columns(query, noise_level), *fitted.target_columns(query, y))
         return Report(*fitted.models.score(table, thread_count(self.threads)))
 
+    def certify(self, norm: str = "sup", *, inflate: ArrayLike = ()) -> Report:
+        """The certificate of `optrec certify`, for a model with a radius. `norm` is "sup", "l2" or any "lQ".
+
+        Its `optimal_error` brackets the least worst-case error that any method can have on these data, and `error`
+        bounds this model's. They promise what its `basis` does, and are estimates if `sampled` is true. Each size in
+        `inflate` adds the bracket for data that may be further off by that much, in root mean square.
+
+        >>> model = Regressor("lipschitz", radius=2, noise="none").fit([[0], [1]], [0, 1])
+        >>> np.round(model.certify("sup").optimal_error, 1)
+        array([0.5, 0.5])
+        """
+        models = self._fitted().models
+        return Report(*models.certify(str(norm), sizes("inflate", inflate), thread_count(self.threads)))
+
+    def witness(self, X: Any, norm: str = "sup") -> tuple[Floats, Floats]:
+        """At each row of X, two functions of the class that fit the data and lie far apart in this norm.
+
+        No method can be near both, which gives the lower end of `certify`.
+
+        >>> model = Regressor("lipschitz", radius=2, noise="none").fit([[0], [1]], [0, 1])
+        >>> low, high = model.witness([[0], [0.5]])
+        >>> (high - low).round(3)
+        array([0., 1.])
+        """
+        fitted = self._fitted()
+        pairs = fitted.models.witnesses(self._table(fitted.query(X)), str(norm), thread_count(self.threads))
+        low, high = map(fitted.shaped, zip(*pairs, strict=True))
+        return low, high
+
+    def weights(self, X: Any) -> Floats:
+        """For each row of X, a weight for each row of the fit, such that the value is the weighted sum of y.
+
+        The array is of queries by rows, or of queries by targets by rows. A row that was left out has the weight 0.
+        Only a kernel fit that is linear in y, once its class is known, has weights.
+
+        >>> Regressor("thin-plate", noise="none").fit([[0], [1]], [5, 7]).weights([[0.25]]).round(6)
+        array([[0.75, 0.25]])
+        """
+        fitted = self._fitted()
+        weights = fitted.models.weights(self._table(fitted.query(X)), thread_count(self.threads))
+        return fitted.shaped([flat.reshape(-1, fitted.rows) for flat in weights])
+
+    def coefficients(self, target: str | None = None) -> Floats:
+        """The coefficients of the fitted function in its space, `summary().space`, less any trend.
+
+        Those of a kernel sum or an envelope belong to `centres`. `target` is needed if there are several.
+
+        >>> model = Regressor("matern:nu=0.5,length=1,trend=none", noise="none").fit([[0], [50]], [2, 3])
+        >>> model.coefficients().round(6), model.centres().ravel()
+        (array([2., 3.]), array([ 0., 50.]))
+        """
+        return self._fitted().models.expansion(target)[0]
+
+    def centres(self, target: str | None = None) -> Floats | None:
+        """The site of each of the `coefficients`, in the model's coordinates; None for a spline or a wavelet sum."""
+        _, centres = self._fitted().models.expansion(target)
+        return None if centres is None else centres[0].reshape(-1, centres[1])
+
     def summary(self) -> Report:
         """What was read, what was assumed or estimated, and what the bounds promise, as `optrec show` gives it.
 
@@ -286,6 +352,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
 def load(path: str | os.PathLike[str]) -> Regressor:
     """Read a model file that `Regressor.save` or `optrec fit` wrote. It holds data and no code, unlike a pickle.
+
+    The estimator has the parameters of that fit, with the domain written out.
 
     >>> Regressor("thin-plate", noise="none").fit([[0], [1], [2]], [0, 1, 0]).save("f.optrec")
     >>> load("f.optrec").predict([[1]]).round(6)

@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from optrec import _native
 from optrec._errors import SettingError
@@ -50,6 +51,8 @@ _SETTINGS: dict[str, tuple[str, Callable[[str, Any], object]]] = {
     "radius": ("radius", _spec),
     "noise": ("noise", _spec),
     "domain": ("domain", _domain),
+    "space": ("space", _spec),
+    "loss": ("loss", _spec),
     "level": ("level", _number),
     "seed": ("seed", _whole),
 }
@@ -91,6 +94,12 @@ def notation_of(estimator: Any) -> dict[str, Any]:
     marks = [] if missing is None else missing if np.iterable(missing) and not isinstance(missing, str) else [missing]
     words = {name: getattr(estimator, name) for name in ("decimal", "dates")}
     return {"missing": list(map(spec_text, marks))} | {name: word and str(word) for name, word in words.items()}
+
+
+def sizes(name: str, value: Any) -> NDArray[np.float64]:
+    """An argument that is a number or a list of them, as a vector."""
+    listed = value if np.iterable(value) and not isinstance(value, str) else [value]
+    return np.array([_number(name, size) for size in listed], dtype=np.float64)
 
 
 def thread_count(threads: int | None) -> int | None:

@@ -74,6 +74,48 @@ class ThinPlate(ModelClass):
     _name = "thin-plate"
 
 
+@dataclass(frozen=True, repr=False)
+class Lipschitz(ModelClass):
+    """Functions with |f(a) - f(b)| ≤ radius · |a - b| ** exponent, in Euclidean distance.
+
+    >>> str(Lipschitz(exponent=0.5))
+    'lipschitz:exponent=0.5'
+    """
+
+    _name = "lipschitz"
+    exponent: float | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Sobolev(ModelClass):
+    """Functions normed by the L_p norm, over the domain, of their derivatives of this `order`.
+
+    The order is 1 or 2. `norm="full"` adds the lower orders and the function itself.
+
+    >>> str(Sobolev(order=1, p=2))
+    'sobolev:order=1,p=2'
+    """
+
+    _name = "sobolev"
+    order: int | None = None
+    p: float | None = None
+    norm: Literal["semi", "full"] | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Besov(ModelClass):
+    """Functions normed by their multilevel spline coefficients, with the domain mapped to the unit cube.
+
+    >>> str(Besov(order=1.5, p=1, q=1))
+    'besov:order=1.5,p=1,q=1'
+    """
+
+    _name = "besov"
+    order: float | None = None
+    p: float | None = None
+    q: float | None = None
+
+
 class Noise(_Spec):
     """What is known of the errors. `str` gives the spec. A `level` is a number, or the name of a column of them."""
 

@@ -5,7 +5,7 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
 use crate::errors::Raise;
-use crate::values::{Numbers, parsed};
+use crate::values::{Numbers, parsed_if};
 
 /// A frame, from a dictionary of its `columns` and of how their cells are written.
 pub struct Table(pub Frame);
@@ -26,7 +26,7 @@ impl FromPyObject<'_, '_> for Table {
     fn extract(table: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
         let (py, Written { columns, missing, decimal, dates }) = (table.py(), table.extract()?);
         let notation =
-            Notation { missing, decimal: parsed(py, decimal.as_deref())?, dates: parsed(py, dates.as_deref())? };
+            Notation { missing, decimal: parsed_if(py, decimal.as_deref())?, dates: parsed_if(py, dates.as_deref())? };
         let columns = columns.into_iter().map(|(name, kind, cells)| Ok((name, read_cells(&kind, &cells)?)));
         Frame::new(columns.collect::<PyResult<Vec<_>>>()?, notation).map(Self).map_err(|error| error.raise(py))
     }

@@ -16,7 +16,6 @@ mod _native {
 
     use pyo3::prelude::*;
 
-    use crate::errors::Raise;
     #[pymodule_export]
     use crate::model::Models;
     use crate::values;
@@ -42,8 +41,7 @@ mod _native {
     /// The column that this noise takes its levels from.
     #[pyfunction]
     fn level_column(py: Python, noise: &str) -> PyResult<Option<String>> {
-        let noise: optrec::Noise = noise.parse().map_err(|error: optrec::Error| error.raise(py))?;
-        Ok(noise.column().map(String::from))
+        Ok(values::parsed::<optrec::Noise>(py, noise)?.column().map(String::from))
     }
 
     /// The place of the column with this name, as the library matches names.

@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use pythonize::pythonize;
 
-use crate::errors::in_model_file;
+use crate::errors::{Raise, in_model_file};
 use crate::frame::{Parts, Table};
 use crate::values::{self, Numbers, Report};
 use crate::work::{self, Stop};
@@ -69,7 +69,7 @@ impl Models {
 
     /// What the bounds of this kind promise.
     fn bases(&self, py: Python, interval: Option<&str>) -> PyResult<Vec<String>> {
-        let interval: Option<Interval> = values::parsed(py, interval)?;
+        let interval: Option<Interval> = values::parsed_if(py, interval)?;
         Ok(self.0.iter().map(|model| model.basis(interval.unwrap_or(model.default_interval())).to_string()).collect())
     }
 
@@ -94,7 +94,7 @@ impl Models {
         interval: Option<&str>,
         threads: Threads,
     ) -> PyResult<Vec<[Numbers; 3]>> {
-        let interval = values::parsed(py, interval)?;
+        let interval = values::parsed_if(py, interval)?;
         self.ask(py, query, threads, move |model, Asking { query, stop, .. }| {
             let predicted = stop.watch(|monitor| model.predict_with(Query { interval, ..query }, monitor));
             predicted.map(|Predictions { value, lower, upper, .. }| [value, lower, upper].map(Numbers))
@@ -110,6 +110,41 @@ impl Models {
             scorer.finish()
         })?;
         values::report(py, &PerTarget(scores))
+    }
+
+    fn certify<'py>(
+        &self,
+        py: Python<'py>,
+        norm: &str,
+        inflations: Numbers,
+        threads: Threads,
+    ) -> PyResult<Report<'py>> {
+        let (models, norm) = (self.0.clone(), values::parsed(py, norm)?);
+        let certificates = work::run(py, threads, move |stop| {
+            stop.watch(|monitor| models.iter().map(|model| model.certify(norm, &inflations.0, monitor)).collect())
+        })?;
+        values::report(py, &PerTarget(certificates))
+    }
+
+    /// The lower and the higher witness.
+    fn witnesses(&self, py: Python, query: Table, norm: &str, threads: Threads) -> PyResult<Vec<Vec<Numbers>>> {
+        let norm = values::parsed(py, norm)?;
+        self.ask(py, query, threads, move |model, Asking { query, stop, .. }| {
+            let witnesses = stop.watch(|monitor| model.witnesses(norm, monitor))?;
+            in_blocks(query.sites, stop, |block| witnesses.values(block).map(Vec::from))
+        })
+    }
+
+    /// The weight of each row of the data, site after site.
+    fn weights(&self, py: Python, query: Table, threads: Threads) -> PyResult<Vec<Numbers>> {
+        self.ask(py, query, threads, |model, Asking { query, .. }| Ok(Numbers(model.weights(query.sites)?.concat())))
+    }
+
+    /// One target's coefficients, and the coordinates of their centres if they have any.
+    fn expansion(&self, py: Python, target: Option<&str>) -> PyResult<(Numbers, Option<(Numbers, usize)>)> {
+        let model = self.0.of_target(target).map_err(|error| error.raise(py))?;
+        let centres = model.centres().map(|sites| (Numbers(sites.coordinates().to_vec()), sites.dimension()));
+        Ok((Numbers(model.coefficients()), centres))
     }
 }
 

@@ -48,9 +48,14 @@ pub fn settings(given: &Bound<PyAny>) -> PyResult<Settings> {
     serde_json::from_value(fields).map_err(refusal)
 }
 
-/// Reads a word or spec that is no setting of the fit, if one is given.
-pub fn parsed<T: FromStr<Err = Error>>(py: Python, text: Option<&str>) -> PyResult<Option<T>> {
-    text.map(T::from_str).transpose().map_err(|error| error.raise(py))
+/// Reads a word or spec that is no setting of the fit.
+pub fn parsed<T: FromStr<Err = Error>>(py: Python, text: &str) -> PyResult<T> {
+    text.parse().map_err(|error: Error| error.raise(py))
+}
+
+/// The same, if one is given.
+pub fn parsed_if<T: FromStr<Err = Error>>(py: Python, text: Option<&str>) -> PyResult<Option<T>> {
+    text.map(|text| parsed(py, text)).transpose()
 }
 
 /// A result as its fields and its words.
