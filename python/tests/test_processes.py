@@ -96,6 +96,21 @@ def test_a_forked_worker_fits_after_its_parent_did():
     assert printed_by(script) == ["True", "True"]
 
 
+@on_linux
+def test_no_call_leaves_a_thread_that_a_fork_would_lose(scratch):
+    script = """
+        import optrec, pickle
+        before = set(os.listdir("/proc/self/task"))
+        for name in ("matern", "lipschitz", "sobolev", "besov"):
+            Regressor(name, radius="2x", noise="max:0.1").fit(X[:20, :1], np.sin(X[:20, 0])).save("f.optrec")
+            model = pickle.loads(pickle.dumps(optrec.load("f.optrec")))
+            model.summary(), model.coefficients(), model.predict_interval(X[:9, :1])
+        once(lambda: not workers())
+        print(set(os.listdir("/proc/self/task")) <= before)
+    """
+    assert printed_by(script) == ["True"]
+
+
 def test_threads_share_a_model(noisy):
     X, y, query = noisy
     model = Regressor().fit(X, y)
