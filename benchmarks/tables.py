@@ -71,7 +71,9 @@ def main() -> int:
             assert int(run(read, data)) == args.rows
             job = f"Read {args.rows:,} rows of three numbers, {digits} digits"
             keeps_up &= compare(job, [read, data], [], lambda: pd.read_csv(data))
-            compare("The same, sorted by site", [read, data, "--samples"], [], lambda: pd.read_csv(data).sort_values("a"))
+            compare(
+                "The same, sorted by site", [read, data, "--samples"], [], lambda: pd.read_csv(data).sort_values("a")
+            )
 
         # With so small a model, the time is that of the tables.
         table[:4].to_csv(data, index=False)

@@ -1,4 +1,4 @@
-//! Opens the files of a command, names them in errors, and keeps an output from replacing something that would be missed.
+//! Opens a command's files, names them in errors, and keeps an output from replacing what would be missed.
 
 use std::path::Path;
 

@@ -51,7 +51,7 @@ impl Write for Replacement {
 }
 
 impl Output {
-    /// Starts to write to `path`, where `-` is standard output. A link is followed, and a pipe or device is not replaced.
+    /// Starts to write to `path`, where `-` is standard output. A link is followed, and a pipe or device stays.
     ///
     /// # Errors
     /// If the folder does not exist or cannot be written to.

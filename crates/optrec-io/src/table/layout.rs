@@ -29,8 +29,8 @@ const TOTALS: [&str; 12] = [
     "totale",
     "totaal",
 ];
-const UNITS: &str = "- -- m km cm mm µm um nm ft in s sec ms min h hr d day days yr g kg mg t l ml c k f deg degc degrees \
-                     rad pa kpa hpa mpa bar mbar psi v mv a ma w kw kwh j kj n kn hz db ppm ppb psu mol m2 m3 ha usd eur";
+const UNITS: &str = "m km cm mm µm um nm ft in s sec ms min h hr d day days yr g kg mg t l ml c k f deg degc degrees \
+                     rad pa kpa hpa mpa bar mbar psi v mv a ma w kw kwh j kj n kn hz db ppm ppb psu mol m2 m3 ha usd";
 
 /// Where the parts of a table are.
 pub struct Layout {
@@ -210,8 +210,8 @@ impl Head<'_> {
         {
             let (upper, lower) = (upper.line, lower.line);
             reject!(
-                "line {upper} or line {lower} may name the columns: say --header {lower}, --header {upper} if line {lower} \
-                 is data, or --header {upper}-{lower} to pass over it"
+                "line {upper} or line {lower} may name the columns: say --header {lower}, --header {upper} if line \
+                 {lower} is data, or --header {upper}-{lower} to pass over it"
             );
         }
         Ok(named)
@@ -270,8 +270,8 @@ impl Head<'_> {
         {
             let (line, names, cells) = (above.line, above.len(), first.len());
             reject!(
-                "line {line} has {names} names, but the row below has {cells} cells: put quotes around any number with a \
-                 comma in it, or say --header none"
+                "line {line} has {names} names, but the row below has {cells} cells: put quotes around any number \
+                 with a comma in it, or say --header none"
             );
         }
         // pandas numbers the columns that it has no names for.

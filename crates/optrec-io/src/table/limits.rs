@@ -13,7 +13,7 @@ pub const KEPT_CELLS: usize = 200_000_000;
 /// Bytes of a file that cannot be streamed, unpacked.
 pub const WHOLE: u64 = 2 << 30;
 
-/// Refuses data that unpack to over 64 MiB plus 200 times their size. Tables of measurements stay under 50 times.
+/// Refuses data that unpack to over 64 MiB plus 200 times their size.
 pub fn check_unpacked(unpacked: u64, packed: u64) -> io::Result<()> {
     if unpacked > packed.saturating_mul(200).saturating_add(64 << 20) {
         return Err(io::Error::other("it unpacks to more than the limit of 64 MiB plus 200 times its size"));

@@ -13,7 +13,8 @@ fn parquet_types_keep_their_meaning() {
             "site|single|half|whole|unsigned|money|day|moment|zoned|clock|soil|wet",
             "a|0.1|0.5|-7|0|-12.34|2024-01-31|2024-01-31T14:30:00.25|2024-01-31T13:30:00.25Z|14:30:00|clay|TRUE",
             "b||1||1|||||||",
-            "c|-2|-2|9007199254740993|4294967295|0.05|1969-12-31|1969-12-31T23:59:59|1969-12-31T22:59:59Z|00:00:01|sèche|FALSE",
+            "c|-2|-2|9007199254740993|4294967295|0.05|1969-12-31|1969-12-31T23:59:59|1969-12-31T22:59:59Z|\
+             00:00:01|sèche|FALSE",
         ]
     );
     assert_eq!(open(PARQUET).unwrap().take_remarks(), [r#"passed over the column "tags", which holds lists"#]);

@@ -7,9 +7,11 @@ mod separator;
 mod text;
 mod workbook;
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, Take};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
 
 use flate2::read::MultiGzDecoder;
 
@@ -28,7 +30,7 @@ pub trait Source: Send {
     /// Replaces the record with the next row, and says whether there was one.
     fn read(&mut self, row: &mut Record) -> Result<bool>;
 
-    /// Adds up to `most` rows that are plainly data of this width, where that is quicker than one by one, and counts them.
+    /// Adds and counts up to `most` rows that are plainly data of this width, where that is quicker than one by one.
     fn read_plain(&mut self, _cells: &mut Record, _width: usize, _most: usize) -> usize {
         0
     }
@@ -173,7 +175,30 @@ fn damaged(kind: &str, cause: impl std::fmt::Display) -> Error {
     Error::Table(format!("this {kind} is damaged or cut short ({})", cause.to_string().escape_debug()))
 }
 
-/// Runs the reader of a binary format. These index and assert on sizes that they take from the file.
+/// Runs the reader of a binary format. These index by sizes that they take from the file, so damage can make them panic.
+/// That is a refusal and no bug of ours, so it is kept from the panic hook.
 fn guarded<T>(kind: &str, read: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err(damaged(kind, "its parts do not agree")))
+    thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let usual = panic::take_hook();
+        panic::set_hook(Box::new(move |about| {
+            if !IS_GUARDED.get() {
+                usual(about);
+            }
+        }));
+    });
+    IS_GUARDED.set(true);
+    let result = panic::catch_unwind(AssertUnwindSafe(read));
+    IS_GUARDED.set(false);
+    result.unwrap_or_else(|_| Err(damaged(kind, "its parts do not agree")))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_reader_that_panics_refuses_its_file() {
+        let refusal = super::guarded::<()>("workbook", || panic!("out of range")).unwrap_err();
+        assert!(refusal.to_string().starts_with("this workbook is damaged"));
+    }
 }

@@ -36,9 +36,16 @@ pub fn open(bytes: Bytes) -> Result<Opened> {
             }};
         }
         try_types! {
-            f64 => Float, Record::push_number; f32 => Float, Record::push_number;
-            i64 => Integer, Record::push; i32 => Integer, Record::push; i16 => Integer, Record::push; i8 => Integer, Record::push;
-            u64 => Text, Record::push; u32 => Integer, Record::push; u16 => Integer, Record::push; u8 => Integer, Record::push;
+            f64 => Float, Record::push_number;
+            f32 => Float, Record::push_number;
+            i64 => Integer, Record::push;
+            i32 => Integer, Record::push;
+            i16 => Integer, Record::push;
+            i8 => Integer, Record::push;
+            u64 => Text, Record::push;
+            u32 => Integer, Record::push;
+            u16 => Integer, Record::push;
+            u8 => Integer, Record::push;
         }
         reject!(
             "the array's type is {}, not whole numbers, float32 or float64: convert it, or save it as CSV",

@@ -109,7 +109,7 @@ impl Frame {
             _ if self.notation.are_numbers(self.texts(column)) => None,
             _ => (0..self.rows()).find(|&row| !self.notation.is_gap(&self.text(column, row))),
         };
-        let reason = "is not a number, as a target must be: choose another column with --target, or name a mark for a gap with --missing";
+        let reason = "is not a number, as a target must be: choose another with --target, or name a gap with --missing";
         row.map_or(Ok(()), |row| Err(self.fault(column, row, reason)))
     }
 
