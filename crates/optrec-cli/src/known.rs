@@ -5,7 +5,7 @@ use optrec::{Class, Domain, Loss, Noise, Radius, Settings, Space};
 
 #[derive(Args)]
 pub struct Known {
-    /// What is known of the function: auto, matern, thin-plate, lipschitz, sobolev or besov, with keys as in matern:nu=1.5
+    /// What is known of the function: auto, matern, thin-plate, lipschitz, sobolev, besov or variation, with keys as in matern:nu=1.5
     ///
     /// A key that is left out is estimated or chosen.
     ///   matern:nu=,length=,trend=   nu 0.5, 1.5, 2.5 or inf; length 0.3, or 0.3/0.5 for each input; trend none, constant or linear
@@ -13,6 +13,7 @@ pub struct Known {
     ///   lipschitz:exponent=1        limited slope, or a Hölder exponent below 1
     ///   sobolev:order=,p=,norm=     derivatives of order 1 or 2 in L_p on the domain; norm semi or full
     ///   besov:order=,p=,q=          smoothness of any order, by multilevel splines
+    ///   variation                   a ReLU network of any width, by the sum of its outer weights
     #[arg(long, value_name = "SPEC", default_value = "auto", verbatim_doc_comment)]
     class: Class,
     /// A bound on the class's norm, which makes the bounds proofs; 2x is twice the least that fits. Needs --noise
@@ -26,10 +27,16 @@ pub struct Known {
     /// The box of interest [default: that of the data]
     #[arg(long, value_name = "LO:HI,...", allow_hyphen_values = true)]
     domain: Option<Domain>,
-    /// Where to seek the fit: kernel, envelope, linear:cells=, spline:degree=,cells= or wavelet:levels= [default: chosen]
+    /// Where to seek the fit: kernel, envelope, linear:cells=, spline:degree=,cells=, wavelet:levels= or a network [default: chosen]
+    ///
+    /// The networks are relu:width=, sigmoid:width=, affine:generator=,width= and rbf:generator=,width=. A generator is
+    /// gaussian, rational, logistic or bump; rbf also takes polynomial, with degree=.
     #[arg(long, value_name = "SPEC")]
     space: Option<Space>,
     /// What to minimise: penalty:mu=,alpha=1,beta=1 is misfit^alpha + mu × norm^beta [default: chosen]
+    ///
+    /// least-squares:bound=,weights=,smoothness= trains a network with no penalty. The keys are optional: a bound on its
+    /// values, a bound on its parameters, and the number of derivatives that sets its width.
     #[arg(long, value_name = "SPEC")]
     loss: Option<Loss>,
     /// The probability that bounds which are not guaranteed should hold with

@@ -13,13 +13,15 @@ const MOST_SITES: usize = 20_000;
 impl Model {
     /// The coefficients of the fitted function in its space: of a kernel at each centre, in the order of
     /// [`Model::centres`]; of each B-spline, with the first input running fastest; of the multilevel B-splines that touch
-    /// the data, level after level; or the value at each centre that an envelope is drawn through.
+    /// the data, level after level; the value at each centre that an envelope is drawn through; or a network's outer
+    /// weights.
     pub fn coefficients(&self) -> Vec<f64> {
         match &self.fitted().predictor {
             Function::Kernel(sum) => {
                 sum.weights.iter().map(|weight| weight / sum.kernel.norm_factor().powi(2)).collect()
             }
             Function::Spline(spline) => spline.coefficients.to_vec(),
+            Function::Network(sum) => sum.outer.to_vec(),
             Function::Wavelet(sum) => sum.levels.iter().flat_map(|level| level.coefficients()).copied().collect(),
             Function::Envelope(envelope) => {
                 envelope.floors.iter().zip(envelope.ceilings.iter()).map(|(a, b)| a.midpoint(*b)).collect()
@@ -32,8 +34,15 @@ impl Model {
         match &self.fitted().predictor {
             Function::Kernel(sum) => Some(&sum.centres),
             Function::Envelope(envelope) => Some(&envelope.sites),
-            Function::Spline(_) | Function::Wavelet(_) => None,
+            Function::Spline(_) | Function::Wavelet(_) | Function::Network(_) => None,
         }
+    }
+
+    /// A network's constant, and for each of its terms φ(A·x + b) the rows of A, each followed by its entry of b, in the
+    /// table's units. [`Model::coefficients`] has the outer weights.
+    pub fn inner_weights(&self) -> Option<(f64, Vec<Vec<f64>>)> {
+        let Function::Network(sum) = &self.fitted().predictor else { return None };
+        Some((sum.constant, sum.maps()))
     }
 
     /// For each site, a weight for each row of the table, such that the value there is the weighted sum of the targets.

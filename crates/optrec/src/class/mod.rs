@@ -4,10 +4,12 @@ pub mod besov;
 pub mod domain;
 mod field;
 pub mod kernel;
+pub mod least_squares;
 pub mod lipschitz;
 mod network;
 pub mod penalty;
 pub mod sobolev;
+pub mod variation;
 
 use crate::bounds::verify::Band;
 use crate::space::function::{Function, Within};

@@ -12,6 +12,7 @@ use crate::class::kernel::process::{self, Process};
 use crate::class::kernel::prover::KernelBall;
 use crate::class::lipschitz::LipschitzBall;
 use crate::class::penalty::Solve;
+use crate::class::variation::VariationBall;
 use crate::class::{LeastNorm, Prover};
 use crate::numeric::rounding::{Enclosure, above};
 use crate::space::function::Function;
@@ -44,6 +45,7 @@ pub(crate) enum Ball {
     Kernel(KernelBall),
     Lipschitz(LipschitzBall),
     Domain(DomainBall),
+    Variation(VariationBall),
 }
 
 /// What calibrated bounds are a multiple of.
@@ -66,6 +68,7 @@ impl Ball {
             Self::Kernel(ball) => ball.prover(evidence, radius, level),
             Self::Lipschitz(ball) => ball.prover(evidence, radius, level),
             Self::Domain(ball) => ball.prover(evidence, radius, level),
+            Self::Variation(ball) => ball.prover(evidence, radius, level),
         }
     }
 }
@@ -93,6 +96,7 @@ impl Bounds {
             Self::Proved { ball: Ball::Kernel(ball), .. } => ball.ridge >= 0.0 && ball.kernel.is_sound(dimension),
             Self::Proved { ball: Ball::Lipschitz(ball), .. } => ball.exponent > 0.0 && ball.exponent <= 1.0,
             Self::Proved { ball: Ball::Domain(ball), .. } => ball.domain.sides().len() == dimension,
+            Self::Proved { ball: Ball::Variation(ball), .. } => ball.is_sound(dimension),
             Self::Calibrated { deviation: Deviation::Process(process), .. } => {
                 process.ridge >= 0.0 && process.kernel.is_sound(dimension)
             }

@@ -1,5 +1,7 @@
 //! A summary in plain sentences, for someone who has never heard of a kernel.
 
+mod networks;
+
 use std::fmt;
 
 use super::Summary;
@@ -14,12 +16,12 @@ impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let parts = [
             ("Read", Some(self.reading.in_words())),
-            ("Function", Some(self.function())),
+            ("Function", Some(self.network().unwrap_or_else(|| self.function()))),
             ("Noise", Some(self.errors())),
             ("Norm", self.norm()),
-            ("Solved", self.solved()),
+            ("Solved", self.trained().or_else(|| self.solved())),
             ("Error", self.accuracy()),
-            ("Bounds", Some(self.promise())),
+            ("Bounds", Some(self.promise() + &self.exactness())),
             ("Specs", Some(self.specs())),
         ];
         parts.into_iter().try_for_each(|(label, text)| text.map_or(Ok(()), |text| paragraph(f, label, &text)))
@@ -186,12 +188,11 @@ impl Summary {
             text += &format!(", space {}", self.space);
         }
         if let Some(mut loss) = self.solve.and_then(|solve| solve.loss) {
-            let Loss::Penalty { mu, .. } = &mut loss;
-            *mu = if self.stated.loss == self.solve.and_then(|solve| solve.loss) {
-                *mu
-            } else {
-                mu.map(|mu| Digits::near(mu).value())
-            };
+            if self.stated.loss != Some(loss)
+                && let Loss::Penalty { mu, .. } = &mut loss
+            {
+                *mu = mu.map(|mu| Digits::near(mu).value());
+            }
             text += &format!(", loss {loss}");
         }
         text

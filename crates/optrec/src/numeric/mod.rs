@@ -1,7 +1,9 @@
 //! Engines that know no class.
 
 pub mod band;
+pub mod bounded;
 pub mod elementary;
+pub mod gram;
 pub mod lanczos;
 pub mod newton;
 pub mod norms;

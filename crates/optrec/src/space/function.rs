@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::envelope::Envelope;
 use super::kernel_sum::KernelSum;
 use super::multilevel::Multilevel;
+use super::network::NetworkSum;
 use super::spline::Spline;
 use crate::Sites;
 use crate::numeric::parallel;
@@ -20,6 +21,7 @@ pub enum Function {
     Spline(Spline),
     Wavelet(Multilevel),
     Envelope(Envelope),
+    Network(NetworkSum),
 }
 
 /// What holds throughout a box.
@@ -40,6 +42,7 @@ impl Function {
             |value: &(dyn Fn(&[f64]) -> f64 + Sync)| parallel::map_indices(sites.len(), BLOCK, |i| value(sites.get(i)));
         match self {
             Self::Kernel(sum) => sum.values(sites),
+            Self::Network(sum) => sum.values(sites),
             Self::Spline(spline) => each(&|site| spline.derivative(site, None)),
             Self::Wavelet(sum) => each(&|site| sum.derivative(site, None)),
             Self::Envelope(envelope) => {
@@ -57,6 +60,7 @@ impl Function {
         };
         match self {
             Self::Kernel(sum) => sum.gradients(sites),
+            Self::Network(sum) => sum.gradients(sites),
             Self::Spline(spline) => each(&|site, axis| spline.derivative(site, Some(axis))),
             Self::Wavelet(sum) => each(&|site, axis| sum.derivative(site, Some(axis))),
             Self::Envelope(envelope) => {
@@ -77,6 +81,7 @@ impl Function {
             Self::Spline(spline) => Box::new(|cell| Within::Near(spline.wiggle(cell))),
             Self::Wavelet(sum) => Box::new(|cell| Within::Near(sum.wiggle(cell))),
             Self::Envelope(envelope) => Box::new(|cell| Within::Range(envelope.range(cell))),
+            Self::Network(sum) => Box::new(|cell| sum.within(cell)),
         }
     }
 
@@ -86,6 +91,7 @@ impl Function {
             Self::Kernel(sum) => 500_000_000 / (2000 + sum.weights.len()),
             Self::Spline(_) | Self::Wavelet(_) => 100_000,
             Self::Envelope(_) => 1_000_000,
+            Self::Network(sum) => sum.effort(),
         }
     }
 
@@ -96,6 +102,7 @@ impl Function {
             Self::Spline(spline) => spline.is_sound(dimension),
             Self::Wavelet(sum) => sum.is_sound(dimension),
             Self::Envelope(envelope) => envelope.is_sound(dimension),
+            Self::Network(sum) => sum.is_sound(dimension),
         }
     }
 }

@@ -6,5 +6,6 @@ pub mod grid;
 pub mod kernel;
 pub mod kernel_sum;
 pub mod multilevel;
+pub mod network;
 pub mod spline;
 pub mod trend;

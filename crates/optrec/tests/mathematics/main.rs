@@ -4,5 +4,6 @@ mod banach;
 mod certificates;
 mod estimated;
 mod kernels;
+mod networks;
 mod refusals;
 mod support;

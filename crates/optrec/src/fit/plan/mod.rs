@@ -3,6 +3,7 @@
 mod folds;
 mod kernel;
 mod lipschitz;
+mod networks;
 mod penalised;
 mod support;
 
@@ -41,6 +42,9 @@ pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<F
         evidence: settings.noise.is_stated().then(|| Evidence::new(samples, &settings.noise)).transpose()?,
         monitor,
     };
+    if networks::is_asked(settings) {
+        return networks::fit(&job);
+    }
     let holder = match job.class {
         Class::Auto | Class::Matern(_) | Class::ThinPlate => return kernel::fit(&job),
         _ if samples.schema().curved_input().is_some() => {
@@ -71,7 +75,7 @@ pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<F
 impl Job<'_> {
     /// The loss, if it is stated in full.
     fn penalty(&self) -> Option<Penalty> {
-        let Loss::Penalty { mu, alpha, beta } = self.settings.loss?;
+        let Loss::Penalty { mu, alpha, beta } = self.settings.loss? else { return None };
         Some(Penalty { mu: mu?, alpha, beta })
     }
 

@@ -1,5 +1,6 @@
 //! Which settings go together, and what is chosen where a key is left out.
 
+use super::networks;
 use crate::error::refuse;
 use crate::text::{Exact, counted};
 use crate::{Besov, Class, Level, Matern, Noise, Radius, Result, Settings, Sobolev, Space};
@@ -12,7 +13,9 @@ impl Settings {
     pub fn check(&self) -> Result<()> {
         // Settings built in code are held to the same ranges as those that were typed.
         self.class.to_string().parse::<Class>()?;
-        self.space.iter().try_for_each(|space| space.to_string().parse::<Space>().map(drop))?;
+        if let Some(space) = self.space.as_ref().filter(|space| !matches!(space, Space::Network(_))) {
+            space.to_string().parse::<Space>()?;
+        }
         self.loss.iter().try_for_each(|loss| loss.to_string().parse::<crate::Loss>().map(drop))?;
         if let Some(Level::Number(_)) = self.noise.level() {
             self.noise.to_string().parse::<Noise>()?;
@@ -28,6 +31,9 @@ impl Settings {
     }
 
     fn check_space(&self) -> Result<()> {
+        if networks::is_asked(self) {
+            return networks::check(self);
+        }
         let (class, Some(space)) = (&self.class, &self.space) else { return Ok(()) };
         let spaces = match (class, space) {
             (Class::Sobolev(Sobolev { order: Some(2), .. }), Space::Spline { degree: Some(1), .. }) => {
@@ -48,6 +54,7 @@ impl Settings {
             (Class::Lipschitz { .. }, _) => "envelope, which holds its best fit exactly",
             (Class::Sobolev(_), _) => "linear, spline or wavelet",
             (Class::Besov(_), _) => "wavelet, which defines its norm",
+            (Class::Variation, _) => "relu",
         };
         refuse!("the class {class} is not fitted in the space {space}, but in {spaces}")
     }

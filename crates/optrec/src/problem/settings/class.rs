@@ -28,6 +28,9 @@ pub enum Class {
     Sobolev(Sobolev),
     /// Functions of one to three inputs, normed by their coefficients in multilevel cubic B-splines on the domain.
     Besov(Besov),
+    /// ReLU networks of any width, normed by the sum of the sizes of their outer weights, with inner weights of length
+    /// 1 and any biases. A constant is free.
+    Variation,
 }
 
 /// The keys of a Sobolev class. Those left out are chosen.
@@ -98,7 +101,7 @@ impl Class {
     /// The keys that the norm depends on and that are not stated.
     pub(crate) fn missing_keys(&self) -> Vec<&'static str> {
         let keys = match self {
-            Self::Auto | Self::ThinPlate | Self::Lipschitz { .. } => Vec::new(),
+            Self::Auto | Self::ThinPlate | Self::Lipschitz { .. } | Self::Variation => Vec::new(),
             Self::Matern(Matern { nu, lengths, trend }) => {
                 vec![("nu", nu.is_none()), ("length", lengths.is_none()), ("trend", trend.is_none())]
             }
@@ -125,6 +128,7 @@ impl FromStr for Class {
         let class = match spec.name.as_str() {
             "auto" => Self::Auto,
             "thin-plate" => Self::ThinPlate,
+            "variation" => Self::Variation,
             "matern" | "matérn" => Self::Matern(Matern {
                 nu: spec.take("nu", "0.5, 1.5, 2.5 or inf", |nu| spec::number(nu)?.to_string().parse().ok())?,
                 lengths: spec.take("length", "a positive number, or one for each input as in 0.3/0.5", |list| {
@@ -150,7 +154,7 @@ impl FromStr for Class {
                 q: spec.number("q", EXPONENT, 1.0..=f64::INFINITY)?,
             }),
             name => refuse!(
-                "there is no class \"{name}\": the classes are auto, matern, thin-plate, lipschitz, sobolev and besov"
+                "there is no class \"{name}\": the classes are auto, matern, thin-plate, lipschitz, sobolev, besov and variation"
             ),
         };
         spec.finish(class)
@@ -162,6 +166,7 @@ impl fmt::Display for Class {
         match self {
             Self::Auto => f.write_str("auto"),
             Self::ThinPlate => f.write_str("thin-plate"),
+            Self::Variation => f.write_str("variation"),
             Self::Lipschitz { exponent } => spec::write(f, "lipschitz", &[spec::key("exponent", Some(*exponent))]),
             Self::Sobolev(Sobolev { order, p, is_full }) => {
                 let order = ("order", order.map(|order| order.to_string()));

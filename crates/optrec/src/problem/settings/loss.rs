@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::error::refuse;
 use crate::problem::spec::{self, Spec, stored_as_text};
-use crate::{Error, Result};
+use crate::{Error, LeastSquares, Result};
 
 /// The loss of the discrete problem.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -21,6 +21,8 @@ pub enum Loss {
         /// The power β ≥ 1 of the norm.
         beta: f64,
     },
+    /// The misfit alone, over networks of one width.
+    LeastSquares(LeastSquares),
 }
 
 impl FromStr for Loss {
@@ -28,8 +30,12 @@ impl FromStr for Loss {
 
     fn from_str(text: &str) -> Result<Self> {
         let mut spec = Spec::parse(text)?;
+        if spec.name == "least-squares" {
+            let keys = LeastSquares::read(&mut spec)?;
+            return spec.finish(Self::LeastSquares(keys));
+        }
         if spec.name != "penalty" {
-            refuse!("there is no loss \"{}\": the loss is penalty:mu=,alpha=,beta=", spec.name);
+            refuse!("there is no loss \"{}\": the losses are penalty and least-squares", spec.name);
         }
         let loss = Self::Penalty {
             mu: spec.number("mu", "a number of 0 or more", 0.0..=f64::MAX)?,
@@ -42,7 +48,10 @@ impl FromStr for Loss {
 
 impl fmt::Display for Loss {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self::Penalty { mu, alpha, beta } = *self;
+        let (mu, alpha, beta) = match *self {
+            Self::Penalty { mu, alpha, beta } => (mu, alpha, beta),
+            Self::LeastSquares(keys) => return keys.fmt(f),
+        };
         spec::write(
             f,
             "penalty",

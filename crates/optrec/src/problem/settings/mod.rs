@@ -2,6 +2,7 @@
 
 mod class;
 mod loss;
+mod network;
 mod noise;
 mod space;
 
@@ -10,6 +11,7 @@ use std::str::FromStr;
 
 pub use class::*;
 pub use loss::Loss;
+pub use network::{Generator, LeastSquares, Network, OwnGenerator, Terms};
 pub use noise::{Level, Noise};
 use serde::{Deserialize, Serialize};
 pub use space::Space;
@@ -113,6 +115,8 @@ mod tests {
         ]);
         reads_back::<Space>(&["kernel", "linear", "linear:cells=4/5", "spline:degree=3,cells=60", "wavelet:levels=7"]);
         reads_back::<Loss>(&["penalty:mu=0,alpha=2,beta=1.5", "penalty:alpha=1,beta=1"]);
+        reads_back::<Space>(&["relu", "affine:generator=bump,width=3", "rbf:generator=polynomial,degree=5"]);
+        reads_back::<Loss>(&["least-squares", "least-squares:bound=1,weights=20,smoothness=1.5"]);
         reads_back::<Radius>(&["0", "2.5", "1.5x"]);
         reads_back::<Domain>(&["-1:1,0:1e20"]);
         assert_eq!(" Matern: NU = 1.50 ".parse::<Class>().unwrap().to_string(), "matern:nu=1.5");

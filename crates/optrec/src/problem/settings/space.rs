@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::error::refuse;
 use crate::problem::spec::{self, Spec, stored_as_text};
-use crate::{Error, Result};
+use crate::{Error, Network, Result};
 
 /// A set of functions to fit within. A key left out is chosen.
 #[derive(Debug, Clone, PartialEq)]
@@ -27,6 +27,8 @@ pub enum Space {
         /// The finest level, at which each axis has 2^levels cells.
         levels: Option<usize>,
     },
+    /// A shallow network: `relu`, `sigmoid`, `affine` or `rbf`.
+    Network(Network),
 }
 
 impl FromStr for Space {
@@ -34,6 +36,9 @@ impl FromStr for Space {
 
     fn from_str(text: &str) -> Result<Self> {
         let mut spec = Spec::parse(text)?;
+        if let Some(network) = Network::read(&mut spec)? {
+            return spec.finish(Self::Network(network));
+        }
         let within =
             |low: usize, high: usize| move |text: &str| text.trim().parse().ok().filter(|n| (low..=high).contains(n));
         let cells = |spec: &mut Spec| {
@@ -50,7 +55,9 @@ impl FromStr for Space {
             }
             "wavelet" => Self::Wavelet { levels: spec.take("levels", "a whole number from 0 to 30", within(0, 30))? },
             name => {
-                refuse!("there is no space \"{name}\": the spaces are kernel, envelope, linear, spline and wavelet")
+                refuse!(
+                    "there is no space \"{name}\": the spaces are kernel, envelope, linear, spline, wavelet, relu, sigmoid, affine and rbf"
+                )
             }
         };
         spec.finish(space)
@@ -62,6 +69,7 @@ impl fmt::Display for Space {
         match self {
             Self::Kernel => f.write_str("kernel"),
             Self::Envelope => f.write_str("envelope"),
+            Self::Network(network) => network.fmt(f),
             Self::Spline { degree, cells } => {
                 let cells =
                     ("cells", cells.as_ref().map(|cells| Vec::from_iter(cells.iter().map(usize::to_string)).join("/")));

@@ -1,0 +1,173 @@
+//! Sums of hinges over many sites, and the search for the hinge that some weights on them favour most.
+
+use rand::RngExt;
+use rand::rngs::ChaCha8Rng;
+
+use super::Hinge;
+use crate::Sites;
+use crate::numeric::parallel;
+use crate::numeric::simd::{add_scaled, dot, vectorised};
+
+/// Sites in a block: as many as eight of the widest registers hold.
+pub const ROWS: usize = 64;
+/// Blocks that one thread takes at a time.
+const SHARE: usize = 128;
+/// Measured: further steps of a search rarely gain a hundredth.
+const STEPS: usize = 14;
+
+/// One number for each site of a block.
+pub type Lane = [f64; ROWS];
+
+/// Cuts numbers into blocks, and fills the last with zeros.
+pub fn lanes(values: &[f64]) -> Vec<Lane> {
+    values.chunks(ROWS).map(|part| std::array::from_fn(|i| part.get(i).copied().unwrap_or(0.0))).collect()
+}
+
+/// Sites in blocks, each held input by input.
+#[derive(Clone)]
+pub struct Cloud {
+    pub dimension: usize,
+    pub count: usize,
+    columns: Vec<Lane>,
+}
+
+/// a·x + b on a block.
+#[inline(always)]
+pub fn argument(block: &[Lane], hinge: &[f64]) -> Lane {
+    let mut sums = [hinge[block.len()]; ROWS];
+    for (column, &a) in block.iter().zip(hinge) {
+        for i in 0..ROWS {
+            sums[i] = column[i].mul_add(a, sums[i]);
+        }
+    }
+    sums
+}
+
+/// Adds Σ weight·(x, 1) over the sites where the argument is positive to `sums`, in eight parts each.
+#[inline(always)]
+fn gather(block: &[Lane], arguments: &Lane, weights: &Lane, sums: &mut [[f64; 8]]) {
+    let mut active = [0.0; ROWS];
+    for i in 0..ROWS {
+        active[i] = if arguments[i] > 0.0 { weights[i] } else { 0.0 };
+    }
+    for (column, sum) in block.iter().chain([&[1.0; ROWS]]).zip(sums) {
+        let mut parts = *sum;
+        for (x, weight) in column.as_chunks::<8>().0.iter().zip(active.as_chunks::<8>().0) {
+            for i in 0..8 {
+                parts[i] = x[i].mul_add(weight[i], parts[i]);
+            }
+        }
+        *sum = parts;
+    }
+}
+
+impl Cloud {
+    pub fn new(sites: &Sites) -> Self {
+        let (dimension, count) = (sites.dimension(), sites.len());
+        let mut columns = vec![[0.0; ROWS]; count.div_ceil(ROWS) * dimension];
+        for (row, site) in sites.iter().enumerate() {
+            site.iter().enumerate().for_each(|(axis, &x)| columns[row / ROWS * dimension + axis][row % ROWS] = x);
+        }
+        Self { dimension, count, columns }
+    }
+
+    pub fn block(&self, block: usize) -> &[Lane] {
+        &self.columns[block * self.dimension..][..self.dimension]
+    }
+
+    /// For the network Σ signⱼ·max(aⱼ·x + bⱼ, 0), `weigh` turns a block's number and values into weights, and adds to
+    /// two totals. Returns Σ weight·(x, 1) over the sites where each neuron is active, and then the totals.
+    #[inline(always)]
+    pub fn sweep(
+        &self,
+        neurons: &[f64],
+        signs: &[f64],
+        blocks: usize,
+        weigh: impl Fn(usize, &mut Lane, &mut [f64; 2]) + Sync,
+    ) -> Vec<f64> {
+        let size = self.dimension + 1;
+        let parts = parallel::map(parallel::ranges(blocks, SHARE), |blocks| {
+            let (mut sums, mut totals) = (vec![[0.0; 8]; neurons.len()], [0.0; 2]);
+            let mut arguments = vec![[0.0; ROWS]; signs.len()];
+            vectorised!(for number in blocks {
+                let (block, mut values) = (self.block(number), [0.0; ROWS]);
+                for ((neuron, sign), kept) in neurons.chunks_exact(size).zip(signs).zip(&mut arguments) {
+                    *kept = argument(block, neuron);
+                    for i in 0..ROWS {
+                        values[i] = sign.mul_add(if kept[i] > 0.0 { kept[i] } else { 0.0 }, values[i]);
+                    }
+                }
+                weigh(number, &mut values, &mut totals);
+                for (arguments, sums) in arguments.iter().zip(sums.chunks_exact_mut(size)) {
+                    gather(block, arguments, &values, sums);
+                }
+            });
+            Vec::from_iter(sums.iter().map(|parts| parts.iter().sum()).chain(totals))
+        });
+        let mut sums = vec![0.0; neurons.len() + 2];
+        parts.iter().for_each(|part| add_scaled(&mut sums, 1.0, part));
+        sums
+    }
+
+    /// A hinge through a random site, or near one of `known`.
+    fn start(&self, known: Option<&Hinge>, rng: &mut ChaCha8Rng) -> Hinge {
+        let reach = (3.0 / self.dimension as f64).sqrt() * if known.is_some() { 0.3 } else { 1.0 };
+        let mut hinge = Vec::from_iter((0..=self.dimension).map(|_| reach * rng.random_range(-1.0..1.0)));
+        match known {
+            Some(known) => add_scaled(&mut hinge, 1.0, known),
+            None => {
+                let row = rng.random_range(0..self.count);
+                let site = self.block(row / ROWS).iter().map(|column| column[row % ROWS]);
+                hinge[self.dimension] = -site.zip(&hinge).map(|(x, a)| x * a).sum::<f64>();
+            }
+        }
+        normalised(hinge)
+    }
+
+    /// Climbs |Σ weight·hinge| from `count` starts. Returns each signed sum with its hinge: these are local maxima, so
+    /// they bound the largest from below only.
+    pub fn search(&self, weights: &[Lane], known: &[Hinge], count: usize, rng: &mut ChaCha8Rng) -> Vec<(f64, Hinge)> {
+        let (dimension, signs) = (self.dimension, vec![0.0; count]);
+        let mut trials = Vec::from_iter((0..count).map(|k| {
+            let near = (k % 2 == 1 && !known.is_empty()).then(|| &known[rng.random_range(0..known.len())]);
+            self.start(near, rng)
+        }));
+        let mut climbs =
+            Vec::from_iter(trials.iter().map(|hinge| (0.0_f64, hinge.clone(), vec![0.0; hinge.len()], 0.5)));
+        for _ in 0..STEPS {
+            let sums = self.sweep(
+                &trials.concat(),
+                &signs,
+                weights.len(),
+                #[inline(always)]
+                |block, values, _| *values = weights[block],
+            );
+            for ((trial, (best, hinge, uphill, step)), pull) in
+                trials.iter_mut().zip(&mut climbs).zip(sums.chunks(dimension + 1))
+            {
+                let score = dot(trial, pull);
+                if score.abs() > best.abs() {
+                    (*best, *hinge, *uphill, *step) = (score, trial.clone(), pull.to_vec(), f64::min(*step * 1.3, 1.0));
+                    add_scaled(&mut uphill[..dimension], -score, hinge);
+                } else {
+                    *step /= 2.5;
+                }
+                trial.clone_from(hinge);
+                add_scaled(trial, best.signum() * *step / dot(uphill, uphill).sqrt().max(1e-150), uphill);
+                *trial = normalised(std::mem::take(trial));
+            }
+        }
+        climbs.into_iter().map(|(score, hinge, ..)| (score, hinge)).collect()
+    }
+}
+
+/// The length of the direction.
+pub fn slope(neuron: &[f64]) -> f64 {
+    dot(&neuron[..neuron.len() - 1], neuron).sqrt()
+}
+
+pub fn normalised(mut neuron: Vec<f64>) -> Hinge {
+    let slope = slope(&neuron).max(1e-150);
+    neuron.iter_mut().for_each(|entry| *entry /= slope);
+    neuron
+}

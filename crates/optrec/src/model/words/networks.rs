@@ -1,0 +1,53 @@
+//! What a summary says of a network.
+
+use crate::class::variation::most_exact;
+use crate::text::{Digits, counted};
+use crate::{Class, Loss, Network, Solve, Space, Summary, Terms};
+
+impl Summary {
+    pub(super) fn network(&self) -> Option<String> {
+        let Space::Network(Network { terms, width }) = &self.space else { return None };
+        let noun = match terms {
+            Terms::Relu => "ReLU neuron",
+            Terms::Sigmoid => "sigmoid neuron",
+            Terms::Affine(_) => "stretched term",
+            Terms::Radial(_) => "radial term",
+        };
+        let is_stated = matches!(self.stated.space, Some(Space::Network(Network { width: Some(_), .. })));
+        let how = match self.stated.loss {
+            _ if self.class == Class::Variation => "with outer weights as small as the data allow",
+            _ if is_stated => "as stated",
+            Some(Loss::LeastSquares(keys)) if keys.smoothness.is_some() => {
+                "the width that the stated smoothness calls for"
+            }
+            _ => "the width that best predicts rows left out",
+        };
+        Some(format!("A network of {}, {how}.", counted(width.unwrap_or(0), noun)))
+    }
+
+    pub(super) fn trained(&self) -> Option<String> {
+        let Solve { loss: Some(Loss::LeastSquares(_)), misfit, norm, .. } = self.solve? else { return None };
+        Some(format!(
+            "The fit misses the data by {} (root mean square), and its largest parameter is {}. Training finds a local \
+             minimum, which need not be the least.",
+            Digits::near(misfit),
+            Digits::near(norm)
+        ))
+    }
+
+    /// How near the proved bounds of the variation class are to the narrowest that hold, as a further sentence.
+    pub(super) fn exactness(&self) -> String {
+        let most = most_exact(self.domain.as_ref().map_or(0, |domain| domain.sides().len()));
+        match self.radius.filter(|_| self.class == Class::Variation) {
+            None => String::new(),
+            Some(_) if self.reading.samples <= most => {
+                " They are the narrowest such bounds, to the solver's tolerance.".into()
+            }
+            Some(_) => format!(
+                " With more than {} they rest on the nearest rows alone, and may be several times wider than the \
+                 narrowest such bounds: the two ends of the optimal error from certify show by how much.",
+                if most == 0 { "two inputs".into() } else { counted(most, "row") }
+            ),
+        }
+    }
+}
