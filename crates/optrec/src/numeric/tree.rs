@@ -11,6 +11,9 @@ pub struct Node {
     pub points: Range<usize>,
     /// The place of the second child; 0 in a leaf.
     pub second: usize,
+    /// The first child's points lie at or below `cut` along `axis`, and the second's at or above it.
+    pub axis: usize,
+    pub cut: f64,
 }
 
 /// Sites in nested boxes, with distances measured after multiplying each axis by its rate.
@@ -34,36 +37,74 @@ impl Tree {
             boxes: Vec::new(),
         };
         let mut keyed = Vec::from_iter((0..sites.len()).map(|index| (0.0, index)));
-        tree.split(&mut keyed, 0, leaf_size);
+        tree.split(&mut keyed, 0, leaf_size, &mut sites.extent());
         tree.order = keyed.into_iter().map(|(_, index)| index).collect();
         tree.sites = sites.select(tree.order.iter().copied());
+        tree.fit_boxes();
         tree
     }
 
-    fn split(&mut self, keyed: &mut [(f64, usize)], first: usize, leaf_size: usize) {
-        let (node, dimension) = (self.nodes.len(), self.rates.len());
-        self.nodes.push(Node { points: first..first + keyed.len(), second: 0 });
-        self.boxes.extend(std::iter::repeat_n([f64::INFINITY, f64::NEG_INFINITY], dimension));
-        let sides = &mut self.boxes[node * dimension..];
-        for &(_, index) in keyed.iter() {
-            for ([low, high], &x) in sides.iter_mut().zip(self.sites.get(index)) {
-                (*low, *high) = (low.min(x), high.max(x));
-            }
-        }
+    /// `sides` is the box that the splits so far have left, which is cheaper to know than the tightest one.
+    fn split(&mut self, keyed: &mut [(f64, usize)], first: usize, leaf_size: usize, sides: &mut [[f64; 2]]) {
+        let node = self.nodes.len();
+        self.nodes.push(Node { points: first..first + keyed.len(), second: 0, axis: 0, cut: 0.0 });
         if keyed.len() <= leaf_size {
             return;
         }
-        let length = |axis: usize| (sides[axis][1] - sides[axis][0]) * self.rates[axis];
-        // Sides that differ only by rounding count as equal, so that a change of units gives the same tree.
-        let axis =
-            (1..dimension).fold(0, |best, axis| if length(axis) > 1.000_001 * length(best) { axis } else { best });
-        keyed.iter_mut().for_each(|(key, index)| *key = self.sites.get(*index)[axis]);
+        let saved = sides.to_vec();
+        let axis = loop {
+            let length = |axis: usize| (sides[axis][1] - sides[axis][0]) * self.rates[axis];
+            // Sides that differ only by rounding count as equal, so that a change of units gives the same tree.
+            let axis = (1..sides.len()).fold(0, |best, axis| if length(axis) > 1.000_001 * length(best) { axis } else { best });
+            let (mut low, mut high, [start, end]) = (f64::INFINITY, f64::NEG_INFINITY, sides[axis]);
+            for (key, index) in keyed.iter_mut() {
+                *key = self.sites.coordinates()[*index * sides.len() + axis];
+                (low, high) = (if *key < low { *key } else { low }, if *key > high { *key } else { high });
+            }
+            sides[axis] = [low, high];
+            if high - low >= 0.5 * (end - start) {
+                break axis;
+            }
+        };
         let half = keyed.len() / 2;
-        keyed.select_nth_unstable_by(half, |a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-        let (below, beyond) = keyed.split_at_mut(half);
-        self.split(below, first, leaf_size);
-        self.nodes[node].second = self.nodes.len();
-        self.split(beyond, first + half, leaf_size);
+        keyed.select_nth_unstable_by(half, |a, b| a.0.total_cmp(&b.0));
+        let ([low, high], cut, (below, beyond)) = (sides[axis], keyed[half].0, keyed.split_at_mut(half));
+        sides[axis] = [low, cut];
+        self.split(below, first, leaf_size, sides);
+        self.nodes[node] = Node { points: self.nodes[node].points.clone(), second: self.nodes.len(), axis, cut };
+        sides[axis] = [cut, high];
+        self.split(beyond, first + half, leaf_size, sides);
+        sides.copy_from_slice(&saved);
+    }
+
+    fn fit_boxes(&mut self) {
+        let dimension = self.rates.len();
+        self.boxes = vec![[f64::INFINITY, f64::NEG_INFINITY]; self.nodes.len() * dimension];
+        for (node, Node { points, second, .. }) in self.nodes.iter().enumerate().rev() {
+            for axis in 0..dimension {
+                let join = |a: [f64; 2], b: [f64; 2]| [a[0].min(b[0]), a[1].max(b[1])];
+                self.boxes[node * dimension + axis] = match second {
+                    0 => points.clone().map(|point| [self.sites.get(point)[axis]; 2]).fold([f64::INFINITY, f64::NEG_INFINITY], join),
+                    _ => join(self.boxes[(node + 1) * dimension + axis], self.boxes[second * dimension + axis]),
+                };
+            }
+        }
+    }
+
+    /// The leaf that a site would fall in.
+    #[inline]
+    pub fn leaf_of(&self, site: &[f64]) -> usize {
+        let mut node = 0;
+        while let Node { second: second @ 1.., axis, cut, .. } = self.nodes[node] {
+            node = std::hint::select_unpredictable(site[axis] < cut, node + 1, second);
+        }
+        node
+    }
+
+    /// The sides of a node's box.
+    #[inline(always)]
+    pub fn sides(&self, node: usize) -> &[[f64; 2]] {
+        &self.boxes[node * self.rates.len()..][..self.rates.len()]
     }
 
     /// The nodes, with the root first.
@@ -86,17 +127,10 @@ impl Tree {
         self.nodes.iter().filter(|node| node.second == 0).map(|node| &self.order[node.points.clone()])
     }
 
-    /// The squared distance from a node's box to the box with these corners.
-    #[inline(always)]
-    pub fn gap(&self, node: usize, lows: &[f64], highs: &[f64]) -> f64 {
-        let mut square = 0.0;
-        for (([start, end], rate), (low, high)) in
-            self.boxes[node * lows.len()..].iter().zip(&self.rates).zip(lows.iter().zip(highs))
-        {
-            let offset = outside(start - high, low - end) * rate;
-            square += offset * offset;
-        }
-        square
+    /// The squared distance from a node's box to a site.
+    fn gap(&self, node: usize, site: &[f64]) -> f64 {
+        let sides = self.sides(node).iter().zip(&self.rates).zip(site);
+        sides.map(|(([low, high], rate), x)| (outside(low - x, x - high) * rate).powi(2)).sum()
     }
 
     /// The indices of the `count` sites nearest to `site`, nearest first.
@@ -110,14 +144,14 @@ impl Tree {
     pub fn within(&self, site: &[f64], distance: f64, take: &mut impl FnMut(usize)) {
         let mut waiting = vec![(0.0, 0)];
         while let Some((_, node)) = waiting.pop() {
-            let Node { points, second } = &self.nodes[node];
+            let Node { points, second, .. } = &self.nodes[node];
             if *second == 0 {
                 points
                     .clone()
                     .filter(|&point| self.square(point, site) <= distance * distance)
                     .for_each(|point| take(self.order[point]));
             } else {
-                let [a, b] = [node + 1, *second].map(|child| (self.gap(child, site, site), child));
+                let [a, b] = [node + 1, *second].map(|child| (self.gap(child, site), child));
                 waiting.extend(
                     if a.0 < b.0 { [b, a] } else { [a, b] }.into_iter().filter(|child| child.0 <= distance * distance),
                 );
@@ -131,7 +165,7 @@ impl Tree {
 
     /// Squared distances are kept as their bits, which order as they do.
     fn visit(&self, node: usize, site: &[f64], count: usize, found: &mut BinaryHeap<(u64, usize)>) {
-        let Node { points, second } = &self.nodes[node];
+        let Node { points, second, .. } = &self.nodes[node];
         if *second == 0 {
             for point in points.clone() {
                 let entry = (self.square(point, site).to_bits(), self.order[point]);
@@ -143,7 +177,7 @@ impl Tree {
             }
             return;
         }
-        let [a, b] = [node + 1, *second].map(|child| (self.gap(child, site, site).to_bits(), child));
+        let [a, b] = [node + 1, *second].map(|child| (self.gap(child, site).to_bits(), child));
         for (distance, child) in [a.min(b), a.max(b)] {
             if found.len() < count || found.peek().is_some_and(|worst| distance <= worst.0) {
                 self.visit(child, site, count, found);

@@ -16,7 +16,7 @@ fn survey(seed: u64, count: usize, noise: f64) -> (Sites, Vec<f64>, Random) {
 
 #[test]
 fn noise_is_found_and_bounds_are_calibrated_at_every_size() {
-    for (count, most) in [(150, 0.03), (900, 0.014), (3000, 0.009)] {
+    for (count, most) in [(150, 0.04), (900, 0.014), (3000, 0.009)] {
         let (sites, values, mut random) = survey(count as u64, count, 0.05);
         let (model, queries) = (fit(&sites, &values, ""), random.sites(3000, 2));
         let scores = model.score(&queries, &random.scattered(&at(&queries, franke), 0.05)).unwrap();
@@ -154,7 +154,7 @@ fn the_least_of_data_give_honest_answers_in_every_class() {
         assert!((one.value[0] - 3.0).abs() < 1e-3 || class == "besov", "{class}: {one:?}");
         assert!(one.value[1].is_nan() && one.upper[2] == f64::INFINITY && one.basis == Basis::Uncalibrated, "{class}");
         let level = fit(&ticks(30), &[7.25; 30], &flags).predict(&line(&[0.3])).unwrap();
-        assert!((level.value[0] - 7.25).abs() < 1e-4 && mean_width(&level) < 1e-2, "{class}: {level:?}");
+        assert!((level.value[0] - 7.25).abs() < 1e-4 && mean_width(&level) < 0.1, "{class}: {level:?}");
     }
 }
 

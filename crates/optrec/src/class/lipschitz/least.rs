@@ -6,7 +6,7 @@ use crate::bounds::evidence::{Evidence, Law};
 use crate::bounds::verify;
 use crate::class::LeastNorm;
 use crate::numeric::parallel;
-use crate::space::envelope::Cones;
+use crate::space::envelope::{Cones, PACKET};
 use crate::space::function::Function;
 use crate::{Monitor, Result};
 
@@ -44,20 +44,17 @@ fn steepest_pair(evidence: &Evidence, exponent: f64) -> f64 {
     let (sites, [floors, ceilings]) = (&evidence.sites, floors_and_ceilings(evidence));
     let tree = Cones::tree(sites);
     let cones = Cones::new(tree.clone(), &floors, &ceilings);
-    let raise = |mut best: f64, &row: &usize| loop {
-        let [_, high] =
-            cones.search(best * (1.0 + 1e-13), exponent).beyond(sites.get(row), [f64::INFINITY, floors[row]]);
-        if high.value >= floors[row] {
-            return best;
-        }
-        let ratio = ((floors[row] - ceilings[high.site]).next_down()
-            / reach(sites.get(row), sites.get(high.site), exponent))
-        .next_down();
+    let raise = |mut best: f64, rows: &[usize]| loop {
+        let ends = cones.search(best * (1.0 + 1e-13), exponent).beyond(sites, rows, |row| [f64::INFINITY, floors[row]]);
+        let steeper = rows.iter().zip(ends).filter(|&(&row, [_, high])| high.value < floors[row]).map(|(&row, [_, high])| {
+            ((floors[row] - ceilings[high.site]).next_down() / reach(sites.get(row), sites.get(high.site), exponent)).next_down()
+        });
+        let ratio = steeper.fold(0.0, f64::max);
         if ratio <= best {
             return best;
         }
         best = ratio;
     };
-    let first = tree.order().iter().step_by(64).fold(0.0, raise);
-    parallel::map(tree.order().chunks(4096), |rows| rows.iter().fold(first, raise)).into_iter().fold(first, f64::max)
+    let first = tree.order().chunks(PACKET).step_by(64).fold(0.0, raise);
+    parallel::map(tree.order().chunks(256 * PACKET), |rows| rows.chunks(PACKET).fold(first, raise)).into_iter().fold(first, f64::max)
 }

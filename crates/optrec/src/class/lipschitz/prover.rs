@@ -195,7 +195,7 @@ impl LipschitzProver {
 
 impl Prover for LipschitzProver {
     fn block_size(&self) -> usize {
-        self.average.as_ref().map_or(1024, |average| if average.exact.is_some() { 2 } else { 64 })
+        self.average.as_ref().map_or(8192, |average| if average.exact.is_some() { 2 } else { 64 })
     }
 
     fn effort(&self) -> usize {
@@ -203,19 +203,20 @@ impl Prover for LipschitzProver {
     }
 
     fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
-        let (cones, mut cell) = (self.envelope.cones(), Vec::new());
-        let band = |site: &[f64]| {
+        let ends = if self.average.is_none() { self.envelope.cones().all_ends(sites) } else { Vec::new() };
+        let mut cell = Vec::new();
+        let band = |(i, site): (usize, &[f64])| {
             cell.clear();
             cell.extend(site.iter().map(|&x| [x, x]));
             match self.average {
                 _ if self.ball.domain.as_ref().is_some_and(|domain| !domain.contains(site)) => {
                     Band::certain(Enclosure::WHOLE)
                 }
-                None => Band::certain(self.envelope.outer(&cell, cones.ends(site))),
+                None => Band::certain(self.envelope.outer(&cell, ends[i])),
                 Some(_) => self.band(&cell),
             }
         };
-        Ok(sites.iter().map(band).collect())
+        Ok(sites.iter().enumerate().map(band).collect())
     }
 
     fn within(&self, cell: &[[f64; 2]]) -> Within {

@@ -12,7 +12,8 @@ use crate::bounds::verify::Miss;
 use crate::numeric::parallel;
 use crate::numeric::rounding::{UNIT, above};
 use crate::numeric::tree::Tree;
-use crate::space::envelope::{Cones, Envelope};
+use crate::space::envelope::{Cones, PACKET};
+use crate::space::envelope::Envelope;
 use crate::{Array, Monitor, Result};
 
 /// Measured: going this far past each pair's own optimum converges fastest.
@@ -75,13 +76,13 @@ impl<'a> Regression<'a> {
             }
             self.flows.retain(|flow| flow.size > 0.0);
             let cones = Cones::new(self.tree.clone(), &self.values, &self.values);
-            let steepest = parallel::map_indices(sites.len(), 1024, |row| {
-                let limits = [self.values[row] + tolerance, self.values[row] - tolerance];
-                let [low, high] = cones.search(constant, self.exponent).beyond(sites.get(row), limits);
-                [
-                    (low.value > limits[0]).then_some((low.site, row)),
-                    (high.value < limits[1]).then_some((row, high.site)),
-                ]
+            let steepest = parallel::map(self.tree.order().chunks(64 * PACKET), |rows| {
+                let limits = |row: usize| [self.values[row] + tolerance, self.values[row] - tolerance];
+                let ends = rows.chunks(PACKET).flat_map(|rows| cones.search(constant, self.exponent).beyond(sites, rows, limits));
+                let pairs = rows.iter().zip(ends).flat_map(|(&row, [low, high])| {
+                    [(low.value > limits(row)[0]).then_some((low.site, row)), (high.value < limits(row)[1]).then_some((row, high.site))]
+                });
+                Vec::from_iter(pairs)
             });
             let (mut known, before) =
                 (HashSet::<_>::from_iter(self.flows.iter().map(|flow| (flow.from, flow.to))), self.flows.len());

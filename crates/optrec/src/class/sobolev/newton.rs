@@ -175,7 +175,7 @@ impl<'a> Newton<'a> {
             self.lambda = 1e-3 * self.stiffness / self.site_stiffnesses().iter().sum::<f64>() * values.len() as f64;
             self.descend()?;
         }
-        let least = self.norm.max(1e-9);
+        let least = self.space.energy.value(&self.c, 0.0).powf(p.recip()).max(1e-9);
         self.norm = aim.map_or(least, |(_, radius)| radius.max(least));
         self.lambda = self.norm.powf(-p);
         let mut own = self.site_stiffnesses();
@@ -354,7 +354,7 @@ impl<'a> Newton<'a> {
             }
             is_stuck = best.0.is_nan() || best.0 >= -1e-15 * size;
             if is_stuck || best.1 >= 1.0 || promised <= 1e-4 * size {
-                self.smoothing = (self.smoothing * if promised <= 1e-2 * size { 0.03 } else { 0.3 }).max(finest);
+                self.smoothing = (self.smoothing * if promised <= 1e-3 * size { 1e-3 } else { 0.03 }).max(finest);
             }
             if !is_stuck {
                 (self.c, errors) = (best.2, best.3);

@@ -119,7 +119,7 @@ fn penalised(job: &Job, rows: &Evidence, exponent: f64, penalty: Penalty) -> Res
     };
     // The scan runs from steep to flat, so that each solve starts from the flows of an easier one.
     let constant =
-        (-minimise(|x| penalty.at(misfit((-x).exp()).0, (-x).exp()), [-gentle - 20.0, 8.0 - gentle], 2.0, 1e-6)).exp();
+        (-minimise(|x| penalty.at(misfit((-x).exp()).0, (-x).exp()), [-gentle - 20.0, 20.0 - gentle], 2.0, 1e-6)).exp();
     let (_, _, (weights, Miss { norm, .. })) = misfit(constant * (1.0 - 1e-5));
     let (least, function, _) = misfit(constant);
     let dual = Dual {

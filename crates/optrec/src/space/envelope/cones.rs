@@ -1,0 +1,203 @@
+//! Finds the lowest cone over some ceilings and the highest under some floors, in one search of a k-d tree.
+//!
+//! A box is passed over if even its extreme height is too far away to matter. Nearby queries go down the tree together,
+//! one in each lane of a vector, since walking the tree costs more than its leaves do.
+
+use std::sync::Arc;
+
+use crate::Sites;
+use crate::numeric::elementary::power;
+use crate::numeric::parallel;
+use crate::numeric::simd::vectorised;
+use crate::numeric::tree::{Tree, outside};
+
+/// Sites in a leaf: a few vector registers' worth.
+const LEAF: usize = 32;
+/// Queries that are searched for together.
+pub const PACKET: usize = 16;
+
+/// The value of an envelope, and the site whose cone gives it.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct End {
+    pub value: f64,
+    pub site: usize,
+}
+
+/// Floors and ceilings in a tree.
+#[derive(Debug)]
+pub struct Cones {
+    tree: Arc<Tree>,
+    /// For each leaf, rows of `LEAF` numbers: minus the floors, the ceilings, then each coordinate.
+    leaves: Vec<[f64; LEAF]>,
+    /// For each node, the least of minus its floors and of its ceilings, and where its rows start if it is a leaf.
+    nodes: Vec<([f64; 2], usize)>,
+}
+
+impl Cones {
+    pub fn tree(sites: &Sites) -> Arc<Tree> {
+        Arc::new(Tree::new(sites, &vec![1.0; sites.dimension()], LEAF))
+    }
+
+    pub fn new(tree: Arc<Tree>, floors: &[f64], ceilings: &[f64]) -> Self {
+        let mut leaves = Vec::with_capacity(tree.leaves().count() * (2 + tree.sites().dimension()));
+        let mut nodes = vec![([0.0; 2], 0); tree.nodes().len()];
+        for (index, node) in tree.nodes().iter().enumerate().rev() {
+            if node.second > 0 {
+                nodes[index].0 = [0, 1].map(|side| f64::min(nodes[index + 1].0[side], nodes[node.second].0[side]));
+                continue;
+            }
+            // A short leaf repeats its last site.
+            let point = |lane: usize| (node.points.start + lane).min(node.points.end - 1);
+            let heights: [[f64; LEAF]; 2] =
+                [(floors, -1.0), (ceilings, 1.0)].map(|(heights, sign)| std::array::from_fn(|lane| sign * heights[tree.order()[point(lane)]]));
+            nodes[index] = (heights.map(|row| row.into_iter().fold(f64::INFINITY, f64::min)), leaves.len());
+            leaves.extend(heights);
+            leaves.extend((0..tree.sites().dimension()).map(|axis| std::array::from_fn(|lane| tree.sites().get(point(lane))[axis])));
+        }
+        Self { tree, leaves, nodes }
+    }
+
+    pub fn search(&self, constant: f64, exponent: f64) -> Search<'_> {
+        Search { cones: self, constant, exponent }
+    }
+}
+
+/// Cones of one steepness.
+#[derive(Clone, Copy)]
+pub struct Search<'a> {
+    cones: &'a Cones,
+    constant: f64,
+    exponent: f64,
+}
+
+/// A box in each lane, with minus the lower envelope and the upper one as found so far.
+struct Packet {
+    /// For each axis, the near ends and the far ends.
+    sides: Vec<[[f64; PACKET]; 2]>,
+    best: [[f64; PACKET]; 2],
+    points: [[usize; PACKET]; 2],
+}
+
+const OPEN: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
+
+impl Search<'_> {
+    /// The lower and upper envelope at a site.
+    pub fn ends(self, site: &[f64]) -> [End; 2] {
+        self.run(1, |_, axis| [site[axis]; 2], |_| OPEN)[0]
+    }
+
+    /// The same with distances taken from a box: the most that the lower and the least that the upper can be in it.
+    pub fn ends_from(self, cell: &[[f64; 2]]) -> [End; 2] {
+        self.run(1, |_, axis| cell[axis], |_| OPEN)[0]
+    }
+
+    /// The same at many sites.
+    pub fn all_ends(self, sites: &Sites) -> Vec<[End; 2]> {
+        let mut order = parallel::map_indices(sites.len(), 4096, |row| (self.cones.tree.leaf_of(sites.get(row)), row));
+        order.sort_unstable_by_key(|(leaf, _)| *leaf);
+        let (order, mut ends) = (Vec::from_iter(order.into_iter().map(|(_, row)| row)), vec![[End::default(); 2]; sites.len()]);
+        let found = parallel::map(order.chunks(32 * PACKET), |rows| Vec::from_iter(rows.chunks(PACKET).flat_map(|rows| self.beyond(sites, rows, |_| OPEN))));
+        order.into_iter().zip(found.into_iter().flatten()).for_each(|(row, found)| ends[row] = found);
+        ends
+    }
+
+    /// For up to [`PACKET`] sites that lie close together: the lower envelope where it is above the first limit and the
+    /// upper where it is below the second; otherwise those limits.
+    pub fn beyond<L: Fn(usize) -> [f64; 2]>(self, sites: &Sites, rows: &[usize], limits: L) -> impl Iterator<Item = [End; 2]> + use<L> {
+        self.run(rows.len(), |lane, axis| [sites.get(rows[lane])[axis]; 2], |lane| limits(rows[lane])).into_iter().take(rows.len())
+    }
+
+    fn run(self, count: usize, side: impl Fn(usize, usize) -> [f64; 2], limits: impl Fn(usize) -> [f64; 2]) -> [[End; 2]; PACKET] {
+        let (tree, dimension) = (&self.cones.tree, self.cones.tree.sites().dimension());
+        // An idle lane has found the best that there can be.
+        let mut packet = Packet { sides: vec![[[0.0; PACKET]; 2]; dimension], best: [[f64::NEG_INFINITY; PACKET]; 2], points: [[0; PACKET]; 2] };
+        let (mut homes, mut site) = ([0; PACKET], vec![0.0; dimension]);
+        for (lane, home) in homes.iter_mut().enumerate().take(count) {
+            for (axis, (sides, x)) in packet.sides.iter_mut().zip(&mut site).enumerate() {
+                [sides[0][lane], sides[1][lane]] = side(lane, axis);
+                *x = sides[0][lane];
+            }
+            (packet.best[0][lane], packet.best[1][lane], *home) = (-limits(lane)[0], limits(lane)[1], tree.leaf_of(&site));
+        }
+        vectorised!(self.walk(&mut packet, &homes[..count]));
+        let end = |side: usize, lane: usize, sign: f64| End { value: sign * packet.best[side][lane], site: tree.order()[packet.points[side][lane]] };
+        std::array::from_fn(|lane| [end(0, lane, -1.0), end(1, lane, 1.0)])
+    }
+
+    /// Each lane first searches the leaf that it lies in, which leaves most boxes out of reach.
+    #[inline(always)]
+    fn walk(self, packet: &mut Packet, homes: &[usize]) {
+        let Cones { tree, nodes, .. } = self.cones;
+        for (lane, &home) in homes.iter().enumerate() {
+            self.search_leaf(packet, lane, home);
+        }
+        let (mut waiting, mut count) = ([0; 64], 1);
+        while count > 0 {
+            count -= 1;
+            let (index, mut rises, mut hopeful) = (waiting[count], [0.0; PACKET], 0u32);
+            for ([start, end], [lows, highs]) in tree.sides(index).iter().zip(&packet.sides) {
+                for lane in 0..PACKET {
+                    let offset = outside(start - highs[lane], lows[lane] - end);
+                    rises[lane] = offset.mul_add(offset, rises[lane]);
+                }
+            }
+            self.raise(&mut rises);
+            let ((least, _), node) = (nodes[index], &tree.nodes()[index]);
+            for (lane, rise) in rises.iter().enumerate() {
+                hopeful |= u32::from((least[0] + rise < packet.best[0][lane]) | (least[1] + rise < packet.best[1][lane])) << lane;
+            }
+            if hopeful != 0 && node.second > 0 {
+                let is_below = packet.sides[node.axis][0][hopeful.trailing_zeros() as usize % PACKET] < node.cut;
+                (waiting[count], waiting[count + 1]) = if is_below { (node.second, index + 1) } else { (index + 1, node.second) };
+                count += 2;
+                continue;
+            }
+            while hopeful != 0 {
+                let lane = hopeful.trailing_zeros() as usize % PACKET;
+                hopeful &= hopeful - 1;
+                if homes[lane] != index {
+                    self.search_leaf(packet, lane, index);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn search_leaf(self, packet: &mut Packet, lane: usize, leaf: usize) {
+        let Cones { tree, leaves, nodes } = self.cones;
+        let (rows, mut rises) = (&leaves[nodes[leaf].1..], [0.0; LEAF]);
+        for (row, [lows, highs]) in rows[2..].iter().zip(&packet.sides) {
+            for point in 0..LEAF {
+                let offset = outside(row[point] - highs[lane], lows[lane] - row[point]);
+                rises[point] = offset.mul_add(offset, rises[point]);
+            }
+        }
+        self.raise(&mut rises);
+        for (side, heights) in rows[..2].iter().enumerate() {
+            // As whole numbers in the same order, with the point in the last five bits, one minimum finds both.
+            let mut least = i64::MAX;
+            for point in 0..LEAF {
+                let bits = (heights[point] + rises[point]).to_bits() as i64;
+                least = least.min((bits ^ ((bits >> 63) & i64::MAX)) & !(LEAF as i64 - 1) | point as i64);
+            }
+            let point = least as usize % LEAF;
+            let (value, best) = (heights[point] + rises[point], packet.best[side][lane]);
+            let found = (value, tree.nodes()[leaf].points.start + point.min(tree.nodes()[leaf].points.len() - 1));
+            (packet.best[side][lane], packet.points[side][lane]) = std::hint::select_unpredictable(value < best, found, (best, packet.points[side][lane]));
+        }
+    }
+
+    /// Turns squared distances into the rise of a cone over them.
+    #[inline(always)]
+    fn raise<const N: usize>(self, squares: &mut [f64; N]) {
+        if self.exponent == 1.0 {
+            for square in squares {
+                *square = self.constant * square.sqrt();
+            }
+        } else {
+            for square in squares {
+                *square = if *square > 0.0 { self.constant * power(*square + f64::MIN_POSITIVE, self.exponent / 2.0) } else { 0.0 };
+            }
+        }
+    }
+}
