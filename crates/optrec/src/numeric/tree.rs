@@ -55,7 +55,8 @@ impl Tree {
         let axis = loop {
             let length = |axis: usize| (sides[axis][1] - sides[axis][0]) * self.rates[axis];
             // Sides that differ only by rounding count as equal, so that a change of units gives the same tree.
-            let axis = (1..sides.len()).fold(0, |best, axis| if length(axis) > 1.000_001 * length(best) { axis } else { best });
+            let axis = (1..sides.len())
+                .fold(0, |best, axis| if length(axis) > 1.000_001 * length(best) { axis } else { best });
             let (mut low, mut high, [start, end]) = (f64::INFINITY, f64::NEG_INFINITY, sides[axis]);
             for (key, index) in keyed.iter_mut() {
                 *key = self.sites.coordinates()[*index * sides.len() + axis];
@@ -84,7 +85,10 @@ impl Tree {
             for axis in 0..dimension {
                 let join = |a: [f64; 2], b: [f64; 2]| [a[0].min(b[0]), a[1].max(b[1])];
                 self.boxes[node * dimension + axis] = match second {
-                    0 => points.clone().map(|point| [self.sites.get(point)[axis]; 2]).fold([f64::INFINITY, f64::NEG_INFINITY], join),
+                    0 => points
+                        .clone()
+                        .map(|point| [self.sites.get(point)[axis]; 2])
+                        .fold([f64::INFINITY, f64::NEG_INFINITY], join),
                     _ => join(self.boxes[(node + 1) * dimension + axis], self.boxes[second * dimension + axis]),
                 };
             }

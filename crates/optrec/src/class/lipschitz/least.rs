@@ -46,9 +46,12 @@ fn steepest_pair(evidence: &Evidence, exponent: f64) -> f64 {
     let cones = Cones::new(tree.clone(), &floors, &ceilings);
     let raise = |mut best: f64, rows: &[usize]| loop {
         let ends = cones.search(best * (1.0 + 1e-13), exponent).beyond(sites, rows, |row| [f64::INFINITY, floors[row]]);
-        let steeper = rows.iter().zip(ends).filter(|&(&row, [_, high])| high.value < floors[row]).map(|(&row, [_, high])| {
-            ((floors[row] - ceilings[high.site]).next_down() / reach(sites.get(row), sites.get(high.site), exponent)).next_down()
-        });
+        let steeper =
+            rows.iter().zip(ends).filter(|&(&row, [_, high])| high.value < floors[row]).map(|(&row, [_, high])| {
+                ((floors[row] - ceilings[high.site]).next_down()
+                    / reach(sites.get(row), sites.get(high.site), exponent))
+                .next_down()
+            });
         let ratio = steeper.fold(0.0, f64::max);
         if ratio <= best {
             return best;
@@ -56,5 +59,7 @@ fn steepest_pair(evidence: &Evidence, exponent: f64) -> f64 {
         best = ratio;
     };
     let first = tree.order().chunks(PACKET).step_by(64).fold(0.0, raise);
-    parallel::map(tree.order().chunks(256 * PACKET), |rows| rows.chunks(PACKET).fold(first, raise)).into_iter().fold(first, f64::max)
+    parallel::map(tree.order().chunks(256 * PACKET), |rows| rows.chunks(PACKET).fold(first, raise))
+        .into_iter()
+        .fold(first, f64::max)
 }

@@ -12,8 +12,8 @@ use crate::bounds::verify::Miss;
 use crate::numeric::parallel;
 use crate::numeric::rounding::{UNIT, above};
 use crate::numeric::tree::Tree;
-use crate::space::envelope::{Cones, PACKET};
 use crate::space::envelope::Envelope;
+use crate::space::envelope::{Cones, PACKET};
 use crate::{Array, Monitor, Result};
 
 /// Measured: going this far past each pair's own optimum converges fastest.
@@ -78,9 +78,14 @@ impl<'a> Regression<'a> {
             let cones = Cones::new(self.tree.clone(), &self.values, &self.values);
             let steepest = parallel::map(self.tree.order().chunks(64 * PACKET), |rows| {
                 let limits = |row: usize| [self.values[row] + tolerance, self.values[row] - tolerance];
-                let ends = rows.chunks(PACKET).flat_map(|rows| cones.search(constant, self.exponent).beyond(sites, rows, limits));
+                let ends = rows
+                    .chunks(PACKET)
+                    .flat_map(|rows| cones.search(constant, self.exponent).beyond(sites, rows, limits));
                 let pairs = rows.iter().zip(ends).flat_map(|(&row, [low, high])| {
-                    [(low.value > limits(row)[0]).then_some((low.site, row)), (high.value < limits(row)[1]).then_some((row, high.site))]
+                    [
+                        (low.value > limits(row)[0]).then_some((low.site, row)),
+                        (high.value < limits(row)[1]).then_some((row, high.site)),
+                    ]
                 });
                 Vec::from_iter(pairs)
             });

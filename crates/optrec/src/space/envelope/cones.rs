@@ -48,11 +48,14 @@ impl Cones {
             }
             // A short leaf repeats its last site.
             let point = |lane: usize| (node.points.start + lane).min(node.points.end - 1);
-            let heights: [[f64; LEAF]; 2] =
-                [(floors, -1.0), (ceilings, 1.0)].map(|(heights, sign)| std::array::from_fn(|lane| sign * heights[tree.order()[point(lane)]]));
+            let heights: [[f64; LEAF]; 2] = [(floors, -1.0), (ceilings, 1.0)]
+                .map(|(heights, sign)| std::array::from_fn(|lane| sign * heights[tree.order()[point(lane)]]));
             nodes[index] = (heights.map(|row| row.into_iter().fold(f64::INFINITY, f64::min)), leaves.len());
             leaves.extend(heights);
-            leaves.extend((0..tree.sites().dimension()).map(|axis| std::array::from_fn(|lane| tree.sites().get(point(lane))[axis])));
+            leaves.extend(
+                (0..tree.sites().dimension())
+                    .map(|axis| std::array::from_fn(|lane| tree.sites().get(point(lane))[axis])),
+            );
         }
         Self { tree, leaves, nodes }
     }
@@ -95,32 +98,55 @@ impl Search<'_> {
     pub fn all_ends(self, sites: &Sites) -> Vec<[End; 2]> {
         let mut order = parallel::map_indices(sites.len(), 4096, |row| (self.cones.tree.leaf_of(sites.get(row)), row));
         order.sort_unstable_by_key(|(leaf, _)| *leaf);
-        let (order, mut ends) = (Vec::from_iter(order.into_iter().map(|(_, row)| row)), vec![[End::default(); 2]; sites.len()]);
-        let found = parallel::map(order.chunks(32 * PACKET), |rows| Vec::from_iter(rows.chunks(PACKET).flat_map(|rows| self.beyond(sites, rows, |_| OPEN))));
+        let (order, mut ends) =
+            (Vec::from_iter(order.into_iter().map(|(_, row)| row)), vec![[End::default(); 2]; sites.len()]);
+        let found = parallel::map(order.chunks(32 * PACKET), |rows| {
+            Vec::from_iter(rows.chunks(PACKET).flat_map(|rows| self.beyond(sites, rows, |_| OPEN)))
+        });
         order.into_iter().zip(found.into_iter().flatten()).for_each(|(row, found)| ends[row] = found);
         ends
     }
 
     /// For up to [`PACKET`] sites that lie close together: the lower envelope where it is above the first limit and the
     /// upper where it is below the second; otherwise those limits.
-    pub fn beyond<L: Fn(usize) -> [f64; 2]>(self, sites: &Sites, rows: &[usize], limits: L) -> impl Iterator<Item = [End; 2]> + use<L> {
-        self.run(rows.len(), |lane, axis| [sites.get(rows[lane])[axis]; 2], |lane| limits(rows[lane])).into_iter().take(rows.len())
+    pub fn beyond<L: Fn(usize) -> [f64; 2]>(
+        self,
+        sites: &Sites,
+        rows: &[usize],
+        limits: L,
+    ) -> impl Iterator<Item = [End; 2]> + use<L> {
+        self.run(rows.len(), |lane, axis| [sites.get(rows[lane])[axis]; 2], |lane| limits(rows[lane]))
+            .into_iter()
+            .take(rows.len())
     }
 
-    fn run(self, count: usize, side: impl Fn(usize, usize) -> [f64; 2], limits: impl Fn(usize) -> [f64; 2]) -> [[End; 2]; PACKET] {
+    fn run(
+        self,
+        count: usize,
+        side: impl Fn(usize, usize) -> [f64; 2],
+        limits: impl Fn(usize) -> [f64; 2],
+    ) -> [[End; 2]; PACKET] {
         let (tree, dimension) = (&self.cones.tree, self.cones.tree.sites().dimension());
         // An idle lane has found the best that there can be.
-        let mut packet = Packet { sides: vec![[[0.0; PACKET]; 2]; dimension], best: [[f64::NEG_INFINITY; PACKET]; 2], points: [[0; PACKET]; 2] };
+        let mut packet = Packet {
+            sides: vec![[[0.0; PACKET]; 2]; dimension],
+            best: [[f64::NEG_INFINITY; PACKET]; 2],
+            points: [[0; PACKET]; 2],
+        };
         let (mut homes, mut site) = ([0; PACKET], vec![0.0; dimension]);
         for (lane, home) in homes.iter_mut().enumerate().take(count) {
             for (axis, (sides, x)) in packet.sides.iter_mut().zip(&mut site).enumerate() {
                 [sides[0][lane], sides[1][lane]] = side(lane, axis);
                 *x = sides[0][lane];
             }
-            (packet.best[0][lane], packet.best[1][lane], *home) = (-limits(lane)[0], limits(lane)[1], tree.leaf_of(&site));
+            (packet.best[0][lane], packet.best[1][lane], *home) =
+                (-limits(lane)[0], limits(lane)[1], tree.leaf_of(&site));
         }
         vectorised!(self.walk(&mut packet, &homes[..count]));
-        let end = |side: usize, lane: usize, sign: f64| End { value: sign * packet.best[side][lane], site: tree.order()[packet.points[side][lane]] };
+        let end = |side: usize, lane: usize, sign: f64| End {
+            value: sign * packet.best[side][lane],
+            site: tree.order()[packet.points[side][lane]],
+        };
         std::array::from_fn(|lane| [end(0, lane, -1.0), end(1, lane, 1.0)])
     }
 
@@ -144,11 +170,14 @@ impl Search<'_> {
             self.raise(&mut rises);
             let ((least, _), node) = (nodes[index], &tree.nodes()[index]);
             for (lane, rise) in rises.iter().enumerate() {
-                hopeful |= u32::from((least[0] + rise < packet.best[0][lane]) | (least[1] + rise < packet.best[1][lane])) << lane;
+                hopeful |=
+                    u32::from((least[0] + rise < packet.best[0][lane]) | (least[1] + rise < packet.best[1][lane]))
+                        << lane;
             }
             if hopeful != 0 && node.second > 0 {
                 let is_below = packet.sides[node.axis][0][hopeful.trailing_zeros() as usize % PACKET] < node.cut;
-                (waiting[count], waiting[count + 1]) = if is_below { (node.second, index + 1) } else { (index + 1, node.second) };
+                (waiting[count], waiting[count + 1]) =
+                    if is_below { (node.second, index + 1) } else { (index + 1, node.second) };
                 count += 2;
                 continue;
             }
@@ -183,7 +212,8 @@ impl Search<'_> {
             let point = least as usize % LEAF;
             let (value, best) = (heights[point] + rises[point], packet.best[side][lane]);
             let found = (value, tree.nodes()[leaf].points.start + point.min(tree.nodes()[leaf].points.len() - 1));
-            (packet.best[side][lane], packet.points[side][lane]) = std::hint::select_unpredictable(value < best, found, (best, packet.points[side][lane]));
+            (packet.best[side][lane], packet.points[side][lane]) =
+                std::hint::select_unpredictable(value < best, found, (best, packet.points[side][lane]));
         }
     }
 
@@ -196,7 +226,11 @@ impl Search<'_> {
             }
         } else {
             for square in squares {
-                *square = if *square > 0.0 { self.constant * power(*square + f64::MIN_POSITIVE, self.exponent / 2.0) } else { 0.0 };
+                *square = if *square > 0.0 {
+                    self.constant * power(*square + f64::MIN_POSITIVE, self.exponent / 2.0)
+                } else {
+                    0.0
+                };
             }
         }
     }

@@ -11,8 +11,8 @@ use std::sync::{Arc, OnceLock};
 pub use cones::{Cones, End, PACKET, Search};
 use serde::{Deserialize, Serialize};
 
-use crate::numeric::tree::outside;
 use crate::numeric::rounding::{self, Enclosure, above};
+use crate::numeric::tree::outside;
 use crate::{Array, Sites};
 
 /// Which function.
