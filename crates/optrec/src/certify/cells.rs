@@ -59,7 +59,7 @@ fn corner(sides: &[[f64; 2]], place: usize) -> impl Iterator<Item = f64> {
 }
 
 /// A side with no width counts as 1.
-fn volume(sides: &[[f64; 2]]) -> f64 {
+pub fn volume(sides: &[[f64; 2]]) -> f64 {
     sides.iter().map(|[low, high]| if low < high { high - low } else { 1.0 }).product()
 }
 

@@ -191,22 +191,14 @@ impl<'a> Certifier<'a> {
     fn below(&self, widest: &[f64]) -> Result<(f64, Option<Witnesses>)> {
         let Some(witnesses) = self.witnesses(widest)? else { return Ok((0.0, None)) };
         let [low, high] = witnesses.pair.each_ref().map(Graph::of);
-        let point = Vec::from_iter(widest.iter().map(|&x| [x, x]));
-        let [at_low, at_high] = [&low, &high].map(|graph| match graph.within(&point) {
-            Within::Range(range) => range,
-            Within::Near(slack) => {
-                Enclosure::exact(graph.function.values(&Sites::from_flat(widest.len(), widest.to_vec()))[0])
-                    .widen(slack)
-            }
-        });
-        let peak = ((at_high - at_low).low / 2.0).max(0.0);
-        let half = match self.norm {
-            _ if witnesses.misfit > NEGLIGIBLE * peak.max(self.evidence.tolerance()) => 0.0,
-            Norm::SUP => peak,
-            norm => self.measure([&low, &high], Task::GapBelow, norm.exponent(), witnesses.pair[0].effort())?.bounds[0],
+        let half = if self.norm == Norm::SUP {
+            ((high.at_point(widest) - low.at_point(widest)).low / 2.0).max(0.0)
+        } else {
+            self.measure([&low, &high], Task::GapBelow, self.norm.exponent(), witnesses.pair[0].effort())?.bounds[0]
         };
+        let misfit = witnesses.misfit * cells::volume(self.domain.sides()).powf(self.norm.exponent().recip());
         drop((low, high));
-        Ok((half, Some(witnesses)))
+        Ok((if misfit > NEGLIGIBLE * half { 0.0 } else { half }, Some(witnesses)))
     }
 
     /// The noise's set plus a ball lies between two sets of the stated kinds, which give the two ends.
@@ -275,6 +267,16 @@ struct Graph<'a> {
 impl<'a> Graph<'a> {
     fn of(function: &'a Function) -> Self {
         Self { function, variation: function.variation() }
+    }
+
+    /// Its value at a site, with room for rounding.
+    fn at_point(&self, site: &[f64]) -> Enclosure {
+        match self.within(&Vec::from_iter(site.iter().map(|&x| [x, x]))) {
+            Within::Range(range) => range,
+            Within::Near(slack) => {
+                Enclosure::exact(self.function.values(&Sites::from_flat(site.len(), site.to_vec()))[0]).widen(slack)
+            }
+        }
     }
 }
 

@@ -95,13 +95,8 @@ impl Sites {
 
     /// The least and greatest coordinate along each axis.
     pub fn extent(&self) -> Vec<[f64; 2]> {
-        let mut extent = vec![[f64::INFINITY, f64::NEG_INFINITY]; self.dimension];
-        for site in self.iter() {
-            for ([low, high], &x) in extent.iter_mut().zip(site) {
-                (*low, *high) = (low.min(x), high.max(x));
-            }
-        }
-        extent
+        let widen = |[low, high]: [f64; 2], x: f64| [if x < low { x } else { low }, if x > high { x } else { high }];
+        (0..self.dimension).map(|axis| self.axis(axis).fold([f64::INFINITY, f64::NEG_INFINITY], widen)).collect()
     }
 
     /// Each run of equal points, as a range of places.

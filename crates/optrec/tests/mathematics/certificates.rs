@@ -108,3 +108,12 @@ fn many_inputs_are_sampled_and_say_so() {
         );
     }
 }
+
+/// In L₂ the witnesses may part in another gap than the one with the widest bounds.
+#[test]
+fn witnesses_count_wherever_they_part() {
+    let sites = line(&[&[0.0, 1.0], Random::new(0).sites(158, 1).coordinates()].concat());
+    let model =
+        fit(&sites, &at(&sites, |x| x[0].sqrt() / 4.0), "class sobolev:order=1,p=1.5 radius 1 noise none domain 0:1");
+    assert!(certify(&model, "l2", &[]).constant < 2.0);
+}

@@ -40,14 +40,14 @@ struct KernelProver {
 }
 
 enum Method {
-    Whole { translates: Translates, functionals: Functionals, proposer: Box<Proposer> },
+    Whole { translates: Translates, functionals: Functionals, proposer: Proposer },
     Near(Local),
 }
 
 enum Proposer {
-    OneRidge(OneRidge),
-    AllRidges(AllRidges),
-    Tube(Tube),
+    OneRidge(Box<OneRidge>),
+    AllRidges(Box<AllRidges>),
+    Tube(Box<Tube>),
 }
 
 impl KernelBall {
@@ -63,15 +63,17 @@ impl KernelBall {
                     Law::Each if !evidence.is_exact() => {
                         let (values, scale) = (centred(self.kernel.trend, &evidence.values).1, auditor.scale());
                         let jitter = auditor.padding(size) * scale;
-                        Proposer::Tube(Tube::new(translates.gram(), &terms, &values, &evidence.levels, scale, jitter))
+                        Proposer::Tube(
+                            Tube::new(translates.gram(), &terms, &values, &evidence.levels, scale, jitter).into(),
+                        )
                     }
                     Law::Together(_) | Law::Gaussian if size <= FEW_SITES => {
-                        Proposer::AllRidges(AllRidges::new(&auditor, &evidence, budget)?)
+                        Proposer::AllRidges(AllRidges::new(&auditor, &evidence, budget)?.into())
                     }
-                    _ => Proposer::OneRidge(OneRidge::new(&auditor, &evidence, budget, self.ridge)?),
+                    _ => Proposer::OneRidge(OneRidge::new(&auditor, &evidence, budget, self.ridge)?.into()),
                 };
                 let functionals = Functionals::new(translates.gram(), terms, size);
-                Method::Whole { translates, functionals, proposer: Box::new(proposer) }
+                Method::Whole { translates, functionals, proposer }
             }
         };
         Ok(Box::new(KernelProver { auditor, evidence, radius, method }))
@@ -89,7 +91,7 @@ impl Prover for KernelProver {
             Method::Near(local) => sites.iter().map(|site| local.band(auditor, evidence, *radius, site)).collect(),
             Method::Whole { translates, functionals, proposer } => {
                 let cross = translates.cross(sites);
-                let ends = match &**proposer {
+                let ends = match proposer {
                     Proposer::OneRidge(ridge) => ridge.propose(sites, &cross),
                     Proposer::AllRidges(ridges) => ridges.propose(sites, &cross),
                     Proposer::Tube(tube) => {

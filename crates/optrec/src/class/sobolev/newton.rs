@@ -144,7 +144,7 @@ impl<'a> Newton<'a> {
         let [mut low, mut high] = [-600.0, 600.0];
         for _ in 0..MOST_ROUNDS {
             self.lambda = logarithm.clamp(-600.0, 600.0).exp();
-            let Balance { step, weights } = self.descend()?;
+            let Balance { step, weights } = self.descend(if (alpha, beta) == (2.0, p) { 10.0 * GAP } else { 1e-2 * GAP })?;
             let noise: f64 = weights.iter().zip(&self.weights).map(|(b, weight)| b * b / weight).sum();
             let per_norm = self.dual_norm(&step) / norm_unit;
             floor = floor.max(penalty.floor(Dual {
@@ -173,7 +173,7 @@ impl<'a> Newton<'a> {
         let (p, mut floor) = (self.space.class.p, 0.0);
         if self.smoothing == 1.0 {
             self.lambda = 1e-3 * self.stiffness / self.site_stiffnesses().iter().sum::<f64>() * values.len() as f64;
-            self.descend()?;
+            self.descend(1e-2 * GAP)?;
         }
         let least = self.space.energy.value(&self.c, 0.0).powf(p.recip()).max(1e-9);
         self.norm = aim.map_or(least, |(_, radius)| radius.max(least));
@@ -202,7 +202,7 @@ impl<'a> Newton<'a> {
                 let share = force.exp() / pull.iter().map(|x| x.abs()).sum::<f64>();
                 self.pull = pull.iter().map(|x| share * x).collect();
             }
-            let Balance { step, weights } = self.descend()?;
+            let Balance { step, weights } = self.descend(1e-2 * GAP)?;
             let errors = data.errors_of(&Vec::from_iter(
                 self.apply(&self.c)
                     .iter()
@@ -315,50 +315,43 @@ impl<'a> Newton<'a> {
         self.lambda * self.space.energy.dual_norm(&self.c, step, self.absolute_smoothing())
     }
 
-    /// Minimises the objective as it stands.
-    fn descend(&mut self) -> Result<Balance> {
+    /// Minimises the objective as it stands, until a step promises less than `tolerance` of it.
+    fn descend(&mut self, tolerance: f64) -> Result<Balance> {
         let (energy, p) = (&self.space.energy, self.space.class.p);
         let finest = if p < 2.0 { 1e-6 } else { 1e-4 };
         self.smoothing = if p == 2.0 { finest } else { self.smoothing };
         let (mut errors, mut is_stuck) = (self.errors(&self.c), false);
+        // Near the minimum whole steps are taken unseen, for as long as each promises much less than the one before.
+        let mut trusted = 1e-4;
         for count in 0.. {
             self.monitor.report("solving", count, None)?;
             let (smoothing, data) = (self.absolute_smoothing(), self.forces(&errors));
             let (stored, step, promised) = self.step(smoothing, &data);
             let (moved, size) = (self.apply(&step), data.value + self.lambda * stored / p);
-            if count == MOST_STEPS || (self.smoothing <= finest && (is_stuck || promised <= 1e-2 * GAP * size)) {
+            if count == MOST_STEPS || (self.smoothing <= finest && (is_stuck || promised <= tolerance * size)) {
                 return Ok(Balance { weights: data.balanced(&moved), step });
             }
-            let at = |length: f64| {
-                let [mut c, mut errors] = [self.c.clone(), errors.clone()];
-                add_scaled(&mut c, length, &step);
-                add_scaled(&mut errors, length, &moved);
-                let stored = energy.value(&c, smoothing);
-                (
-                    self.forces(&errors).value + self.lambda * stored / p - length * dot(&self.pull, &step) - size,
-                    length,
-                    c,
-                    errors,
-                    stored,
-                )
+            let (length, stored) = if matches!(self.set, Set::Zero) && p <= 2.0 && promised < trusted * size {
+                trusted = promised / size / 2.0;
+                (1.0, stored)
+            } else {
+                trusted *= f64::from(promised >= 1e-4 * size);
+                search_line(promised, size, |length| {
+                    let [mut c, mut errors] = [self.c.clone(), errors.clone()];
+                    add_scaled(&mut c, length, &step);
+                    add_scaled(&mut errors, length, &moved);
+                    let stored = energy.value(&c, smoothing);
+                    (self.forces(&errors).value + self.lambda * stored / p - length * dot(&self.pull, &step) - size, stored)
+                })
             };
-            let mut best = at(1.0);
-            // Far from the minimum a high power makes the step too short, and a low one too long.
-            let factor = if best.0 < -0.6 * promised { 2.0 } else { 0.5 };
-            while !(-0.6 * promised..=-0.4 * promised).contains(&(best.0 / best.1)) && (1e-12..64.0).contains(&best.1) {
-                let next = at(best.1 * factor);
-                if best.0 < 0.0 && next.0.partial_cmp(&best.0).is_none_or(std::cmp::Ordering::is_ge) {
-                    break;
-                }
-                best = next;
-            }
-            is_stuck = best.0.is_nan() || best.0 >= -1e-15 * size;
-            if is_stuck || best.1 >= 1.0 || promised <= 1e-4 * size {
+            is_stuck = length == 0.0;
+            if is_stuck || length >= 1.0 || promised <= 1e-4 * size {
                 self.smoothing = (self.smoothing * if promised <= 1e-3 * size { 1e-3 } else { 0.03 }).max(finest);
             }
             if !is_stuck {
-                (self.c, errors) = (best.2, best.3);
-                self.norm = (best.4 - smoothing.powf(p)).max(1e-6 * best.4).powf(p.recip());
+                add_scaled(&mut self.c, length, &step);
+                add_scaled(&mut errors, length, &moved);
+                self.norm = (stored - smoothing.powf(p)).max(1e-6 * stored).powf(p.recip());
             }
         }
         unreachable!("the last step returns")
@@ -406,6 +399,21 @@ impl<'a> Newton<'a> {
         let promised = -dot(&gradient, &step);
         (stored, step, promised)
     }
+}
+
+/// A length of step and S there, given the change of the objective and S at any length; 0 if nothing is gained.
+/// Far from the minimum a high power makes Newton's step too short, and a low one too long.
+fn search_line(promised: f64, size: f64, at: impl Fn(f64) -> (f64, f64)) -> (f64, f64) {
+    let (mut length, (mut change, mut stored)) = (1.0, at(1.0));
+    let factor = if change < -0.6 * promised { 2.0 } else { 0.5 };
+    while !(-0.6 * promised..=-0.4 * promised).contains(&(change / length)) && (1e-12..64.0).contains(&length) {
+        let next = at(length * factor);
+        if change < 0.0 && (next.0.is_nan() || next.0 >= change) {
+            break;
+        }
+        (length, (change, stored)) = (length * factor, next);
+    }
+    (if change < -1e-15 * size { length } else { 0.0 }, stored)
 }
 
 impl Forces {

@@ -133,14 +133,15 @@ impl Search<'_> {
             best: [[f64::NEG_INFINITY; PACKET]; 2],
             points: [[0; PACKET]; 2],
         };
-        let (mut homes, mut site) = ([0; PACKET], vec![0.0; dimension]);
+        let (mut homes, mut site) = ([None; PACKET], vec![0.0; dimension]);
         for (lane, home) in homes.iter_mut().enumerate().take(count) {
             for (axis, (sides, x)) in packet.sides.iter_mut().zip(&mut site).enumerate() {
                 [sides[0][lane], sides[1][lane]] = side(lane, axis);
                 *x = sides[0][lane];
             }
-            (packet.best[0][lane], packet.best[1][lane], *home) =
-                (-limits(lane)[0], limits(lane)[1], tree.leaf_of(&site));
+            let limits = limits(lane);
+            (packet.best[0][lane], packet.best[1][lane]) = (-limits[0], limits[1]);
+            *home = (limits == OPEN).then(|| tree.leaf_of(&site));
         }
         vectorised!(self.walk(&mut packet, &homes[..count]));
         let end = |side: usize, lane: usize, sign: f64| End {
@@ -150,12 +151,14 @@ impl Search<'_> {
         std::array::from_fn(|lane| [end(0, lane, -1.0), end(1, lane, 1.0)])
     }
 
-    /// Each lane first searches the leaf that it lies in, which leaves most boxes out of reach.
+    /// Each lane that has no limits first searches the leaf that it lies in, which leaves most boxes out of reach.
     #[inline(always)]
-    fn walk(self, packet: &mut Packet, homes: &[usize]) {
+    fn walk(self, packet: &mut Packet, homes: &[Option<usize>]) {
         let Cones { tree, nodes, .. } = self.cones;
-        for (lane, &home) in homes.iter().enumerate() {
-            self.search_leaf(packet, lane, home);
+        for (lane, home) in homes.iter().enumerate() {
+            if let Some(home) = home {
+                self.search_leaf(packet, lane, *home);
+            }
         }
         let (mut waiting, mut count) = ([0; 64], 1);
         while count > 0 {
@@ -184,7 +187,7 @@ impl Search<'_> {
             while hopeful != 0 {
                 let lane = hopeful.trailing_zeros() as usize % PACKET;
                 hopeful &= hopeful - 1;
-                if homes[lane] != index {
+                if homes[lane] != Some(index) {
                     self.search_leaf(packet, lane, index);
                 }
             }
@@ -203,6 +206,13 @@ impl Search<'_> {
         }
         self.raise(&mut rises);
         for (side, heights) in rows[..2].iter().enumerate() {
+            let mut is_better = false;
+            for point in 0..LEAF {
+                is_better |= heights[point] + rises[point] < packet.best[side][lane];
+            }
+            if !is_better {
+                continue;
+            }
             // As whole numbers in the same order, with the point in the last five bits, one minimum finds both.
             let mut least = i64::MAX;
             for point in 0..LEAF {
