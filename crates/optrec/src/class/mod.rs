@@ -26,6 +26,11 @@ pub trait Prover: Send + Sync {
     /// What is proved at each site.
     fn bands(&self, sites: &Sites) -> Result<Vec<Band>>;
 
+    /// The bands, and a function's values at the same sites, which a class may know how to find in one pass.
+    fn bands_beside(&self, sites: &Sites, function: &Function) -> Result<(Vec<Band>, Vec<f64>)> {
+        Ok((self.bands(sites)?, function.values(sites)))
+    }
+
     /// What every function that fits data with bounded noise does throughout a box of the domain.
     fn within(&self, cell: &[[f64; 2]]) -> Within;
 

@@ -4,7 +4,7 @@ mod plan;
 
 use crate::error::refuse;
 use crate::text::counted;
-use crate::{Class, Domain, Error, Input, Matern, Model, Models, Monitor, Result, Samples, Schema, Settings};
+use crate::{Class, Domain, Error, Input, Matern, Model, Models, Monitor, Result, Samples, Settings};
 
 /// The most inputs that a table may have.
 pub const MOST_INPUTS: usize = 500;
@@ -53,7 +53,8 @@ fn for_samples(settings: &Settings, samples: &Samples) -> Result<Settings> {
         return Err(Error::TooLarge { what: "inputs", count: dimension, limit: MOST_INPUTS, remedy: "choose fewer" });
     }
     let schema = samples.schema();
-    settings.class = class_on(&settings.class, schema)?;
+    plan::check_inputs(&settings, schema)?;
+    settings.class = class_on(&settings.class, schema.inputs());
     let inputs = format!("{} ({})", counted(schema.inputs().len(), "input"), schema.columns().join(", "));
     settings.class = plan::class_for(&settings.class, dimension, &inputs)?;
     settings.domain = Some(Domain::of_model(settings.domain.as_ref(), schema, samples.sites())?);
@@ -66,24 +67,13 @@ fn for_samples(settings: &Settings, samples: &Samples) -> Result<Settings> {
     }
 }
 
-/// The class with a length that was given for a category or a place repeated for each of its coordinates. Only a class
-/// that needs nothing but distances between sites has a meaning on such inputs.
-fn class_on(class: &Class, schema: &Schema) -> Result<Class> {
-    let (mut class, inputs) = (class.clone(), schema.inputs());
-    match (&mut class, schema.curved_input()) {
-        (Class::Matern(Matern { lengths: Some(lengths), .. }), _) if lengths.len() == inputs.len() => {
-            *lengths =
-                inputs.iter().zip(&*lengths).flat_map(|(input, &length)| vec![length; input.dimension()]).collect();
-        }
-        (Class::Auto | Class::Matern(_), _) | (_, None) => {}
-        (class, Some(input)) => refuse!(
-            "the norm of the class {class} is defined on flat space, which {} is not: use the class matern, or leave \
-             that input out",
-            match input {
-                Input::Place { .. } => "the globe of --lonlat".into(),
-                _ => format!("the category {:?}", input.columns()[0]),
-            }
-        ),
+/// The class with a length that was given for a category or a place repeated for each of its coordinates.
+fn class_on(class: &Class, inputs: &[Input]) -> Class {
+    let mut class = class.clone();
+    if let Class::Matern(Matern { lengths: Some(lengths), .. }) = &mut class
+        && lengths.len() == inputs.len()
+    {
+        *lengths = inputs.iter().zip(&*lengths).flat_map(|(input, &length)| vec![length; input.dimension()]).collect();
     }
-    Ok(class)
+    class
 }

@@ -6,6 +6,7 @@ use super::Model;
 use crate::bounds::calibrate::Calibration;
 use crate::bounds::distance::{self, ByDistance};
 use crate::bounds::evidence::Evidence;
+use crate::bounds::verify::Band;
 use crate::class::domain::DomainBall;
 use crate::class::kernel::QUERY_BLOCK;
 use crate::class::kernel::process::{self, Process};
@@ -121,48 +122,42 @@ impl Ready {
     pub fn block_size(&self) -> usize {
         match self {
             Self::Proved(prover) => prover.block_size(),
-            Self::Calibrated(..) => QUERY_BLOCK,
+            Self::Calibrated(spread, _) if matches!(**spread, Spread::Process(_)) => QUERY_BLOCK,
+            Self::Calibrated(..) => 4096,
         }
     }
 
-    /// The bounds of the function at these sites, where the fit has these values; or of measurements with these levels.
-    pub fn ends(
-        &self,
-        sites: &Sites,
-        values: &[f64],
-        levels: Option<&[f64]>,
-        settings: &Settings,
-    ) -> Result<Vec<Enclosure>> {
-        let chance = settings.level;
-        Ok(match self {
+    /// The fit's values at these sites, with bounds for the function or for measurements with these levels.
+    pub fn predict(&self, fit: &Function, sites: &Sites, levels: Option<&[f64]>, settings: &Settings) -> Result<(Vec<f64>, Vec<Enclosure>)> {
+        match self {
             Self::Calibrated(spread, calibration) => {
                 let deviations = match &**spread {
                     Spread::Process(spread) => spread.deviations(sites, levels)?,
                     Spread::ByDistance(spread) => spread.deviations(sites, levels),
                 };
-                let rows = deviations.into_iter().zip(values);
-                rows.map(|(deviation, &value)| Enclosure::exact(value).widen(calibration.half_width(deviation)))
-                    .collect()
+                let values = fit.values(sites);
+                let around = |(&value, deviation)| Enclosure::exact(value).widen(calibration.half_width(deviation));
+                let ends = values.iter().zip(deviations).map(around).collect();
+                Ok((values, ends))
             }
             Self::Proved(prover) => {
-                let bands = prover.bands(sites)?.into_iter().enumerate();
-                let ends = bands.map(|(i, band)| match (&settings.noise, levels.map(|levels| levels[i])) {
-                    (_, None) => band.ends(0.0, chance),
-                    (Noise::Sd(_), Some(level)) => band.ends(level, chance),
-                    // Markov's inequality: whatever their law, few errors lie far beyond their root mean square.
-                    (Noise::Rms(_), Some(level)) => {
-                        band.ends(0.0, chance).widen(above(level / (1.0 - chance).sqrt(), 3))
-                    }
-                    (_, Some(level)) => band.ends(0.0, chance).widen(level),
-                });
-                // No one function is the centre of every confidence interval. Widening one to reach the fit only adds to
-                // its coverage.
-                let reaches =
-                    matches!(settings.noise, Noise::Sd(_)) && settings.space.is_none() && settings.loss.is_none();
-                ends.zip(values)
-                    .map(|(ends, &value)| if reaches { ends.hull(Enclosure::exact(value)) } else { ends })
-                    .collect()
+                let (bands, values) = prover.bands_beside(sites, fit)?;
+                let rows = bands.into_iter().zip(&values).enumerate();
+                let ends = rows.map(|(i, (band, &value))| proved_ends(band, value, levels.map(|levels| levels[i]), settings)).collect();
+                Ok((values, ends))
             }
-        })
+        }
+    }
+}
+
+/// The bounds of the function, or of a measurement with this noise level.
+fn proved_ends(band: Band, value: f64, fresh: Option<f64>, Settings { noise, level, space, loss, .. }: &Settings) -> Enclosure {
+    match (noise, fresh) {
+        // No one function is the centre of every confidence interval. Widening one to reach the fit only adds to its coverage.
+        (Noise::Sd(_), _) if space.is_none() && loss.is_none() => band.ends(fresh.unwrap_or(0.0), *level).hull(Enclosure::exact(value)),
+        (Noise::Sd(_), _) | (_, None) => band.ends(fresh.unwrap_or(0.0), *level),
+        // Markov's inequality: whatever their law, few errors lie far beyond their root mean square.
+        (Noise::Rms(_), Some(fresh)) => band.ends(0.0, *level).widen(above(fresh / (1.0 - level).sqrt(), 3)),
+        (_, Some(fresh)) => band.ends(0.0, *level).widen(fresh),
     }
 }

@@ -84,16 +84,19 @@ impl Model {
     /// As [`Model::predict`], or [`Error::Cancelled`].
     pub fn predict_with(&self, query: Query, monitor: Monitor) -> Result<Predictions> {
         let (whole, interval) = (self.whole_rows(query.sites)?, query.interval.unwrap_or(self.default_interval()));
-        let (value, levels) =
-            (self.stored.fitted.predictor.values(&whole.sites), self.fresh_levels(&query, &whole.rows)?);
+        let (levels, count) = (self.fresh_levels(&query, &whole.rows)?, whole.sites.len());
         let (ready, done) = (self.ready()?, AtomicUsize::new(0));
-        let blocks = parallel::map(parallel::ranges(value.len(), ready.block_size()), |block| {
-            monitor.report("bounding", done.fetch_add(block.len(), Ordering::Relaxed), Some(value.len()))?;
-            let (sites, levels) = (whole.sites.select(block.clone()), &levels[block.clone()]);
-            let levels = (interval == Interval::Measurement).then_some(levels);
-            ready.ends(&sites, &value[block], levels, self.settings())
+        let blocks = parallel::map(parallel::ranges(count, ready.block_size()), |block| {
+            monitor.report("bounding", done.fetch_add(block.len(), Ordering::Relaxed), Some(count))?;
+            let levels = (interval == Interval::Measurement).then_some(&levels[block.clone()]);
+            ready.predict(&self.stored.fitted.predictor, &whole.sites.select(block), levels, self.settings())
         });
-        let ends = blocks.into_iter().collect::<Result<Vec<Vec<Enclosure>>>>()?.concat();
+        let (mut value, mut ends) = (Vec::with_capacity(count), Vec::<Enclosure>::with_capacity(count));
+        for block in blocks {
+            let (values, bounds) = block?;
+            value.extend(values);
+            ends.extend(bounds);
+        }
         if ends.iter().any(|ends| ends.low > ends.high) {
             return Err(Error::BoundsCross);
         }

@@ -45,10 +45,7 @@ impl Function {
             Self::Network(sum) => sum.values(sites),
             Self::Spline(spline) => each(&|site| spline.derivative(site, None)),
             Self::Wavelet(sum) => each(&|site| sum.derivative(site, None)),
-            Self::Envelope(envelope) => {
-                let cones = envelope.cones();
-                each(&|site| envelope.value(cones.ends(site)))
-            }
+            Self::Envelope(envelope) => envelope.values(sites),
         }
     }
 

@@ -14,9 +14,10 @@ use crate::class::field::{Field, Known, shortest};
 use crate::class::network::{self, Edge, Star};
 use crate::class::{Aim, Prover};
 use crate::numeric::rounding::{self, Enclosure, UNIT, above};
+use crate::numeric::parallel;
 use crate::numeric::search::bisect;
 use crate::numeric::tree::Tree;
-use crate::space::envelope::{Envelope, Side};
+use crate::space::envelope::{End, Envelope, Side};
 use crate::space::function::{Function, Within};
 use crate::{Array, Domain, Monitor, Result, Sites};
 
@@ -170,6 +171,23 @@ impl LipschitzProver {
         }
     }
 
+    /// `ends` holds what a search of the envelopes found at each site, if they are the bounds.
+    fn bands_from(&self, sites: &Sites, ends: &[[End; 2]]) -> Vec<Band> {
+        let blocks = parallel::map(parallel::ranges(sites.len(), 2048), |block| {
+            let mut cell = Vec::new();
+            Vec::from_iter(block.map(|i| {
+                cell.clear();
+                cell.extend(sites.get(i).iter().map(|&x| [x, x]));
+                match ends.get(i) {
+                    _ if self.ball.domain.as_ref().is_some_and(|domain| !domain.contains(sites.get(i))) => Band::certain(Enclosure::WHOLE),
+                    Some(&ends) => Band::certain(self.envelope.outer(&cell, ends)),
+                    None => self.band(&cell),
+                }
+            }))
+        });
+        blocks.concat()
+    }
+
     /// What holds at every point of a box, which may be a point.
     fn band(&self, cell: &[[f64; 2]]) -> Band {
         let Some(average) = &self.average else {
@@ -195,7 +213,7 @@ impl LipschitzProver {
 
 impl Prover for LipschitzProver {
     fn block_size(&self) -> usize {
-        self.average.as_ref().map_or(8192, |average| if average.exact.is_some() { 2 } else { 64 })
+        self.average.as_ref().map_or(1 << 15, |average| if average.exact.is_some() { 2 } else { 64 })
     }
 
     fn effort(&self) -> usize {
@@ -204,19 +222,15 @@ impl Prover for LipschitzProver {
 
     fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
         let ends = if self.average.is_none() { self.envelope.cones().all_ends(sites) } else { Vec::new() };
-        let mut cell = Vec::new();
-        let band = |(i, site): (usize, &[f64])| {
-            cell.clear();
-            cell.extend(site.iter().map(|&x| [x, x]));
-            match self.average {
-                _ if self.ball.domain.as_ref().is_some_and(|domain| !domain.contains(site)) => {
-                    Band::certain(Enclosure::WHOLE)
-                }
-                None => Band::certain(self.envelope.outer(&cell, ends[i])),
-                Some(_) => self.band(&cell),
-            }
-        };
-        Ok(sites.iter().enumerate().map(band).collect())
+        Ok(self.bands_from(sites, &ends))
+    }
+
+    fn bands_beside(&self, sites: &Sites, function: &Function) -> Result<(Vec<Band>, Vec<f64>)> {
+        if self.average.is_some() || !matches!(function, Function::Envelope(envelope) if *envelope == self.envelope) {
+            return Ok((self.bands(sites)?, function.values(sites)));
+        }
+        let ends = self.envelope.cones().all_ends(sites);
+        Ok((self.bands_from(sites, &ends), ends.into_iter().map(|ends| self.envelope.value(ends)).collect()))
     }
 
     fn within(&self, cell: &[[f64; 2]]) -> Within {

@@ -144,7 +144,8 @@ impl<'a> Newton<'a> {
         let [mut low, mut high] = [-600.0, 600.0];
         for _ in 0..MOST_ROUNDS {
             self.lambda = logarithm.clamp(-600.0, 600.0).exp();
-            let Balance { step, weights } = self.descend(if (alpha, beta) == (2.0, p) { 10.0 * GAP } else { 1e-2 * GAP })?;
+            let Balance { step, weights } =
+                self.descend(if (alpha, beta) == (2.0, p) { 10.0 * GAP } else { 1e-2 * GAP })?;
             let noise: f64 = weights.iter().zip(&self.weights).map(|(b, weight)| b * b / weight).sum();
             let per_norm = self.dual_norm(&step) / norm_unit;
             floor = floor.max(penalty.floor(Dual {
@@ -341,7 +342,10 @@ impl<'a> Newton<'a> {
                     add_scaled(&mut c, length, &step);
                     add_scaled(&mut errors, length, &moved);
                     let stored = energy.value(&c, smoothing);
-                    (self.forces(&errors).value + self.lambda * stored / p - length * dot(&self.pull, &step) - size, stored)
+                    (
+                        self.forces(&errors).value + self.lambda * stored / p - length * dot(&self.pull, &step) - size,
+                        stored,
+                    )
                 })
             };
             is_stuck = length == 0.0;

@@ -7,14 +7,13 @@ mod networks;
 mod penalised;
 mod support;
 
-pub use support::class_for;
+pub use support::{check_inputs, class_for};
 
 use crate::bounds::evidence::Evidence;
 use crate::class::LeastNorm;
 use crate::class::domain::on_domain;
 use crate::class::lipschitz::LipschitzBall;
 use crate::class::penalty::Penalty;
-use crate::error::refuse;
 use crate::model::Fitted;
 use crate::{Class, Domain, Error, Level, Loss, Monitor, Noise, Radius, Result, Samples, Settings, Sobolev, Space};
 
@@ -47,9 +46,6 @@ pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<F
     }
     let holder = match job.class {
         Class::Auto | Class::Matern(_) | Class::ThinPlate => return kernel::fit(&job),
-        _ if samples.schema().curved_input().is_some() => {
-            refuse!("the class {} takes no category and no place on the globe", job.class)
-        }
         Class::Lipschitz { exponent } => Some(LipschitzBall { exponent, domain: None, is_capped: false }),
         // On a convex domain, a bounded gradient is a Lipschitz constant.
         Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), is_full }) => {

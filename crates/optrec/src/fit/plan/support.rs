@@ -3,7 +3,7 @@
 use super::networks;
 use crate::error::refuse;
 use crate::text::{Exact, counted};
-use crate::{Besov, Class, Level, Matern, Noise, Radius, Result, Settings, Sobolev, Space};
+use crate::{Besov, Class, Input, Level, Matern, Noise, Radius, Result, Schema, Settings, Sobolev, Space};
 
 impl Settings {
     /// Refuses settings that no samples could make sense of.
@@ -85,6 +85,21 @@ impl Settings {
             _ => Ok(()),
         }
     }
+}
+
+/// Refuses a category or a place on the globe for a class that needs flat space.
+pub fn check_inputs(settings: &Settings, schema: &Schema) -> Result<()> {
+    let Some(input) = schema.curved_input() else { return Ok(()) };
+    let what = match (&settings.class, &settings.space) {
+        (Class::Auto | Class::Matern(_), None | Some(Space::Kernel | Space::Network(_))) => return Ok(()),
+        (Class::Auto, Some(space)) => format!("the space {space}"),
+        (class, _) => format!("the norm of the class {class}"),
+    };
+    let input = match input {
+        Input::Place { .. } => "the globe of --lonlat".into(),
+        _ => format!("the category {:?}", input.columns()[0]),
+    };
+    refuse!("{what} is defined on flat space, which {input} is not: use the class matern, or leave that input out")
 }
 
 /// The class with a length for each coordinate, if it is defined on that many. `inputs` names them for a message.
