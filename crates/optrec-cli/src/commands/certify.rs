@@ -34,7 +34,7 @@ pub struct Certify {
 /// Whose error to measure, and how.
 #[derive(Args)]
 pub struct Measure {
-    /// The norm of the error over the domain: sup, l2, or lQ for any Q from 1
+    /// The norm of the error over the domain: sup, l2, or lQ for Q from 1 to 100
     #[arg(long, default_value = "sup")]
     pub norm: Norm,
     /// Which target, if the model has several

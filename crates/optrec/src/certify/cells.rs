@@ -47,7 +47,7 @@ struct Cell {
     sides: Vec<[f64; 2]>,
     /// Bit k of a corner's place says whether it is at the far end of axis k.
     corners: Vec<[Enclosure; 2]>,
-    /// Each figure's norm over the cell, for a volume of 1: as proved, and as the corners suggest from the other side.
+    /// Each figure's norm over the cell, for a volume of 1: as proved, and as far as refining could move it.
     proved: [f64; 2],
     suggested: [f64; 2],
     /// Whether the first surface was asked for a range, which costs as much as a corner.
@@ -138,15 +138,13 @@ impl Job<'_> {
                 [0, 1].map(|k| high(&mut widened.clone().map(|ends| figures(ends)[k]))),
                 [0, 1].map(|k| low(&mut corners.iter().map(|&ends| figures(ends)[k]))),
             ),
+            // The functions may part between corners at which they meet, so the other side allows for that too.
             Task::GapBelow => {
                 let sides = [
                     low(&mut widened.clone().map(|ends| gap(ends).low)),
-                    -low(&mut widened.map(|ends| gap(ends).high)),
+                    -low(&mut widened.clone().map(|ends| gap(ends).high)),
                 ];
-                (
-                    [sides.into_iter().fold(0.0, f64::max); 2],
-                    [high(&mut corners.iter().map(|&ends| gap(ends).magnitude())); 2],
-                )
+                ([sides.into_iter().fold(0.0, f64::max); 2], [high(&mut widened.map(|ends| gap(ends).magnitude())); 2])
             }
         };
         Cell { is_ranged: matches!(withins[0], Within::Range(_)), sides, corners, proved, suggested }

@@ -14,15 +14,19 @@ use crate::bounds::evidence::{Evidence, Law};
 use crate::class::{Aim, Prover};
 use crate::error::refuse;
 use crate::model::Bounds;
-use crate::numeric::parallel;
 use crate::numeric::rounding::Enclosure;
+use crate::numeric::simd::largest;
+use crate::numeric::{parallel, random};
 use crate::space::function::{Function, Variation, Within};
-use crate::{Domain, Error, Level, Model, Monitor, Noise, Radius, Result, Samples, Settings, Sites, fit_with};
+use crate::{Column, Domain, Error, Level, Model, Monitor, Noise, Radius, Result, Samples, Settings, Sites, fit_with};
 
 /// Cells are used in up to this many dimensions.
 const MOST_PROVED: usize = 3;
 /// Witnesses count only if they miss the data by less than this share of their distance.
 const NEGLIGIBLE: f64 = 1e-3;
+
+/// Sites at which witnesses are held to the proved bounds.
+const PROBES: usize = 32;
 
 /// Two functions of a model's class that fit its data and lie far apart. No method can be near both.
 #[derive(Debug, Clone)]
@@ -73,10 +77,7 @@ impl Model {
             refuse!("an inflation is a size of error, so 0 or more, not {epsilon}");
         }
         let certifier = Certifier::new(self, norm, monitor)?;
-        let widest = certifier.widest()?;
-        let ([high, error], (low, witnesses)) = (certifier.above(&widest)?, certifier.below(&widest.peak)?);
-        // A sampled peak can fall short of a witness, which is then the better estimate.
-        let [high, error] = [high, error].map(|figure| figure.max(low));
+        let Bracket { low, high, error, witnesses } = certifier.bracket(&certifier)?;
         let inflated = inflations.iter().map(|&epsilon| {
             let bracket = if epsilon == 0.0 { [low, high] } else { certifier.inflated(epsilon)? };
             Ok(Inflated { epsilon, optimal_error: [bracket[0].max(low), bracket[1]] })
@@ -102,9 +103,18 @@ impl Model {
     pub fn witnesses(&self, norm: Norm, monitor: Monitor) -> Result<Witnesses> {
         let certifier = Certifier::new(self, norm, monitor)?;
         certifier.witnesses(&certifier.widest()?.peak)?.ok_or(Error::Numerical(
-            "no two functions were found that fit the data within the radius, which may be very near the least norm",
+            "no two functions were found that are sure to fit the data within the radius. Either the radius is very near \
+             the least norm, or the functions that fit differ by little more than rounding",
         ))
     }
+}
+
+/// The ends of the optimal error, the model's own error, and the witnesses of the lower end.
+struct Bracket {
+    low: f64,
+    high: f64,
+    error: f64,
+    witnesses: Option<Witnesses>,
 }
 
 struct Certifier<'a> {
@@ -162,6 +172,21 @@ impl<'a> Certifier<'a> {
         Aim { exponent: self.norm.exponent(), domain: &self.domain, widest }
     }
 
+    /// The lower end comes from `inner`, whose functions that fit must be among this one's.
+    fn bracket(&self, inner: &Certifier) -> Result<Bracket> {
+        let widest = self.widest()?;
+        let ([high, error], (low, witnesses)) = (self.above(&widest)?, inner.below(&widest.peak)?);
+        Ok(match low <= high {
+            true => Bracket { low, high, error, witnesses },
+            // A sampled figure can fall short of a witness, which is then the better estimate.
+            false if self.domain.sides().len() > MOST_PROVED => {
+                Bracket { low, high: low, error: error.max(low), witnesses }
+            }
+            // The upper end is proved, so these witnesses owe their distance to their misfit.
+            false => Bracket { low: 0.0, high, error, witnesses: None },
+        })
+    }
+
     /// Upper bounds on the optimal error and on the model's.
     fn above(&self, widest: &Outcome) -> Result<[f64; 2]> {
         let [half_width, mut error] = if self.norm == Norm::SUP {
@@ -184,7 +209,23 @@ impl<'a> Certifier<'a> {
             self.evidence.outside(&self.evidence.errors_of(&function.values(&self.evidence.sites)))
         };
         let misfit = outside(&pair[0]).max(outside(&pair[1]));
-        Ok((misfit <= 100.0 * self.evidence.tolerance()).then_some(Witnesses { pair, dimension: widest.len(), misfit }))
+        // Even a tiny misfit can free a function greatly, as between two sites that nearly coincide.
+        let probes = [widest, random::sites(&self.domain, PROBES, 0, "witnesses").coordinates()].concat();
+        let probes = Sites::from_flat(widest.len(), probes);
+        let (bands, tolerance) = (Bands(&*self.prover).at(&probes)?, 100.0 * self.evidence.tolerance());
+        let slack = NEGLIGIBLE / 10.0 * (bands[0].high - bands[0].low) + 10.0 * misfit;
+        let is_inside = |function: &Function| {
+            function
+                .values(&probes)
+                .into_iter()
+                .zip(&bands)
+                .all(|(value, band)| (band.low - slack..=band.high + slack).contains(&value))
+        };
+        Ok((misfit <= tolerance && pair.iter().all(is_inside)).then_some(Witnesses {
+            pair,
+            dimension: widest.len(),
+            misfit,
+        }))
     }
 
     /// A lower bound on the optimal error, and the witnesses that it rests on.
@@ -203,42 +244,28 @@ impl<'a> Certifier<'a> {
 
     /// The noise's set plus a ball lies between two sets of the stated kinds, which give the two ends.
     fn inflated(&self, epsilon: f64) -> Result<[f64; 2]> {
-        let Self { model, evidence, .. } = self;
-        let (least, most) = match (model.samples().levels(), model.settings().noise.level()) {
-            (Some(column), _) => column
-                .values
-                .iter()
-                .fold((f64::INFINITY, 0.0), |(least, most), level| (level.min(least), level.max(most))),
-            (_, Some(&Level::Number(level))) => (level, level),
-            _ => (0.0, 0.0),
-        };
-        let rows = (model.samples().len() as f64).sqrt();
-        let scale = if let Law::Together(length) = evidence.law { length / rows } else { 1.0 };
-        let outer = Noise::Rms(Level::Number(scale * most + epsilon));
-        let inner = match evidence.law {
-            Law::Each if !evidence.is_exact() => Noise::Max(Level::Number(least + epsilon)),
-            _ => Noise::Rms(Level::Number(scale * least + epsilon)),
-        };
-        let plain = Samples::new(model.samples().sites().clone(), model.samples().values().clone())?;
-        let refit = |noise: &Noise| {
-            let (class, radius) = (model.fitted().class.clone(), Some(Radius::Number(self.radius)));
+        let (Self { model, evidence, .. }, samples) = (self, self.model.samples());
+        let scale = if let Law::Together(length) = evidence.law { length / (samples.len() as f64).sqrt() } else { 1.0 };
+        let stated = if let Some(&Level::Number(level)) = model.settings().noise.level() { level } else { 0.0 };
+        let level = |row: usize| scale * samples.levels().map_or(stated, |column| column.values[row]) + epsilon;
+        let refit = |kind: fn(Level) -> Noise, levels: Vec<f64>| {
+            let (target, levels) = (Column::new("y", samples.values().clone()), Column::new("level", levels));
+            let names = (0..samples.sites().dimension()).map(|axis| format!("x{axis}")).collect();
             let settings = Settings {
-                class,
-                radius,
-                noise: noise.clone(),
+                class: model.fitted().class.clone(),
+                radius: Some(Radius::Number(self.radius)),
+                noise: kind(Level::Column(levels.name.clone())),
                 domain: Some(self.domain.clone()),
                 ..Settings::default()
             };
-            fit_with(plain.clone(), &settings, self.monitor)
+            fit_with(Samples::named(names, samples.sites().clone(), target, Some(levels))?, &settings, self.monitor)
         };
-        let wide = refit(&outer)?;
-        let certifier = Certifier::new(&wide, self.norm, self.monitor)?;
-        let widest = certifier.widest()?;
-        let low = match inner == outer {
-            true => certifier.below(&widest.peak)?.0,
-            false => Certifier::new(&refit(&inner)?, self.norm, self.monitor)?.below(&widest.peak)?.0,
-        };
-        Ok([low, certifier.above(&widest)?[0].max(low)])
+        let levels = Vec::from_iter((0..samples.len()).map(level));
+        let wide = refit(Noise::Rms, vec![largest(&levels); samples.len()])?;
+        let narrow =
+            refit(if evidence.law == Law::Each && !evidence.is_exact() { Noise::Max } else { Noise::Rms }, levels)?;
+        let [outer, inner] = [&wide, &narrow].map(|model| Certifier::new(model, self.norm, self.monitor));
+        outer?.bracket(&inner?).map(|Bracket { low, high, .. }| [low, high])
     }
 }
 

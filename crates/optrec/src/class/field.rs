@@ -12,7 +12,7 @@ use optrec_dense::conic::{Affine, Program};
 use crate::bounds::evidence::{Evidence, Law};
 use crate::bounds::verify::{self, Band, Miss};
 use crate::numeric::norms::{norm, norm_above};
-use crate::numeric::quantile::noise_price;
+use crate::numeric::quantile::{folded_normal, noise_price};
 use crate::numeric::rounding::{self, Enclosure, UNIT, above};
 
 /// A row of the field, and the group that it belongs to.
@@ -159,8 +159,12 @@ impl Field {
         let Parts { mut program, sum, noise, bias } = Patched::new(self, &patch, evidence).parts(&unknowns, scale);
         // Fixing the gain, not the norm, keeps the program bounded whatever the data.
         program.zero(&sum.plus(-noise_length(evidence), &noise).plus(1.0, &Affine::constant(-1.0)));
-        let z = program.minimise(&bias).map_or_else(|| vec![0.0; self.variables], |optimum| optimum.point);
-        let size = self.weights.iter().map(|form| form.at(&z).abs()).sum::<f64>().max(f64::MIN_POSITIVE);
+        program.minimise(&bias).map_or_else(|| vec![0.0; self.variables], |optimum| self.normalised(&optimum.point))
+    }
+
+    /// A multiple of z whose weights have sizes that add up to 1.
+    pub fn normalised(&self, z: &[f64]) -> Vec<f64> {
+        let size = self.weights.iter().map(|form| form.at(z).abs()).sum::<f64>().max(f64::MIN_POSITIVE);
         z[..self.variables].iter().map(|x| x / size).collect()
     }
 
@@ -185,19 +189,30 @@ impl Field {
             }
         }
         patch.zeroed.iter().for_each(|&variable| unknowns.places[variable] = (0, 0.0));
-        let prove = |side: f64, price: f64| {
-            let Parts { program, sum, noise, bias } = patched.parts(&unknowns, radius);
-            let optimum = program.minimise(&bias.plus(price, &noise).plus(side, &sum));
-            let point = optimum.map_or_else(|| vec![0.0; unknowns.count], |optimum| optimum.point);
+        let band_at = |point: &[f64]| {
             let (weights, miss) =
                 patched.audit(&Vec::from_iter(unknowns.places.iter().map(|&(place, share)| share * point[place])));
             verify::band(evidence, &weights, miss, radius)
         };
+        // The patch alone gives plain weights, which stand in where a solve goes astray.
+        let plain = band_at(&vec![0.0; unknowns.count]);
+        let prove = |side: f64, price: f64| {
+            let Parts { program, sum, noise, bias } = patched.parts(&unknowns, radius);
+            program
+                .minimise(&bias.plus(price, &noise).plus(side, &sum))
+                .map_or(plain, |optimum| band_at(&optimum.point))
+        };
         if evidence.law == Law::Gaussian {
-            return shortest(|price| prove(0.0, price), level);
+            let (found, length) =
+                (shortest(|price| prove(0.0, price), level), |band: Band| folded_normal(band.bias, band.spread, level));
+            return if length(found) <= length(plain) { found } else { plain };
         }
-        let ends = [-1.0, 1.0].map(|side| prove(side, noise_length(evidence)).centre);
-        Band::certain(ends.into_iter().fold(Enclosure::WHOLE, Enclosure::intersect))
+        Band::certain(
+            [-1.0, 1.0]
+                .map(|side| prove(side, noise_length(evidence)).centre)
+                .into_iter()
+                .fold(plain.centre, Enclosure::intersect),
+        )
     }
 }
 

@@ -128,7 +128,13 @@ impl Ready {
     }
 
     /// The fit's values at these sites, with bounds for the function or for measurements with these levels.
-    pub fn predict(&self, fit: &Function, sites: &Sites, levels: Option<&[f64]>, settings: &Settings) -> Result<(Vec<f64>, Vec<Enclosure>)> {
+    pub fn predict(
+        &self,
+        fit: &Function,
+        sites: &Sites,
+        levels: Option<&[f64]>,
+        settings: &Settings,
+    ) -> Result<(Vec<f64>, Vec<Enclosure>)> {
         match self {
             Self::Calibrated(spread, calibration) => {
                 let deviations = match &**spread {
@@ -143,7 +149,9 @@ impl Ready {
             Self::Proved(prover) => {
                 let (bands, values) = prover.bands_beside(sites, fit)?;
                 let rows = bands.into_iter().zip(&values).enumerate();
-                let ends = rows.map(|(i, (band, &value))| proved_ends(band, value, levels.map(|levels| levels[i]), settings)).collect();
+                let ends = rows
+                    .map(|(i, (band, &value))| proved_ends(band, value, levels.map(|levels| levels[i]), settings))
+                    .collect();
                 Ok((values, ends))
             }
         }
@@ -151,10 +159,17 @@ impl Ready {
 }
 
 /// The bounds of the function, or of a measurement with this noise level.
-fn proved_ends(band: Band, value: f64, fresh: Option<f64>, Settings { noise, level, space, loss, .. }: &Settings) -> Enclosure {
+fn proved_ends(
+    band: Band,
+    value: f64,
+    fresh: Option<f64>,
+    Settings { noise, level, space, loss, .. }: &Settings,
+) -> Enclosure {
     match (noise, fresh) {
         // No one function is the centre of every confidence interval. Widening one to reach the fit only adds to its coverage.
-        (Noise::Sd(_), _) if space.is_none() && loss.is_none() => band.ends(fresh.unwrap_or(0.0), *level).hull(Enclosure::exact(value)),
+        (Noise::Sd(_), _) if space.is_none() && loss.is_none() => {
+            band.ends(fresh.unwrap_or(0.0), *level).hull(Enclosure::exact(value))
+        }
         (Noise::Sd(_), _) | (_, None) => band.ends(fresh.unwrap_or(0.0), *level),
         // Markov's inequality: whatever their law, few errors lie far beyond their root mean square.
         (Noise::Rms(_), Some(fresh)) => band.ends(0.0, *level).widen(above(fresh / (1.0 - level).sqrt(), 3)),

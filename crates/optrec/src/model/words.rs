@@ -112,6 +112,11 @@ impl Summary {
                      rows: a rougher class, shorter lengths or more noise would suit them better."
                 .into(),
         };
+        let is_doubtful = self.radius.zip(self.least_norm_upper).is_some_and(|(radius, upper)| upper > 1.001 * radius);
+        if is_doubtful && self.radius.is_some_and(|radius| radius >= least) {
+            text += " No function within the radius was found to fit: the data may contradict the class, though that \
+                     could not be proved.";
+        }
         if self.radius.is_some_and(|radius| radius < least) {
             text += " If the radius and the noise are right, data like these have a chance of under 5%.";
         }

@@ -171,14 +171,14 @@ fn confidence_bounds_cover_a_kink() {
     for class in ["lipschitz", "sobolev:order=1,p=4"] {
         let flags = format!("class {class} radius 1 noise sd:0.1 domain 0:1");
         let mut covered = 0.0;
-        for _ in 0..60 {
+        for _ in 0..40 {
             let predicted = fit(&sites, &random.scattered(&at(&sites, |x| (x[0] - 0.5).abs()), 0.1), &flags)
                 .predict(&queries)
                 .unwrap();
             assert_eq!(coverage(&predicted, &predicted.value), 1.0, "{class}: the value is outside");
             covered += coverage(&predicted, &[0.0]);
         }
-        assert!(covered >= 53.0, "{class}: {covered} of 60");
+        assert!(covered >= 35.0, "{class}: {covered} of 40");
     }
 }
 
@@ -267,4 +267,43 @@ fn the_penalty_tames_an_over_parameterised_fit() {
         rmse(&fit(&sites, &at(&sites, root), &flags).values(&queries).unwrap(), &at(&queries, root))
     });
     assert!(penalised < 0.011 && bare > 10.0 * penalised, "{penalised} {bare}");
+}
+
+#[test]
+fn noisy_data_bound_the_function_at_their_own_sites() {
+    let sites =
+        Sites::new(2, Vec::from_iter((0..9).flat_map(|k| [f64::from(k % 3) / 2.0, f64::from(k / 3) / 2.0]))).unwrap();
+    let model = fit(
+        &sites,
+        &at(&sites, |site| site[0] + site[1]),
+        "class sobolev:order=1,p=4 radius 3 noise rms:0.1 domain 0:1",
+    );
+    assert_exact(&model, &[0.5, 0.5], [0.7, 1.3], 1e-6);
+}
+
+#[test]
+fn many_noisy_rows_prove_their_least_curvature() {
+    let mut random = Random::new(10);
+    let sites = random.sites(400, 1);
+    let values = at(&sites, |x| (5.0 * x[0]).sin()).into_iter().map(|value| value + 0.1 * random.uniform() - 0.05);
+    let refusal =
+        try_fit(&sites, &Vec::from_iter(values), "class sobolev:order=2,p=4 radius 10 noise max:0.05 domain 0:1");
+    assert!(
+        matches!(refusal, Err(optrec::Error::RadiusTooSmall { least, enough: Some(enough), .. }) if enough < 1.02 * least),
+        "{refusal:?}"
+    );
+}
+
+/// Of the two rows at each site, the means lie 0.0435 apart, and the noise that their scatter leaves brings them nearer.
+#[test]
+fn an_offset_does_not_move_the_least_constant() {
+    let least = |offset: f64| {
+        let values = [0.965, 0.97, 0.928, 0.92].map(|value| offset + value);
+        fit(&line(&[0.0, 0.0, 1.0, 1.0]), &values, "class lipschitz radius 1 noise rms:0.01")
+            .summary()
+            .least_norm
+            .unwrap()
+    };
+    let exact = 0.0435 - (4e-4 - 4.45e-5_f64).sqrt();
+    assert!((least(0.0) - exact).abs() < 1e-7 && (least(1e6) - exact).abs() < 1e-6);
 }

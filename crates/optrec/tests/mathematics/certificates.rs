@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use optrec::{Certificate, Model, Monitor, Norm};
+use optrec::{Certificate, Column, Model, Monitor, Norm, Samples};
 
 use crate::support::*;
 
@@ -24,6 +24,7 @@ fn radii_between_two_zeros_are_the_known_ones() {
         ("lipschitz", "l1", 0.25, 1.02),
         ("lipschitz:exponent=0.5", "l2", 0.5, 1.02),
         ("sobolev:order=1,p=2", "sup", 0.5, 1.01),
+        ("sobolev:order=1,p=12", "sup", 0.5, 1.01),
         ("sobolev:order=1,p=2", "l2", 1.0 / PI, 1.4),
         ("sobolev:order=1,p=1", "l2", 0.5, 1.1),
         ("thin-plate", "l2", 1.0 / (PI * PI), 1.03),
@@ -109,11 +110,45 @@ fn many_inputs_are_sampled_and_say_so() {
     }
 }
 
-/// In L₂ the witnesses may part in another gap than the one with the widest bounds.
+/// In L₂ the witnesses may part in one narrow gap only, which no corner of a coarse cell sees.
 #[test]
 fn witnesses_count_wherever_they_part() {
     let sites = line(&[&[0.0, 1.0], Random::new(0).sites(158, 1).coordinates()].concat());
     let model =
         fit(&sites, &at(&sites, |x| x[0].sqrt() / 4.0), "class sobolev:order=1,p=1.5 radius 1 noise none domain 0:1");
-    assert!(certify(&model, "l2", &[]).constant < 2.0);
+    let certificate = certify(&model, "l2", &[]);
+    assert!(certificate.constant < 2.0, "{certificate}");
+}
+
+/// Each error is far below 1, so its hundredth power is below the smallest double.
+#[test]
+fn a_high_power_does_not_underflow() {
+    let sites = line(&Vec::from_iter((0..=2000).map(|k| f64::from(k) / 2000.0)));
+    let model = fit(&sites, &[0.0; 2001], "class sobolev:order=1,p=12 radius 1 noise none domain 0:1");
+    // One tent of norm 1 in a gap of width h has the height h^(11/12)/2, and its L₁₀₀ norm is (h/101)^(1/100) of that.
+    let tent = 5e-4_f64.powf(11.0 / 12.0) / 2.0 * (5e-4_f64 / 101.0).powf(0.01);
+    assert!((tent..1.5 * tent).contains(&certify(&model, "l100", &[]).error));
+}
+
+/// Two zeros that nearly coincide clamp the beam, whose largest deflection is then the largest √(x³(1 − x)²(4 − x)/12).
+#[test]
+fn a_witness_cannot_slip_between_close_sites() {
+    let model = fit(&line(&[0.0, 1e-7, 1.0]), &[0.0; 3], "class sobolev:order=2,p=2 radius 1 noise none domain 0:1");
+    let exact = at(&ticks(2000), |x| (x[0].powi(3) * (1.0 - x[0]).powi(2) * (4.0 - x[0]) / 12.0).sqrt())
+        .into_iter()
+        .fold(0.0, f64::max);
+    let [low, high] = certify(&model, "sup", &[]).optimal_error;
+    assert!(low <= 1.001 * exact && (exact..1.02 * exact).contains(&high), "{low}..{high} for {exact}");
+}
+
+#[test]
+fn inflation_keeps_each_row_s_level() {
+    let (target, levels) = (Column::new("y", vec![0.0, 2.0, 0.0]), Column::new("level", vec![0.0, 1.5, 0.0]));
+    let samples = Samples::named(vec!["x".into()], line(&[0.0, 1.0, 2.0]), target, Some(levels)).unwrap();
+    let certificate =
+        certify(&optrec::fit(samples, &settings("class lipschitz radius 1 noise max:level")).unwrap(), "sup", &[0.01]);
+    assert!(
+        (certificate.optimal_error[0] - 0.25).abs() < 1e-3
+            && (0.25..0.261).contains(&certificate.inflated[0].optimal_error[0])
+    );
 }

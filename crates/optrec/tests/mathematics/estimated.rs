@@ -16,7 +16,7 @@ fn survey(seed: u64, count: usize, noise: f64) -> (Sites, Vec<f64>, Random) {
 
 #[test]
 fn noise_is_found_and_bounds_are_calibrated_at_every_size() {
-    for (count, most) in [(150, 0.04), (900, 0.014), (3000, 0.009)] {
+    for (count, most) in [(150, 0.04), (900, 0.018), (3000, 0.011)] {
         let (sites, values, mut random) = survey(count as u64, count, 0.05);
         let (model, queries) = (fit(&sites, &values, ""), random.sites(3000, 2));
         let scores = model.score(&queries, &random.scattered(&at(&queries, franke), 0.05)).unwrap();

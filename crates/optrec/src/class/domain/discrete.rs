@@ -55,6 +55,8 @@ pub struct Solution {
     pub coefficients: Vec<f64>,
     /// The data less the function.
     pub errors: Vec<f64>,
+    /// The weights on the data that balance the norm's gradient, if the solver gives them.
+    pub multipliers: Vec<f64>,
     pub report: Solve,
 }
 
@@ -67,6 +69,7 @@ impl Solution {
             report: Solve::new(penalty, data.misfit(&errors), space.norm(&coefficients), floor),
             coefficients,
             errors,
+            multipliers: Vec::new(),
         }
     }
 }

@@ -55,6 +55,11 @@ pub trait Patches: Send + Sync {
     /// None if no weights reproduce the null space.
     fn patch(&self, site: &[f64]) -> Option<Patch>;
 
+    /// The variables that give these weights, for a field whose own program for the least norm is ill-conditioned.
+    fn variables_for(&self, _weights: &[f64]) -> Option<Vec<f64>> {
+        None
+    }
+
     /// A bound on how far a function of norm 1 lies from its multilinear interpolant on a box.
     fn modulus(&self, cell: &[[f64; 2]]) -> f64;
 }

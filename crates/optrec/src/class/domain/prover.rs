@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::share::{self, Line};
 use super::witness::witnesses;
-use super::{Geometry, OnDomain, on_domain};
+use super::{Geometry, OnDomain, Solution, on_domain};
 use crate::bounds::evidence::{Evidence, Law};
 use crate::bounds::verify::Band;
 use crate::class::field::{Field, Known, Patch};
@@ -18,6 +18,9 @@ use crate::{Array, Class, Domain, Error, Result, Sites};
 /// Rows whose weights are free in a query's program, if each error is bounded and if they are bounded together. With
 /// no more rows than this, the bounds are the best that the field allows.
 const NEAR_ROWS: [usize; 2] = [48, 128];
+
+/// Measured: with more rows than this, a fit's own multipliers prove more than the field's program does.
+const MOST_HINTED: usize = 60;
 
 /// What a model keeps to prove bounds with.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -45,27 +48,40 @@ struct DomainProver {
 
 impl DomainBall {
     /// The ball, and lower bounds on the least norm under each of some kinds of bounded noise on the same rows; the
-    /// first is the one to prove the most about. `scale` is about that norm. None if no proof is known for the class.
+    /// first is the one to prove the most about. `flattest` is the fit of least norm under it in some space, and `scale`
+    /// about that norm. None if no proof is known for the class.
     pub fn new<const N: usize>(
         class: &Class,
         domain: &Domain,
         noises: [&Evidence; N],
+        flattest: Option<&Solution>,
         scale: f64,
     ) -> Option<(Self, [f64; N])> {
         let (on_domain, evidence) = (on_domain(class, domain)?, noises[0]);
         let ball = |credit: Vec<f64>| Self { class: class.clone(), domain: domain.clone(), credit: credit.into() };
-        let prove = |field: &Field| {
-            let credit = field.credit(evidence, scale);
-            let least = noises.map(|evidence| field.least_norm(evidence, &credit));
-            (ball(credit), least)
+        let prove = |field: &Field, hint: Option<Vec<f64>>| {
+            let proof = |credit: Vec<f64>| (noises.map(|evidence| field.least_norm(evidence, &credit)), credit);
+            let hinted = hint.map(|hint| proof(field.normalised(&hint)));
+            let is_enough = hinted
+                .as_ref()
+                .is_some_and(|(least, _)| least[0] >= (1.0 - 1e-5) * scale || evidence.len() > MOST_HINTED);
+            let solved = (!is_enough).then(|| proof(field.credit(evidence, scale)));
+            let (least, credit) = hinted.into_iter().chain(solved).max_by(|a, b| a.0[0].total_cmp(&b.0[0]))?;
+            Some((ball(credit), least))
         };
-        Some(match on_domain.geometry(&evidence.sites)? {
-            Geometry::Network(graph) if evidence.is_exact() => {
-                (ball(Vec::new()), [network::spent(graph.edges().iter(), &evidence.values, on_domain.exponent()); N])
+        match on_domain.geometry(&evidence.sites)? {
+            Geometry::Network(graph) if evidence.is_exact() => Some((
+                ball(Vec::new()),
+                [network::spent(graph.edges().iter(), &evidence.values, on_domain.exponent()); N],
+            )),
+            Geometry::Network(graph) => {
+                prove(&network::field(graph.edges(), evidence.len(), on_domain.exponent()), None)
             }
-            Geometry::Network(graph) => prove(&network::field(graph.edges(), evidence.len(), on_domain.exponent())),
-            Geometry::Field(patches) => prove(patches.field()),
-        })
+            Geometry::Field(patches) => {
+                let weights = flattest.map(|fit| &fit.multipliers).filter(|weights| weights.len() == evidence.len());
+                prove(patches.field(), weights.and_then(|weights| patches.variables_for(weights)))
+            }
+        }
     }
 
     pub fn prover(&self, evidence: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {

@@ -8,6 +8,7 @@ use super::Graph;
 use crate::Sites;
 use crate::class::Aim;
 use crate::class::network::Star;
+use crate::numeric::norms::norm_above;
 use crate::numeric::parallel;
 use crate::numeric::rounding::{Enclosure, above};
 use crate::numeric::search::minimise;
@@ -30,12 +31,13 @@ impl Line<'_> {
         let (pieces, ratio) = if count <= 200 { (64, 1.08_f64) } else { ((12_800 / count).max(6), 1.5) };
         let steps = ((100.0 * count as f64).ln() / ratio.ln()).ceil() as i32;
         let spends = Vec::from_iter((0..=steps).map(|k| self.spare * ratio.powi(k - steps)));
-        let (variation, unit) = (centre.variation(), self.radius * (high - low).powf(1.0 - self.p.recip()));
+        let variation = centre.variation();
 
-        let costs = parallel::map(ends.windows(2).filter(|gap| gap[0] < gap[1]), |gap| {
+        // For each gap and spend, the L_q norm of the worst error there.
+        let errors = parallel::map(ends.windows(2).filter(|gap| gap[0] < gap[1]), |gap| {
             let inner = (1..pieces).map(|k| (gap[0] + (gap[1] - gap[0]) * k as f64 / pieces as f64).min(gap[1]));
             let cuts = Sites::from_flat(1, [gap[0]].into_iter().chain(inner).chain([gap[1]]).collect());
-            let mut costs = vec![0.0; spends.len()];
+            let mut parts = vec![Vec::with_capacity(pieces); spends.len()];
             for (cell, fitted) in cuts.coordinates().windows(2).zip(centre.values(&cuts).windows(2)) {
                 let cell = [[cell[0], cell[1]]];
                 let fitted = match variation(&cell) {
@@ -45,17 +47,23 @@ impl Line<'_> {
                     }
                 };
                 let stars = self.graph.stars(&cell);
-                for (cost, &spend) in costs.iter_mut().zip(&spends) {
+                for (parts, &spend) in parts.iter_mut().zip(&spends) {
                     let error = |star: &Star| {
                         let limit = limit(self.graph, star, self.values, self.p, self.radius, spend);
                         (star.range(self.values, limit, self.p) - fitted).magnitude()
                     };
-                    *cost += (cell[0][1] - cell[0][0])
-                        * (stars.iter().map(error).fold(0.0, f64::max) / unit).powf(aim.exponent);
+                    parts.push(
+                        (cell[0][1] - cell[0][0]).powf(aim.exponent.recip())
+                            * stars.iter().map(error).fold(0.0, f64::max),
+                    );
                 }
             }
-            costs
+            Vec::from_iter(parts.into_iter().map(|parts| norm_above(parts.into_iter(), aim.exponent)))
         });
+        // Powers are taken relative to the largest, and kept from underflowing to nothing.
+        let unit = errors.iter().flatten().fold(f64::MIN_POSITIVE, |unit, error| error.max(unit));
+        let power = |error: &f64| (error / unit).powf(aim.exponent) + f64::MIN_POSITIVE;
+        let costs = Vec::from_iter(errors.iter().map(|errors| Vec::from_iter(errors.iter().map(power))));
         // g rises, so between two spends it is at most its value at the larger, charged at the smaller.
         let bound = |price: f64| {
             let gain = |costs: &Vec<f64>| {

@@ -13,8 +13,8 @@ use crate::bounds::verify::{self, Band, Miss};
 use crate::class::field::{Field, Known, shortest};
 use crate::class::network::{self, Edge, Star};
 use crate::class::{Aim, Prover};
-use crate::numeric::rounding::{self, Enclosure, UNIT, above};
 use crate::numeric::parallel;
+use crate::numeric::rounding::{self, Enclosure, UNIT, above};
 use crate::numeric::search::bisect;
 use crate::numeric::tree::Tree;
 use crate::space::envelope::{End, Envelope, Side};
@@ -179,7 +179,9 @@ impl LipschitzProver {
                 cell.clear();
                 cell.extend(sites.get(i).iter().map(|&x| [x, x]));
                 match ends.get(i) {
-                    _ if self.ball.domain.as_ref().is_some_and(|domain| !domain.contains(sites.get(i))) => Band::certain(Enclosure::WHOLE),
+                    _ if self.ball.domain.as_ref().is_some_and(|domain| !domain.contains(sites.get(i))) => {
+                        Band::certain(Enclosure::WHOLE)
+                    }
                     Some(&ends) => Band::certain(self.envelope.outer(&cell, ends)),
                     None => self.band(&cell),
                 }

@@ -35,13 +35,14 @@ pub struct Regression<'a> {
     tree: Arc<Tree>,
     flows: Vec<Flow>,
     constant: f64,
-    /// The data less each row's variance times what flows out of it.
+    centre: f64,
+    /// The data less their centre, and less each row's variance times what flows out of it.
     values: Vec<f64>,
 }
 
 impl<'a> Regression<'a> {
     pub fn new(data: &'a Evidence, exponent: f64) -> Self {
-        let variances = data.weights().into_iter().map(f64::recip).collect();
+        let (variances, centre) = (data.weights().into_iter().map(f64::recip).collect(), data.centre_and_unit(true).0);
         Self {
             data,
             exponent,
@@ -49,7 +50,8 @@ impl<'a> Regression<'a> {
             tree: Cones::tree(&data.sites),
             flows: Vec::new(),
             constant: 0.0,
-            values: data.values.to_vec(),
+            centre,
+            values: data.values.iter().map(|value| value - centre).collect(),
         }
     }
 
@@ -125,7 +127,7 @@ impl<'a> Regression<'a> {
 
     /// The function midway between the envelopes of the values. It has the constant even if they have not.
     pub fn function(&self) -> Envelope {
-        let values = Array::from(self.values.clone());
+        let values = Array::from_iter(self.values.iter().map(|value| self.centre + value));
         Envelope::new(self.data.sites.clone(), [values.clone(), values], self.constant, self.exponent)
     }
 

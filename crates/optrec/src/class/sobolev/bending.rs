@@ -95,6 +95,25 @@ impl Patches for Bending {
         })
     }
 
+    /// Sums the weights twice, and takes off the straight line that rounding leaves.
+    fn variables_for(&self, weights: &[f64]) -> Option<Vec<f64>> {
+        let (mut moments, mut slope) = (vec![0.0], 0.0);
+        for gap in self.knots.windows(2) {
+            slope -= weights[gap[0].1..gap[1].1].iter().sum::<f64>();
+            moments.push(moments[moments.len() - 1] + slope * (gap[1].0 - gap[0].0));
+        }
+        let (start, last) = (self.knots[0].0, self.knots.len() - 1);
+        let moment =
+            |knot: usize| moments[knot] - moments[last] * (self.knots[knot].0 - start) / (self.knots[last].0 - start);
+        let repeats = (0..weights.len()).filter(|row| self.knots.binary_search_by_key(row, |knot| knot.1).is_err());
+        Some(
+            (1..last)
+                .map(|knot| moment(knot) / self.moment(knot).terms[0].1)
+                .chain(repeats.map(|row| weights[row]))
+                .collect(),
+        )
+    }
+
     fn modulus(&self, cell: &[[f64; 2]]) -> f64 {
         let side = cell[0][1] - cell[0][0];
         let mean = if self.dual == f64::INFINITY { 1.0 } else { (side / (self.dual + 1.0)).powf(self.dual.recip()) };

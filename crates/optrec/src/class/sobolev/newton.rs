@@ -78,16 +78,18 @@ pub fn solve(
     let values = Vec::from_iter(data.values.iter().map(|value| (value - centre) / unit));
     let start = start.map(|start| Vec::from_iter(start.iter().map(|c| (c - centre) / unit)));
     let (mut newton, norm_unit) = (Newton::new(space, data, values.clone(), start, monitor), unit * space.norm_unit());
-    let floor = match goal {
-        Goal::Penalty(penalty) => newton.penalise(penalty, unit, norm_unit)?,
-        Goal::Least => norm_unit * newton.constrain(data, &values, unit, None)?,
+    let (floor, multipliers) = match goal {
+        Goal::Penalty(penalty) => (newton.penalise(penalty, unit, norm_unit)?, Vec::new()),
+        Goal::Least => {
+            newton.constrain(data, &values, unit, None).map(|(floor, weights)| (norm_unit * floor, weights))?
+        }
         Goal::Extreme { pull, radius } => {
-            0.0 * newton.constrain(data, &values, unit, Some((pull, radius / norm_unit)))?
+            (0.0, newton.constrain(data, &values, unit, Some((pull, radius / norm_unit)))?.1)
         }
     };
     let coefficients = newton.c.iter().map(|c| centre + unit * c).collect();
     drop(newton);
-    Ok(Solution::new(space, data, coefficients, goal, floor))
+    Ok(Solution { multipliers, ..Solution::new(space, data, coefficients, goal, floor) })
 }
 
 impl<'a> Newton<'a> {
@@ -169,9 +171,16 @@ impl<'a> Newton<'a> {
         Ok(floor)
     }
 
-    /// Minimises the norm within the noise, or pulls as far as a radius allows. Returns a lower bound on the least norm.
-    fn constrain(&mut self, data: &Evidence, values: &[f64], unit: f64, aim: Option<(&[f64], f64)>) -> Result<f64> {
-        let (p, mut floor) = (self.space.class.p, 0.0);
+    /// Minimises the norm within the noise, or pulls as far as a radius allows. Returns a lower bound on the least norm,
+    /// and the weights that show it.
+    fn constrain(
+        &mut self,
+        data: &Evidence,
+        values: &[f64],
+        unit: f64,
+        aim: Option<(&[f64], f64)>,
+    ) -> Result<(f64, Vec<f64>)> {
+        let (p, mut floor, mut multipliers) = (self.space.class.p, 0.0, Vec::new());
         if self.smoothing == 1.0 {
             self.lambda = 1e-3 * self.stiffness / self.site_stiffnesses().iter().sum::<f64>() * values.len() as f64;
             self.descend(1e-2 * GAP)?;
@@ -179,6 +188,8 @@ impl<'a> Newton<'a> {
         let least = self.space.energy.value(&self.c, 0.0).powf(p.recip()).max(1e-9);
         self.norm = aim.map_or(least, |(_, radius)| radius.max(least));
         self.lambda = self.norm.powf(-p);
+        // Where the start is flat, a high power has no curvature to size the first step by.
+        self.smoothing = if aim.is_some() && p > 2.0 { 0.99 } else { self.smoothing };
         let mut own = self.site_stiffnesses();
         let typical = own.iter().sum::<f64>() / own.len() as f64;
         match data.law {
@@ -230,6 +241,7 @@ impl<'a> Newton<'a> {
                     }
                 }
             }
+            multipliers.clone_from(&weights);
             // A space that cannot fit the data stops coming closer.
             if (is_settled && outside < 1e-11) || (self.stiffness >= 1e7 && outside > 1e-9 && outside > 0.8 * worst) {
                 break;
@@ -239,7 +251,7 @@ impl<'a> Newton<'a> {
             let shifts = weights.iter().zip(&self.weights).map(|(b, weight)| b / (weight * self.stiffness));
             self.targets = values.iter().zip(shifts).map(|(value, shift)| value + shift).collect();
         }
-        Ok(floor)
+        Ok((floor, multipliers))
     }
 
     /// How stiffly the norm holds the value at each site, where the slopes are about as large as the norm.
@@ -319,6 +331,7 @@ impl<'a> Newton<'a> {
     /// Minimises the objective as it stands, until a step promises less than `tolerance` of it.
     fn descend(&mut self, tolerance: f64) -> Result<Balance> {
         let (energy, p) = (&self.space.energy, self.space.class.p);
+        let unsmoothed = |stored: f64, smoothing: f64| (stored - smoothing.powf(p)).max(1e-6 * stored).powf(p.recip());
         let finest = if p < 2.0 { 1e-6 } else { 1e-4 };
         self.smoothing = if p == 2.0 { finest } else { self.smoothing };
         let (mut errors, mut is_stuck) = (self.errors(&self.c), false);
@@ -330,6 +343,7 @@ impl<'a> Newton<'a> {
             let (stored, step, promised) = self.step(smoothing, &data);
             let (moved, size) = (self.apply(&step), data.value + self.lambda * stored / p);
             if count == MOST_STEPS || (self.smoothing <= finest && (is_stuck || promised <= tolerance * size)) {
+                self.norm = unsmoothed(stored, smoothing);
                 return Ok(Balance { weights: data.balanced(&moved), step });
             }
             let (length, stored) = if matches!(self.set, Set::Zero) && p <= 2.0 && promised < trusted * size {
@@ -355,7 +369,7 @@ impl<'a> Newton<'a> {
             if !is_stuck {
                 add_scaled(&mut self.c, length, &step);
                 add_scaled(&mut errors, length, &moved);
-                self.norm = (stored - smoothing.powf(p)).max(1e-6 * stored).powf(p.recip());
+                self.norm = unsmoothed(stored, smoothing);
             }
         }
         unreachable!("the last step returns")
@@ -410,7 +424,7 @@ impl<'a> Newton<'a> {
 fn search_line(promised: f64, size: f64, at: impl Fn(f64) -> (f64, f64)) -> (f64, f64) {
     let (mut length, (mut change, mut stored)) = (1.0, at(1.0));
     let factor = if change < -0.6 * promised { 2.0 } else { 0.5 };
-    while !(-0.6 * promised..=-0.4 * promised).contains(&(change / length)) && (1e-12..64.0).contains(&length) {
+    while !(-0.6 * promised..=-0.4 * promised).contains(&(change / length)) && (1e-60..64.0).contains(&length) {
         let next = at(length * factor);
         if change < 0.0 && (next.0.is_nan() || next.0 >= change) {
             break;

@@ -73,10 +73,26 @@ impl Discrete for Splines {
     }
 
     fn solve(&self, data: &Evidence, goal: Goal, start: Option<&[f64]>, monitor: Monitor) -> Result<Option<Solution>> {
-        if self.class.is_smooth() {
-            newton::solve(self, data, goal, start, monitor).map(Some)
-        } else {
-            by_cones(self, data, goal, monitor)
+        match (goal, &self.mesh.axes[..]) {
+            // With a knot at each site, the broken line through exact data has the least norm.
+            (Goal::Least, [Knots::Listed(knots)])
+                if data.is_exact() && self.mesh.degree == 1 && !self.class.is_full =>
+            {
+                let sites = data.sites.coordinates();
+                let value = |&x: &f64| {
+                    let next = sites.partition_point(|&site| site < x).min(sites.len() - 1);
+                    let before = next.saturating_sub(1);
+                    let share = if sites[next] > x && next > 0 {
+                        (sites[next] - x) / (sites[next] - sites[before])
+                    } else {
+                        0.0
+                    };
+                    data.values[next] + share * (data.values[before] - data.values[next])
+                };
+                Ok(Some(Solution::new(self, data, knots.iter().map(value).collect(), goal, f64::INFINITY)))
+            }
+            _ if self.class.is_smooth() => newton::solve(self, data, goal, start, monitor).map(Some),
+            _ => by_cones(self, data, goal, monitor),
         }
     }
 }

@@ -147,7 +147,7 @@ impl Voronoi {
             * (1.0 - MARGIN)
     }
 
-    /// A link from every point of a box to one site, with all the edges dropped.
+    /// A link from every point of a box to one site. Unless the box is that site, all the edges are dropped.
     ///
     /// In a box C, f(x) − mean f = ∫σ·∇f for the radial field σ = ϱ·t^(1−d)·(1 − t^d)/(d·|C|), where ϱ is the distance
     /// to the boundary along the ray and t the share of it. Its norm is a Beta integral, and is largest at a corner.
@@ -157,6 +157,9 @@ impl Voronoi {
             .iter()
             .zip(self.sites.get(site))
             .fold(0.0, |most, ([low, high], &x)| (high.max(x) - low.min(x)).max(most));
+        if longest == 0.0 {
+            return Star { links: vec![(self.rows[site], f64::INFINITY)], dropped: Vec::new() };
+        }
         let sides = Vec::from_iter(self.domain.sides().iter().map(|[low, high]| (high - low).min(longest)));
         let reach = (sides.iter().map(|side| side * side).sum::<f64>() * (d + 2.0) / (3.0 * d)).sqrt();
         let (a, b) = (1.0 - (d - 1.0) * dual / d, dual + 1.0);

@@ -84,8 +84,8 @@ impl Job<'_> {
         }
     }
 
-    fn is_first_order_line(&self) -> bool {
-        matches!(self.class, Class::Sobolev(Sobolev { order: Some(1), .. })) && self.domain.sides().len() == 1
+    fn is_sobolev_line(&self, order: usize) -> bool {
+        matches!(self.class, Class::Sobolev(class) if class.order == Some(order)) && self.domain.sides().len() == 1
     }
 
     /// Refuses a domain with no volume, and a site outside it.

@@ -122,7 +122,7 @@ impl Planner<'_> {
     }
 
     /// What proves bounds, with the least norm's lower bound and one beyond doubt. None if no proof is known.
-    fn ball(&self, evidence: &Evidence, scale: f64) -> Result<Option<(Ball, [f64; 2])>> {
+    fn ball(&self, evidence: &Evidence, flattest: Option<&Solution>, scale: f64) -> Result<Option<(Ball, [f64; 2])>> {
         if let Some(holder) = self.holder {
             return Ok(lipschitz::least(self.job, holder)?
                 .map(|(least, needed)| (Ball::Lipschitz(holder.clone()), [least.lower, needed])));
@@ -132,6 +132,7 @@ impl Planner<'_> {
             &self.job.class,
             &self.job.domain,
             [&evidence.bounded(0.95), &evidence.beyond_doubt()],
+            flattest,
             scale,
         );
         Ok(found.map(|(ball, lowers)| (Ball::Domain(ball), lowers)))
@@ -169,10 +170,18 @@ impl Planner<'_> {
             }
         };
         let is_cheap =
-            |evidence: &&Evidence| evidence.len() <= FEW_ROWS || (evidence.is_exact() && job.is_first_order_line());
+            |evidence: &&Evidence| evidence.len() <= FEW_ROWS || (evidence.is_exact() && job.is_sobolev_line(1));
         let scale = solution.report.norm.max(1e-3 * space.norm_unit() * data.centre_and_unit(true).1);
-        let lower =
-            job.evidence.as_ref().filter(is_cheap).map(|evidence| self.ball(evidence, scale)).transpose()?.flatten();
+        let lower = job.evidence.as_ref().filter(is_cheap).map(|evidence| {
+            let flattest =
+                job.is_sobolev_line(2).then(|| self.least(&*space, &evidence.bounded(0.95))).transpose()?.flatten();
+            self.ball(
+                evidence,
+                flattest.as_ref(),
+                flattest.as_ref().map_or(scale, |flattest| flattest.report.norm.max(1e-6 * scale)),
+            )
+        });
+        let lower = lower.transpose()?.flatten();
         let least = lower.map(|(_, [lower, _])| LeastNorm { lower, upper: upper.map(|upper| upper.max(lower)) });
         let (bounds, noise) = folds::calibrate(&folds, &errors, upper.is_some(), job.settings);
         Ok((Fit { space, solution }, least, bounds, noise))
@@ -181,13 +190,9 @@ impl Planner<'_> {
     fn proved(&self, radius: Radius, evidence: &Evidence) -> Result<(Fit, LeastNorm, Bounds)> {
         let (job, bounded, first) = (self.job, evidence.bounded(0.95), self.first_space()?);
         let usual = first.norm_unit() * evidence.centre_and_unit(first.has_constants()).1;
-        let scale = if let Radius::Number(radius) = radius {
-            radius.max(1e-6 * usual)
-        } else {
-            self.nearest(&*first, &bounded)?.report.norm.max(1e-6 * usual)
-        };
-        let (ball, [lower, needed]) =
-            self.ball(evidence, scale)?.ok_or(Error::Numerical("no proof is known for this class"))?;
+        let flattest = self.nearest(&*first, &bounded)?;
+        let found = self.ball(evidence, Some(&flattest), flattest.report.norm.max(1e-6 * usual))?;
+        let (ball, [lower, needed]) = found.ok_or(Error::Numerical("no proof is known for this class"))?;
 
         // A multiple and a refusal both need the least norm from above, as nearly as refining gives it.
         let mut least = LeastNorm { lower, upper: None };
@@ -206,6 +211,7 @@ impl Planner<'_> {
         let fit = match job.penalty() {
             Some(penalty) => Fit { solution: self.penalised(&*first, &self.data, penalty, None)?, space: first },
             None => self.refine(
+                flattest,
                 evidence,
                 radius,
                 &|| ball.prover(evidence.clone(), radius, job.settings.level),
@@ -216,8 +222,10 @@ impl Planner<'_> {
     }
 
     /// The fit in the class with the least certified error; or, if there is none, the one that comes nearest to that.
+    /// `first` is the flattest fit in the first space.
     fn refine(
         &self,
+        first: Solution,
         evidence: &Evidence,
         radius: f64,
         prover: &dyn Fn() -> Result<Box<dyn Prover>>,
@@ -225,13 +233,13 @@ impl Planner<'_> {
     ) -> Result<Fit> {
         let (bounded, probes) =
             (evidence.bounded(0.95), random::sites(&self.job.domain, PROBES, self.job.settings.seed, "probes"));
-        let (mut penalty, mut bands, mut best) = (None, None, None::<(Fit, bool)>);
+        let (mut first, mut penalty, mut bands, mut best) = (Some(first), None, None, None::<(Fit, bool)>);
         for space in self.spaces() {
             let space = space?;
             if penalty.is_none() && !evidence.is_exact() {
                 penalty = Some(self.validate(&*space, &folds::folds(&self.data, self.job.settings.seed))?.0);
             }
-            let flattest = self.nearest(&*space, &bounded)?;
+            let flattest = first.take().map_or_else(|| self.nearest(&*space, &bounded), Ok)?;
             let fits = bounded.is_fitted(&flattest.errors);
             least.upper =
                 least.upper.into_iter().chain(fits.then_some(flattest.report.norm.max(least.lower))).reduce(f64::min);
