@@ -61,7 +61,8 @@ pub fn write_model(models: &Models, mut writer: impl Write) -> Result<()> {
         arrays: arrays.len(),
         models: models.map_err(io::Error::from)?,
     };
-    let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
+    let room = arrays.iter().map(|array| 512 + size_of_val(&**array)).sum::<usize>() + (1 << 14);
+    let mut archive = ZipWriter::new(Cursor::new(Vec::with_capacity(room)));
     let options = SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
     archive.start_file(MAIN_ENTRY, options).map_err(io::Error::from)?;
     archive.write_all(&serde_json::to_vec_pretty(&contents).map_err(io::Error::from)?)?;

@@ -11,11 +11,10 @@ pub const UNIT: f64 = f64::EPSILON / 2.0;
 /// in any one term of a sum of products that are not negative. It allows for underflow in each of them.
 #[inline]
 pub fn above(computed: f64, roundings: usize) -> f64 {
-    if computed.is_nan() {
-        return f64::INFINITY;
-    }
+    // Twice the roundings also cover the two here.
     let count = roundings as f64 + 2.0;
-    (computed * (1.0 + 2.0 * UNIT * count) + count * f64::MIN_POSITIVE).next_up()
+    let padded = computed * (1.0 + 2.0 * UNIT * count) + count * f64::MIN_POSITIVE;
+    if padded.is_nan() { f64::INFINITY } else { padded }
 }
 
 /// A closed interval that holds a real number. Each operation rounds outward; one with no meaning gives the whole line.

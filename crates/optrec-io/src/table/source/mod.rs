@@ -114,7 +114,7 @@ fn open_unpacked(bytes: Bytes, options: &TableOptions) -> Result<Opened> {
 }
 
 fn take(bytes: &mut impl Read, count: u64) -> io::Result<Vec<u8>> {
-    let mut start = Vec::new();
+    let mut start = Vec::with_capacity(count.min(1 << 20) as usize);
     bytes.take(count).read_to_end(&mut start).map(|_| start)
 }
 

@@ -31,6 +31,8 @@ struct Table {
     weights: Vec<Vec<f64>>,
     /// For each derivative, point and B-spline of a cell, the value in each cell.
     values: Vec<Vec<Vec<Vec<f64>>>>,
+    /// Whole runs of equal cells that are left out after the first, being like the next.
+    skipped: usize,
 }
 
 /// The derivatives of one order: how often each differentiates along each axis, and its factor in the Euclidean size.
@@ -60,16 +62,21 @@ struct Run<'a> {
 
 impl Table {
     fn new(knots: Option<&Knots>, degree: usize, order: usize, rule: &[(Vec<(f64, f64)>, f64)]) -> Self {
-        let Some(knots) = knots else { return Self { weights: vec![vec![1.0]], values: vec![vec![vec![vec![1.0]]]] } };
+        let Some(knots) = knots else {
+            return Self { weights: vec![vec![1.0]], values: vec![vec![vec![vec![1.0]]]], skipped: 0 };
+        };
         let (cells, length) = (knots.cells(), knots.at(knots.cells()) - knots.at(0));
         // Equal cells away from the ends are all alike.
         let like = |cell: usize| {
             if matches!(knots, Knots::Equal { .. }) && cell > degree && cell + degree < cells { degree } else { cell }
         };
+        let skipped = if let Knots::Equal { .. } = knots { (cells / RUN).saturating_sub(3) * RUN } else { 0 };
         let width = |cell: usize| knots.at(cell + 1) - knots.at(cell);
         let along = |value: &dyn Fn(usize) -> f64| {
-            let mut row = Vec::with_capacity(cells);
-            (0..cells).for_each(|cell| row.push(if like(cell) < cell { row[degree] } else { value(cell) }));
+            let mut row = Vec::with_capacity(cells - skipped);
+            (0..RUN.min(cells))
+                .chain(RUN + skipped..cells)
+                .for_each(|cell| row.push(if like(cell) < cell { row[degree] } else { value(cell) }));
             row
         };
         let values = |derivative: usize, samples: &[(f64, f64)]| {
@@ -80,11 +87,17 @@ impl Table {
             )
         };
         Self {
+            skipped,
             weights: rule.iter().map(|(_, weight)| along(&|cell| weight * width(cell) / length)).collect(),
             values: (0..=order)
                 .map(|derivative| rule.iter().map(|(samples, _)| values(derivative, samples)).collect())
                 .collect(),
         }
+    }
+
+    /// Where the entries of a cell are.
+    fn place(&self, cell: usize) -> usize {
+        if cell < RUN { cell } else { cell.saturating_sub(self.skipped).max(RUN + cell % RUN) }
     }
 }
 
@@ -148,15 +161,18 @@ impl Energy {
                     let ways =
                         components.iter().flat_map(|component| self.locals.iter().map(move |local| (component, local)));
                     let sources = ways.map(|((way, factor), local)| {
-                        let across =
-                            middle.values[way[1]][point[1]][local[1]][j] * far.values[way[2]][point[2]][local[2]][k];
+                        let across = middle.values[way[1]][point[1]][local[1]][middle.place(j)]
+                            * far.values[way[2]][point[2]][local[2]][far.place(k)];
                         (&near.values[way[0]][point[0]][local[0]], factor * across)
                     });
-                    let weight = (&near.weights[point[0]], middle.weights[point[1]][j] * far.weights[point[2]][k]);
+                    let weight = (
+                        &near.weights[point[0]],
+                        middle.weights[point[1]][middle.place(j)] * far.weights[point[2]][far.place(k)],
+                    );
                     vectorised!(for (lanes, (source, factor)) in
                         shapes.iter_mut().zip(sources).chain([(&mut weights, weight)])
                     {
-                        for (lane, value) in lanes.iter_mut().zip(&source[cells.clone()]) {
+                        for (lane, value) in lanes.iter_mut().zip(&source[near.place(cells.start)..][..cells.len()]) {
                             *lane = factor * value;
                         }
                     });

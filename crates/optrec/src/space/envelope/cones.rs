@@ -1,6 +1,9 @@
 //! Finds the lowest cone over some ceilings and the highest under some floors, in one search of a k-d tree.
 //!
-//! A box is passed over if even its extreme height is too far away to matter. Nearby queries go down the tree together,
+//! A box is passed over if even its extreme height is too far away to matter, and a leaf also if the plane under its
+//! heights is.
+//!
+//! Nearby queries go down the tree together,
 //! one in each lane of a vector, since walking the tree costs more than its leaves do.
 
 use std::sync::Arc;
@@ -8,7 +11,7 @@ use std::sync::Arc;
 use crate::Sites;
 use crate::numeric::elementary::power;
 use crate::numeric::parallel;
-use crate::numeric::simd::vectorised;
+use crate::numeric::simd::{inline_dot, vectorised};
 use crate::numeric::tree::{Tree, outside};
 
 /// Sites in a leaf: a few vector registers' worth.
@@ -31,6 +34,9 @@ pub struct Cones {
     leaves: Vec<[f64; LEAF]>,
     /// For each node, the least of minus its floors and of its ceilings, and where its rows start if it is a leaf.
     nodes: Vec<([f64; 2], usize)>,
+    /// For each leaf, a slope g along each axis, then its length, then the least of minus the floors plus g·(x − o) and
+    /// of the ceilings less it, where o is its first site.
+    planes: Vec<f64>,
 }
 
 impl Cones {
@@ -57,11 +63,54 @@ impl Cones {
                     .map(|axis| std::array::from_fn(|lane| tree.sites().get(point(lane))[axis])),
             );
         }
-        Self { tree, leaves, nodes }
+        let dimension = tree.sites().dimension();
+        let mut planes = vec![0.0; leaves.len() / (2 + dimension) * (3 + dimension)];
+        vectorised!(
+            for (rows, plane) in leaves.chunks_exact(2 + dimension).zip(planes.chunks_exact_mut(3 + dimension)) {
+                fit_plane(rows, plane);
+            }
+        );
+        Self { tree, leaves, nodes, planes }
     }
 
     pub fn search(&self, constant: f64, exponent: f64) -> Search<'_> {
         Search { cones: self, constant, exponent }
+    }
+}
+
+/// A bit for each lane in which the first number is below the second.
+#[inline(always)]
+fn lanes_below(a: &[f64; PACKET], b: &[f64; PACKET]) -> u64 {
+    let mut bits = 0;
+    for lane in 0..PACKET {
+        bits |= u64::from(a[lane] < b[lane]).wrapping_neg() & LANE_BITS[lane];
+    }
+    bits
+}
+
+/// A few sweeps of least squares, one axis at a time. Any slope would do: the offsets make the plane a bound.
+#[inline(always)]
+fn fit_plane(rows: &[[f64; LEAF]], plane: &mut [f64]) {
+    let (slopes, rest) = plane.split_at_mut(rows.len() - 2);
+    let (mut tilts, mut offsets, mut left) = ([0.0; LEAF], [0.0; LEAF], [0.0; LEAF]);
+    for _ in 0..2 {
+        for (slope, row) in slopes.iter_mut().zip(&rows[2..]) {
+            for point in 0..LEAF {
+                offsets[point] = row[point] - row[0];
+                left[point] = (rows[1][point] - rows[1][0] - (rows[0][point] - rows[0][0])) / 2.0 - tilts[point];
+            }
+            let mean = inline_dot(&offsets, &[1.0 / LEAF as f64; LEAF]);
+            let centred = offsets.map(|offset| offset - mean);
+            let change = inline_dot(&centred, &left) / inline_dot(&centred, &centred).max(1e-300);
+            *slope += change;
+            for point in 0..LEAF {
+                tilts[point] += change * offsets[point];
+            }
+        }
+    }
+    rest[0] = inline_dot(slopes, slopes).sqrt();
+    for (side, sign) in [(0, 1.0), (1, -1.0)] {
+        rest[1 + side] = (0..LEAF).map(|point| rows[side][point] + sign * tilts[point]).fold(f64::INFINITY, f64::min);
     }
 }
 
@@ -79,8 +128,11 @@ struct Packet {
     sides: Vec<[[f64; PACKET]; 2]>,
     best: [[f64; PACKET]; 2],
     points: [[usize; PACKET]; 2],
+    /// Whether every box is a point.
+    has_points: bool,
 }
 
+const LANE_BITS: [u64; PACKET] = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768];
 const OPEN: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
 
 impl Search<'_> {
@@ -132,12 +184,14 @@ impl Search<'_> {
             sides: vec![[[0.0; PACKET]; 2]; dimension],
             best: [[f64::NEG_INFINITY; PACKET]; 2],
             points: [[0; PACKET]; 2],
+            has_points: true,
         };
         let (mut homes, mut site) = ([None; PACKET], vec![0.0; dimension]);
         for (lane, home) in homes.iter_mut().enumerate().take(count) {
             for (axis, (sides, x)) in packet.sides.iter_mut().zip(&mut site).enumerate() {
                 [sides[0][lane], sides[1][lane]] = side(lane, axis);
                 *x = sides[0][lane];
+                packet.has_points &= sides[0][lane] == sides[1][lane];
             }
             let limits = limits(lane);
             (packet.best[0][lane], packet.best[1][lane]) = (-limits[0], limits[1]);
@@ -160,29 +214,37 @@ impl Search<'_> {
                 self.search_leaf(packet, lane, *home);
             }
         }
-        let (mut waiting, mut count) = ([0; 64], 1);
+        let (mut waiting, mut count, reach) = ([0; 64], 1, self.constant.recip().min(1e300));
         while count > 0 {
             count -= 1;
-            let (index, mut rises, mut hopeful) = (waiting[count], [0.0; PACKET], 0u32);
+            let (index, mut rises) = (waiting[count], [0.0; PACKET]);
             for ([start, end], [lows, highs]) in tree.sides(index).iter().zip(&packet.sides) {
                 for lane in 0..PACKET {
                     let offset = outside(start - highs[lane], lows[lane] - end);
                     rises[lane] = offset.mul_add(offset, rises[lane]);
                 }
             }
-            self.raise(&mut rises);
             let ((least, _), node) = (nodes[index], &tree.nodes()[index]);
-            for (lane, rise) in rises.iter().enumerate() {
-                hopeful |=
-                    u32::from((least[0] + rise < packet.best[0][lane]) | (least[1] + rise < packet.best[1][lane]))
-                        << lane;
+            // With straight cones, comparing squares spares a root on the way to the next branch.
+            let (is_straight, mut rooms) = (self.exponent == 1.0, [0.0; PACKET]);
+            if !is_straight {
+                self.raise(&mut rises);
             }
+            for lane in 0..PACKET {
+                let room = outside(packet.best[0][lane] - least[0], packet.best[1][lane] - least[1]);
+                rooms[lane] = if is_straight { (room * reach).powi(2) } else { room };
+            }
+            let mut hopeful = lanes_below(&rises, &rooms);
             if hopeful != 0 && node.second > 0 {
                 let is_below = packet.sides[node.axis][0][hopeful.trailing_zeros() as usize % PACKET] < node.cut;
                 (waiting[count], waiting[count + 1]) =
                     if is_below { (node.second, index + 1) } else { (index + 1, node.second) };
                 count += 2;
                 continue;
+            }
+            if hopeful != 0 && is_straight {
+                self.raise(&mut rises);
+                hopeful &= self.beats_plane(packet, index, &rises);
             }
             while hopeful != 0 {
                 let lane = hopeful.trailing_zeros() as usize % PACKET;
@@ -194,9 +256,32 @@ impl Search<'_> {
         }
     }
 
+    /// A bit for each lane that a leaf may still improve. Under a plane with slope g, a cone from the leaf is no lower
+    /// at x than the plane is, plus (K − |g|) times the distance.
+    #[inline(always)]
+    fn beats_plane(self, packet: &Packet, leaf: usize, rises: &[f64; PACKET]) -> u64 {
+        let (Cones { leaves, nodes, planes, .. }, dimension) = (self.cones, packet.sides.len());
+        let (slopes, rest) = planes[nodes[leaf].1 / (2 + dimension) * (3 + dimension)..].split_at(dimension);
+        let share = 1.0 - rest[0] / self.constant;
+        if !(share > 0.0 && packet.has_points) {
+            return u64::MAX;
+        }
+        let (mut tilts, mut rooms, stretch) = ([0.0; PACKET], [0.0; PACKET], share.recip());
+        for ((slope, row), [sites, _]) in slopes.iter().zip(&leaves[nodes[leaf].1 + 2..]).zip(&packet.sides) {
+            for lane in 0..PACKET {
+                tilts[lane] += slope * (sites[lane] - row[0]);
+            }
+        }
+        for lane in 0..PACKET {
+            let (lower, upper) = (rest[1] - tilts[lane], rest[2] + tilts[lane]);
+            rooms[lane] = outside(packet.best[0][lane] - lower, packet.best[1][lane] - upper) * stretch;
+        }
+        lanes_below(rises, &rooms)
+    }
+
     #[inline(always)]
     fn search_leaf(self, packet: &mut Packet, lane: usize, leaf: usize) {
-        let Cones { tree, leaves, nodes } = self.cones;
+        let Cones { tree, leaves, nodes, .. } = self.cones;
         let (rows, mut rises) = (&leaves[nodes[leaf].1..], [0.0; LEAF]);
         for (row, [lows, highs]) in rows[2..].iter().zip(&packet.sides) {
             for point in 0..LEAF {

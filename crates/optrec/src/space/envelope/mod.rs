@@ -100,19 +100,23 @@ impl Envelope {
 
     /// Bounds on V from below and U from above throughout a box, which may be a point. Rounding is allowed for.
     pub fn outer(&self, cell: &[[f64; 2]], ends: [End; 2]) -> Enclosure {
-        let rise = |end: End| {
-            let offsets = cell.iter().zip(self.sites.get(end.site)).map(|([low, high], x)| outside(high - x, x - low));
-            let square: f64 = offsets.clone().map(|offset| offset * offset).sum();
-            match square {
-                1e-200..1e200 => self.rise(above(square.sqrt(), cell.len() + 3)),
-                _ if offsets.clone().all(|offset| offset == 0.0) => 0.0,
-                _ => self.rise(rounding::length(offsets)),
-            }
-        };
-        let low = Enclosure::exact(self.floors[ends[0].site]).widen(rise(ends[0])).low;
-        let high = Enclosure::exact(self.ceilings[ends[1].site]).widen(rise(ends[1])).high;
+        let [fall, rise] = ends.map(|end| self.rise_over(cell, end.site));
+        let low = if fall == 0.0 { self.floors[ends[0].site] } else { (self.floors[ends[0].site] - fall).next_down() };
+        let high =
+            if rise == 0.0 { self.ceilings[ends[1].site] } else { (self.ceilings[ends[1].site] + rise).next_up() };
         let cap = self.cap.unwrap_or(f64::INFINITY);
         Enclosure { low: low.max(-cap), high: high.min(cap) }
+    }
+
+    /// An upper bound on the rise of a site's cone over a box, and 0 if the box is that site.
+    #[inline]
+    fn rise_over(&self, cell: &[[f64; 2]], site: usize) -> f64 {
+        let offsets = cell.iter().zip(self.sites.get(site)).map(|([low, high], x)| outside(high - x, x - low));
+        match offsets.clone().map(|offset| offset * offset).sum::<f64>() {
+            square @ 1e-200..1e200 => self.rise(above(square.sqrt(), cell.len() + 3)),
+            _ if offsets.clone().all(|offset| offset == 0.0) => 0.0,
+            _ => self.rise(rounding::length(offsets)),
+        }
     }
 
     /// An upper bound on K·length^α.
