@@ -126,7 +126,7 @@ def measure(name: str, program: Path, folder: Path) -> str:
     if work.peer is None:
         return f"{row} | | | |"
     found, seconds = work.peer[1](sites, values, queries)
-    return f"{row} {work.peer[0]} | {seconds:.3g} s | {error(found):.3g} | {seconds / min(times):.0f}× |"
+    return f"{row} {work.peer[0]} | {seconds:.3g} s | {error(found):.3g} | {seconds / min(times):.0f} |"
 
 
 def main() -> None:

@@ -3,7 +3,11 @@
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
+use super::parallel;
 use crate::Sites;
+
+/// Halves with this many sites are split on threads of their own.
+const WORTH_A_THREAD: usize = 4096;
 
 /// A box of consecutive points. Its second child follows the whole subtree of the first, which follows it.
 #[derive(Debug)]
@@ -29,53 +33,13 @@ pub struct Tree {
 impl Tree {
     /// No leaf holds more than `leaf_size` sites.
     pub fn new(sites: &Sites, rates: &[f64], leaf_size: usize) -> Self {
-        let mut tree = Self {
-            rates: rates.to_vec(),
-            order: Vec::new(),
-            sites: sites.clone(),
-            nodes: Vec::new(),
-            boxes: Vec::new(),
-        };
-        let mut keyed = Vec::from_iter((0..sites.len()).map(|index| (0.0, index)));
-        tree.split(&mut keyed, 0, leaf_size, &mut sites.extent());
-        tree.order = keyed.into_iter().map(|(_, index)| index).collect();
-        tree.sites = sites.select(tree.order.iter().copied());
+        let (mut keyed, mut nodes) = (Vec::from_iter((0..sites.len()).map(|index| (0.0, index))), Vec::new());
+        Splitter { sites, rates, leaf_size }.split(&mut keyed, 0, &mut sites.extent(), &mut nodes);
+        let order = Vec::from_iter(keyed.into_iter().map(|(_, index)| index));
+        let mut tree =
+            Self { rates: rates.to_vec(), sites: sites.select(order.iter().copied()), order, nodes, boxes: Vec::new() };
         tree.fit_boxes();
         tree
-    }
-
-    /// `sides` is the box that the splits so far have left, which is cheaper to know than the tightest one.
-    fn split(&mut self, keyed: &mut [(f64, usize)], first: usize, leaf_size: usize, sides: &mut [[f64; 2]]) {
-        let node = self.nodes.len();
-        self.nodes.push(Node { points: first..first + keyed.len(), second: 0, axis: 0, cut: 0.0 });
-        if keyed.len() <= leaf_size {
-            return;
-        }
-        let saved = sides.to_vec();
-        let axis = loop {
-            let length = |axis: usize| (sides[axis][1] - sides[axis][0]) * self.rates[axis];
-            // Sides that differ only by rounding count as equal, so that a change of units gives the same tree.
-            let axis = (1..sides.len())
-                .fold(0, |best, axis| if length(axis) > 1.000_001 * length(best) { axis } else { best });
-            let (mut low, mut high, [start, end]) = (f64::INFINITY, f64::NEG_INFINITY, sides[axis]);
-            for (key, index) in keyed.iter_mut() {
-                *key = self.sites.coordinates()[*index * sides.len() + axis];
-                (low, high) = (if *key < low { *key } else { low }, if *key > high { *key } else { high });
-            }
-            sides[axis] = [low, high];
-            if high - low >= 0.5 * (end - start) {
-                break axis;
-            }
-        };
-        let half = keyed.len() / 2;
-        keyed.select_nth_unstable_by(half, |a, b| a.0.total_cmp(&b.0));
-        let ([low, high], cut, (below, beyond)) = (sides[axis], keyed[half].0, keyed.split_at_mut(half));
-        sides[axis] = [low, cut];
-        self.split(below, first, leaf_size, sides);
-        self.nodes[node] = Node { points: self.nodes[node].points.clone(), second: self.nodes.len(), axis, cut };
-        sides[axis] = [cut, high];
-        self.split(beyond, first + half, leaf_size, sides);
-        sides.copy_from_slice(&saved);
     }
 
     fn fit_boxes(&mut self) {
@@ -187,6 +151,70 @@ impl Tree {
                 self.visit(child, site, count, found);
             }
         }
+    }
+}
+
+struct Splitter<'a> {
+    sites: &'a Sites,
+    rates: &'a [f64],
+    leaf_size: usize,
+}
+
+impl Splitter<'_> {
+    /// `sides` is the box that the splits so far have left, which is cheaper to know than the tightest one.
+    fn split(&self, keyed: &mut [(f64, usize)], first: usize, sides: &mut [[f64; 2]], nodes: &mut Vec<Node>) {
+        let node = nodes.len();
+        nodes.push(Node { points: first..first + keyed.len(), second: 0, axis: 0, cut: 0.0 });
+        if keyed.len() <= self.leaf_size {
+            return;
+        }
+        let saved = sides.to_vec();
+        let axis = loop {
+            let length = |axis: usize| (sides[axis][1] - sides[axis][0]) * self.rates[axis];
+            // Sides that differ only by rounding count as equal, so that a change of units gives the same tree.
+            let axis = (1..sides.len())
+                .fold(0, |best, axis| if length(axis) > 1.000_001 * length(best) { axis } else { best });
+            let (mut low, mut high, [start, end]) = (f64::INFINITY, f64::NEG_INFINITY, sides[axis]);
+            for (key, index) in keyed.iter_mut() {
+                *key = self.sites.coordinates()[*index * sides.len() + axis];
+                (low, high) = (if *key < low { *key } else { low }, if *key > high { *key } else { high });
+            }
+            sides[axis] = [low, high];
+            if high - low >= 0.5 * (end - start) {
+                break axis;
+            }
+        };
+        let half = keyed.len() / 2;
+        keyed.select_nth_unstable_by(half, |a, b| a.0.total_cmp(&b.0));
+        let ([low, high], cut, (below, beyond)) = (sides[axis], keyed[half].0, keyed.split_at_mut(half));
+        (nodes[node].axis, nodes[node].cut) = (axis, cut);
+        if half >= WORTH_A_THREAD {
+            let parts = parallel::map(
+                [(below, first, [low, cut]), (beyond, first + half, [cut, high])],
+                |(keyed, first, side)| {
+                    let (mut sides, mut nodes) = (sides.to_vec(), Vec::new());
+                    sides[axis] = side;
+                    self.split(keyed, first, &mut sides, &mut nodes);
+                    nodes
+                },
+            );
+            for part in parts {
+                let offset = nodes.len();
+                nodes[node].second = offset;
+                nodes.extend(
+                    part.into_iter().map(|inner| Node {
+                        second: inner.second + if inner.second > 0 { offset } else { 0 },
+                        ..inner
+                    }),
+                );
+            }
+        } else {
+            sides[axis] = [low, cut];
+            self.split(below, first, sides, nodes);
+            (nodes[node].second, sides[axis]) = (nodes.len(), [cut, high]);
+            self.split(beyond, first + half, sides, nodes);
+        }
+        sides.copy_from_slice(&saved);
     }
 }
 

@@ -307,3 +307,19 @@ fn an_offset_does_not_move_the_least_constant() {
     let exact = 0.0435 - (4e-4 - 4.45e-5_f64).sqrt();
     assert!((least(0.0) - exact).abs() < 1e-7 && (least(1e6) - exact).abs() < 1e-6);
 }
+
+/// So many sites are split on several threads, and so many queries go down the tree in full packets.
+#[test]
+fn a_large_search_finds_what_a_full_one_does() {
+    let mut random = Random::new(11);
+    let (sites, queries) = (random.sites(20_000, 2), random.sites(3000, 2));
+    let values = at(&sites, franke);
+    let predicted = fit(&sites, &values, "class lipschitz radius 3.5 noise none").predict(&queries).unwrap();
+    for row in (0..3000).step_by(15) {
+        let reach = |site: &[f64]| 3.5 * (site[0] - queries.get(row)[0]).hypot(site[1] - queries.get(row)[1]);
+        let end = |side: f64| {
+            sites.iter().zip(&values).map(|(site, value)| side * value + reach(site)).fold(f64::MAX, f64::min)
+        };
+        assert!((predicted.upper[row] - end(1.0)).abs() + (predicted.lower[row] + end(-1.0)).abs() < 1e-12);
+    }
+}

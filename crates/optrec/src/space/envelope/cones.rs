@@ -1,10 +1,8 @@
 //! Finds the lowest cone over some ceilings and the highest under some floors, in one search of a k-d tree.
 //!
-//! A box is passed over if even its extreme height is too far away to matter, and a leaf also if the plane under its
-//! heights is.
-//!
-//! Nearby queries go down the tree together,
-//! one in each lane of a vector, since walking the tree costs more than its leaves do.
+//! A box is passed over if its lowest height is too far away to matter, or a plane under its heights is: over a plane
+//! with slope g, a cone of steepness K from the box is no lower at x than the plane, plus K − |g| times the distance.
+//! Nearby queries go down the tree together, one in each lane of a vector, since walking costs more than the leaves do.
 
 use std::sync::Arc;
 
@@ -19,6 +17,8 @@ const LEAF: usize = 32;
 /// Queries that are searched for together.
 pub const PACKET: usize = 16;
 
+const OPEN: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
+
 /// The value of an envelope, and the site whose cone gives it.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct End {
@@ -26,17 +26,27 @@ pub struct End {
     pub site: usize,
 }
 
-/// Floors and ceilings in a tree.
+/// Floors and ceilings in a tree. Heights come in pairs: minus the floor, and the ceiling.
 #[derive(Debug)]
 pub struct Cones {
     tree: Arc<Tree>,
-    /// For each leaf, rows of `LEAF` numbers: minus the floors, the ceilings, then each coordinate.
+    /// For each leaf, rows of `LEAF` numbers: the two heights, then each coordinate.
     leaves: Vec<[f64; LEAF]>,
-    /// For each node, the least of minus its floors and of its ceilings, and where its rows start if it is a leaf.
-    nodes: Vec<([f64; 2], usize)>,
-    /// For each leaf, a slope g along each axis, then its length, then the least of minus the floors plus g·(x − o) and
-    /// of the ceilings less it, where o is its first site.
-    planes: Vec<f64>,
+    nodes: Vec<Under>,
+    /// For each node, the slope g of its planes along each axis.
+    slopes: Vec<f64>,
+}
+
+/// What lies under a node's heights.
+#[derive(Debug, Clone, Copy, Default)]
+struct Under {
+    least: [f64; 2],
+    /// At the box's near corner, the planes with slopes −g and g.
+    planes: [f64; 2],
+    /// |g|.
+    steepness: f64,
+    /// Where a leaf's rows start.
+    rows: usize,
 }
 
 impl Cones {
@@ -45,32 +55,31 @@ impl Cones {
     }
 
     pub fn new(tree: Arc<Tree>, floors: &[f64], ceilings: &[f64]) -> Self {
-        let mut leaves = Vec::with_capacity(tree.leaves().count() * (2 + tree.sites().dimension()));
-        let mut nodes = vec![([0.0; 2], 0); tree.nodes().len()];
-        for (index, node) in tree.nodes().iter().enumerate().rev() {
-            if node.second > 0 {
-                nodes[index].0 = [0, 1].map(|side| f64::min(nodes[index + 1].0[side], nodes[node.second].0[side]));
-                continue;
-            }
-            // A short leaf repeats its last site.
-            let point = |lane: usize| (node.points.start + lane).min(node.points.end - 1);
-            let heights: [[f64; LEAF]; 2] = [(floors, -1.0), (ceilings, 1.0)]
-                .map(|(heights, sign)| std::array::from_fn(|lane| sign * heights[tree.order()[point(lane)]]));
-            nodes[index] = (heights.map(|row| row.into_iter().fold(f64::INFINITY, f64::min)), leaves.len());
-            leaves.extend(heights);
-            leaves.extend(
-                (0..tree.sites().dimension())
-                    .map(|axis| std::array::from_fn(|lane| tree.sites().get(point(lane))[axis])),
-            );
-        }
         let dimension = tree.sites().dimension();
-        let mut planes = vec![0.0; leaves.len() / (2 + dimension) * (3 + dimension)];
-        vectorised!(
-            for (rows, plane) in leaves.chunks_exact(2 + dimension).zip(planes.chunks_exact_mut(3 + dimension)) {
-                fit_plane(rows, plane);
-            }
-        );
-        Self { tree, leaves, nodes, planes }
+        let mut leaves = vec![[0.0; LEAF]; tree.leaves().count() * (2 + dimension)];
+        let (mut nodes, mut slopes) =
+            (vec![Under::default(); tree.nodes().len()], vec![0.0; tree.nodes().len() * dimension]);
+        let mut used = leaves.len();
+        for (index, node) in tree.nodes().iter().enumerate().rev() {
+            let ((own, later), sides) = (slopes[index * dimension..].split_at_mut(dimension), tree.sides(index));
+            nodes[index] = if node.second == 0 {
+                used -= 2 + dimension;
+                let rows = &mut leaves[used..][..2 + dimension];
+                // A short leaf repeats its last site.
+                for (lane, point) in
+                    node.points.clone().chain(std::iter::repeat(node.points.end - 1)).take(LEAF).enumerate()
+                {
+                    (rows[0][lane], rows[1][lane]) = (-floors[tree.order()[point]], ceilings[tree.order()[point]]);
+                    rows[2..].iter_mut().zip(tree.sites().get(point)).for_each(|(row, &x)| row[lane] = x);
+                }
+                Under { rows: used, ..vectorised!(under_leaf(rows, sides, own)) }
+            } else {
+                let children = [index + 1, node.second]
+                    .map(|child| (nodes[child], tree.sides(child), &later[(child - index - 1) * dimension..]));
+                under_both(children, sides, own)
+            };
+        }
+        Self { tree, leaves, nodes, slopes }
     }
 
     pub fn search(&self, constant: f64, exponent: f64) -> Search<'_> {
@@ -78,25 +87,14 @@ impl Cones {
     }
 }
 
-/// A bit for each lane in which the first number is below the second.
+/// Finds a slope by two sweeps of least squares, one axis at a time. Any would do, since the planes are then lowered.
 #[inline(always)]
-fn lanes_below(a: &[f64; PACKET], b: &[f64; PACKET]) -> u64 {
-    let mut bits = 0;
-    for lane in 0..PACKET {
-        bits |= u64::from(a[lane] < b[lane]).wrapping_neg() & LANE_BITS[lane];
-    }
-    bits
-}
-
-/// A few sweeps of least squares, one axis at a time. Any slope would do: the offsets make the plane a bound.
-#[inline(always)]
-fn fit_plane(rows: &[[f64; LEAF]], plane: &mut [f64]) {
-    let (slopes, rest) = plane.split_at_mut(rows.len() - 2);
+fn under_leaf(rows: &[[f64; LEAF]], sides: &[[f64; 2]], slopes: &mut [f64]) -> Under {
     let (mut tilts, mut offsets, mut left) = ([0.0; LEAF], [0.0; LEAF], [0.0; LEAF]);
     for _ in 0..2 {
-        for (slope, row) in slopes.iter_mut().zip(&rows[2..]) {
+        for ((slope, row), [corner, _]) in slopes.iter_mut().zip(&rows[2..]).zip(sides) {
             for point in 0..LEAF {
-                offsets[point] = row[point] - row[0];
+                offsets[point] = row[point] - corner;
                 left[point] = (rows[1][point] - rows[1][0] - (rows[0][point] - rows[0][0])) / 2.0 - tilts[point];
             }
             let mean = inline_dot(&offsets, &[1.0 / LEAF as f64; LEAF]);
@@ -108,10 +106,54 @@ fn fit_plane(rows: &[[f64; LEAF]], plane: &mut [f64]) {
             }
         }
     }
-    rest[0] = inline_dot(slopes, slopes).sqrt();
-    for (side, sign) in [(0, 1.0), (1, -1.0)] {
-        rest[1 + side] = (0..LEAF).map(|point| rows[side][point] + sign * tilts[point]).fold(f64::INFINITY, f64::min);
+    let plane = |side: usize, sign: f64| {
+        (0..LEAF).map(|point| rows[side][point] + sign * tilts[point]).fold(f64::INFINITY, lesser)
+    };
+    Under {
+        least: [plane(0, 0.0), plane(1, 0.0)],
+        planes: [plane(0, 1.0), plane(1, -1.0)],
+        steepness: inline_dot(slopes, slopes).sqrt(),
+        rows: 0,
     }
+}
+
+/// Takes the mean slope of two boxes, with planes that lie under each one's throughout its box.
+fn under_both(children: [(Under, &[[f64; 2]], &[f64]); 2], sides: &[[f64; 2]], slopes: &mut [f64]) -> Under {
+    slopes.iter_mut().enumerate().for_each(|(axis, slope)| *slope = children[0].2[axis].midpoint(children[1].2[axis]));
+    let plane = |side: usize, sign: f64| {
+        let each = children.map(|(under, inner, own)| {
+            let axes = inner.iter().zip(own).zip(sides.iter().zip(&*slopes));
+            let shifts = axes.map(|(([low, high], own), ([corner, _], slope))| {
+                (sign * (own - slope) * (high - low)).min(0.0) - sign * slope * (low - corner)
+            });
+            under.planes[side] + shifts.sum::<f64>()
+        });
+        lesser(each[0], each[1])
+    };
+    let least = [0, 1].map(|side| lesser(children[0].0.least[side], children[1].0.least[side]));
+    Under {
+        least,
+        planes: [plane(0, -1.0), plane(1, 1.0)],
+        steepness: slopes.iter().map(|slope| slope * slope).sum::<f64>().sqrt(),
+        rows: 0,
+    }
+}
+
+#[inline(always)]
+fn lesser(a: f64, b: f64) -> f64 {
+    if a < b { a } else { b }
+}
+
+/// The place of the least sum, to within its last five bits. As whole numbers in the same order, with the place in
+/// those bits, one minimum finds it.
+#[inline(always)]
+fn lowest(heights: &[f64; LEAF], rises: &[f64; LEAF]) -> usize {
+    let mut least = i64::MAX;
+    for point in 0..LEAF {
+        let bits = (heights[point] + rises[point]).to_bits() as i64;
+        least = least.min((bits ^ ((bits >> 63) & i64::MAX)) & !(LEAF as i64 - 1) | point as i64);
+    }
+    least as usize % LEAF
 }
 
 /// Cones of one steepness.
@@ -128,12 +170,9 @@ struct Packet {
     sides: Vec<[[f64; PACKET]; 2]>,
     best: [[f64; PACKET]; 2],
     points: [[usize; PACKET]; 2],
-    /// Whether every box is a point.
-    has_points: bool,
+    /// Whether planes may rule boxes out, as they can for straight cones at points.
+    uses_planes: bool,
 }
-
-const LANE_BITS: [u64; PACKET] = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768];
-const OPEN: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
 
 impl Search<'_> {
     /// The lower and upper envelope at a site.
@@ -146,15 +185,19 @@ impl Search<'_> {
         self.run(1, |_, axis| cell[axis], |_| OPEN)[0]
     }
 
-    /// The same at many sites.
+    /// The same at many sites, up to 2³².
     pub fn all_ends(self, sites: &Sites) -> Vec<[End; 2]> {
-        let mut order = parallel::map_indices(sites.len(), 4096, |row| (self.cones.tree.leaf_of(sites.get(row)), row));
-        order.sort_unstable_by_key(|(leaf, _)| *leaf);
-        let (order, mut ends) =
-            (Vec::from_iter(order.into_iter().map(|(_, row)| row)), vec![[End::default(); 2]; sites.len()]);
-        let found = parallel::map(order.chunks(32 * PACKET), |rows| {
-            Vec::from_iter(rows.chunks(PACKET).flat_map(|rows| self.beyond(sites, rows, |_| OPEN)))
+        let mut order = parallel::map_indices(sites.len(), 4096, |row| {
+            (self.cones.tree.leaf_of(sites.get(row)) as u64) << 32 | row as u64
         });
+        order.sort_unstable();
+        let order = Vec::from_iter(order.into_iter().map(|key| key as u32 as usize));
+        let found = parallel::map(order.chunks(32 * PACKET), |rows| {
+            let mut found = Vec::with_capacity(rows.len());
+            rows.chunks(PACKET).for_each(|rows| found.extend(self.beyond(sites, rows, |_| OPEN)));
+            found
+        });
+        let mut ends = vec![[End::default(); 2]; sites.len()];
         order.into_iter().zip(found.into_iter().flatten()).for_each(|(row, found)| ends[row] = found);
         ends
     }
@@ -178,26 +221,18 @@ impl Search<'_> {
         side: impl Fn(usize, usize) -> [f64; 2],
         limits: impl Fn(usize) -> [f64; 2],
     ) -> [[End; 2]; PACKET] {
-        let (tree, dimension) = (&self.cones.tree, self.cones.tree.sites().dimension());
+        let tree = &self.cones.tree;
         // An idle lane has found the best that there can be.
-        let mut packet = Packet {
-            sides: vec![[[0.0; PACKET]; 2]; dimension],
-            best: [[f64::NEG_INFINITY; PACKET]; 2],
-            points: [[0; PACKET]; 2],
-            has_points: true,
-        };
-        let (mut homes, mut site) = ([None; PACKET], vec![0.0; dimension]);
-        for (lane, home) in homes.iter_mut().enumerate().take(count) {
-            for (axis, (sides, x)) in packet.sides.iter_mut().zip(&mut site).enumerate() {
-                [sides[0][lane], sides[1][lane]] = side(lane, axis);
-                *x = sides[0][lane];
-                packet.has_points &= sides[0][lane] == sides[1][lane];
+        let (sides, best) = (vec![[[0.0; PACKET]; 2]; tree.sites().dimension()], [[f64::NEG_INFINITY; PACKET]; 2]);
+        let mut packet = Packet { sides, best, points: [[0; PACKET]; 2], uses_planes: self.exponent == 1.0 };
+        for lane in 0..count {
+            for (axis, [lows, highs]) in packet.sides.iter_mut().enumerate() {
+                [lows[lane], highs[lane]] = side(lane, axis);
+                packet.uses_planes &= lows[lane] == highs[lane];
             }
-            let limits = limits(lane);
-            (packet.best[0][lane], packet.best[1][lane]) = (-limits[0], limits[1]);
-            *home = (limits == OPEN).then(|| tree.leaf_of(&site));
+            (packet.best[0][lane], packet.best[1][lane]) = (-limits(lane)[0], limits(lane)[1]);
         }
-        vectorised!(self.walk(&mut packet, &homes[..count]));
+        vectorised!(self.walk(&mut packet));
         let end = |side: usize, lane: usize, sign: f64| End {
             value: sign * packet.best[side][lane],
             site: tree.order()[packet.points[side][lane]],
@@ -205,36 +240,13 @@ impl Search<'_> {
         std::array::from_fn(|lane| [end(0, lane, -1.0), end(1, lane, 1.0)])
     }
 
-    /// Each lane that has no limits first searches the leaf that it lies in, which leaves most boxes out of reach.
     #[inline(always)]
-    fn walk(self, packet: &mut Packet, homes: &[Option<usize>]) {
-        let Cones { tree, nodes, .. } = self.cones;
-        for (lane, home) in homes.iter().enumerate() {
-            if let Some(home) = home {
-                self.search_leaf(packet, lane, *home);
-            }
-        }
-        let (mut waiting, mut count, reach) = ([0; 64], 1, self.constant.recip().min(1e300));
+    fn walk(self, packet: &mut Packet) {
+        let (mut waiting, mut count) = ([0; 64], 1);
         while count > 0 {
             count -= 1;
-            let (index, mut rises) = (waiting[count], [0.0; PACKET]);
-            for ([start, end], [lows, highs]) in tree.sides(index).iter().zip(&packet.sides) {
-                for lane in 0..PACKET {
-                    let offset = outside(start - highs[lane], lows[lane] - end);
-                    rises[lane] = offset.mul_add(offset, rises[lane]);
-                }
-            }
-            let ((least, _), node) = (nodes[index], &tree.nodes()[index]);
-            // With straight cones, comparing squares spares a root on the way to the next branch.
-            let (is_straight, mut rooms) = (self.exponent == 1.0, [0.0; PACKET]);
-            if !is_straight {
-                self.raise(&mut rises);
-            }
-            for lane in 0..PACKET {
-                let room = outside(packet.best[0][lane] - least[0], packet.best[1][lane] - least[1]);
-                rooms[lane] = if is_straight { (room * reach).powi(2) } else { room };
-            }
-            let mut hopeful = lanes_below(&rises, &rooms);
+            let index = waiting[count];
+            let (mut hopeful, node) = (self.hopeful(packet, index), &self.cones.tree.nodes()[index]);
             if hopeful != 0 && node.second > 0 {
                 let is_below = packet.sides[node.axis][0][hopeful.trailing_zeros() as usize % PACKET] < node.cut;
                 (waiting[count], waiting[count + 1]) =
@@ -242,47 +254,57 @@ impl Search<'_> {
                 count += 2;
                 continue;
             }
-            if hopeful != 0 && is_straight {
-                self.raise(&mut rises);
-                hopeful &= self.beats_plane(packet, index, &rises);
-            }
             while hopeful != 0 {
-                let lane = hopeful.trailing_zeros() as usize % PACKET;
+                self.search_leaf(packet, hopeful.trailing_zeros() as usize % PACKET, index);
                 hopeful &= hopeful - 1;
-                if homes[lane] != Some(index) {
-                    self.search_leaf(packet, lane, index);
-                }
             }
         }
     }
 
-    /// A bit for each lane that a leaf may still improve. Under a plane with slope g, a cone from the leaf is no lower
-    /// at x than the plane is, plus (K − |g|) times the distance.
+    /// A bit for each lane that a node may still improve.
     #[inline(always)]
-    fn beats_plane(self, packet: &Packet, leaf: usize, rises: &[f64; PACKET]) -> u64 {
-        let (Cones { leaves, nodes, planes, .. }, dimension) = (self.cones, packet.sides.len());
-        let (slopes, rest) = planes[nodes[leaf].1 / (2 + dimension) * (3 + dimension)..].split_at(dimension);
-        let share = 1.0 - rest[0] / self.constant;
-        if !(share > 0.0 && packet.has_points) {
-            return u64::MAX;
-        }
-        let (mut tilts, mut rooms, stretch) = ([0.0; PACKET], [0.0; PACKET], share.recip());
-        for ((slope, row), [sites, _]) in slopes.iter().zip(&leaves[nodes[leaf].1 + 2..]).zip(&packet.sides) {
+    fn hopeful(self, packet: &Packet, node: usize) -> u64 {
+        let (Cones { tree, nodes, slopes, .. }, mut squares, mut tilts) = (self.cones, [0.0; PACKET], [0.0; PACKET]);
+        for (([start, end], slope), [lows, highs]) in
+            tree.sides(node).iter().zip(&slopes[node * packet.sides.len()..]).zip(&packet.sides)
+        {
             for lane in 0..PACKET {
-                tilts[lane] += slope * (sites[lane] - row[0]);
+                let (before, beyond) = (start - highs[lane], lows[lane] - end);
+                squares[lane] = outside(before, beyond).mul_add(outside(before, beyond), squares[lane]);
+                tilts[lane] = before.mul_add(-slope, tilts[lane]);
             }
         }
-        for lane in 0..PACKET {
-            let (lower, upper) = (rest[1] - tilts[lane], rest[2] + tilts[lane]);
-            rooms[lane] = outside(packet.best[0][lane] - lower, packet.best[1][lane] - upper) * stretch;
+        let (Under { least, planes, steepness, .. }, [lower, upper], mut rooms) =
+            (nodes[node], &packet.best, [0.0; PACKET]);
+        if self.exponent == 1.0 {
+            // Comparing squared distances spares a root on the way to the next branch.
+            let is_gentle = packet.uses_planes && steepness < self.constant;
+            let (planes, spare) =
+                if is_gentle { (planes, self.constant - steepness) } else { ([f64::NEG_INFINITY; 2], 1.0) };
+            let (reach, slant) = (lesser(self.constant.recip(), 1e300), spare.recip());
+            for lane in 0..PACKET {
+                let below = lesser((lower[lane] - planes[0] + tilts[lane]) * slant, (lower[lane] - least[0]) * reach);
+                let above = lesser((upper[lane] - planes[1] - tilts[lane]) * slant, (upper[lane] - least[1]) * reach);
+                rooms[lane] = outside(below, above).powi(2);
+            }
+        } else {
+            self.raise(&mut squares);
+            for lane in 0..PACKET {
+                rooms[lane] = outside(lower[lane] - least[0], upper[lane] - least[1]);
+            }
         }
-        lanes_below(rises, &rooms)
+        const BITS: [u64; PACKET] = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768];
+        let mut bits = 0;
+        for lane in 0..PACKET {
+            bits |= u64::from(squares[lane] < rooms[lane]).wrapping_neg() & BITS[lane];
+        }
+        bits
     }
 
     #[inline(always)]
     fn search_leaf(self, packet: &mut Packet, lane: usize, leaf: usize) {
         let Cones { tree, leaves, nodes, .. } = self.cones;
-        let (rows, mut rises) = (&leaves[nodes[leaf].1..], [0.0; LEAF]);
+        let (rows, points, mut rises) = (&leaves[nodes[leaf].rows..], &tree.nodes()[leaf].points, [0.0; LEAF]);
         for (row, [lows, highs]) in rows[2..].iter().zip(&packet.sides) {
             for point in 0..LEAF {
                 let offset = outside(row[point] - highs[lane], lows[lane] - row[point]);
@@ -290,25 +312,12 @@ impl Search<'_> {
             }
         }
         self.raise(&mut rises);
-        for (side, heights) in rows[..2].iter().enumerate() {
-            let mut is_better = false;
-            for point in 0..LEAF {
-                is_better |= heights[point] + rises[point] < packet.best[side][lane];
-            }
-            if !is_better {
-                continue;
-            }
-            // As whole numbers in the same order, with the point in the last five bits, one minimum finds both.
-            let mut least = i64::MAX;
-            for point in 0..LEAF {
-                let bits = (heights[point] + rises[point]).to_bits() as i64;
-                least = least.min((bits ^ ((bits >> 63) & i64::MAX)) & !(LEAF as i64 - 1) | point as i64);
-            }
-            let point = least as usize % LEAF;
-            let (value, best) = (heights[point] + rises[point], packet.best[side][lane]);
-            let found = (value, tree.nodes()[leaf].points.start + point.min(tree.nodes()[leaf].points.len() - 1));
-            (packet.best[side][lane], packet.points[side][lane]) =
-                std::hint::select_unpredictable(value < best, found, (best, packet.points[side][lane]));
+        let [lower, upper] = &mut packet.best;
+        let (low, high) = (lowest(&rows[0], &rises), lowest(&rows[1], &rises));
+        for (side, best, point) in [(0, &mut lower[lane], low), (1, &mut upper[lane], high)] {
+            let (found, place) = (rows[side][point] + rises[point], &mut packet.points[side][lane]);
+            *place = std::hint::select_unpredictable(found < *best, (points.start + point).min(points.end - 1), *place);
+            *best = lesser(found, *best);
         }
     }
 

@@ -52,10 +52,14 @@ impl Envelope {
         Self { sites, floors, ceilings, constant, exponent, side: Side::Middle, cap: None, cones: OnceLock::new() }
     }
 
+    /// The tree is built outside the lock: that uses the thread pool, whose threads may be waiting for this very tree.
     pub fn cones(&self) -> Search<'_> {
-        let cones =
-            self.cones.get_or_init(|| Arc::new(Cones::new(Cones::tree(&self.sites), &self.floors, &self.ceilings)));
-        cones.search(self.constant, self.exponent)
+        let built = self
+            .cones
+            .get()
+            .cloned()
+            .unwrap_or_else(|| Cones::new(Cones::tree(&self.sites), &self.floors, &self.ceilings).into());
+        self.cones.get_or_init(|| built).search(self.constant, self.exponent)
     }
 
     pub fn values(&self, sites: &Sites) -> Vec<f64> {
