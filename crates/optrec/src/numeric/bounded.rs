@@ -122,6 +122,9 @@ impl<T> Bounded<T> {
 
     /// A vector's coordinates in the basis, and what is left of it. Twice is enough for orthogonality.
     fn project(&self, vector: &[f64]) -> (Vec<f64>, Vec<f64>) {
+        if self.basis.len() == vector.len() {
+            return (self.basis.iter().map(|axis| dot(axis, vector)).collect(), vec![0.0; vector.len()]);
+        }
         let (mut coordinates, mut rest) = (vec![0.0; self.basis.len()], vector.to_vec());
         for _ in 0..2 {
             for (coordinate, axis) in coordinates.iter_mut().zip(&self.basis) {

@@ -7,13 +7,13 @@ use rand::rngs::ChaCha8Rng;
 use super::train::{State, Trainer};
 use crate::numeric::gram::{self, gram};
 use crate::numeric::random;
-use crate::numeric::simd::{add_scaled, dot};
+use crate::numeric::simd::{add_scaled, dot, largest};
 use crate::{Error, Generator, Monitor, Result, Terms};
 
 /// Terms that are drawn for each widening, and the blocks of rows that they are compared on.
 const CANDIDATES: usize = 48;
 const COMPARED: usize = 12;
-/// Widenings in a row that may fail to predict better.
+/// Growth ends once this many more terms, in at least two widenings, have failed to predict better.
 const PATIENCE: usize = 4;
 /// Measured: a term that was searched for fits more of the noise than its leverage shows. Each parameter that matters
 /// is charged this many rows' squared errors more.
@@ -26,6 +26,37 @@ pub enum Width {
     Exactly(usize),
     /// The one up to this that predicts rows left out best.
     UpTo(usize),
+}
+
+/// A direction for a ridge. In many inputs a random one says little, so as often it is that of a term in use, or one
+/// along which the errors curve: a few steps of the power method on Σ error·x·xᵀ (Li, 1992).
+fn direction(trainer: &Trainer, state: &State, rng: &mut ChaCha8Rng) -> Vec<f64> {
+    let dimension = trainer.dimension();
+    let mut direction = Vec::from_iter((0..dimension).map(|_| rng.random_range(-1.0..1.0)));
+    let steps = match rng.random_range(0..3) {
+        0 if dimension > 2 && state.width() > 0 => {
+            direction
+                .copy_from_slice(&state.inner[rng.random_range(0..state.width()) * (dimension + 1)..][..dimension]);
+            0
+        }
+        1 if dimension > 2 => 4,
+        _ => 0,
+    };
+    for _ in 0..steps {
+        let mut next = vec![0.0; dimension];
+        for (block, errors) in trainer.blocks.iter().zip(&state.errors).take(2 * COMPARED) {
+            let mut along = vec![0.0; errors.len()];
+            block.sites.columns().zip(&direction).for_each(|(column, &entry)| add_scaled(&mut along, entry, column));
+            along
+                .iter_mut()
+                .zip(errors.iter().zip(&block.factors))
+                .for_each(|(x, (error, factor))| *x *= error * factor);
+            next.iter_mut().zip(block.sites.columns()).for_each(|(sum, column)| *sum += dot(&along, column));
+        }
+        let size = largest(&next).max(1e-300);
+        direction = next.iter().map(|entry| entry / size).collect();
+    }
+    direction
 }
 
 /// A term of random size and direction about a row, which is likelier to be one with a large error.
@@ -49,7 +80,7 @@ fn draw(trainer: &Trainer, state: &State, rng: &mut ChaCha8Rng) -> Vec<f64> {
     let mut inner = vec![0.0; terms.size(dimension)];
     let shifts = inner.len() - terms.arms(dimension);
     if terms.generator().is_none() {
-        inner[..shifts].iter_mut().for_each(|entry| *entry = rng.random_range(-1.0..1.0));
+        inner[..shifts].copy_from_slice(&direction(trainer, state, rng));
         let length = dot(&inner, &inner).sqrt().max(1e-9);
         inner.iter_mut().for_each(|entry| *entry *= rate / length);
     } else {
@@ -100,7 +131,8 @@ fn widen(trainer: &Trainer, state: &State, more: usize, rng: &mut ChaCha8Rng) ->
 pub fn grow(trainer: &Trainer, start: Vec<f64>, width: Width, seed: u64, monitor: Monitor) -> Result<State> {
     let (mut rng, rows) = (random::stream(seed, "terms"), trainer.rows() as f64);
     let state = trainer.project(start, 0.0).ok_or(NOT_FINITE)?;
-    let mut state = trainer.train(state, 20, 0.5);
+    let least = 0.3 + 0.01 * state.inner.len() as f64;
+    let mut state = trainer.train(state, 20, least);
     let (Width::Exactly(most) | Width::UpTo(most)) = width;
     let score = |state: &State| match width {
         Width::Exactly(_) => -(state.width() as f64),
@@ -110,13 +142,17 @@ pub fn grow(trainer: &Trainer, start: Vec<f64>, width: Width, seed: u64, monitor
         }
     };
     let (mut best, mut failures) = ((score(&state), state.clone()), 0);
-    while state.width() < most && failures < PATIENCE && state.square > 1e-22 * rows {
+    while state.width() < most
+        && (failures < 2 || state.width() < best.1.width() + PATIENCE)
+        && state.square > 1e-22 * rows
+    {
         monitor.report("training the network", state.width(), None)?;
         let more = (state.width() / 5).clamp(1, most - state.width());
         // The first terms decide the most and cost the least, so they get several starts.
         let starts = if state.width() < 4 && rows < 20_000.0 { 3 } else { 1 };
         let tries = (0..starts).filter_map(|_| widen(trainer, &state, more, &mut rng));
-        let trained = tries.map(|wider| trainer.train(wider, 25, 0.3)).min_by(|a, b| a.square.total_cmp(&b.square));
+        let least = 0.3 + 0.01 * state.inner.len() as f64;
+        let trained = tries.map(|wider| trainer.train(wider, 25, least)).min_by(|a, b| a.square.total_cmp(&b.square));
         state = trained.ok_or(NOT_FINITE)?;
         let score = score(&state);
         if score < best.0 {
@@ -125,6 +161,6 @@ pub fn grow(trainer: &Trainer, start: Vec<f64>, width: Width, seed: u64, monitor
             failures += 1;
         }
     }
-    let steps = if let Width::Exactly(_) = width { 200 } else { 25 };
-    Ok(trainer.train(best.1, steps, 0.02))
+    let (steps, least) = (if let Width::Exactly(_) = width { 200 } else { 25 }, 0.002 * best.1.inner.len() as f64);
+    Ok(trainer.train(best.1, steps, least))
 }

@@ -75,14 +75,19 @@ impl<'a> Estimator<'a> {
         let weights = Vec::from_iter(data.weights().iter().map(|weight| weight.min(HEAVIEST)));
         let (order, mean) =
             (random::shuffled(data.len(), self.seed, "rows"), weights.iter().sum::<f64>() / data.len() as f64);
-        let blocks =
-            self.blocks(&data.sites, &order, |i| ((data.values[i] - self.centre) / self.unit, weights[i] / mean));
-        let start = start.map_or_else(Vec::new, |start| start.inner.to_vec());
-        let state = grow(&self.trainer(&blocks), start, width, self.seed, self.monitor)?;
-        let state = match self.keys.bound {
-            Some(bound) => self.hold(state, &blocks, data.sites.select(order.into_iter().take(PROBES)), bound)?,
-            None => state,
+        let within = |bound: f64| {
+            self.blocks(&data.sites, &order, |i| {
+                ((data.values[i].clamp(-bound, bound) - self.centre) / self.unit, weights[i] / mean)
+            })
         };
+        // Terms are grown on targets that are cut off at the bound, so that none is spent on what lies beyond it.
+        let (start, bound) =
+            (start.map_or_else(Vec::new, |start| start.inner.to_vec()), self.keys.bound.unwrap_or(f64::INFINITY));
+        let mut state = grow(&self.trainer(&within(bound)), start, width, self.seed, self.monitor)?;
+        if bound < f64::INFINITY {
+            let rows = data.sites.select(order.iter().copied().take(PROBES));
+            state = self.hold(state, &within(f64::INFINITY), rows, bound, data.largest[0] > bound)?;
+        }
         Ok(NetworkSum { cap: self.keys.bound, ..self.network(&state) })
     }
 
@@ -101,7 +106,7 @@ impl<'a> Estimator<'a> {
     /// Retrains with the values at some rows and throughout the domain held to the bound, by alternating directions:
     /// each probe is one more row, whose target is the nearest allowed value less the excess so far. The cap on the
     /// finished network takes off what is left between the probes.
-    fn hold(&self, mut state: State, data: &[Block], rows: Sites, bound: f64) -> Result<State> {
+    fn hold(&self, mut state: State, data: &[Block], rows: Sites, bound: f64, was_cut: bool) -> Result<State> {
         let spread = random::sites(self.domain, PROBES, self.seed, "probes");
         let probes = Sites::from_flat(rows.dimension(), [rows.coordinates(), spread.coordinates()].concat());
         let (order, mut excess) = (Vec::from_iter(0..probes.len()), vec![0.0; probes.len()]);
@@ -109,7 +114,7 @@ impl<'a> Estimator<'a> {
         for round in 0..ROUNDS {
             self.monitor.report("holding the network to its bound", round, Some(ROUNDS))?;
             let mut targets = self.network(&state).values(&probes);
-            if round == 0 && targets.iter().all(|value| value.abs() <= bound) {
+            if round == 0 && !was_cut && targets.iter().all(|value| value.abs() <= bound) {
                 break;
             }
             for (target, excess) in targets.iter_mut().zip(&mut excess) {
@@ -119,7 +124,7 @@ impl<'a> Estimator<'a> {
             }
             let blocks = [self.blocks(&probes, &order, |i| (targets[i], weight)), data.to_vec()].concat();
             let trainer = self.trainer(&blocks);
-            state = trainer.train(trainer.project(state.inner, state.square).ok_or(NOT_FINITE)?, 2, 0.02);
+            state = trainer.train(trainer.project(state.inner, state.square).ok_or(NOT_FINITE)?, 3, 0.002);
         }
         Ok(state)
     }

@@ -1,5 +1,6 @@
 //! Sums of hinges over many sites, and the search for the hinge that some weights on them favour most.
 
+use optrec_dense::Matrix;
 use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
 
@@ -18,6 +19,14 @@ const STEPS: usize = 14;
 /// One number for each site of a block.
 pub type Lane = [f64; ROWS];
 
+/// A lane on cache lines of its own. Measured: loads that straddle two lines take twice as long.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub struct Aligned(pub Lane);
+
+/// The input that a bias multiplies.
+pub const ONES: Aligned = Aligned([1.0; ROWS]);
+
 /// Cuts numbers into blocks, and fills the last with zeros.
 pub fn lanes(values: &[f64]) -> Vec<Lane> {
     values.chunks(ROWS).map(|part| std::array::from_fn(|i| part.get(i).copied().unwrap_or(0.0))).collect()
@@ -28,14 +37,16 @@ pub fn lanes(values: &[f64]) -> Vec<Lane> {
 pub struct Cloud {
     pub dimension: usize,
     pub count: usize,
-    columns: Vec<Lane>,
+    /// The length of the longest site.
+    reach: f64,
+    columns: Vec<Aligned>,
 }
 
 /// a·x + b on a block.
 #[inline(always)]
-pub fn argument(block: &[Lane], hinge: &[f64]) -> Lane {
+pub fn argument(block: &[Aligned], hinge: &[f64]) -> Lane {
     let mut sums = [hinge[block.len()]; ROWS];
-    for (column, &a) in block.iter().zip(hinge) {
+    for (Aligned(column), &a) in block.iter().zip(hinge) {
         for i in 0..ROWS {
             sums[i] = column[i].mul_add(a, sums[i]);
         }
@@ -43,14 +54,19 @@ pub fn argument(block: &[Lane], hinge: &[f64]) -> Lane {
     sums
 }
 
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Parts([f64; 8]);
+
 /// Adds Σ weight·(x, 1) over the sites where the argument is positive to `sums`, in eight parts each.
 #[inline(always)]
-fn gather(block: &[Lane], arguments: &Lane, weights: &Lane, sums: &mut [[f64; 8]]) {
+fn gather(block: &[Aligned], arguments: &Lane, weights: &Lane, sums: &mut [Parts]) {
     let mut active = [0.0; ROWS];
     for i in 0..ROWS {
         active[i] = if arguments[i] > 0.0 { weights[i] } else { 0.0 };
     }
-    for (column, sum) in block.iter().chain([&[1.0; ROWS]]).zip(sums) {
+    for (k, Parts(sum)) in sums.iter_mut().enumerate() {
+        let Aligned(column) = block.get(k).unwrap_or(&ONES);
         let mut parts = *sum;
         for (x, weight) in column.as_chunks::<8>().0.iter().zip(active.as_chunks::<8>().0) {
             for i in 0..8 {
@@ -64,14 +80,27 @@ fn gather(block: &[Lane], arguments: &Lane, weights: &Lane, sums: &mut [[f64; 8]
 impl Cloud {
     pub fn new(sites: &Sites) -> Self {
         let (dimension, count) = (sites.dimension(), sites.len());
-        let mut columns = vec![[0.0; ROWS]; count.div_ceil(ROWS) * dimension];
+        let mut columns = vec![Aligned([0.0; ROWS]); count.div_ceil(ROWS) * dimension];
         for (row, site) in sites.iter().enumerate() {
-            site.iter().enumerate().for_each(|(axis, &x)| columns[row / ROWS * dimension + axis][row % ROWS] = x);
+            site.iter().enumerate().for_each(|(axis, &x)| columns[row / ROWS * dimension + axis].0[row % ROWS] = x);
         }
-        Self { dimension, count, columns }
+        let reach = sites.iter().map(|site| dot(site, site)).fold(0.0, f64::max).sqrt();
+        Self { dimension, count, reach, columns }
     }
 
-    pub fn block(&self, block: usize) -> &[Lane] {
+    /// The sites under a symmetric map that lengthens none.
+    pub fn mapped(&self, map: &Matrix) -> Self {
+        let rows = Vec::from_iter(map.columns().map(|column| [column, &[0.0]].concat()));
+        let mut columns = Vec::with_capacity(self.columns.len());
+        vectorised!(for block in self.columns.chunks_exact(self.dimension) {
+            for row in &rows {
+                columns.push(Aligned(argument(block, row)));
+            }
+        });
+        Self { columns, ..*self }
+    }
+
+    pub fn block(&self, block: usize) -> &[Aligned] {
         &self.columns[block * self.dimension..][..self.dimension]
     }
 
@@ -87,26 +116,57 @@ impl Cloud {
     ) -> Vec<f64> {
         let size = self.dimension + 1;
         let parts = parallel::map(parallel::ranges(blocks, SHARE), |blocks| {
-            let (mut sums, mut totals) = (vec![[0.0; 8]; neurons.len()], [0.0; 2]);
-            let mut arguments = vec![[0.0; ROWS]; signs.len()];
+            let (mut sums, mut totals) = (vec![Parts([0.0; 8]); neurons.len()], [0.0; 2]);
+            let mut arguments = vec![Aligned([0.0; ROWS]); signs.len()];
             vectorised!(for number in blocks {
                 let (block, mut values) = (self.block(number), [0.0; ROWS]);
-                for ((neuron, sign), kept) in neurons.chunks_exact(size).zip(signs).zip(&mut arguments) {
+                for ((neuron, sign), Aligned(kept)) in neurons.chunks_exact(size).zip(signs).zip(&mut arguments) {
                     *kept = argument(block, neuron);
                     for i in 0..ROWS {
                         values[i] = sign.mul_add(if kept[i] > 0.0 { kept[i] } else { 0.0 }, values[i]);
                     }
                 }
                 weigh(number, &mut values, &mut totals);
-                for (arguments, sums) in arguments.iter().zip(sums.chunks_exact_mut(size)) {
+                for (Aligned(arguments), sums) in arguments.iter().zip(sums.chunks_exact_mut(size)) {
                     gather(block, arguments, &values, sums);
                 }
             });
-            Vec::from_iter(sums.iter().map(|parts| parts.iter().sum()).chain(totals))
+            Vec::from_iter(sums.iter().map(|parts| parts.0.iter().sum()).chain(totals))
         });
         let mut sums = vec![0.0; neurons.len() + 2];
         parts.iter().for_each(|part| add_scaled(&mut sums, 1.0, part));
         sums
+    }
+
+    /// The place of the site nearest to each of some others, by comparing all: the least |x|² − 2·q·x.
+    pub fn nearest(&self, others: &Sites) -> Vec<usize> {
+        let parts = parallel::map(parallel::ranges(others.len(), SHARE), |range| {
+            let planes =
+                Vec::from_iter(range.map(|k| Vec::from_iter(others.get(k).iter().map(|q| -2.0 * q).chain([0.0]))));
+            let mut best = vec![(f64::INFINITY, 0); planes.len()];
+            vectorised!(for number in 0..self.count.div_ceil(ROWS) {
+                let (block, first) = (self.block(number), number * ROWS);
+                let mut squares = [0.0; ROWS];
+                squares[ROWS.min(self.count - first)..].fill(f64::INFINITY);
+                for Aligned(column) in block {
+                    for i in 0..ROWS {
+                        squares[i] += column[i] * column[i];
+                    }
+                }
+                for (plane, best) in planes.iter().zip(&mut best) {
+                    let (products, mut is_nearer) = (argument(block, plane), false);
+                    for i in 0..ROWS {
+                        is_nearer |= squares[i] + products[i] < best.0;
+                    }
+                    if is_nearer {
+                        let all = (0..ROWS).map(|i| (squares[i] + products[i], first + i));
+                        *best = all.fold(*best, |best, next| if next.0 < best.0 { next } else { best });
+                    }
+                }
+            });
+            Vec::from_iter(best.into_iter().map(|(_, row)| row))
+        });
+        parts.concat()
     }
 
     /// A hinge through a random site, or near one of `known`.
@@ -117,11 +177,21 @@ impl Cloud {
             Some(known) => add_scaled(&mut hinge, 1.0, known),
             None => {
                 let row = rng.random_range(0..self.count);
-                let site = self.block(row / ROWS).iter().map(|column| column[row % ROWS]);
+                let site = self.block(row / ROWS).iter().map(|column| column.0[row % ROWS]);
                 hinge[self.dimension] = -site.zip(&hinge).map(|(x, a)| x * a).sum::<f64>();
             }
         }
-        normalised(hinge)
+        self.admissible(hinge)
+    }
+
+    /// The nearest hinge with a unit direction that is not beyond all sites, where its sums would be mere rounding.
+    fn admissible(&self, mut neuron: Vec<f64>) -> Hinge {
+        if slope(&neuron) < 1e-9 {
+            neuron[0] = 1e-9;
+        }
+        let mut hinge = normalised(neuron);
+        hinge[self.dimension] = hinge[self.dimension].clamp(-self.reach, self.reach);
+        hinge
     }
 
     /// Climbs |Σ weight·hinge| from `count` starts. Returns each signed sum with its hinge: these are local maxima, so
@@ -147,14 +217,14 @@ impl Cloud {
             {
                 let score = dot(trial, pull);
                 if score.abs() > best.abs() {
-                    (*best, *hinge, *uphill, *step) = (score, trial.clone(), pull.to_vec(), f64::min(*step * 1.3, 1.0));
+                    (*best, *hinge, *uphill, *step) = (score, trial.clone(), pull.to_vec(), f64::min(*step * 1.3, 0.8));
                     add_scaled(&mut uphill[..dimension], -score, hinge);
                 } else {
                     *step /= 2.5;
                 }
                 trial.clone_from(hinge);
                 add_scaled(trial, best.signum() * *step / dot(uphill, uphill).sqrt().max(1e-150), uphill);
-                *trial = normalised(std::mem::take(trial));
+                *trial = self.admissible(std::mem::take(trial));
             }
         }
         climbs.into_iter().map(|(score, hinge, ..)| (score, hinge)).collect()
@@ -170,4 +240,22 @@ pub fn normalised(mut neuron: Vec<f64>) -> Hinge {
     let slope = slope(&neuron).max(1e-150);
     neuron.iter_mut().for_each(|entry| *entry /= slope);
     neuron
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::numeric::random;
+    use crate::numeric::tree::Tree;
+
+    #[test]
+    fn the_nearest_sites_are_those_of_a_tree() {
+        let domain = "-1:1,-1:1,-1:1".parse().unwrap();
+        let (sites, others) = (random::sites(&domain, 150, 0, "sites"), random::sites(&domain, 300, 0, "others"));
+        let tree = Tree::new(&sites, &[1.0; 3], 8);
+        assert_eq!(
+            Cloud::new(&sites).nearest(&others),
+            Vec::from_iter(others.iter().map(|site| tree.nearest(site, 1)[0]))
+        );
+    }
 }

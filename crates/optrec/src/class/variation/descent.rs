@@ -10,12 +10,14 @@ use std::collections::VecDeque;
 use optrec_dense::{Cholesky, Matrix};
 use rand::rngs::ChaCha8Rng;
 
-use super::cloud::{Cloud, Lane, ROWS, argument, lanes, normalised, slope};
+use super::cloud::{Aligned, Cloud, Lane, ONES, ROWS, argument, lanes, normalised, slope};
+use super::lasso::lasso;
+use super::stretch::Stretch;
 use super::{Hinge, Neurons, Scale};
 use crate::bounds::evidence::Evidence;
 use crate::class::least_squares::HEAVIEST;
 use crate::class::penalty::Penalty;
-use crate::numeric::bounded::Bounded;
+
 use crate::numeric::gram::{self, gram};
 use crate::numeric::simd::{add_scaled, dot, inline_dot, vectorised};
 use crate::numeric::{parallel, random};
@@ -23,25 +25,41 @@ use crate::numeric::{parallel, random};
 /// Each step down the path lowers the price by this factor.
 pub const STRIDE: f64 = 0.55;
 /// Below this price, the errors are those of rounding in the refit.
-pub const LOWEST_PRICE: f64 = 1e-8;
+pub const LOWEST_PRICE: f64 = 1e-10;
 /// The most neurons, unless a width is stated.
 pub const WIDEST: usize = 400;
+/// Measured: dropping neurons that save less than this many rows' share of the loss halves the work, and costs about a
+/// hundredth of the accuracy.
+const GRAIN: f64 = 0.5;
 /// Starts of each search.
 const STARTS: usize = 24;
 /// Quasi-Newton steps in a move, and those that are remembered.
 const STEPS: usize = 24;
 const MEMORY: usize = 12;
+/// A move ends once two steps each gain less, for each neuron, than this share of what a neuron must save.
+const SLIGHT: f64 = 0.1;
 /// The most parameters whose curvature is factored together.
-const GROUP: usize = 700;
+const GROUP: usize = 200;
+/// Measured: noise calls for neurons at prices under about this times misfit/√rows. So a higher price needs only some of
+/// the rows, though never fewer than these blocks.
+const NOISE_PRICE: f64 = 0.5;
+const FEWEST_BLOCKS: usize = 64;
 
 pub struct Descent {
-    /// The rows in random order, so that the first blocks are a sample, with weights whose mean is 1/rows.
+    /// The rows in random order, so that the first blocks are a sample, with weights whose mean is 1.
     cloud: Cloud,
     targets: Vec<Lane>,
+    all_weights: Vec<f64>,
+    /// Those of the rows in use, over their number.
     weights: Vec<Lane>,
+    rows: usize,
     widest: usize,
+    /// A neuron is dropped if it saves less than this many rows' share of the loss.
+    pub grain: f64,
     rng: ChaCha8Rng,
-    pub neurons: Neurons,
+    /// The stretch that the sites and the neurons are under, with the sites as they were.
+    stretched: Option<(Stretch, Cloud)>,
+    neurons: Neurons,
     pub price: f64,
     /// Each row's weight times its error, and the root of the weighted sum of the squared errors.
     pulls: Vec<Lane>,
@@ -55,28 +73,71 @@ impl Descent {
         let mut descent = Self {
             cloud: Cloud::new(&scale.sites(&data.sites.select(order.iter().copied()))),
             targets: lanes(&Vec::from_iter(order.iter().map(|&row| scale.value(data.values[row])))),
-            weights: lanes(&Vec::from_iter(order.iter().map(|&row| weights[row].min(HEAVIEST) / data.len() as f64))),
+            all_weights: order.iter().map(|&row| weights[row].min(HEAVIEST)).collect(),
+            weights: Vec::new(),
+            rows: 0,
+            grain: GRAIN,
             widest,
             rng: random::stream(seed, "neurons"),
+            stretched: None,
             neurons: Neurons::default(),
             price: 1.0,
             pulls: Vec::new(),
             misfit: 0.0,
         };
-        descent.refit();
+        descent.use_blocks(FEWEST_BLOCKS);
         descent.price = descent.search().first().map_or(0.0, |best| best.0.abs()).max(LOWEST_PRICE);
         descent
     }
 
     /// Continues from a fit to other rows.
-    pub fn resume(&mut self, neurons: Neurons, price: f64) {
-        (self.neurons, self.price) = (neurons, price);
-        self.refit();
+    pub fn resume(&mut self, neurons: Neurons, price: f64, is_stretched: bool) {
+        (self.neurons, self.price, self.rows) = (neurons, price, 0);
+        if is_stretched {
+            self.stretch();
+        }
+        self.use_all();
     }
 
-    /// The root mean square of the errors, in the table's units.
-    pub fn misfit(&self, scale: &Scale) -> f64 {
-        self.misfit * scale.unit
+    /// The fit, for sites that are not stretched.
+    pub fn neurons(&self) -> Neurons {
+        self.stretched.as_ref().map_or_else(|| self.neurons.clone(), |(stretch, _)| stretch.undo(&self.neurons))
+    }
+
+    pub fn width(&self) -> usize {
+        self.neurons.outer.len()
+    }
+
+    /// Takes the norm from now on under the stretch that the present fit suggests.
+    pub fn stretch(&mut self) {
+        let neurons = self.neurons();
+        let Some(stretch) = Stretch::new(&neurons) else { return };
+        let plain = self.stretched.take().map_or_else(|| self.cloud.clone(), |(_, plain)| plain);
+        (self.cloud, self.neurons) = (plain.mapped(&stretch.forward), stretch.apply(&neurons));
+        self.stretched = Some((stretch, plain));
+    }
+
+    pub fn use_all(&mut self) {
+        self.use_blocks(self.targets.len());
+    }
+
+    /// Uses at least this many blocks of rows from now on.
+    fn use_blocks(&mut self, blocks: usize) {
+        let rows = self.cloud.count.min(blocks.saturating_mul(ROWS));
+        if rows > self.rows {
+            self.rows = rows;
+            self.weights = lanes(&Vec::from_iter(self.all_weights[..rows].iter().map(|weight| weight / rows as f64)));
+            self.refit(0.0);
+        }
+    }
+
+    pub fn uses_all(&self) -> bool {
+        self.rows == self.cloud.count
+    }
+
+    /// ½·misfit² + price·norm, on the rows in use.
+    pub fn objective(&self) -> f64 {
+        self.misfit.powi(2) / 2.0 + self.price * self.neurons.norm()
     }
 
     /// The price at which the present fit would be the best for a loss.
@@ -84,22 +145,24 @@ impl Descent {
         scale.price(penalty, self.misfit, self.neurons.norm())
     }
 
-    pub fn is_full(&self) -> bool {
-        self.neurons.outer.len() >= self.widest
+    /// Whether a lower price can add little: pruning keeps a full network a few neurons short.
+    pub fn is_crowded(&self) -> bool {
+        10 * self.width() >= 9 * self.widest.min(self.cloud.count)
     }
 
     /// Takes up to `rounds` rounds at a price, or fewer once one gains less than the share `least` of the loss.
     pub fn solve(&mut self, price: f64, rounds: usize, least: f64) {
         self.price = price;
-        let loss = |descent: &Self| descent.misfit.powi(2) / 2.0 + price * descent.neurons.norm();
+        let needed = (NOISE_PRICE * self.misfit / price).powi(2) as usize;
+        self.use_blocks(needed.max(20 * self.neurons.outer.len() * self.cloud.dimension) / ROWS);
         for _ in 0..rounds {
-            let before = loss(self);
+            let before = self.objective();
             self.add();
-            self.refit();
+            self.refit(0.0);
             self.slide();
             self.merge();
-            self.refit();
-            if loss(self) > before * (1.0 - least) {
+            self.refit(self.grain * before / self.rows as f64);
+            if self.objective() > before * (1.0 - least) {
                 break;
             }
         }
@@ -124,8 +187,9 @@ impl Descent {
         }
     }
 
-    /// The best outer weights and constant for these hinges. Neurons that get none are dropped.
-    fn refit(&mut self) {
+    /// The best outer weights and constant for these hinges. Neurons that get none are dropped, as are those that
+    /// save less than `least` of the loss.
+    fn refit(&mut self, least: f64) {
         let (hinges, count) = (std::mem::take(&mut self.neurons.hinges), self.neurons.outer.len());
         let products = gram(count + 2, self.weights.len().div_ceil(4), |part| {
             let mut design = Matrix::zeros(4 * ROWS, count + 2);
@@ -145,18 +209,8 @@ impl Descent {
             });
             design
         });
-        let mut weights = [&[self.neurons.constant], &self.neurons.outer[..]].concat();
-        if let Some(short) = gram::compressed(&products) {
-            let mut solver = Bounded::new(short.column(count + 1).to_vec(), self.price);
-            solver.offer(0, short.column(0).to_vec(), 0.0, [f64::NEG_INFINITY, f64::INFINITY]);
-            for j in 1..=count {
-                solver.offer(j, short.column(j).to_vec(), 1.0, [0.0, f64::INFINITY]);
-                solver.offer(j, short.column(j).to_vec(), -1.0, [f64::NEG_INFINITY, 0.0]);
-            }
-            solver.solve(1e-7);
-            weights.fill(0.0);
-            solver.variables().for_each(|variable| weights[variable.tag] += variable.value);
-        }
+        let weights = lasso(&products, self.price, least)
+            .unwrap_or_else(|| [&[self.neurons.constant], &self.neurons.outer[..]].concat());
         let (hinges, outer) =
             hinges.into_iter().zip(weights[1..].iter().copied()).filter(|neuron| neuron.1 != 0.0).unzip();
         self.neurons = Neurons { hinges, outer, constant: weights[0] };
@@ -223,14 +277,15 @@ impl Descent {
         (square / 2.0 + self.price * dot(&slopes, &slopes), gradient)
     }
 
-    /// Factors of the Gauss–Newton matrix, each for a group of neurons and the last with the constant.
+    /// Factors of the Gauss–Newton matrix, each for a group of neurons and the last with the constant. The penalty's
+    /// curvature is doubled, as damping.
     fn curvature(&self, point: &[f64], signs: &[f64]) -> Option<Vec<(usize, Cholesky)>> {
         let size = self.cloud.dimension + 1;
         let each = signs.len().div_ceil((signs.len() * size).div_ceil(GROUP));
         let factor = |group: std::ops::Range<usize>| {
             let count = group.len() * size + usize::from(group.end == signs.len());
             let blocks = self.weights.len().min((4 * count).max(512).div_ceil(4 * ROWS) * 4);
-            let share = self.cloud.count as f64 / self.cloud.count.min(blocks * ROWS) as f64;
+            let share = self.rows as f64 / self.rows.min(blocks * ROWS) as f64;
             let products = gram(count, blocks.div_ceil(4), |part| {
                 let mut jacobian = Matrix::zeros(4 * ROWS, count);
                 vectorised!(for block in 4 * part..blocks.min(4 * part + 4) {
@@ -240,7 +295,7 @@ impl Descent {
                     for j in group.clone() {
                         let neuron = &point[j * size..][..size];
                         let (arguments, slope) = (argument(sites, neuron), slope(neuron).max(1e-100));
-                        for (k, x) in sites.iter().chain([&[1.0; ROWS]]).enumerate() {
+                        for (k, Aligned(x)) in sites.iter().chain([&ONES]).enumerate() {
                             let (turn, sign) = (if k < size - 1 { neuron[k] / slope } else { 0.0 }, signs[j]);
                             let column = &mut jacobian.column_mut((j - group.start) * size + k)[first..][..ROWS];
                             for i in 0..ROWS {
@@ -252,7 +307,7 @@ impl Descent {
                 });
                 jacobian
             });
-            Some((count, gram::factor(&products, count, |_| 2.0 * self.price)?))
+            Some((count, gram::factor(&products, count, |_| 4.0 * self.price)?))
         };
         parallel::map(parallel::ranges(signs.len(), each), factor).into_iter().collect()
     }
@@ -273,6 +328,7 @@ impl Descent {
         // Each pair is a step and its change of gradient, with that change divided by the curvature.
         let (mut divided, mut pairs) = (divide(&gradient), VecDeque::<[Vec<f64>; 3]>::new());
         let less = |a: &[f64], b: &[f64]| Vec::from_iter(a.iter().zip(b).map(|(a, b)| a - b));
+        let (mut idle, slight) = (0, SLIGHT * self.grain * signs.len() as f64 * loss / self.rows as f64);
         for _ in 0..STEPS {
             let (mut rest, mut direction, mut shares) = (gradient.clone(), divided.clone(), Vec::new());
             for [step, change, divided] in pairs.iter().rev() {
@@ -295,6 +351,11 @@ impl Descent {
                 (lower < loss - 1e-4 * length * promised.max(0.0)).then_some((moved, lower, slopes))
             });
             let Some((moved, lower, slopes)) = trial else { break };
+            idle = if loss - lower < slight { idle + 1 } else { 0 };
+            if idle == 2 {
+                point = moved;
+                break;
+            }
             let next = divide(&slopes);
             let pair = [less(&moved, &point), less(&slopes, &gradient), less(&next, &divided)];
             if dot(&pair[0], &pair[1]) > 1e-12 * (loss - lower) && dot(&pair[1], &pair[2]) > 0.0 {

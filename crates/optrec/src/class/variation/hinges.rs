@@ -12,7 +12,7 @@ use crate::numeric::random;
 use crate::numeric::rounding::{self, UNIT, above};
 
 /// The crossings of more sites than this would take over 40 MB.
-const MOST_TURNED: usize = 1200;
+pub const MOST_TURNED: usize = 1200;
 /// Starts of a search.
 const STARTS: usize = 32;
 

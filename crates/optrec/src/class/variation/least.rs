@@ -2,8 +2,9 @@
 
 use super::Scale;
 use super::averages::Around;
-use super::hinges::Hinges;
+use super::hinges::{Hinges, MOST_TURNED};
 use super::prover::neighbours;
+use crate::Sites;
 use crate::bounds::evidence::{Evidence, Law};
 use crate::bounds::verify::{self, Miss};
 use crate::class::penalty::Dual;
@@ -14,6 +15,11 @@ use crate::numeric::tree::Tree;
 
 /// Rows that are each compared with an average of their neighbours.
 const COMPARED: usize = 48;
+
+/// Whether the worst hinge can be found exactly on these sites.
+pub fn is_exact(sites: &Sites) -> bool {
+    sites.dimension() == 1 || (sites.dimension() == 2 && sites.len() <= MOST_TURNED)
+}
 
 /// The weights with their sum taken off and the largest made 1, and what they miss in the norm of this scale.
 fn balanced(scale: &Scale, hinges: &Hinges, weights: &[f64]) -> (Vec<f64>, Miss) {

@@ -6,12 +6,14 @@
 //! that their errors call for most, which `hinges` finds exactly on a line and in a plane, and by search elsewhere.
 
 mod averages;
-mod cloud;
+pub mod cloud;
 pub mod descent;
 mod hinges;
+mod lasso;
 pub mod least;
 pub mod program;
 mod prover;
+mod stretch;
 mod witness;
 
 pub use prover::{VariationBall, most_exact};

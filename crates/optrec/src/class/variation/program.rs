@@ -15,14 +15,13 @@ use crate::numeric::bounded::Bounded;
 use crate::numeric::simd::largest;
 use crate::{Monitor, Result, Sites};
 
-/// A hinge is wanted if its sum exceeds those in use by this share.
-const WANTED: f64 = 1e-6;
 /// Rows are met to this share of the size of the data.
 const MET: f64 = 1e-10;
 const PRICES: [f64; 2] = [1e-11, 1e6];
-/// The most rounds of new hinges; and those that a search gets once the rows are met, since it proves nothing.
+/// The most rounds of new hinges.
 const MOST_ROUNDS: usize = 300;
-const SEARCHES: usize = 12;
+/// A search proves nothing, so once the rows are met it gets only about this many rounds over the number of rows.
+const SEARCHED_ROWS: usize = 2000;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Goal {
@@ -57,6 +56,8 @@ pub struct Program {
     probes: Sites,
     pulls: Vec<f64>,
     solver: Bounded<Part>,
+    /// A hinge is wanted if its sum exceeds those in use by this share.
+    pub tolerance: f64,
 }
 
 impl Program {
@@ -108,6 +109,7 @@ impl Program {
             allowed,
             probes,
             pulls: Vec::new(),
+            tolerance: 1e-6,
             solver,
         };
         start.hinges.iter().zip(&start.outer).for_each(|(hinge, weight)| program.offer(hinge.clone(), weight.signum()));
@@ -180,16 +182,17 @@ impl Program {
             monitor.report("adding neurons", round, None)?;
             self.fit_pool();
             searches += usize::from(!hinges.is_exact() && self.can_fit());
-            if searches > SEARCHES {
+            if searches > (SEARCHED_ROWS / rows).clamp(2, 12) {
                 break;
             }
             let in_use = match self.solver.residual().get(rows) {
                 Some(error) => (-error * self.factors[rows] / self.solver.price).max(0.0),
                 None => 1.0,
             };
-            let (weights, floor) = ([self.dual(), self.pulls.clone()].concat(), in_use * (1.0 + WANTED) + 1e-8);
+            let (weights, floor) = ([self.dual(), self.pulls.clone()].concat(), in_use * (1.0 + self.tolerance) + 1e-8);
             let wanted = hinges.worst(&weights, floor, || self.neurons().hinges);
-            if wanted.is_empty() && !self.shift() {
+            let is_too_dear = !self.can_fit() && self.allowed > 0.0 && self.solver.price > 2.0 * PRICES[0];
+            if wanted.is_empty() && !is_too_dear && !self.shift() {
                 return Ok(());
             }
             self.solver.forget(32 + rows.min(500), |part| matches!(part, Part::Neuron(..)));

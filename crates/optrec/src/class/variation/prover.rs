@@ -21,7 +21,7 @@ use crate::space::function::{Function, Within};
 use crate::space::network::NetworkSum;
 use crate::{Monitor, Result, Sites, Terms};
 
-/// The most rows for which bounds are exact. Measured: a query then takes up to a few tenths of a second.
+/// The most rows for which bounds are exact. Measured: a query then takes up to about a second.
 pub fn most_exact(dimension: usize) -> usize {
     match dimension {
         1 => 500,

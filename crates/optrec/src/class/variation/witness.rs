@@ -16,6 +16,8 @@ use crate::{Monitor, Result, Sites};
 /// Witnesses keep this far inside the radius, which is far more than a solve misses it by.
 const MARGIN: f64 = 1e-7;
 const ROUNDS: usize = 3;
+/// A push at many sites is solved to this share, since its direction is itself a guess.
+const ROUGHLY: f64 = 0.01;
 /// Sites at which a distance is measured while they are pushed apart.
 const PROBES: usize = 256;
 
@@ -50,13 +52,15 @@ pub fn witnesses(
         let hinges = start.hinges().with(&sites);
         let pair = parallel::map([-1.0, 1.0], |side| {
             let mut program = start.clone();
+            program.tolerance = if pulls.len() > 1 { ROUGHLY } else { program.tolerance };
             program.aim(&sites, &Vec::from_iter(pulls.iter().map(|pull| side * pull / size)));
             program.solve(&mut hinges.clone(), Monitor::default())?;
             Ok(Some(scale.network(&program.neurons())).filter(is_witness).or_else(|| base.clone()))
         });
         Ok(pair.into_iter().collect::<Result<Option<Vec<_>>>>()?.and_then(|pair| pair.try_into().ok()))
     };
-    let mut best = push_apart(&Sites::from_flat(aim.widest.len(), aim.widest.to_vec()), &[1.0])?;
+    let widest = Sites::from_flat(aim.widest.len(), aim.widest.to_vec());
+    let mut best = push_apart(&widest, &[1.0])?;
     if aim.exponent < f64::INFINITY {
         let (probes, mut furthest) = (probes(aim), -1.0);
         for mut pair in [best.clone(), push_apart(&probes, &[1.0; PROBES])?] {
@@ -75,5 +79,6 @@ pub fn witnesses(
             }
         }
     }
+    best.iter_mut().for_each(|pair| pair.sort_by(|a, b| a.values(&widest)[0].total_cmp(&b.values(&widest)[0])));
     Ok(best.map(|pair| pair.map(Function::Network)))
 }

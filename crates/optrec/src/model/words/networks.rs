@@ -15,6 +15,9 @@ impl Summary {
         };
         let is_stated = matches!(self.stated.space, Some(Space::Network(Network { width: Some(_), .. })));
         let how = match self.stated.loss {
+            _ if self.class == Class::Variation && self.solve.is_none() => {
+                "with small outer weights, along the directions that were found to matter"
+            }
             _ if self.class == Class::Variation => "with outer weights as small as the data allow",
             _ if is_stated => "as stated",
             Some(Loss::LeastSquares(keys)) if keys.smoothness.is_some() => {

@@ -1,0 +1,212 @@
+//! The ways to fit the variation class to some rows: by the least norm, by a stated loss, and by a chosen price.
+
+use super::super::Job;
+use super::super::folds::Fold;
+use crate::bounds::evidence::Evidence;
+use crate::class::penalty::Penalty;
+use crate::class::variation::descent::{Descent, LOWEST_PRICE, STRIDE, WIDEST};
+use crate::class::variation::program::{Goal, Program};
+use crate::class::variation::{Neurons, Scale, least};
+use crate::numeric::{parallel, random};
+use crate::{Result, Space};
+
+/// With one or two inputs, a penalised fit to this many rows is finished by the exact program.
+const MOST_FINISHED: [usize; 2] = [2000, 300];
+/// The most neurons that slide before the program takes over.
+const MOST_SLID: usize = 100;
+/// With this many rows, a tenth of them chooses the price, and those that calibrate take no part.
+const MANY_ROWS: usize = 15_000;
+
+/// A lower price must lower the squared errors on rows left out by this share to count as a gain.
+const GAIN: f64 = 0.005;
+
+pub struct Fit {
+    pub neurons: Neurons,
+    /// The loss that it minimises, if it is not the norm.
+    pub penalty: Option<Penalty>,
+    /// Dual weights, one for each row that it was fitted to.
+    pub weights: Vec<f64>,
+}
+
+/// The price for all rows, and each fold's fit at the price that predicted best.
+pub struct Choice {
+    price: f64,
+    pub parts: Vec<Neurons>,
+}
+
+pub struct Fitter<'a> {
+    pub job: &'a Job<'a>,
+    pub scale: Scale,
+    width: Option<usize>,
+}
+
+impl<'a> Fitter<'a> {
+    pub fn new(job: &'a Job<'a>, scale: Scale) -> Self {
+        let width = if let Some(Space::Network(network)) = &job.settings.space { network.width } else { None };
+        Self { job, scale, width }
+    }
+
+    /// Whether choosing a price also learns which directions matter. With few inputs there is little to gain.
+    pub fn is_stretched(&self) -> bool {
+        self.job.settings.radius.is_none() && self.job.domain.sides().len() > 2
+    }
+
+    pub fn norm(&self, fit: &Fit) -> f64 {
+        fit.neurons.norm() * self.scale.norm_unit()
+    }
+
+    pub fn errors(&self, data: &Evidence, neurons: &Neurons) -> Vec<f64> {
+        data.errors_of(&self.scale.network(neurons).values(&data.sites))
+    }
+
+    pub fn fits(&self, data: &Evidence, fit: &Fit) -> bool {
+        data.is_fitted(&self.errors(data, &fit.neurons))
+    }
+
+    fn descent(&self, data: &Evidence, width: Option<usize>) -> Descent {
+        Descent::new(&self.scale, data, width.unwrap_or(WIDEST), self.job.settings.seed)
+    }
+
+    /// Lowers the price until `is_enough`, or until it can fall no further.
+    fn descend(&self, descent: &mut Descent, is_enough: impl Fn(&Descent) -> bool) -> Result<()> {
+        while descent.price > LOWEST_PRICE && !is_enough(descent) {
+            self.job.monitor.report("adding neurons", descent.width(), None)?;
+            descent.solve(descent.price * STRIDE, 2, 0.01);
+        }
+        Ok(())
+    }
+
+    fn solved(&self, data: &Evidence, goal: Goal, start: &Descent) -> Result<Fit> {
+        let mut program = Program::new(&self.scale, data, goal, &start.neurons()).at_price(start.price);
+        program.solve(&mut program.hinges(), self.job.monitor)?;
+        let penalty = if let Goal::Penalty(penalty) = goal { Some(penalty) } else { None };
+        Ok(Fit { neurons: program.neurons(), penalty, weights: program.dual() })
+    }
+
+    fn as_it_is(&self, data: &Evidence, descent: &Descent, penalty: Option<Penalty>) -> Fit {
+        let neurons = descent.neurons();
+        let weights = self.errors(data, &neurons).into_iter().zip(data.weights()).map(|(error, weight)| error * weight);
+        Fit { weights: weights.collect(), neurons, penalty }
+    }
+
+    /// The network of least norm within bounded noise, of any width. Where hinges are found only by search, it starts
+    /// from a descent, whose neurons have slid into place.
+    pub fn flattest(&self, data: &Evidence) -> Result<Fit> {
+        let mut descent = self.descent(data, Some((data.len() / 2).clamp(8, MOST_SLID)));
+        if !least::is_exact(&data.sites) {
+            let is_within = |descent: &Descent| data.is_fitted(&self.errors(data, &descent.neurons()));
+            self.descend(&mut descent, |descent| descent.is_crowded() || is_within(descent))?;
+            // Exact data may come from a narrow network, which the program would only add specks to.
+            if data.is_exact() && is_within(&descent) {
+                return Ok(self.as_it_is(data, &descent, None));
+            }
+        }
+        self.solved(data, Goal::Least, &descent)
+    }
+
+    /// The same fit if the stated width holds it; or else one of that width, which comes as near as it can.
+    pub fn narrowed(&self, data: &Evidence, flattest: Fit) -> Result<Fit> {
+        if self.width.is_none_or(|width| flattest.neurons.outer.len() <= width) {
+            return Ok(flattest);
+        }
+        let mut descent = self.descent(data, self.width);
+        self.descend(&mut descent, |descent| data.is_fitted(&self.errors(data, &descent.neurons())))?;
+        Ok(self.as_it_is(data, &descent, Some(self.scale.penalty(descent.price))))
+    }
+
+    /// Takes a descent that is near the least loss the rest of the way.
+    fn finish(&self, data: &Evidence, mut descent: Descent, penalty: Penalty, rounds: usize) -> Result<Fit> {
+        if MOST_FINISHED.get(data.sites.dimension() - 1).is_some_and(|&most| data.len() <= most) {
+            let fit = self.solved(data, Goal::Penalty(penalty), &descent)?;
+            if self.width.is_none_or(|width| fit.neurons.outer.len() <= width) {
+                return Ok(fit);
+            }
+        }
+        descent.use_all();
+        for round in 0..rounds {
+            self.job.monitor.report("moving neurons", round, None)?;
+            let (before, was) = (descent.price, descent.objective());
+            let price = descent.price_for(&self.scale, penalty).clamp(before / 2.0, before * 2.0);
+            descent.solve(price.max(LOWEST_PRICE), 1, 0.0);
+            if (descent.objective() / was - 1.0).abs() < 2e-5 {
+                break;
+            }
+        }
+        Ok(self.as_it_is(data, &descent, Some(penalty)))
+    }
+
+    pub fn stated(&self, data: &Evidence, penalty: Penalty) -> Result<Fit> {
+        let mut descent = self.descent(data, self.width);
+        self.descend(&mut descent, |descent| descent.price_for(&self.scale, penalty) >= descent.price * STRIDE)?;
+        descent.grain /= 100.0;
+        self.finish(data, descent, penalty, 20)
+    }
+
+    pub fn chosen(&self, data: &Evidence, Choice { price, parts }: &Choice) -> Result<Fit> {
+        let mut descent = self.descent(data, self.width);
+        descent.resume(parts.first().cloned().unwrap_or_default(), *price, self.is_stretched());
+        self.finish(data, descent, self.scale.penalty(*price), if data.len() < MANY_ROWS { 2 } else { 1 })
+    }
+
+    /// Lowers the price on every fold at once, until many more neurons have failed to predict better. A price that
+    /// changes nothing is no reason to stop: fine detail may wait far below it.
+    pub fn choose(&self, data: &Evidence, folds: &[Fold]) -> Result<Choice> {
+        let split = match folds {
+            [fold] if data.len() >= MANY_ROWS => Some(split(&fold.kept, self.job.settings.seed)),
+            _ => None,
+        };
+        let trials = match &split {
+            Some([kept, held]) => vec![(kept, held)],
+            None => folds.iter().map(|fold| (&fold.kept, &fold.held)).collect(),
+        };
+        let Some(rows) = trials.first().map(|(kept, _)| kept.len()) else {
+            return Ok(Choice { price: 1.0, parts: Vec::new() });
+        };
+        let cost = |held: &Evidence, neurons: &Neurons| -> f64 {
+            let rows = self.errors(held, neurons).into_iter().zip(held.weights());
+            rows.map(|(error, weight)| weight.min(1e4) * (error / data.largest[0].max(1e-150)).powi(2)).sum()
+        };
+        let state = |descents: &[Descent]| {
+            let parts = Vec::from_iter(descents.iter().map(Descent::neurons));
+            (trials.iter().zip(&parts).map(|((_, held), part)| cost(held, part)).sum::<f64>(), parts)
+        };
+        let width = |parts: &[Neurons]| parts.iter().map(|part| part.outer.len()).sum::<usize>() / parts.len();
+        let mut descents = parallel::map(&trials, |(kept, _)| self.descent(kept, self.width));
+        let mut price = descents.iter().fold(LOWEST_PRICE, |most, descent| descent.price.max(most));
+        let (mut best, mut best_price, mut stalls, mut narrow) = (state(&descents), price, 0, 0);
+        // The share by which chance alone makes one fit look worse than its equal.
+        let chance = 10.0 / trials.iter().map(|(_, held)| held.len()).sum::<usize>() as f64;
+        while price > LOWEST_PRICE && stalls < 3 {
+            self.job.monitor.report("choosing the penalty", width(&best.1), None)?;
+            price *= STRIDE;
+            parallel::map(&mut descents, |descent| {
+                if self.is_stretched() {
+                    descent.stretch();
+                }
+                descent.solve(price, 2, if split.is_some() { 0.02 } else { 0.002 });
+            });
+            let (cost, parts) = state(&descents);
+            stalls += usize::from(cost > 0.98 * best.0 && descents.iter().any(Descent::is_crowded));
+            let (wide, is_clear) = (width(&parts), split.is_some() || cost > (1.0 + chance) * best.0);
+            if cost < (1.0 - GAIN) * best.0 || !descents.iter().all(Descent::uses_all) {
+                narrow = wide;
+            }
+            if cost < best.0 {
+                (best, best_price) = ((cost, parts), price);
+            }
+            if wide >= 2 * narrow + 32 || (wide >= narrow + narrow / 4 + 12 && is_clear) {
+                break;
+            }
+        }
+        // More rows average out more of the noise, which is what the price holds back.
+        Ok(Choice { price: best_price * (rows as f64 / data.len() as f64).sqrt(), parts: best.1 })
+    }
+}
+
+/// Nine tenths of the sites, and the rest.
+fn split(data: &Evidence, seed: u64) -> [Evidence; 2] {
+    let (runs, mut is_held) = (Vec::from_iter(data.sites.runs()), vec![false; data.len()]);
+    let held = random::shuffled(runs.len(), seed, "choice").into_iter().take(runs.len() / 10);
+    held.for_each(|site| is_held[runs[site].clone()].fill(true));
+    [false, true].map(|side| data.part(&Vec::from_iter((0..data.len()).filter(|&row| is_held[row] == side))))
+}
