@@ -1,6 +1,55 @@
 //! The variation class and Maiorov's estimators, against closed forms and independent solvers.
 
+use optrec::{Basis, Error, Generator, Model, Monitor, Network, Norm, Samples, Settings, Sites, Space, Terms};
+use optrec_dense::conic::{Affine, Program};
+
 use crate::support::*;
+
+const SPACES: [&str; 8] = [
+    "relu",
+    "sigmoid",
+    "affine:generator=gaussian",
+    "affine:generator=rational",
+    "affine:generator=logistic",
+    "affine:generator=bump",
+    "rbf:generator=gaussian",
+    "rbf:generator=polynomial",
+];
+
+/// A network of five neurons through the unit cube, whose variation norm is at most 1.
+fn teacher(random: &mut Random, dimension: usize) -> impl Fn(&[f64]) -> f64 + use<> {
+    let neurons = [0.2, -0.2, 0.2, 0.2, -0.2].map(|outer| {
+        let direction = Vec::from_iter((0..dimension).map(|_| random.normal()));
+        (outer / direction.iter().map(|x| x * x).sum::<f64>().sqrt(), direction, random.sites(1, dimension))
+    });
+    move |site| {
+        let each = neurons.iter().map(|(outer, direction, through)| {
+            outer * (0..site.len()).map(|k| direction[k] * (site[k] - through.get(0)[k])).sum::<f64>().max(0.0)
+        });
+        3.0 + each.sum::<f64>()
+    }
+}
+
+/// The class as a conic program over every hinge through a site: exact on a line, and in 180 directions in a plane.
+/// Returns the program, the norm, and the value at each site.
+fn by_listed_hinges(sites: &Sites) -> (Program, Affine, Vec<Affine>) {
+    let (mut program, mut norm, turns) = (Program::new(0), Affine::default(), [2, 180][sites.dimension() - 1]);
+    let mut values = vec![program.variable(); sites.len()];
+    for (turn, pivot) in (0..turns).flat_map(|turn| sites.iter().map(move |pivot| (turn, pivot))) {
+        let (sin, cos) = (std::f64::consts::TAU * f64::from(turn) / f64::from(turns)).sin_cos();
+        let weight = program.variable();
+        norm.add(1.0, &program.power_of(&weight, 1.0));
+        for (value, site) in values.iter_mut().zip(sites.iter()) {
+            let argument: f64 = site.iter().zip(pivot).zip([cos, sin]).map(|((x, p), a)| a * (x - p)).sum();
+            value.add(argument.max(0.0), &weight);
+        }
+    }
+    (program, norm, values)
+}
+
+fn errors(fitted: &[Affine], values: &[f64]) -> Vec<Affine> {
+    fitted.iter().zip(values).map(|(fitted, value)| fitted.plus(-1.0, &Affine::constant(*value))).collect()
+}
 
 /// With level ends, the least norm is the total change of slope of the broken line.
 #[test]
@@ -11,4 +60,370 @@ fn the_least_norm_on_a_line_is_the_total_change_of_slope() {
     assert!((exact - 1e-6..=exact).contains(&summary.least_norm.unwrap()));
     assert!((summary.least_norm_upper.unwrap() - exact).abs() < 1e-6);
     assert!(rmse(&model.values(&sites).unwrap(), &values) < 1e-8 && model.coefficients().len() < values.len());
+    let refusal = try_fit(&sites, &values, "class variation noise none radius 10.99");
+    assert!(matches!(refusal, Err(Error::RadiusTooSmall { least, .. }) if least > 10.999));
+}
+
+/// Between two zeros a tent has one kink of twice its slope, which two hinges at its tip make; beyond them, one hinge.
+#[test]
+fn two_level_sites_leave_a_tent() {
+    let model = fit(&line(&[0.0, 2.0]), &[0.0, 0.0], "class variation noise none radius 3 domain 0:2");
+    assert_exact(&model, &[1.0], [-1.5, 1.5], 1e-6);
+    assert_exact(&model, &[2.5], [-1.5, 1.5], 1e-6);
+    assert_exact(&model, &[2.0], [0.0, 0.0], 1e-300);
+    let [low, high] = model.certify(Norm::SUP, &[], Monitor::default()).unwrap().optimal_error;
+    assert!((1.499..=1.5).contains(&low) && (1.5..1.51).contains(&high), "{low} {high}");
+}
+
+#[test]
+fn bounds_with_one_or_two_inputs_are_those_of_a_conic_program() {
+    let mut random = Random::new(1);
+    for (dimension, slack) in [(1, 1e-6), (2, 2e-3)] {
+        for noise in ["none", "max:0.02", "rms:0.02"] {
+            let (truth, all) = (teacher(&mut random, dimension), random.sites(9, dimension));
+            let sites = all.select(0..8);
+            let values = random.on_edge(&at(&sites, &truth), if noise == "none" { 0.0 } else { 0.02 });
+            let [lower, upper] = [1.0, -1.0].map(|side| {
+                let (mut program, norm, fitted) = by_listed_hinges(&all);
+                let errors = errors(&fitted, &values);
+                program.not_negative(&Affine::constant(1.2).plus(-1.0, &norm));
+                match noise {
+                    "none" => errors.iter().for_each(|error| program.zero(error)),
+                    "max:0.02" => errors.iter().for_each(|e| program.length_at_most(&[e], &Affine::constant(0.02))),
+                    _ => program.length_at_most(&Vec::from_iter(&errors), &Affine::constant(0.02 * 8f64.sqrt())),
+                }
+                side * program.minimise(&fitted[8].times(side)).unwrap().floor
+            });
+            let model = fit(&sites, &values, &format!("class variation radius 1.2 noise {noise}"));
+            assert_exact(&model, all.get(8), [lower + 1e-7, upper - 1e-7], slack);
+        }
+    }
+}
+
+#[test]
+fn a_stated_penalty_reaches_the_least_loss_of_a_conic_program() {
+    let mut random = Random::new(2);
+    let sites = random.sites(25, 1);
+    let values = random.scattered(&at(&sites, |site| 4.0 * (5.0 * site[0]).sin()), 0.3);
+    for (mu, alpha, beta) in
+        [(0.003, 1.0, 1.0), (0.002, 2.0, 1.0), (1e-4, 2.0, 2.0), (1e-6, 1.0, 1.0), (50.0, 1.0, 1.0)]
+    {
+        let (mut program, norm, fitted) = by_listed_hinges(&sites);
+        let misfit = program.norm_of(errors(&fitted, &values).chunks(1), 2.0).times(0.2);
+        let loss = program.power_of(&misfit, alpha).plus(mu, &program.power_of(&norm, beta));
+        let least = program.minimise(&loss).unwrap().floor;
+        let flags = format!("class variation loss penalty:mu={mu},alpha={alpha},beta={beta}");
+        let solve = fit(&sites, &values, &flags).summary().solve.unwrap();
+        assert!((solve.objective / least - 1.0).abs() < 1e-4 && solve.gap < 1e-4 * least, "{flags}: {solve:?} {least}");
+    }
+}
+
+/// The larger tables are past those whose bounds are exact.
+#[test]
+fn bounds_hold_a_network_on_the_edge_of_the_class() {
+    let mut random = Random::new(3);
+    for (dimension, count) in [(1, 30), (1, 520), (2, 30), (2, 210), (3, 40), (12, 60)] {
+        for (noise, level) in [("none", 0.0), ("max:0.01", 0.01), ("rms:0.01", 0.01)] {
+            let (truth, sites) = (teacher(&mut random, dimension), random.sites(count, dimension));
+            let values = random.on_edge(&at(&sites, &truth), level);
+            let model = fit(&sites, &values, &format!("class variation radius 1.001 noise {noise}"));
+            let around = random.sites(12, dimension).coordinates().iter().map(|x| 1.4 * x - 0.2).collect::<Vec<_>>();
+            let queries = Sites::new(dimension, around).unwrap();
+            let predicted = model.predict(&queries).unwrap();
+            assert_holds(&predicted, &at(&queries, &truth), &format!("{count} rows of {dimension}, {noise}"));
+            assert_eq!(predicted.basis, Basis::Guaranteed);
+            assert!(model.summary().least_norm.unwrap() <= 1.0 && model.coefficients().len() <= count);
+        }
+    }
+}
+
+/// At the centre of ±eᵢ the best weights are equal, and miss by ½·√(1/d).
+#[test]
+fn the_bound_at_the_centre_of_a_cross_falls_with_the_dimension() {
+    let corner = |k: usize| (0..9).map(move |axis| if axis == k / 2 { [1.0, -1.0][k % 2] } else { 0.0 });
+    let sites = Sites::new(9, Vec::from_iter((0..18).flat_map(corner))).unwrap();
+    let model = fit(&sites, &[0.0; 18], "class variation radius 6 noise none");
+    assert_exact(&model, &[0.0; 9], [-1.0, 1.0], 2e-3);
+}
+
+#[test]
+fn confidence_intervals_have_widths_that_ignore_the_values_and_cover() {
+    let mut random = Random::new(4);
+    for dimension in [1, 2, 4] {
+        let (truth, sites, queries) =
+            (teacher(&mut random, dimension), random.sites(20, dimension), random.sites(4, dimension));
+        let draws = Vec::from_iter((0..10).map(|_| {
+            let values = random.scattered(&at(&sites, &truth), 0.05);
+            let model = fit(&sites, &values, "class variation radius 1 noise sd:0.05 loss penalty:mu=0.01");
+            model.predict(&queries).unwrap()
+        }));
+        assert!(draws.iter().all(|draw| (mean_width(draw) / mean_width(&draws[0]) - 1.0).abs() < 1e-9));
+        assert!(draws.iter().map(|draw| coverage(draw, &at(&queries, &truth))).sum::<f64>() >= 9.0);
+    }
+}
+
+/// Witnesses that crossed at the widest site once gave a lower end of 0.
+#[test]
+fn witnesses_fit_and_meet_the_upper_end_in_the_sup_norm() {
+    let mut random = Random::new(5);
+    for (dimension, count, norm, ratio) in
+        [(1, 8, Norm::SUP, 1.02), (1, 8, Norm::L2, 3.0), (2, 8, Norm::SUP, 1.02), (4, 12, Norm::SUP, 3.0)]
+    {
+        let (truth, sites) = (teacher(&mut random, dimension), random.sites(count, dimension));
+        let values = at(&sites, &truth);
+        let model = fit(&sites, &values, "class variation radius 1.5 noise none");
+        let certificate = model.certify(norm, &[], Monitor::default()).unwrap();
+        let [low, high] = certificate.optimal_error;
+        assert!(high <= ratio * low && certificate.error <= 2.02 * high, "{dimension} inputs, {norm}: {certificate}");
+        let (witnesses, queries) = (model.witnesses(norm, Monitor::default()).unwrap(), random.sites(10, dimension));
+        assert!(witnesses.values(&sites).unwrap().iter().all(|fitted| rmse(fitted, &values) < 1e-7));
+        let bounds = model.predict(&queries).unwrap();
+        assert!(witnesses.values(&queries).unwrap().iter().all(|witness| coverage(&bounds, witness) == 1.0));
+    }
+}
+
+#[test]
+fn a_narrow_network_is_recovered_from_exact_rows_of_many_inputs() {
+    let mut random = Random::new(6);
+    let (truth, sites, queries) = (teacher(&mut random, 6), random.sites(200, 6), random.sites(200, 6));
+    let model = fit(&sites, &at(&sites, &truth), "class variation noise none radius 2x");
+    assert!(rmse(&model.values(&queries).unwrap(), &at(&queries, &truth)) < 1e-3);
+}
+
+/// The price of the first neuron was once rounding error over a direction of length 0, and no neuron was ever added.
+#[test]
+fn a_trend_does_not_hide_fine_detail() {
+    let (mut random, truth) = (Random::new(7), |site: &[f64]| (40.0 * site[0]).sin() + 3.0 * site[0]);
+    let sites = random.sites(200, 1);
+    let values = random.scattered(&at(&sites, truth), 0.05);
+    for flags in ["class variation", "class variation noise rms:0.05", "space sigmoid"] {
+        assert!(
+            rmse(&fit(&sites, &values, flags).values(&ticks(200)).unwrap(), &at(&ticks(200), truth)) < 0.07,
+            "{flags}"
+        );
+    }
+}
+
+#[test]
+fn noisy_ridges_of_many_inputs_are_learned_and_calibrated() {
+    let (mut random, truth) =
+        (Random::new(8), |x: &[f64]| (x[0] + x[1] - x[2] - 0.5).abs() + (3.0 * x[3] - 2.0 * x[4]).sin());
+    let (sites, queries) = (random.sites(1000, 10), random.sites(1000, 10));
+    let (values, fresh) = (random.scattered(&at(&sites, truth), 0.1), random.scattered(&at(&queries, truth), 0.1));
+    for flags in ["class variation", "loss least-squares"] {
+        let predicted = fit(&sites, &values, flags).predict(&queries).unwrap();
+        let (error, covered) = (rmse(&predicted.value, &at(&queries, truth)), coverage(&predicted, &fresh));
+        assert!(error < 0.06 && (0.92..0.985).contains(&covered), "{flags}: error {error}, coverage {covered}");
+    }
+}
+
+/// Random directions in many inputs once missed every profile that has no slope on average.
+#[test]
+fn an_even_profile_is_found_among_many_inputs() {
+    let (mut random, truth) = (Random::new(16), |x: &[f64]| (1.5 * (x.iter().sum::<f64>() - 10.0)).cos() + x[0]);
+    let (sites, queries) = (random.sites(3000, 20), random.sites(500, 20));
+    let values = random.scattered(&at(&sites, truth), 0.1);
+    for flags in ["class variation", "space sigmoid"] {
+        let error = rmse(&fit(&sites, &values, flags).values(&queries).unwrap(), &at(&queries, truth));
+        assert!(error < 0.15, "{flags}: {error}");
+    }
+}
+
+/// Each formula is written out here, from the parameters that the model gives.
+fn by_formula(space: &str, model: &Model, site: &[f64]) -> f64 {
+    let (constant, maps) = model.inner_weights().unwrap();
+    let term = |map: &Vec<f64>| {
+        let arm = |row: &[f64]| row.iter().zip(site.iter().chain([&1.0])).map(|(a, x)| a * x).sum::<f64>();
+        let u = Vec::from_iter(map.chunks(site.len() + 1).map(arm));
+        let square: f64 = u.iter().map(|u| u * u).sum();
+        match space.rsplit('=').next().unwrap() {
+            "relu" => u[0].max(0.0),
+            "sigmoid" => 1.0 / (1.0 + (-u[0]).exp()),
+            "gaussian" => (-square).exp(),
+            "rational" => 1.0 / (1.0 + square),
+            "logistic" => 1.0 / (1.0 + (square - 1.0).exp()),
+            "bump" => (1.0 - square).max(0.0).powi(3),
+            _ => square.powf(1.5),
+        }
+    };
+    constant + maps.iter().zip(model.coefficients()).map(|(map, outer)| outer * term(map)).sum::<f64>()
+}
+
+fn with_width(space: &str, width: usize) -> String {
+    format!("space {space}{}width={width} loss least-squares", if space.contains(':') { ',' } else { ':' })
+}
+
+#[test]
+fn every_space_follows_its_formula_and_recovers_its_own_members() {
+    let mut random = Random::new(9);
+    let (sites, queries) = (random.sites(150, 2), random.sites(20, 2));
+    for space in SPACES {
+        let model = fit(&sites, &at(&sites, franke), &with_width(space, 1));
+        let (truth, step) = (|site: &[f64]| by_formula(space, &model, site), 1e-6);
+        assert!(rmse(&model.values(&queries).unwrap(), &at(&queries, truth)) < 1e-10, "{space}");
+        let slope =
+            |x: &[f64], [a, b]: [f64; 2]| (truth(&[x[0] + a, x[1] + b]) - truth(&[x[0] - a, x[1] - b])) / step / 2.0;
+        let slopes =
+            Vec::from_iter(queries.iter().flat_map(|site| [[step, 0.0], [0.0, step]].map(|by| slope(site, by))));
+        assert!(rmse(&model.gradients(&queries).unwrap(), &slopes) < 1e-6, "{space}");
+        let again = fit(&sites, &at(&sites, truth), &with_width(space, 1));
+        assert!(rmse(&again.values(&queries).unwrap(), &at(&queries, truth)) < 1e-6, "{space}");
+        assert_eq!(serde_json::from_str::<Model>(&serde_json::to_string(&model).unwrap()).unwrap(), model);
+    }
+}
+
+#[test]
+fn every_space_learns_a_surface_at_the_width_that_it_chooses() {
+    let mut random = Random::new(10);
+    let (sites, queries) = (random.sites(400, 2), random.sites(400, 2));
+    let values = random.scattered(&at(&sites, franke), 0.03);
+    for space in SPACES {
+        let model = fit(&sites, &values, &format!("space {space} loss least-squares"));
+        let error = rmse(&model.values(&queries).unwrap(), &at(&queries, franke));
+        assert!(error < 0.025 && model.summary().basis == Basis::Calibrated, "{space}: {error}");
+    }
+}
+
+/// Squared distances span only the quadratics a·|x|² + b·x + c, at any width.
+#[test]
+fn an_even_polynomial_generator_gives_the_least_squares_polynomial() {
+    let sites = line(&[-2.0, -1.0, 0.0, 1.0, 2.0]);
+    let model = fit(&sites, &[0.0, 0.0, 35.0, 0.0, 0.0], "space rbf:generator=polynomial,degree=2,width=4");
+    assert!(rmse(&model.values(&sites).unwrap(), &[-3.0, 12.0, 17.0, 12.0, -3.0]) < 0.05);
+}
+
+#[test]
+fn a_stated_smoothness_sets_the_width() {
+    let mut random = Random::new(11);
+    for (dimension, count, smoothness, width) in [(1, 243, 2, 3), (1, 216, 1, 6), (2, 216, 2, 6)] {
+        let sites = random.sites(count, dimension);
+        let values = random.scattered(&at(&sites, |site| site[0]), 0.1);
+        let model = fit(&sites, &values, &format!("loss least-squares:smoothness={smoothness}"));
+        assert_eq!(model.summary().space.to_string(), format!("sigmoid:width={width}"));
+    }
+}
+
+#[test]
+fn the_bounds_on_values_and_on_parameters_hold() {
+    let sites = line(&Vec::from_iter((0..100).map(|k| f64::from(k) / 49.5 - 1.0)));
+    let values = at(&sites, |site| 2.0 * site[0]);
+    // Cutting off the unbounded fit would give the same values, but with a network that goes far past the bound.
+    let model = fit(&sites, &values, "space sigmoid:width=4 loss least-squares:bound=1");
+    assert!(rmse(&model.values(&sites).unwrap(), &at(&sites, |site| (2.0 * site[0]).clamp(-1.0, 1.0))) < 0.04);
+    assert!(sites.iter().all(|site| by_formula("sigmoid", &model, site).abs() < 1.02));
+    assert!(model.values(&line(&[-1e9, 0.77, 1e9])).unwrap().iter().all(|value| value.abs() <= 1.0));
+
+    // The steepest sigmoid that K allows is the best for a step.
+    let steps = at(&sites, |site| 10.0 * site[0].signum());
+    let model = fit(&sites, &steps, "space sigmoid:width=1 loss least-squares:weights=3 domain -1:1");
+    let (outer, inner) = (model.coefficients()[0], &model.inner_weights().unwrap().1[0]);
+    assert!(
+        (3.0 - 1e-9..=3.0).contains(&outer.abs()) && inner[0].abs() == 3.0 && inner[1].abs() < 1e-2,
+        "{outer} {inner:?}"
+    );
+}
+
+#[test]
+fn a_generator_in_code_is_trained_but_not_saved() {
+    let sites = Random::new(12).sites(80, 2);
+    let values = at(&sites, |x| 1.0 / (2.0 * x[0] - x[1]).cosh() / (x[1] - 0.5).cosh());
+    let with = |generator: Generator| {
+        let space = Some(Space::Network(Network { terms: Terms::Affine(generator), width: Some(1) }));
+        optrec::fit(Samples::new(sites.clone(), values.clone()).unwrap(), &Settings { space, ..Settings::default() })
+    };
+    let model = with(Generator::own(|u, gradient| {
+        let value = 1.0 / u[0].cosh() / u[1].cosh();
+        gradient.iter_mut().zip(u).for_each(|(slope, u)| *slope = -value * u.tanh());
+        value
+    }));
+    assert!(rmse(&model.as_ref().unwrap().values(&sites).unwrap(), &values) < 1e-8);
+    assert!(serde_json::to_string(&model.unwrap()).unwrap_err().to_string().contains("cannot be saved"));
+    assert!(with(Generator::own(|_, _| f64::NAN)).unwrap_err().to_string().contains("not finite"));
+    assert!(matches!(with(Generator::Polynomial { degree: 3 }), Err(Error::Setting(_))));
+}
+
+#[test]
+fn no_digit_depends_on_the_order_of_rows_or_on_the_threads() {
+    let mut random = Random::new(13);
+    let sites = random.sites(9000, 3);
+    let values = random.scattered(&at(&sites, |site| (site[0] - site[2]).abs()), 0.3);
+    let (backwards, reversed) = (sites.select((0..sites.len()).rev()), Vec::from_iter(values.iter().rev().copied()));
+    for flags in ["class variation", "space sigmoid:width=3"] {
+        let on = |threads: usize, sites: &Sites, values: &[f64]| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            pool.install(|| fit(sites, values, flags).inner_weights())
+        };
+        assert_eq!(on(1, &sites, &values), on(3, &backwards, &reversed), "{flags}");
+    }
+}
+
+#[test]
+fn proved_bounds_follow_the_units() {
+    let mut random = Random::new(14);
+    for dimension in [1, 2, 3] {
+        let (truth, sites, queries) =
+            (teacher(&mut random, dimension), random.sites(15, dimension), random.sites(3, dimension));
+        let [plain, small, large] = [(1.0, 1.0), (1e-30, 1e20), (1e40, 1e-9)].map(|(length, unit)| {
+            let moved = |sites: &Sites| {
+                Sites::new(dimension, Vec::from_iter(sites.coordinates().iter().map(|x| (x + 50.0) * length))).unwrap()
+            };
+            let flags = format!("class variation noise max:{:e} radius {:e}", 0.01 * unit, unit / length);
+            mean_width(
+                &fit(&moved(&sites), &at(&sites, |site| unit * truth(site)), &flags).predict(&moved(&queries)).unwrap(),
+            ) / unit
+        });
+        assert!((small / plain - 1.0).abs() < 1e-3 && (large / plain - 1.0).abs() < 1e-3, "{plain} {small} {large}");
+    }
+}
+
+#[test]
+fn the_barest_tables_give_finite_fits() {
+    let tables: [(usize, &[f64], &[f64]); 5] = [
+        (1, &[2.0], &[5.0]),
+        (1, &[2.0, 2.0, 2.0], &[5.0; 3]),
+        (2, &[0.0, 1.0, 1.0, 1.0, 2.0, 1.0], &[5.0, 6.0, 5.0]),
+        (3, &[0.0, 0.0, 0.0, 1.0, 2.0, 3.0], &[5.0, 6.0]),
+        (1, &[0.0, 1.0, 2.0, 3.0], &[5.0; 4]),
+    ];
+    for (dimension, sites, values) in tables {
+        let sites = Sites::new(dimension, sites.to_vec()).unwrap();
+        for flags in [
+            "class variation",
+            "class variation noise none",
+            "class variation noise none radius 1x",
+            "class variation noise rms:0.1 radius 9",
+            "class variation noise sd:0.1 radius 9",
+            "class variation loss penalty:mu=0",
+            "space relu:width=1 noise none",
+            "space affine:width=3",
+            "loss least-squares:bound=9,weights=9",
+        ] {
+            let predicted = fit(&sites, values, flags).predict(&sites).unwrap();
+            assert!(
+                rmse(&predicted.value, values) < 1.0 && coverage(&predicted, values) == 1.0,
+                "{flags}: {predicted:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn settings_that_suit_no_network_say_why() {
+    let sites = Random::new(15).sites(1001, 2);
+    for (flags, cause) in [
+        ("class variation space kernel", "but in relu"),
+        ("class variation space sigmoid", "no class"),
+        ("class lipschitz space relu", "variation"),
+        ("space sigmoid loss penalty:mu=1", "no norm"),
+        ("space spline loss least-squares", "penalty:mu=0"),
+        ("loss least-squares radius 2x noise none", "no radius"),
+        ("space sigmoid:width=751", "3004 parameters"),
+        ("class variation radius 9 noise none", "limit of 1000"),
+    ] {
+        let message = try_fit(&sites, &at(&sites, franke), flags).unwrap_err().to_string();
+        assert!(message.contains(cause), "{flags}: {message}");
+    }
+    for spec in ["relu:width=0", "affine:generator=polynomial", "rbf:degree=3", "rbf:generator=polynomial,degree=16"] {
+        assert!(spec.parse::<Space>().is_err(), "{spec}");
+    }
 }
