@@ -19,7 +19,7 @@ from optrec._fitted import Fitted, summaries_of
 from optrec._report import Report, as_html
 from optrec._samples import WEIGHT_LEVELS, gather
 from optrec._settings import notation_of, parameters_of, settings_of, sizes, thread_count
-from optrec._specs import ModelClass, Noise
+from optrec._specs import Loss, ModelClass, Noise, Space
 from optrec._table import Table, read_table, unnamed
 
 Interval: TypeAlias = Literal["function", "measurement"]
@@ -43,9 +43,9 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         (independent and Gaussian). L is a number, or names a column of X.
     domain : str or sequence of (low, high), optional
         The box of interest. A side that is None, and by default every side, is that of the data.
-    space : str, optional
+    space : str or Space, optional
         Where to seek the fit, such as "spline:degree=3,cells=20"; by default one that is near optimal.
-    loss : str, optional
+    loss : str or Loss, optional
         What to minimise, such as "penalty:mu=0.1"; by default one that is near optimal.
     inputs : sequence of str, optional
         The columns of X to predict from; by default all that have no other part, less identifiers and empty ones.
@@ -101,8 +101,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         radius: float | str | None = None,
         noise: str | Noise = "auto",
         domain: str | ArrayLike | None = None,
-        space: str | None = None,
-        loss: str | None = None,
+        space: str | Space | None = None,
+        loss: str | Loss | None = None,
         inputs: Sequence[str] | None = None,
         target: str | Sequence[str] | None = None,
         lonlat: Sequence[str] | None = None,

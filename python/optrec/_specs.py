@@ -1,4 +1,4 @@
-"""Classes and noise as typed objects. Each only writes its spec: the library reads it, and judges it."""
+"""Classes, noise, spaces and losses as typed objects. Each only writes its spec: the library reads it, and judges it."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
@@ -36,14 +36,16 @@ class _Spec:
         return f"{type(self).__name__}({', '.join(f'{key}={value!r}' for key, value in self._stated().items())})"
 
 
-class ModelClass(_Spec):
-    """What is known of the function. `str` gives the spec, and a key left as None is estimated or chosen."""
-
-    _setting = "class"
-
+class _Keyed(_Spec):
     def __str__(self) -> str:
         keys = ",".join(f"{key}={spec_text(value)}" for key, value in self._stated().items())
         return f"{self._name}:{keys}" if keys else self._name
+
+
+class ModelClass(_Keyed):
+    """What is known of the function. `str` gives the spec, and a key left as None is estimated or chosen."""
+
+    _setting = "class"
 
 
 @dataclass(frozen=True, repr=False)
@@ -114,6 +116,97 @@ class Besov(ModelClass):
     order: float | None = None
     p: float | None = None
     q: float | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Variation(ModelClass):
+    """ReLU networks of any width, normed by the sum of their outer weights, with inner weights of length 1.
+
+    >>> str(Variation())
+    'variation'
+    """
+
+    _name = "variation"
+
+
+class Space(_Keyed):
+    """Where a fit is sought. `str` gives the spec, and a `width` left as None is chosen."""
+
+    _setting = "space"
+
+
+@dataclass(frozen=True, repr=False)
+class Relu(Space):
+    """Sums of max(a · x + b, 0).
+
+    >>> str(Relu(width=20))
+    'relu:width=20'
+    """
+
+    _name = "relu"
+    width: int | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Sigmoid(Space):
+    """Sums of 1 / (1 + exp(-(a · x + b))).
+
+    >>> str(Sigmoid())
+    'sigmoid'
+    """
+
+    _name = "sigmoid"
+    width: int | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Affine(Space):
+    """Sums of φ(A x + b), each with a square matrix of its own. The `generator` φ is Gaussian unless stated.
+
+    >>> str(Affine("bump", width=8))
+    'affine:generator=bump,width=8'
+    """
+
+    _name = "affine"
+    generator: Literal["gaussian", "rational", "logistic", "bump"] | None = None
+    width: int | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Rbf(Space):
+    """Sums of radial terms with free centres and sizes. Only the polynomial `generator` has a `degree`.
+
+    >>> str(Rbf("polynomial", degree=5))
+    'rbf:generator=polynomial,degree=5'
+    """
+
+    _name = "rbf"
+    generator: Literal["gaussian", "rational", "logistic", "bump", "polynomial"] | None = None
+    width: int | None = None
+    degree: int | None = None
+
+
+class Loss(_Keyed):
+    """What a fit minimises. `str` gives the spec."""
+
+    _setting = "loss"
+
+
+@dataclass(frozen=True, repr=False)
+class LeastSquares(Loss):
+    """Maiorov's estimator: the network with the least misfit.
+
+    Its values stay within ±`bound` and its parameters within ±`weights`. A `smoothness` r sets its width to
+    m ** (d / (2 r + d)) for m rows of d inputs.
+
+    >>> str(LeastSquares(bound=1, smoothness=2))
+    'least-squares:bound=1,smoothness=2'
+    """
+
+    _name = "least-squares"
+    bound: float | None = None
+    weights: float | None = None
+    smoothness: float | None = None
 
 
 class Noise(_Spec):
