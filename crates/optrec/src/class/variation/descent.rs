@@ -1,6 +1,6 @@
-//! Minimises ½·misfit² + price·norm by conditional gradient steps in which the neurons slide (Denoyelle, Duval, Peyré
-//! and Soubies, 2019): add the hinges that the errors call for, refit the outer weights with the ℓ₁ penalty, which
-//! prunes, and move every neuron downhill. The price is lowered step by step, so each solve starts near its end.
+//! Minimises ½·misfit² + price·norm by conditional gradient steps in which the neurons slide: add the hinges that the
+//! errors call for, refit the outer weights with the ℓ₁ penalty, which prunes, and move every neuron downhill. The
+//! price is lowered step by step, so each solve starts near its end.
 //!
 //! A gradient costs rows × neurons × inputs. Moves are quasi-Newton steps that start from the Gauss–Newton matrix of a
 //! sample of the rows, so there is no learning rate.

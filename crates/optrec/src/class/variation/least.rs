@@ -13,7 +13,7 @@ use crate::numeric::rounding::{self, above};
 use crate::numeric::simd::largest;
 use crate::numeric::tree::Tree;
 
-/// Rows that are each compared with an average of their neighbours.
+/// Rows that are each compared with an average of their neighbours; fewer past 50 inputs, where that is slow.
 const COMPARED: usize = 48;
 
 /// Whether the worst hinge can be found exactly on these sites.
@@ -52,22 +52,25 @@ pub fn lower_bounds(sets: [&Evidence; 2], weights: &[f64]) -> [f64; 2] {
         let (mut rows, dimension) = (Vec::from_iter(0..data.len()), data.sites.dimension());
         rows.sort_by(|&a, &b| weights[b].abs().total_cmp(&weights[a].abs()));
         let tree = Tree::new(&data.sites, &vec![1.0; dimension], 32);
-        bounds.extend(parallel::map(rows.into_iter().take(COMPARED), |row| {
-            let mut near = tree.nearest(data.sites.get(row), neighbours(dimension) + 1);
-            near.retain(|&other| other != row);
-            let around = Around::new(data.select(&near), data.sites.get(row));
-            let (price, rows) =
-                (if let Law::Together(length) = data.law { length } else { 0.0 }, [near, vec![row]].concat());
-            let mut best = [0.0; 2];
-            // Dinkelbach's iteration: the best weights at the ratio so far give a higher ratio.
-            for _ in 0..3 {
-                let radius = f64::max(best[0], 0.05 * scale.norm_unit());
-                let average = around.weights(weights[row].signum(), radius, price);
-                let (miss, weights) = (around.miss(&average), [average, vec![-1.0]].concat());
-                best = [0, 1].map(|k| verify::least_norm(&sets[k].select(&rows), &weights, miss).max(best[k]));
-            }
-            best
-        }));
+        bounds.extend(parallel::map(
+            rows.into_iter().take((COMPARED * 2500 / dimension.pow(2)).clamp(2, COMPARED)),
+            |row| {
+                let mut near = tree.nearest(data.sites.get(row), neighbours(dimension) + 1);
+                near.retain(|&other| other != row);
+                let around = Around::new(data.select(&near), data.sites.get(row));
+                let (price, rows) =
+                    (if let Law::Together(length) = data.law { length } else { 0.0 }, [near, vec![row]].concat());
+                let mut best = [0.0; 2];
+                // Dinkelbach's iteration: the best weights at the ratio so far give a higher ratio.
+                for _ in 0..3 {
+                    let radius = f64::max(best[0], 0.05 * scale.norm_unit());
+                    let average = around.weights(weights[row].signum(), radius, price);
+                    let (miss, weights) = (around.miss(&average), [average, vec![-1.0]].concat());
+                    best = [0, 1].map(|k| verify::least_norm(&sets[k].select(&rows), &weights, miss).max(best[k]));
+                }
+                best
+            },
+        ));
     }
     [0, 1].map(|k| bounds.iter().fold(0.0, |most, bound| bound[k].max(most)))
 }

@@ -16,6 +16,8 @@ use crate::{Class, Error, Network, Radius, Result, Space, Terms};
 
 /// The most sites that are each met exactly or within a level, which takes a dense system of them all.
 const MOST_MET: usize = 1000;
+/// The same with more than two inputs and no radius, where every fold needs such a system and a long search.
+const MOST_SEARCHED: usize = 400;
 /// The most rows with a radius, where errors are bounded together and the system has a column for each neuron.
 const MOST_PROVED: usize = 20_000;
 
@@ -62,7 +64,8 @@ fn proved(fitter: &Fitter, rows: &Evidence, evidence: &Evidence, radius: Radius)
 
 fn calibrated(fitter: &Fitter, rows: &Evidence) -> Result<Fitted> {
     let (job, settings) = (fitter.job, fitter.job.settings);
-    let evidence = job.evidence.as_ref().filter(|evidence| evidence.len() <= MOST_MET);
+    let most = if rows.sites.dimension() > 2 { MOST_SEARCHED } else { MOST_MET };
+    let evidence = job.evidence.as_ref().filter(|evidence| evidence.len() <= most);
     // The least norm is in the table's units, and gets a solve of its own where that can be exact.
     let even = (least::is_exact(&rows.sites) && !fitter.scale.is_even()).then(|| Fitter::new(job, Scale::even(rows)));
     let found = evidence.map(|evidence| least_norm(even.as_ref().unwrap_or(fitter), evidence)).transpose()?;
