@@ -1,4 +1,4 @@
-"""Classes, noise, spaces and losses as typed objects. Each only writes its spec: the library reads it, and judges it."""
+"""Settings as typed objects. Each only writes its spec: the library reads it, and judges it."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
