@@ -19,7 +19,7 @@ def test_the_variation_norm_of_a_kink_is_its_change_of_slope():
 
 @pytest.mark.parametrize("space", [Relu(3), Sigmoid(3), Affine("bump", 3), Rbf("polynomial", 3, degree=5)], ids=str)
 def test_a_typed_space_is_fitted_within_its_bound_and_pickles(space):
-    model = Regressor(space=space, loss=LeastSquares(bound=0.5)).fit(X, X[:, 0])
+    model = Regressor(space=space, loss=LeastSquares(bound=0.5)).fit(X, np.sin(2 * X[:, 0]))
     assert model.summary().space.endswith("width=3")
     assert 0.45 < np.abs(model.predict(X)).max() <= 0.5
     assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))

@@ -19,7 +19,7 @@ impl Summary {
                 "with small outer weights, along the directions that were found to matter"
             }
             _ if self.class == Class::Variation => "with outer weights as small as the data allow",
-            _ if is_stated => "as stated",
+            _ if is_stated => "within the stated width",
             Some(Loss::LeastSquares(keys)) if keys.smoothness.is_some() => {
                 "the width that the stated smoothness calls for"
             }
