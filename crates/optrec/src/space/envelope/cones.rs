@@ -117,8 +117,11 @@ fn under_leaf(rows: &[[f64; LEAF]], sides: &[[f64; 2]], slopes: &mut [f64]) -> U
     }
 }
 
+/// A node's bounds, its sides, and its slopes.
+type Child<'a> = (Under, &'a [[f64; 2]], &'a [f64]);
+
 /// Takes the mean slope of two boxes, with planes that lie under each one's throughout its box.
-fn under_both(children: [(Under, &[[f64; 2]], &[f64]); 2], sides: &[[f64; 2]], slopes: &mut [f64]) -> Under {
+fn under_both(children: [Child; 2], sides: &[[f64; 2]], slopes: &mut [f64]) -> Under {
     slopes.iter_mut().enumerate().for_each(|(axis, slope)| *slope = children[0].2[axis].midpoint(children[1].2[axis]));
     let plane = |side: usize, sign: f64| {
         let each = children.map(|(under, inner, own)| {
