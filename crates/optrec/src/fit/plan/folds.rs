@@ -1,5 +1,7 @@
 //! Rows left out, to choose a setting and to calibrate fits that have no shortcut for it.
 
+use std::ops::Range;
+
 use crate::bounds::calibrate::Calibration;
 use crate::bounds::distance::{ByDistance, Ruler, Unseen};
 use crate::bounds::evidence::Evidence;
@@ -27,9 +29,7 @@ pub fn folds(data: &Evidence, seed: u64) -> Vec<Fold> {
     let (order, weights) = (random::shuffled(runs.len(), seed, "folds"), data.weights());
     let size = runs.len().div_ceil(FOLDS).min(MOST_SITES);
     let fold = |sites: &[usize]| {
-        let mut is_held = vec![false; data.len()];
-        sites.iter().for_each(|&site| is_held[runs[site].clone()].fill(true));
-        let (held, kept): (Vec<_>, Vec<_>) = (0..data.len()).partition(|&row| is_held[row]);
+        let [kept, held] = partition(data, &runs, sites);
         Fold {
             kept: data.part(&kept),
             held: data.part(&held),
@@ -37,6 +37,14 @@ pub fn folds(data: &Evidence, seed: u64) -> Vec<Fold> {
         }
     };
     order.chunks(size).take(MOST_SITES.div_ceil(size)).filter(|_| runs.len() > 1).map(fold).collect()
+}
+
+/// The rows at all other sites, and the rows at these. `runs` holds the rows of each site.
+pub fn partition(data: &Evidence, runs: &[Range<usize>], sites: &[usize]) -> [Vec<usize>; 2] {
+    let mut is_held = vec![false; data.len()];
+    sites.iter().for_each(|&site| is_held[runs[site].clone()].fill(true));
+    let (held, kept) = (0..data.len()).partition(|&row| is_held[row]);
+    [kept, held]
 }
 
 impl Fold {

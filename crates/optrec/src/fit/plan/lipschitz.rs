@@ -1,5 +1,7 @@
 //! Fits a Hölder class by the function midway between two envelopes.
 
+use std::cell::LazyCell;
+
 use super::folds::{self, Fold};
 use super::{Job, resolve};
 use crate::bounds::evidence::{Evidence, Law};
@@ -17,7 +19,7 @@ use crate::space::function::Function;
 use crate::{Result, Space};
 
 pub fn fit(job: &Job, ball: &LipschitzBall) -> Result<Fitted> {
-    let (rows, least) = (Evidence::rows(job.samples), least(job, ball)?);
+    let (rows, least) = (LazyCell::new(|| Evidence::rows(job.samples)), least(job, ball)?);
     let penalised = job.penalty().map(|penalty| penalised(job, &rows, ball.exponent, penalty)).transpose()?;
     let (solve, stated) = penalised.map(|(envelope, solve)| (solve, envelope)).unzip();
     let finish = |envelope: Envelope, bounds: Bounds, noise: f64| Fitted {
@@ -56,7 +58,8 @@ pub fn fit(job: &Job, ball: &LipschitzBall) -> Result<Fitted> {
         return Ok(finish(through(evidence)?, bounds, 0.0));
     }
 
-    let folds = folds::folds(&rows, job.settings.seed);
+    let rows = &*rows;
+    let folds = folds::folds(rows, job.settings.seed);
     let mut regressions = Vec::from_iter(folds.iter().map(|fold| Regression::new(&fold.kept, ball.exponent)));
     let mut cost = |logarithm: f64| {
         let errors = parallel::map(folds.iter().zip(&mut regressions), |(fold, regression): (&Fold, _)| {
@@ -69,7 +72,7 @@ pub fn fit(job: &Job, ball: &LipschitzBall) -> Result<Fitted> {
     let (constant, errors) = match &stated {
         Some(envelope) => (envelope.constant, cost(envelope.constant.ln())?.1),
         None => {
-            let gentle = Regression::new(&rows, ball.exponent).gentle_constant();
+            let gentle = Regression::new(rows, ball.exponent).gentle_constant();
             let (chosen, errors) = folds::walk((gentle / 2.0).ln(), 0.5, 24, &mut cost)?;
             // A smaller constant than the least would contradict the stated noise.
             match least.map(|(least, _)| least.lower).filter(|least| least.ln() > chosen) {
@@ -79,7 +82,7 @@ pub fn fit(job: &Job, ball: &LipschitzBall) -> Result<Fitted> {
         }
     };
     let (bounds, noise) = folds::calibrate(&folds, &errors, false, job.settings);
-    Ok(finish(stated.map_or_else(|| regress(job, &rows, ball.exponent, constant), Ok)?, bounds, noise))
+    Ok(finish(stated.map_or_else(|| regress(job, rows, ball.exponent, constant), Ok)?, bounds, noise))
 }
 
 /// The least norm if the noise is stated, and a norm that the data need beyond doubt.

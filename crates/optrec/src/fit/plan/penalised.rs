@@ -39,7 +39,7 @@ struct Planner<'a> {
 }
 
 pub fn fit(job: &Job, class: &dyn OnDomain, holder: Option<&LipschitzBall>) -> Result<Fitted> {
-    let exact = job.evidence.clone().filter(|evidence| evidence.is_exact() && job.penalty().is_none());
+    let exact = job.evidence.as_ref().filter(|evidence| evidence.is_exact() && job.penalty().is_none()).cloned();
     let planner = Planner { job, class, holder, data: exact.unwrap_or_else(|| Evidence::rows(job.samples)) };
     let (fit, least_norm, bounds, noise) = match (job.settings.radius, &job.evidence) {
         (Some(radius), Some(evidence)) => {

@@ -1,7 +1,7 @@
 //! The ways to fit the variation class to some rows: by the least norm, by a stated loss, and by a chosen price.
 
 use super::super::Job;
-use super::super::folds::Fold;
+use super::super::folds::{Fold, partition};
 use crate::bounds::evidence::Evidence;
 use crate::class::penalty::Penalty;
 use crate::class::variation::descent::{Descent, LOWEST_PRICE, STRIDE, WIDEST};
@@ -205,8 +205,7 @@ impl<'a> Fitter<'a> {
 
 /// Nine tenths of the sites, and the rest.
 fn split(data: &Evidence, seed: u64) -> [Evidence; 2] {
-    let (runs, mut is_held) = (Vec::from_iter(data.sites.runs()), vec![false; data.len()]);
-    let held = random::shuffled(runs.len(), seed, "choice").into_iter().take(runs.len() / 10);
-    held.for_each(|site| is_held[runs[site].clone()].fill(true));
-    [false, true].map(|side| data.part(&Vec::from_iter((0..data.len()).filter(|&row| is_held[row] == side))))
+    let runs = Vec::from_iter(data.sites.runs());
+    let held = &random::shuffled(runs.len(), seed, "choice")[..runs.len() / 10];
+    partition(data, &runs, held).map(|rows| data.part(&rows))
 }
