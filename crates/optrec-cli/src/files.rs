@@ -5,7 +5,9 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use clap::Args;
 use optrec::{DateOrder, Decimal, Model, Models, Monitor, Notation};
-use optrec_io::{Encoding, Format, Header, Output, Queries, QueryBlock, Separator, Table, TableOptions, TableWriter};
+use optrec_io::{
+    Encoding, Format, Header, Output, Queries, QueryBlock, ResultColumn, Separator, Table, TableOptions, TableWriter,
+};
 
 use crate::print;
 use crate::progress::Line;
@@ -84,7 +86,7 @@ pub fn write_results(
     queries: &mut Queries,
     inputs @ [_, query]: [&Path; 2],
     path: &Path,
-    names: &[String],
+    names: &[ResultColumn],
     mut answer: impl FnMut(&QueryBlock, Monitor) -> optrec::Result<Vec<Vec<f64>>> + Send,
 ) -> Result<()> {
     let format = Format::of(path)?;

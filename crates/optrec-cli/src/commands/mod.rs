@@ -3,6 +3,7 @@
 pub mod certify;
 pub mod fit;
 pub mod predict;
+mod results;
 pub mod score;
 pub mod show;
 pub mod witness;

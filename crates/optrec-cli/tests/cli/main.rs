@@ -6,6 +6,7 @@ mod outputs;
 #[cfg(unix)]
 mod pipes;
 mod tables;
+mod threshold;
 
 use std::fs;
 use std::process::{Command, Stdio};

@@ -20,4 +20,4 @@ pub use options::{Encoding, Header, Separator, TableOptions};
 pub use queries::{Queries, QueryBlock};
 pub use reader::Table;
 pub use samples::{read_frame, read_samples};
-pub use writer::{Format, TableWriter};
+pub use writer::{Format, ResultColumn, TableWriter};

@@ -25,7 +25,11 @@ pub fn edited(bytes: &[u8], edit: impl FnOnce(&mut Value)) -> Result<Models> {
 
 pub fn results(models: &Models, query: &str) -> Result<Vec<Vec<f64>>> {
     let block = Queries::new(open(query)?, models)?.next_block()?.unwrap();
-    Ok(models.results(&block.asked, Wanted { bounds: true, interval: None, gradient: true }, Monitor::default())?)
+    Ok(models.results(
+        &block.asked,
+        Wanted { bounds: true, gradient: true, ..Wanted::default() },
+        Monitor::default(),
+    )?)
 }
 
 #[test]

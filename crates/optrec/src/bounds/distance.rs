@@ -25,6 +25,7 @@ pub struct ByDistance {
 /// A row as predicted without it: its error, its distance from the sites that were used, and its relative variance.
 #[derive(Debug, Clone, Copy)]
 pub struct Unseen {
+    pub sample: usize,
     pub error: f64,
     pub distance: f64,
     pub variance: f64,
@@ -72,8 +73,10 @@ impl ByDistance {
         };
         let ratio = if has_floor { minimise(cost, [-3.0, 4.0], 1.5, 0.05).exp() } else { 1.0 };
         let (size, reach) = (size(ratio), rows.iter().fold(0.0, |reach, row| row.distance.max(reach)));
-        let left_out =
-            rows.iter().map(|row| LeftOut { error: row.error, deviation: size * shape(ratio, row) }).collect();
+        let left_out = rows
+            .iter()
+            .map(|row| LeftOut { sample: row.sample, error: row.error, deviation: size * shape(ratio, row) })
+            .collect();
         (Self { floor: f64::from(has_floor) * size, rate: size * ratio / typical, reach }, left_out)
     }
 

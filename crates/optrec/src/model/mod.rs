@@ -1,24 +1,28 @@
 //! A fitted function and what bounds it.
 
 mod asked;
+mod left_out;
 mod parts;
 mod predict;
 mod reading;
 mod score;
 mod several;
 mod summary;
+mod threshold;
 mod words;
 
 use std::sync::{Arc, OnceLock};
 
 pub use asked::{Asked, QueryReader};
+pub use left_out::Trial;
 pub(crate) use parts::*;
 pub use predict::{Predictions, Query};
 pub use reading::Reading;
 pub use score::{Scorer, Scores};
 use serde::{Deserialize, Serialize};
-pub use several::{Models, PerTarget, Wanted};
+pub use several::{Heading, Models, PerTarget, Quantity, Wanted};
 pub use summary::Summary;
+pub use threshold::Verdict;
 
 use crate::{Domain, Error, Result, Samples, Settings};
 

@@ -22,11 +22,52 @@ pub struct Wanted {
     pub interval: Option<Interval>,
     /// Whether to add the slopes of [`Model::slopes`].
     pub gradient: bool,
+    /// A limit to hold the bounds against. It adds `verdict`, and `chance_above` where they are calibrated.
+    pub threshold: Option<f64>,
+}
+
+/// What a column of results holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Quantity {
+    /// The fitted function.
+    Value,
+    /// The lower bound.
+    Lower,
+    /// The upper bound.
+    Upper,
+    /// A code of [`Predictions::verdicts`].
+    Verdict,
+    /// A chance of [`Model::chances_above`].
+    Chance,
+    /// A slope.
+    Slope,
+}
+
+/// The heading of a column of results.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Heading {
+    /// The column's name.
+    pub name: String,
+    /// What it holds.
+    pub quantity: Quantity,
+    /// The place of its model among the targets.
+    pub target: usize,
 }
 
 /// A result for each target. One prints and serialises as itself, and several as a list under `targets`.
 #[derive(Debug, Clone, PartialEq)]
 pub struct PerTarget<T>(pub Vec<T>);
+
+impl Wanted {
+    /// # Errors
+    /// If the threshold is not a finite number.
+    pub fn check(self) -> Result<()> {
+        match self.threshold {
+            Some(limit) if !limit.is_finite() => Err(Error::Setting(format!("a threshold is a number, not {limit}"))),
+            _ => Ok(()),
+        }
+    }
+}
 
 impl Models {
     /// The names of the targets.
@@ -64,30 +105,43 @@ impl Models {
         QueryReader::new(self).read(frame)
     }
 
-    /// The name of each column of [`Models::results`]: `value`, `lower`, `upper` and `d_INPUT`, with `TARGET_` in front
-    /// if there are several targets.
-    pub fn result_names(&self, wanted: Wanted) -> Vec<String> {
-        let names = |model: &Model| {
+    /// The heading of each column of [`Models::results`]: `value`, `lower`, `upper`, `verdict`, `chance_above` and
+    /// `d_INPUT`, with `TARGET_` in front if there are several targets.
+    pub fn headings(&self, wanted: Wanted) -> Vec<Heading> {
+        let mut headings = Vec::new();
+        for (target, model) in self.iter().enumerate() {
             let prefix = if self.len() > 1 { format!("{}_", model.samples().target()) } else { String::new() };
-            let ends =
-                ["value", "lower", "upper"].into_iter().take(if wanted.bounds { 3 } else { 1 }).map(String::from);
-            let sloped = model.samples().schema().sloped_columns().into_iter().filter(move |_| wanted.gradient);
-            ends.chain(sloped.map(|name| format!("d_{name}"))).map(move |name| format!("{prefix}{name}"))
-        };
-        self.iter().flat_map(names).collect()
+            let mut add = |is_wanted: bool, name: &str, quantity| {
+                headings.extend(is_wanted.then(|| Heading { name: format!("{prefix}{name}"), quantity, target }));
+            };
+            let is_judged = wanted.bounds && wanted.threshold.is_some();
+            add(true, "value", Quantity::Value);
+            add(wanted.bounds, "lower", Quantity::Lower);
+            add(wanted.bounds, "upper", Quantity::Upper);
+            add(is_judged, "verdict", Quantity::Verdict);
+            add(is_judged && model.has_chances(wanted.interval), "chance_above", Quantity::Chance);
+            for name in model.samples().schema().sloped_columns() {
+                add(wanted.gradient, &format!("d_{name}"), Quantity::Slope);
+            }
+        }
+        headings
     }
 
     /// The columns of results for a query that was read for these models, target after target.
     ///
     /// # Errors
-    /// As [`Model::predict_with`].
+    /// As [`Model::predict_with`], or if the threshold is not finite.
     pub fn results(&self, asked: &Asked, wanted: Wanted, monitor: Monitor) -> Result<Vec<Vec<f64>>> {
+        wanted.check()?;
         let mut results = Vec::new();
         for (target, model) in self.iter().enumerate() {
             let query = asked.query(target, wanted.interval);
             if wanted.bounds {
-                let Predictions { value, lower, upper, .. } = model.predict_with(query, monitor)?;
-                results.extend([value, lower, upper]);
+                let predicted = model.predict_with(query, monitor)?;
+                let verdicts = wanted.threshold.map(|threshold| predicted.verdicts(threshold));
+                let chances = wanted.threshold.and_then(|threshold| model.chances_above(&predicted, threshold));
+                let Predictions { value, lower, upper, .. } = predicted;
+                results.extend([value, lower, upper].into_iter().chain(verdicts).chain(chances));
             } else {
                 results.push(model.values(query.sites)?);
             }

@@ -6,6 +6,8 @@ mod text;
 use std::io::Write;
 use std::path::Path;
 
+use optrec::{Heading, Quantity};
+
 use self::parquet::ParquetWriter;
 use self::text::TextWriter;
 use super::{Block, Table};
@@ -39,6 +41,26 @@ impl Format {
     }
 }
 
+/// The heading of a column of results.
+#[derive(Debug, Clone)]
+pub struct ResultColumn {
+    name: String,
+    /// Whether its numbers are codes of verdicts, which are written as words.
+    is_verdict: bool,
+}
+
+impl From<&str> for ResultColumn {
+    fn from(name: &str) -> Self {
+        Self { name: name.into(), is_verdict: false }
+    }
+}
+
+impl From<&Heading> for ResultColumn {
+    fn from(heading: &Heading) -> Self {
+        Self { name: heading.name.clone(), is_verdict: heading.quantity == Quantity::Verdict }
+    }
+}
+
 /// A table whose header has been written.
 pub struct TableWriter<W: Write + Send> {
     sink: Sink<W>,
@@ -56,21 +78,22 @@ impl<W: Write + Send> TableWriter<W> {
     ///
     /// # Errors
     /// If the writer fails.
-    pub fn new(writer: W, format: Format, query: &Table, results: &[String]) -> Result<Self> {
+    pub fn new(writer: W, format: Format, query: &Table, results: &[ResultColumn]) -> Result<Self> {
         let (kept, mut names, mut renamed) = (query.columns(), Vec::new(), Vec::new());
         for name in kept {
             let mut unique = name.clone();
-            while results.contains(&unique) || (unique != *name && kept.contains(&unique)) {
+            while results.iter().any(|result| result.name == unique) || (unique != *name && kept.contains(&unique)) {
                 unique += "_query";
             }
             renamed.extend((unique != *name).then(|| (name.clone(), unique.clone())));
             names.push(unique);
         }
-        names.extend_from_slice(results);
+        names.extend(results.iter().map(|result| result.name.clone()));
+        let verdicts = Vec::from_iter(results.iter().map(|result| result.is_verdict));
         let sink = match format {
-            Format::Csv => Sink::Text(TextWriter::new(writer, b',', &names)?),
-            Format::Tsv => Sink::Text(TextWriter::new(writer, b'\t', &names)?),
-            Format::Parquet => Sink::Parquet(ParquetWriter::new(writer, &names, query.types.clone())?.into()),
+            Format::Csv => Sink::Text(TextWriter::new(writer, b',', &names, verdicts)?),
+            Format::Tsv => Sink::Text(TextWriter::new(writer, b'\t', &names, verdicts)?),
+            Format::Parquet => Sink::Parquet(ParquetWriter::new(writer, &names, query.types.clone(), verdicts)?.into()),
         };
         Ok(Self { sink, renamed })
     }

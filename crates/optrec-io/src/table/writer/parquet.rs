@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use jiff::civil::{DateTime, date};
+use optrec::Verdict;
 use parquet::basic::{Compression, LogicalType, Repetition, TimeUnit, Type as Physical};
 use parquet::data_type::{BoolType, ByteArrayType, DataType, DoubleType, Int32Type, Int64Type};
 use parquet::errors::ParquetError;
@@ -19,6 +20,8 @@ pub struct ParquetWriter<W: Write + Send> {
     file: SerializedFileWriter<W>,
     /// The types of the query's own columns.
     types: Vec<Stored>,
+    /// Which results are verdicts.
+    verdicts: Vec<bool>,
 }
 
 /// The system's own error where there is one, so that a full disk or a closed pipe is seen as such.
@@ -53,14 +56,15 @@ fn write_column<T: DataType>(
 }
 
 impl<W: Write + Send> ParquetWriter<W> {
-    pub fn new(writer: W, names: &[String], types: Vec<Stored>) -> io::Result<Self> {
-        let all = types.iter().copied().chain(std::iter::repeat(Stored::Float));
+    pub fn new(writer: W, names: &[String], types: Vec<Stored>, verdicts: Vec<bool>) -> io::Result<Self> {
+        let results = verdicts.iter().map(|&is_verdict| if is_verdict { Stored::Text } else { Stored::Float });
+        let all = types.iter().copied().chain(results);
         let fields = names.iter().zip(all).map(|(name, stored)| field(name, stored)).collect::<Result<_, _>>();
         let schema = fields.and_then(|fields| Type::group_type_builder("schema").with_fields(fields).build());
         let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).set_dictionary_enabled(false);
         let file =
             schema.and_then(|schema| SerializedFileWriter::new(writer, schema.into(), properties.build().into()));
-        Ok(Self { file: file.map_err(failure)?, types })
+        Ok(Self { file: file.map_err(failure)?, types, verdicts })
     }
 
     pub fn write(&mut self, block: &Block, results: &[Vec<f64>]) -> Result<()> {
@@ -89,7 +93,13 @@ impl<W: Write + Send> ParquetWriter<W> {
                 }
             }?;
         }
-        results.iter().try_for_each(|column| write_column::<DoubleType>(&mut group, column.iter().map(present)))?;
+        let word = |&code: &f64| Some(Verdict::from_code(code)?.to_string().into_bytes().into());
+        for (column, is_verdict) in results.iter().zip(&self.verdicts) {
+            match is_verdict {
+                true => write_column::<ByteArrayType>(&mut group, column.iter().map(word)),
+                false => write_column::<DoubleType>(&mut group, column.iter().map(present)),
+            }?;
+        }
         Ok(group.close().map(drop).map_err(failure)?)
     }
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use optrec::Notation;
+use optrec::{Notation, Verdict};
 use rayon::prelude::*;
 
 use crate::table::Block;
@@ -11,28 +11,34 @@ use crate::table::block::ROWS_PER_TASK;
 pub struct TextWriter<W> {
     writer: W,
     separator: u8,
+    /// Which results are verdicts.
+    verdicts: Vec<bool>,
     /// The text of each task, kept for its capacity.
     texts: Vec<Vec<u8>>,
 }
 
 impl<W: Write> TextWriter<W> {
-    pub fn new(mut writer: W, separator: u8, names: &[String]) -> io::Result<Self> {
+    pub fn new(mut writer: W, separator: u8, names: &[String], verdicts: Vec<bool>) -> io::Result<Self> {
         let mut header = Vec::new();
         names.iter().for_each(|name| push_cell(&mut header, name, separator));
         end_row(&mut header);
-        writer.write_all(&header).map(|()| Self { writer, separator, texts: Vec::new() })
+        writer.write_all(&header).map(|()| Self { writer, separator, verdicts, texts: Vec::new() })
     }
 
     pub fn write(&mut self, block: &Block, results: &[Vec<f64>]) -> io::Result<()> {
-        let separator = self.separator;
+        let (separator, verdicts) = (self.separator, &self.verdicts);
         self.texts.resize(block.rows().div_ceil(ROWS_PER_TASK), Vec::new());
         self.texts.par_iter_mut().enumerate().for_each(|(task, text)| {
             let mut digits = zmij::Buffer::new();
             text.clear();
             for row in task * ROWS_PER_TASK..block.rows().min((task + 1) * ROWS_PER_TASK) {
                 (0..block.columns.len()).for_each(|column| push_cell(text, block.cell(row, column), separator));
-                for number in results.iter().map(|column| column[row]) {
-                    text.extend_from_slice(if number.is_nan() { b"" } else { digits.format(number).as_bytes() });
+                for (column, &is_verdict) in results.iter().zip(verdicts) {
+                    if is_verdict {
+                        Verdict::from_code(column[row]).iter().for_each(|verdict| _ = write!(text, "{verdict}"));
+                    } else if !column[row].is_nan() {
+                        text.extend_from_slice(digits.format(column[row]).as_bytes());
+                    }
                     text.push(separator);
                 }
                 end_row(text);

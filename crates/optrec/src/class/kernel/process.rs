@@ -75,6 +75,7 @@ impl Process {
     fn rows(&self, unseen: &[Unseen], data: &Pooled, samples: &Samples) -> Vec<LeftOut> {
         let rows = unseen.iter().flat_map(|unseen| data.pools[unseen.site].rows.clone().map(move |row| (unseen, row)));
         let left_out = rows.map(|(unseen, row)| LeftOut {
+            sample: row,
             error: samples.values()[row] - data.pools[unseen.site].mean + unseen.error,
             deviation: self.deviation(unseen.variance, data.row_variance(samples, row)),
         });

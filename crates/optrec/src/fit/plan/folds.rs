@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::Job;
 use crate::bounds::calibrate::Calibration;
 use crate::bounds::distance::{ByDistance, Ruler, Unseen};
 use crate::bounds::evidence::Evidence;
@@ -9,7 +10,7 @@ use crate::model::{Bounds, Deviation};
 use crate::numeric::norms::norm;
 use crate::numeric::random;
 use crate::space::function::Function;
-use crate::{Result, Settings};
+use crate::{Result, Samples};
 
 const FOLDS: usize = 5;
 /// No more sites than about this are left out in all.
@@ -86,14 +87,32 @@ pub fn walk<T>(start: f64, step: f64, most: usize, mut cost: impl FnMut(f64) -> 
 }
 
 /// Bounds from each fold's errors, and the deviation of a typical row at a site.
-pub fn calibrate(folds: &[Fold], errors: &[Vec<f64>], is_exact: bool, settings: &Settings) -> (Bounds, f64) {
+pub fn calibrate(folds: &[Fold], errors: &[Vec<f64>], is_exact: bool, job: &Job) -> (Bounds, f64) {
     let rows = folds.iter().zip(errors).flat_map(|(fold, errors)| {
         let ruler = Ruler::new(&fold.kept.sites);
-        let rows = fold.held.sites.iter().zip(errors).zip(&fold.variances);
-        rows.map(move |((site, &error), &variance)| Unseen { error, distance: ruler.distance(site), variance })
+        fold.held.sites.iter().enumerate().map(move |(row, site)| Unseen {
+            sample: place_of(job.samples, site, fold.held.values[row]),
+            error: errors[row],
+            distance: ruler.distance(site),
+            variance: fold.variances[row],
+        })
     });
     let (by_distance, left_out) = ByDistance::new(&Vec::from_iter(rows), !is_exact);
     let (calibration, floor) =
-        (Calibration::new(&left_out, settings.level, left_out.len().saturating_sub(1)), by_distance.floor);
+        (Calibration::new(&left_out, job.settings.level, left_out.len().saturating_sub(1)), by_distance.floor);
     (Bounds::Calibrated { deviation: Deviation::ByDistance(by_distance), calibration }, floor)
+}
+
+/// The place among the samples of a row of evidence, which may have merged those of one site.
+fn place_of(samples: &Samples, site: &[f64], value: f64) -> usize {
+    let (mut low, mut high) = (0, samples.len() - 1);
+    while low < high {
+        let middle = low.midpoint(high);
+        if (samples.sites().get(middle), samples.values()[middle]) < (site, value) {
+            low = middle + 1
+        } else {
+            high = middle
+        }
+    }
+    low
 }

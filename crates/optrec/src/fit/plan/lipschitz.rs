@@ -53,8 +53,7 @@ pub fn fit(job: &Job, ball: &LipschitzBall) -> Result<Fitted> {
         };
         let folds = folds::folds(evidence, job.settings.seed);
         let errors = parallel::map(&folds, |fold| Ok(fold.errors(&Function::Envelope(through(&fold.kept)?))));
-        let (bounds, _) =
-            folds::calibrate(&folds, &errors.into_iter().collect::<Result<Vec<_>>>()?, true, job.settings);
+        let (bounds, _) = folds::calibrate(&folds, &errors.into_iter().collect::<Result<Vec<_>>>()?, true, job);
         return Ok(finish(through(evidence)?, bounds, 0.0));
     }
 
@@ -81,7 +80,7 @@ pub fn fit(job: &Job, ball: &LipschitzBall) -> Result<Fitted> {
             }
         }
     };
-    let (bounds, noise) = folds::calibrate(&folds, &errors, false, job.settings);
+    let (bounds, noise) = folds::calibrate(&folds, &errors, false, job);
     Ok(finish(stated.map_or_else(|| regress(job, rows, ball.exponent, constant), Ok)?, bounds, noise))
 }
 

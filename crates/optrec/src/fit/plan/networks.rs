@@ -119,7 +119,7 @@ fn calibrate(mut folds: Vec<Fold>, errors: &[Vec<f64>], job: &Job) -> (Bounds, f
             *kept = kept.select(&rows);
         }
     }
-    folds::calibrate(&folds, errors, false, job.settings)
+    folds::calibrate(&folds, errors, false, job)
 }
 
 /// The stated width; or that of Maiorov's rule, which balances the error n^(−r/d) of n terms against the noise √(n/m)

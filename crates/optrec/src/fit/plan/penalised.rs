@@ -183,7 +183,7 @@ impl Planner<'_> {
         });
         let lower = lower.transpose()?.flatten();
         let least = lower.map(|(_, [lower, _])| LeastNorm { lower, upper: upper.map(|upper| upper.max(lower)) });
-        let (bounds, noise) = folds::calibrate(&folds, &errors, upper.is_some(), job.settings);
+        let (bounds, noise) = folds::calibrate(&folds, &errors, upper.is_some(), job);
         Ok((Fit { space, solution }, least, bounds, noise))
     }
 

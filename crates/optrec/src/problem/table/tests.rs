@@ -100,7 +100,7 @@ fn each_target_keeps_its_own_rows_and_labels() {
 
     let results = slopes(&models, &frame([("K", text(["Q", "r"])), ("x", numbers([0.5, 0.5]))]));
     assert_eq!(
-        models.result_names(Wanted { gradient: true, ..Wanted::default() }),
+        Vec::from_iter(models.headings(Wanted { gradient: true, ..Wanted::default() }).into_iter().map(|h| h.name)),
         ["a_value", "a_d_x", "b_value", "b_d_x"]
     );
     assert!(

@@ -73,7 +73,7 @@ fn calibrated(fitter: &Fitter, rows: &Evidence) -> Result<Fitted> {
     let on_folds = |data: &Evidence, is_exact: bool, solve: &(dyn Fn(&Evidence) -> Result<Fit> + Sync)| -> Result<_> {
         let folds = folds::folds(data, settings.seed);
         let errors = parallel::map(&folds, |fold| Ok(fitter.errors(&fold.held, &solve(&fold.kept)?.neurons)));
-        Ok(folds::calibrate(&folds, &errors.into_iter().collect::<Result<Vec<_>>>()?, is_exact, settings))
+        Ok(folds::calibrate(&folds, &errors.into_iter().collect::<Result<Vec<_>>>()?, is_exact, job))
     };
     let within = |bounded: &Evidence| -> Result<Fitted> {
         let flattest = flattest.filter(|_| even.is_none()).map_or_else(|| fitter.flattest(bounded), Ok)?;

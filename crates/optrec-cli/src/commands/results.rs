@@ -1,0 +1,79 @@
+//! The flags that choose results, and the remarks that go with those.
+
+use clap::Args;
+use optrec::text::counted;
+use optrec::{Basis, Heading, Interval, Models, Quantity, Wanted};
+
+use crate::print;
+
+#[derive(Args)]
+pub struct Results {
+    /// Bound the `function` or a new `measurement` [default: the function if the model has a radius]
+    #[arg(long, value_name = "KIND", conflicts_with = "no_bounds")]
+    interval: Option<Interval>,
+    /// Add the bounds' verdict on this limit (above, below or undecided), and chance_above if they are calibrated
+    #[arg(long, value_name = "T", conflicts_with = "no_bounds", allow_hyphen_values = true)]
+    threshold: Option<f64>,
+    /// Give the value only, which is quicker
+    #[arg(long)]
+    no_bounds: bool,
+    /// Add the slope along each input, as d_INPUT
+    #[arg(long)]
+    gradient: bool,
+}
+
+impl Results {
+    pub fn wanted(&self) -> optrec::Result<Wanted> {
+        let Self { interval, threshold, no_bounds, gradient } = *self;
+        let wanted = Wanted { bounds: !no_bounds, interval, gradient, threshold };
+        wanted.check().map(|()| wanted)
+    }
+}
+
+/// Counts the results that deserve a remark.
+pub struct Tally<'a> {
+    models: &'a Models,
+    wanted: Wanted,
+    headings: Vec<Heading>,
+    gaps: usize,
+    unbounded: usize,
+}
+
+impl<'a> Tally<'a> {
+    pub fn new(models: &'a Models, wanted: Wanted) -> Self {
+        Self { models, wanted, headings: models.headings(wanted), gaps: 0, unbounded: 0 }
+    }
+
+    pub fn add(&mut self, results: &[Vec<f64>]) {
+        let count = |quantities: &[Quantity], test: fn(f64) -> bool| {
+            let columns = results.iter().zip(&self.headings).filter(|(_, h)| quantities.contains(&h.quantity));
+            let columns = Vec::from_iter(columns.map(|(column, _)| column));
+            (0..results[0].len()).filter(|&row| columns.iter().any(|column| test(column[row]))).count()
+        };
+        self.gaps += count(&[Quantity::Value], f64::is_nan);
+        self.unbounded += count(&[Quantity::Lower, Quantity::Upper], f64::is_infinite);
+    }
+
+    /// `noun` is what each result is for, and `cause` why some have none, if that needs saying.
+    pub fn remark(&self, noun: &str, cause: Option<&str>) {
+        for model in self.models.iter().filter(|_| self.wanted.bounds) {
+            let whose = format!("the bounds of {:?}", model.samples().target());
+            match model.basis(self.wanted.interval.unwrap_or(model.default_interval())) {
+                Basis::Uncalibrated => print::remark(format_args!(
+                    "{whose} are uncalibrated: the model's own, which rows left out could not check"
+                )),
+                basis if basis != model.basis(model.default_interval()) => {
+                    print::remark(format_args!("the basis of {whose} is {basis}"))
+                }
+                _ => {}
+            }
+        }
+        if let Some(cause) = cause.filter(|_| self.gaps > 0) {
+            print::remark(format_args!("no result for {} {cause}", counted(self.gaps, noun)));
+        }
+        if self.unbounded > 0 {
+            let some = counted(self.unbounded, noun);
+            print::remark(format_args!("infinite bounds for {some}, about which the data say nothing"));
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! The rows that a fit predicted without them, to check its bounds.
+
+use super::{Bounds, Model};
+
+/// A measurement beside what a model that had not seen it said of it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Trial {
+    /// Its row in its table, counted from 1.
+    pub row: usize,
+    /// The measurement.
+    pub measured: f64,
+    /// The prediction.
+    pub value: f64,
+    /// The lower bound for a measurement.
+    pub lower: f64,
+    /// The upper bound.
+    pub upper: f64,
+}
+
+impl Trial {
+    /// The error as a share of the way from the prediction to the bound on its side: past ±1 the bounds missed.
+    pub fn reach(&self) -> f64 {
+        reach(self.measured, [self.value, self.lower, self.upper])
+    }
+}
+
+/// Where `x` lies on a scale that has the value at 0, and the bounds at −1 and 1.
+pub(super) fn reach(x: f64, [value, lower, upper]: [f64; 3]) -> f64 {
+    if x == value { 0.0 } else { (x - value) / if x > value { upper - value } else { value - lower }.max(0.0) }
+}
+
+impl Model {
+    /// The rows that the bounds were calibrated on, or some thousands of them. A model with a radius has none.
+    pub fn left_out(&self) -> Vec<Trial> {
+        let (Bounds::Calibrated { calibration, .. }, samples) = (&self.fitted().bounds, self.samples()) else {
+            return Vec::new();
+        };
+        let trials = calibration.left_out().filter_map(|row| {
+            let measured = *samples.values().get(row.sample)?;
+            let (value, half) = (measured - row.error, calibration.half_width(row.deviation));
+            Some(Trial { row: samples.row(row.sample), measured, value, lower: value - half, upper: value + half })
+        });
+        trials.collect()
+    }
+}
