@@ -5,12 +5,13 @@ mod files;
 mod known;
 mod print;
 mod progress;
+mod results;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,6 +40,8 @@ enum Command {
     Show(commands::show::Show),
     Certify(commands::certify::Certify),
     Witness(commands::witness::Witness),
+    Completions(commands::manual::Completions),
+    Man(commands::manual::Man),
 }
 
 /// Runs a command line, whose first word is the program's name, and returns the exit status.
@@ -65,6 +68,8 @@ fn execute(Arguments { command, threads }: Arguments) -> anyhow::Result<()> {
         Command::Show(show) => show.run(),
         Command::Certify(certify) => certify.run(),
         Command::Witness(witness) => witness.run(),
+        Command::Completions(completions) => completions.run(Arguments::command()),
+        Command::Man(man) => man.run(Arguments::command()),
     })
 }
 

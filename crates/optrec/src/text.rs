@@ -73,10 +73,19 @@ pub fn quoted(names: &[String]) -> String {
     if names.len() > MOST { format!("{text} and {} more", names.len() - MOST) } else { text }
 }
 
+/// The label and the words of each paragraph of a summary or a certificate, for a reader that wraps lines itself.
+pub fn paragraphs(result: &impl fmt::Display) -> Vec<(String, String)> {
+    let pair = |line: &str| line.split_once('\t').map(|(label, words)| (label.into(), words.into()));
+    format!("{result:#}").lines().filter_map(pair).collect()
+}
+
 /// Writes a label, and beside it text wrapped to 100 columns. Control characters, as a column's name may hold, become
 /// spaces, so that they cannot act on a terminal.
 pub(crate) fn paragraph(f: &mut fmt::Formatter<'_>, label: &str, text: &str) -> fmt::Result {
     const INDENT: usize = 9;
+    if f.alternate() {
+        return writeln!(f, "{label}\t{}", text.replace(char::is_control, " "));
+    }
     write!(f, "{label:INDENT$}")?;
     let mut column = INDENT;
     for word in text.split(|c: char| c == ' ' || c.is_control()).filter(|word| !word.is_empty()) {

@@ -2,8 +2,8 @@
 
 pub mod certify;
 pub mod fit;
+pub mod manual;
 pub mod predict;
-mod results;
 pub mod score;
 pub mod show;
 pub mod witness;

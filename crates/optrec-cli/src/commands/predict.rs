@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 use optrec_io::ResultColumn;
 
-use super::results::{Results, Tally};
 use crate::files::{self, TableFlags};
+use crate::results::{Results, Tally};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -1,9 +1,9 @@
 //! `optrec score`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
-use optrec::{PerTarget, Scorer};
+use optrec::{Models, PerTarget, Scorer};
 
 use crate::files::{self, InFile, TableFlags};
 use crate::print;
@@ -31,19 +31,24 @@ pub struct Score {
 impl Score {
     pub fn run(self) -> anyhow::Result<()> {
         let models = files::models(&self.model)?;
-        let mut scorers = Vec::from_iter(models.iter().map(Scorer::new));
-        files::with_queries(&self.test, self.table, &models, |queries| {
-            let columns: Result<Vec<_>, _> = models.targets().iter().map(|name| queries.table().find(name)).collect();
-            let columns = columns.in_file(&self.test)?;
-            files::each_block(queries, &self.test, |block, monitor| {
-                scorers.iter_mut().enumerate().try_for_each(|(target, scorer)| {
-                    let known = block.cells.numbers(columns[target]).in_file(&self.test)?;
-                    let added = scorer.add(block.asked.query(target, None), &known, monitor);
-                    added.map_err(|error| block.cells.locate(error)).in_file(&self.test)
-                })
-            })
-        })?;
-        let scores: Result<_, _> = scorers.into_iter().map(Scorer::finish).collect();
+        let scores: Result<_, _> = scorers(&models, &self.test, self.table)?.into_iter().map(Scorer::finish).collect();
         print::result(&PerTarget(scores.in_file(&self.test)?), self.json)
     }
+}
+
+/// A scorer for each target, which has seen all the rows of a table.
+pub fn scorers<'a>(models: &'a Models, test: &Path, flags: TableFlags) -> anyhow::Result<Vec<Scorer<'a>>> {
+    let mut scorers = Vec::from_iter(models.iter().map(Scorer::new));
+    files::with_queries(test, flags, models, |queries| {
+        let columns: Result<Vec<_>, _> = models.targets().iter().map(|name| queries.table().find(name)).collect();
+        let columns = columns.in_file(test)?;
+        files::each_block(queries, test, |block, monitor| {
+            scorers.iter_mut().enumerate().try_for_each(|(target, scorer)| {
+                let known = block.cells.numbers(columns[target]).in_file(test)?;
+                let added = scorer.add(block.asked.query(target, None), &known, monitor);
+                added.map_err(|error| block.cells.locate(error)).in_file(test)
+            })
+        })
+    })?;
+    Ok(scorers)
 }

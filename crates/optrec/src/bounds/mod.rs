@@ -29,6 +29,13 @@ keywords!(Basis, "a basis", {
     Uncalibrated => "uncalibrated",
 });
 
+impl Basis {
+    /// Whether the bounds hold only with the probability of the model's level.
+    pub fn has_level(self) -> bool {
+        !matches!(self, Self::Guaranteed | Self::Assumed)
+    }
+}
+
 /// What a pair of bounds is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Interval {

@@ -32,7 +32,7 @@ const PROBES: usize = 32;
 #[derive(Debug, Clone)]
 pub struct Witnesses {
     pair: [Function; 2],
-    dimension: usize,
+    peak: Vec<f64>,
     misfit: f64,
 }
 
@@ -42,10 +42,10 @@ impl Witnesses {
     /// # Errors
     /// If the sites have another dimension than the model's.
     pub fn values(&self, sites: &Sites) -> Result<[Vec<f64>; 2]> {
-        if sites.dimension() != self.dimension {
+        if sites.dimension() != self.peak.len() {
             return Err(Error::Shape(format!(
                 "the model has {} inputs, but the query has {}",
-                self.dimension,
+                self.peak.len(),
                 sites.dimension()
             )));
         }
@@ -58,6 +58,11 @@ impl Witnesses {
                 .for_each(|(&row, value)| all[row] = value);
             all
         }))
+    }
+
+    /// The site where the model's bounds were found widest.
+    pub fn peak(&self) -> &[f64] {
+        &self.peak
     }
 
     /// By how much they miss the noise's set, for rounding.
@@ -223,7 +228,7 @@ impl<'a> Certifier<'a> {
         };
         Ok((misfit <= tolerance && pair.iter().all(is_inside)).then_some(Witnesses {
             pair,
-            dimension: widest.len(),
+            peak: widest.to_vec(),
             misfit,
         }))
     }

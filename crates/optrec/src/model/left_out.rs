@@ -1,6 +1,7 @@
 //! The rows that a fit predicted without them, to check its bounds.
 
-use super::{Bounds, Model};
+use super::{Bounds, Model, Predictions};
+use crate::numeric::quantile::two_sided_normal;
 
 /// A measurement beside what a model that had not seen it said of it.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -29,7 +30,19 @@ pub(super) fn reach(x: f64, [value, lower, upper]: [f64; 3]) -> f64 {
     if x == value { 0.0 } else { (x - value) / if x > value { upper - value } else { value - lower }.max(0.0) }
 }
 
+impl Predictions {
+    /// The prediction in this place, beside the measurement that a row of some table made there.
+    pub fn trial(&self, place: usize, row: usize, measured: f64) -> Trial {
+        Trial { row, measured, value: self.value[place], lower: self.lower[place], upper: self.upper[place] }
+    }
+}
+
 impl Model {
+    /// The [`Trial::reach`] that Gaussian errors pass in any of so many rows, in only one table of twenty.
+    pub fn chance_reach(&self, rows: usize) -> f64 {
+        (two_sided_normal(1.0 - 0.05 / rows as f64) / two_sided_normal(self.settings().level)).max(1.0)
+    }
+
     /// The rows that the bounds were calibrated on, or some thousands of them. A model with a radius has none.
     pub fn left_out(&self) -> Vec<Trial> {
         let (Bounds::Calibrated { calibration, .. }, samples) = (&self.fitted().bounds, self.samples()) else {

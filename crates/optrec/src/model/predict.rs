@@ -125,6 +125,14 @@ impl Model {
         }
     }
 
+    /// About how many sites it can bound in a second or two.
+    ///
+    /// # Errors
+    /// If the bounds cannot be set up, as in [`Model::predict`].
+    pub fn effort(&self) -> Result<usize> {
+        Ok(if let Ready::Proved(prover) = &*self.ready()? { prover.effort() } else { 20_000 })
+    }
+
     /// The set-up runs outside the lock: it uses the thread pool, whose threads may be waiting for this very model.
     fn ready(&self) -> Result<Arc<Ready>> {
         if let Some(ready) = self.ready.get() {

@@ -6,7 +6,10 @@ use serde::Serialize;
 
 use crate::problem::check_cell;
 use crate::text::{Digits, Exact, counted};
-use crate::{Basis, Error, Interval, Model, Monitor, Query, Result};
+use crate::{Basis, Error, Interval, Model, Monitor, Query, Result, Trial};
+
+/// A scorer keeps between half this many rows and this many.
+const MOST_KEPT: usize = 8000;
 
 /// Errors, and the record of the bounds for a measurement.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -42,12 +45,15 @@ pub struct Scorer<'a> {
     left_out: usize,
     /// Squared error, error, coverage, width, and distance outside.
     sums: [f64; 5],
+    /// One in every `stride` of the rows that were scored.
+    kept: Vec<Trial>,
+    stride: usize,
 }
 
 impl<'a> Scorer<'a> {
     /// A scorer that has seen no rows.
     pub fn new(model: &'a Model) -> Self {
-        Self { model, rows: 0, left_out: 0, sums: [0.0; 5] }
+        Self { model, rows: 0, left_out: 0, sums: [0.0; 5], kept: Vec::new(), stride: 1 }
     }
 
     /// Scores one block. Rows with a gap in the site or the target are left out.
@@ -70,9 +76,20 @@ impl<'a> Scorer<'a> {
             let outside = (lower - target).max(target - upper).max(0.0);
             let terms = [error * error, error.abs(), f64::from(outside == 0.0), upper - lower, outside];
             self.sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+            if self.kept.len() == MOST_KEPT {
+                (self.kept, self.stride) = (self.kept.iter().step_by(2).copied().collect(), 2 * self.stride);
+            }
+            if self.rows.is_multiple_of(self.stride) {
+                self.kept.push(predicted.trial(row, self.rows + self.left_out + 1, target));
+            }
             self.rows += 1;
         }
         Ok(())
+    }
+
+    /// The rows that were scored, or an even share of very many.
+    pub fn trials(&self) -> &[Trial] {
+        &self.kept
     }
 
     /// The scores of all rows added.
@@ -80,7 +97,7 @@ impl<'a> Scorer<'a> {
     /// # Errors
     /// If none of them was whole.
     pub fn finish(self) -> Result<Scores> {
-        let Self { model, rows, left_out, sums } = self;
+        let Self { model, rows, left_out, sums, .. } = self;
         let target = model.samples().target().to_owned();
         if rows == 0 {
             return Err(Error::Shape(format!("there is no row to score, with every input and a value of {target:?}")));

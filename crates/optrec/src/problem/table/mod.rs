@@ -1,6 +1,5 @@
 //! From a user's columns to the coordinates that the mathematics sees. See `docs/tables.md`.
 
-mod cells;
 mod choose;
 pub(super) mod dates;
 mod frame;
