@@ -74,8 +74,8 @@ impl Domain {
 
     /// The domain of a model: what was stated, with a side for each column, and the extent of the sites for the rest.
     pub(crate) fn of_model(stated: Option<&Self>, schema: &Schema, sites: &Sites) -> Result<Self> {
-        let columns =
-            Vec::from_iter(schema.inputs().iter().flat_map(|i| i.columns().iter().map(move |name| (i, name))));
+        let names = schema.columns();
+        let columns = Vec::from_iter(schema.column_inputs().zip(&names));
         let (mut given, sloped) = (stated.map_or(&[Side::Open][..], |domain| &domain.written), schema.sloped_columns());
         let count = given.len();
         if ![1, sloped.len(), columns.len()].contains(&count) {
@@ -114,6 +114,16 @@ impl Domain {
     /// category or a place a box around all its values.
     pub fn sides(&self) -> &[[f64; 2]] {
         &self.coordinates
+    }
+
+    /// The ends of each side of a model's domain in the user's terms, as [`Schema::site`] takes them: one side for each
+    /// column of the schema, where that of a category runs from the place of its first label to that of its last.
+    pub fn ranges(&self, schema: &Schema) -> Vec<[f64; 2]> {
+        let range = |(input, side): (&Input, &Side)| match input {
+            Input::Category { labels, .. } => [0.0, (labels.len() - 1) as f64],
+            _ => side.ends(),
+        };
+        schema.column_inputs().zip(&self.written).map(range).collect()
     }
 
     /// Whether the site lies in the box or on its boundary.

@@ -50,8 +50,8 @@ impl Cells {
 /// ```
 #[derive(Debug, Clone, PartialEq)]
 pub struct Frame {
-    names: Vec<String>,
-    columns: Vec<Cells>,
+    pub(super) names: Vec<String>,
+    pub(super) columns: Vec<Cells>,
     pub(super) notation: Notation,
 }
 
@@ -109,7 +109,8 @@ impl Frame {
         self.columns.first().map_or(0, Cells::len)
     }
 
-    pub(super) fn cells(&self, place: usize) -> &Cells {
+    /// The cells of the column in this place.
+    pub fn cells(&self, place: usize) -> &Cells {
         &self.columns[place]
     }
 
@@ -120,7 +121,7 @@ impl Frame {
     }
 
     /// A cell as text, which is empty for a gap in numbers or moments.
-    pub(super) fn text(&self, place: usize, row: usize) -> Cow<'_, str> {
+    pub fn text(&self, place: usize, row: usize) -> Cow<'_, str> {
         match &self.columns[place] {
             Cells::Numbers(values) | Cells::Times(values) if values[row].is_nan() => "".into(),
             Cells::Numbers(values) => Exact(values[row]).to_string().into(),

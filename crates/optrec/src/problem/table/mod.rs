@@ -1,5 +1,6 @@
 //! From a user's columns to the coordinates that the mathematics sees. See `docs/tables.md`.
 
+mod cells;
 mod choose;
 pub(super) mod dates;
 mod frame;

@@ -33,6 +33,11 @@ pub fn lonlat(centre: [f64; 2], point: &[f64]) -> [f64; 2] {
     [centre[0] + libm::atan2(east, out).to_degrees(), libm::atan2(north, libm::hypot(east, out)).to_degrees()]
 }
 
+/// Degrees without the rounding error that the way to a point and back leaves.
+pub fn tidied(degrees: f64) -> f64 {
+    (degrees * 1e9).round() / 1e9 + 0.0
+}
+
 /// The mean direction of some places, in whole degrees so that the order of the rows cannot move it.
 pub fn centre(places: impl Iterator<Item = [f64; 2]>) -> [f64; 2] {
     let points = places.map(|place| point([0.0; 2], place)).filter(|point| !point[0].is_nan());

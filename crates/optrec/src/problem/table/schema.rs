@@ -108,10 +108,7 @@ impl Input {
             Self::Clock { .. } => frame.hours(column, notation),
             Self::Category { labels, unmeasured, .. } => {
                 let codes = frame.read(column, |text| code(labels, unmeasured, text, notation))?;
-                let corner = |code: f64, axis: usize| match code {
-                    _ if code.is_nan() || labels.len() <= 2 => code,
-                    _ => f64::from(code == axis as f64) * FRAC_1_SQRT_2,
-                };
+                let corner = |code: f64, axis: usize| label_coordinate(labels.len(), code, axis);
                 Ok(codes.iter().flat_map(|&code| (0..self.dimension()).map(move |axis| corner(code, axis))).collect())
             }
             Self::Place { names, centre } => {
@@ -119,6 +116,11 @@ impl Input {
             }
         }
     }
+}
+
+/// A coordinate of the label in the place `code` among so many labels.
+pub(super) fn label_coordinate(labels: usize, code: f64, axis: usize) -> f64 {
+    if code.is_nan() || labels <= 2 { code } else { f64::from(code == axis as f64) * FRAC_1_SQRT_2 }
 }
 
 /// The place of a label among the labels, or NaN.
@@ -268,8 +270,7 @@ impl Schema {
         let sides = |(input, axes): (&Input, Range<usize>)| match input {
             Input::Place { centre, .. } => {
                 let degrees = sites.iter().flat_map(|site| place::lonlat(*centre, &site[axes.clone()]));
-                // The way there and back leaves rounding error, which is cut off again.
-                Sites::from_flat(2, degrees.map(|x| (x * 1e9).round() / 1e9).collect()).extent()
+                Sites::from_flat(2, degrees.map(place::tidied).collect()).extent()
             }
             _ => vec![coordinates[axes.start]],
         };
