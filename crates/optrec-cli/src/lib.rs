@@ -40,6 +40,7 @@ enum Command {
     Show(commands::show::Show),
     Certify(commands::certify::Certify),
     Witness(commands::witness::Witness),
+    Grid(Box<commands::grid::Grid>),
     Completions(commands::manual::Completions),
     Man(commands::manual::Man),
 }
@@ -68,6 +69,7 @@ fn execute(Arguments { command, threads }: Arguments) -> anyhow::Result<()> {
         Command::Show(show) => show.run(),
         Command::Certify(certify) => certify.run(),
         Command::Witness(witness) => witness.run(),
+        Command::Grid(grid) => grid.run(),
         Command::Completions(completions) => completions.run(Arguments::command()),
         Command::Man(man) => man.run(Arguments::command()),
     })

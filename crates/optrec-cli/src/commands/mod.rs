@@ -2,6 +2,7 @@
 
 pub mod certify;
 pub mod fit;
+pub mod grid;
 pub mod manual;
 pub mod predict;
 pub mod score;

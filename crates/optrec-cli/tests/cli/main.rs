@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod commands;
+mod grid;
 #[cfg(unix)]
 mod manual;
 mod outputs;

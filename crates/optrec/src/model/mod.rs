@@ -1,6 +1,7 @@
 //! A fitted function and what bounds it.
 
 mod asked;
+pub mod grid;
 mod left_out;
 mod parts;
 mod predict;

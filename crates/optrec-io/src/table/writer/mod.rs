@@ -6,10 +6,12 @@ mod text;
 use std::io::Write;
 use std::path::Path;
 
-use optrec::{Heading, Quantity};
+use optrec::{Cells, Frame, Heading, Notation, Quantity};
 
 use self::parquet::ParquetWriter;
 use self::text::TextWriter;
+use super::record::Record;
+use super::source::Stored;
 use super::{Block, Table};
 use crate::Result;
 
@@ -79,7 +81,30 @@ impl<W: Write + Send> TableWriter<W> {
     /// # Errors
     /// If the writer fails.
     pub fn new(writer: W, format: Format, query: &Table, results: &[ResultColumn]) -> Result<Self> {
-        let (kept, mut names, mut renamed) = (query.columns(), Vec::new(), Vec::new());
+        Self::with_columns(writer, format, query.columns(), query.types.clone(), results)
+    }
+
+    /// As [`TableWriter::new`], for rows that come as frames with the columns of this one.
+    ///
+    /// # Errors
+    /// If the writer fails.
+    pub fn for_frame(writer: W, format: Format, frame: &Frame, results: &[ResultColumn]) -> Result<Self> {
+        let types = (0..frame.names().len()).map(|column| match frame.cells(column) {
+            Cells::Numbers(_) => Stored::Float,
+            Cells::Times(_) => Stored::Moment { is_utc: false },
+            _ => Stored::Text,
+        });
+        Self::with_columns(writer, format, frame.names(), types.collect(), results)
+    }
+
+    fn with_columns(
+        writer: W,
+        format: Format,
+        kept: &[String],
+        types: Vec<Stored>,
+        results: &[ResultColumn],
+    ) -> Result<Self> {
+        let (mut names, mut renamed) = (Vec::new(), Vec::new());
         for name in kept {
             let mut unique = name.clone();
             while results.iter().any(|result| result.name == unique) || (unique != *name && kept.contains(&unique)) {
@@ -93,7 +118,7 @@ impl<W: Write + Send> TableWriter<W> {
         let sink = match format {
             Format::Csv => Sink::Text(TextWriter::new(writer, b',', &names, verdicts)?),
             Format::Tsv => Sink::Text(TextWriter::new(writer, b'\t', &names, verdicts)?),
-            Format::Parquet => Sink::Parquet(ParquetWriter::new(writer, &names, query.types.clone(), verdicts)?.into()),
+            Format::Parquet => Sink::Parquet(ParquetWriter::new(writer, &names, types, verdicts)?.into()),
         };
         Ok(Self { sink, renamed })
     }
@@ -113,6 +138,22 @@ impl<W: Write + Send> TableWriter<W> {
             Sink::Text(text) => Ok(text.write(block, results)?),
             Sink::Parquet(parquet) => parquet.write(block, results),
         }
+    }
+
+    /// As [`TableWriter::write`], for the rows of a frame.
+    ///
+    /// # Errors
+    /// If the writer fails.
+    pub fn write_frame(&mut self, frame: &Frame, results: &[Vec<f64>]) -> Result<()> {
+        let (mut cells, width) = (Record::default(), frame.names().len());
+        for (row, column) in (0..frame.rows()).flat_map(|row| (0..width).map(move |column| (row, column))) {
+            match frame.cells(column) {
+                Cells::Numbers(numbers) => cells.push_number(numbers[row]),
+                _ => cells.push(frame.text(column, row)),
+            }
+        }
+        let (columns, notation) = (frame.names().into(), Notation::default());
+        self.write(&Block { columns, before: 0, cells, notation, decimals: vec![None; width] }, results)
     }
 
     /// The writer, with everything written to it.

@@ -1,0 +1,75 @@
+//! The polygons of a GeoJSON file.
+
+use std::path::Path;
+
+use optrec::grid::{Mask, Polygon};
+use serde::Deserialize;
+
+use crate::Result;
+use crate::error::reject;
+
+/// The mask that a user names: the word `hull`, or a GeoJSON file.
+///
+/// # Errors
+/// If the file cannot be read, or as [`parse_mask`].
+pub fn read_mask(path: &Path) -> Result<Mask> {
+    if path == Path::new("hull") {
+        return Ok(Mask::Hull);
+    }
+    parse_mask(&encoding_rs::UTF_8.decode(&std::fs::read(path)?).0)
+}
+
+/// The union of all the polygons in some GeoJSON. Its points and lines cover nothing.
+///
+/// # Errors
+/// If the text is no GeoJSON, or has no polygon.
+pub fn parse_mask(text: &str) -> Result<Mask> {
+    let polygons = match serde_json::from_str(text) {
+        Ok(object) => polygons(object),
+        Err(cause) => reject!("a mask is `hull` or a GeoJSON file, and this is neither ({cause})"),
+    };
+    if polygons.iter().flatten().all(Vec::is_empty) {
+        reject!("this GeoJSON has no polygon to mask with");
+    }
+    Ok(Mask::Polygons(polygons))
+}
+
+/// Rings of positions, which may have a height after their two coordinates.
+type Rings = Vec<Vec<Vec<f64>>>;
+
+#[derive(Deserialize)]
+#[serde(tag = "type")]
+enum Object {
+    FeatureCollection {
+        features: Vec<Object>,
+    },
+    Feature {
+        geometry: Option<Box<Object>>,
+    },
+    GeometryCollection {
+        geometries: Vec<Object>,
+    },
+    MultiPolygon {
+        coordinates: Vec<Rings>,
+    },
+    Polygon {
+        coordinates: Rings,
+    },
+    #[serde(other)]
+    Other,
+}
+
+fn polygons(object: Object) -> Vec<Polygon> {
+    let polygon = |rings: Rings| {
+        rings.iter().map(|ring| ring.iter().filter_map(|position| position.first_chunk().copied()).collect()).collect()
+    };
+    match object {
+        Object::FeatureCollection { features: all } | Object::GeometryCollection { geometries: all } => {
+            all.into_iter().flat_map(polygons).collect()
+        }
+        Object::Feature { geometry } => geometry.map_or(Vec::new(), |geometry| polygons(*geometry)),
+        Object::MultiPolygon { coordinates } => coordinates.into_iter().map(polygon).collect(),
+        Object::Polygon { coordinates } => vec![polygon(coordinates)],
+        Object::Other => Vec::new(),
+    }
+}

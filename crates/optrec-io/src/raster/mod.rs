@@ -1,0 +1,180 @@
+//! A grid's results as files, written a block of rows at a time. See `docs/maps.md`.
+
+mod ascii;
+mod crs;
+mod geotiff;
+mod mask;
+mod metadata;
+mod netcdf;
+mod picture;
+
+use std::io::Write;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+pub use crs::Crs;
+pub use mask::{parse_mask, read_mask};
+pub use metadata::{Attribute, Description, Variable};
+use optrec::grid::Grid;
+use optrec::text::quoted;
+use optrec::{Heading, Monitor, Quantity, Wanted};
+pub use picture::{Colours, Ramp, write_png};
+
+use crate::{Format, Result, ResultColumn, TableWriter};
+
+/// A form in which grids are written.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Form {
+    GeoTiff,
+    NetCdf,
+    Ascii,
+    Png,
+    Table(Format),
+}
+
+impl Form {
+    fn of(path: &Path) -> optrec::Result<Self> {
+        Ok(match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+            "tif" | "tiff" => Self::GeoTiff,
+            "nc" => Self::NetCdf,
+            "asc" => Self::Ascii,
+            "png" => Self::Png,
+            "" | "csv" | "txt" | "tsv" | "tab" | "parquet" | "pq" => Self::Table(Format::of(path)?),
+            other => {
+                return wrong(format!(
+                    "a grid is written as .tif, .nc, .asc, .png, .csv, .tsv or .parquet, not as .{other}"
+                ));
+            }
+        })
+    }
+}
+
+fn wrong<T>(message: impl Into<String>) -> optrec::Result<T> {
+    Err(optrec::Error::Setting(message.into()))
+}
+
+/// What to write of a grid.
+#[derive(Debug, Clone, Default)]
+pub struct RasterOptions {
+    /// The results.
+    pub wanted: Wanted,
+    /// The coordinate system of the first two axes; by default WGS 84 for a place, and else none.
+    pub crs: Option<Crs>,
+    /// The name of the one result to write. A form that holds only one gets the verdict if there is one, and else the value.
+    pub band: Option<String>,
+}
+
+/// A grid with its results and the form of its file chosen, and found to go together.
+pub struct Raster<'a> {
+    grid: &'a Grid<'a>,
+    form: Form,
+    wanted: Wanted,
+    crs: Option<Crs>,
+    headings: Vec<Heading>,
+    /// The place of the one result that is written, if the others are not.
+    band: Option<usize>,
+}
+
+/// Gives the bands at some nodes.
+type Source<'a> = &'a mut dyn FnMut(Range<usize>) -> Result<Vec<Vec<f64>>>;
+
+impl<'a> Raster<'a> {
+    /// Takes the form from the end of `path`.
+    ///
+    /// # Errors
+    /// An [`optrec::Error::Setting`] if that form is not written, or cannot hold this grid.
+    pub fn new(grid: &'a Grid<'a>, path: &Path, options: &RasterOptions) -> optrec::Result<Self> {
+        let (form, mut wanted) = (Form::of(path)?, options.wanted);
+        wanted.check()?;
+        if grid.axes().len() != 2 && matches!(form, Form::GeoTiff | Form::Ascii | Form::Png) {
+            return wrong(format!("this form holds a grid of 2 axes, not of {}: write .nc or .csv", grid.axes().len()));
+        }
+        if options.crs.is_some() && matches!(form, Form::Png | Form::Table(_)) {
+            return wrong("only .tif, .nc and .asc keep a coordinate system");
+        }
+        let names = |wanted| Vec::from_iter(grid.headings(wanted).into_iter().map(|heading| heading.name));
+        let name = match &options.band {
+            None if matches!(form, Form::Ascii | Form::Png) => {
+                grid.models().of_target(None)?;
+                Some(if wanted.threshold.is_some() { "verdict" } else { "value" })
+            }
+            name => name.as_deref(),
+        };
+        let place = |wanted, name| names(wanted).iter().position(|other| other == name);
+        let mut band = None;
+        if let Some(name) = name {
+            let cheaper = Wanted { bounds: false, ..wanted };
+            wanted = if place(cheaper, name).is_some() { cheaper } else { wanted };
+            band = place(wanted, name);
+            if band.is_none() {
+                return wrong(format!("there is no band {name:?}, only {}", quoted(&names(wanted))));
+            }
+        }
+        let mut headings = grid.headings(wanted);
+        headings = band.map_or(headings.clone(), |band| vec![headings[band].clone()]);
+        Ok(Self { grid, form, wanted, crs: Crs::of(grid, options.crs)?, headings, band })
+    }
+
+    /// The results that are worked out, which may be fewer than were wanted if only one is written.
+    pub fn wanted(&self) -> Wanted {
+        self.wanted
+    }
+
+    /// The file that goes beside the one at `path`, with its text: the coordinate system of an ESRI ASCII grid.
+    pub fn sidecar(&self, path: &Path) -> Option<(PathBuf, &'static str)> {
+        self.crs.filter(|_| self.form == Form::Ascii).map(|crs| (path.with_extension("prj"), crs.wkt()))
+    }
+
+    /// Writes the grid, and returns remarks on what its reader should know. `seen` is shown each block of results.
+    ///
+    /// # Errors
+    /// As [`Grid::results`], or if the output fails.
+    pub fn write(
+        &self,
+        output: impl Write + Send,
+        monitor: Monitor,
+        mut seen: impl FnMut(&[Vec<f64>]),
+    ) -> Result<Vec<String>> {
+        let grid = self.grid;
+        let chosen = |mut results: Vec<Vec<f64>>| match self.band {
+            Some(band) => vec![results.swap_remove(band)],
+            None => results,
+        };
+        let source: Source = &mut |nodes| {
+            let results = grid.results(nodes, self.wanted, monitor)?;
+            seen(&results);
+            Ok(chosen(results))
+        };
+        let description = Description::new(grid, &self.headings, self.wanted, self.crs);
+        let mut remarks = Vec::new();
+        match self.form {
+            Form::GeoTiff => geotiff::write(output, grid, &description, self.crs, source)?,
+            Form::NetCdf => netcdf::write(output, grid, &description, source)?,
+            Form::Ascii => remarks = ascii::write(output, grid, source)?,
+            Form::Png => {
+                let ramp = match self.headings[0].quantity {
+                    Quantity::Verdict => Ramp::verdicts(),
+                    Quantity::Chance => Ramp::new(Colours::Diverging, [0.0, 1.0]),
+                    _ => {
+                        let preview =
+                            grid.with_nodes(picture::PREVIEW.min(grid.axes()[0].count.max(grid.axes()[1].count)));
+                        let preview = preview.all_results(self.wanted, monitor)?;
+                        Ramp::over(Colours::Value, &chosen(preview)[0])
+                    }
+                };
+                remarks.push(picture::write(output, grid, &description, &ramp, source)?);
+            }
+            Form::Table(format) => self.write_table(output, format, source)?,
+        }
+        Ok(remarks)
+    }
+
+    fn write_table(&self, output: impl Write + Send, format: Format, source: Source) -> Result<()> {
+        let results = Vec::from_iter(self.headings.iter().map(ResultColumn::from));
+        let mut writer = TableWriter::for_frame(output, format, &self.grid.cells(0..0), &results)?;
+        for nodes in self.grid.blocks() {
+            writer.write_frame(&self.grid.cells(nodes.clone()), &source(nodes)?)?;
+        }
+        writer.finish().map(drop)
+    }
+}

@@ -1,0 +1,143 @@
+//! Numbers as colours, and a band as a PNG with one pixel for each node.
+
+use std::io::Write;
+
+use flate2::write::ZlibEncoder;
+use flate2::{Compression, Crc};
+use optrec::grid::Grid;
+use optrec::text::Digits;
+
+use super::{Description, Source};
+use crate::Result;
+
+/// The scale of a grid's picture is set beforehand, from no more than this many nodes along each axis.
+pub const PREVIEW: usize = 128;
+
+/// The last entries of the palette: for a gap, which is transparent, and for an infinite number.
+const GAP: u8 = 255;
+const INFINITE: u8 = 254;
+const LAST_SHADE: f64 = 253.0;
+
+/// A sequence of colours that can be told apart with any colour vision.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Colours {
+    /// Viridis, from dark violet to yellow.
+    Value,
+    /// From pale yellow to dark brown.
+    Width,
+    /// From blue through white to red.
+    Diverging,
+}
+
+impl Colours {
+    /// The red, green and blue at a share of the way along.
+    pub fn at(self, share: f64) -> [u8; 3] {
+        match self {
+            Self::Value => colorous::VIRIDIS.eval_continuous(share),
+            Self::Width => colorous::YELLOW_ORANGE_BROWN.eval_continuous(share),
+            Self::Diverging => colorous::RED_BLUE.eval_continuous(0.9 - 0.8 * share),
+        }
+        .as_array()
+    }
+}
+
+/// Colours for a range of numbers. Those beyond it get the colour of its nearer end.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Ramp {
+    /// The colours.
+    pub colours: Colours,
+    /// The numbers at their two ends.
+    pub range: [f64; 2],
+    is_verdicts: bool,
+}
+
+impl Ramp {
+    /// Colours for this range.
+    pub fn new(colours: Colours, range: [f64; 2]) -> Self {
+        Self { colours, range, is_verdicts: false }
+    }
+
+    /// Colours for the range of the finite numbers among these.
+    pub fn over(colours: Colours, numbers: &[f64]) -> Self {
+        let finite = || numbers.iter().copied().filter(|x| x.is_finite());
+        Self::new(colours, [finite().reduce(f64::min).unwrap_or(0.0), finite().reduce(f64::max).unwrap_or(0.0)])
+    }
+
+    pub(super) fn verdicts() -> Self {
+        Self { is_verdicts: true, ..Self::new(Colours::Diverging, [-1.0, 1.0]) }
+    }
+
+    fn index(&self, number: f64) -> u8 {
+        let [low, high] = self.range;
+        match number {
+            _ if number.is_nan() => GAP,
+            _ if number.is_infinite() => INFINITE,
+            _ if low == high => (LAST_SHADE / 2.0) as u8,
+            _ => (((number - low) / (high - low)).clamp(0.0, 1.0) * LAST_SHADE).round() as u8,
+        }
+    }
+
+    fn in_words(&self) -> String {
+        let [low, high] = self.range.map(Digits::near);
+        match self.colours {
+            _ if self.is_verdicts => "blue is below, white undecided and red above".into(),
+            Colours::Diverging => format!("colours run from {low} (blue) to {high} (red)"),
+            Colours::Value => format!("colours run from {low} (dark violet) to {high} (yellow)"),
+            Colours::Width => format!("colours run from {low} (pale) to {high} (brown)"),
+        }
+    }
+}
+
+/// Writes a PNG of this width and height, with these notes, from blocks of whole rows in reading order. A gap is
+/// transparent, and an infinite number grey.
+///
+/// # Errors
+/// If a block or the output fails.
+pub fn write_png(
+    mut output: impl Write,
+    [width, height]: [usize; 2],
+    ramp: &Ramp,
+    notes: &[(&str, String)],
+    blocks: impl Iterator<Item = Result<Vec<f64>>>,
+) -> Result<()> {
+    output.write_all(b"\x89PNG\r\n\x1a\n")?;
+    let mut chunk = |kind: &[u8; 4], data: &[u8]| {
+        let (body, mut sum) = ([kind, data].concat(), Crc::new());
+        sum.update(&body);
+        output.write_all(&[&(data.len() as u32).to_be_bytes()[..], &body, &sum.sum().to_be_bytes()].concat())
+    };
+    let shades = (0..INFINITE).map(|shade| ramp.colours.at(f64::from(shade) / LAST_SHADE));
+    // A byte for each pixel, which is its place in the palette.
+    chunk(b"IHDR", &[&(width as u32).to_be_bytes()[..], &(height as u32).to_be_bytes(), &[8, 3, 0, 0, 0]].concat())?;
+    chunk(b"PLTE", &Vec::from_iter(shades.chain([[150; 3], [255; 3]]).flatten()))?;
+    chunk(b"tRNS", &Vec::from_iter((0..=GAP).map(|index| if index == GAP { 0 } else { 255 })))?;
+    for (key, words) in notes {
+        chunk(b"iTXt", format!("{key}\0\0\0\0\0{}", words.replace('\0', " ")).as_bytes())?;
+    }
+    let mut packer = ZlibEncoder::new(Vec::new(), Compression::default());
+    for block in blocks {
+        for row in block?.chunks(width) {
+            // Each row starts with its filter, which is none.
+            packer.write_all(&Vec::from_iter([0].into_iter().chain(row.iter().map(|&number| ramp.index(number)))))?;
+        }
+        chunk(b"IDAT", &std::mem::take(packer.get_mut()))?;
+    }
+    chunk(b"IDAT", &packer.finish()?)?;
+    Ok(chunk(b"IEND", &[])?)
+}
+
+/// Returns what the colours mean, which the file holds too.
+pub fn write(
+    output: impl Write,
+    grid: &Grid,
+    description: &Description,
+    ramp: &Ramp,
+    source: Source,
+) -> Result<String> {
+    let attributes = description.bands[0].attributes.iter().chain(&description.attributes[1..]);
+    let mut notes = Vec::from_iter(attributes.map(|(key, value)| (*key, value.to_string())));
+    notes.push(("Description", ramp.in_words()));
+    let blocks = grid.blocks().map(|nodes| Ok(source(nodes)?.swap_remove(0)));
+    write_png(output, [grid.axes()[0].count, grid.axes()[1].count], ramp, &notes, blocks)?;
+    Ok(ramp.in_words())
+}
