@@ -37,6 +37,14 @@ pub fn cuts([low, high]: [f64; 2], cells: usize) -> Vec<f64> {
     (0..cells).map(|k| (low + (high - low) * k as f64 / cells as f64).min(high)).chain([high]).collect()
 }
 
+/// Points that cover a side with this many cells, all exactly equal: each point is a whole multiple of a power of two.
+pub fn exact_cuts([low, high]: [f64; 2], cells: usize) -> Vec<f64> {
+    let quantum = libm::ldexp(1.0, (libm::ilogb(high - low) - 30).max(libm::ilogb(high.max(-low)) - 50));
+    let first = (low / quantum).floor();
+    let step = (((high / quantum).ceil() - first) / cells as f64).ceil();
+    (0..=cells).map(|k| (first + step * k as f64) * quantum).collect()
+}
+
 /// Numbers of cells along each axis that are about `count` in all, and as near to cubes as they can be.
 pub fn shape(sides: &[f64], count: f64) -> Vec<usize> {
     let (mut order, mut shape, mut left) = (Vec::from_iter(0..sides.len()), vec![1; sides.len()], count);

@@ -131,6 +131,29 @@ impl Kernel {
         if self.profile == Profile::ThinPlate { sum } else { sum.min(2.0) }
     }
 
+    /// A bound on the L₂ distance, over the whole space, of a function of norm 1 from its multilinear interpolant on a
+    /// lattice whose cells have these sides. Unlike [`Kernel::modulus`], it lets the norm be spent only once.
+    ///
+    /// With h the longest side over its length, the lattice folds each frequency ξ with |ξᵢ·hᵢ| ≤ π onto its aliases. Of
+    /// the squared amplitude of ξ, interpolation loses at most 2·(h²|ξ|²/12)²; and of an alias, 2. So the square of the
+    /// distance is at most the sum of the spectrum S times those. Here S = c/(2ν + |ω|²)ˢ, with ν = 0 for a thin plate.
+    pub fn lattice_error(&self, sides: &[f64]) -> f64 {
+        let d = sides.len() as f64;
+        let (c, shift, s) = match self.profile {
+            Profile::Matern(Smoothness::Infinite) => return f64::INFINITY,
+            Profile::Matern(nu) => {
+                let (nu, s) = (nu.value(), nu.value() + d / 2.0);
+                ((4.0 * PI).powf(d / 2.0) * libm::tgamma(s) / libm::tgamma(nu) * (2.0 * nu).powf(nu), 2.0 * nu, s)
+            }
+            Profile::ThinPlate => (1.0, 0.0, 2.0),
+        };
+        let h = sides.iter().zip(&self.lengths).fold(0.0, |h, (side, length)| (side / length).max(h));
+        let own = h.powi(4) / 144.0 * if s < 2.0 { d * (PI / h).powi(2) } else { shift }.powf(2.0 - s);
+        // At most (3ᵈ − 1)·tᵈ⁻¹ aliases have a largest frequency from t·π/h on, for each odd t.
+        let aliases = (3f64.powf(d) - 1.0) * (1.0 + 0.5 / (2.0 * s - d)) * (h / PI).powf(2.0 * s);
+        (1.0 + 1e-9) * (2.0 * c * (own + aliases)).sqrt() * self.lengths.iter().map(|x| x.sqrt()).product::<f64>()
+    }
+
     /// Whether a kernel read from a file can be used on sites of this dimension.
     pub fn is_sound(&self, dimension: usize) -> bool {
         self.lengths.len() == dimension

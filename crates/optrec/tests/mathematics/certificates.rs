@@ -152,3 +152,20 @@ fn inflation_keeps_each_row_s_level() {
             && (0.25..0.261).contains(&certificate.inflated[0].optimal_error[0])
     );
 }
+
+/// A function cannot stray from its interpolant in every cell at once, nor can the noise be worst for every node.
+#[test]
+fn brackets_of_kernels_in_the_plane_are_narrow() {
+    let mut random = Random::new(3);
+    let sites = random.sites(40, 2);
+    for (class, noise, ratio) in [
+        ("thin-plate", "none", 1.1),
+        ("matern:nu=0.5,length=0.5,trend=constant", "none", 2.0),
+        ("matern:nu=1.5,length=0.3/0.5,trend=linear", "none", 1.1),
+        ("matern:nu=1.5,length=0.3,trend=constant", "rms:0.02", 2.0),
+    ] {
+        let model = fit(&sites, &at(&sites, franke), &format!("class {class} radius 2x noise {noise} domain 0:1"));
+        let [low, high] = certify(&model, "l2", &[]).optimal_error;
+        assert!(low > 0.0 && high <= ratio * low, "{class}, {noise}: {low}..{high}");
+    }
+}

@@ -37,9 +37,9 @@ pub fn choose(sample: &[u8]) -> u8 {
     // Under a single name, 1,5 is one number, and a date with its time is one cell.
     let lines = rows(sample, NO_SEPARATOR);
     let is_one_value = |line: &Record| Notation::is_value(line.get(0));
-    let name = lines.iter().take_while(|line| !is_one_value(line)).last().map(|line| line.get(0).trim());
+    let name = || lines.iter().take_while(|line| !is_one_value(line)).last().map(|line| line.get(0).trim());
     let is_one_column = witnesses(&lines).into_iter().all(is_one_value)
-        && (name.is_some_and(|name| !name.contains(char::from(best)))
+        && (name().is_some_and(|name| !name.contains(char::from(best)))
             || (best == b' ' && lines.last().is_some_and(|line| line.get(0).contains(':'))));
     if is_one_column { NO_SEPARATOR } else { best }
 }

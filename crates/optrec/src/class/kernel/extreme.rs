@@ -2,7 +2,7 @@
 //!
 //! Let e be the difference of a function that fits from the fitted one, and ρ a bound on its norm. Weights A on the
 //! data leave of e's values on a grid a part whose covariance C is known, so that their trapezoid norm is at most
-//! ρ·√λmax(C) plus what the misfit and the noise carry through A. The kernel's modulus bounds e between the nodes.
+//! ρ·√λmax(C) plus what the misfit and the noise carry through A. Between the nodes, e lies near its interpolant.
 
 use optrec_dense::{Cholesky, Matrix};
 
@@ -67,10 +67,9 @@ impl Ball<'_> {
             &Vec::from_iter(box_sides.iter().zip(&kernel.lengths).map(|([low, high], length)| (high - low) / length)),
             NODES,
         );
-        let cuts = Vec::from_iter(box_sides.iter().zip(shape).map(|(&side, cells)| grid::cuts(side, cells)));
+        let cuts = Vec::from_iter(box_sides.iter().zip(shape).map(|(&side, cells)| grid::exact_cuts(side, cells)));
         let (nodes, volumes) = grid::product(&Vec::from_iter(cuts.iter().map(|cuts| grid::trapezoid(cuts))));
-        let sides =
-            cuts.iter().map(|cuts| cuts.windows(2).fold(0.0, |most, cell| (cell[1] - cell[0]).max(most))).collect();
+        let sides = cuts.iter().map(|cuts| cuts[1] - cuts[0]).collect();
         let cross = system.translates.cross(&nodes);
         let weights = system.weights(&nodes, cross.clone());
         // C = K − AᵀH − HᵀA, with H = X − G·A/2.
@@ -122,20 +121,26 @@ impl Ball<'_> {
                 );
         let misfits = evidence.with_values(evidence.errors_of(&centre.values(&evidence.sites)));
 
+        let length = if let Law::Together(length) = evidence.law { length } else { (evidence.len() as f64).sqrt() };
         let functionals =
             Functionals::new(system.translates.gram(), auditor.monomials.at(&evidence.sites), evidence.len());
         let misses = auditor.misses(&functionals, &nodes, &cross, &weights);
-        let (mut carried, mut padding) = (0.0, 0.0_f64);
+        // What passes through the weights: with the worst noise for each node, and with no noise.
+        let (mut carried, mut quiet, mut padding) = (0.0, 0.0, 0.0_f64);
         for (j, (weights, miss)) in weights.columns().zip(misses).enumerate() {
-            let through = verify::combination(&misfits, weights, miss).magnitude()
-                + 2.0 * fuzz * (1.0 + rounding::sum_of_sizes(weights));
-            carried += volumes[j] * through * through;
+            let blur = 2.0 * fuzz * (1.0 + rounding::sum_of_sizes(weights));
+            let rest = miss.repair * (misfits.largest[0] + length * misfits.largest[1]) + blur;
+            carried += volumes[j] * (verify::combination(&misfits, weights, miss).magnitude() + blur).powi(2);
+            quiet += volumes[j] * (rounding::dot(weights, &misfits.values).magnitude() + rest).powi(2);
             padding = padding.max(miss.norm * miss.norm - covariance[(j, j)] / volumes[j]);
         }
         // A mix of the nodes with unit length has weights no larger than the root of the volume times the largest.
         let volume: f64 = volumes.iter().sum();
         let top = top_eigenvalue_above(&covariance) + 8.0 * padding * volume;
-        let bound = spare * (top.sqrt() + auditor.kernel.modulus(sides.into_iter()) * volume.sqrt()) + carried.sqrt();
+        let between =
+            auditor.kernel.lattice_error(&sides).min(auditor.kernel.modulus(sides.into_iter()) * volume.sqrt());
+        let together = quiet.sqrt() + length * noise_gain(&weights, &volumes, &evidence.levels);
+        let bound = spare * (top.sqrt() + between) + carried.sqrt().min(together);
         Ok(Some(above(bound * volume.powf(aim.exponent.recip() - 0.5), 4 * volumes.len())))
     }
 
@@ -209,6 +214,22 @@ impl Ball<'_> {
         });
         Ok(pair.into_iter().collect::<Result<Option<Vec<_>>>>()?.and_then(|pair| pair.try_into().ok()))
     }
+}
+
+/// A bound on the trapezoid norm of what errors carry through the weights, if errors over levels have the length 1.
+fn noise_gain(weights: &Matrix, volumes: &[f64], levels: &[f64]) -> f64 {
+    let unit = largest(levels);
+    if unit == 0.0 {
+        return 0.0;
+    }
+    let entry = |row: usize, node: usize| levels[row] / unit * weights[(row, node)] * volumes[node].sqrt();
+    let gain = match levels.len() < volumes.len() {
+        true => Matrix::from_fn(volumes.len(), levels.len(), |node, row| entry(row, node)),
+        false => Matrix::from_fn(levels.len(), volumes.len(), entry),
+    };
+    let square = gain.transposed_times(&gain);
+    let trace: f64 = (0..square.width()).map(|j| square[(j, j)]).sum();
+    unit * (top_eigenvalue_above(&square) + 2.0 * UNIT * (gain.height() + 16) as f64 * trace).sqrt()
 }
 
 /// The power method, from a start that leans towards the largest variance.

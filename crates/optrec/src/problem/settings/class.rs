@@ -83,6 +83,11 @@ keywords!(Smoothness, "nu", { Half => "0.5", ThreeHalves => "1.5", FiveHalves =>
 impl Smoothness {
     /// Every smoothness, from the roughest.
     pub const ALL: [Self; 4] = [Self::Half, Self::ThreeHalves, Self::FiveHalves, Self::Infinite];
+
+    /// ν.
+    pub fn value(self) -> f64 {
+        [0.5, 1.5, 2.5, f64::INFINITY][self as usize]
+    }
 }
 
 /// Polynomials that a seminorm does not see.

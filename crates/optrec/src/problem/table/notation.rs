@@ -1,5 +1,7 @@
 //! Numbers and gaps as people write them.
 
+use std::borrow::Cow;
+
 use super::DateOrder;
 use super::dates;
 use crate::problem::spec::keywords;
@@ -177,13 +179,16 @@ impl Decimal {
         if !text.chars().any(char::is_numeric) {
             return None;
         }
+        if let (Self::Point, Ok(plain)) = (self, fast_float2::parse(text)) {
+            return Some(plain);
+        }
         let (mark, other) = if self == Self::Point { ('.', ',') } else { (',', '.') };
         let narrow = |c: char| match c {
             '−' | '–' => '-',
             '！'..='～' => char::from_u32(u32::from(c) - 0xFEE0).unwrap_or(c),
             c => c,
         };
-        let text = String::from_iter(text.chars().map(narrow));
+        let text = if text.is_ascii() { Cow::from(text) } else { text.chars().map(narrow).collect() };
         let bracketed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
         let (sign, text) = match bracketed.or(text.strip_prefix('-')).or(text.strip_suffix('-')) {
             Some(rest) => (-1.0, rest),
