@@ -28,7 +28,7 @@ pub fn models(path: &Path) -> Result<Models> {
 }
 
 /// The flags that settle what a table leaves open.
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Reading the table (seldom needed)")]
 pub struct TableFlags {
     /// More marks for a gap, beside an empty cell, NA and NaN

@@ -61,12 +61,12 @@ pub struct Problem {
     known: Known,
 }
 
-fn two_names(text: &str) -> Result<[String; 2], &'static str> {
+pub fn two_names(text: &str) -> Result<[String; 2], &'static str> {
     Vec::from_iter(text.split(',').map(String::from)).try_into().map_err(|_| "name two columns, longitude first")
 }
 
 impl Problem {
-    fn split(self) -> optrec::Result<(Selection, Settings)> {
+    pub fn split(self) -> optrec::Result<(Selection, Settings)> {
         let Self { target, inputs, categories, lonlat, known } = self;
         let settings = known.settings()?;
         let levels = settings.noise.column().map(String::from);
@@ -74,14 +74,18 @@ impl Problem {
     }
 }
 
-fn samples(path: &Path, flags: TableFlags, mut selection: Selection) -> anyhow::Result<Vec<Samples>> {
+pub fn samples(path: &Path, flags: TableFlags, mut selection: Selection) -> anyhow::Result<Vec<Samples>> {
     let mut table = files::table(path, flags)?;
-    for names in [&mut selection.targets, &mut selection.categories].into_iter().chain(&mut selection.inputs) {
-        *names = rejoined(names, &table);
-    }
+    rejoin_names(&mut selection, &table);
     let samples = optrec_io::read_samples(&mut table, &selection);
     files::remark_on(&mut table, path);
     samples.in_file(path)
+}
+
+pub fn rejoin_names(selection: &mut Selection, table: &Table) {
+    for names in [&mut selection.targets, &mut selection.categories].into_iter().chain(&mut selection.inputs) {
+        *names = rejoined(names, table);
+    }
 }
 
 /// A list that was split at its commas, with names such as "Depth, m" put together again.

@@ -5,6 +5,7 @@
 
 mod block;
 mod body;
+mod held;
 mod layout;
 mod limits;
 mod options;
@@ -16,6 +17,7 @@ mod source;
 mod writer;
 
 pub use block::Block;
+pub use held::Held;
 pub use options::{Encoding, Header, Separator, TableOptions};
 pub use queries::{Queries, QueryBlock};
 pub use reader::Table;

@@ -11,7 +11,7 @@ use crate::error::reject;
 
 /// A table whose columns have been matched, by name, with a model's inputs.
 pub struct Queries {
-    table: Table,
+    pub(super) table: Table,
     /// The columns that the model reads, and whether it takes each as numbers.
     columns: Vec<(usize, bool)>,
     reader: QueryReader,

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use optrec::text::counted;
-use optrec::{Decimal, Notation, find_column};
+use optrec::{Decimal, Frame, Notation, find_column};
 
 use super::body::Body;
 use super::record::Record;
@@ -51,6 +51,14 @@ impl Table {
     /// As [`Table::open`].
     pub fn from_reader(reader: impl Read + Send + 'static, options: &TableOptions) -> Result<Self> {
         Self::new(source::open(Box::new(reader), options)?, options)
+    }
+
+    /// A table that is in memory.
+    ///
+    /// # Errors
+    /// None: the result is as that of the other ways to open a table.
+    pub fn of_frame(frame: Frame) -> Result<Self> {
+        Self::new(source::frame::open(frame), &TableOptions::default())
     }
 
     fn new(Opened { mut source, declared, separator, mut remarks }: Opened, options: &TableOptions) -> Result<Self> {

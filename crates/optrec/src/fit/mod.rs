@@ -1,6 +1,15 @@
 //! From samples and settings to a model.
 
+#[doc(hidden)]
+#[path = "../design/mod.rs"]
+pub mod design;
 mod plan;
+#[doc(hidden)]
+#[path = "../study/mod.rs"]
+pub mod study;
+
+pub use design::{Amount, Forecast, HalfWidth, MOST_SUGGESTED, Request, Suggestion, Survey};
+pub use study::{Learning, LearningStudy, Widths, WidthsStudy};
 
 use crate::error::refuse;
 use crate::text::counted;

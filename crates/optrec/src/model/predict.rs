@@ -134,7 +134,7 @@ impl Model {
     }
 
     /// The set-up runs outside the lock: it uses the thread pool, whose threads may be waiting for this very model.
-    fn ready(&self) -> Result<Arc<Ready>> {
+    pub(crate) fn ready(&self) -> Result<Arc<Ready>> {
         if let Some(ready) = self.ready.get() {
             return Ok(ready.clone());
         }

@@ -7,7 +7,7 @@ use super::spec::{self, stored_as_text};
 use super::table::dates::{self, DAY};
 use crate::error::refuse;
 use crate::text::{Exact, counted};
-use crate::{Error, Input, Result, Schema, Sites};
+use crate::{Cells, Error, Input, Result, Schema, Sites};
 
 /// The least and greatest value of each input. Written `LO:HI,LO:HI,…`, with numbers or ISO dates at the ends; `*`
 /// stands for what the data span, and for all the labels of a category.
@@ -124,6 +124,16 @@ impl Domain {
             _ => side.ends(),
         };
         schema.column_inputs().zip(&self.written).map(range).collect()
+    }
+
+    /// The two ends of each side, as a column of a table.
+    pub(crate) fn ends_as_cells(&self) -> Result<Vec<Cells>> {
+        let cells = |side: &Side| match side {
+            Side::Numbers(ends) => Ok(Cells::Numbers(ends.to_vec().into())),
+            Side::Dates(ends) => Ok(Cells::Times(ends.to_vec().into())),
+            Side::Open => refuse!("a side * is what the data span, but there are none: state its ends"),
+        };
+        self.written.iter().map(cells).collect()
     }
 
     /// Whether the site lies in the box or on its boundary.

@@ -187,6 +187,12 @@ impl Samples {
         Self { schema, inputs, sites, target, levels, rows, left_out: self.len() - indices.len() }
     }
 
+    /// Some of the samples, which keep the numbers of their rows.
+    pub(crate) fn part(&self, mut indices: Vec<usize>) -> Self {
+        indices.sort_unstable();
+        Self { rows: indices.iter().map(|&index| self.rows[index]).collect(), ..self.select(&indices) }
+    }
+
     /// The number of samples.
     pub fn len(&self) -> usize {
         self.sites.len()

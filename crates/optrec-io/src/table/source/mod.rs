@@ -1,5 +1,6 @@
 //! Each kind of file as records of text. The kind is told by the first bytes.
 
+pub mod frame;
 mod npy;
 mod parquet;
 pub mod plain;

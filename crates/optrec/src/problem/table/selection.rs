@@ -103,6 +103,18 @@ impl Frame {
         parts.targets.iter().map(of_target).collect()
     }
 
+    /// The schema that these inputs would have beside a target, for a table that has none yet.
+    pub(crate) fn schema_of_inputs(&self, selection: &Selection) -> Result<Schema> {
+        let (mut names, target) =
+            (self.names().to_vec(), "target".repeat(1 + self.names().iter().map(String::len).max().unwrap_or(0)));
+        let named =
+            selection.inputs.iter().flatten().chain(selection.lonlat.iter().flatten()).chain(&selection.categories);
+        named.into_iter().try_for_each(|name| find_column(&names, name).map(drop))?;
+        names.push(target.clone());
+        let parts = Selection { targets: vec![target], levels: None, ..selection.clone() }.parts(&names)?;
+        self.schema(&parts, selection.inputs.is_some())
+    }
+
     fn check_target(&self, column: usize) -> Result<()> {
         let row = match self.cells(column) {
             Cells::Numbers(_) => None,

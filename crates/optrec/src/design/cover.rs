@@ -1,0 +1,206 @@
+//! Chooses sites for bounds that grow with the distance to the nearest site: it covers the region with equal balls.
+//!
+//! A target's *need* is its distance to the data, or less where the data pinch the bounds. One sweep through the targets
+//! puts a ball ahead of each that is in need, with a radius that is searched to give the count. Each site then moves to
+//! the middle of the targets that it serves. Taking the furthest place each time, which needs about half as many sites
+//! again, fills up the count and is kept if it does better.
+
+use std::collections::{BinaryHeap, HashSet};
+
+use super::ground::{Ground, Landmarks, apart, joined, key};
+use super::outlook::Outlook;
+use crate::numeric::norms::norm;
+use crate::numeric::parallel;
+use crate::{Monitor, Result, Sites};
+
+/// Measured: with this many targets for each site, the balls are within about 3% of those that more would give.
+const TARGETS_PER_SITE: usize = 160;
+const MOST_TARGETS: usize = 600_000;
+/// Rounds in which the sites move.
+const ROUNDS: usize = 40;
+/// Past this many inputs a tree finds neighbours little faster than a scan, and the middle of a ball is far from typical.
+const FEW_INPUTS: usize = 4;
+
+pub struct Cover<'a> {
+    ground: &'a Ground,
+    count: usize,
+    targets: Landmarks,
+    needs: Vec<f64>,
+    /// The needs are summed to this power.
+    power: f64,
+    monitor: Monitor<'a>,
+}
+
+/// So many sites, or all that are free, with the most needed first. With no model, all places matter alike.
+pub fn choose(ground: &Ground, outlook: Option<&Outlook>, count: usize, monitor: Monitor) -> Result<Sites> {
+    let (is_worst, inputs) = (ground.is_worst, ground.region.open_columns().count());
+    let most = if inputs <= FEW_INPUTS { MOST_TARGETS } else { 100_000 / inputs };
+    let size = (TARGETS_PER_SITE * count + (16 * ground.data.sites.len()).min(1 << 16)).min(most).max(4096);
+    let (targets, none) = (ground.sample(size, is_worst, 1), Sites::from_flat(ground.rates.len(), Vec::new()));
+    let options = ground.options(size.min(4096) + 8 * count, count, &none, 2);
+    let mut needs = needs(ground, outlook, &joined(targets.dimension(), [&targets, &options]))?;
+    let own = needs.split_off(targets.len());
+    let filled = |start: &Sites| furthest_first(&options, own.clone(), start, count, &ground.rates);
+    let targets = Landmarks::new(targets, &ground.rates);
+    let cover = Cover { ground, count, targets, needs, power: if is_worst { 24.0 } else { 4.0 }, monitor };
+    let plain = filled(&none);
+    if plain.len() < count || (inputs > FEW_INPUTS && !is_worst) {
+        return Ok(plain);
+    }
+    let (moved, cost) = cover.moved(filled(&cover.swept()?))?;
+    if moved.len() < count || cover.served(&plain).1 <= cost {
+        return Ok(plain);
+    }
+    let distances = moved.iter().map(|site| ground.data.distance(site).min(ground.counted.distance(site))).collect();
+    Ok(furthest_first(&moved, distances, &none, count, &ground.rates))
+}
+
+/// For each site, the least distance from the data at which the bounds are anywhere as wide as there.
+fn needs(ground: &Ground, outlook: Option<&Outlook>, sites: &Sites) -> Result<Vec<f64>> {
+    let mut needs = parallel::map_indices(sites.len(), 512, |k| ground.data.distance(sites.get(k)));
+    // Bounds that cost much are not asked, since each site would need an answer.
+    if let Some(Outlook { model, monitor }) = outlook.filter(|outlook| outlook.is_proved())
+        && sites.len() <= model.effort()?
+    {
+        let (widths, mut order) = (model.half_widths(sites, *monitor)?, Vec::from_iter(0..sites.len()));
+        order.sort_by(|&a, &b| needs[a].total_cmp(&needs[b]));
+        let mut records = Vec::<(f64, f64)>::new();
+        for k in order {
+            match records.get(records.partition_point(|record| record.0 < widths[k])) {
+                // Where the bounds say little of the distance, it still counts for something.
+                Some(&(width, distance)) if width.is_finite() => needs[k] = distance.max(0.1 * needs[k]),
+                _ => records.push((widths[k], needs[k])),
+            }
+        }
+    }
+    Ok(parallel::map_indices(sites.len(), 512, |k| needs[k].min(ground.counted.distance(sites.get(k))).min(1e150)))
+}
+
+/// Adds options to `start` until there are `count` sites, each time the one in most need.
+fn furthest_first(options: &Sites, mut needs: Vec<f64>, start: &Sites, count: usize, rates: &[f64]) -> Sites {
+    let (options, earlier) = (Landmarks::new(options.clone(), rates), Landmarks::new(start.clone(), rates));
+    let distances = Vec::from_iter(options.sites.iter().map(|site| earlier.distance(site)));
+    needs.iter_mut().zip(&distances).for_each(|(need, distance)| *need = need.min(*distance));
+    // The bits of a distance order as it does. An entry is out of date if the need has fallen since.
+    let open = (0..needs.len()).filter(|&k| distances[k] > 0.0);
+    let (mut waiting, mut added) = (BinaryHeap::from_iter(open.map(|k| (needs[k].to_bits(), k))), Vec::new());
+    while let Some((bits, k)) = waiting.pop().filter(|_| start.len() + added.len() < count) {
+        if bits != needs[k].to_bits() {
+            waiting.push((needs[k].to_bits(), k));
+            continue;
+        }
+        let site = options.sites.get(k);
+        for other in options.within(site, needs[k]) {
+            needs[other] = needs[other].min(apart(options.sites.get(other), site, rates));
+        }
+        added.push(k);
+    }
+    joined(start.dimension(), [start, &options.sites.select(added)])
+}
+
+impl Cover<'_> {
+    /// The most sites, up to the count, that a sweep gives.
+    fn swept(&self) -> Result<Sites> {
+        let Self { targets, ground, .. } = self;
+        let mut order = Vec::from_iter(0..self.needs.len());
+        order.sort_by(|&a, &b| targets.sites.get(a).partial_cmp(targets.sites.get(b)).unwrap_or(a.cmp(&b)));
+        let (low, high): (Vec<_>, Vec<_>) = targets.sites.extent().into_iter().map(<(f64, f64)>::from).unzip();
+        let widest = self.needs.iter().fold(0.0, |most, need| need.max(most)).min(apart(&low, &high, &ground.rates));
+        let (mut radii, mut best) = ([widest / (2 * self.count + 2) as f64, widest], Vec::new());
+        for _ in 0..11 {
+            self.monitor.report("choosing sites", 0, None)?;
+            let radius = radii[0].sqrt() * radii[1].sqrt();
+            match self.sweep(&order, radius) {
+                Some(sites) => (radii[1], best) = (radius, sites),
+                None => radii[0] = radius,
+            }
+        }
+        Ok(Sites::from_flat(ground.rates.len(), best))
+    }
+
+    /// None if balls of this radius are too many. Targets that no free site is near are passed over.
+    fn sweep(&self, order: &[usize], radius: f64) -> Option<Vec<f64>> {
+        let Self { targets, ground, count, .. } = self;
+        let mut is_open = Vec::from_iter(self.needs.iter().map(|&need| need > radius));
+        let (mut sites, mut taken) = (Vec::new(), HashSet::new());
+        for &first in order {
+            if !is_open[first] {
+                continue;
+            }
+            let point = targets.sites.get(first);
+            let near_to = |aim: &[f64]| {
+                ground.nearest(aim, &taken, *count).filter(|site| apart(site, point, &ground.rates) <= radius)
+            };
+            let Some(own) = near_to(point) else { continue };
+            let open = targets.within(point, 2.0 * radius).into_iter().filter(|&k| is_open[k]);
+            let middle = mean(point, open.map(|k| (targets.sites.get(k), 1.0)));
+            let share = (0.99 * radius / apart(&middle, point, &ground.rates)).min(1.0);
+            let site =
+                [1.0, 0.7].into_iter().find_map(|part| near_to(&toward(point, &middle, part * share))).unwrap_or(own);
+            targets.within(&site, radius).into_iter().for_each(|k| is_open[k] = false);
+            taken.insert(key(&site));
+            sites.extend(site);
+            if taken.len() > *count {
+                return None;
+            }
+        }
+        Some(sites)
+    }
+
+    /// The targets that each site is nearest to, with their distances, and the norm of the needs that remain.
+    fn served(&self, sites: &Sites) -> (Vec<Vec<(usize, f64)>>, f64) {
+        let landmarks = Landmarks::new(sites.clone(), &self.ground.rates);
+        let nearest = parallel::map_indices(self.needs.len(), 1024, |k| landmarks.nearest(self.targets.sites.get(k)));
+        let (mut served, mut left) = (vec![Vec::new(); sites.len()], self.needs.clone());
+        for (target, nearest) in nearest.into_iter().enumerate() {
+            if let Some((site, distance)) = nearest.filter(|nearest| nearest.1 < left[target]) {
+                served[site].push((target, distance));
+                left[target] = distance;
+            }
+        }
+        (served, norm(left.into_iter(), self.power))
+    }
+
+    /// The best sites met, and their cost, as each takes Newton steps on the sum of its targets' needs.
+    fn moved(&self, mut sites: Sites) -> Result<(Sites, f64)> {
+        let Self { ground, targets, power, .. } = self;
+        let step = 1.5 / (1.0 + (power - 2.0) / ground.region.open_columns().count().max(1) as f64);
+        let (mut best, mut aims) = ((sites.clone(), f64::INFINITY), Vec::from_iter(sites.iter().map(<[f64]>::to_vec)));
+        for round in 0..ROUNDS {
+            self.monitor.report("moving sites", round, Some(ROUNDS))?;
+            let (served, cost) = self.served(&sites);
+            if cost < best.1 {
+                best = (sites.clone(), cost);
+            }
+            let (mut taken, mut next) = (HashSet::from_iter(sites.iter().map(key)), Vec::new());
+            for ((site, aim), served) in sites.iter().zip(&mut aims).zip(served) {
+                let furthest = served.iter().fold(f64::MIN_POSITIVE, |most, target| target.1.max(most));
+                let pulls = served
+                    .iter()
+                    .map(|&(k, distance)| (targets.sites.get(k), (distance / furthest).powi(*power as i32 - 2)));
+                // Short steps add up in the aim until another cell or candidate is nearer to it.
+                *aim = toward(aim, &mean(site, pulls), step.min(1.0));
+                taken.remove(&key(site));
+                let site = ground.nearest(aim, &taken, self.count).unwrap_or_else(|| site.to_vec());
+                taken.insert(key(&site));
+                next.extend(site);
+            }
+            sites = Sites::from_flat(sites.dimension(), next);
+        }
+        Ok(best)
+    }
+}
+
+/// The weighted mean of some points near `origin`, which it is if there are none.
+fn mean<'a>(origin: &[f64], points: impl Iterator<Item = (&'a [f64], f64)>) -> Vec<f64> {
+    let (mut sum, mut total) = (vec![0.0; origin.len()], f64::MIN_POSITIVE);
+    for (point, weight) in points {
+        sum.iter_mut().zip(point.iter().zip(origin)).for_each(|(sum, (x, origin))| *sum += weight * (x - origin));
+        total += weight;
+    }
+    origin.iter().zip(sum).map(|(origin, sum)| origin + sum / total).collect()
+}
+
+fn toward(from: &[f64], to: &[f64], share: f64) -> Vec<f64> {
+    from.iter().zip(to).map(|(from, to)| from + share * (to - from)).collect()
+}

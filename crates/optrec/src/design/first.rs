@@ -1,0 +1,155 @@
+//! A first design, for a function of which nothing is known yet.
+//!
+//! It is a Latin hypercube, so that each input alone is covered evenly whichever of them turn out to matter. Swaps then
+//! move the closest sites apart (Morris and Mitchell, 1995). Among candidates, it covers the domain with equal balls.
+
+use std::collections::HashSet;
+
+use rand::RngExt;
+
+use super::ground::{Ground, apart, joined, key, without_gaps};
+use super::region::{Region, halton};
+use super::{Amount, Request, Suggestion, cover};
+use crate::error::refuse;
+use crate::numeric::random;
+use crate::text::counted;
+use crate::{Domain, Error, Frame, MOST_INPUTS, Monitor, Notation, Result, Schema, Selection, Sites};
+
+/// The most coordinates that the swaps compare.
+const WORK: usize = 200_000_000;
+
+/// The inputs of a function that has not been measured yet.
+#[derive(Debug, Clone)]
+pub struct Survey {
+    schema: Schema,
+}
+
+impl Survey {
+    /// An input for each side of a domain: a date where its ends are dates, and else a number. The selection may name
+    /// them, which is `x1`, `x2`, … by default, and make two of them a place.
+    ///
+    /// # Errors
+    /// If the names are not one for each side, or a side is `*`.
+    pub fn of_domain(domain: &Domain, selection: &Selection) -> Result<Self> {
+        let ends = domain.ends_as_cells()?;
+        let named = selection.inputs.clone().or_else(|| selection.lonlat.clone().map(Vec::from));
+        let names = named.unwrap_or_else(|| (1..=ends.len()).map(|axis| format!("x{axis}")).collect());
+        if ends.len() > MOST_INPUTS {
+            return Err(Error::TooLarge {
+                what: "inputs",
+                count: ends.len(),
+                limit: MOST_INPUTS,
+                remedy: "choose fewer",
+            });
+        }
+        if ends.len() != 1 && ends.len() != names.len() {
+            refuse!(
+                "the domain has {} for {} ({})",
+                counted(ends.len(), "side"),
+                counted(names.len(), "input"),
+                names.join(", ")
+            );
+        }
+        if let Some(name) = selection.categories.first() {
+            refuse!("a domain holds no labels for the category {name:?}: list its sites as --candidates");
+        }
+        let frame = Frame::new(names.iter().cloned().zip(ends.into_iter().cycle()), Notation::default())?;
+        Self::of_table(&frame, &Selection { inputs: Some(names), ..selection.clone() })
+    }
+
+    /// The inputs that a fit would find in a table of candidates, with these of its parts: inputs, categories and place.
+    ///
+    /// # Errors
+    /// As [`Frame::samples`].
+    pub fn of_table(frame: &Frame, selection: &Selection) -> Result<Self> {
+        frame.schema_of_inputs(selection).map(|schema| Self { schema })
+    }
+
+    /// How its tables are read.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// The site of each row of a table, whose columns are matched by name.
+    ///
+    /// # Errors
+    /// If an input has no column, or a cell does not suit its input.
+    pub fn read(&self, frame: &Frame) -> Result<Sites> {
+        let mut schema = self.schema.clone();
+        schema.settle(frame);
+        schema.sites(frame)
+    }
+
+    /// Sites spread over the request's domain, which is by default that of its candidates.
+    ///
+    /// # Errors
+    /// If there is neither, too few sites are free, or a half-width is asked for.
+    pub fn suggest(&self, request: &Request, monitor: Monitor) -> Result<Suggestion> {
+        let (schema, count) = (&self.schema, request.checked(&self.schema)?);
+        if let Amount::Until(_) = request.amount {
+            refuse!("only a model with a radius can say which sites reach a half-width: ask for a number of sites");
+        }
+        let none = joined(schema.coordinate_names().len(), []);
+        let listed = request.candidates.map_or_else(|| none.clone(), without_gaps);
+        if request.domain.is_none() && listed.is_empty() {
+            return Err(Error::Shape("a first design needs a domain, or candidates with no gap".into()));
+        }
+        let region =
+            Region::new(schema, Domain::of_model(request.domain, schema, &listed)?.ranges(schema), &none, count);
+        let mut ground = Ground::new(region.clone(), region.rates(), none, request, false);
+        let sites = match request.candidates {
+            Some(candidates) => {
+                ground = ground.among(candidates, |_| true);
+                cover::choose(&ground, None, count, monitor)?
+            }
+            None => match latin(&ground, count, request.seed, monitor)? {
+                sites if sites.len() == count => sites,
+                // Whole days or pending sites left no room for some.
+                _ => cover::choose(&ground, None, count, monitor)?,
+            },
+        };
+        if sites.len() < count {
+            return Err(ground.shortage(sites.len(), count));
+        }
+        Ok(ground.suggestion(sites, None))
+    }
+}
+
+/// The free sites of a hypercube that keeps away from those pending.
+fn latin(ground: &Ground, count: usize, seed: u64, monitor: Monitor) -> Result<Sites> {
+    let Ground { region, rates, counted, .. } = ground;
+    let (columns, mut rng) = (region.ranges.len(), random::stream(seed, "swaps"));
+    let (mut shares, mut order) = (halton(count, columns, seed), Vec::from_iter(0..count));
+    let mut stratify = |column: usize| {
+        order.sort_by(|&a, &b| shares[a][column].total_cmp(&shares[b][column]));
+        order.iter().enumerate().for_each(|(rank, &row)| shares[row][column] = (rank as f64 + 0.5) / count as f64);
+    };
+    (0..columns).for_each(&mut stratify);
+    let site = |shares: &[f64]| region.schema.site(&region.at(shares));
+    let mut sites =
+        Vec::from_iter(shares.iter().map(|shares| site(shares)).chain(counted.sites.iter().map(<[f64]>::to_vec)));
+    // A swap leaves the distance between its own two sites as it was.
+    let (spacing, power) = (region.spacing(count), (2 + columns).min(16) as i32);
+    let crowding = |sites: &[Vec<f64>], pair: [usize; 2], at: [&[f64]; 2]| -> f64 {
+        let others = sites.iter().enumerate().filter(|(row, _)| !pair.contains(row));
+        others.flat_map(|(_, other)| at.map(|own| (spacing / apart(own, other, rates)).powi(power))).sum()
+    };
+    let swaps = if columns > 1 { (WORK / (4 * sites.len() * rates.len())).min(200 * count * columns) } else { 0 };
+    for swap in 0..swaps {
+        if swap % 256 == 0 {
+            monitor.report("spreading sites", swap, Some(swaps))?;
+        }
+        let (pair @ [a, b], column) = ([(); 2].map(|()| rng.random_range(0..count)), rng.random_range(0..columns));
+        let mut swapped = pair.map(|row| shares[row].clone());
+        (swapped[0][column], swapped[1][column]) = (shares[b][column], shares[a][column]);
+        let moved = swapped.each_ref().map(|shares| site(shares));
+        if crowding(&sites, pair, [&moved[0], &moved[1]]) < crowding(&sites, pair, [&sites[a], &sites[b]]) {
+            ([shares[a], shares[b]], [sites[a], sites[b]]) = (swapped, moved);
+        }
+    }
+    let mut taken = HashSet::new();
+    let free = sites[..count]
+        .iter()
+        .filter_map(|site| ground.nearest(site, &taken, count).inspect(|site| _ = taken.insert(key(site))));
+    Ok(Sites::from_flat(rates.len(), free.flatten().collect()))
+}

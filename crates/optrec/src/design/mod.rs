@@ -1,0 +1,230 @@
+//! Where to measure next.
+//!
+//! An `outlook` is all that is known here of a model's class: it guides the choice, and says what the bounds would be
+//! with more sites. `variance` or `cover` chooses among the sites that the `ground` leaves free in a `region`. Then
+//! `widest` finds and proves what the choice achieves, so a poor choice costs sites, never validity.
+
+mod blank;
+mod covariance;
+mod cover;
+mod first;
+mod ground;
+mod outlook;
+mod region;
+mod suggestion;
+mod until;
+mod variance;
+mod widest;
+
+pub(crate) use blank::Blank;
+pub use first::Survey;
+use ground::{Ground, joined, those, without_gaps};
+pub(crate) use outlook::Prior;
+use outlook::{Guide, Outlook};
+use region::Region;
+pub use suggestion::{Forecast, HalfWidth, Suggestion};
+use variance::ByVariance;
+use widest::Widths;
+
+use crate::error::refuse;
+use crate::problem::check_cell;
+use crate::text::Exact;
+use crate::{Domain, Error, Interval, Model, Monitor, Result, Schema, Sites};
+
+/// The most sites in one batch.
+pub const MOST_SUGGESTED: usize = 100_000;
+/// The most that are chosen by a kernel's covariance.
+const MOST_BY_VARIANCE: usize = 5000;
+/// The most sites at which a search for the largest half-width starts.
+const PROBES: usize = 1024;
+
+/// How many sites to suggest.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Amount {
+    /// So many.
+    Sites(usize),
+    /// Enough to bring the largest half-width of the bounds down to this, whatever they show. It needs a radius.
+    Until(f64),
+}
+
+/// What to suggest. Its sites are in the model's coordinates, and those with a gap are passed over.
+#[derive(Debug, Clone, Copy)]
+pub struct Request<'a> {
+    /// How many sites.
+    pub amount: Amount,
+    /// The sites to choose among; by default all of the domain.
+    pub candidates: Option<&'a Sites>,
+    /// Sites under way, or failed by chance. A batch keeps away from them, and no promise counts on them.
+    pub pending: Option<&'a Sites>,
+    /// Sites that cannot be measured. Places nearer to one of them than to a measured site are given up.
+    pub failed: Option<&'a Sites>,
+    /// The box in which the error matters; by default the model's, grown to hold the candidates unless it was stated.
+    pub domain: Option<&'a Domain>,
+    /// Seeds the sample of the domain that sites are chosen from.
+    pub seed: u64,
+}
+
+impl From<Amount> for Request<'_> {
+    fn from(amount: Amount) -> Self {
+        Self { amount, candidates: None, pending: None, failed: None, domain: None, seed: 0 }
+    }
+}
+
+impl From<usize> for Request<'_> {
+    fn from(count: usize) -> Self {
+        Amount::Sites(count).into()
+    }
+}
+
+impl Request<'_> {
+    /// The number of sites, or one that it may come to.
+    fn checked(&self, schema: &Schema) -> Result<usize> {
+        let names = schema.coordinate_names();
+        for sites in [self.candidates, self.pending, self.failed].into_iter().flatten() {
+            if sites.dimension() != names.len() {
+                return Err(Error::Shape(format!("sites need {} inputs, not {}", names.len(), sites.dimension())));
+            }
+            for (row, site) in sites.iter().enumerate() {
+                names.iter().zip(site).try_for_each(|(name, &x)| check_cell(row + 1, name, x))?;
+            }
+        }
+        match self.amount {
+            Amount::Sites(0) => refuse!("the number of sites to suggest must be at least 1"),
+            Amount::Sites(count @ ..=MOST_SUGGESTED) => Ok(count),
+            Amount::Sites(count) => {
+                Err(Error::TooLarge { what: "sites", count, limit: MOST_SUGGESTED, remedy: "ask for fewer" })
+            }
+            Amount::Until(goal) if goal > 0.0 && goal.is_finite() => Ok(1000),
+            Amount::Until(goal) => refuse!("the half-width to reach must be a positive number, not {}", Exact(goal)),
+        }
+    }
+}
+
+impl Model {
+    /// The sites whose measurement narrows the bounds most: at their widest if the model has a radius, and on average if
+    /// not. None repeats another, or a site that is measured, pending or failed.
+    ///
+    /// ```
+    /// use optrec::{Amount, Monitor, Samples, Settings, Sites};
+    ///
+    /// let samples = Samples::new(Sites::new(1, vec![0.0, 1.0])?, vec![0.0, 0.0])?;
+    /// let known = Settings { class: "lipschitz".parse()?, radius: Some("1".parse()?), noise: "none".parse()?, ..Settings::default() };
+    /// let model = optrec::fit(samples, &known)?;
+    ///
+    /// assert!((model.suggest(1, Monitor::default())?.sites.get(0)[0] - 0.5).abs() < 0.01);
+    /// assert_eq!(model.suggest(Amount::Until(0.11), Monitor::default())?.sites.len(), 4);
+    /// # Ok::<(), optrec::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If too few sites are free, or a half-width is asked of a model with no radius or is out of reach.
+    pub fn suggest<'a>(&self, request: impl Into<Request<'a>>, monitor: Monitor) -> Result<Suggestion> {
+        self.suggested(&request.into(), monitor)
+    }
+
+    fn suggested(&self, request: &Request, monitor: Monitor) -> Result<Suggestion> {
+        let (outlook, samples) = (Outlook { model: self, monitor }, self.samples());
+        let (count, is_counted) = (request.checked(samples.schema())?, matches!(request.amount, Amount::Sites(_)));
+        if !is_counted && !outlook.is_proved() {
+            return Err(Error::Shape(
+                "this model has no radius, so no sites are sure to reach a half-width: fit it with a radius, such as 2x, \
+                 and a stated noise, or ask for a number of sites"
+                    .into(),
+            ));
+        }
+        let (region, guide) = (self.region(request, count)?, outlook.guide());
+        let rates = guide.rates(&region);
+        let measured = samples.sites().select(samples.sites().runs().map(|run| run.start));
+        let mut ground = Ground::new(region, rates, measured, request, outlook.is_proved());
+        if let Some(candidates) = request.candidates {
+            ground = ground.among(candidates, |site| outlook.allows(site));
+        }
+        let probes = ground.screened((self.effort()? / 8).clamp(32, PROBES), true, 0);
+        let mut designer = Designer { outlook: &outlook, ground: &ground, probes, by_variance: None };
+        let before = designer.widths(&joined(ground.rates.len(), []))?.searched(&designer.probes)?;
+        // Bounds that vanish or are infinite rest on a kernel that the data could not tell.
+        if let Guide::Process(prior) = guide
+            && (outlook.is_proved() || (before.found > 0.0 && before.found.is_finite()))
+        {
+            designer.by_variance = Some(ByVariance::new(&outlook, &ground, prior));
+        }
+        let (sites, after) = match request.amount {
+            Amount::Until(goal) => designer.until(goal, before)?,
+            Amount::Sites(count) => match designer.choose(count)? {
+                sites if sites.len() < count => return Err(ground.shortage(sites.len(), count)),
+                sites => designer.forecast(&sites).map(|after| (sites, after))?,
+            },
+        };
+        let pending = request.pending.map(|pending| those(&without_gaps(pending), |site| outlook.allows(site)));
+        let pending = pending.filter(|pending| !pending.is_empty() && !sites.is_empty());
+        let with_pending =
+            pending.map(|pending| designer.forecast(&joined(sites.dimension(), [&sites, &pending]))).transpose()?;
+        let (basis, radius) = (self.basis(Interval::Function), self.summary().radius);
+        let forecast =
+            Forecast { basis, radius, before, after, with_pending, leaves_out_failures: ground.has_failures() };
+        Ok(ground.suggestion(sites, Some(forecast)))
+    }
+
+    fn region(&self, request: &Request, count: usize) -> Result<Region> {
+        let (schema, sites, own) = (self.samples().schema(), self.samples().sites(), self.settings().domain.as_ref());
+        let is_fixed = self.fitted().class.needs_domain();
+        let domain = match (request.domain, request.candidates) {
+            (None, Some(candidates)) if !is_fixed && own == Some(&Domain::of_model(None, schema, sites)?) => {
+                Domain::of_model(None, schema, &joined(sites.dimension(), [sites, &without_gaps(candidates)]))?
+            }
+            (stated, _) => Domain::of_model(stated.or(own), schema, sites)?,
+        };
+        let is_inside =
+            |own: &&Domain| own.sides().iter().zip(domain.sides()).all(|(a, b)| a[0] <= b[0] && b[1] <= a[1]);
+        if let Some(own) = own.filter(|own| is_fixed && !is_inside(own)) {
+            refuse!("the model's class lives on the domain {own}, so sites cannot be suggested in all of {domain}");
+        }
+        Ok(Region::new(schema, domain.ranges(schema), sites, count))
+    }
+}
+
+impl Ground {
+    fn suggestion(&self, sites: Sites, forecast: Option<Forecast>) -> Suggestion {
+        let (region, rows) = (&self.region, self.rows(&sites));
+        let cells = match rows {
+            Some(_) => region.schema.cells(&sites),
+            None => {
+                region.schema.cells_of(&Vec::from_iter(sites.iter().map(|site| region.written(&region.values(site)))))
+            }
+        };
+        Suggestion { sites, cells, rows, forecast }
+    }
+}
+
+/// Chooses batches for one model, and says what they achieve.
+struct Designer<'a> {
+    outlook: &'a Outlook<'a>,
+    ground: &'a Ground,
+    /// Where each search for the largest half-width starts, and the volume that each site stands for.
+    probes: (Sites, Vec<f64>),
+    by_variance: Option<ByVariance<'a>>,
+}
+
+impl<'a> Designer<'a> {
+    /// The largest batch that is searched for a goal.
+    fn most(&self) -> usize {
+        if self.by_variance.is_some() { MOST_BY_VARIANCE } else { MOST_SUGGESTED }
+    }
+
+    /// So many sites, or all that are free.
+    fn choose(&mut self, count: usize) -> Result<Sites> {
+        match &mut self.by_variance {
+            Some(by_variance) if count <= MOST_BY_VARIANCE => by_variance.choose(count),
+            _ => cover::choose(self.ground, Some(self.outlook), count, self.outlook.monitor),
+        }
+    }
+
+    fn widths(&self, more: &Sites) -> Result<Widths<'a>> {
+        Ok(Widths { models: self.outlook.after(more)?, ground: self.ground, monitor: self.outlook.monitor })
+    }
+
+    fn forecast(&self, more: &Sites) -> Result<HalfWidth> {
+        let widths = self.widths(more)?;
+        widths.proved(widths.searched(&self.probes)?, None)
+    }
+}

@@ -1,0 +1,237 @@
+//! The sites that a design ranges over, in the user's terms.
+
+use rand::RngExt;
+use rand::seq::SliceRandom;
+
+use crate::numeric::random;
+use crate::{Input, Schema, Sites};
+
+const DAY: f64 = 86_400.0;
+/// A number is written to about this share of the usual distance between sites.
+const FINENESS: f64 = 1e-3;
+/// The most corners of the box that a sample holds.
+const MOST_CORNERS: usize = 64;
+
+/// A range for each column, and how finely its cells are written. Its points are the values of [`Schema::site`].
+#[derive(Debug, Clone)]
+pub struct Region {
+    pub schema: Schema,
+    pub ranges: Vec<[f64; 2]>,
+    scales: Vec<Scale>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Scale {
+    /// Written to this many decimal places, which may be negative.
+    Number(i32),
+    Longitude(i32),
+    Latitude(i32),
+    /// Whole steps of so many seconds, where the value counts units of so many.
+    Time {
+        step: f64,
+        unit: f64,
+    },
+    Label,
+}
+
+impl Region {
+    /// Room for `count` sites beside those `measured`. Times are whole days or minutes if those of the data are.
+    pub fn new(schema: &Schema, ranges: Vec<[f64; 2]>, measured: &Sites, count: usize) -> Self {
+        let open = ranges.iter().filter(|[low, high]| low < high).count().max(1);
+        let across = ((measured.len() + count) as f64).powf((open as f64).recip());
+        let places = |[low, high]: [f64; 2]| (-((high - low) * FINENESS / across).log10().floor()).min(300.0) as i32;
+        let mut scales = Vec::new();
+        for (input, axes) in schema.axes() {
+            let own = &ranges[scales.len()..];
+            let time = |unit: f64, steps: &[f64]| {
+                let suits = |step: &f64| {
+                    let is_whole = |value: f64| (value * unit).round() % step == 0.0;
+                    match measured.is_empty() {
+                        true => own[0].into_iter().all(is_whole) && (own[0][1] - own[0][0]) * unit / step >= across,
+                        false => measured.axis(axes.start).all(is_whole) && ticks(own[0], *step, unit).is_some(),
+                    }
+                };
+                Scale::Time { step: steps.iter().copied().find(suits).unwrap_or(1.0), unit }
+            };
+            match input {
+                Input::Number { .. } => scales.push(Scale::Number(places(own[0]))),
+                Input::Date { .. } => scales.push(time(DAY, &[DAY, 60.0])),
+                Input::Clock { .. } => scales.push(time(3600.0, &[60.0])),
+                Input::Category { .. } => scales.push(Scale::Label),
+                Input::Place { .. } => {
+                    scales.extend([Scale::Longitude(places(own[0]).min(8)), Scale::Latitude(places(own[1]).min(8))]);
+                }
+            }
+        }
+        Self { schema: schema.clone(), ranges, scales }
+    }
+
+    /// The coordinates of a site.
+    pub fn dimension(&self) -> usize {
+        self.schema.inputs().iter().map(Input::dimension).sum()
+    }
+
+    /// The columns that vary continuously.
+    pub fn open_columns(&self) -> impl Iterator<Item = usize> + Clone {
+        (0..self.ranges.len()).filter(|&k| self.scales[k] != Scale::Label && self.ranges[k][0] < self.ranges[k][1])
+    }
+
+    /// About the distance from one of so many even sites to the next, as a share of each side.
+    pub fn spacing(&self, count: usize) -> f64 {
+        (count.max(1) as f64).powf(-(self.open_columns().count().max(1) as f64).recip())
+    }
+
+    /// The values at a point of the unit cube. Equal volumes of the cube have equal areas on the globe.
+    pub fn at(&self, shares: &[f64]) -> Vec<f64> {
+        let value = |((&share, &[low, high]), scale): ((&f64, &[f64; 2]), &Scale)| match scale {
+            _ if share <= 0.0 => low,
+            _ if share >= 1.0 => high,
+            Scale::Label => (low + (high + 1.0 - low) * share).floor().min(high),
+            Scale::Latitude(_) => {
+                let [south, north] = [low, high].map(|degrees| libm::sin(degrees.to_radians()));
+                libm::asin(south + (north - south) * share).to_degrees().clamp(low, high)
+            }
+            _ => (low + (high - low) * share).min(high),
+        };
+        shares.iter().zip(&self.ranges).zip(&self.scales).map(value).collect()
+    }
+
+    /// Values spread evenly, as are the first of them however few. With `has_edges` they start with corners and reach
+    /// the faces, where bounds are often widest.
+    pub fn sample(&self, count: usize, has_edges: bool, seed: u64) -> Vec<Vec<f64>> {
+        let (columns, mut rng) = (self.ranges.len(), random::stream(seed, "corners"));
+        let all = 2_usize.saturating_pow(columns as u32);
+        let corners = if has_edges { all.min(MOST_CORNERS).min(count / 4) } else { 0 };
+        let corner = |k: usize| {
+            let is_far = |column: usize| if corners == all { k >> column & 1 == 1 } else { rng.random() };
+            Vec::from_iter((0..columns).map(is_far).map(f64::from))
+        };
+        let margin = if has_edges { self.spacing(count).min(0.4) / 2.0 } else { 0.0 };
+        let stretched = halton(count - corners, columns, seed).into_iter().map(|mut shares| {
+            self.open_columns().for_each(|k| shares[k] = (shares[k] - margin) / (1.0 - 2.0 * margin));
+            shares
+        });
+        (0..corners).map(corner).chain(stretched).map(|shares| self.at(&shares)).collect()
+    }
+
+    /// The sites with these values.
+    pub fn sites(&self, rows: &[Vec<f64>]) -> Sites {
+        Sites::from_flat(self.dimension(), rows.iter().flat_map(|values| self.schema.site(values)).collect())
+    }
+
+    /// The values of a site, with its longitude as near to the region's as whole turns bring it.
+    pub fn values(&self, site: &[f64]) -> Vec<f64> {
+        let mut values = self.schema.values(site);
+        for ((value, [low, high]), scale) in values.iter_mut().zip(&self.ranges).zip(&self.scales) {
+            if let Scale::Longitude(_) = scale {
+                *value += 360.0 * ((low.midpoint(*high) - *value) / 360.0).round();
+            }
+        }
+        values
+    }
+
+    /// The nearest values in the region that cells hold exactly.
+    pub fn written(&self, values: &[f64]) -> Vec<f64> {
+        let value = |((&value, &[low, high]), &scale): ((&f64, &[f64; 2]), &Scale)| match scale {
+            Scale::Label => value,
+            Scale::Time { step, unit } => {
+                let tick = (value.clamp(low, high) * unit / step).round();
+                ticks([low, high], step, unit).map_or(tick, |[first, last]| tick.clamp(first, last)) * step / unit
+            }
+            Scale::Number(places) | Scale::Latitude(places) => rounded(value, places).clamp(low, high),
+            // A table holds no longitude past a whole turn, and one that is written from -180 ends at 180.
+            Scale::Longitude(places) => match rounded(value, places).clamp(low, high) {
+                value if value < -180.0 || value > if low < 0.0 { 180.0 } else { 360.0 } => {
+                    rounded(value - 360.0 * (value / 360.0).round(), 9)
+                }
+                value => value,
+            },
+        };
+        values.iter().zip(&self.ranges).zip(&self.scales).map(value).collect()
+    }
+
+    /// The nearest site of the region that cells hold exactly.
+    pub fn nearest(&self, site: &[f64]) -> Vec<f64> {
+        self.schema.site(&self.written(&self.values(site)))
+    }
+
+    /// A box for each combination of labels, unless they are more than `most`.
+    pub fn parts(&self, most: usize) -> Option<Vec<Vec<[f64; 2]>>> {
+        let mut parts = vec![self.ranges.clone()];
+        for column in (0..self.ranges.len()).filter(|&column| self.scales[column] == Scale::Label) {
+            let with = |part: &Vec<[f64; 2]>, label: usize| {
+                let mut part = part.clone();
+                part[column] = [label as f64; 2];
+                part
+            };
+            let labels = 0..=self.ranges[column][1] as usize;
+            parts = parts.iter().flat_map(|part| labels.clone().map(move |label| with(part, label))).collect();
+            if parts.len() > most {
+                return None;
+            }
+        }
+        Some(parts)
+    }
+
+    /// A box of coordinates around the sites whose values lie in a box.
+    pub fn enclosure(&self, cell: &[[f64; 2]]) -> Vec<[f64; 2]> {
+        let centre = self.schema.site(&Vec::from_iter(cell.iter().map(|[low, high]| low.midpoint(*high))));
+        let (mut rest, mut sides) = (cell, Vec::with_capacity(centre.len()));
+        for (input, axes) in self.schema.axes() {
+            match (input, rest) {
+                (Input::Category { .. }, [[low, high], ..]) if low == high => {
+                    sides.extend(centre[axes].iter().map(|&x| [x, x]));
+                }
+                (Input::Category { .. }, _) => sides.extend(axes.map(|_| [0.0, 1.0])),
+                // No way from the centre, along a parallel and then a meridian, is longer. The rest is for rounding.
+                (Input::Place { .. }, [[west, east], [south, north], ..]) => {
+                    let parallel = libm::cos(south.midpoint(*north).to_radians());
+                    let reach = (parallel * (east - west) + north - south) / 2.0 + 1e-11;
+                    sides.extend(centre[axes].iter().map(|x| [x - reach, x + reach]));
+                }
+                _ => sides.push(rest[0]),
+            }
+            rest = &rest[input.columns().len()..];
+        }
+        sides
+    }
+
+    /// One over the region's size along each coordinate.
+    pub fn rates(&self) -> Vec<f64> {
+        self.enclosure(&self.ranges)
+            .iter()
+            .map(|[low, high]| if high - low > 1e-150 { (high - low).recip() } else { 1.0 })
+            .collect()
+    }
+}
+
+fn rounded(value: f64, places: i32) -> f64 {
+    let power = 10f64.powi(places.abs());
+    let rounded = if places >= 0 { (value * power).round() / power } else { (value / power).round() * power };
+    if rounded.is_finite() { rounded + 0.0 } else { value }
+}
+
+/// The first and last whole step in a range of times, if it holds one.
+fn ticks([low, high]: [f64; 2], step: f64, unit: f64) -> Option<[f64; 2]> {
+    let ends = [((low * unit - 1e-4) / step).ceil(), ((high * unit + 1e-4) / step).floor()];
+    (ends[0] <= ends[1]).then_some(ends)
+}
+
+/// Halton's points in the unit cube, with the digits in each place of each axis permuted at random.
+pub fn halton(count: usize, dimension: usize, seed: u64) -> Vec<Vec<f64>> {
+    let primes = (2_usize..).filter(|n| (2..=n.isqrt()).all(|factor| n % factor != 0));
+    let (mut rng, mut points) = (random::stream(seed, "halton"), vec![Vec::with_capacity(dimension); count]);
+    for base in primes.take(dimension) {
+        let (mut shares, mut size) = (vec![0.0], 1.0);
+        while shares.len() < count {
+            let mut digits = Vec::from_iter(0..base);
+            digits.shuffle(&mut rng);
+            size /= base as f64;
+            let longer = digits.iter().flat_map(|&digit| shares.iter().map(move |share| share + digit as f64 * size));
+            shares = longer.take(count).collect();
+        }
+        let rest = size * rng.random::<f64>();
+        points.iter_mut().zip(shares).for_each(|(point, share)| point.push(share + rest));
+    }
+    points
+}

@@ -1,0 +1,110 @@
+//! Suggested sites, and what they will do to the bounds.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::text::{Digits, Exact, counted};
+use crate::{Basis, Frame, Sites};
+
+/// Sites to measure next. It prints as a few sentences on what they will do.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Suggestion {
+    /// The sites, in the model's coordinates.
+    #[serde(skip)]
+    pub sites: Sites,
+    /// The same sites as a table of the input columns.
+    #[serde(skip)]
+    pub cells: Frame,
+    /// The row of each among the candidates, counted from 0, if there were any.
+    pub rows: Option<Vec<usize>>,
+    /// What the bounds will be; none for a first design.
+    #[serde(flatten)]
+    pub forecast: Option<Forecast>,
+}
+
+/// The bounds on the function, before and after some measurements.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Forecast {
+    /// What the bounds on the function promise.
+    pub basis: Basis,
+    /// The radius that the forecast holds for, if the model has one.
+    pub radius: Option<f64>,
+    /// The half-width now.
+    pub before: HalfWidth,
+    /// That once the suggested sites are measured. With a radius it is the most that any values there could leave.
+    pub after: HalfWidth,
+    /// That once the pending sites are measured too, if there are any.
+    pub with_pending: Option<HalfWidth>,
+    /// Whether the figures leave out the places that are nearer to a failed site than to a measured one.
+    pub leaves_out_failures: bool,
+}
+
+/// Half the distance between the bounds, over the domain.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct HalfWidth {
+    /// The largest that a search found: an estimate.
+    pub found: f64,
+    /// A bound that holds everywhere, if one was proved.
+    pub proved: Option<f64>,
+    /// The root mean square over a sample of sites: an estimate.
+    pub typical: f64,
+}
+
+impl fmt::Display for HalfWidth {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let found = Digits::near(self.found);
+        match self.proved {
+            _ if self.found == f64::INFINITY => f.write_str("infinite"),
+            Some(proved) if proved <= 1.1 * self.found => write!(f, "at most {}", Digits::up(proved)),
+            Some(proved) => write!(f, "at most {} (a search finds {found})", Digits::up(proved)),
+            None => write!(f, "about {found}"),
+        }
+    }
+}
+
+impl fmt::Display for Suggestion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let sites = counted(self.sites.len(), "site");
+        let Some(Forecast { basis, radius, before, after, with_pending, leaves_out_failures }) = &self.forecast else {
+            return write!(f, "A first design of {sites}, spread evenly.");
+        };
+        match radius {
+            _ if self.sites.is_empty() => write!(f, "No more sites are needed: the largest half-width is {after}.")?,
+            Some(_) => write!(
+                f,
+                "The largest half-width is {before}. With {sites} more it will be {after}, whatever is measured."
+            )?,
+            None if before.found.is_finite() => write!(
+                f,
+                "The largest half-width of the function's bounds is {before}, and the typical one {}. With {sites} more, \
+                 expect {after} and {}, if the fit stays as it is.",
+                Digits::near(before.typical),
+                Digits::near(after.typical)
+            )?,
+            None => {
+                write!(f, "The data are too few to bound the function everywhere, so these {sites} fill the domain.")?
+            }
+        }
+        if let Some(width) = with_pending.filter(|width| width.found.is_finite()) {
+            write!(f, " With the pending sites too, it will be {width}.")?;
+        }
+        if radius.is_some() && after.proved.is_none() && after.found.is_finite() {
+            f.write_str(" That is the largest that a search found: an estimate, not a proof.")?;
+        }
+        if let (Basis::Assumed, Some(radius)) = (basis, radius) {
+            write!(
+                f,
+                " This assumes the radius {}, which was taken from the data.",
+                Exact(Digits::up(*radius).value())
+            )?;
+        }
+        if *leaves_out_failures {
+            f.write_str(" Places nearer to a failed site than to a measured one are left out.")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,211 @@
+//! The largest half-width over a region: searched for at sites, and proved by cutting the region into cells.
+//!
+//! Over a cell, a class gives either a range for the functions that fit, or their distance from the interpolant of
+//! their values at the corners. Only the cells that may hold the largest half-width are halved.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use rand::RngExt;
+
+use super::HalfWidth;
+use super::ground::{Ground, key};
+use super::outlook::half_width;
+use crate::class::kernel::pooled::root_mean_square;
+use crate::model::Ready;
+use crate::numeric::rounding::above;
+use crate::numeric::simd::largest;
+use crate::numeric::{parallel, random};
+use crate::space::function::Within;
+use crate::{Model, Monitor, Noise, Result, Sites};
+
+/// Cells are halved until what they prove is within this share of what was found.
+const CLOSE: f64 = 0.01;
+/// The most coordinates along which a cell's corners are visited.
+const MOST_AXES: usize = 6;
+/// The most combinations of labels that are proved one by one.
+const MOST_PARTS: usize = 4096;
+/// The search climbs from this many sites, in so many rounds of ever shorter steps.
+const STARTS: usize = 8;
+const ROUNDS: usize = 6;
+
+/// At each site, the least of some models' half-widths.
+pub struct Widths<'a> {
+    pub models: Vec<Cow<'a, Model>>,
+    pub ground: &'a Ground,
+    pub monitor: Monitor<'a>,
+}
+
+struct Cell {
+    sides: Vec<[f64; 2]>,
+    bound: f64,
+}
+
+/// What one model proves of cells, with its half-widths at the corners met so far.
+struct Proof<'a> {
+    model: &'a Model,
+    ready: Arc<Ready>,
+    corners: HashMap<Vec<u64>, f64>,
+}
+
+impl Widths<'_> {
+    pub fn at(&self, sites: &Sites) -> Result<Vec<f64>> {
+        let mut widths = vec![f64::INFINITY; sites.len()];
+        for model in &self.models {
+            widths
+                .iter_mut()
+                .zip(model.half_widths(sites, self.monitor)?)
+                .for_each(|(least, own)| *least = own.min(*least));
+        }
+        Ok(widths)
+    }
+
+    /// What a search finds, from these probes.
+    pub fn searched(&self, (probes, volumes): &(Sites, Vec<f64>)) -> Result<HalfWidth> {
+        let (region, widths) = (&self.ground.region, self.at(probes)?);
+        let mut order = Vec::from_iter(0..probes.len());
+        order.sort_by(|&a, &b| widths[b].total_cmp(&widths[a]));
+        let mut peaks = Vec::from_iter(order.iter().take(STARTS).map(|&k| (region.values(probes.get(k)), widths[k])));
+        let (tries, mut rng) = (probes.len().div_ceil(2 * STARTS * ROUNDS), random::stream(0, "widest"));
+        for round in 0..ROUNDS {
+            let reach = 2.0 * region.spacing(probes.len()) / f64::from(1 << round);
+            let moved =
+                peaks.iter().flat_map(|(values, _)| std::iter::repeat_n(values.clone(), tries)).map(|mut values| {
+                    for (column, [low, high]) in region.open_columns().map(|column| (column, region.ranges[column])) {
+                        values[column] =
+                            (values[column] + reach * (high - low) * rng.random_range(-1.0..1.0)).clamp(low, high);
+                    }
+                    values
+                });
+            let moved = Vec::from_iter(moved);
+            let sites = region.sites(&moved);
+            for (k, (values, width)) in moved.into_iter().zip(self.at(&sites)?).enumerate() {
+                if width > peaks[k / tries].1 && !self.ground.is_given_up(sites.get(k)) {
+                    peaks[k / tries] = (values, width);
+                }
+            }
+        }
+        let weighted = Vec::from_iter(widths.iter().zip(volumes).map(|(width, volume)| width * volume.sqrt()));
+        let found = peaks.iter().fold(0.0, |most, peak| peak.1.max(most));
+        let typical =
+            root_mean_square(&weighted) * (volumes.len() as f64 / volumes.iter().sum::<f64>().max(1.0)).sqrt();
+        Ok(HalfWidth { found, proved: None, typical: if found.is_finite() { typical } else { found } })
+    }
+
+    /// Adds to a search what cells prove. With a `goal`, they stop once they show on which side of it the largest lies.
+    pub fn proved(&self, mut width: HalfWidth, goal: Option<f64>) -> Result<HalfWidth> {
+        let region = &self.ground.region;
+        let mut proofs = self.models.iter().map(|model| Proof::new(model)).collect::<Result<Vec<_>>>()?;
+        proofs.retain(|proof| proof.applies(&region.enclosure(&region.ranges)));
+        let parts = region.parts(MOST_PARTS).filter(|_| !proofs.is_empty() && !self.ground.has_failures());
+        let Some(parts) = parts else { return Ok(width) };
+        // There is about a peak between any sites, and a goal is worth more work than a figure.
+        let effort = proofs[0].model.effort()?;
+        let effort = if goal.is_some() {
+            (2 * effort).max(400 * proofs[0].model.samples().len()).min(16 * effort)
+        } else {
+            effort / 2
+        };
+        let mut fresh = Vec::from_iter(parts.into_iter().map(|sides| Cell { sides, bound: f64::INFINITY }));
+        let (mut open, mut settled, mut spent) = (Vec::<Cell>::new(), 0.0_f64, 0);
+        while !fresh.is_empty() && width.found <= goal.unwrap_or(f64::MAX) {
+            self.monitor.report("proving the largest half-width", spent, Some(effort))?;
+            let enough = |found: f64| goal.unwrap_or((1.0 + CLOSE) * found);
+            for proof in &mut proofs {
+                let wide = fresh.iter_mut().filter(|cell| cell.bound > enough(width.found));
+                spent += proof.narrow(wide.collect(), self)?;
+            }
+            open.append(&mut fresh);
+            open.sort_unstable_by(|a, b| a.bound.total_cmp(&b.bound));
+            let centres = open
+                .iter()
+                .rev()
+                .take(1 + open.len() / 16)
+                .map(|cell| cell.sides.iter().map(|[low, high]| low.midpoint(*high)).collect());
+            width.found = width.found.max(largest(&self.at(&region.sites(&Vec::from_iter(centres)))?));
+            let narrow = open.partition_point(|cell| cell.bound <= enough(width.found));
+            settled = open.drain(..narrow).fold(settled, |most, cell| cell.bound.max(most));
+            let count = if spent < effort { open.len().min(64 + open.len() / 4) } else { 0 };
+            for cell in open.split_off(open.len() - count) {
+                match self.halves(&cell) {
+                    Some(halves) => fresh.extend(halves),
+                    None => settled = settled.max(cell.bound),
+                }
+            }
+        }
+        let bound = open.iter().chain(&fresh).fold(settled, |most, cell| cell.bound.max(most));
+        Ok(HalfWidth { proved: bound.is_finite().then_some(bound), ..width })
+    }
+
+    /// A cell cut across its longest side, unless none can be cut.
+    fn halves(&self, cell: &Cell) -> Option<[Cell; 2]> {
+        let (Ground { region, rates, .. }, sides) = (self.ground, &cell.sides);
+        let rates = region.schema.axes().flat_map(|(input, axes)| rates[axes].iter().take(input.columns().len()));
+        let lengths = sides.iter().zip(rates).map(|(side, rate)| (side, (side[1] - side[0]) * rate)).enumerate();
+        let open = lengths.filter(|(_, (side, _))| !side.contains(&side[0].midpoint(side[1])));
+        let (column, (side, _)) = open.max_by(|a, b| a.1.1.total_cmp(&b.1.1))?;
+        Some([0, 1].map(|end| {
+            let mut sides = sides.clone();
+            sides[column][end] = side[0].midpoint(side[1]);
+            Cell { sides, bound: cell.bound }
+        }))
+    }
+}
+
+impl<'a> Proof<'a> {
+    fn new(model: &'a Model) -> Result<Self> {
+        Ok(Self { model, ready: model.ready()?, corners: HashMap::new() })
+    }
+
+    fn within(&self, sides: &[[f64; 2]]) -> Option<Within> {
+        if let Ready::Proved(prover) = &*self.ready { Some(prover.within(sides)) } else { None }
+    }
+
+    /// A range is for bounded noise only. Corners serve confidence intervals too, whose half-width is convex in the
+    /// weights.
+    fn applies(&self, whole: &[[f64; 2]]) -> bool {
+        match self.within(whole) {
+            Some(Within::Range(_)) => !matches!(self.model.settings().noise, Noise::Sd(_)),
+            Some(Within::Near(_)) => true,
+            None => false,
+        }
+    }
+
+    /// Lowers the bound of each cell to what this model proves, and returns how often the model was asked.
+    fn narrow(&mut self, cells: Vec<&mut Cell>, widths: &Widths) -> Result<usize> {
+        let region = &widths.ground.region;
+        let found = parallel::map_indices(cells.len(), self.ready.block_size().min(256), |k| {
+            let sides = region.enclosure(&cells[k].sides);
+            let axes = Vec::from_iter((0..sides.len()).filter(|&axis| sides[axis][0] < sides[axis][1]));
+            let corner = |place: usize| {
+                let mut site = Vec::from_iter(sides.iter().map(|side| side[0]));
+                axes.iter().enumerate().for_each(|(bit, &axis)| site[axis] = sides[axis][place >> bit & 1]);
+                key(&site)
+            };
+            match self.within(&sides) {
+                Some(Within::Range(range)) => (half_width(range.low, range.high), Vec::new()),
+                Some(Within::Near(slack)) if axes.len() <= MOST_AXES => {
+                    (slack, (0..1 << axes.len()).map(corner).collect())
+                }
+                _ => (f64::INFINITY, Vec::new()),
+            }
+        });
+        let mut unknown = Vec::new();
+        for corner in found.iter().flat_map(|(_, corners)| corners) {
+            if !self.corners.contains_key(corner) {
+                self.corners.insert(corner.clone(), f64::INFINITY);
+                unknown.push(corner.clone());
+            }
+        }
+        let sites =
+            Sites::from_flat(region.dimension(), unknown.iter().flatten().map(|&bits| f64::from_bits(bits)).collect());
+        self.corners.extend(unknown.into_iter().zip(self.model.half_widths(&sites, widths.monitor)?));
+        let asked = sites.len().max(cells.len());
+        for (cell, (slack, corners)) in cells.into_iter().zip(found) {
+            let widest = corners.iter().fold(0.0, |most, corner| self.corners[corner].max(most));
+            cell.bound = cell.bound.min(above(widest + slack, 1));
+        }
+        Ok(asked)
+    }
+}

@@ -1,0 +1,51 @@
+//! How many measurements are enough: in the worst case of a class, and on a user's own table.
+
+mod bumps;
+mod curve;
+mod learning;
+mod line;
+#[allow(dead_code, clippy::duplicate_mod)]
+#[path = "../class/kernel/projection.rs"]
+mod projection;
+mod spectrum;
+mod widths;
+
+pub use learning::{Learning, LearningStudy};
+pub use widths::{Widths, WidthsStudy};
+
+use std::fmt;
+
+use crate::error::refuse;
+use crate::{Error, Result};
+
+/// The most repeats of each size.
+const MOST_REPEATS: usize = 10_000;
+
+/// The different sizes in rising order, if they and the repeats are within their limits.
+fn checked(sizes: &[usize], repeats: Option<usize>) -> Result<Vec<usize>> {
+    let mut sizes = sizes.to_vec();
+    sizes.sort_unstable();
+    sizes.dedup();
+    match repeats {
+        _ if sizes.first() == Some(&0) => refuse!("a size is a number of samples, so at least 1"),
+        Some(..2) => refuse!("a mean and its error need at least 2 repeats"),
+        Some(count) if count > MOST_REPEATS => {
+            Err(Error::TooLarge { what: "repeats", count, limit: MOST_REPEATS, remedy: "ask for fewer" })
+        }
+        _ => Ok(sizes),
+    }
+}
+
+fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+/// Writes rows of cells in columns.
+fn table(f: &mut fmt::Formatter<'_>, rows: &[Vec<String>]) -> fmt::Result {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    for row in rows {
+        let cells = row.iter().enumerate().map(|(column, cell)| format!("{cell:<0$}", width(column)));
+        writeln!(f, "{}", Vec::from_iter(cells).join("   ").trim_end())?;
+    }
+    Ok(())
+}

@@ -1,0 +1,170 @@
+//! Widths of a kernel's unit ball, from the eigenvalues λ₀ ≥ λ₁ ≥ … of the kernel on the domain.
+//!
+//! The Gelfand width in L₂ is √λ_m. A trend of r terms uses up r functionals, and is projected out. On a grid, the means
+//! of each cell's corners bound the norm of the multilinear interpolant from below and the trapezoid rule from above,
+//! and the kernel's modulus bounds the rest. In the sup norm, m functionals leave a variance at some node that is at
+//! least the mean one, which is at least the sum of the eigenvalues from the m-th on.
+
+use std::f64::consts::PI;
+
+use optrec_dense::{Eigen, Matrix};
+
+use super::projection::Projection;
+use crate::class::kernel::system::System;
+use crate::numeric::norms::norm;
+use crate::numeric::rounding::{Enclosure, UNIT};
+use crate::numeric::simd::{dot, largest};
+use crate::space::grid;
+use crate::space::kernel::{Kernel, Profile};
+use crate::space::trend::Monomials;
+use crate::{Domain, Error, Result, Sites, Smoothness};
+
+/// Nodes whose kernel matrix is decomposed.
+const NODES: f64 = 1000.0;
+/// A grid is used in up to this many dimensions.
+const MOST_GRIDDED: usize = 3;
+
+pub struct Spectrum<'a> {
+    kernel: &'a Kernel,
+    sides: Vec<f64>,
+    q: f64,
+    /// Those of the nodes, weighted by their volumes.
+    nodes: Eigenvalues,
+    /// On a grid, those of the cells, and the L₂ distance of a function from its interpolant.
+    cells: Option<(Eigenvalues, f64)>,
+}
+
+/// Enclosures from the largest down, and the rank of the trend.
+struct Eigenvalues {
+    values: Vec<Enclosure>,
+    rank: usize,
+}
+
+impl<'a> Spectrum<'a> {
+    /// `probes` serve as nodes where there are too many dimensions for a grid.
+    pub fn new(kernel: &'a Kernel, domain: &Domain, probes: &Sites, q: f64) -> Result<Self> {
+        let sides = Vec::from_iter(domain.sides().iter().map(|[low, high]| high - low));
+        let volume: f64 = sides.iter().product();
+        let weighted = |nodes: &Sites, volumes: &[f64]| {
+            Eigenvalues::new(
+                kernel,
+                nodes,
+                &Matrix::from_fn(nodes.len(), nodes.len(), |i, j| f64::from(i == j) * volumes[i].sqrt()),
+                volume,
+            )
+        };
+        if sides.len() > MOST_GRIDDED {
+            let nodes = weighted(probes, &vec![volume / probes.len() as f64; probes.len()])?;
+            return Ok(Self { kernel, sides, q, nodes, cells: None });
+        }
+        let shape =
+            grid::shape(&Vec::from_iter(sides.iter().zip(&kernel.lengths).map(|(side, length)| side / length)), NODES);
+        let cuts = Vec::from_iter(domain.sides().iter().zip(&shape).map(|(&side, &cells)| grid::cuts(side, cells)));
+        let (nodes, volumes) = grid::product(&Vec::from_iter(cuts.iter().map(|cuts| grid::trapezoid(cuts))));
+        let count = shape.iter().product();
+        let corner_means = Matrix::from_fn(nodes.len(), count, |mut node, mut cell| {
+            let shares = shape.iter().map(|&cells| {
+                let is_corner = (node % (cells + 1)).wrapping_sub(cell % cells) <= 1;
+                (node, cell) = (node / (cells + 1), cell / cells);
+                f64::from(is_corner) / 2.0
+            });
+            shares.product::<f64>() * (volume / count as f64).sqrt()
+        });
+        let steps = cuts.iter().map(|cuts| cuts.windows(2).fold(0.0, |most, cell| (cell[1] - cell[0]).max(most)));
+        let cells = (Eigenvalues::new(kernel, &nodes, &corner_means, volume)?, kernel.modulus(steps) * volume.sqrt());
+        Ok(Self { kernel, sides, q, nodes: weighted(&nodes, &volumes)?, cells: Some(cells) })
+    }
+
+    /// A bracket on the Gelfand width. The L₂ norm bounds that in L_q from below if q ≥ 2, and from above if q ≤ 2.
+    pub fn gelfand(&self, size: usize) -> [f64; 2] {
+        let Self { q, nodes, cells, .. } = self;
+        let volume: f64 = self.sides.iter().product();
+        let (mut low, mut high) = (self.by_sines(size).sqrt(), f64::INFINITY);
+        if let Some((cells, between)) = cells {
+            low = low.max(cells.from(size).first().map_or(0.0, |value| value.low.max(0.0).sqrt()) - between);
+            high = nodes
+                .from(size)
+                .first()
+                .filter(|_| size >= nodes.rank)
+                .map_or(high, |value| value.high.sqrt() + between);
+        }
+        if *q == f64::INFINITY {
+            low = low.max(nodes.from(size).iter().map(|value| value.low.max(0.0)).sum::<f64>().sqrt());
+        }
+        let scale = volume.powf(q.recip() - 0.5);
+        [if *q >= 2.0 { low * scale } else { 0.0 }, if *q <= 2.0 { high * scale } else { f64::INFINITY }]
+    }
+
+    /// A lower bound on λ_m in any dimension, which is the better one for a rough kernel. The first m + 1 products of
+    /// sines on the box have a mean squared frequency of at most some μ. The kernel's spectral density S is convex in
+    /// that square, so by Jensen's inequality the kernel's quadratic form on them is at least S(μ).
+    fn by_sines(&self, size: usize) -> f64 {
+        let (Kernel { profile, lengths, .. }, mut squares) = (self.kernel, vec![0.0]);
+        for (side, length) in self.sides.iter().zip(lengths) {
+            // The k-th along this axis with the j-th of the others has k·j products at or below it.
+            let with = |k: usize| {
+                squares.iter().take((size + 1) / k).map(move |square| square + (PI * k as f64 * length / side).powi(2))
+            };
+            squares = (1..=size + 1).flat_map(with).collect();
+            squares.sort_by(f64::total_cmp);
+        }
+        let (mu, half) = (squares[size], lengths.len() as f64 / 2.0);
+        let matern = |nu: f64| {
+            let constant = half * (4.0 * PI).ln() + libm::lgamma(nu + half) - libm::lgamma(nu) + nu * (2.0 * nu).ln();
+            constant - (nu + half) * (2.0 * nu + mu).ln()
+        };
+        let logarithm = match profile {
+            Profile::Matern(Smoothness::Half) => matern(0.5),
+            Profile::Matern(Smoothness::ThreeHalves) => matern(1.5),
+            Profile::Matern(Smoothness::FiveHalves) => matern(2.5),
+            Profile::Matern(Smoothness::Infinite) => half * (2.0 * PI).ln() - mu / 2.0,
+            Profile::ThinPlate => -2.0 * mu.ln(),
+        };
+        (logarithm + lengths.iter().map(|length| length.ln()).sum::<f64>()).exp()
+    }
+}
+
+impl Eigenvalues {
+    /// Those of the kernel on some mixes of nodes, one in each column, whose matrix has a squared norm of at most the
+    /// volume over each node.
+    fn new(kernel: &Kernel, nodes: &Sites, mixes: &Matrix, volume: f64) -> Result<Self> {
+        let mut matrix = mixes.transposed_times(&kernel.at(nodes).gram().symmetric_times(mixes));
+        let terms = mixes.transposed_times(&Monomials::new(kernel.trend, &nodes.extent()).at(nodes));
+        let rank = Projection::new(&mut matrix, &terms, 0.0).basis.width();
+        let Eigen { values, vectors } =
+            Eigen::new(&matrix).ok_or(Error::Numerical("the kernel's eigenvalues were not found"))?;
+        // For A·V − V·Λ = R and VᵀV = I + E with ‖E‖ < 1/2, no eigenvalue is off by more than 2·‖R‖ (Kahan, 1967).
+        let (image, square, size) =
+            (matrix.symmetric_times(&vectors), vectors.transposed_times(&vectors), values.len());
+        let entries = (0..size).flat_map(|j| (0..size).map(move |i| (i, j)));
+        let residual = norm(entries.clone().map(|(i, j)| image[(i, j)] - vectors[(i, j)] * values[j]), 2.0);
+        let is_basis = norm(entries.map(|(i, j)| square[(i, j)] - f64::from(i == j)), 2.0) < 0.25;
+        let rounding =
+            (kernel.entry_error() + 16.0 * UNIT * nodes.len() as f64) * kernel.largest(&nodes.extent()) * volume;
+        let margin = if is_basis { 2.0 * residual + rounding } else { f64::INFINITY };
+        Ok(Self { values: values.iter().rev().map(|&value| Enclosure::exact(value).widen(margin)).collect(), rank })
+    }
+
+    /// Those that so many functionals leave.
+    fn from(&self, size: usize) -> &[Enclosure] {
+        self.values.get(size.saturating_sub(self.rank)..).unwrap_or_default()
+    }
+}
+
+/// The values at the probes of the function of norm 1 that vanishes at some sites and is largest in L₂: an estimate, by
+/// the power method. None if the sites do not determine the trend.
+pub fn longest_axis(kernel: &Kernel, sites: &Sites, probes: &Sites) -> Result<Option<Vec<f64>>> {
+    let system = System::new(kernel, sites, |_| 0.0)?;
+    let variances = system.variances(probes);
+    if largest(&variances) == f64::INFINITY {
+        return Ok(None);
+    }
+    let (covariance, mut vector, mut value) =
+        (system.covariances(probes, 0, |_| 0.0), Matrix::from_column(&variances), 0.0);
+    for _ in 0..40 {
+        vector = covariance.times(&vector);
+        value = dot(vector.column(0), vector.column(0)).sqrt().max(f64::MIN_POSITIVE);
+        vector.column_mut(0).iter_mut().for_each(|entry| *entry /= value);
+    }
+    Ok(Some(vector.column(0).iter().map(|entry| entry * value.sqrt()).collect()))
+}

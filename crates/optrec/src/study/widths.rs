@@ -1,0 +1,297 @@
+//! The least worst-case error that m measurements can give (§7 of *Optimal Learning*): the Gelfand width for any linear
+//! ones, the sampling number for values, and its average over uniform random sites.
+//!
+//! For a ball the worst data are zeros, so the error of a design is the largest norm of a function that vanishes on it.
+//! An upper end is that of the best design found. A lower end holds for all designs.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::line::Line;
+use super::spectrum::{Spectrum, longest_axis};
+use super::{bumps, checked, mean, table};
+use crate::class::Aim;
+use crate::design::{Blank, Prior};
+use crate::error::refuse;
+use crate::model::Ready;
+use crate::numeric::norms::{norm, spread};
+use crate::numeric::{parallel, random};
+use crate::space::grid;
+use crate::text::{Digits, Exact, paragraph};
+use crate::{Class, Domain, Error, Monitor, Noise, Norm, Radius, Result, Settings, Sites};
+
+/// The largest size.
+const MOST_SITES: usize = 2000;
+/// Closed forms are moved outward by this share, far more than their logarithms and powers can be off.
+const ROUNDING: f64 = 1e-10;
+
+/// Which widths to find.
+#[derive(Debug, Clone, PartialEq)]
+pub struct WidthsStudy {
+    /// The class, with every key that its norm depends on.
+    pub class: Class,
+    /// The bound on its norm.
+    pub radius: f64,
+    /// The box, with a side for each input.
+    pub domain: Domain,
+    /// The norm of the error.
+    pub norm: Norm,
+    /// The numbers of measurements.
+    pub sizes: Vec<usize>,
+    /// Random designs for each average; by default up to 400, and fewer for a class whose bounds cost much.
+    pub repeats: Option<usize>,
+    /// Seeds those designs.
+    pub seed: u64,
+}
+
+/// What so many exact measurements can achieve. Each list has an entry for each size.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Widths {
+    /// The class.
+    pub class: Class,
+    /// Its radius.
+    pub radius: f64,
+    /// The box.
+    pub domain: Domain,
+    /// The norm of the error.
+    pub norm: Norm,
+    /// The numbers of measurements, in rising order.
+    pub sizes: Vec<usize>,
+    /// Brackets on the Gelfand width. A lower end that cannot be proved is 0.
+    pub gelfand: Vec<[f64; 2]>,
+    /// Brackets on the sampling number.
+    pub sampling: Vec<[f64; 2]>,
+    /// The sites that attain the upper end of the sampling number.
+    pub sites: Vec<Vec<Vec<f64>>>,
+    /// Whether that end was estimated at a sample of sites, and so is not proved.
+    pub sampled: Vec<bool>,
+    /// The mean worst-case error over uniform random sites: an estimate.
+    pub average: Vec<f64>,
+    /// Its standard error.
+    pub standard_error: Vec<f64>,
+    /// The random designs behind each average.
+    pub repeats: usize,
+}
+
+impl WidthsStudy {
+    /// Finds the widths.
+    ///
+    /// # Errors
+    /// If the class takes no such radius on this domain, or a size is past the limit.
+    pub fn run(&self, monitor: Monitor) -> Result<Widths> {
+        let (sizes, domain) = (checked(&self.sizes, self.repeats)?, &self.domain);
+        match sizes.last() {
+            None => refuse!("a study of widths needs at least one size"),
+            Some(&count) if count > MOST_SITES => {
+                return Err(Error::TooLarge { what: "sites", count, limit: MOST_SITES, remedy: "study smaller sizes" });
+            }
+            _ if domain.ends_as_cells().is_err() || domain.sides().iter().any(|[low, high]| high - low < 1e-100) => {
+                refuse!("each side of the domain needs two different ends, unlike {domain}")
+            }
+            _ => {}
+        }
+        let settings = Settings {
+            class: self.class.clone(),
+            radius: Some(Radius::Number(self.radius)),
+            noise: Noise::None,
+            domain: Some(Domain::new(domain.sides().to_vec())?),
+            seed: self.seed,
+            ..Settings::default()
+        };
+        let blank = Blank::new(&settings, domain, self.norm.exponent() > 4.0, monitor)?;
+        let (q, prior) = (self.norm.exponent(), blank.prior());
+        let spectrum =
+            prior.as_ref().map(|prior| Spectrum::new(&prior.kernel, domain, &blank.probes.0, q)).transpose()?;
+        let job = Job {
+            study: self,
+            line: Line::new(&self.class, domain, q),
+            prior: prior.as_ref(),
+            spectrum,
+            blank: &blank,
+            monitor,
+        };
+        let is_quick = job.line.is_some() || (q == f64::INFINITY || prior.is_some() || job.has_envelopes());
+        let usual = if job.line.is_some() {
+            400
+        } else {
+            (blank.model.effort()? / if is_quick { 1000 } else { 5000 }).clamp(12, 400)
+        };
+        let repeats = self.repeats.unwrap_or(usual.min(10_000 / sizes[sizes.len() - 1]).max(12));
+        let mut widths = Widths {
+            class: self.class.clone(),
+            radius: self.radius,
+            domain: domain.clone(),
+            norm: self.norm,
+            sizes: sizes.clone(),
+            gelfand: Vec::new(),
+            sampling: Vec::new(),
+            sites: Vec::new(),
+            sampled: Vec::new(),
+            average: Vec::new(),
+            standard_error: Vec::new(),
+            repeats,
+        };
+        for size in sizes {
+            let (sites, ([gelfand, sampling], most)) = (job.best_design(size)?, job.bounds(size));
+            let (high, is_sampled) = job.upper(&sites)?;
+            // An estimate can fall short of what is proved.
+            let high = if is_sampled { high.max(sampling) } else { high };
+            widths.gelfand.push([gelfand, high.min(most)]);
+            widths.sampling.push([sampling, high]);
+            widths.sites.push(sites.iter().map(<[f64]>::to_vec).collect());
+            widths.sampled.push(is_sampled);
+            let errors = job.random_errors(size, repeats)?;
+            widths.average.push(mean(&errors));
+            widths.standard_error.push(spread(errors.iter().copied()) / ((repeats - 1) as f64).sqrt());
+        }
+        Ok(widths)
+    }
+}
+
+struct Job<'a> {
+    study: &'a WidthsStudy,
+    blank: &'a Blank<'a>,
+    line: Option<Line>,
+    prior: Option<&'a Prior>,
+    spectrum: Option<Spectrum<'a>>,
+    monitor: Monitor<'a>,
+}
+
+impl Job<'_> {
+    fn sides(&self) -> Vec<f64> {
+        self.study.domain.sides().iter().map(|[low, high]| high - low).collect()
+    }
+
+    fn has_envelopes(&self) -> bool {
+        matches!(self.study.class, Class::Lipschitz { .. })
+    }
+
+    /// Lower bounds on the Gelfand width and the sampling number, and an upper one on the first that needs no sites.
+    fn bounds(&self, size: usize) -> ([f64; 2], f64) {
+        let WidthsStudy { class, radius, norm, .. } = self.study;
+        let ([gelfand, sampling], most) = match (self.line, self.spectrum.as_ref().zip(self.prior)) {
+            (Some(line), _) => (line.lower(size).map(|low| radius * low), f64::INFINITY),
+            (_, Some((spectrum, prior))) => {
+                let [low, high] = spectrum.gelfand(size);
+                ([prior.unit * low; 2], prior.unit * high)
+            }
+            _ => (bumps::lower(class, &self.sides(), norm.exponent(), size).map(|low| radius * low), f64::INFINITY),
+        };
+        (
+            [gelfand, sampling.max(gelfand)].map(|low| if low.is_finite() { low * (1.0 - ROUNDING) } else { 0.0 }),
+            most * (1.0 + ROUNDING),
+        )
+    }
+
+    /// The best of a design chosen for the class, and of lattices that keep more or less clear of the faces.
+    fn best_design(&self, size: usize) -> Result<Sites> {
+        let lengths = Vec::from_iter(self.sides().iter().zip(self.blank.rates()).map(|(side, rate)| side * rate));
+        let shapes = (1..=size).rev().map(|count| grid::shape(&lengths, count as f64));
+        let shape = shapes
+            .into_iter()
+            .find(|shape| shape.iter().product::<usize>() <= size)
+            .unwrap_or_else(|| vec![1; lengths.len()]);
+        let lattice = |inset: f64| {
+            let axis = |(&[low, high], &count): (&[f64; 2], &usize)| {
+                let share =
+                    |k: usize| if count == 1 { 0.5 } else { (k as f64 + inset) / ((count - 1) as f64 + 2.0 * inset) };
+                Vec::from_iter((0..count).map(|k| ((low + (high - low) * share(k)).min(high), 1.0)))
+            };
+            grid::product(&Vec::from_iter(self.study.domain.sides().iter().zip(&shape).map(axis))).0
+        };
+        let mut designs = Vec::from([0.5, 0.375, 0.25, 0.125, 0.0].map(lattice));
+        designs.push(self.blank.choose(size)?);
+        let errors = parallel::map(&designs, |sites| self.estimate(sites)).into_iter().collect::<Result<Vec<_>>>()?;
+        let best = (0..designs.len()).min_by(|&a, &b| errors[a].total_cmp(&errors[b])).unwrap_or(0);
+        Ok(designs.swap_remove(best))
+    }
+
+    /// An upper bound on the error of a design, and whether it is only an estimate.
+    fn upper(&self, sites: &Sites) -> Result<(f64, bool)> {
+        Ok(match (self.line, self.study.norm) {
+            (Some(line), _) => (self.study.radius * line.radius(sites) * (1.0 + ROUNDING), false),
+            (_, Norm::SUP) => {
+                let width = self.blank.half_width(&self.blank.at(sites)?, true)?;
+                (width.proved.unwrap_or(width.found), width.proved.is_none() && width.found.is_finite())
+            }
+            (_, norm) => {
+                let certificate = self.blank.at(sites)?.certify(norm, &[], self.monitor)?;
+                (certificate.optimal_error[1], certificate.sampled)
+            }
+        })
+    }
+
+    /// The error of a design, as a function that vanishes on it shows at the probes.
+    fn estimate(&self, sites: &Sites) -> Result<f64> {
+        let (WidthsStudy { domain, radius, .. }, (probes, _)) = (self.study, &self.blank.probes);
+        let q = self.study.norm.exponent();
+        let size = |values: &[f64]| {
+            norm(values.iter().copied(), q)
+                * (self.sides().iter().product::<f64>() / values.len() as f64).powf(q.recip())
+        };
+        if let Some(line) = self.line {
+            return Ok(radius * line.radius(sites));
+        }
+        if let Some(Prior { kernel, unit, .. }) = self.prior.filter(|_| q <= 4.0) {
+            let values = longest_axis(kernel, sites, &probes.select(0..probes.len().min(256 + 4 * sites.len())))?;
+            return Ok(values.map_or(f64::INFINITY, |values| unit * size(&values)));
+        }
+        let model = self.blank.at(sites)?;
+        if q == f64::INFINITY {
+            return Ok(self.blank.half_width(&model, false)?.found);
+        }
+        let widths = model.half_widths(probes, self.monitor)?;
+        let widest = probes.get((0..probes.len()).max_by(|&a, &b| widths[a].total_cmp(&widths[b])).unwrap_or(0));
+        let pair = match &*model.ready()? {
+            Ready::Proved(prover) if size(&widths).is_finite() => {
+                prover.witnesses(&Aim { exponent: q, domain, widest })?
+            }
+            _ => None,
+        };
+        // With no witness, the half-width stands in: no function is larger anywhere.
+        Ok(pair.map_or(size(&widths), |[_, high]| size(&high.values(probes))))
+    }
+
+    fn random_errors(&self, size: usize, repeats: usize) -> Result<Vec<f64>> {
+        let errors = parallel::map(0..repeats, |repeat| {
+            self.monitor.report("trying random sites", repeat, Some(repeats))?;
+            self.estimate(&random::sites(&self.study.domain, size, self.study.seed, &format!("widths {size} {repeat}")))
+        });
+        errors.into_iter().collect()
+    }
+}
+
+impl fmt::Display for Widths {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { class, radius, domain, norm, repeats, .. } = self;
+        paragraph(
+            f,
+            "Class",
+            &format!("{class} with the radius {}, and the error in {norm} over {domain}.", Exact(*radius)),
+        )?;
+        let bracket = |[low, high]: [f64; 2]| format!("{} to {}", Digits::down(low), Digits::up(high));
+        let row = |k: usize| {
+            let mark = if self.sampled[k] { " *" } else { "" };
+            let average = match self.average[k] {
+                average if average.is_finite() => {
+                    format!("{} ± {}", Digits::near(average), Digits::near(self.standard_error[k]))
+                }
+                _ => "inf".into(),
+            };
+            vec![self.sizes[k].to_string(), bracket(self.gelfand[k]) + mark, bracket(self.sampling[k]) + mark, average]
+        };
+        let heading = ["size", "gelfand", "sampling", "average"].map(String::from).into();
+        table(f, &Vec::from_iter([heading].into_iter().chain((0..self.sizes.len()).map(row))))?;
+        let mut meaning = format!(
+            "Each figure is the least worst-case error that so many exact measurements allow: any linear ones (gelfand), \
+             values at the best sites (sampling), and values at random sites (average). The ranges are proved. The average \
+             is an estimate from {repeats} designs, with its standard error."
+        );
+        if self.sampled.contains(&true) {
+            meaning += " An upper end marked * was sampled at sites: it is an estimate too.";
+        }
+        paragraph(f, "Meaning", &meaning)
+    }
+}
