@@ -1,20 +1,18 @@
 //! The numbers inside a model: its coefficients, and the weight of each row in a value.
 
 use crate::bounds::evidence::{Evidence, Law};
+use crate::class::kernel::MOST_SITES;
 use crate::class::kernel::pooled::Pooled;
 use crate::class::kernel::system::System;
 use crate::model::{Ball, Bounds, Deviation};
 use crate::space::function::Function;
 use crate::{Error, Model, Result, Sites};
 
-/// The most sites for which weights are worked out, since they need one dense system.
-const MOST_SITES: usize = 20_000;
-
 impl Model {
     /// The coefficients of the fitted function in its space: of a kernel at each centre, in the order of
     /// [`Model::centres`]; of each B-spline, with the first input running fastest; of the multilevel B-splines that touch
     /// the data, level after level; the value at each centre that an envelope is drawn through; or a network's outer
-    /// weights.
+    /// weights. A blend of tiles has none.
     pub fn coefficients(&self) -> Vec<f64> {
         match &self.fitted().predictor {
             Function::Kernel(sum) => {
@@ -22,6 +20,7 @@ impl Model {
             }
             Function::Spline(spline) => spline.coefficients.to_vec(),
             Function::Network(sum) => sum.outer.to_vec(),
+            Function::Tiled(_) | Function::Blend(_) => Vec::new(),
             Function::Wavelet(sum) => sum.levels.iter().flat_map(|level| level.coefficients()).copied().collect(),
             Function::Envelope(envelope) => {
                 envelope.floors.iter().zip(envelope.ceilings.iter()).map(|(a, b)| a.midpoint(*b)).collect()
@@ -35,6 +34,7 @@ impl Model {
             Function::Kernel(sum) => Some(&sum.centres),
             Function::Envelope(envelope) => Some(&envelope.sites),
             Function::Spline(_) | Function::Wavelet(_) | Function::Network(_) => None,
+            Function::Tiled(_) | Function::Blend(_) => None,
         }
     }
 
@@ -60,6 +60,9 @@ impl Model {
         let (kernel, ridge) = match &fitted.bounds {
             Bounds::Calibrated { deviation: Deviation::Process(process), .. } => (&process.kernel, process.ridge),
             Bounds::Proved { ball: Ball::Kernel(ball), .. } if is_linear => (&ball.kernel, ball.ridge),
+            Bounds::Calibrated { deviation: Deviation::Near(_), .. } | Bounds::Proved { ball: Ball::Near(_), .. } => {
+                return Err(Error::Shape("this model has too many rows for one system, so it has no weights".into()));
+            }
             _ => {
                 return Err(Error::Shape(
                     "this model's value is not a fixed weighted sum of the targets, so it has no weights".into(),

@@ -9,6 +9,8 @@ use crate::bounds::evidence::Evidence;
 use crate::bounds::verify::Band;
 use crate::class::domain::DomainBall;
 use crate::class::kernel::QUERY_BLOCK;
+use crate::class::kernel::large::near::{self, Near};
+use crate::class::kernel::large::prover::NearBall;
 use crate::class::kernel::process::{self, Process};
 use crate::class::kernel::prover::KernelBall;
 use crate::class::lipschitz::LipschitzBall;
@@ -44,6 +46,7 @@ pub(crate) enum Bounds {
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Ball {
     Kernel(KernelBall),
+    Near(NearBall),
     Lipschitz(LipschitzBall),
     Domain(DomainBall),
     Variation(VariationBall),
@@ -54,6 +57,7 @@ pub(crate) enum Ball {
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Deviation {
     Process(Process),
+    Near(Near),
     ByDistance(ByDistance),
 }
 
@@ -67,6 +71,7 @@ impl Ball {
     pub fn prover(&self, evidence: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
         match self {
             Self::Kernel(ball) => ball.prover(evidence, radius, level),
+            Self::Near(ball) => ball.prover(evidence, radius, level),
             Self::Lipschitz(ball) => ball.prover(evidence, radius, level),
             Self::Domain(ball) => ball.prover(evidence, radius, level),
             Self::Variation(ball) => ball.prover(evidence, radius, level),
@@ -83,6 +88,7 @@ impl Bounds {
             Self::Calibrated { deviation, calibration } => {
                 let spread = match deviation {
                     Deviation::Process(process) => Spread::Process(process::Spread::new(process, samples)?),
+                    Deviation::Near(near) => Spread::Near(near.prepare()),
                     Deviation::ByDistance(by) => Spread::ByDistance(by.prepare(samples)),
                 };
                 Ready::Calibrated(Box::new(spread), calibration.clone())
@@ -95,12 +101,14 @@ impl Bounds {
         match self {
             Self::Proved { radius, .. } if *radius < 0.0 => false,
             Self::Proved { ball: Ball::Kernel(ball), .. } => ball.ridge >= 0.0 && ball.kernel.is_sound(dimension),
+            Self::Proved { ball: Ball::Near(ball), .. } => ball.is_sound(dimension),
             Self::Proved { ball: Ball::Lipschitz(ball), .. } => ball.exponent > 0.0 && ball.exponent <= 1.0,
             Self::Proved { ball: Ball::Domain(ball), .. } => ball.domain.sides().len() == dimension,
             Self::Proved { ball: Ball::Variation(ball), .. } => ball.is_sound(dimension),
             Self::Calibrated { deviation: Deviation::Process(process), .. } => {
                 process.ridge >= 0.0 && process.kernel.is_sound(dimension)
             }
+            Self::Calibrated { deviation: Deviation::Near(near), .. } => near.is_sound(dimension),
             Self::Calibrated { deviation: Deviation::ByDistance(_), .. } => true,
         }
     }
@@ -114,6 +122,7 @@ pub(crate) enum Ready {
 
 pub(crate) enum Spread {
     Process(process::Spread),
+    Near(near::Spread),
     ByDistance(distance::Spread),
 }
 
@@ -123,6 +132,7 @@ impl Ready {
         match self {
             Self::Proved(prover) => prover.block_size(),
             Self::Calibrated(spread, _) if matches!(**spread, Spread::Process(_)) => QUERY_BLOCK,
+            Self::Calibrated(spread, _) if matches!(**spread, Spread::Near(_)) => 1024,
             Self::Calibrated(..) => 4096,
         }
     }
@@ -139,6 +149,7 @@ impl Ready {
             Self::Calibrated(spread, calibration) => {
                 let deviations = match &**spread {
                     Spread::Process(spread) => spread.deviations(sites, levels)?,
+                    Spread::Near(spread) => spread.deviations(sites, levels),
                     Spread::ByDistance(spread) => spread.deviations(sites, levels),
                 };
                 let values = fit.values(sites);

@@ -14,4 +14,5 @@ pub mod random;
 pub mod rounding;
 pub mod search;
 pub mod simd;
+pub mod surround;
 pub mod tree;

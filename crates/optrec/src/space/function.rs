@@ -7,6 +7,7 @@ use super::kernel_sum::KernelSum;
 use super::multilevel::Multilevel;
 use super::network::NetworkSum;
 use super::spline::Spline;
+use super::tiled::{Blend, Tiled};
 use crate::Sites;
 use crate::numeric::parallel;
 use crate::numeric::rounding::Enclosure;
@@ -22,6 +23,8 @@ pub enum Function {
     Wavelet(Multilevel),
     Envelope(Envelope),
     Network(NetworkSum),
+    Tiled(Box<Tiled>),
+    Blend(Blend),
 }
 
 /// What holds throughout a box.
@@ -43,6 +46,8 @@ impl Function {
         match self {
             Self::Kernel(sum) => sum.values(sites),
             Self::Network(sum) => sum.values(sites),
+            Self::Tiled(tiled) => tiled.values(sites),
+            Self::Blend(blend) => blend.values(sites),
             Self::Spline(spline) => each(&|site| spline.derivative(site, None)),
             Self::Wavelet(sum) => each(&|site| sum.derivative(site, None)),
             Self::Envelope(envelope) => envelope.values(sites),
@@ -58,6 +63,8 @@ impl Function {
         match self {
             Self::Kernel(sum) => sum.gradients(sites),
             Self::Network(sum) => sum.gradients(sites),
+            Self::Tiled(tiled) => tiled.gradients(sites),
+            Self::Blend(blend) => blend.gradients(sites),
             Self::Spline(spline) => each(&|site, axis| spline.derivative(site, Some(axis))),
             Self::Wavelet(sum) => each(&|site, axis| sum.derivative(site, Some(axis))),
             Self::Envelope(envelope) => {
@@ -79,6 +86,8 @@ impl Function {
             Self::Wavelet(sum) => Box::new(|cell| Within::Near(sum.wiggle(cell))),
             Self::Envelope(envelope) => Box::new(|cell| Within::Range(envelope.range(cell))),
             Self::Network(sum) => Box::new(|cell| sum.within(cell)),
+            Self::Tiled(tiled) => tiled.variation(),
+            Self::Blend(blend) => blend.variation(),
         }
     }
 
@@ -89,6 +98,7 @@ impl Function {
             Self::Spline(_) | Self::Wavelet(_) => 100_000,
             Self::Envelope(_) => 1_000_000,
             Self::Network(sum) => sum.effort(),
+            Self::Tiled(_) | Self::Blend(_) => 50_000,
         }
     }
 
@@ -100,6 +110,8 @@ impl Function {
             Self::Wavelet(sum) => sum.is_sound(dimension),
             Self::Envelope(envelope) => envelope.is_sound(dimension),
             Self::Network(sum) => sum.is_sound(dimension),
+            Self::Tiled(tiled) => tiled.is_sound(dimension),
+            Self::Blend(blend) => blend.is_sound(dimension),
         }
     }
 }

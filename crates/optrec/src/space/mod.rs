@@ -1,5 +1,6 @@
 //! Where a fit lives.
 
+pub mod cover;
 pub mod envelope;
 pub mod function;
 pub mod grid;
@@ -8,4 +9,5 @@ pub mod kernel_sum;
 pub mod multilevel;
 pub mod network;
 pub mod spline;
+pub mod tiled;
 pub mod trend;

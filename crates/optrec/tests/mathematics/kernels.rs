@@ -5,14 +5,14 @@ use optrec::{Basis, Column, Interval, Query, Samples, Sites};
 use crate::support::*;
 
 /// A sum of Matérn kernels of length 0.4, written out from their definition, with a norm of exactly 1.
-struct Truth {
+pub struct Truth {
     nu: &'static str,
-    centres: Sites,
+    pub centres: Sites,
     weights: Vec<f64>,
 }
 
 impl Truth {
-    fn draw(random: &mut Random, nu: &'static str, dimension: usize) -> Self {
+    pub fn draw(random: &mut Random, nu: &'static str, dimension: usize) -> Self {
         let mut truth =
             Self { nu, centres: random.sites(8, dimension), weights: (0..8).map(|_| random.normal()).collect() };
         let square: f64 =
@@ -21,7 +21,7 @@ impl Truth {
         truth
     }
 
-    fn values(&self, sites: &Sites) -> Vec<f64> {
+    pub fn values(&self, sites: &Sites) -> Vec<f64> {
         let kernel = |a: &[f64], b: &[f64]| {
             let r = a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt() / 0.4;
             match (self.nu, 3f64.sqrt() * r, 5f64.sqrt() * r) {
@@ -36,7 +36,7 @@ impl Truth {
         })
     }
 
-    fn class(&self, trend: &str) -> String {
+    pub fn class(&self, trend: &str) -> String {
         format!("class matern:nu={},length=0.4,trend={trend} radius 1.000001", self.nu)
     }
 }

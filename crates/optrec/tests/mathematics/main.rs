@@ -4,6 +4,7 @@ mod banach;
 mod certificates;
 mod estimated;
 mod kernels;
+mod large;
 mod networks;
 mod refusals;
 mod support;

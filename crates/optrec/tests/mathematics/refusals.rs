@@ -71,7 +71,7 @@ fn bad_numbers_and_shapes_are_named() {
         try_fit(&line(&[0.0, 1.0]), &[1.0, f64::INFINITY], "").unwrap_err().to_string().contains("row 2, column \"y\"")
     );
     assert!(matches!(try_fit(&line(&[0.0]), &[f64::NAN], ""), Err(Error::NoRows { left_out: 1, .. })));
-    assert!(matches!(try_fit(&ticks(20_001), &[0.0; 20_001], ""), Err(Error::TooLarge { .. })));
+    assert!(matches!(try_fit(&ticks(20_001), &[0.0; 20_001], "loss penalty:mu=1"), Err(Error::TooLarge { .. })));
     let model = fit(&ticks(5), &[1.0; 5], "");
     assert!(matches!(model.predict(&Sites::new(2, vec![0.0; 2]).unwrap()), Err(Error::Shape(_))));
     assert!(model.certify(Norm::SUP, &[], Monitor::default()).unwrap_err().to_string().contains("no radius"));

@@ -5,9 +5,12 @@
 //!
 //! With a radius, `least` finds the fit and the least norm; `ridge`, `tube` and `local` propose weights for each
 //! query; and `audit` bounds what those weights miss. `prover` picks among them, and `extreme` finds witnesses.
+//!
+//! `large` does both for more sites than one dense system should hold.
 
 mod audit;
 mod extreme;
+pub mod large;
 pub mod least;
 mod likelihood;
 mod local;
@@ -22,5 +25,7 @@ pub mod tune;
 
 /// Measured: up to this many sites, work that grows as their cube is as quick as its approximations.
 pub const FEW_SITES: usize = 2000;
+/// The most sites in one dense system: at this size it takes 1.6 GB.
+pub const MOST_SITES: usize = 20_000;
 /// Queries solved for at once: enough for fast matrix products, few enough to stay in the cache.
 pub const QUERY_BLOCK: usize = 192;

@@ -47,7 +47,7 @@ struct Unseen {
 }
 
 impl Process {
-    fn of(tuned: &Tuned) -> Self {
+    pub fn of(tuned: &Tuned) -> Self {
         let Tuned { kernel, ridge, amplitude, search, .. } = tuned;
         Self {
             kernel: kernel.clone(),
@@ -83,7 +83,7 @@ impl Process {
     }
 
     /// The deviation of a measurement, given the variance of the function and the relative one of the noise.
-    fn deviation(&self, variance: f64, noise: f64) -> f64 {
+    pub fn deviation(&self, variance: f64, noise: f64) -> f64 {
         self.amplitude * (variance + self.ridge * noise).sqrt()
     }
 

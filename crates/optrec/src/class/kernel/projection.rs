@@ -96,7 +96,7 @@ impl Projection {
 }
 
 /// Gram–Schmidt, twice over. Returns the basis, its columns as mixes of the terms, and the mixes that vanish.
-fn orthonormalise(terms: &Matrix) -> (Matrix, Matrix, Vec<Vec<f64>>) {
+pub fn orthonormalise(terms: &Matrix) -> (Matrix, Matrix, Vec<Vec<f64>>) {
     let (mut kept, mut vanishing): (Vec<(Vec<f64>, Vec<f64>)>, _) = (Vec::new(), Vec::new());
     for (index, term) in terms.columns().enumerate() {
         let (mut column, mut mix) = (term.to_vec(), vec![0.0; terms.width()]);

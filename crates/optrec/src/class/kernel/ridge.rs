@@ -31,7 +31,7 @@ pub struct Budget {
 
 impl Budget {
     /// S, given c·w. It is kept positive, since the radius may be the least norm itself.
-    fn spare(&self, ridge: f64, spent: f64) -> f64 {
+    pub fn spare(&self, ridge: f64, spent: f64) -> f64 {
         let noise = if let Law::Together(length) = self.law { (length * self.noise).powi(2) / ridge } else { 0.0 };
         let whole = self.radius.powi(2) + noise;
         (whole - spent).max(1e-13 * whole.max(spent)).max(f64::MIN_POSITIVE)

@@ -52,9 +52,9 @@ pub struct Tuned {
     pub ridge: f64,
     pub amplitude: f64,
     pub search: Search,
-    point: Vec<f64>,
+    pub(super) point: Vec<f64>,
     /// Minus the logarithm of the posterior, up to a constant.
-    cost: f64,
+    pub(super) cost: f64,
 }
 
 /// A family, set in the units of some data.
@@ -127,7 +127,7 @@ impl Tuned {
 }
 
 impl Search {
-    fn new(family: &Family, data: &Pooled) -> Self {
+    pub(super) fn new(family: &Family, data: &Pooled) -> Self {
         let spreads = Vec::from_iter((0..data.sites.dimension()).map(|axis| spread(data.sites.axis(axis))));
         let axes = Vec::from_iter((0..spreads.len()).filter(|&axis| family.lengths.is_none() && spreads[axis] > 0.0));
         let lengths = (family.lengths.clone()).unwrap_or_else(|| {
@@ -146,6 +146,15 @@ impl Search {
             .largest(&data.sites.extent())
             / (data.pools.iter().map(|pool| pool.variance).sum::<f64>() / data.len() as f64);
         Self { family: family.clone(), axes, lengths, unit, scale }
+    }
+
+    /// The same search about a scale that is this share of the data's.
+    pub(super) fn zoomed(mut self, zoom: f64) -> Self {
+        self.axes.iter().for_each(|&axis| self.lengths[axis] *= zoom);
+        if self.family.profile == Profile::ThinPlate {
+            self.scale *= zoom.powi(4 - self.lengths.len() as i32);
+        }
+        self
     }
 
     fn kernel(&self, point: &[f64]) -> Kernel {
@@ -180,7 +189,7 @@ impl Search {
     }
 
     /// The best of a coarse scan of equal lengths and of ridges.
-    fn start(&self, blocks: &[Pooled]) -> Result<Vec<f64>> {
+    pub(super) fn start(&self, blocks: &[Pooled]) -> Result<Vec<f64>> {
         let usual = self.usual_length();
         let lengths = if self.axes.is_empty() { &[0.0][..] } else { &[1.0, -0.5, -2.0, -3.5] };
         let ridges = match self.family.noise {
@@ -202,7 +211,7 @@ impl Search {
         Ok(scanned.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default().1)
     }
 
-    fn descend(&self, blocks: &[Pooled], start: &[f64], goal: Goal, monitor: Monitor) -> Result<Tuned> {
+    pub(super) fn descend(&self, blocks: &[Pooled], start: &[f64], goal: Goal, monitor: Monitor) -> Result<Tuned> {
         let (mut steps, mut seen) = (0, None);
         let function = |point: &[f64], ceiling: f64| {
             monitor.report("estimating lengths and noise", steps, None)?;

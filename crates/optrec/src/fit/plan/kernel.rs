@@ -1,22 +1,21 @@
 //! Fits a kernel class: estimates what is not stated, then proves bounds if there is a radius and calibrates them if not.
 
+mod large;
+
 use super::{Job, resolve};
 use crate::bounds::calibrate::Calibration;
 use crate::bounds::evidence::{Evidence, Law};
-use crate::class::kernel::FEW_SITES;
 use crate::class::kernel::least::{Least, misfits, penalised, ridge_fit};
 use crate::class::kernel::pooled::Pooled;
 use crate::class::kernel::process::regress;
 use crate::class::kernel::prover::{FEW_TUBE_SITES, KernelBall};
 use crate::class::kernel::tune::{Family, NoiseRule, Tuned, tune};
+use crate::class::kernel::{FEW_SITES, MOST_SITES};
 use crate::model::{Ball, Bounds, Deviation, Fitted};
 use crate::space::function::Function;
 use crate::space::kernel::{Kernel, Profile};
 use crate::space::kernel_sum::KernelSum;
 use crate::{Class, Error, Level, Matern, Radius, Result, Smoothness, Space, Trend};
-
-/// The most sites in one dense system: at this size it takes 1.6 GB.
-const MOST_SITES: usize = 20_000;
 
 pub fn fit(job: &Job) -> Result<Fitted> {
     let planner = Planner { job, data: Pooled::new(job.samples) };
@@ -25,8 +24,11 @@ pub fn fit(job: &Job) -> Result<Fitted> {
         Some(evidence) if job.settings.radius.is_some() => evidence.len(),
         _ => planner.data.len(),
     };
+    if large::suits(job, count) {
+        return planner.large();
+    }
     if count > MOST_SITES {
-        return Err(Error::TooLarge { what: "sites", count, limit: MOST_SITES, remedy: "fit a part of them" });
+        return Err(Error::TooLarge { what: "sites", count, limit: MOST_SITES, remedy: "leave the loss to be chosen" });
     }
     match (job.settings.radius, &job.evidence) {
         (Some(radius), Some(evidence)) => planner.proved(radius, evidence),
@@ -58,8 +60,13 @@ impl Planner<'_> {
     }
 
     fn tune(&self) -> Result<Tuned> {
-        let Job { settings, evidence, monitor, .. } = self.job;
-        let under = |rule: NoiseRule| tune(&self.families(rule), &self.data, settings.seed, *monitor);
+        self.tune_by(|families| tune(families, &self.data, self.job.settings.seed, self.job.monitor))
+    }
+
+    /// What `search` finds among the kernels and noises that the settings leave open.
+    fn tune_by(&self, mut search: impl FnMut(&[Family]) -> Result<Tuned>) -> Result<Tuned> {
+        let Job { settings, evidence, .. } = self.job;
+        let mut under = |rule: NoiseRule| search(&self.families(rule));
         let Some(evidence) = evidence else { return under(NoiseRule::Estimated) };
         let level = match settings.noise.level() {
             Some(Level::Number(level)) => *level,

@@ -1,0 +1,119 @@
+//! Pools neighbouring sites where the noise hides what that loses.
+//!
+//! The mean of a bin's values stands for the value at its centroid. For sites within r of the centroid, the two differ
+//! by about as much as (f(c + r) + f(c − r))/2 − f(c) does, whose variance is 3k(0)/2 − 2k(r) + k(2r)/2. A node of the
+//! tree becomes a bin if that is a small share of the variance that the noise leaves in the mean.
+
+use std::borrow::Cow;
+
+use super::Survey;
+use crate::Sites;
+use crate::class::kernel::pooled::{Pool, Pooled};
+use crate::numeric::parallel;
+use crate::numeric::rounding::UNIT;
+use crate::numeric::surround::Surround;
+use crate::numeric::tree::Node;
+use crate::space::kernel::Kernel;
+
+/// Measured: the share at which a fit's error grows by a few parts in a hundred.
+const HIDDEN: f64 = 0.005;
+
+/// The sites of each bin, in order if they lie on a line.
+///
+/// `allowed(i)` is the variance of the difference that is tolerated at site `i` alone; a bin tolerates the harmonic sum
+/// of those of its sites. No bin has more than `most` sites.
+pub fn groups<'a>(
+    surround: &'a Surround,
+    kernel: &Kernel,
+    allowed: impl Fn(usize) -> f64,
+    most: usize,
+) -> Vec<&'a [usize]> {
+    let (tree, rates, mismatches) = (&surround.tree, kernel.rates(), mismatches(kernel));
+    let mut totals = Vec::with_capacity(tree.order().len() + 1);
+    totals.push(0.0);
+    tree.order().iter().for_each(|&i| totals.push(totals[totals.len() - 1] + allowed(i).recip()));
+    let (mut waiting, mut groups) = (vec![0], Vec::new());
+    while let Some(node) = waiting.pop() {
+        let Node { points, second, .. } = &tree.nodes()[node];
+        let square: f64 =
+            tree.sides(node).iter().zip(&rates).map(|([low, high], rate)| ((high - low) * rate).powi(2) / 12.0).sum();
+        let mismatch =
+            mismatches.get(mismatches.partition_point(|row| row[0] < square)).map_or(f64::INFINITY, |row| row[1]);
+        let sites = &tree.order()[points.clone()];
+        if sites.len() <= most && mismatch * (totals[points.end] - totals[points.start]) <= 1.0 {
+            groups.push(sites);
+        } else if *second == 0 {
+            let first = groups.len();
+            groups.extend(sites.chunks(1));
+            groups[first..].sort_unstable();
+        } else {
+            waiting.extend([*second, node + 1]);
+        }
+    }
+    groups
+}
+
+/// Pairs of r² and the variance of the difference, for r from 2⁻³⁰ lengths to one.
+fn mismatches(kernel: &Kernel) -> Vec<[f64; 2]> {
+    const STEPS: usize = 4;
+    let radii = Vec::from_iter((0..=31 * STEPS).map(|step| (step as f64 / STEPS as f64 - 30.0).exp2()));
+    let origin = vec![0.0; kernel.lengths.len()];
+    let along =
+        radii.iter().flat_map(|radius| [radius * kernel.lengths[0]].into_iter().chain(origin[1..].iter().copied()));
+    let mut values = vec![0.0; radii.len()];
+    kernel.at(&Sites::from_flat(origin.len(), along.collect())).values(&origin, 0, &mut values);
+    let variance =
+        |near: f64, far: f64| (1.5 * kernel.diagonal() - 2.0 * near + far / 2.0).max(8.0 * UNIT * kernel.diagonal());
+    radii
+        .iter()
+        .zip(&values)
+        .zip(&values[STEPS..])
+        .map(|((radius, &near), &far)| [radius * radius, variance(near, far)])
+        .collect()
+}
+
+/// The weighted mean of some numbers. It lies between the least and the greatest, however large their offset.
+pub fn mean(terms: impl Iterator<Item = (f64, f64)> + Clone) -> f64 {
+    let first = terms.clone().next().map_or(0.0, |(_, number)| number);
+    let add = |[sum, total, low, high]: [f64; 4], (weight, x): (f64, f64)| {
+        [sum + weight * (x - first), total + weight, low.min(x), high.max(x)]
+    };
+    let [sum, total, low, high] = terms.fold([0.0, 0.0, first, first], add);
+    (first + sum / total).clamp(low, high)
+}
+
+impl Survey<'_> {
+    /// The bins for a process with this ridge, if there are at most `enough` of them. Each has at most `most` sites.
+    pub fn bins(&self, kernel: &Kernel, ridge: f64, most: usize, enough: usize) -> Option<Vec<&[usize]>> {
+        (ridge > 0.0)
+            .then(|| groups(&self.surround, kernel, |i| HIDDEN * ridge * self.data.pools[i].variance, most))
+            .filter(|bins| bins.len() <= enough)
+    }
+
+    /// A site for each bin. Only the scatter within the given sites is kept, since that between them is not all noise.
+    pub fn pooled(&self, bins: &[&[usize]], kernel: &Kernel) -> Survey<'static> {
+        let Pooled { sites, pools, typical_level } = &*self.data;
+        let blocks = parallel::map(bins.chunks(256), |bins| {
+            let (mut coordinates, mut pooled, mut weights) = (Vec::new(), Vec::new(), Vec::new());
+            for bin in bins {
+                let members = || bin.iter().map(|&i| &pools[i]);
+                weights.clear();
+                weights.extend(members().map(|pool| pool.variance.recip()));
+                let along =
+                    |axis: usize| mean(weights.iter().zip(*bin).map(|(&weight, &i)| (weight, sites.get(i)[axis])));
+                coordinates.extend((0..sites.dimension()).map(along));
+                pooled.push(Pool {
+                    mean: mean(weights.iter().zip(members()).map(|(&weight, pool)| (weight, pool.mean))),
+                    variance: weights.iter().sum::<f64>().recip(),
+                    scatter: members().map(|pool| pool.scatter).sum(),
+                    freedom: members().map(|pool| pool.freedom).sum(),
+                    ..pools[bin[0]].clone()
+                });
+            }
+            (coordinates, pooled)
+        });
+        let (coordinates, pools): (Vec<_>, Vec<_>) = blocks.into_iter().unzip();
+        let sites = Sites::from_flat(sites.dimension(), coordinates.concat());
+        Survey::new(Cow::Owned(Pooled { sites, pools: pools.concat(), typical_level: *typical_level }), kernel.rates())
+    }
+}

@@ -1,0 +1,45 @@
+//! Kernel classes on more sites than one dense system can hold, at a cost that grows as the sites do.
+//!
+//! Where noise hides the differences among neighbours, `bins` pools them. `scales` estimates the kernel from small
+//! blocks at every scale. `smooth` fits it on the tiles of `layout`, each a `patch`, and where tiles are too small to see
+//! all that matters, on what a `base` of low rank leaves. `near` says how far that fit may be off, and
+//! `regress` joins these steps.
+//!
+//! With a radius, `prover` bounds each query by the rows around it, or by `pools` of them, and by a `credit` for the
+//! norm that all the others have spent. `least` finds that credit, through the solver in `ordered`.
+
+mod base;
+mod bins;
+mod credit;
+pub mod layout;
+pub mod least;
+pub mod near;
+pub mod ordered;
+mod patch;
+mod pools;
+pub mod prover;
+pub mod regress;
+pub mod scales;
+mod smooth;
+
+use std::borrow::Cow;
+
+use super::pooled::Pooled;
+use crate::numeric::surround::Surround;
+
+/// Distinct sites with their values, ready to be searched.
+pub struct Survey<'a> {
+    pub data: Cow<'a, Pooled>,
+    pub surround: Surround,
+}
+
+impl<'a> Survey<'a> {
+    pub fn new(data: Cow<'a, Pooled>, rates: Vec<f64>) -> Self {
+        Self { surround: Surround::new(&data.sites, rates), data }
+    }
+}
+
+/// The entry for one, two or three inputs, or the last for more.
+fn by_dimension<T: Copy>(dimension: usize, entries: [T; 4]) -> T {
+    entries[dimension.min(4) - 1]
+}

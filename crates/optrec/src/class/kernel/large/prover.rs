@@ -1,0 +1,335 @@
+//! Proved bounds for a ball of a kernel's space, from the rows around each query.
+//!
+//! Weights on any rows give valid bounds, and the same audit checks them as checks weights on all the rows. So nothing
+//! here, and nothing about the fit, bears on whether the bounds hold: only on how narrow they are.
+
+use optrec_dense::{Cholesky, Matrix};
+use serde::{Deserialize, Serialize};
+
+use super::bins::groups;
+use super::credit::{self, Credit, Weighted};
+use super::pools::{MOST_ROWS, Pools};
+use crate::bounds::evidence::{Evidence, Law, QUIETEST};
+use crate::bounds::verify::{self, Band};
+use crate::class::kernel::audit::{Auditor, Functionals, trend_anchors};
+use crate::class::kernel::projection::{Projection, Reduced};
+use crate::class::kernel::ridge::Budget;
+use crate::class::kernel::system::centred;
+use crate::class::kernel::tube::Tube;
+use crate::class::kernel::{MOST_SITES, extreme};
+use crate::class::{Aim, Prover};
+use crate::numeric::parallel;
+use crate::numeric::rounding::{Enclosure, above};
+use crate::numeric::search::minimise;
+use crate::numeric::simd::{add_scaled, dot};
+use crate::numeric::surround::Surround;
+use crate::space::function::{Function, Within};
+use crate::space::kernel::Kernel;
+use crate::{Array, Monitor, Result, Sites};
+
+/// The numbers of rows that a query may rest on.
+const NEIGHBOURS: [usize; 7] = [12, 24, 48, 96, 192, 384, 768];
+/// Those for `max` noise, and the pools for the other kinds. More would take over a millisecond.
+const TUBE_NEIGHBOURS: usize = 96;
+const POOLED_NEIGHBOURS: usize = 192;
+/// Queries on which the hints are tried.
+const PROBES: usize = 24;
+
+/// What a model keeps to prove bounds with. All but the kernel are hints: any values keep the bounds valid.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct NearBall {
+    pub kernel: Kernel,
+    pub neighbours: usize,
+    /// For `rms` and `sd` noise: a ridge that suits most queries, and the square of what a pool may miss of its centroid
+    /// over that of its noise.
+    pub ridge: f64,
+    pub pooling: f64,
+    /// For exact data and `max` noise: weights that nearly prove the least norm.
+    pub credit: Weighted,
+}
+
+struct NearProver {
+    auditor: Auditor,
+    evidence: Evidence,
+    /// That of the evidence, which takes a pass over it to find.
+    tolerance: f64,
+    budget: Budget,
+    neighbours: usize,
+    ridge: f64,
+    pools: Option<Pools>,
+    credit: Option<Credit>,
+    /// These two are of the pools, if there are any.
+    surround: Surround,
+    anchors: Vec<usize>,
+}
+
+/// One query and the data around it, the credit last.
+struct Problem {
+    rows: Vec<usize>,
+    near: Evidence,
+    /// The values, less what a constant trend accounts for.
+    values: Vec<f64>,
+    gram: Matrix,
+    terms: Matrix,
+    query: Sites,
+    cross: Matrix,
+}
+
+impl NearBall {
+    /// With the hints that give narrow bounds at a few sites, and no credit. Under Gaussian noise they do not depend on
+    /// the values.
+    pub fn new(kernel: &Kernel, evidence: &Evidence, radius: f64, level: f64, monitor: Monitor) -> Result<Self> {
+        let mut ball = Self {
+            kernel: kernel.clone(),
+            neighbours: TUBE_NEIGHBOURS,
+            ridge: 0.0,
+            pooling: 0.0,
+            credit: Weighted::default(),
+        };
+        if evidence.law == Law::Each && !evidence.is_exact() {
+            return Ok(ball);
+        }
+        let mut prover = NearProver::new(&ball, evidence.clone(), radius, level);
+        let probes = prover.probes();
+        if evidence.is_exact() {
+            let mut before = f64::INFINITY;
+            for neighbours in NEIGHBOURS {
+                monitor.report("choosing neighbours", neighbours, None)?;
+                prover.neighbours = neighbours;
+                let width = prover.mean_log_width(&probes);
+                // Twice the rows must gain more when they cost more.
+                if before - width < if neighbours <= 192 { 0.005 } else { 0.02 } {
+                    break;
+                }
+                (ball.neighbours, before) = (neighbours, width);
+            }
+            return Ok(ball);
+        }
+        let (mut best, natural) =
+            ((f64::INFINITY, ball.clone()), 2.0 * (prover.budget.noise / prover.budget.radius).ln());
+        let spare = if let Law::Together(length) = evidence.law { 2.0 * length.ln() } else { 0.0 };
+        for pooling in [0.0, 1e-4, 1e-3, 1e-2, 1e-1] {
+            monitor.report("choosing pools", 0, None)?;
+            (ball.neighbours, ball.pooling) = (POOLED_NEIGHBOURS, pooling);
+            prover = NearProver::new(&ball, evidence.clone(), radius, level);
+            let mut width = |logarithm: f64| {
+                prover.ridge = logarithm.exp().min(1e12);
+                (prover.mean_log_width(&probes), prover.ridge)
+            };
+            let logarithm = minimise(|x| width(x).0, [natural - 1.0, natural + spare + 2.0], 4.0, 0.3);
+            let (width, ridge) = width(logarithm);
+            if width < best.0 || pooling == 0.0 {
+                best = (width, Self { ridge, ..ball.clone() });
+            }
+        }
+        Ok(best.1)
+    }
+
+    pub fn prover(&self, evidence: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
+        Ok(Box::new(NearProver::new(self, evidence, radius, level)))
+    }
+
+    /// Whether hints read from a file can be used on sites of this dimension.
+    pub fn is_sound(&self, dimension: usize) -> bool {
+        self.kernel.is_sound(dimension) && self.ridge >= 0.0 && (1..=NEIGHBOURS[6]).contains(&self.neighbours)
+    }
+}
+
+impl NearProver {
+    fn new(ball: &NearBall, evidence: Evidence, radius: f64, level: f64) -> Self {
+        let (kernel, auditor) = (&ball.kernel, Auditor::new(&ball.kernel, &evidence.sites));
+        let radius = (radius * kernel.norm_factor()).next_up();
+        let budget = Budget { radius, noise: evidence.typical_level(), law: evidence.law, level };
+        let mut surround = Surround::new(&evidence.sites, kernel.rates());
+        let pools = (ball.pooling > 0.0 && evidence.law != Law::Each).then(|| {
+            let reach = if let Law::Together(length) = evidence.law { length } else { 1.0 } / radius;
+            let allowed = |i: usize| {
+                ball.pooling * ((reach * evidence.levels[i]).powi(2)).max(QUIETEST * (reach * budget.noise).powi(2))
+            };
+            Pools::new(&evidence, &groups(&surround, kernel, allowed, MOST_ROWS))
+        });
+        let data = pools.as_ref().map_or(&evidence, |pools| &pools.means);
+        if pools.is_some() {
+            surround = Surround::new(&data.sites, kernel.rates());
+        }
+        let anchors = trend_anchors(kernel, &data.sites);
+        let credit = (evidence.law == Law::Each).then(|| Credit::new(&auditor, &evidence, &ball.credit)).flatten();
+        Self {
+            auditor,
+            tolerance: evidence.tolerance(),
+            evidence,
+            budget,
+            neighbours: ball.neighbours,
+            ridge: ball.ridge,
+            pools,
+            credit,
+            surround,
+            anchors,
+        }
+    }
+
+    /// Sites among the data, each the centroid of a few neighbours.
+    fn probes(&self) -> Vec<Vec<f64>> {
+        let (sites, tree) = (&self.evidence.sites, &self.surround.tree);
+        let probe = |probe: usize| {
+            let near = tree
+                .nearest(tree.sites().get((2 * probe + 1) * sites.len() / (2 * PROBES)), 2 * sites.dimension().min(4));
+            let near = sites.select(near);
+            (0..sites.dimension()).map(|axis| near.axis(axis).sum::<f64>() / near.len() as f64).collect()
+        };
+        (0..PROBES).map(probe).collect()
+    }
+
+    fn mean_log_width(&self, probes: &[Vec<f64>]) -> f64 {
+        let widths = parallel::map(probes, |probe| {
+            let band = self.band(probe);
+            let centre = if self.evidence.law == Law::Gaussian { Enclosure::exact(0.0) } else { band.centre };
+            let ends = Band { centre, ..band }.ends(0.0, self.budget.level);
+            (ends.high - ends.low).abs().clamp(f64::MIN_POSITIVE, f64::MAX).ln()
+        });
+        widths.iter().sum::<f64>() / widths.len() as f64
+    }
+
+    fn band(&self, site: &[f64]) -> Band {
+        let (auditor, problem) = (&self.auditor, self.problem(site));
+        let summands = problem.values.len() + credit::ROUNDINGS;
+        let jitter = auditor.padding(summands) * auditor.scale();
+        let proposals = if self.evidence.law == Law::Each && !self.evidence.is_exact() {
+            let tube = Tube::new(
+                problem.gram.clone(),
+                &problem.terms,
+                &problem.values,
+                &problem.near.levels,
+                auditor.scale(),
+                jitter,
+            );
+            tube.propose(&self.reduce(&tube.projection, &problem), self.budget.radius)
+        } else {
+            self.with_ridge(&problem, 2.0 * jitter)
+        };
+        let Problem { rows, near, gram, terms, query, cross, .. } = problem;
+        let functionals = Functionals::new(gram, terms, summands);
+        proposals.iter().fold(Band::certain(Enclosure::WHOLE), |band, weights| {
+            let miss = auditor.misses(&functionals, &query, &cross, weights)[0];
+            let miss = self.pools.as_ref().map_or(miss, |pools| pools.widen(auditor, &rows, weights.column(0), miss));
+            let proved = verify::band(&near, weights.column(0), miss, self.budget.radius);
+            Band { centre: band.centre.intersect(proved.centre), ..proved }
+        })
+    }
+
+    fn problem(&self, site: &[f64]) -> Problem {
+        let (auditor, data) = (&self.auditor, self.pools.as_ref().map_or(&self.evidence, |pools| &pools.means));
+        let mut rows = self.surround.around(site, self.neighbours);
+        rows.extend(Vec::from_iter(self.anchors.iter().filter(|anchor| !rows.contains(anchor))));
+        let (mut near, last) = (data.select(&rows), rows.len());
+        let (translates, size) = (auditor.kernel.at(&near.sites), last + usize::from(self.credit.is_some()));
+        let (mut gram, mut cross) = (Matrix::zeros(size, size), Matrix::zeros(size, 1));
+        near.sites
+            .iter()
+            .enumerate()
+            .for_each(|(j, site)| translates.values(site, j, &mut gram.column_mut(j)[j..last]));
+        translates.values(site, 0, &mut cross.column_mut(0)[..last]);
+        let terms = Matrix::from_fn(size, auditor.monomials.count(), |i, term| match &self.credit {
+            Some(credit) if i == last => credit.terms[term],
+            _ => auditor.monomials.term(term, near.sites.get(i)),
+        });
+        let (centre, mut values) = centred(auditor.kernel.trend, &near.values);
+        if let Some(credit) = &self.credit {
+            rows.iter().enumerate().for_each(|(j, &row)| gram[(last, j)] = credit.cross_at_row(data, row));
+            (gram[(last, last)], cross[(last, 0)]) = (credit.own, credit.cross(site));
+            values.push(credit.value - centre * credit.terms.first().unwrap_or(&0.0));
+            let extend = |numbers: &Array, one: f64| numbers.iter().copied().chain([one]).collect();
+            (near.values, near.levels) = (extend(&near.values, credit.value), extend(&near.levels, credit.level));
+            // Even exact data give a rounded sum.
+            near.largest[1] = near.largest[1].max(credit.level);
+        }
+        Problem { rows, near, values, gram, terms, query: Sites::from_flat(site.len(), site.to_vec()), cross }
+    }
+
+    fn reduce(&self, projection: &Projection, problem: &Problem) -> Reduced {
+        let Auditor { monomials, kernel, .. } = &self.auditor;
+        projection.reduce(problem.cross.clone(), &monomials.at(&problem.query), kernel.diagonal())
+    }
+
+    /// The weights of `ridge`, for each end that needs its own.
+    fn with_ridge(&self, problem: &Problem, jitter: f64) -> Vec<Matrix> {
+        let (mut matrix, mut weight) = (problem.gram.clone(), self.auditor.scale());
+        for (i, level) in problem.near.levels.iter().enumerate() {
+            let noise = if self.evidence.is_exact() { 0.0 } else { self.ridge * (level / self.budget.noise).powi(2) };
+            matrix[(i, i)] += noise + jitter;
+            weight += noise / problem.values.len() as f64;
+        }
+        let projection = Projection::new(&mut matrix, &problem.terms, weight);
+        let Some(factor) = Cholesky::new(matrix) else { return Vec::new() };
+        let Reduced { cross: mut weights, trend, own } = self.reduce(&projection, problem);
+        factor.solve_lower(&mut weights);
+        let variance = (own[0] - dot(weights.column(0), weights.column(0))).max(jitter);
+        factor.solve_upper(&mut weights);
+        let mut ends = vec![weights];
+        if self.evidence.law != Law::Gaussian {
+            let mut c = Matrix::from_column(&problem.values);
+            projection.remove_trend(&mut c);
+            factor.solve(&mut c);
+            let pull = variance.sqrt() / self.budget.spare(self.ridge, dot(c.column(0), &problem.values)).sqrt();
+            ends.push(ends[0].clone());
+            ends.iter_mut().zip([pull, -pull]).for_each(|(end, pull)| add_scaled(end.column_mut(0), pull, c.column(0)));
+        }
+        ends.iter_mut().for_each(|end| projection.restore(end, &trend));
+        ends
+    }
+
+    /// The whole set of functions that fit, where one dense system can still hold it.
+    fn ball(&self) -> Option<extreme::Ball<'_>> {
+        (self.evidence.len() <= MOST_SITES).then_some(extreme::Ball {
+            auditor: &self.auditor,
+            evidence: &self.evidence,
+            radius: self.budget.radius,
+        })
+    }
+}
+
+impl Prover for NearProver {
+    fn block_size(&self) -> usize {
+        32
+    }
+
+    fn effort(&self) -> usize {
+        let credit = self.credit.as_ref().map_or(0, Credit::count);
+        (3_000_000_000 / (self.neighbours * (20 * self.neighbours + credit + 5000))).max(500)
+    }
+
+    fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
+        Ok(sites.iter().map(|site| self.band(site).with_own_row(&self.evidence, site)).collect())
+    }
+
+    /// Tiles make no one function of the class, so a band is widened if it must be to hold their value.
+    fn bands_beside(&self, sites: &Sites, function: &Function) -> Result<(Vec<Band>, Vec<f64>)> {
+        let (mut bands, values) = (self.bands(sites)?, function.values(sites));
+        for (Band { centre, .. }, &value) in bands.iter_mut().zip(&values) {
+            let is_outside = (centre.low - value).max(value - centre.high) > self.tolerance;
+            if self.evidence.law != Law::Gaussian && centre.low <= centre.high && is_outside {
+                *centre = centre.hull(Enclosure::exact(value));
+            }
+        }
+        Ok((bands, values))
+    }
+
+    fn within(&self, cell: &[[f64; 2]]) -> Within {
+        Within::Near(above(
+            self.budget.radius * self.auditor.kernel.modulus(cell.iter().map(|[low, high]| high - low)),
+            1,
+        ))
+    }
+
+    fn witnesses(&self, aim: &Aim) -> Result<Option<[Function; 2]>> {
+        let pair = self.ball().map(|ball| ball.witnesses(aim)).transpose()?;
+        Ok(pair.flatten().map(|pair| pair.map(Function::Kernel)))
+    }
+
+    fn distance_bound(&self, centre: &Function, aim: &Aim) -> Result<Option<f64>> {
+        match (self.ball(), centre) {
+            (Some(ball), Function::Kernel(centre)) => ball.distance_bound(centre, aim),
+            _ => Ok(None),
+        }
+    }
+}

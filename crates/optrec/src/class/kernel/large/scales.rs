@@ -1,0 +1,78 @@
+//! Estimates a kernel from small blocks of the data, which are treated as independent.
+//!
+//! Each block is drawn from one node of the tree, and every scale from neighbours to the whole survey gets as many.
+//! Under heavy noise a few rows show little, so the search goes on among ever larger bins of them.
+
+use rand::RngExt;
+use rand::seq::index;
+
+use super::{Survey, by_dimension};
+use crate::class::kernel::pooled::Pooled;
+use crate::class::kernel::tune::{Family, Search, Tuned};
+use crate::numeric::newton::Goal;
+use crate::numeric::{parallel, random};
+use crate::{Error, Monitor, Result};
+
+/// Measured: the sites in a block, and the number of blocks, for the first search and for the later ones.
+const FIRST: [[usize; 2]; 4] = [[32, 8], [64, 12], [128, 8], [256, 4]];
+const LATER: [[usize; 2]; 4] = [[32, 48], [64, 64], [160, 32], [600, 10]];
+/// Bins grow by at most this factor at a time, so that they cannot hide what the blocks were too small to see.
+const GROWTH: usize = 16;
+/// Bins are not let get fewer than about this.
+pub const FEWEST_BINS: usize = 2000;
+
+/// The most probable process of any of these families. The survey comes to measure distance by its lengths.
+pub fn tune(families: &[Family], survey: &mut Survey, seed: u64, monitor: Monitor) -> Result<Tuned> {
+    let (count, dimension) = (survey.data.len(), survey.data.sites.dimension());
+    let [size, _] = by_dimension(dimension, FIRST);
+    // Lengths are sought about the scale midway between a block of neighbours and the whole.
+    let zoom = (size as f64 / count as f64).powf(0.5 / dimension as f64);
+    let scattered =
+        survey.data.select(&index::sample(&mut random::stream(seed, "units"), count, count.min(2000)).into_vec());
+    let (few, goal) = (blocks(survey, FIRST, seed), Goal { tolerance: 0.2, rival: f64::INFINITY });
+    let first = parallel::map(families, |family| {
+        let search = Search::new(family, &scattered).zoomed(zoom);
+        search.descend(&few, &search.start(&few)?, goal, monitor)
+    });
+    let mut found = first.into_iter().collect::<Result<Vec<_>>>()?;
+    let (mut binned, mut most, mut is_refined) = (None::<Survey>, 1, false);
+    loop {
+        found.sort_by(|a, b| a.cost.total_cmp(&b.cost));
+        let Tuned { kernel, ridge, cost, .. } = &found[0];
+        if !cost.is_finite() {
+            return Err(Error::Numerical("the likelihood is not finite"));
+        }
+        survey.surround.follow(kernel.rates());
+        most = (GROWTH * most).min(count / FEWEST_BINS);
+        match survey.bins(kernel, *ridge, most, binned.as_ref().map_or(count, |binned| binned.data.len()) / 2) {
+            Some(bins) => binned = Some(survey.pooled(&bins, kernel)),
+            None if is_refined => return Ok(found.swap_remove(0)),
+            None => {}
+        }
+        let blocks = blocks(binned.as_ref().unwrap_or(survey), LATER, seed);
+        let mut goal = Goal { tolerance: 5e-4 * blocks.iter().map(Pooled::len).sum::<usize>() as f64, ..goal };
+        for tuned in &mut found {
+            *tuned = tuned.search.descend(&blocks, &tuned.point, goal, monitor)?;
+            goal.rival = goal.rival.min(tuned.cost);
+        }
+        is_refined = true;
+    }
+}
+
+fn blocks(Survey { data, surround }: &Survey, plan: [[usize; 2]; 4], seed: u64) -> Vec<Pooled> {
+    let ([size, count], tree) = (by_dimension(data.sites.dimension(), plan), &surround.tree);
+    let mut rng = random::stream(seed, "blocks");
+    let block = |block: usize| {
+        let reach = size as f64 * (data.len() as f64 / size as f64).powf(block as f64 / (count - 1) as f64);
+        let (place, mut node) = (rng.random_range(0..data.len()), 0);
+        while tree.nodes()[node].points.len() as f64 > 1.5 * reach {
+            let second = tree.nodes()[node].second;
+            node = if place < tree.nodes()[second].points.start { node + 1 } else { second };
+        }
+        let sites = &tree.order()[tree.nodes()[node].points.clone()];
+        data.select(&Vec::from_iter(
+            index::sample(&mut rng, sites.len(), size.min(sites.len())).into_iter().map(|k| sites[k]),
+        ))
+    };
+    (0..count).map(block).collect()
+}

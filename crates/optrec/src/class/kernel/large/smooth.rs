@@ -1,0 +1,183 @@
+//! The fit of a kernel with a ridge to many sites, and its errors on some that are left out in turn.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::layout::Layout;
+use super::patch::Patch;
+use super::{Survey, base, by_dimension};
+use crate::numeric::parallel;
+use crate::space::cover::Share;
+use crate::space::function::Function;
+use crate::space::kernel::{Kernel, Profile};
+use crate::space::kernel_sum::KernelSum;
+use crate::space::tiled::Tiled;
+use crate::{Monitor, Result, Smoothness};
+
+/// Measured: the sites in a tile at which a rough kernel's interpolant is as accurate as the dense one.
+const SIZE: [usize; 4] = [40, 150, 400, 700];
+const LARGEST: usize = 2400;
+/// The operations for each row that larger tiles may take where they help, and those that any fit may take.
+const WORK_PER_ROW: [f64; 4] = [3e3, 2e5, 1e6, 4e6];
+const FREE_WORK: [f64; 4] = [1e8, 2e9, 2e10, 1e11];
+const MOST_WORK: f64 = 3e11;
+/// About how many tiles a site lies in.
+const OVERLAP: [f64; 4] = [1.5, 2.5, 4.0, 3.0];
+/// Tiles that are tried first, to see what they add to a base.
+const TRIALS: usize = 8;
+/// Tiles that are fitted before their results are stored.
+const BATCH: usize = 1024;
+
+pub struct Smoother<'a> {
+    pub kernel: &'a Kernel,
+    pub ridge: f64,
+    pub survey: &'a Survey<'a>,
+    /// The sites before they were pooled in bins.
+    pub rows: usize,
+    pub seed: u64,
+    pub monitor: Monitor<'a>,
+}
+
+/// One tile's fit, and its errors at the last of its members.
+struct Solved {
+    members: Vec<usize>,
+    sum: KernelSum,
+    errors: Vec<f64>,
+}
+
+impl Smoother<'_> {
+    /// The fit, and its error at each of the sites `checked`, which are in order, when that site is left out. An error
+    /// is NaN where the others do not determine the trend.
+    pub fn fit(&self, checked: &[usize]) -> Result<(Function, Vec<f64>)> {
+        let Survey { data, surround } = self.survey;
+        let ((size, needs_base), values) = (self.plan()?, data.means());
+        let layout = Layout::new(&data.sites, surround, size);
+        if !needs_base || layout.cover.count() == 1 {
+            let (tiled, errors) = self.tiles(layout, &values, checked)?;
+            return Ok((
+                if tiled.cover.count() == 1 { Function::Kernel(tiled.sum(0)) } else { Function::Tiled(tiled.into()) },
+                errors,
+            ));
+        }
+        let (base, leverages) = base::fit(self.kernel, self.ridge, data, checked, self.seed, self.monitor)?;
+        let misfits = Vec::from_iter(values.iter().zip(base.values(&data.sites)).map(|(value, fitted)| value - fitted));
+        let share = if self.ridge == 0.0 { 1.0 } else { self.share_worth_fitting(&layout, &misfits)? };
+        let (function, errors) = if share == 0.0 {
+            (Function::Kernel(base), vec![0.0; checked.len()])
+        } else {
+            let (tiled, errors) =
+                self.tiles(layout, &Vec::from_iter(misfits.iter().map(|misfit| share * misfit)), checked)?;
+            (Function::Tiled(Tiled { base: Some(base), ..tiled }.into()), errors)
+        };
+        let error = |k: usize| ((1.0 - share) * misfits[checked[k]] + errors[k]) / (1.0 - leverages[k]).max(0.01);
+        Ok((function, (0..checked.len()).map(error).collect()))
+    }
+
+    /// The size of a tile, and whether that is too small to see all that matters at a site.
+    fn plan(&self) -> Result<(usize, bool)> {
+        let dimension = self.survey.data.sites.dimension();
+        let size_for = |work: f64| {
+            (3.0 * work.min(MOST_WORK) / by_dimension(dimension, OVERLAP) / self.survey.data.len() as f64).sqrt()
+        };
+        let is_rough = matches!(self.kernel.profile, Profile::ThinPlate | Profile::Matern(Smoothness::Half));
+        let least = by_dimension(dimension, SIZE) as f64;
+        let wanted = least * if is_rough { 1.0 } else { 2.0 } / self.leverage()?;
+        let afforded = size_for(by_dimension(dimension, WORK_PER_ROW) * self.rows.max(50_000) as f64);
+        let size = wanted.min(afforded).max(size_for(by_dimension(dimension, FREE_WORK))).clamp(least, LARGEST as f64);
+        Ok((size as usize, dimension > 3 || (dimension == 3 && self.ridge > 0.0 && wanted > 10.0 * size)))
+    }
+
+    /// The weight of a typical site's own value in the fit there. The fit draws on about one over that many sites.
+    fn leverage(&self) -> Result<f64> {
+        const PROBES: usize = 16;
+        let Survey { data, surround } = self.survey;
+        let probes = parallel::map(0..if self.ridge > 0.0 { PROBES } else { 0 }, |probe| {
+            let site = surround.tree.order()[(2 * probe + 1) * data.len() / (2 * PROBES)];
+            let mut members = surround.tree.nearest(data.sites.get(site), 100);
+            members.reverse();
+            Ok(self.noise(site) * self.patch(&members)?.precisions(1)[0])
+        });
+        Ok((1.0 - probes.into_iter().sum::<Result<f64>>()? / PROBES as f64).max(1e-3))
+    }
+
+    /// How much of what tiles make of a base's misfits is more than noise: the slope of the misfits against their
+    /// predictions by tiles that leave them out.
+    fn share_worth_fitting(&self, layout: &Layout, misfits: &[f64]) -> Result<f64> {
+        let count = layout.cover.count();
+        let trials = parallel::map((0..count).step_by(count.div_ceil(TRIALS)), |tile| {
+            self.monitor.report("trying tiles", 0, None)?;
+            let members = layout.members(tile);
+            self.solve(members.clone(), misfits, &members)
+        });
+        let (mut along, mut square, mut scatter) = (0.0, 0.0, 0.0);
+        for trial in trials {
+            let Solved { members, errors, .. } = trial?;
+            for (i, error) in members.into_iter().zip(errors).filter(|(_, error)| error.is_finite()) {
+                let (weight, predicted) = (self.survey.data.pools[i].variance.recip(), misfits[i] - error);
+                along += weight * predicted * misfits[i];
+                square += weight * predicted * predicted;
+                scatter += (weight * predicted * misfits[i]).powi(2);
+            }
+        }
+        Ok(match along / square {
+            _ if along <= 3.0 * scatter.sqrt() => 0.0,
+            0.8.. => 1.0,
+            share => share,
+        })
+    }
+
+    fn tiles(&self, layout: Layout, values: &[f64], checked: &[usize]) -> Result<(Tiled, Vec<f64>)> {
+        let (sites, count, done) = (&self.survey.data.sites, layout.cover.count(), AtomicUsize::new(0));
+        let shares = layout.cover.shares(&sites.select(checked.iter().copied()));
+        let shares_of = |tile: usize| -> &[Share] {
+            &shares
+                [shares.partition_point(|share| share.tile < tile)..shares.partition_point(|share| share.tile <= tile)]
+        };
+        let (mut members, mut weights, mut starts, mut polynomials) = (Vec::new(), Vec::new(), vec![0.0], Vec::new());
+        let mut errors = vec![0.0; checked.len()];
+        for batch in parallel::ranges(count, BATCH) {
+            let solved = parallel::map(batch.clone(), |tile| {
+                self.monitor.report("fitting tiles", done.fetch_add(1, Ordering::Relaxed), Some(count))?;
+                let last = Vec::from_iter(shares_of(tile).iter().map(|share| checked[share.site]));
+                self.solve(layout.members(tile), values, &last)
+            });
+            for (tile, solved) in batch.zip(solved) {
+                let Solved {
+                    members: own,
+                    sum: KernelSum { weights: own_weights, polynomial, .. },
+                    errors: own_errors,
+                } = solved?;
+                members.extend(own.into_iter().map(|i| i as f64));
+                weights.extend_from_slice(&own_weights);
+                starts.push(members.len() as f64);
+                polynomials.extend([polynomial.constant].into_iter().chain(polynomial.origin).chain(polynomial.slopes));
+                shares_of(tile)
+                    .iter()
+                    .zip(own_errors)
+                    .for_each(|(share, error)| errors[share.site] += share.weight * error);
+            }
+        }
+        let [members, weights, starts, polynomials] = [members, weights, starts, polynomials].map(Into::into);
+        let (kernel, centres) = (self.kernel.clone(), sites.clone());
+        Ok((Tiled { kernel, base: None, cover: layout.cover, centres, members, weights, starts, polynomials }, errors))
+    }
+
+    /// The sites to leave out come last, where the factor gives their precisions cheaply.
+    fn solve(&self, mut members: Vec<usize>, values: &[f64], last: &[usize]) -> Result<Solved> {
+        members.retain(|i| !last.contains(i));
+        members.extend(last);
+        let patch = self.patch(&members)?;
+        let sum = patch.fit(&Vec::from_iter(members.iter().map(|&i| values[i])));
+        let pairs = sum.weights[members.len() - last.len()..].iter().zip(patch.precisions(last.len()));
+        let errors =
+            pairs.map(|(weight, precision)| if precision > 0.0 { weight / precision } else { f64::NAN }).collect();
+        Ok(Solved { members, sum, errors })
+    }
+
+    fn noise(&self, site: usize) -> f64 {
+        if self.ridge > 0.0 { self.ridge * self.survey.data.pools[site].variance } else { 0.0 }
+    }
+
+    fn patch(&self, members: &[usize]) -> Result<Patch<'_>> {
+        Patch::new(self.kernel, &self.survey.data.sites, members, |i| self.noise(i))
+    }
+}

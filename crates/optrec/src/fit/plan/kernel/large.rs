@@ -1,0 +1,120 @@
+//! Fits a kernel class to more sites than one dense system should hold.
+
+use std::borrow::Cow;
+
+use super::Planner;
+use crate::bounds::evidence::{Evidence, Law};
+use crate::class::LeastNorm;
+use crate::class::kernel::MOST_SITES;
+use crate::class::kernel::large::least::prove;
+use crate::class::kernel::large::ordered::norm_estimate;
+use crate::class::kernel::large::prover::NearBall;
+use crate::class::kernel::large::regress::{regress, smooth};
+use crate::class::kernel::large::{Survey, scales};
+use crate::class::kernel::process::Process;
+use crate::class::kernel::tune::{Family, NoiseRule, Tuned};
+use crate::fit::plan::{Job, resolve};
+use crate::model::{Ball, Bounds, Deviation, Fitted};
+use crate::numeric::norms::spread;
+use crate::space::function::Function;
+use crate::space::kernel::Kernel;
+use crate::{Class, Error, Matern, Radius, Result, Smoothness, Space};
+
+/// The most sites on a line, in two or three dimensions, and in more. Each takes up to about 10 GB.
+const LIMITS: [usize; 3] = [50_000_000, 20_000_000, 2_000_000];
+
+/// Whether so many sites are past those for which one dense system is the better method.
+pub fn suits(job: &Job, count: usize) -> bool {
+    let is_proved = job.settings.radius.is_some();
+    let is_gaussian = matches!(job.class, Class::Matern(Matern { nu: Some(Smoothness::Infinite), .. }));
+    let most = match &job.evidence {
+        _ if job.penalty().is_some() => return false,
+        // Near rows hide the others least under these, so bounds from all the rows are worth their cost for longer.
+        Some(evidence) if is_proved && evidence.is_exact() && is_gaussian => MOST_SITES,
+        Some(evidence) if is_proved && evidence.law != Law::Each => 10_000,
+        _ if job.samples.sites().dimension() > 3 => 10_000,
+        _ => 5000,
+    };
+    count > most
+}
+
+impl Planner<'_> {
+    pub fn large(&self) -> Result<Fitted> {
+        let (job, sites) = (self.job, &self.data.sites);
+        let limit = LIMITS[(sites.dimension() / 2).min(2)];
+        if sites.len() > limit {
+            return Err(Error::TooLarge {
+                what: "sites",
+                count: sites.len(),
+                limit,
+                remedy: "fit them region by region",
+            });
+        }
+        job.monitor.report("sorting the sites", 0, None)?;
+        let spreads = || {
+            (0..sites.dimension()).map(|axis| spread(sites.axis(axis).step_by(sites.len().div_ceil(5000)))).collect()
+        };
+        let lengths = self.families(NoiseRule::Exact).swap_remove(0).lengths.unwrap_or_else(spreads);
+        let rates = lengths.iter().map(|&length| if length > 0.0 { length.max(1e-140).recip() } else { 1.0 }).collect();
+        let mut survey = Survey::new(Cow::Borrowed(&self.data), rates);
+        if let (Some(radius), Some(evidence)) = (job.settings.radius, &job.evidence) {
+            return self.proved_on(&mut survey, radius, evidence);
+        }
+        let tuned = self.tune_on(&mut survey)?;
+        let (predictor, near, calibration) =
+            regress(Process::of(&tuned), &survey, job.samples, job.settings, job.monitor)?;
+        Ok(Fitted {
+            class: tuned.kernel.class(),
+            noise: job.noise(tuned.noise()),
+            space: Space::Kernel,
+            least_norm: None,
+            solve: None,
+            predictor,
+            bounds: Bounds::Calibrated { deviation: Deviation::Near(near), calibration },
+        })
+    }
+
+    fn tune_on(&self, survey: &mut Survey) -> Result<Tuned> {
+        self.tune_by(|families| scales::tune(families, survey, self.job.settings.seed, self.job.monitor))
+    }
+
+    fn proved_on(&self, survey: &mut Survey, radius: Radius, evidence: &Evidence) -> Result<Fitted> {
+        let Job { settings, monitor, .. } = *self.job;
+        let (kernel, ridge) = match &self.families(NoiseRule::Exact)[..] {
+            [Family { profile, lengths: Some(lengths), trend, .. }] if evidence.is_exact() => {
+                (Kernel { profile: *profile, lengths: lengths.clone(), trend: *trend }, 0.0)
+            }
+            _ => self.tune_on(survey).map(|tuned| (tuned.kernel, tuned.ridge))?,
+        };
+        let proof = prove(&kernel, evidence, radius, ridge, monitor)?;
+        let (least, upper) = proof.least.unzip();
+        let least_norm = LeastNorm { lower: proof.lower, upper };
+        if let Radius::Number(_) = radius {
+            resolve(radius, least_norm, proof.needed)?;
+        }
+        let predictor = match least {
+            Some(sum) => Function::Kernel(sum),
+            None => smooth(survey, &kernel, ridge, settings.seed, monitor)?,
+        };
+        let radius = match (radius, upper) {
+            (Radius::Number(radius), _) => radius,
+            (Radius::Multiple(multiple), Some(upper)) => multiple * upper,
+            (Radius::Multiple(multiple), None) => {
+                let sites = &self.data.sites;
+                let values = if evidence.is_exact() { self.data.means() } else { predictor.values(sites) };
+                multiple * (norm_estimate(&kernel, sites, &values, monitor)? / kernel.norm_factor()).max(proof.lower)
+            }
+        };
+        let ball =
+            NearBall { credit: proof.credit, ..NearBall::new(&kernel, evidence, radius, settings.level, monitor)? };
+        Ok(Fitted {
+            class: kernel.class(),
+            noise: settings.noise.clone(),
+            space: Space::Kernel,
+            least_norm: Some(least_norm),
+            solve: None,
+            predictor,
+            bounds: Bounds::Proved { radius, ball: Ball::Near(ball) },
+        })
+    }
+}

@@ -1,0 +1,155 @@
+//! The sites that a local problem should rest on.
+//!
+//! Where the nearest sites lie all around, they hide the rest. Beside a gap, a survey line or an edge they do not, and
+//! sites from further off join them: one for each node of a tree, with nodes that grow with their distance.
+
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use super::tree::{Node, Tree, outside};
+use crate::Sites;
+
+const LEAF: usize = 12;
+/// Measured: this many sites from further off say nearly all that the others would.
+pub const DISTANT: usize = 48;
+
+/// Sites in a tree, with distances measured after multiplying each axis by its rate. On a line they must be in order.
+pub struct Surround {
+    pub tree: Tree,
+    pub rates: Vec<f64>,
+    sites: Sites,
+}
+
+/// A box about a site or another box, whose sites are not wanted.
+#[derive(Clone, Copy)]
+pub struct Hole<'a> {
+    pub sides: &'a [[f64; 2]],
+    /// How far it reaches beyond what it lies about.
+    pub margin: f64,
+}
+
+impl Surround {
+    pub fn new(sites: &Sites, rates: Vec<f64>) -> Self {
+        Self { tree: Tree::new(sites, &rates, LEAF), rates, sites: sites.clone() }
+    }
+
+    /// Builds the tree anew, unless these rates are nearly in proportion to those that it has.
+    pub fn follow(&mut self, rates: Vec<f64>) {
+        let ratios = rates.iter().zip(&self.rates).map(|(new, old)| new / old);
+        if ratios.clone().fold(0.0, f64::max) > 1.5 * ratios.fold(f64::INFINITY, f64::min) {
+            *self = Self::new(&self.sites, rates);
+        }
+    }
+
+    /// A box, grown by a distance on every side.
+    pub fn grown(&self, sides: &[[f64; 2]], margin: f64) -> Vec<[f64; 2]> {
+        sides.iter().zip(&self.rates).map(|([low, high], rate)| [low - margin / rate, high + margin / rate]).collect()
+    }
+
+    /// The length of each side of a box.
+    pub fn lengths<'a>(&'a self, sides: &'a [[f64; 2]]) -> impl Iterator<Item = f64> + 'a {
+        sides.iter().zip(&self.rates).map(|([low, high], rate)| (high - low) * rate)
+    }
+
+    /// How many sites lie in a closed box.
+    pub fn count(&self, sides: &[[f64; 2]]) -> usize {
+        let mut count = 0;
+        self.visit(0, sides, &mut |points| count += points.len());
+        count
+    }
+
+    /// The sites in a closed box.
+    pub fn inside(&self, sides: &[[f64; 2]]) -> Vec<usize> {
+        let mut found = Vec::with_capacity(256);
+        self.visit(0, sides, &mut |points| found.extend_from_slice(&self.tree.order()[points]));
+        found
+    }
+
+    fn visit(&self, node: usize, sides: &[[f64; 2]], take: &mut impl FnMut(Range<usize>)) {
+        let (Node { points, second, .. }, own) = (&self.tree.nodes()[node], self.tree.sides(node));
+        if own.iter().zip(sides).any(|(own, side)| own[0] > side[1] || own[1] < side[0]) {
+        } else if encloses(sides, own) {
+            take(points.clone());
+        } else if *second == 0 {
+            points
+                .clone()
+                .filter(|&point| holds(sides, self.tree.sites().get(point)))
+                .for_each(|point| take(point..point + 1));
+        } else {
+            [node + 1, *second].into_iter().for_each(|child| self.visit(child, sides, take));
+        }
+    }
+
+    /// The `count` sites nearest to a site, and distant ones too unless those lie all around it.
+    pub fn around(&self, site: &[f64], count: usize) -> Vec<usize> {
+        let mut found = self.tree.nearest(site, count);
+        let orthant =
+            |&i: &usize| self.sites.get(i).iter().zip(site).fold(0, |bits, (a, b)| 2 * bits + u32::from(a > b));
+        let is_surrounded = site.len() <= 3
+            && found.iter().fold(0_u32, |seen, i| seen | 1 << orthant(i)).count_ones() == 1 << site.len();
+        if !is_surrounded {
+            let (point, budget) =
+                (Vec::from_iter(site.iter().map(|&x| [x; 2])), if site.len() == 1 { count } else { DISTANT });
+            found.extend(self.beyond(&point, Hole { sides: &point, margin: 0.0 }, budget));
+            found.sort_unstable();
+            found.dedup();
+        }
+        found
+    }
+
+    /// About `budget` sites outside a hole that stand for all of those, as seen from a box within it.
+    pub fn beyond(&self, core: &[[f64; 2]], hole: Hole, budget: usize) -> Vec<usize> {
+        if let [[low, high]] = *hole.sides {
+            // On a line the nearest on either side hide the rest.
+            let line = self.sites.coordinates();
+            let (start, end) = (line.partition_point(|&x| x < low), line.partition_point(|&x| x <= high));
+            return (start.saturating_sub(budget / 2)..start).chain(end..line.len().min(end + budget / 2)).collect();
+        }
+        let (nodes, mut found, mut waiting) = (self.tree.nodes(), Vec::new(), BinaryHeap::new());
+        let is_wanted = |&node: &usize| !encloses(hole.sides, self.tree.sides(node));
+        let square_gap = |node: usize| self.square_gap(core, self.tree.sides(node).iter().copied());
+        let points =
+            |leaf: usize| nodes[leaf].points.clone().filter(|&point| !holds(hole.sides, self.tree.sites().get(point)));
+        // The next node to open is the largest, for its distance to the power 3/2.
+        let urgency = |node: usize| {
+            let gap = square_gap(node).max(hole.margin.powi(2));
+            let size: f64 = self.lengths(self.tree.sides(node)).map(|length| length * length).sum();
+            ((size / (gap * gap.sqrt() + f64::MIN_POSITIVE)).to_bits(), node)
+        };
+        waiting.push(urgency(0));
+        while found.len() + waiting.len() < budget
+            && let Some((_, node)) = waiting.pop()
+        {
+            match nodes[node].second {
+                0 => found.extend(points(node)),
+                second => waiting.extend([node + 1, second].into_iter().filter(is_wanted).map(urgency)),
+            }
+        }
+        for (_, mut node) in waiting {
+            while let second @ 1.. = nodes[node].second
+                && let Some(child) =
+                    [node + 1, second].into_iter().filter(is_wanted).min_by_key(|&child| square_gap(child).to_bits())
+            {
+                node = child;
+            }
+            let gap =
+                |&point: &usize| self.square_gap(core, self.tree.sites().get(point).iter().map(|&x| [x; 2])).to_bits();
+            found.extend((nodes[node].second == 0).then(|| points(node).min_by_key(gap)).flatten());
+        }
+        found.into_iter().map(|point| self.tree.order()[point]).collect()
+    }
+
+    fn square_gap(&self, sides: &[[f64; 2]], others: impl Iterator<Item = [f64; 2]>) -> f64 {
+        let pairs = sides.iter().zip(others).zip(&self.rates);
+        pairs.map(|((a, b), rate)| (outside(a[0] - b[1], b[0] - a[1]) * rate).powi(2)).sum()
+    }
+}
+
+fn encloses(outer: &[[f64; 2]], inner: &[[f64; 2]]) -> bool {
+    outer.iter().zip(inner).all(|(outer, inner)| outer[0] <= inner[0] && inner[1] <= outer[1])
+}
+
+/// Whether a site lies in a closed box.
+pub fn holds(sides: &[[f64; 2]], site: &[f64]) -> bool {
+    sides.iter().zip(site).fold(true, |all, (&[low, high], &x)| all & (low <= x) & (x <= high))
+}

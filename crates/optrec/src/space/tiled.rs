@@ -1,0 +1,137 @@
+//! Functions made of parts on the boxes of a [`Cover`].
+
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+
+use super::cover::{Cover, sites_of};
+use super::function::{Function, Variation, Within};
+use super::kernel::Kernel;
+use super::kernel_sum::KernelSum;
+use super::trend::Polynomial;
+use crate::numeric::rounding::Enclosure;
+use crate::{Array, Sites};
+
+/// A cell with more sides than this has too many corners to visit.
+const MOST_SIDES: usize = 12;
+
+/// A blend of many small sums of one kernel, kept in a few long arrays, plus perhaps one sum that holds everywhere.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Tiled {
+    pub kernel: Kernel,
+    pub base: Option<KernelSum>,
+    pub cover: Cover,
+    /// The centres that the tiles draw on.
+    pub centres: Sites,
+    /// Tile after tile, the place of each of its centres and its weight.
+    pub members: Array,
+    pub weights: Array,
+    /// Where each tile starts in those two, and where the last one ends.
+    pub starts: Array,
+    /// Tile after tile, its polynomial's constant, origin and slopes.
+    pub polynomials: Array,
+}
+
+impl Tiled {
+    /// The function of one tile.
+    pub fn sum(&self, tile: usize) -> KernelSum {
+        let (terms, dimension) = (self.starts[tile] as usize..self.starts[tile + 1] as usize, self.centres.dimension());
+        let polynomial = &self.polynomials[tile * (1 + 2 * dimension)..][..1 + 2 * dimension];
+        let (origin, slopes) = polynomial[1..].split_at(dimension);
+        KernelSum {
+            kernel: self.kernel.clone(),
+            centres: self.centres.select(self.members[terms.clone()].iter().map(|&place| place as usize)),
+            weights: self.weights[terms].to_vec().into(),
+            polynomial: Polynomial { origin: origin.to_vec(), constant: polynomial[0], slopes: slopes.to_vec() },
+        }
+    }
+
+    pub fn values(&self, sites: &Sites) -> Vec<f64> {
+        let values = self.cover.blend(sites, |tile, shares| self.sum(tile).values(&sites_of(shares, sites)));
+        self.with_base(values, |base| base.values(sites))
+    }
+
+    pub fn gradients(&self, sites: &Sites) -> Vec<f64> {
+        let slopes = self.cover.gradients(sites, |tile, sites| {
+            let sum = self.sum(tile);
+            [sum.values(sites), sum.gradients(sites)]
+        });
+        self.with_base(slopes, |base| base.gradients(sites))
+    }
+
+    fn with_base(&self, mut numbers: Vec<f64>, of: impl Fn(&KernelSum) -> Vec<f64>) -> Vec<f64> {
+        numbers.iter_mut().zip(self.base.iter().flat_map(of)).for_each(|(number, base)| *number += base);
+        numbers
+    }
+
+    pub fn variation(&self) -> Variation<'_> {
+        let (sizes, base_size) = (vec![OnceLock::new(); self.cover.count()], OnceLock::new());
+        let range = |sum: &KernelSum, size: &OnceLock<(f64, f64)>, cell: &[[f64; 2]]| {
+            let (norm, rounding) = *size.get_or_init(|| optrec_dense::serially(|| sum.norm_and_rounding()));
+            let near = norm * sum.kernel.modulus(cell.iter().map(|[low, high]| high - low)) + rounding;
+            range_of(Within::Near(near), cell, |corners| sum.values(corners))
+        };
+        Box::new(move |cell| {
+            let tiles = self.cover.range(cell, |tile, cell| range(&self.sum(tile), &sizes[tile], cell));
+            Within::Range(self.base.as_ref().map_or(tiles, |base| tiles + range(base, &base_size, cell)))
+        })
+    }
+
+    /// Whether tiles read from a file can be evaluated on sites of this dimension.
+    pub fn is_sound(&self, dimension: usize) -> bool {
+        let (count, places) = (self.cover.count(), 0.0..self.centres.len() as f64);
+        self.kernel.is_sound(dimension)
+            && self.base.as_ref().is_none_or(|base| base.is_sound(dimension))
+            && [self.cover.dimension(), self.centres.dimension()] == [dimension; 2]
+            && [self.starts.len(), self.polynomials.len()] == [count + 1, count * (1 + 2 * dimension)]
+            && self.starts.is_sorted()
+            && [self.members.len() as f64, self.weights.len() as f64] == [self.starts[count]; 2]
+            && self.members.iter().all(|place| places.contains(place))
+    }
+}
+
+/// A blend of a few functions of any kind, each fitted on its own to a region of the data.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Blend {
+    pub cover: Cover,
+    pub parts: Vec<Function>,
+}
+
+impl Blend {
+    pub fn values(&self, sites: &Sites) -> Vec<f64> {
+        self.cover.blend(sites, |part, shares| self.parts[part].values(&sites_of(shares, sites)))
+    }
+
+    pub fn gradients(&self, sites: &Sites) -> Vec<f64> {
+        self.cover.gradients(sites, |part, sites| [self.parts[part].values(sites), self.parts[part].gradients(sites)])
+    }
+
+    pub fn variation(&self) -> Variation<'_> {
+        let variations = Vec::from_iter(self.parts.iter().map(Function::variation));
+        Box::new(move |cell| {
+            Within::Range(self.cover.range(cell, |part, cell| {
+                range_of(variations[part](cell), cell, |corners| self.parts[part].values(corners))
+            }))
+        })
+    }
+
+    /// Whether a blend read from a file can be evaluated on sites of this dimension.
+    pub fn is_sound(&self, dimension: usize) -> bool {
+        [self.cover.dimension(), self.cover.count()] == [dimension, self.parts.len()]
+            && self.parts.iter().all(|part| part.is_sound(dimension))
+    }
+}
+
+/// The range of a function over a cell, from what holds within it and from its values at the corners.
+fn range_of(within: Within, cell: &[[f64; 2]], values: impl Fn(&Sites) -> Vec<f64>) -> Enclosure {
+    match within {
+        Within::Range(range) => range,
+        Within::Near(_) if cell.len() > MOST_SIDES => Enclosure::WHOLE,
+        Within::Near(margin) => {
+            let corner = |bits: usize| cell.iter().enumerate().map(move |(axis, side)| side[bits >> axis & 1]);
+            let corners = Sites::from_flat(cell.len(), (0..1 << cell.len()).flat_map(corner).collect());
+            let hull = values(&corners).into_iter().map(Enclosure::exact).reduce(Enclosure::hull);
+            hull.unwrap_or(Enclosure::WHOLE).widen(margin)
+        }
+    }
+}
