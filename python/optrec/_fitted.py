@@ -8,7 +8,7 @@ import numpy as np
 
 from optrec import _native
 from optrec._cells import Column, Floats
-from optrec._errors import DataError, SettingError
+from optrec._errors import DataError, SettingError, warn
 from optrec._settings import categories_in
 from optrec._table import Table, read_beside, read_table, read_vector
 
@@ -61,6 +61,10 @@ class Fitted:
                 raise DataError(f"y has {len(known.names)} columns, but the model's targets are {self.targets}")
             known = known.renamed(self.targets)
         return [known.column(name) for name in self.targets]
+
+    def warn_if_uncalibrated(self, interval: str | None) -> None:
+        if "uncalibrated" in self.models.bases(interval):
+            warn("these bounds are uncalibrated: the model's own, which rows left out could not check")
 
     def shaped(self, targets: Sequence[Floats]) -> Floats:
         """Each target's answers, with the targets along the second axis if y had one."""

@@ -5,7 +5,19 @@ from typing import Any, Self, TypeAlias, final
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["VERSION", "Models", "find_column", "level_column", "read_settings", "run"]
+__all__ = [
+    "VERSION",
+    "Models",
+    "find_column",
+    "grid",
+    "judge",
+    "level_column",
+    "picture",
+    "read_settings",
+    "run",
+    "write_grid",
+    "write_report",
+]
 
 _Fields: TypeAlias = Mapping[str, Any]
 _Floats: TypeAlias = NDArray[np.float64]
@@ -18,6 +30,15 @@ def run(arguments: Sequence[str]) -> int: ...
 def read_settings(given: _Fields) -> dict[str, Any]: ...
 def level_column(noise: str) -> str | None: ...
 def find_column(columns: Sequence[str], name: str) -> int | None: ...
+def judge(
+    models: Models, query: _Fields, threshold: float, interval: str | None, threads: int | None
+) -> list[tuple[_Floats, _Floats | None]]: ...
+def grid(
+    models: Models, request: _Fields, threads: int | None
+) -> tuple[_Fields, list[tuple[_Floats, bool]], _Columns]: ...
+def write_grid(models: Models, path: os.PathLike[str], request: _Fields, threads: int | None) -> list[str]: ...
+def picture(models: Models, target: str | None, threads: int | None) -> _Fields: ...
+def write_report(models: Models, path: os.PathLike[str], test: _Fields | None, threads: int | None) -> None: ...
 
 @final
 class Models:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import NormalDist
-from typing import Any, Literal, Self, TypeAlias, overload
+from typing import Any, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,16 +16,15 @@ from optrec import _native
 from optrec._cells import Column, Floats
 from optrec._errors import DataError, warn
 from optrec._fitted import Fitted, summaries_of
+from optrec._outputs import Interval, Outputs
 from optrec._report import Report, as_html
 from optrec._samples import WEIGHT_LEVELS, gather
 from optrec._settings import notation_of, parameters_of, settings_of, sizes, thread_count
 from optrec._specs import Loss, ModelClass, Noise, Space
 from optrec._table import Table, read_table, unnamed
 
-Interval: TypeAlias = Literal["function", "measurement"]
 
-
-class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
+class Regressor(Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator):
     """Learns a function from samples, with bounds on how wrong the fit can be.
 
     X is an array, or a pandas or Polars frame of numbers, dates and categories. Rows with a gap (NaN or null) are
@@ -331,8 +330,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def _bounds(self, query: Table, interval: Interval | None, noise_level: ArrayLike | None) -> list[Floats]:
         table = self._table(query, *self._fit.level_columns(query, noise_level))
         results = self._fit.models.bounds(table, interval, thread_count(self.threads))
-        if "uncalibrated" in self._fit.models.bases(interval):
-            warn("these bounds are uncalibrated: the model's own, which rows left out could not check")
+        self._fit.warn_if_uncalibrated(interval)
         return [self._fit.shaped(targets) for targets in zip(*results, strict=True)]
 
     def __sklearn_is_fitted__(self) -> bool:

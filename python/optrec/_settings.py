@@ -1,5 +1,6 @@
 """An estimator's parameters as the library's settings, and back."""
 
+import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
@@ -108,3 +109,29 @@ def thread_count(threads: int | None) -> int | None:
         return _whole("threads", threads, least=1)
     share = os.environ.get("OMP_NUM_THREADS", "")
     return int(share) or None if share.isdecimal() and len(share) < 10 else None
+
+
+def grid_request(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options of a grid, as the library takes them."""
+    given = {name: value for name, value in options.items() if value is not None}
+    mask = getattr(given.get("mask"), "__geo_interface__", given.get("mask"))
+    return {
+        "axes": column_names("axes", given.get("axes")),
+        "shape": [_whole("shape", count) for count in np.ravel(given.get("shape", ()))],
+        "step": sizes("step", given.get("step", ())).tolist(),
+        "domain": _domain("domain", given["domain"]) if "domain" in given else None,
+        "at": [(str(name), spec_text(value)) for name, value in dict(given.get("at", {})).items()],
+        "mask": None if isinstance(mask, Mapping) else mask,
+        "geojson": json.dumps(dict(mask), default=str) if isinstance(mask, Mapping) else None,
+        "crs": str(given["crs"]) if "crs" in given else None,
+        "band": given.get("band"),
+        "target": given.get("target"),
+        "interval": given.get("interval"),
+        "threshold": threshold_of(given["threshold"]) if "threshold" in given else None,
+        "bounds": bool(given.get("bounds", True)),
+        "gradient": bool(given.get("gradient", False)),
+    }
+
+
+def threshold_of(value: object) -> float:
+    return _number("threshold", value)

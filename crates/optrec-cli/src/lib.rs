@@ -18,6 +18,7 @@ Examples:
   optrec fit data.csv -o f.optrec           Learn the last column from the others
   optrec predict f.optrec new.csv           Add value, lower and upper to each row
   optrec score f.optrec test.csv            Check the model on rows with known targets
+  optrec report f.optrec -o report.html     See the fit, and how far to trust it
 
 Exit status: 0 done, 1 the data or the model is refused, 2 the command line is wrong, 130 interrupted.";
 
@@ -41,6 +42,7 @@ enum Command {
     Certify(commands::certify::Certify),
     Witness(commands::witness::Witness),
     Grid(Box<commands::grid::Grid>),
+    Report(commands::report::Report),
     Completions(commands::manual::Completions),
     Man(commands::manual::Man),
 }
@@ -70,6 +72,7 @@ fn execute(Arguments { command, threads }: Arguments) -> anyhow::Result<()> {
         Command::Certify(certify) => certify.run(),
         Command::Witness(witness) => witness.run(),
         Command::Grid(grid) => grid.run(),
+        Command::Report(report) => report.run(),
         Command::Completions(completions) => completions.run(Arguments::command()),
         Command::Man(man) => man.run(Arguments::command()),
     })

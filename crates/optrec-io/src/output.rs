@@ -65,6 +65,15 @@ impl Output {
         Ok(Self(BufWriter::with_capacity(1 << 16, sink)))
     }
 
+    /// Writes a text to `path`, whole or not at all.
+    ///
+    /// # Errors
+    /// As [`Output::create`] and [`Output::commit`].
+    pub fn save(path: &Path, text: &str) -> io::Result<()> {
+        let mut output = Self::create(path)?;
+        output.write_all(text.as_bytes()).and_then(|()| output.commit())
+    }
+
     /// Puts the file in place. Dropping an output instead leaves what was there before.
     ///
     /// # Errors

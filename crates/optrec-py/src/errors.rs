@@ -51,6 +51,15 @@ fn described(error: &Error) -> (&'static str, Value) {
 
 /// A fault in a model file, or in the bytes of one if there is no path.
 pub fn in_model_file(py: Python, error: optrec_io::Error, path: Option<&Path>) -> PyErr {
+    fault(py, error, path, "ModelFileError")
+}
+
+/// A fault in any other file, or a refusal on the way to writing one.
+pub fn in_file(py: Python, error: optrec_io::Error, path: Option<&Path>) -> PyErr {
+    if let optrec_io::Error::Refused(refusal) = error { refusal.raise(py) } else { fault(py, error, path, "DataError") }
+}
+
+fn fault(py: Python, error: optrec_io::Error, path: Option<&Path>, class: &str) -> PyErr {
     let named = path.map_or_else(|| error.to_string(), |path| format!("{}: {error}", path.display()));
     match error {
         optrec_io::Error::Io(cause) => match cause.raw_os_error() {
@@ -61,7 +70,7 @@ pub fn in_model_file(py: Python, error: optrec_io::Error, path: Option<&Path>) -
             }
             _ => std::io::Error::new(cause.kind(), named).into(),
         },
-        _ => exception(py, "ModelFileError", named, &json!({})),
+        _ => exception(py, class, named, &json!({})),
     }
 }
 

@@ -5,6 +5,7 @@
 mod errors;
 mod frame;
 mod model;
+mod outputs;
 mod values;
 mod work;
 
@@ -18,6 +19,8 @@ mod _native {
 
     #[pymodule_export]
     use crate::model::Models;
+    #[pymodule_export]
+    use crate::outputs::{grid, judge, picture, write_grid, write_report};
     use crate::values;
 
     #[pymodule_export]

@@ -15,11 +15,11 @@ use crate::frame::{Parts, Table};
 use crate::values::{self, Numbers, Report};
 use crate::work::{self, Stop};
 
-type Threads = Option<NonZeroUsize>;
+pub type Threads = Option<NonZeroUsize>;
 
 /// What a model file holds. It never changes, so threads may share it. An answer is a list, with an entry for each target.
 #[pyclass(frozen, module = "optrec._native")]
-pub struct Models(Arc<optrec::Models>);
+pub struct Models(pub Arc<optrec::Models>);
 
 #[pymethods]
 impl Models {
@@ -103,12 +103,7 @@ impl Models {
 
     /// The scores on a table that holds the targets too.
     fn score<'py>(&self, py: Python<'py>, table: Table, threads: Threads) -> PyResult<Report<'py>> {
-        let scores = self.ask(py, table, threads, |model, Asking { frame, query, stop }| {
-            let (samples, mut scorer) = (model.samples(), Scorer::new(model));
-            let targets = samples.schema().numbers(frame, samples.target())?;
-            stop.watch(|monitor| scorer.add(query, &targets, monitor))?;
-            scorer.finish()
-        })?;
+        let scores = self.ask(py, table, threads, |model, asking| asking.scorer(model)?.finish())?;
         values::report(py, &PerTarget(scores))
     }
 
@@ -149,15 +144,24 @@ impl Models {
 }
 
 /// A table, as one target's model reads it.
-struct Asking<'a> {
+pub struct Asking<'a> {
     frame: &'a Frame,
-    query: Query<'a>,
-    stop: &'a Stop,
+    pub query: Query<'a>,
+    pub stop: &'a Stop,
+}
+
+impl Asking<'_> {
+    /// A scorer that has seen the table, which holds the model's target too.
+    pub fn scorer<'m>(&self, model: &'m Model) -> optrec::Result<Scorer<'m>> {
+        let (samples, mut scorer) = (model.samples(), Scorer::new(model));
+        let targets = samples.schema().numbers(self.frame, samples.target())?;
+        self.stop.watch(|monitor| scorer.add(self.query, &targets, monitor)).map(|()| scorer)
+    }
 }
 
 impl Models {
     /// Puts one question about a table to the model of each target.
-    fn ask<T: Send + 'static>(
+    pub fn ask<T: Send + 'static>(
         &self,
         py: Python,
         Table(frame): Table,

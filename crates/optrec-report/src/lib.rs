@@ -1,1 +1,14 @@
 //! Pictures of a model, and its report as one page that needs no network and runs no script.
+//!
+//! `picture` works out what to draw, as plain numbers that Python's `plot` shares. `figures` lays those out as `chart`s,
+//! and `page` puts them among words. All text reaches the page through its templates, which escape it.
+
+mod chart;
+mod command;
+mod figures;
+mod page;
+mod picture;
+mod ticks;
+
+pub use page::{Sources, Test, page};
+pub use picture::{Curve, Map, Picture, Sheet};

@@ -1,13 +1,12 @@
 //! `optrec grid`
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Args;
+use optrec::Domain;
 use optrec::grid::GridSpec;
 use optrec::text::{Exact, listed};
-use optrec::{Domain, Models};
-use optrec_io::{Crs, Raster, RasterOptions};
+use optrec_io::{Crs, Raster, RasterOptions, Remarks};
 
 use crate::files::{self, InFile};
 use crate::print;
@@ -69,29 +68,26 @@ impl Grid {
     pub fn run(self) -> anyhow::Result<()> {
         let Self { model, output, shape, step, domain, axes, at, mask, crs, band, target, results } = self;
         let options = RasterOptions { wanted: results.wanted()?, crs, band };
-        let mut models = files::models(&model)?;
-        if target.is_some() {
-            models = Models::from(models.of_target(target.as_deref())?.clone());
-        }
+        let models = files::models(&model)?.narrowed(target.as_deref())?;
         let inputs = Vec::from_iter(mask.iter().chain([&model]).map(PathBuf::as_path));
         let mask = mask.as_ref().map(|path| optrec_io::read_mask(path).in_file(path)).transpose()?;
         let spec = GridSpec { axes, shape, step, domain, at, mask };
         let grid = optrec::grid::Grid::new(&models, &spec)?;
         let raster = Raster::new(&grid, &output, &options)?;
-        let (mut file, mut tally) = (files::results_output(&output, &inputs)?, Tally::new(&models, raster.wanted()));
-        let written =
-            Line::new().watch(|monitor| match raster.write(&mut file, monitor, |results| tally.add(results)) {
-                Err(optrec_io::Error::Refused(refusal)) => Err(refusal),
-                written => Ok(written),
-            });
-        let remarks = written?.in_file(&output)?;
-        if let Some((path, text)) = raster.sidecar(&output) {
-            let mut beside = files::results_output(&path, &inputs)?;
-            beside.write_all(text.as_bytes()).and_then(|()| beside.commit()).in_file(&path)?;
+        for path in raster.sidecar().iter().chain([&output]).filter(|path| path.is_file()) {
+            files::results_output(path, &inputs)?;
         }
-        file.commit().in_file(&output)?;
+        let (line, mut tally) = (Line::new(), Tally::new(&models, raster.wanted()));
+        let mut saved = Ok(Remarks::default());
+        // An interrupt that comes too late to stop the work leaves a whole file, and is no failure.
+        _ = line.watch(|monitor| {
+            saved = raster.save(monitor, |results| tally.add(results));
+            Ok(())
+        });
+        drop(line);
+        let Remarks { losses, key } = saved.in_file(&output)?;
         remark_on(&grid, &spec);
-        remarks.iter().for_each(print::remark);
+        losses.iter().chain(&key).for_each(print::remark);
         tally.remark("node", None);
         Ok(())
     }

@@ -5,6 +5,7 @@ pub mod fit;
 pub mod grid;
 pub mod manual;
 pub mod predict;
+pub mod report;
 pub mod score;
 pub mod show;
 pub mod witness;

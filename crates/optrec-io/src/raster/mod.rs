@@ -20,7 +20,7 @@ use optrec::text::quoted;
 use optrec::{Heading, Monitor, Quantity, Wanted};
 pub use picture::{Colours, Ramp, write_png};
 
-use crate::{Format, Result, ResultColumn, TableWriter};
+use crate::{Format, Output, Result, ResultColumn, TableWriter};
 
 /// A form in which grids are written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -67,12 +67,22 @@ pub struct RasterOptions {
 /// A grid with its results and the form of its file chosen, and found to go together.
 pub struct Raster<'a> {
     grid: &'a Grid<'a>,
+    path: &'a Path,
     form: Form,
     wanted: Wanted,
     crs: Option<Crs>,
     headings: Vec<Heading>,
     /// The place of the one result that is written, if the others are not.
     band: Option<usize>,
+}
+
+/// What the user of a file should be told.
+#[derive(Debug, Clone, Default)]
+pub struct Remarks {
+    /// What its form could not hold.
+    pub losses: Vec<String>,
+    /// What the colours of a picture mean.
+    pub key: Option<String>,
 }
 
 /// Gives the bands at some nodes.
@@ -83,7 +93,7 @@ impl<'a> Raster<'a> {
     ///
     /// # Errors
     /// An [`optrec::Error::Setting`] if that form is not written, or cannot hold this grid.
-    pub fn new(grid: &'a Grid<'a>, path: &Path, options: &RasterOptions) -> optrec::Result<Self> {
+    pub fn new(grid: &'a Grid<'a>, path: &'a Path, options: &RasterOptions) -> optrec::Result<Self> {
         let (form, mut wanted) = (Form::of(path)?, options.wanted);
         wanted.check()?;
         if grid.axes().len() != 2 && matches!(form, Form::GeoTiff | Form::Ascii | Form::Png) {
@@ -92,7 +102,7 @@ impl<'a> Raster<'a> {
         if options.crs.is_some() && matches!(form, Form::Png | Form::Table(_)) {
             return wrong("only .tif, .nc and .asc keep a coordinate system");
         }
-        let names = |wanted| Vec::from_iter(grid.headings(wanted).into_iter().map(|heading| heading.name));
+        let names = |wanted| Vec::from_iter(grid.models().headings(wanted).into_iter().map(|heading| heading.name));
         let name = match &options.band {
             None if matches!(form, Form::Ascii | Form::Png) => {
                 grid.models().of_target(None)?;
@@ -110,9 +120,9 @@ impl<'a> Raster<'a> {
                 return wrong(format!("there is no band {name:?}, only {}", quoted(&names(wanted))));
             }
         }
-        let mut headings = grid.headings(wanted);
+        let mut headings = grid.models().headings(wanted);
         headings = band.map_or(headings.clone(), |band| vec![headings[band].clone()]);
-        Ok(Self { grid, form, wanted, crs: Crs::of(grid, options.crs)?, headings, band })
+        Ok(Self { grid, path, form, wanted, crs: Crs::of(grid, options.crs)?, headings, band })
     }
 
     /// The results that are worked out, which may be fewer than were wanted if only one is written.
@@ -120,22 +130,18 @@ impl<'a> Raster<'a> {
         self.wanted
     }
 
-    /// The file that goes beside the one at `path`, with its text: the coordinate system of an ESRI ASCII grid.
-    pub fn sidecar(&self, path: &Path) -> Option<(PathBuf, &'static str)> {
-        self.crs.filter(|_| self.form == Form::Ascii).map(|crs| (path.with_extension("prj"), crs.wkt()))
+    /// The file that goes beside an ESRI ASCII grid, for its coordinate system.
+    pub fn sidecar(&self) -> Option<PathBuf> {
+        (self.crs.is_some() && self.form == Form::Ascii).then(|| self.path.with_extension("prj"))
     }
 
-    /// Writes the grid, and returns remarks on what its reader should know. `seen` is shown each block of results.
+    /// Writes the grid. `seen` is shown each block of results. An earlier file survives any failure.
     ///
     /// # Errors
-    /// As [`Grid::results`], or if the output fails.
-    pub fn write(
-        &self,
-        output: impl Write + Send,
-        monitor: Monitor,
-        mut seen: impl FnMut(&[Vec<f64>]),
-    ) -> Result<Vec<String>> {
-        let grid = self.grid;
+    /// As [`Grid::results`], or if the file cannot be written.
+    pub fn save(&self, monitor: Monitor, mut seen: impl FnMut(&[Vec<f64>])) -> Result<Remarks> {
+        let mut file = Output::create(self.path)?;
+        let (grid, output) = (self.grid, &mut file);
         let chosen = |mut results: Vec<Vec<f64>>| match self.band {
             Some(band) => vec![results.swap_remove(band)],
             None => results,
@@ -146,11 +152,11 @@ impl<'a> Raster<'a> {
             Ok(chosen(results))
         };
         let description = Description::new(grid, &self.headings, self.wanted, self.crs);
-        let mut remarks = Vec::new();
+        let mut remarks = Remarks::default();
         match self.form {
             Form::GeoTiff => geotiff::write(output, grid, &description, self.crs, source)?,
             Form::NetCdf => netcdf::write(output, grid, &description, source)?,
-            Form::Ascii => remarks = ascii::write(output, grid, source)?,
+            Form::Ascii => remarks.losses = ascii::write(output, grid, source)?,
             Form::Png => {
                 let ramp = match self.headings[0].quantity {
                     Quantity::Verdict => Ramp::verdicts(),
@@ -162,10 +168,14 @@ impl<'a> Raster<'a> {
                         Ramp::over(Colours::Value, &chosen(preview)[0])
                     }
                 };
-                remarks.push(picture::write(output, grid, &description, &ramp, source)?);
+                remarks.key = Some(picture::write(output, grid, &description, &ramp, source)?);
             }
             Form::Table(format) => self.write_table(output, format, source)?,
         }
+        if let Some((path, crs)) = self.sidecar().zip(self.crs) {
+            Output::save(&path, crs.wkt())?;
+        }
+        file.commit()?;
         Ok(remarks)
     }
 

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::error::refuse;
 use crate::problem::spec::{self, stored_as_text};
 use crate::text::{Digits, Exact, paragraph};
-use crate::{Basis, Domain, Error, Result};
+use crate::{Basis, Domain, Error, Result, Witnesses};
 
 /// The L_q norm over the domain, in the table's units, for 1 ≤ q ≤ ∞. Written `l2`, `l1.5` or `sup`.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -69,6 +69,9 @@ pub struct Certificate {
     pub sampled: bool,
     /// By how much the witnesses miss the noise's set, for rounding; none if no witnesses were found.
     pub witness_misfit: Option<f64>,
+    /// Those witnesses.
+    #[serde(skip)]
+    pub witnesses: Option<Witnesses>,
     /// The same bracket for data that may be further off by each ε.
     pub inflated: Vec<Inflated>,
 }

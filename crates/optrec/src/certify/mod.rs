@@ -29,7 +29,7 @@ const NEGLIGIBLE: f64 = 1e-3;
 const PROBES: usize = 32;
 
 /// Two functions of a model's class that fit its data and lie far apart. No method can be near both.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Witnesses {
     pair: [Function; 2],
     peak: Vec<f64>,
@@ -96,7 +96,8 @@ impl Model {
             error,
             constant: if low > 0.0 { (error / low).next_up() } else { f64::INFINITY },
             sampled: certifier.domain.sides().len() > MOST_PROVED,
-            witness_misfit: witnesses.map(|witnesses| witnesses.misfit),
+            witness_misfit: witnesses.as_ref().map(|witnesses| witnesses.misfit),
+            witnesses,
             inflated: inflated.collect::<Result<_>>()?,
         })
     }

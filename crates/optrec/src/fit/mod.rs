@@ -7,6 +7,7 @@ mod plan;
 #[doc(hidden)]
 #[path = "../study/mod.rs"]
 pub mod study;
+mod trials;
 
 pub use design::{Amount, Forecast, HalfWidth, MOST_SUGGESTED, Request, Suggestion, Survey};
 pub use study::{Learning, LearningStudy, Widths, WidthsStudy};

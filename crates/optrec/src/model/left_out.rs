@@ -1,7 +1,6 @@
 //! The rows that a fit predicted without them, to check its bounds.
 
 use super::{Bounds, Model, Predictions};
-use crate::numeric::quantile::two_sided_normal;
 
 /// A measurement beside what a model that had not seen it said of it.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -38,11 +37,6 @@ impl Predictions {
 }
 
 impl Model {
-    /// The [`Trial::reach`] that Gaussian errors pass in any of so many rows, in only one table of twenty.
-    pub fn chance_reach(&self, rows: usize) -> f64 {
-        (two_sided_normal(1.0 - 0.05 / rows as f64) / two_sided_normal(self.settings().level)).max(1.0)
-    }
-
     /// The rows that the bounds were calibrated on, or some thousands of them. A model with a radius has none.
     pub fn left_out(&self) -> Vec<Trial> {
         let (Bounds::Calibrated { calibration, .. }, samples) = (&self.fitted().bounds, self.samples()) else {

@@ -9,6 +9,7 @@ mod reading;
 mod score;
 mod several;
 mod summary;
+mod suspects;
 mod threshold;
 mod words;
 

@@ -92,6 +92,14 @@ impl Models {
         }
     }
 
+    /// Only the model of the target with this name, or all if none is named.
+    ///
+    /// # Errors
+    /// If there is no such target.
+    pub fn narrowed(&self, name: Option<&str>) -> Result<Self> {
+        if name.is_none() { Ok(self.clone()) } else { self.of_target(name).map(|model| model.clone().into()) }
+    }
+
     /// The facts about each model.
     pub fn summary(&self) -> PerTarget<Summary> {
         PerTarget(self.iter().map(Model::summary).collect())

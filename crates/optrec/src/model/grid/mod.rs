@@ -15,7 +15,7 @@ pub use slice::Slice;
 
 use crate::error::refuse;
 use crate::text::{counted, quoted};
-use crate::{Domain, Error, Frame, Heading, Input, Model, Models, Monitor, Result, Wanted};
+use crate::{Domain, Error, Frame, Input, Model, Models, Monitor, Result, Wanted};
 
 /// The most nodes of a grid. Three results at each fill 48 GB.
 pub const MOST_NODES: usize = 2_000_000_000;
@@ -124,11 +124,6 @@ impl<'a> Grid<'a> {
         self.slice.schema().cells_of(&Vec::from_iter(values.chunks_exact(usual.len())))
     }
 
-    /// The headings of [`Grid::results`].
-    pub fn headings(&self, wanted: Wanted) -> Vec<Heading> {
-        self.models.headings(wanted)
-    }
-
     /// The nodes in ranges of a size that is efficient, and made of whole rows where there is more than one row.
     pub fn blocks(&self) -> impl Iterator<Item = Range<usize>> + use<> {
         let row = if self.axes.len() > 1 { self.axes[0].count } else { 1 };
@@ -170,7 +165,7 @@ impl<'a> Grid<'a> {
             let remedy = "ask for a coarser grid, or write it to a file";
             return Err(Error::TooLarge { what: "nodes in memory", count: self.nodes(), limit: MOST, remedy });
         }
-        let mut all = Vec::from_iter(self.headings(wanted).iter().map(|_| Vec::with_capacity(self.nodes())));
+        let mut all = Vec::from_iter(self.models.headings(wanted).iter().map(|_| Vec::with_capacity(self.nodes())));
         for nodes in self.blocks() {
             all.iter_mut().zip(self.results(nodes, wanted, monitor)?).for_each(|(all, more)| all.extend(more));
         }

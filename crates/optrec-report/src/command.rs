@@ -1,0 +1,66 @@
+//! The commands that give the same model and the same page.
+
+use optrec::grid::Slice;
+use optrec::{Input, Models, Settings};
+use serde_json::Value;
+
+use crate::Sources;
+
+/// `optrec fit` and `optrec report`, for a POSIX shell.
+pub fn commands(models: &Models, sources: &Sources) -> String {
+    let (schema, mut flags) = (models[0].samples().schema(), Vec::new());
+    let mut add =
+        |flag: &str, words: &[String]| flags.extend((!words.is_empty()).then(|| pair(flag, &words.join(","))));
+    let columns = |test: fn(&Input) -> bool| {
+        Vec::from_iter(schema.inputs().iter().filter(|input| test(input)).flat_map(Input::columns).cloned())
+    };
+    add("target", &models.targets());
+    add("inputs", &schema.columns());
+    add("categories", &columns(|input| matches!(input, Input::Category { .. })));
+    add("lonlat", &columns(|input| matches!(input, Input::Place { .. })));
+    add("missing", &schema.notation(&Default::default()).missing);
+    let order =
+        schema.inputs().iter().find_map(|input| if let Input::Date { order, .. } = input { *order } else { None });
+    add("dates", &Vec::from_iter(order.map(|order| order.to_string())));
+
+    let mut stated = models[0].settings().clone();
+    stated.domain.take_if(|_| Slice::typical(&models[0]).has_domain_of(models[0].samples().sites()));
+    flags.extend(settings(&stated));
+    let model = word(sources.model.as_deref().unwrap_or("model.optrec"));
+    let test = sources.test.iter().map(|test| format!(" {}", pair("test", test)));
+    format!(
+        "optrec fit DATA -o {model} {}\noptrec report {model} -o report.html{}",
+        flags.join(" "),
+        String::from_iter(test)
+    )
+}
+
+/// A flag for each setting that is not the default. A setting serialises as it is typed, under the name of its flag.
+fn settings(stated: &Settings) -> Vec<String> {
+    let [stated, usual] =
+        [stated, &Settings::default()].map(|settings| serde_json::to_value(settings).unwrap_or_default());
+    let fields = stated.as_object().into_iter().flatten().filter(|(key, value)| usual[key] != **value);
+    fields.flat_map(|(key, value)| flags(key, value)).collect()
+}
+
+fn flags(key: &str, value: &Value) -> Vec<String> {
+    match value {
+        Value::Null | Value::Bool(false) => Vec::new(),
+        Value::Bool(true) => vec![format!("--{key}")],
+        Value::String(text) => vec![pair(key, text)],
+        Value::Number(number) => vec![pair(key, &number.to_string())],
+        Value::Array(values) => values.iter().flat_map(|value| flags(key, value)).collect(),
+        Value::Object(fields) => fields.iter().flat_map(|(key, value)| flags(key, value)).collect(),
+    }
+}
+
+fn pair(flag: &str, value: &str) -> String {
+    format!("--{flag}{}{}", if value.starts_with('-') { '=' } else { ' ' }, word(value))
+}
+
+/// Text that a shell takes as one word. Control characters, which a paste would act on, become spaces: names match so too.
+fn word(text: &str) -> String {
+    let text = text.replace(char::is_control, " ");
+    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-+.,:=/".contains(c));
+    if is_plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}

@@ -1,0 +1,229 @@
+//! Pictures and trials as rows of charts, each row with its key and its caption.
+
+use optrec::Trial;
+use optrec::grid::Unit;
+use optrec::text::{counted, listed};
+use optrec_io::Colours;
+
+use crate::chart::{Chart, Scale};
+use crate::picture::{extent, percent, range_of, thinned};
+use crate::{Curve, Map, Picture};
+
+/// The width of the page's column, in pixels.
+const PAGE: f64 = 960.0;
+/// Coverage is shown in up to this many groups, of at least this many rows.
+const GROUPS: usize = 5;
+const LEAST_GROUP: usize = 10;
+
+/// Some charts side by side.
+pub struct Figure {
+    pub charts: Vec<Chart>,
+    pub columns: usize,
+    /// The class of each mark, and what it means.
+    pub key: Vec<(&'static str, String)>,
+    pub caption: String,
+}
+
+/// The class for so many dots, which get smaller and fainter as they crowd.
+fn dots(count: usize) -> &'static str {
+    match count {
+        ..150 => "dots",
+        150..1200 => "dots many",
+        _ => "dots crowd",
+    }
+}
+
+pub fn cells_in_words(cells: &[(String, String)]) -> String {
+    const MOST: usize = 16;
+    let short = |cell: &String| cell.parse().map_or(cell.clone(), crate::page::brief);
+    let mut phrases = Vec::from_iter(cells.iter().take(MOST).map(|(name, cell)| format!("{name} = {}", short(cell))));
+    phrases.extend((cells.len() > MOST).then(|| format!("{} more", cells.len() - MOST)));
+    listed(&phrases)
+}
+
+fn sites_in_words(drawn: usize, all: usize, noun: &str) -> String {
+    if drawn < all {
+        format!("{} of the {}", counted(drawn, "").trim_end_matches([' ', 's']), counted(all, noun))
+    } else {
+        format!("{noun}s")
+    }
+}
+
+/// The main picture of a model of so many rows. `next` holds each suggested site's value in each column, by name.
+pub fn main(picture: &Picture, rows: usize, next: &dyn Fn(&str) -> Vec<f64>) -> Vec<Figure> {
+    let mut figures = Vec::from_iter(picture.map.iter().map(|map| maps(picture, map, rows, next)));
+    let Some(first) = picture.curves.first() else { return figures };
+    let columns = match picture.curves.len() {
+        count @ ..=3 => count,
+        4 => 2,
+        5 | 6 | 9 => 3,
+        _ => 4,
+    };
+    let charts = picture.curves.iter().enumerate().map(|(index, curve)| {
+        chart_of(curve, if index % columns == 0 { &picture.target } else { "" }, picture.range, columns)
+    });
+    let mut figure = Figure { charts: charts.collect(), columns, key: key_of(picture), caption: String::new() };
+    if first.is_whole {
+        figure.key.push(("dots", sites_in_words(first.samples.len(), rows, "measurement")));
+        let places = if first.unit.is_some() { next(&first.name) } else { Vec::new() };
+        figure.key.extend((!places.is_empty()).then(|| ("next", "where to measure next".into())));
+        let floor = figure.charts[0].ranges()[1];
+        figure.charts[0].number(places.into_iter().map(|x| [x, floor[0] + 0.035 * (floor[1] - floor[0])]));
+    } else {
+        figure.key.push(("rug", "where there are data".into()));
+        figure.caption = format!(
+            "The effect of each input, the strongest first: it varies while the others stay at typical values ({}). \
+             Elsewhere its effect may differ.",
+            cells_in_words(&picture.held)
+        );
+        if picture.omitted > 0 {
+            figure.caption += &format!(" Not shown: {}.", counted(picture.omitted, "weaker input"));
+        }
+    }
+    figures.push(figure);
+    figures
+}
+
+fn key_of(picture: &Picture) -> Vec<(&'static str, String)> {
+    vec![("fit", format!("fitted {}", picture.target)), ("band", picture.bounds.clone())]
+}
+
+fn chart_of(curve: &Curve, target: &str, range: [f64; 2], columns: usize) -> Chart {
+    let Curve { name, unit, labels, x, value, lower, upper, samples, is_whole } = curve;
+    let along = match unit {
+        Some(unit) => Scale::new(name, *unit, extent(x.iter().copied())).padded(if *is_whole { 0.012 } else { 0.0 }),
+        None => Scale { labels, ..Scale::new(name, Unit::Number, [-0.5, labels.len() as f64 - 0.5]) },
+    };
+    let (title, aspect) = (format!("The fit along {name}"), [0.42, 0.6, 0.75, 0.85][columns - 1]);
+    let mut chart = Chart::new(&title, PAGE / columns as f64, aspect, [along, Scale::around(target, range)]);
+    chart.has_heading = false;
+    let line = |y: &[f64]| Vec::from_iter(x.iter().zip(y).map(|(&x, &y)| [x, y]));
+    let sides = |k: usize, y: f64| [[x[k] - 0.3, y], [x[k] + 0.3, y]];
+    match unit {
+        Some(_) => chart.lines("band", [line(lower).into_iter().chain(line(upper).into_iter().rev())]),
+        None => chart.lines(
+            "band",
+            (0..x.len()).map(|k| sides(k, lower[k]).into_iter().chain(sides(k, upper[k]).into_iter().rev())),
+        ),
+    }
+    if *is_whole {
+        chart.dots(dots(samples.len()), samples.iter().copied());
+    } else {
+        chart.rug(samples.iter().map(|sample| sample[0]));
+    }
+    match unit {
+        Some(_) => chart.lines("fit", [line(value)]),
+        None => chart.lines("fit", (0..x.len()).map(|k| sides(k, value[k]))),
+    }
+    chart
+}
+
+fn maps(picture: &Picture, map: &Map, rows: usize, next: &dyn Fn(&str) -> Vec<f64>) -> Figure {
+    let Map { value, half_width, sites, aspect } = map;
+    let mut fitted = Chart::map(&format!("Fitted {}", picture.target), PAGE / 2.0, *aspect, value, Colours::Value);
+    let mut doubt = Chart::map("Uncertainty (±)", PAGE / 2.0, *aspect, half_width, Colours::Width);
+    doubt.dots(dots(sites.len()), sites.iter().copied());
+    if sites.len() < 1200 {
+        fitted.dots("halo", sites.iter().copied());
+        fitted.dots("dots many", sites.iter().copied());
+    }
+    let [east, north] = value.axes.each_ref().map(|axis| next(&axis.name));
+    let mut key = vec![("dots", sites_in_words(sites.len(), rows, "site"))];
+    key.extend((!east.is_empty()).then(|| ("next", "where to measure next".into())));
+    key.extend(half_width.numbers.contains(&f64::INFINITY).then(|| ("unknown", "no bound".into())));
+    doubt.number(east.into_iter().zip(north).map(<[f64; 2]>::from));
+    let mut caption = format!("The uncertainty is half the distance between the {}.", picture.bounds);
+    if value.range != extent(value.numbers.iter().copied()) {
+        caption += " The fit's colours stop at the range of the measurements, which it leaves in places.";
+    }
+    let mut held = picture.held.clone();
+    held.retain(|(name, _)| value.axes.iter().all(|axis| axis.name != *name));
+    if !held.is_empty() {
+        caption += &format!(" The maps are a slice where {}; all sites are drawn on it.", cells_in_words(&held));
+    }
+    Figure { charts: vec![fitted, doubt], columns: 2, key, caption }
+}
+
+/// Two witnesses along a curve, which lies where the other inputs are `held`.
+pub fn witnesses(
+    curve: &Curve,
+    pair: &[Vec<f64>; 2],
+    target: &str,
+    bounds: String,
+    held: &[(String, String)],
+) -> Figure {
+    let range = extent(pair.concat().into_iter().chain(range_of(std::slice::from_ref(curve))));
+    let mut chart = chart_of(curve, target, range, 1);
+    for (class, values) in ["low", "high"].into_iter().zip(pair) {
+        chart.lines(class, [curve.x.iter().zip(values).map(|(&x, &y)| [x, y])]);
+    }
+    let key = [("high", "one witness"), ("low", "the other"), ("fit", "the fit"), ("band", &bounds)];
+    let mut caption = String::from(
+        "Two witnesses. Both are of the stated class and both fit the data, so either could be the truth, and no method \
+         can be near both.",
+    );
+    if !held.is_empty() {
+        caption += &format!(" This cut passes where they are far apart: {}.", cells_in_words(held));
+    }
+    Figure { charts: vec![chart], columns: 1, key: key.map(|(class, text)| (class, text.into())).into(), caption }
+}
+
+/// Predictions against measurements, and the record of the bounds, whose aim is to hold this share of them.
+pub fn trials(trials: &[Trial], aim: f64, bounds: String, caption: String) -> Figure {
+    let is_missed = |trial: &Trial| trial.reach().abs() > 1.0;
+    let range = extent(trials.iter().flat_map(|trial| [trial.measured, trial.value]));
+    let scales = [Scale::around("predicted", range), Scale::around("measured", range)];
+    let mut scatter = Chart::new("Measured against predicted", PAGE / 3.0, 0.9, scales);
+    scatter.lines("aim", [scatter.ranges()[0].map(|x| [x, x])]);
+    let (missed, held): (Vec<_>, Vec<_>) = thinned(trials.len()).map(|k| trials[k]).partition(is_missed);
+    let points = |trials: Vec<Trial>| trials.into_iter().map(|trial| [trial.value, trial.measured]);
+    scatter.dots(dots(trials.len()), points(held));
+    scatter.dots(if trials.len() < 150 { "dots missed" } else { "dots many missed" }, points(missed));
+    let key = vec![("dots", format!("within the {bounds}")), ("missed", "outside them".into())];
+    Figure { charts: vec![scatter, reaches(trials), coverage(trials, aim)], columns: 3, key, caption }
+}
+
+/// A histogram of the errors, on the scale that has the bounds at ±1. Its outer bars hold all that lies beyond.
+fn reaches(trials: &[Trial]) -> Chart {
+    let per_unit: usize = if trials.len() < 300 { 4 } else { 8 };
+    let mut counts = vec![0.0; 4 * per_unit];
+    for reach in trials.iter().map(Trial::reach) {
+        let out = ((reach.abs() * per_unit as f64).ceil() as usize).clamp(1, 2 * per_unit);
+        counts[if reach < 0.0 { 2 * per_unit - out } else { 2 * per_unit + out - 1 }] += 1.0;
+    }
+    let top = 1.08 * extent(counts.iter().copied())[1].max(5.0);
+    let scales =
+        [Scale::around("error, with the bounds at ±1", [-2.0, 2.0]), Scale::new("rows", Unit::Number, [0.0, top])];
+    let mut chart = Chart::new("Errors beside the bounds", PAGE / 3.0, 0.9, scales);
+    let bar = |k: usize| {
+        let [left, right] = [0.06, 0.94].map(|side| (k as f64 + side) / per_unit as f64 - 2.0);
+        [[left, 0.0], [left, counts[k]], [right, counts[k]], [right, 0.0]]
+    };
+    chart.lines("bar", (per_unit..3 * per_unit).map(bar));
+    chart.lines("bar missed", (0..per_unit).chain(3 * per_unit..4 * per_unit).map(bar));
+    chart.lines("aim", [-1.0, 1.0].map(|x| [[x, 0.0], [x, top]]));
+    chart
+}
+
+/// The share of rows within their bounds, from the lowest predictions to the highest, with Wilson's 95% interval.
+fn coverage(trials: &[Trial], aim: f64) -> Chart {
+    let mut sorted = trials.to_vec();
+    sorted.sort_by(|a, b| a.value.total_cmp(&b.value));
+    let count = (sorted.len() / LEAST_GROUP).clamp(1, GROUPS);
+    let groups = Vec::from_iter((0..count).map(|k| {
+        let group = &sorted[k * sorted.len() / count..(k + 1) * sorted.len() / count];
+        let (rows, square) = (group.len() as f64, 1.96_f64.powi(2));
+        let held = group.iter().filter(|trial| trial.reach().abs() <= 1.0).count() as f64;
+        let margin = (square * (held * (rows - held) / rows + square / 4.0)).sqrt();
+        let [low, high] = [-margin, margin].map(|margin| 100.0 * (held + square / 2.0 + margin) / (rows + square));
+        (group[group.len() / 2].value, 100.0 * held / rows, [low, high])
+    }));
+    let least = groups.iter().fold(100.0 * aim - 15.0, |least, group| group.2[0].min(least));
+    let predicted = Scale::around("predicted", extent(trials.iter().map(|trial| trial.value)));
+    let title = format!("Calibration: the aim is {}", percent(aim));
+    let mut chart = Chart::new(&title, PAGE / 3.0, 0.9, [predicted, Scale::around("% within bounds", [least, 100.0])]);
+    chart.lines("aim", [chart.ranges()[0].map(|x| [x, 100.0 * aim])]);
+    chart.lines("whisker", groups.iter().map(|&(x, _, ends)| ends.map(|y| [x, y])));
+    chart.dots("dots share", groups.iter().map(|&(x, y, _)| [x, y]));
+    chart
+}
