@@ -59,6 +59,7 @@ mod inspect;
 pub use bounds::{Basis, Interval};
 pub use certify::{Certificate, Inflated, Norm, Witnesses};
 pub use class::penalty::Solve;
+pub use class::variation::Exactness;
 pub use error::{Error, Result};
 pub use fit::*;
 pub use model::*;

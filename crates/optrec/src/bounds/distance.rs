@@ -4,14 +4,16 @@
 //! on rows left out. Beyond the distances that those rows had, it also grows by the spread of the target for each spread
 //! of the inputs.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use serde::{Deserialize, Serialize};
 
 use super::calibrate::LeftOut;
 use super::evidence::{Evidence, QUIETEST};
 use crate::numeric::norms::{norm, spread};
 use crate::numeric::search::minimise;
-use crate::numeric::tree::Tree;
-use crate::space::envelope::distance;
+use crate::numeric::tree::{Node, Tree};
 use crate::{Samples, Sites};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -31,28 +33,41 @@ pub struct Unseen {
     pub variance: f64,
 }
 
+/// A search looks at the sites of this many leaves at most, the nearest boxes first. With a few inputs it ends long
+/// before. With many it may miss the very nearest site, but it does so alike for rows left out and for queries.
+const MOST_LEAVES: usize = 24;
+
 /// Distances to some sites, in units of each input's spread.
 pub struct Ruler {
     tree: Tree,
-    sites: Sites,
-    spreads: Vec<f64>,
+    rates: Vec<f64>,
 }
 
 impl Ruler {
     pub fn new(sites: &Sites) -> Self {
-        let spreads = Vec::from_iter((0..sites.dimension()).map(|axis| spread(sites.axis(axis)).max(1e-150)));
-        Self {
-            tree: Tree::new(sites, &Vec::from_iter(spreads.iter().map(|x| x.recip())), 64),
-            sites: sites.clone(),
-            spreads,
-        }
+        let rates = Vec::from_iter((0..sites.dimension()).map(|axis| spread(sites.axis(axis)).max(1e-150).recip()));
+        Self { tree: Tree::new(sites, &rates, 64), rates }
     }
 
     pub fn distance(&self, site: &[f64]) -> f64 {
-        let nearest = self.sites.get(self.tree.nearest(site, 1)[0]);
-        let offsets =
-            Vec::from_iter(site.iter().zip(nearest).zip(&self.spreads).map(|((a, b), spread)| (a - b) / spread));
-        Some(distance(&offsets, &vec![0.0; site.len()])).filter(|&distance| distance < 1e100).unwrap_or(f64::INFINITY)
+        let (Self { tree, rates }, mut least, mut leaves) = (self, f64::INFINITY, 0);
+        // Squared distances are kept as their bits, which order as they do.
+        let mut waiting = BinaryHeap::from([Reverse((0, 0))]);
+        while let Some(Reverse((gap, node))) = waiting.pop()
+            && f64::from_bits(gap) < least
+            && leaves < MOST_LEAVES
+        {
+            let Node { points, second, .. } = &tree.nodes()[node];
+            if *second == 0 {
+                let offsets = |point| tree.sites().get(point).iter().zip(site).zip(rates);
+                let squares =
+                    points.clone().map(|point| offsets(point).map(|((a, b), rate)| ((a - b) * rate).powi(2)).sum());
+                (least, leaves) = (squares.fold(least, f64::min), leaves + 1);
+            } else {
+                waiting.extend([node + 1, *second].map(|child| Reverse((tree.gap(child, site).to_bits(), child))));
+            }
+        }
+        if least < 1e200 { least.sqrt() } else { f64::INFINITY }
     }
 }
 
@@ -112,5 +127,27 @@ impl Spread {
             (floor * variance.sqrt()).hypot(rate * distance).hypot(self.target * (distance - reach).max(0.0))
         };
         sites.iter().enumerate().map(deviation).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::numeric::random;
+
+    #[test]
+    fn distances_are_exact_with_few_inputs_and_at_the_sites_and_near_it_elsewhere() {
+        for (dimension, slack) in [(3, 1.0 + 1e-12), (20, 1.1)] {
+            let domain = vec!["0:1"; dimension].join(",").parse().unwrap();
+            let (sites, queries) = (random::sites(&domain, 20_000, 0, "sites"), random::sites(&domain, 50, 0, "other"));
+            let ruler = Ruler::new(&sites);
+            let ratio = |query: &[f64]| {
+                let nearest = sites.get(ruler.tree.nearest(query, 1)[0]);
+                let offsets = nearest.iter().zip(query).zip(&ruler.rates).map(|((a, b), rate)| (a - b) * rate);
+                ruler.distance(query) / norm(offsets, 2.0)
+            };
+            assert!((1.0 - 1e-12..slack).contains(&(queries.iter().map(ratio).sum::<f64>() / 50.0)));
+            assert!(sites.iter().take(200).all(|site| ruler.distance(site) == 0.0));
+        }
     }
 }

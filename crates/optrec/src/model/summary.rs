@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::{Bounds, Model, Reading, Stored};
-use crate::{Basis, Class, Domain, Interval, Noise, Settings, Solve, Space};
+use super::{Ball, Bounds, Model, Reading, Stored};
+use crate::{Basis, Class, Domain, Exactness, Interval, Noise, Settings, Solve, Space};
 
 /// What was read, what was assumed, and what the bounds promise. It prints as plain sentences.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -28,6 +28,8 @@ pub struct Summary {
     pub least_norm: Option<f64>,
     /// The norm of a function that was found to fit, within the solver's tolerance.
     pub least_norm_upper: Option<f64>,
+    /// How near the proved bounds of the variation class are to the narrowest that hold.
+    pub exactness: Option<Exactness>,
     /// What the bounds promise.
     pub basis: Basis,
     /// What the bounds are for.
@@ -62,6 +64,10 @@ impl Model {
             radius,
             least_norm: fitted.least_norm.map(|least| least.lower),
             least_norm_upper: fitted.least_norm.and_then(|least| least.upper),
+            exactness: match &fitted.bounds {
+                Bounds::Proved { ball: Ball::Variation(ball), .. } => Some(ball.exactness),
+                _ => None,
+            },
             basis: self.basis(self.default_interval()),
             interval: self.default_interval(),
             level: settings.level,

@@ -96,7 +96,7 @@ impl Tree {
     }
 
     /// The squared distance from a node's box to a site.
-    fn gap(&self, node: usize, site: &[f64]) -> f64 {
+    pub fn gap(&self, node: usize, site: &[f64]) -> f64 {
         let sides = self.sides(node).iter().zip(&self.rates).zip(site);
         sides.map(|(([low, high], rate), x)| (outside(low - x, x - high) * rate).powi(2)).sum()
     }

@@ -1,6 +1,8 @@
 //! The variation class and Maiorov's estimators, against closed forms and independent solvers.
 
-use optrec::{Basis, Error, Generator, Model, Monitor, Network, Norm, Samples, Settings, Sites, Space, Terms};
+use optrec::{
+    Basis, Error, Exactness, Generator, Model, Monitor, Network, Norm, Samples, Settings, Sites, Space, Terms,
+};
 use optrec_dense::conic::{Affine, Program};
 
 use crate::support::*;
@@ -118,7 +120,7 @@ fn a_stated_penalty_reaches_the_least_loss_of_a_conic_program() {
     }
 }
 
-/// The larger tables are past those whose bounds are exact.
+/// The larger tables are past those of one program. Rounded values can need a little more norm than the truth has.
 #[test]
 fn bounds_hold_a_network_on_the_edge_of_the_class() {
     let mut random = Random::new(3);
@@ -132,9 +134,99 @@ fn bounds_hold_a_network_on_the_edge_of_the_class() {
             let predicted = model.predict(&queries).unwrap();
             assert_holds(&predicted, &at(&queries, &truth), &format!("{count} rows of {dimension}, {noise}"));
             assert_eq!(predicted.basis, Basis::Guaranteed);
-            assert!(model.summary().least_norm.unwrap() <= 1.0 && model.coefficients().len() <= count);
+            assert!(model.summary().least_norm.unwrap() <= 1.0 + 1e-8 && model.coefficients().len() <= count);
         }
     }
+}
+
+/// Rows at one site are sorted by value, and the nearest rows were once the lowest of them.
+#[test]
+fn repeated_rows_count_as_their_mean() {
+    let mut random = Random::new(17);
+    for dimension in [1, 2, 3] {
+        let sites = random.sites(3, dimension).select((0..1200).map(|row| row % 3));
+        let values = random.scattered(&[0.0; 1200], 1.0);
+        let mean = values.iter().step_by(3).sum::<f64>() / 400.0;
+        let model = fit(&sites, &values, "class variation radius 1000 noise sd:1 loss penalty:mu=1e-6");
+        assert_exact(&model, sites.get(0), [mean - 1.9599 / 20.0, mean + 1.9599 / 20.0], 1e-3);
+        // The scatter within the sites uses up all but 100 of the squared errors.
+        let own = |site: usize| Vec::from_iter(values.iter().copied().skip(site).step_by(3));
+        let scatter = |own: Vec<f64>| own.iter().map(|y| y * y).sum::<f64>() - own.iter().sum::<f64>().powi(2) / 400.0;
+        let level = (((0..3).map(own).map(scatter).sum::<f64>() + 100.0) / 1200.0).sqrt();
+        let model = fit(&sites, &values, &format!("class variation radius 1000 noise rms:{level}"));
+        assert_exact(&model, sites.get(0), [mean - 0.5, mean + 0.5], 1e-3);
+    }
+}
+
+/// A parabola's slopes run from −1 + h to 1 − h. What the radius has to spare buys a tent in any gap, of which a dip
+/// gets the kinks at its two ends for free.
+#[test]
+fn exact_rows_on_a_line_have_exact_bounds_at_any_size() {
+    let (sites, step) = (line(&Vec::from_iter((0..=4096).map(|k| f64::from(k) / 4096.0))), 1.0 / 4096.0);
+    let values = at(&sites, |site| (site[0] - 0.5).powi(2));
+    let model = fit(&sites, &values, &format!("class variation noise none radius {}", 3.0 - 2.0 * step));
+    let (summary, chord) = (model.summary(), step * step / 2.0);
+    assert!((summary.least_norm.unwrap() - (2.0 - 2.0 * step)).abs() < 1e-9);
+    assert_eq!(summary.exactness, Some(Exactness::Exact));
+    assert!(rmse(&model.values(&sites).unwrap(), &values) < 1e-9);
+    assert_exact(&model, &[0.5 + step / 2.0], [chord - (1.0 + 8.0 * step) * step / 8.0, chord + step / 8.0], 1e-12);
+    let [low, high] = model.certify(Norm::SUP, &[], Monitor::default()).unwrap().optimal_error;
+    assert!(low > 0.99 * step / 8.0 && low <= high, "{low} {high}");
+}
+
+#[test]
+fn bounds_on_many_rows_within_levels_are_attained() {
+    let mut random = Random::new(18);
+    for (dimension, count) in [(1, 3000), (2, 700)] {
+        let (truth, sites) = (teacher(&mut random, dimension), random.sites(count, dimension));
+        let values = Vec::from_iter(at(&sites, &truth).iter().map(|y| y + 0.1 * (random.uniform() - 0.5)));
+        let summary = fit(&sites, &values, "class variation noise max:0.05 radius 1.1").summary();
+        assert!(summary.least_norm_upper.unwrap() < 1.0001 * summary.least_norm.unwrap(), "{summary}");
+        assert!(matches!(summary.exactness, Some(Exactness::Within(1.0..1.01))), "{summary}");
+        assert!(summary.to_string().contains("times"));
+    }
+}
+
+/// A stated noise was once only a weight past some hundreds of sites.
+#[test]
+fn a_stated_noise_is_kept_to_on_many_rows() {
+    let mut random = Random::new(19);
+    for (dimension, count, noise, level) in
+        [(1, 3000, "none", 0.0), (1, 3000, "max:1e-4", 1e-4), (8, 410, "none", 0.0), (7, 600, "max:0.1", 0.1)]
+    {
+        let sites = random.sites(count, dimension);
+        let values = at(&sites, |site| (4.0 * site[0]).sin() * site[dimension - 1]);
+        let model = fit(&sites, &values, &format!("class variation noise {noise}"));
+        let misses = model.values(&sites).unwrap().into_iter().zip(&values).map(|(fitted, y)| (fitted - y).abs());
+        assert!(misses.fold(0.0, f64::max) < level + 1e-7 && model.coefficients().len() < count, "{dimension} {noise}");
+    }
+}
+
+#[test]
+fn more_exact_rows_than_can_be_met_are_refused() {
+    let mut random = Random::new(20);
+    let (sites, values) = (random.sites(4100, 3), random.scattered(&[0.0; 4100], 1.0));
+    let message = try_fit(&sites, &values, "class variation noise none").unwrap_err().to_string();
+    assert!(message.contains("4000") && message.contains("allow more noise"), "{message}");
+}
+
+#[test]
+fn the_least_norm_of_three_inputs_is_bracketed_closely() {
+    let mut random = Random::new(21);
+    let (truth, sites) = (teacher(&mut random, 3), random.sites(80, 3));
+    let summary = fit(&sites, &at(&sites, &truth), "class variation noise none radius 2").summary();
+    let (lower, upper) = (summary.least_norm.unwrap(), summary.least_norm_upper.unwrap());
+    assert!(lower <= 1.0 && upper < 1.2 * lower, "{lower} {upper}");
+}
+
+/// Two sites that nearly coincide fix a slope, which a program to a tolerance does not see.
+#[test]
+fn nearly_equal_sites_on_a_line_fix_the_slope() {
+    let (sites, step) = (line(&[0.0, 0.5, 0.5 + 2f64.powi(-40), 1.0]), 2f64.powi(-40));
+    let model = fit(&sites, &[1.0, 0.0, step, 1.0], "class variation noise none radius 5");
+    assert!((model.summary().least_norm.unwrap() - 4.0).abs() < 1e-9);
+    let [low, high] = model.certify(Norm::SUP, &[], Monitor::default()).unwrap().optimal_error;
+    assert!(low > 0.99 * high && low <= high, "{low} {high}");
 }
 
 /// At the centre of ±eᵢ the best weights are equal, and miss by ½·√(1/d).
@@ -418,7 +510,6 @@ fn settings_that_suit_no_network_say_why() {
         ("space spline loss least-squares", "penalty:mu=0"),
         ("loss least-squares radius 2x noise none", "no radius"),
         ("space sigmoid:width=751", "3004 parameters"),
-        ("class variation radius 9 noise none", "limit of 1000"),
     ] {
         let message = try_fit(&sites, &at(&sites, franke), flags).unwrap_err().to_string();
         assert!(message.contains(cause), "{flags}: {message}");

@@ -7,7 +7,7 @@ use rand::rngs::ChaCha8Rng;
 use super::Hinge;
 use crate::Sites;
 use crate::numeric::parallel;
-use crate::numeric::simd::{add_scaled, dot, vectorised};
+use crate::numeric::simd::{add_scaled, dot, inline_dot, vectorised};
 
 /// Sites in a block: as many as eight of the widest registers hold.
 pub const ROWS: usize = 64;
@@ -138,35 +138,48 @@ impl Cloud {
         sums
     }
 
-    /// The place of the site nearest to each of some others, by comparing all: the least |x|² − 2·q·x.
-    pub fn nearest(&self, others: &Sites) -> Vec<usize> {
-        let parts = parallel::map(parallel::ranges(others.len(), SHARE), |range| {
-            let planes =
-                Vec::from_iter(range.map(|k| Vec::from_iter(others.get(k).iter().map(|q| -2.0 * q).chain([0.0]))));
-            let mut best = vec![(f64::INFINITY, 0); planes.len()];
-            vectorised!(for number in 0..self.count.div_ceil(ROWS) {
-                let (block, first) = (self.block(number), number * ROWS);
-                let mut squares = [0.0; ROWS];
-                squares[ROWS.min(self.count - first)..].fill(f64::INFINITY);
-                for Aligned(column) in block {
-                    for i in 0..ROWS {
-                        squares[i] += column[i] * column[i];
-                    }
-                }
-                for (plane, best) in planes.iter().zip(&mut best) {
-                    let (products, mut is_nearer) = (argument(block, plane), false);
-                    for i in 0..ROWS {
-                        is_nearer |= squares[i] + products[i] < best.0;
-                    }
-                    if is_nearer {
-                        let all = (0..ROWS).map(|i| (squares[i] + products[i], first + i));
-                        *best = all.fold(*best, |best, next| if next.0 < best.0 { next } else { best });
-                    }
+    /// a·x + b at each site.
+    pub fn arguments(&self, hinge: &[f64]) -> impl Iterator<Item = f64> {
+        let blocks = self.columns.chunks_exact(self.dimension);
+        blocks.flat_map(|block| vectorised!(argument(block, hinge))).take(self.count)
+    }
+
+    /// Σⱼ outerⱼ·hingeⱼ at each site.
+    pub fn values(&self, hinges: &[Hinge], outer: &[f64]) -> Vec<f64> {
+        let blocks = parallel::map_indices(self.count.div_ceil(ROWS), SHARE, |block| {
+            let mut values = [0.0; ROWS];
+            vectorised!(for (hinge, weight) in hinges.iter().zip(outer) {
+                let arguments = argument(self.block(block), hinge);
+                for i in 0..ROWS {
+                    values[i] += weight * if arguments[i] > 0.0 { arguments[i] } else { 0.0 };
                 }
             });
-            Vec::from_iter(best.into_iter().map(|(_, row)| row))
+            values
         });
-        parts.concat()
+        blocks.as_flattened()[..self.count].to_vec()
+    }
+
+    /// Σᵢ weightᵢ·hinge(xᵢ) for each hinge.
+    pub fn sums(&self, hinges: &[Hinge], weights: &[f64]) -> Vec<f64> {
+        let (weights, mut sums) = (lanes(weights), vec![0.0; hinges.len()]);
+        vectorised!(for (block, weights) in weights.iter().enumerate() {
+            for (sum, hinge) in sums.iter_mut().zip(hinges) {
+                let mut heights = argument(self.block(block), hinge);
+                for height in &mut heights {
+                    *height = if *height > 0.0 { *height } else { 0.0 };
+                }
+                *sum += inline_dot(&heights, weights);
+            }
+        });
+        sums
+    }
+
+    /// Hinges through random sites, and near some of `known`, in turn.
+    pub fn starts(&self, known: &[Hinge], count: usize, rng: &mut ChaCha8Rng) -> Vec<Hinge> {
+        Vec::from_iter((0..count).map(|k| {
+            let near = (k % 2 == 1 && !known.is_empty()).then(|| &known[rng.random_range(0..known.len())]);
+            self.start(near, rng)
+        }))
     }
 
     /// A hinge through a random site, or near one of `known`.
@@ -198,10 +211,7 @@ impl Cloud {
     /// they bound the largest from below only.
     pub fn search(&self, weights: &[Lane], known: &[Hinge], count: usize, rng: &mut ChaCha8Rng) -> Vec<(f64, Hinge)> {
         let (dimension, signs) = (self.dimension, vec![0.0; count]);
-        let mut trials = Vec::from_iter((0..count).map(|k| {
-            let near = (k % 2 == 1 && !known.is_empty()).then(|| &known[rng.random_range(0..known.len())]);
-            self.start(near, rng)
-        }));
+        let mut trials = self.starts(known, count, rng);
         let mut climbs =
             Vec::from_iter(trials.iter().map(|hinge| (0.0_f64, hinge.clone(), vec![0.0; hinge.len()], 0.5)));
         for _ in 0..STEPS {
@@ -240,22 +250,4 @@ pub fn normalised(mut neuron: Vec<f64>) -> Hinge {
     let slope = slope(&neuron).max(1e-150);
     neuron.iter_mut().for_each(|entry| *entry /= slope);
     neuron
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::numeric::random;
-    use crate::numeric::tree::Tree;
-
-    #[test]
-    fn the_nearest_sites_are_those_of_a_tree() {
-        let domain = "-1:1,-1:1,-1:1".parse().unwrap();
-        let (sites, others) = (random::sites(&domain, 150, 0, "sites"), random::sites(&domain, 300, 0, "others"));
-        let tree = Tree::new(&sites, &[1.0; 3], 8);
-        assert_eq!(
-            Cloud::new(&sites).nearest(&others),
-            Vec::from_iter(others.iter().map(|site| tree.nearest(site, 1)[0]))
-        );
-    }
 }

@@ -5,7 +5,7 @@
 //! vector), whose largest size on an arc has a closed form. That costs n² once the crossings are sorted.
 
 use super::cloud::{Cloud, lanes};
-use super::{Hinge, averages};
+use super::{Hinge, averages, boxes};
 use crate::Sites;
 use crate::bounds::verify::Miss;
 use crate::numeric::random;
@@ -140,18 +140,32 @@ impl Hinges {
     /// only where the hinge is that near it. The running sums err by (n + 8)·ε·Σ|v|·diameter each. The padding is more
     /// than twice all that.
     pub fn miss(&self, weights: &[f64]) -> Miss {
+        self.padded(weights, 1, || match self.is_exact() {
+            true => self.listed(weights, 0.0).iter().fold(0.0, |largest, (sum, _)| sum.abs().max(largest)),
+            false => averages::between(&self.sites, weights),
+        })
+    }
+
+    /// The same, with a fraction of a second spent on a closer bound where it is not exact. Hinges in boxes are longer
+    /// than 1 by less than the number of inputs, and so is their rounding.
+    pub fn closer_miss(&self, weights: &[f64]) -> Miss {
+        let (plain, dimension) = (self.miss(weights), self.sites.dimension());
+        if self.is_exact() || dimension > boxes::MOST_INPUTS {
+            return plain;
+        }
+        let boxed = self.padded(weights, 8 * dimension, || boxes::dual_norm(&self.sites, weights));
+        Miss { norm: plain.norm.min(boxed.norm), ..plain }
+    }
+
+    fn padded(&self, weights: &[f64], times: usize, largest: impl FnOnce() -> f64) -> Miss {
         let (size, count) = (rounding::sum_of_sizes(weights), weights.len());
         let reach = self.sites.iter().fold(1e-30, |reach: f64, site| reach.max(rounding::length(site.iter().copied())));
         if !((1e-100..1e100).contains(&size) && reach < 1e30) {
             return Miss::UNBOUNDED;
         }
         let repair = rounding::dot(weights, &vec![1.0; count]).magnitude();
-        let largest = match self.is_exact() {
-            true => self.listed(weights, 0.0).iter().fold(0.0, |largest, (sum, _)| sum.abs().max(largest)),
-            false => averages::between(&self.sites, weights),
-        };
         let padding = 16.0 * UNIT * (count + self.sites.dimension() + 32) as f64 * size;
-        Miss { norm: above(largest + (padding + 8.0 * repair) * reach, 6), repair }
+        Miss { norm: above(largest() + times as f64 * (padding + 8.0 * repair) * reach, 8), repair }
     }
 }
 
@@ -221,9 +235,10 @@ mod tests {
             weights[0] -= weights.iter().sum::<f64>();
             let sum = |hinge: &[f64]| sites.iter().zip(&weights).map(|(site, v)| v * height(hinge, site)).sum::<f64>();
             let mut hinges = Hinges::new(sites.select(0..count - 1)).with(&sites.select([count - 1]));
-            let proved = hinges.miss(&weights).norm;
+            let proved = hinges.closer_miss(&weights).norm;
             let searched = Cloud::new(&sites).search(&lanes(&weights), &[], 400, &mut rng);
             assert!(searched.iter().all(|(_, hinge)| sum(hinge).abs() <= proved));
+            assert!(dimension != 3 || searched.iter().any(|(_, hinge)| proved < 1.05 * sum(hinge).abs()));
             let found = hinges.worst(&weights, 0.0, Vec::new);
             assert!(found.iter().all(|(claimed, hinge)| (sum(hinge) - claimed).abs() < 1e-12));
             assert!(dimension > 2 || proved < found.first().map_or(0.0, |worst| worst.0.abs()) + 1e-10);

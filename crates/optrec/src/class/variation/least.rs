@@ -1,54 +1,87 @@
 //! What dual weights prove of the least norm and of the least loss.
 
-use super::Scale;
 use super::averages::Around;
 use super::hinges::{Hinges, MOST_TURNED};
+use super::interior::Interior;
+use super::line::{Line, kink_weights};
 use super::prover::neighbours;
-use crate::Sites;
+use super::{Neurons, Scale, boxes};
 use crate::bounds::evidence::{Evidence, Law};
 use crate::bounds::verify::{self, Miss};
 use crate::class::penalty::Dual;
-use crate::numeric::parallel;
 use crate::numeric::rounding::{self, above};
 use crate::numeric::simd::largest;
 use crate::numeric::tree::Tree;
+use crate::numeric::{parallel, random};
+use crate::{Monitor, Sites};
 
 /// Rows that are each compared with an average of their neighbours; fewer past 50 inputs, where that is slow.
 const COMPARED: usize = 48;
+/// The further noise that dual weights are found under, as shares of the size of the data, and the most rows for that.
+const BLUNTINGS: [f64; 4] = [0.003, 0.01, 0.03, 0.1];
+const MOST_BLUNTED: usize = 500;
 
 /// Whether the worst hinge can be found exactly on these sites.
 pub fn is_exact(sites: &Sites) -> bool {
     sites.dimension() == 1 || (sites.dimension() == 2 && sites.len() <= MOST_TURNED)
 }
 
-/// The weights with their sum taken off and the largest made 1, and what they miss in the norm of this scale.
-fn balanced(scale: &Scale, hinges: &Hinges, weights: &[f64]) -> (Vec<f64>, Miss) {
-    let (mean, unit) = (weights.iter().sum::<f64>() / weights.len() as f64, largest(weights).max(1e-300));
-    let weights = Vec::from_iter(weights.iter().map(|weight| (weight - mean) / unit));
-    let miss = hinges.miss(&weights);
-    (weights, Miss { norm: above(miss.norm * scale.length, 1), ..miss })
+/// The weights with their sum taken off and the largest made 1, and what they miss in the norm of this scale. Those
+/// that are next to nothing are left out, which can leave few enough sites for an exact dual norm.
+fn balanced(scale: &Scale, sites: &Sites, weights: &[f64], miss: fn(&Hinges, &[f64]) -> Miss) -> (Vec<f64>, Miss) {
+    let (unit, mut all) = (largest(weights).max(1e-300), vec![0.0; weights.len()]);
+    let rows = Vec::from_iter((0..weights.len()).filter(|&row| weights[row].abs() > 1e-12 * unit));
+    if rows.is_empty() {
+        return (all, Miss::UNBOUNDED);
+    }
+    let mean = rows.iter().map(|&row| weights[row]).sum::<f64>() / rows.len() as f64;
+    let kept = Vec::from_iter(rows.iter().map(|&row| (weights[row] - mean) / unit));
+    rows.iter().zip(&kept).for_each(|(&row, &weight)| all[row] = weight);
+    let miss = miss(&Hinges::new(scale.sites(&sites.select(rows))), &kept);
+    (all, Miss { norm: above(miss.norm * scale.length, 1), ..miss })
+}
+
+/// Dual weights for some of the rows under more noise than they have. They are fewer and smaller than the best ones,
+/// which makes their dual norm far easier to bound.
+fn blunted(scale: &Scale, data: &Evidence, share: f64) -> Vec<f64> {
+    let mut rows = random::shuffled(data.len(), 0, "blunted");
+    rows.truncate(MOST_BLUNTED);
+    let (mut part, mut weights) = (data.select(&rows), vec![0.0; data.len()]);
+    part.levels = part.levels.iter().map(|level| level + share * scale.unit).collect();
+    if let Ok(Some(found)) = Interior::new(scale, &part, Monitor::default()).least(&Neurons::default()) {
+        let least = 1e-4 * largest(&found.weights);
+        rows.into_iter().zip(found.weights).filter(|row| row.1.abs() > least).for_each(|(row, y)| weights[row] = y);
+    }
+    weights
 }
 
 /// What some weights show of every function, in the norm of this scale.
 pub fn dual(scale: &Scale, data: &Evidence, weights: &[f64]) -> Dual {
-    let (weights, miss) = balanced(scale, &Hinges::new(scale.sites(&data.sites)), weights);
+    let (weights, miss) = balanced(scale, &data.sites, weights, Hinges::miss);
     let value = rounding::dot(&weights, &data.values).low - miss.repair * data.largest[0];
     Dual { value, per_misfit: data.dual_misfit(&weights), per_norm: miss.norm }
 }
 
 /// Proved lower bounds on the norm, in the table's units, of a function that fits each of two bounded noises.
 ///
-/// Where the dual norm is exact, the solver's weights are the best. Elsewhere simpler ones prove more: the values
-/// themselves, and a row that the solver found hard against an average of its neighbours.
+/// Where the dual norm is exact, the solver's weights are the best. Elsewhere simpler ones can prove more: the
+/// values themselves, those for more noise, and a row that the solver found hard against an average of its neighbours.
 pub fn lower_bounds(sets: [&Evidence; 2], weights: &[f64]) -> [f64; 2] {
     let (data, scale) = (sets[0], Scale::even(sets[0]));
-    let hinges = Hinges::new(scale.sites(&data.sites));
-    let values = Vec::from_iter(data.values.iter().map(|&value| scale.value(value)));
-    let mut bounds = Vec::from_iter([weights, &values].map(|weights| {
-        let (weights, miss) = balanced(&scale, &hinges, weights);
+    if let Some(line) = Line::new(data) {
+        return [line.least_norm(); 2];
+    }
+    let proved = |weights: &[f64]| {
+        let (weights, miss) = balanced(&scale, &data.sites, weights, Hinges::closer_miss);
         sets.map(|set| verify::least_norm(set, &weights, miss))
-    }));
-    if !hinges.is_exact() && data.len() > 1 {
+    };
+    let values = Vec::from_iter(data.values.iter().map(|&value| scale.value(value)));
+    let simple = if data.sites.dimension() == 1 && data.law == Law::Each { kink_weights(data) } else { values };
+    let mut bounds = parallel::map([weights, &simple], proved);
+    if !is_exact(&data.sites) && data.law == Law::Each && data.sites.dimension() <= boxes::MOST_INPUTS {
+        bounds.extend(parallel::map(BLUNTINGS, |share| proved(&blunted(&scale, data, share))));
+    }
+    if !is_exact(&data.sites) && data.len() > 1 {
         let (mut rows, dimension) = (Vec::from_iter(0..data.len()), data.sites.dimension());
         rows.sort_by(|&a, &b| weights[b].abs().total_cmp(&weights[a].abs()));
         let tree = Tree::new(&data.sites, &vec![1.0; dimension], 32);
@@ -77,6 +110,6 @@ pub fn lower_bounds(sets: [&Evidence; 2], weights: &[f64]) -> [f64; 2] {
 
 /// A lower bound on the norm of this scale, from the solver's weights alone.
 pub fn floor(scale: &Scale, data: &Evidence, weights: &[f64]) -> f64 {
-    let (weights, miss) = balanced(scale, &Hinges::new(scale.sites(&data.sites)), weights);
+    let (weights, miss) = balanced(scale, &data.sites, weights, Hinges::miss);
     verify::least_norm(data, &weights, miss)
 }

@@ -2,21 +2,27 @@
 //! (*Optimal Learning*, §8.2). Its functions are the limits of ReLU networks of any width.
 //!
 //! Fitting it is a convex problem in ν, with a solution of fewer neurons than there are rows. `descent` comes near it
-//! quickly at any size; `program` solves it, and the problems behind the bounds, by an active set. Both add the hinge
-//! that their errors call for most, which `hinges` finds exactly on a line and in a plane, and by search elsewhere.
+//! quickly at any size; `program` solves it, and the problems behind the bounds, by an active set; `interior` meets
+//! more rows than that can. All add the hinges that their errors call for most, which `hinges` finds exactly on a line
+//! and in a plane, and by search elsewhere. Exact data on a line need no solver: see `line`.
 
 mod averages;
-pub mod cloud;
+mod boxes;
+mod cloud;
 pub mod descent;
+pub mod gather;
 mod hinges;
+pub mod interior;
 mod lasso;
 pub mod least;
+pub mod line;
+mod pooled;
 pub mod program;
 mod prover;
 mod stretch;
 mod witness;
 
-pub use prover::{VariationBall, most_exact};
+pub use prover::{Exactness, VariationBall};
 
 use crate::bounds::evidence::Evidence;
 use crate::class::penalty::Penalty;

@@ -160,6 +160,11 @@ impl Program {
         rows.map(|(error, factor)| error * factor / self.solver.price).collect()
     }
 
+    /// The norm, or the sum that is sought with its sign turned.
+    pub fn objective(&self) -> f64 {
+        self.solver.variables().map(|variable| variable.cost * variable.value).sum()
+    }
+
     pub fn neurons(&self) -> Neurons {
         let mut neurons = Neurons::default();
         for variable in self.solver.variables().filter(|variable| variable.value != 0.0) {

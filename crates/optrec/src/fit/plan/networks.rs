@@ -4,15 +4,14 @@ mod fitter;
 mod variation;
 
 use super::Job;
-use super::folds::{self, Fold};
+use super::folds;
 use crate::bounds::evidence::Evidence;
 use crate::class::least_squares::{Estimator, Width};
 use crate::class::penalty::Solve;
-use crate::class::variation::{Scale, cloud::Cloud};
 use crate::error::refuse;
-use crate::model::{Bounds, Fitted};
+use crate::model::Fitted;
+use crate::numeric::parallel;
 use crate::numeric::simd::largest;
-use crate::numeric::{parallel, random};
 use crate::space::function::Function;
 use crate::{Class, Error, LeastSquares, Loss, Network, Result, Settings, Space, Terms};
 
@@ -21,11 +20,6 @@ const MOST_PARAMETERS: usize = 3000;
 const MOST_CHOSEN: usize = 800;
 /// The most values of terms at rows that training holds at once: 400 MB.
 const MOST_VALUES: usize = 50_000_000;
-
-/// From this many inputs on, a tree is slower at finding the nearest site than comparing them all.
-const MANY_INPUTS: usize = 12;
-/// Sites that are enough to show the spread of each input, to about a hundredth.
-const SPREAD_SITES: usize = 8000;
 
 /// Whether these settings ask for a network.
 pub fn is_asked(settings: &Settings) -> bool {
@@ -93,7 +87,7 @@ pub fn fit(job: &Job) -> Result<Fitted> {
         (fits.remove(0), fits)
     };
     let errors = Vec::from_iter(folds.iter().zip(parts).map(|(fold, part)| fold.errors(&Function::Network(part))));
-    let (bounds, noise) = calibrate(folds, &errors, job);
+    let (bounds, noise) = folds::calibrate(&folds, &errors, false, job);
     let misfit = data.misfit(&data.errors_of(&whole.values(&data.sites)));
     let norm = largest(&whole.inner).max(largest(&whole.outer));
     Ok(Fitted {
@@ -106,20 +100,6 @@ pub fn fit(job: &Job) -> Result<Fitted> {
         predictor: Function::Network(whole),
         bounds,
     })
-}
-
-/// Calibration needs of a fold's sites only their spread and those nearest to the rows held, so it is given no others.
-fn calibrate(mut folds: Vec<Fold>, errors: &[Vec<f64>], job: &Job) -> (Bounds, f64) {
-    for fold in &mut folds {
-        let Fold { kept, held, .. } = fold;
-        if kept.len() > 2 * SPREAD_SITES && kept.sites.dimension() >= MANY_INPUTS {
-            let chart = Scale::by_input(kept).chart;
-            let mut rows = Cloud::new(&chart.map(&kept.sites)).nearest(&chart.map(&held.sites));
-            rows.extend(&random::shuffled(kept.len(), job.settings.seed, "spread")[..SPREAD_SITES]);
-            *kept = kept.select(&rows);
-        }
-    }
-    folds::calibrate(&folds, errors, false, job)
 }
 
 /// The stated width; or that of Maiorov's rule, which balances the error n^(−r/d) of n terms against the noise √(n/m)

@@ -1,8 +1,7 @@
 //! What a summary says of a network.
 
-use crate::class::variation::most_exact;
 use crate::text::{Digits, counted};
-use crate::{Class, Loss, Network, Solve, Space, Summary, Terms};
+use crate::{Class, Exactness, Loss, Network, Solve, Space, Summary, Terms};
 
 impl Summary {
     pub(super) fn network(&self) -> Option<String> {
@@ -40,17 +39,16 @@ impl Summary {
 
     /// How near the proved bounds of the variation class are to the narrowest that hold, as a further sentence.
     pub(super) fn exactness(&self) -> String {
-        let most = most_exact(self.domain.as_ref().map_or(0, |domain| domain.sides().len()));
-        match self.radius.filter(|_| self.class == Class::Variation) {
+        match self.exactness {
             None => String::new(),
-            Some(_) if self.reading.samples <= most => {
-                " They are the narrowest such bounds, to the solver's tolerance.".into()
-            }
-            Some(_) => format!(
-                " With more than {} they rest on the nearest rows alone, and may be several times wider than the \
-                 narrowest such bounds: the two ends of the optimal error from certify show by how much.",
-                if most == 0 { "two inputs".into() } else { counted(most, "row") }
+            Some(Exactness::Exact) => " They are the narrowest such bounds, to the solver's tolerance.".into(),
+            Some(Exactness::Within(ratio)) => format!(
+                " At a typical site they are at most {} times as wide as the narrowest such bounds.",
+                Digits::up(ratio)
             ),
+            Some(Exactness::Unknown) => " How much narrower they could be is not known, since no two functions within \
+                                         the radius were found to fit."
+                .into(),
         }
     }
 }

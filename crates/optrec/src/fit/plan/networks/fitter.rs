@@ -2,16 +2,29 @@
 
 use super::super::Job;
 use super::super::folds::{Fold, partition};
-use crate::bounds::evidence::Evidence;
+use crate::bounds::evidence::{Evidence, Law};
 use crate::class::penalty::Penalty;
 use crate::class::variation::descent::{Descent, LOWEST_PRICE, STRIDE, WIDEST};
+use crate::class::variation::gather::Gathering;
+use crate::class::variation::interior::{Interior, MOST_LINES, Solution};
+use crate::class::variation::line::broken_line;
 use crate::class::variation::program::{Goal, Program};
-use crate::class::variation::{Neurons, Scale, least};
+use crate::class::variation::{Neurons, Scale};
+use crate::numeric::simd::largest;
 use crate::numeric::{parallel, random};
-use crate::{Result, Space};
+use crate::text::{Digits, counted};
+use crate::{Error, Result, Space};
 
 /// With one or two inputs, a penalised fit to this many rows is finished by the exact program.
 const MOST_FINISHED: [usize; 2] = [2000, 300];
+/// The most rows that the active set meets at once, with one input, two, and more.
+const MOST_MET: [usize; 3] = [500, 600, 100];
+/// The most that it gathers from a larger table.
+const MOST_GATHERED: usize = 400;
+/// The most that it meets where nothing else does.
+const MOST_DENSE: usize = 1000;
+/// The most where errors are bounded together, so that it needs a column only for each neuron.
+pub const MOST_TOGETHER: usize = 20_000;
 /// The most neurons that slide before the program takes over.
 const MOST_SLID: usize = 100;
 /// With this many rows, a tenth of them chooses the price, and those that calibrate take no part.
@@ -89,19 +102,75 @@ impl<'a> Fitter<'a> {
         Fit { weights: weights.collect(), neurons, penalty }
     }
 
-    /// The network of least norm within bounded noise, of any width. Where hinges are found only by search, it starts
-    /// from a descent, whose neurons have slid into place.
+    /// The network of least norm within bounded noise, of any width. Unless the exact program can take all rows, it
+    /// starts from a descent, whose neurons have slid into place.
     pub fn flattest(&self, data: &Evidence) -> Result<Fit> {
-        let mut descent = self.descent(data, Some((data.len() / 2).clamp(8, MOST_SLID)));
-        if !least::is_exact(&data.sites) {
-            let is_within = |descent: &Descent| data.is_fitted(&self.errors(data, &descent.neurons()));
-            self.descend(&mut descent, |descent| descent.is_crowded() || is_within(descent))?;
-            // Exact data may come from a narrow network, which the program would only add specks to.
-            if data.is_exact() && is_within(&descent) {
-                return Ok(self.as_it_is(data, &descent, None));
+        let (dimension, monitor) = (data.sites.dimension(), self.job.monitor);
+        let (is_together, is_small) = (data.law != Law::Each, data.len() <= MOST_MET[dimension.min(3) - 1]);
+        if dimension <= 2
+            && !is_together
+            && (!is_small || dimension == 1 && data.is_exact())
+            && let Some(fit) = self.gathered(data)?
+        {
+            return Ok(fit);
+        }
+        let widest = if is_together && data.len() > MOST_DENSE { WIDEST } else { MOST_SLID };
+        let mut descent = self.descent(data, Some((data.len() / 2).clamp(8, widest)));
+        if (is_small && dimension <= 2) || (dimension == 1 && data.len() <= MOST_TOGETHER) {
+            return self.solved(data, Goal::Least, &descent);
+        }
+        let is_within = |descent: &Descent| data.is_fitted(&self.errors(data, &descent.neurons()));
+        self.descend(&mut descent, |descent| descent.is_crowded() || is_within(descent))?;
+        if !descent.is_crowded() && !is_within(&descent) {
+            descent.solve(LOWEST_PRICE / 1000.0, 4, 0.01);
+        }
+        let fits = is_within(&descent);
+        // Exact data may come from a narrow network, which a program would only add specks to.
+        if fits && (data.is_exact() || data.len() > MOST_TOGETHER) {
+            return Ok(self.as_it_is(data, &descent, None));
+        }
+        if is_small || (is_together && (fits || data.len() <= MOST_DENSE)) {
+            return self.solved(data, Goal::Least, &descent);
+        }
+        let mut each = data.clone();
+        if let Law::Together(length) = data.law {
+            let share = length / (data.len() as f64).sqrt();
+            (each.levels, each.law) = (data.levels.iter().map(|level| share * level).collect(), Law::Each);
+        }
+        match Interior::new(&self.scale, &each, monitor).least(&descent.neurons())? {
+            Some(Solution { neurons, weights }) => Ok(Fit { neurons, penalty: None, weights }),
+            None if fits => Ok(self.as_it_is(data, &descent, None)),
+            None if data.len() <= MOST_DENSE => self.solved(data, Goal::Least, &descent),
+            None => {
+                let errors = self.errors(data, &descent.neurons());
+                Err(Error::Shape(format!(
+                    "no network was found that meets all {} sites within the stated noise, and none is sought that \
+                     must pass exactly through more than {MOST_LINES}. One of {} misses them by up to {}: allow more \
+                     noise, leave the noise out, or use fewer rows",
+                    data.len(),
+                    counted(descent.width(), "neuron"),
+                    Digits::up(largest(&errors))
+                )))
             }
         }
-        self.solved(data, Goal::Least, &descent)
+    }
+
+    /// The least norm within levels of which few bind, if that is so. On a line there is always a taut string.
+    fn gathered(&self, data: &Evidence) -> Result<Option<Fit>> {
+        let (scale, dimension) = (&self.scale, data.sites.dimension());
+        let mut fit = Fit { neurons: Neurons::default(), penalty: None, weights: vec![0.0; data.len()] };
+        if !data.is_exact() {
+            let rows = Vec::from_iter((0..data.len()).step_by(data.len().div_ceil(32)));
+            let gathering =
+                Gathering { scale, data, start: &fit.neurons, most: MOST_GATHERED, monitor: self.job.monitor };
+            let found = gathering.solve(Goal::Least, rows, &data.sites.select([]), &[])?;
+            found.rows.iter().zip(found.program.dual()).for_each(|(&row, weight)| fit.weights[row] = weight);
+            fit.neurons = found.program.neurons();
+        }
+        if dimension == 1 && (data.is_exact() || !self.fits(data, &fit)) {
+            fit.neurons = broken_line(scale, data);
+        }
+        Ok(Some(fit).filter(|fit| dimension == 1 || self.fits(data, fit)))
     }
 
     /// The same fit if the stated width holds it; or else one of that width, which comes as near as it can.

@@ -4,7 +4,7 @@
 //! best; if that fit breaks a stated bound on the noise or the norm, they take the least norm within the noise.
 
 use super::super::{Job, folds, resolve};
-use super::fitter::{Fit, Fitter};
+use super::fitter::{Fit, Fitter, MOST_TOGETHER};
 use crate::bounds::evidence::{Evidence, Law};
 use crate::class::LeastNorm;
 use crate::class::penalty::Solve;
@@ -14,12 +14,10 @@ use crate::numeric::parallel;
 use crate::space::function::Function;
 use crate::{Class, Error, Network, Radius, Result, Space, Terms};
 
-/// The most sites that are each met exactly or within a level, which takes a dense system of them all.
-const MOST_MET: usize = 1000;
-/// The same with more than two inputs and no radius, where every fold needs such a system and a long search.
-const MOST_SEARCHED: usize = 400;
-/// The most rows with a radius, where errors are bounded together and the system has a column for each neuron.
-const MOST_PROVED: usize = 20_000;
+/// With no radius, the least norm is sought for its own sake only up to this many rows.
+const MOST_REPORTED: usize = 1000;
+/// Fits that must meet every row are slow, so no more of them calibrate the bounds than leave out this many rows.
+const ENOUGH_LEFT_OUT: usize = 200;
 
 pub fn fit(job: &Job) -> Result<Fitted> {
     let rows = Evidence::rows(job.samples);
@@ -40,14 +38,15 @@ fn least_norm(fitter: &Fitter, evidence: &Evidence) -> Result<(Fit, LeastNorm, f
 }
 
 fn proved(fitter: &Fitter, rows: &Evidence, evidence: &Evidence, radius: Radius) -> Result<Fitted> {
-    let (job, limit) = (fitter.job, if evidence.law == Law::Each { MOST_MET } else { MOST_PROVED });
-    if evidence.len() > limit {
+    let job = fitter.job;
+    if evidence.law != Law::Each && evidence.len() > MOST_TOGETHER {
         let remedy = "the class variation proves bounds for no more with this kind of noise, so leave the radius out";
-        return Err(Error::TooLarge { what: "sites", count: evidence.len(), limit, remedy });
+        return Err(Error::TooLarge { what: "rows", count: evidence.len(), limit: MOST_TOGETHER, remedy });
     }
     let (flattest, least, needed) = least_norm(fitter, evidence)?;
     let radius = resolve(radius, least, needed)?;
-    let ball = Ball::Variation(VariationBall { flattest: fitter.scale.network(&flattest.neurons) });
+    let (network, level) = (fitter.scale.network(&flattest.neurons), job.settings.level);
+    let ball = Ball::Variation(VariationBall::new(network, evidence, radius, level, &job.domain, job.monitor)?);
     let is_admissible =
         |fit: &Fit| evidence.law == Law::Gaussian || (fitter.fits(evidence, fit) && fitter.norm(fit) <= radius);
     let likely = match job.penalty() {
@@ -64,14 +63,20 @@ fn proved(fitter: &Fitter, rows: &Evidence, evidence: &Evidence, radius: Radius)
 
 fn calibrated(fitter: &Fitter, rows: &Evidence) -> Result<Fitted> {
     let (job, settings) = (fitter.job, fitter.job.settings);
-    let most = if rows.sites.dimension() > 2 { MOST_SEARCHED } else { MOST_MET };
-    let evidence = job.evidence.as_ref().filter(|evidence| evidence.len() <= most);
+    let evidence = job.evidence.as_ref();
+    let is_reported = |data: &&Evidence| data.len() <= MOST_REPORTED || (data.is_exact() && job.penalty().is_none());
     // The least norm is in the table's units, and gets a solve of its own where that can be exact.
     let even = (least::is_exact(&rows.sites) && !fitter.scale.is_even()).then(|| Fitter::new(job, Scale::even(rows)));
-    let found = evidence.map(|evidence| least_norm(even.as_ref().unwrap_or(fitter), evidence)).transpose()?;
+    let found = evidence
+        .filter(is_reported)
+        .map(|evidence| least_norm(even.as_ref().unwrap_or(fitter), evidence))
+        .transpose()?;
     let (flattest, least) = found.map(|(flattest, least, _)| (flattest, least)).unzip();
     let on_folds = |data: &Evidence, is_exact: bool, solve: &(dyn Fn(&Evidence) -> Result<Fit> + Sync)| -> Result<_> {
-        let folds = folds::folds(data, settings.seed);
+        let mut folds = folds::folds(data, settings.seed);
+        if job.penalty().is_none() {
+            folds.truncate(folds.first().map_or(0, |fold| ENOUGH_LEFT_OUT.div_ceil(fold.held.len())));
+        }
         let errors = parallel::map(&folds, |fold| Ok(fitter.errors(&fold.held, &solve(&fold.kept)?.neurons)));
         Ok(folds::calibrate(&folds, &errors.into_iter().collect::<Result<Vec<_>>>()?, is_exact, job))
     };
@@ -97,7 +102,7 @@ fn calibrated(fitter: &Fitter, rows: &Evidence) -> Result<Fitted> {
     let folds = folds::folds(rows, settings.seed);
     let choice = fitter.choose(rows, &folds)?;
     let errors = Vec::from_iter(folds.iter().zip(&choice.parts).map(|(fold, part)| fitter.errors(&fold.held, part)));
-    let calibration = super::calibrate(folds, &errors, job);
+    let calibration = folds::calibrate(&folds, &errors, false, job);
     match (fitter.chosen(rows, &choice)?, evidence) {
         (fit, Some(bounded)) if bounded.law != Law::Gaussian && !fitter.fits(bounded, &fit) => within(bounded),
         // A norm under a stretch that was learned is no figure that anyone could state or check.
