@@ -14,9 +14,15 @@ from optrec._table import Table, read_beside, read_table, read_vector
 
 
 class Fitted:
-    """`columns` are those of X, which `is_named` or not. `is_vector` says that y had one dimension."""
+    """`columns` are those of X, which `is_named` or not. `is_vector` says that y had one dimension.
 
-    def __init__(self, models: _native.Models, columns: list[str], is_named: bool, is_vector: bool) -> None:
+    `library` names the one whose frame X was, if that is known.
+    """
+
+    def __init__(
+        self, models: _native.Models, columns: list[str], is_named: bool, is_vector: bool, library: str = ""
+    ) -> None:
+        self.library = library
         self.models, self.columns, self.is_named, self.is_vector = models, columns, is_named, is_vector
         first, *_ = summaries = summaries_of(models)
         self.inputs: list[str] = first["inputs"]

@@ -14,17 +14,18 @@ from sklearn.utils import Tags, estimator_html_repr
 
 from optrec import _native
 from optrec._cells import Column, Floats
+from optrec._design import Design, library_of
 from optrec._errors import DataError, warn
 from optrec._fitted import Fitted, summaries_of
 from optrec._outputs import Interval, Outputs
 from optrec._report import Report, as_html
-from optrec._samples import WEIGHT_LEVELS, gather
+from optrec._samples import WEIGHT_LEVELS, Samples, gather
 from optrec._settings import notation_of, parameters_of, settings_of, sizes, thread_count
 from optrec._specs import Loss, ModelClass, Noise, Space
 from optrec._table import Table, read_table, unnamed
 
 
-class Regressor(Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator):
+class Regressor(Design, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator):
     """Learns a function from samples, with bounds on how wrong the fit can be.
 
     X is an array, or a pandas or Polars frame of numbers, dates and categories. Rows with a gap (NaN or null) are
@@ -143,16 +144,10 @@ class Regressor(Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator):
         >>> model.predict([[2]]).round()
         array([2.])
         """
-        settings, notation, threads = settings_of(self), notation_of(self), thread_count(self.threads)
-        if y is None and self.target is None:
-            raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        table = read_table(X, least_rows=1)
-        samples = gather(self, table, y, settings["noise"], noise_level)
-        if sample_weight is not None:
-            samples.weigh(sample_weight, table.rows)
-        settings["noise"] = samples.noise
-        models = _native.Models.fit({"columns": samples.columns, **notation}, samples.parts, settings, threads)
-        self._adopt(Fitted(models, table.names, table.is_named, samples.is_vector))
+        threads = thread_count(self.threads)
+        table, samples, problem = self._problem(X, y, sample_weight, noise_level)
+        models = _native.Models.fit(*problem, threads)
+        self._adopt(Fitted(models, table.names, table.is_named, samples.is_vector, library_of(table)))
         summaries = summaries_of(models)
         for unused in summaries[0]["unused_columns"]:
             warn(f'left out the column "{unused["name"]}" ({unused["reason"]}): choose the columns with `inputs`')
@@ -309,6 +304,20 @@ class Regressor(Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, which `load` and the command read. An earlier file survives any failure."""
         self._fitted().models.save(Path(path).absolute())
+
+    def _problem(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None, noise_level: ArrayLike | None
+    ) -> tuple[Table, Samples, tuple[dict[str, Any], dict[str, Any], dict[str, Any]]]:
+        """X, its samples, and the table, parts and settings that the library learns from."""
+        settings, notation = settings_of(self), notation_of(self)
+        if y is None and self.target is None:
+            raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        table = read_table(X, least_rows=1)
+        samples = gather(self, table, y, settings["noise"], noise_level)
+        if sample_weight is not None:
+            samples.weigh(sample_weight, table.rows)
+        settings["noise"] = samples.noise
+        return table, samples, ({"columns": samples.columns, **notation}, samples.parts, settings)
 
     def _adopt(self, fitted: Fitted) -> None:
         self._fit = fitted

@@ -24,7 +24,7 @@ def _side(low: object, high: object) -> str:
     return f"{spec_text(low)}:{spec_text(high)}"
 
 
-def _domain(name: str, value: Any) -> str:
+def domain_text(name: str, value: Any) -> str:
     if isinstance(value, str):
         return value
     try:
@@ -34,13 +34,13 @@ def _domain(name: str, value: Any) -> str:
         raise SettingError(f"{name} is a pair (low, high) for each input, not {value!r}") from None
 
 
-def _number(name: str, value: object) -> float:
+def finite_number(name: str, value: object) -> float:
     if not isinstance(value, Real) or not np.isfinite(float(value)):
         raise SettingError(f"{name} must be a finite number, not {value!r}")
     return float(value)
 
 
-def _whole(name: str, value: object, least: int = 0) -> int:
+def whole_number(name: str, value: object, least: int = 0) -> int:
     if not isinstance(value, Integral) or not least <= int(value) < 2**64:
         raise SettingError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
@@ -51,11 +51,11 @@ _SETTINGS: dict[str, tuple[str, Callable[[str, Any], object]]] = {
     "model_class": ("class", _spec),
     "radius": ("radius", _spec),
     "noise": ("noise", _spec),
-    "domain": ("domain", _domain),
+    "domain": ("domain", domain_text),
     "space": ("space", _spec),
     "loss": ("loss", _spec),
-    "level": ("level", _number),
-    "seed": ("seed", _whole),
+    "level": ("level", finite_number),
+    "seed": ("seed", whole_number),
 }
 
 
@@ -100,13 +100,13 @@ def notation_of(estimator: Any) -> dict[str, Any]:
 def sizes(name: str, value: Any) -> NDArray[np.float64]:
     """An argument that is a number or a list of them, as a vector."""
     listed = value if np.iterable(value) and not isinstance(value, str) else [value]
-    return np.array([_number(name, size) for size in listed], dtype=np.float64)
+    return np.array([finite_number(name, size) for size in listed], dtype=np.float64)
 
 
 def thread_count(threads: int | None) -> int | None:
     """The most threads to use. joblib and Dask share the cores among their workers through OMP_NUM_THREADS."""
     if threads is not None:
-        return _whole("threads", threads, least=1)
+        return whole_number("threads", threads, least=1)
     share = os.environ.get("OMP_NUM_THREADS", "")
     return int(share) or None if share.isdecimal() and len(share) < 10 else None
 
@@ -117,9 +117,9 @@ def grid_request(options: Mapping[str, Any]) -> dict[str, Any]:
     mask = getattr(given.get("mask"), "__geo_interface__", given.get("mask"))
     return {
         "axes": column_names("axes", given.get("axes")),
-        "shape": [_whole("shape", count) for count in np.ravel(given.get("shape", ()))],
+        "shape": [whole_number("shape", count) for count in np.ravel(given.get("shape", ()))],
         "step": sizes("step", given.get("step", ())).tolist(),
-        "domain": _domain("domain", given["domain"]) if "domain" in given else None,
+        "domain": domain_text("domain", given["domain"]) if "domain" in given else None,
         "at": [(str(name), spec_text(value)) for name, value in dict(given.get("at", {})).items()],
         "mask": None if isinstance(mask, Mapping) else mask,
         "geojson": json.dumps(dict(mask), default=str) if isinstance(mask, Mapping) else None,
@@ -134,4 +134,4 @@ def grid_request(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def threshold_of(value: object) -> float:
-    return _number("threshold", value)
+    return finite_number("threshold", value)
