@@ -110,11 +110,11 @@ impl Surround {
         let square_gap = |node: usize| self.square_gap(core, self.tree.sides(node).iter().copied());
         let points =
             |leaf: usize| nodes[leaf].points.clone().filter(|&point| !holds(hole.sides, self.tree.sites().get(point)));
-        // The next node to open is the largest, for its distance to the power 3/2.
+        // The next node to open is the largest, for its distance to the power 5/4.
         let urgency = |node: usize| {
             let gap = square_gap(node).max(hole.margin.powi(2));
             let size: f64 = self.lengths(self.tree.sides(node)).map(|length| length * length).sum();
-            ((size / (gap * gap.sqrt() + f64::MIN_POSITIVE)).to_bits(), node)
+            ((size / (gap * gap.sqrt().sqrt() + f64::MIN_POSITIVE)).to_bits(), node)
         };
         waiting.push(urgency(0));
         while found.len() + waiting.len() < budget
@@ -126,15 +126,14 @@ impl Surround {
             }
         }
         for (_, mut node) in waiting {
-            while let second @ 1.. = nodes[node].second
-                && let Some(child) =
-                    [node + 1, second].into_iter().filter(is_wanted).min_by_key(|&child| square_gap(child).to_bits())
-            {
-                node = child;
+            while let Node { second: second @ 1.., axis, cut, .. } = nodes[node] {
+                let [near, far] =
+                    if core[axis][0].midpoint(core[axis][1]) < cut { [node + 1, second] } else { [second, node + 1] };
+                node = if is_wanted(&near) { near } else { far };
             }
             let gap =
                 |&point: &usize| self.square_gap(core, self.tree.sites().get(point).iter().map(|&x| [x; 2])).to_bits();
-            found.extend((nodes[node].second == 0).then(|| points(node).min_by_key(gap)).flatten());
+            found.extend(points(node).min_by_key(gap));
         }
         found.into_iter().map(|point| self.tree.order()[point]).collect()
     }

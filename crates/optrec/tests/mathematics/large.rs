@@ -86,6 +86,16 @@ fn data_that_contradict_the_class_are_refused() {
     }
 }
 
+/// The natural cubic spline through x³ on a fine grid is x³ itself, away from the ends; its norm is √12.
+#[test]
+fn a_thin_plate_on_a_long_line_is_the_cubic_spline() {
+    let sites = ticks(40_000);
+    let model = fit(&sites, &at(&sites, |x| x[0].powi(3)), "class thin-plate noise none radius 2x");
+    let queries = line(&[0.1, 0.333_333, 0.9]);
+    assert!(rmse(&model.values(&queries).unwrap(), &at(&queries, |x| x[0].powi(3))) < 1e-12);
+    assert!((model.summary().radius.unwrap() / 48f64.sqrt() - 1.0).abs() < 0.02, "{:?}", model.summary().radius);
+}
+
 /// Along a path that crosses many tiles, a gap and the edge of the data, each step is the mean of the slopes at its ends.
 fn assert_smooth(model: &Model, dimension: usize) {
     let path =
@@ -110,6 +120,21 @@ fn tiles_pass_through_exact_data_and_join_smoothly() {
     assert_smooth(&model, 2);
     let copy: Model = serde_json::from_str(&serde_json::to_string(&model).unwrap()).unwrap();
     assert_eq!(copy.predict(&all.select(0..50)).unwrap(), model.predict(&all.select(0..50)).unwrap());
+}
+
+/// Fewer rows of the same lines fit one dense system, and say as much about what lies between them.
+#[test]
+fn survey_lines_are_bridged_as_by_one_system() {
+    let lines = |count: usize| {
+        let site = |k: usize| [(k % count) as f64 / (count - 1) as f64, (k / count) as f64 / 11.0];
+        Sites::new(2, Vec::from_iter((0..12 * count).flat_map(site))).unwrap()
+    };
+    let queries = Random::new(5).sites(500, 2);
+    let [dense, tiled] = [100, 2000].map(|count| {
+        let model = fit(&lines(count), &at(&lines(count), franke), "class thin-plate noise none");
+        rmse(&model.values(&queries).unwrap(), &at(&queries, franke))
+    });
+    assert!(tiled < 1.2 * dense, "{tiled} against {dense}");
 }
 
 #[test]

@@ -4,16 +4,19 @@
 //! its distance from the data, and those rest on distant sites. In more dimensions a margin of any use would hold all
 //! the sites, so each cut leaves a fixed share of them on both sides.
 
+use super::by_dimension;
 use crate::Sites;
 use crate::numeric::norms::spread;
 use crate::numeric::parallel;
-use crate::numeric::surround::{DISTANT, Hole, Surround};
+use crate::numeric::surround::{Hole, Surround};
 use crate::space::cover::{Cover, Ramps, UNLIMITED};
 
 /// A cube's margin, over its side.
 const MARGIN: f64 = 0.25;
 /// Measured: its bump ends this far into the margin, beyond which its fit is poor.
-const RAMP: f64 = 0.6;
+const RAMP: f64 = 0.45;
+/// Measured: the fewest and most distant sites of a cube that is not filled.
+const DISTANT: [[usize; 2]; 4] = [[48, 200], [110, 400], [160, 400], [0, 0]];
 /// Of the sites at a cut, this share on either side also goes to the other.
 const SPILL: f64 = 0.08;
 
@@ -109,8 +112,7 @@ impl Cutter<'_> {
         let (side, [low, high]) = (side_of_parts(&lengths, cores), sides[axis]);
         let parts = (lengths[axis] / side).round().max(2.0);
         let cut = low + (high - low) * (parts / 2.0).floor() / parts;
-        let is_small =
-            cores < 1.5 && 2 * self.surround.count(&self.surround.grown(sides, MARGIN * side)) < 3 * self.size;
+        let is_small = cores < 1.5 && 2 * self.surround.count(&self.surround.grown(sides, MARGIN * side)) < 3 * self.size;
         if is_small || cut <= low || cut >= high {
             return vec![Cube { sides: sides.clone(), margin: Some(MARGIN * side) }];
         }
@@ -122,7 +124,11 @@ impl Cutter<'_> {
         let outer = self.surround.grown(sides, margin);
         let mut members = self.surround.inside(&outer);
         if !self.is_filled(&outer, &members) {
-            let budget = self.size.saturating_sub(members.len()).clamp(DISTANT, 8 * DISTANT);
+            let [fewest, most] = by_dimension(sides.len(), DISTANT);
+            let budget = self
+                .size
+                .saturating_sub(members.len())
+                .clamp(fewest, most);
             members.extend(self.surround.beyond(sides, Hole { sides: &outer, margin }, budget));
         }
         members

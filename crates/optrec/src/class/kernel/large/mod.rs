@@ -15,6 +15,7 @@ pub mod layout;
 pub mod least;
 pub mod near;
 pub mod ordered;
+mod panels;
 mod patch;
 mod pools;
 pub mod prover;

@@ -106,10 +106,10 @@ impl Region {
     ) -> Result<Calibration> {
         let neighbours = self.neighbours();
         let variances = parallel::map_indices(rows.len(), 64, |k| {
-            let site = samples.sites().select([rows[k].sample]);
-            let mut members = survey.surround.around(site.get(0), neighbours + 1);
+            let site = samples.sites().get(rows[k].sample);
+            let mut members = survey.surround.around(site, neighbours + 1);
             members.retain(|&bin| bin != rows[k].bin);
-            Ok(self.patch(&members)?.variance(&site))
+            Ok(self.patch(&members)?.variance(site))
         });
         let mut variances = variances.into_iter().collect::<Result<Vec<_>>>()?;
         let left_out = rows.iter().zip(&variances).map(|(row, &variance)| self.left_out(row, row.error, variance));
@@ -165,8 +165,8 @@ impl Region {
             if members.is_empty() {
                 return Ok(None);
             }
-            let (patch, site) = (self.patch(&members)?, samples.sites().select([row.sample]));
-            let (value, variance) = patch.predict(&Vec::from_iter(members.iter().map(|&i| data.pools[i].mean)), &site);
+            let (patch, site) = (self.patch(&members)?, samples.sites().get(row.sample));
+            let (variance, value) = patch.predict(site, &Vec::from_iter(members.iter().map(|&i| data.pools[i].mean)));
             Ok(Some((variance, self.left_out(row, samples.values()[row.sample] - value, variance))))
         });
         found.into_iter().filter_map(Result::transpose).collect()
@@ -207,15 +207,15 @@ impl Spread {
         self.near.cover.blend(sites, |region, shares| {
             let (surround, region) = (&self.surrounds[region], &self.near.regions[region]);
             let deviation = |i: usize| {
-                let (site, sides) = (sites.select([i]), surround.tree.sides(0));
+                let (site, sides) = (sites.get(i), surround.tree.sides(0));
                 let is_new = |([low, high], x): (&[f64; 2], &f64)| low == high && x != low;
-                if region.process.has_estimated_lengths && sides.iter().zip(site.get(0)).any(is_new) {
+                if region.process.has_estimated_lengths && sides.iter().zip(site).any(is_new) {
                     return f64::INFINITY;
                 }
                 let relative =
                     |level: f64| region.typical_level.map_or(1.0, |typical| (level / typical).powi(2).max(QUIETEST));
-                let patch = region.patch(&surround.around(site.get(0), region.neighbours()));
-                let variance = patch.map_or(f64::INFINITY, |patch| patch.variance(&site));
+                let patch = region.patch(&surround.around(site, region.neighbours()));
+                let variance = patch.map_or(f64::INFINITY, |patch| patch.variance(site));
                 region.process.deviation(variance, levels.map_or(0.0, |levels| relative(levels[i])))
                     * region.stretch(variance)
             };

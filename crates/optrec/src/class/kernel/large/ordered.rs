@@ -21,7 +21,7 @@ use crate::space::trend::Monomials;
 use crate::{Monitor, Result, Sites};
 
 /// Measured: the earlier sites that each one is set against.
-const NEIGHBOURS: [usize; 4] = [8, 30, 50, 80];
+const NEIGHBOURS: [usize; 4] = [16, 30, 50, 80];
 /// The search ends after this many steps, or after this many that bring the misfit no lower.
 const MOST_STEPS: usize = 100;
 const PATIENCE: usize = 12;
@@ -42,7 +42,7 @@ fn columns<R: Send>(
     let column = |members: &[usize]| -> Result<Option<Vec<f64>>> {
         let (patch, last) = (Patch::new(kernel, sites, members, |_| ridge)?, members.len() - 1);
         let u = patch.coefficients(&Vec::from_iter((0..=last).map(|k| f64::from(k == last))));
-        Ok((patch.precisions(1)[0] > 0.0 && u[last] > 0.0).then(|| u.iter().map(|x| x / u[last].sqrt()).collect()))
+        Ok((!patch.needs(last) && u[last] > 0.0).then(|| u.iter().map(|x| x / u[last].sqrt()).collect()))
     };
     let (mut start, mut taken) = (anchors.len(), Vec::with_capacity(sites.len()));
     while start < order.len() {

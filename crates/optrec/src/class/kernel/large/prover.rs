@@ -92,16 +92,19 @@ impl NearBall {
         let mut prover = NearProver::new(&ball, evidence.clone(), radius, level);
         let probes = prover.probes();
         if evidence.is_exact() {
-            let mut before = f64::INFINITY;
+            let mut widths = Vec::<f64>::new();
             for neighbours in NEIGHBOURS {
-                monitor.report("choosing neighbours", neighbours, None)?;
+                monitor.report("choosing neighbours", widths.len(), None)?;
                 prover.neighbours = neighbours;
-                let width = prover.mean_log_width(&probes);
-                // Twice the rows must gain more when they cost more.
-                if before - width < if neighbours <= 192 { 0.005 } else { 0.02 } {
+                widths.push(prover.mean_log_width(&probes));
+                ball.neighbours = neighbours;
+                // Four times the rows must gain more when they cost more.
+                if let [.., few, _, many] = widths[..]
+                    && few - many < if neighbours <= 384 { 0.006 } else { 0.03 }
+                {
+                    ball.neighbours = neighbours / 4;
                     break;
                 }
-                (ball.neighbours, before) = (neighbours, width);
             }
             return Ok(ball);
         }
@@ -168,14 +171,12 @@ impl NearProver {
         }
     }
 
-    /// Sites among the data, each the centroid of a few neighbours.
+    /// Sites among the data, each within the box of a leaf.
     fn probes(&self) -> Vec<Vec<f64>> {
-        let (sites, tree) = (&self.evidence.sites, &self.surround.tree);
+        let tree = &self.surround.tree;
         let probe = |probe: usize| {
-            let near = tree
-                .nearest(tree.sites().get((2 * probe + 1) * sites.len() / (2 * PROBES)), 2 * sites.dimension().min(4));
-            let near = sites.select(near);
-            (0..sites.dimension()).map(|axis| near.axis(axis).sum::<f64>() / near.len() as f64).collect()
+            let leaf = tree.leaf_of(tree.sites().get((2 * probe + 1) * tree.order().len() / (2 * PROBES)));
+            tree.sides(leaf).iter().map(|[low, high]| low + 0.382 * (high - low)).collect()
         };
         (0..PROBES).map(probe).collect()
     }

@@ -1,6 +1,7 @@
 //! Estimates a kernel from small blocks of the data, which are treated as independent.
 //!
-//! Each block is drawn from one node of the tree, and every scale from neighbours to the whole survey gets as many.
+//! Each block is drawn from one node of the tree. Most are of near neighbours, as most of the information is, and the
+//! rest span every scale up to the whole survey.
 //! Under heavy noise a few rows show little, so the search goes on among ever larger bins of them.
 
 use rand::RngExt;
@@ -63,7 +64,8 @@ fn blocks(Survey { data, surround }: &Survey, plan: [[usize; 2]; 4], seed: u64) 
     let ([size, count], tree) = (by_dimension(data.sites.dimension(), plan), &surround.tree);
     let mut rng = random::stream(seed, "blocks");
     let block = |block: usize| {
-        let reach = size as f64 * (data.len() as f64 / size as f64).powf(block as f64 / (count - 1) as f64);
+        let reach = size as f64
+            * (data.len() as f64 / size as f64).powf((block as f64 / (count - 1) as f64).powi(3));
         let (place, mut node) = (rng.random_range(0..data.len()), 0);
         while tree.nodes()[node].points.len() as f64 > 1.5 * reach {
             let second = tree.nodes()[node].second;

@@ -14,11 +14,11 @@ use crate::space::tiled::Tiled;
 use crate::{Monitor, Result, Smoothness};
 
 /// Measured: the sites in a tile at which a rough kernel's interpolant is as accurate as the dense one.
-const SIZE: [usize; 4] = [40, 150, 400, 700];
+const SIZE: [usize; 4] = [32, 200, 450, 700];
 const LARGEST: usize = 2400;
 /// The operations for each row that larger tiles may take where they help, and those that any fit may take.
-const WORK_PER_ROW: [f64; 4] = [3e3, 2e5, 1e6, 4e6];
-const FREE_WORK: [f64; 4] = [1e8, 2e9, 2e10, 1e11];
+const WORK_PER_ROW: [f64; 4] = [2e2, 2e5, 1e6, 4e6];
+const FREE_WORK: [f64; 4] = [1e7, 2e9, 2e10, 1e11];
 const MOST_WORK: f64 = 3e11;
 /// About how many tiles a site lies in.
 const OVERLAP: [f64; 4] = [1.5, 2.5, 4.0, 3.0];
@@ -37,7 +37,7 @@ pub struct Smoother<'a> {
     pub monitor: Monitor<'a>,
 }
 
-/// One tile's fit, and its errors at the last of its members.
+/// One tile's fit, and its errors at the members that were left out in turn.
 struct Solved {
     members: Vec<usize>,
     sum: KernelSum,
@@ -83,7 +83,10 @@ impl Smoother<'_> {
         let wanted = least * if is_rough { 1.0 } else { 2.0 } / self.leverage()?;
         let afforded = size_for(by_dimension(dimension, WORK_PER_ROW) * self.rows.max(50_000) as f64);
         let size = wanted.min(afforded).max(size_for(by_dimension(dimension, FREE_WORK))).clamp(least, LARGEST as f64);
-        Ok((size as usize, dimension > 3 || (dimension == 3 && self.ridge > 0.0 && wanted > 10.0 * size)))
+        Ok((
+            size as usize,
+            dimension > 3 || (dimension == 3 && self.ridge > 0.0 && wanted > 10.0 * size),
+        ))
     }
 
     /// The weight of a typical site's own value in the fit there. The fit draws on about one over that many sites.
@@ -92,9 +95,8 @@ impl Smoother<'_> {
         let Survey { data, surround } = self.survey;
         let probes = parallel::map(0..if self.ridge > 0.0 { PROBES } else { 0 }, |probe| {
             let site = surround.tree.order()[(2 * probe + 1) * data.len() / (2 * PROBES)];
-            let mut members = surround.tree.nearest(data.sites.get(site), 100);
-            members.reverse();
-            Ok(self.noise(site) * self.patch(&members)?.precisions(1)[0])
+            let members = surround.tree.nearest(data.sites.get(site), 100);
+            Ok(self.noise(site) * self.patch(&members)?.precision(0))
         });
         Ok((1.0 - probes.into_iter().sum::<Result<f64>>()? / PROBES as f64).max(1e-3))
     }
@@ -106,11 +108,12 @@ impl Smoother<'_> {
         let trials = parallel::map((0..count).step_by(count.div_ceil(TRIALS)), |tile| {
             self.monitor.report("trying tiles", 0, None)?;
             let members = layout.members(tile);
-            self.solve(members.clone(), misfits, &members)
+            let left_out = Vec::from_iter(members.iter().copied().step_by(2));
+            Ok((self.solve(members, misfits, &left_out)?.errors, left_out))
         });
         let (mut along, mut square, mut scatter) = (0.0, 0.0, 0.0);
         for trial in trials {
-            let Solved { members, errors, .. } = trial?;
+            let (errors, members) = trial?;
             for (i, error) in members.into_iter().zip(errors).filter(|(_, error)| error.is_finite()) {
                 let (weight, predicted) = (self.survey.data.pools[i].variance.recip(), misfits[i] - error);
                 along += weight * predicted * misfits[i];
@@ -137,8 +140,8 @@ impl Smoother<'_> {
         for batch in parallel::ranges(count, BATCH) {
             let solved = parallel::map(batch.clone(), |tile| {
                 self.monitor.report("fitting tiles", done.fetch_add(1, Ordering::Relaxed), Some(count))?;
-                let last = Vec::from_iter(shares_of(tile).iter().map(|share| checked[share.site]));
-                self.solve(layout.members(tile), values, &last)
+                let left_out = Vec::from_iter(shares_of(tile).iter().map(|share| checked[share.site]));
+                self.solve(layout.members(tile), values, &left_out)
             });
             for (tile, solved) in batch.zip(solved) {
                 let Solved {
@@ -161,16 +164,15 @@ impl Smoother<'_> {
         Ok((Tiled { kernel, base: None, cover: layout.cover, centres, members, weights, starts, polynomials }, errors))
     }
 
-    /// The sites to leave out come last, where the factor gives their precisions cheaply.
-    fn solve(&self, mut members: Vec<usize>, values: &[f64], last: &[usize]) -> Result<Solved> {
-        members.retain(|i| !last.contains(i));
-        members.extend(last);
+    fn solve(&self, members: Vec<usize>, values: &[f64], left_out: &[usize]) -> Result<Solved> {
         let patch = self.patch(&members)?;
-        let sum = patch.fit(&Vec::from_iter(members.iter().map(|&i| values[i])));
-        let pairs = sum.weights[members.len() - last.len()..].iter().zip(patch.precisions(last.len()));
-        let errors =
-            pairs.map(|(weight, precision)| if precision > 0.0 { weight / precision } else { f64::NAN }).collect();
-        Ok(Solved { members, sum, errors })
+        let own = Vec::from_iter(members.iter().map(|&i| values[i]));
+        let sum = patch.fit(&own, self.survey.data.sites.select(members.iter().copied()));
+        let error = |site: &usize| match members.iter().position(|member| member == site) {
+            Some(place) if !patch.needs(place) => sum.weights[place] / patch.precision(place),
+            _ => f64::NAN,
+        };
+        Ok(Solved { errors: left_out.iter().map(error).collect(), members, sum })
     }
 
     fn noise(&self, site: usize) -> f64 {

@@ -1,0 +1,182 @@
+//! The Cholesky factor of a small matrix, on one thread, several times as fast as a general routine finds it.
+//!
+//! The factor is kept in panels of eight rows, so that every operation is on whole cache lines. Each block of eight
+//! columns is made when its turn comes, and the matrix itself is never stored.
+
+use pulp::{Arch, Simd, WithSimd};
+
+use crate::numeric::simd::vectorised;
+
+/// The rows in a panel. A matrix's size must be a multiple of it.
+pub const PANEL: usize = 8;
+
+/// One column of a panel.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Line([f64; PANEL]);
+
+pub struct Panels {
+    /// Panel after panel, its columns up to the diagonal block.
+    lines: Vec<Line>,
+    /// One over each diagonal entry.
+    inverses: Vec<f64>,
+}
+
+fn start(panel: usize) -> usize {
+    PANEL * panel * (panel + 1) / 2
+}
+
+impl Panels {
+    /// `column(j, first, out)` gives column `j` from row `first` on. There is no factor if a pivot is not positive.
+    pub fn factor(size: usize, mut column: impl FnMut(usize, usize, &mut [f64])) -> Option<Self> {
+        let mut panels = Self { lines: vec![Line([0.0; PANEL]); start(size / PANEL)], inverses: vec![0.0; size] };
+        let mut columns = vec![0.0; PANEL * size];
+        for first in (0..size).step_by(PANEL) {
+            let columns = &mut columns[..PANEL * (size - first)];
+            columns.chunks_exact_mut(size - first).zip(first..).for_each(|(out, j)| column(j, first, out));
+            Arch::new().dispatch(Step { panels: &mut panels, block: first / PANEL, columns })?;
+        }
+        Some(panels)
+    }
+
+    /// Replaces `x` by L⁻¹·x.
+    pub fn solve_lower(&self, x: &mut [f64]) {
+        let zeros = x.iter().take_while(|&&x| x == 0.0).count() / PANEL;
+        vectorised!(for panel in zeros..x.len() / PANEL {
+            let (known, rest) = x[PANEL * zeros..].split_at_mut(PANEL * (panel - zeros));
+            let (lines, diagonal) = self.lines[start(panel) + PANEL * zeros..start(panel + 1)].split_at(known.len());
+            let mut sums = [[0.0; PANEL]; 4];
+            for (lines, known) in lines.as_chunks::<4>().0.iter().zip(known.as_chunks::<4>().0) {
+                for k in 0..4 {
+                    sums[k] = fused(&lines[k].0, &[known[k]; PANEL], &sums[k]);
+                }
+            }
+            let mut own: [f64; PANEL] =
+                std::array::from_fn(|i| rest[i] - (sums[0][i] + sums[1][i] + sums[2][i] + sums[3][i]));
+            for j in 0..PANEL {
+                rest[j] = own[j] * self.inverses[PANEL * panel + j];
+                own = fused(&diagonal[j].0, &[-rest[j]; PANEL], &own);
+            }
+        });
+    }
+
+    /// Replaces `x` by L⁻ᵀ·x.
+    pub fn solve_upper(&self, x: &mut [f64]) {
+        let x = x.as_chunks_mut::<PANEL>().0;
+        vectorised!(for block in (0..x.len()).rev() {
+            for j in (0..PANEL).rev() {
+                let (mut sums, mut place) = ([0.0; PANEL], start(block) + PANEL * block + j);
+                let wanted = std::mem::take(&mut x[block][j]);
+                for (panel, known) in x.iter().enumerate().skip(block) {
+                    sums = fused(&self.lines[place].0, known, &sums);
+                    place += PANEL * (panel + 1);
+                }
+                x[block][j] = (wanted - sums.iter().sum::<f64>()) * self.inverses[PANEL * block + j];
+            }
+        });
+    }
+}
+
+#[inline(always)]
+fn fused(a: &[f64; PANEL], b: &[f64; PANEL], c: &[f64; PANEL]) -> [f64; PANEL] {
+    let mut sum = *c;
+    for i in 0..PANEL {
+        sum[i] = a[i].mul_add(b[i], c[i]);
+    }
+    sum
+}
+
+/// Turns one block of the matrix's columns into those of the factor.
+struct Step<'a> {
+    panels: &'a mut Panels,
+    block: usize,
+    columns: &'a [f64],
+}
+
+impl WithSimd for Step<'_> {
+    type Output = Option<()>;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Option<()> {
+        let Self { panels: Panels { lines, inverses }, block, columns } = self;
+        let (first, height) = (PANEL * block, columns.len() / PANEL);
+        let (own, mut below) = lines[start(block)..].split_at_mut(first + PANEL);
+        let ((own, diagonal), inverses) = (own.split_at_mut(first), &mut inverses[first..first + PANEL]);
+        for part in 0..PANEL / S::F64_LANES {
+            let left = remainder(simd, columns, 0, own, own, part);
+            (0..PANEL).for_each(|j| S::as_mut_simd_f64s(&mut diagonal[j].0).0[part] = left[j]);
+        }
+        for j in 0..PANEL {
+            let (pivot, Line(mut line)) = (diagonal[j].0[j], diagonal[j]);
+            if !(pivot > 0.0 && pivot.is_finite()) {
+                return None;
+            }
+            inverses[j] = pivot.sqrt().recip();
+            for (i, entry) in line.iter_mut().enumerate() {
+                *entry = if i < j { 0.0 } else { *entry * inverses[j] };
+            }
+            diagonal[j] = Line(line);
+            for later in j + 1..PANEL {
+                diagonal[later] = Line(fused(&line, &[-line[later]; PANEL], &diagonal[later].0));
+            }
+        }
+        for row in (PANEL..height).step_by(PANEL) {
+            let panel;
+            (panel, below) = below.split_at_mut(first + row + PANEL);
+            for part in 0..PANEL / S::F64_LANES {
+                let mut left = remainder(simd, columns, row, &panel[..first], own, part);
+                for j in 0..PANEL {
+                    left[j] = simd.mul_f64s(left[j], simd.splat_f64s(inverses[j]));
+                    for later in j + 1..PANEL {
+                        left[later] = simd.mul_add_e_f64s(left[j], simd.splat_f64s(-diagonal[j].0[later]), left[later]);
+                    }
+                    S::as_mut_simd_f64s(&mut panel[first + j].0).0[part] = left[j];
+                }
+            }
+        }
+        Some(())
+    }
+}
+
+/// One register's part of eight rows of the columns, less what the earlier columns account for.
+#[inline(always)]
+fn remainder<S: Simd>(
+    simd: S,
+    columns: &[f64],
+    row: usize,
+    panel: &[Line],
+    own: &[Line],
+    part: usize,
+) -> [S::f64s; PANEL] {
+    let mut sums = [simd.splat_f64s(0.0); PANEL];
+    for (line, factors) in panel.iter().zip(own) {
+        let entries = S::as_simd_f64s(&line.0).0[part];
+        for j in 0..PANEL {
+            sums[j] = simd.mul_add_e_f64s(entries, simd.splat_f64s(factors.0[j]), sums[j]);
+        }
+    }
+    for (j, sum) in sums.iter_mut().enumerate() {
+        let given = &columns[j * (columns.len() / PANEL) + row..][..PANEL];
+        *sum = simd.sub_f64s(S::as_simd_f64s(given).0[part], *sum);
+    }
+    sums
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The matrix min(i, j) + 1 has the second difference as its inverse.
+    #[test]
+    fn brownian_covariance_has_its_known_inverse() {
+        let column = |j: usize, first: usize, out: &mut [f64]| {
+            out.iter_mut().zip(first..).for_each(|(x, i)| *x = (i.min(j) + 1) as f64)
+        };
+        let (factor, mut x) =
+            (Panels::factor(40, column).unwrap(), Vec::from_iter((0..40).map(|i| f64::from(i == 19))));
+        factor.solve_lower(&mut x);
+        factor.solve_upper(&mut x);
+        assert_eq!(x, Vec::from_iter((0..40_usize).map(|i| [2.0, -1.0].get(i.abs_diff(19)).copied().unwrap_or(0.0))));
+        assert!(Panels::factor(8, |_, _, out| out.fill(1.0)).is_none());
+    }
+}
