@@ -135,9 +135,16 @@ impl Cover {
 
     /// The blend of what `part(tile, shares)` gives at the site of each of those shares.
     pub fn blend(&self, sites: &Sites, part: impl Fn(usize, &[Share]) -> Vec<f64> + Sync) -> Vec<f64> {
-        let (shares, mut values) = (self.shares(sites), vec![0.0; sites.len()]);
-        shares.iter().zip(by_tile(&shares, part)).for_each(|(share, value)| values[share.site] += share.weight * value);
-        values
+        let (shares, mut means) = (self.shares(sites), vec![[0.0_f64; 2]; sites.len()]);
+        for (share, value) in shares.iter().zip(by_tile(&shares, part)) {
+            // A running mean, so that parts which agree give exactly their value.
+            let [mean, total] = &mut means[share.site];
+            *total += share.weight;
+            if mean.is_finite() {
+                *mean += (value - *mean) * (share.weight / *total);
+            }
+        }
+        means.into_iter().map(|[mean, total]| if total > 0.0 { mean } else { f64::NAN }).collect()
     }
 
     /// The slopes of the blend, site after site. `part` gives a box's values, and its slopes in the same order.

@@ -112,7 +112,8 @@ impl Cutter<'_> {
         let (side, [low, high]) = (side_of_parts(&lengths, cores), sides[axis]);
         let parts = (lengths[axis] / side).round().max(2.0);
         let cut = low + (high - low) * (parts / 2.0).floor() / parts;
-        let is_small = cores < 1.5 && 2 * self.surround.count(&self.surround.grown(sides, MARGIN * side)) < 3 * self.size;
+        let is_small =
+            cores < 1.5 && 2 * self.surround.count(&self.surround.grown(sides, MARGIN * side)) < 3 * self.size;
         if is_small || cut <= low || cut >= high {
             return vec![Cube { sides: sides.clone(), margin: Some(MARGIN * side) }];
         }
@@ -125,10 +126,7 @@ impl Cutter<'_> {
         let mut members = self.surround.inside(&outer);
         if !self.is_filled(&outer, &members) {
             let [fewest, most] = by_dimension(sides.len(), DISTANT);
-            let budget = self
-                .size
-                .saturating_sub(members.len())
-                .clamp(fewest, most);
+            let budget = self.size.saturating_sub(members.len()).clamp(fewest, most);
             members.extend(self.surround.beyond(sides, Hole { sides: &outer, margin }, budget));
         }
         members

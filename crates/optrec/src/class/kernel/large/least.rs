@@ -37,8 +37,6 @@ pub struct Proof {
     pub credit: Weighted,
     /// The function of least norm and that norm, if the proof rests on all the rows and the function fits them.
     pub least: Option<(KernelSum, f64)>,
-    /// For exact data, the same for the rows of the first round alone.
-    pub coarse: Option<(KernelSum, f64)>,
 }
 
 /// `ridge` is a guess at one that suits the noise.
@@ -96,9 +94,6 @@ impl Search<'_> {
             if fits && rows.len() == evidence.len() {
                 let norm = largest(&sum.weights) * miss.norm / kernel.norm_factor();
                 proof.least = Some((sum.clone(), norm.max(lower)));
-            }
-            if last.is_none() && evidence.is_exact() {
-                proof.coarse = Some((sum.clone(), lower));
             }
             if lower > room || (!is_gain && last.is_some()) {
                 break;

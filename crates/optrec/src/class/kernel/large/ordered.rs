@@ -7,9 +7,10 @@
 
 use super::by_dimension;
 use super::patch::Patch;
+use crate::class::kernel::FEW_SITES;
 use crate::class::kernel::audit::trend_anchors;
 use crate::class::kernel::projection::orthonormalise;
-use crate::class::kernel::system::centred;
+use crate::class::kernel::system::{System, centred};
 use crate::numeric::norms::norm;
 use crate::numeric::rounding::UNIT;
 use crate::numeric::simd::{add_scaled, dot, largest};
@@ -71,11 +72,18 @@ fn against(members: &[usize], u: &[f64], values: &[f64]) -> f64 {
     members.iter().zip(u).map(|(&i, u)| u * values[i]).sum()
 }
 
-/// An estimate of the least norm of a function with these values at these distinct sites, in the kernel's own norm.
-pub fn norm_estimate(kernel: &Kernel, sites: &Sites, values: &[f64], monitor: Monitor) -> Result<f64> {
-    let values = centred(kernel.trend, values).1;
-    let terms = columns(kernel, sites, 0.0, monitor, |members, u| against(&members, &u, &values))?;
-    Ok(norm(terms.into_iter(), 2.0))
+/// An estimate of the norm of the fit with this ridge to these values at distinct sites, in the kernel's own norm.
+///
+/// A dense fit to a few of the sites takes the smooth part, of which the sparse inverse would make too much.
+pub fn norm_estimate(kernel: &Kernel, ridge: f64, sites: &Sites, values: &[f64], monitor: Monitor) -> Result<f64> {
+    let mut few = random::shuffled(sites.len(), 0, "coarse");
+    few.truncate(FEW_SITES);
+    let system =
+        System::new(kernel, &sites.select(few.iter().copied()), |_| ridge * few.len() as f64 / sites.len() as f64)?;
+    let coarse = system.fit(&Vec::from_iter(few.iter().map(|&i| values[i])));
+    let rest = Vec::from_iter(values.iter().zip(coarse.values(sites)).map(|(value, coarse)| value - coarse));
+    let terms = columns(kernel, sites, ridge, monitor, |members, u| against(&members, &u, &rest))?;
+    Ok(norm(terms.into_iter(), 2.0).hypot(coarse.inner(&coarse).max(0.0).sqrt()))
 }
 
 /// The function of least norm with these values, to within `tolerance` if that can be reached, and its largest misfit.

@@ -64,8 +64,7 @@ fn blocks(Survey { data, surround }: &Survey, plan: [[usize; 2]; 4], seed: u64) 
     let ([size, count], tree) = (by_dimension(data.sites.dimension(), plan), &surround.tree);
     let mut rng = random::stream(seed, "blocks");
     let block = |block: usize| {
-        let reach = size as f64
-            * (data.len() as f64 / size as f64).powf((block as f64 / (count - 1) as f64).powi(3));
+        let reach = size as f64 * (data.len() as f64 / size as f64).powf((block as f64 / (count - 1) as f64).powi(3));
         let (place, mut node) = (rng.random_range(0..data.len()), 0);
         while tree.nodes()[node].points.len() as f64 > 1.5 * reach {
             let second = tree.nodes()[node].second;

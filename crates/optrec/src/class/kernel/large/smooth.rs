@@ -83,10 +83,7 @@ impl Smoother<'_> {
         let wanted = least * if is_rough { 1.0 } else { 2.0 } / self.leverage()?;
         let afforded = size_for(by_dimension(dimension, WORK_PER_ROW) * self.rows.max(50_000) as f64);
         let size = wanted.min(afforded).max(size_for(by_dimension(dimension, FREE_WORK))).clamp(least, LARGEST as f64);
-        Ok((
-            size as usize,
-            dimension > 3 || (dimension == 3 && self.ridge > 0.0 && wanted > 10.0 * size),
-        ))
+        Ok((size as usize, dimension > 3 || (dimension == 3 && self.ridge > 0.0 && wanted > 10.0 * size)))
     }
 
     /// The weight of a typical site's own value in the fit there. The fit draws on about one over that many sites.

@@ -100,13 +100,10 @@ impl Planner<'_> {
             (Radius::Number(radius), _) => radius,
             (Radius::Multiple(multiple), Some(upper)) => multiple * upper,
             (Radius::Multiple(multiple), None) => {
-                // What a coarse interpolant leaves is orthogonal to it, and its norm is the easier to estimate.
-                let (sites, values, spent) = match proof.coarse {
-                    Some((sum, norm)) => (&evidence.sites, evidence.errors_of(&sum.values(&evidence.sites)), norm),
-                    None => (&self.data.sites, predictor.values(&self.data.sites), 0.0),
-                };
-                let rest = norm_estimate(&kernel, sites, &values, monitor)? / kernel.norm_factor();
-                multiple * rest.hypot(spent).max(proof.lower)
+                let sites = &self.data.sites;
+                let values = if evidence.is_exact() { self.data.means() } else { predictor.values(sites) };
+                multiple
+                    * (norm_estimate(&kernel, ridge, sites, &values, monitor)? / kernel.norm_factor()).max(proof.lower)
             }
         };
         let ball =
