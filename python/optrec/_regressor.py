@@ -146,7 +146,10 @@ class Regressor(Design, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator
         """
         threads = thread_count(self.threads)
         table, samples, problem = self._problem(X, y, sample_weight, noise_level)
-        models = _native.Models.fit(*problem, threads)
+        return self._learned(_native.Models.fit(*problem, threads), table, samples)
+
+    def _learned(self, models: _native.Models, table: Table, samples: Samples) -> Self:
+        """Take on the models of a `_problem`, and warn of what they left out."""
         self._adopt(Fitted(models, table.names, table.is_named, samples.is_vector, library_of(table)))
         summaries = summaries_of(models)
         for unused in summaries[0]["unused_columns"]:
