@@ -13,21 +13,22 @@ use crate::numeric::norms::norm;
 use crate::numeric::parallel;
 use crate::{Monitor, Result, Sites};
 
-/// Measured: with this many targets for each site, the balls are within about 3% of those that more would give.
-const TARGETS_PER_SITE: usize = 160;
+/// Measured: more targets for each site than this give no smaller balls.
+const TARGETS_PER_SITE: usize = 100;
 const MOST_TARGETS: usize = 600_000;
-/// Rounds in which the sites move.
-const ROUNDS: usize = 40;
+/// The powers of the needs that sites move to lower, for the mean half-width and for the largest, and the steps for each.
+const MEAN: [i32; 2] = [4, 4];
+const WORST: [i32; 6] = [4, 8, 8, 16, 16, 32];
+const ROUNDS: usize = 12;
 /// Past this many inputs a tree finds neighbours little faster than a scan, and the middle of a ball is far from typical.
 const FEW_INPUTS: usize = 4;
 
-pub struct Cover<'a> {
+struct Cover<'a> {
     ground: &'a Ground,
     count: usize,
     targets: Landmarks,
     needs: Vec<f64>,
-    /// The needs are summed to this power.
-    power: f64,
+    powers: &'a [i32],
     monitor: Monitor<'a>,
 }
 
@@ -42,13 +43,13 @@ pub fn choose(ground: &Ground, outlook: Option<&Outlook>, count: usize, monitor:
     let own = needs.split_off(targets.len());
     let filled = |start: &Sites| furthest_first(&options, own.clone(), start, count, &ground.rates);
     let targets = Landmarks::new(targets, &ground.rates);
-    let cover = Cover { ground, count, targets, needs, power: if is_worst { 24.0 } else { 4.0 }, monitor };
+    let cover = Cover { ground, count, targets, needs, powers: if is_worst { &WORST } else { &MEAN }, monitor };
     let plain = filled(&none);
     if plain.len() < count || (inputs > FEW_INPUTS && !is_worst) {
         return Ok(plain);
     }
-    let (moved, cost) = cover.moved(filled(&cover.swept()?))?;
-    if moved.len() < count || cover.served(&plain).1 <= cost {
+    let moved = cover.moved(filled(&cover.swept()?))?;
+    if moved.len() < count || cover.cost(&plain) <= cover.cost(&moved) {
         return Ok(plain);
     }
     let distances = moved.iter().map(|site| ground.data.distance(site).min(ground.counted.distance(site))).collect();
@@ -147,47 +148,62 @@ impl Cover<'_> {
         Some(sites)
     }
 
-    /// The targets that each site is nearest to, with their distances, and the norm of the needs that remain.
-    fn served(&self, sites: &Sites) -> (Vec<Vec<(usize, f64)>>, f64) {
+    /// The norm of the needs that these sites leave.
+    fn cost(&self, sites: &Sites) -> f64 {
         let landmarks = Landmarks::new(sites.clone(), &self.ground.rates);
-        let nearest = parallel::map_indices(self.needs.len(), 1024, |k| landmarks.nearest(self.targets.sites.get(k)));
-        let (mut served, mut left) = (vec![Vec::new(); sites.len()], self.needs.clone());
-        for (target, nearest) in nearest.into_iter().enumerate() {
-            if let Some((site, distance)) = nearest.filter(|nearest| nearest.1 < left[target]) {
-                served[site].push((target, distance));
-                left[target] = distance;
-            }
-        }
-        (served, norm(left.into_iter(), self.power))
+        let left = parallel::map_indices(self.needs.len(), 1024, |k| {
+            landmarks.distance(self.targets.sites.get(k)).min(self.needs[k])
+        });
+        norm(left.into_iter(), f64::from(self.powers[self.powers.len() - 1]))
     }
 
-    /// The best sites met, and their cost, as each takes Newton steps on the sum of its targets' needs.
-    fn moved(&self, mut sites: Sites) -> Result<(Sites, f64)> {
-        let Self { ground, targets, power, .. } = self;
-        let step = 1.5 / (1.0 + (power - 2.0) / ground.region.open_columns().count().max(1) as f64);
-        let (mut best, mut aims) = ((sites.clone(), f64::INFINITY), Vec::from_iter(sites.iter().map(<[f64]>::to_vec)));
-        for round in 0..ROUNDS {
-            self.monitor.report("moving sites", round, Some(ROUNDS))?;
-            let (served, cost) = self.served(&sites);
-            if cost < best.1 {
-                best = (sites.clone(), cost);
+    /// Each site takes Newton steps on the sum of a power of the needs of the targets that it serves.
+    fn moved(&self, mut sites: Sites) -> Result<Sites> {
+        let Self { ground, targets, powers, needs, .. } = self;
+        let inputs = ground.region.open_columns().count().max(1);
+        let mut aims = Vec::from_iter(sites.iter().map(<[f64]>::to_vec));
+        for (stage, &power) in powers.iter().enumerate() {
+            self.monitor.report("moving sites", stage, Some(powers.len()))?;
+            // Within a stage, sites move too little for any but these to serve a target.
+            let landmarks = Landmarks::new(sites.clone(), &ground.rates);
+            let rivals =
+                parallel::map_indices(needs.len(), 1024, |k| landmarks.tree.nearest(targets.sites.get(k), inputs + 1));
+            // Nearly twice a Newton step still converges, and spreads a change to the neighbours sooner.
+            let step = (1.9 / (1.0 + f64::from(power - 2) / inputs as f64)).min(1.0);
+            for _ in 0..ROUNDS {
+                let nearest = parallel::map_indices(needs.len(), 4096, |k| {
+                    let distances = rivals[k]
+                        .iter()
+                        .map(|&site| (site, apart(sites.get(site), targets.sites.get(k), &ground.rates)));
+                    distances.min_by(|a, b| a.1.total_cmp(&b.1)).filter(|nearest| nearest.1 < needs[k])
+                });
+                let mut served = vec![Vec::new(); sites.len()];
+                for (target, nearest) in nearest.into_iter().enumerate() {
+                    nearest.into_iter().for_each(|(site, distance)| served[site].push((target, distance)));
+                }
+                aims = parallel::map_indices(sites.len(), 32, |site| {
+                    let furthest = served[site].iter().fold(f64::MIN_POSITIVE, |most, target| target.1.max(most));
+                    let pulls = served[site]
+                        .iter()
+                        .map(|&(k, distance)| (targets.sites.get(k), (distance / furthest).max(0.01).powi(power - 2)));
+                    toward(&aims[site], &mean(sites.get(site), pulls), step)
+                });
+                sites = self.placed(&sites, &aims);
             }
-            let (mut taken, mut next) = (HashSet::from_iter(sites.iter().map(key)), Vec::new());
-            for ((site, aim), served) in sites.iter().zip(&mut aims).zip(served) {
-                let furthest = served.iter().fold(f64::MIN_POSITIVE, |most, target| target.1.max(most));
-                let pulls = served
-                    .iter()
-                    .map(|&(k, distance)| (targets.sites.get(k), (distance / furthest).powi(*power as i32 - 2)));
-                // Short steps add up in the aim until another cell or candidate is nearer to it.
-                *aim = toward(aim, &mean(site, pulls), step.min(1.0));
-                taken.remove(&key(site));
-                let site = ground.nearest(aim, &taken, self.count).unwrap_or_else(|| site.to_vec());
-                taken.insert(key(&site));
-                next.extend(site);
-            }
-            sites = Sites::from_flat(sites.dimension(), next);
         }
-        Ok(best)
+        Ok(sites)
+    }
+
+    /// Each site, moved to the free one nearest to its aim. Short steps add up in an aim until they reach another.
+    fn placed(&self, sites: &Sites, aims: &[Vec<f64>]) -> Sites {
+        let (mut taken, mut placed) = (HashSet::from_iter(sites.iter().map(key)), Vec::new());
+        for (site, aim) in sites.iter().zip(aims) {
+            taken.remove(&key(site));
+            let site = self.ground.nearest(aim, &taken, self.count).unwrap_or_else(|| site.to_vec());
+            taken.insert(key(&site));
+            placed.extend(site);
+        }
+        Sites::from_flat(sites.dimension(), placed)
     }
 }
 

@@ -11,8 +11,8 @@ use crate::{Error, Sites};
 
 /// Sites within this share of each side are one site, as when a spreadsheet has cut their digits.
 const SAME: f64 = 1e-9;
-/// New sites keep this share of the usual spacing away from those pending or failed.
-const CLEARANCE: f64 = 0.2;
+/// Sites nearer than this share of the usual spacing are all but repeats.
+const CLEARANCE: f64 = 0.3;
 /// Among many data, so many times the sites wanted are drawn, to find the holes between them.
 const OVERSAMPLING: usize = 12;
 
@@ -142,21 +142,38 @@ impl Ground {
         }
     }
 
-    fn is_free(&self, site: &[f64], clearance: f64) -> bool {
+    /// Whether one of the data lies within this share of the sides.
+    fn is_measured(&self, site: &[f64], share: f64) -> bool {
         let shares = &self.aside.rates;
-        let reach = SAME * self.rates.iter().zip(shares).fold(0.0, |most, (rate, share)| (rate / share).max(most));
-        let is_same = |row: usize| apart(self.data.sites.get(row), site, shares) <= SAME;
-        !self.data.within(site, reach).into_iter().any(is_same)
-            && self.aside.within(site, clearance).is_empty()
-            && !self.is_given_up(site)
+        let reach = self.rates.iter().zip(shares).fold(0.0, |most, (rate, own)| (share * rate / own).max(most));
+        self.data.within(site, reach).into_iter().any(|row| apart(self.data.sites.get(row), site, shares) <= share)
+    }
+
+    fn is_free(&self, site: &[f64], clearance: f64) -> bool {
+        !self.is_measured(site, SAME) && self.aside.within(site, clearance).is_empty() && !self.is_given_up(site)
+    }
+
+    /// The distance within which two sites are all but the same, beside a batch of `count`, in shares of the sides.
+    fn clearance(&self, count: usize) -> f64 {
+        CLEARANCE * self.region.spacing(self.data.sites.len() + self.aside.sites.len() + count)
+    }
+
+    /// For each of some sites, those of them that all but repeat it; and whether it all but repeats one of the data or
+    /// of the `earlier` sites.
+    pub fn crowding(&self, sites: &Sites, earlier: &Sites, count: usize) -> Vec<(Vec<usize>, bool)> {
+        let (shares, clearance) = (&self.aside.rates, self.clearance(count));
+        let [own, earlier] = [sites, earlier].map(|sites| Landmarks::new(sites.clone(), shares));
+        parallel::map_indices(sites.len(), 256, |k| {
+            let site = sites.get(k);
+            (own.within(site, clearance), earlier.distance(site) < clearance || self.is_measured(site, clearance))
+        })
     }
 
     /// The free site nearest to a point, if one is near, for a batch of `count`.
     pub fn nearest(&self, point: &[f64], taken: &HashSet<Vec<u64>>, count: usize) -> Option<Vec<f64>> {
         let Some(Candidates { free, .. }) = &self.candidates else {
-            let clearance = CLEARANCE * self.region.spacing(self.data.sites.len() + self.aside.sites.len() + count);
             return Some(self.region.nearest(point))
-                .filter(|site| !taken.contains(&key(site)) && self.is_free(site, clearance));
+                .filter(|site| !taken.contains(&key(site)) && self.is_free(site, self.clearance(count)));
         };
         let near = free.tree.nearest(point, 4).into_iter().map(|index| free.sites.get(index));
         near.into_iter().find(|site| !taken.contains(&key(site))).map(<[f64]>::to_vec)

@@ -149,7 +149,7 @@ impl Model {
             designer.by_variance = Some(ByVariance::new(&outlook, &ground, prior));
         }
         let (sites, after) = match request.amount {
-            Amount::Until(goal) => designer.until(goal, before)?,
+            Amount::Until(goal) => designer.until(goal)?,
             Amount::Sites(count) => match designer.choose(count)? {
                 sites if sites.len() < count => return Err(ground.shortage(sites.len(), count)),
                 sites => designer.forecast(&sites).map(|after| (sites, after))?,

@@ -14,7 +14,12 @@ use std::borrow::Cow;
 
 use super::ground::joined;
 use super::region::Region;
+use crate::bounds::calibrate::Calibration;
+use crate::class::kernel::large::near;
+use crate::class::kernel::large::prover::NearBall;
 use crate::class::kernel::pooled::root_mean_square;
+use crate::class::kernel::process::Process;
+use crate::class::kernel::prover::KernelBall;
 use crate::model::{Ball, Bounds, Deviation};
 use crate::numeric::norms::{conjugate, spread};
 use crate::numeric::simd::largest;
@@ -61,12 +66,17 @@ pub struct Outlook<'a> {
 impl<'a> Outlook<'a> {
     pub fn guide(&self) -> Guide {
         let (fitted, sites) = (self.model.fitted(), self.model.samples().sites());
+        let calibrated = |process: &Process, calibration: &Calibration| {
+            let unit = calibration.half_width(process.amplitude);
+            Guide::Process(Prior { kernel: process.kernel.clone(), ridge: process.ridge, unit })
+        };
         match &fitted.bounds {
-            Bounds::Calibrated { deviation: Deviation::Process(process), calibration } => Guide::Process(Prior {
-                kernel: process.kernel.clone(),
-                ridge: process.ridge,
-                unit: calibration.half_width(process.amplitude),
-            }),
+            Bounds::Calibrated { deviation: Deviation::Process(process), calibration } => {
+                calibrated(process, calibration)
+            }
+            Bounds::Calibrated { deviation: Deviation::Near(near), calibration } => {
+                calibrated(&near.regions[0].process, calibration)
+            }
             Bounds::Calibrated { deviation: Deviation::ByDistance(_), .. }
                 if sites.extent().iter().all(|[low, high]| low < high) =>
             {
@@ -74,13 +84,12 @@ impl<'a> Outlook<'a> {
                     (0..sites.dimension()).map(|axis| spread(sites.axis(axis)).max(1e-150).recip()).collect(),
                 )
             }
-            Bounds::Proved { radius, ball: Ball::Kernel(ball) } => {
-                let unit = self.spare(*radius) * ball.kernel.norm_factor();
-                Guide::Process(Prior {
-                    kernel: ball.kernel.clone(),
-                    ridge: (self.noise() / unit).powi(2).min(1e4),
-                    unit,
-                })
+            Bounds::Proved {
+                radius,
+                ball: Ball::Kernel(KernelBall { kernel, .. }) | Ball::Near(NearBall { kernel, .. }),
+            } => {
+                let unit = self.spare(*radius) * kernel.norm_factor();
+                Guide::Process(Prior { kernel: kernel.clone(), ridge: (self.noise() / unit).powi(2).min(1e4), unit })
             }
             Bounds::Proved { .. }
                 if matches!(fitted.class, Class::Lipschitz { .. } | Class::Sobolev(_) | Class::Variation) =>
@@ -157,7 +166,11 @@ impl<'a> Outlook<'a> {
         let with = |target: Column| Samples::typed(samples.schema().clone(), sites, target, levels);
         let Bounds::Proved { radius, .. } = fitted.bounds else {
             let samples = with(extended(samples.target(), samples.values(), self.model.values(more)?))?;
-            return Ok(Model::new(samples, settings.clone(), fitted.clone()));
+            let mut fitted = fitted.clone();
+            if let Bounds::Calibrated { deviation: Deviation::Near(near), .. } = &mut fitted.bounds {
+                near.regions.iter_mut().for_each(|region| add_sites(region, more));
+            }
+            return Ok(Model::new(samples, settings.clone(), fitted));
         };
         let settings = Settings {
             class: fitted.class.clone(),
@@ -170,6 +183,17 @@ impl<'a> Outlook<'a> {
         let zeros = Column::new(samples.target(), vec![0.0; samples.len() + more.len()]);
         fit_with(with(zeros)?, &settings, self.monitor)
     }
+}
+
+/// These deviations keep sites of their own, which are in order on a line.
+fn add_sites(region: &mut near::Region, more: &Sites) {
+    let sites = joined(more.dimension(), [&region.sites, more]);
+    let mut order = Vec::from_iter(0..sites.len());
+    if sites.dimension() == 1 {
+        order.sort_by(|&a, &b| sites.get(a)[0].total_cmp(&sites.get(b)[0]));
+    }
+    region.variances = order.iter().map(|&site| *region.variances.get(site).unwrap_or(&1.0)).collect();
+    region.sites = sites.select(order);
 }
 
 impl Model {

@@ -1,81 +1,117 @@
 //! The search for a batch that is just large enough to bring the largest half-width down to a goal.
 
+use super::ground::joined;
 use super::{Designer, HalfWidth};
 use crate::text::{Digits, Exact, counted};
 use crate::{Error, Result, Sites};
 
 /// Where cells prove too little, the largest half-width that is found must be under this share of the goal.
 const MARGIN: f64 = 0.8;
-/// The search ends once the batch is within this share of one that falls short.
+/// The search ends once it expects to save less than this share of the batch, or has tried so often to.
 const CLOSE: f64 = 0.03;
+const MOST_REFINEMENTS: usize = 5;
 
-/// A size of batch, and by what factor it misses the goal, above the part that is noise.
-#[derive(Debug, Clone, Copy)]
+/// The half-width to reach, and the part of it that is noise.
+#[derive(Clone, Copy)]
+struct Goal {
+    width: f64,
+    floor: f64,
+}
+
 struct Trial {
-    count: usize,
+    sites: Sites,
+    width: HalfWidth,
+    /// The factor by which it misses the goal, above the floor. It is at most 1 only if the sites are enough.
     miss: f64,
+}
+
+impl Goal {
+    fn is_cleared(self, width: &HalfWidth) -> bool {
+        self.width > self.floor && width.found - self.floor <= MARGIN * (self.width - self.floor)
+    }
+
+    fn is_proved(self, width: &HalfWidth) -> bool {
+        width.proved.is_some_and(|proved| proved <= self.width)
+    }
 }
 
 impl Designer<'_> {
     /// The sites, and the half-width that they leave.
-    pub(super) fn until(&mut self, goal: f64, now: HalfWidth) -> Result<(Sites, HalfWidth)> {
-        let (floor, rows) = (self.outlook.floor(), self.ground.data.sites.len() as f64);
-        // A width that was found but not proved counts as missing by a little.
-        let miss = |width: &HalfWidth| match width.proved {
-            Some(proved) if proved <= goal => ((width.found - floor) / (goal - floor)).min(1.0),
-            _ if width.found - floor <= MARGIN * (goal - floor) => (width.found - floor) / (goal - floor) / MARGIN,
-            _ => ((width.found - floor) / (goal - floor)).max(1.01),
-        };
-        let none = Sites::from_flat(self.ground.rates.len(), Vec::new());
-        let now = self.widths(&none)?.proved(now, Some(goal))?;
-        if now.proved.is_some_and(|proved| proved <= goal) || (goal > floor && miss(&now) <= 1.0) {
-            return Ok((none, now));
-        }
-        if goal <= floor {
+    pub(super) fn until(&mut self, width: f64) -> Result<(Sites, HalfWidth)> {
+        let goal = Goal { width, floor: self.outlook.floor() };
+        let mut best = self.trial(joined(self.ground.rates.len(), []), goal)?;
+        if best.miss > 1.0 && goal.width <= goal.floor {
             return Err(Error::Shape(format!(
                 "no sites bring the half-width down to {}, since the noise alone leaves {}: ask for more than that, or \
                  measure with less noise",
-                Exact(goal),
-                Digits::up(floor)
+                Exact(width),
+                Digits::up(goal.floor)
             )));
         }
-        // The miss falls about as a power of all the sites, so the next count is read off a line through two trials.
-        let place = |trial: Trial| ((rows + trial.count as f64).ln(), trial.miss.max(1e-9).ln());
-        let crossing = |a: Trial, b: Trial| {
-            let ((x, y), (far_x, far_y)) = (place(a), place(b));
-            if far_y < y { (x + y * (far_x - x) / (y - far_y)).exp() - rows } else { f64::INFINITY }
-        };
-        let (mut short, mut enough) = (Trial { count: 0, miss: miss(&now) }, None::<(Trial, Sites, HalfWidth)>);
-        let (most, mut count, mut hopeless) = (self.most(), 4, 0);
-        loop {
-            let sites = self.choose(count)?;
-            let widths = self.widths(&sites)?;
-            let width = widths.proved(widths.searched(&self.probes)?, Some(goal))?;
-            let (trial, before) = (Trial { count: sites.len(), miss: miss(&width) }, short);
-            if trial.miss <= 1.0 {
-                enough = Some((trial, sites, width));
-            } else {
-                short = Trial { count, ..trial };
-            }
-            count = match enough.take() {
-                Some((long, sites, width)) if long.count <= short.count + 1 + (CLOSE * long.count as f64) as usize => {
-                    return Ok((sites, width));
-                }
-                Some(found) => {
-                    let (long, gap) = (enough.insert(found).0, |long: Trial| (long.count - short.count).div_ceil(4));
-                    (crossing(short, long).ceil() as usize).clamp(short.count + gap(long), long.count - gap(long))
-                }
-                None => {
-                    let needed = crossing(before, short);
-                    let is_steady = before.count >= 32 && count >= 2 * before.count && before.count as f64 >= rows;
-                    hopeless = if is_steady && needed > 10.0 * most as f64 { hopeless + 1 } else { 0 };
-                    if trial.count < count || count == most || hopeless == 2 {
-                        return Err(self.out_of_reach(goal, trial.count, width, trial.count < count));
-                    }
-                    (needed.ceil() as usize).clamp(count + count.div_ceil(10), 4 * count).min(most)
-                }
-            };
+        if best.miss > 1.0 {
+            let (short, enough) = self.grown(best, goal)?;
+            best = self.trimmed(short, enough, goal)?;
         }
+        let Trial { sites, width, .. } = best;
+        let width = if goal.is_cleared(&width) { self.widths(&sites)?.proved(width, Some(goal.width))? } else { width };
+        Ok((sites, width))
+    }
+
+    /// A batch that clears the goal by the margin is enough with or without a proof, so that can wait.
+    fn trial(&self, sites: Sites, goal: Goal) -> Result<Trial> {
+        let widths = self.widths(&sites)?;
+        let found = widths.searched(&self.probes)?;
+        let width = if goal.is_cleared(&found) { found } else { widths.proved(found, Some(goal.width))? };
+        let miss = (width.found - goal.floor) / (goal.width - goal.floor);
+        let miss = match goal.is_cleared(&found) || goal.is_proved(&width) {
+            true => miss.min(1.0),
+            // Cells that ran out of work before they could decide call for the margin.
+            false if width.found <= goal.width => (miss / MARGIN).max(1.01),
+            false => miss.max(1.01),
+        };
+        Ok(Trial { sites, width, miss })
+    }
+
+    /// The count at which the miss is 1, if it falls as a power of all the sites. It is infinite if it does not fall.
+    fn crossing(&self, few: &Trial, many: &Trial) -> f64 {
+        let rows = self.ground.data.sites.len() as f64;
+        let [(x, y), (far_x, far_y)] =
+            [few, many].map(|trial| ((rows + trial.sites.len() as f64).ln(), trial.miss.clamp(1e-3, 1e9).ln()));
+        if far_y < y { (x + y * (far_x - x) / (y - far_y)).exp() - rows } else { f64::INFINITY }
+    }
+
+    /// Tries ever larger batches, and gives the last that falls short and the first that is enough.
+    fn grown(&mut self, mut short: Trial, goal: Goal) -> Result<(Trial, Trial)> {
+        let (most, mut count, mut hopeless) = (self.most(), 8, 0);
+        loop {
+            let trial = self.choose(count).and_then(|sites| self.trial(sites, goal))?;
+            if trial.miss <= 1.0 {
+                return Ok((short, trial));
+            }
+            let (needed, before) = (self.crossing(&short, &trial), short.sites.len());
+            // The first sites may go to the worst holes, or to the corners, and so say little of the later rate.
+            let is_steady = before >= self.ground.data.sites.len().clamp(32, most / 25) && count >= 2 * before;
+            hopeless = if is_steady && needed > 10.0 * most as f64 { hopeless + 1 } else { 0 };
+            if trial.sites.len() < count || count == most || hopeless == 2 {
+                return Err(self.out_of_reach(goal.width, trial.sites.len(), trial.width, trial.sites.len() < count));
+            }
+            count = (((1.0 + CLOSE) * needed).ceil() as usize).clamp(count + count.div_ceil(20), 4 * count).min(most);
+            short = trial;
+        }
+    }
+
+    /// The least batch that is found to be enough, between one that falls short and one that is.
+    fn trimmed(&mut self, mut short: Trial, mut enough: Trial, goal: Goal) -> Result<Trial> {
+        for _ in 0..MOST_REFINEMENTS {
+            let (least, most) = (short.sites.len() + 1, enough.sites.len());
+            let count = (self.crossing(&short, &enough).round() as usize).max(least + (most - least) / 4).min(most - 1);
+            if count < least || (most - count) as f64 <= CLOSE * most as f64 {
+                break;
+            }
+            let trial = self.choose(count).and_then(|sites| self.trial(sites, goal))?;
+            if trial.miss <= 1.0 { enough = trial } else { short = trial }
+        }
+        Ok(enough)
     }
 
     fn out_of_reach(&self, goal: f64, count: usize, width: HalfWidth, is_exhausted: bool) -> Error {

@@ -8,10 +8,10 @@
 
 use optrec_dense::Matrix;
 
-use super::ground::{Ground, Landmarks, joined};
+use super::ground::{Ground, Landmarks, apart, joined};
 use super::outlook::{Outlook, Prior};
 use crate::class::kernel::FEW_SITES;
-use crate::class::kernel::pooled::Pooled;
+use crate::class::kernel::pooled::{Pooled, root_mean_square};
 use crate::class::kernel::system::System;
 use crate::numeric::parallel;
 use crate::numeric::simd::{LANES, add_lanes, add_scaled, largest, vectorised};
@@ -19,12 +19,15 @@ use crate::{Result, Sites};
 
 /// The most sites that are placed together. A larger batch is made of such parts.
 const PART: usize = 256;
-/// Targets, and as many options, beside four for each site.
+/// The least number of targets, and of options.
 const POOL: usize = 1024;
-/// Measured: placing each site again more often than this gains under 1%. No more than `PART` steps go to it.
+/// How often each site is placed again. Measured: that about halves the largest half-width, but lowers the mean one by
+/// little, so for that it takes no more than `PART` steps.
 const SWEEPS: usize = 3;
 /// Among many data, this many shape the correlations.
 const SHAPING: usize = 400;
+/// Measured: how far the errors of the nearest rows left out are believed over the process.
+const TRUST: f64 = 0.9;
 /// Derived: a variance under this share of the kernel's size is lost to rounding.
 const FAINTEST: f64 = 1e-12;
 
@@ -61,7 +64,8 @@ impl<'a> ByVariance<'a> {
 
     fn part(&self, earlier: &Sites, count: usize, total: usize) -> Result<Sites> {
         let (Self { outlook, ground, .. }, dimension) = (self, earlier.dimension());
-        let (size, draw, is_worst) = (POOL + 4 * count, 2 * (earlier.len() / PART) as u64, ground.is_worst);
+        let (is_worst, draw) = (ground.is_worst, 2 * (earlier.len() / PART) as u64);
+        let size = POOL.max(POOL / 2 + 4 * count);
         let ((targets, mut volumes), options) =
             (ground.screened(size, is_worst, draw + 1), ground.options(size, count, earlier, draw + 2));
         let (pool, more) =
@@ -80,13 +84,18 @@ impl<'a> ByVariance<'a> {
             Posterior::new(&system, &pool, volumes, self.noise(1.0), is_worst).rescaled(&deviations)
         };
         let count = count.min(options.len());
-        let again = if is_whole && count > 1 { count * SWEEPS.min(PART / count) } else { 0 };
+        let again =
+            if is_whole && count > 1 { count * if is_worst { SWEEPS } else { SWEEPS.min(PART / count) } } else { 0 };
+        // Under noise a repeat can gain as much as any site. One nearby gains hardly less, and guards against a wrong kernel.
+        let crowding = ground.crowding(&options, earlier, total);
+        let mut crowds = Vec::from_iter(crowding.iter().map(|&(_, is_crowded)| usize::from(is_crowded)));
         for step in 0..count + again {
             outlook.monitor.report("choosing sites", earlier.len() + step * count / (count + again), Some(total))?;
             if step >= count {
-                posterior.forget_first();
+                crowding[posterior.forget_first()].0.iter().for_each(|&near| crowds[near] -= 1);
             }
-            let best = posterior.best();
+            let best = posterior.best(&crowds);
+            crowding[best].0.iter().for_each(|&near| crowds[near] += 1);
             posterior.measure(best);
         }
         Ok(options.select(posterior.picks.iter().map(|pick| pick.option)))
@@ -136,23 +145,24 @@ impl<'a> ByVariance<'a> {
     /// How large the errors near each target are beside what the process expects. One kernel serves the whole domain,
     /// but a real function is rougher in some places, as rows left out there show.
     fn roughness(&self, targets: &Sites) -> Result<Vec<f64>> {
-        let (trust, near, power) = (0.9, 4, 2.0);
-        let (data, count) = (&self.data, self.data.len());
-        let system = System::new(&self.prior.kernel, &data.sites, |i| self.noise(data.pools[i].variance))?;
-        let rows = system.coefficients(&data.means()).into_iter().zip(system.precisions(count));
-        let errors =
-            Vec::from_iter(rows.map(|(c, precision)| if precision > 0.0 { c / precision.sqrt() } else { 0.0 }));
-        let unit = largest(&errors).max(f64::MIN_POSITIVE);
-        let scores = Vec::from_iter(errors.iter().map(|error| (error / unit).powi(2)));
-        let usual = (scores.iter().sum::<f64>() / count as f64).max(f64::MIN_POSITIVE);
+        let (Self { data, ground, .. }, count) = (self, self.data.len());
+        let noise = |site: usize| self.noise(data.pools[site].variance);
+        let system = System::new(&self.prior.kernel, &data.sites, noise)?;
+        let (coefficients, precisions) = (system.coefficients(&data.means()), system.precisions(count));
+        let error =
+            |site: usize| if precisions[site] > 0.0 { coefficients[site] / precisions[site].sqrt() } else { 0.0 };
+        let errors = Vec::from_iter((0..count).map(error));
+        let usual = root_mean_square(&errors).max(f64::MIN_POSITIVE);
+        // An error that is mostly noise says little of the function.
+        let trust = |site: usize| TRUST * (1.0 - noise(site) * precisions[site]).max(0.0);
+        let scores = Vec::from_iter((0..count).map(|site| 1.0 + trust(site) * ((errors[site] / usual).powi(2) - 1.0)));
         Ok(parallel::map_indices(targets.len(), 256, |k| {
-            let (mut sum, mut total) = (0.0, 0.0);
-            for row in self.ground.data.tree.nearest(targets.get(k), near) {
-                let weight = (1e-30 + super::ground::apart(data.sites.get(row), targets.get(k), &self.ground.rates))
-                    .powf(-power);
-                (sum, total) = (sum + weight * scores[row], total + weight);
+            let (target, mut sum, mut total) = (targets.get(k), 0.0, f64::MIN_POSITIVE);
+            for site in ground.data.tree.nearest(target, 4) {
+                let weight = (1e-30 + apart(data.sites.get(site), target, &ground.rates)).powi(-2);
+                (sum, total) = (sum + weight * scores[site], total + weight);
             }
-            1.0 - trust + trust * sum / total / usual
+            sum / total
         }))
     }
 }
@@ -198,8 +208,8 @@ impl Posterior {
         self
     }
 
-    /// The option not yet picked that gains most.
-    fn best(&mut self) -> usize {
+    /// The option not yet picked that gains most. One with a crowd of sites beside it is a last resort.
+    fn best(&mut self, crowds: &[usize]) -> usize {
         let Self { covariance, owed, variances, volumes, noise, is_worst, .. } = self;
         let (count, owed) = (volumes.len(), std::mem::take(owed));
         let unit = largest(&variances[..count]).max(f64::MIN_POSITIVE);
@@ -217,7 +227,9 @@ impl Posterior {
                 }
             }))
         });
-        let mut gains = gains.concat();
+        let mut gains = Vec::from_iter(
+            gains.concat().into_iter().zip(crowds).map(|(gain, &crowd)| if crowd > 0 { 1e-3 * gain } else { gain }),
+        );
         self.picks.iter().for_each(|pick| gains[pick.option] = f64::NEG_INFINITY);
         (0..gains.len()).max_by(|&a, &b| gains[a].total_cmp(&gains[b])).unwrap_or(0)
     }
@@ -240,9 +252,9 @@ impl Posterior {
         self.picks.push(Pick { option, row, column });
     }
 
-    /// Rotates the factor until the first pick comes last, where it can be dropped.
-    fn forget_first(&mut self) {
-        let mut spare = self.picks.remove(0).column;
+    /// Rotates the factor until the first pick comes last, where it can be dropped. Returns its option.
+    fn forget_first(&mut self) -> usize {
+        let Pick { option, column: mut spare, .. } = self.picks.remove(0);
         for k in 0..self.picks.len() {
             let (a, b) = (self.picks[k].row[k], self.picks[k].row[k + 1]);
             let (cos, sin) = (a / a.hypot(b), b / a.hypot(b));
@@ -258,6 +270,7 @@ impl Posterior {
                 .for_each(|(own, spare)| (*own, *spare) = turned(*spare, *own));
         }
         self.owe(1.0, spare);
+        option
     }
 
     fn owe(&mut self, sign: f64, factor: Vec<f64>) {

@@ -2,9 +2,11 @@
 
 mod banach;
 mod certificates;
+mod design;
 mod estimated;
 mod kernels;
 mod large;
 mod networks;
 mod refusals;
+mod study;
 mod support;
