@@ -62,6 +62,7 @@ __version__ = VERSION
 __all__ = [
     "Affine",
     "Besov",
+    "Campaign",
     "CellError",
     "ClashError",
     "ContradictionError",
@@ -79,6 +80,7 @@ __all__ = [
     "NoiseTooSmallError",
     "NumericalError",
     "OptrecWarning",
+    "Plan",
     "RadiusTooSmallError",
     "Rbf",
     "Regressor",
@@ -93,17 +95,25 @@ __all__ = [
     "ThinPlate",
     "TooLargeError",
     "Variation",
+    "learn",
     "load",
+    "study_learning",
+    "study_widths",
+    "suggest",
 ]
 
 if TYPE_CHECKING:
+    from optrec._design import Plan, suggest
+    from optrec._learn import Campaign, learn
     from optrec._regressor import Regressor, load
+    from optrec._study import study_learning, study_widths
 else:
     # The command starts through this package too, and must not wait for NumPy and scikit-learn.
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'optrec' has no attribute {name!r}")
-        return getattr(import_module("optrec._regressor"), name)
+        modules = (import_module(f"optrec.{module}") for module in ("_regressor", "_design", "_learn", "_study"))
+        return next(getattr(module, name) for module in modules if hasattr(module, name))
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

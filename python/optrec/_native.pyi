@@ -9,12 +9,16 @@ __all__ = [
     "VERSION",
     "Models",
     "find_column",
+    "first_design",
     "grid",
     "judge",
     "level_column",
     "picture",
     "read_settings",
     "run",
+    "study_learning",
+    "study_widths",
+    "suggest",
     "write_grid",
     "write_report",
 ]
@@ -23,6 +27,7 @@ _Fields: TypeAlias = Mapping[str, Any]
 _Floats: TypeAlias = NDArray[np.float64]
 _Columns: TypeAlias = list[_Floats]
 _Report: TypeAlias = tuple[dict[str, Any], str]
+_Suggested: TypeAlias = tuple[list[tuple[str, str, Any]], _Report]
 
 VERSION: str
 
@@ -30,6 +35,16 @@ def run(arguments: Sequence[str]) -> int: ...
 def read_settings(given: _Fields) -> dict[str, Any]: ...
 def level_column(noise: str) -> str | None: ...
 def find_column(columns: Sequence[str], name: str) -> int | None: ...
+def suggest(models: Models, target: str | None, asked: _Fields, threads: int | None) -> _Suggested: ...
+def first_design(parts: _Fields, asked: _Fields, threads: int | None) -> _Suggested: ...
+def study_widths(study: _Fields, threads: int | None) -> _Report: ...
+def study_learning(
+    table: _Fields,
+    parts: _Fields,
+    settings: _Fields,
+    study: tuple[list[int], int | None, float | None],
+    threads: int | None,
+) -> _Report: ...
 def judge(
     models: Models, query: _Fields, threshold: float, interval: str | None, threads: int | None
 ) -> list[tuple[_Floats, _Floats | None]]: ...

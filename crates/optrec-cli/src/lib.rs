@@ -18,6 +18,7 @@ Examples:
   optrec fit data.csv -o f.optrec           Learn the last column from the others
   optrec predict f.optrec new.csv           Add value, lower and upper to each row
   optrec score f.optrec test.csv            Check the model on rows with known targets
+  optrec suggest f.optrec -n 5              Say where to measure next
   optrec report f.optrec -o report.html     See the fit, and how far to trust it
 
 Exit status: 0 done, 1 the data or the model is refused, 2 the command line is wrong, 130 interrupted.";
@@ -41,6 +42,9 @@ enum Command {
     Show(commands::show::Show),
     Certify(commands::certify::Certify),
     Witness(commands::witness::Witness),
+    Suggest(Box<commands::suggest::Suggest>),
+    #[command(subcommand)]
+    Study(commands::study::Study),
     Grid(Box<commands::grid::Grid>),
     Report(commands::report::Report),
     Completions(commands::manual::Completions),
@@ -71,6 +75,8 @@ fn execute(Arguments { command, threads }: Arguments) -> anyhow::Result<()> {
         Command::Show(show) => show.run(),
         Command::Certify(certify) => certify.run(),
         Command::Witness(witness) => witness.run(),
+        Command::Suggest(suggest) => suggest.run(),
+        Command::Study(study) => study.run(),
         Command::Grid(grid) => grid.run(),
         Command::Report(report) => report.run(),
         Command::Completions(completions) => completions.run(Arguments::command()),

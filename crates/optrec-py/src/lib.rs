@@ -2,6 +2,7 @@
 //!
 //! `python/optrec/_native.pyi` gives the types, and a test holds the two together.
 
+mod design;
 mod errors;
 mod frame;
 mod model;
@@ -17,6 +18,8 @@ mod _native {
 
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use crate::design::{first_design, study_learning, study_widths, suggest};
     #[pymodule_export]
     use crate::model::Models;
     #[pymodule_export]

@@ -8,4 +8,6 @@ pub mod predict;
 pub mod report;
 pub mod score;
 pub mod show;
+pub mod study;
+pub mod suggest;
 pub mod witness;

@@ -1,0 +1,189 @@
+"""A whole campaign: measure, fit, and choose again."""
+
+import math
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+
+from optrec._cells import Floats
+from optrec._design import suggest
+from optrec._errors import DataError, SettingError, warn
+from optrec._journal import Journal
+from optrec._regressor import Regressor
+from optrec._settings import finite_number, whole_number
+
+# The budget of a campaign that states only a tolerance.
+_USUAL_BUDGET = 1000
+
+
+@dataclass
+class Campaign:
+    """What `learn` found.
+
+    Attributes
+    ----------
+    model : Regressor or None
+        The last fit. Unless the campaign was cut short, it holds every value.
+    X, y : ndarray
+        The sites that gave a value, in the order of their evaluation, and those values.
+    failed : ndarray
+        The sites that gave none.
+    stopped : {"tolerance", "budget", "interrupted", "error"}
+        Why it ended.
+    half_width : float
+        The largest half-width of the model's bounds on the function, as a search finds it.
+    errors : list of Exception
+        What the function raised, and last what ended the campaign if it stopped for an error.
+    """
+
+    model: Regressor | None
+    X: Floats = field(repr=False)
+    y: Floats = field(repr=False)
+    failed: Floats = field(repr=False)
+    stopped: Literal["tolerance", "budget", "interrupted", "error"] = "budget"
+    half_width: float = math.inf
+    errors: list[Exception] = field(default_factory=list, repr=False)
+
+
+def learn(
+    f: Callable[[Floats], Any],
+    domain: str | ArrayLike,
+    *,
+    tolerance: float | None = None,
+    budget: int | None = None,
+    model: Regressor | None = None,
+    first: int | None = None,
+    batch: int | None = None,
+    journal: str | os.PathLike[str] | None = None,
+) -> Campaign:
+    """Sample a costly function where that helps most, until its bounds are narrow enough or the budget is spent.
+
+    A run that raises an exception, or gives no finite number, has failed: the campaign goes on, and gives up the places
+    that are nearer to it than to a run that succeeded. Ctrl-C, or a fit that is refused, ends it with a warning, and
+    every evaluation is in the result.
+
+    Parameters
+    ----------
+    f : callable
+        Takes one site, as an array with a number for each input, and returns a number.
+    domain : str or sequence of (low, high)
+        The range of each input.
+    tolerance : float, optional
+        The largest half-width of the bounds on the function to stop at. It promises what the model's `basis_` does.
+    budget : int, optional
+        The most evaluations, with those that failed and those in the journal. It is 1,000 if there is a tolerance.
+    model : Regressor, optional
+        What is known of the function, and the seed. It is copied, and is by default `Regressor()`.
+    first : int, optional
+        The size of the first design; by default 4 for each input and 4 more, and at most half of the budget.
+    batch : int, optional
+        The evaluations between two fits; by default 1, and one more for each 50 so far.
+    journal : path, optional
+        A CSV file that gets each evaluation as soon as it ends, so that even a crash loses none. If the file exists,
+        the campaign goes on from it.
+
+    Examples
+    --------
+    >>> campaign = learn(lambda x: np.sin(3 * x[0]) + x[1] ** 2, [(0, 1), (0, 1)], tolerance=0.01)
+    >>> campaign.stopped, len(campaign.y) < 40, campaign.model.predict([[0.5, 0.5]]).round(2)
+    ('tolerance', True, array([1.25]))
+    """
+    if not callable(f):
+        raise SettingError(f"f must be a function of one site, not {f!r}")
+    if tolerance is None and budget is None:
+        raise SettingError("state a tolerance, a budget or both, so that the campaign ends")
+    if tolerance is not None and finite_number("tolerance", tolerance) <= 0:
+        raise SettingError(f"tolerance must be positive, not {tolerance!r}")
+    budget = _USUAL_BUDGET if budget is None else whole_number("budget", budget, least=1)
+    batch = None if batch is None else whole_number("batch", batch, least=1)
+    model = clone(Regressor() if model is None else model).set_params(domain=domain)
+    centre = suggest(1, domain)
+    if centre.dtype != float:
+        raise SettingError("learn takes a domain of numbers: for dates, call `Regressor.suggest` in a loop of your own")
+    # Settings that cannot work are refused before any evaluation is spent.
+    trial = clone(model).fit(centre, [0.0])
+    if tolerance is not None and trial.summary().noise.startswith(("max:", "rms:")) and model.radius is not None:
+        noise = float(trial.summary().noise.partition(":")[2])
+        if tolerance <= noise:
+            raise SettingError(f"a tolerance of {tolerance} is out of reach, since the noise alone leaves {noise}")
+    dimension = centre.shape[1]
+    first = min(4 * dimension + 4, (budget + 1) // 2) if first is None else whole_number("first", first, least=1)
+    run = _Run(f, model, Journal(journal, dimension), dimension)
+    try:
+        run.start(min(first, budget), domain)
+        run.go_on(tolerance, budget, batch)
+    except KeyboardInterrupt:
+        run.result.stopped = "interrupted"
+    except Exception as error:
+        if not run.gathered().y.size:
+            raise
+        run.result.stopped = "error"
+        run.result.errors.append(error)
+    campaign = run.gathered()
+    _remark(campaign, tolerance)
+    return campaign
+
+
+class _Run:
+    def __init__(self, f: Callable[[Floats], Any], model: Regressor, journal: Journal, dimension: int) -> None:
+        self.f, self.model, self.journal, self.dimension = f, model, journal, dimension
+        self.result = Campaign(None, np.empty(0), np.empty(0), np.empty(0))
+
+    def gathered(self) -> Campaign:
+        """The result, with every evaluation so far."""
+        rows = np.reshape(self.journal.rows, (-1, self.dimension + 1))
+        has_value, result = ~np.isnan(rows[:, -1]), self.result
+        result.X, result.y, result.failed = rows[has_value, :-1], rows[has_value, -1], rows[~has_value, :-1]
+        return result
+
+    def evaluate(self, sites: Iterable[list[float]]) -> None:
+        for site in sites:
+            try:
+                value = float(np.asarray(self.f(np.array(site)), dtype=float).item())
+            except Exception as error:
+                self.result.errors.append(error)
+                value = math.nan
+            self.journal.add(site, value if math.isfinite(value) else math.nan)
+
+    def start(self, count: int, domain: str | ArrayLike) -> None:
+        """Evaluates what the journal lacks of the first design."""
+        done = [row[:-1] for row in self.journal.rows]
+        design = suggest(count, domain, seed=self.model.seed, threads=self.model.threads)
+        self.evaluate([site for site in design.tolist() if site not in done][: max(count - len(done), 0)])
+        if not self.gathered().y.size:
+            cause = next(iter(self.result.errors), None)
+            raise DataError(f"the function gave no finite number at any of the first {count} sites") from cause
+
+    def go_on(self, tolerance: float | None, budget: int, batch: int | None) -> None:
+        while True:
+            result, spent = self.gathered(), len(self.journal.rows)
+            result.model = model = clone(self.model).fit(result.X, result.y)
+            count = min(batch or 1 + spent // 50, budget - spent)
+            plan = model.plan(max(count, 1), failed=result.failed)
+            result.half_width = plan.before["found"]
+            if tolerance is not None and result.half_width <= tolerance and model.basis_ != "uncalibrated":
+                # A search may miss the widest place, so with a radius the tolerance is proved.
+                plan = plan if model.radius is None else model.plan(until=tolerance, failed=result.failed)
+                if model.radius is None or not len(plan.sites):
+                    result.stopped = "tolerance"
+                    return
+            if count <= 0:
+                return
+            self.evaluate(plan.sites[:count].tolist())
+
+
+def _remark(campaign: Campaign, tolerance: float | None) -> None:
+    spent = len(campaign.y) + len(campaign.failed)
+    if len(campaign.failed):
+        warn(f"{len(campaign.failed)} of {spent} evaluations failed: see the campaign's `failed` and `errors`")
+    if campaign.stopped == "interrupted":
+        warn(f"the campaign was interrupted: its result holds the {spent} evaluations that had ended")
+    elif campaign.stopped == "error":
+        warn(f"the campaign stopped after {spent} evaluations, which its result holds: {campaign.errors[-1]}")
+    elif campaign.stopped == "budget" and tolerance is not None:
+        warn(f"the budget of {spent} evaluations ran out at a half-width of about {campaign.half_width:.4g}")
