@@ -82,19 +82,21 @@ impl Surround {
 
     /// The `count` sites nearest to a site, and distant ones too unless those lie all around it.
     pub fn around(&self, site: &[f64], count: usize) -> Vec<usize> {
-        let mut found = self.tree.nearest(site, count);
-        let orthant =
-            |&i: &usize| self.sites.get(i).iter().zip(site).fold(0, |bits, (a, b)| 2 * bits + u32::from(a > b));
+        let found = self.tree.nearest(site, count);
+        let orthant = |&i: &usize| self.sites.get(i).iter().zip(site).fold(0, |bits, (a, b)| 2 * bits + u32::from(a > b));
         let is_surrounded = site.len() <= 3
             && found.iter().fold(0_u32, |seen, i| seen | 1 << orthant(i)).count_ones() == 1 << site.len();
-        if !is_surrounded {
-            let (point, budget) =
-                (Vec::from_iter(site.iter().map(|&x| [x; 2])), if site.len() == 1 { count } else { DISTANT });
-            found.extend(self.beyond(&point, Hole { sides: &point, margin: 0.0 }, budget));
-            found.sort_unstable();
-            found.dedup();
-        }
-        found
+        if is_surrounded { found } else { self.with_distant(site, found) }
+    }
+
+    /// Some sites near a site, and distant ones.
+    pub fn with_distant(&self, site: &[f64], mut near: Vec<usize>) -> Vec<usize> {
+        let point = Vec::from_iter(site.iter().map(|&x| [x; 2]));
+        let budget = if site.len() == 1 { near.len() } else { near.len().max(DISTANT) };
+        near.extend(self.beyond(&point, Hole { sides: &point, margin: 0.0 }, budget));
+        near.sort_unstable();
+        near.dedup();
+        near
     }
 
     /// About `budget` sites outside a hole that stand for all of those, as seen from a box within it.

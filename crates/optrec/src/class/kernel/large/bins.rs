@@ -29,9 +29,13 @@ pub fn groups<'a>(
     most: usize,
 ) -> Vec<&'a [usize]> {
     let (tree, rates, mismatches) = (&surround.tree, kernel.rates(), mismatches(kernel));
-    let mut totals = Vec::with_capacity(tree.order().len() + 1);
-    totals.push(0.0);
-    tree.order().iter().for_each(|&i| totals.push(totals[totals.len() - 1] + allowed(i).recip()));
+    let mut totals = vec![0.0; tree.nodes().len()];
+    for (node, Node { points, second, .. }) in tree.nodes().iter().enumerate().rev() {
+        totals[node] = match second {
+            0 => tree.order()[points.clone()].iter().map(|&i| allowed(i).recip()).sum(),
+            _ => totals[node + 1] + totals[*second],
+        };
+    }
     let (mut waiting, mut groups) = (vec![0], Vec::new());
     while let Some(node) = waiting.pop() {
         let Node { points, second, .. } = &tree.nodes()[node];
@@ -40,7 +44,7 @@ pub fn groups<'a>(
         let mismatch =
             mismatches.get(mismatches.partition_point(|row| row[0] < square)).map_or(f64::INFINITY, |row| row[1]);
         let sites = &tree.order()[points.clone()];
-        if sites.len() <= most && mismatch * (totals[points.end] - totals[points.start]) <= 1.0 {
+        if sites.len() <= most && mismatch * totals[node] <= 1.0 {
             groups.push(sites);
         } else if *second == 0 {
             let first = groups.len();

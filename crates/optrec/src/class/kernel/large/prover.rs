@@ -76,8 +76,8 @@ struct Problem {
 }
 
 impl NearBall {
-    /// With the hints that give narrow bounds at a few sites, and no credit. Under Gaussian noise they do not depend on
-    /// the values.
+    /// With the hints that give narrow bounds at a few sites, and no credit. They do not depend on the values, as
+    /// bounds under Gaussian noise require.
     pub fn new(kernel: &Kernel, evidence: &Evidence, radius: f64, level: f64, monitor: Monitor) -> Result<Self> {
         let mut ball = Self {
             kernel: kernel.clone(),
@@ -89,6 +89,8 @@ impl NearBall {
         if evidence.law == Law::Each && !evidence.is_exact() {
             return Ok(ball);
         }
+        // With all values 0 the data spend no norm, so widths differ only by how well the weights reproduce a query.
+        let evidence = &evidence.with_values(vec![0.0; evidence.len()]);
         let mut prover = NearProver::new(&ball, evidence.clone(), radius, level);
         let probes = prover.probes();
         if evidence.is_exact() {
@@ -100,7 +102,7 @@ impl NearBall {
                 ball.neighbours = neighbours;
                 // Four times the rows must gain more when they cost more.
                 if let [.., few, _, many] = widths[..]
-                    && few - many < if neighbours <= 384 { 0.006 } else { 0.03 }
+                    && few - many < if neighbours <= 192 { 0.008 } else { 0.025 }
                 {
                     ball.neighbours = neighbours / 4;
                     break;
@@ -183,9 +185,7 @@ impl NearProver {
 
     fn mean_log_width(&self, probes: &[Vec<f64>]) -> f64 {
         let widths = parallel::map(probes, |probe| {
-            let band = self.band(probe);
-            let centre = if self.evidence.law == Law::Gaussian { Enclosure::exact(0.0) } else { band.centre };
-            let ends = Band { centre, ..band }.ends(0.0, self.budget.level);
+            let ends = self.band(probe).ends(0.0, self.budget.level);
             (ends.high - ends.low).abs().clamp(f64::MIN_POSITIVE, f64::MAX).ln()
         });
         widths.iter().sum::<f64>() / widths.len() as f64
@@ -220,7 +220,10 @@ impl NearProver {
 
     fn problem(&self, site: &[f64]) -> Problem {
         let (auditor, data) = (&self.auditor, self.pools.as_ref().map_or(&self.evidence, |pools| &pools.means));
-        let mut rows = self.surround.around(site, self.neighbours);
+        let mut rows = match self.evidence.is_exact() {
+            true => self.surround.with_distant(site, self.surround.tree.nearest(site, self.neighbours)),
+            false => self.surround.around(site, self.neighbours),
+        };
         rows.extend(Vec::from_iter(self.anchors.iter().filter(|anchor| !rows.contains(anchor))));
         let (mut near, last) = (data.select(&rows), rows.len());
         let (translates, size) = (auditor.kernel.at(&near.sites), last + usize::from(self.credit.is_some()));
