@@ -83,7 +83,8 @@ impl Surround {
     /// The `count` sites nearest to a site, and distant ones too unless those lie all around it.
     pub fn around(&self, site: &[f64], count: usize) -> Vec<usize> {
         let found = self.tree.nearest(site, count);
-        let orthant = |&i: &usize| self.sites.get(i).iter().zip(site).fold(0, |bits, (a, b)| 2 * bits + u32::from(a > b));
+        let orthant =
+            |&i: &usize| self.sites.get(i).iter().zip(site).fold(0, |bits, (a, b)| 2 * bits + u32::from(a > b));
         let is_surrounded = site.len() <= 3
             && found.iter().fold(0_u32, |seen, i| seen | 1 << orthant(i)).count_ones() == 1 << site.len();
         if is_surrounded { found } else { self.with_distant(site, found) }

@@ -151,8 +151,8 @@ fn remainder<S: Simd>(
     let mut sums = [simd.splat_f64s(0.0); PANEL];
     for (line, factors) in panel.iter().zip(own) {
         let entries = S::as_simd_f64s(&line.0).0[part];
-        for j in 0..PANEL {
-            sums[j] = simd.mul_add_e_f64s(entries, simd.splat_f64s(factors.0[j]), sums[j]);
+        for (sum, &factor) in sums.iter_mut().zip(&factors.0) {
+            *sum = simd.mul_add_e_f64s(entries, simd.splat_f64s(factor), *sum);
         }
     }
     for (j, sum) in sums.iter_mut().enumerate() {

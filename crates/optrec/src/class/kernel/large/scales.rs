@@ -17,6 +17,9 @@ use crate::{Error, Monitor, Result};
 /// Measured: the sites in a block, and the number of blocks, for the first search and for the later ones.
 const FIRST: [[usize; 2]; 4] = [[32, 8], [64, 12], [128, 8], [256, 4]];
 const LATER: [[usize; 2]; 4] = [[32, 48], [64, 64], [160, 32], [600, 10]];
+/// The blocks of two or more inputs once a bin holds so many sites on average. Small ones would miss the faint detail
+/// that so many rows can show, and large ones cost little beside those rows.
+const POOLED: (usize, [usize; 2]) = (32, [500, 10]);
 /// Bins grow by at most this factor at a time, so that they cannot hide what the blocks were too small to see.
 const GROWTH: usize = 16;
 /// Bins are not let get fewer than about this.
@@ -30,7 +33,8 @@ pub fn tune(families: &[Family], survey: &mut Survey, seed: u64, monitor: Monito
     let zoom = (size as f64 / count as f64).powf(0.5 / dimension as f64);
     let scattered =
         survey.data.select(&index::sample(&mut random::stream(seed, "units"), count, count.min(2000)).into_vec());
-    let (few, goal) = (blocks(survey, FIRST, seed), Goal { tolerance: 0.2, rival: f64::INFINITY });
+    let (few, goal) =
+        (blocks(survey, by_dimension(dimension, FIRST), seed), Goal { tolerance: 0.2, rival: f64::INFINITY });
     let first = parallel::map(families, |family| {
         let search = Search::new(family, &scattered).zoomed(zoom);
         search.descend(&few, &search.start(&few)?, goal, monitor)
@@ -50,7 +54,9 @@ pub fn tune(families: &[Family], survey: &mut Survey, seed: u64, monitor: Monito
             None if is_refined => return Ok(found.swap_remove(0)),
             None => {}
         }
-        let blocks = blocks(binned.as_ref().unwrap_or(survey), LATER, seed);
+        let current = binned.as_ref().unwrap_or(survey);
+        let is_pooled = dimension > 1 && POOLED.0 * current.data.len() <= count;
+        let blocks = blocks(current, if is_pooled { POOLED.1 } else { by_dimension(dimension, LATER) }, seed);
         let mut goal = Goal { tolerance: 5e-4 * blocks.iter().map(Pooled::len).sum::<usize>() as f64, ..goal };
         for tuned in &mut found {
             *tuned = tuned.search.descend(&blocks, &tuned.point, goal, monitor)?;
@@ -60,9 +66,8 @@ pub fn tune(families: &[Family], survey: &mut Survey, seed: u64, monitor: Monito
     }
 }
 
-fn blocks(Survey { data, surround }: &Survey, plan: [[usize; 2]; 4], seed: u64) -> Vec<Pooled> {
-    let ([size, count], tree) = (by_dimension(data.sites.dimension(), plan), &surround.tree);
-    let mut rng = random::stream(seed, "blocks");
+fn blocks(Survey { data, surround }: &Survey, [size, count]: [usize; 2], seed: u64) -> Vec<Pooled> {
+    let (tree, mut rng) = (&surround.tree, random::stream(seed, "blocks"));
     let block = |block: usize| {
         let reach = size as f64 * (data.len() as f64 / size as f64).powf((block as f64 / (count - 1) as f64).powi(3));
         let (place, mut node) = (rng.random_range(0..data.len()), 0);
