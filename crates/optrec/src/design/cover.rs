@@ -2,16 +2,17 @@
 //!
 //! A target's *need* is its distance to the data, or less where the data pinch the bounds. One sweep through the targets
 //! puts a ball ahead of each that is in need, with a radius that is searched to give the count. Each site then moves to
-//! the middle of the targets that it serves. Taking the furthest place each time, which needs about half as many sites
-//! again, fills up the count and is kept if it does better.
+//! the middle of the targets that it serves. A staggered lattice does better where the data are few beside the batch.
+//! Taking the furthest place each time fills up the count. The best of the three is kept.
 
-use std::collections::{BinaryHeap, HashSet};
+use std::collections::{BTreeSet, BinaryHeap, HashSet};
 
 use super::ground::{Ground, Landmarks, apart, joined, key};
 use super::outlook::Outlook;
 use crate::numeric::norms::norm;
 use crate::numeric::parallel;
-use crate::{Monitor, Result, Sites};
+use crate::space::grid;
+use crate::{Error, Monitor, Result, Sites};
 
 /// Measured: more targets for each site than this give no smaller balls.
 const TARGETS_PER_SITE: usize = 100;
@@ -22,6 +23,10 @@ const WORST: [i32; 6] = [4, 8, 8, 16, 16, 32];
 const ROUNDS: usize = 12;
 /// Past this many inputs a tree finds neighbours little faster than a scan, and the middle of a ball is far from typical.
 const FEW_INPUTS: usize = 4;
+/// Measured: among more sites than this, moving gains less than a lattice does.
+const FEW_SITES: usize = 300;
+/// The most sites where each takes a scan of all options.
+const MOST_SCANNED: usize = 10_000;
 
 struct Cover<'a> {
     ground: &'a Ground,
@@ -35,6 +40,10 @@ struct Cover<'a> {
 /// So many sites, or all that are free, with the most needed first. With no model, all places matter alike.
 pub fn choose(ground: &Ground, outlook: Option<&Outlook>, count: usize, monitor: Monitor) -> Result<Sites> {
     let (is_worst, inputs) = (ground.is_worst, ground.region.open_columns().count());
+    if inputs > 2 * FEW_INPUTS && count > MOST_SCANNED {
+        let (what, remedy) = ("sites, in more than eight inputs,", "ask for fewer");
+        return Err(Error::TooLarge { what, count, limit: MOST_SCANNED, remedy });
+    }
     let most = if inputs <= FEW_INPUTS { MOST_TARGETS } else { 100_000 / inputs };
     let size = (TARGETS_PER_SITE * count + (16 * ground.data.sites.len()).min(1 << 16)).min(most).max(4096);
     let (targets, none) = (ground.sample(size, is_worst, 1), Sites::from_flat(ground.rates.len(), Vec::new()));
@@ -48,12 +57,23 @@ pub fn choose(ground: &Ground, outlook: Option<&Outlook>, count: usize, monitor:
     if plain.len() < count || (inputs > FEW_INPUTS && !is_worst) {
         return Ok(plain);
     }
-    let moved = cover.moved(filled(&cover.swept()?))?;
-    if moved.len() < count || cover.cost(&plain) <= cover.cost(&moved) {
-        return Ok(plain);
+    let costed = |sites: Sites| (cover.cost(&sites), sites);
+    let least = |designs: Vec<(f64, Sites)>| {
+        designs.into_iter().filter(|design| design.1.len() == count).min_by(|a, b| a.0.total_cmp(&b.0))
+    };
+    let (swept, lattice) =
+        (costed(filled(&cover.swept()?)), least(cover.lattices().iter().map(filled).map(costed).collect()));
+    let mut designs = vec![costed(plain.clone())];
+    if lattice.as_ref().is_none_or(|lattice| count <= FEW_SITES || lattice.0 > swept.0) {
+        designs.push(costed(cover.moved(swept.1)?));
     }
-    let distances = moved.iter().map(|site| ground.data.distance(site).min(ground.counted.distance(site))).collect();
-    Ok(furthest_first(&moved, distances, &none, count, &ground.rates))
+    if let Some(lattice) = lattice {
+        designs.extend((count <= FEW_SITES).then(|| cover.moved(lattice.1.clone())).transpose()?.map(costed));
+        designs.push(lattice);
+    }
+    let best = least(designs).map_or(plain, |design| design.1);
+    let distances = best.iter().map(|site| ground.data.distance(site).min(ground.counted.distance(site))).collect();
+    Ok(furthest_first(&best, distances, &none, count, &ground.rates))
 }
 
 /// For each site, the least distance from the data at which the bounds are anywhere as wide as there.
@@ -100,6 +120,39 @@ fn furthest_first(options: &Sites, mut needs: Vec<f64>, start: &Sites, count: us
 }
 
 impl Cover<'_> {
+    /// The free sites of a few lattices of up to the count, whose layers are shifted by half a step in turn: hexagonal in
+    /// the plane, and body-centred in space, which are the thinnest coverings there.
+    fn lattices(&self) -> Vec<Sites> {
+        let (Self { ground: ground @ Ground { region, rates, .. }, count, .. }, columns) =
+            (self, Vec::from_iter(self.ground.region.open_columns()));
+        let is_box = ground.candidates().is_none() && region.schema.curved_input().is_none();
+        let Some((&across, along)) =
+            columns.split_last().filter(|_| is_box && (2..=FEW_INPUTS + 1).contains(&columns.len()))
+        else {
+            return Vec::new();
+        };
+        let mut lengths =
+            Vec::from_iter(columns.iter().map(|&k| (region.ranges[k][1] - region.ranges[k][0]) * rates[k]));
+        lengths[along.len()] /= if along.len() == 1 { 0.75_f64.sqrt() } else { 0.5 };
+        let layer = |factor: f64| grid::shape(&lengths, factor * *count as f64)[..along.len()].to_vec();
+        let layers = BTreeSet::from_iter([0.85, 1.0, 1.2].map(layer));
+        let lattice = |shape: &Vec<usize>| {
+            let (size, mut taken) = (shape.iter().product::<usize>(), HashSet::new());
+            let point = |index: usize| {
+                let (mut shares, mut rest, layer) = (vec![0.0; rates.len()], index % size, index / size);
+                shares[across] = (layer as f64 + 1.0 / 3.0) / ((count / size) as f64 - 1.0 / 3.0);
+                for (&column, &steps) in along.iter().zip(shape) {
+                    shares[column] = ((rest % steps) as f64 + (layer % 2) as f64 / 2.0) / (steps as f64 - 0.5);
+                    rest /= steps;
+                }
+                region.schema.site(&region.at(&shares))
+            };
+            let free = (0..count / size * size).filter_map(|index| ground.take(&point(index), &mut taken, *count));
+            Sites::from_flat(rates.len(), free.flatten().collect())
+        };
+        layers.iter().map(lattice).collect()
+    }
+
     /// The most sites, up to the count, that a sweep gives.
     fn swept(&self) -> Result<Sites> {
         let Self { targets, ground, .. } = self;
@@ -154,7 +207,9 @@ impl Cover<'_> {
         let left = parallel::map_indices(self.needs.len(), 1024, |k| {
             landmarks.distance(self.targets.sites.get(k)).min(self.needs[k])
         });
-        norm(left.into_iter(), f64::from(self.powers[self.powers.len() - 1]))
+        // Candidates may leave the furthest place as it is, so it cannot be all that counts.
+        let is_sharp = self.ground.is_worst && self.ground.candidates().is_none();
+        norm(left.into_iter(), if is_sharp { 200.0 } else { f64::from(self.powers[self.powers.len() - 1]) })
     }
 
     /// Each site takes Newton steps on the sum of a power of the needs of the targets that it serves.

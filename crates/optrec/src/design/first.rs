@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use rand::RngExt;
 
-use super::ground::{Ground, apart, joined, key, without_gaps};
+use super::ground::{Ground, apart, joined, without_gaps};
 use super::region::{Region, halton};
 use super::{Amount, Request, Suggestion, cover};
 use crate::error::refuse;
@@ -148,8 +148,6 @@ fn latin(ground: &Ground, count: usize, seed: u64, monitor: Monitor) -> Result<S
         }
     }
     let mut taken = HashSet::new();
-    let free = sites[..count]
-        .iter()
-        .filter_map(|site| ground.nearest(site, &taken, count).inspect(|site| _ = taken.insert(key(site))));
+    let free = sites[..count].iter().filter_map(|site| ground.take(site, &mut taken, count));
     Ok(Sites::from_flat(rates.len(), free.flatten().collect()))
 }

@@ -179,6 +179,11 @@ impl Ground {
         near.into_iter().find(|site| !taken.contains(&key(site))).map(<[f64]>::to_vec)
     }
 
+    /// The same, which is then taken too.
+    pub fn take(&self, point: &[f64], taken: &mut HashSet<Vec<u64>>, count: usize) -> Option<Vec<f64>> {
+        self.nearest(point, taken, count).inspect(|site| _ = taken.insert(key(site)))
+    }
+
     /// Up to `count` even sites of the region, less what is given up. `draw` tells samples apart.
     pub fn sample(&self, count: usize, has_edges: bool, draw: u64) -> Sites {
         let mut rows = self.region.sample(count, has_edges, self.seed.wrapping_add(draw << 16));

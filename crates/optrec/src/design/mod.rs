@@ -10,6 +10,7 @@ mod cover;
 mod first;
 mod ground;
 mod outlook;
+mod posterior;
 mod region;
 mod suggestion;
 mod until;

@@ -26,12 +26,9 @@ struct Trial {
 }
 
 impl Goal {
-    fn is_cleared(self, width: &HalfWidth) -> bool {
-        self.width > self.floor && width.found - self.floor <= MARGIN * (self.width - self.floor)
-    }
-
-    fn is_proved(self, width: &HalfWidth) -> bool {
+    fn is_met(self, width: &HalfWidth) -> bool {
         width.proved.is_some_and(|proved| proved <= self.width)
+            || (self.width > self.floor && width.found - self.floor <= MARGIN * (self.width - self.floor))
     }
 }
 
@@ -42,8 +39,8 @@ impl Designer<'_> {
         let mut best = self.trial(joined(self.ground.rates.len(), []), goal)?;
         if best.miss > 1.0 && goal.width <= goal.floor {
             return Err(Error::Shape(format!(
-                "no sites bring the half-width down to {}, since the noise alone leaves {}: ask for more than that, or \
-                 measure with less noise",
+                "no sites bring the half-width down to {}, since the noise or the class alone leaves {}: ask for \
+                 more than that",
                 Exact(width),
                 Digits::up(goal.floor)
             )));
@@ -52,18 +49,14 @@ impl Designer<'_> {
             let (short, enough) = self.grown(best, goal)?;
             best = self.trimmed(short, enough, goal)?;
         }
-        let Trial { sites, width, .. } = best;
-        let width = if goal.is_cleared(&width) { self.widths(&sites)?.proved(width, Some(goal.width))? } else { width };
-        Ok((sites, width))
+        Ok((best.sites, best.width))
     }
 
-    /// A batch that clears the goal by the margin is enough with or without a proof, so that can wait.
     fn trial(&self, sites: Sites, goal: Goal) -> Result<Trial> {
         let widths = self.widths(&sites)?;
-        let found = widths.searched(&self.probes)?;
-        let width = if goal.is_cleared(&found) { found } else { widths.proved(found, Some(goal.width))? };
+        let width = widths.proved(widths.searched(&self.probes)?, Some(goal.width))?;
         let miss = (width.found - goal.floor) / (goal.width - goal.floor);
-        let miss = match goal.is_cleared(&found) || goal.is_proved(&width) {
+        let miss = match goal.is_met(&width) {
             true => miss.min(1.0),
             // Cells that ran out of work before they could decide call for the margin.
             false if width.found <= goal.width => (miss / MARGIN).max(1.01),

@@ -25,8 +25,9 @@ const MOST_SITES: usize = 2000;
 /// The probabilities of the quantiles, and of the forecast's range.
 const LEVELS: [f64; 3] = [0.05, 0.5, 0.95];
 const RESAMPLES: usize = 200;
-/// Measured: beyond the sizes tried, a rate moves by up to about this factor.
-const DRIFT: f64 = 1.4;
+/// Measured: beyond the sizes tried, a rate moves by a factor between about these. That of a very smooth function keeps
+/// growing.
+const DRIFT: [f64; 2] = [0.7, 2.4];
 /// A forecast past this many samples is no forecast.
 const HOPELESS: f64 = 1e12;
 
@@ -215,6 +216,7 @@ impl Resampler<'_> {
         let forecasts = parallel::map_indices(RESAMPLES, 16, |resample| {
             let mut rng = random::stream(seed, &format!("forecast {resample}"));
             let drawn = Vec::from_iter(by_repeat.iter().map(|_| &by_repeat[rng.random_range(0..by_repeat.len())]));
+            let drift = rng.random_range(DRIFT[0].ln()..DRIFT[1].ln()).exp();
             let mut doubt = |reach: f64| (reach * rng.random_range(-1.0..1.0)).exp();
             let factor = doubt(2.0 * chance);
             let errors = Vec::from_iter(
@@ -223,11 +225,7 @@ impl Resampler<'_> {
             let noise = errors
                 .iter()
                 .fold(self.noise * doubt(2.0 / (self.rows as f64).sqrt()), |noise, error| noise.min(0.995 * error));
-            if errors.contains(&0.0) {
-                sizes[0]
-            } else {
-                Curve::new(sizes, &errors, noise).size_for(goal, doubt(DRIFT.ln()))
-            }
+            if errors.contains(&0.0) { sizes[0] } else { Curve::new(sizes, &errors, noise).size_for(goal, drift) }
         });
         quantiles(&sorted(forecasts.into_iter()))
     }

@@ -19,7 +19,7 @@ use crate::numeric::norms::{norm, spread};
 use crate::numeric::{parallel, random};
 use crate::space::grid;
 use crate::text::{Digits, Exact, paragraph};
-use crate::{Class, Domain, Error, Monitor, Noise, Norm, Radius, Result, Settings, Sites};
+use crate::{Class, Domain, Error, Monitor, Noise, Norm, Radius, Result, Settings, Sites, Sobolev};
 
 /// The largest size.
 const MOST_SITES: usize = 2000;
@@ -93,7 +93,11 @@ impl WidthsStudy {
             _ => {}
         }
         let settings = Settings {
-            class: self.class.clone(),
+            // On a line these are the same class, and more is known of a kernel's.
+            class: match (&self.class, domain.sides()) {
+                (Class::Sobolev(Sobolev { order: Some(2), p: Some(2.0), is_full: false }), [_]) => Class::ThinPlate,
+                (class, _) => class.clone(),
+            },
             radius: Some(Radius::Number(self.radius)),
             noise: Noise::None,
             domain: Some(Domain::new(domain.sides().to_vec())?),

@@ -37,9 +37,27 @@ fn a_goal_on_a_line_takes_the_fewest_sites() {
     let model = fit(&line(&[0.0, 1.0, 1.55]), &[0.0; 3], "class lipschitz radius 2 noise max:0.05");
     assert_eq!(suggest(&model, Amount::Until(0.26)).sites.len(), 6);
     assert_eq!(suggest(&model, Amount::Until(1.1)).sites.len(), 0);
-    assert!(refusal(&model, Amount::Until(0.05)).contains("the noise alone leaves 0.05"));
+    assert!(refusal(&model, Amount::Until(0.05)).contains("alone leaves 0.05"));
     assert!(refusal(&model, Amount::Until(1e-7 + 0.05)).contains("out of reach"));
     assert!(refusal(&fit(&line(&[0.0, 1.0]), &[0.0; 2], ""), Amount::Until(0.1)).contains("no radius"));
+}
+
+/// Balls of radius r cover the unit square with 0.5/r² sites of a square lattice, and with no fewer than 0.385/r².
+#[test]
+fn a_large_batch_covers_the_plane_better_than_a_square_lattice() {
+    let model = fit(&Random::new(0).sites(3, 2), &[0.0; 3], "class lipschitz radius 1 noise none domain 0:1,0:1");
+    let radius = suggest(&model, 400).forecast.unwrap().after.proved.unwrap();
+    assert!((0.38..0.47).contains(&(400.0 * radius * radius)), "{radius}");
+}
+
+/// Few probes meet one gap of twice the usual width among so many.
+#[test]
+fn a_goal_is_not_met_while_one_narrow_gap_misses_it() {
+    let sites = line(&Vec::from_iter((0..=50_000).filter(|&k| k != 31_417).map(f64::from)));
+    let model = fit(&sites, &vec![0.0; sites.len()], "class lipschitz radius 1 noise none");
+    let Suggestion { sites, forecast, .. } = suggest(&model, Amount::Until(0.7));
+    assert!(forecast.unwrap().after.proved.unwrap() <= 0.7 && sites.len() <= 8, "{sites:?}");
+    assert!(closest(&sites, &line(&[31_417.0])) < 0.4);
 }
 
 /// Where the data rise as steeply as the class allows, they already fix the function.
@@ -76,6 +94,25 @@ fn a_promise_holds_whatever_is_measured() {
         let widths = [at(&all, truth), continued].map(|values| widest(&fit(&all, &values, &flags), &probes));
         assert!(widths.iter().all(|&width| width <= promised) && widths[1] > 0.5 * goal, "{flags}: {widths:?}");
     }
+}
+
+#[test]
+fn batches_beat_as_many_random_sites_and_meet_their_forecast() {
+    let (mut random, flags) = (Random::new(2), "class matern:nu=2.5,length=0.4 noise none domain 0:1,0:1");
+    let (probes, learned) = (random.sites(500, 2), |sites: &Sites| fit(sites, &at(sites, franke), flags));
+    let error = |sites: Sites| rmse(&learned(&sites).values(&probes).unwrap(), &at(&probes, franke));
+    let ratios = (0..6).map(|_| {
+        let sites = random.sites(30, 2);
+        error(both(&sites, &suggest(&learned(&sites), 30).sites)) / error(both(&sites, &random.sites(30, 2)))
+    });
+    let ratio = ratios.product::<f64>().powf(1.0 / 6.0);
+    assert!(ratio < 0.7, "{ratio}");
+    let sites = random.sites(30, 2);
+    let suggestion = suggest(&learned(&sites), 30);
+    // The amplitude is estimated anew, but the shape of the bounds is as forecast.
+    let (after, refit) = (suggestion.forecast.unwrap().after, suggest(&learned(&both(&sites, &suggestion.sites)), 1));
+    let now = refit.forecast.unwrap().before;
+    assert!((after.found / after.typical / (now.found / now.typical) - 1.0).abs() < 0.1, "{after:?} {now:?}");
 }
 
 #[test]
