@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 __all__ = [
     "VERSION",
     "Models",
+    "export",
     "find_column",
     "first_design",
     "grid",
@@ -54,6 +55,9 @@ def grid(
 def write_grid(models: Models, path: os.PathLike[str], request: _Fields, threads: int | None) -> list[str]: ...
 def picture(models: Models, target: str | None, threads: int | None) -> _Fields: ...
 def write_report(models: Models, path: os.PathLike[str], test: _Fields | None, threads: int | None) -> None: ...
+def export(
+    models: Models, path: os.PathLike[str], prefix: str, bounds: bool, target: str | None, threads: int | None
+) -> None: ...
 
 @final
 class Models:

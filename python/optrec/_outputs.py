@@ -160,6 +160,14 @@ class Outputs:
             raise SettingError("test targets y need their inputs X")
         _native.write_report(fitted.models, Path(path).absolute(), test, thread_count(self.threads))
 
+    def export(self, path: AnyPath, *, prefix: str = "optrec", bounds: bool = True, target: str | None = None) -> None:
+        """Write the model as C99 that allocates nothing: PREFIX_predict, PREFIX_bounds and PREFIX_in_domain.
+
+        Its bounds may be wider than those of `predict_interval`. `target` is needed if there are several.
+        """
+        models, threads = self._fitted().models, thread_count(self.threads)
+        _native.export(models, Path(path).absolute(), prefix, bool(bounds), target, threads)
+
     def _judge(
         self, X: Any, threshold: float, interval: Interval | None, noise_level: ArrayLike | None
     ) -> list[tuple[Floats, Floats | None]]:

@@ -17,14 +17,16 @@ def draw(picture: Mapping[str, Any], figure: Figure | None) -> Figure:
     curves, maps = picture["curves"], picture["map"]
     rows = -(-len(curves) // 4)
     columns = -(-len(curves) // max(rows, 1))
-    heights = [*([0.7 + 3.6 * maps["aspect"]] if maps else []), *[4.2 if len(curves) == 1 else 2.6] * rows] or [1]
+    is_wide = bool(maps) and maps["aspect"] < 0.45
+    tall = [1.4 + 16 * maps["aspect"] if is_wide else 0.7 + 3.6 * maps["aspect"]] if maps else []
+    heights = [*tall, *[4.2 if len(curves) == 1 else 2.6] * rows] or [1]
     if figure is None:
         from matplotlib import pyplot
 
         figure = pyplot.figure(figsize=(10, 0.4 + sum(heights)), layout="constrained")
     grid = figure.add_gridspec(len(heights), 1, height_ratios=heights)
     if maps:
-        _draw_maps(figure, list(grid[0].subgridspec(1, 2).subplots(squeeze=False).flat), picture)
+        _draw_maps(figure, list(grid[0].subgridspec(1 + is_wide, 2 - is_wide).subplots(squeeze=False).flat), picture)
     if curves:
         panels = grid[-rows:].subgridspec(rows, columns)
         for index, curve in enumerate(curves):
@@ -32,7 +34,9 @@ def draw(picture: Mapping[str, Any], figure: Figure | None) -> Figure:
             _draw_curve(axes, curve, picture["range"])
             axes.set_ylabel("" if index % columns else _plain(picture["target"]))
     title = f"{picture['target']}, with {picture['bounds']}"
-    figure.suptitle(_plain(title + ("\nInputs that do not vary are held at typical values" if picture["held"] else "")))
+    figure.suptitle(
+        _plain(title + ("\nIn each panel, the other inputs are held at typical values" if picture["held"] else ""))
+    )
     return figure
 
 
@@ -88,8 +92,9 @@ def _draw_maps(figure: Figure, pair: list[Axes], picture: Mapping[str, Any]) -> 
         numbers = np.reshape(maps[key]["numbers"], (len(y), len(x)))
         shades, (low, high) = colormaps[colours].with_extremes(bad="0.6"), maps[key]["range"]
         mesh = axes.pcolormesh(x, y[::-1], numbers, cmap=shades, vmin=low, vmax=high, rasterized=True)
-        figure.colorbar(mesh, cax=axes.inset_axes((1.03, 0, 0.04, 1)))
+        figure.colorbar(mesh, cax=axes.inset_axes((1.03, 0, 0.03, 1)))
         axes.set(xlim=(x[0], x[-1]), ylim=(y[0], y[-1]), title=_plain(title), box_aspect=maps["aspect"])
+        axes.locator_params("x", nbins=4)
         _label(axes.xaxis, east["name"], east["unit"])
         _label(axes.yaxis, north["name"], north["unit"])
     x, y = (_places(values, side["unit"]) for values, side in zip(np.transpose(maps["sites"]), sides, strict=True))

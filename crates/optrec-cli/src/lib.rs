@@ -47,6 +47,7 @@ enum Command {
     Study(commands::study::Study),
     Grid(Box<commands::grid::Grid>),
     Report(commands::report::Report),
+    Export(commands::export::Export),
     Completions(commands::manual::Completions),
     Man(commands::manual::Man),
 }
@@ -79,6 +80,7 @@ fn execute(Arguments { command, threads }: Arguments) -> anyhow::Result<()> {
         Command::Study(study) => study.run(),
         Command::Grid(grid) => grid.run(),
         Command::Report(report) => report.run(),
+        Command::Export(export) => export.run(),
         Command::Completions(completions) => completions.run(Arguments::command()),
         Command::Man(man) => man.run(Arguments::command()),
     })

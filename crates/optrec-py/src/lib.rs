@@ -23,7 +23,7 @@ mod _native {
     #[pymodule_export]
     use crate::model::Models;
     #[pymodule_export]
-    use crate::outputs::{grid, judge, picture, write_grid, write_report};
+    use crate::outputs::{export, grid, judge, picture, write_grid, write_report};
     use crate::values;
 
     #[pymodule_export]

@@ -1,4 +1,4 @@
-//! Verdicts, grids, pictures and reports of a model.
+//! Verdicts, grids, pictures, reports and code of a model.
 
 use std::path::{Path, PathBuf};
 
@@ -137,6 +137,24 @@ pub fn write_report(py: Python, models: &Models, path: PathBuf, test: Option<Tab
         stop.watch(|monitor| optrec_report::page(&models, &tests, &sources, monitor))
     });
     write_text(py, &path, &page?)
+}
+
+/// Writes one target's model as C.
+#[pyfunction]
+pub fn export(
+    py: Python,
+    models: &Models,
+    path: PathBuf,
+    prefix: String,
+    bounds: bool,
+    target: Option<String>,
+    threads: Threads,
+) -> PyResult<()> {
+    let models = models.0.clone();
+    let code = work::run(py, threads, move |stop| {
+        stop.watch(|monitor| models.of_target(target.as_deref())?.to_c(&prefix, bounds, monitor))
+    });
+    write_text(py, &path, &code?)
 }
 
 fn write_text(py: Python, path: &Path, text: &str) -> PyResult<()> {

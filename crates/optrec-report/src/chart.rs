@@ -42,10 +42,10 @@ impl<'a> Scale<'a> {
     /// As many ticks as fit in a length, side by side or one above another.
     fn ticks(&self, length: f64, is_level: bool) -> Vec<Label> {
         let needed = |ticks: &[(f64, String)]| {
-            let each = if is_level { 14.0 + CHARACTER * longest(ticks.iter().map(|tick| &tick.1)) } else { 24.0 };
+            let each = if is_level { 14.0 + CHARACTER * longest(ticks.iter().map(|tick| &tick.1)) } else { 20.0 };
             each * ticks.len().saturating_sub(1) as f64
         };
-        let mut round = (2..=(length / if is_level { 40.0 } else { 22.0 }) as usize)
+        let mut round = (2..=(length / if is_level { 40.0 } else { 18.0 }) as usize)
             .rev()
             .map(|most| ticks(self.unit, self.range, most));
         let mut found =
@@ -190,9 +190,15 @@ impl Chart {
         self.marks.push(("rug", places.iter().map(|x| format!("M{x} {}v-6", self.frame[3])).collect()));
     }
 
-    /// Adds a disc with a number at each point.
+    /// Adds a disc with a number at each point, or above an earlier disc that lies there.
     pub fn number(&mut self, points: impl IntoIterator<Item = [f64; 2]>) {
-        self.numbered = points.into_iter().map(|point| self.at(point)).collect();
+        for point in points {
+            let [x, mut y] = self.at(point);
+            while self.numbered.iter().any(|other| (other[0] - x).hypot(other[1] - y) < 12.0) {
+                y = tenth(y - 4.0);
+            }
+            self.numbered.push([x, y]);
+        }
     }
 
     pub fn heading(&self) -> Option<&str> {

@@ -6,6 +6,9 @@ use serde_json::Value;
 
 use crate::Sources;
 
+/// The characters of a command that fit across the page.
+const LINE: usize = 105;
+
 /// `optrec fit` and `optrec report`, for a POSIX shell.
 pub fn commands(models: &Models, sources: &Sources) -> String {
     let (schema, mut flags) = (models[0].samples().schema(), Vec::new());
@@ -27,12 +30,13 @@ pub fn commands(models: &Models, sources: &Sources) -> String {
     stated.domain.take_if(|_| Slice::typical(&models[0]).has_domain_of(models[0].samples().sites()));
     flags.extend(settings(&stated));
     let model = word(sources.model.as_deref().unwrap_or("model.optrec"));
+    let mut lines = vec![format!("optrec fit DATA -o {model}")];
+    for flag in flags {
+        lines.extend(lines.last().is_some_and(|line| line.len() + flag.len() > LINE).then(|| "   ".into()));
+        lines.last_mut().into_iter().for_each(|line| line.extend([" ", &flag]));
+    }
     let test = sources.test.iter().map(|test| format!(" {}", pair("test", test)));
-    format!(
-        "optrec fit DATA -o {model} {}\noptrec report {model} -o report.html{}",
-        flags.join(" "),
-        String::from_iter(test)
-    )
+    format!("{}\noptrec report {model} -o report.html{}", lines.join(" \\\n"), String::from_iter(test))
 }
 
 /// A flag for each setting that is not the default. A setting serialises as it is typed, under the name of its flag.

@@ -120,8 +120,10 @@ fn chart_of(curve: &Curve, target: &str, range: [f64; 2], columns: usize) -> Cha
 
 fn maps(picture: &Picture, map: &Map, rows: usize, next: &dyn Fn(&str) -> Vec<f64>) -> Figure {
     let Map { value, half_width, sites, aspect } = map;
-    let mut fitted = Chart::map(&format!("Fitted {}", picture.target), PAGE / 2.0, *aspect, value, Colours::Value);
-    let mut doubt = Chart::map("Uncertainty (±)", PAGE / 2.0, *aspect, half_width, Colours::Width);
+    let columns = if *aspect < 0.45 { 1 } else { 2 };
+    let width = PAGE / columns as f64;
+    let mut fitted = Chart::map(&format!("Fitted {}", picture.target), width, *aspect, value, Colours::Value);
+    let mut doubt = Chart::map("Uncertainty (±)", width, *aspect, half_width, Colours::Width);
     doubt.dots(dots(sites.len()), sites.iter().copied());
     if sites.len() < 1200 {
         fitted.dots("halo", sites.iter().copied());
@@ -141,7 +143,7 @@ fn maps(picture: &Picture, map: &Map, rows: usize, next: &dyn Fn(&str) -> Vec<f6
     if !held.is_empty() {
         caption += &format!(" The maps are a slice where {}; all sites are drawn on it.", cells_in_words(&held));
     }
-    Figure { charts: vec![fitted, doubt], columns: 2, key, caption }
+    Figure { charts: vec![fitted, doubt], columns, key, caption }
 }
 
 /// Two witnesses along a curve, which lies where the other inputs are `held`.

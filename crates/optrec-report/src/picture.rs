@@ -12,8 +12,8 @@ const MOST_LABELS: usize = 12;
 /// Nodes along a curve that stands alone, one of several, a map of values, and at most a map of bounds.
 const CURVE_NODES: usize = 801;
 const EFFECT_NODES: usize = 101;
-const VALUE_NODES: usize = 300;
-const WIDTH_NODES: usize = 160;
+const VALUE_NODES: usize = 100_000;
+const WIDTH_NODES: usize = 40_000;
 
 /// What to draw of a model.
 #[derive(Debug, Clone, Serialize)]
@@ -221,15 +221,15 @@ impl Map {
             range: extent(numbers.iter().copied()),
             numbers,
         };
-        let (fine, coarse) =
-            (grid.with_nodes(VALUE_NODES), grid.with_nodes(model.effort()?.isqrt().clamp(12, WIDTH_NODES)));
+        let (east, north) = (&grid.axes()[0], &grid.axes()[1]);
+        let shrink = if north.unit == Unit::Latitude { north.low.midpoint(north.high).to_radians().cos() } else { 1.0 };
+        let aspect = if is_map(east, north) { (north.span() / (east.span() * shrink)).clamp(0.2, 2.0) } else { 0.8 };
+        let [fine, coarse] = [VALUE_NODES, model.effort()?.clamp(150, WIDTH_NODES)]
+            .map(|nodes| grid.with_nodes(|axis| (nodes as f64 * [aspect.recip(), aspect][axis]).sqrt() as usize));
         let value = fine.all_results(Wanted::default(), monitor)?.swap_remove(0);
         let bounds = coarse.all_results(Wanted { bounds: true, ..Wanted::default() }, monitor)?;
         let half_width = bounds[1].iter().zip(&bounds[2]).map(|(lower, upper)| (upper - lower) / 2.0).collect();
 
-        let (east, north) = (&grid.axes()[0], &grid.axes()[1]);
-        let shrink = if north.unit == Unit::Latitude { north.low.midpoint(north.high).to_radians().cos() } else { 1.0 };
-        let aspect = if is_map(east, north) { (north.span() / (east.span() * shrink)).clamp(0.4, 1.6) } else { 0.8 };
         let sites = thinned(samples.len()).map(|row| grid.place(samples.sites().get(row))).map(|at| [at[0], at[1]]);
         let (mut value, [least, most]) = (sheet(fine, value), extent(samples.values().iter().copied()));
         // A wild guess in a corner without data must not take the colours from the part that has some.

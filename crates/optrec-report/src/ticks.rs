@@ -22,9 +22,18 @@ pub fn ticks(unit: Unit, range @ [low, high]: [f64; 2], most: usize) -> Vec<(f64
             };
             multiples(range.map(|hours| hours * 3600.0), step).map(|s| (s / 3600.0, label(s as i64))).collect()
         }),
+        Unit::Longitude => {
+            let step = [15.0, 30.0, 60.0, 90.0].into_iter().find(|&step| least > 10.0 && step >= least);
+            let step = step.unwrap_or(round_step(least));
+            let turned = |lon: f64| if lon.abs() > 180.0 { lon - 360_f64.copysign(lon) } else { lon };
+            Some(multiples(range, step).map(|lon| (lon, label(turned(lon), range, step))).collect())
+        }
         _ => None,
     };
-    let mut ticks = ticks.unwrap_or_else(|| numbers(range, round_step(least)));
+    let mut ticks = ticks.unwrap_or_else(|| {
+        let step = round_step(least);
+        multiples(range, step).map(|x| (x, label(x, range, step))).collect()
+    });
     ticks.retain(|(x, _)| (low - 1e-6 * least..=high + 1e-6 * least).contains(x));
     ticks
 }
@@ -34,14 +43,15 @@ fn multiples([low, high]: [f64; 2], step: f64) -> impl Iterator<Item = f64> {
     (0..50).map(move |k| (first + f64::from(k)) * step + 0.0).take_while(move |&x| x <= high + 1e-6 * step)
 }
 
-fn numbers(range: [f64; 2], step: f64) -> Vec<(f64, String)> {
+/// A multiple of a step, with as many digits as the others in its range.
+fn label(x: f64, range: [f64; 2], step: f64) -> String {
     let (power, size) = (step.log10().floor(), range[1].max(-range[0]));
-    let label = |x: f64| match x {
+    let text = match x {
         _ if (1e-4..1e8).contains(&size) => format!("{x:.*}", (-power) as usize),
         0.0 => "0".into(),
         _ => format!("{x:.*e}", (size.log10().floor() - power) as usize),
     };
-    multiples(range, step).map(|x| (x, label(x).replacen('-', "−", usize::from(x < 0.0)))).collect()
+    text.replacen('-', "−", usize::from(x < 0.0))
 }
 
 fn clock_step(least: f64) -> Option<f64> {
@@ -79,6 +89,7 @@ mod tests {
         assert_eq!(labels(Unit::Number, [-0.1, 0.3]), "−0.1|0.0|0.1|0.2|0.3");
         assert_eq!(labels(Unit::Number, [4e6, 4_000_200.0]), "4000000|4000050|4000100|4000150|4000200");
         assert_eq!(labels(Unit::Number, [0.0, 1.7e-9]), "0|5.0e-10|1.0e-9|1.5e-9");
+        assert_eq!(labels(Unit::Longitude, [-181.5, -178.5]), "179|−180|−179");
         assert_eq!(labels(Unit::Hours, [8.2, 10.0]), "08:30|09:00|09:30|10:00");
         assert_eq!(labels(Unit::Days, [10.0, 340.0]), "Apr 1970|Jul 1970|Oct 1970");
         assert_eq!(labels(Unit::Days, [-4000.0, 11_000.0]), "1960|1980|2000");

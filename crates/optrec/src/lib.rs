@@ -54,6 +54,7 @@ mod model;
 mod fit;
 
 mod certify;
+mod export;
 mod inspect;
 
 pub use bounds::{Basis, Interval};

@@ -1,6 +1,7 @@
 //! One file for each command.
 
 pub mod certify;
+pub mod export;
 pub mod fit;
 pub mod grid;
 pub mod manual;

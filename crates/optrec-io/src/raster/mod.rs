@@ -162,9 +162,9 @@ impl<'a> Raster<'a> {
                     Quantity::Verdict => Ramp::verdicts(),
                     Quantity::Chance => Ramp::new(Colours::Diverging, [0.0, 1.0]),
                     _ => {
-                        let preview =
-                            grid.with_nodes(picture::PREVIEW.min(grid.axes()[0].count.max(grid.axes()[1].count)));
-                        let preview = preview.all_results(self.wanted, monitor)?;
+                        let preview = grid
+                            .with_nodes(|axis| grid.axes()[axis].count.min(picture::PREVIEW))
+                            .all_results(self.wanted, monitor)?;
                         Ramp::over(Colours::Value, &chosen(preview)[0])
                     }
                 };

@@ -19,9 +19,9 @@ use crate::{Samples, Sites};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ByDistance {
     pub floor: f64,
-    rate: f64,
+    pub rate: f64,
     /// The largest distance of a row left out.
-    reach: f64,
+    pub reach: f64,
 }
 
 /// A row as predicted without it: its error, its distance from the sites that were used, and its relative variance.
@@ -35,12 +35,12 @@ pub struct Unseen {
 
 /// A search looks at the sites of this many leaves at most, the nearest boxes first. With a few inputs it ends long
 /// before. With many it may miss the very nearest site, but it does so alike for rows left out and for queries.
-const MOST_LEAVES: usize = 24;
+pub const MOST_LEAVES: usize = 24;
 
 /// Distances to some sites, in units of each input's spread.
 pub struct Ruler {
-    tree: Tree,
-    rates: Vec<f64>,
+    pub tree: Tree,
+    pub rates: Vec<f64>,
 }
 
 impl Ruler {
@@ -110,9 +110,9 @@ impl ByDistance {
 /// The same, ready for queries.
 pub struct Spread {
     by: ByDistance,
-    ruler: Ruler,
-    target: f64,
-    typical_level: Option<f64>,
+    pub ruler: Ruler,
+    pub target: f64,
+    pub typical_level: Option<f64>,
 }
 
 impl Spread {

@@ -26,6 +26,7 @@ impl Trial {
 
 /// Where `x` lies on a scale that has the value at 0, and the bounds at −1 and 1.
 pub(super) fn reach(x: f64, [value, lower, upper]: [f64; 3]) -> f64 {
+    let value = value.max(lower).min(upper);
     if x == value { 0.0 } else { (x - value) / if x > value { upper - value } else { value - lower }.max(0.0) }
 }
 

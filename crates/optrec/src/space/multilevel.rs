@@ -48,6 +48,10 @@ impl Level {
         Self { keys: keys.as_flattened().iter().map(|&k| f64::from(k)).collect(), coefficients: coefficients.collect() }
     }
 
+    pub fn keys(&self) -> &[f64] {
+        &self.keys
+    }
+
     pub fn coefficients(&self) -> &[f64] {
         &self.coefficients
     }

@@ -18,7 +18,7 @@ use crate::space::kernel::Translates;
 use crate::{Array, Sites};
 
 /// Measured: more rows than this narrow the bounds by little.
-const NEIGHBOURS: usize = 96;
+pub const NEIGHBOURS: usize = 96;
 
 pub struct Local {
     tree: Tree,

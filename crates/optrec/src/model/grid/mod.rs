@@ -93,10 +93,11 @@ impl<'a> Grid<'a> {
         self.axes.iter().map(|axis| axis.count).product()
     }
 
-    /// The same grid with this many nodes along each axis, and at least 2.
-    pub fn with_nodes(&self, count: usize) -> Self {
-        let axes = self.axes.iter().map(|axis| Axis { count: count.max(2), ..axis.clone() }).collect();
-        Self { axes, ..self.clone() }
+    /// The same grid with as many nodes along each axis as `count` gives for its place, and at least 2.
+    pub fn with_nodes(&self, count: impl Fn(usize) -> usize) -> Self {
+        let axes =
+            self.axes.iter().enumerate().map(|(index, axis)| Axis { count: count(index).max(2), ..axis.clone() });
+        Self { axes: axes.collect(), ..self.clone() }
     }
 
     /// The coordinate of a node along an axis, counted in the order of the nodes: the second axis falls.

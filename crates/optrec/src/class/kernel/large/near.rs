@@ -172,7 +172,7 @@ impl Region {
         found.into_iter().filter_map(Result::transpose).collect()
     }
 
-    fn neighbours(&self) -> usize {
+    pub fn neighbours(&self) -> usize {
         by_dimension(self.sites.dimension(), NEIGHBOURS)
     }
 

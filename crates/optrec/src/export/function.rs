@@ -1,0 +1,170 @@
+//! Each kind of function as C.
+
+use super::refusal;
+use super::source::{Source, fragment, number};
+use crate::space::envelope::{Envelope, Side};
+use crate::space::function::Function;
+use crate::space::kernel::{Kernel, Profile};
+use crate::space::kernel_sum::KernelSum;
+use crate::space::multilevel::Multilevel;
+use crate::space::network::{Chart, NetworkSum};
+use crate::space::spline::{Mesh, Spline};
+use crate::space::tiled::{Blend, Tiled};
+use crate::space::trend::Polynomial;
+use crate::{Generator, Result, Smoothness, Terms};
+
+/// Adds `double NAME(const double *s, double *size)` and returns its name. It gives the value at the site `s`, and adds to
+/// `size` that of the numbers whose rounding is in the value.
+pub fn define(source: &mut Source, function: &Function) -> Result<String> {
+    let body = match function {
+        Function::Kernel(sum) => format!("return {};", kernel_sum(source, sum)?),
+        Function::Tiled(tiled) => tiles(source, tiled)?,
+        Function::Blend(blend) => blended(source, blend)?,
+        Function::Spline(sum) => spline(source, sum)?,
+        Function::Wavelet(sum) => multilevel(source, sum)?,
+        Function::Envelope(sum) => envelope(source, sum)?,
+        Function::Network(sum) => network(source, sum)?,
+    };
+    let name = source.fresh("function");
+    source.add(format_args!(
+        "static double {name}(const double *s, double *size) {{\n    {}\n}}",
+        body.replace('\n', "\n    ")
+    ));
+    Ok(name)
+}
+
+/// The name of a kernel's profile in C.
+pub fn profile(source: &mut Source, kernel: &Kernel) -> &'static str {
+    source.include(&[fragment!("distance"), fragment!("kernel")]);
+    match kernel.profile {
+        Profile::Matern(Smoothness::Half) => "MATERN_HALF",
+        Profile::Matern(Smoothness::ThreeHalves) => "MATERN_THREE_HALVES",
+        Profile::Matern(Smoothness::FiveHalves) => "MATERN_FIVE_HALVES",
+        Profile::Matern(Smoothness::Infinite) => "GAUSSIAN",
+        Profile::ThinPlate => "THIN_PLATE",
+    }
+}
+
+/// The start of a call of `kernel_sum`.
+fn translates(source: &mut Source, kernel: &Kernel, size: &str) -> Result<String> {
+    let (profile, rates) = (profile(source, kernel), source.doubles("rates", &kernel.rates())?);
+    source.include(&[fragment!("kernel_sum")]);
+    Ok(format!("kernel_sum(s, {size}, {profile}, {rates}"))
+}
+
+fn kernel_sum(source: &mut Source, KernelSum { kernel, centres, weights, polynomial }: &KernelSum) -> Result<String> {
+    let Polynomial { origin, constant, slopes } = polynomial;
+    let (call, count) = (translates(source, kernel, "size")?, weights.len());
+    let (centres, weights) = (source.doubles("sites", centres.coordinates())?, source.doubles("weights", weights)?);
+    let plane = source.doubles("plane", &[&[*constant], &origin[..], slopes].concat())?;
+    Ok(format!("{call}, {count}, {centres}, 0, {weights}, {plane})"))
+}
+
+/// The statements that set `sum` to the blend of a `part` for each box `k`, whose size is added to `own`.
+fn blend_of(source: &mut Source, cover: &crate::space::cover::Cover, part: &str) -> Result<String> {
+    let count = cover.count();
+    let ramps = Vec::from_iter((0..count).flat_map(|tile| cover.ramps(tile).as_flattened()).copied());
+    let ramps = source.doubles("ramps", &ramps)?;
+    source.include(&[fragment!("bump")]);
+    Ok(format!(
+        "double sum = 0, total = 0;
+for (long k = 0; k < {count}; k++) {{
+    double weight = bump(s, {ramps} + 4 * DIMENSION * k), own = 0;
+    if (weight > 0) sum += weight * {part}, total += weight;
+    *size += own;
+}}
+sum /= total;"
+    ))
+}
+
+fn tiles(source: &mut Source, tiled: &Tiled) -> Result<String> {
+    let Tiled { kernel, base, cover, centres, members, weights, starts, polynomials } = tiled;
+    let (call, centres) = (translates(source, kernel, "&own")?, source.doubles("sites", centres.coordinates())?);
+    let members = source.longs("members", members.iter().map(|&place| place as usize))?;
+    let starts = source.longs("starts", starts.iter().map(|&place| place as usize))?;
+    let (weights, planes) = (source.doubles("weights", weights)?, source.doubles("planes", polynomials)?);
+    let part = format!(
+        "{call}, {starts}[k + 1] - {starts}[k], {centres},
+        {members} + {starts}[k], {weights} + {starts}[k], {planes} + (1 + 2 * DIMENSION) * k)"
+    );
+    let base = base.as_ref().map_or(Ok("0".into()), |base| kernel_sum(source, base))?;
+    Ok(format!("{}\nreturn sum + {base};", blend_of(source, cover, &part)?))
+}
+
+fn blended(source: &mut Source, Blend { cover, parts }: &Blend) -> Result<String> {
+    let parts = parts.iter().map(|part| define(source, part)).collect::<Result<Vec<_>>>()?.join(", ");
+    let sum = blend_of(source, cover, "parts[k](s, &own)")?;
+    Ok(format!("static double (*const parts[])(const double *, double *) = {{{parts}}};\n{sum}\nreturn sum;"))
+}
+
+fn spline(source: &mut Source, Spline { mesh: Mesh { degree, axes }, coefficients }: &Spline) -> Result<String> {
+    let coefficients = source.doubles("coefficients", coefficients)?;
+    let cells = source.longs("cells", axes.iter().map(|knots| knots.cells()))?;
+    let knots = Vec::from_iter(axes.iter().flat_map(|knots| (0..=knots.cells()).map(|cell| knots.at(cell))));
+    let knots = source.doubles("knots", &knots)?;
+    source.include(&[fragment!("cell"), fragment!("spline")]);
+    Ok(format!("return spline(s, size, {degree}, {cells}, {knots}, {coefficients});"))
+}
+
+fn multilevel(source: &mut Source, Multilevel { domain, levels }: &Multilevel) -> Result<String> {
+    let (sides, mut body) = (source.doubles("box", domain.sides().as_flattened())?, String::from("double sum = 0;\n"));
+    source.include(&[fragment!("multilevel")]);
+    for (index, level) in levels.iter().enumerate() {
+        let (cells, count) = (number((1_u64 << index) as f64), level.coefficients().len());
+        let keys = source.longs("keys", level.keys().iter().map(|&key| key as usize))?;
+        let coefficients = source.doubles("coefficients", level.coefficients())?;
+        body += &format!("sum += level(s, size, {sides}, {cells}, {count}, {keys}, {coefficients});\n");
+    }
+    Ok(body + "return sum;")
+}
+
+/// The arguments of `cones` and `nearest_cone` after the first two.
+pub fn cones(source: &mut Source, envelope: &Envelope) -> Result<String> {
+    let Envelope { sites, floors, ceilings, constant, exponent, .. } = envelope;
+    let (count, sites) = (sites.len(), source.doubles("sites", sites.coordinates())?);
+    let (floors, ceilings) = (source.doubles("floors", floors)?, source.doubles("ceilings", ceilings)?);
+    source.include(&[fragment!("distance")]);
+    Ok(format!("{count}, {sites}, {floors}, {ceilings}, {}, {}", number(*constant), number(*exponent)))
+}
+
+/// An expression cut off at a size, if there is one.
+pub fn capped(expression: &str, cap: Option<f64>) -> String {
+    cap.map_or(expression.into(), |cap| format!("fmin(fmax({expression}, {}), {})", number(-cap), number(cap)))
+}
+
+fn envelope(source: &mut Source, envelope: &Envelope) -> Result<String> {
+    let (cones, [low, high]) = (cones(source, envelope)?, ["ends[0]", "ends[1]"].map(|end| capped(end, envelope.cap)));
+    source.include(&[fragment!("cones")]);
+    let value = match envelope.side {
+        Side::Low => low,
+        Side::Middle => format!("({low} + {high}) / 2"),
+        Side::High => high,
+    };
+    Ok(format!("double ends[2];\n*size += cones(s, ends, {cones});\nreturn {value};"))
+}
+
+fn network(source: &mut Source, sum: &NetworkSum) -> Result<String> {
+    let NetworkSum { terms, chart: Chart { centre, scales }, inner, outer, constant, cap } = sum;
+    let shape = |generator: &Generator| {
+        Ok(match generator {
+            Generator::Gaussian => "BELL, 0".into(),
+            Generator::Rational => "RATIONAL, 0".into(),
+            Generator::Logistic => "LOGISTIC, 0".into(),
+            Generator::Bump => "BUMP, 0".into(),
+            Generator::Polynomial { degree } => format!("POWER, {degree}"),
+            Generator::Own(_) => return Err(refusal("its generator is Rust code")),
+        })
+    };
+    let kind = match terms {
+        Terms::Relu => "RIDGE, RELU, 0".into(),
+        Terms::Sigmoid => "RIDGE, SIGMOID, 0".into(),
+        Terms::Affine(generator) => format!("AFFINE, {}", shape(generator)?),
+        Terms::Radial(generator) => format!("RADIAL, {}", shape(generator)?),
+    };
+    let (count, centre, scales) = (outer.len(), source.doubles("centre", centre)?, source.doubles("scales", scales)?);
+    let (inner, outer) = (source.doubles("inner", inner)?, source.doubles("outer", outer)?);
+    source.include(&[fragment!("network")]);
+    let sum =
+        format!("network(s, size, {kind}, {centre}, {scales}, {count}, {inner}, {outer}) + {}", number(*constant));
+    Ok(format!("return {};", capped(&sum, *cap)))
+}

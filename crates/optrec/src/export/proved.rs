@@ -1,0 +1,214 @@
+//! Proved bounds as C.
+//!
+//! With bounded noise, each of these is a proof in its own right: a cone about a row, weights on nearby rows that C
+//! audits as the model does, or a table of what holds throughout cells. The model's solver chooses among the same
+//! proofs and better ones, so its bounds lie within these, once they are widened for its tolerance.
+//!
+//! Intervals for Gaussian noise have random centres, and do not nest. C either finds the model's own, or gives one that
+//! holds every interval that is no longer than its own.
+
+use super::function::{capped, cones};
+use super::local::{Local, MOST_NEIGHBOURS, Reach};
+use super::source::{Source, fragment, number};
+use super::{Export, refusal, table};
+use crate::bounds::evidence::{Evidence, Law};
+use crate::class::kernel::MOST_SITES;
+use crate::class::kernel::large::{Auditor, TUBE_ROWS};
+use crate::class::kernel::system::{System, centred};
+use crate::class::lipschitz::{LipschitzBall, floors_and_ceilings};
+use crate::model::Ball;
+use crate::numeric::norms::norm;
+use crate::numeric::quantile::two_sided_normal;
+use crate::numeric::simd::dot;
+use crate::space::envelope::Envelope;
+use crate::space::function::Function;
+use crate::space::kernel::Kernel;
+use crate::{Array, Result};
+
+/// The share of their width that is added to either end of bounds that the model finds with a solver.
+const TOLERANCE: f64 = 0.01;
+/// With up to this many rows, C solves a kernel's system on all of them, and so finds the model's own interval.
+const MOST_CONFIDENT: usize = 200;
+/// Measured: noise whose own ridge is under this many times the jitter is lost in rounding, and the model's solver is then
+/// no longer near the best.
+const FAINT: f64 = 100.0;
+/// Derived: errors that are bounded together lie within √2 of that bound of any fit that the model centres them on.
+const RECENTRED: f64 = 1.5;
+
+impl Export<'_> {
+    /// The statements that narrow `ends` from the whole line.
+    pub(super) fn proved(&self, source: &mut Source, ball: &Ball, radius: f64) -> Result<String> {
+        let evidence = Evidence::new(self.model.samples(), &self.model.settings().noise)?;
+        let is_gaussian = evidence.law == Law::Gaussian;
+        let table = |source: &mut Source| {
+            let reason = "its bounds need a table, which takes a box of up to three inputs. Export it with no bounds";
+            table::define(source, self.model, self.monitor)?.ok_or_else(|| refusal(reason))
+        };
+        let parts = match ball {
+            Ball::Lipschitz(ball) if evidence.law == Law::Each => {
+                return Ok(self.outside(source, ball)? + &envelopes(source, &ball.midway(&evidence, radius))?);
+            }
+            Ball::Lipschitz(ball) if is_gaussian => {
+                vec![self.outside(source, ball)? + &self.averages(source, ball, &evidence, radius)?]
+            }
+            Ball::Kernel(ball) => {
+                let is_local = ball.credit.is_some();
+                let all =
+                    if is_gaussian && evidence.len() <= MOST_CONFIDENT { MOST_CONFIDENT } else { MOST_NEIGHBOURS };
+                let reach = if is_local { Reach::Anchored(TUBE_ROWS) } else { Reach::All(all) };
+                vec![self.by_weights(source, &ball.kernel, &evidence, radius, reach)?]
+            }
+            _ if is_gaussian => return Err(no_interval()),
+            Ball::Near(ball) => {
+                let reach = Reach::Anchored(ball.neighbours.min(MOST_NEIGHBOURS));
+                vec![self.by_weights(source, &ball.kernel, &evidence, radius, reach)?]
+            }
+            Ball::Lipschitz(ball) => {
+                let cone = self.outside(source, ball)? + &nearest_row(source, &evidence, radius, ball.exponent)?;
+                [cone].into_iter().chain(table::define(source, self.model, self.monitor)?).collect()
+            }
+            // Every hinge has a slope of 1.
+            Ball::Variation(_) => {
+                let cone = nearest_row(source, &evidence, radius, 1.0)?;
+                [cone].into_iter().chain(table::define(source, self.model, self.monitor)?).collect()
+            }
+            Ball::Domain(_) => vec![table(source)?],
+        };
+        let slack =
+            format!("double slack = {TOLERANCE} * fabs(ends[1] - ends[0]);\nends[0] -= slack, ends[1] += slack;");
+        Ok(format!("{}\n{slack}", parts.join("\n")))
+    }
+
+    /// Leaves the bounds infinite outside the ball's box, if it has one.
+    fn outside(&self, source: &mut Source, ball: &LipschitzBall) -> Result<String> {
+        let Some(domain) = &ball.domain else { return Ok(String::new()) };
+        let sides = source.doubles("box", domain.sides().as_flattened())?;
+        Ok(format!(
+            "for (int k = 0; k < DIMENSION; k++)\n    if (s[k] < {sides}[2 * k] || s[k] > {sides}[2 * k + 1]) return;\n"
+        ))
+    }
+
+    /// The model averages rows with weights that are not negative, at a cost Σ aᵢ·R·dᵢ^α that is under its half-width h.
+    /// So its centre is under h + max(wᵢ − R·dᵢ^α). And h is no more than that of the nearest row alone.
+    fn averages(&self, source: &mut Source, ball: &LipschitzBall, evidence: &Evidence, radius: f64) -> Result<String> {
+        let quantile = two_sided_normal(self.model.settings().level);
+        let noise = [-quantile, quantile].map(|times| evidence.levels.iter().map(|level| times * level).collect());
+        let mut of =
+            |ends: [Array; 2]| cones(source, &Envelope::new(evidence.sites.clone(), ends, radius, ball.exponent));
+        let (alone, all) = (of(noise)?, of([evidence.values.clone(), evidence.values.clone()])?);
+        source.include(&[fragment!("cones"), fragment!("nearest_cone")]);
+        Ok(format!(
+            "double alone[2], tips[2];\nnearest_cone(s, alone, {alone});\ncones(s, tips, {all});\n\
+             ends[0] = fmin(tips[1] - 2 * alone[1], value), ends[1] = fmax(tips[0] + 2 * alone[1], value);"
+        ))
+    }
+
+    fn by_weights(
+        &self,
+        source: &mut Source,
+        kernel: &Kernel,
+        evidence: &Evidence,
+        radius: f64,
+        reach: Reach,
+    ) -> Result<String> {
+        let (auditor, sites, variances) =
+            (Auditor::new(kernel, &evidence.sites), &evidence.sites, &evidence.relative_variances());
+        let (radius, padding) = ((radius * kernel.norm_factor()).next_up(), auditor.padding(evidence.len()));
+        let (jitter, noise) = (2.0 * padding * auditor.scale(), evidence.typical_level());
+        let is_faint = (noise / radius).powi(2) < FAINT * jitter;
+        let is_whole = !is_faint && matches!(reach, Reach::All(count) if count >= evidence.len());
+        let widened = match reach {
+            _ if !is_faint || evidence.law == Law::Gaussian || evidence.len() > MOST_SITES => radius,
+            Reach::Anchored(_) if evidence.is_exact() => radius,
+            _ => credited(&auditor, evidence, radius, jitter)?,
+        };
+        if !evidence.is_exact() && widened > radius * (1.0 + 1e-4) {
+            return Err(refusal(
+                "its noise is so small, for so smooth a kernel, that rounding sets its bounds. Fit it with the noise none \
+                 or a larger one, or export it with no bounds",
+            ));
+        }
+        let lower = (evidence.law != Law::Gaussian).then(|| self.neighbours_macro());
+        Local { kernel, sites, variances, reach, jitter, is_blind: false }.define(source, lower.as_deref())?;
+        source.named(&[("values", &evidence.values), ("levels", &evidence.levels)])?;
+        source.constants(&[
+            ("RADIUS", widened),
+            // Where rounding sets the width, fewer weights may be smaller ones, and so be charged less than the model's.
+            ("PADDING", padding * if evidence.law == Law::Gaussian { 2.0 } else { 16.0 }),
+            // A weight of 1 on one site misses the constant by 1, and so costs at least the leverage to repair.
+            ("LEVERAGE", auditor.size_of(&sites.select([0]), &[1.0]).repair),
+            ("LARGEST_VALUE", evidence.largest[0]),
+            ("LARGEST_LEVEL", evidence.largest[1]),
+        ]);
+        source.include(&[fragment!("audit")]);
+        let length = match evidence.law {
+            Law::Each => 0.0,
+            Law::Together(length) => length,
+            Law::Gaussian => {
+                source.include(&[fragment!("confident")]);
+                let (natural, scale) = (2.0 * (noise / radius).ln(), auditor.scale().ln());
+                let low = number((natural - 16.0).clamp(jitter.ln() - 12.0, scale));
+                let (high, level) = (number((natural + 16.0).clamp(scale, scale + 16.2)), self.model.settings().level);
+                let around = match is_whole {
+                    true => "ends[0] = fmin(centre - half, value), ends[1] = fmax(centre + half, value);".into(),
+                    false => format!(
+                        "half *= {};\nends[0] = value - half, ends[1] = value + half;",
+                        number(self.drift(evidence, radius)?)
+                    ),
+                };
+                return Ok(format!(
+                    "double centre = value, half = shortest(s, {low}, {high}, {level}, &centre);\n{around}"
+                ));
+            }
+        };
+        source.constants(&[("TYPICAL_LEVEL", noise)]);
+        source.include(&[fragment!("bounded")]);
+        Ok(format!("by_weights(s, ends, {}, {});", number(length), if evidence.is_exact() { 1 } else { 3 }))
+    }
+
+    /// How many of its half-widths h an interval can reach from the fit. If that has the norm N, and its errors over their
+    /// levels the length ρ, the interval's centre lies within N·P + ρ·spread of it, where R·P ≤ h and z·spread ≤ h.
+    fn drift(&self, evidence: &Evidence, radius: f64) -> Result<f64> {
+        let Function::Kernel(fit) = &self.model.fitted().predictor else { return Err(no_interval()) };
+        let errors = evidence.errors_of(&fit.values(&evidence.sites));
+        let noisy = errors.iter().zip(evidence.levels.iter()).filter(|(_, level)| **level > 0.0);
+        let length = norm(noisy.map(|(error, level)| error / level), 2.0);
+        Ok(1.0 + fit.norm_and_rounding().0 / radius + length / two_sided_normal(self.model.settings().level))
+    }
+}
+
+/// A radius whose bounds hold the model's, for data that are exact or nearly so.
+///
+/// The data spend N² of R², and leave S. But the model proves that through coefficients whose norm it can only bound by
+/// ν, so its half-width is (R·√(S + ν²) − N²)/√S times the miss, and not √S times. Fewer sites can lose less to rounding.
+fn credited(auditor: &Auditor, evidence: &Evidence, radius: f64, jitter: f64) -> Result<f64> {
+    let coefficients = System::new(&auditor.kernel, &evidence.sites, |_| jitter)?.coefficients(&evidence.values);
+    let spent = dot(&coefficients, &centred(auditor.kernel.trend, &evidence.values).1).max(0.0);
+    let spare = (radius * radius - spent).max(1e-13 * radius * radius).sqrt();
+    let left = (radius * spare.hypot(auditor.size_of(&evidence.sites, &coefficients).norm) - spent) / spare;
+    Ok(left.hypot(spent.sqrt()).max(radius))
+}
+
+fn no_interval() -> crate::Error {
+    refusal(
+        "with Gaussian noise, this class centres each interval on weights that a solver finds for that site, and no \
+         short formula is known to hold them all. Fit it with rms or max noise, or export it with no bounds",
+    )
+}
+
+/// The exact bounds of a Hölder ball.
+fn envelopes(source: &mut Source, envelope: &Envelope) -> Result<String> {
+    let cones = cones(source, envelope)?;
+    source.include(&[fragment!("cones")]);
+    let [low, high] = ["ends[0] - slack", "ends[1] + slack"].map(|end| capped(end, envelope.cap));
+    Ok(format!("double slack = 32 * DBL_EPSILON * cones(s, ends, {cones});\nends[0] = {low}, ends[1] = {high};"))
+}
+
+/// The bounds that the nearest row gives alone, which may hold all of the noise.
+fn nearest_row(source: &mut Source, evidence: &Evidence, radius: f64, exponent: f64) -> Result<String> {
+    let times = if let Law::Together(length) = evidence.law { RECENTRED * length } else { 1.0 };
+    let alone = Evidence { levels: evidence.levels.iter().map(|level| times * level).collect(), ..evidence.clone() };
+    let cones = cones(source, &Envelope::new(evidence.sites.clone(), floors_and_ceilings(&alone), radius, exponent))?;
+    source.include(&[fragment!("nearest_cone")]);
+    Ok(format!("nearest_cone(s, ends, {cones});"))
+}
