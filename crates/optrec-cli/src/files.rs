@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use optrec::{DateOrder, Decimal, Model, Models, Monitor, Notation};
+use optrec::{Class, DateOrder, Decimal, Model, Models, Monitor, Notation};
 use optrec_io::{
     Encoding, Format, Header, Output, Queries, QueryBlock, ResultColumn, Separator, Table, TableOptions, TableWriter,
 };
@@ -31,6 +31,11 @@ pub fn models(path: &Path) -> Result<Models> {
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Reading the table (seldom needed)")]
 pub struct TableFlags {
+    /// The column that says what each row measures: value, d:INPUT (a slope), mean (over a box) or line (along a segment)
+    ///
+    /// The columns INPUT_to hold the far corner or end. A query uses the column that the data had, if it has it.
+    #[arg(long, value_name = "COLUMN", help_heading = "Options")]
+    kind: Option<String>,
     /// More marks for a gap, beside an empty cell, NA and NaN
     #[arg(long, value_name = "MARK,...", value_delimiter = ',', allow_hyphen_values = true)]
     missing: Vec<String>,
@@ -58,9 +63,21 @@ pub fn table(path: &Path, flags: TableFlags) -> Result<Table> {
     if optrec_io::is_model_file(path) {
         return Err(wrong_usage(format!("{} is a model, where a table should be", path.display())));
     }
-    let TableFlags { missing, decimal, dates, header, separator, encoding, sheet } = flags;
-    let options = TableOptions { notation: Notation { missing, decimal, dates }, separator, encoding, header, sheet };
-    Table::open(path, &options).in_file(path)
+    Table::open(path, &flags.options()).in_file(path)
+}
+
+impl TableFlags {
+    fn options(self) -> TableOptions {
+        let Self { kind, missing, decimal, dates, header, separator, encoding, sheet } = self;
+        TableOptions { notation: Notation { missing, decimal, dates, kind }, separator, encoding, header, sheet }
+    }
+
+    /// Reads the tables of functions that a class names.
+    pub fn load(&self, class: &mut Class) -> Result<()> {
+        class.load(&mut |name| {
+            optrec_io::read_functions(Path::new(name), &self.clone().options()).in_file(Path::new(name))
+        })
+    }
 }
 
 /// Says what was passed over in a table. That may explain a refusal, so it is said before one too.

@@ -1,11 +1,11 @@
 //! The flags that say what is known of the function and the noise.
 
 use clap::Args;
-use optrec::{Class, Domain, Loss, Noise, Radius, Settings, Space};
+use optrec::{Class, Domain, Loss, Noise, Radius, Settings, Shape, Space, ValueRange};
 
 #[derive(Args)]
 pub struct Known {
-    /// What is known of the function: auto, matern, thin-plate, lipschitz, sobolev, besov or variation, with keys as in matern:nu=1.5
+    /// What is known of the function: auto, matern, thin-plate, lipschitz, sobolev, besov, variation, near, set or hull, with keys as in matern:nu=1.5
     ///
     /// A key that is left out is estimated or chosen.
     ///   matern:nu=,length=,trend=   nu 0.5, 1.5, 2.5 or inf; length 0.3, or 0.3/0.5 for each input; trend none, constant or linear
@@ -14,8 +14,11 @@ pub struct Known {
     ///   sobolev:order=,p=,norm=     derivatives of order 1 or 2 in L_p on the domain; norm semi or full
     ///   besov:order=,p=,q=          smoothness of any order, by multilevel splines
     ///   variation                   a ReLU network of any width, by the sum of its outer weights
+    ///   near:degree=, near:basis=   near a polynomial, or near the span of the functions in a file
+    ///   set:file=, hull:file=       one of the functions in a file, or a weighted mean of them; no radius
+    /// Repeated, the function lies in one of the classes, each with its own radius=.
     #[arg(long, value_name = "SPEC", default_value = "auto", verbatim_doc_comment)]
-    class: Class,
+    class: Vec<Class>,
     /// A bound on the class's norm, which makes the bounds proofs; 2x is twice the least that fits. Needs --noise
     #[arg(long, value_name = "R", allow_negative_numbers = true)]
     radius: Option<Radius>,
@@ -27,6 +30,21 @@ pub struct Known {
     /// The box of interest [default: that of the data]
     #[arg(long, value_name = "LO:HI,...", allow_hyphen_values = true)]
     domain: Option<Domain>,
+    /// The least and greatest value that the function can take; either may be empty, as in 0:
+    #[arg(long, value_name = "LO:HI", allow_hyphen_values = true)]
+    range: Option<ValueRange>,
+    /// Inputs along which the function never falls
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    increasing: Vec<String>,
+    /// Inputs along which it never rises
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    decreasing: Vec<String>,
+    /// The function is convex
+    #[arg(long)]
+    convex: bool,
+    /// The function is concave
+    #[arg(long)]
+    concave: bool,
     /// Where to seek the fit: kernel, envelope, linear:cells=, spline:degree=,cells=, wavelet:levels= or a network [default: chosen]
     ///
     /// The networks are relu:width=, sigmoid:width=, affine:generator=,width= and rbf:generator=,width=. A generator is
@@ -34,6 +52,8 @@ pub struct Known {
     #[arg(long, value_name = "SPEC")]
     space: Option<Space>,
     /// What to minimise: penalty:mu=,alpha=1,beta=1 is misfit^alpha + mu × norm^beta [default: chosen]
+    ///
+    /// distance:tau=1 is tau × misfit + the distance from the class, which needs a radius or a class that takes none.
     ///
     /// least-squares:bound=,weights=,smoothness= trains a network with no penalty. The keys are optional: a bound on its
     /// values, a bound on its parameters, and the number of derivatives that sets its width.
@@ -49,8 +69,23 @@ pub struct Known {
 
 impl Known {
     pub fn settings(self) -> optrec::Result<Settings> {
-        let Self { class, radius, noise, domain, space, loss, level, seed } = self;
-        let settings = Settings { class, radius, noise, domain, space, loss, level, seed };
+        let Self {
+            class,
+            radius,
+            noise,
+            domain,
+            range,
+            increasing,
+            decreasing,
+            convex,
+            concave,
+            space,
+            loss,
+            level,
+            seed,
+        } = self;
+        let (class, shape) = (Class::union(class)?, Shape { range, increasing, decreasing, convex, concave });
+        let settings = Settings { class, radius, noise, domain, shape, space, loss, level, seed };
         settings.check().map(|()| settings)
     }
 }

@@ -49,7 +49,7 @@ impl Affine {
 }
 
 /// Variables and constraints, added one by one.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Program {
     variables: usize,
     /// Row, column and value of each entry of A, in A·x + s = b with s in the cones.
@@ -67,7 +67,21 @@ pub struct Optimum {
     pub floor: f64,
     /// Whether the solver reached its tolerance, or came near it.
     pub is_solved: bool,
+    /// The multiplier of each row of the constraints.
+    multipliers: Vec<f64>,
 }
+
+/// What a solve proves: at every point x that obeys the constraints, the objective is at least `floor` − `slope`·‖x‖∞.
+#[derive(Debug, Clone, Copy)]
+pub struct Proof {
+    /// The bound at the origin.
+    pub floor: f64,
+    /// What the residuals of the solve cost.
+    pub slope: f64,
+}
+
+/// A [`Proof`] still holds if each form was rounded by this share of the sum of the sizes of its numbers.
+pub const ROUNDING: f64 = 4e-12;
 
 impl Program {
     /// A program that starts with this many variables, numbered from 0.
@@ -151,10 +165,10 @@ impl Program {
     }
 
     /// Minimises a form. `None` if the constraints exclude each other or leave it unbounded.
-    pub fn minimise(self, objective: &Affine) -> Option<Optimum> {
+    pub fn minimise(&self, objective: &Affine) -> Option<Optimum> {
         let mut costs = vec![0.0; self.variables];
         objective.terms.iter().for_each(|&(variable, coefficient)| costs[variable] += coefficient);
-        let (rows, columns, values) = self.entries;
+        let (rows, columns, values) = self.entries.clone();
         if costs.iter().chain(&values).chain(&self.sides).any(|number| !number.is_finite()) {
             return None;
         }
@@ -183,14 +197,66 @@ impl Program {
                 _ => return None,
             };
             if solution.x.iter().all(|x| x.is_finite()) {
-                best =
-                    Some(Optimum { point: solution.x, floor: solution.obj_val_dual + objective.constant, is_solved });
+                best = Some(Optimum {
+                    point: solution.x,
+                    floor: solution.obj_val_dual + objective.constant,
+                    is_solved,
+                    multipliers: solution.z,
+                });
             }
             if is_solved {
                 break;
             }
         }
         best
+    }
+
+    /// The number of variables so far.
+    pub fn size(&self) -> usize {
+        self.variables
+    }
+
+    /// What the multipliers of a solve prove, however poor it was (Neumaier and Shcherbina, 2004).
+    ///
+    /// Once they are moved into the dual cones, z·(b − A·x) ≥ 0, so c·x ≥ (c + Aᵀz)·x − b·z.
+    pub fn prove(&self, objective: &Affine, optimum: &Optimum) -> Proof {
+        let mut z = optimum.multipliers.clone();
+        let mut rest = &mut z[..];
+        for cone in &self.cones {
+            let count = match *cone {
+                SupportedConeT::SecondOrderConeT(count) => count,
+                SupportedConeT::PowerConeT(_) => 3,
+                _ => 1,
+            };
+            let own;
+            (own, rest) = rest.split_at_mut(count);
+            match (cone, own) {
+                (SupportedConeT::ZeroConeT(_), _) => {}
+                (SupportedConeT::PowerConeT(alpha), [u, v, w]) => {
+                    (*u, *v) = (u.max(1e-100), v.max(1e-100));
+                    let most = (*u / alpha).powf(*alpha) * (*v / (1.0 - alpha)).powf(1.0 - alpha);
+                    *w = w.abs().min(most * (1.0 - ROUNDING)).copysign(*w);
+                }
+                (_, [first, others @ ..]) => {
+                    let share = 1.0 + f64::EPSILON * (count + 2) as f64;
+                    *first = first.max(share * others.iter().fold(0.0, |length: f64, x| length.hypot(*x)));
+                }
+                (_, []) => {}
+            }
+        }
+        let (mut residuals, mut sizes) = (vec![0.0; self.variables], 0.0);
+        let (rows, columns, values) = &self.entries;
+        let products = rows.iter().zip(columns).zip(values).map(|((&row, &column), value)| (column, value * z[row]));
+        for (column, product) in objective.terms.iter().copied().chain(products) {
+            residuals[column] += product;
+            sizes += product.abs();
+        }
+        let gains = self.sides.iter().zip(&z).map(|(side, z)| -side * z).chain([objective.constant]);
+        let share = ROUNDING + 2.0 * f64::EPSILON * (values.len() + z.len() + objective.terms.len()) as f64;
+        Proof {
+            floor: gains.clone().sum::<f64>() - share * gains.map(f64::abs).sum::<f64>(),
+            slope: (1.0 + share) * residuals.iter().map(|x| x.abs()).sum::<f64>() + share * sizes,
+        }
     }
 }
 
@@ -206,7 +272,10 @@ mod tests {
             program.zero(&Affine { terms: vec![(0, 3.0), (1, -4.0)], constant: -1.0 });
             let norm = program.norm_of([Affine::term(0, 1.0), Affine::term(1, 1.0)].chunks(1), p);
             let cube = program.power_of(&norm, 3.0);
-            assert!((program.minimise(&cube).unwrap().floor * dual.powi(3) - 1.0).abs() < 1e-6, "p = {p}");
+            let optimum = program.minimise(&cube).unwrap();
+            assert!((optimum.floor * dual.powi(3) - 1.0).abs() < 1e-6, "p = {p}");
+            let Proof { floor, slope } = program.prove(&cube, &optimum);
+            assert!((1.0 - 1e-5..=1.0).contains(&((floor - slope) * dual.powi(3))), "p = {p}");
         }
     }
 }

@@ -7,6 +7,7 @@ mod cholesky;
 pub mod conic;
 mod eigen;
 mod matrix;
+pub mod nonnegative;
 mod threads;
 
 pub use cholesky::Cholesky;

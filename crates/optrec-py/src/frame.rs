@@ -18,15 +18,21 @@ struct Written<'py> {
     missing: Vec<String>,
     decimal: Option<String>,
     dates: Option<String>,
+    #[pyo3(default)]
+    kind: Option<String>,
 }
 
 impl FromPyObject<'_, '_> for Table {
     type Error = PyErr;
 
     fn extract(table: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
-        let (py, Written { columns, missing, decimal, dates }) = (table.py(), table.extract()?);
-        let notation =
-            Notation { missing, decimal: parsed_if(py, decimal.as_deref())?, dates: parsed_if(py, dates.as_deref())? };
+        let (py, Written { columns, missing, decimal, dates, kind }) = (table.py(), table.extract()?);
+        let notation = Notation {
+            missing,
+            decimal: parsed_if(py, decimal.as_deref())?,
+            dates: parsed_if(py, dates.as_deref())?,
+            kind,
+        };
         let columns = columns.into_iter().map(|(name, kind, cells)| Ok((name, read_cells(&kind, &cells)?)));
         Frame::new(columns.collect::<PyResult<Vec<_>>>()?, notation).map(Self).map_err(|error| error.raise(py))
     }

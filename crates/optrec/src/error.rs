@@ -55,6 +55,9 @@ pub enum Error {
         Exact(*radius), remedy(*least, *enough)
     )]
     RadiusTooSmall { radius: f64, least: f64, enough: Option<f64> },
+    /// The data are proved to contradict the class or the shape, in a way that no radius would mend.
+    #[error("the data contradict what is stated of the function: {0}. Correct them, state less, or allow more noise")]
+    Contradiction(String),
     /// The proved bounds at a query exclude each other.
     #[error("the data contradict the class: its bounds cross at a query. Fit again with a larger radius or more noise")]
     BoundsCross,

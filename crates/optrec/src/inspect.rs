@@ -6,7 +6,7 @@ use crate::class::kernel::pooled::Pooled;
 use crate::class::kernel::system::System;
 use crate::model::{Ball, Bounds, Deviation};
 use crate::space::function::Function;
-use crate::{Error, Model, Result, Sites};
+use crate::{Error, Loss, Model, Result, Sites};
 
 impl Model {
     /// The coefficients of the fitted function in its space: of a kernel at each centre, in the order of
@@ -18,6 +18,7 @@ impl Model {
             Function::Kernel(sum) => {
                 sum.weights.iter().map(|weight| weight / sum.kernel.norm_factor().powi(2)).collect()
             }
+            Function::Built(_) => Vec::new(),
             Function::Spline(spline) => spline.coefficients.to_vec(),
             Function::Network(sum) => sum.outer.to_vec(),
             Function::Tiled(_) | Function::Blend(_) => Vec::new(),
@@ -32,6 +33,7 @@ impl Model {
     pub fn centres(&self) -> Option<&Sites> {
         match &self.fitted().predictor {
             Function::Kernel(sum) => Some(&sum.centres),
+            Function::Built(_) => None,
             Function::Envelope(envelope) => Some(&envelope.sites),
             Function::Spline(_) | Function::Wavelet(_) | Function::Network(_) => None,
             Function::Tiled(_) | Function::Blend(_) => None,
@@ -55,11 +57,16 @@ impl Model {
         let (samples, fitted, values) = (self.samples(), self.fitted(), self.values(sites)?);
         let evidence =
             self.settings().noise.is_stated().then(|| Evidence::new(samples, &self.settings().noise)).transpose()?;
+        let is_moved = samples.limits() > 0
+            || !self.settings().shape.is_free()
+            || matches!(self.settings().loss, Some(Loss::Distance { .. }));
         let is_linear = evidence.is_some_and(|evidence| evidence.is_exact() || evidence.law == Law::Gaussian)
             && fitted.solve.is_none();
         let (kernel, ridge) = match &fitted.bounds {
-            Bounds::Calibrated { deviation: Deviation::Process(process), .. } => (&process.kernel, process.ridge),
-            Bounds::Proved { ball: Ball::Kernel(ball), .. } if is_linear => (&ball.kernel, ball.ridge),
+            Bounds::Calibrated { deviation: Deviation::Process(process), .. } if !is_moved => {
+                (&process.kernel, process.ridge)
+            }
+            Bounds::Proved { ball: Ball::Kernel(ball), .. } if is_linear && !is_moved => (&ball.kernel, ball.ridge),
             Bounds::Calibrated { deviation: Deviation::Near(_), .. } | Bounds::Proved { ball: Ball::Near(_), .. } => {
                 return Err(Error::Shape("this model has too many rows for one system, so it has no weights".into()));
             }

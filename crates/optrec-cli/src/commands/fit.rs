@@ -102,12 +102,13 @@ fn rejoined(mut pieces: &[String], table: &Table) -> Vec<String> {
 
 impl Fit {
     pub fn run(self) -> anyhow::Result<()> {
-        let (selection, settings) = self.problem.split()?;
+        let (selection, mut settings) = self.problem.split()?;
         if self.output == Path::new("-") {
             return Err(files::wrong_usage("the summary goes to standard output, so -o must name a file".into()));
         }
         // An output that cannot be written is found out before the work, not after.
         drop(files::model_output(&self.output)?);
+        self.table.load(&mut settings.class)?;
         let samples = samples(&self.data, self.table, selection)?;
         let models = Line::new().watch(|monitor| optrec::fit_each(samples, &settings, monitor))?;
         optrec_io::save(&models, &self.output).in_file(&self.output)?;

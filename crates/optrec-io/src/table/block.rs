@@ -50,6 +50,21 @@ impl Block {
     /// # Errors
     /// Names the first cell that is no number.
     pub fn numbers(&self, column: usize) -> Result<Vec<f64>> {
+        self.parsed(column, |text| text)
+    }
+
+    /// The same for a column that may hold limits such as `<50`, with the row and the side of each of those.
+    pub(super) fn numbers_and_limits(&self, column: usize) -> Result<(Vec<f64>, Vec<(usize, f64)>)> {
+        self.numbers(column).map(|numbers| (numbers, Vec::new())).or_else(|_| {
+            let limits = (self.before..)
+                .zip(self.column(column))
+                .filter_map(|(row, text)| Some((row, Notation::limit(text)?.0)));
+            Ok((self.parsed(column, |text| Notation::limit(text).map_or(text, |limit| limit.1))?, limits.collect()))
+        })
+    }
+
+    /// The numbers in that part of each cell.
+    fn parsed(&self, column: usize, part: impl Fn(&str) -> &str + Sync) -> Result<Vec<f64>> {
         let notation = |decimal| Notation { decimal, ..self.notation.clone() };
         let (typed, exact) = (notation(self.decimals[column]), notation(Some(Decimal::Point)));
         let mut numbers = vec![0.0; self.rows()];
@@ -57,7 +72,7 @@ impl Block {
             for (row, slot) in (task * ROWS_PER_TASK..).zip(numbers) {
                 let place = row * self.columns.len() + column;
                 let text = self.cells.get(place);
-                match if self.cells.is_exact(place) { &exact } else { &typed }.number(text) {
+                match if self.cells.is_exact(place) { &exact } else { &typed }.number(part(text)) {
                     Ok(number) => *slot = number,
                     Err(why) => {
                         return Some(optrec::Error::text(self.before + row + 1, &self.columns[column], text, why));

@@ -21,5 +21,5 @@ pub use held::Held;
 pub use options::{Encoding, Header, Separator, TableOptions};
 pub use queries::{Queries, QueryBlock};
 pub use reader::Table;
-pub use samples::{read_frame, read_samples};
+pub use samples::{read_frame, read_functions, read_samples};
 pub use writer::{Format, ResultColumn, TableWriter};

@@ -1,7 +1,7 @@
 //! A table as sites to ask a model about.
 
 use optrec::text::quoted;
-use optrec::{Asked, Cells, Frame, Input, Model, QueryReader};
+use optrec::{Asked, Cells, Frame, Input, Model, QueryReader, far_end};
 
 use super::reader::overlap;
 use super::source::Stored;
@@ -58,6 +58,13 @@ impl Queries {
             }
         }
         columns.extend(samples.levels().and_then(|levels| Some((table.find(&levels.name).ok()?, true))));
+        if let Some(kind) = schema.find_kind(&table.columns, &table.notation)? {
+            let ends =
+                schema.inputs().iter().flat_map(|input| input.columns().iter().map(move |name| (far_end(name), input)));
+            let ends =
+                ends.filter_map(|(name, input)| Some((table.find(&name).ok()?, matches!(input, Input::Number { .. }))));
+            columns.extend(ends.chain([(kind, false)]));
+        }
         for &(column, is_numbers) in &columns {
             if is_numbers && table.types[column] == Stored::Text {
                 table.types[column] = Stored::Float;

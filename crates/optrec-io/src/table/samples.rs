@@ -1,27 +1,36 @@
 //! A table as samples to learn from.
 
+use std::path::Path;
+
 use optrec::text::quoted;
-use optrec::{Cells, Frame, Samples, Selection};
+use optrec::{Cells, Frame, Notation, Parts, Samples, Selection};
 use rayon::prelude::*;
 
 use super::reader::overlap;
-use super::{Block, Table, limits};
+use super::{Block, Table, TableOptions, limits};
 use crate::Result;
 use crate::error::reject;
 
 /// The cells of a column so far. Numbers are parsed as they come, so that their text need not be kept.
 enum Gathered {
-    Numbers(Vec<f64>),
+    /// With the rows that are limits, and their sides.
+    Numbers(Vec<f64>, Vec<(usize, f64)>),
     Text(Vec<String>),
 }
 
 impl Gathered {
-    fn add(&mut self, block: &Block, column: usize, is_category: bool) -> Result<()> {
-        if block.before == 0 && !is_category && block.notation.are_numbers(block.column(column)) {
-            *self = Self::Numbers(Vec::new());
+    fn add(&mut self, block: &Block, column: usize, parts: &Parts) -> Result<()> {
+        let is_text = parts.categories.contains(&column) || parts.kinds.first() == Some(&column);
+        if block.before == 0 && !is_text && block.notation.are_numbers(block.column(column)) {
+            *self = Self::Numbers(Vec::new(), Vec::new());
         }
         match self {
-            Self::Numbers(numbers) => numbers.extend(block.numbers(column)?),
+            Self::Numbers(numbers, limits) if parts.targets.contains(&column) => {
+                let more = block.numbers_and_limits(column)?;
+                numbers.extend(more.0);
+                limits.extend(more.1);
+            }
+            Self::Numbers(numbers, _) => numbers.extend(block.numbers(column)?),
             Self::Text(cells) => cells.extend(block.column(column).map(String::from)),
         }
         Ok(())
@@ -36,6 +45,15 @@ pub fn read_samples(table: &mut Table, selection: &Selection) -> Result<Vec<Samp
     Ok(read_frame(table, selection)?.samples(selection)?)
 }
 
+/// Reads the table of functions that a class names, as [`Class::load`](optrec::Class::load) asks for it.
+///
+/// # Errors
+/// As [`Table::open`] and [`read_frame`].
+pub fn read_functions(path: &Path, options: &TableOptions) -> Result<Frame> {
+    let notation = Notation { kind: None, ..options.notation.clone() };
+    read_frame(&mut Table::open(path, &TableOptions { notation, ..TableOptions::default() })?, &Selection::default())
+}
+
 /// Reads the rest of a table into memory. Columns that play no part in the selection are not looked at.
 ///
 /// # Errors
@@ -45,8 +63,9 @@ pub fn read_frame(table: &mut Table, selection: &Selection) -> Result<Frame> {
         let remark = format!("no header was found, so the columns are called {}", quoted(table.columns()));
         table.body.remarks.push(remark);
     }
-    let parts = selection.parts(table.columns())?;
-    let mut used = Vec::from_iter(parts.inputs.iter().chain(&parts.targets).chain(&parts.levels).copied());
+    let parts = selection.parts(table.columns(), table.notation.kind.as_deref())?;
+    let mut used =
+        Vec::from_iter(parts.inputs.iter().chain(&parts.targets).chain(&parts.levels).chain(&parts.kinds).copied());
     used.sort_unstable();
     let mut columns = Vec::from_iter(used.into_iter().map(|column| (column, Gathered::Text(Vec::new()))));
     overlap(
@@ -55,15 +74,15 @@ pub fn read_frame(table: &mut Table, selection: &Selection) -> Result<Frame> {
             if (block.before + block.rows()) * columns.len() > limits::KEPT_CELLS {
                 reject!("a fit reads no more than the limit of 200 million cells: fit fewer rows or columns");
             }
-            let added = columns
-                .par_iter_mut()
-                .map(|(column, cells)| cells.add(block, *column, parts.categories.contains(column)));
+            let added = columns.par_iter_mut().map(|(column, cells)| cells.add(block, *column, &parts));
             added.collect::<Vec<_>>().into_iter().collect()
         },
     )?;
-    let columns = columns.into_iter().map(|(column, cells)| match cells {
-        Gathered::Numbers(numbers) => (table.columns[column].clone(), Cells::Numbers(numbers.into())),
-        Gathered::Text(cells) => (table.columns[column].clone(), Cells::Text(cells)),
-    });
-    Ok(Frame::new(columns, table.notation.clone())?)
+    let (columns, limits): (Vec<_>, Vec<_>) = (columns.into_iter().map(|(column, cells)| match cells {
+        Gathered::Numbers(numbers, limits) => ((table.columns[column].clone(), Cells::Numbers(numbers.into())), limits),
+        Gathered::Text(cells) => ((table.columns[column].clone(), Cells::Text(cells)), Vec::new()),
+    }))
+    .unzip();
+    let frame = Frame::new(columns, table.notation.clone())?;
+    Ok(limits.iter().enumerate().fold(frame, |frame, (column, limits)| frame.with_limits(column, limits)))
 }

@@ -51,19 +51,42 @@ impl Evidence {
             Noise::Sd(_) => Law::Gaussian,
             _ => Law::Each,
         };
-        let rows = Self::of(samples.sites().clone(), samples.values().clone(), levels, law);
+        let mut rows = Self::of(samples.sites().clone(), samples.values().clone(), levels, law);
+        if samples.limits() > 0 && law == Law::Each {
+            let range = |row: usize| match samples.reach(row) {
+                0.0 => (rows.values[row], rows.levels[row]),
+                reach => rows.range(row).hull(rows.range(row) + Enclosure::exact(reach)).centre_and_margin(),
+            };
+            let (values, levels): (Vec<_>, Vec<_>) = (0..rows.len()).map(range).unzip();
+            rows = Self::of(rows.sites, values.into(), levels.into(), law);
+        }
         if law == Law::Each { rows.merged(samples) } else { rows.check_scatter(samples, noise).map(|()| rows) }
     }
 
     /// The rows as a loss sees them: each on its own, with its column's level or with 1.
     pub fn rows(samples: &Samples) -> Self {
-        let levels = samples.levels().map_or_else(|| vec![1.0; samples.len()].into(), |column| column.values.clone());
+        let mut levels =
+            samples.levels().map_or_else(|| vec![1.0; samples.len()].into(), |column| column.values.clone());
+        if let Some(units) = samples.slope_units() {
+            levels = samples.sites().functionals().map(|functional| functional.noise_unit(units)).collect();
+        }
         Self::of(samples.sites().clone(), samples.values().clone(), levels, Law::Gaussian)
     }
 
     /// The same sites and law, with other values.
     pub fn with_values(&self, values: Vec<f64>) -> Self {
         Self::of(self.sites.clone(), values.into(), self.levels.clone(), self.law)
+    }
+
+    /// The same data, with each row times a power of two.
+    pub fn scaled(&self, factors: &[f64]) -> Self {
+        let scaled = |numbers: &Array| numbers.iter().zip(factors).map(|(number, factor)| number * factor).collect();
+        Self::of(self.sites.scaled(factors), scaled(&self.values), scaled(&self.levels), self.law)
+    }
+
+    /// The same values, with other levels under another law.
+    pub fn with_noise(&self, levels: Vec<f64>, law: Law) -> Self {
+        Self::of(self.sites.clone(), self.values.clone(), levels.into(), law)
     }
 
     fn of(sites: Sites, values: Array, levels: Array, law: Law) -> Self {

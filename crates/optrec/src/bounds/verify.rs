@@ -11,6 +11,7 @@
 //! never validity. A class supplies P, as a [`Miss`]; the evidence supplies n.
 
 use super::evidence::{Evidence, Law};
+use crate::Functional;
 use crate::numeric::quantile::folded_normal;
 use crate::numeric::rounding::{self, Enclosure, above};
 
@@ -52,6 +53,26 @@ impl Band {
         }
     }
 
+    /// The same for any functional.
+    pub fn with_own(self, evidence: &Evidence, functional: &Functional) -> Self {
+        match evidence.sites.find(functional).filter(|_| evidence.law == Law::Each) {
+            Some(row) => Self { centre: self.centre.intersect(evidence.range(row)), ..self },
+            None => self,
+        }
+    }
+
+    /// The band of the query times a power of two.
+    pub fn times(self, factor: f64) -> Self {
+        if factor == 1.0 {
+            return self;
+        }
+        Self {
+            centre: self.centre * Enclosure::exact(factor),
+            bias: above(self.bias * factor, 0),
+            spread: self.spread * factor,
+        }
+    }
+
     /// The bounds that hold with probability `level`, once a further Gaussian error of deviation `fresh` is added.
     pub fn ends(self, fresh: f64, level: f64) -> Enclosure {
         let spread = if fresh == 0.0 { self.spread } else { rounding::length([self.spread, fresh].into_iter()) };
@@ -84,4 +105,19 @@ pub fn least_norm(evidence: &Evidence, weights: &[f64], miss: Miss) -> f64 {
     let Enclosure { low, high } = combination(evidence, weights, miss);
     let size = low.max(-high);
     if size > 0.0 { (size / miss.norm).next_down().max(0.0) } else { 0.0 }
+}
+
+impl Enclosure {
+    /// What a functional can give for a function whose values all lie in this range.
+    pub fn measured_by(self, functional: &Functional) -> Self {
+        let part = |term: &crate::Term| {
+            let [a, b] = [self.low, self.high].map(|end| end * term.weight);
+            match term.kind {
+                crate::Kind::Slope(_) => Self::WHOLE,
+                _ if term.weight == 1.0 => self,
+                _ => Self { low: a.min(b), high: a.max(b) } + Self::exact(0.0),
+            }
+        };
+        functional.terms().iter().map(part).reduce(|a, b| a + b).unwrap_or(Self::WHOLE)
+    }
 }

@@ -65,8 +65,11 @@ pub struct Certificate {
     pub error: f64,
     /// `error` over the lower end: the model is optimal to within this factor.
     pub constant: f64,
-    /// Whether the integrals and the largest values were estimated from random sites. If so, nothing here is proved.
+    /// Whether a figure rests on a sample of sites: the integrals and the largest values, or the shape of the witnesses.
+    /// If so, nothing here is proved.
     pub sampled: bool,
+    /// For a class that is given by a table, its number of rows. The norm is then a mean over those, not an integral.
+    pub mesh: Option<usize>,
     /// By how much the witnesses miss the noise's set, for rounding; none if no witnesses were found.
     pub witness_misfit: Option<f64>,
     /// Those witnesses.
@@ -90,6 +93,7 @@ impl fmt::Display for Certificate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let bracket = |[low, high]: [f64; 2]| format!("between {} and {}", Digits::down(low), Digits::up(high));
         let domain = self.domain.as_ref().map_or(String::new(), |domain| format!(" over {domain}"));
+        let domain = self.mesh.map_or(domain, |rows| format!(" over the {rows} rows of the class's table, as a mean"));
         paragraph(f, "Norm", &format!("{}{domain}.", self.norm))?;
         paragraph(
             f,
@@ -133,7 +137,7 @@ impl fmt::Display for Certificate {
             basis => format!("{basis}. The figures hold for the stated class, radius and noise."),
         };
         if self.sampled {
-            basis += " With more than three inputs they are sampled at random sites: estimates, not proofs.";
+            basis += " They rest on a sample of sites, so they are estimates, not proofs.";
         }
         if let Some(misfit) = self.witness_misfit.filter(|&misfit| misfit > 0.0) {
             basis +=

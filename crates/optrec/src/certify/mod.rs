@@ -5,15 +5,16 @@
 
 mod cells;
 mod certificate;
+mod mesh;
 mod sampled;
 
 use cells::{Job, Outcome, Surface, Task};
 pub use certificate::{Certificate, Inflated, Norm};
 
 use crate::bounds::evidence::{Evidence, Law};
-use crate::class::{Aim, Prover};
+use crate::class::{Aim, Prover, Scope};
 use crate::error::refuse;
-use crate::model::Bounds;
+use crate::model::{Ball, Bounds};
 use crate::numeric::rounding::Enclosure;
 use crate::numeric::simd::largest;
 use crate::numeric::{parallel, random};
@@ -95,7 +96,8 @@ impl Model {
             optimal_error: [low, high],
             error,
             constant: if low > 0.0 { (error / low).next_up() } else { f64::INFINITY },
-            sampled: certifier.domain.sides().len() > MOST_PROVED,
+            sampled: matches!(certifier.scope(), Scope::Sample) || certifier.prover.has_sampled_witnesses(),
+            mesh: if let Scope::Mesh(sites) = certifier.scope() { Some(sites.len()) } else { None },
             witness_misfit: witnesses.as_ref().map(|witnesses| witnesses.misfit),
             witnesses,
             inflated: inflated.collect::<Result<_>>()?,
@@ -140,7 +142,7 @@ impl<'a> Certifier<'a> {
                 "this model has no radius, so there is no worst case to speak of: fit it with a radius and a stated noise".into(),
             ));
         };
-        if model.samples().schema().curved_input().is_some() {
+        if model.samples().schema().curved_input().is_some() && model.fitted().class.snapshots().is_none() {
             return Err(Error::Shape(
                 "a norm is taken over a box, which a category or a place on the globe is not".into(),
             ));
@@ -155,7 +157,18 @@ impl<'a> Certifier<'a> {
 
     fn measure(&self, surfaces: [&dyn Surface; 2], task: Task, exponent: f64, effort: usize) -> Result<Outcome> {
         let job = Job { surfaces, task, domain: &self.domain, exponent, effort, monitor: self.monitor };
-        if self.domain.sides().len() <= MOST_PROVED { job.run() } else { sampled::estimate(&job) }
+        match self.scope() {
+            Scope::Cells => job.run(),
+            Scope::Sample => sampled::estimate(&job),
+            Scope::Mesh(sites) => mesh::measure(&job, sites),
+        }
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        match self.prover.scope() {
+            Scope::Cells if self.domain.sides().len() > MOST_PROVED => Scope::Sample,
+            scope => scope,
+        }
     }
 
     /// The norms of the half-width and of the model's worst error.
@@ -185,7 +198,7 @@ impl<'a> Certifier<'a> {
         Ok(match low <= high {
             true => Bracket { low, high, error, witnesses },
             // A sampled figure can fall short of a witness, which is then the better estimate.
-            false if self.domain.sides().len() > MOST_PROVED => {
+            false if matches!(self.scope(), Scope::Sample) => {
                 Bracket { low, high: low, error: error.max(low), witnesses }
             }
             // The upper end is proved, so these witnesses owe their distance to their misfit.
@@ -216,9 +229,14 @@ impl<'a> Certifier<'a> {
         };
         let misfit = outside(&pair[0]).max(outside(&pair[1]));
         // Even a tiny misfit can free a function greatly, as between two sites that nearly coincide.
-        let probes = [widest, random::sites(&self.domain, PROBES, 0, "witnesses").coordinates()].concat();
-        let probes = Sites::from_flat(widest.len(), probes);
-        let (bands, tolerance) = (Bands(&*self.prover).at(&probes)?, 100.0 * self.evidence.tolerance());
+        let others = match self.scope() {
+            mesh @ Scope::Mesh(_) => mesh.probes(&self.aim(widest), PROBES),
+            _ => random::sites(&self.domain, PROBES, 0, "witnesses"),
+        };
+        let probes = Sites::from_flat(widest.len(), widest.to_vec()).joined(&others);
+        // A mean is fitted by a rule, which is less exact than a solver.
+        let tolerance = self.evidence.tolerance() * if self.evidence.sites.are_points() { 1e2 } else { 1e4 };
+        let bands = Bands(&*self.prover).at(&probes)?;
         let slack = NEGLIGIBLE / 10.0 * (bands[0].high - bands[0].low) + 10.0 * misfit;
         let is_inside = |function: &Function| {
             function
@@ -243,7 +261,8 @@ impl<'a> Certifier<'a> {
         } else {
             self.measure([&low, &high], Task::GapBelow, self.norm.exponent(), witnesses.pair[0].effort())?.bounds[0]
         };
-        let misfit = witnesses.misfit * cells::volume(self.domain.sides()).powf(self.norm.exponent().recip());
+        let volume = if let Scope::Mesh(_) = self.scope() { 1.0 } else { cells::volume(self.domain.sides()) };
+        let misfit = witnesses.misfit * volume.powf(self.norm.exponent().recip());
         drop((low, high));
         Ok((if misfit > NEGLIGIBLE * half { 0.0 } else { half }, Some(witnesses)))
     }
@@ -251,6 +270,11 @@ impl<'a> Certifier<'a> {
     /// The noise's set plus a ball lies between two sets of the stated kinds, which give the two ends.
     fn inflated(&self, epsilon: f64) -> Result<[f64; 2]> {
         let (Self { model, evidence, .. }, samples) = (self, self.model.samples());
+        if let Bounds::Proved { ball, .. } = &model.fitted().bounds
+            && (matches!(ball, Ball::General(_)) || !samples.sites().are_points() || samples.limits() > 0)
+        {
+            return self.inflated_as_is(ball, epsilon);
+        }
         let scale = if let Law::Together(length) = evidence.law { length / (samples.len() as f64).sqrt() } else { 1.0 };
         let stated = if let Some(&Level::Number(level)) = model.settings().noise.level() { level } else { 0.0 };
         let level = |row: usize| scale * samples.levels().map_or(stated, |column| column.values[row]) + epsilon;
@@ -271,6 +295,32 @@ impl<'a> Certifier<'a> {
         let narrow =
             refit(if evidence.law == Law::Each && !evidence.is_exact() { Noise::Max } else { Noise::Rms }, levels)?;
         let [outer, inner] = [&wide, &narrow].map(|model| Certifier::new(model, self.norm, self.monitor));
+        outer?.bracket(&inner?).map(|Bracket { low, high, .. }| [low, high])
+    }
+}
+
+impl Certifier<'_> {
+    /// The same with the model's own ball, where no plain refit could stand for its data.
+    fn inflated_as_is(&self, ball: &Ball, epsilon: f64) -> Result<[f64; 2]> {
+        let (evidence, count) = (&self.evidence, self.model.samples().len());
+        let (root, plus) = ((count as f64).sqrt().next_up(), |scale: f64, more: f64| {
+            evidence.levels.iter().map(|level| scale * level + more).collect()
+        });
+        let (wide, narrow) = match evidence.law {
+            Law::Each if !evidence.is_exact() || evidence.len() < count => (
+                evidence.with_noise(plus(1.0, root * epsilon), Law::Each),
+                evidence.with_noise(plus(1.0, epsilon), Law::Each),
+            ),
+            law => {
+                let levels: Vec<f64> = plus(if let Law::Together(length) = law { length / root } else { 0.0 }, epsilon);
+                let together = |levels| evidence.with_noise(levels, Law::Together(root));
+                (together(vec![largest(&levels); count]), together(levels))
+            }
+        };
+        let [outer, inner] = [wide, narrow].map(|evidence| {
+            let prover = ball.prover(evidence.clone(), self.radius, self.model.settings().level)?;
+            Ok::<_, Error>(Self { evidence, prover, domain: self.domain.clone(), ..*self })
+        });
         outer?.bracket(&inner?).map(|Bracket { low, high, .. }| [low, high])
     }
 }

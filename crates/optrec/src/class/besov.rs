@@ -98,6 +98,13 @@ impl OnDomain for Class {
         Ok((Box::new(self.wavelets(&sites, self.parting_level(&data.sites).max(full + 1), full)?), probes, volumes))
     }
 
+    fn small_space(&self, wanted: Option<&Space>, points: &Sites, rows: usize) -> Result<Box<dyn Discrete>> {
+        let usual = ((rows as f64).log2() / self.dimension() as f64).ceil() as usize
+            + if self.dimension() == 1 { 3 } else { 1 };
+        let finest = if let Some(&Space::Wavelet { levels: Some(levels) }) = wanted { levels } else { usual };
+        Ok(Box::new(self.wavelets(points, finest, finest.min(12 / self.dimension()))?))
+    }
+
     fn geometry(&self, sites: &Sites) -> Option<Geometry> {
         Some(Geometry::Field(Box::new(Levels::new(self, sites))))
     }
@@ -126,11 +133,11 @@ impl Discrete for Wavelets {
         self.keys.iter().map(Vec::len).sum()
     }
 
-    fn row(&self, site: &[f64]) -> Affine {
+    fn derivative_row(&self, site: &[f64], slope: Option<usize>) -> Affine {
         let mut row = Affine::default();
         for (level, (keys, first)) in self.levels().enumerate() {
             let weight = self.class.weight(level);
-            visit(&self.class.domain, level, site, None, |key, value| {
+            visit(&self.class.domain, level, site, slope, |key, value| {
                 row.terms.extend(keys.binary_search(&key).map(|place| (first + place, value / weight)));
             });
         }

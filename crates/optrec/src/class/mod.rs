@@ -1,18 +1,25 @@
 //! Classes of functions: their norms, their fits, and the weights that bound them.
 
+mod admits;
 pub mod besov;
+pub mod compact;
 pub mod domain;
 mod field;
 pub mod kernel;
 pub mod least_squares;
 pub mod lipschitz;
 mod network;
+pub mod outline;
 pub mod penalty;
+pub mod shape;
 pub mod sobolev;
 pub mod variation;
 
 use crate::bounds::verify::Band;
+use crate::numeric::norms::norm;
+use crate::numeric::rounding::Enclosure;
 use crate::space::function::{Function, Within};
+use crate::space::grid;
 use crate::{Domain, Result, Sites};
 
 /// A class, a radius and some evidence, ready to say what the functions that fit can do.
@@ -34,6 +41,28 @@ pub trait Prover: Send + Sync {
     /// What every function that fits data with bounded noise does throughout a box of the domain.
     fn within(&self, cell: &[[f64; 2]]) -> Within;
 
+    /// The same as a range.
+    fn range_within(&self, cell: &[[f64; 2]]) -> Result<Enclosure> {
+        let within = self.within(cell);
+        let corners = if let Within::Near(_) = within { self.bands(&grid::corners(cell))? } else { Vec::new() };
+        Ok(within.range(|| corners.iter().map(|band| band.centre).collect()))
+    }
+
+    /// The range of their means over a box.
+    fn mean_within(&self, cell: &[[f64; 2]]) -> Result<Enclosure> {
+        self.range_within(cell)
+    }
+
+    /// Where norms of its functions are taken.
+    fn scope(&self) -> Scope<'_> {
+        Scope::Cells
+    }
+
+    /// Whether its witnesses are held to a shape at some sites only.
+    fn has_sampled_witnesses(&self) -> bool {
+        false
+    }
+
     /// Two functions within the radius that should fit the data and lie far apart, the lower first, if any are found.
     fn witnesses(&self, aim: &Aim) -> Result<Option<[Function; 2]>>;
 
@@ -42,6 +71,46 @@ pub trait Prover: Send + Sync {
     fn distance_bound(&self, _centre: &Function, _aim: &Aim) -> Result<Option<f64>> {
         Ok(None)
     }
+}
+
+/// The same for queries of any kind.
+pub trait Measurer: Send + Sync {
+    fn measure(&self, sites: &Sites) -> Result<Vec<Band>>;
+}
+
+#[derive(Clone, Copy)]
+pub enum Scope<'a> {
+    /// Over the domain, throughout whose cells the class can bound its functions.
+    Cells,
+    /// At random sites of the domain, since it cannot.
+    Sample,
+    /// Over the only sites at which they are known.
+    Mesh(&'a Sites),
+}
+
+impl Scope<'_> {
+    /// About so many sites that stand for it, and last the one where the bounds are widest.
+    pub fn probes(self, aim: &Aim, count: usize) -> Sites {
+        let spread = match self {
+            Self::Mesh(sites) => sites.select((0..sites.len()).step_by(sites.len().div_ceil(count))),
+            _ => grid::cover(aim.domain, count),
+        };
+        spread.joined(&Sites::from_flat(aim.widest.len(), aim.widest.to_vec()))
+    }
+}
+
+/// Two of these functions that lie far apart at some probes, with the lower one at the last probe first. The search goes
+/// from each of a few to the one furthest from it.
+fn farthest_pair(functions: Vec<Function>, probes: &Sites, aim: &Aim) -> Option<[Function; 2]> {
+    let (values, last) = (Vec::from_iter(functions.iter().map(|function| function.values(probes))), probes.len() - 1);
+    let first = if aim.exponent == f64::INFINITY { last } else { 0 };
+    let distance =
+        |[a, b]: [usize; 2]| norm(values[a][first..].iter().zip(&values[b][first..]).map(|(a, b)| a - b), aim.exponent);
+    let furthest = |a: usize| (0..values.len()).map(|b| [a, b]).max_by(|&x, &y| distance(x).total_cmp(&distance(y)));
+    let pairs = (0..values.len().min(32)).filter_map(|a| furthest(furthest(a)?[1]));
+    let mut pair = pairs.max_by(|&x, &y| distance(x).total_cmp(&distance(y)))?;
+    pair.sort_by(|&a, &b| values[a][last].total_cmp(&values[b][last]));
+    Some(pair.map(|place| functions[place].clone()))
 }
 
 /// The norm in which witnesses should differ.

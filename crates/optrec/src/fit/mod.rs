@@ -12,6 +12,8 @@ mod trials;
 pub use design::{Amount, Forecast, HalfWidth, MOST_SUGGESTED, Request, Suggestion, Survey};
 pub use study::{Learning, LearningStudy, Widths, WidthsStudy};
 
+pub use plan::{Feature, SupportRow, SupportTable, Treatment, support_table};
+
 use crate::error::refuse;
 use crate::text::counted;
 use crate::{Class, Domain, Error, Input, Matern, Model, Models, Monitor, Result, Samples, Settings};
@@ -35,7 +37,7 @@ pub fn fit(samples: Samples, settings: &Settings) -> Result<Model> {
 pub fn fit_with(samples: Samples, settings: &Settings, monitor: Monitor) -> Result<Model> {
     settings.check()?;
     let settings = for_samples(settings, &samples)?;
-    let fitted = plan::fit(&samples, &settings, monitor)?;
+    let (samples, fitted) = plan::fit(samples, &settings, monitor)?;
     Ok(Model::new(samples, settings, fitted))
 }
 
@@ -62,6 +64,11 @@ fn for_samples(settings: &Settings, samples: &Samples) -> Result<Settings> {
     if dimension > MOST_INPUTS {
         return Err(Error::TooLarge { what: "inputs", count: dimension, limit: MOST_INPUTS, remedy: "choose fewer" });
     }
+    if let Class::Union(members) = &settings.class
+        && let [only] = &members[..]
+    {
+        settings = only.settings(&settings);
+    }
     let schema = samples.schema();
     plan::check_inputs(&settings, schema)?;
     settings.class = class_on(&settings.class, schema.inputs());
@@ -80,6 +87,9 @@ fn for_samples(settings: &Settings, samples: &Samples) -> Result<Settings> {
 /// The class with a length that was given for a category or a place repeated for each of its coordinates.
 fn class_on(class: &Class, inputs: &[Input]) -> Class {
     let mut class = class.clone();
+    if let Class::Union(members) = &mut class {
+        members.iter_mut().for_each(|member| member.class = class_on(&member.class, inputs));
+    }
     if let Class::Matern(Matern { lengths: Some(lengths), .. }) = &mut class
         && lengths.len() == inputs.len()
     {

@@ -1,13 +1,16 @@
 //! A fitted function and what bounds it.
 
 mod asked;
+mod general;
 pub mod grid;
+mod kinds;
 mod left_out;
 mod parts;
 mod predict;
 mod reading;
 mod score;
 mod several;
+mod shaped;
 mod summary;
 mod suspects;
 mod threshold;
@@ -16,6 +19,7 @@ mod words;
 use std::sync::{Arc, OnceLock};
 
 pub use asked::{Asked, QueryReader};
+pub(crate) use general::{General, Part};
 pub use left_out::Trial;
 pub(crate) use parts::*;
 pub use predict::{Predictions, Query};
@@ -26,6 +30,7 @@ pub use several::{Heading, Models, PerTarget, Quantity, Wanted};
 pub use summary::Summary;
 pub use threshold::Verdict;
 
+use crate::class::Measurer;
 use crate::{Domain, Error, Result, Samples, Settings};
 
 /// The result of a fit. It keeps its samples, so its bounds need nothing else, and it serialises with serde.
@@ -36,6 +41,8 @@ use crate::{Domain, Error, Result, Samples, Settings};
 pub struct Model {
     stored: Stored,
     ready: OnceLock<Arc<Ready>>,
+    /// The same for proved bounds on slopes, means and sums.
+    measurer: OnceLock<Arc<dyn Measurer>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -47,7 +54,7 @@ struct Stored {
 
 impl Model {
     pub(crate) fn new(samples: Samples, settings: Settings, fitted: Fitted) -> Self {
-        Self { stored: Stored { samples, settings, fitted }, ready: OnceLock::new() }
+        Self { stored: Stored { samples, settings, fitted }, ready: OnceLock::new(), measurer: OnceLock::new() }
     }
 
     /// The samples that it was fitted to.
@@ -84,20 +91,23 @@ impl TryFrom<Stored> for Model {
             (
                 "bounds",
                 fitted.bounds.is_sound(dimension)
-                    && settings.radius.is_some() == matches!(fitted.bounds, Bounds::Proved { .. }),
+                    && settings.is_proved() == matches!(fitted.bounds, Bounds::Proved { .. }),
             ),
         ];
         match parts.into_iter().find(|(_, is_sound)| !is_sound) {
             Some((part, _)) => {
                 Err(Error::Damaged(format!("the part that holds its {part} does not agree with the rest")))
             }
-            None => Ok(Self { stored, ready: OnceLock::new() }),
+            None => Ok(Self { stored, ready: OnceLock::new(), measurer: OnceLock::new() }),
         }
     }
 }
 
 impl Serialize for Model {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if self.settings().class.is_code() {
+            return Err(serde::ser::Error::custom("a class that is described in code cannot be saved"));
+        }
         self.stored.serialize(serializer)
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Model;
+use super::{General, Model};
 use crate::bounds::calibrate::Calibration;
 use crate::bounds::distance::{self, ByDistance};
 use crate::bounds::evidence::Evidence;
@@ -50,6 +50,7 @@ pub(crate) enum Ball {
     Lipschitz(LipschitzBall),
     Domain(DomainBall),
     Variation(VariationBall),
+    General(Box<General>),
 }
 
 /// What calibrated bounds are a multiple of.
@@ -75,6 +76,18 @@ impl Ball {
             Self::Lipschitz(ball) => ball.prover(evidence, radius, level),
             Self::Domain(ball) => ball.prover(evidence, radius, level),
             Self::Variation(ball) => ball.prover(evidence, radius, level),
+            Self::General(ball) => ball.prover(evidence, radius, level),
+        }
+    }
+
+    pub fn is_sound(&self, dimension: usize) -> bool {
+        match self {
+            Self::Kernel(ball) => ball.ridge >= 0.0 && ball.kernel.is_sound(dimension),
+            Self::Near(ball) => ball.is_sound(dimension),
+            Self::Lipschitz(ball) => ball.exponent > 0.0 && ball.exponent <= 1.0,
+            Self::Domain(ball) => ball.domain.sides().len() == dimension,
+            Self::Variation(ball) => ball.is_sound(dimension),
+            Self::General(ball) => ball.is_sound(dimension),
         }
     }
 }
@@ -99,12 +112,7 @@ impl Bounds {
     /// Whether bounds read from a file can be used on sites of this dimension.
     pub fn is_sound(&self, dimension: usize) -> bool {
         match self {
-            Self::Proved { radius, .. } if *radius < 0.0 => false,
-            Self::Proved { ball: Ball::Kernel(ball), .. } => ball.ridge >= 0.0 && ball.kernel.is_sound(dimension),
-            Self::Proved { ball: Ball::Near(ball), .. } => ball.is_sound(dimension),
-            Self::Proved { ball: Ball::Lipschitz(ball), .. } => ball.exponent > 0.0 && ball.exponent <= 1.0,
-            Self::Proved { ball: Ball::Domain(ball), .. } => ball.domain.sides().len() == dimension,
-            Self::Proved { ball: Ball::Variation(ball), .. } => ball.is_sound(dimension),
+            Self::Proved { radius, ball } => *radius >= 0.0 && ball.is_sound(dimension),
             Self::Calibrated { deviation: Deviation::Process(process), .. } => {
                 process.ridge >= 0.0 && process.kernel.is_sound(dimension)
             }
@@ -124,6 +132,17 @@ pub(crate) enum Spread {
     Process(process::Spread),
     Near(near::Spread),
     ByDistance(distance::Spread),
+}
+
+impl Spread {
+    pub fn deviations(&self, sites: &Sites, levels: Option<&[f64]>) -> Result<Vec<f64>> {
+        Ok(match self {
+            Self::Process(spread) => spread.deviations(sites, levels)?,
+            _ if !sites.are_points() => self.deviations_of_kinds(sites, levels)?,
+            Self::Near(spread) => spread.deviations(sites, levels),
+            Self::ByDistance(spread) => spread.deviations(sites, levels),
+        })
+    }
 }
 
 impl Ready {
@@ -147,14 +166,10 @@ impl Ready {
     ) -> Result<(Vec<f64>, Vec<Enclosure>)> {
         match self {
             Self::Calibrated(spread, calibration) => {
-                let deviations = match &**spread {
-                    Spread::Process(spread) => spread.deviations(sites, levels)?,
-                    Spread::Near(spread) => spread.deviations(sites, levels),
-                    Spread::ByDistance(spread) => spread.deviations(sites, levels),
-                };
                 let values = fit.values(sites);
-                let around = |(&value, deviation)| Enclosure::exact(value).widen(calibration.half_width(deviation));
-                let ends = values.iter().zip(deviations).map(around).collect();
+                let centres = fit.free().map_or_else(|| values.clone(), |free| free.values(sites));
+                let around = |(centre, deviation)| Enclosure::exact(centre).widen(calibration.half_width(deviation));
+                let ends = centres.into_iter().zip(spread.deviations(sites, levels)?).map(around).collect();
                 Ok((values, ends))
             }
             Self::Proved(prover) => {
@@ -170,13 +185,15 @@ impl Ready {
 }
 
 /// The bounds of the function, or of a measurement with this noise level.
-fn proved_ends(
+pub(super) fn proved_ends(
     band: Band,
     value: f64,
     fresh: Option<f64>,
     Settings { noise, level, space, loss, .. }: &Settings,
 ) -> Enclosure {
     match (noise, fresh) {
+        // Bounds for a set of errors took the root of the level, which leaves as much for this one.
+        (Noise::Sd(_), Some(fresh)) if band.spread == 0.0 => band.ends(fresh, level.sqrt()),
         // No one function is the centre of every confidence interval. Widening one to reach the fit only adds to its coverage.
         (Noise::Sd(_), _) if space.is_none() && loss.is_none() => {
             band.ends(fresh.unwrap_or(0.0), *level).hull(Enclosure::exact(value))

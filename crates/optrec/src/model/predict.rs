@@ -9,7 +9,10 @@ use crate::numeric::parallel;
 use crate::numeric::rounding::Enclosure;
 use crate::numeric::simd::largest;
 use crate::problem::{check_cell, check_level};
-use crate::{Basis, Error, Interval, Level, Monitor, Noise, Radius, Result, Sites};
+use crate::{Basis, Error, Interval, Kind, Level, Monitor, Noise, Radius, Result, Sites};
+
+/// Sites to bound at once, where some are means.
+const KINDS_BLOCK: usize = 8;
 
 /// Sites to ask about, and what to ask. A site with a NaN coordinate gets NaN for every answer.
 #[derive(Debug, Clone, Copy)]
@@ -46,19 +49,30 @@ impl Model {
     /// The fitted function at each site. This skips the work of the bounds.
     ///
     /// # Errors
-    /// If the sites have another dimension than the model's, or a coordinate is infinite or past 1e100.
+    /// If the sites have another dimension than the model's, a coordinate is infinite or past 1e100, or the class has no
+    /// such measurement.
     pub fn values(&self, sites: &Sites) -> Result<Vec<f64>> {
         let whole = self.whole_rows(sites)?;
-        Ok(whole.spread_out(self.stored.fitted.predictor.values(&whole.sites), 1))
+        let values = self.stored.fitted.predictor.values(&whole.sites);
+        self.check_values(&whole.sites, &whole.rows, &values)?;
+        Ok(whole.spread_out(values, 1))
     }
 
     /// The fitted function's slope along each coordinate, site after site. At a kink it is the mean of the slopes around.
+    /// A mean or a sum has no one point, and gets NaN.
     ///
     /// # Errors
     /// As [`Model::values`].
     pub fn gradients(&self, sites: &Sites) -> Result<Vec<f64>> {
         let whole = self.whole_rows(sites)?;
-        Ok(whole.spread_out(self.stored.fitted.predictor.gradients(&whole.sites), sites.dimension()))
+        let points = Sites::from_flat(sites.dimension(), whole.sites.coordinates().to_vec());
+        let mut gradients = self.stored.fitted.predictor.gradients(&points);
+        for (row, slopes) in gradients.chunks_mut(sites.dimension()).enumerate() {
+            if !matches!(whole.sites.kind(row), Some(Kind::Value | Kind::Slope(_))) {
+                slopes.fill(f64::NAN);
+            }
+        }
+        Ok(whole.spread_out(gradients, sites.dimension()))
     }
 
     /// The slopes in the user's terms, as a column for each of [`Schema::sloped_columns`](crate::Schema::sloped_columns):
@@ -86,10 +100,20 @@ impl Model {
         let (whole, interval) = (self.whole_rows(query.sites)?, query.interval.unwrap_or(self.default_interval()));
         let (levels, count) = (self.fresh_levels(&query, &whole.rows)?, whole.sites.len());
         let (ready, done) = (self.ready()?, AtomicUsize::new(0));
-        let blocks = parallel::map(parallel::ranges(count, ready.block_size()), |block| {
+        let size = if whole.sites.are_points() {
+            ready.block_size()
+        } else {
+            self.measurer().map(|_| ready.block_size().min(KINDS_BLOCK))?
+        };
+        let blocks = parallel::map(parallel::ranges(count, size), |block| {
             monitor.report("bounding", done.fetch_add(block.len(), Ordering::Relaxed), Some(count))?;
             let levels = (interval == Interval::Measurement).then_some(&levels[block.clone()]);
-            ready.predict(&self.stored.fitted.predictor, &whole.sites.select(block), levels, self.settings())
+            match whole.sites.select(block) {
+                sites if sites.are_points() => {
+                    ready.predict(&self.stored.fitted.predictor, &sites, levels, self.settings())
+                }
+                sites => self.predict_kinds(&ready, &sites, levels),
+            }
         });
         let (mut value, mut ends) = (Vec::with_capacity(count), Vec::<Enclosure>::with_capacity(count));
         for block in blocks {
@@ -97,17 +121,19 @@ impl Model {
             value.extend(values);
             ends.extend(bounds);
         }
+        self.check_values(&whole.sites, &whole.rows, &value)?;
+        self.shaped_ends(&whole.sites, &value, interval, &mut ends);
         if ends.iter().any(|ends| ends.low > ends.high) {
             return Err(Error::BoundsCross);
         }
         let (lower, upper) = ends.into_iter().map(|ends| (ends.low, ends.high)).unzip();
         let [value, lower, upper] = [value, lower, upper].map(|column| whole.spread_out(column, 1));
-        Ok(Predictions { value, lower, upper, basis: self.basis(interval) })
+        Ok(Predictions { value, lower, upper, basis: self.basis_at(&whole.sites, interval) })
     }
 
     /// What the bounds are for, unless a query says otherwise.
     pub fn default_interval(&self) -> Interval {
-        if self.settings().radius.is_some() { Interval::Function } else { Interval::Measurement }
+        if self.settings().is_proved() { Interval::Function } else { Interval::Measurement }
     }
 
     /// What the bounds of this kind promise.
@@ -177,6 +203,7 @@ impl Model {
         }
         let rows = Vec::from_iter((0..sites.len()).filter(|&row| !sites.get(row).iter().any(|x| x.is_nan())));
         let whole = if rows.len() == sites.len() { sites.clone() } else { sites.select(rows.iter().copied()) };
+        self.check_kinds(&whole, &rows)?;
         Ok(WholeRows { sites: whole, rows, count: sites.len() })
     }
 }

@@ -1,11 +1,12 @@
 //! The part of a summary that says what was read.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use serde::Serialize;
 
 use crate::text::{Digits, counted, listed};
-use crate::{Input, Samples, Unused};
+use crate::{Input, Kind, Samples, Unused};
 
 /// What a fit read from its table.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -15,6 +16,10 @@ pub struct Reading {
     pub samples: usize,
     /// The rows that were left out for a gap.
     pub left_out: usize,
+    /// How many rows measure each of `slope`, `mean`, `line` and `sum`, where any do. The others are values.
+    pub kinds: BTreeMap<&'static str, usize>,
+    /// How many rows give only a limit, such as `<50`.
+    pub limits: usize,
     /// The names of the input columns.
     pub inputs: Vec<String>,
     /// What each input was read as.
@@ -34,9 +39,22 @@ impl Reading {
     pub(super) fn of(samples: &Samples) -> Self {
         let (schema, extent) = (samples.schema(), samples.sites().extent());
         let constant = schema.axes().filter(|(_, axes)| extent[axes.clone()].iter().all(|[low, high]| low == high));
+        let mut kinds = BTreeMap::new();
+        for row in (0..samples.len()).take_while(|_| !samples.sites().are_points()) {
+            let name = match samples.sites().kind(row) {
+                Some(Kind::Value) => continue,
+                Some(Kind::Slope(_)) => "slope",
+                Some(Kind::Mean) => "mean",
+                Some(Kind::Line) => "line",
+                None => "sum",
+            };
+            *kinds.entry(name).or_insert(0) += 1;
+        }
         Self {
             samples: samples.len(),
             left_out: samples.left_out(),
+            kinds,
+            limits: samples.limits(),
             inputs: schema.columns(),
             input_types: schema.inputs().to_vec(),
             constant_inputs: constant.flat_map(|(input, _)| input.columns()).cloned().collect(),
@@ -57,6 +75,12 @@ impl Reading {
         });
         let (rows, inputs) = (counted(self.samples, "row"), listed(&Vec::from_iter(inputs)));
         let mut text = format!("{rows}, to predict {} from {inputs}.", self.target);
+        let others = self.kinds.iter().map(|(kind, &count)| counted(count, kind));
+        let others =
+            Vec::from_iter(others.chain((self.limits > 0).then(|| counted(self.limits, "limit") + " of detection")));
+        if !others.is_empty() {
+            text += &format!(" They hold {}.", listed(&others));
+        }
         if self.left_out > 0 {
             text += &format!(" Left out {} with a gap.", counted(self.left_out, "row"));
         }

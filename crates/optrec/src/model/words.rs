@@ -17,6 +17,12 @@ impl fmt::Display for Summary {
         let parts = [
             ("Read", Some(self.reading.in_words())),
             ("Function", Some(self.network().unwrap_or_else(|| self.function()))),
+            (
+                "Shape",
+                Some(listed(&self.stated.shape.in_words()))
+                    .filter(|_| !self.stated.shape.is_free())
+                    .map(|shape| format!("As stated: it {shape}.")),
+            ),
             ("Noise", Some(self.errors())),
             ("Norm", self.norm()),
             ("Solved", self.trained().or_else(|| self.solved())),
@@ -61,6 +67,14 @@ impl Summary {
                 )
             }
             Class::Besov(_) => "a sum of ever finer details, which shrink at a known rate".into(),
+            Class::Near { degree } => format!("near a polynomial of degree {degree}"),
+            Class::NearSpan(table) => format!("near some sum of multiples of the functions in {}", table.name),
+            Class::Set(table) => format!("one of the functions in {}", table.name),
+            Class::Hull(table) => format!("a weighted mean of the functions in {}", table.name),
+            Class::Own(_) => "of a class that is described in code".into(),
+            Class::Union(members) => {
+                format!("of one of {} classes, of which any that the data refute are passed over", members.len())
+            }
             _ => "a thin plate, which bends as little as the data allow".into(),
         };
         format!("{source}: {shape}.")
@@ -107,7 +121,7 @@ impl Summary {
         text += &match self.least_norm_upper {
             Some(upper) if upper > 1.01 * least => format!(", and {} is enough.", Digits::up(upper)),
             Some(_) => ".".into(),
-            None if self.space != Space::Kernel => ".".into(),
+            None if self.space != Space::Kernel || !self.stated.shape.is_free() => ".".into(),
             None => ". No function of this class could be made to fit them in floating point, so the fit misses some \
                      rows: a rougher class, shorter lengths or more noise would suit them better."
                 .into(),

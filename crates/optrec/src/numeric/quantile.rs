@@ -39,7 +39,20 @@ pub fn two_sided_normal(level: f64) -> f64 {
     folded_normal(0.0, 1.0, level)
 }
 
-/// The same for Student's t. Infinite with no degree of freedom.
+/// The quantile of a standard normal that is cut to a range, at a share from 0 to 1.
+pub fn cut_normal([low, high]: [f64; 2], share: f64) -> f64 {
+    if low + high > 0.0 {
+        return -cut_normal([-high, -low], 1.0 - share);
+    }
+    // Far in the tail the law is exponential, and its probabilities would underflow.
+    if high < -30.0 {
+        return (high + share.ln() / -high).max(low);
+    }
+    let [first, last] = [low, high].map(|end| libm::erfc(-end / SQRT_2) / 2.0);
+    Normal::standard().inverse_cdf((first + share * (last - first)).max(1e-300).min(1.0 - 1e-16)).max(low).min(high)
+}
+
+/// The c with P(|T| ≤ c) = `level` for Student's t. Infinite with no degree of freedom.
 pub fn two_sided_student(level: f64, freedom: usize) -> f64 {
     StudentsT::new(0.0, 1.0, freedom as f64).map_or(f64::INFINITY, |t| t.inverse_cdf((1.0 + level) / 2.0))
 }

@@ -2,6 +2,7 @@
 
 pub mod array;
 mod domain;
+mod functional;
 mod samples;
 mod settings;
 mod sites;
@@ -10,8 +11,9 @@ mod table;
 
 pub use array::Array;
 pub use domain::Domain;
+pub use functional::{Functional, Kind, Term};
 pub use samples::{Column, Samples};
 pub(crate) use samples::{check_cell, check_level};
 pub use settings::*;
-pub use sites::Sites;
+pub use sites::{MOST_SIDES, Sites};
 pub use table::*;

@@ -53,6 +53,12 @@ pub struct Samples {
     levels: Option<Column>,
     rows: Array,
     left_out: usize,
+    /// For a row that gives only a limit, how far the measurement can lie from it: less than 0 below, and more above.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    reaches: Option<Array>,
+    /// If the noise is estimated from values and slopes together, what that of a slope along each axis is relative to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    slope_units: Option<Vec<f64>>,
 }
 
 impl Samples {
@@ -77,7 +83,17 @@ impl Samples {
     /// As [`Samples::named`], for sites that were read by this schema.
     pub(crate) fn typed(schema: Schema, sites: Sites, target: Column, levels: Option<Column>) -> Result<Self> {
         let inputs = schema.coordinate_names();
-        let all = Self { schema, inputs, sites, target, levels, rows: Array::default(), left_out: 0 };
+        let all = Self {
+            schema,
+            inputs,
+            sites,
+            target,
+            levels,
+            rows: Array::default(),
+            left_out: 0,
+            reaches: None,
+            slope_units: None,
+        };
         all.check_sizes()?;
         let whole = all.whole_rows()?;
         Ok(all.select(&all.sorted(whole)))
@@ -123,8 +139,7 @@ impl Samples {
         rayon::join(|| sort(low), || sort(high));
         keyed.par_chunk_by_mut(|a, b| a.0 == b.0).filter(|tied| tied.len() > 1).for_each(|tied| {
             tied.sort_unstable_by(|&(_, a), &(_, b)| {
-                let by_site = self.sites.get(a).partial_cmp(self.sites.get(b)).unwrap_or(Ordering::Equal);
-                by_site
+                (self.sites.order(a, b))
                     .then_with(|| self.cells(a).partial_cmp(self.cells(b)).unwrap_or(Ordering::Equal))
                     .then(a.cmp(&b))
             });
@@ -166,7 +181,9 @@ impl Samples {
             && self.rows.len() == self.len()
             && (0..self.len()).all(|row| self.cells(row).all(|value| value.abs() <= LARGEST))
             && self.levels().is_none_or(|levels| levels.values.iter().all(|&level| level >= 0.0))
-            && self.sites.iter().is_sorted()
+            && (1..self.len()).all(|row| self.sites.order(row - 1, row).is_le())
+            && self.reaches.as_ref().is_none_or(|reaches| reaches.len() == self.len())
+            && self.slope_units.as_ref().is_none_or(|units| units.len() == self.inputs.len())
     }
 
     /// The rows in these places of a whole table.
@@ -184,7 +201,49 @@ impl Samples {
             },
         );
         let (schema, inputs) = (self.schema.clone(), self.inputs.clone());
-        Self { schema, inputs, sites, target, levels, rows, left_out: self.len() - indices.len() }
+        let reaches = self.reaches.as_ref().map(|reaches| Array::from_iter(indices.iter().map(|&i| reaches[i])));
+        let (reaches, slope_units) =
+            (reaches.filter(|reaches| reaches.iter().any(|&reach| reach != 0.0)), self.slope_units.clone());
+        Self { schema, inputs, sites, target, levels, rows, left_out: self.len() - indices.len(), reaches, slope_units }
+    }
+
+    /// The same samples, where these rows of the table, counted from 0, give only a limit: their measurement is at most
+    /// the target, or at least the target.
+    pub fn censored(self, at_most: &[usize], at_least: &[usize]) -> Self {
+        let ways = at_most.iter().map(|&row| (row + 1, -1.0)).chain(at_least.iter().map(|&row| (row + 1, 1.0)));
+        let ways = std::collections::BTreeMap::from_iter(ways);
+        if ways.is_empty() {
+            return self;
+        }
+        self.with_reaches((0..self.len()).map(|index| ways.get(&self.row(index)).copied().unwrap_or(0.0)).collect())
+    }
+
+    pub(crate) fn with_reaches(&self, reaches: Array) -> Self {
+        Self { reaches: Some(reaches).filter(|reaches| reaches.iter().any(|&reach| reach != 0.0)), ..self.clone() }
+    }
+
+    /// The same rows with other values, which all count as measured.
+    pub(crate) fn with_values(&self, values: Vec<f64>) -> Self {
+        Self { target: Column::new(self.target(), values), reaches: None, ..self.clone() }
+    }
+
+    /// The same, with what a fit settles for sites that are not values.
+    pub(crate) fn settled(self, spacing: Option<Vec<f64>>, slope_units: Option<Vec<f64>>) -> Self {
+        Self { sites: self.sites.with_spacing(spacing), slope_units, ..self }
+    }
+
+    /// How many rows give only a limit.
+    pub fn limits(&self) -> usize {
+        self.reaches.iter().flat_map(|reaches| reaches.iter()).filter(|&&reach| reach != 0.0).count()
+    }
+
+    /// Less than 0 if the measurement of sample `index` is at most its value, more if it is at least that, and else 0.
+    pub(crate) fn reach(&self, index: usize) -> f64 {
+        self.reaches.as_ref().map_or(0.0, |reaches| reaches[index])
+    }
+
+    pub(crate) fn slope_units(&self) -> Option<&[f64]> {
+        self.slope_units.as_deref()
     }
 
     /// Some of the samples, which keep the numbers of their rows.

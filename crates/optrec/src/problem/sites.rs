@@ -1,29 +1,84 @@
-//! Points of the input space.
+//! Where measurements are taken: points of the input space, or boxes, segments and sums.
+
+use std::borrow::Cow;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Array;
+use super::{Array, Functional, Kind, Term};
 use crate::{Error, Result};
 
+/// The most sides that the box of a mean may have. It takes at least two nodes along each.
+pub const MOST_SIDES: usize = 10;
+
 /// Points with the same number of coordinates, stored one after another.
+///
+/// A site asks for the function's value there, unless it was made by [`Sites::of`] from another [`Functional`]. Its
+/// point is then that functional's centre.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Stored")]
+#[serde(try_from = "Stored", into = "Stored")]
 pub struct Sites {
     dimension: usize,
     coordinates: Array,
+    /// None if all are values.
+    functionals: Option<Arc<[Functional]>>,
+    /// How far apart along each axis the nodes are that stand for a mean in a kernel sum, once that is settled.
+    spacing: Option<Vec<f64>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Stored {
     dimension: usize,
     coordinates: Array,
+    /// For each term: its site, its kind, its weight, and its two ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    terms: Option<Array>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    spacing: Option<Vec<f64>>,
+}
+
+impl From<Sites> for Stored {
+    fn from(Sites { dimension, coordinates, functionals, spacing }: Sites) -> Self {
+        let numbers = |(site, Term { kind, from, to, weight }): (usize, &Term)| {
+            let code = match *kind {
+                Kind::Value => 0.0,
+                Kind::Mean => -1.0,
+                Kind::Line => -2.0,
+                Kind::Slope(axis) => (axis + 1) as f64,
+            };
+            [&[site as f64, code, *weight][..], from, to].concat()
+        };
+        let terms = functionals.map(|functionals| {
+            let numbered = functionals.iter().enumerate();
+            numbered
+                .flat_map(|(site, one)| one.terms().iter().map(move |term| (site, term)))
+                .flat_map(numbers)
+                .collect()
+        });
+        Self { dimension, coordinates, terms, spacing }
+    }
 }
 
 impl TryFrom<Stored> for Sites {
     type Error = Error;
 
-    fn try_from(stored: Stored) -> Result<Self> {
-        Self::new(stored.dimension, stored.coordinates)
+    fn try_from(Stored { dimension, coordinates, terms, spacing }: Stored) -> Result<Self> {
+        let points = Self::new(dimension, coordinates)?;
+        let Some(terms) = terms.filter(|_| !points.is_empty()) else { return Ok(points) };
+        let term = |row: &&[f64]| {
+            let kind = match row[1] {
+                -1.0 => Kind::Mean,
+                -2.0 => Kind::Line,
+                code => (code as usize).checked_sub(1).map_or(Kind::Value, Kind::Slope),
+            };
+            let (from, to) = row[3..].split_at(dimension);
+            Term { weight: row[2], ..Term::new(kind, from, if row[1] < 0.0 { to } else { from }) }
+        };
+        let rows = Vec::from_iter(terms.chunks_exact(3 + 2 * dimension));
+        let sums =
+            rows.chunk_by(|a, b| a[0] == b[0]).filter_map(|rows| Functional::sum(rows.iter().map(term).collect()));
+        let is_spacing = |spacing: &Vec<f64>| spacing.len() == dimension && spacing.iter().all(|&step| step > 0.0);
+        Ok(Self { spacing: spacing.filter(is_spacing), ..Self::of(sums)? })
     }
 }
 
@@ -40,13 +95,100 @@ impl Sites {
         if !coordinates.len().is_multiple_of(dimension) {
             return Err(Error::Shape(format!("{} numbers do not make sites of {dimension} inputs", coordinates.len())));
         }
-        Ok(Self { dimension, coordinates })
+        Ok(Self { dimension, coordinates, functionals: None, spacing: None })
+    }
+
+    /// A site for each of these measurements. One with a NaN among its numbers is a gap.
+    ///
+    /// # Errors
+    /// If there are none, they differ in dimension, a slope is along no input, a number is past 1e100, or a box has more
+    /// than [`MOST_SIDES`] sides.
+    pub fn of(functionals: impl IntoIterator<Item = Functional>) -> Result<Self> {
+        let functionals = Vec::from_iter(functionals);
+        let dimension = functionals.first().map_or(0, |first| first.terms()[0].from.len());
+        for (row, functional) in (1..).zip(&functionals) {
+            for term @ Term { kind, from, to, weight } in functional.terms() {
+                let fault = match kind {
+                    _ if [from.len(), to.len()] != [dimension; 2] => format!("does not have {dimension} coordinates"),
+                    Kind::Slope(axis) if *axis >= dimension => format!("is a slope along input {}", axis + 1),
+                    _ if from.iter().chain(to).chain([weight]).any(|x| x.abs() > 1e100) => {
+                        "has a number past the limit of 1e100".into()
+                    }
+                    Kind::Mean if !term.centre().iter().any(|x| x.is_nan()) && term.edges().len() > MOST_SIDES => {
+                        format!("is a mean over more sides than the limit of {MOST_SIDES}")
+                    }
+                    _ => continue,
+                };
+                return Err(Error::text(row, "kind", &functional.to_string(), fault));
+            }
+        }
+        Ok(Self::new(dimension, Array::from_iter(functionals.iter().flat_map(Functional::centre)))?
+            .measuring(functionals))
+    }
+
+    /// The same points as the centres of these functionals.
+    fn measuring(self, functionals: Vec<Functional>) -> Self {
+        match functionals.iter().all(|functional| functional.kind() == Some(Kind::Value)) {
+            true => Self { functionals: None, spacing: None, ..self },
+            false => Self { functionals: Some(functionals.into()), ..self },
+        }
+    }
+
+    /// Whether every site asks for a value.
+    pub fn are_points(&self) -> bool {
+        self.functionals.is_none()
+    }
+
+    /// What site `index` measures.
+    pub fn functional(&self, index: usize) -> Cow<'_, Functional> {
+        self.functionals
+            .as_ref()
+            .map_or_else(|| Cow::Owned(Functional::value(self.get(index))), |all| Cow::Borrowed(&all[index]))
+    }
+
+    /// What each site measures.
+    pub fn functionals(&self) -> impl ExactSizeIterator<Item = Cow<'_, Functional>> {
+        (0..self.len()).map(|index| self.functional(index))
+    }
+
+    /// The kind of site `index`, unless it is a weighted sum.
+    pub fn kind(&self, index: usize) -> Option<Kind> {
+        self.functionals.as_ref().map_or(Some(Kind::Value), |all| all[index].kind())
+    }
+
+    /// What site `index` gives for the function 1, to rounding.
+    pub(crate) fn mass(&self, index: usize) -> f64 {
+        self.functionals.as_ref().map_or(1.0, |all| all[index].mass())
+    }
+
+    pub(crate) fn spacing(&self) -> Option<&[f64]> {
+        self.spacing.as_deref()
+    }
+
+    pub(crate) fn with_spacing(self, spacing: Option<Vec<f64>>) -> Self {
+        Self { spacing: spacing.filter(|_| !self.are_points()), ..self }
+    }
+
+    /// These sites, then others of the same dimension.
+    pub(crate) fn joined(&self, others: &Self) -> Self {
+        let points = Self::from_flat(self.dimension, [self.coordinates(), others.coordinates()].concat());
+        if self.are_points() && others.are_points() {
+            return points;
+        }
+        let all = self.functionals().chain(others.functionals()).map(Cow::into_owned);
+        points.measuring(all.collect()).with_spacing(self.spacing.clone().or_else(|| others.spacing.clone()))
+    }
+
+    /// The same sites, each times a factor.
+    pub(crate) fn scaled(&self, factors: &[f64]) -> Self {
+        self.clone()
+            .measuring(self.functionals().zip(factors).map(|(one, &factor)| one.into_owned() * factor).collect())
     }
 
     /// As [`Sites::new`], for coordinates that are known to make whole points.
     pub(crate) fn from_flat(dimension: usize, coordinates: Vec<f64>) -> Self {
         debug_assert!(coordinates.len().is_multiple_of(dimension));
-        Self { dimension, coordinates: coordinates.into() }
+        Self { dimension, coordinates: coordinates.into(), functionals: None, spacing: None }
     }
 
     /// Coordinates per point.
@@ -89,34 +231,62 @@ impl Sites {
     pub fn select(&self, indices: impl IntoIterator<Item = usize>) -> Self {
         let indices = indices.into_iter();
         let mut coordinates = Vec::with_capacity(indices.size_hint().0 * self.dimension);
-        indices.for_each(|index| coordinates.extend_from_slice(self.get(index)));
-        Self::from_flat(self.dimension, coordinates)
+        let mut functionals = Vec::new();
+        for index in indices {
+            coordinates.extend_from_slice(self.get(index));
+            functionals.extend(self.functionals.as_ref().map(|all| all[index].clone()));
+        }
+        Self::from_flat(self.dimension, coordinates).measuring(functionals).with_spacing(self.spacing.clone())
     }
 
-    /// The least and greatest coordinate along each axis.
+    /// The least and greatest coordinate along each axis, with the ends of boxes and segments.
     pub fn extent(&self) -> Vec<[f64; 2]> {
+        if let Some(functionals) = &self.functionals {
+            let ends = functionals.iter().flat_map(Functional::terms).flat_map(|term| term.from.iter().chain(&term.to));
+            return Self::from_flat(self.dimension, ends.copied().collect()).extent();
+        }
         let widen = |[low, high]: [f64; 2], x: f64| [if x < low { x } else { low }, if x > high { x } else { high }];
         (0..self.dimension).map(|axis| self.axis(axis).fold([f64::INFINITY, f64::NEG_INFINITY], widen)).collect()
     }
 
-    /// Each run of equal points, as a range of places.
+    /// The order of two sites: by their points, then by what they measure.
+    #[inline]
+    pub(crate) fn order(&self, a: usize, b: usize) -> std::cmp::Ordering {
+        let by_kind = || self.functionals.as_ref().and_then(|all| all[a].partial_cmp(&all[b]));
+        self.get(a)
+            .partial_cmp(self.get(b))
+            .filter(|order| order.is_ne())
+            .or_else(by_kind)
+            .unwrap_or(std::cmp::Ordering::Equal)
+    }
+
+    /// Each run of equal sites, as a range of places.
     pub(crate) fn runs(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
         let mut start = 0;
         std::iter::from_fn(move || {
             let first = start;
-            start = (first + 1..self.len()).find(|&i| self.get(i) != self.get(first)).unwrap_or(self.len());
+            start = (first + 1..self.len()).find(|&i| self.order(i, first).is_ne()).unwrap_or(self.len());
             (first < start).then_some(first..start)
         })
     }
 
-    /// The place of a point among points in lexicographic order.
+    /// The place of the value at a point, among sites in order.
     pub(crate) fn find_sorted(&self, site: &[f64]) -> Option<usize> {
+        self.places_of(site).find(|&index| self.kind(index) == Some(Kind::Value))
+    }
+
+    /// The place of a functional, among sites in order.
+    pub(crate) fn find(&self, functional: &Functional) -> Option<usize> {
+        self.places_of(&functional.centre()).find(|&index| *self.functional(index) == *functional)
+    }
+
+    fn places_of(&self, site: &[f64]) -> impl Iterator<Item = usize> {
         let (mut low, mut high) = (0, self.len());
         while low < high {
             let middle = low.midpoint(high);
             if self.get(middle) < site { low = middle + 1 } else { high = middle }
         }
-        (low < self.len() && self.get(low) == site).then_some(low)
+        (low..self.len()).take_while(move |&index| self.get(index) == site)
     }
 }
 

@@ -3,9 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::envelope::Envelope;
+use super::formula::Built;
 use super::kernel_sum::KernelSum;
 use super::multilevel::Multilevel;
 use super::network::NetworkSum;
+use super::nodes::{Fineness, Nodes};
 use super::spline::Spline;
 use super::tiled::{Blend, Tiled};
 use crate::Sites;
@@ -25,6 +27,7 @@ pub enum Function {
     Network(NetworkSum),
     Tiled(Box<Tiled>),
     Blend(Blend),
+    Built(Box<Built>),
 }
 
 /// What holds throughout a box.
@@ -40,7 +43,11 @@ pub enum Within {
 pub type Variation<'a> = Box<dyn Fn(&[[f64; 2]]) -> Within + Sync + 'a>;
 
 impl Function {
+    /// What each site measures of it.
     pub fn values(&self, sites: &Sites) -> Vec<f64> {
+        if !sites.are_points() && !matches!(self, Self::Kernel(_)) {
+            return self.values_of_kinds(sites);
+        }
         let each =
             |value: &(dyn Fn(&[f64]) -> f64 + Sync)| parallel::map_indices(sites.len(), BLOCK, |i| value(sites.get(i)));
         match self {
@@ -48,10 +55,32 @@ impl Function {
             Self::Network(sum) => sum.values(sites),
             Self::Tiled(tiled) => tiled.values(sites),
             Self::Blend(blend) => blend.values(sites),
+            Self::Built(built) => built.values(sites),
             Self::Spline(spline) => each(&|site| spline.derivative(site, None)),
             Self::Wavelet(sum) => each(&|site| sum.derivative(site, None)),
             Self::Envelope(envelope) => envelope.values(sites),
         }
+    }
+
+    fn values_of_kinds(&self, sites: &Sites) -> Vec<f64> {
+        if let Self::Built(built) = self
+            && let Some(sums) = built.of_parts(sites)
+        {
+            return sums;
+        }
+        let blocks = parallel::map(parallel::ranges(sites.len(), 64), |block| {
+            let nodes = Nodes::new(&sites.select(block), Fineness::USUAL);
+            let (mut numbers, sloped) =
+                (self.values(&nodes.points), nodes.points.select(nodes.slopes.iter().map(|slope| slope.0)));
+            let gradients = if sloped.is_empty() { Vec::new() } else { self.gradients(&sloped) };
+            nodes
+                .slopes
+                .iter()
+                .zip(gradients.chunks(sites.dimension()))
+                .for_each(|(&(node, axis), slopes)| numbers[node] = slopes[axis]);
+            nodes.sums(&numbers)
+        });
+        blocks.concat()
     }
 
     /// The slope along each input, site after site.
@@ -65,6 +94,7 @@ impl Function {
             Self::Network(sum) => sum.gradients(sites),
             Self::Tiled(tiled) => tiled.gradients(sites),
             Self::Blend(blend) => blend.gradients(sites),
+            Self::Built(built) => built.gradients(sites),
             Self::Spline(spline) => each(&|site, axis| spline.derivative(site, Some(axis))),
             Self::Wavelet(sum) => each(&|site, axis| sum.derivative(site, Some(axis))),
             Self::Envelope(envelope) => {
@@ -88,6 +118,7 @@ impl Function {
             Self::Network(sum) => Box::new(|cell| sum.within(cell)),
             Self::Tiled(tiled) => tiled.variation(),
             Self::Blend(blend) => blend.variation(),
+            Self::Built(built) => built.variation(),
         }
     }
 
@@ -98,7 +129,7 @@ impl Function {
             Self::Spline(_) | Self::Wavelet(_) => 100_000,
             Self::Envelope(_) => 1_000_000,
             Self::Network(sum) => sum.effort(),
-            Self::Tiled(_) | Self::Blend(_) => 50_000,
+            Self::Tiled(_) | Self::Blend(_) | Self::Built(_) => 50_000,
         }
     }
 
@@ -112,6 +143,7 @@ impl Function {
             Self::Network(sum) => sum.is_sound(dimension),
             Self::Tiled(tiled) => tiled.is_sound(dimension),
             Self::Blend(blend) => blend.is_sound(dimension),
+            Self::Built(built) => built.is_sound(dimension),
         }
     }
 }

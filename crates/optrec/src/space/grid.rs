@@ -1,5 +1,7 @@
 //! Regular sets of sites in a box, with the volume that each stands for.
 
+use crate::numeric::random;
+use crate::numeric::rounding::Enclosure;
 use crate::{Domain, Sites};
 
 /// The products of one point and weight from each axis, with the first axis running fastest.
@@ -55,4 +57,36 @@ pub fn shape(sides: &[f64], count: f64) -> Vec<usize> {
         left /= shape[axis] as f64;
     }
     shape
+}
+
+/// The corners of a box.
+pub fn corners(cell: &[[f64; 2]]) -> Sites {
+    let ends = |&[low, high]: &[f64; 2]| if low < high { vec![(low, 1.0), (high, 1.0)] } else { vec![(low, 1.0)] };
+    product(&Vec::from_iter(cell.iter().map(ends))).0
+}
+
+/// The centre of a box, and a bound on its distance from the ends of each side.
+pub fn centre_and_reaches(cell: &[[f64; 2]]) -> (Vec<f64>, Vec<f64>) {
+    cell.iter().map(|&[low, high]| Enclosure { low, high }.centre_and_margin()).unzip()
+}
+
+/// About this many points that cover a box evenly, its faces too: a lattice in up to three dimensions, and random ones
+/// in more.
+pub fn cover(domain: &Domain, count: usize) -> Sites {
+    let sides = domain.sides();
+    if sides.len() > 3 {
+        // Points that are drawn from a wider box stop on its faces.
+        let wider = random::sites(domain, count, 0, "cover");
+        let spread = |(x, &[low, high]): (&f64, &[f64; 2])| (x + 0.2 * (x - low.midpoint(high))).clamp(low, high);
+        return Sites::from_flat(
+            sides.len(),
+            wider.coordinates().iter().zip(sides.iter().cycle()).map(spread).collect(),
+        );
+    }
+    let wide = sides.iter().filter(|[low, high]| low < high).count().max(1);
+    let cells = ((count as f64).powf((wide as f64).recip()).round() as usize).max(2) - 1;
+    product(&Vec::from_iter(
+        sides.iter().map(|&side| trapezoid(&cuts(side, if side[0] < side[1] { cells } else { 0 }))),
+    ))
+    .0
 }

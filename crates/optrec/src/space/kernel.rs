@@ -7,6 +7,7 @@ use std::f64::consts::{LN_2, PI};
 use optrec_dense::Matrix;
 use serde::{Deserialize, Serialize};
 
+use super::nodes::{Fineness, Nodes};
 use crate::numeric::elementary::{exp, ln};
 use crate::numeric::parallel;
 use crate::numeric::rounding::{UNIT, above};
@@ -55,6 +56,17 @@ impl Kernel {
             profile: Profile::ThinPlate,
             lengths: vec![libm::ldexp(1.0, 2 * power); sites.dimension()],
             trend: Trend::Linear,
+        }
+    }
+
+    /// The kernel of a class, if it has one and every key is known.
+    pub fn of(class: &Class, sites: &Sites) -> Option<Self> {
+        match class.clone() {
+            Class::ThinPlate => Some(Self::thin_plate(sites)),
+            Class::Matern(Matern { nu, lengths, trend }) => {
+                Some(Self { profile: Profile::Matern(nu?), lengths: lengths?, trend: trend? })
+            }
+            _ => None,
         }
     }
 
@@ -163,22 +175,32 @@ impl Kernel {
 
     /// The functions k(·, c) for each of the centres c.
     pub fn at(&self, centres: &Sites) -> Translates {
-        let axes = Matrix::from_fn(centres.len(), centres.dimension(), |i, axis| centres.get(i)[axis]);
-        Translates { profile: self.profile, rates: self.rates(), axes }
+        let nodes = (!centres.are_points()).then(|| Nodes::new(centres, Fineness::Spacing(&self.spacing(centres))));
+        let points = nodes.as_ref().map_or(centres, |nodes| &nodes.points);
+        let axes = Matrix::from_fn(points.len(), points.dimension(), |i, axis| points.get(i)[axis]);
+        Translates { kernel: self.clone(), rates: self.rates(), centres: centres.clone(), nodes, axes }
     }
 }
 
 /// A kernel's translates to a list of centres, laid out for vector instructions.
+///
+/// Where the centres are not all values, the methods that take one site work on their nodes.
 #[derive(Debug)]
 pub struct Translates {
-    profile: Profile,
-    rates: Vec<f64>,
+    pub(super) kernel: Kernel,
+    pub(super) rates: Vec<f64>,
+    pub(super) centres: Sites,
+    pub(super) nodes: Option<Nodes>,
     axes: Matrix,
 }
 
 impl Translates {
     /// The number of centres.
     pub fn count(&self) -> usize {
+        self.centres.len()
+    }
+
+    pub fn node_count(&self) -> usize {
         self.axes.height()
     }
 
@@ -218,6 +240,9 @@ impl Translates {
 
     /// [`Translates::sum`] at each site.
     pub fn sums(&self, sites: &Sites, weights: &[f64]) -> Vec<f64> {
+        if self.nodes.is_some() || !sites.are_points() {
+            return self.sums_of_kinds(sites, weights);
+        }
         parallel::map_indices(sites.len(), self.sites_per_task(), |i| self.sum(sites.get(i), weights))
     }
 
@@ -228,6 +253,9 @@ impl Translates {
 
     /// The lower triangle of the kernel matrix of the centres.
     pub fn gram(&self) -> Matrix {
+        if self.nodes.is_some() {
+            return self.gram_of_kinds(None);
+        }
         let mut gram = Matrix::zeros(self.count(), self.count());
         let mut columns = Vec::from_iter(gram.columns_mut().enumerate());
         parallel::map(columns.chunks_mut(self.sites_per_task()), |columns| {
@@ -243,6 +271,9 @@ impl Translates {
 
     /// A column of k(site, c) for each site.
     pub fn cross(&self, sites: &Sites) -> Matrix {
+        if self.nodes.is_some() || !sites.are_points() {
+            return self.cross_of_kinds(sites);
+        }
         let mut cross = Matrix::zeros(self.count(), sites.len());
         cross.columns_mut().zip(sites.iter()).for_each(|(column, site)| self.values(site, 0, column));
         cross
@@ -261,7 +292,7 @@ impl Translates {
 
     #[inline(always)]
     fn shape(&self, squares: &mut [f64]) {
-        match (self.profile, self.rates.len()) {
+        match (self.kernel.profile, self.rates.len()) {
             (Profile::Matern(Smoothness::Half), _) => each!(s in squares => exp(-decay(s))),
             (Profile::Matern(Smoothness::ThreeHalves), _) => each!(s in squares => {
                 let z = decay(3.0 * s);
@@ -280,7 +311,7 @@ impl Translates {
 
     #[inline(always)]
     fn fall(&self, squares: &mut [f64]) {
-        match (self.profile, self.rates.len()) {
+        match (self.kernel.profile, self.rates.len()) {
             (Profile::Matern(Smoothness::Half), _) => each!(s in squares => exp(-decay(s)) * inverse_root(s)),
             (Profile::Matern(Smoothness::ThreeHalves), _) => each!(s in squares => 3.0 * exp(-decay(3.0 * s))),
             (Profile::Matern(Smoothness::FiveHalves), _) => each!(s in squares => {

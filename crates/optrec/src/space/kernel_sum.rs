@@ -3,11 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::kernel::Kernel;
+use super::nodes::{Fineness, Nodes};
 use super::trend::Polynomial;
 use crate::numeric::parallel;
 use crate::numeric::rounding::{self, UNIT, above};
 use crate::numeric::simd::dot;
-use crate::{Array, Sites};
+use crate::{Array, Functional, Sites};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct KernelSum {
@@ -20,12 +21,20 @@ pub struct KernelSum {
 impl KernelSum {
     pub fn values(&self, sites: &Sites) -> Vec<f64> {
         let mut values = self.kernel.at(&self.centres).sums(sites, &self.weights);
-        values.iter_mut().zip(sites.iter()).for_each(|(value, site)| *value += self.polynomial.value(site));
+        for (row, value) in values.iter_mut().enumerate() {
+            *value += match sites.are_points() {
+                true => self.polynomial.value(sites.get(row)),
+                false => self.polynomial.measure(&sites.functional(row)),
+            };
+        }
         values
     }
 
     /// The slope along each input, site after site.
     pub fn gradients(&self, sites: &Sites) -> Vec<f64> {
+        if !self.centres.are_points() {
+            return self.gradients_of_kinds(sites);
+        }
         let translates = self.kernel.at(&self.centres);
         let blocks = parallel::map(parallel::ranges(sites.len(), translates.sites_per_task()), |block| {
             let (mut falls, mut offsets) = (vec![0.0; self.weights.len()], Vec::new());
@@ -45,6 +54,21 @@ impl KernelSum {
         blocks.concat()
     }
 
+    fn gradients_of_kinds(&self, sites: &Sites) -> Vec<f64> {
+        if let Some(plain) = self.of_values() {
+            return plain.gradients(sites);
+        }
+        let slopes = sites.iter().flat_map(|site| (0..site.len()).map(|axis| Functional::slope(site, axis)));
+        Sites::of(slopes).map_or_else(|_| Vec::new(), |slopes| self.values(&slopes))
+    }
+
+    /// The same function with the nodes of its centres as centres, unless some of those take a slope.
+    pub fn of_values(&self) -> Option<Self> {
+        let nodes = Nodes::new(&self.centres, Fineness::Spacing(&self.kernel.spacing(&self.centres)));
+        let weights = nodes.spread(&self.weights).into();
+        nodes.slopes.is_empty().then(|| Self { centres: nodes.points, weights, ..self.clone() })
+    }
+
     /// The inner product in the kernel's space, to which the polynomials add nothing.
     pub fn inner(&self, other: &Self) -> f64 {
         dot(&self.weights, &other.kernel.at(&other.centres).sums(&self.centres, &other.weights))
@@ -55,9 +79,17 @@ impl KernelSum {
         if self.weights.is_empty() {
             return (0.0, 64.0 * UNIT * self.polynomial.constant.abs());
         }
-        let (size, scale) = (rounding::sum_of_sizes(&self.weights), self.kernel.largest(&self.centres.extent()));
+        let (mut sizes, mut summands) = (self.weights.to_vec(), self.weights.len());
+        if !self.centres.are_points() {
+            let spacing = self.kernel.spacing(&self.centres);
+            for (size, centre) in sizes.iter_mut().zip(self.centres.functionals()) {
+                *size *= self.kernel.size(&centre);
+                summands += Fineness::Spacing(&spacing).count(&centre) + 8;
+            }
+        }
+        let (size, scale) = (rounding::sum_of_sizes(&sizes), self.kernel.largest(&self.centres.extent()));
         // Twice the error of a sum, which also covers weights that annul the trend only to rounding.
-        let error = 2.0 * ((self.weights.len() + 4) as f64 * UNIT + self.kernel.entry_error()) * scale * size;
+        let error = 2.0 * ((summands + 4) as f64 * UNIT + self.kernel.entry_error()) * scale * size;
         let unit = Self { weights: self.weights.iter().map(|weight| weight / size).collect(), ..self.clone() };
         let norm = size * (unit.inner(&unit).max(0.0) + 2.0 * error / size).sqrt();
         (above(norm, 8), error + 64.0 * UNIT * self.polynomial.constant.abs())

@@ -72,7 +72,7 @@ impl Knots {
         values
     }
 
-    fn is_sound(&self) -> bool {
+    pub fn is_sound(&self) -> bool {
         match self {
             Self::Equal { low, high, cells } => low < high && (1..1 << 40).contains(cells),
             Self::Listed(knots) => knots.len() > 1 && knots.is_sorted_by(|a, b| a < b),

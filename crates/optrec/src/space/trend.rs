@@ -3,7 +3,7 @@
 use optrec_dense::Matrix;
 use serde::{Deserialize, Serialize};
 
-use crate::{Sites, Trend};
+use crate::{Functional, Kind, Sites, Trend};
 
 /// A basis of a trend: 1, then (x − centre)/reach for each input. It lies within about ±1 on the data.
 ///
@@ -44,7 +44,22 @@ impl Monomials {
 
     /// A row for each site, a column for each term.
     pub fn at(&self, sites: &Sites) -> Matrix {
-        Matrix::from_fn(sites.len(), self.count(), |i, term| self.term(term, sites.get(i)))
+        match sites.are_points() {
+            true => Matrix::from_fn(sites.len(), self.count(), |i, term| self.term(term, sites.get(i))),
+            false => Matrix::from_fn(sites.len(), self.count(), |i, term| self.parts(term, &sites.functional(i)).sum()),
+        }
+    }
+
+    /// Numbers that add up to what a functional gives for one term, each rounded at most four times.
+    pub fn parts(&self, term: usize, functional: &Functional) -> impl Iterator<Item = f64> {
+        functional.terms().iter().flat_map(move |part| {
+            let ends = match part.kind {
+                Kind::Slope(axis) if term != axis + 1 => [0.0; 2],
+                Kind::Slope(axis) => [if self.reaches[axis] > 0.0 { 2.0 / self.reaches[axis] } else { 1.0 }; 2],
+                _ => [self.term(term, &part.from), self.term(term, &part.to)],
+            };
+            ends.map(|end| part.weight * end / 2.0)
+        })
     }
 
     /// The combination of the terms with these coefficients, plus a constant.
@@ -70,6 +85,15 @@ pub struct Polynomial {
 }
 
 impl Polynomial {
+    /// What a functional measures of it.
+    pub fn measure(&self, functional: &Functional) -> f64 {
+        let each = functional.terms().iter().map(|term| match term.kind {
+            Kind::Slope(axis) => term.weight * self.slopes[axis],
+            _ => term.weight * self.value(&term.from).midpoint(self.value(&term.to)),
+        });
+        each.sum()
+    }
+
     pub fn value(&self, site: &[f64]) -> f64 {
         let terms = site.iter().zip(&self.origin).zip(&self.slopes);
         self.constant + terms.map(|((x, origin), slope)| (x - origin) * slope).sum::<f64>()

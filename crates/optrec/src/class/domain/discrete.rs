@@ -16,7 +16,12 @@ pub trait Discrete: Send + Sync {
     fn size(&self) -> usize;
 
     /// The value at a site, as a form in the coefficients.
-    fn row(&self, site: &[f64]) -> Affine;
+    fn row(&self, site: &[f64]) -> Affine {
+        self.derivative_row(site, None)
+    }
+
+    /// The same for the value, or for the slope along an axis.
+    fn derivative_row(&self, site: &[f64], slope: Option<usize>) -> Affine;
 
     fn function(&self, coefficients: &[f64]) -> Function;
 
@@ -112,7 +117,8 @@ pub fn by_cones(space: &dyn Discrete, data: &Evidence, goal: Goal, monitor: Moni
     }))
 }
 
-fn require_fit(program: &mut Program, data: &Evidence, errors: impl Iterator<Item = Affine>, unit: f64) {
+/// Requires errors, which are in this unit, to obey the data's bounded law.
+pub fn require_fit(program: &mut Program, data: &Evidence, errors: impl Iterator<Item = Affine>, unit: f64) {
     let (mut together, typical) = (Vec::new(), data.typical_level());
     for (error, &level) in errors.zip(data.levels.iter()) {
         match data.law {

@@ -5,7 +5,7 @@ mod prover;
 mod share;
 mod witness;
 
-pub use discrete::{Discrete, Goal, Solution, by_cones, least_squares};
+pub use discrete::{Discrete, Goal, Solution, by_cones, least_squares, require_fit};
 use optrec_dense::conic::Affine;
 pub use prover::DomainBall;
 pub use witness::blend;
@@ -30,6 +30,9 @@ pub trait OnDomain: Send + Sync {
 
     /// A space for witnesses, in which a computed norm is never below the true one, with a rule to integrate over it.
     fn witness_space(&self, data: &Evidence, aim: &Aim) -> Result<(Box<dyn Discrete>, Sites, Vec<f64>)>;
+
+    /// A space with the same property that is small enough for the general solver, for so many rows at these points.
+    fn small_space(&self, wanted: Option<&Space>, points: &Sites, rows: usize) -> Result<Box<dyn Discrete>>;
 
     /// What bounds are proved from, for these sites in their order. None if no proof is known for the class.
     fn geometry(&self, sites: &Sites) -> Option<Geometry>;

@@ -92,12 +92,13 @@ impl Ball<'_> {
         let mut c = centre.weights.to_vec();
         if centre.centres != evidence.sites {
             c = vec![0.0; evidence.len()];
-            for (site, weight) in centre.centres.iter().zip(centre.weights.iter()) {
-                let Some(row) = evidence.sites.find_sorted(site) else { return Ok(None) };
+            for (site, weight) in centre.centres.functionals().zip(centre.weights.iter()) {
+                let Some(row) = evidence.sites.find(&site) else { return Ok(None) };
                 c[row] += weight;
             }
         }
-        if aim.exponent > 2.0 || centre.kernel != auditor.kernel {
+        // The fit is a sum over the nodes of means, which this bound would take for the means themselves.
+        if aim.exponent > 2.0 || centre.kernel != auditor.kernel || auditor.has_rules() {
             return Ok(None);
         }
         let system = self.system()?;
@@ -160,8 +161,7 @@ impl Ball<'_> {
                 (site.clone(), vec![1.0], system.weights(&site, system.translates.cross(&site)))
             }
         };
-        let centres =
-            Sites::from_flat(probes.dimension(), [evidence.sites.coordinates(), probes.coordinates()].concat());
+        let centres = evidence.sites.joined(&probes);
         let nearest = |values: Vec<f64>| -> Result<(KernelSum, bool)> {
             let (sum, fits) = match evidence.is_exact() {
                 true => (system.fit(&values), true),

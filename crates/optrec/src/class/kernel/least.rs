@@ -2,7 +2,7 @@
 
 use super::FEW_SITES;
 use super::audit::{Auditor, trend_anchors};
-use super::system::{System, centred};
+use super::system::{System, centred_at};
 use super::tube::Tube;
 use crate::bounds::evidence::{Evidence, Law};
 use crate::bounds::verify::{self, Miss};
@@ -75,6 +75,11 @@ fn normalised(weights: &[f64]) -> Array {
     weights.iter().map(|weight| weight / size).collect()
 }
 
+/// The same data with no functional larger than 1, as proofs need them.
+pub fn sized(kernel: &Kernel, evidence: &Evidence) -> Evidence {
+    if evidence.sites.are_points() { evidence.clone() } else { evidence.scaled(&kernel.normalisers(&evidence.sites)) }
+}
+
 /// The fit with the ridge τ·D, where D holds the relative variances of the evidence.
 pub fn ridge_fit(kernel: &Kernel, evidence: &Evidence, ridge: f64) -> Result<KernelSum> {
     let variances = evidence.relative_variances();
@@ -91,8 +96,10 @@ pub fn penalised(
     let solve = |ridge: f64| -> Result<_> {
         monitor.report("solving", 0, None)?;
         let sum = ridge_fit(kernel, rows, ridge)?;
-        let (norm, value) =
-            (sum.inner(&sum).max(0.0).sqrt(), dot(&sum.weights, &centred(kernel.trend, &rows.values).1));
+        let (norm, value) = (
+            sum.inner(&sum).max(0.0).sqrt(),
+            dot(&sum.weights, &centred_at(kernel.trend, &rows.sites, &rows.values).1),
+        );
         let dual = Dual { value, per_misfit: rows.dual_misfit(&sum.weights), per_norm: norm * kernel.norm_factor() };
         let report = Solve::new(
             Some(penalty),
@@ -184,7 +191,7 @@ impl Solver<'_> {
             rows.dedup();
             let (some, scale) = (evidence.select(&rows), auditor.scale());
             let (gram, terms) = (kernel.at(&some.sites).gram(), auditor.monomials.at(&some.sites));
-            let (centre, values) = centred(kernel.trend, &some.values);
+            let (centre, values) = centred_at(kernel.trend, &some.sites, &some.values);
             let jitter = auditor.padding(rows.len()) * scale / 2.0;
             let (c, trend) = Tube::new(gram, &terms, &values, &some.levels, scale, jitter).least_norm();
             let mut weights = vec![0.0; evidence.len()];

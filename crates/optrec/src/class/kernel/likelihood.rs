@@ -14,11 +14,12 @@
 use optrec_dense::Matrix;
 
 use super::pooled::Pooled;
-use super::system::System;
-use crate::Result;
+use super::system::{System, centred_at};
 use crate::numeric::parallel;
 use crate::numeric::simd::{LANES, add_lanes, add_scaled, dot, vectorised};
 use crate::space::kernel::{Kernel, Translates};
+use crate::space::nodes;
+use crate::{Kind, Result, Term};
 
 /// The sums that the likelihood is made of. Those of independent blocks add up.
 #[derive(Debug, Clone, Copy, Default)]
@@ -71,9 +72,9 @@ pub struct Block<'a> {
 impl<'a> Block<'a> {
     /// The values are divided by `unit`.
     pub fn new(kernel: &Kernel, ridge: f64, data: &'a Pooled, unit: f64) -> Result<Self> {
-        let system = System::new(kernel, &data.sites, |i| ridge * data.pools[i].variance)?;
-        let origin = if system.freedom() < data.len() { data.pools[0].mean } else { 0.0 };
-        let values = Vec::from_iter(data.pools.iter().map(|pool| (pool.mean - origin) / unit));
+        let sites = data.sites.clone().with_spacing(nodes::spacing(&data.sites, coarse_budget));
+        let system = System::new(kernel, &sites, |i| ridge * data.pools[i].variance)?;
+        let values = Vec::from_iter(centred_at(kernel.trend, &sites, &data.means()).1.iter().map(|value| value / unit));
         let coefficients = system.coefficients(&values);
         let trend = (data.len() - system.freedom()) as f64 * system.projection.weight.ln();
         let between = Sums {
@@ -92,7 +93,10 @@ impl<'a> Block<'a> {
         let Self { data, system: System { translates, projection, factor, .. }, coefficients, within, .. } = self;
         let mut precision = factor.into_inverse();
         precision.add_outer(-projection.weight.recip(), &projection.basis, &projection.basis);
-        let (mut traces, mut directions) = length_slopes(&translates, data, &precision, &coefficients, axes);
+        let (mut traces, mut directions) = match data.sites.are_points() {
+            true => length_slopes(&translates, data, &precision, &coefficients, axes),
+            false => length_slopes_of_kinds(&translates, &precision, &coefficients, axes),
+        };
         let last = axes.len();
         for (i, pool) in data.pools.iter().enumerate() {
             traces[last] += moving * pool.variance * precision[(i, i)];
@@ -105,6 +109,28 @@ impl<'a> Block<'a> {
         products[(last, last)] += share * share * within.square;
         Slopes { traces, squares, products }
     }
+}
+
+/// Measured: so many nodes for some means find the same lengths as any more do.
+fn coarse_budget(means: &[&Term]) -> usize {
+    means.iter().map(|mean| if mean.kind == Kind::Line { 16 } else { 4 }).sum::<usize>().max(1024.min(32 * means.len()))
+}
+
+/// As [`length_slopes`], for sites that are not all values.
+fn length_slopes_of_kinds(
+    translates: &Translates,
+    precision: &Matrix,
+    alpha: &[f64],
+    axes: &[usize],
+) -> (Vec<f64>, Matrix) {
+    let (mut traces, mut directions) = (vec![0.0; axes.len() + 1], Matrix::zeros(alpha.len(), axes.len() + 1));
+    for ((&axis, trace), direction) in axes.iter().zip(&mut traces).zip(directions.columns_mut()) {
+        let slopes = translates.gram_of_kinds(Some(axis));
+        let columns = slopes.columns().zip(precision.columns()).enumerate();
+        *trace = columns.map(|(j, (own, other))| 2.0 * dot(&own[j..], &other[j..]) - own[j] * other[j]).sum();
+        direction.copy_from_slice(slopes.symmetric_times(&Matrix::from_column(alpha)).column(0));
+    }
+    (traces, directions)
 }
 
 /// tr(P·Kᵢ) and Kᵢα for each length, in one pass over the lower triangle, with a last place left empty.

@@ -9,6 +9,7 @@
 //! `large` does both for more sites than one dense system should hold.
 
 mod audit;
+pub mod censored;
 mod extreme;
 pub mod large;
 pub mod least;
@@ -19,6 +20,7 @@ pub mod process;
 mod projection;
 pub mod prover;
 mod ridge;
+pub mod subset;
 pub mod system;
 mod tube;
 pub mod tune;

@@ -53,7 +53,10 @@ impl Pooled {
 
     /// The variance of one row, relative to that of a typical one.
     pub fn row_variance(&self, samples: &Samples, row: usize) -> f64 {
-        samples.levels().map_or(1.0, |levels| self.variance_at_level(levels.values[row]))
+        match samples.slope_units() {
+            Some(units) => samples.sites().functional(row).noise_unit(units).powi(2),
+            None => samples.levels().map_or(1.0, |levels| self.variance_at_level(levels.values[row])),
+        }
     }
 
     /// The same for a row whose column gives this level.

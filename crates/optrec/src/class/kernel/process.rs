@@ -11,7 +11,7 @@ use crate::numeric::tree::Tree;
 use crate::numeric::{parallel, random};
 use crate::space::kernel::Kernel;
 use crate::space::kernel_sum::KernelSum;
-use crate::{Monitor, Result, Samples, Sites};
+use crate::{Kind, Monitor, Result, Samples, Sites};
 
 /// Sites that a deviation rests on, when there are too many to use them all.
 const NEIGHBOURS: usize = 40;
@@ -88,9 +88,9 @@ impl Process {
     }
 
     /// The variance of the function at a site, given only these of the data.
-    fn variance_given(&self, data: &Pooled, neighbours: &[usize], site: &[f64]) -> Result<f64> {
+    fn variance_given(&self, data: &Pooled, neighbours: &[usize], site: &Sites) -> Result<f64> {
         let system = self.system(&data.select(neighbours))?;
-        Ok(system.variances(&Sites::from_flat(site.len(), site.to_vec()))[0])
+        Ok(system.variances(site)[0])
     }
 }
 
@@ -123,7 +123,7 @@ pub fn regress(
         if data.len() > FEW_SITES {
             let near = Neighbours::new(&process, &shuffled);
             let variances = parallel::map_indices(unseen.len(), QUERY_BLOCK, |k| {
-                near.variance(&process, &shuffled, shuffled.sites.get(unseen[k].site), Some(unseen[k].site))
+                near.variance(&process, &shuffled, &shuffled.sites.select([unseen[k].site]), Some(unseen[k].site))
             });
             unseen
                 .iter_mut()
@@ -162,8 +162,8 @@ impl Neighbours {
         Self { tree: Tree::new(&data.sites, &process.kernel.rates(), 16), anchors }
     }
 
-    fn variance(&self, process: &Process, data: &Pooled, site: &[f64], without: Option<usize>) -> Result<f64> {
-        let mut chosen = self.tree.nearest(site, NEIGHBOURS + usize::from(without.is_some()));
+    fn variance(&self, process: &Process, data: &Pooled, site: &Sites, without: Option<usize>) -> Result<f64> {
+        let mut chosen = self.tree.nearest(site.get(0), NEIGHBOURS + usize::from(without.is_some()));
         chosen.extend(Vec::from_iter(self.anchors.iter().filter(|anchor| !chosen.contains(anchor))));
         chosen.retain(|&other| Some(other) != without);
         process.variance_given(data, &chosen, site)
@@ -175,6 +175,7 @@ pub struct Spread {
     process: Process,
     data: Pooled,
     has_levels: bool,
+    slope_units: Option<Vec<f64>>,
     /// Inputs that never vary, with their values.
     fixed: Vec<(usize, f64)>,
     method: Method,
@@ -198,6 +199,7 @@ impl Spread {
             process: process.clone(),
             fixed: fixed.map(|(axis, [value, _])| (axis, value)).collect(),
             has_levels: samples.levels().is_some(),
+            slope_units: samples.slope_units().map(<[f64]>::to_vec),
             data,
             method,
         })
@@ -208,14 +210,17 @@ impl Spread {
     pub fn deviations(&self, sites: &Sites, levels: Option<&[f64]>) -> Result<Vec<f64>> {
         let variances = match &self.method {
             Method::Whole(system) => system.variances(sites),
-            Method::Near(near) => {
-                sites.iter().map(|site| near.variance(&self.process, &self.data, site, None)).collect::<Result<_>>()?
-            }
+            Method::Near(near) => (0..sites.len())
+                .map(|row| near.variance(&self.process, &self.data, &sites.select([row]), None))
+                .collect::<Result<_>>()?,
         };
         let deviations = variances.into_iter().zip(sites.iter()).enumerate().map(|(i, (variance, site))| {
             let noise =
                 levels.map_or(0.0, |levels| if self.has_levels { self.data.variance_at_level(levels[i]) } else { 1.0 });
-            let is_blind = self.fixed.iter().any(|&(axis, value)| site[axis] != value);
+            let noise =
+                self.slope_units.as_ref().map_or(noise, |units| noise * sites.functional(i).noise_unit(units).powi(2));
+            let is_blind =
+                self.fixed.iter().any(|&(axis, value)| site[axis] != value || sites.kind(i) == Some(Kind::Slope(axis)));
             if is_blind { f64::INFINITY } else { self.process.deviation(variance, noise) }
         });
         Ok(deviations.collect())

@@ -6,7 +6,10 @@
 
 use optrec_dense::Matrix;
 
+use crate::Sites;
 use crate::numeric::simd::{add_scaled, dot, largest};
+use crate::space::kernel::Translates;
+use crate::space::trend::Monomials;
 
 /// A term whose part outside the earlier ones is smaller than this, relative to its size, is not determined by the data.
 const DEPENDENT: f64 = 1e-8;
@@ -75,6 +78,19 @@ impl Projection {
         }
         self.remove_trend(&mut cross);
         Reduced { cross, trend, own }
+    }
+
+    /// The same for queries of any kind, given the terms and the translates of the data.
+    pub fn reduce_kinds(
+        &self,
+        cross: Matrix,
+        monomials: &Monomials,
+        translates: &Translates,
+        queries: &Sites,
+    ) -> Reduced {
+        let mut reduced = self.reduce(cross, &monomials.at(queries), 0.0);
+        add_scaled(&mut reduced.own, 1.0, &translates.diagonals(queries));
+        reduced
     }
 
     /// Turns each column u into the weights T·t + Π·u.

@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::audit::{Auditor, Functionals};
 use super::extreme::Ball;
+use super::least::sized;
 use super::local::Local;
 use super::ridge::{AllRidges, Budget, OneRidge};
-use super::system::centred;
+use super::system::centred_at;
 use super::tube::Tube;
 use super::{FEW_SITES, QUERY_BLOCK};
 use crate::bounds::evidence::{Evidence, Law};
@@ -33,6 +34,8 @@ pub struct KernelBall {
 
 struct KernelProver {
     auditor: Auditor,
+    /// The data as they were given, and with no functional larger than 1.
+    given: Evidence,
     evidence: Evidence,
     /// In the kernel's own norm.
     radius: f64,
@@ -51,7 +54,8 @@ enum Proposer {
 }
 
 impl KernelBall {
-    pub fn prover(&self, evidence: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
+    pub fn prover(&self, given: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
+        let evidence = sized(&self.kernel, &given);
         let (auditor, size) = (Auditor::new(&self.kernel, &evidence.sites), evidence.len());
         let radius = (radius * self.kernel.norm_factor()).next_up();
         let method = match self.credit.as_ref().filter(|credit| credit.len() == size && evidence.law == Law::Each) {
@@ -61,7 +65,8 @@ impl KernelBall {
                 let budget = Budget { radius, noise: evidence.typical_level(), law: evidence.law, level };
                 let proposer = match evidence.law {
                     Law::Each if !evidence.is_exact() => {
-                        let (values, scale) = (centred(self.kernel.trend, &evidence.values).1, auditor.scale());
+                        let (values, scale) =
+                            (centred_at(self.kernel.trend, &evidence.sites, &evidence.values).1, auditor.scale());
                         let jitter = auditor.padding(size) * scale;
                         Proposer::Tube(
                             Tube::new(translates.gram(), &terms, &values, &evidence.levels, scale, jitter).into(),
@@ -76,7 +81,7 @@ impl KernelBall {
                 Method::Whole { translates, functionals, proposer }
             }
         };
-        Ok(Box::new(KernelProver { auditor, evidence, radius, method }))
+        Ok(Box::new(KernelProver { auditor, given, evidence, radius, method }))
     }
 }
 
@@ -86,28 +91,24 @@ impl Prover for KernelProver {
     }
 
     fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
-        let Self { auditor, evidence, radius, method } = self;
-        let bands: Vec<Band> = match method {
-            Method::Near(local) => sites.iter().map(|site| local.band(auditor, evidence, *radius, site)).collect(),
-            Method::Whole { translates, functionals, proposer } => {
-                let cross = translates.cross(sites);
-                let ends = match proposer {
-                    Proposer::OneRidge(ridge) => ridge.propose(sites, &cross),
-                    Proposer::AllRidges(ridges) => ridges.propose(sites, &cross),
-                    Proposer::Tube(tube) => {
-                        let terms = auditor.monomials.at(sites);
-                        tube.propose(&tube.projection.reduce(cross.clone(), &terms, auditor.kernel.diagonal()), *radius)
-                    }
-                };
-                both_ends(auditor, functionals, evidence, *radius, sites, &cross, &ends)
-            }
-        };
-        Ok(bands.into_iter().zip(sites.iter()).map(|(band, site)| band.with_own_row(evidence, site)).collect())
+        if sites.are_points() {
+            let bands = self.unit_bands(sites).into_iter().zip(sites.iter());
+            return Ok(bands.map(|(band, site)| band.with_own_row(&self.given, site)).collect());
+        }
+        let (kernel, factors) = (&self.auditor.kernel, self.auditor.kernel.normalisers(sites));
+        let scaled = sites.scaled(&factors).with_spacing(Some(kernel.spacing(&self.evidence.sites)));
+        let bands = self.unit_bands(&scaled).into_iter().zip(factors).zip(sites.functionals());
+        Ok(bands
+            .map(|((band, factor), functional)| band.times(factor.recip()).with_own(&self.given, &functional))
+            .collect())
     }
 
     fn effort(&self) -> usize {
         let size = self.evidence.len();
         match &self.method {
+            Method::Whole { translates, .. } if translates.node_count() > size => {
+                100_000_000 / (size * size + translates.node_count()).min(100_000)
+            }
             Method::Near(_) => 4000,
             Method::Whole { .. } if self.evidence.is_exact() => {
                 (200_000_000_000 / (6 * size * size + 5000 * size)).clamp(2000, 300_000)
@@ -130,6 +131,26 @@ impl Prover for KernelProver {
 }
 
 impl KernelProver {
+    /// The bands of queries that are no larger than 1. Only the whole method takes any but values.
+    fn unit_bands(&self, sites: &Sites) -> Vec<Band> {
+        let Self { auditor, evidence, radius, method, .. } = self;
+        match method {
+            Method::Near(local) => sites.iter().map(|site| local.band(auditor, evidence, *radius, site)).collect(),
+            Method::Whole { translates, functionals, proposer } => {
+                let cross = translates.cross(sites);
+                let ends = match proposer {
+                    Proposer::OneRidge(ridge) => ridge.propose(sites, &cross),
+                    Proposer::AllRidges(ridges) => ridges.propose(sites, &cross),
+                    Proposer::Tube(tube) => tube.propose(
+                        &tube.projection.reduce_kinds(cross.clone(), &auditor.monomials, translates, sites),
+                        *radius,
+                    ),
+                };
+                both_ends(auditor, functionals, evidence, *radius, sites, &cross, &ends)
+            }
+        }
+    }
+
     fn ball(&self) -> Ball<'_> {
         Ball { auditor: &self.auditor, evidence: &self.evidence, radius: self.radius }
     }

@@ -9,7 +9,7 @@ use optrec_dense::{Eigen, Matrix};
 
 use super::audit::Auditor;
 use super::projection::Reduced;
-use super::system::{System, centred};
+use super::system::{System, centred_at};
 use crate::bounds::evidence::{Evidence, Law};
 use crate::numeric::quantile::folded_normal;
 use crate::numeric::search::minimise;
@@ -53,7 +53,8 @@ impl OneRidge {
         let system = System::new(&auditor.kernel, &evidence.sites, |i| ridge * variances[i] + least)?;
         let pull = (budget.law != Law::Gaussian).then(|| {
             let c = system.coefficients(&evidence.values);
-            let spare = budget.spare(ridge, dot(&c, &centred(auditor.kernel.trend, &evidence.values).1));
+            let spare =
+                budget.spare(ridge, dot(&c, &centred_at(auditor.kernel.trend, &evidence.sites, &evidence.values).1));
             c.iter().map(|c| c / spare.sqrt()).collect()
         });
         Ok(Self { system, pull })
@@ -131,7 +132,7 @@ impl AllRidges {
         let weighted = Matrix::from_fn(size, basis.width(), |i, j| variances[i] * basis[(i, j)]);
         let trend_corner = basis.transposed_times(&weighted);
         let trend_noise = eigen.vectors.transposed_times(&whiten(weighted));
-        let values = Matrix::from_column(&centred(auditor.kernel.trend, &evidence.values).1);
+        let values = Matrix::from_column(&centred_at(auditor.kernel.trend, &evidence.sites, &evidence.values).1);
         let data = eigen.vectors.transposed_times(&whiten(values)).column(0).to_vec();
         // Both kinds of noise have their best ridge within a few powers of ten of (noise/radius)², if that is resolved.
         let natural = 2.0 * (budget.noise / budget.radius).ln();

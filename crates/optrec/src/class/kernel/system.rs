@@ -30,11 +30,15 @@ impl System {
         let (size, extent) = (sites.len(), sites.extent());
         let (translates, monomials) = (kernel.at(sites), Monomials::new(kernel.trend, &extent));
         let (terms, scale) = (monomials.at(sites), kernel.largest(&extent));
-        let weight = scale + (0..size).map(&diagonal).sum::<f64>() / size as f64;
+        let sizes = Vec::from_iter(
+            sites.functionals().take_while(|_| !sites.are_points()).map(|one| kernel.size(&one).powi(2).max(1e-200)),
+        );
+        let square = |i: usize| sizes.get(i).copied().unwrap_or(1.0);
+        let weight = scale + (0..size).map(|i| diagonal(i) / square(i)).sum::<f64>() / size as f64;
         for attempt in 0..5 {
             let jitter = (size + 16) as f64 * UNIT * weight * 30f64.powi(attempt);
             let mut matrix = translates.gram();
-            (0..size).for_each(|i| matrix[(i, i)] += diagonal(i) + jitter);
+            (0..size).for_each(|i| matrix[(i, i)] += diagonal(i) + jitter * square(i));
             let projection = Projection::new(&mut matrix, &terms, weight);
             if let Some(factor) = Cholesky::new(matrix) {
                 return Ok(Self {
@@ -58,7 +62,7 @@ impl System {
 
     /// The kernel coefficients c of the fit to these values. Its misfits are D·c.
     pub fn coefficients(&self, values: &[f64]) -> Vec<f64> {
-        let mut side = Matrix::from_column(&centred(self.kernel.trend, values).1);
+        let mut side = Matrix::from_column(&centred_at(self.kernel.trend, &self.sites, values).1);
         self.projection.remove_trend(&mut side);
         self.factor.solve(&mut side);
         self.projection.remove_trend(&mut side);
@@ -67,7 +71,8 @@ impl System {
 
     /// The function that minimises ‖f‖² + Σ (f(xᵢ) − valueᵢ)²/Dᵢ.
     pub fn fit(&self, values: &[f64]) -> KernelSum {
-        let (weights, (centre, values)) = (self.coefficients(values), centred(self.kernel.trend, values));
+        let (weights, (centre, values)) =
+            (self.coefficients(values), centred_at(self.kernel.trend, &self.sites, values));
         let trend = Vec::from_iter(self.projection.basis.columns().map(|term| dot(term, &values)));
         let polynomial = self.monomials.polynomial(&self.projection.trend_coefficients(&weights, &trend), centre);
         KernelSum { kernel: self.kernel.clone(), centres: self.sites.clone(), weights: weights.into(), polynomial }
@@ -75,7 +80,7 @@ impl System {
 
     /// Reduces queries, given their kernel values, and applies L⁻¹ to what is left of those.
     pub fn whiten(&self, queries: &Sites, cross: Matrix) -> Reduced {
-        let mut reduced = self.projection.reduce(cross, &self.monomials.at(queries), self.kernel.diagonal());
+        let mut reduced = self.projection.reduce_kinds(cross, &self.monomials, &self.translates, queries);
         self.factor.solve_lower(&mut reduced.cross);
         reduced
     }
@@ -90,7 +95,13 @@ impl System {
 
     /// The least of P² + aᵀDa over all weights, at each query: the variance of a Gaussian process there. An estimate.
     pub fn variances(&self, queries: &Sites) -> Vec<f64> {
-        self.variances_of(&self.whiten(queries, self.translates.cross(queries)))
+        if queries.are_points() {
+            return self.variances_of(&self.whiten(queries, self.translates.cross(queries)));
+        }
+        let factors = self.kernel.normalisers(queries);
+        let scaled = queries.scaled(&factors);
+        let variances = self.variances_of(&self.whiten(&scaled, self.translates.cross(&scaled)));
+        variances.into_iter().zip(factors).map(|(variance, factor)| variance / factor / factor).collect()
     }
 
     /// The same from whitened queries. Nothing below the jitter is resolved.
@@ -118,6 +129,16 @@ pub fn centred(trend: Trend, values: &[f64]) -> (f64, Vec<f64>) {
         values.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &x| (low.min(x), high.max(x)));
     let centre = if trend == Trend::None { 0.0 } else { low.midpoint(high) };
     (centre, values.iter().map(|value| value - centre).collect())
+}
+
+/// The same for any sites, each of which sees its own share of a constant.
+pub fn centred_at(trend: Trend, sites: &Sites, values: &[f64]) -> (f64, Vec<f64>) {
+    if sites.are_points() {
+        return centred(trend, values);
+    }
+    let levels = Vec::from_iter((0..values.len()).filter(|&row| sites.mass(row) == 1.0).map(|row| values[row]));
+    let centre = if levels.is_empty() { 0.0 } else { centred(trend, &levels).0 };
+    (centre, values.iter().enumerate().map(|(row, value)| value - centre * sites.mass(row)).collect())
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ use crate::numeric::norms::spread;
 use crate::numeric::tree::Tree;
 use crate::numeric::{parallel, random};
 use crate::space::kernel::{Kernel, Profile};
-use crate::{Error, Monitor, Result, Trend};
+use crate::{Error, Monitor, Result, Sites, Trend};
 
 /// The least ridge, relative to the kernel's size. Below it the likelihood is mostly rounding error.
 const LEAST_RIDGE: f64 = 1e-11;
@@ -97,6 +97,12 @@ pub fn tune(families: &[Family], data: &Pooled, seed: u64, monitor: Monitor) -> 
     Ok(best)
 }
 
+/// How far the sites spread along each axis; for means, at least as far as a fifth of what they cover.
+pub fn spreads(sites: &Sites) -> Vec<f64> {
+    let covered = if sites.are_points() { vec![[0.0; 2]; sites.dimension()] } else { sites.extent() };
+    covered.iter().enumerate().map(|(axis, [low, high])| spread(sites.axis(axis)).max((high - low) / 5.0)).collect()
+}
+
 /// Blocks that are treated as independent: one drawn from everywhere, which sees the long range, and up to `patches`
 /// of neighbours, which see the short.
 fn blocks(data: &Pooled, lengths: &[f64], size: usize, patches: usize, seed: u64) -> Vec<Pooled> {
@@ -128,7 +134,7 @@ impl Tuned {
 
 impl Search {
     pub(super) fn new(family: &Family, data: &Pooled) -> Self {
-        let spreads = Vec::from_iter((0..data.sites.dimension()).map(|axis| spread(data.sites.axis(axis))));
+        let spreads = spreads(&data.sites);
         let axes = Vec::from_iter((0..spreads.len()).filter(|&axis| family.lengths.is_none() && spreads[axis] > 0.0));
         let lengths = (family.lengths.clone()).unwrap_or_else(|| {
             spreads.iter().map(|&spread| if spread > 0.0 { spread.max(1e-140) } else { 1.0 }).collect()
@@ -141,10 +147,15 @@ impl Search {
         } else {
             spread(data.means().into_iter())
         };
+        // The noise of a slope is in other units, so it sets the scale only if there is nothing else.
+        let has_values = (0..data.len()).any(|row| data.sites.mass(row) != 0.0);
+        let usual = (0..data.len())
+            .filter(|&row| !has_values || data.sites.mass(row) != 0.0)
+            .map(|row| data.pools[row].variance);
         let unit = size.max(scatter.sqrt()).max(known).max(1e-150);
         let scale = Kernel { profile: family.profile, lengths: lengths.clone(), trend: family.trend }
             .largest(&data.sites.extent())
-            / (data.pools.iter().map(|pool| pool.variance).sum::<f64>() / data.len() as f64);
+            / (usual.clone().sum::<f64>() / usual.count() as f64);
         Self { family: family.clone(), axes, lengths, unit, scale }
     }
 

@@ -239,6 +239,10 @@ impl Prover for LipschitzProver {
         Within::Range(self.band(cell).centre)
     }
 
+    fn mean_within(&self, cell: &[[f64; 2]]) -> Result<Enclosure> {
+        Ok(if self.average.is_none() { self.envelope.outer_mean(cell) } else { self.band(cell).centre })
+    }
+
     /// The envelopes themselves; under `rms` noise, those of the fit after raising or lowering it as far as the noise
     /// allows, by a cone at the widest site or evenly.
     fn witnesses(&self, aim: &Aim) -> Result<Option<[Function; 2]>> {

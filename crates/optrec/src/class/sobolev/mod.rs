@@ -94,6 +94,16 @@ impl Class {
     }
 }
 
+/// The degree and the cells that a space states.
+fn stated(space: Option<&Space>) -> (Option<usize>, Option<Vec<usize>>) {
+    match space {
+        Some(Space::Spline { degree, cells }) => (*degree, cells.clone()),
+        // The multilevel splines span those of their finest level.
+        Some(Space::Wavelet { levels }) => (Some(3), levels.map(|levels| vec![1 << levels])),
+        _ => (None, None),
+    }
+}
+
 impl OnDomain for Class {
     fn exponent(&self) -> f64 {
         self.p
@@ -101,12 +111,7 @@ impl OnDomain for Class {
 
     fn space(&self, wanted: Option<&Space>, data: &Evidence, refinement: usize) -> Result<Option<Box<dyn Discrete>>> {
         let dimension = self.sides().len();
-        let (degree, cells) = match wanted {
-            Some(Space::Spline { degree, cells }) => (*degree, cells.clone()),
-            // The multilevel splines span those of their finest level.
-            Some(Space::Wavelet { levels }) => (Some(3), levels.map(|levels| vec![1 << levels])),
-            _ => (None, None),
-        };
+        let (degree, cells) = stated(wanted);
         let degree =
             degree.unwrap_or(if self.order == 2 && dimension < 3 && self.is_smooth() { 3 } else { self.order });
         let mesh = match cells {
@@ -141,6 +146,23 @@ impl OnDomain for Class {
         let nodes = axes.iter().map(|knots| grid::trapezoid(&Vec::from_iter((0..=knots.cells()).map(|k| knots.at(k)))));
         let (probes, volumes) = grid::product(&Vec::from_iter(nodes));
         Ok((Box::new(Splines::new(self, Mesh { degree: self.order, axes }, Rule::Bernstein)?), probes, volumes))
+    }
+
+    fn small_space(&self, wanted: Option<&Space>, points: &Sites, rows: usize) -> Result<Box<dyn Discrete>> {
+        let (degree, cells) = stated(wanted);
+        let degree = degree.unwrap_or(if self.order == 2 && self.sides().len() == 1 { 3 } else { self.order });
+        let mesh = match cells {
+            Some(cells) => self.equal_cells(degree, cells.into_iter().cycle()),
+            None if self.sides().len() == 1 => {
+                let sites = Vec::from_iter(points.axis(0).chain(grid::cuts(self.domain.sides()[0], 64)));
+                Mesh { degree, axes: vec![self.knots_at_sites(&sites, &[0.0])] }
+            }
+            None => {
+                let most = 3200.0 / (degree * degree * (self.sides().len() - 1).pow(2)) as f64;
+                self.equal_cells(degree, grid::shape(&self.sides(), (6.0 * rows as f64).clamp(most / 8.0, most)))
+            }
+        };
+        Ok(Box::new(Splines::new(self, mesh, Rule::Bernstein)?))
     }
 
     fn geometry(&self, sites: &Sites) -> Option<Geometry> {

@@ -38,9 +38,9 @@ impl Discrete for Splines {
         self.mesh.size()
     }
 
-    fn row(&self, site: &[f64]) -> Affine {
+    fn derivative_row(&self, site: &[f64], slope: Option<usize>) -> Affine {
         let mut row = Affine::default();
-        self.mesh.visit(site, None, |index, value| row.terms.push((index, value)));
+        self.mesh.visit(site, slope, |index, value| row.terms.push((index, value)));
         row
     }
 

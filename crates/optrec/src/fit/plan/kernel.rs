@@ -5,7 +5,7 @@ mod large;
 use super::{Job, resolve};
 use crate::bounds::calibrate::Calibration;
 use crate::bounds::evidence::{Evidence, Law};
-use crate::class::kernel::least::{Least, misfits, penalised, ridge_fit};
+use crate::class::kernel::least::{Least, misfits, penalised, ridge_fit, sized};
 use crate::class::kernel::pooled::Pooled;
 use crate::class::kernel::process::regress;
 use crate::class::kernel::prover::{FEW_TUBE_SITES, KernelBall};
@@ -15,20 +15,25 @@ use crate::model::{Ball, Bounds, Deviation, Fitted};
 use crate::space::function::Function;
 use crate::space::kernel::{Kernel, Profile};
 use crate::space::kernel_sum::KernelSum;
-use crate::{Class, Error, Level, Matern, Radius, Result, Smoothness, Space, Trend};
+use crate::{Class, Error, Level, Matern, Noise, Radius, Result, Smoothness, Space, Trend};
 
 pub fn fit(job: &Job) -> Result<Fitted> {
-    let planner = Planner { job, data: Pooled::new(job.samples) };
+    let planner = Planner { job, class: &job.class, data: Pooled::new(job.samples) };
     let count = match &job.evidence {
         _ if job.penalty().is_some() => job.samples.len(),
         Some(evidence) if job.settings.radius.is_some() => evidence.len(),
         _ => planner.data.len(),
     };
-    if large::suits(job, count) {
+    if job.samples.sites().are_points() && large::suits(job, count) {
         return planner.large();
     }
     if count > MOST_SITES {
-        return Err(Error::TooLarge { what: "sites", count, limit: MOST_SITES, remedy: "leave the loss to be chosen" });
+        let remedy = if job.samples.sites().are_points() {
+            "leave the loss to be chosen"
+        } else {
+            "fit a part of them, or only values"
+        };
+        return Err(Error::TooLarge { what: "sites", count, limit: MOST_SITES, remedy });
     }
     match (job.settings.radius, &job.evidence) {
         (Some(radius), Some(evidence)) => planner.proved(radius, evidence),
@@ -36,15 +41,26 @@ pub fn fit(job: &Job) -> Result<Fitted> {
     }
 }
 
+/// The likeliest process for some of a job's data: of its class if that is a kernel's, and else of any.
+pub fn likeliest(job: &Job, data: Pooled) -> Result<Tuned> {
+    Planner {
+        job,
+        class: if let Class::Matern(_) | Class::ThinPlate = job.class { &job.class } else { &Class::Auto },
+        data,
+    }
+    .tune()
+}
+
 struct Planner<'a> {
     job: &'a Job<'a>,
+    class: &'a Class,
     data: Pooled,
 }
 
 impl Planner<'_> {
     /// The kernels that the class leaves open.
     fn families(&self, noise: NoiseRule) -> Vec<Family> {
-        let Matern { nu, lengths, trend } = match &self.job.class {
+        let Matern { nu, lengths, trend } = match self.class {
             Class::Matern(matern) => matern.clone(),
             Class::ThinPlate => {
                 let Kernel { profile, lengths, trend } = Kernel::thin_plate(self.job.samples.sites());
@@ -53,7 +69,9 @@ impl Planner<'_> {
             _ => Matern::default(),
         };
         let (open, trend) = (
-            Smoothness::ALL.into_iter().filter(|&other| nu.is_none_or(|nu| nu == other)),
+            Smoothness::ALL.into_iter().filter(|&other| {
+                nu.is_none_or(|nu| nu == other) && (other != Smoothness::Half || !self.job.has_slopes())
+            }),
             trend.unwrap_or(Trend::Constant),
         );
         open.map(|nu| Family { profile: Profile::Matern(nu), lengths: lengths.clone(), trend, noise }).collect()
@@ -65,7 +83,7 @@ impl Planner<'_> {
 
     /// What `search` finds among the kernels and noises that the settings leave open.
     fn tune_by(&self, mut search: impl FnMut(&[Family]) -> Result<Tuned>) -> Result<Tuned> {
-        let Job { settings, evidence, .. } = self.job;
+        let Job { settings, evidence, samples, .. } = self.job;
         let mut under = |rule: NoiseRule| search(&self.families(rule));
         let Some(evidence) = evidence else { return under(NoiseRule::Estimated) };
         let level = match settings.noise.level() {
@@ -73,7 +91,9 @@ impl Planner<'_> {
             _ => self.data.typical_level,
         };
         match evidence.law {
-            _ if evidence.is_exact() => under(NoiseRule::Exact),
+            _ if evidence.is_exact() || samples.limits() > 0 && settings.noise == Noise::None => {
+                under(NoiseRule::Exact)
+            }
             Law::Gaussian => under(NoiseRule::Known(level)),
             // A bound on the noise may be generous, so it only caps the estimate.
             _ => match under(NoiseRule::Estimated)? {
@@ -95,7 +115,7 @@ impl Planner<'_> {
         let least_norm = (evidence
             .as_ref()
             .filter(|evidence| settings.class != Class::Auto && evidence.len() <= FEW_SITES))
-        .map(|evidence| evidence.bounded(0.95))
+        .map(|evidence| sized(&tuned.kernel, &evidence.bounded(0.95)))
         .map(|evidence| Least::new(&tuned.kernel, &evidence, tuned.ridge, *monitor).map(|least| least.norm(&evidence)));
         let calibration = Calibration::new(&regression.left_out, settings.level, regression.freedom);
         Ok(Fitted {
@@ -117,6 +137,7 @@ impl Planner<'_> {
             }
             _ => self.tune().map(|tuned| (tuned.kernel, Some(tuned.ridge)))?,
         };
+        let evidence = &sized(&kernel, evidence);
         let noise_over = |radius: f64| (evidence.typical_level() / (radius * kernel.norm_factor())).powi(2).min(1e12);
         let guess = likely_ridge.unwrap_or(if let Radius::Number(radius) = radius { noise_over(radius) } else { 1.0 });
         let bounded = evidence.bounded(0.95);
@@ -136,7 +157,8 @@ impl Planner<'_> {
             (_, Law::Gaussian) => (ridge_fit(&kernel, evidence, ridge)?, None),
             _ => (self.likely_within(&least, evidence, guess, radius * kernel.norm_factor())?, None),
         };
-        let needs_credit = evidence.law == Law::Each && is_bounded && evidence.len() > FEW_TUBE_SITES;
+        let needs_credit =
+            evidence.law == Law::Each && is_bounded && evidence.len() > FEW_TUBE_SITES && evidence.sites.are_points();
         Ok(Fitted {
             class: kernel.class(),
             noise: job.settings.noise.clone(),

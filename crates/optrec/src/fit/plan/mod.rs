@@ -1,21 +1,33 @@
 //! The planner: it alone decides what is supported, and by which method.
 
+mod distance;
 mod folds;
 mod kernel;
+mod limits;
 mod lipschitz;
 mod networks;
+mod outline;
 mod penalised;
+mod shape;
 mod support;
+mod table;
+mod union;
 
 pub use support::{check_inputs, class_for};
+pub use table::{Feature, SupportRow, SupportTable, Treatment, support_table};
 
 use crate::bounds::evidence::Evidence;
 use crate::class::LeastNorm;
 use crate::class::domain::on_domain;
+use crate::class::kernel::tune::spreads;
 use crate::class::lipschitz::LipschitzBall;
 use crate::class::penalty::Penalty;
 use crate::model::Fitted;
-use crate::{Class, Domain, Error, Level, Loss, Monitor, Noise, Radius, Result, Samples, Settings, Sobolev, Space};
+use crate::problem::Contour;
+use crate::space::nodes::{self, Fineness};
+use crate::{
+    Class, Domain, Error, Kind, Level, Loss, Monitor, Noise, Radius, Result, Samples, Settings, Sobolev, Space,
+};
 
 /// A problem, with what every method needs of it.
 struct Job<'a> {
@@ -30,22 +42,64 @@ struct Job<'a> {
     monitor: Monitor<'a>,
 }
 
-/// Fits one target, with settings that were checked and filled out for these samples.
-pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Fitted> {
-    let sides = settings.domain.as_ref().map_or_else(|| samples.sites().extent(), |domain| domain.sides().to_vec());
-    let job = Job {
-        samples,
-        settings,
-        class: support::chosen_class(settings, sides.len())?,
-        domain: Domain::new(sides)?,
-        evidence: settings.noise.is_stated().then(|| Evidence::new(samples, &settings.noise)).transpose()?,
-        monitor,
-    };
-    if networks::is_asked(settings) {
-        return networks::fit(&job);
+/// Measured: the nodes of all means together, and of each, that kernel sums can afford; and the most of all.
+const NODES: [usize; 2] = [8192, 16];
+const MOST_NODES: usize = 500_000;
+
+/// Fits one target, with settings that were checked and filled out for these samples. It returns them with what was
+/// settled on the way.
+pub fn fit(samples: Samples, settings: &Settings, monitor: Monitor) -> Result<(Samples, Fitted)> {
+    let samples = if samples.sites().are_points() { samples } else { settled(samples, settings)? };
+    if samples.limits() > 0 {
+        return limits::fit(samples, settings, monitor);
+    }
+    fit_values(&samples, settings, monitor).map(|fitted| (samples, fitted))
+}
+
+/// Samples with the spacing of the nodes of their means, and the units of the noise of their slopes.
+fn settled(samples: Samples, settings: &Settings) -> Result<Samples> {
+    let sites = samples.sites();
+    let spacing = nodes::spacing(sites, |means| NODES[0].min(512 * means.len()).max(NODES[1] * means.len()));
+    let count =
+        spacing.iter().flat_map(|spacing| sites.functionals().map(|one| Fineness::Spacing(spacing).count(&one))).sum();
+    if count > MOST_NODES {
+        return Err(Error::TooLarge { what: "nodes of means", count, limit: MOST_NODES, remedy: "fit fewer rows" });
+    }
+    let units = spreads(sites).into_iter().map(|spread| if spread > 1e-100 { spread.recip() } else { 1.0 });
+    Ok(samples.settled(spacing, (settings.noise == Noise::Auto).then(|| units.collect())))
+}
+
+/// The same, once any limits have their far ends.
+fn fit_values(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Fitted> {
+    if let Class::Union(members) = &settings.class {
+        return union::fit(members, samples, settings, monitor);
+    }
+    let (job, contour) = (Job::new(samples, settings, monitor)?, settings.shape.contour(samples.schema())?);
+    support::check_kinds(&job)?;
+    match settings.loss {
+        Some(Loss::Distance { tau }) => {
+            distance::refit(&job, fit_values(samples, &Settings { loss: None, ..settings.clone() }, monitor)?, tau)
+        }
+        _ if contour.is_free() => shapeless(&job),
+        _ => shape::fit(&job, contour),
+    }
+}
+
+/// The fit that knows nothing of any shape.
+fn shapeless(job: &Job) -> Result<Fitted> {
+    let (settings, is_plain) = (job.settings, job.samples.sites().are_points());
+    if networks::is_asked(settings) && is_plain {
+        return networks::fit(job);
+    }
+    let is_kernel = matches!(job.class, Class::Auto | Class::Matern(_) | Class::ThinPlate);
+    if job.class.is_near() || job.class.is_bounded() || !(is_plain || is_kernel) {
+        if job.class.needs_domain() || matches!(settings.space, Some(Space::Spline { .. } | Space::Wavelet { .. })) {
+            job.check_domain()?;
+        }
+        return outline::fit(job, Contour::free(job.domain.sides().len()));
     }
     let holder = match job.class {
-        Class::Auto | Class::Matern(_) | Class::ThinPlate => return kernel::fit(&job),
+        Class::Auto | Class::Matern(_) | Class::ThinPlate => return kernel::fit(job),
         Class::Lipschitz { exponent } => Some(LipschitzBall { exponent, domain: None, is_capped: false }),
         // On a convex domain, a bounded gradient is a Lipschitz constant.
         Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), is_full }) => {
@@ -58,17 +112,35 @@ pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<F
         job.check_domain()?;
     }
     if let Some(ball) = holder.as_ref().filter(|_| is_envelope) {
-        return lipschitz::fit(&job, ball);
+        return lipschitz::fit(job, ball);
     }
     let class = match job.class {
         Class::Lipschitz { .. } => &Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), is_full: false }),
         _ => &job.class,
     };
     let class = on_domain(class, &job.domain).ok_or(Error::Numerical("the class is not defined on this domain"))?;
-    penalised::fit(&job, &*class, holder.as_ref())
+    penalised::fit(job, &*class, holder.as_ref())
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    fn new(samples: &'a Samples, settings: &'a Settings, monitor: Monitor<'a>) -> Result<Self> {
+        let sides = settings.domain.as_ref().map_or_else(|| samples.sites().extent(), |domain| domain.sides().to_vec());
+        Ok(Self {
+            samples,
+            settings,
+            class: support::chosen_class(settings, sides.len())?,
+            domain: Domain::new(sides)?,
+            evidence: settings.noise.is_stated().then(|| Evidence::new(samples, &settings.noise)).transpose()?,
+            monitor,
+        })
+    }
+
+    fn has_slopes(&self) -> bool {
+        let sites = self.samples.sites();
+        !sites.are_points()
+            && sites.functionals().any(|one| one.terms().iter().any(|term| matches!(term.kind, Kind::Slope(_))))
+    }
+
     /// The loss, if it is stated in full.
     fn penalty(&self) -> Option<Penalty> {
         let Loss::Penalty { mu, alpha, beta } = self.settings.loss? else { return None };
@@ -97,7 +169,13 @@ impl Job<'_> {
                     "the domain has no width in \"{name}\": state a wider domain, or leave that input out"
                 )));
             }
-            let outside = sites.axis(axis).enumerate().filter(|(_, x)| !(low..=high).contains(x));
+            let ends = |index: usize| match sites.are_points() {
+                true => [sites.get(index)[axis]; 2],
+                false => sites.select([index]).extent()[axis],
+            };
+            let outside = (0..sites.len())
+                .flat_map(|index| ends(index).map(|x| (index, x)))
+                .filter(|(_, x)| !(low..=high).contains(x));
             if let Some((index, value)) = outside.min_by_key(|&(index, _)| self.samples.row(index)) {
                 let reason = "lies outside the domain, where this class says nothing: widen the domain";
                 return Err(Error::Cell { row: self.samples.row(index), column: name.clone(), value, reason });

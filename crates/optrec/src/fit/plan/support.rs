@@ -1,9 +1,14 @@
 //! Which settings go together, and what is chosen where a key is left out.
 
-use super::networks;
+use super::{Job, networks};
+use crate::class::compact::NearPolynomial;
 use crate::error::refuse;
+use crate::space::formula::Sorted;
 use crate::text::{Exact, counted};
-use crate::{Besov, Class, Input, Level, Matern, Noise, Radius, Result, Schema, Settings, Sobolev, Space};
+use crate::{
+    Besov, Class, Error, Input, Kind, Level, Loss, Matern, Member, Noise, Radius, Result, Schema, Settings, Sobolev,
+    Space, Term, Trend,
+};
 
 impl Settings {
     /// Refuses settings that no samples could make sense of.
@@ -12,11 +17,17 @@ impl Settings {
     /// Says which setting is at fault, and what to state instead.
     pub fn check(&self) -> Result<()> {
         // Settings built in code are held to the same ranges as those that were typed.
-        self.class.to_string().parse::<Class>()?;
+        if !self.class.is_code() {
+            self.class.to_string().parse::<Class>()?;
+        }
+        self.shape.check()?;
+        if let Some(reason) = self.class.lacks_shapes().filter(|_| !self.shape.is_free()) {
+            refuse!("the class {} takes no shape: {reason}", self.class);
+        }
         if let Some(space) = self.space.as_ref().filter(|space| !matches!(space, Space::Network(_))) {
             space.to_string().parse::<Space>()?;
         }
-        self.loss.iter().try_for_each(|loss| loss.to_string().parse::<crate::Loss>().map(drop))?;
+        self.loss.iter().try_for_each(|loss| loss.to_string().parse::<Loss>().map(drop))?;
         if let Some(Level::Number(_)) = self.noise.level() {
             self.noise.to_string().parse::<Noise>()?;
         }
@@ -26,8 +37,47 @@ impl Settings {
                 Exact(self.level)
             );
         }
+        if let Class::Union(members) = &self.class {
+            return self.check_union(members);
+        }
         self.check_space()?;
+        match (self.loss, self.class.is_bounded(), self.radius) {
+            (_, true, Some(_)) => refuse!("the class {} is bounded as it stands, so it takes no radius", self.class),
+            (_, true, _) if !self.noise.is_stated() => {
+                refuse!("the class {} needs the noise to be stated: none, max:L, rms:L or sd:L", self.class)
+            }
+            (Some(Loss::Penalty { .. }), true, _) => {
+                refuse!("the class {} has no norm to penalise: its loss is distance", self.class)
+            }
+            (Some(Loss::Distance { .. }), false, None) => {
+                refuse!("the loss distance is taken from a bounded class, so state a radius")
+            }
+            (Some(Loss::Distance { .. }), ..) if !self.shape.is_free() => {
+                refuse!(
+                    "the loss distance lets the fit leave the class, so it keeps no shape: leave out one or the other"
+                )
+            }
+            _ => {}
+        }
         self.radius.map_or(Ok(()), |radius| self.check_radius(radius.to_string().parse()?))
+    }
+
+    fn check_union(&self, members: &[Member]) -> Result<()> {
+        if members.len() > 1 && matches!(self.radius, Some(Radius::Multiple(_))) {
+            refuse!(
+                "each class of a union has its own least norm, so give each its radius as a number, as in lipschitz:radius=2"
+            );
+        }
+        if self.radius.is_some() && members.iter().all(|member| member.radius.is_some() || member.class.is_bounded()) {
+            refuse!("each class has its own radius or takes none, so leave out the other radius");
+        }
+        for own in members.iter().map(|member| member.settings(self)) {
+            if !own.is_proved() || matches!(own.class, Class::Union(_)) {
+                refuse!("each class of a union needs a radius, as in lipschitz:radius=2, but {} has none", own.class);
+            }
+            own.check()?;
+        }
+        Ok(())
     }
 
     fn check_space(&self) -> Result<()> {
@@ -41,6 +91,7 @@ impl Settings {
                     "a broken line has no second derivative, so the class {class} needs a spline of degree 2 or more"
                 )
             }
+            (Class::Auto, Space::Class) => "kernel, or that of another class",
             (Class::Auto, _)
             | (Class::Matern(_) | Class::ThinPlate, Space::Kernel)
             | (
@@ -49,12 +100,14 @@ impl Settings {
             )
             | (Class::Lipschitz { exponent: 1.0 } | Class::Sobolev(_), Space::Spline { .. } | Space::Wavelet { .. })
             | (Class::Besov(_), Space::Wavelet { .. }) => return Ok(()),
+            (class, Space::Class) if class.is_near() || class.is_bounded() => return Ok(()),
             (Class::Matern(_) | Class::ThinPlate, _) => "kernel, which holds its best fit exactly",
             (Class::Lipschitz { exponent: 1.0 }, _) => "envelope, linear, spline or wavelet",
             (Class::Lipschitz { .. }, _) => "envelope, which holds its best fit exactly",
             (Class::Sobolev(_), _) => "linear, spline or wavelet",
             (Class::Besov(_), _) => "wavelet, which defines its norm",
             (Class::Variation, _) => "relu",
+            _ => "class, which holds its own functions",
         };
         refuse!("the class {class} is not fitted in the space {space}, but in {spaces}")
     }
@@ -92,6 +145,10 @@ pub fn check_inputs(settings: &Settings, schema: &Schema) -> Result<()> {
     let Some(input) = schema.curved_input() else { return Ok(()) };
     let what = match (&settings.class, &settings.space) {
         (Class::Auto | Class::Matern(_), None | Some(Space::Kernel | Space::Network(_))) => return Ok(()),
+        (Class::NearSpan(_) | Class::Set(_) | Class::Hull(_) | Class::Own(_), _) => return Ok(()),
+        (Class::Union(members), _) => {
+            return members.iter().try_for_each(|member| check_inputs(&member.settings(settings), schema));
+        }
         (Class::Auto, Some(space)) => format!("the space {space}"),
         (class, _) => format!("the norm of the class {class}"),
     };
@@ -102,10 +159,50 @@ pub fn check_inputs(settings: &Settings, schema: &Schema) -> Result<()> {
     refuse!("{what} is defined on flat space, which {input} is not: use the class matern, or leave that input out")
 }
 
+/// Refuses a row that the class or the space cannot measure, and more monotone inputs than a fit can keep in order.
+pub(super) fn check_kinds(Job { samples, settings, class, .. }: &Job) -> Result<()> {
+    let (sites, ordered) = (samples.sites(), settings.shape.increasing.len() + settings.shape.decreasing.len());
+    if ordered > Sorted::MOST_AXES {
+        return Err(Error::TooLarge {
+            what: "monotone inputs",
+            count: ordered,
+            limit: Sorted::MOST_AXES,
+            remedy: "name fewer",
+        });
+    }
+    if sites.are_points() {
+        return Ok(());
+    }
+    let is_trained = networks::is_asked(settings) && *class != Class::Variation;
+    let has_plane = matches!(class, Class::ThinPlate | Class::Matern(Matern { trend: Some(Trend::Linear), .. }));
+    let extent = sites.extent();
+    let reason = |index: usize| {
+        let each = |term: &Term| match term.kind {
+            Kind::Slope(axis) if has_plane && extent[axis][0] == extent[axis][1] => {
+                Some("its linear trend needs that input to vary")
+            }
+            kind => class.lacks(kind, sites.dimension()),
+        };
+        let is_value = sites.kind(index) == Some(Kind::Value);
+        let own = (!is_value && (is_trained || class.is_code())).then_some("it is fitted to plain values only");
+        Some((samples.row(index), index, sites.functional(index).terms().iter().find_map(each).or(own)?))
+    };
+    let Some((row, index, reason)) = (0..sites.len()).filter_map(reason).min() else { return Ok(()) };
+    let what = if is_trained { "a network with the loss least-squares".into() } else { format!("the class {class}") };
+    let (column, text) = (samples.schema().kind().unwrap_or("kind"), sites.functional(index).to_string());
+    Err(Error::text(row, column, &text, format!("cannot be a datum of {what}: {reason}")))
+}
+
 /// The class with a length for each coordinate, if it is defined on that many. `inputs` names them for a message.
 pub fn class_for(class: &Class, dimension: usize, inputs: &str) -> Result<Class> {
     let mut class = class.clone();
     match &mut class {
+        Class::Union(members) => {
+            for member in members {
+                member.class = class_for(&member.class, dimension, inputs)?;
+            }
+        }
+        Class::Near { degree } => NearPolynomial::check(*degree, dimension)?,
         Class::ThinPlate if dimension > 3 => {
             refuse!(
                 "thin-plate takes one to three inputs, since bending energy bounds no value in more, but there are {inputs}"

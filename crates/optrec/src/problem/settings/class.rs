@@ -6,7 +6,7 @@ use std::str::FromStr;
 use crate::error::refuse;
 use crate::problem::spec::{self, Spec, keywords, stored_as_text};
 use crate::text::Exact;
-use crate::{Error, Result};
+use crate::{Error, Member, Own, Result, Snapshots};
 
 /// A family of functions with a norm, which a radius can bound.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -31,6 +31,21 @@ pub enum Class {
     /// ReLU networks of any width, normed by the sum of the sizes of their outer weights, with inner weights of length
     /// 1 and any biases. A constant is free.
     Variation,
+    /// Any functions on the domain, normed by their largest distance from the best polynomial of a total degree.
+    Near {
+        /// The degree, from 0 to 20.
+        degree: usize,
+    },
+    /// Any functions on a mesh, normed by their root-mean-square distance from the span of some.
+    NearSpan(Snapshots),
+    /// The functions of a table. It takes no radius.
+    Set(Snapshots),
+    /// Their convex mixes. It takes no radius.
+    Hull(Snapshots),
+    /// A set that is described in code. It takes no radius.
+    Own(Own),
+    /// The functions that lie in any of some classes, written with ` | ` between them.
+    Union(Vec<Member>),
 }
 
 /// The keys of a Sobolev class. Those left out are chosen.
@@ -106,7 +121,6 @@ impl Class {
     /// The keys that the norm depends on and that are not stated.
     pub(crate) fn missing_keys(&self) -> Vec<&'static str> {
         let keys = match self {
-            Self::Auto | Self::ThinPlate | Self::Lipschitz { .. } | Self::Variation => Vec::new(),
             Self::Matern(Matern { nu, lengths, trend }) => {
                 vec![("nu", nu.is_none()), ("length", lengths.is_none()), ("trend", trend.is_none())]
             }
@@ -114,13 +128,19 @@ impl Class {
             Self::Besov(Besov { order, p, q }) => {
                 vec![("order", order.is_none()), ("p", p.is_none()), ("q", q.is_none())]
             }
+            _ => Vec::new(),
         };
         keys.into_iter().filter_map(|(key, missing)| missing.then_some(key)).collect()
     }
 
     /// Whether its functions live on the domain alone, so that the norm depends on it.
     pub(crate) fn needs_domain(&self) -> bool {
-        matches!(self, Self::Sobolev(_) | Self::Besov(_))
+        matches!(self, Self::Sobolev(_) | Self::Besov(_) | Self::Near { .. })
+    }
+
+    /// Whether its norm is a distance from a linear space.
+    pub(crate) fn is_near(&self) -> bool {
+        matches!(self, Self::Near { .. } | Self::NearSpan(_))
     }
 }
 
@@ -129,7 +149,23 @@ impl FromStr for Class {
 
     fn from_str(text: &str) -> Result<Self> {
         const EXPONENT: &str = "a number of 1 or more, or inf";
-        let mut spec = Spec::parse(text)?;
+        if text.contains(" | ") {
+            return Self::union(text.split(" | ").map(str::parse).collect::<Result<Vec<_>>>()?);
+        }
+        // The name of a file can hold any mark, so it runs to the end, or to a radius there.
+        let (keys, file) =
+            match ["file=", "basis="].iter().find_map(|key| Some(text.split_at(text.find(key)? + key.len()))) {
+                Some((head, rest)) => {
+                    rest.rfind(",radius=").map_or((head.into(), rest), |at| ([head, &rest[at..]].concat(), &rest[..at]))
+                }
+                None => (text.to_owned(), ""),
+            };
+        let mut spec = Spec::parse(&keys)?;
+        let table = |spec: &mut Spec, key| {
+            spec.take(key, "a file", |_| {
+                (!file.trim().is_empty()).then(|| Snapshots { name: file.trim().into(), table: None })
+            })
+        };
         let class = match spec.name.as_str() {
             "auto" => Self::Auto,
             "thin-plate" => Self::ThinPlate,
@@ -158,11 +194,31 @@ impl FromStr for Class {
                 p: spec.number("p", EXPONENT, 1.0..=f64::INFINITY)?,
                 q: spec.number("q", EXPONENT, 1.0..=f64::INFINITY)?,
             }),
+            "near" => {
+                let degree = spec.take("degree", "a whole number from 0 to 20", |degree| {
+                    degree.parse().ok().filter(|&degree| degree <= 20)
+                })?;
+                match (degree, table(&mut spec, "basis")?) {
+                    (Some(degree), None) => Self::Near { degree },
+                    (None, Some(basis)) => Self::NearSpan(basis),
+                    _ => refuse!(
+                        "the class near takes either a degree or a basis, as in near:degree=3 or near:basis=modes.csv"
+                    ),
+                }
+            }
+            "set" | "hull" => match table(&mut spec, "file")? {
+                Some(file) if spec.name == "set" => Self::Set(file),
+                Some(file) => Self::Hull(file),
+                None => refuse!("the class {0} needs a table of its functions, as in {0}:file=runs.csv", spec.name),
+            },
             name => refuse!(
-                "there is no class \"{name}\": the classes are auto, matern, thin-plate, lipschitz, sobolev, besov and variation"
+                "there is no class \"{name}\": the classes are auto, matern, thin-plate, lipschitz, sobolev, besov, variation, near, set and hull"
             ),
         };
-        spec.finish(class)
+        let radius = spec.take("radius", "a number from 0 to 1e150", |text| {
+            spec::number(text).filter(|&x| x == 0.0 || spec::is_scale(x))
+        })?;
+        spec.finish(if radius.is_some() { Self::Union(vec![Member { class, radius }]) } else { class })
     }
 }
 
@@ -172,6 +228,20 @@ impl fmt::Display for Class {
             Self::Auto => f.write_str("auto"),
             Self::ThinPlate => f.write_str("thin-plate"),
             Self::Variation => f.write_str("variation"),
+            Self::Near { degree } => write!(f, "near:degree={degree}"),
+            Self::NearSpan(basis) => write!(f, "near:basis={}", basis.name),
+            Self::Set(file) => write!(f, "set:file={}", file.name),
+            Self::Hull(file) => write!(f, "hull:file={}", file.name),
+            Self::Own(_) => f.write_str("own"),
+            Self::Union(members) => {
+                let spec = |Member { class, radius }: &Member| match (class.to_string(), radius) {
+                    (spec, None) => spec,
+                    (spec, Some(radius)) => {
+                        format!("{spec}{}radius={}", if spec.contains(':') { ',' } else { ':' }, Exact(*radius))
+                    }
+                };
+                f.write_str(&Vec::from_iter(members.iter().map(spec)).join(" | "))
+            }
             Self::Lipschitz { exponent } => spec::write(f, "lipschitz", &[spec::key("exponent", Some(*exponent))]),
             Self::Sobolev(Sobolev { order, p, is_full }) => {
                 let order = ("order", order.map(|order| order.to_string()));

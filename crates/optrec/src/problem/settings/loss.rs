@@ -23,6 +23,11 @@ pub enum Loss {
     },
     /// The misfit alone, over networks of one width.
     LeastSquares(LeastSquares),
+    /// τ·misfit + the distance from the class in the sup norm. It needs a radius, or a class that takes none.
+    Distance {
+        /// The weight τ of the misfit.
+        tau: f64,
+    },
 }
 
 impl FromStr for Loss {
@@ -34,8 +39,12 @@ impl FromStr for Loss {
             let keys = LeastSquares::read(&mut spec)?;
             return spec.finish(Self::LeastSquares(keys));
         }
+        if spec.name == "distance" {
+            let tau = spec.number("tau", "a number from 1e-6 to 1e6", 1e-6..=1e6)?.unwrap_or(1.0);
+            return spec.finish(Self::Distance { tau });
+        }
         if spec.name != "penalty" {
-            refuse!("there is no loss \"{}\": the losses are penalty and least-squares", spec.name);
+            refuse!("there is no loss \"{}\": the losses are penalty, distance and least-squares", spec.name);
         }
         let loss = Self::Penalty {
             mu: spec.number("mu", "a number of 0 or more", 0.0..=f64::MAX)?,
@@ -51,6 +60,7 @@ impl fmt::Display for Loss {
         let (mu, alpha, beta) = match *self {
             Self::Penalty { mu, alpha, beta } => (mu, alpha, beta),
             Self::LeastSquares(keys) => return keys.fmt(f),
+            Self::Distance { tau } => return spec::write(f, "distance", &[spec::key("tau", Some(tau))]),
         };
         spec::write(
             f,

@@ -1,19 +1,24 @@
 //! Everything that a fit is told besides the samples.
 
 mod class;
+mod compact;
 mod loss;
 mod network;
 mod noise;
+mod shape;
 mod space;
 
 use std::fmt;
 use std::str::FromStr;
 
 pub use class::*;
+pub use compact::{Member, Own, OwnClass, OwnFunction, Snapshots};
 pub use loss::Loss;
 pub use network::{Generator, LeastSquares, Network, OwnGenerator, Terms};
 pub use noise::{Level, Noise};
 use serde::{Deserialize, Serialize};
+pub(crate) use shape::Contour;
+pub use shape::{Shape, ValueRange};
 pub use space::Space;
 
 use super::Domain;
@@ -33,6 +38,9 @@ pub struct Settings {
     pub noise: Noise,
     /// The box of interest; that of the samples if none is given.
     pub domain: Option<Domain>,
+    /// The function's range, the inputs along which it is monotone, and its curvature.
+    #[serde(flatten)]
+    pub shape: Shape,
     /// Where the fit is sought; chosen to be near optimal if none is given.
     pub space: Option<Space>,
     /// What the fit minimises; chosen to be near optimal if none is given.
@@ -50,11 +58,19 @@ impl Default for Settings {
             radius: None,
             noise: Noise::Auto,
             domain: None,
+            shape: Shape::default(),
             space: None,
             loss: None,
             level: 0.95,
             seed: 0,
         }
+    }
+}
+
+impl Settings {
+    /// Whether they bound the class, by a radius or as it stands, so that a fit's bounds are proved.
+    pub fn is_proved(&self) -> bool {
+        self.radius.is_some() || self.class.is_bounded()
     }
 }
 
@@ -117,6 +133,13 @@ mod tests {
         reads_back::<Loss>(&["penalty:mu=0,alpha=2,beta=1.5", "penalty:alpha=1,beta=1"]);
         reads_back::<Space>(&["relu", "affine:generator=bump,width=3", "rbf:generator=polynomial,degree=5"]);
         reads_back::<Loss>(&["least-squares", "least-squares:bound=1,weights=20,smoothness=1.5"]);
+        reads_back::<Class>(&[
+            "near:degree=3",
+            "near:basis=a,b=c.csv",
+            "set:file=C:\\f.csv | lipschitz:exponent=1,radius=2",
+        ]);
+        reads_back::<Loss>(&["distance:tau=0.5"]);
+        reads_back::<ValueRange>(&["0:", ":-1", "0:1e20"]);
         reads_back::<Radius>(&["0", "2.5", "1.5x"]);
         reads_back::<Domain>(&["-1:1,0:1e20"]);
         assert_eq!(" Matern: NU = 1.50 ".parse::<Class>().unwrap().to_string(), "matern:nu=1.5");

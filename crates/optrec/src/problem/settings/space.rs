@@ -29,6 +29,8 @@ pub enum Space {
     },
     /// A shallow network: `relu`, `sigmoid`, `affine` or `rbf`.
     Network(Network),
+    /// The functions of a class that is no smoothness ball: `near`, `set`, `hull`, or one in code.
+    Class,
 }
 
 impl FromStr for Space {
@@ -49,6 +51,7 @@ impl FromStr for Space {
         let space = match spec.name.as_str() {
             "kernel" => Self::Kernel,
             "envelope" => Self::Envelope,
+            "class" => Self::Class,
             "linear" => Self::Spline { degree: Some(1), cells: cells(&mut spec)? },
             "spline" => {
                 Self::Spline { degree: spec.take("degree", "1, 2, 3, 4 or 5", within(1, 5))?, cells: cells(&mut spec)? }
@@ -56,7 +59,7 @@ impl FromStr for Space {
             "wavelet" => Self::Wavelet { levels: spec.take("levels", "a whole number from 0 to 30", within(0, 30))? },
             name => {
                 refuse!(
-                    "there is no space \"{name}\": the spaces are kernel, envelope, linear, spline, wavelet, relu, sigmoid, affine and rbf"
+                    "there is no space \"{name}\": the spaces are kernel, envelope, linear, spline, wavelet, relu, sigmoid, affine, rbf and class"
                 )
             }
         };
@@ -69,6 +72,7 @@ impl fmt::Display for Space {
         match self {
             Self::Kernel => f.write_str("kernel"),
             Self::Envelope => f.write_str("envelope"),
+            Self::Class => f.write_str("class"),
             Self::Network(network) => network.fmt(f),
             Self::Spline { degree, cells } => {
                 let cells =

@@ -85,7 +85,7 @@ impl Schema {
                 }
             }
         });
-        Frame { names: self.columns(), columns: columns.collect(), notation: Notation::default() }
+        Frame { limits: Vec::new(), names: self.columns(), columns: columns.collect(), notation: Notation::default() }
     }
 }
 

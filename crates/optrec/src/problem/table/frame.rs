@@ -53,6 +53,8 @@ pub struct Frame {
     pub(super) names: Vec<String>,
     pub(super) columns: Vec<Cells>,
     pub(super) notation: Notation,
+    /// The cells of numbers that were limits: the column, the row, and the side on which the measurement lies.
+    pub(super) limits: Vec<(usize, usize, f64)>,
 }
 
 /// The place of the column with this name. Letter case and stray spaces count only where they tell two columns apart.
@@ -96,7 +98,35 @@ impl Frame {
             let (rows, others) = (columns[odd].len(), columns[0].len());
             return Err(Error::Shape(format!("{:?} has {rows} rows, but {:?} has {others}", names[odd], names[0])));
         }
-        Ok(Self { names, columns, notation })
+        Ok(Self { names, columns, notation, limits: Vec::new() })
+    }
+
+    /// The same table, where these rows of a column of numbers were limits, as [`Notation::limit`] reads them.
+    pub fn with_limits(mut self, column: usize, limits: &[(usize, f64)]) -> Self {
+        self.limits.extend(limits.iter().map(|&(row, way)| (column, row, way)));
+        self
+    }
+
+    /// The table with plain numbers in place of the limits in a column; and the rows that lie below theirs, and above.
+    pub(super) fn without_limits(&self, place: usize) -> (Cow<'_, Self>, [Vec<usize>; 2]) {
+        let typed =
+            self.texts(place).enumerate().filter_map(|(row, text)| Some((place, row, Notation::limit(text)?.0)));
+        let limits = Vec::from_iter(typed.chain(self.limits.iter().copied().filter(|limit| limit.0 == place)));
+        let rows =
+            [-1.0, 1.0].map(|way| Vec::from_iter(limits.iter().filter(|limit| limit.2 == way).map(|limit| limit.1)));
+        if limits.is_empty() || self.texts(place).next().is_none() {
+            return (Cow::Borrowed(self), rows);
+        }
+        let mut plain = self.clone();
+        plain.columns[place] = Cells::Text(
+            self.texts(place).map(|text| Notation::limit(text).map_or(text, |limit| limit.1).into()).collect(),
+        );
+        (Cow::Owned(plain), rows)
+    }
+
+    /// Whether a column is the unnamed index that a program wrote beside its table.
+    pub(crate) fn is_index(&self, place: usize) -> bool {
+        super::choose::is_unnamed(&self.names[place])
     }
 
     /// The names of the columns.

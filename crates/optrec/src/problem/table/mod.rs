@@ -4,6 +4,7 @@ mod cells;
 mod choose;
 pub(super) mod dates;
 mod frame;
+mod kinds;
 mod notation;
 mod place;
 mod schema;
@@ -13,6 +14,7 @@ mod tests;
 
 pub use dates::DateOrder;
 pub use frame::{Cells, Frame, find_column};
+pub use kinds::far_end;
 pub use notation::{Decimal, Notation};
 pub use schema::{Input, Schema, Unused};
 pub use selection::{Parts, Selection};

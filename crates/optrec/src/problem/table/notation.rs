@@ -22,6 +22,9 @@ pub struct Notation {
     pub decimal: Option<Decimal>,
     /// The order of the parts of a date such as 01/02/2024.
     pub dates: Option<DateOrder>,
+    /// The column that says what each row measures: `value`, `d:INPUT`, `mean`, `line`, or a
+    /// [`Functional`](crate::Functional) in full. The columns `INPUT_to` hold the far end of a mean or a line.
+    pub kind: Option<String>,
 }
 
 /// The mark before the fraction of a number. The other one may group thousands.
@@ -87,10 +90,20 @@ impl Notation {
             Some(number) if number.is_finite() => Ok(number),
             _ if text.parse().is_ok_and(f64::is_infinite) => Err("is not finite"),
             _ if is_number(text) => Err("has another decimal mark than the rest: correct it, or state --decimal"),
-            _ if is_limit(text) => Err("is a limit of detection, which cannot be used as a value"),
+            _ if is_limit(text) => Err("is a limit of detection, which only a target that is fitted to can be"),
             _ if dates::is_date(text) => Err("is a date, not a number"),
             _ => Err("is not a number. Name a mark for a gap with --missing, or a column of labels with --categories"),
         }
+    }
+
+    /// For a limit such as `<50`: −1 if the measurement is below it or 1 if above, and the text of its number.
+    pub fn limit(text: &str) -> Option<(f64, &str)> {
+        let text = text.trim_start();
+        let (way, rest) = text
+            .strip_prefix(['<', '≤'])
+            .map(|rest| (-1.0, rest))
+            .or_else(|| Some((1.0, text.strip_prefix(['>', '≥'])?)))?;
+        Some((way, rest.trim_start_matches('='))).filter(|(_, number)| is_number(number))
     }
 
     /// Whether a cell is a number, a date or a time, however these are written.
@@ -115,7 +128,7 @@ fn is_number(text: &str) -> bool {
 }
 
 fn is_limit(text: &str) -> bool {
-    text.trim_start().strip_prefix(['<', '>', '≤', '≥']).is_some_and(|rest| is_number(rest.trim_start_matches('=')))
+    Notation::limit(text).is_some()
 }
 
 /// What stands before and after the number in a cell such as `$5` or `12 kg`.

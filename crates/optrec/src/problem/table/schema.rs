@@ -65,6 +65,8 @@ pub struct Schema {
     pub(super) inputs: Vec<Input>,
     pub(super) unused: Vec<Unused>,
     pub(super) missing: Vec<String>,
+    #[serde(default)]
+    pub(super) kind: Option<String>,
 }
 
 impl Input {
@@ -100,7 +102,7 @@ impl Input {
     }
 
     /// Its coordinates, row after row.
-    fn read(&self, frame: &Frame, notation: &Notation) -> Result<Array> {
+    pub(super) fn read(&self, frame: &Frame, notation: &Notation) -> Result<Array> {
         let column = find_column(frame.names(), &self.columns()[0])?;
         match self {
             Self::Number { .. } => frame.numbers(column, notation),
@@ -162,7 +164,7 @@ impl Schema {
     /// Inputs that are all plain numbers.
     pub(crate) fn of_numbers(names: &[String]) -> Self {
         let inputs = names.iter().map(|name| Input::Number { name: name.clone() }).collect();
-        Self { inputs, unused: Vec::new(), missing: Vec::new() }
+        Self { inputs, unused: Vec::new(), missing: Vec::new(), kind: None }
     }
 
     /// The inputs, in the order of their coordinates.
@@ -228,8 +230,13 @@ impl Schema {
         frame.numbers(find_column(frame.names(), name)?, &self.notation(&frame.notation))
     }
 
-    /// The site of each row, with NaN coordinates for a gap.
+    /// What each row measures, with NaN coordinates for a gap.
     pub(crate) fn sites(&self, frame: &Frame) -> Result<Sites> {
+        self.measured_at(frame, self.points(frame)?)
+    }
+
+    /// The point of each row, whatever it measures.
+    pub(crate) fn points(&self, frame: &Frame) -> Result<Sites> {
         let (notation, dimension) = (self.notation(&frame.notation), self.inputs.iter().map(Input::dimension).sum());
         let mut coordinates = vec![0.0; frame.rows() * dimension];
         for (input, axes) in self.axes() {

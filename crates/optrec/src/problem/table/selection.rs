@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::choose::{Choice, check_labels, is_unnamed};
 use super::schema::places;
-use super::{Cells, Frame, Input, Schema, Unused, find_column, place};
+use super::{Cells, Frame, Input, Schema, Unused, far_end, find_column, place};
 use crate::error::refuse;
 use crate::text::{listed, quoted};
 use crate::{Column, Error, MOST_INPUTS, Result, Samples};
@@ -37,23 +37,36 @@ pub struct Parts {
     pub lonlat: Vec<usize>,
     /// Those of the inputs that were named as categories.
     pub categories: Vec<usize>,
+    /// The column of kinds, and then those of the far ends. They are read as text.
+    pub kinds: Vec<usize>,
 }
 
 impl Selection {
-    /// Finds each part among these columns.
+    /// Finds each part among these columns. `kind` is the column of kinds, if there is one.
     ///
     /// # Errors
     /// If a column is missing or has two parts, or if there is no input or no target.
-    pub fn parts(&self, columns: &[String]) -> Result<Parts> {
+    pub fn parts(&self, columns: &[String], kind: Option<&str>) -> Result<Parts> {
         let find = |names: &[String]| names.iter().map(|name| find_column(columns, name)).collect::<Result<Vec<_>>>();
         let (mut targets, levels) = (find(&self.targets)?, find(self.levels.as_slice())?.pop());
         let (lonlat, categories) = (find(self.lonlat.as_slice().as_flattened())?, find(&self.categories)?);
         let (typed, stated) = ([&lonlat[..], &categories].concat(), self.inputs.as_deref().map(find).transpose()?);
+        let mut kinds = Vec::from_iter(kind.map(|name| find_column(columns, name)).transpose()?);
+        let far_ends = columns
+            .iter()
+            .filter(|_| kind.is_some())
+            .filter_map(|name| find_column(columns, &far_end(name.trim())).ok());
+        kinds.extend(far_ends);
         let mut taken = BTreeSet::new();
         for named in [stated.as_deref().unwrap_or_default(), &typed] {
             let mut seen = BTreeSet::new();
-            if let Some(&twice) = named.iter().chain(&targets).chain(&levels).find(|&&column| !seen.insert(column)) {
-                refuse!("the column {:?} is named twice among the targets, the inputs and the noise", columns[twice]);
+            if let Some(&twice) =
+                named.iter().chain(&targets).chain(&levels).chain(&kinds).find(|&&column| !seen.insert(column))
+            {
+                refuse!(
+                    "the column {:?} is named twice among the targets, the inputs, the noise and the kinds",
+                    columns[twice]
+                );
             }
             taken.extend(seen);
         }
@@ -61,7 +74,8 @@ impl Selection {
             let free = (0..columns.len()).rev().filter(|column| !taken.contains(column));
             targets.extend(free.clone().find(|&column| !is_unnamed(&columns[column])).or(free.clone().next()));
         }
-        let others = (0..columns.len()).filter(|&column| !targets.contains(&column) && levels != Some(column));
+        let others = (0..columns.len())
+            .filter(|&column| !targets.contains(&column) && levels != Some(column) && !kinds.contains(&column));
         let mut inputs = stated.unwrap_or_else(|| others.collect());
         inputs.extend(Vec::from_iter(typed.into_iter().filter(|column| !inputs.contains(column))));
         if targets.is_empty() || inputs.is_empty() {
@@ -74,7 +88,7 @@ impl Selection {
         }
         // A query finds its columns by name, so each name must be that of one column.
         inputs.iter().chain(&targets).try_for_each(|&column| find_column(columns, &columns[column]).map(drop))?;
-        Ok(Parts { targets, inputs, levels, lonlat, categories })
+        Ok(Parts { targets, inputs, levels, lonlat, categories, kinds })
     }
 }
 
@@ -84,21 +98,22 @@ impl Frame {
     /// # Errors
     /// As [`Selection::parts`] and [`Samples::named`], or names a cell that does not suit its column.
     pub fn samples(&self, selection: &Selection) -> Result<Vec<Samples>> {
-        let parts = selection.parts(self.names())?;
-        let measured = |column: usize| Ok(Column::new(&self.names()[column], self.measured(column)?));
+        let parts = selection.parts(self.names(), self.notation.kind.as_deref())?;
+        let measured = |column: usize| self.measured(column).map(|values| Column::new(&self.names()[column], values));
         parts.targets.iter().try_for_each(|&target| self.check_target(target))?;
         let (schema, levels) =
             (self.schema(&parts, selection.inputs.is_some())?, parts.levels.map(measured).transpose()?);
         let sites = schema.sites(self)?;
         let of_target = |&target: &usize| {
-            let target: Column = measured(target)?;
+            let (plain, [at_most, at_least]) = self.without_limits(target);
+            let target = Column::new(&self.names()[target], plain.measured(target)?);
             let has_all = |row: usize| {
                 let others = levels.iter().chain([&target]).map(|column| &column.values[row]);
                 !sites.get(row).iter().chain(others).any(|value| value.is_nan())
             };
             let own = self.narrowed(&schema, has_all)?;
             let sites = if own == schema { sites.clone() } else { own.sites(self)? };
-            Samples::typed(own, sites, target, levels.clone())
+            Ok(Samples::typed(own, sites, target, levels.clone())?.censored(&at_most, &at_least))
         };
         parts.targets.iter().map(of_target).collect()
     }
@@ -111,7 +126,7 @@ impl Frame {
             selection.inputs.iter().flatten().chain(selection.lonlat.iter().flatten()).chain(&selection.categories);
         named.into_iter().try_for_each(|name| find_column(&names, name).map(drop))?;
         names.push(target.clone());
-        let parts = Selection { targets: vec![target], levels: None, ..selection.clone() }.parts(&names)?;
+        let parts = Selection { targets: vec![target], levels: None, ..selection.clone() }.parts(&names, None)?;
         self.schema(&parts, selection.inputs.is_some())
     }
 
@@ -137,8 +152,13 @@ impl Frame {
                 [_, lat] if column == lat => {}
                 _ => {
                     let is_category = parts.categories.contains(&column);
-                    let choice = self.choose(column, is_category)?;
-                    choices.push(Choice { doubt: choice.doubt.filter(|_| !is_stated && !is_category), ..choice });
+                    let far = find_column(self.names(), &far_end(self.names()[column].trim()));
+                    let (choice, has_far_end) =
+                        (self.choose(column, is_category)?, far.is_ok_and(|far| parts.kinds.contains(&far)));
+                    choices.push(Choice {
+                        doubt: choice.doubt.filter(|_| !is_stated && !is_category && !has_far_end),
+                        ..choice
+                    });
                 }
             }
         }
@@ -148,7 +168,9 @@ impl Frame {
         {
             count.doubt = None;
         }
-        let mut schema = Schema { inputs: Vec::new(), unused: Vec::new(), missing: self.notation.missing.clone() };
+        let kind = parts.kinds.first().map(|&column| self.names()[column].clone());
+        let mut schema =
+            Schema { inputs: Vec::new(), unused: Vec::new(), missing: self.notation.missing.clone(), kind };
         for Choice { input, doubt } in choices {
             match doubt {
                 Some(reason) => schema.unused.push(Unused { name: input.columns()[0].clone(), reason: reason.into() }),

@@ -112,6 +112,26 @@ impl Envelope {
         Enclosure { low: low.max(-cap), high: high.min(cap) }
     }
 
+    /// The same for their means over a box. By Jensen's inequality a cone's mean is at most its height at the root mean
+    /// square of the distance.
+    pub fn outer_mean(&self, cell: &[[f64; 2]]) -> Enclosure {
+        let (centre, reaches) = super::grid::centre_and_reaches(cell);
+        let ends = self.cones().ends(&centre);
+        let [fall, rise] = ends.map(|end| {
+            let offsets = cell
+                .iter()
+                .zip(self.sites.get(end.site))
+                .map(|([low, high], x)| ((low - x).abs().max((high - x).abs()), (low - x).midpoint(high - x)));
+            let lengths =
+                offsets.zip(&reaches).map(|((size, offset), reach)| offset.hypot(reach / 3f64.sqrt()) + 1e-15 * size);
+            self.rise(rounding::length(lengths))
+        });
+        let cap = self.cap.unwrap_or(f64::INFINITY);
+        let (low, high) =
+            ((self.floors[ends[0].site] - fall).next_down(), (self.ceilings[ends[1].site] + rise).next_up());
+        Enclosure { low: low.max(-cap), high: high.min(cap) }
+    }
+
     /// An upper bound on the rise of a site's cone over a box, and 0 if the box is that site.
     #[inline]
     fn rise_over(&self, cell: &[[f64; 2]], site: usize) -> f64 {

@@ -1,0 +1,44 @@
+//! Which measurements and shapes have a meaning for each class.
+
+use crate::{Besov, Class, Domain, Functional, Kind, Matern, Smoothness, Sobolev};
+
+impl Class {
+    /// Why its functions of so many inputs cannot be measured in this way, if they cannot.
+    pub(crate) fn lacks(&self, kind: Kind, dimension: usize) -> Option<&'static str> {
+        let d = dimension as f64;
+        Some(match (self, kind) {
+            (Self::Union(members), _) => return members.iter().find_map(|member| member.class.lacks(kind, dimension)),
+            (_, Kind::Value) => return None,
+            (Self::NearSpan(_) | Self::Set(_) | Self::Hull(_), _) => {
+                "its functions are known only at the rows of its table"
+            }
+            (Self::Own(_), _) => "its functions are known only by their values",
+            (_, Kind::Mean | Kind::Line) | (Self::Auto, _) => return None,
+            (Self::Matern(Matern { nu, .. }), _) if *nu != Some(Smoothness::Half) => return None,
+            (Self::ThinPlate, _) if dimension == 1 => return None,
+            (&Self::Sobolev(Sobolev { order: Some(2), p: Some(p), .. }), _) if dimension == 1 || p > d => return None,
+            (&Self::Besov(Besov { order: Some(order), p: Some(p), .. }), _) if order > 1.0 + d / p => return None,
+            _ => "its functions need have no slope at a point",
+        })
+    }
+
+    /// Why it takes no shape, if it takes none.
+    pub(crate) fn lacks_shapes(&self) -> Option<&'static str> {
+        match self {
+            Self::Union(members) => members.iter().find_map(|member| member.class.lacks_shapes()),
+            Self::Near { .. } | Self::NearSpan(_) => {
+                Some("its functions need not be continuous, so no fit keeps a shape between the sites")
+            }
+            Self::Set(_) | Self::Hull(_) | Self::Own(_) => {
+                Some("its functions are given, so leave out those that lack the shape")
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether its functions live wherever a functional reaches.
+    pub(crate) fn reaches(&self, domain: &Domain, functional: &Functional) -> bool {
+        !self.needs_domain()
+            || functional.terms().iter().all(|term| domain.contains(&term.from) && domain.contains(&term.to))
+    }
+}

@@ -1,0 +1,16 @@
+//! Classes that are no ball of a smoothness norm: the functions near a linear space, sets and hulls of given functions,
+//! those of a user's code, and unions.
+
+mod library;
+mod own;
+mod polynomial;
+mod set;
+mod tabled;
+mod union;
+
+pub use library::{Library, off_mesh};
+pub use own::OwnProver;
+pub use polynomial::NearPolynomial;
+pub use set::SetProver;
+pub use tabled::Tabled;
+pub use union::UnionProver;

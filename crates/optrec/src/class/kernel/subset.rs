@@ -1,0 +1,38 @@
+//! Bounds on means and slopes for many rows, from a few hundred that bear most on each.
+
+use super::prover::KernelBall;
+use crate::bounds::evidence::{Evidence, Law};
+use crate::bounds::verify::Band;
+use crate::class::Measurer;
+use crate::class::outline::RowChooser;
+use crate::space::kernel::Kernel;
+use crate::{Result, Sites};
+
+/// Measured: a query takes some tens of milliseconds with this many rows, if they are exact and if not.
+const ROWS: [usize; 2] = [800, 250];
+
+pub struct Subset {
+    ball: KernelBall,
+    chooser: RowChooser,
+    evidence: Evidence,
+    radius: f64,
+    level: f64,
+}
+
+impl Subset {
+    pub fn new(kernel: Kernel, evidence: Evidence, radius: f64, level: f64) -> Self {
+        let chooser = RowChooser::new(&evidence.sites, &kernel.rates());
+        Self { ball: KernelBall { kernel, ridge: 0.0, credit: None }, chooser, evidence, radius, level }
+    }
+}
+
+impl Measurer for Subset {
+    fn measure(&self, sites: &Sites) -> Result<Vec<Band>> {
+        let count = ROWS[usize::from(self.evidence.law != Law::Each || !self.evidence.is_exact())];
+        let band = |row: usize| {
+            let rows = self.evidence.select(&self.chooser.near(&sites.functional(row), count));
+            Ok(self.ball.prover(rows, self.radius, self.level)?.bands(&sites.select([row]))?[0])
+        };
+        (0..sites.len()).map(band).collect()
+    }
+}

@@ -1,0 +1,260 @@
+//! Bounds and witnesses by the general method, and which descriptions each class has.
+
+use serde::{Deserialize, Serialize};
+
+use super::chain::Chain;
+use super::pieces::cut;
+use super::spaces::{Hinges, Splines};
+use super::{Goal, Holder, Region, Relaxation, Subspace, solve};
+use crate::bounds::evidence::{Evidence, Law};
+use crate::bounds::verify::Band;
+use crate::class::compact::{Library, NearPolynomial, Tabled};
+use crate::class::domain::on_domain;
+use crate::class::shape::Stencils;
+use crate::class::{Aim, Prover, Scope};
+use crate::numeric::norms::{conjugate, norm};
+use crate::numeric::parallel;
+use crate::numeric::rounding::{self, Enclosure};
+use crate::numeric::simd::largest;
+use crate::problem::Contour;
+use crate::space::function::{Function, Within};
+use crate::space::grid;
+use crate::space::kernel::Kernel;
+use crate::space::network::Chart;
+use crate::{Besov, Class, Domain, Error, Functional, Kind, Monitor, Result, Sites, Sobolev, Space};
+
+/// Witnesses keep this far inside the radius, which is far more than the solver's tolerance.
+const MARGIN: f64 = 1e-6;
+/// About so many sites stand for the domain while witnesses are pushed apart.
+const PROBES: usize = 150;
+
+/// A class with every key known, as the general method takes it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OutlineBall {
+    pub class: Class,
+    pub domain: Domain,
+    /// The shape, of which only a Lipschitz class makes use.
+    pub contour: Contour,
+    /// The functions of a class that is given by a table.
+    pub library: Option<Library>,
+}
+
+impl OutlineBall {
+    /// A class with no table, and no shape.
+    pub fn plain(class: Class, domain: Domain) -> Self {
+        Self { contour: Contour::free(domain.sides().len()), class, domain, library: None }
+    }
+
+    fn holder(&self, exponent: f64, constant: f64) -> Holder {
+        Holder { exponent, constant, contour: self.contour.clone(), domain: self.domain.clone() }
+    }
+
+    fn tabled(&self) -> Option<Tabled> {
+        self.library.clone().map(|library| Tabled::new(library, matches!(self.class, Class::NearSpan(_)), &self.domain))
+    }
+
+    /// A class with none of its own lies within a Hölder ball.
+    pub fn relaxation(&self) -> Option<Box<dyn Relaxation>> {
+        let (sides, d) = (
+            Vec::from_iter(self.domain.sides().iter().map(|[low, high]| high - low)),
+            self.domain.sides().len() as f64,
+        );
+        let (exponent, constant) = match self.class {
+            Class::Near { degree } => return Some(Box::new(NearPolynomial::new(degree, &self.domain))),
+            Class::NearSpan(_) | Class::Hull(_) => return Some(Box::new(self.tabled()?)),
+            Class::Lipschitz { exponent } => (exponent, 1.0),
+            Class::Variation | Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), .. }) => (1.0, 1.0),
+            Class::Sobolev(Sobolev { order: Some(order), p: Some(p), .. }) if d == 1.0 => {
+                return Some(Box::new(Chain { order, p, side: self.domain.sides()[0] }));
+            }
+            // Two points t apart lie in a box of the domain with sides min(t, L). Each differs from the mean over that
+            // box by at most its diameter, times its volume to the power −1/p, over 1 − d/p.
+            Class::Sobolev(Sobolev { order: Some(1), p: Some(p), .. }) if p > d => {
+                let diameter = rounding::length(sides.iter().copied());
+                (
+                    1.0 - d / p,
+                    2.0 * d.sqrt() / (1.0 - d / p)
+                        * sides.iter().map(|side| (diameter / side).powf(p.recip())).product::<f64>(),
+                )
+            }
+            // The B-splines of level j change by at most min(2, 1.5·2ʲ·Σ|tᵢ|) in all, which is under its Hölder bound.
+            Class::Besov(Besov { order: Some(order), p: Some(p), q: Some(q) }) if order > d / p => {
+                let (smoothness, across) = (order - d / p, conjugate(q));
+                let exponent = if smoothness > 1.0 { 1.0 } else { 0.8 * smoothness };
+                let rate = 1.5 * rounding::length(sides.iter().map(|side| side.recip()));
+                let levels = (1.0 - (across * (exponent - smoothness)).exp2()).powf(-across.recip());
+                (exponent, (1.0 - exponent).exp2() * rate.powf(exponent) * levels)
+            }
+            _ => return None,
+        };
+        Some(Box::new(self.holder(exponent, constant * (1.0 + 1e-9))))
+    }
+
+    /// `wanted` is a space that the user stated.
+    pub fn subspace(&self, wanted: Option<&Space>, sites: &Sites) -> Result<Box<dyn Subspace>> {
+        let unknown = || Error::Numerical("the class is not defined on this domain");
+        let splines = |class: &Class| {
+            Splines::new(on_domain(class, &self.domain).ok_or_else(unknown)?, wanted.cloned(), &self.domain)
+        };
+        Ok(match self.class {
+            Class::Near { degree } => Box::new(NearPolynomial::new(degree, &self.domain)),
+            Class::NearSpan(_) | Class::Hull(_) | Class::Set(_) => Box::new(self.tabled().ok_or_else(unknown)?),
+            Class::Lipschitz { .. } if matches!(wanted, Some(Space::Spline { .. } | Space::Wavelet { .. })) => {
+                Box::new(splines(&Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), is_full: false }))?)
+            }
+            Class::Lipschitz { exponent } => Box::new(self.holder(exponent, 1.0)),
+            Class::Variation => {
+                let centre = grid::centre_and_reaches(self.domain.sides()).0;
+                Box::new(Hinges {
+                    chart: Chart { scales: vec![1.0; centre.len()], centre },
+                    domain: self.domain.clone(),
+                })
+            }
+            Class::Matern(_) | Class::ThinPlate => Box::new(Kernel::of(&self.class, sites).ok_or_else(unknown)?),
+            _ => Box::new(splines(&self.class)?),
+        })
+    }
+
+    /// The region of the functions that fit. Gaussian errors are held to a set that they stay in with the root of the
+    /// level as probability, which leaves as much for a new measurement; or to a wider one if no function fits that.
+    fn region(&self, evidence: &Evidence, radius: f64, level: f64) -> Option<(Region, Evidence)> {
+        let within = |evidence: Evidence| Some((Region::new(self.relaxation()?, evidence.clone(), radius), evidence));
+        let usual = within(evidence.bounded(level.sqrt()))?;
+        if evidence.law == Law::Gaussian && usual.0.is_empty() { within(evidence.beyond_doubt()) } else { Some(usual) }
+    }
+
+    /// `beside` is what the class's own method proves from the values among the data, with bounded noise.
+    pub fn prover(
+        &self,
+        evidence: Evidence,
+        radius: f64,
+        level: f64,
+        beside: Option<Box<dyn Prover>>,
+    ) -> Result<Box<dyn Prover>> {
+        let (region, evidence) =
+            self.region(&evidence, radius, level).ok_or(Error::Damaged("no proof is known for its class".into()))?;
+        Ok(Box::new(OutlineProver { ball: self.clone(), region, evidence, radius, beside }))
+    }
+
+    pub fn is_sound(&self, dimension: usize) -> bool {
+        [self.domain.sides().len(), self.contour.signs.len()] == [dimension; 2]
+            && self.library.as_ref().is_none_or(|library| library.is_sound(dimension))
+            && !matches!(self.class, Class::Near { degree } if NearPolynomial::check(degree, dimension).is_err())
+    }
+}
+
+struct OutlineProver {
+    ball: OutlineBall,
+    region: Region,
+    evidence: Evidence,
+    radius: f64,
+    beside: Option<Box<dyn Prover>>,
+}
+
+/// The range of a sum of values and means, from what a prover of values knows of small cells. It lets a function be
+/// extreme in every cell at once.
+pub fn averaged(prover: &dyn Prover, functional: &Functional) -> Result<Enclosure> {
+    let mut sum = Enclosure::exact(0.0);
+    for term in functional.terms() {
+        let parts = (prover.effort() as f64 / 250.0).clamp(2.0, 4096.0).powf((term.edges().len() as f64).recip());
+        for (piece, share) in cut(term, &[], if term.edges().is_empty() { 1 } else { parts as usize }) {
+            let cell = piece.extent();
+            let range = match term.kind {
+                Kind::Slope(_) => Enclosure::WHOLE,
+                Kind::Value => prover.bands(&grid::corners(&cell))?[0].centre,
+                Kind::Mean => prover.mean_within(&cell)?,
+                // The ends of a piece were rounded, but the segment's own extent was not.
+                Kind::Line => {
+                    let wider = |([low, high], [least, most]): ([f64; 2], [f64; 2])| {
+                        let room = 1e-15 * most.max(-least);
+                        [(low - room).max(least), (high + room).min(most)]
+                    };
+                    prover.range_within(&Vec::from_iter(cell.into_iter().zip(term.extent()).map(wider)))?
+                }
+            };
+            sum = sum + range * Enclosure::exact(term.weight * share).widen(1e-14 * (term.weight * share).abs());
+        }
+    }
+    Ok(sum)
+}
+
+impl OutlineProver {
+    fn range(&self, functional: &Functional) -> Result<Enclosure> {
+        if !self.ball.class.reaches(&self.ball.domain, functional) {
+            return Ok(Enclosure::WHOLE);
+        }
+        let beside = self.beside.as_ref().map(|beside| averaged(&**beside, functional)).transpose()?;
+        Ok(self.region.range(functional).intersect(beside.unwrap_or(Enclosure::WHOLE)))
+    }
+}
+
+impl Prover for OutlineProver {
+    fn block_size(&self) -> usize {
+        2
+    }
+
+    fn effort(&self) -> usize {
+        (20_000 / (10 + self.evidence.len())).clamp(200, 800)
+    }
+
+    fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
+        sites.functionals().map(|one| Ok(Band::certain(self.range(&one)?).with_own(&self.evidence, &one))).collect()
+    }
+
+    fn within(&self, cell: &[[f64; 2]]) -> Within {
+        Within::Range(self.region.range_within(cell))
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        self.ball.library.as_ref().map_or(Scope::Cells, |library| Scope::Mesh(&library.mesh.sites))
+    }
+
+    fn witnesses(&self, aim: &Aim) -> Result<Option<[Function; 2]>> {
+        witnesses(
+            &*self.ball.subspace(None, &self.evidence.sites)?,
+            &self.evidence,
+            self.radius,
+            &self.scope().probes(aim, PROBES),
+            None,
+            aim,
+        )
+    }
+}
+
+/// Two functions of a subspace that fit and lie far apart. Their distance is convex, so it is raised by pushing them
+/// along its gradient: from a peak, and from a rise everywhere. The last of `probes` is where the bounds are widest.
+pub fn witnesses(
+    space: &dyn Subspace,
+    data: &Evidence,
+    radius: f64,
+    probes: &Sites,
+    stencils: Option<&Stencils>,
+    aim: &Aim,
+) -> Result<Option<[Function; 2]>> {
+    let push_apart = |pull: &[f64]| -> Result<Option<[Function; 2]>> {
+        let pair = parallel::map([-1.0, 1.0], |side| {
+            let pull = Vec::from_iter(pull.iter().map(|x| side * x));
+            let goal = Goal::Extreme { radius: radius * (1.0 - MARGIN), probes, pull: &pull, stencils };
+            Ok(solve(space, data, goal, Monitor::default())?
+                .filter(|found| found.norm <= radius)
+                .map(|found| found.function))
+        });
+        Ok(pair.into_iter().collect::<Result<Option<Vec<_>>>>()?.and_then(|pair| pair.try_into().ok()))
+    };
+    let peak = Vec::from_iter((1..=probes.len()).map(|place| f64::from(place == probes.len())));
+    if aim.exponent == f64::INFINITY {
+        return push_apart(&peak);
+    }
+    let mut best = (-1.0, None);
+    for mut pull in [peak, vec![1.0; probes.len()]] {
+        for _ in 0..2 {
+            let Some(pair) = push_apart(&pull)? else { break };
+            let gaps =
+                Vec::from_iter(pair[1].values(probes).iter().zip(pair[0].values(probes)).map(|(high, low)| high - low));
+            let (distance, widest) = (norm(gaps.iter().copied(), aim.exponent), largest(&gaps).max(f64::MIN_POSITIVE));
+            pull = gaps.iter().map(|gap| (gap.abs() / widest).powf(aim.exponent - 1.0).copysign(*gap)).collect();
+            best = if distance > best.0 { (distance, Some(pair)) } else { best };
+        }
+    }
+    Ok(best.1)
+}

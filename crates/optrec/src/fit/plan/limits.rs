@@ -1,0 +1,122 @@
+//! Rows that give only a limit, such as `<50`.
+//!
+//! With a radius, such a row is a datum with a wide range, whose far end the other rows prove. With none, it is replaced
+//! by what a Gaussian process expects of it: by its mean for the fit, and by a random draw for the bounds.
+
+use super::{Job, kernel};
+use crate::bounds::evidence::Evidence;
+use crate::class::kernel::censored::{Hidden, impute};
+use crate::class::kernel::pooled::Pooled;
+use crate::model::{Bounds, Fitted};
+use crate::numeric::rounding::Enclosure;
+use crate::numeric::{parallel, random};
+use crate::{Error, Monitor, Noise, Radius, Result, Samples, Settings, ValueRange};
+
+/// A far end starts this many times the size of the data away.
+const FIRST_REACH: f64 = 20.0;
+/// Rounds of estimating the process and drawing the values, and the most sites that it is estimated from.
+const ROUNDS: usize = 3;
+const MOST_SITES: usize = 1000;
+
+/// Why rows that are limits cannot be used under these settings, if they cannot.
+pub fn refusal(settings: &Settings) -> Option<&'static str> {
+    match (&settings.noise, settings.loss) {
+        _ if !settings.is_proved() => None,
+        (Noise::None | Noise::Max(_), None) => None,
+        (_, None) => Some("is a limit of detection, which proved bounds take only with the noise none or max:L"),
+        _ => Some("is a limit of detection, which has no misfit for a stated loss to weigh"),
+    }
+}
+
+fn refuse_row(samples: &Samples, rows: impl Iterator<Item = usize>, reason: &'static str) -> Result<()> {
+    match rows.min_by_key(|&index| samples.row(index)) {
+        Some(index) => Err(Error::Cell {
+            row: samples.row(index),
+            column: samples.target().into(),
+            value: samples.values()[index],
+            reason,
+        }),
+        None => Ok(()),
+    }
+}
+
+/// The fit, and the samples with the far ends that its bounds rest on.
+pub fn fit(samples: Samples, settings: &Settings, monitor: Monitor) -> Result<(Samples, Fitted)> {
+    let (hidden, measured): (Vec<_>, Vec<_>) = (0..samples.len()).partition(|&index| samples.reach(index) != 0.0);
+    let alone = measured.is_empty().then_some("is a limit of detection, as all rows are: some must be measured");
+    refusal(settings).or(alone).map_or(Ok(()), |reason| refuse_row(&samples, hidden.iter().copied(), reason))?;
+    if !settings.is_proved() {
+        return imputed(&samples, &hidden, settings, monitor).map(|fitted| (samples, fitted));
+    }
+    let size = FIRST_REACH * Evidence::rows(&samples).centre_and_unit(true).1;
+    let samples =
+        samples.with_reaches((0..samples.len()).map(|index| size * samples.reach(index).clamp(-1.0, 1.0)).collect());
+    let first = super::fit_values(&samples, settings, monitor)?;
+    let (Bounds::Proved { radius, ball }, Some(domain)) = (&first.bounds, &settings.domain) else {
+        return Ok((samples, first));
+    };
+
+    // Every function within this wider radius that fits the measured rows lies inside the far ends.
+    let wider = radius.max(2.0 * first.least_norm.and_then(|least| least.upper).unwrap_or(0.0));
+    let measurer = ball.measurer(
+        &first.class,
+        domain,
+        Evidence::new(&samples.part(measured), &settings.noise)?,
+        wider,
+        settings.level,
+    )?;
+    let bands = parallel::map(hidden.chunks(4), |rows| measurer.measure(&samples.sites().select(rows.iter().copied())));
+    let mut reaches = Vec::from_iter((0..samples.len()).map(|index| samples.reach(index)));
+    for (&index, band) in hidden.iter().zip(bands.into_iter().collect::<Result<Vec<_>>>()?.concat()) {
+        let needed = band.centre - Enclosure::exact(samples.values()[index]);
+        reaches[index] = if reaches[index] < 0.0 { needed.low.min(-size) } else { needed.high.max(size) };
+    }
+    let open = hidden.iter().copied().filter(|&index| reaches[index].abs() > 1e100);
+    refuse_row(&samples, open, "is a limit of detection at a site where the measured rows leave this class unbounded")?;
+    let (samples, mut fitted) = match reaches.iter().all(|reach| reach.abs() <= size) {
+        true => (samples, first),
+        false => {
+            let radius = settings
+                .radius
+                .map(|stated| if settings.class.is_bounded() { stated } else { Radius::Number(*radius) });
+            let (samples, settings) = (
+                samples.with_reaches(reaches.into()),
+                Settings { class: first.class.clone(), radius, ..settings.clone() },
+            );
+            super::fit_values(&samples, &settings, monitor).map(|fitted| (samples, fitted))?
+        }
+    };
+    fitted.least_norm.iter_mut().for_each(|least| least.lower = least.lower.min(wider));
+    Ok((samples, fitted))
+}
+
+fn imputed(samples: &Samples, rows: &[usize], settings: &Settings, monitor: Monitor) -> Result<Fitted> {
+    let hidden = Vec::from_iter(rows.iter().map(|&row| {
+        // Under noise, a measurement can leave the function's range.
+        let range = settings.shape.range.filter(|_| settings.noise == Noise::None && samples.sites().mass(row) == 1.0);
+        let (limit, ValueRange(low, high)) = (samples.values()[row], range.unwrap_or(ValueRange::ALL));
+        Hidden {
+            row,
+            limit,
+            range: if samples.reach(row) < 0.0 { [low.min(limit), limit] } else { [limit, high.max(limit)] },
+        }
+    }));
+    let (pooled, mut filled) = (Pooled::new(samples), [samples.values().to_vec(), samples.values().to_vec()]);
+    let variances = Vec::from_iter((0..samples.len()).map(|row| pooled.row_variance(samples, row)));
+    let job = Job::new(samples, settings, monitor)?;
+    for round in 0..ROUNDS {
+        monitor.report("estimating rows under a limit", round, Some(ROUNDS))?;
+        let data = Pooled::new(&samples.with_values(filled[1].clone()));
+        let some = data.select(&random::shuffled(data.len(), settings.seed, "limits")[..data.len().min(MOST_SITES)]);
+        filled = impute(
+            &kernel::likeliest(&job, some)?,
+            samples.sites(),
+            samples.values(),
+            &variances,
+            &hidden,
+            settings.seed,
+        )?;
+    }
+    let [by_mean, by_draw] = filled.map(|values| super::fit_values(&samples.with_values(values), settings, monitor));
+    Ok(Fitted { predictor: by_mean?.predictor, least_norm: None, solve: None, ..by_draw? })
+}

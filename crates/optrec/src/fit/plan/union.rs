@@ -1,0 +1,51 @@
+//! Fits a union of classes. A member is dropped only if the data are proved to contradict it.
+
+use crate::model::{Bounds, Fitted, General, Part};
+use crate::{Class, Error, Member, Monitor, Radius, Result, Samples, Settings};
+
+impl Member {
+    /// The settings of a union, for this member alone.
+    pub(crate) fn settings(&self, union: &Settings) -> Settings {
+        let shared = union.radius.filter(|_| !self.class.is_bounded());
+        Settings { class: self.class.clone(), radius: self.radius.map(Radius::Number).or(shared), ..union.clone() }
+    }
+}
+
+pub fn fit(members: &[Member], samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Fitted> {
+    let (mut fits, mut refusals, mut stated) = (Vec::new(), Vec::new(), Vec::new());
+    for member in members {
+        let own = member.settings(settings);
+        match super::fit_values(samples, &own, monitor) {
+            Ok(fitted) => fits.push(fitted),
+            Err(Error::RadiusTooSmall { least, .. }) => refusals.push(format!(
+                "{} needs a radius of at least {}",
+                member.class,
+                crate::text::Digits::down(least)
+            )),
+            Err(Error::Contradiction(_)) => refusals.push(format!("no function of {} fits", member.class)),
+            Err(error) => return Err(error),
+        }
+        stated.push(Member {
+            class: member.class.clone(),
+            radius: if let Some(Radius::Number(radius)) = own.radius { Some(radius) } else { None },
+        });
+    }
+    let part = |fitted: &Fitted| match &fitted.bounds {
+        Bounds::Proved { radius, ball } => {
+            Some(Part { class: fitted.class.clone(), radius: *radius, ball: ball.clone() })
+        }
+        Bounds::Calibrated { .. } => None,
+    };
+    let bounds = Bounds::Proved { radius: 0.0, ball: General::Union(fits.iter().filter_map(part).collect()).into() };
+    // The fit is that of the member with the least loss; or with no loss, of the one that leaves most of its radius.
+    let cost =
+        |fitted: &Fitted| match (fitted.solve.filter(|_| settings.loss.is_some()), fitted.least_norm, &fitted.bounds) {
+            (Some(solve), ..) => solve.objective,
+            (_, Some(least), Bounds::Proved { radius, .. }) => least.upper.unwrap_or(least.lower) / radius,
+            _ => 0.0,
+        };
+    match fits.into_iter().min_by(|a, b| cost(a).total_cmp(&cost(b))) {
+        Some(best) => Ok(Fitted { class: Class::Union(stated), least_norm: None, bounds, ..best }),
+        None => Err(Error::Contradiction(refusals.join("; "))),
+    }
+}

@@ -1,0 +1,128 @@
+//! Queries that are not all values.
+
+use std::sync::Arc;
+
+use super::parts::{Spread, proved_ends};
+use super::{Bounds, Model, Ready, Stored};
+use crate::bounds::evidence::Evidence;
+use crate::class::Measurer;
+use crate::class::compact::off_mesh;
+use crate::numeric::rounding::Enclosure;
+use crate::space::nodes::{Fineness, Nodes};
+use crate::{Basis, Class, Error, Interval, Kind, Result, Sites};
+
+/// Nodes whose deviations stand for that of a mean, where the model has none for it.
+const NODES: usize = 16;
+
+impl Model {
+    /// Refuses a measurement that has no meaning for the model's class. `rows` holds the place of each site in its table.
+    pub(super) fn check_kinds(&self, sites: &Sites, rows: &[usize]) -> Result<()> {
+        let class = &self.fitted().class;
+        for (functional, row) in sites.functionals().zip(rows).take_while(|_| !sites.are_points()) {
+            if let Some(reason) = functional.terms().iter().find_map(|term| class.lacks(term.kind, sites.dimension())) {
+                let column = self.samples().schema().kind().unwrap_or("kind");
+                return Err(Error::text(
+                    row + 1,
+                    column,
+                    &functional.to_string(),
+                    format!("cannot be asked of the class {class}: {reason}"),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses a site at which a class that is given by a table has no value.
+    pub(super) fn check_values(&self, sites: &Sites, rows: &[usize], values: &[f64]) -> Result<()> {
+        let table = match &self.fitted().class {
+            Class::Union(members) => members.iter().find_map(|member| member.class.snapshots()),
+            class => class.snapshots(),
+        };
+        match table.and_then(|table| Some((table, values.iter().position(|value| value.is_nan())?))) {
+            Some((table, place)) => {
+                Err(off_mesh(rows[place] + 1, self.samples().inputs(), sites.get(place), &table.name))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// What the bounds for these sites promise. Rows left out cannot check a kind of measurement that the data lack.
+    pub fn basis_at(&self, sites: &Sites, interval: Interval) -> Basis {
+        let kinds = |sites: &Sites| {
+            let rows = 0..if sites.are_points() { sites.len().min(1) } else { sites.len() };
+            std::collections::BTreeSet::from_iter(rows.map(|row| sites.kind(row)))
+        };
+        match self.basis(interval) {
+            Basis::Calibrated if !kinds(sites).is_subset(&kinds(self.samples().sites())) => Basis::Uncalibrated,
+            basis => basis,
+        }
+    }
+
+    /// What proves bounds on other kinds than values, if the model's bounds are proved.
+    pub(super) fn measurer(&self) -> Result<Option<Arc<dyn Measurer>>> {
+        let Stored { samples, settings, fitted } = &self.stored;
+        let (Bounds::Proved { radius, ball }, Some(domain)) = (&fitted.bounds, &settings.domain) else {
+            return Ok(None);
+        };
+        if self.measurer.get().is_none() {
+            let measurer = ball.measurer(
+                &fitted.class,
+                domain,
+                Evidence::new(samples, &settings.noise)?,
+                *radius,
+                settings.level,
+            )?;
+            _ = self.measurer.set(measurer.into());
+        }
+        Ok(self.measurer.get().cloned())
+    }
+
+    /// The value and the bounds at each site. Values among them get what they would get alone.
+    pub(super) fn predict_kinds(
+        &self,
+        ready: &Ready,
+        sites: &Sites,
+        levels: Option<&[f64]>,
+    ) -> Result<(Vec<f64>, Vec<Enclosure>)> {
+        let (fit, settings) = (&self.fitted().predictor, self.settings());
+        let (mut values, mut ends) = (vec![0.0; sites.len()], vec![Enclosure::WHOLE; sites.len()]);
+        let (points, others): (Vec<_>, Vec<_>) =
+            (0..sites.len()).partition(|&row| sites.kind(row) == Some(Kind::Value));
+        for rows in [points, others].into_iter().filter(|rows| !rows.is_empty()) {
+            let (sites, levels) = (
+                sites.select(rows.iter().copied()),
+                levels.map(|levels| Vec::from_iter(rows.iter().map(|&row| levels[row]))),
+            );
+            let found = match (ready, self.measurer()?) {
+                (Ready::Proved(_), Some(measurer)) if !sites.are_points() => {
+                    let values = fit.values(&sites);
+                    let bands = measurer.measure(&sites)?.into_iter().zip(&values).enumerate();
+                    let ends = bands
+                        .map(|(i, (band, &value))| {
+                            proved_ends(band, value, levels.as_ref().map(|levels| levels[i]), settings)
+                        })
+                        .collect();
+                    (values, ends)
+                }
+                _ => ready.predict(fit, &sites, levels.as_deref(), settings)?,
+            };
+            rows.into_iter()
+                .zip(found.0.into_iter().zip(found.1))
+                .for_each(|(row, found)| (values[row], ends[row]) = found);
+        }
+        Ok((values, ends))
+    }
+}
+
+impl Spread {
+    /// The deviation of a sum is at most the sum of its terms'. That of a slope is not known.
+    pub(super) fn deviations_of_kinds(&self, sites: &Sites, levels: Option<&[f64]>) -> Result<Vec<f64>> {
+        let nodes = Nodes::new(sites, Fineness::Count(NODES));
+        let levels = levels
+            .map(|levels| Vec::from_iter((0..sites.len()).flat_map(|row| nodes.of(row).map(move |_| levels[row]))));
+        let mut deviations = self.deviations(&nodes.points, levels.as_deref())?;
+        nodes.slopes.iter().for_each(|&(node, _)| deviations[node] = f64::INFINITY);
+        deviations.iter_mut().zip(&nodes.weights).for_each(|(deviation, weight)| *deviation *= weight.signum());
+        Ok(nodes.sums(&deviations))
+    }
+}

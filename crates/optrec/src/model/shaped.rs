@@ -1,0 +1,29 @@
+//! What a known shape does to the bounds of a query, once its class has given them.
+
+use super::Model;
+use crate::numeric::rounding::Enclosure;
+use crate::{Interval, Sites, ValueRange};
+
+impl Model {
+    /// Cuts bounds to the range, and widens them to reach a value that was moved to have the shape.
+    ///
+    /// Noise can take a measurement out of the range. Calibrated bounds are cut all the same if no datum was, since a new
+    /// one is then as unlikely to be as it is to be the most extreme of all.
+    pub(super) fn shaped_ends(&self, sites: &Sites, values: &[f64], interval: Interval, ends: &mut [Enclosure]) {
+        let (samples, settings) = (self.samples(), self.settings());
+        if settings.shape.is_free() {
+            return;
+        }
+        let ValueRange(mut low, mut high) = settings.shape.range.unwrap_or(ValueRange::ALL);
+        if interval == Interval::Measurement && settings.noise != crate::Noise::None {
+            let seen =
+                (0..samples.len()).filter(|&row| samples.sites().mass(row) == 1.0).map(|row| samples.values()[row]);
+            low = if settings.is_proved() || seen.clone().any(|value| value < low) { f64::NEG_INFINITY } else { low };
+            high = if settings.is_proved() || seen.clone().any(|value| value > high) { f64::INFINITY } else { high };
+        }
+        for (row, ends) in ends.iter_mut().enumerate().filter(|(_, ends)| ends.low <= ends.high) {
+            let cut = ends.intersect(Enclosure { low, high }.measured_by(&sites.functional(row)));
+            *ends = cut.hull(Enclosure::exact(values[row]));
+        }
+    }
+}
