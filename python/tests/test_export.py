@@ -154,3 +154,35 @@ def test_what_c_cannot_hold_is_refused(tmp_path, rng):
     X = rng.random((340_000, 2))
     with pytest.raises(optrec.TooLargeError):
         Regressor("lipschitz", radius=4, noise="none").fit(X, truth(X)).export(tmp_path / "f.c")
+
+
+@pytest.mark.parametrize(
+    ("inputs", "most", "flags"),
+    [
+        (2, 2, "--range 0.3:1.2"),
+        (2, 1.001, "--increasing x2"),
+        (1, 1.001, "--convex"),
+        (2, 1.001, "--class lipschitz --radius 5 --noise max:0.02 --increasing x2 --range 0:"),
+        (2, 2, "--class thin-plate --radius 2x --noise max:0.02 --range 0:2"),
+        (1, 2, "--class lipschitz:radius=6 --class thin-plate:radius=9 --noise max:0.02"),
+    ],
+)
+def test_shapes_and_other_classes(scratch, command, rng, inputs, most, flags):
+    X, y, query = problem(rng, inputs, 25, 0.02)
+    pd.DataFrame(np.c_[X, y], columns=[*(f"x{k + 1}" for k in range(inputs)), "y"]).to_csv("data.csv", index=False)
+    command(f"fit data.csv -o f.optrec --domain 0:1 {flags}")
+    model = optrec.load("f.optrec")
+    assert widening(model, compiled(model, scratch), query) < most
+
+
+def test_means_are_exported_as_far_as_they_can_be(scratch, command):
+    ends, query = np.linspace(0, 1, 9), np.linspace(0, 1, 40)[:, None]
+    table = pd.DataFrame({"kind": "mean", "x1": ends[:-1], "x1_to": ends[1:], "y": 8 * np.diff(np.sin(ends))})
+    table.to_csv("data.csv", index=False)
+    command(f"fit data.csv -o f.optrec --kind kind --class {MATERN} --radius 3 --noise max:0.01")
+    model = optrec.load("f.optrec")
+    assert widening(model, compiled(model, scratch), query) < 1.1
+    command("fit data.csv -o f.optrec --kind kind")
+    assert "rest on means" in command("export f.optrec", status=1)
+    model = optrec.load("f.optrec")
+    np.testing.assert_allclose(compiled(model, scratch, bounds=False)(query)[0], model.predict(query), atol=1e-6)

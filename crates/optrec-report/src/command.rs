@@ -21,6 +21,7 @@ pub fn commands(models: &Models, sources: &Sources) -> String {
     add("inputs", &schema.columns());
     add("categories", &columns(|input| matches!(input, Input::Category { .. })));
     add("lonlat", &columns(|input| matches!(input, Input::Place { .. })));
+    add("kind", &Vec::from_iter(schema.kind().map(String::from)));
     add("missing", &schema.notation(&Default::default()).missing);
     let order =
         schema.inputs().iter().find_map(|input| if let Input::Date { order, .. } = input { *order } else { None });

@@ -118,7 +118,7 @@ impl Author<'_> {
             section("Suspect rows", self.suspects())?,
             section("Where to measure next", next.clone().map(|next| self.suggestions(&next)))?,
         ];
-        if self.summary.radius.is_some() {
+        if model.settings().is_proved() {
             sections.insert(1, section("Certificate", self.certificate())?);
         }
         let (promise, terms): (Vec<_>, _) =

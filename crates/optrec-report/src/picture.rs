@@ -1,7 +1,9 @@
 //! The main picture of a model: its curve, its maps, or the effect of each input.
 
 use optrec::grid::{Axis, Grid, GridSpec, Slice, Unit, is_map};
-use optrec::{Basis, Input, Interval, Model, Models, Monitor, Predictions, Result, Schema, Sites, Wanted};
+use optrec::{
+    Basis, Class, Error, Input, Interval, Kind, Model, Models, Monitor, Predictions, Result, Schema, Sites, Wanted,
+};
 use serde::Serialize;
 
 /// The most sites that are drawn.
@@ -87,6 +89,9 @@ impl Picture {
     /// # Errors
     /// As [`Model::predict_with`].
     pub fn of(model: &Model, monitor: Monitor) -> Result<Self> {
+        if matches!(model.settings().class, Class::Set(_) | Class::Hull(_) | Class::NearSpan(_)) {
+            return Err(Error::Shape("the function is known only at the rows of its class's table".into()));
+        }
         let (slice, schema) = (Slice::typical(model), model.samples().schema());
         let mut varying = varying(&slice);
         let (count, inputs) = (varying.len(), Vec::from_iter(schema.column_inputs()));
@@ -186,7 +191,9 @@ impl Curve {
     pub(crate) fn of(model: &Model, slice: &Slice, column: usize, nodes: usize, monitor: Monitor) -> Result<Self> {
         let (samples, schema) = (model.samples(), model.samples().schema());
         let sample = |row: usize| [slice.values_of(samples.sites().get(row))[column], samples.values()[row]];
-        let mut points = Vec::from_iter(thinned(samples.len()).map(sample));
+        // A mean lies near the curve at its centre, but a slope is in other units.
+        let is_level = |&row: &usize| !matches!(samples.sites().kind(row), Some(Kind::Slope(_)) | None);
+        let mut points = Vec::from_iter(thinned(samples.len()).filter(is_level).map(sample));
         let (mut x, is_whole) = (steps(schema, slice, column, nodes), varying(slice) == [column]);
         let mut labels = Vec::new();
         if let Some(Input::Category { labels: all, .. }) = schema.column_inputs().nth(column) {

@@ -22,12 +22,13 @@ const NEIGHBOURS: usize = 40;
 const PATCH_JITTER: f64 = 116.0 * 30.0 * UNIT;
 
 impl Export<'_> {
-    /// The statements that set `ends` for a measurement.
+    /// The statements that set `ends` for a measurement, about a centre.
     pub(super) fn calibrated(
         &self,
         source: &mut Source,
         deviation: &Deviation,
         calibration: &Calibration,
+        centre: &str,
     ) -> Result<String> {
         let deviation = match deviation {
             Deviation::Process(process) => self.of_process(source, process)?,
@@ -35,7 +36,9 @@ impl Export<'_> {
             Deviation::ByDistance(by) => self.by_distance(source, by)?,
         };
         let factor = number(calibration.half_width(1.0) * (1.0 + 1e-6));
-        Ok(format!("{deviation}\nends[0] = value - {factor} * deviation, ends[1] = value + {factor} * deviation;"))
+        Ok(format!(
+            "{deviation}\ndouble centre = {centre}, half = {factor} * deviation;\nends[0] = centre - half, ends[1] = centre + half;"
+        ))
     }
 
     /// The relative variance of a new measurement, where a column gave levels and one of this level has the variance 1.
@@ -50,6 +53,9 @@ impl Export<'_> {
 
     fn of_process(&self, source: &mut Source, process: &Process) -> Result<String> {
         let (samples, data) = (self.model.samples(), Pooled::new(self.model.samples()));
+        if !data.sites.are_points() {
+            return Err(refusal("its bounds rest on means or slopes. Export it with no bounds"));
+        }
         let variances = Vec::from_iter(data.pools.iter().map(|pool| pool.variance));
         let (reach, jitter) = match data.len() {
             ..=FEW_SITES => {

@@ -3,6 +3,7 @@
 use super::refusal;
 use super::source::{Source, fragment, number};
 use crate::space::envelope::{Envelope, Side};
+use crate::space::formula::{Directed, Formula, Limited, Planes};
 use crate::space::function::Function;
 use crate::space::kernel::{Kernel, Profile};
 use crate::space::kernel_sum::KernelSum;
@@ -11,7 +12,7 @@ use crate::space::network::{Chart, NetworkSum};
 use crate::space::spline::{Mesh, Spline};
 use crate::space::tiled::{Blend, Tiled};
 use crate::space::trend::Polynomial;
-use crate::{Generator, Result, Smoothness, Terms};
+use crate::{Generator, Result, Smoothness, Terms, ValueRange};
 
 /// Adds `double NAME(const double *s, double *size)` and returns its name. It gives the value at the site `s`, and adds to
 /// `size` that of the numbers whose rounding is in the value.
@@ -24,6 +25,7 @@ pub fn define(source: &mut Source, function: &Function) -> Result<String> {
         Function::Wavelet(sum) => multilevel(source, sum)?,
         Function::Envelope(sum) => envelope(source, sum)?,
         Function::Network(sum) => network(source, sum)?,
+        Function::Built(built) => formula(source, &built.formula)?,
     };
     let name = source.fresh("function");
     source.add(format_args!(
@@ -52,7 +54,10 @@ fn translates(source: &mut Source, kernel: &Kernel, size: &str) -> Result<String
     Ok(format!("kernel_sum(s, {size}, {profile}, {rates}"))
 }
 
-fn kernel_sum(source: &mut Source, KernelSum { kernel, centres, weights, polynomial }: &KernelSum) -> Result<String> {
+fn kernel_sum(source: &mut Source, sum: &KernelSum) -> Result<String> {
+    let plain = if sum.centres.are_points() { Some(sum.clone()) } else { sum.of_values() };
+    let KernelSum { kernel, centres, weights, polynomial } =
+        &plain.ok_or_else(|| refusal("its kernel was fitted to slopes"))?;
     let Polynomial { origin, constant, slopes } = polynomial;
     let (call, count) = (translates(source, kernel, "size")?, weights.len());
     let (centres, weights) = (source.doubles("sites", centres.coordinates())?, source.doubles("weights", weights)?);
@@ -127,20 +132,84 @@ pub fn cones(source: &mut Source, envelope: &Envelope) -> Result<String> {
     Ok(format!("{count}, {sites}, {floors}, {ceilings}, {}, {}", number(*constant), number(*exponent)))
 }
 
-/// An expression cut off at a size, if there is one.
-pub fn capped(expression: &str, cap: Option<f64>) -> String {
-    cap.map_or(expression.into(), |cap| format!("fmin(fmax({expression}, {}), {})", number(-cap), number(cap)))
+/// An expression kept within a range.
+pub fn clamped(expression: &str, range @ ValueRange(low, high): ValueRange) -> String {
+    if range == ValueRange::ALL {
+        expression.into()
+    } else {
+        format!("fmin(fmax({expression}, {}), {})", number(low), number(high))
+    }
 }
 
-fn envelope(source: &mut Source, envelope: &Envelope) -> Result<String> {
-    let (cones, [low, high]) = (cones(source, envelope)?, ["ends[0]", "ends[1]"].map(|end| capped(end, envelope.cap)));
-    source.include(&[fragment!("cones")]);
-    let value = match envelope.side {
+/// An expression cut off at a size, if there is one.
+pub fn capped(expression: &str, cap: Option<f64>) -> String {
+    clamped(expression, cap.map_or(ValueRange::ALL, |cap| ValueRange(-cap, cap)))
+}
+
+fn pick(side: Side, [low, high]: [String; 2]) -> String {
+    match side {
         Side::Low => low,
         Side::Middle => format!("({low} + {high}) / 2"),
         Side::High => high,
-    };
-    Ok(format!("double ends[2];\n*size += cones(s, ends, {cones});\nreturn {value};"))
+    }
+}
+
+fn envelope(source: &mut Source, envelope: &Envelope) -> Result<String> {
+    let (cones, ends) = (cones(source, envelope)?, ["ends[0]", "ends[1]"].map(|end| capped(end, envelope.cap)));
+    source.include(&[fragment!("cones")]);
+    Ok(format!("double ends[2];\n*size += cones(s, ends, {cones});\nreturn {};", pick(envelope.side, ends)))
+}
+
+/// The statements that find the two envelopes, and an expression for each.
+fn directed(source: &mut Source, cones: &Directed) -> Result<(String, [String; 2])> {
+    let Directed { sites, floors, ceilings, constant, exponent, contour, side: _ } = cones;
+    let (count, sites, signs) =
+        (sites.len(), source.doubles("sites", sites.coordinates())?, source.doubles("signs", &contour.signs)?);
+    let (floors, ceilings) = (source.doubles("floors", floors)?, source.doubles("ceilings", ceilings)?);
+    let [constant, exponent] = [*constant, *exponent].map(number);
+    source.include(&[fragment!("directed")]);
+    Ok((
+        format!(
+            "double ends[2];\n*size += directed(s, ends, {signs}, {count}, {sites}, {floors}, {ceilings}, {constant}, {exponent});"
+        ),
+        ["ends[0]", "ends[1]"].map(|end| clamped(end, contour.range)),
+    ))
+}
+
+fn formula(source: &mut Source, formula: &Formula) -> Result<String> {
+    Ok(match formula {
+        Formula::Directed(cones) => {
+            let (search, ends) = directed(source, cones)?;
+            format!("{search}\nreturn {};", pick(cones.side, ends))
+        }
+        Formula::Limited(Limited { inner, range, pins, free: _ }) => {
+            let inner = format!("{}(s, size)", define(source, inner)?);
+            match pins.as_ref().map(|pins| directed(source, pins)).transpose()? {
+                Some((search, [low, high])) => {
+                    format!("{search}\nreturn {};", clamped(&format!("fmax(fmin({inner}, {high}), {low})"), *range))
+                }
+                None => format!("return {};", clamped(&inner, *range)),
+            }
+        }
+        Formula::Planes(Planes { bend, origin, heights, slopes }) => {
+            let (count, origin) = (heights.len(), source.doubles("origin", origin)?);
+            let (heights, slopes) = (source.doubles("heights", heights)?, source.doubles("slopes", slopes)?);
+            source.include(&[fragment!("planes")]);
+            format!("return {} * planes(s, size, {origin}, {count}, {heights}, {slopes});", number(*bend))
+        }
+        Formula::Polynomial(_) => return Err(refusal("the polynomials of the class near are not written as C")),
+        Formula::Sum(parts) => {
+            let calls = parts.iter().map(|part| Ok(format!("{}(s, size)", define(source, part)?)));
+            format!("return {};", calls.collect::<Result<Vec<_>>>()?.join(" + "))
+        }
+        Formula::Sorted(_) => {
+            return Err(refusal("with more than three inputs, it is made monotone anew for each query"));
+        }
+        Formula::OnMesh(..) => {
+            return Err(refusal("it is known only at the rows of its class's table. Use predict on those"));
+        }
+        Formula::Code(_) => return Err(refusal("its class is Rust code")),
+    })
 }
 
 fn network(source: &mut Source, sum: &NetworkSum) -> Result<String> {

@@ -63,17 +63,21 @@ int {prefix}_in_domain(const double *x) {{
 }}"
         ));
         if self.has_bounds {
-            let body = match bounds {
+            let mut body = match bounds {
                 Bounds::Proved { radius, ball } => self.proved(&mut source, ball, *radius)?,
                 Bounds::Calibrated { deviation, calibration } => {
-                    self.calibrated(&mut source, deviation, calibration)?
+                    let free = predictor.free().map(|free| function::define(&mut source, free)).transpose()?;
+                    let centre = free.map_or("value".into(), |free| format!("{free}(s, size)"));
+                    self.calibrated(&mut source, deviation, calibration, &centre)?
                 }
             };
+            if !self.model.settings().shape.is_free() {
+                // The model also cuts its bounds to the range, which only narrows them.
+                body += "\nends[0] = fmin(ends[0], value), ends[1] = fmax(ends[1], value);";
+            }
             // Bounds that are measured from the fit carry the rounding of its value, here and in the model.
-            let value = match body.contains("value") {
-                true => format!("double value = {fit}(s, size);"),
-                false => "(void)size;".into(),
-            };
+            let value =
+                if body.contains("value") { format!("double value = {fit}(s, size);") } else { "(void)size;".into() };
             source.add(format_args!(
                 "static void narrow(const double *s, double *ends, double *size) {{
     {value}

@@ -7,7 +7,7 @@
 //! Intervals for Gaussian noise have random centres, and do not nest. C either finds the model's own, or gives one that
 //! holds every interval that is no longer than its own.
 
-use super::function::{capped, cones};
+use super::function::{capped, cones, define};
 use super::local::{Local, MOST_NEIGHBOURS, Reach};
 use super::source::{Source, fragment, number};
 use super::{Export, refusal, table};
@@ -16,11 +16,12 @@ use crate::class::kernel::MOST_SITES;
 use crate::class::kernel::large::{Auditor, TUBE_ROWS};
 use crate::class::kernel::system::{System, centred};
 use crate::class::lipschitz::{LipschitzBall, floors_and_ceilings};
-use crate::model::Ball;
+use crate::class::shape::ConeProver;
+use crate::model::{Ball, General};
 use crate::numeric::norms::norm;
 use crate::numeric::quantile::two_sided_normal;
 use crate::numeric::simd::dot;
-use crate::space::envelope::Envelope;
+use crate::space::envelope::{Envelope, Side};
 use crate::space::function::Function;
 use crate::space::kernel::Kernel;
 use crate::{Array, Result};
@@ -45,6 +46,22 @@ impl Export<'_> {
             table::define(source, self.model, self.monitor)?.ok_or_else(|| refusal(reason))
         };
         let parts = match ball {
+            _ if is_gaussian && !evidence.sites.are_points() => return Err(no_interval()),
+            _ if !evidence.sites.are_points() => vec![table(source)?],
+            Ball::General(general) => match &**general {
+                // A shape only narrows the bounds of its class.
+                General::Shaped { ball, class: _, contour: _ } => return self.proved(source, ball, radius),
+                _ if is_gaussian => return Err(no_interval()),
+                General::Cones { exponent, contour, domain } => {
+                    return directed_envelopes(
+                        source,
+                        &ConeProver::new(evidence.clone(), *exponent, radius, contour, domain),
+                        &evidence,
+                    );
+                }
+                General::Outline(_) | General::Union(_) => vec![table(source)?],
+                General::Set { .. } | General::Own(..) => return Err(refusal("its class is a table or Rust code")),
+            },
             Ball::Lipschitz(ball) if evidence.law == Law::Each => {
                 return Ok(self.outside(source, ball)? + &envelopes(source, &ball.midway(&evidence, radius))?);
             }
@@ -202,6 +219,13 @@ fn envelopes(source: &mut Source, envelope: &Envelope) -> Result<String> {
     source.include(&[fragment!("cones")]);
     let [low, high] = ["ends[0] - slack", "ends[1] + slack"].map(|end| capped(end, envelope.cap));
     Ok(format!("double slack = 32 * DBL_EPSILON * cones(s, ends, {cones});\nends[0] = {low}, ends[1] = {high};"))
+}
+
+/// The same with a shape, which the model widens for rounding by a share of the size of the data.
+fn directed_envelopes(source: &mut Source, prover: &ConeProver, evidence: &Evidence) -> Result<String> {
+    let (low, high) = (define(source, &prover.function(Side::Low))?, define(source, &prover.function(Side::High))?);
+    let slack = number(4e-12 * (evidence.largest[0] + evidence.largest[1]));
+    Ok(format!("ends[0] = {low}(s, size) - {slack}, ends[1] = {high}(s, size) + {slack};"))
 }
 
 /// The bounds that the nearest row gives alone, which may hold all of the noise.

@@ -16,7 +16,9 @@ impl Model {
     pub fn trials(&self, monitor: Monitor) -> Result<Vec<Trial>> {
         let (samples, settings) = (self.samples(), self.settings());
         let runs = Vec::from_iter(samples.sites().runs());
-        if settings.radius.is_none() || runs.len() < LEAST_SITES {
+        // A model file does not keep the table of a class in the form that a fit reads.
+        let has_table = settings.class.snapshots().is_some();
+        if !settings.is_proved() || has_table || runs.len() < LEAST_SITES {
             return Ok(self.left_out());
         }
         let order = random::shuffled(runs.len(), settings.seed, "trials");
@@ -26,6 +28,9 @@ impl Model {
         let levels = held.levels().map(|levels| &levels.values[..]);
         let query = Query { interval: Some(Interval::Measurement), levels, ..held.sites().into() };
         let predicted = fit_with(kept, settings, monitor)?.predict_with(query, monitor)?;
-        Ok((0..held.len()).map(|k| predicted.trial(k, held.row(k), held.values()[k])).collect())
+        Ok((0..held.len())
+            .filter(|&k| held.reach(k) == 0.0)
+            .map(|k| predicted.trial(k, held.row(k), held.values()[k]))
+            .collect())
     }
 }

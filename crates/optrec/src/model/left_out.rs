@@ -38,13 +38,13 @@ impl Predictions {
 }
 
 impl Model {
-    /// The rows that the bounds were calibrated on, or some thousands of them. A model with a radius has none.
+    /// The rows that the bounds were calibrated on, or some thousands of them, less any that are limits. A model with a radius has none.
     pub fn left_out(&self) -> Vec<Trial> {
         let (Bounds::Calibrated { calibration, .. }, samples) = (&self.fitted().bounds, self.samples()) else {
             return Vec::new();
         };
         let trials = calibration.left_out().filter_map(|row| {
-            let measured = *samples.values().get(row.sample)?;
+            let measured = *samples.values().get(row.sample).filter(|_| samples.reach(row.sample) == 0.0)?;
             let (value, half) = (measured - row.error, calibration.half_width(row.deviation));
             Some(Trial { row: samples.row(row.sample), measured, value, lower: value - half, upper: value + half })
         });

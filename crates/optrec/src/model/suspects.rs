@@ -21,6 +21,7 @@ impl Model {
             let values = self.values(&samples.sites().select(start..samples.len().min(start + BLOCK)))?;
             misfits.extend(values.iter().zip(start..).map(|(value, k)| (k, (samples.values()[k] - value).abs())));
         }
+        misfits.retain(|&(k, _)| samples.reach(k) == 0.0);
         misfits.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
         let worst = Vec::from_iter(misfits.iter().take(SCREENED).map(|misfit| misfit.0));
         let levels = samples.levels().map(|levels| Vec::from_iter(worst.iter().map(|&k| levels.values[k])));

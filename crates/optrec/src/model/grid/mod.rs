@@ -242,7 +242,7 @@ fn spaced(model: &Model, sides: Vec<(Axis, bool)>, spec: &GridSpec) -> Result<Ve
     }
     let usual = USUAL_NODES[count.min(3) - 1];
     let steps = match &sides[..] {
-        [(east, false), (north, false)] if listed == 0 && is_map(east, north) && model.settings().radius.is_none() => {
+        [(east, false), (north, false)] if listed == 0 && is_map(east, north) && !model.settings().is_proved() => {
             vec![round_step(east.span().max(north.span()) / (usual - 1) as f64)]
         }
         _ => spec.step.clone(),
