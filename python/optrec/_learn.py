@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -12,10 +13,10 @@ from sklearn.base import clone
 
 from optrec._cells import Floats
 from optrec._design import suggest
-from optrec._errors import DataError, SettingError, warn
+from optrec._errors import ContradictionError, DataError, SettingError, warn
 from optrec._journal import Journal
 from optrec._regressor import Regressor
-from optrec._settings import finite_number, whole_number
+from optrec._settings import finite_number, settings_of, whole_number
 
 # The budget of a campaign that states only a tolerance.
 _USUAL_BUDGET = 1000
@@ -106,11 +107,11 @@ def learn(
     if centre.dtype != float:
         raise SettingError("learn takes a domain of numbers: for dates, call `Regressor.suggest` in a loop of your own")
     # Settings that cannot work are refused before any evaluation is spent.
-    trial = clone(model).fit(centre, [0.0])
-    if tolerance is not None and trial.summary().noise.startswith(("max:", "rms:")) and model.radius is not None:
-        noise = float(trial.summary().noise.partition(":")[2])
-        if tolerance <= noise:
-            raise SettingError(f"a tolerance of {tolerance} is out of reach, since the noise alone leaves {noise}")
+    with suppress(ContradictionError):
+        clone(model).fit(centre, [0.0])
+    law, _, level = settings_of(model)["noise"].partition(":")
+    if tolerance is not None and model.radius is not None and law in ("max", "rms") and tolerance <= float(level):
+        raise SettingError(f"a tolerance of {tolerance} is out of reach, since the noise alone leaves {level}")
     dimension = centre.shape[1]
     first = min(4 * dimension + 4, (budget + 1) // 2) if first is None else whole_number("first", first, least=1)
     run = _Run(f, model, Journal(journal, dimension), dimension)
@@ -168,8 +169,8 @@ class _Run:
             result.half_width = plan.before["found"]
             if tolerance is not None and result.half_width <= tolerance and model.basis_ != "uncalibrated":
                 # A search may miss the widest place, so with a radius the tolerance is proved.
-                plan = plan if model.radius is None else model.plan(until=tolerance, failed=result.failed)
-                if model.radius is None or not len(plan.sites):
+                plan = model.plan(until=tolerance, failed=result.failed) if plan.is_worst_case else plan
+                if not plan.is_worst_case or not len(plan.sites):
                     result.stopped = "tolerance"
                     return
             if count <= 0:

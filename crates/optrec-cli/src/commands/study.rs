@@ -92,7 +92,8 @@ impl Study {
             }
             Self::Learning(learning) => {
                 let Learning { data, sizes, repeats, error, problem, json, table } = *learning;
-                let ((selection, settings), study) = (problem.split()?, LearningStudy { sizes, repeats, error });
+                let ((selection, mut settings), study) = (problem.split()?, LearningStudy { sizes, repeats, error });
+                table.load(&mut settings.class)?;
                 let targets = samples(&data, table, selection)?;
                 let each = Line::new()
                     .watch(|monitor| targets.iter().map(|samples| study.run(samples, &settings, monitor)).collect());

@@ -1,8 +1,9 @@
 //! A whole table in memory, as typed, to write some of its rows.
 
+use std::borrow::Cow;
 use std::io::Write;
 
-use optrec::{Cells, Frame, Model, Sites};
+use optrec::{Array, Cells, Frame, Model, Sites};
 
 use super::record::Record;
 use super::{Block, Format, Queries, Table, TableWriter, limits};
@@ -33,12 +34,19 @@ impl Held {
     /// # Errors
     /// As [`Held::new`] and [`Queries::new`], or if a cell does not suit its input.
     pub fn with_sites(table: Table, model: &Model) -> Result<(Self, Sites)> {
-        let (mut queries, mut blocks, mut coordinates) = (Queries::new(table, model)?, Vec::new(), Vec::new());
+        let (mut queries, mut blocks, mut parts) = (Queries::new(table, model)?, Vec::new(), Vec::new());
         while let Some(block) = queries.next_block()? {
-            coordinates.extend_from_slice(block.asked.query(0, None).sites.coordinates());
+            parts.push(block.asked.query(0, None).sites.clone());
             blocks.push(within_limit(block.cells)?);
         }
-        Ok((Self { table: queries.table, blocks }, Sites::new(model.samples().sites().dimension(), coordinates)?))
+        let sites = match parts.iter().all(Sites::are_points) {
+            true => Sites::new(
+                model.samples().sites().dimension(),
+                Array::from_iter(parts.iter().flat_map(Sites::coordinates).copied()),
+            ),
+            false => Sites::of(parts.iter().flat_map(Sites::functionals).map(Cow::into_owned)),
+        };
+        Ok((Self { table: queries.table, blocks }, sites?))
     }
 
     /// The table that was read.

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use super::ground::{Ground, joined};
-use super::outlook::{Guide, Outlook, Prior};
+use super::guide::{Guide, Prior};
+use super::outlook::Outlook;
 use super::region::Region;
 use super::variance::ByVariance;
 use super::widest::Widths;
@@ -14,6 +15,7 @@ pub struct Blank<'a> {
     settings: &'a Settings,
     /// The class, fitted to a zero at the centre.
     pub model: Model,
+    guide: Guide,
     ground: Ground,
     /// Even sites, as many as the class can bound in a moment.
     pub probes: (Sites, Vec<f64>),
@@ -27,10 +29,11 @@ impl<'a> Blank<'a> {
         let none = joined(centre.len(), []);
         let model = fit_with(Samples::new(Sites::from_flat(centre.len(), centre), vec![0.0])?, settings, monitor)?;
         let region = Region::new(model.samples().schema(), domain.sides().to_vec(), &none, 10_000);
-        let rates = Outlook { model: &model, monitor }.guide().rates(&region);
+        let guide = Guide::of(&Outlook::new(&model, monitor)?);
+        let rates = guide.rates(&region);
         let ground = Ground::new(region, rates, none, &Request { seed: settings.seed, ..1.into() }, is_worst);
         let probes = ground.screened((model.effort()? / 32).clamp(32, PROBES), is_worst, 0);
-        Ok(Self { settings, model, ground, probes, monitor })
+        Ok(Self { settings, model, guide, ground, probes, monitor })
     }
 
     /// The class, fitted to zeros at these sites.
@@ -39,8 +42,8 @@ impl<'a> Blank<'a> {
     }
 
     /// The class's kernel, if it has one.
-    pub fn prior(&self) -> Option<Prior> {
-        if let Guide::Process(prior) = self.outlook().guide() { Some(prior) } else { None }
+    pub fn prior(&self) -> Option<&Prior> {
+        if let Guide::Kernel(prior) = &self.guide { Some(prior) } else { None }
     }
 
     /// One over each coordinate's length, in the distance that matters to the class.
@@ -49,8 +52,8 @@ impl<'a> Blank<'a> {
     }
 
     pub fn choose(&self, count: usize) -> Result<Sites> {
-        match self.prior() {
-            Some(prior) => ByVariance::new(&self.outlook(), &self.ground, prior).choose(count),
+        match ByVariance::new(&Outlook::new(&self.model, self.monitor)?, &self.ground, &self.guide) {
+            Some(mut by_variance) => by_variance.choose(count),
             None => cover::choose(&self.ground, None, count, self.monitor),
         }
     }
@@ -60,9 +63,5 @@ impl<'a> Blank<'a> {
         let widths = Widths { models: vec![Cow::Borrowed(model)], ground: &self.ground, monitor: self.monitor };
         let found = widths.searched(&self.probes)?;
         if needs_proof { widths.proved(found, None) } else { Ok(found) }
-    }
-
-    fn outlook(&self) -> Outlook<'_> {
-        Outlook { model: &self.model, monitor: self.monitor }
     }
 }

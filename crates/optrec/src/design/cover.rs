@@ -80,7 +80,7 @@ pub fn choose(ground: &Ground, outlook: Option<&Outlook>, count: usize, monitor:
 fn needs(ground: &Ground, outlook: Option<&Outlook>, sites: &Sites) -> Result<Vec<f64>> {
     let mut needs = parallel::map_indices(sites.len(), 512, |k| ground.data.distance(sites.get(k)));
     // Bounds that cost much are not asked, since each site would need an answer.
-    if let Some(Outlook { model, monitor }) = outlook.filter(|outlook| outlook.is_proved())
+    if let Some(Outlook { model, monitor, .. }) = outlook.filter(|outlook| outlook.is_proved())
         && sites.len() <= model.effort()?
     {
         let (widths, mut order) = (model.half_widths(sites, *monitor)?, Vec::from_iter(0..sites.len()));

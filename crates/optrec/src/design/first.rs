@@ -111,7 +111,7 @@ impl Survey {
         if sites.len() < count {
             return Err(ground.shortage(sites.len(), count));
         }
-        Ok(ground.suggestion(sites, None))
+        Ok(ground.suggestion(sites, request, None))
     }
 }
 

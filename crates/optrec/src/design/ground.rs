@@ -7,7 +7,7 @@ use super::{Amount, Request};
 use crate::numeric::tree::Tree;
 use crate::numeric::{parallel, random};
 use crate::text::counted;
-use crate::{Error, Sites};
+use crate::{Error, Kind, Sites};
 
 /// Sites within this share of each side are one site, as when a spreadsheet has cut their digits.
 const SAME: f64 = 1e-9;
@@ -21,7 +21,7 @@ pub fn key(site: &[f64]) -> Vec<u64> {
     site.iter().map(|x| (x + 0.0).to_bits()).collect()
 }
 
-/// The sites of each part, one part after another.
+/// The points of each part, one part after another.
 pub fn joined<'a>(dimension: usize, parts: impl IntoIterator<Item = &'a Sites>) -> Sites {
     Sites::from_flat(dimension, parts.into_iter().flat_map(Sites::coordinates).copied().collect())
 }
@@ -35,7 +35,7 @@ pub struct Landmarks {
 
 impl Landmarks {
     pub fn new(sites: Sites, rates: &[f64]) -> Self {
-        Self { tree: Tree::new(&sites, rates, 24), sites, rates: rates.to_vec() }
+        Self { tree: Tree::new(&joined(rates.len(), [&sites]), rates, 24), sites, rates: rates.to_vec() }
     }
 
     /// The place of the nearest one, and the distance to it.
@@ -72,6 +72,8 @@ pub struct Ground {
     aside: Landmarks,
     failed: Landmarks,
     candidates: Option<Candidates>,
+    /// The only sites at which the error matters, if not all of the region.
+    pub mesh: Option<Sites>,
     seed: u64,
 }
 
@@ -95,6 +97,7 @@ impl Ground {
             aside: Landmarks::new(aside, &region.rates()),
             failed: Landmarks::new(whole(&[request.failed]), &region.rates()),
             candidates: None,
+            mesh: None,
             is_worst,
             region,
             rates,
@@ -142,11 +145,13 @@ impl Ground {
         }
     }
 
-    /// Whether one of the data lies within this share of the sides.
+    /// Whether a value was measured within this share of the sides.
     fn is_measured(&self, site: &[f64], share: f64) -> bool {
         let shares = &self.aside.rates;
         let reach = self.rates.iter().zip(shares).fold(0.0, |most, (rate, own)| (share * rate / own).max(most));
-        self.data.within(site, reach).into_iter().any(|row| apart(self.data.sites.get(row), site, shares) <= share)
+        let values =
+            self.data.within(site, reach).into_iter().filter(|&row| self.data.sites.kind(row) == Some(Kind::Value));
+        values.into_iter().any(|row| apart(self.data.sites.get(row), site, shares) <= share)
     }
 
     fn is_free(&self, site: &[f64], clearance: f64) -> bool {
@@ -186,11 +191,12 @@ impl Ground {
 
     /// Up to `count` even sites of the region, less what is given up. `draw` tells samples apart.
     pub fn sample(&self, count: usize, has_edges: bool, draw: u64) -> Sites {
-        let mut rows = self.region.sample(count, has_edges, self.seed.wrapping_add(draw << 16));
-        if self.has_failures() {
-            rows.retain(|values| !self.is_given_up(&self.region.schema.site(values)));
-        }
-        self.region.sites(&rows)
+        let seed = self.seed.wrapping_add(draw << 16);
+        let sites = match &self.mesh {
+            Some(mesh) => mesh.select(random::shuffled(mesh.len(), seed, "mesh").into_iter().take(count)),
+            None => self.region.sites(&self.region.sample(count, has_edges, seed)),
+        };
+        if self.has_failures() { those(&sites, |site| !self.is_given_up(site)) } else { sites }
     }
 
     /// Such sites with the volume that each stands for. Where the data are too many for an even sample to meet the

@@ -1,14 +1,17 @@
 //! Where to measure next.
 //!
-//! An `outlook` is all that is known here of a model's class: it guides the choice, and says what the bounds would be
-//! with more sites. `variance` or `cover` chooses among the sites that the `ground` leaves free in a `region`. Then
-//! `widest` finds and proves what the choice achieves, so a poor choice costs sites, never validity.
+//! A model's bounds supply two things, and nothing else here knows its class: a `guide` to the choice, and the class of
+//! `differences` that a promise rests on. Each has a fallback. `variance` or `cover` chooses among the sites that the
+//! `ground` leaves free in a `region`. Then `widest` finds and proves what the choice achieves, in the models that the
+//! `outlook` supposes. So a poor choice costs sites, never validity.
 
 mod blank;
 mod covariance;
 mod cover;
+mod differences;
 mod first;
 mod ground;
+mod guide;
 mod outlook;
 mod posterior;
 mod region;
@@ -20,8 +23,9 @@ mod widest;
 pub(crate) use blank::Blank;
 pub use first::Survey;
 use ground::{Ground, joined, those, without_gaps};
-pub(crate) use outlook::Prior;
-use outlook::{Guide, Outlook};
+use guide::Guide;
+pub(crate) use guide::Prior;
+use outlook::Outlook;
 use region::Region;
 pub use suggestion::{Forecast, HalfWidth, Suggestion};
 use variance::ByVariance;
@@ -30,7 +34,7 @@ use widest::Widths;
 use crate::error::refuse;
 use crate::problem::check_cell;
 use crate::text::Exact;
-use crate::{Domain, Error, Interval, Model, Monitor, Result, Schema, Sites};
+use crate::{Domain, Error, Interval, Kind, Model, Monitor, Result, Schema, Sites};
 
 /// The most sites in one batch.
 pub const MOST_SUGGESTED: usize = 100_000;
@@ -89,6 +93,17 @@ impl Request<'_> {
                 names.iter().zip(site).try_for_each(|(name, &x)| check_cell(row + 1, name, x))?;
             }
         }
+        if let Some(listed) = self.candidates
+            && let Some(row) = (0..listed.len()).find(|&row| listed.kind(row) != Some(Kind::Value))
+        {
+            let (column, kind) = (schema.kind().unwrap_or("kind"), listed.functional(row).to_string());
+            return Err(Error::text(
+                row + 1,
+                column,
+                &kind,
+                "is no candidate, since only values at a point are suggested",
+            ));
+        }
         match self.amount {
             Amount::Sites(0) => refuse!("the number of sites to suggest must be at least 1"),
             Amount::Sites(count @ ..=MOST_SUGGESTED) => Ok(count),
@@ -124,30 +139,33 @@ impl Model {
     }
 
     fn suggested(&self, request: &Request, monitor: Monitor) -> Result<Suggestion> {
-        let (outlook, samples) = (Outlook { model: self, monitor }, self.samples());
-        let (count, is_counted) = (request.checked(samples.schema())?, matches!(request.amount, Amount::Sites(_)));
-        if !is_counted && !outlook.is_proved() {
-            return Err(Error::Shape(
-                "this model has no radius, so no sites are sure to reach a half-width: fit it with a radius, such as 2x, \
-                 and a stated noise, or ask for a number of sites"
-                    .into(),
-            ));
+        let count = request.checked(self.samples().schema())?;
+        let outlook = Outlook::new(self, monitor)?;
+        if let (Amount::Until(_), None) = (request.amount, &outlook.differences) {
+            return Err(Error::Shape(match outlook.is_proved() {
+                true => format!(
+                    "optrec knows no bound on what measurements may leave of the class {}, so no sites are sure to reach a \
+                     half-width: ask for a number of sites",
+                    self.fitted().class
+                ),
+                false => {
+                    "this model has no radius, so no sites are sure to reach a half-width: fit it with a radius, such \
+                          as 2x, and a stated noise, or ask for a number of sites"
+                        .into()
+                }
+            }));
         }
-        let (region, guide) = (self.region(request, count)?, outlook.guide());
-        let rates = guide.rates(&region);
-        let measured = samples.sites().select(samples.sites().runs().map(|run| run.start));
-        let mut ground = Ground::new(region, rates, measured, request, outlook.is_proved());
-        if let Some(candidates) = request.candidates {
-            ground = ground.among(candidates, |site| outlook.allows(site));
-        }
+        let guide = Guide::of(&outlook);
+        let ground = ground_for(&outlook, &guide, request, count)?;
         let probes = ground.screened((self.effort()? / 8).clamp(32, PROBES), true, 0);
+        if probes.0.is_empty() {
+            return Err(Error::Shape("all of the domain is nearest to a failed site, or off the class's table".into()));
+        }
         let mut designer = Designer { outlook: &outlook, ground: &ground, probes, by_variance: None };
         let before = designer.widths(&joined(ground.rates.len(), []))?.searched(&designer.probes)?;
-        // Bounds that vanish or are infinite rest on a kernel that the data could not tell.
-        if let Guide::Process(prior) = guide
-            && (outlook.is_proved() || (before.found > 0.0 && before.found.is_finite()))
-        {
-            designer.by_variance = Some(ByVariance::new(&outlook, &ground, prior));
+        // Calibrated bounds that vanish or are infinite rest on a kernel that the data could not tell.
+        if outlook.is_proved() || (before.found > 0.0 && before.found.is_finite()) {
+            designer.by_variance = ByVariance::new(&outlook, &ground, &guide);
         }
         let (sites, after) = match request.amount {
             Amount::Until(goal) => designer.until(goal)?,
@@ -156,36 +174,49 @@ impl Model {
                 sites => designer.forecast(&sites).map(|after| (sites, after))?,
             },
         };
-        let pending = request.pending.map(|pending| those(&without_gaps(pending), |site| outlook.allows(site)));
+        let pending = request.pending.map(|pending| {
+            let values = pending.select((0..pending.len()).filter(|&row| pending.kind(row) == Some(Kind::Value)));
+            those(&without_gaps(&values), |site| outlook.allows(site))
+        });
         let pending = pending.filter(|pending| !pending.is_empty() && !sites.is_empty());
-        let with_pending =
-            pending.map(|pending| designer.forecast(&joined(sites.dimension(), [&sites, &pending]))).transpose()?;
-        let (basis, radius) = (self.basis(Interval::Function), self.summary().radius);
-        let forecast =
-            Forecast { basis, radius, before, after, with_pending, leaves_out_failures: ground.has_failures() };
-        Ok(ground.suggestion(sites, Some(forecast)))
-    }
-
-    fn region(&self, request: &Request, count: usize) -> Result<Region> {
-        let (schema, sites, own) = (self.samples().schema(), self.samples().sites(), self.settings().domain.as_ref());
-        let is_fixed = self.fitted().class.needs_domain();
-        let domain = match (request.domain, request.candidates) {
-            (None, Some(candidates)) if !is_fixed && own == Some(&Domain::of_model(None, schema, sites)?) => {
-                Domain::of_model(None, schema, &joined(sites.dimension(), [sites, &without_gaps(candidates)]))?
-            }
-            (stated, _) => Domain::of_model(stated.or(own), schema, sites)?,
+        let forecast = Forecast {
+            basis: self.basis(Interval::Function),
+            is_worst_case: outlook.differences.is_some(),
+            before,
+            after,
+            with_pending: pending.map(|pending| designer.forecast(&sites.joined(&pending))).transpose()?,
+            leaves_out_failures: ground.has_failures(),
         };
-        let is_inside =
-            |own: &&Domain| own.sides().iter().zip(domain.sides()).all(|(a, b)| a[0] <= b[0] && b[1] <= a[1]);
-        if let Some(own) = own.filter(|own| is_fixed && !is_inside(own)) {
-            refuse!("the model's class lives on the domain {own}, so sites cannot be suggested in all of {domain}");
-        }
-        Ok(Region::new(schema, domain.ranges(schema), sites, count))
+        Ok(ground.suggestion(sites, request, Some(forecast)))
     }
 }
 
+/// Where a model's next `count` sites may go.
+fn ground_for(outlook: &Outlook, guide: &Guide, request: &Request, count: usize) -> Result<Ground> {
+    let (samples, own) = (outlook.model.samples(), outlook.model.settings().domain.as_ref());
+    let (schema, sites, mesh) = (samples.schema(), samples.sites(), outlook.mesh.as_ref().map(|mesh| &mesh.sites));
+    let domain = match (request.domain, mesh.or(request.candidates)) {
+        (None, Some(listed)) if !outlook.is_confined() && own == Some(&Domain::of_model(None, schema, sites)?) => {
+            Domain::of_model(None, schema, &sites.joined(&without_gaps(listed)))?
+        }
+        (stated, _) => Domain::of_model(stated.or(own), schema, sites)?,
+    };
+    let holds = |own: &&Domain| own.sides().iter().zip(domain.sides()).all(|(a, b)| a[0] <= b[0] && b[1] <= a[1]);
+    if let Some(own) = own.filter(|own| outlook.is_confined() && !holds(own)) {
+        refuse!("the model's class lives on the domain {own}, so sites cannot be suggested in all of {domain}");
+    }
+    let region = Region::new(schema, domain.ranges(schema), sites, count);
+    let (rates, measured) = (guide.rates(&region), sites.select(sites.runs().map(|run| run.start)));
+    let mut ground = Ground::new(region, rates, measured, request, outlook.is_proved());
+    ground.mesh = mesh.map(|mesh| those(mesh, |site| domain.contains(site)));
+    Ok(match request.candidates.cloned().or_else(|| ground.mesh.clone()) {
+        Some(listed) => ground.among(&listed, |site| outlook.allows(site)),
+        None => ground,
+    })
+}
+
 impl Ground {
-    fn suggestion(&self, sites: Sites, forecast: Option<Forecast>) -> Suggestion {
+    fn suggestion(&self, sites: Sites, request: &Request, forecast: Option<Forecast>) -> Suggestion {
         let (region, rows) = (&self.region, self.rows(&sites));
         let cells = match rows {
             Some(_) => region.schema.cells(&sites),
@@ -193,7 +224,7 @@ impl Ground {
                 region.schema.cells_of(&Vec::from_iter(sites.iter().map(|site| region.written(&region.values(site)))))
             }
         };
-        Suggestion { sites, cells, rows, forecast }
+        Suggestion { sites, cells, rows: rows.filter(|_| request.candidates.is_some()), forecast }
     }
 }
 
@@ -226,6 +257,7 @@ impl<'a> Designer<'a> {
 
     fn forecast(&self, more: &Sites) -> Result<HalfWidth> {
         let widths = self.widths(more)?;
-        widths.proved(widths.searched(&self.probes)?, None)
+        let found = widths.searched(&self.probes)?;
+        if self.outlook.differences.is_some() { widths.proved(found, None) } else { Ok(found) }
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::text::{Digits, Exact, counted};
+use crate::text::{Digits, counted};
 use crate::{Basis, Frame, Sites};
 
 /// Sites to measure next. It prints as a few sentences on what they will do.
@@ -30,11 +30,12 @@ pub struct Suggestion {
 pub struct Forecast {
     /// What the bounds on the function promise.
     pub basis: Basis,
-    /// The radius that the forecast holds for, if the model has one.
-    pub radius: Option<f64>,
+    /// Whether the later figures allow for any values at the new sites, as they do for nearly all proved bounds. If not,
+    /// they are for the values that the fit predicts.
+    pub is_worst_case: bool,
     /// The half-width now.
     pub before: HalfWidth,
-    /// That once the suggested sites are measured. With a radius it is the most that any values there could leave.
+    /// That once the suggested sites are measured.
     pub after: HalfWidth,
     /// That once the pending sites are measured too, if there are any.
     pub with_pending: Option<HalfWidth>,
@@ -69,38 +70,35 @@ impl fmt::Display for HalfWidth {
 impl fmt::Display for Suggestion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let sites = counted(self.sites.len(), "site");
-        let Some(Forecast { basis, radius, before, after, with_pending, leaves_out_failures }) = &self.forecast else {
+        let Some(Forecast { basis, is_worst_case, before, after, with_pending, leaves_out_failures }) = &self.forecast
+        else {
             return write!(f, "A first design of {sites}, spread evenly.");
         };
-        match radius {
+        match is_worst_case {
             _ if self.sites.is_empty() => write!(f, "No more sites are needed: the largest half-width is {after}.")?,
-            Some(_) => write!(
+            true => write!(
                 f,
                 "The largest half-width is {before}. With {sites} more it will be {after}, whatever is measured."
             )?,
-            None if before.found.is_finite() => write!(
+            false if before.found.is_finite() => write!(
                 f,
                 "The largest half-width of the function's bounds is {before}, and the typical one {}. With {sites} more, \
                  expect {after} and {}, if the fit stays as it is.",
                 Digits::near(before.typical),
                 Digits::near(after.typical)
             )?,
-            None => {
+            false => {
                 write!(f, "The data are too few to bound the function everywhere, so these {sites} fill the domain.")?
             }
         }
         if let Some(width) = with_pending.filter(|width| width.found.is_finite()) {
             write!(f, " With the pending sites too, it will be {width}.")?;
         }
-        if radius.is_some() && after.proved.is_none() && after.found.is_finite() {
+        if *is_worst_case && after.proved.is_none() && after.found.is_finite() {
             f.write_str(" That is the largest that a search found: an estimate, not a proof.")?;
         }
-        if let (Basis::Assumed, Some(radius)) = (basis, radius) {
-            write!(
-                f,
-                " This assumes the radius {}, which was taken from the data.",
-                Exact(Digits::up(*radius).value())
-            )?;
+        if *basis == Basis::Assumed {
+            f.write_str(" This assumes the model's present radius, which was taken from the data.")?;
         }
         if *leaves_out_failures {
             f.write_str(" Places nearer to a failed site than to a measured one are left out.")?;

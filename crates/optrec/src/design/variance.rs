@@ -3,14 +3,18 @@
 //! Sites are taken one by one to lower the sum over some targets of the variance, for the expected error, or of its eighth
 //! power, for the worst. Each is then taken out in turn and placed again, given all the others.
 
+use optrec_dense::{Cholesky, Matrix};
+
 use super::ground::{Ground, Landmarks, apart, joined};
-use super::outlook::{Outlook, Prior};
+use super::guide::{Guide, Prior, Span};
+use super::outlook::Outlook;
 use super::posterior::Posterior;
 use crate::class::kernel::FEW_SITES;
 use crate::class::kernel::pooled::{Pooled, root_mean_square};
 use crate::class::kernel::system::System;
 use crate::numeric::parallel;
-use crate::{Result, Sites};
+use crate::numeric::simd::dot;
+use crate::{Error, Result, Sites};
 
 /// The most sites that are placed together. A larger batch is made of such parts.
 const PART: usize = 256;
@@ -29,18 +33,28 @@ const FAINTEST: f64 = 1e-12;
 pub struct ByVariance<'a> {
     outlook: &'a Outlook<'a>,
     ground: &'a Ground,
-    prior: Prior,
+    belief: Belief<'a>,
     data: Pooled,
     /// The whole parts chosen so far, which every larger batch starts with.
     settled: Sites,
 }
 
+enum Belief<'a> {
+    Kernel(&'a Prior),
+    Span(&'a Span),
+}
+
 impl<'a> ByVariance<'a> {
-    pub fn new(outlook: &'a Outlook, ground: &'a Ground, prior: Prior) -> Self {
-        let settled = Sites::from_flat(ground.rates.len(), Vec::new());
+    /// None for a guide that gives no variance.
+    pub fn new(outlook: &'a Outlook, ground: &'a Ground, guide: &'a Guide) -> Option<Self> {
+        let belief = match guide {
+            Guide::Kernel(prior) => Belief::Kernel(prior),
+            Guide::Span(span) => Belief::Span(span),
+            Guide::Distance(_) | Guide::Unknown => return None,
+        };
         let data = Pooled::new(outlook.model.samples());
         let data = if ground.data.sites.is_empty() { data.select(&[]) } else { data };
-        Self { outlook, ground, prior, data, settled }
+        Some(Self { outlook, ground, belief, data, settled: joined(ground.rates.len(), []) })
     }
 
     /// So many sites, or all that are free.
@@ -63,20 +77,29 @@ impl<'a> ByVariance<'a> {
         let size = POOL.max(POOL / 2 + 4 * count);
         let ((targets, mut volumes), options) =
             (ground.screened(size, is_worst, draw + 1), ground.options(size, count, earlier, draw + 2));
+        if options.is_empty() {
+            return Ok(options);
+        }
         let (pool, more) =
             (joined(dimension, [&targets, &options]), joined(dimension, [&ground.counted.sites, earlier]));
         let is_whole = self.data.len() + more.len() <= FEW_SITES;
-        let mut posterior = if is_whole {
-            let system = self.system(&Vec::from_iter(0..self.data.len() + more.len()), &more)?;
-            if !outlook.is_proved() {
-                volumes.iter_mut().zip(self.roughness(&targets)?).for_each(|(volume, roughness)| *volume *= roughness);
+        let mut posterior = match self.belief {
+            Belief::Span(span) => self.of_span(span, &more, &pool, volumes)?,
+            Belief::Kernel(prior) if is_whole => {
+                if !outlook.is_proved() {
+                    volumes
+                        .iter_mut()
+                        .zip(self.roughness(prior, &targets)?)
+                        .for_each(|(volume, roughness)| *volume *= roughness);
+                }
+                self.of_kernel(prior, &Vec::from_iter(0..self.data.len() + more.len()), &more, &pool, volumes)?
             }
-            self.posterior(&system, &pool, volumes)
-        } else {
-            let widths = outlook.after(&more)?[0].half_widths(&pool, outlook.monitor)?;
-            let system = self.system(&self.shaping(&pool, &widths, &more), &more)?;
-            let deviations = Vec::from_iter(widths.iter().map(|width| width / self.prior.unit));
-            self.posterior(&system, &pool, volumes).rescaled(&deviations)
+            Belief::Kernel(prior) => {
+                let widths = outlook.after(&more)?[0].half_widths(&pool, outlook.monitor)?;
+                let deviations = Vec::from_iter(widths.iter().map(|width| width / prior.unit));
+                self.of_kernel(prior, &self.shaping(&pool, &widths, &more), &more, &pool, volumes)?
+                    .rescaled(&deviations)
+            }
         };
         let count = count.min(options.len());
         let again =
@@ -96,34 +119,53 @@ impl<'a> ByVariance<'a> {
         Ok(options.select(posterior.picked()))
     }
 
-    fn posterior(&self, (system, noises): &(System, Vec<f64>), pool: &Sites, volumes: Vec<f64>) -> Posterior {
-        let covariance = system.covariances(pool, volumes.len(), |i| noises[i]);
-        let variances = system.variances(&pool.select(0..volumes.len()));
-        Posterior::new(covariance, variances, volumes, self.noise(1.0), self.ground.is_worst)
+    /// The size of the kernel over the region.
+    fn scale(&self, prior: &Prior) -> f64 {
+        prior.kernel.largest(&self.ground.region.enclosure(&self.ground.region.ranges))
     }
 
-    /// The variance of a measurement's noise, given its share of the typical one.
-    fn noise(&self, relative: f64) -> f64 {
-        self.prior.ridge * relative + FAINTEST * self.scale()
+    /// The belief about a pool, given these of the data, which are followed by `more`. A few vague measurements determine
+    /// the trend where those do not.
+    fn of_kernel(
+        &self,
+        prior: &Prior,
+        rows: &[usize],
+        more: &Sites,
+        pool: &Sites,
+        volumes: Vec<f64>,
+    ) -> Result<Posterior> {
+        let (Ground { region, is_worst, .. }, scale) = (self.ground, self.scale(prior));
+        let known = self.data.sites.joined(more).select(rows.iter().copied());
+        let vague = region.sites(&region.sample(2 * more.dimension() + 2, false, 0));
+        let noise =
+            |row: usize| prior.ridge * self.data.pools.get(row).map_or(1.0, |pool| pool.variance) + FAINTEST * scale;
+        let diagonal = |i: usize| rows.get(i).map_or(10.0 * (scale + prior.ridge), |&row| noise(row));
+        let system = System::new(&prior.kernel, &known.joined(&vague), diagonal)?;
+        let (covariance, variances) =
+            (system.covariances(pool, volumes.len(), diagonal), system.variances(&pool.select(0..volumes.len())));
+        Ok(Posterior::new(covariance, variances, volumes, noise(usize::MAX), *is_worst))
     }
 
-    fn scale(&self) -> f64 {
-        self.prior.kernel.largest(&self.ground.region.enclosure(&self.ground.region.ranges))
-    }
-
-    /// The system on these of the data, which are followed by `more`, and the noise of each site. A few vague measurements determine the trend
-    /// where those do not.
-    fn system(&self, rows: &[usize], more: &Sites) -> Result<(System, Vec<f64>)> {
-        let (region, dimension) = (&self.ground.region, more.dimension());
-        let known = joined(dimension, [&self.data.sites, more]).select(rows.iter().copied());
-        let vague = region.sites(&region.sample(2 * dimension + 2, false, 0));
-        let diagonal = |i: usize| match rows.get(i) {
-            Some(&row) => self.noise(self.data.pools.get(row).map_or(1.0, |pool| pool.variance)),
-            None => 10.0 * (self.scale() + self.prior.ridge),
+    /// The belief about a pool, given the data and `more`. With Φ their features, the weights are left with the covariance
+    /// (I + ΦᵀΦ/ridge)⁻¹.
+    fn of_span(&self, span: &Span, more: &Sites, pool: &Sites, volumes: Vec<f64>) -> Result<Posterior> {
+        let features = |sites: &Sites| {
+            let columns = Vec::from_iter(sites.iter().map(&span.features));
+            Matrix::from_fn(columns.first().map_or(0, Vec::len), columns.len(), |k, site| columns[site][k])
         };
-        let system = System::new(&self.prior.kernel, &joined(dimension, [&known, &vague]), diagonal)?;
-        let noises = (0..system.sites.len()).map(diagonal).collect();
-        Ok((system, noises))
+        let (known, mut whitened) = (features(&joined(more.dimension(), [&self.data.sites, more])), features(pool));
+        let mut precision = Matrix::from_fn(whitened.height(), whitened.height(), |i, j| f64::from(i == j));
+        if known.width() > 0 {
+            precision.add_outer(span.ridge.recip(), &known, &known);
+        }
+        Cholesky::new(precision)
+            .ok_or(Error::Numerical("the class's functions have no covariance"))?
+            .solve_lower(&mut whitened);
+        let options = Matrix::from_fn(whitened.height(), pool.len() - volumes.len(), |k, option| {
+            whitened[(k, volumes.len() + option)]
+        });
+        let variances = whitened.columns().take(volumes.len()).map(|column| dot(column, column)).collect();
+        Ok(Posterior::new(whitened.transposed_times(&options), variances, volumes, span.ridge, self.ground.is_worst))
     }
 
     /// The sites, among the data and `more`, that lie nearest to the pool where it is least certain. They are the rim of
@@ -145,10 +187,11 @@ impl<'a> ByVariance<'a> {
 
     /// How large the errors near each target are beside what the process expects. One kernel serves the whole domain,
     /// but a real function is rougher in some places, as rows left out there show.
-    fn roughness(&self, targets: &Sites) -> Result<Vec<f64>> {
+    fn roughness(&self, prior: &Prior, targets: &Sites) -> Result<Vec<f64>> {
         let (Self { data, ground, .. }, count) = (self, self.data.len());
-        let noise = |site: usize| self.noise(data.pools[site].variance);
-        let system = System::new(&self.prior.kernel, &data.sites, noise)?;
+        let least = FAINTEST * self.scale(prior);
+        let noise = |site: usize| prior.ridge * data.pools[site].variance + least;
+        let system = System::new(&prior.kernel, &data.sites, noise)?;
         let (coefficients, precisions) = (system.coefficients(&data.means()), system.precisions(count));
         let error =
             |site: usize| if precisions[site] > 0.0 { coefficients[site] / precisions[site].sqrt() } else { 0.0 };

@@ -12,6 +12,7 @@ use rand::RngExt;
 use super::HalfWidth;
 use super::ground::{Ground, key};
 use super::outlook::half_width;
+use crate::class::Scope;
 use crate::class::kernel::pooled::root_mean_square;
 use crate::model::Ready;
 use crate::numeric::rounding::above;
@@ -68,7 +69,7 @@ impl Widths<'_> {
         order.sort_by(|&a, &b| widths[b].total_cmp(&widths[a]));
         let mut peaks = Vec::from_iter(order.iter().take(STARTS).map(|&k| (region.values(probes.get(k)), widths[k])));
         let (tries, mut rng) = (probes.len().div_ceil(2 * STARTS * ROUNDS), random::stream(0, "widest"));
-        for round in 0..ROUNDS {
+        for round in (0..ROUNDS).filter(|_| self.ground.mesh.is_none()) {
             let reach = 2.0 * region.spacing(probes.len()) / f64::from(1 << round);
             let moved =
                 peaks.iter().flat_map(|(values, _)| std::iter::repeat_n(values.clone(), tries)).map(|mut values| {
@@ -96,6 +97,14 @@ impl Widths<'_> {
     /// Adds to a search what cells prove. With a `goal`, they stop once they show on which side of it the largest lies.
     pub fn proved(&self, mut width: HalfWidth, goal: Option<f64>) -> Result<HalfWidth> {
         let region = &self.ground.region;
+        if let Some(mesh) = self.ground.mesh.as_ref().filter(|_| !self.ground.has_failures()) {
+            let is_wanted = goal.is_none_or(|goal| width.found <= goal);
+            if is_wanted && mesh.len() <= self.models[0].effort()? * if goal.is_some() { 16 } else { 2 } {
+                width.found = largest(&self.at(mesh)?);
+                width.proved = Some(width.found).filter(|found| found.is_finite());
+            }
+            return Ok(width);
+        }
         let mut proofs = self.models.iter().map(|model| Proof::new(model)).collect::<Result<Vec<_>>>()?;
         proofs.retain(|proof| proof.applies(&region.enclosure(&region.ranges)));
         let parts = region.parts(MOST_PARTS).filter(|_| !proofs.is_empty() && !self.ground.has_failures());
@@ -159,7 +168,10 @@ impl<'a> Proof<'a> {
     }
 
     fn within(&self, sides: &[[f64; 2]]) -> Option<Within> {
-        if let Ready::Proved(prover) = &*self.ready { Some(prover.within(sides)) } else { None }
+        match &*self.ready {
+            Ready::Proved(prover) if matches!(prover.scope(), Scope::Cells) => Some(prover.within(sides)),
+            _ => None,
+        }
     }
 
     /// A range is for bounded noise only. Corners serve confidence intervals too, whose half-width is convex in the

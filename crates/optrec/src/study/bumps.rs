@@ -64,6 +64,8 @@ fn bumps(class: &Class, sides: &[f64], q: f64, count: f64) -> Option<Bumps> {
             let size = (2.0_f64 / 3.0).powf(d) * cone(2.0 / cells, 1.0, q).powf(d) * whole.powf(q.recip());
             Bumps { count: (cells / 4.0).powf(d), size, cost: cells.powf(order - d / p), p }
         }
+        // Any function of height 1 is that near to the polynomial 0, so each bump fills its part of the box.
+        Class::Near { .. } => Bumps { count, size: (whole / count).powf(q.recip()), cost: 1.0, p: f64::INFINITY },
         // Ridges across the longest side, each of three hinges.
         Class::Variation => {
             let r = sides.iter().fold(0.0, |most, side| side.max(most)) / count / 2.0;

@@ -98,7 +98,7 @@ impl LearningStudy {
         };
         let by_repeat = parallel::map(0..repeats, |repeat| {
             let order = random::shuffled(runs.len(), settings.seed, &format!("learning {repeat}"));
-            let test = part(&order[runs.len() - scored..]);
+            let test = measured(&part(&order[runs.len() - scored..]))?;
             let error = |&size: &usize| {
                 monitor.report(STAGE, done.fetch_add(1, Ordering::Relaxed), Some(total))?;
                 let values = fit_with(part(&order[..size]), settings, Monitor::new(&listener))?.values(test.sites())?;
@@ -113,7 +113,7 @@ impl LearningStudy {
             Vec::from_iter(sizes.iter().map(|&size| size as f64)),
         );
         let order = random::shuffled(runs.len(), settings.seed, "noise");
-        let (noise, rows) = noise_in(part(&order[..runs.len().min(MOST_SITES)]), settings, monitor)?;
+        let (noise, rows) = noise_in(measured(&part(&order[..runs.len().min(MOST_SITES)]))?, settings, monitor)?;
         // No fit is better than the noise, so a larger estimate of it is wrong.
         let noise = rmse.iter().fold(noise, |noise, error| noise.min(0.99 * error));
         let rate = slope(&reals, &rmse);
@@ -164,6 +164,16 @@ impl LearningStudy {
             ))),
             _ => Ok(sizes),
         }
+    }
+}
+
+/// The rows that have a value to compare with, and not only a limit.
+fn measured(samples: &Samples) -> Result<Samples> {
+    match Vec::from_iter((0..samples.len()).filter(|&row| samples.reach(row) == 0.0)) {
+        rows if rows.is_empty() => {
+            Err(Error::Shape("the rows left to score on are all limits of detection: state smaller sizes".into()))
+        }
+        rows => Ok(samples.part(rows)),
     }
 }
 

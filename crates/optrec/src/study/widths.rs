@@ -87,6 +87,9 @@ impl WidthsStudy {
             Some(&count) if count > MOST_SITES => {
                 return Err(Error::TooLarge { what: "sites", count, limit: MOST_SITES, remedy: "study smaller sizes" });
             }
+            _ if self.class.is_bounded() || self.class.snapshots().is_some() => {
+                refuse!("widths are found for the ball of a norm on a box, which the class {} is not", self.class)
+            }
             _ if domain.ends_as_cells().is_err() || domain.sides().iter().any(|[low, high]| high - low < 1e-100) => {
                 refuse!("each side of the domain needs two different ends, unlike {domain}")
             }
@@ -106,12 +109,11 @@ impl WidthsStudy {
         };
         let blank = Blank::new(&settings, domain, self.norm.exponent() > 4.0, monitor)?;
         let (q, prior) = (self.norm.exponent(), blank.prior());
-        let spectrum =
-            prior.as_ref().map(|prior| Spectrum::new(&prior.kernel, domain, &blank.probes.0, q)).transpose()?;
+        let spectrum = prior.map(|prior| Spectrum::new(&prior.kernel, domain, &blank.probes.0, q)).transpose()?;
         let job = Job {
             study: self,
             line: Line::new(&self.class, domain, q),
-            prior: prior.as_ref(),
+            prior,
             spectrum,
             blank: &blank,
             monitor,

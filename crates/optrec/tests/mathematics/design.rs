@@ -1,6 +1,8 @@
 //! Suggested sites: what they promise, and what they avoid.
 
-use optrec::{Amount, Cells, Frame, Model, Monitor, Notation, Request, Selection, Sites, Suggestion, Survey};
+use optrec::{
+    Amount, Cells, Frame, Functional, Model, Monitor, Notation, Request, Selection, Settings, Sites, Suggestion, Survey,
+};
 
 use crate::support::{Random, at, fit, franke, line, rmse, settings};
 
@@ -255,4 +257,84 @@ fn a_first_design_is_a_latin_hypercube_with_no_close_sites() {
     let unit = Sites::new(3, Vec::from_iter(design.sites.iter().flat_map(|x| [x[0] / 20.0, x[1] / 2.0, x[2] / 365.0])))
         .unwrap();
     assert!((1..20).all(|row| closest(&unit.select([row]), &unit.select(0..row)) > 0.3));
+}
+
+/// Eleven rows of a mesh, with the functions 1 + x, 1 + x², 1 + x³ and one that is the second but for its last row.
+fn tabled(class: &str, flags: &str) -> impl Fn(&Sites, &[f64]) -> Model {
+    let column = |f: &dyn Fn(f64) -> f64| Vec::from_iter((0..=10).map(|k| f(f64::from(k) / 10.0).to_string()));
+    let mut columns = vec![("x1", column(&|x| x)), ("bent", column(&|x| 1.0 + x * x + f64::from(x == 1.0)))];
+    columns.extend([("a", 1), ("b", 2), ("c", 3)].map(|(name, power)| (name, column(&|x| 1.0 + x.powi(power)))));
+    let mut known = settings(&format!("class {class}=table {flags}"));
+    known.class.load(&mut |_| Ok::<_, ()>(text(&columns))).unwrap();
+    move |sites, values| optrec::fit(optrec::Samples::new(sites.clone(), values.to_vec()).unwrap(), &known).unwrap()
+}
+
+#[test]
+fn a_class_of_a_table_is_measured_on_its_mesh() {
+    let (start, mesh) = (line(&[0.0]), line(&Vec::from_iter((0..=10).map(|k| f64::from(k) / 10.0))));
+    for (class, flags, goal, count) in [
+        ("set:file", "noise none", 1e-9, 2),
+        ("hull:file", "noise max:0.001", 0.005, 3),
+        ("near:basis", "noise none radius 0.001", 0.02, 3),
+    ] {
+        let learned = tabled(class, flags);
+        let Suggestion { sites, rows, forecast, .. } = suggest(&learned(&start, &[1.0]), Amount::Until(goal));
+        assert!(
+            sites.len() == count && sites.iter().any(|site| site[0] == 1.0) && rows.is_none(),
+            "{class}: {sites:?}"
+        );
+        let (all, promised) = (both(&start, &sites), forecast.unwrap().after.proved.unwrap());
+        assert!(
+            widest(&learned(&all, &at(&all, |x| 1.0 + x[0].powi(2))), &mesh) <= promised + 1e-9 && promised <= goal
+        );
+    }
+}
+
+/// The best three sites for a parabola on an interval are its ends and its middle, whose Lebesgue constant is 5/4.
+#[test]
+fn a_class_near_polynomials_gets_the_sites_that_determine_them() {
+    let model = fit(&line(&[0.0]), &[1.0], "class near:degree=2 radius 0.1 noise none domain 0:2");
+    let Suggestion { sites, forecast, .. } = suggest(&model, 2);
+    assert!(closest(&sites, &line(&[1.0])) < 0.15 && closest(&sites, &line(&[2.0])) < 0.15, "{sites:?}");
+    assert!((forecast.unwrap().after.found / 0.225 - 1.0).abs() < 0.1);
+    assert!(refusal(&model, Amount::Until(0.1)).contains("alone leaves 0.1"));
+}
+
+#[test]
+fn a_promise_holds_for_unions_shapes_means_and_limits() {
+    let (sites, probes, truth) = (line(&[0.1, 0.45, 0.8]), crate::support::ticks(60), |x: &[f64]| 0.5 * x[0]);
+    let union = "lipschitz:radius=1 | matern:nu=1.5,length=1,trend=constant,radius=1".parse().unwrap();
+    let rising = optrec::Shape { increasing: vec!["x1".into()], ..Default::default() };
+    let mean =
+        Sites::of([Functional::mean(&[0.0], &[1.0]), Functional::value(&[0.1]), Functional::value(&[0.8])]).unwrap();
+    let smooth = settings("class matern:nu=1.5,length=1,trend=constant radius 1 noise none domain 0:1");
+    let steep = settings("class lipschitz radius 1 noise max:0.01 domain 0:1");
+    for (known, sites, limits) in [
+        (Settings { class: union, radius: None, ..steep.clone() }, &sites, 0),
+        (Settings { shape: rising, ..steep.clone() }, &sites, 0),
+        (smooth, &mean, 0),
+        (steep, &sites, 1),
+    ] {
+        let learned = |sites: &Sites| {
+            let samples = optrec::Samples::new(sites.clone(), at(sites, truth)).unwrap();
+            optrec::fit(samples.censored(&[1][..limits], &[]), &known).unwrap()
+        };
+        let suggestion = suggest(&learned(sites), Amount::Until(0.05));
+        let all =
+            Sites::of(sites.functionals().chain(suggestion.sites.functionals()).map(|one| one.into_owned())).unwrap();
+        let (found, promised) = (widest(&learned(&all), &probes), suggestion.forecast.unwrap().after.proved.unwrap());
+        assert!(0.01 < found && found <= promised && promised <= 0.05, "{known:?}: {found} {promised}");
+    }
+}
+
+#[test]
+fn a_class_with_no_promise_still_gets_sites() {
+    let class = "thin-plate:radius=9 | lipschitz:radius=2".parse().unwrap();
+    let samples = optrec::Samples::new(line(&[0.0, 0.2, 1.0]), vec![0.0, 0.1, 0.3]).unwrap();
+    let model = optrec::fit(samples, &Settings { class, ..settings("noise none") }).unwrap();
+    let Suggestion { sites, forecast, .. } = suggest(&model, 1);
+    let forecast = forecast.unwrap();
+    assert!((sites.get(0)[0] - 0.6).abs() < 0.05 && !forecast.is_worst_case && forecast.after.proved.is_none());
+    assert!(forecast.after.found < 0.6 * forecast.before.found);
+    assert!(refusal(&model, Amount::Until(0.1)).contains("knows no bound"));
 }

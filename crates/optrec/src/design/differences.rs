@@ -1,0 +1,207 @@
+//! What each kind of proved bounds supplies for a promise: a class that holds (f − g)/2 for any f and g that fit.
+//!
+//! If f and g also fit the same new measurements, (f − g)/2 fits zeros at all the sites. So that class's bounds for
+//! zeros are at least as wide as the model's will be, whatever is measured.
+//!
+//! A ball holds its own differences. In a uniformly convex norm the data have also spent some of its radius: by
+//! Clarkson's inequality, with r = max(p, p′),
+//!
+//! ```text
+//! ‖(f − g)/2‖^r ≤ R^r − ‖(f + g)/2‖^r ≤ R^r − (least norm)^r
+//! ```
+//!
+//! A shape only narrows a class, so it is left out. The differences of a table's mixes are mixes of its functions and
+//! their negatives. Those of a union lie in any ball that holds all its members.
+
+use crate::bounds::evidence::Evidence;
+use crate::class::compact::Library;
+use crate::class::outline::OutlineBall;
+use crate::model::{Ball, Bounds, Fitted, General, Part};
+use crate::numeric::norms::conjugate;
+use crate::numeric::rounding;
+use crate::{
+    Array, Class, Domain, Matern, Model, Monitor, Noise, Radius, Result, Samples, Settings, Sites, Smoothness, Sobolev,
+    Trend, fit_with,
+};
+
+/// The most values that are compared between the functions of a finite set.
+const MOST_COMPARED: usize = 500_000_000;
+/// Far more than the few powers behind a radius can lose to rounding.
+const MARGIN: f64 = 1e-12;
+
+pub struct Differences {
+    pub class: Class,
+    pub radius: f64,
+    /// The functions of a class that is given by a table; of a finite set, those that fit.
+    pub library: Option<Library>,
+}
+
+/// Whether each error is bounded on its own, so that more rows only narrow the bounds. Under `rms` noise they add to
+/// the error that the old ones may have.
+pub fn only_narrows(noise: &Noise) -> bool {
+    matches!(noise, Noise::None | Noise::Max(_))
+}
+
+impl Differences {
+    /// None if the bounds are not proved, or no such class is known.
+    pub fn of(model: &Model) -> Result<Option<Self>> {
+        let (Fitted { class, least_norm, bounds, .. }, Settings { noise, domain, .. }) =
+            (model.fitted(), model.settings());
+        let (Bounds::Proved { radius, ball }, Some(domain)) = (bounds, domain) else { return Ok(None) };
+        let (class, radius, ball) = match general(ball) {
+            // Their confidence intervals are not those of the ball, and may be wider.
+            _ if matches!(noise, Noise::Sd(_))
+                && (matches!(class, Class::Union(_)) || !model.settings().shape.is_free()) =>
+            {
+                return Ok(None);
+            }
+            // A member that the data refute under other noise may come back with more rows.
+            Some(General::Union(_)) if !only_narrows(noise) && !has_all_members(class, ball) => return Ok(None),
+            Some(General::Union(parts)) if parts.len() > 1 => return Ok(around(parts, domain)),
+            Some(General::Union(parts)) => (&parts[0].class, parts[0].radius, &parts[0].ball),
+            _ => (class, *radius, ball),
+        };
+        let library = match general(ball) {
+            Some(General::Own(..)) => return Ok(None),
+            Some(General::Set { library, .. }) if only_narrows(noise) => {
+                Some(fitting(library, &Evidence::new(model.samples(), noise)?))
+            }
+            Some(General::Set { library, .. }) => Some(library.clone()),
+            Some(General::Outline(outline)) => outline.library.clone(),
+            _ => None,
+        };
+        let least = least_norm.filter(|_| only_narrows(noise)).map_or(0.0, |least| least.lower);
+        Ok(Some(Self { class: class.clone(), radius: spare(class, radius, least), library }))
+    }
+
+    /// The half-width that no sites get under, given the bound on the noise. In a convex class, two functions that differ
+    /// by twice that can show the same values. One near a polynomial is also free by its radius wherever it is unmeasured.
+    pub fn floor(&self, noise: f64) -> f64 {
+        match self.class {
+            Class::Set(_) => 0.0,
+            Class::Near { .. } => noise + self.radius,
+            _ => noise,
+        }
+    }
+
+    /// The model of these zeros, which are at the sites of `model` and at `more`.
+    pub fn fitted(&self, model: &Model, zeros: Samples, more: &Sites, monitor: Monitor) -> Result<Model> {
+        let Settings { noise, domain, level, .. } = model.settings().clone();
+        let radius = Some(Radius::Number(self.radius)).filter(|_| !self.class.is_bounded());
+        let settings = Settings { class: self.class.clone(), radius, noise, domain, level, ..Settings::default() };
+        let (Some(library), Some(domain)) = (&self.library, &settings.domain) else {
+            return fit_with(zeros, &settings, monitor);
+        };
+        let made = |samples: Samples, settings: Settings, general: General| {
+            let predictor = library.function(vec![0.0; library.mesh.sites.len()].into(), domain);
+            let bounds = Bounds::Proved { radius: self.radius, ball: general.into() };
+            Model::new(samples, settings, Fitted { predictor, bounds, ..model.fitted().clone() })
+        };
+        let both_signs = |columns: &[Array]| {
+            let negatives = columns.iter().map(|column| column.iter().map(|value| -value).collect());
+            Library { mesh: library.mesh.clone(), columns: columns.iter().cloned().chain(negatives).collect() }
+        };
+        if matches!(self.class, Class::Set(_)) && only_narrows(&settings.noise) {
+            let Evidence { largest: [_, level], .. } = Evidence::new(&zeros, &settings.noise)?;
+            let tolerance = Evidence::new(model.samples(), &settings.noise)?.tolerance();
+            if let Some(widths) = unresolved(library, more, level + 2.0 * tolerance) {
+                // The set of ±widths has those half-widths, under a noise that rules out neither.
+                let (noise, set) =
+                    ("max:1e120".parse()?, General::Set { library: both_signs(&[widths]), domain: domain.clone() });
+                return Ok(made(
+                    Samples::new(more.select([0]), vec![0.0])?,
+                    Settings { noise, ..settings.clone() },
+                    set,
+                ));
+            }
+        }
+        let (class, library) = match &self.class {
+            Class::Set(table) | Class::Hull(table) => (Class::Hull(table.clone()), both_signs(&library.columns)),
+            class => (class.clone(), library.clone()),
+        };
+        let outline = OutlineBall { library: Some(library), ..OutlineBall::plain(class, domain.clone()) };
+        Ok(made(zeros, settings.clone(), General::Outline(outline)))
+    }
+}
+
+fn general(ball: &Ball) -> Option<&General> {
+    if let Ball::General(general) = ball { Some(general) } else { None }
+}
+
+fn has_all_members(class: &Class, ball: &Ball) -> bool {
+    matches!((class, general(ball)), (Class::Union(members), Some(General::Union(parts))) if members.len() == parts.len())
+}
+
+/// What the data leave of the radius.
+fn spare(class: &Class, radius: f64, least: f64) -> f64 {
+    let power = match *class {
+        Class::Matern(_) | Class::ThinPlate => 2.0,
+        Class::Sobolev(Sobolev { p: Some(p), .. }) if 1.0 < p && p < f64::INFINITY => p.max(conjugate(p)),
+        _ => return radius,
+    };
+    let spent = ((1.0 - MARGIN) * least / radius).min(1.0).powf(power);
+    (radius * (1.0 + MARGIN - spent).powf(power.recip()) * (1.0 + MARGIN)).min(radius).max(1e-150)
+}
+
+/// A Hölder ball that holds every member of a union on the domain, if each is known to lie in one.
+fn around(parts: &[Part], domain: &Domain) -> Option<Differences> {
+    let holder = |Part { class, radius, .. }: &Part| match class {
+        Class::Lipschitz { exponent } => Some((*exponent, *radius)),
+        Class::Variation | Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), .. }) => {
+            Some((1.0, *radius))
+        }
+        Class::Sobolev(Sobolev { order: Some(1), p: Some(p), .. }) if *p > 1.0 && domain.sides().len() == 1 => {
+            Some((1.0 - p.recip(), *radius))
+        }
+        // |f(x) − f(y)|² ≤ R²·(2 − 2k), which is at most 2r for ν = 1/2, and r²·|k″(0)| for the others.
+        Class::Matern(Matern { nu: Some(nu), lengths: Some(lengths), trend: Some(Trend::None | Trend::Constant) }) => {
+            let (exponent, square) = match nu {
+                Smoothness::Half => (0.5, 2.0),
+                Smoothness::ThreeHalves => (1.0, 3.0),
+                Smoothness::FiveHalves => (1.0, 5.0 / 3.0),
+                Smoothness::Infinite => (1.0, 1.0_f64),
+            };
+            Some((
+                exponent,
+                radius * square.sqrt()
+                    / lengths.iter().fold(f64::INFINITY, |least, length| length.min(least)).powf(exponent),
+            ))
+        }
+        _ => None,
+    };
+    let balls = parts.iter().map(holder).collect::<Option<Vec<_>>>()?;
+    let (exponent, diameter) = (
+        balls.iter().fold(1.0, |least, ball| ball.0.min(least)),
+        rounding::length(domain.sides().iter().map(|[low, high]| high - low)),
+    );
+    let radius = balls.iter().fold(0.0, |most, (own, constant)| (constant * diameter.powf(own - exponent)).max(most));
+    Some(Differences { class: Class::Lipschitz { exponent }, radius: radius * (1.0 + MARGIN), library: None })
+}
+
+/// The functions of a table that fit values with bounded errors, or all of them if some rows are sums.
+fn fitting(library: &Library, evidence: &Evidence) -> Library {
+    let Some(rows) = library.rows(&evidence.sites).filter(|_| evidence.sites.are_points()) else {
+        return library.clone();
+    };
+    let fits = |column: &&Array| {
+        evidence.is_fitted(&evidence.errors_of(&Vec::from_iter(rows.iter().map(|terms| column[terms[0].0]))))
+    };
+    Library { mesh: library.mesh.clone(), columns: library.columns.iter().filter(fits).cloned().collect() }
+}
+
+/// At each row, half the largest difference between two functions that measurements at `sites` may fail to tell apart.
+/// None if such pairs are too many.
+fn unresolved(library: &Library, sites: &Sites, level: f64) -> Option<Array> {
+    let (rows, columns) = (Vec::from_iter(library.rows(sites)?.into_iter().map(|terms| terms[0].0)), &library.columns);
+    let (mut widths, mut compared) = (vec![0.0_f64; library.mesh.sites.len()], 0);
+    for (f, g) in (0..columns.len()).flat_map(|k| columns[..k].iter().map(move |other| (&columns[k], other))) {
+        if rows.iter().all(|&row| (f[row] - g[row]).abs() <= 2.0 * level * (1.0 + MARGIN)) {
+            widths.iter_mut().zip(f.iter().zip(g.iter())).for_each(|(width, (f, g))| *width = width.max((f - g).abs()));
+            compared += widths.len();
+        }
+        if compared > MOST_COMPARED {
+            return None;
+        }
+    }
+    Some(widths.into_iter().map(|width| width * (1.0 + MARGIN) / 2.0).collect())
+}
