@@ -57,12 +57,17 @@ mod certify;
 mod export;
 mod inspect;
 
+mod design;
+mod study;
+
 pub use bounds::{Basis, Interval};
 pub use certify::{Certificate, Inflated, Norm, Witnesses};
 pub use class::penalty::Solve;
 pub use class::variation::Exactness;
+pub use design::{Amount, Forecast, HalfWidth, MOST_SUGGESTED, Request, Suggestion, Survey};
 pub use error::{Error, Result};
 pub use fit::*;
 pub use model::*;
 pub use monitor::{Monitor, Progress};
 pub use problem::*;
+pub use study::{Learning, LearningStudy, Widths, WidthsStudy};

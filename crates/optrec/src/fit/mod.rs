@@ -1,16 +1,7 @@
 //! From samples and settings to a model.
 
-#[doc(hidden)]
-#[path = "../design/mod.rs"]
-pub mod design;
 mod plan;
-#[doc(hidden)]
-#[path = "../study/mod.rs"]
-pub mod study;
 mod trials;
-
-pub use design::{Amount, Forecast, HalfWidth, MOST_SUGGESTED, Request, Suggestion, Survey};
-pub use study::{Learning, LearningStudy, Widths, WidthsStudy};
 
 pub use plan::{Feature, SupportRow, SupportTable, Treatment, support_table};
 

@@ -4,9 +4,6 @@ mod bumps;
 mod curve;
 mod learning;
 mod line;
-#[allow(dead_code, clippy::duplicate_mod)]
-#[path = "../class/kernel/projection.rs"]
-mod projection;
 mod spectrum;
 mod widths;
 

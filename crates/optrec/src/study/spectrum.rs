@@ -9,7 +9,7 @@ use std::f64::consts::PI;
 
 use optrec_dense::{Eigen, Matrix};
 
-use super::projection::Projection;
+use crate::class::kernel::projection::Projection;
 use crate::class::kernel::system::System;
 use crate::numeric::norms::norm;
 use crate::numeric::rounding::{Enclosure, UNIT};

@@ -110,14 +110,7 @@ impl WidthsStudy {
         let blank = Blank::new(&settings, domain, self.norm.exponent() > 4.0, monitor)?;
         let (q, prior) = (self.norm.exponent(), blank.prior());
         let spectrum = prior.map(|prior| Spectrum::new(&prior.kernel, domain, &blank.probes.0, q)).transpose()?;
-        let job = Job {
-            study: self,
-            line: Line::new(&self.class, domain, q),
-            prior,
-            spectrum,
-            blank: &blank,
-            monitor,
-        };
+        let job = Job { study: self, line: Line::new(&self.class, domain, q), prior, spectrum, blank: &blank, monitor };
         let is_quick = job.line.is_some() || (q == f64::INFINITY || prior.is_some() || job.has_envelopes());
         let usual = if job.line.is_some() {
             400

@@ -17,7 +17,7 @@ mod likelihood;
 mod local;
 pub mod pooled;
 pub mod process;
-mod projection;
+pub mod projection;
 pub mod prover;
 mod ridge;
 pub mod subset;
