@@ -31,6 +31,7 @@ pub use summary::Summary;
 pub use threshold::Verdict;
 
 use crate::class::Measurer;
+use crate::space::far::Far;
 use crate::{Domain, Error, Result, Samples, Settings};
 
 /// The result of a fit. It keeps its samples, so its bounds need nothing else, and it serialises with serde.
@@ -43,6 +44,8 @@ pub struct Model {
     ready: OnceLock<Arc<Ready>>,
     /// The same for proved bounds on slopes, means and sums.
     measurer: OnceLock<Arc<dyn Measurer>>,
+    /// The same for the values of a long kernel sum at very many sites.
+    far: OnceLock<Arc<Far>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -54,7 +57,11 @@ struct Stored {
 
 impl Model {
     pub(crate) fn new(samples: Samples, settings: Settings, fitted: Fitted) -> Self {
-        Self { stored: Stored { samples, settings, fitted }, ready: OnceLock::new(), measurer: OnceLock::new() }
+        Self::of(Stored { samples, settings, fitted })
+    }
+
+    fn of(stored: Stored) -> Self {
+        Self { stored, ready: OnceLock::new(), measurer: OnceLock::new(), far: OnceLock::new() }
     }
 
     /// The samples that it was fitted to.
@@ -98,7 +105,7 @@ impl TryFrom<Stored> for Model {
             Some((part, _)) => {
                 Err(Error::Damaged(format!("the part that holds its {part} does not agree with the rest")))
             }
-            None => Ok(Self { stored, ready: OnceLock::new(), measurer: OnceLock::new() }),
+            None => Ok(Self::of(stored)),
         }
     }
 }

@@ -9,6 +9,8 @@ use crate::numeric::parallel;
 use crate::numeric::rounding::Enclosure;
 use crate::numeric::simd::largest;
 use crate::problem::{check_cell, check_level};
+use crate::space::far::Far;
+use crate::space::function::Function;
 use crate::{Basis, Error, Interval, Kind, Level, Monitor, Noise, Radius, Result, Sites};
 
 /// Sites to bound at once, where some are means.
@@ -53,7 +55,14 @@ impl Model {
     /// such measurement.
     pub fn values(&self, sites: &Sites) -> Result<Vec<f64>> {
         let whole = self.whole_rows(sites)?;
-        let values = self.stored.fitted.predictor.values(&whole.sites);
+        let values = match &self.stored.fitted.predictor {
+            Function::Kernel(sum) if Far::suits(sum, &whole.sites) => {
+                // As for the bounds, the set-up runs outside the lock.
+                let far = self.far.get().cloned().unwrap_or_else(|| Arc::new(Far::new(sum)));
+                self.far.get_or_init(|| far).values(&whole.sites)
+            }
+            function => function.values(&whole.sites),
+        };
         self.check_values(&whole.sites, &whole.rows, &values)?;
         Ok(whole.spread_out(values, 1))
     }

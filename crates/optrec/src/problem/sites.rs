@@ -230,6 +230,13 @@ impl Sites {
     /// The points at these places, in that order.
     pub fn select(&self, indices: impl IntoIterator<Item = usize>) -> Self {
         let indices = indices.into_iter();
+        // A copy of known length lets the reads of many points wait for memory together.
+        match self.dimension {
+            1 if self.are_points() => return self.gather::<1>(indices),
+            2 if self.are_points() => return self.gather::<2>(indices),
+            3 if self.are_points() => return self.gather::<3>(indices),
+            _ => {}
+        }
         let mut coordinates = Vec::with_capacity(indices.size_hint().0 * self.dimension);
         let mut functionals = Vec::new();
         for index in indices {
@@ -237,6 +244,11 @@ impl Sites {
             functionals.extend(self.functionals.as_ref().map(|all| all[index].clone()));
         }
         Self::from_flat(self.dimension, coordinates).measuring(functionals).with_spacing(self.spacing.clone())
+    }
+
+    fn gather<const D: usize>(&self, indices: impl Iterator<Item = usize>) -> Self {
+        let points = self.coordinates.as_chunks::<D>().0;
+        Self::from_flat(D, Vec::from_iter(indices.map(|index| points[index])).into_flattened())
     }
 
     /// The least and greatest coordinate along each axis, with the ends of boxes and segments.

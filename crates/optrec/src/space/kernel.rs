@@ -16,7 +16,7 @@ use crate::problem::spec::is_scale;
 use crate::{Class, Matern, Sites, Smoothness, Trend};
 
 /// Kernel values worked on at once, so that they stay in the first-level cache.
-const CHUNK: usize = 512;
+const CHUNK: usize = 256;
 /// Decay stops here, under 1e-39, because subnormal numbers would slow every later step.
 const FAINT: f64 = 100.0;
 

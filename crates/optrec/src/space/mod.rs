@@ -2,6 +2,7 @@
 
 pub mod cover;
 pub mod envelope;
+pub mod far;
 pub mod formula;
 pub mod function;
 pub mod grid;

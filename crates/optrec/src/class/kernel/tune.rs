@@ -81,7 +81,9 @@ pub fn tune(families: &[Family], data: &Pooled, seed: u64, monitor: Monitor) -> 
     let mut found = first.into_iter().collect::<Result<Vec<_>>>()?;
     found.sort_by(|a, b| a.cost.total_cmp(&b.cost));
     let mut best = found[0].clone();
-    if !is_small {
+    // With nothing to search for, only the amplitude is wanted, and so many rows calibrate that themselves.
+    let is_settled = found.len() == 1 && best.point.is_empty() && data.len() > LARGE_BLOCK;
+    if !is_small && !is_settled {
         let is_whole = data.len() <= FEW_SITES;
         let all = if is_whole { vec![data.clone()] } else { blocks(data, &best.kernel.lengths, LARGE_BLOCK, 32, seed) };
         best.cost = f64::INFINITY;
