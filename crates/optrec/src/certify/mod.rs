@@ -12,6 +12,7 @@ use cells::{Job, Outcome, Surface, Task};
 pub use certificate::{Certificate, Inflated, Norm};
 
 use crate::bounds::evidence::{Evidence, Law};
+use crate::class::kernel::MOST_SITES;
 use crate::class::{Aim, Prover, Scope};
 use crate::error::refuse;
 use crate::model::{Ball, Bounds};
@@ -109,6 +110,10 @@ impl Model {
     /// # Errors
     /// If the model has no radius, or no function within it could be made to fit the data.
     pub fn witnesses(&self, norm: Norm, monitor: Monitor) -> Result<Witnesses> {
+        let count = self.samples().sites().runs().count();
+        if matches!(self.fitted().bounds, Bounds::Proved { ball: Ball::Near(_), .. }) && count > MOST_SITES {
+            return Err(Error::TooLarge { what: "sites", count, limit: MOST_SITES, remedy: "witnesses need fewer" });
+        }
         let certifier = Certifier::new(self, norm, monitor)?;
         certifier.witnesses(&certifier.widest()?.peak)?.ok_or(Error::Numerical(
             "no two functions were found that are sure to fit the data within the radius. Either the radius is very near \

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Ball, Bounds, Model, Reading, Stored};
+use super::{Ball, Bounds, Deviation, Model, Reading, Stored};
 use crate::{Basis, Class, Domain, Exactness, Interval, Noise, Settings, Solve, Space};
 
 /// What was read, what was assumed, and what the bounds promise. It prints as plain sentences.
@@ -18,6 +18,8 @@ pub struct Summary {
     pub noise: Noise,
     /// The space that the fitted function lies in.
     pub space: Space,
+    /// Whether the rows were too many for one system, so that each bound rests on those around its query.
+    pub is_local: bool,
     /// How its discrete problem was solved, unless that had a closed form.
     pub solve: Option<Solve>,
     /// The box of interest.
@@ -59,6 +61,10 @@ impl Model {
             class: fitted.class.clone(),
             noise: fitted.noise.clone(),
             space: fitted.space.clone(),
+            is_local: matches!(
+                fitted.bounds,
+                Bounds::Proved { ball: Ball::Near(_), .. } | Bounds::Calibrated { deviation: Deviation::Near(_), .. }
+            ),
             solve: fitted.solve,
             domain: settings.domain.clone(),
             radius,

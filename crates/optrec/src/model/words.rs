@@ -121,7 +121,7 @@ impl Summary {
         text += &match self.least_norm_upper {
             Some(upper) if upper > 1.01 * least => format!(", and {} is enough.", Digits::up(upper)),
             Some(_) => ".".into(),
-            None if self.space != Space::Kernel || !self.stated.shape.is_free() => ".".into(),
+            None if self.is_local || self.space != Space::Kernel || !self.stated.shape.is_free() => ".".into(),
             None => ". No function of this class could be made to fit them in floating point, so the fit misses some \
                      rows: a rougher class, shorter lengths or more noise would suit them better."
                 .into(),
