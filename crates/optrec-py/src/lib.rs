@@ -7,6 +7,7 @@ mod errors;
 mod frame;
 mod model;
 mod outputs;
+mod regions;
 mod values;
 mod work;
 
@@ -24,6 +25,8 @@ mod _native {
     use crate::model::Models;
     #[pymodule_export]
     use crate::outputs::{export, grid, judge, picture, write_grid, write_report};
+    #[pymodule_export]
+    use crate::regions::Regions;
     use crate::values;
 
     #[pymodule_export]

@@ -1,9 +1,11 @@
 //! From samples and settings to a model.
 
 mod plan;
+mod regions;
 mod trials;
 
 pub use plan::{Feature, SupportRow, SupportTable, Treatment, support_table};
+pub use regions::{Piece, Regions};
 
 use crate::error::refuse;
 use crate::text::counted;
