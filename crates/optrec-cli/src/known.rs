@@ -1,7 +1,7 @@
 //! The flags that say what is known of the function and the noise.
 
 use clap::Args;
-use optrec::{Class, Domain, Loss, Noise, Radius, Settings, Shape, Space, ValueRange};
+use optrec::{Class, Domain, Loss, Noise, Outliers, Radius, Settings, Shape, Space, Transform, ValueRange};
 
 #[derive(Args)]
 pub struct Known {
@@ -16,6 +16,7 @@ pub struct Known {
     ///   variation                   a ReLU network of any width, by the sum of its outer weights
     ///   near:degree=, near:basis=   near a polynomial, or near the span of the functions in a file
     ///   set:file=, hull:file=       one of the functions in a file, or a weighted mean of them; no radius
+    ///   mix+process:...             what the default chose, as show --json gives it
     /// Repeated, the function lies in one of the classes, each with its own radius=.
     #[arg(long, value_name = "SPEC", default_value = "auto", verbatim_doc_comment)]
     class: Vec<Class>,
@@ -59,6 +60,12 @@ pub struct Known {
     /// values, a bound on its parameters, and the number of derivatives that sets its width.
     #[arg(long, value_name = "SPEC")]
     loss: Option<Loss>,
+    /// Rows far from the others: auto discounts gross blunders, keep fits every row, downweight discounts more [default: auto]
+    #[arg(long, value_name = "HOW")]
+    outliers: Option<Outliers>,
+    /// The scale to fit the target on: none, sqrt or log. The value stays the mean [default: chosen]
+    #[arg(long, value_name = "SCALE")]
+    transform: Option<Transform>,
     /// The probability that bounds which are not guaranteed should hold with
     #[arg(long, value_name = "P", default_value_t = Settings::default().level)]
     level: f64,
@@ -81,11 +88,13 @@ impl Known {
             concave,
             space,
             loss,
+            outliers,
+            transform,
             level,
             seed,
         } = self;
         let (class, shape) = (Class::union(class)?, Shape { range, increasing, decreasing, convex, concave });
-        let settings = Settings { class, radius, noise, domain, shape, space, loss, level, seed };
+        let settings = Settings { class, radius, noise, domain, shape, space, loss, outliers, transform, level, seed };
         settings.check().map(|()| settings)
     }
 }

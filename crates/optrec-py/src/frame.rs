@@ -61,6 +61,6 @@ pub struct Parts {
 
 impl From<Parts> for Selection {
     fn from(Parts { targets, inputs, levels, lonlat, categories }: Parts) -> Self {
-        Self { targets, inputs, levels, lonlat, categories }
+        Self { targets, inputs, levels, lonlat, categories, ..Self::default() }
     }
 }

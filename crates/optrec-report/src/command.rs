@@ -1,7 +1,7 @@
 //! The commands that give the same model and the same page.
 
 use optrec::grid::Slice;
-use optrec::{Input, Models, Settings};
+use optrec::{Holdout, Input, Models, Settings};
 use serde_json::Value;
 
 use crate::Sources;
@@ -22,6 +22,11 @@ pub fn commands(models: &Models, sources: &Sources) -> String {
     add("categories", &columns(|input| matches!(input, Input::Category { .. })));
     add("lonlat", &columns(|input| matches!(input, Input::Place { .. })));
     add("kind", &Vec::from_iter(schema.kind().map(String::from)));
+    match models[0].samples().holdout() {
+        Some(Holdout::Groups { columns, .. }) => add("group", columns),
+        Some(Holdout::Forecast { column, .. }) => add("forecast", std::slice::from_ref(column)),
+        Some(Holdout::Splits(_)) | None => {}
+    }
     add("missing", &schema.notation(&Default::default()).missing);
     let order =
         schema.inputs().iter().find_map(|input| if let Input::Date { order, .. } = input { *order } else { None });

@@ -6,13 +6,13 @@ use crate::class::kernel::pooled::Pooled;
 use crate::class::kernel::system::System;
 use crate::model::{Ball, Bounds, Deviation};
 use crate::space::function::Function;
-use crate::{Error, Loss, Model, Result, Sites};
+use crate::{Class, Error, Loss, Model, Outliers, Result, Sites, Transform};
 
 impl Model {
     /// The coefficients of the fitted function in its space: of a kernel at each centre, in the order of
     /// [`Model::centres`]; of each B-spline, with the first input running fastest; of the multilevel B-splines that touch
     /// the data, level after level; the value at each centre that an envelope is drawn through; or a network's outer
-    /// weights. A blend of tiles has none.
+    /// weights. A blend of tiles has none, and nor has a mean of several processes or a fit to a transformed target.
     pub fn coefficients(&self) -> Vec<f64> {
         match &self.fitted().predictor {
             Function::Kernel(sum) => {
@@ -59,6 +59,7 @@ impl Model {
             self.settings().noise.is_stated().then(|| Evidence::new(samples, &self.settings().noise)).transpose()?;
         let is_moved = samples.limits() > 0
             || !self.settings().shape.is_free()
+            || matches!(&fitted.class, Class::Mix(mix) if mix.members.len() > 1 || mix.transform != Transform::None || mix.outliers != Outliers::Keep || samples.holdout().is_some())
             || matches!(self.settings().loss, Some(Loss::Distance { .. }));
         let is_linear = evidence.is_some_and(|evidence| evidence.is_exact() || evidence.law == Law::Gaussian)
             && fitted.solve.is_none();
@@ -72,7 +73,7 @@ impl Model {
             }
             _ => {
                 return Err(Error::Shape(
-                    "this model's value is not a fixed weighted sum of the targets, so it has no weights".into(),
+                    "this model's value is not a fixed weighted sum of the targets, so it has no weights: a fit of the class matern has them".into(),
                 ));
             }
         };

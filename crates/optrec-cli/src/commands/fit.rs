@@ -57,6 +57,12 @@ pub struct Problem {
     /// The inputs that are degrees of longitude and latitude on the globe
     #[arg(long, value_name = "LON,LAT", value_parser = two_names)]
     lonlat: Option<[String; 2]>,
+    /// Choose and calibrate for new groups, which these columns name. A column that is only a name is no input
+    #[arg(long, value_name = "A[,B]", value_delimiter = ',', conflicts_with = "forecast")]
+    group: Vec<String>,
+    /// Choose and calibrate for rows that are later in this column
+    #[arg(long, value_name = "COLUMN")]
+    forecast: Option<String>,
     #[command(flatten)]
     known: Known,
 }
@@ -67,10 +73,10 @@ pub fn two_names(text: &str) -> Result<[String; 2], &'static str> {
 
 impl Problem {
     pub fn split(self) -> optrec::Result<(Selection, Settings)> {
-        let Self { target, inputs, categories, lonlat, known } = self;
+        let Self { target, inputs, categories, lonlat, group, forecast, known } = self;
         let settings = known.settings()?;
         let levels = settings.noise.column().map(String::from);
-        Ok((Selection { targets: target, inputs, levels, lonlat, categories }, settings))
+        Ok((Selection { targets: target, inputs, levels, lonlat, categories, group, forecast }, settings))
     }
 }
 
@@ -83,7 +89,10 @@ pub fn samples(path: &Path, flags: TableFlags, mut selection: Selection) -> anyh
 }
 
 pub fn rejoin_names(selection: &mut Selection, table: &Table) {
-    for names in [&mut selection.targets, &mut selection.categories].into_iter().chain(&mut selection.inputs) {
+    for names in [&mut selection.targets, &mut selection.categories, &mut selection.group]
+        .into_iter()
+        .chain(&mut selection.inputs)
+    {
         *names = rejoined(names, table);
     }
 }

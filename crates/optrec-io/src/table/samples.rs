@@ -20,7 +20,8 @@ enum Gathered {
 
 impl Gathered {
     fn add(&mut self, block: &Block, column: usize, parts: &Parts) -> Result<()> {
-        let is_text = parts.categories.contains(&column) || parts.kinds.first() == Some(&column);
+        let is_name = parts.group.contains(&column) && !parts.inputs.contains(&column);
+        let is_text = is_name || parts.categories.contains(&column) || parts.kinds.first() == Some(&column);
         if block.before == 0 && !is_text && block.notation.are_numbers(block.column(column)) {
             *self = Self::Numbers(Vec::new(), Vec::new());
         }
@@ -66,7 +67,9 @@ pub fn read_frame(table: &mut Table, selection: &Selection) -> Result<Frame> {
     let parts = selection.parts(table.columns(), table.notation.kind.as_deref())?;
     let mut used =
         Vec::from_iter(parts.inputs.iter().chain(&parts.targets).chain(&parts.levels).chain(&parts.kinds).copied());
+    used.extend(parts.group.iter().chain(&parts.forecast));
     used.sort_unstable();
+    used.dedup();
     let mut columns = Vec::from_iter(used.into_iter().map(|column| (column, Gathered::Text(Vec::new()))));
     overlap(
         || table.next_block(),

@@ -3,6 +3,7 @@
 pub mod calibrate;
 pub mod distance;
 pub mod evidence;
+pub mod uneven;
 pub mod verify;
 
 use crate::problem::spec::keywords;

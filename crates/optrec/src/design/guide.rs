@@ -3,10 +3,8 @@
 
 use super::outlook::Outlook;
 use super::region::Region;
-use crate::bounds::calibrate::Calibration;
 use crate::class::compact::Library;
-use crate::class::kernel::process::Process;
-use crate::model::{Bounds, Deviation};
+use crate::model::Bounds;
 use crate::numeric::norms::{norm, spread};
 use crate::numeric::simd::largest;
 use crate::space::formula::Chebyshev;
@@ -49,16 +47,12 @@ pub struct Span {
 impl Guide {
     pub fn of(outlook: &Outlook) -> Self {
         let (model, sites) = (outlook.model, outlook.model.samples().sites());
-        let calibrated = |process: &Process, calibration: &Calibration| {
-            let unit = calibration.half_width(process.amplitude);
-            Self::Kernel(Prior { kernel: process.kernel.clone(), ridge: process.ridge, unit })
-        };
         match &model.fitted().bounds {
-            Bounds::Calibrated { deviation: Deviation::Process(process), calibration } => {
-                calibrated(process, calibration)
-            }
-            Bounds::Calibrated { deviation: Deviation::Near(near), calibration } => {
-                calibrated(&near.regions[0].process, calibration)
+            Bounds::Calibrated { deviation, calibration } if let Some(process) = deviation.process() => {
+                let (values, link) = (model.samples().values(), calibration.link);
+                let slope = link.slope(link.transform.apply(values.iter().sum::<f64>() / values.len() as f64));
+                let unit = slope * calibration.half_width(process.amplitude);
+                Self::Kernel(Prior { kernel: process.kernel.clone(), ridge: process.ridge, unit })
             }
             Bounds::Calibrated { .. } if sites.extent().iter().all(|[low, high]| low < high) => Self::Distance(
                 (0..sites.dimension()).map(|axis| spread(sites.axis(axis)).max(1e-150).recip()).collect(),

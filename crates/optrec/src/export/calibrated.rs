@@ -1,23 +1,25 @@
 //! Calibrated bounds as C: the value, give or take a multiple of a deviation that is no less than the model's.
 
+use super::function::{profile, undone};
 use super::local::{Local, MOST_NEIGHBOURS, Reach};
 use super::source::{Source, fragment, number};
 use super::{Export, refusal};
 use crate::bounds::calibrate::Calibration;
 use crate::bounds::distance::{ByDistance, MOST_LEAVES};
 use crate::bounds::evidence::QUIETEST;
+use crate::bounds::uneven::Uneven;
 use crate::class::kernel::FEW_SITES;
 use crate::class::kernel::large::near::{Near, Region};
 use crate::class::kernel::pooled::{Pooled, root_mean_square};
-use crate::class::kernel::process::Process;
+use crate::class::kernel::process::{NEIGHBOURS, Process};
 use crate::class::kernel::system::System;
 use crate::model::Deviation;
 use crate::numeric::rounding::UNIT;
 use crate::numeric::simd::largest;
-use crate::{Noise, Result, Sites};
+use crate::space::formula::Link;
+use crate::space::kernel_sum::KernelSum;
+use crate::{Noise, Result, Sites, Transform};
 
-/// A process on many sites rests on at least this many of the nearest.
-const NEIGHBOURS: usize = 40;
 /// Derived from [`System::new`]: its jitter on a hundred sites at the second attempt, over the size of the matrix.
 const PATCH_JITTER: f64 = 116.0 * 30.0 * UNIT;
 
@@ -36,9 +38,28 @@ impl Export<'_> {
             Deviation::ByDistance(by) => self.by_distance(source, by)?,
         };
         let factor = number(calibration.half_width(1.0) * (1.0 + 1e-6));
-        Ok(format!(
-            "{deviation}\ndouble centre = {centre}, half = {factor} * deviation;\nends[0] = centre - half, ends[1] = centre + half;"
-        ))
+        let (mut steps, link) =
+            (format!("{deviation}\ndouble own_size = 0, centre = {centre}, middle = centre;\n"), calibration.link);
+        if let Some(Uneven { sizes, range: [low, high], scale, lean, reach }) = &calibration.uneven {
+            let logarithm = sizes.as_ref().map_or(Ok("0".into()), |sizes| error_size(source, sizes))?;
+            let [low, high, scale, lean, reach] = [*low, *high, *scale, *lean, *reach].map(number);
+            steps += &format!(
+                "double near = {scale} * exp(fmin(fmax({logarithm}, {low}), {high})) * fmin(deviation, {reach});\n\
+                 deviation = hypot(near, sqrt(fmax(deviation - {reach}, 0)) * sqrt(deviation + {reach}));\n\
+                 middle += {lean} * near;\n"
+            );
+        }
+        if link.transform == Transform::None {
+            return Ok(steps
+                + &format!(
+                    "*size += own_size;\nends[0] = middle - {factor} * deviation, ends[1] = middle + {factor} * deviation;"
+                ));
+        }
+        let [low, high] = ['-', '+'].map(|sign| undone(&format!("middle {sign} half"), Link { lift: 0.0, ..link }));
+        Ok(steps
+            + &format!(
+                "double half = {factor} * deviation + 8 * DBL_EPSILON * own_size;\nends[0] = fmin({low}, value), ends[1] = fmax({high}, value);"
+            ))
     }
 
     /// The relative variance of a new measurement, where a column gave levels and one of this level has the variance 1.
@@ -125,4 +146,13 @@ impl Export<'_> {
              double deviation = hypot(hypot({floor}, {rate} * distance), {target} * fmax(distance - {reach}, 0));"
         ))
     }
+}
+
+/// The expression of [`Uneven::logarithms`].
+fn error_size(source: &mut Source, KernelSum { kernel, centres, weights, polynomial }: &KernelSum) -> Result<String> {
+    let (rates, count) = (source.doubles("rates", &kernel.rates())?, weights.len());
+    let (centres, weights) = (source.doubles("sites", centres.coordinates())?, source.doubles("weights", weights)?);
+    profile(source, kernel);
+    source.include(&[fragment!("uneven")]);
+    Ok(format!("error_size(s, centre, {rates}, {count}, {centres}, {weights}, {})", number(polynomial.constant)))
 }

@@ -1,9 +1,9 @@
 //! Each kind of function as C.
 
-use super::refusal;
 use super::source::{Source, fragment, number};
+use super::{composite, refusal};
 use crate::space::envelope::{Envelope, Side};
-use crate::space::formula::{Directed, Formula, Limited, Planes};
+use crate::space::formula::{Directed, Formula, Limited, Link, Planes};
 use crate::space::function::Function;
 use crate::space::kernel::{Kernel, Profile};
 use crate::space::kernel_sum::KernelSum;
@@ -12,7 +12,7 @@ use crate::space::network::{Chart, NetworkSum};
 use crate::space::spline::{Mesh, Spline};
 use crate::space::tiled::{Blend, Tiled};
 use crate::space::trend::Polynomial;
-use crate::{Generator, Result, Smoothness, Terms, ValueRange};
+use crate::{Generator, Result, Smoothness, Terms, Transform, ValueRange};
 
 /// Adds `double NAME(const double *s, double *size)` and returns its name. It gives the value at the site `s`, and adds to
 /// `size` that of the numbers whose rounding is in the value.
@@ -50,8 +50,9 @@ pub fn profile(source: &mut Source, kernel: &Kernel) -> &'static str {
 /// The start of a call of `kernel_sum`.
 fn translates(source: &mut Source, kernel: &Kernel, size: &str) -> Result<String> {
     let (profile, rates) = (profile(source, kernel), source.doubles("rates", &kernel.rates())?);
+    let own = kernel.composite.as_ref().map_or("0".into(), |own| composite::define(source, own));
     source.include(&[fragment!("kernel_sum")]);
-    Ok(format!("kernel_sum(s, {size}, {profile}, {rates}"))
+    Ok(format!("kernel_sum(s, {size}, {profile}, {rates}, {own}"))
 }
 
 fn kernel_sum(source: &mut Source, sum: &KernelSum) -> Result<String> {
@@ -146,6 +147,15 @@ pub fn capped(expression: &str, cap: Option<f64>) -> String {
     clamped(expression, cap.map_or(ValueRange::ALL, |cap| ValueRange(-cap, cap)))
 }
 
+/// [`Link::mean`] of an expression.
+pub fn undone(centre: &str, Link { transform, lift }: Link) -> String {
+    match transform {
+        Transform::None => centre.into(),
+        Transform::Sqrt => format!("pow(fmax({centre}, 0), 2) + {}", number(lift)),
+        Transform::Log => format!("exp({centre} + {})", number(lift)),
+    }
+}
+
 fn pick(side: Side, [low, high]: [String; 2]) -> String {
     match side {
         Side::Low => low,
@@ -202,6 +212,12 @@ fn formula(source: &mut Source, formula: &Formula) -> Result<String> {
             let calls = parts.iter().map(|part| Ok(format!("{}(s, size)", define(source, part)?)));
             format!("return {};", calls.collect::<Result<Vec<_>>>()?.join(" + "))
         }
+        Formula::Linked(inner, link) => format!(
+            "double own = 0, centre = {}(s, &own), value = {};\n*size += fabs(value) + own * {};\nreturn value;",
+            define(source, inner)?,
+            undone("centre", *link),
+            if link.transform == Transform::Log { "value" } else { "2 * fabs(centre)" }
+        ),
         Formula::Sorted(_) => {
             return Err(refusal("with more than three inputs, it is made monotone anew for each query"));
         }

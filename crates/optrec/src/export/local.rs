@@ -74,6 +74,11 @@ impl Local<'_> {
             ("trend_centres", &along(|[low, high]| low.midpoint(high))),
             ("trend_reaches", &along(|[low, high]| high - low)),
         ])?;
+        let value = match &kernel.composite {
+            Some(own) => format!("{}(a, b)", super::composite::define(source, own)),
+            None => "radial(PROFILE, apart(a, b, rates))".into(),
+        };
+        source.add(format_args!("static double kernel(const double *a, const double *b) {{ return {value}; }}"));
         source.include(&[fragment!("keep"), fragment!("local")]);
         Ok(())
     }

@@ -4,6 +4,7 @@
 //! that it needs. They name every field and variant of a model, so that none can be added and then missed here.
 
 mod calibrated;
+mod composite;
 mod function;
 mod local;
 mod proved;
@@ -67,7 +68,7 @@ int {prefix}_in_domain(const double *x) {{
                 Bounds::Proved { radius, ball } => self.proved(&mut source, ball, *radius)?,
                 Bounds::Calibrated { deviation, calibration } => {
                     let free = predictor.free().map(|free| function::define(&mut source, free)).transpose()?;
-                    let centre = free.map_or("value".into(), |free| format!("{free}(s, size)"));
+                    let centre = free.map_or("value".into(), |free| format!("{free}(s, &own_size)"));
                     self.calibrated(&mut source, deviation, calibration, &centre)?
                 }
             };

@@ -6,7 +6,7 @@
 
 use rand::seq::index;
 
-use super::for_samples;
+use super::{for_samples, plan};
 use crate::bounds::calibrate::{Calibration, LeftOut};
 use crate::bounds::evidence::Evidence;
 use crate::class::LeastNorm;
@@ -22,7 +22,7 @@ use crate::numeric::random;
 use crate::space::cover::Cover;
 use crate::space::function::Function;
 use crate::space::tiled::Blend;
-use crate::{Class, Column, Error, Model, Monitor, Radius, Result, Samples, Settings, Sites};
+use crate::{Class, Column, Error, Model, Monitor, Radius, Result, Samples, Settings, Sites, Transform};
 
 /// Of the rows at a cut, this share on either side also goes to the other.
 const OVERLAP: f64 = 0.04;
@@ -72,15 +72,16 @@ impl Regions {
     /// If the settings are refused, ask for more than a kernel class of plain values, or take the radius from the data.
     pub fn new(samples: Samples, settings: &Settings, rows: usize) -> Result<Self> {
         settings.check()?;
-        let Settings { class, radius, noise, domain, level, seed, .. } = settings.clone();
+        let Settings { class, radius, noise, domain, outliers, level, seed, .. } = settings.clone();
         let is_kernel = matches!(class, Class::Auto | Class::Matern(_) | Class::ThinPlate);
         if !is_kernel
-            || *settings != (Settings { class, radius, noise, domain, level, seed, ..Settings::default() })
+            || *settings != (Settings { class, radius, noise, domain, outliers, level, seed, ..Settings::default() })
             || !samples.sites().are_points()
             || samples.limits() > 0
+            || samples.holdout().is_some()
         {
             refuse!(
-                "a fit by regions takes plain values, and the class auto, matern or thin-plate with no space, loss or shape"
+                "a fit by regions takes plain values, and the class auto, matern or thin-plate with no space, loss, shape, transform, group or forecast"
             );
         }
         if let Some(radius @ Radius::Multiple(_)) = radius {
@@ -126,6 +127,8 @@ impl Regions {
             levels: samples.levels().map(|levels| column(&levels.name, &levels.values)),
             settings: Settings {
                 domain: None,
+                // Fits on different scales cannot be blended.
+                transform: Some(Transform::None),
                 radius: settings.radius.filter(|_| self.count() == 1),
                 ..settings.clone()
             },
@@ -147,7 +150,7 @@ impl Regions {
                 Some(Radius::Number(radius)) => self
                     .proved(radius, region_of(&models[0])?.0, monitor)
                     .map(|(least, bounds)| (Some(least), bounds))?,
-                _ => (None, self.calibrated(models)?),
+                _ => (None, self.calibrated(models, monitor)?),
             };
             fitted = Fitted {
                 predictor: Function::Blend(Blend { cover: self.cover.clone(), parts }),
@@ -173,15 +176,16 @@ impl Regions {
     }
 
     /// Each region's own factor goes into its deviations, and their rows left out are then calibrated together.
-    fn calibrated(&self, models: &[Model]) -> Result<Bounds> {
-        let (mut regions, mut left_out) = (Vec::new(), Vec::new());
+    fn calibrated(&self, models: &[Model], monitor: Monitor) -> Result<Bounds> {
+        let (mut regions, mut left_out, mut discounted) = (Vec::new(), Vec::new(), Vec::new());
         for (place, (model, members)) in models.iter().zip(&self.members).enumerate() {
             let (mut region, calibration) = region_of(model)?;
             let factor =
                 calibration.factor.ok_or(Error::Numerical("the bounds of a region cannot be calibrated"))? / 2.0;
             region.process.amplitude *= factor;
             regions.push(region);
-            let rows = calibration.left_out().map(|row| LeftOut {
+            discounted.extend(calibration.discounted.iter().map(|&row| self.samples.row(members[row - 1])));
+            let rows = calibration.left_out().map(|(row, _)| LeftOut {
                 sample: members[row.sample],
                 deviation: row.deviation * factor,
                 ..row
@@ -192,7 +196,13 @@ impl Regions {
             };
             left_out.extend(rows.filter(is_own));
         }
-        let calibration = Calibration::new(&left_out, self.settings.level, self.samples.len());
+        discounted.sort_unstable();
+        discounted.dedup();
+        let mut calibration = Calibration::new(&left_out, self.settings.level, self.samples.len());
+        calibration.discounted = discounted;
+        if self.settings.is_default() {
+            calibration = plan::shaped(calibration, &self.samples, &self.settings, monitor)?;
+        }
         Ok(Bounds::Calibrated { deviation: Deviation::Near(Near { cover: self.cover.clone(), regions }), calibration })
     }
 }

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use super::parts::{Spread, proved_ends};
 use super::{Bounds, Model, Ready, Stored};
+use crate::bounds::calibrate::Calibration;
 use crate::bounds::evidence::Evidence;
 use crate::class::Measurer;
 use crate::class::compact::off_mesh;
 use crate::numeric::rounding::Enclosure;
+use crate::space::function::Function;
 use crate::space::nodes::{Fineness, Nodes};
-use crate::{Basis, Class, Error, Interval, Kind, Result, Sites};
+use crate::{Basis, Class, Error, Interval, Kind, Result, Sites, Transform};
 
 /// Nodes whose deviations stand for that of a mean, where the model has none for it.
 const NODES: usize = 16;
@@ -115,6 +117,28 @@ impl Model {
 }
 
 impl Spread {
+    /// Calibrated bounds for sites that are not values. Their scatter is taken to vary as that at their centres does.
+    pub(super) fn ends_of_kinds(
+        &self,
+        fit: &Function,
+        calibration: &Calibration,
+        sites: &Sites,
+        levels: Option<&[f64]>,
+    ) -> Result<Vec<Enclosure>> {
+        let (points, link) = (Sites::from_flat(sites.dimension(), sites.coordinates().to_vec()), calibration.link);
+        let (mut deviations, free) = (self.deviations(sites, levels)?, fit.free().unwrap_or(fit));
+        if calibration.uneven.is_some() || link.transform != Transform::None {
+            let (centres, own) = (free.values(&points), self.deviations(&points, levels)?);
+            for (row, scatter) in calibration.scatters(&points, &centres, &own).into_iter().enumerate() {
+                let ratio = scatter.deviation / own[row] * link.slope(centres[row]);
+                deviations[row] *= if ratio > 0.0 { ratio } else { 1.0 };
+            }
+        }
+        let centres = if link.transform == Transform::None { free } else { fit }.values(sites);
+        let around = |(centre, deviation)| Enclosure::exact(centre).widen(calibration.half_width(deviation));
+        Ok(centres.into_iter().zip(deviations).map(around).collect())
+    }
+
     /// The deviation of a sum is at most the sum of its terms'. That of a slope is not known.
     pub(super) fn deviations_of_kinds(&self, sites: &Sites, levels: Option<&[f64]>) -> Result<Vec<f64>> {
         let nodes = Nodes::new(sites, Fineness::Count(NODES));

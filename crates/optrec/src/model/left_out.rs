@@ -1,6 +1,7 @@
 //! The rows that a fit predicted without them, to check its bounds.
 
 use super::{Bounds, Model, Predictions};
+use crate::numeric::rounding::Enclosure;
 
 /// A measurement beside what a model that had not seen it said of it.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -43,10 +44,11 @@ impl Model {
         let (Bounds::Calibrated { calibration, .. }, samples) = (&self.fitted().bounds, self.samples()) else {
             return Vec::new();
         };
-        let trials = calibration.left_out().filter_map(|row| {
+        let trials = calibration.left_out().filter_map(|(row, scatter)| {
             let measured = *samples.values().get(row.sample).filter(|_| samples.reach(row.sample) == 0.0)?;
-            let (value, half) = (measured - row.error, calibration.half_width(row.deviation));
-            Some(Trial { row: samples.row(row.sample), measured, value, lower: value - half, upper: value + half })
+            let centre = calibration.link.transform.apply(measured) - row.error;
+            let Enclosure { low: lower, high: upper } = calibration.ends(centre, scatter, true);
+            Some(Trial { row: samples.row(row.sample), measured, value: calibration.link.mean(centre), lower, upper })
         });
         trials.collect()
     }

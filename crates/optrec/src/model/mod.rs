@@ -3,6 +3,7 @@
 mod asked;
 mod general;
 pub mod grid;
+mod importance;
 mod kinds;
 mod left_out;
 mod parts;
@@ -46,6 +47,7 @@ pub struct Model {
     measurer: OnceLock<Arc<dyn Measurer>>,
     /// The same for the values of a long kernel sum at very many sites.
     far: OnceLock<Arc<Far>>,
+    importance: OnceLock<Option<Vec<f64>>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -61,7 +63,13 @@ impl Model {
     }
 
     fn of(stored: Stored) -> Self {
-        Self { stored, ready: OnceLock::new(), measurer: OnceLock::new(), far: OnceLock::new() }
+        Self {
+            stored,
+            ready: OnceLock::new(),
+            measurer: OnceLock::new(),
+            far: OnceLock::new(),
+            importance: OnceLock::new(),
+        }
     }
 
     /// The samples that it was fitted to.

@@ -62,6 +62,25 @@ pub(crate) enum Deviation {
     ByDistance(ByDistance),
 }
 
+impl Deviation {
+    /// The process that it is that of, or that of its first region.
+    pub fn process(&self) -> Option<&Process> {
+        match self {
+            Self::Process(process) => Some(process),
+            Self::Near(near) => near.regions.first().map(|region| &region.process),
+            Self::ByDistance(_) => None,
+        }
+    }
+
+    pub fn prepare(&self, samples: &Samples) -> Result<Spread> {
+        Ok(match self {
+            Self::Process(process) => Spread::Process(process::Spread::new(process, samples)?),
+            Self::Near(near) => Spread::Near(near.prepare()),
+            Self::ByDistance(by) => Spread::ByDistance(by.prepare(samples)),
+        })
+    }
+}
+
 impl Model {
     pub(crate) fn fitted(&self) -> &Fitted {
         &self.stored.fitted
@@ -99,12 +118,7 @@ impl Bounds {
                 Ready::Proved(ball.prover(Evidence::new(samples, &settings.noise)?, *radius, settings.level)?)
             }
             Self::Calibrated { deviation, calibration } => {
-                let spread = match deviation {
-                    Deviation::Process(process) => Spread::Process(process::Spread::new(process, samples)?),
-                    Deviation::Near(near) => Spread::Near(near.prepare()),
-                    Deviation::ByDistance(by) => Spread::ByDistance(by.prepare(samples)),
-                };
-                Ready::Calibrated(Box::new(spread), calibration.clone())
+                Ready::Calibrated(deviation.prepare(samples)?.into(), calibration.clone().into())
             }
         })
     }
@@ -113,6 +127,11 @@ impl Bounds {
     pub fn is_sound(&self, dimension: usize) -> bool {
         match self {
             Self::Proved { radius, ball } => *radius >= 0.0 && ball.is_sound(dimension),
+            Self::Calibrated { calibration, .. }
+                if !calibration.uneven.iter().all(|uneven| uneven.is_sound(dimension)) =>
+            {
+                false
+            }
             Self::Calibrated { deviation: Deviation::Process(process), .. } => {
                 process.ridge >= 0.0 && process.kernel.is_sound(dimension)
             }
@@ -125,7 +144,7 @@ impl Bounds {
 /// The set-up that all queries for bounds share.
 pub(crate) enum Ready {
     Proved(Box<dyn Prover>),
-    Calibrated(Box<Spread>, Calibration),
+    Calibrated(Box<Spread>, Box<Calibration>),
 }
 
 pub(crate) enum Spread {
@@ -137,10 +156,10 @@ pub(crate) enum Spread {
 impl Spread {
     pub fn deviations(&self, sites: &Sites, levels: Option<&[f64]>) -> Result<Vec<f64>> {
         Ok(match self {
-            Self::Process(spread) => spread.deviations(sites, levels)?,
-            _ if !sites.are_points() => self.deviations_of_kinds(sites, levels)?,
-            Self::Near(spread) => spread.deviations(sites, levels),
-            Self::ByDistance(spread) => spread.deviations(sites, levels),
+            Self::Process(spread) if sites.are_points() || spread.takes_kinds() => spread.deviations(sites, levels)?,
+            Self::Near(spread) if sites.are_points() => spread.deviations(sites, levels),
+            Self::ByDistance(spread) if sites.are_points() => spread.deviations(sites, levels),
+            _ => self.deviations_of_kinds(sites, levels)?,
         })
     }
 }
@@ -166,11 +185,16 @@ impl Ready {
     ) -> Result<(Vec<f64>, Vec<Enclosure>)> {
         match self {
             Self::Calibrated(spread, calibration) => {
-                let values = fit.values(sites);
-                let centres = fit.free().map_or_else(|| values.clone(), |free| free.values(sites));
-                let around = |(centre, deviation)| Enclosure::exact(centre).widen(calibration.half_width(deviation));
-                let ends = centres.into_iter().zip(spread.deviations(sites, levels)?).map(around).collect();
-                Ok((values, ends))
+                if !sites.are_points() {
+                    return Ok((fit.values(sites), spread.ends_of_kinds(fit, calibration, sites, levels)?));
+                }
+                let (values, centres) = fit.values_and_centres(sites);
+                let scatters = calibration.scatters(sites, &centres, &spread.deviations(sites, levels)?);
+                let ends = centres
+                    .into_iter()
+                    .zip(scatters)
+                    .map(|(centre, scatter)| calibration.ends(centre, scatter, levels.is_some()));
+                Ok((values, ends.collect()))
             }
             Self::Proved(prover) => {
                 let (bands, values) = prover.bands_beside(sites, fit)?;

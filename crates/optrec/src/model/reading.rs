@@ -96,6 +96,11 @@ impl Reading {
         text
     }
 
+    /// The input that a coordinate belongs to.
+    pub(super) fn input_of(&self, axis: usize) -> Option<&Input> {
+        self.input_types.get(self.axes.iter().position(|axes| axes.contains(&axis))?)
+    }
+
     /// A phrase for the length of each input that varies, given a length for each coordinate. Labels have no distances.
     pub(super) fn lengths_in_words(&self, lengths: &[f64]) -> Vec<String> {
         let phrase = |(input, axes): (&Input, &Range<usize>)| {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{Ball, Bounds, Deviation, Model, Reading, Stored};
-use crate::{Basis, Class, Domain, Exactness, Interval, Noise, Settings, Solve, Space};
+use crate::{Basis, Class, Domain, Exactness, Holdout, Interval, Noise, Settings, Solve, Space, Transform};
 
 /// What was read, what was assumed, and what the bounds promise. It prints as plain sentences.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -42,8 +42,18 @@ pub struct Summary {
     pub expected_error: Option<f64>,
     /// How many rows were predicted in that way.
     pub rows_checked: usize,
-    /// Rows that were given less weight as likely blunders, counted from 1.
+    /// What those rows stand for, if not for rows like these.
+    pub checked_on: Option<String>,
+    /// Rows that were left out of the fit as likely blunders, counted from 1.
     pub outliers: Vec<usize>,
+    /// The scale that the target was fitted on.
+    pub transform: Transform,
+    /// Whether the size of the errors was found to vary with the site or the value.
+    pub is_uneven: bool,
+    /// Whether the bounds reach further on one side than on the other.
+    pub is_skewed: bool,
+    /// For a model that was chosen, each input's share in how the fit varies, in the order of `input_types`.
+    pub importance: Option<Vec<f64>>,
     /// The settings as they were given.
     pub stated: Settings,
 }
@@ -56,6 +66,13 @@ impl Model {
             Bounds::Proved { radius, .. } => (Some(*radius), None),
             Bounds::Calibrated { calibration, .. } => (None, Some(calibration)),
         };
+        let transform = calibration.map_or(Transform::None, |calibration| calibration.link.transform);
+        let uneven = calibration.and_then(|calibration| calibration.uneven.as_ref());
+        // As for the bounds, the work runs outside the lock.
+        let is_chosen = settings.is_default() || matches!(settings.class, Class::Mix(_));
+        let importance =
+            self.importance.get().cloned().unwrap_or_else(|| is_chosen.then(|| self.importance()).flatten());
+        _ = self.importance.set(importance.clone());
         Summary {
             reading: Reading::of(samples),
             class: fitted.class.clone(),
@@ -79,7 +96,12 @@ impl Model {
             level: settings.level,
             expected_error: calibration.and_then(|calibration| calibration.rmse),
             rows_checked: calibration.map_or(0, |calibration| calibration.rows),
-            outliers: Vec::new(),
+            checked_on: samples.holdout().map(Holdout::in_words),
+            outliers: calibration.map_or(Vec::new(), |calibration| calibration.discounted.clone()),
+            transform,
+            is_uneven: uneven.is_some_and(|uneven| uneven.sizes.is_some()),
+            is_skewed: transform != Transform::None || uneven.is_some_and(|uneven| uneven.lean != 0.0),
+            importance,
             stated: settings.clone(),
         }
     }

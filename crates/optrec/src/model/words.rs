@@ -1,5 +1,6 @@
 //! A summary in plain sentences, for someone who has never heard of a kernel.
 
+mod default;
 mod networks;
 
 use std::fmt;
@@ -7,7 +8,7 @@ use std::fmt;
 use super::Summary;
 use crate::bounds::calibrate::rows_needed;
 use crate::text::{Digits, counted, listed, paragraph};
-use crate::{Basis, Class, Level, Loss, Matern, Noise, Radius, Smoothness, Sobolev, Solve, Space};
+use crate::{Basis, Class, Level, Loss, Matern, Noise, Radius, Sobolev, Solve, Space};
 
 /// Lengths are put in words for up to this many inputs.
 const MOST_LISTED: usize = 12;
@@ -23,7 +24,9 @@ impl fmt::Display for Summary {
                     .filter(|_| !self.stated.shape.is_free())
                     .map(|shape| format!("As stated: it {shape}.")),
             ),
-            ("Noise", Some(self.errors())),
+            ("Inputs", self.inputs()),
+            ("Noise", Some(self.errors() + self.unevenness())),
+            ("Outliers", self.blunders()),
             ("Norm", self.norm()),
             ("Solved", self.trained().or_else(|| self.solved())),
             ("Error", self.accuracy()),
@@ -43,12 +46,7 @@ impl Summary {
         };
         let shape = match &self.class {
             Class::Matern(Matern { nu: Some(nu), lengths: Some(lengths), .. }) => {
-                let texture = match nu {
-                    Smoothness::Half => "rough, with kinks",
-                    Smoothness::ThreeHalves => "fairly smooth",
-                    Smoothness::FiveHalves => "smooth",
-                    Smoothness::Infinite => "very smooth",
-                };
+                let texture = default::texture(*nu);
                 match self.reading.lengths_in_words(lengths) {
                     spans if (1..=MOST_LISTED).contains(&spans.len()) => {
                         format!("{texture}. Its values stay alike over distances of about {}", listed(&spans))
@@ -56,6 +54,7 @@ impl Summary {
                     _ => texture.into(),
                 }
             }
+            Class::Mix(mix) => self.mixed(mix),
             Class::Lipschitz { exponent: 1.0 } => "of limited slope".into(),
             Class::Lipschitz { exponent } => {
                 format!("changing by no more than a constant times the distance to the power {exponent}")
@@ -154,8 +153,13 @@ impl Summary {
 
     fn accuracy(&self) -> Option<String> {
         let (error, rows) = (Digits::near(self.expected_error?), counted(self.rows_checked, "row"));
+        let new = self.checked_on.as_deref().unwrap_or("new rows like these");
+        let (others, own) = (
+            if self.outliers.is_empty() { "" } else { " but the outliers" },
+            if self.checked_on.is_some() { "as such" } else { "without it" },
+        );
         Some(format!(
-            "Expect about {error} on new rows like these: the root mean square error over {rows}, each predicted without it."
+            "Expect about {error} on {new}: the root mean square error over {rows}{others}, each predicted {own}."
         ))
     }
 
@@ -177,8 +181,10 @@ impl Summary {
                     .into()
             }
             Basis::Calibrated => format!(
-                "About {share} of new measurements, taken like these, should fall between lower and upper, as rows left \
-                 out did. The bounds widen away from the data. They are an estimate, not a guarantee."
+                "About {share} of new measurements, {}, should fall between lower and upper, as rows left \
+                 out did. The bounds widen away from the data{}. They are an estimate, not a guarantee.",
+                self.checked_on.as_ref().map_or("taken like these".into(), |new| format!("on {new}")),
+                if self.is_skewed { ", and are skewed as the errors are" } else { "" }
             ),
             Basis::Uncalibrated => format!(
                 "A {share} level takes at least {} left out to check, and these data give {}. The bounds for a new \
@@ -202,7 +208,12 @@ impl Summary {
         if let (Noise::Auto, Noise::Sd(Level::Number(level))) = (&self.stated.noise, &mut noise) {
             *level = Digits::near(*level).value();
         }
-        let mut text = format!("class {class}, noise {noise}");
+        let mut text = match class.to_string() {
+            spec if matches!(class, Class::Mix(_)) && spec.len() > 90 => {
+                format!("class mix (show --json gives it in full), noise {noise}")
+            }
+            spec => format!("class {spec}, noise {noise}"),
+        };
         if self.space != Space::Kernel {
             text += &format!(", space {}", self.space);
         }

@@ -3,6 +3,7 @@
 pub mod array;
 mod domain;
 mod functional;
+mod holdout;
 mod samples;
 mod settings;
 mod sites;
@@ -12,6 +13,8 @@ mod table;
 pub use array::Array;
 pub use domain::Domain;
 pub use functional::{Functional, Kind, Term};
+pub(crate) use holdout::Split;
+pub use holdout::{Holdout, MOST_SPLITS};
 pub use samples::{Column, Samples};
 pub(crate) use samples::{check_cell, check_level};
 pub use settings::*;

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Array, Schema, Sites};
+use super::{Array, Holdout, MOST_SPLITS, Schema, Sites};
 use crate::{Error, Result};
 
 /// Derived: squares of numbers up to this size, and their sums, stay finite.
@@ -59,6 +59,8 @@ pub struct Samples {
     /// If the noise is estimated from values and slopes together, what that of a slope along each axis is relative to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     slope_units: Option<Vec<f64>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    holdout: Option<Holdout>,
 }
 
 impl Samples {
@@ -93,6 +95,7 @@ impl Samples {
             left_out: 0,
             reaches: None,
             slope_units: None,
+            holdout: None,
         };
         all.check_sizes()?;
         let whole = all.whole_rows()?;
@@ -184,6 +187,11 @@ impl Samples {
             && (1..self.len()).all(|row| self.sites.order(row - 1, row).is_le())
             && self.reaches.as_ref().is_none_or(|reaches| reaches.len() == self.len())
             && self.slope_units.as_ref().is_none_or(|units| units.len() == self.inputs.len())
+            && self
+                .holdout
+                .iter()
+                .flat_map(Holdout::lists)
+                .all(|list| list.len() == self.len() && list.iter().all(|x| x.is_finite()))
     }
 
     /// The rows in these places of a whole table.
@@ -204,7 +212,72 @@ impl Samples {
         let reaches = self.reaches.as_ref().map(|reaches| Array::from_iter(indices.iter().map(|&i| reaches[i])));
         let (reaches, slope_units) =
             (reaches.filter(|reaches| reaches.iter().any(|&reach| reach != 0.0)), self.slope_units.clone());
-        Self { schema, inputs, sites, target, levels, rows, left_out: self.len() - indices.len(), reaches, slope_units }
+        let (holdout, left_out) =
+            (self.holdout.as_ref().map(|all| all.select(indices.iter().copied())), self.len() - indices.len());
+        Self { schema, inputs, sites, target, levels, rows, left_out, reaches, slope_units, holdout }
+    }
+
+    /// The same samples, to be judged on these rows left out. A row with a gap in them is left out altogether.
+    ///
+    /// # Errors
+    /// If they are not of the table's rows, or no split has rows both to fit and to leave out.
+    pub fn judged_on(self, holdout: &Holdout) -> Result<Self> {
+        let (lists, count) = (holdout.lists(), self.len() + self.left_out);
+        if lists.len() > MOST_SPLITS {
+            return Err(Error::TooLarge {
+                what: "splits",
+                count: lists.len(),
+                limit: MOST_SPLITS,
+                remedy: "use fewer",
+            });
+        }
+        if let Some(list) =
+            lists.iter().find(|list| list.len() != count || self.rows.iter().any(|&row| row > count as f64))
+        {
+            return Err(Error::Shape(format!(
+                "the groups, times or splits are of {} rows, but there are {count}",
+                list.len()
+            )));
+        }
+        let holdout = holdout.select((0..self.len()).map(|index| self.row(index) - 1));
+        let whole =
+            (0..self.len()).filter(|&index| holdout.lists().iter().all(|list| list[index].is_finite())).collect();
+        let samples = Self { holdout: Some(holdout.clone()), ..self }.part(whole);
+        let varies = |list: &Array| list.iter().any(|&x| x != list[0]);
+        match samples.holdout.iter().flat_map(Holdout::lists).any(varies) {
+            true => Ok(Self { left_out: count - samples.len(), ..samples }),
+            false => Err(Error::Shape(match holdout {
+                Holdout::Groups { .. } => "all rows are in one group, so none can stand for a new one".into(),
+                Holdout::Forecast { column, .. } => {
+                    format!("all rows have one {column:?}, so none can stand for a later one")
+                }
+                Holdout::Splits(_) => "no split both fits some rows and leaves out others".into(),
+            })),
+        }
+    }
+
+    /// What the rows left out stand for, if not for rows like these. Its lists follow the samples.
+    pub fn holdout(&self) -> Option<&Holdout> {
+        self.holdout.as_ref()
+    }
+
+    /// The same samples with each row's group as a last coordinate, if they have groups. Sample `index` of those is sample
+    /// `row(index) - 1` of these.
+    pub(crate) fn with_groups(&self) -> Option<Self> {
+        let Some(Holdout::Groups { codes, .. }) = &self.holdout else { return None };
+        let coordinates = self.sites.iter().zip(codes.iter()).flat_map(|(site, code)| site.iter().chain([code]));
+        let sites = Sites::from_flat(self.sites.dimension() + 1, coordinates.copied().collect());
+        let inputs = Vec::from_iter(self.inputs.iter().cloned().chain(["group".into()]));
+        let all = Self { schema: Schema::of_numbers(&inputs), inputs, sites, ..self.clone() };
+        Some(all.select(&all.sorted((0..all.len()).collect())))
+    }
+
+    /// The same rows on another scale.
+    pub(crate) fn mapped(&self, map: impl Fn(f64) -> f64) -> Self {
+        Self {
+            target: Column::new(self.target(), Array::from_iter(self.values().iter().map(|&value| map(value)))),
+            ..self.clone()
+        }
     }
 
     /// The same samples, where these rows of the table, counted from 0, give only a limit: their measurement is at most

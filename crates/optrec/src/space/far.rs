@@ -45,6 +45,7 @@ impl Far {
             && sum.weights.len() > 4 * FEW
             && sites.are_points()
             && sum.centres.are_points()
+            && sum.kernel.composite.is_none()
     }
 
     pub fn new(sum: &KernelSum) -> Self {
@@ -184,7 +185,7 @@ mod tests {
                 let draw =
                     |side, count, task| random::sites(&Domain::new(vec![side; dimension]).unwrap(), count, 0, task);
                 let sum = KernelSum {
-                    kernel: Kernel { profile, lengths: vec![length; dimension], trend: Trend::Linear },
+                    kernel: Kernel::new(profile, vec![length; dimension], Trend::Linear),
                     centres: draw([5.0, 6.0], 600, "centres"),
                     weights: (0..600).map(|k| f64::from(k * k).sin()).collect(),
                     polynomial: Polynomial {

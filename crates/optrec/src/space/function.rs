@@ -45,7 +45,7 @@ pub type Variation<'a> = Box<dyn Fn(&[[f64; 2]]) -> Within + Sync + 'a>;
 impl Function {
     /// What each site measures of it.
     pub fn values(&self, sites: &Sites) -> Vec<f64> {
-        if !sites.are_points() && !matches!(self, Self::Kernel(_)) {
+        if !sites.are_points() && !matches!(self, Self::Kernel(sum) if sum.kernel.composite.is_none()) {
             return self.values_of_kinds(sites);
         }
         let each =

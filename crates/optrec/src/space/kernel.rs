@@ -7,11 +7,12 @@ use std::f64::consts::{LN_2, PI};
 use optrec_dense::Matrix;
 use serde::{Deserialize, Serialize};
 
+use super::composite::{Composite, Mapped};
 use super::nodes::{Fineness, Nodes};
 use crate::numeric::elementary::{exp, ln};
 use crate::numeric::parallel;
 use crate::numeric::rounding::{UNIT, above};
-use crate::numeric::simd::{inline_dot, vectorised};
+use crate::numeric::simd::{dot, inline_dot, vectorised};
 use crate::problem::spec::is_scale;
 use crate::{Class, Matern, Sites, Smoothness, Trend};
 
@@ -45,27 +46,28 @@ pub struct Kernel {
     pub profile: Profile,
     pub lengths: Vec<f64>,
     pub trend: Trend,
+    /// What gives its values instead, for values at points only. The profile and the lengths then only describe it roughly.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub composite: Option<Box<Composite>>,
 }
 
 impl Kernel {
+    pub fn new(profile: Profile, lengths: Vec<f64>, trend: Trend) -> Self {
+        Self { profile, lengths, trend, composite: None }
+    }
+
     /// The thin-plate kernel, with a power of four near the size of the data as its unit of length.
     pub fn thin_plate(sites: &Sites) -> Self {
         let size = sites.extent().iter().fold(0.0, |size, [low, high]| (high - low).max(size));
         let power = if size > 0.0 { (size.log2() / 2.0).round().max(-240.0) as i32 } else { 0 };
-        Self {
-            profile: Profile::ThinPlate,
-            lengths: vec![libm::ldexp(1.0, 2 * power); sites.dimension()],
-            trend: Trend::Linear,
-        }
+        Self::new(Profile::ThinPlate, vec![libm::ldexp(1.0, 2 * power); sites.dimension()], Trend::Linear)
     }
 
     /// The kernel of a class, if it has one and every key is known.
     pub fn of(class: &Class, sites: &Sites) -> Option<Self> {
         match class.clone() {
             Class::ThinPlate => Some(Self::thin_plate(sites)),
-            Class::Matern(Matern { nu, lengths, trend }) => {
-                Some(Self { profile: Profile::Matern(nu?), lengths: lengths?, trend: trend? })
-            }
+            Class::Matern(Matern { nu, lengths, trend }) => Some(Self::new(Profile::Matern(nu?), lengths?, trend?)),
             _ => None,
         }
     }
@@ -129,6 +131,9 @@ impl Kernel {
     /// spectrum lies under that of its leading odd power, −r or z³/3, for which that error is known. For a smooth one
     /// it is h²/8 times the largest second derivative, √k⁗(0).
     pub fn modulus(&self, sides: impl Iterator<Item = f64>) -> f64 {
+        if self.composite.is_some() {
+            return 2.0;
+        }
         let along = |u: f64| match (self.profile, self.lengths.len()) {
             (Profile::Matern(Smoothness::Half), _) => (u / 2.0).sqrt(),
             (Profile::Matern(Smoothness::ThreeHalves), _) => ((3f64.sqrt() * u).powi(3) / 12.0).sqrt(),
@@ -171,6 +176,7 @@ impl Kernel {
         self.lengths.len() == dimension
             && self.lengths.iter().all(|&length| is_scale(length))
             && (self.profile != Profile::ThinPlate || (dimension <= 3 && self.trend == Trend::Linear))
+            && self.composite.as_ref().is_none_or(|composite| composite.is_sound(dimension))
     }
 
     /// The functions k(·, c) for each of the centres c.
@@ -178,7 +184,8 @@ impl Kernel {
         let nodes = (!centres.are_points()).then(|| Nodes::new(centres, Fineness::Spacing(&self.spacing(centres))));
         let points = nodes.as_ref().map_or(centres, |nodes| &nodes.points);
         let axes = Matrix::from_fn(points.len(), points.dimension(), |i, axis| points.get(i)[axis]);
-        Translates { kernel: self.clone(), rates: self.rates(), centres: centres.clone(), nodes, axes }
+        let mapped = self.composite.as_ref().map(|composite| Mapped::new(composite, points));
+        Translates { kernel: self.clone(), rates: self.rates(), centres: centres.clone(), nodes, axes, mapped }
     }
 }
 
@@ -192,9 +199,15 @@ pub struct Translates {
     pub(super) centres: Sites,
     pub(super) nodes: Option<Nodes>,
     axes: Matrix,
+    mapped: Option<Mapped>,
 }
 
 impl Translates {
+    /// What a composite kernel is evaluated by.
+    pub fn mapped(&self) -> Option<&Mapped> {
+        self.mapped.as_ref()
+    }
+
     /// The number of centres.
     pub fn count(&self) -> usize {
         self.centres.len()
@@ -211,6 +224,9 @@ impl Translates {
 
     /// Fills `out` with k(site, c), for the centres from `first` on.
     pub fn values(&self, site: &[f64], first: usize, out: &mut [f64]) {
+        if let Some(mapped) = &self.mapped {
+            return mapped.values(site, first, out);
+        }
         vectorised!(for (index, chunk) in out.chunks_mut(CHUNK).enumerate() {
             self.squares(site, first + index * CHUNK, chunk);
             self.shape(chunk);
@@ -228,6 +244,11 @@ impl Translates {
 
     /// Σ weightᵢ·k(site, cᵢ).
     pub fn sum(&self, site: &[f64], weights: &[f64]) -> f64 {
+        if let Some(mapped) = &self.mapped {
+            let mut values = vec![0.0; weights.len()];
+            mapped.values(site, 0, &mut values);
+            return dot(&values, weights);
+        }
         let (mut buffer, mut sum) = ([0.0; CHUNK], 0.0);
         vectorised!(for (index, weights) in weights.chunks(CHUNK).enumerate() {
             let chunk = &mut buffer[..weights.len()];
@@ -368,7 +389,7 @@ mod tests {
             for dimension in 1..=3 {
                 let sites =
                     Sites::from_flat(dimension, (0..600 * dimension).map(|_| 1e9 + rng.random::<f64>()).collect());
-                let kernel = Kernel { profile, lengths: vec![0.25; dimension], trend: Trend::Linear };
+                let kernel = Kernel::new(profile, vec![0.25; dimension], Trend::Linear);
                 let (gram, allowed) =
                     (kernel.at(&sites).gram(), kernel.entry_error() * kernel.largest(&sites.extent()));
                 for (i, site) in sites.iter().enumerate() {

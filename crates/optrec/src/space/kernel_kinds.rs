@@ -276,7 +276,7 @@ mod tests {
 
     fn kernels(lengths: [f64; 2]) -> impl Iterator<Item = Kernel> {
         let profiles = Smoothness::ALL.map(Profile::Matern).into_iter().chain([Profile::ThinPlate]);
-        profiles.map(move |profile| Kernel { profile, lengths: lengths.into(), trend: Trend::Linear })
+        profiles.map(move |profile| Kernel::new(profile, lengths.into(), Trend::Linear))
     }
 
     #[test]

@@ -37,6 +37,10 @@ impl KernelSum {
         }
         let translates = self.kernel.at(&self.centres);
         let blocks = parallel::map(parallel::ranges(sites.len(), translates.sites_per_task()), |block| {
+            if let Some(mapped) = translates.mapped() {
+                let slopes = mapped.gradients(&sites.select(block), &self.weights, &self.kernel.lengths);
+                return slopes.iter().zip(self.polynomial.slopes.iter().cycle()).map(|(a, b)| a + b).collect();
+            }
             let (mut falls, mut offsets) = (vec![0.0; self.weights.len()], Vec::new());
             let mut slopes = Vec::with_capacity(block.len() * sites.dimension());
             for site in block.map(|i| sites.get(i)) {
@@ -105,6 +109,14 @@ impl KernelSum {
             origin: origin.clone(),
         };
         Self { weights: mix(&self.weights, &other.weights).into(), polynomial, ..self.clone() }
+    }
+
+    /// The same function times a number.
+    pub fn times(self, factor: f64) -> Self {
+        let scaled = |numbers: &[f64]| Vec::from_iter(numbers.iter().map(|number| factor * number));
+        let Polynomial { origin, constant, slopes } = self.polynomial;
+        let polynomial = Polynomial { origin, constant: factor * constant, slopes: scaled(&slopes) };
+        Self { weights: scaled(&self.weights).into(), polynomial, ..self }
     }
 
     /// The point nearest to `far`, on the way to it, whose norm is within the radius; for sums over the same centres.

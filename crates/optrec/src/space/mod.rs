@@ -1,5 +1,6 @@
 //! Where a fit lives.
 
+pub mod composite;
 pub mod cover;
 pub mod envelope;
 pub mod far;

@@ -46,6 +46,16 @@ impl Tiled {
         }
     }
 
+    /// The same function times a number.
+    pub fn times(self, factor: f64) -> Self {
+        let dimension = self.centres.dimension();
+        let is_origin = |k: usize| (1..=dimension).contains(&(k % (1 + 2 * dimension)));
+        let polynomials =
+            self.polynomials.iter().enumerate().map(|(k, x)| if is_origin(k) { *x } else { factor * x }).collect();
+        let weights = self.weights.iter().map(|weight| factor * weight).collect();
+        Self { base: self.base.map(|base| base.times(factor)), weights, polynomials, ..self }
+    }
+
     pub fn values(&self, sites: &Sites) -> Vec<f64> {
         let values = self.cover.blend(sites, |tile, shares| self.sum(tile).values(&sites_of(shares, sites)));
         self.with_base(values, |base| base.values(sites))

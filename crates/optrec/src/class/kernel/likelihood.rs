@@ -14,6 +14,7 @@
 use optrec_dense::Matrix;
 
 use super::pooled::Pooled;
+use super::recipe::Recipe;
 use super::system::{System, centred_at};
 use crate::numeric::parallel;
 use crate::numeric::simd::{LANES, add_lanes, add_scaled, dot, vectorised};
@@ -90,14 +91,31 @@ impl<'a> Block<'a> {
 
     /// `moving` is the part of the ridge that the last parameter scales, and `share` that part over the whole.
     pub fn slopes(self, axes: &[usize], moving: f64, share: f64) -> Slopes {
+        self.slopes_by(moving, share, |translates, data, precision, alpha| match data.sites.are_points() {
+            true => length_slopes(translates, data, precision, alpha, axes),
+            false => length_slopes_of_kinds(translates, precision, alpha, axes),
+        })
+    }
+
+    /// The same for the parameters of a recipe, whose kernel in full at this point the block was made with.
+    pub fn slopes_of(self, recipe: &Recipe, point: &[f64], moving: f64, share: f64) -> Slopes {
+        self.slopes_by(moving, share, |translates, data, precision, alpha| {
+            let mapped = translates.mapped().expect("the kernel of a recipe is composite");
+            recipe.slopes(point, (mapped, &data.sites), precision, alpha)
+        })
+    }
+
+    fn slopes_by(
+        self,
+        moving: f64,
+        share: f64,
+        of_kernel: impl Fn(&Translates, &Pooled, &Matrix, &[f64]) -> (Vec<f64>, Matrix),
+    ) -> Slopes {
         let Self { data, system: System { translates, projection, factor, .. }, coefficients, within, .. } = self;
         let mut precision = factor.into_inverse();
         precision.add_outer(-projection.weight.recip(), &projection.basis, &projection.basis);
-        let (mut traces, mut directions) = match data.sites.are_points() {
-            true => length_slopes(&translates, data, &precision, &coefficients, axes),
-            false => length_slopes_of_kinds(&translates, &precision, &coefficients, axes),
-        };
-        let last = axes.len();
+        let (mut traces, mut directions) = of_kernel(&translates, data, &precision, &coefficients);
+        let last = traces.len() - 1;
         for (i, pool) in data.pools.iter().enumerate() {
             traces[last] += moving * pool.variance * precision[(i, i)];
             directions[(i, last)] = moving * pool.variance * coefficients[i];
@@ -161,6 +179,11 @@ fn length_slopes(
         }
         (traces, directions)
     });
+    total(parts)
+}
+
+/// The sum of the traces and the directions of some stripes of columns.
+pub fn total(parts: Vec<(Vec<f64>, Matrix)>) -> (Vec<f64>, Matrix) {
     let add = |mut sum: (Vec<f64>, Matrix), part: (Vec<f64>, Matrix)| {
         add_scaled(&mut sum.0, 1.0, &part.0);
         sum.1.columns_mut().zip(part.1.columns()).for_each(|(to, from)| add_scaled(to, 1.0, from));
@@ -225,11 +248,7 @@ mod tests {
         let data = Pooled::new(&Samples::new(Sites::from_flat(2, coordinates), values).unwrap());
         for nu in Smoothness::ALL {
             let block = |x: [f64; 3]| {
-                let kernel = Kernel {
-                    profile: Profile::Matern(nu),
-                    lengths: vec![x[0].exp(), x[1].exp()],
-                    trend: Trend::Linear,
-                };
+                let kernel = Kernel::new(Profile::Matern(nu), vec![x[0].exp(), x[1].exp()], Trend::Linear);
                 Block::new(&kernel, x[2].exp(), &data, 2.0).unwrap()
             };
             let at = [-1.0, -0.5, -2.0];

@@ -1,7 +1,7 @@
 //! Classes whose norm is that of a kernel's native space.
 //!
 //! With no radius, a kernel is read as the covariance of a Gaussian process: `pooled` prepares the rows, `likelihood`
-//! and `tune` estimate its lengths and noise, and `process` fits it and says how far it may be off.
+//! and `tune` estimate its lengths and noise, or the `recipe` of a composite one, and `process` fits it and says how far it may be off.
 //!
 //! With a radius, `least` finds the fit and the least norm; `ridge`, `tube` and `local` propose weights for each
 //! query; and `audit` bounds what those weights miss. `prover` picks among them, and `extreme` finds witnesses.
@@ -10,15 +10,18 @@
 
 mod audit;
 pub mod censored;
+pub mod contest;
 mod extreme;
 pub mod large;
 pub mod least;
 mod likelihood;
 mod local;
 pub mod pooled;
+mod prior;
 pub mod process;
 pub mod projection;
 pub mod prover;
+pub mod recipe;
 mod ridge;
 pub mod subset;
 pub mod system;

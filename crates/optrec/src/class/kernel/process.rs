@@ -14,7 +14,7 @@ use crate::space::kernel_sum::KernelSum;
 use crate::{Kind, Monitor, Result, Samples, Sites};
 
 /// Sites that a deviation rests on, when there are too many to use them all.
-const NEIGHBOURS: usize = 40;
+pub const NEIGHBOURS: usize = 40;
 /// Measured: with fewer sites than this for each parameter, a row that was left out of the fit but not of the tuning
 /// flatters the model, so the tuning is redone without it.
 const SITES_PER_PARAMETER: usize = 40;
@@ -57,7 +57,7 @@ impl Process {
         }
     }
 
-    fn system(&self, data: &Pooled) -> Result<System> {
+    pub fn system(&self, data: &Pooled) -> Result<System> {
         System::new(&self.kernel, &data.sites, |i| self.ridge * data.pools[i].variance)
     }
 
@@ -94,18 +94,17 @@ impl Process {
     }
 }
 
-/// Fits the process to all the data, with a stated ridge if there is one, and predicts rows without them. Rows at one site
-/// are left out together.
+/// Fits the process to all the data, and predicts rows without them. Rows at one site are left out together. `tuned` is the
+/// search that gave the process, if it should be done again where rows are scarce.
 pub fn regress(
-    tuned: &Tuned,
-    ridge: Option<f64>,
+    process: Process,
+    tuned: Option<&Tuned>,
     data: &Pooled,
     samples: &Samples,
     seed: u64,
     monitor: Monitor,
 ) -> Result<Regression> {
     monitor.report("solving", 0, None)?;
-    let process = Process { ridge: ridge.unwrap_or(tuned.ridge), ..Process::of(tuned) };
     // The sites to leave out come last, where the factor gives their precisions cheaply.
     let order = random::shuffled(data.len(), seed, "left out");
     let shuffled = data.select(&order);
@@ -115,8 +114,8 @@ pub fn regress(
     (sum.centres, sum.weights) = (data.sites.clone(), weights.into());
 
     monitor.report("checking on rows left out", 0, None)?;
-    let is_scarce = data.len() < MOST_SITES_TO_RETUNE.min(SITES_PER_PARAMETER * tuned.parameters());
-    let left_out = if is_scarce && ridge.is_none() && system.freedom() > 2 {
+    let is_scarce = |tuned: &&Tuned| data.len() < MOST_SITES_TO_RETUNE.min(SITES_PER_PARAMETER * tuned.parameters());
+    let left_out = if let Some(tuned) = tuned.filter(is_scarce).filter(|_| system.freedom() > 2) {
         retuned_rows(tuned, &shuffled, samples, monitor)?
     } else {
         let mut unseen = process.unseen(&system, &shuffled, data.len().min(FEW_SITES));
@@ -203,6 +202,11 @@ impl Spread {
             data,
             method,
         })
+    }
+
+    /// Whether it can give the deviations of slopes and means.
+    pub fn takes_kinds(&self) -> bool {
+        self.process.kernel.composite.is_none()
     }
 
     /// The deviation at each site of the function, or of measurements with these levels in the column of noise.

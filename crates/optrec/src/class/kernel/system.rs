@@ -150,7 +150,7 @@ mod tests {
     /// With exact data the kernel e^−r is Markov: only the two ends of a gap matter, and the closed form is known.
     #[test]
     fn exponential_kernel_matches_its_closed_form() {
-        let kernel = Kernel { profile: Profile::Matern(Smoothness::Half), lengths: vec![1.0], trend: Trend::None };
+        let kernel = Kernel::new(Profile::Matern(Smoothness::Half), vec![1.0], Trend::None);
         let system = System::new(&kernel, &Sites::from_flat(1, vec![-2.0, 0.0, 1.0, 4.0]), |_| 0.0).unwrap();
         let (query, a, b) = (Sites::from_flat(1, vec![0.3]), 0.3_f64.sinh(), 0.7_f64.sinh());
         let value = system.fit(&[9.0, 2.0, 5.0, -7.0]).values(&query)[0];

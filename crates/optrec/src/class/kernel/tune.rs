@@ -4,11 +4,13 @@
 //! variance of the noise over that of the function. So nothing depends on the units. The search starts on a few small
 //! blocks of the data, and ends with a few Newton steps on all of it.
 
-use optrec_dense::Matrix;
+use optrec_dense::{Cholesky, Matrix};
 
 use super::FEW_SITES;
 use super::likelihood::{Block, Slopes, Sums};
 use super::pooled::{Pooled, root_mean_square};
+use super::prior::Prior;
+use super::recipe::Recipe;
 use crate::numeric::newton::{self, Goal, Local};
 use crate::numeric::norms::spread;
 use crate::numeric::tree::Tree;
@@ -24,7 +26,7 @@ const LARGEST_VARIANCE: f64 = 1e4;
 /// Lengths stay within this factor of the spread of their input.
 const LENGTH_RANGE: f64 = 1e5;
 /// Sites in a block of the first stage.
-const SMALL_BLOCK: usize = 256;
+pub const SMALL_BLOCK: usize = 256;
 /// Sites in a block of the second stage, when there are too many for one.
 const LARGE_BLOCK: usize = 1000;
 
@@ -54,7 +56,9 @@ pub struct Tuned {
     pub search: Search,
     pub(super) point: Vec<f64>,
     /// Minus the logarithm of the posterior, up to a constant.
-    pub(super) cost: f64,
+    pub cost: f64,
+    /// How many of its parameters the data settled, and not the prior.
+    pub settled: f64,
 }
 
 /// A family, set in the units of some data.
@@ -63,6 +67,8 @@ pub struct Search {
     pub family: Family,
     /// The inputs whose lengths are estimated.
     axes: Vec<usize>,
+    /// What is estimated instead, for a composite kernel.
+    recipe: Option<Recipe>,
     /// The stated lengths, or the spread of each input.
     lengths: Vec<f64>,
     /// The spread of the values.
@@ -107,7 +113,7 @@ pub fn spreads(sites: &Sites) -> Vec<f64> {
 
 /// Blocks that are treated as independent: one drawn from everywhere, which sees the long range, and up to `patches`
 /// of neighbours, which see the short.
-fn blocks(data: &Pooled, lengths: &[f64], size: usize, patches: usize, seed: u64) -> Vec<Pooled> {
+pub fn blocks(data: &Pooled, lengths: &[f64], size: usize, patches: usize, seed: u64) -> Vec<Pooled> {
     let order = random::shuffled(data.len(), seed, "blocks");
     let rest = data.select(&order[size..]);
     let tree = Tree::new(&rest.sites, &Vec::from_iter(lengths.iter().map(|length| length.recip())), size);
@@ -130,7 +136,19 @@ impl Tuned {
     /// The same family, tuned again on other data from where this search ended.
     pub fn retuned(&self, data: Pooled) -> Result<Self> {
         let goal = Goal { tolerance: 0.01, rival: f64::INFINITY };
-        self.search.descend(&[data], &self.point, goal, Monitor::default())
+        self.continued(&[data], goal, Monitor::default())
+    }
+
+    /// The same on blocks that are taken for independent.
+    pub fn continued(&self, blocks: &[Pooled], goal: Goal, monitor: Monitor) -> Result<Self> {
+        self.search.descend(blocks, &self.point, goal, monitor)
+    }
+
+    /// The most probable process of a recipe. The search starts with this one's ridge, times a factor.
+    pub fn varied(&self, recipe: Recipe, ridge: f64, blocks: &[Pooled], goal: Goal, monitor: Monitor) -> Result<Self> {
+        let ridge = self.point.get(self.search.count()).map(|logarithm| logarithm + ridge.ln());
+        let start = Vec::from_iter(recipe.point().into_iter().chain(ridge));
+        Search { recipe: Some(recipe), ..self.search.clone() }.descend(blocks, &start, goal, monitor)
     }
 }
 
@@ -155,10 +173,9 @@ impl Search {
             .filter(|&row| !has_values || data.sites.mass(row) != 0.0)
             .map(|row| data.pools[row].variance);
         let unit = size.max(scatter.sqrt()).max(known).max(1e-150);
-        let scale = Kernel { profile: family.profile, lengths: lengths.clone(), trend: family.trend }
-            .largest(&data.sites.extent())
+        let scale = Kernel::new(family.profile, lengths.clone(), family.trend).largest(&data.sites.extent())
             / (usual.clone().sum::<f64>() / usual.count() as f64);
-        Self { family: family.clone(), axes, lengths, unit, scale }
+        Self { family: family.clone(), axes, recipe: None, lengths, unit, scale }
     }
 
     /// The same search about a scale that is this share of the data's.
@@ -170,15 +187,23 @@ impl Search {
         self
     }
 
+    /// The parameters before that of the ridge.
+    fn count(&self) -> usize {
+        self.recipe.as_ref().map_or(self.axes.len(), Recipe::len)
+    }
+
     fn kernel(&self, point: &[f64]) -> Kernel {
+        if let Some(recipe) = &self.recipe {
+            return recipe.composite(point).kernel_in_full(self.family.trend);
+        }
         let mut lengths = self.lengths.clone();
         self.axes.iter().zip(point).for_each(|(&axis, logarithm)| lengths[axis] *= logarithm.exp());
-        Kernel { profile: self.family.profile, lengths, trend: self.family.trend }
+        Kernel::new(self.family.profile, lengths, self.family.trend)
     }
 
     /// The ridge that stands for noise, to which the least ridge is added.
     fn ridge(&self, point: &[f64]) -> f64 {
-        point.get(self.axes.len()).map_or(0.0, |logarithm| self.scale * logarithm.exp())
+        point.get(self.count()).map_or(0.0, |logarithm| self.scale * logarithm.exp())
     }
 
     /// The parameter of the ridge that gives this noise to a process of this variance.
@@ -192,7 +217,8 @@ impl Search {
     }
 
     fn limits(&self) -> Vec<[f64; 2]> {
-        let mut limits = vec![[-LENGTH_RANGE.ln(), LENGTH_RANGE.ln()]; self.axes.len()];
+        let lengths = || vec![[-LENGTH_RANGE.ln(), LENGTH_RANGE.ln()]; self.axes.len()];
+        let mut limits = self.recipe.as_ref().map_or_else(lengths, Recipe::limits);
         limits.extend(match self.family.noise {
             NoiseRule::Exact => None,
             NoiseRule::Estimated => Some([(LEAST_RIDGE / 10.0).ln(), 1e6_f64.ln()]),
@@ -225,7 +251,7 @@ impl Search {
     }
 
     pub(super) fn descend(&self, blocks: &[Pooled], start: &[f64], goal: Goal, monitor: Monitor) -> Result<Tuned> {
-        let (mut steps, mut seen) = (0, None);
+        let (mut steps, mut seen, mut settled) = (0, None, 0.0);
         let function = |point: &[f64], ceiling: f64| {
             monitor.report("estimating lengths and noise", steps, None)?;
             steps += 1;
@@ -241,10 +267,15 @@ impl Search {
             }
             let moving = self.ridge(point);
             let share = moving / (moving + LEAST_RIDGE * self.scale);
-            let slopes = parallel::map(factored, |block| block.slopes(&self.axes, moving, share));
+            let slopes = parallel::map(factored, |block| match &self.recipe {
+                Some(recipe) => block.slopes_of(recipe, point, moving, share),
+                None => block.slopes(&self.axes, moving, share),
+            });
             let slopes = slopes.into_iter().reduce(Slopes::plus).expect("there is at least one block");
             seen = Some((point.to_vec(), sums, slopes.squares.clone()));
-            Ok(Some(self.local(value, sums, &slopes, point)))
+            let local = self.local(value, sums, &slopes, point);
+            settled = settled_by_data(&local.curvature, self.prior(point).curvature);
+            Ok(Some(local))
         };
         let (point, cost) = newton::minimise(function, start, &self.limits(), goal)?;
         // The last step is not evaluated, so wᵀPw is carried along its slope.
@@ -259,6 +290,7 @@ impl Search {
             search: self.clone(),
             point,
             cost,
+            settled,
         })
     }
 
@@ -285,7 +317,7 @@ impl Search {
         let (variance, Slopes { traces, squares, products }) = (self.variance(sums, point), slopes);
         // How ln s² moves with each parameter.
         let follows = Vec::from_iter((0..point.len()).map(|i| match self.family.noise {
-            NoiseRule::Known(_) => -f64::from(i == self.axes.len()),
+            NoiseRule::Known(_) => -f64::from(i == self.count()),
             _ if variance == sums.square / sums.freedom => -squares[i] / sums.square,
             _ => 0.0,
         }));
@@ -306,37 +338,26 @@ impl Search {
         (1.5 * (self.axes.len().max(1) as f64).sqrt()).ln()
     }
 
-    /// Minus the logarithm of the prior. It matters with few rows, where it keeps lengths usual and alike unless the
-    /// data insist. Its widths are empirical.
     fn prior(&self, point: &[f64]) -> Local {
-        const COMMON: f64 = 1.5;
-        const APART: f64 = 0.7;
-        const TAIL: f64 = 2.0;
-        const RIDGE: [f64; 2] = [-4.0, 5.0];
-        let (count, size) = (self.axes.len(), point.len());
-        let mut prior = Local { value: 0.0, gradient: vec![0.0; size], curvature: Matrix::zeros(size, size) };
-        let mut add = |offset: f64, cost: f64, stiffness: f64, direction: &dyn Fn(usize) -> f64| {
-            prior.value += cost;
-            for (j, column) in prior.curvature.columns_mut().enumerate() {
-                prior.gradient[j] += stiffness * offset * direction(j);
-                column.iter_mut().enumerate().for_each(|(i, entry)| *entry += stiffness * direction(i) * direction(j));
-            }
-        };
-        let mean = point[..count].iter().sum::<f64>() / count as f64;
-        let share = |i: usize| if i < count { (count as f64).recip() } else { 0.0 };
-        if count > 0 {
-            let offset = mean - self.usual_length();
-            add(offset, (offset / COMMON).powi(2) / 2.0, COMMON.powi(-2), &share);
-        }
-        for (axis, offset) in point[..count].iter().map(|x| x - mean).enumerate() {
-            let ratio = 1.0 + (offset / APART).powi(2) / TAIL;
-            let stiffness = (TAIL + 1.0) / (TAIL * APART * APART * ratio);
-            add(offset, (TAIL + 1.0) / 2.0 * ratio.ln(), stiffness, &|i| f64::from(i == axis) - share(i));
+        let mut prior = Prior::new(point);
+        match &self.recipe {
+            Some(recipe) => recipe.add_prior(&mut prior, self.usual_length()),
+            None => prior.lengths(&Vec::from_iter(0..self.axes.len()), self.usual_length(), 1.0),
         }
         if self.family.noise == NoiseRule::Estimated {
-            let offset = point[count] - RIDGE[0];
-            add(offset, (offset / RIDGE[1]).powi(2) / 2.0, RIDGE[1].powi(-2), &|i| f64::from(i == count));
+            prior.near(self.count(), -4.0, 5.0);
         }
-        prior
+        prior.local
     }
+}
+
+/// The effective number of parameters: their count, less the trace of the prior's curvature over the whole.
+fn settled_by_data(whole: &Matrix, mut prior: Matrix) -> f64 {
+    let count = whole.width();
+    let Some(factor) = Cholesky::new(Matrix::from_fn(count, count, |i, j| whole[(i, j)] + 1e-6 * f64::from(i == j)))
+    else {
+        return count as f64;
+    };
+    factor.solve(&mut prior);
+    (0..count).map(|i| 1.0 - prior[(i, i)]).sum::<f64>().clamp(0.0, count as f64)
 }

@@ -14,8 +14,6 @@ typedef struct {
 
 static double *factor_row(local *near, int i) { return near->factor + (long)i * (i + 1) / 2; }
 
-static double kernel(const double *a, const double *b) { return radial(PROFILE, apart(a, b, rates)); }
-
 /* A term of the trend. It lies within 1 of 0 on the data. */
 static double term(int index, const double *s) {
     return index == 0 ? 1 : 2 * (s[trend_axes[index]] - trend_centres[index]) / trend_reaches[index];

@@ -1,16 +1,20 @@
 //! Fits a kernel class: estimates what is not stated, then proves bounds if there is a radius and calibrates them if not.
 
 mod large;
+mod mix;
+
+pub use mix::kriging_of;
 
 use super::{Job, resolve};
 use crate::bounds::calibrate::Calibration;
 use crate::bounds::evidence::{Evidence, Law};
 use crate::class::kernel::least::{Least, misfits, penalised, ridge_fit, sized};
 use crate::class::kernel::pooled::Pooled;
-use crate::class::kernel::process::regress;
+use crate::class::kernel::process::{Process, regress};
 use crate::class::kernel::prover::{FEW_TUBE_SITES, KernelBall};
 use crate::class::kernel::tune::{Family, NoiseRule, Tuned, tune};
 use crate::class::kernel::{FEW_SITES, MOST_SITES};
+use crate::error::refuse;
 use crate::model::{Ball, Bounds, Deviation, Fitted};
 use crate::space::function::Function;
 use crate::space::kernel::{Kernel, Profile};
@@ -19,6 +23,13 @@ use crate::{Class, Error, Level, Matern, Noise, Radius, Result, Smoothness, Spac
 
 pub fn fit(job: &Job) -> Result<Fitted> {
     let planner = Planner { job, class: &job.class, data: Pooled::new(job.samples) };
+    if let Class::Mix(mix) = &job.class
+        && !(job.samples.sites().are_points() && job.settings.shape.is_free() || mix.plain().is_some())
+    {
+        refuse!(
+            "under a shape, or with means or slopes, a mix is one process with one radial kernel, and no warp or shear"
+        );
+    }
     let count = match &job.evidence {
         _ if job.penalty().is_some() => job.samples.len(),
         Some(evidence) if job.settings.radius.is_some() => evidence.len(),
@@ -37,6 +48,7 @@ pub fn fit(job: &Job) -> Result<Fitted> {
     }
     match (job.settings.radius, &job.evidence) {
         (Some(radius), Some(evidence)) => planner.proved(radius, evidence),
+        _ if let Class::Mix(mix) = &job.class => planner.mixed(mix.clone(), Vec::new()),
         _ => planner.calibrated(),
     }
 }
@@ -63,7 +75,7 @@ impl Planner<'_> {
         let Matern { nu, lengths, trend } = match self.class {
             Class::Matern(matern) => matern.clone(),
             Class::ThinPlate => {
-                let Kernel { profile, lengths, trend } = Kernel::thin_plate(self.job.samples.sites());
+                let Kernel { profile, lengths, trend, .. } = Kernel::thin_plate(self.job.samples.sites());
                 return vec![Family { profile, lengths: Some(lengths), trend, noise }];
             }
             _ => Matern::default(),
@@ -105,13 +117,18 @@ impl Planner<'_> {
 
     fn calibrated(&self) -> Result<Fitted> {
         let (Job { samples, settings, evidence, monitor, .. }, tuned) = (self.job, self.tune()?);
+        if let Some(fitted) = self.is_open().then(|| self.chosen(&tuned)).transpose()?.flatten() {
+            return Ok(fitted);
+        }
         let stated = self
             .job
             .penalty()
             .map(|penalty| penalised(&tuned.kernel, &Evidence::rows(samples), penalty, *monitor))
             .transpose()?;
         let (ridge, solve) = stated.map(|(_, ridge, solve)| (ridge, solve)).unzip();
-        let regression = regress(&tuned, ridge, &self.data, samples, settings.seed, *monitor)?;
+        let process = Process { ridge: ridge.unwrap_or(tuned.ridge), ..Process::of(&tuned) };
+        let regression =
+            regress(process, Some(&tuned).filter(|_| ridge.is_none()), &self.data, samples, settings.seed, *monitor)?;
         let least_norm = (evidence
             .as_ref()
             .filter(|evidence| settings.class != Class::Auto && evidence.len() <= FEW_SITES))
@@ -133,7 +150,7 @@ impl Planner<'_> {
         let (job, is_bounded) = (self.job, !evidence.is_exact() && evidence.law != Law::Gaussian);
         let (kernel, likely_ridge) = match &self.families(NoiseRule::Exact)[..] {
             [Family { profile, lengths: Some(lengths), trend, .. }] if !is_bounded => {
-                (Kernel { profile: *profile, lengths: lengths.clone(), trend: *trend }, None)
+                (Kernel::new(*profile, lengths.clone(), *trend), None)
             }
             _ => self.tune().map(|tuned| (tuned.kernel, Some(tuned.ridge)))?,
         };

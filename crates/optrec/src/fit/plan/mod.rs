@@ -1,5 +1,6 @@
 //! The planner: it alone decides what is supported, and by which method.
 
+mod default;
 mod distance;
 mod folds;
 mod kernel;
@@ -9,10 +10,12 @@ mod networks;
 mod outline;
 mod penalised;
 mod shape;
+mod splits;
 mod support;
 mod table;
 mod union;
 
+pub use default::shaped;
 pub use support::{check_inputs, class_for};
 pub use table::{Feature, SupportRow, SupportTable, Treatment, support_table};
 
@@ -22,6 +25,7 @@ use crate::class::domain::on_domain;
 use crate::class::kernel::tune::spreads;
 use crate::class::lipschitz::LipschitzBall;
 use crate::class::penalty::Penalty;
+use crate::error::refuse;
 use crate::model::Fitted;
 use crate::problem::Contour;
 use crate::space::nodes::{self, Fineness};
@@ -50,10 +54,27 @@ const MOST_NODES: usize = 500_000;
 /// settled on the way.
 pub fn fit(samples: Samples, settings: &Settings, monitor: Monitor) -> Result<(Samples, Fitted)> {
     let samples = if samples.sites().are_points() { samples } else { settled(samples, settings)? };
-    if samples.limits() > 0 {
+    if settings.is_proved() && samples.holdout().is_some() {
+        refuse!("proved bounds hold for any new rows and leave none out, so they take no group, forecast or splits");
+    }
+    if settings.is_proved() && samples.limits() > 0 {
         return limits::fit(samples, settings, monitor);
     }
-    fit_values(&samples, settings, monitor).map(|fitted| (samples, fitted))
+    let fitted = estimated(&samples, settings, monitor)?;
+    splits::recalibrated(fitted, &samples, settings, monitor).map(|fitted| (samples, fitted))
+}
+
+/// The fit that takes new rows to be like the old, of samples that it leaves as they are.
+fn estimated(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Fitted> {
+    let fit = |samples: &Samples| match samples.limits() {
+        0 => fit_values(samples, settings, monitor),
+        _ => limits::fit(samples.clone(), settings, monitor).map(|(_, fitted)| fitted),
+    };
+    if settings.is_default() || matches!(settings.class, Class::Mix(_)) {
+        default::fit(samples, settings, monitor, fit)
+    } else {
+        fit(samples)
+    }
 }
 
 /// Samples with the spacing of the nodes of their means, and the units of the noise of their slopes.
@@ -91,7 +112,7 @@ fn shapeless(job: &Job) -> Result<Fitted> {
     if networks::is_asked(settings) && is_plain {
         return networks::fit(job);
     }
-    let is_kernel = matches!(job.class, Class::Auto | Class::Matern(_) | Class::ThinPlate);
+    let is_kernel = matches!(job.class, Class::Auto | Class::Mix(_) | Class::Matern(_) | Class::ThinPlate);
     if job.class.is_near() || job.class.is_bounded() || !(is_plain || is_kernel) {
         if job.class.needs_domain() || matches!(settings.space, Some(Space::Spline { .. } | Space::Wavelet { .. })) {
             job.check_domain()?;
@@ -99,7 +120,7 @@ fn shapeless(job: &Job) -> Result<Fitted> {
         return outline::fit(job, Contour::free(job.domain.sides().len()));
     }
     let holder = match job.class {
-        Class::Auto | Class::Matern(_) | Class::ThinPlate => return kernel::fit(job),
+        _ if is_kernel => return kernel::fit(job),
         Class::Lipschitz { exponent } => Some(LipschitzBall { exponent, domain: None, is_capped: false }),
         // On a convex domain, a bounded gradient is a Lipschitz constant.
         Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), is_full }) => {

@@ -6,8 +6,8 @@ use crate::error::refuse;
 use crate::space::formula::Sorted;
 use crate::text::{Exact, counted};
 use crate::{
-    Besov, Class, Error, Input, Kind, Level, Loss, Matern, Member, Noise, Radius, Result, Schema, Settings, Sobolev,
-    Space, Term, Trend,
+    Besov, Class, Error, Input, Kind, Level, Loss, Matern, Member, Noise, Outliers, Radius, Result, Schema, Settings,
+    Sobolev, Space, Term, Transform, Trend,
 };
 
 impl Settings {
@@ -37,6 +37,7 @@ impl Settings {
                 Exact(self.level)
             );
         }
+        self.check_choices()?;
         if let Class::Union(members) = &self.class {
             return self.check_union(members);
         }
@@ -60,6 +61,38 @@ impl Settings {
             _ => {}
         }
         self.radius.map_or(Ok(()), |radius| self.check_radius(radius.to_string().parse()?))
+    }
+
+    /// Refuses what only the default chooses, where it does not choose or cannot keep to what else is stated.
+    fn check_choices(&self) -> Result<()> {
+        let (mut transform, mut outliers) =
+            (self.transform.unwrap_or_default(), self.outliers.unwrap_or(Outliers::Keep));
+        if let Class::Mix(mix) = &self.class {
+            if self.radius.is_some() || self.loss.is_some() || !matches!(self.space, None | Some(Space::Kernel)) {
+                refuse!("a mix has no norm and is fitted as it stands, so it takes no radius, loss or space");
+            }
+            if self.transform.is_some_and(|stated| stated != mix.transform) {
+                refuse!("the numbers of this mix are for the transform {}, so it takes no other", mix.transform);
+            }
+            (transform, outliers) = (mix.transform, self.outliers.unwrap_or(mix.outliers));
+        } else if !self.is_default() && (transform != Transform::None || outliers == Outliers::Downweight) {
+            refuse!(
+                "a stated class, radius, space or loss is of the target as it was measured, in every row, so it takes no \
+                 transform and discounts no outliers: leave out one or the other"
+            );
+        } else if transform != Transform::None && self.noise.is_stated() && self.noise != Noise::None {
+            refuse!(
+                "the noise {} is in the target's own units, so it does not go with the transform {transform}",
+                self.noise
+            );
+        }
+        if transform != Transform::None && !self.shape.is_free() {
+            refuse!("a shape is of the target in its own units, so it does not go with the transform {transform}");
+        }
+        if outliers == Outliers::Downweight && matches!(self.noise, Noise::None | Noise::Max(_)) {
+            refuse!("under the noise {} no row is a blunder, so none can be discounted", self.noise);
+        }
+        Ok(())
     }
 
     fn check_union(&self, members: &[Member]) -> Result<()> {
@@ -93,7 +126,7 @@ impl Settings {
             }
             (Class::Auto, Space::Class) => "kernel, or that of another class",
             (Class::Auto, _)
-            | (Class::Matern(_) | Class::ThinPlate, Space::Kernel)
+            | (Class::Mix(_) | Class::Matern(_) | Class::ThinPlate, Space::Kernel)
             | (
                 Class::Lipschitz { .. } | Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), .. }),
                 Space::Envelope,
@@ -144,7 +177,9 @@ impl Settings {
 pub fn check_inputs(settings: &Settings, schema: &Schema) -> Result<()> {
     let Some(input) = schema.curved_input() else { return Ok(()) };
     let what = match (&settings.class, &settings.space) {
-        (Class::Auto | Class::Matern(_), None | Some(Space::Kernel | Space::Network(_))) => return Ok(()),
+        (Class::Auto | Class::Mix(_) | Class::Matern(_), None | Some(Space::Kernel | Space::Network(_))) => {
+            return Ok(());
+        }
         (Class::NearSpan(_) | Class::Set(_) | Class::Hull(_) | Class::Own(_), _) => return Ok(()),
         (Class::Union(members), _) => {
             return members.iter().try_for_each(|member| check_inputs(&member.settings(settings), schema));
@@ -201,6 +236,11 @@ pub fn class_for(class: &Class, dimension: usize, inputs: &str) -> Result<Class>
             for member in members {
                 member.class = class_for(&member.class, dimension, inputs)?;
             }
+        }
+        Class::Mix(mix) if !mix.members.iter().all(|member| member.covariance.suits(dimension)) => {
+            refuse!(
+                "each process of a mix needs a kernel, and each of its lists a number for every coordinate of {inputs}"
+            )
         }
         Class::Near { degree } => NearPolynomial::check(*degree, dimension)?,
         Class::ThinPlate if dimension > 3 => {

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use crate::error::refuse;
 use crate::problem::spec::{self, Spec, keywords, stored_as_text};
 use crate::text::Exact;
-use crate::{Error, Member, Own, Result, Snapshots};
+use crate::{Error, Member, Mix, Own, Result, Snapshots};
 
 /// A family of functions with a norm, which a radius can bound.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -15,6 +15,8 @@ pub enum Class {
     /// Nothing is known: a class is chosen from the data.
     #[default]
     Auto,
+    /// A weighted mean of Gaussian processes, as the default chooses one. It takes no radius.
+    Mix(Mix),
     /// The native space of a Matérn kernel with k(x, x) = 1.
     Matern(Matern),
     /// Functions of one to three inputs, normed by the root of their bending energy over the whole space.
@@ -152,6 +154,9 @@ impl FromStr for Class {
         if text.contains(" | ") {
             return Self::union(text.split(" | ").map(str::parse).collect::<Result<Vec<_>>>()?);
         }
+        if text.split([':', '+']).next().is_some_and(|name| name.trim().eq_ignore_ascii_case("mix")) {
+            return text.parse().map(Self::Mix);
+        }
         // The name of a file can hold any mark, so it runs to the end, or to a radius there.
         let (keys, file) =
             match ["file=", "basis="].iter().find_map(|key| Some(text.split_at(text.find(key)? + key.len()))) {
@@ -212,7 +217,7 @@ impl FromStr for Class {
                 None => refuse!("the class {0} needs a table of its functions, as in {0}:file=runs.csv", spec.name),
             },
             name => refuse!(
-                "there is no class \"{name}\": the classes are auto, matern, thin-plate, lipschitz, sobolev, besov, variation, near, set and hull"
+                "there is no class \"{name}\": the classes are auto, mix, matern, thin-plate, lipschitz, sobolev, besov, variation, near, set and hull"
             ),
         };
         let radius = spec.take("radius", "a number from 0 to 1e150", |text| {
@@ -226,6 +231,7 @@ impl fmt::Display for Class {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Auto => f.write_str("auto"),
+            Self::Mix(mix) => mix.fmt(f),
             Self::ThinPlate => f.write_str("thin-plate"),
             Self::Variation => f.write_str("variation"),
             Self::Near { degree } => write!(f, "near:degree={degree}"),

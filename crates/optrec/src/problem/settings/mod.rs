@@ -3,6 +3,7 @@
 mod class;
 mod compact;
 mod loss;
+mod mix;
 mod network;
 mod noise;
 mod shape;
@@ -14,6 +15,8 @@ use std::str::FromStr;
 pub use class::*;
 pub use compact::{Member, Own, OwnClass, OwnFunction, Snapshots};
 pub use loss::Loss;
+pub(crate) use mix::{Component, Covariance, Form, Kriging, MOST_WARP};
+pub use mix::{Mix, Outliers, Transform};
 pub use network::{Generator, LeastSquares, Network, OwnGenerator, Terms};
 pub use noise::{Level, Noise};
 use serde::{Deserialize, Serialize};
@@ -45,6 +48,10 @@ pub struct Settings {
     pub space: Option<Space>,
     /// What the fit minimises; chosen to be near optimal if none is given.
     pub loss: Option<Loss>,
+    /// What is done with rows that lie far from the others. If none is given, the default class discounts blunders.
+    pub outliers: Option<Outliers>,
+    /// The scale on which the target is fitted. If none is given, the default class chooses one.
+    pub transform: Option<Transform>,
     /// The probability that bounds which are not guaranteed should hold with.
     pub level: f64,
     /// Seeds every random choice.
@@ -61,6 +68,8 @@ impl Default for Settings {
             shape: Shape::default(),
             space: None,
             loss: None,
+            outliers: None,
+            transform: None,
             level: 0.95,
             seed: 0,
         }
@@ -71,6 +80,14 @@ impl Settings {
     /// Whether they bound the class, by a radius or as it stands, so that a fit's bounds are proved.
     pub fn is_proved(&self) -> bool {
         self.radius.is_some() || self.class.is_bounded()
+    }
+
+    /// Whether they leave the whole model to be chosen.
+    pub(crate) fn is_default(&self) -> bool {
+        self.class == Class::Auto
+            && self.radius.is_none()
+            && self.loss.is_none()
+            && matches!(self.space, None | Some(Space::Kernel))
     }
 }
 
@@ -138,6 +155,11 @@ mod tests {
             "near:basis=a,b=c.csv",
             "set:file=C:\\f.csv | lipschitz:exponent=1,radius=2",
         ]);
+        reads_back::<Class>(&[concat!(
+            "mix:transform=log,outliers=auto,optimism=1.02+process:weight=0.25,amplitude=2,noise=0,warp=0/-1.5",
+            "+radial:share=0.9,nu=inf,length=1/2,shear=0.5+group:share=0.1+process:amplitude=1e-9,noise=3,trend=linear",
+            "+product:nu=0.5,length=1/2,part=0.1/0.9+cycle:nu=2.5,length=3/4,input=2,period=7,circle=0.5"
+        )]);
         reads_back::<Loss>(&["distance:tau=0.5"]);
         reads_back::<ValueRange>(&["0:", ":-1", "0:1e20"]);
         reads_back::<Radius>(&["0", "2.5", "1.5x"]);
@@ -151,6 +173,9 @@ mod tests {
         assert!(refusal::<Class>("matern:lenght=2").contains("no key lenght"));
         assert!(refusal::<Class>("matern:length=0.3,0.5").contains("0.3/0.5"));
         assert!(refusal::<Class>("matern:nu=0.5,nu=1.5").contains("twice"));
+        assert!(refusal::<Class>("mix").contains("1 to 32 processes"));
+        assert!(refusal::<Class>("mix+radial:nu=0.5,length=1").contains("must follow a process"));
+        assert!(refusal::<Class>("mix+process:amplitude=1e+3+radial:nu=0.5").contains("needs its nu and its length"));
         assert!(refusal::<Noise>("max:-1").contains("-1"));
         assert!(refusal::<Noise>("sd:nan").contains("nan"));
         assert!(refusal::<Radius>("0.5x").contains("at least 1x"));

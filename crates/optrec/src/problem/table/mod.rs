@@ -4,6 +4,7 @@ mod cells;
 mod choose;
 pub(super) mod dates;
 mod frame;
+mod holdout;
 mod kinds;
 mod notation;
 mod place;

@@ -22,6 +22,10 @@ pub struct Selection {
     pub lonlat: Option<[String; 2]>,
     /// Inputs whose cells are labels, even if they look like numbers or never repeat.
     pub categories: Vec<String>,
+    /// The columns whose cells together name each row's group, to choose and calibrate for new groups.
+    pub group: Vec<String>,
+    /// The column of times, to choose and calibrate for later ones.
+    pub forecast: Option<String>,
 }
 
 /// A [`Selection`] by the places of the columns.
@@ -39,6 +43,10 @@ pub struct Parts {
     pub categories: Vec<usize>,
     /// The column of kinds, and then those of the far ends. They are read as text.
     pub kinds: Vec<usize>,
+    /// The columns that name the groups.
+    pub group: Vec<usize>,
+    /// The column of times of a forecast.
+    pub forecast: Option<usize>,
 }
 
 impl Selection {
@@ -70,6 +78,16 @@ impl Selection {
             }
             taken.extend(seen);
         }
+        let (group, forecast) = (find(&self.group)?, find(self.forecast.as_slice())?.pop());
+        if !group.is_empty() && forecast.is_some() {
+            refuse!(
+                "rows left out can stand for new groups or for later times, but not for both: leave out one of them"
+            );
+        }
+        if let Some(&twice) = group.iter().chain(&forecast).find(|column| targets.contains(column)) {
+            refuse!("the column {:?} is a target, so it cannot tell which rows are left out", columns[twice]);
+        }
+        taken.extend(group.iter().chain(&forecast));
         if targets.is_empty() {
             let free = (0..columns.len()).rev().filter(|column| !taken.contains(column));
             targets.extend(free.clone().find(|&column| !is_unnamed(&columns[column])).or(free.clone().next()));
@@ -88,7 +106,7 @@ impl Selection {
         }
         // A query finds its columns by name, so each name must be that of one column.
         inputs.iter().chain(&targets).try_for_each(|&column| find_column(columns, &columns[column]).map(drop))?;
-        Ok(Parts { targets, inputs, levels, lonlat, categories, kinds })
+        Ok(Parts { targets, inputs, levels, lonlat, categories, kinds, group, forecast })
     }
 }
 
@@ -103,7 +121,7 @@ impl Frame {
         parts.targets.iter().try_for_each(|&target| self.check_target(target))?;
         let (schema, levels) =
             (self.schema(&parts, selection.inputs.is_some())?, parts.levels.map(measured).transpose()?);
-        let sites = schema.sites(self)?;
+        let (sites, holdout) = (schema.sites(self)?, self.holdout(&parts)?);
         let of_target = |&target: &usize| {
             let (plain, [at_most, at_least]) = self.without_limits(target);
             let target = Column::new(&self.names()[target], plain.measured(target)?);
@@ -113,7 +131,8 @@ impl Frame {
             };
             let own = self.narrowed(&schema, has_all)?;
             let sites = if own == schema { sites.clone() } else { own.sites(self)? };
-            Ok(Samples::typed(own, sites, target, levels.clone())?.censored(&at_most, &at_least))
+            let samples = Samples::typed(own, sites, target, levels.clone())?.censored(&at_most, &at_least);
+            if let Some(holdout) = &holdout { samples.judged_on(holdout) } else { Ok(samples) }
         };
         parts.targets.iter().map(of_target).collect()
     }
@@ -155,16 +174,19 @@ impl Frame {
                     let far = find_column(self.names(), &far_end(self.names()[column].trim()));
                     let (choice, has_far_end) =
                         (self.choose(column, is_category)?, far.is_ok_and(|far| parts.kinds.contains(&far)));
-                    choices.push(Choice {
-                        doubt: choice.doubt.filter(|_| !is_stated && !is_category && !has_far_end),
-                        ..choice
-                    });
+                    let doubt = self
+                        .names_groups(parts, column, &choice.input)
+                        .then_some("it names the groups")
+                        .or(choice.doubt);
+                    choices
+                        .push(Choice { doubt: doubt.filter(|_| !is_stated && !is_category && !has_far_end), ..choice });
                 }
             }
         }
         // A column that numbers the rows is the input of a series that has no other.
         if choices.iter().all(|choice| choice.doubt.is_some())
             && let Some(count) = choices.iter_mut().find(|choice| matches!(choice.input, Input::Number { .. }))
+            && parts.group.is_empty()
         {
             count.doubt = None;
         }

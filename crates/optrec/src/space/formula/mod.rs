@@ -1,13 +1,15 @@
-//! Functions that are built to have a shape, or to lie in a class that has no smooth space of its own.
+//! Functions that are built of others, to have a shape, or to lie in a class that has no smooth space of its own.
 
 mod chebyshev;
 mod directed;
+mod link;
 mod planes;
 mod sorted;
 mod table;
 
 pub use chebyshev::Chebyshev;
 pub use directed::Directed;
+pub use link::Link;
 pub use planes::Planes;
 use serde::{Deserialize, Serialize};
 pub use sorted::Sorted;
@@ -17,6 +19,7 @@ use super::function::{Function, Variation, Within};
 use super::grid;
 use crate::numeric::parallel;
 use crate::numeric::rounding::Enclosure;
+use crate::numeric::simd::add_scaled;
 use crate::{Array, Domain, OwnFunction, Sites, ValueRange};
 
 /// Slopes are central differences over this share of the domain.
@@ -31,6 +34,8 @@ pub enum Formula {
     Limited(Limited),
     Polynomial(Chebyshev),
     Sum(Vec<Function>),
+    /// The mean of a target, from a fit to its transform.
+    Linked(Function, Link),
     /// Values at the rows of a mesh, and NaN elsewhere.
     OnMesh(Mesh, Array),
     #[serde(skip)]
@@ -99,6 +104,7 @@ impl Built {
             Formula::Limited(limited) => limited.limit(sites, limited.inner.values(sites)),
             Formula::Polynomial(polynomial) => each(&|site| polynomial.value(site)),
             Formula::Sum(_) => self.of_parts(sites).unwrap_or_default(),
+            Formula::Linked(inner, link) => inner.values(sites).into_iter().map(|centre| link.mean(centre)).collect(),
             Formula::OnMesh(mesh, values) => each(&|site| mesh.find(site).map_or(f64::NAN, |row| values[row])),
             Formula::Code(Code(mix)) => each(&|site| mix.iter().map(|(share, function)| share * function(site)).sum()),
         }
@@ -114,6 +120,21 @@ impl Built {
 
     pub fn gradients(&self, sites: &Sites) -> Vec<f64> {
         let (dimension, mut gradients) = (sites.dimension(), vec![0.0; sites.coordinates().len()]);
+        match &self.formula {
+            Formula::Sum(parts) => {
+                parts.iter().for_each(|part| add_scaled(&mut gradients, 1.0, &part.gradients(sites)));
+                return gradients;
+            }
+            Formula::Linked(inner, link) => {
+                let (centres, slopes) = (inner.values(sites), inner.gradients(sites));
+                return slopes
+                    .iter()
+                    .enumerate()
+                    .map(|(k, slope)| slope * link.slope(centres[k / dimension]))
+                    .collect();
+            }
+            _ => {}
+        }
         for (axis, step) in self.steps.iter().enumerate() {
             let [before, after] = [-step, *step].map(|step| {
                 let mut moved = sites.coordinates().to_vec();
@@ -149,7 +170,7 @@ impl Built {
                 })
             }
             // These are asked about single sites only.
-            Formula::Sorted(_) | Formula::OnMesh(..) | Formula::Code(_) => Box::new(|cell| {
+            Formula::Sorted(_) | Formula::Linked(..) | Formula::OnMesh(..) | Formula::Code(_) => Box::new(|cell| {
                 Within::Near(if cell.iter().all(|[low, high]| low == high) { 0.0 } else { f64::INFINITY })
             }),
         }
@@ -167,6 +188,7 @@ impl Built {
                 }
                 Formula::Polynomial(polynomial) => polynomial.is_sound(dimension),
                 Formula::Sum(parts) => parts.iter().all(is_sound),
+                Formula::Linked(inner, _) => is_sound(inner),
                 Formula::OnMesh(mesh, values) => mesh.is_sound(dimension) && values.len() == mesh.sites.len(),
                 Formula::Code(_) => true,
             }
@@ -186,7 +208,27 @@ impl Function {
     /// The fit that its calibrated bounds lie about, if that is another.
     pub fn free(&self) -> Option<&Self> {
         let Self::Built(built) = self else { return None };
-        if let Formula::Limited(limited) = &built.formula { limited.free.as_ref() } else { None }
+        match &built.formula {
+            Formula::Limited(limited) => limited.free.as_ref(),
+            Formula::Linked(inner, _) => Some(inner),
+            _ => None,
+        }
+    }
+
+    /// Its values at some points, and those of [`Function::free`].
+    pub fn values_and_centres(&self, sites: &Sites) -> (Vec<f64>, Vec<f64>) {
+        let centres = self.free().unwrap_or(self).values(sites);
+        let values = match self {
+            _ if self.free().is_none() => centres.clone(),
+            Self::Built(built)
+                if let Formula::Linked(_, link) = built.formula
+                    && sites.are_points() =>
+            {
+                centres.iter().map(|&centre| link.mean(centre)).collect()
+            }
+            _ => self.values(sites),
+        };
+        (values, centres)
     }
 }
 

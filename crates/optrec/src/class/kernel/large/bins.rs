@@ -61,19 +61,32 @@ pub fn groups<'a>(
 fn mismatches(kernel: &Kernel) -> Vec<[f64; 2]> {
     const STEPS: usize = 4;
     let radii = Vec::from_iter((0..=31 * STEPS).map(|step| (step as f64 / STEPS as f64 - 30.0).exp2()));
-    let origin = vec![0.0; kernel.lengths.len()];
-    let along =
-        radii.iter().flat_map(|radius| [radius * kernel.lengths[0]].into_iter().chain(origin[1..].iter().copied()));
-    let mut values = vec![0.0; radii.len()];
-    kernel.at(&Sites::from_flat(origin.len(), along.collect())).values(&origin, 0, &mut values);
-    let variance =
-        |near: f64, far: f64| (1.5 * kernel.diagonal() - 2.0 * near + far / 2.0).max(8.0 * UNIT * kernel.diagonal());
-    radii
-        .iter()
-        .zip(&values)
-        .zip(&values[STEPS..])
-        .map(|((radius, &near), &far)| [radius * radius, variance(near, far)])
-        .collect()
+    let variances = |origin: &[f64], axis: usize, way: f64| {
+        let moved = |radius: f64| {
+            (0..origin.len()).map(move |k| origin[k] + f64::from(k == axis) * way * radius * kernel.lengths[k])
+        };
+        let mut values = vec![0.0; radii.len()];
+        kernel.at(&Sites::from_flat(origin.len(), radii.iter().copied().flat_map(moved).collect())).values(
+            origin,
+            0,
+            &mut values,
+        );
+        Vec::from_iter(
+            values.iter().zip(&values[STEPS..]).map(|(near, far)| 1.5 * kernel.diagonal() - 2.0 * near + far / 2.0),
+        )
+    };
+    // A composite kernel differs from axis to axis, and a warp is steepest at an end.
+    let ways = match &kernel.composite {
+        None => vec![variances(&vec![0.0; kernel.lengths.len()], 0, 1.0)],
+        Some(composite) => {
+            let corner = |end: usize| Vec::from_iter(composite.frame.iter().map(|side| side[end]));
+            (0..kernel.lengths.len())
+                .flat_map(|axis| [variances(&corner(0), axis, 1.0), variances(&corner(1), axis, -1.0)])
+                .collect()
+        }
+    };
+    let worst = |k: usize| ways.iter().fold(8.0 * UNIT * kernel.diagonal(), |worst, way| way[k].max(worst));
+    (0..radii.len() - STEPS).map(|k| [radii[k] * radii[k], worst(k)]).collect()
 }
 
 /// The weighted mean of some numbers. It lies between the least and the greatest, however large their offset.

@@ -16,7 +16,7 @@ pub mod least;
 pub mod near;
 pub mod ordered;
 mod panels;
-mod patch;
+pub mod patch;
 mod pools;
 pub mod prover;
 pub mod regress;

@@ -261,7 +261,7 @@ mod tests {
             for (profile, trend) in
                 [(matern, Trend::None), (matern, Trend::Constant), (Profile::ThinPlate, Trend::Linear)]
             {
-                let kernel = Kernel { profile, lengths: vec![1.0; dimension], trend };
+                let kernel = Kernel::new(profile, vec![1.0; dimension], trend);
                 let (patch, system) = (
                     Patch::new(&kernel, &sites, &members, noise).unwrap(),
                     System::new(&kernel, &sites, noise).unwrap(),

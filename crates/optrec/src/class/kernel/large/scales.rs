@@ -17,6 +17,8 @@ use crate::{Error, Monitor, Result};
 /// Measured: the sites in a block, and the number of blocks, for the first search and for the later ones.
 const FIRST: [[usize; 2]; 4] = [[32, 8], [64, 12], [128, 8], [256, 4]];
 const LATER: [[usize; 2]; 4] = [[32, 48], [64, 64], [160, 32], [600, 10]];
+/// The same where composite kernels are tried.
+const TRIAL: [[usize; 2]; 4] = [[64, 32], [128, 48], [160, 24], [400, 8]];
 /// The blocks of two or more inputs once a bin holds so many sites on average. Small ones would miss the faint detail
 /// that so many rows can show, and large ones cost little beside those rows.
 const POOLED: (usize, [usize; 2]) = (32, [500, 10]);
@@ -64,6 +66,20 @@ pub fn tune(families: &[Family], survey: &mut Survey, seed: u64, monitor: Monito
         }
         is_refined = true;
     }
+}
+
+/// Blocks on which to compare kernels with a tuned one. They are of its bins, if it has any.
+pub fn trial_blocks(tuned: &Tuned, survey: &Survey, seed: u64) -> Vec<Pooled> {
+    let (count, kernel) = (survey.data.len(), &tuned.kernel);
+    let binned =
+        survey.bins(kernel, tuned.ridge, count / FEWEST_BINS, count / 2).map(|bins| survey.pooled(&bins, kernel));
+    let [size, count] = by_dimension(survey.data.sites.dimension(), TRIAL);
+    use crate::class::kernel::contest::knob;
+    blocks(
+        binned.as_ref().unwrap_or(survey),
+        [knob("BS", size as f64) as usize, knob("BN", count as f64) as usize],
+        seed,
+    )
 }
 
 fn blocks(Survey { data, surround }: &Survey, [size, count]: [usize; 2], seed: u64) -> Vec<Pooled> {

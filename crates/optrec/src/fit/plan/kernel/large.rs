@@ -3,9 +3,11 @@
 use std::borrow::Cow;
 
 use super::Planner;
+use super::mix::{rounded, shares};
 use crate::bounds::evidence::{Evidence, Law};
 use crate::class::LeastNorm;
 use crate::class::kernel::MOST_SITES;
+use crate::class::kernel::contest::Contest;
 use crate::class::kernel::large::least::prove;
 use crate::class::kernel::large::ordered::norm_estimate;
 use crate::class::kernel::large::prover::NearBall;
@@ -18,7 +20,7 @@ use crate::model::{Ball, Bounds, Deviation, Fitted};
 use crate::numeric::norms::spread;
 use crate::space::function::Function;
 use crate::space::kernel::Kernel;
-use crate::{Class, Error, Matern, Radius, Result, Smoothness, Space};
+use crate::{Class, Error, Matern, Mix, Radius, Result, Smoothness, Space};
 
 /// The most sites on a line, in two or three dimensions, and in more. Each takes up to about 10 GB.
 const LIMITS: [usize; 3] = [50_000_000, 20_000_000, 2_000_000];
@@ -60,7 +62,16 @@ impl Planner<'_> {
         if let (Some(radius), Some(evidence)) = (job.settings.radius, &job.evidence) {
             return self.proved_on(&mut survey, radius, evidence);
         }
+        if let Class::Mix(mix) = self.class {
+            return self.mixed_on(&mut survey, mix.clone());
+        }
         let tuned = self.tune_on(&mut survey)?;
+        if self.is_open() {
+            let blocks = scales::trial_blocks(&tuned, &survey, job.settings.seed);
+            if let Some(better) = Contest::new(&tuned, &self.data, &blocks, job.monitor).for_tiles()? {
+                return self.mixed_on(&mut survey, Mix::of(vec![rounded(&better)]));
+            }
+        }
         let (predictor, near, calibration) =
             regress(Process::of(&tuned), &survey, job.samples, job.settings, job.monitor)?;
         Ok(Fitted {
@@ -74,6 +85,23 @@ impl Planner<'_> {
         })
     }
 
+    /// The default chooses one member here. Of more, the first alone gives the bounds.
+    fn mixed_on(&self, survey: &mut Survey, mix: Mix) -> Result<Fitted> {
+        let (job, mut parts, mut bounds) = (self.job, Vec::new(), None);
+        for (member, share) in mix.members.iter().zip(shares(&mix)) {
+            let process = self.process(member, false);
+            survey.surround.follow(process.kernel.rates());
+            let (predictor, near, calibration) = regress(process, survey, job.samples, job.settings, job.monitor)?;
+            parts.push(match predictor {
+                Function::Kernel(sum) => Function::Kernel(sum.times(share)),
+                Function::Tiled(tiled) if share != 1.0 => Function::Tiled(tiled.times(share).into()),
+                predictor => predictor,
+            });
+            bounds.get_or_insert(Bounds::Calibrated { deviation: Deviation::Near(near), calibration });
+        }
+        Ok(self.fitted(mix, parts, bounds.ok_or(Error::Numerical("the mix has no process"))?))
+    }
+
     fn tune_on(&self, survey: &mut Survey) -> Result<Tuned> {
         self.tune_by(|families| scales::tune(families, survey, self.job.settings.seed, self.job.monitor))
     }
@@ -82,7 +110,7 @@ impl Planner<'_> {
         let Job { settings, monitor, .. } = *self.job;
         let (kernel, ridge) = match &self.families(NoiseRule::Exact)[..] {
             [Family { profile, lengths: Some(lengths), trend, .. }] if evidence.is_exact() => {
-                (Kernel { profile: *profile, lengths: lengths.clone(), trend: *trend }, 0.0)
+                (Kernel::new(*profile, lengths.clone(), *trend), 0.0)
             }
             _ => self.tune_on(survey).map(|tuned| (tuned.kernel, tuned.ridge))?,
         };

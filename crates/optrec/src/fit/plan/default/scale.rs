@@ -1,0 +1,60 @@
+//! Chooses the scale of the target, by how well a quick fit on each predicts rows left out.
+
+use super::{glimpse, likeliest};
+use crate::class::kernel::contest::knob;
+use crate::class::kernel::pooled::Pooled;
+use crate::class::kernel::process::{Process, regress};
+use crate::numeric::norms::norm;
+use crate::numeric::parallel;
+use crate::space::formula::Link;
+use crate::{Monitor, Result, Samples, Smoothness, Transform};
+
+const FEWEST_ROWS: usize = 24;
+/// Where the largest target is under this many times the least, a transform is nearly a straight line.
+const LEAST_RATIO: f64 = 3.0;
+/// Measured: the weight of the mean log score beside the logarithm of the error, and the gain that a transform must bring.
+const SCORE_WEIGHT: f64 = 0.3;
+const LEAST_GAIN: f64 = 0.03;
+
+/// For these rows.
+pub fn choose(samples: &Samples, rows: &[usize], seed: u64, monitor: Monitor) -> Result<Transform> {
+    let (least, most) = rows.iter().fold((f64::INFINITY, 0.0), |(least, most), &k| {
+        (samples.values()[k].min(least), samples.values()[k].max(most))
+    });
+    let measured = Vec::from_iter(rows.iter().copied().filter(|&k| samples.reach(k) == 0.0));
+    if measured.len() < FEWEST_ROWS || least < 0.0 || most <= LEAST_RATIO * least {
+        return Ok(Transform::None);
+    }
+    let some = glimpse(samples, &measured, seed);
+    let open =
+        [Transform::None, Transform::Sqrt, Transform::Log].into_iter().filter(|transform| transform.takes(least));
+    let costs = parallel::map(open, |transform| {
+        let handicap = if transform == Transform::None { 0.0 } else { knob("TGAIN", LEAST_GAIN) };
+        Ok((cost(&some, transform, seed, monitor)? + handicap, transform))
+    });
+    let costs = costs.into_iter().collect::<Result<Vec<_>>>()?;
+    Ok(costs.iter().fold(costs[0], |best, &other| if other.0 < best.0 { other } else { best }).1)
+}
+
+fn cost(samples: &Samples, transform: Transform, seed: u64, monitor: Monitor) -> Result<f64> {
+    let scaled = samples.mapped(|value| transform.apply(value));
+    let data = Pooled::new(&scaled);
+    let tuned = likeliest(&data, &[Smoothness::ThreeHalves, Smoothness::FiveHalves], seed, monitor)?;
+    let rows = regress(Process::of(&tuned), None, &data, &scaled, seed, monitor)?.left_out;
+    let (link, count) = (Link::new(transform, &Vec::from_iter(rows.iter().map(|row| row.error))), rows.len() as f64);
+    let centres = Vec::from_iter(rows.iter().map(|row| scaled.values()[row.sample] - row.error));
+    let error =
+        norm(rows.iter().zip(&centres).map(|(row, &centre)| samples.values()[row.sample] - link.mean(centre)), 2.0);
+    // A zero has no density under a square root, so each target stands for a range of one deviation.
+    let size = norm(rows.iter().map(|row| row.error / row.deviation), 2.0) / count.sqrt();
+    let widths = rows.iter().map(|row| {
+        let [low, high] =
+            [-0.5, 0.5].map(|side| transform.undo(scaled.values()[row.sample] + side * size * row.deviation));
+        (high - low).ln()
+    });
+    let score = widths.sum::<f64>() / count;
+    if knob("SAY", 0.0) > 0.0 {
+        eprintln!("  {transform}: error {:.3} score {score:.3}", error.ln());
+    }
+    Ok(error.ln() + knob("TW", SCORE_WEIGHT) * score)
+}

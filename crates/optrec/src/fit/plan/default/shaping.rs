@@ -1,0 +1,153 @@
+//! Learns from the rows left out where errors are large, and to which side they lean.
+//!
+//! The logarithm of their size is a Gaussian process of the site and the fit there. It is fitted by Fisher scoring to the
+//! absolute errors, whose variance about their mean does not depend on it, so one factor serves every step. Each row is
+//! judged by the size that the others give it.
+
+use super::likeliest;
+use crate::bounds::calibrate::{Calibration, LeftOut, Scatter, quantile, rows_needed, scores};
+use crate::bounds::uneven::{Uneven, with_centres};
+use crate::class::kernel::contest::knob;
+use crate::class::kernel::pooled::Pooled;
+use crate::class::kernel::process::Process;
+use crate::numeric::random;
+use crate::space::kernel_sum::KernelSum;
+use crate::{Monitor, Noise, Result, Samples, Settings, Sites, Smoothness};
+
+const FEWEST_ROWS: usize = 40;
+/// The rows that the process is tuned on, and those that it is fitted to.
+const TUNED: usize = 450;
+const FITTED: usize = 1500;
+const STEPS: usize = 4;
+/// No error counts for more than this many times the size that was expected of it.
+const CLIP: f64 = 5.0;
+/// Measured: the gain in Laplace's log score that sizes must bring, in all and for each row.
+const LEAST_GAIN: [f64; 2] = [3.0, 0.004];
+/// A lean counts by what it has beyond so many of its standard errors.
+const DOUBT: f64 = 2.5;
+
+/// The same calibration, with whatever unevenness its rows show. `samples` are on its scale.
+pub fn shaped(
+    mut calibration: Calibration,
+    samples: &Samples,
+    settings: &Settings,
+    monitor: Monitor,
+) -> Result<Calibration> {
+    let (rows, level) =
+        (Vec::from_iter(calibration.left_out().map(|(row, _)| row).filter(|row| row.deviation > 0.0)), settings.level);
+    let even = Vec::from_iter(rows.iter().map(|row| row.even()));
+    let sorted = scores(&even);
+    if rows.len() < FEWEST_ROWS.max(2 * rows_needed(level))
+        || sorted[rows.len() / 2] == 0.0
+        || knob("SHAPE", 1.0) == 0.0
+    {
+        return Ok(calibration);
+    }
+    let centres = Vec::from_iter(rows.iter().map(|row| samples.values()[row.sample] - row.error));
+    let sites = with_centres(&samples.sites().select(rows.iter().map(|row| row.sample)), &centres);
+    let sizes = Vec::from_iter(rows.iter().map(|row| row.error.abs() / row.deviation / sorted[rows.len() / 2]));
+    let (sizes, logarithms) = learned(&sites, &sizes, settings.seed, monitor)?.unzip();
+    let logarithms = logarithms.unwrap_or_else(|| vec![0.0; rows.len()]);
+    let deviations = Vec::from_iter(rows.iter().map(|row| row.deviation));
+    let range = [share_of(&logarithms, 0.01), share_of(&logarithms, 1.0)];
+    let mut uneven = Uneven { sizes, range, scale: 1.0, lean: 0.0, reach: share_of(&deviations, 0.99) };
+    let scattered =
+        |uneven: &Uneven| Vec::from_iter(rows.iter().copied().zip(uneven.scatters(&logarithms, &deviations)));
+    uneven.lean = if settings.noise == Noise::None { 0.0 } else { lean(&scattered(&uneven), level) };
+    if uneven.sizes.is_none() && uneven.lean == 0.0 {
+        return Ok(calibration);
+    }
+    // The factor stays, since bounds far from the data rest on it too.
+    let width = |sorted: &[f64]| {
+        let most = 3.0 * quantile(sorted, level, 0.0);
+        quantile(
+            sorted,
+            level,
+            (sorted.iter().map(|score| score.min(most).powi(2)).sum::<f64>() / sorted.len() as f64).sqrt(),
+        )
+    };
+    uneven.scale = width(&scores(&scattered(&uneven))) / width(&sorted);
+    uneven.lean /= uneven.scale;
+    if !(uneven.scale > 0.0 && uneven.lean.abs() < calibration.half_width(1.0)) {
+        return Ok(calibration);
+    }
+    let rows = scattered(&uneven);
+    calibration.uneven = Some(uneven);
+    Ok(calibration.keeping(&rows))
+}
+
+fn share_of(numbers: &[f64], share: f64) -> f64 {
+    let place = (share * (numbers.len() - 1) as f64).round() as usize;
+    *numbers.to_vec().select_nth_unstable_by(place, f64::total_cmp).1
+}
+
+/// The middle of the two quantiles that bound the errors, in their deviations.
+fn lean(rows: &[(LeftOut, Scatter)], level: f64) -> f64 {
+    let signed = Vec::from_iter(rows.iter().map(|(row, scatter)| row.error / scatter.deviation));
+    let (tail, count) = ((1.0 - level) / 2.0, rows.len() as f64);
+    if tail * count < 2.0 {
+        return 0.0;
+    }
+    // A quantile moves by about this share of the rows from one sample to the next.
+    let slack = (tail / count).sqrt();
+    let error =
+        |share: f64| (share_of(&signed, (share + slack).min(1.0)) - share_of(&signed, (share - slack).max(0.0))) / 2.0;
+    let [low, high] = [tail, 1.0 - tail].map(|share| share_of(&signed, share));
+    let (middle, error) = (low.midpoint(high), error(tail).hypot(error(1.0 - tail)) / 2.0);
+    let doubt = knob("DOUBT", DOUBT) * error.max(0.03 * (high - low));
+    if middle.abs() > doubt {
+        middle.clamp(-0.35 * (high - low), 0.35 * (high - low)) * (1.0 - (doubt / middle).powi(2) / 2.0)
+    } else {
+        0.0
+    }
+}
+
+/// The logarithm of the mean size as a function, and at each site without its own row; unless it gains too little.
+fn learned(sites: &Sites, sizes: &[f64], seed: u64, monitor: Monitor) -> Result<Option<(KernelSum, Vec<f64>)>> {
+    let order = random::shuffled(sizes.len(), seed, "sizes");
+    let first = |count: usize| {
+        let rows = order.iter().copied().take(count);
+        Samples::new(sites.select(rows.clone()), Vec::from_iter(rows.map(|row| (sizes[row].min(1e3) + 0.2).ln())))
+    };
+    let mut process = Process::of(&likeliest(
+        &Pooled::new(&first(knob("UT", TUNED as f64) as usize)?),
+        &[Smoothness::ThreeHalves],
+        seed,
+        monitor,
+    )?);
+    process.ridge = knob("UR", 1.0) * process.ridge.max(0.05 / process.amplitude.powi(2)).min(1e6);
+    if process.ridge > 50.0 {
+        return Ok(None);
+    }
+    let some = first(FITTED)?;
+    let (data, own) = (Pooled::new(&some), |index: usize| order[some.row(index) - 1]);
+    let system = process.system(&data)?;
+    let (precisions, mut working, mut logarithms) = (system.precisions(data.len()), data.means(), Vec::new());
+    for step in 0..=STEPS {
+        let coefficients = system.coefficients(&working);
+        logarithms = Vec::from_iter((0..data.len()).map(|site| working[site] - coefficients[site] / precisions[site]));
+        for ((working, pool), logarithm) in
+            working.iter_mut().zip(&data.pools).zip(&logarithms).filter(|_| step < STEPS)
+        {
+            let ratios = pool.rows.clone().map(|index| (sizes[own(index)] / logarithm.exp()).min(CLIP));
+            *working = logarithm + ratios.sum::<f64>() / pool.rows.len() as f64 - 1.0;
+        }
+    }
+    let sum = system.fit(&working);
+    let mut all = if sizes.len() > FITTED { sum.values(sites) } else { vec![0.0; sizes.len()] };
+    some.sites()
+        .runs()
+        .zip(&logarithms)
+        .for_each(|(run, &logarithm)| run.for_each(|index| all[own(index)] = logarithm));
+    let cost = |logarithm: &dyn Fn(usize) -> f64| {
+        let ratios = Vec::from_iter((0..sizes.len()).map(|row| sizes[row] / logarithm(row).exp()));
+        let most = share_of(&ratios, 0.995);
+        let mean = ratios.iter().map(|ratio| ratio.min(most)).sum::<f64>() / sizes.len() as f64;
+        (0..sizes.len()).map(logarithm).sum::<f64>() + sizes.len() as f64 * mean.ln()
+    };
+    let gain = cost(&|_| 0.0) - cost(&|row| all[row]);
+    if knob("SAY", 0.0) > 0.0 {
+        eprintln!("  sizes: ridge {:.2} gain {gain:.1} of {}", process.ridge, sizes.len());
+    }
+    Ok((gain > knob("UG", LEAST_GAIN[0]) + LEAST_GAIN[1] * sizes.len() as f64).then_some((sum, all)))
+}

@@ -1,0 +1,80 @@
+//! Calibrates for new groups or later times, by fitting again without them.
+
+use rand::seq::SliceRandom;
+
+use crate::bounds::calibrate::LeftOut;
+use crate::model::{Bounds, Fitted};
+use crate::numeric::norms::norm;
+use crate::numeric::quantile::{two_sided_normal, two_sided_student};
+use crate::numeric::random;
+use crate::problem::Split;
+use crate::{Error, Holdout, Level, Monitor, Result, Samples, Settings};
+
+/// The most rows that a split leaves out.
+const MOST_HELD: usize = 500;
+/// The most that it fits: where one dense system would hold the samples, and where tiles in a few dimensions do.
+const MOST_KEPT: [usize; 2] = [2500, 100_000];
+
+/// The splits of the samples, with no more than so many rows to fit in each.
+pub fn thinned(samples: &Samples, most: usize, seed: u64) -> Vec<Split> {
+    let mut rng = random::stream(seed, "splits");
+    let mut splits = samples.holdout().map_or(Vec::new(), |holdout| holdout.splits(&mut rng));
+    for (rows, most) in splits.iter_mut().flat_map(|split| split.iter_mut().zip([most, MOST_HELD])) {
+        if rows.len() > most {
+            *rows = rows.partial_shuffle(&mut rng, most).0.to_vec();
+            rows.sort_unstable();
+        }
+    }
+    splits
+}
+
+/// The same fit with bounds that hold the rows of the splits, if the samples have any.
+pub fn recalibrated(mut fitted: Fitted, samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Fitted> {
+    let (Some(holdout), Bounds::Calibrated { calibration, .. }) = (samples.holdout(), &mut fitted.bounds) else {
+        return Ok(fitted);
+    };
+    let is_tiled = samples.len() > 10_000 && samples.sites().dimension() <= 3;
+    let splits = thinned(samples, MOST_KEPT[usize::from(is_tiled)], settings.seed);
+    if splits.is_empty() {
+        return Err(Error::Shape(format!("too few rows can be left out to stand for {}", holdout.in_words())));
+    }
+    let chosen = Settings { class: fitted.class.clone(), outliers: None, ..settings.clone() };
+    let (mut rows, mut errors) = (Vec::new(), Vec::new());
+    for (done, [kept, held]) in splits.iter().enumerate() {
+        monitor.report("checking on rows left out", done, Some(splits.len()))?;
+        let (kept, held) =
+            (samples.part(kept.clone()), Vec::from_iter(held.iter().copied().filter(|&k| samples.reach(k) == 0.0)));
+        let part = super::estimated(&kept, if settings.is_default() { &chosen } else { settings }, monitor)?;
+        let Bounds::Calibrated { deviation, calibration: own } = &part.bounds else { continue };
+        let sites = samples.sites().select(held.iter().copied());
+        let level = if let Some(&Level::Number(level)) = settings.noise.level() { level } else { 0.0 };
+        let levels = Vec::from_iter(held.iter().map(|&k| samples.levels().map_or(level, |levels| levels.values[k])));
+        let (values, centres) = part.predictor.values_and_centres(&sites);
+        let deviations = deviation.prepare(&kept)?.deviations(&sites, Some(&levels))?;
+        for (k, scatter) in own.scatters(&sites, &centres, &deviations).into_iter().enumerate() {
+            let (sample, measured) = (held[k], samples.values()[held[k]]);
+            // A row that the others say nothing of gets infinite bounds, and would flatter the finite ones.
+            if scatter.deviation.is_finite() {
+                let error = own.link.transform.apply(measured) - centres[k];
+                rows.push((LeftOut { sample, error, deviation: deviations[k] }, scatter));
+                errors.extend(
+                    calibration.discounted.binary_search(&samples.row(sample)).is_err().then_some(measured - values[k]),
+                );
+            }
+        }
+    }
+    // The rows of a group or of a forecast err together, so they show the size of the errors as only a few rows would.
+    let independent = match holdout {
+        Holdout::Groups { codes, .. } => {
+            std::collections::BTreeSet::from_iter(codes.iter().map(|code| code.to_bits())).len()
+        }
+        Holdout::Forecast { .. } => splits.len().max(2),
+        Holdout::Splits(_) => rows.len(),
+    };
+    let (level, freedom) = (settings.level, independent.saturating_sub(1));
+    *calibration = std::mem::take(calibration).checked(&rows, level, freedom);
+    let widened = |factor: f64| (factor / two_sided_normal(level)).max(1.0) * two_sided_student(level, freedom);
+    calibration.factor = calibration.factor.map(|factor| if calibration.is_enough { widened(factor) } else { factor });
+    calibration.rmse = (!errors.is_empty()).then(|| norm(errors.iter().copied(), 2.0) / (errors.len() as f64).sqrt());
+    Ok(fitted)
+}

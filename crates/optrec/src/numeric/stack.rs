@@ -1,0 +1,55 @@
+//! The weights with which a mean of several predictors errs least.
+
+use rand::RngExt;
+use rand_distr::Exp1;
+
+use super::simd::dot;
+use super::{parallel, random};
+
+/// The weights are averaged over so many random weightings of the rows, so that no few rows decide them.
+const DRAWS: usize = 24;
+const STEPS: usize = 200;
+
+/// Weights that add up to 1, given each predictor's errors on the same rows, and a price on its weight in the units of their
+/// mean square.
+pub fn weights(errors: &[Vec<f64>], prices: &[f64], seed: u64) -> Vec<f64> {
+    let draws = parallel::map(0..DRAWS, |draw| {
+        let mut rng = random::stream(seed, &format!("stack {draw}"));
+        let rows = Vec::from_iter(errors[0].iter().map(|_| rng.sample::<f64, _>(Exp1) / errors[0].len() as f64));
+        let products = errors.iter().map(|own| {
+            let weighted = Vec::from_iter(own.iter().zip(&rows).map(|(error, weight)| error * weight));
+            Vec::from_iter(errors.iter().map(|other| dot(&weighted, other)))
+        });
+        least(&Vec::from_iter(products), prices)
+    });
+    (0..errors.len()).map(|k| draws.iter().map(|weights| weights[k]).sum::<f64>() / DRAWS as f64).collect()
+}
+
+/// Minimises wᵀCw + pᵀw on the simplex, by moving weight from the dearest predictor that has any to the cheapest.
+fn least(products: &[Vec<f64>], prices: &[f64]) -> Vec<f64> {
+    let mut weights = vec![(prices.len() as f64).recip(); prices.len()];
+    for _ in 0..STEPS {
+        let slopes = Vec::from_iter(products.iter().zip(prices).map(|(row, price)| 2.0 * dot(row, &weights) + price));
+        let by_slope = |a: &usize, b: &usize| slopes[*a].total_cmp(&slopes[*b]);
+        let (to, from) =
+            ((0..prices.len()).min_by(by_slope), (0..prices.len()).filter(|&k| weights[k] > 0.0).max_by(by_slope));
+        let Some((to, from)) = to.zip(from).filter(|&(to, from)| slopes[to] < slopes[from]) else { break };
+        let bend = 2.0 * (products[to][to] + products[from][from] - 2.0 * products[to][from]);
+        let step = ((slopes[from] - slopes[to]) / bend.max(0.0)).min(weights[from]);
+        (weights[to], weights[from]) = (weights[to] + step, weights[from] - step);
+    }
+    weights
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn independent_errors_are_weighted_by_their_precisions() {
+        let diagonal = [vec![1.0, 0.0, 1.0], vec![0.0, 3.0, 0.0], vec![1.0, 0.0, 2.0]];
+        let weights = least(&diagonal, &[0.0; 3]);
+        assert!(weights.iter().zip([0.75, 0.25, 0.0]).all(|(a, b)| (a - b).abs() < 1e-6), "{weights:?}");
+        assert_eq!(least(&diagonal, &[0.0, 2.5, 0.1]), [1.0, 0.0, 0.0]);
+    }
+}
