@@ -11,6 +11,7 @@ pub mod lipschitz;
 mod network;
 pub mod outline;
 pub mod penalty;
+mod pooled;
 pub mod shape;
 pub mod sobolev;
 pub mod variation;

@@ -9,6 +9,7 @@ use crate::bounds::evidence::{Evidence, Law};
 use crate::bounds::verify::Band;
 use crate::class::field::{Field, Known, Patch};
 use crate::class::network::{self, Star};
+use crate::class::pooled::Fair;
 use crate::class::{Aim, Prover};
 use crate::numeric::rounding::{Enclosure, above};
 use crate::numeric::tree::Tree;
@@ -84,7 +85,11 @@ impl DomainBall {
         }
     }
 
-    pub fn prover(&self, evidence: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
+    pub fn prover(&self, rows: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
+        Fair::new(rows).prover(|evidence| self.prover_on(evidence, radius, level))
+    }
+
+    fn prover_on(&self, evidence: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
         let damaged = || Error::Damaged("its class cannot prove bounds on its domain".into());
         let class = on_domain(&self.class, &self.domain)
             .filter(|_| evidence.sites.iter().all(|site| self.domain.contains(site)));

@@ -5,6 +5,7 @@ use crate::bounds::evidence::{Evidence, Law};
 use crate::bounds::verify::Band;
 use crate::class::Measurer;
 use crate::class::outline::RowChooser;
+use crate::class::pooled::Fair;
 use crate::space::kernel::Kernel;
 use crate::{Result, Sites};
 
@@ -14,24 +15,26 @@ const ROWS: [usize; 2] = [800, 250];
 pub struct Subset {
     ball: KernelBall,
     chooser: RowChooser,
-    evidence: Evidence,
+    data: Fair,
     radius: f64,
     level: f64,
 }
 
 impl Subset {
-    pub fn new(kernel: Kernel, evidence: Evidence, radius: f64, level: f64) -> Self {
-        let chooser = RowChooser::new(&evidence.sites, &kernel.rates());
-        Self { ball: KernelBall { kernel, ridge: 0.0, credit: None }, chooser, evidence, radius, level }
+    pub fn new(kernel: Kernel, rows: Evidence, radius: f64, level: f64) -> Self {
+        let data = Fair::new(rows);
+        let chooser = RowChooser::new(&data.evidence.sites, &kernel.rates());
+        Self { ball: KernelBall { kernel, ridge: 0.0, credit: None }, chooser, data, radius, level }
     }
 }
 
 impl Measurer for Subset {
     fn measure(&self, sites: &Sites) -> Result<Vec<Band>> {
-        let count = ROWS[usize::from(self.evidence.law != Law::Each || !self.evidence.is_exact())];
+        let evidence = &self.data.evidence;
+        let count = ROWS[usize::from(evidence.law != Law::Each || !evidence.is_exact())];
         let band = |row: usize| {
-            let rows = self.evidence.select(&self.chooser.near(&sites.functional(row), count));
-            Ok(self.ball.prover(rows, self.radius, self.level)?.bands(&sites.select([row]))?[0])
+            let rows = evidence.select(&self.chooser.near(&sites.functional(row), count));
+            Ok(self.data.audited(self.ball.prover(rows, self.radius, self.level)?.bands(&sites.select([row]))?[0]))
         };
         (0..sites.len()).map(band).collect()
     }

@@ -12,6 +12,7 @@ use crate::bounds::evidence::{Evidence, Law, QUIETEST};
 use crate::bounds::verify::{self, Band, Miss};
 use crate::class::field::{Field, Known, shortest};
 use crate::class::network::{self, Edge, Star};
+use crate::class::pooled::Fair;
 use crate::class::{Aim, Prover};
 use crate::numeric::parallel;
 use crate::numeric::rounding::{self, Enclosure, UNIT, above};
@@ -64,7 +65,11 @@ impl LipschitzBall {
         envelope
     }
 
-    pub fn prover(&self, evidence: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
+    pub fn prover(&self, rows: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
+        Fair::new(rows).prover(|evidence| self.prover_on(evidence, radius, level))
+    }
+
+    fn prover_on(&self, evidence: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
         let tree = || Tree::new(&evidence.sites, &vec![1.0; evidence.sites.dimension()], 16);
         let (envelope, average) = match evidence.law {
             Law::Each => (self.midway(&evidence, radius), None),

@@ -16,7 +16,6 @@ pub mod interior;
 mod lasso;
 pub mod least;
 pub mod line;
-mod pooled;
 pub mod program;
 mod prover;
 mod stretch;

@@ -12,12 +12,12 @@ use super::averages::Around;
 use super::gather::Gathering;
 use super::hinges::Hinges;
 use super::line::Line;
-use super::pooled::pooled;
 use super::program::{Goal, Program};
 use super::{Neurons, Scale, witness};
 use crate::bounds::evidence::{Evidence, Law};
 use crate::bounds::verify::{self, Band, Miss};
 use crate::class::field::shortest;
+use crate::class::pooled::pooled;
 use crate::class::{Aim, Prover};
 use crate::numeric::quantile::folded_normal;
 use crate::numeric::random;
@@ -144,7 +144,8 @@ impl Rows {
 impl VariationProver {
     fn new(flattest: &NetworkSum, rows: Evidence, radius: f64, level: f64) -> Self {
         let (scale, dimension) = (Scale::even(&rows), rows.sites.dimension());
-        let (evidence, doubt) = pooled(rows);
+        let (evidence, doubts) = pooled(rows);
+        let doubt = doubts.into_iter().fold(0.0, f64::max);
         let flattest = Neurons {
             hinges: flattest.inner.chunks(dimension + 1).map(<[f64]>::to_vec).collect(),
             outer: flattest.outer.iter().map(|weight| weight / scale.unit).collect(),

@@ -17,6 +17,7 @@ use crate::class::kernel::ridge::Budget;
 use crate::class::kernel::system::centred;
 use crate::class::kernel::tube::Tube;
 use crate::class::kernel::{MOST_SITES, extreme};
+use crate::class::pooled::Fair;
 use crate::class::{Aim, Prover};
 use crate::numeric::parallel;
 use crate::numeric::rounding::{Enclosure, above};
@@ -90,7 +91,7 @@ impl NearBall {
             return Ok(ball);
         }
         // With all values 0 the data spend no norm, so widths differ only by how well the weights reproduce a query.
-        let evidence = &evidence.with_values(vec![0.0; evidence.len()]);
+        let evidence = &Fair::new(evidence.with_values(vec![0.0; evidence.len()])).evidence;
         let mut prover = NearProver::new(&ball, evidence.clone(), radius, level);
         let probes = prover.probes();
         if evidence.is_exact() {
@@ -130,8 +131,8 @@ impl NearBall {
         Ok(best.1)
     }
 
-    pub fn prover(&self, evidence: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
-        Ok(Box::new(NearProver::new(self, evidence, radius, level)))
+    pub fn prover(&self, rows: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
+        Fair::new(rows).prover(|evidence| Ok(Box::new(NearProver::new(self, evidence, radius, level))))
     }
 
     /// Whether hints read from a file can be used on sites of this dimension.
