@@ -186,3 +186,14 @@ fn weights_and_coefficients_rebuild_the_value() {
     let model = fit(&line(&[0.0, 500.0]), &[2.0, -3.0], "class matern:nu=0.5,length=1,trend=none noise none");
     assert!(rmse(&model.coefficients(), &[2.0, -3.0]) < 1e-12 && model.centres() == Some(&line(&[0.0, 500.0])));
 }
+
+/// With k(x, x) = 1 no function of the class exceeds the radius, however badly the data condition the weights.
+#[test]
+fn faint_noise_never_gives_wider_bounds_than_no_data() {
+    let (sites, queries) = (ticks(30), line(&[-3.0, -0.5, 0.5, 1.2, 2.0, 9.0]));
+    let flags = "class matern:nu=inf,length=0.5,trend=none radius 1.01x noise max:1e-10";
+    let model = fit(&sites, &at(&sites, |x| (3.0 * x[0]).sin()), flags);
+    let (predicted, radius) = (model.predict(&queries).unwrap(), model.summary().radius.unwrap());
+    assert!(predicted.lower.iter().chain(&predicted.upper).all(|end| end.abs() <= 1.001 * radius), "{predicted:?}");
+    assert!(predicted.upper[2] - predicted.lower[2] < 1e-3, "{predicted:?}");
+}

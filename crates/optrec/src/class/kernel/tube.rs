@@ -3,7 +3,8 @@
 //! Once the rows with a weight and their signs are fixed, this is the problem for exact data at the edges wᵢ ± Lᵢ of the
 //! tube, which has a closed form. As in Lawson and Hanson's method, each round moves towards that solution, drops the
 //! rows whose weights reach zero on the way, and adds the row where the extreme function leaves the tube furthest.
-//! A round costs n·k operations for k active rows, and every iterate is a valid set of weights.
+//! A round costs n·k operations for k active rows, and every iterate is a valid set of weights. The audit charges large
+//! weights for their rounding, so the iterate that is proposed is the best after that charge, and not always the last.
 
 use optrec_dense::Matrix;
 
@@ -67,8 +68,18 @@ impl Tube {
             for (j, column) in weights.columns_mut().enumerate().filter(|&(j, _)| queries.own[j].is_finite()) {
                 let (cross, trend) = (queries.cross.column(j), queries.trend.column(j));
                 let own = queries.own[j] - self.projection.weight * dot(trend, trend) + self.jitter;
-                let active = self.solve(&Goal { cross, own, trend, side, radius: Some(radius / self.unit) });
-                active.rows.iter().zip(&active.weights).for_each(|(&row, &weight)| column[row] = weight);
+                let (goal, radius) =
+                    (Goal { cross, own, trend, side, radius: Some(radius / self.unit) }, radius / self.unit);
+                let (mut least, mut best) = (f64::INFINITY, Vec::new());
+                self.solve(&goal, |active| {
+                    let bound = self.audited(&goal, radius, active);
+                    if bound <= least {
+                        least = bound;
+                        best.clear();
+                        best.extend(active.rows.iter().copied().zip(active.weights.iter().copied()));
+                    }
+                });
+                best.into_iter().for_each(|(row, weight)| column[row] = weight);
             }
             self.projection.restore(&mut weights, &queries.trend);
             weights
@@ -83,7 +94,7 @@ impl Tube {
             |term: &[f64]| self.anchors.iter().zip(2..).map(|(&row, k)| 1e-11 * term[row] * f64::from(k).sqrt()).sum();
         let (cross, trend) = (vec![0.0; self.values.len()], Vec::from_iter(self.projection.basis.columns().map(faint)));
         let goal = Goal { cross: &cross, own: 0.0, trend: &trend, side: 1.0, radius: None };
-        let active = self.solve(&goal);
+        let active = self.solve(&goal, |_| {});
         let optimum = active.optimum(&Goal { trend: &vec![0.0; trend.len()], ..goal }, self.jitter);
         let mut c = vec![0.0; self.values.len()];
         if active.rows.len() > self.anchors.len() {
@@ -94,7 +105,26 @@ impl Tube {
         (c, coefficients)
     }
 
-    fn solve(&self, goal: &Goal) -> Active {
+    /// About the bound that the audit will prove with the present weights.
+    fn audited(&self, goal: &Goal, radius: f64, active: &Active) -> f64 {
+        let mut z = vec![0.0; active.rows.len()];
+        active
+            .factor
+            .iter()
+            .zip(&active.weights)
+            .for_each(|(line, &weight)| add_scaled(&mut z[..line.len()], weight, line));
+        let (mut sum, mut size) = (0.0, 1.0);
+        for (&row, weight) in active.rows.iter().zip(&active.weights) {
+            sum += goal.side * weight * self.values[row] + weight.abs() * self.levels[row];
+            size += weight.abs();
+        }
+        let jittered = goal.own - 2.0 * dot(&z, &active.solved[0]) + dot(&z, &z);
+        let square = jittered - self.jitter * (1.0 + dot(&active.weights, &active.weights));
+        sum + radius * (square.max(0.0) + self.jitter * size * size).sqrt()
+    }
+
+    /// `visit` sees the first weights, and those that are best for each set of active rows on the way.
+    fn solve(&self, goal: &Goal, mut visit: impl FnMut(&Active)) -> Active {
         let start = |signs: &[f64]| {
             let mut active = Active { solved: vec![Vec::new(); 2 + goal.trend.len()], ..Active::default() };
             self.anchors.iter().zip(signs).for_each(|(&row, &sign)| active.add(self, goal, row, sign));
@@ -104,6 +134,7 @@ impl Tube {
         let first = trial.unwhiten(trial.optimum(goal, self.jitter).z);
         let mut active = start(&Vec::from_iter(first.iter().map(|weight| weight.signum())));
         active.weights = first;
+        visit(&active);
         // A row that cannot stay, for rounding, is not tried twice.
         let (mut barred, mut newest) = (vec![false; self.values.len()], None);
         for _ in 0..20 * self.values.len() + 50 {
@@ -119,6 +150,7 @@ impl Tube {
                 newest = None;
                 continue;
             }
+            visit(&active);
             let Some((row, sign)) = self.furthest_outside(goal, &active, &optimum, &barred) else { break };
             active.add(self, goal, row, sign);
             newest = Some(row);
