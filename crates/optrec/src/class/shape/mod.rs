@@ -15,6 +15,7 @@ pub use stencils::Stencils;
 pub use tighten::Tightened;
 
 use crate::bounds::evidence::Evidence;
+use crate::numeric::norms::norm;
 use crate::problem::Contour;
 use crate::space::formula::{Directed, Formula, Limited, Planes, Sorted};
 use crate::space::function::Function;
@@ -23,6 +24,8 @@ use crate::{Domain, Sites};
 
 /// About so many planes make a convex function, and as many again at most touch it at the data.
 const PLANES: usize = 4000;
+/// Candidates are compared at so many sites of the domain, and as many of the data.
+const PROBES: usize = 1000;
 /// Pins are this many times as steep as the data need, so that they act only beside them.
 const STEEPNESS: f64 = 8.0;
 
@@ -55,4 +58,33 @@ pub fn enforce(
         teacher
     };
     Limited { inner, range: contour.range, pins, free: None }
+}
+
+/// The candidate that is nearest to the `free` fit, over the domain and at the data. Those that keep within `bounded` noise
+/// come first. Functions of a shape make a convex set that holds the truth, so its point nearest to a fit is no worse than it.
+pub fn nearest(
+    mut candidates: Vec<Limited>,
+    free: &Function,
+    domain: &Domain,
+    sites: &Sites,
+    bounded: Option<&Evidence>,
+) -> Limited {
+    if candidates.len() == 1 {
+        return candidates.swap_remove(0);
+    }
+    let probes = grid::cover(domain, PROBES).joined(&some_points(sites, PROBES));
+    let (wanted, rows) = (
+        free.values(&probes),
+        bounded.map(|data| data.select(&Vec::from_iter((0..data.len()).step_by(data.len().div_ceil(PROBES))))),
+    );
+    let cost = |candidate: &Limited| {
+        let function = Formula::Limited(candidate.clone()).on(domain);
+        let distance = norm(function.values(&probes).iter().zip(&wanted).map(|(a, b)| a - b), 2.0);
+        let misses =
+            |rows: &Evidence| rows.outside(&rows.errors_of(&function.values(&rows.sites))) > 1e2 * rows.tolerance();
+        (rows.as_ref().is_some_and(misses), if distance.is_nan() { f64::INFINITY } else { distance })
+    };
+    let costs = Vec::from_iter(candidates.iter().map(cost));
+    let order = |&a: &usize, &b: &usize| costs[a].0.cmp(&costs[b].0).then(costs[a].1.total_cmp(&costs[b].1));
+    candidates.swap_remove((0..costs.len()).min_by(order).unwrap_or(0))
 }

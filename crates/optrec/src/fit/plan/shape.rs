@@ -5,8 +5,9 @@ use crate::bounds::evidence::{Evidence, Law};
 use crate::class::LeastNorm;
 use crate::class::kernel::pooled::Pooled;
 use crate::class::kernel::system::System;
+use crate::class::kernel::tune::Tuned;
 use crate::class::outline::{Holder, OutlineBall, Region};
-use crate::class::shape::{ConeProver, Stencils, contradiction, correction, enforce};
+use crate::class::shape::{ConeProver, Stencils, contradiction, correction, enforce, nearest};
 use crate::model::{Ball, Bounds, Deviation, Fitted, General};
 use crate::numeric::random;
 use crate::problem::Contour;
@@ -45,7 +46,9 @@ pub fn fit(job: &Job, contour: Contour) -> Result<Fitted> {
     }
     let free = super::shapeless(job)?;
     let exact = each.filter(|evidence| evidence.is_exact());
-    let mut limited = enforce(corrected(job, &free, &contour)?, &contour, &job.domain, job.samples.sites(), exact);
+    let shaped = |teacher: Function| enforce(teacher, &contour, &job.domain, job.samples.sites(), exact);
+    let candidates = teachers(job, &free, &contour)?.into_iter().map(shaped).collect();
+    let mut limited = nearest(candidates, &free.predictor, &job.domain, job.samples.sites(), each);
     let bounds = match free.bounds {
         Bounds::Proved { radius, ball } => {
             let class = OutlineBall::plain(free.class.clone(), job.domain.clone());
@@ -83,29 +86,44 @@ fn cones(job: &Job, evidence: &Evidence, exponent: f64, radius: Radius, contour:
     })
 }
 
-/// The fit, moved until it has the shape at many sites. The process that moves it is its own, if it has one.
-fn corrected(job: &Job, free: &Fitted, contour: &Contour) -> Result<Function> {
+/// One or more functions near the fit, to be given the shape.
+///
+/// A fit that has a process of its own is moved by it, until it has the shape at many sites. Any other is moved by the
+/// likeliest process. That cannot undo kinks which are sharper than its own, and swings wildly if it tries, so the fit as it
+/// is and that process's own fit are offered too.
+fn teachers(job: &Job, free: &Fitted, contour: &Contour) -> Result<Vec<Function>> {
     let (fit, all) = (free.predictor.clone(), Pooled::new(job.samples));
     let tolerance = TOLERANCE * Evidence::rows(job.samples).centre_and_unit(true).1;
     let stencils = Stencils::new(contour, &job.domain, job.samples.sites())?;
     let Some(stencils) = stencils.filter(|stencils| !stencils.broken(&fit, tolerance).is_empty()) else {
-        return Ok(fit);
+        return Ok(vec![fit]);
     };
     let data = all.select(&random::shuffled(all.len(), job.settings.seed, "shape")[..all.len().min(MOST_SITES)]);
-    let (kernel, ridge) = match &free.bounds {
-        Bounds::Calibrated { deviation: Deviation::Process(process), .. } => (process.kernel.clone(), process.ridge),
-        Bounds::Proved { ball: Ball::Kernel(ball), .. } if job.evidence.as_ref().is_some_and(Evidence::is_exact) => {
-            (ball.kernel.clone(), 0.0)
+    let own = match &free.bounds {
+        Bounds::Calibrated { deviation: Deviation::Process(process), .. } => {
+            Some((process.kernel.clone(), process.ridge))
         }
-        _ => kernel::likeliest(job, data.clone()).map(|tuned| (tuned.kernel, tuned.ridge))?,
+        Bounds::Proved { ball: Ball::Kernel(ball), .. } if job.evidence.as_ref().is_some_and(Evidence::is_exact) => {
+            Some((ball.kernel.clone(), 0.0))
+        }
+        _ => None,
     };
+    let (is_own, likeliest) = (own.is_some(), || kernel::likeliest(job, data.clone()));
+    let (kernel, ridge) = own.map_or_else(|| likeliest().map(|Tuned { kernel, ridge, .. }| (kernel, ridge)), Ok)?;
     let noise =
         Vec::from_iter(data.pools.iter().map(|pool| ridge * pool.variance * data.len() as f64 / all.len() as f64));
     let system = System::new(&kernel, &data.sites, |i| noise[i])?;
-    Ok(match correction(&fit, &stencils, (&system, &noise), tolerance, job.monitor)? {
-        Some(change) => Formula::Sum(vec![fit, Function::Kernel(change)]).on(&job.domain),
-        None => fit,
-    })
+    let moved = |fit: Function| {
+        Ok(match correction(&fit, &stencils, (&system, &noise), tolerance, job.monitor)? {
+            Some(change) => Formula::Sum(vec![fit, Function::Kernel(change)]).on(&job.domain),
+            None => fit,
+        })
+    };
+    if is_own {
+        return moved(fit).map(|fit| vec![fit]);
+    }
+    let smooth = Function::Kernel(system.fit(&fit.values(&data.sites)));
+    Ok(vec![moved(fit.clone())?, moved(smooth)?, fit])
 }
 
 /// Refuses data that the fit misses, if the rows that it misses most, with their neighbours, cannot have the curvature.
