@@ -119,7 +119,7 @@ fn chart_of(curve: &Curve, target: &str, range: [f64; 2], columns: usize) -> Cha
 }
 
 fn maps(picture: &Picture, map: &Map, rows: usize, next: &dyn Fn(&str) -> Vec<f64>) -> Figure {
-    let Map { value, half_width, sites, aspect } = map;
+    let Map { value, half_width, sites, aspect, is_on_mesh } = map;
     let columns = if *aspect < 0.45 { 1 } else { 2 };
     let width = PAGE / columns as f64;
     let mut fitted = Chart::map(&format!("Fitted {}", picture.target), width, *aspect, value, Colours::Value);
@@ -135,6 +135,9 @@ fn maps(picture: &Picture, map: &Map, rows: usize, next: &dyn Fn(&str) -> Vec<f6
     key.extend(half_width.numbers.contains(&f64::INFINITY).then(|| ("unknown", "no bound".into())));
     doubt.number(east.into_iter().zip(north).map(<[f64; 2]>::from));
     let mut caption = format!("The uncertainty is half the distance between the {}.", picture.bounds);
+    if *is_on_mesh {
+        caption += " The function is known only at the rows of its class's table, so each place shows the nearest row.";
+    }
     if value.range != extent(value.numbers.iter().copied()) {
         caption += " The fit's colours stop at the range of the measurements, which it leaves in places.";
     }

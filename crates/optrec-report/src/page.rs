@@ -255,9 +255,12 @@ impl Author<'_> {
         let Some(column) = varying(&typical).into_iter().find(|&column| Unit::of(schema, column).is_some()) else {
             return Ok(None);
         };
+        if model.mesh().is_some() && varying(&typical).len() > 1 {
+            return Ok(None);
+        }
         let slice = typical.through(witnesses.peak());
         let curve = Curve::of(model, &slice, column, (model.effort()? / 2).clamp(21, 401), self.monitor)?;
-        let pair = witnesses.values(&along(schema, &slice, column, &curve.x)?)?;
+        let pair = witnesses.values(&along(model, &slice, column, &curve.x)?)?;
         let held = if curve.is_whole { Vec::new() } else { slice.held(&[column]) };
         Ok(Some(figures::witnesses(
             &curve,

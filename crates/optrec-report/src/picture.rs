@@ -1,9 +1,7 @@
 //! The main picture of a model: its curve, its maps, or the effect of each input.
 
 use optrec::grid::{Axis, Grid, GridSpec, Slice, Unit, is_map};
-use optrec::{
-    Basis, Class, Error, Input, Interval, Kind, Model, Models, Monitor, Predictions, Result, Schema, Sites, Wanted,
-};
+use optrec::{Basis, Error, Input, Interval, Kind, Model, Models, Monitor, Predictions, Result, Sites, Wanted};
 use serde::Serialize;
 
 /// The most sites that are drawn.
@@ -16,6 +14,8 @@ const CURVE_NODES: usize = 801;
 const EFFECT_NODES: usize = 101;
 const VALUE_NODES: usize = 100_000;
 const WIDTH_NODES: usize = 40_000;
+
+const OFF_MESH: &str = "the function is known only at the rows of its class's table, which make no one curve or map";
 
 /// What to draw of a model.
 #[derive(Debug, Clone, Serialize)]
@@ -47,6 +47,8 @@ pub struct Map {
     pub sites: Vec<[f64; 2]>,
     /// The height to draw it with, over its width.
     pub aspect: f64,
+    /// Whether each node shows the nearest row of the class's table, where alone the function is known.
+    pub is_on_mesh: bool,
 }
 
 /// Numbers at the nodes of two axes, in reading order.
@@ -89,9 +91,6 @@ impl Picture {
     /// # Errors
     /// As [`Model::predict_with`].
     pub fn of(model: &Model, monitor: Monitor) -> Result<Self> {
-        if matches!(model.settings().class, Class::Set(_) | Class::Hull(_) | Class::NearSpan(_)) {
-            return Err(Error::Shape("the function is known only at the rows of its class's table".into()));
-        }
         let (slice, schema) = (Slice::typical(model), model.samples().schema());
         let mut varying = varying(&slice);
         let (count, inputs) = (varying.len(), Vec::from_iter(schema.column_inputs()));
@@ -102,10 +101,13 @@ impl Picture {
             .or_else(|| among(|input| !matches!(input, Input::Category { .. })));
         let map = mapped.map(|columns| Map::of(model, columns, monitor)).transpose()?;
         varying.retain(|column| !mapped.is_some_and(|mapped| mapped.contains(column)));
+        if model.mesh().is_some() && count > 1 && !varying.is_empty() {
+            return Err(Error::Shape(OFF_MESH.into()));
+        }
 
         let strength = |&column: &usize| {
             let [low, high] =
-                extent(model.values(&along(schema, &slice, column, &steps(schema, &slice, column, 41))?)?);
+                extent(model.values(&along(model, &slice, column, &steps(model, &slice, column, 41))?)?);
             Ok((high - low, column))
         };
         let mut ranked = varying.iter().map(strength).collect::<Result<Vec<_>>>()?;
@@ -170,21 +172,29 @@ pub fn thinned(count: usize) -> impl Iterator<Item = usize> {
     })
 }
 
-/// So many values across the domain of a column, or each of its labels.
-fn steps(schema: &Schema, slice: &Slice, column: usize, nodes: usize) -> Vec<f64> {
-    let [low, high] = slice.ranges()[column];
+/// So many values across the domain of a column, or each of its labels. On a mesh they are some of those that it has.
+fn steps(model: &Model, slice: &Slice, column: usize, nodes: usize) -> Vec<f64> {
+    let (schema, [low, high]) = (model.samples().schema(), slice.ranges()[column]);
+    if let Some(mesh) = model.mesh() {
+        let mut all = Vec::from_iter(mesh.iter().map(|site| slice.values_of(site)[column]));
+        all.sort_by(f64::total_cmp);
+        all.dedup();
+        let kept = nodes.min(all.len());
+        return (0..kept).map(|k| all[k * (all.len() - 1) / (kept - 1).max(1)]).collect();
+    }
     let nodes = if Unit::of(schema, column).is_some() { nodes } else { high as usize + 1 };
     (0..nodes).map(|k| (low + (high - low) * k as f64 / (nodes - 1) as f64).min(high)).collect()
 }
 
-/// The sites of a slice with one column at each of these values.
-pub fn along(schema: &Schema, slice: &Slice, column: usize, values: &[f64]) -> Result<Sites> {
-    let mut row = slice.values().to_vec();
+/// The sites of a slice with one column at each of these values; on a mesh, the rows that are nearest to those.
+pub fn along(model: &Model, slice: &Slice, column: usize, values: &[f64]) -> Result<Sites> {
+    let (schema, mut row) = (model.samples().schema(), slice.values().to_vec());
     let sites = values.iter().flat_map(|&x| {
         row[column] = x;
         schema.site(&row)
     });
-    Sites::new(schema.inputs().iter().map(Input::dimension).sum(), Vec::from_iter(sites))
+    let sites = Sites::new(schema.inputs().iter().map(Input::dimension).sum(), Vec::from_iter(sites))?;
+    Ok(model.mesh().zip(model.nearest_on_mesh(&sites)).map_or(sites, |(mesh, rows)| mesh.select(rows)))
 }
 
 impl Curve {
@@ -194,7 +204,7 @@ impl Curve {
         // A mean lies near the curve at its centre, but a slope is in other units.
         let is_level = |&row: &usize| !matches!(samples.sites().kind(row), Some(Kind::Slope(_)) | None);
         let mut points = Vec::from_iter(thinned(samples.len()).filter(is_level).map(sample));
-        let (mut x, is_whole) = (steps(schema, slice, column, nodes), varying(slice) == [column]);
+        let (mut x, is_whole) = (steps(model, slice, column, nodes), varying(slice) == [column]);
         let mut labels = Vec::new();
         if let Some(Input::Category { labels: all, .. }) = schema.column_inputs().nth(column) {
             x.sort_by_cached_key(|&code| std::cmp::Reverse(points.iter().filter(|point| point[0] == code).count()));
@@ -211,7 +221,7 @@ impl Curve {
             x.dedup();
         }
         let Predictions { value, lower, upper, .. } =
-            model.predict_with((&along(schema, slice, column, &x)?).into(), monitor)?;
+            model.predict_with((&along(model, slice, column, &x)?).into(), monitor)?;
         let x = if labels.is_empty() { x } else { (0..labels.len()).map(|place| place as f64).collect() };
         let (name, unit) = (schema.columns().swap_remove(column), Unit::of(schema, column));
         Ok(Self { name, unit, labels, x, value, lower, upper, samples: points, is_whole })
@@ -233,8 +243,8 @@ impl Map {
         let aspect = if is_map(east, north) { (north.span() / (east.span() * shrink)).clamp(0.2, 2.0) } else { 0.8 };
         let [fine, coarse] = [VALUE_NODES, model.effort()?.clamp(150, WIDTH_NODES)]
             .map(|nodes| grid.with_nodes(|axis| (nodes as f64 * [aspect.recip(), aspect][axis]).sqrt() as usize));
-        let value = fine.all_results(Wanted::default(), monitor)?.swap_remove(0);
-        let bounds = coarse.all_results(Wanted { bounds: true, ..Wanted::default() }, monitor)?;
+        let value = results(&fine, Wanted::default(), monitor)?.swap_remove(0);
+        let bounds = results(&coarse, Wanted { bounds: true, ..Wanted::default() }, monitor)?;
         let half_width = bounds[1].iter().zip(&bounds[2]).map(|(lower, upper)| (upper - lower) / 2.0).collect();
 
         let sites = thinned(samples.len()).map(|row| grid.place(samples.sites().get(row))).map(|at| [at[0], at[1]]);
@@ -244,6 +254,27 @@ impl Map {
         if (1e-3..0.8).contains(&((high.min(most) - low.max(least)) / (high - low))) {
             value.range = [low.max(least), high.min(most)];
         }
-        Ok(Self { sites: sites.collect(), value, half_width: sheet(coarse, half_width), aspect })
+        let is_on_mesh = model.mesh().is_some();
+        Ok(Self { sites: sites.collect(), value, half_width: sheet(coarse, half_width), aspect, is_on_mesh })
     }
+}
+
+/// The value at each node of one model's grid, and then the bounds if they are wanted. On a mesh, each node gets those of
+/// the nearest row.
+fn results(grid: &Grid, wanted: Wanted, monitor: Monitor) -> Result<Vec<Vec<f64>>> {
+    let model = &grid.models()[0];
+    let Some(mesh) = model.mesh() else { return grid.all_results(wanted, monitor) };
+    let nodes = grid.models().read(&grid.cells(0..grid.nodes()))?;
+    let nearest = model.nearest_on_mesh(nodes.query(0, None).sites).unwrap_or_default();
+    let mut rows = nearest.clone();
+    rows.sort_unstable();
+    rows.dedup();
+    let sites = mesh.select(rows.iter().copied());
+    let columns = match wanted.bounds {
+        true => model.predict_with((&sites).into(), monitor).map(|at| vec![at.value, at.lower, at.upper])?,
+        false => vec![model.values(&sites)?],
+    };
+    let spread =
+        |column: &Vec<f64>| nearest.iter().map(|row| column[rows.partition_point(|other| other < row)]).collect();
+    Ok(columns.iter().map(spread).collect())
 }

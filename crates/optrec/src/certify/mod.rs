@@ -6,6 +6,7 @@
 mod cells;
 mod certificate;
 mod mesh;
+mod revive;
 mod sampled;
 
 use cells::{Job, Outcome, Surface, Task};
@@ -323,6 +324,7 @@ impl Certifier<'_> {
             }
         };
         let [outer, inner] = [wide, narrow].map(|evidence| {
+            let ball = revive::revived(self.model, ball, &evidence, &self.domain, self.monitor)?;
             let prover = ball.prover(evidence.clone(), self.radius, self.model.settings().level)?;
             Ok::<_, Error>(Self { evidence, prover, domain: self.domain.clone(), ..*self })
         });

@@ -56,9 +56,9 @@ impl Differences {
                 return Ok(None);
             }
             // A member that the data refute under other noise may come back with more rows.
-            Some(General::Union(_)) if !only_narrows(noise) && !has_all_members(class, ball) => return Ok(None),
-            Some(General::Union(parts)) if parts.len() > 1 => return Ok(around(parts, domain)),
-            Some(General::Union(parts)) => (&parts[0].class, parts[0].radius, &parts[0].ball),
+            Some(General::Union(..)) if !only_narrows(noise) && !has_all_members(class, ball) => return Ok(None),
+            Some(General::Union(parts, _)) if parts.len() > 1 => return Ok(around(parts, domain)),
+            Some(General::Union(parts, _)) => (&parts[0].class, parts[0].radius, &parts[0].ball),
             _ => (class, *radius, ball),
         };
         let library = match general(ball) {
@@ -129,7 +129,7 @@ fn general(ball: &Ball) -> Option<&General> {
 }
 
 fn has_all_members(class: &Class, ball: &Ball) -> bool {
-    matches!((class, general(ball)), (Class::Union(members), Some(General::Union(parts))) if members.len() == parts.len())
+    matches!((class, general(ball)), (Class::Union(members), Some(General::Union(parts, _))) if members.len() == parts.len())
 }
 
 /// What the data leave of the radius.

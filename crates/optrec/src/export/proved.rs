@@ -59,7 +59,7 @@ impl Export<'_> {
                         &evidence,
                     );
                 }
-                General::Outline(_) | General::Union(_) => vec![table(source)?],
+                General::Outline(_) | General::Union(..) => vec![table(source)?],
                 General::Set { .. } | General::Own(..) => return Err(refusal("its class is a table or Rust code")),
             },
             Ball::Lipschitz(ball) if evidence.law == Law::Each => {

@@ -36,8 +36,8 @@ pub(crate) enum General {
         library: Library,
         domain: Domain,
     },
-    /// The members that the data do not refute.
-    Union(Vec<Part>),
+    /// The members that the data do not refute, and those that they do.
+    Union(Vec<Part>, Vec<Refuted>),
     #[serde(skip)]
     Own(Own, Domain),
 }
@@ -47,6 +47,14 @@ pub(crate) struct Part {
     pub class: Class,
     pub radius: f64,
     pub ball: Ball,
+}
+
+/// A member of a union that no function of fits. It can come back if the data are allowed larger errors.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Refuted {
+    pub class: Class,
+    pub radius: Option<f64>,
+    pub library: Option<Library>,
 }
 
 impl From<General> for Ball {
@@ -87,7 +95,7 @@ impl General {
                 Box::new(SetProver::new(library, domain, &evidence, level).ok_or_else(refuted)?)
             }
             Self::Own(class, domain) => Box::new(OwnProver::new(class, domain, &evidence, level).ok_or_else(refuted)?),
-            Self::Union(parts) => {
+            Self::Union(parts, _) => {
                 let members = parts.iter().map(|part| part.ball.prover(evidence.clone(), part.radius, level.sqrt()));
                 Box::new(UnionProver { members: members.collect::<Result<_>>()?, level: level.sqrt() })
             }
@@ -105,8 +113,10 @@ impl General {
                 ball.is_sound(dimension) && class.is_sound(dimension) && fits(contour)
             }
             Self::Set { library, domain } => library.is_sound(dimension) && domain.sides().len() == dimension,
-            Self::Union(parts) => {
-                !parts.is_empty() && parts.iter().all(|part| part.radius >= 0.0 && part.ball.is_sound(dimension))
+            Self::Union(parts, refuted) => {
+                refuted.iter().flat_map(|member| &member.library).all(|library| library.is_sound(dimension))
+                    && !parts.is_empty()
+                    && parts.iter().all(|part| part.radius >= 0.0 && part.ball.is_sound(dimension))
             }
             Self::Own(..) => true,
         }
@@ -152,7 +162,7 @@ impl Ball {
         let general = if let Self::General(general) = self { Some(&**general) } else { None };
         Ok(match (self, general) {
             (_, Some(General::Shaped { ball, .. })) => ball.measurer(class, domain, evidence, radius, level)?,
-            (_, Some(General::Union(parts))) => {
+            (_, Some(General::Union(parts, _))) => {
                 let each = parts
                     .iter()
                     .map(|part| part.ball.measurer(&part.class, domain, evidence.clone(), part.radius, level.sqrt()));

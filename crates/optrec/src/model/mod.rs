@@ -6,6 +6,7 @@ pub mod grid;
 mod importance;
 mod kinds;
 mod left_out;
+mod mesh;
 mod parts;
 mod predict;
 mod reading;
@@ -20,7 +21,7 @@ mod words;
 use std::sync::{Arc, OnceLock};
 
 pub use asked::{Asked, QueryReader};
-pub(crate) use general::{General, Part};
+pub(crate) use general::{General, Part, Refuted};
 pub use left_out::Trial;
 pub(crate) use parts::*;
 pub use predict::{Predictions, Query};

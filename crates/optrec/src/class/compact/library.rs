@@ -6,7 +6,7 @@ use crate::error::refuse;
 use crate::problem::check_cell;
 use crate::space::formula::{Formula, Mesh};
 use crate::space::function::Function;
-use crate::{Array, Domain, Error, Result, Samples, Sites, Snapshots, find_column};
+use crate::{Array, Cells, Domain, Error, Frame, Notation, Result, Samples, Sites, Snapshots, find_column};
 
 /// The most functions of a table.
 const MOST_FUNCTIONS: usize = 5000;
@@ -67,6 +67,14 @@ impl Library {
             Some(index) => Err(off_mesh(samples.row(index), samples.inputs(), samples.sites().get(index), name)),
             None => Ok(library),
         }
+    }
+
+    /// The table again, with these names for the coordinates.
+    pub fn table(&self, inputs: &[String]) -> Result<Frame> {
+        let axes = inputs.iter().enumerate().map(|(axis, name)| (name.clone(), self.mesh.sites.axis(axis).collect()));
+        let prefix = "f".repeat(1 + inputs.iter().map(String::len).max().unwrap_or(0));
+        let functions = self.columns.iter().enumerate().map(|(k, column)| (format!("{prefix}{k}"), column.clone()));
+        Frame::new(axes.chain(functions).map(|(name, cells)| (name, Cells::Numbers(cells))), Notation::default())
     }
 
     /// For each site, the rows and weights of its terms, if all are values on the mesh.

@@ -1,6 +1,7 @@
 //! Fits a union of classes. A member is dropped only if the data are proved to contradict it.
 
-use crate::model::{Bounds, Fitted, General, Part};
+use crate::class::compact::Library;
+use crate::model::{Bounds, Fitted, General, Part, Refuted};
 use crate::{Class, Error, Member, Monitor, Radius, Result, Samples, Settings};
 
 impl Member {
@@ -12,7 +13,7 @@ impl Member {
 }
 
 pub fn fit(members: &[Member], samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Fitted> {
-    let (mut fits, mut refusals, mut stated) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut fits, mut refusals, mut refuted, mut stated) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for member in members {
         let own = member.settings(settings);
         match super::fit_values(samples, &own, monitor) {
@@ -25,10 +26,13 @@ pub fn fit(members: &[Member], samples: &Samples, settings: &Settings, monitor: 
             Err(Error::Contradiction(_)) => refusals.push(format!("no function of {} fits", member.class)),
             Err(error) => return Err(error),
         }
-        stated.push(Member {
-            class: member.class.clone(),
-            radius: if let Some(Radius::Number(radius)) = own.radius { Some(radius) } else { None },
-        });
+        let (class, radius) =
+            (own.class, if let Some(Radius::Number(radius)) = own.radius { Some(radius) } else { None });
+        if refuted.len() < refusals.len() {
+            let library = class.snapshots().map(|table| Library::new(table, samples)).transpose()?;
+            refuted.push(Refuted { class: class.clone(), radius, library });
+        }
+        stated.push(Member { class, radius });
     }
     let part = |fitted: &Fitted| match &fitted.bounds {
         Bounds::Proved { radius, ball } => {
@@ -36,7 +40,8 @@ pub fn fit(members: &[Member], samples: &Samples, settings: &Settings, monitor: 
         }
         Bounds::Calibrated { .. } => None,
     };
-    let bounds = Bounds::Proved { radius: 0.0, ball: General::Union(fits.iter().filter_map(part).collect()).into() };
+    let bounds =
+        Bounds::Proved { radius: 0.0, ball: General::Union(fits.iter().filter_map(part).collect(), refuted).into() };
     // The fit is that of the member with the least loss; or with no loss, of the one that leaves most of its radius.
     let cost =
         |fitted: &Fitted| match (fitted.solve.filter(|_| settings.loss.is_some()), fitted.least_norm, &fitted.bounds) {

@@ -1,0 +1,41 @@
+//! The sites at which a class that is given by a table is known.
+
+use super::{Ball, Bounds, General, Model};
+use crate::Sites;
+use crate::numeric::tree::Tree;
+use crate::space::formula::Formula;
+use crate::space::function::Function;
+
+fn of_ball(ball: &Ball) -> Option<&Sites> {
+    let Ball::General(general) = ball else { return None };
+    match &**general {
+        General::Outline(class) => Some(&class.library.as_ref()?.mesh.sites),
+        General::Set { library, .. } => Some(&library.mesh.sites),
+        General::Union(parts, _) => parts.iter().find_map(|part| of_ball(&part.ball)),
+        _ => None,
+    }
+}
+
+fn of_function(function: &Function) -> Option<&Sites> {
+    let Function::Built(built) = function else { return None };
+    if let Formula::OnMesh(mesh, _) = &built.formula { Some(&mesh.sites) } else { None }
+}
+
+impl Model {
+    /// The rows of its class's table of functions, in order, if it has one. It is known nowhere else.
+    pub fn mesh(&self) -> Option<&Sites> {
+        match &self.fitted().bounds {
+            Bounds::Proved { ball, .. } => of_ball(ball),
+            _ => of_function(&self.fitted().predictor),
+        }
+    }
+
+    /// For each point, the place of the nearest row of [`Model::mesh`], with each input scaled by its extent. None if
+    /// there is no mesh, or the points have another dimension.
+    pub fn nearest_on_mesh(&self, points: &Sites) -> Option<Vec<usize>> {
+        let mesh = self.mesh().filter(|mesh| mesh.dimension() == points.dimension())?;
+        let rate = |[low, high]: [f64; 2]| if high - low > 1e-100 { (high - low).recip() } else { 1.0 };
+        let tree = Tree::new(mesh, &Vec::from_iter(mesh.extent().into_iter().map(rate)), 16);
+        Some(points.iter().map(|point| tree.nearest(point, 1)[0]).collect())
+    }
+}
