@@ -2,7 +2,7 @@
 
 use clap::Args;
 use optrec::text::counted;
-use optrec::{Basis, Heading, Interval, Models, Quantity, Wanted};
+use optrec::{Asked, Basis, Heading, Interval, Models, Quantity, Wanted};
 
 use crate::print;
 
@@ -37,11 +37,29 @@ pub struct Tally<'a> {
     headings: Vec<Heading>,
     gaps: usize,
     unbounded: usize,
+    /// For each model, whether it was asked for a kind of measurement that its bounds were not calibrated on.
+    is_unchecked: Vec<bool>,
 }
 
 impl<'a> Tally<'a> {
     pub fn new(models: &'a Models, wanted: Wanted) -> Self {
-        Self { models, wanted, headings: models.headings(wanted), gaps: 0, unbounded: 0 }
+        Self {
+            models,
+            wanted,
+            headings: models.headings(wanted),
+            gaps: 0,
+            unbounded: 0,
+            is_unchecked: vec![false; models.len()],
+        }
+    }
+
+    /// Takes note of what some rows measure.
+    pub fn add_kinds(&mut self, asked: &Asked) {
+        for (target, model) in self.models.iter().enumerate() {
+            let interval = self.wanted.interval.unwrap_or(model.default_interval());
+            self.is_unchecked[target] |=
+                model.basis_at(asked.query(target, None).sites, interval) != model.basis(interval);
+        }
     }
 
     pub fn add(&mut self, results: &[Vec<f64>]) {
@@ -56,9 +74,12 @@ impl<'a> Tally<'a> {
 
     /// `noun` is what each result is for, and `cause` why some have none, if that needs saying.
     pub fn remark(&self, noun: &str, cause: Option<&str>) {
-        for model in self.models.iter().filter(|_| self.wanted.bounds) {
+        for (model, &is_unchecked) in self.models.iter().zip(&self.is_unchecked).filter(|_| self.wanted.bounds) {
             let whose = format!("the bounds of {:?}", model.samples().target());
             match model.basis(self.wanted.interval.unwrap_or(model.default_interval())) {
+                _ if is_unchecked => print::remark(format_args!(
+                    "{whose} are uncalibrated for kinds of measurement that the data do not hold"
+                )),
                 Basis::Uncalibrated => print::remark(format_args!(
                     "{whose} are uncalibrated: the model's own, which rows left out could not check"
                 )),

@@ -78,6 +78,7 @@ impl Grid {
             files::results_output(path, &inputs)?;
         }
         let (line, mut tally) = (Line::new(), Tally::new(&models, raster.wanted()));
+        tally.add_kinds(&models.read(&grid.cells(0..1))?);
         let mut saved = Ok(Remarks::default());
         // An interrupt that comes too late to stop the work leaves a whole file, and is no failure.
         _ = line.watch(|monitor| {

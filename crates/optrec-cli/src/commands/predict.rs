@@ -40,6 +40,7 @@ impl Predict {
         let mut tally = Tally::new(&models, wanted);
         files::with_queries(&self.query, self.table, &models, |queries| {
             files::write_results(queries, [&self.model, &self.query], &self.output, &names, |block, monitor| {
+                tally.add_kinds(&block.asked);
                 models.results(&block.asked, wanted, monitor).inspect(|results| tally.add(results))
             })
         })?;

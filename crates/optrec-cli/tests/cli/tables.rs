@@ -67,3 +67,13 @@ fn standard_input_and_parquet_give_the_same_model() {
     assert!(scratch.read("out.parquet").starts_with(b"PAR1"));
     assert!(["piped.optrec", "columns.optrec"].iter().all(|name| scratch.read(name) == scratch.read("f.optrec")));
 }
+
+#[test]
+fn a_mean_in_the_column_of_kinds_is_no_row_of_totals() {
+    let scratch = Scratch::new();
+    scratch.write("t.csv", "how,x,x_to,y\nvalue,0,,0\nmean,0,1,1\nline,1,2,3\nMean,2,4,6\nTotal,,,10\n");
+    let summary = scratch.json("fit t.csv -o f.optrec --kind how --class thin-plate --noise none");
+    assert_eq!((&summary["samples"], &summary["kinds"]["mean"]), (&4.into(), &3.into()));
+    scratch.write("q.csv", "how,x,x_to\nmean,0,3\n");
+    assert!((column(&scratch.ok("predict f.optrec q.csv"), "value")[0] - 3.0).abs() < 1e-6);
+}

@@ -41,3 +41,14 @@ fn chances_follow_the_law_of_the_noise_and_agree_with_the_verdicts() {
     }
     assert!(!scratch.ok("predict f.optrec at.csv --threshold 0 --interval function").contains("chance_above"));
 }
+
+#[test]
+fn a_kind_that_the_data_lack_gets_a_remark_and_no_chance() {
+    let scratch = Scratch::fitted();
+    scratch.write("cells.csv", "how,x,z,x_to\nmean,1,0.5,2\n");
+    let (output, remarks) = scratch.run("predict f.optrec cells.csv --kind how --threshold 1 --gradient", 0);
+    assert!(remarks.contains("uncalibrated for kinds"), "{remarks}");
+    assert!((column(&output, "value")[0] - (1f64.cos() - 2f64.cos() + 0.5)).abs() < 1e-2, "{output}");
+    assert!(column(&output, "chance_above")[0].is_nan() && column(&output, "d_z").len() == 1, "{output}");
+    assert!(scratch.run("predict f.optrec query.csv", 0).1.is_empty());
+}

@@ -8,6 +8,9 @@ use rayon::prelude::*;
 use super::record::Record;
 use crate::Result;
 
+/// The rows of a column that are limits, each with the side on which its measurement lies.
+type Limits = Vec<(usize, f64)>;
+
 /// Rows that one thread parses or formats at a time.
 pub const ROWS_PER_TASK: usize = 1024;
 
@@ -54,7 +57,7 @@ impl Block {
     }
 
     /// The same for a column that may hold limits such as `<50`, with the row and the side of each of those.
-    pub(super) fn numbers_and_limits(&self, column: usize) -> Result<(Vec<f64>, Vec<(usize, f64)>)> {
+    pub(super) fn numbers_and_limits(&self, column: usize) -> Result<(Vec<f64>, Limits)> {
         self.numbers(column).map(|numbers| (numbers, Vec::new())).or_else(|_| {
             let limits = (self.before..)
                 .zip(self.column(column))

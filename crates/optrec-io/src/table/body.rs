@@ -43,13 +43,26 @@ pub struct Body {
     pub keeps_blanks: bool,
     /// Words, in lower case, that are labels and so start no row of totals.
     pub labels: Vec<String>,
+    /// The column of kinds, in which "mean" starts no row of totals either.
+    pub kinds: Option<usize>,
     pub remarks: Vec<String>,
 }
 
 impl Body {
     pub fn new(source: Box<dyn Source>, head: Vec<Record>, layout: Option<Layout>, notation: Notation) -> Self {
         let (head, held, labels, remarks) = (head.into_iter(), VecDeque::new(), Vec::new(), Vec::new());
-        Self { source, head, layout, notation, held, is_released: false, keeps_blanks: false, labels, remarks }
+        Self {
+            source,
+            head,
+            layout,
+            notation,
+            held,
+            is_released: false,
+            keeps_blanks: false,
+            labels,
+            kinds: None,
+            remarks,
+        }
     }
 
     /// As [`Source::read_plain`]. Rows that start with a value are never totals or notes.
@@ -149,7 +162,9 @@ impl Body {
         let is_header = names.as_ref().is_some_and(|names| row.trimmed().take(width).eq(names));
         let is_out_of_place = row.len() < width || has_values[0];
         let is_below_totals = self.held.iter().any(|(role, ..)| matches!(role, Role::Totals(_)));
-        match totals_word(first).filter(|word| !self.labels.iter().any(|label| label == word)) {
+        let is_label =
+            |word: &str| self.labels.iter().any(|label| label == word) || (word, self.kinds) == ("mean", Some(place));
+        match totals_word(first).filter(|word| !is_label(word)) {
             Some(word) if has_labels.get(place) == Some(&true) => Role::Totals(word),
             Some(word) => Role::Sums(word),
             _ if (is_header && has_values.contains(&true)) || (is_comment(row) && is_out_of_place) => Role::Nothing,

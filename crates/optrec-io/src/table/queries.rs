@@ -64,6 +64,7 @@ impl Queries {
             let ends =
                 ends.filter_map(|(name, input)| Some((table.find(&name).ok()?, matches!(input, Input::Number { .. }))));
             columns.extend(ends.chain([(kind, false)]));
+            table.body.kinds = Some(kind);
         }
         for &(column, is_numbers) in &columns {
             if is_numbers && table.types[column] == Stored::Text {

@@ -81,9 +81,11 @@ impl Table {
             None => format!("x{}", place + 1),
         };
         let mut body = Body::new(source, head, layout, notation.clone());
-        body.remarks = remarks;
+        let columns = Arc::<[String]>::from_iter((0..types.len()).map(name));
+        (body.remarks, body.kinds) =
+            (remarks, notation.kind.as_ref().and_then(|kind| find_column(&columns, kind).ok()));
         Ok(Self {
-            columns: (0..types.len()).map(name).collect(),
+            columns,
             has_header: names.is_some(),
             decimals: vec![notation.decimal; types.len()],
             // Spreadsheets turn to semicolons where the decimal mark is a comma.

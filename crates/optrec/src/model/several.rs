@@ -147,7 +147,10 @@ impl Models {
             if wanted.bounds {
                 let predicted = model.predict_with(query, monitor)?;
                 let verdicts = wanted.threshold.map(|threshold| predicted.verdicts(threshold));
-                let chances = wanted.threshold.and_then(|threshold| model.chances_above(&predicted, threshold));
+                // A kind of measurement that the data lack has no chance, but the column keeps its place.
+                let chances = wanted.threshold.filter(|_| model.has_chances(wanted.interval)).map(|threshold| {
+                    model.chances_above(&predicted, threshold).unwrap_or_else(|| vec![f64::NAN; query.sites.len()])
+                });
                 let Predictions { value, lower, upper, .. } = predicted;
                 results.extend([value, lower, upper].into_iter().chain(verdicts).chain(chances));
             } else {
