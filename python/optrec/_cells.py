@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optrec._errors import CellError, DataError
+from optrec._functional import Functional
 
 Floats: TypeAlias = NDArray[np.float64]
 Source: TypeAlias = "NDArray[Any] | nw.Series[Any]"
@@ -69,6 +70,8 @@ def _cell(index: int, name: str, cell: Any, is_category: bool) -> float | str:
     """A Python object as a number, with NaN for a gap, or else as text."""
     if isinstance(cell, str):
         return cell
+    if isinstance(cell, Functional):
+        return str(cell)
     if isinstance(cell, bytes):
         return cell.decode(errors="backslashreplace")
     if cell is None or type(cell).__name__ in ("NAType", "NaTType"):

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,13 +31,19 @@ class Fitted:
         self.rows: int = first["samples"] + first["left_out"]
         self.level: float = first["level"]
         self._level_column = _native.level_column(first["stated"]["noise"])
-        self._categories = categories_in(models.schema())
+        self._categories = categories_in(schema := models.schema())
+        self.kind: str | None = schema["kind"]
 
     def query(self, X: Any) -> Table:
         """X under the model's names. Columns without names are taken to lie as they did in the fit."""
         query, count = read_table(X), len(self.columns)
         if query.is_named and (self.is_named or None not in map(query.find, self.inputs)):
             return query
+        if query.kinds is not None and len(query.names) != len(self.inputs):
+            raise DataError(f"the sites of X have {len(query.names)} inputs, but the model's are {self.inputs}")
+        if query.kinds is not None:
+            # The text of each row holds its sites, in days or hours where an input is a date or a time.
+            return replace(query, names=self.inputs, sources=[np.full(query.rows, np.nan)] * len(self.inputs))
         # These are scikit-learn's words, which its checks and its users' warning filters match.
         if len(query.names) != count:
             raise DataError(f"X has {len(query.names)} features, but Regressor is expecting {count} features as input")
@@ -68,8 +75,14 @@ class Fitted:
             known = known.renamed(self.targets)
         return [known.column(name) for name in self.targets]
 
-    def warn_if_uncalibrated(self, interval: str | None) -> None:
-        if "uncalibrated" in self.models.bases(interval):
+    def bases(self, table: dict[str, Any], interval: str | None, threads: int | None) -> list[str]:
+        """What each target's bounds promise for a table as the library takes it."""
+        if self.kind is None and table["kind"] is None:
+            return self.models.bases(interval)
+        return self.models.bases_at(table, interval, threads)
+
+    def warn_if_uncalibrated(self, table: dict[str, Any], interval: str | None, threads: int | None) -> None:
+        if "uncalibrated" in self.bases(table, interval, threads):
             warn("these bounds are uncalibrated: the model's own, which rows left out could not check")
 
     def shaped(self, targets: Sequence[Floats]) -> Floats:

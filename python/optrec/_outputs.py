@@ -73,10 +73,12 @@ class Outputs:
 
         Only calibrated bounds give chances.
         """
-        if others := sorted(set(self._fitted().models.bases(interval)) - {"calibrated"}):
+        fitted = self._fitted()
+        bases = fitted.bases(self._table(fitted.query(X)), interval, thread_count(self.threads))
+        if others := sorted(set(bases) - {"calibrated"}):
             raise SettingError(f"only calibrated bounds give chances, and these are {others[0]}: ask for a `verdict`")
         judged = self._judge(X, threshold, interval, noise_level)
-        return self._fitted().shaped([chances for _, chances in judged if chances is not None])
+        return fitted.shaped([chances for _, chances in judged if chances is not None])
 
     def grid(self, **options: Unpack[GridOptions]) -> "Dataset":
         """The value and its bounds on a regular grid, north up, as an xarray data set.
@@ -174,7 +176,7 @@ class Outputs:
         fitted = self._fitted()
         query = fitted.query(X)
         table, limit = self._table(query, *fitted.level_columns(query, noise_level)), threshold_of(threshold)
-        fitted.warn_if_uncalibrated(interval)
+        fitted.warn_if_uncalibrated(table, interval, thread_count(self.threads))
         return _native.judge(fitted.models, table, limit, interval, thread_count(self.threads))
 
 

@@ -15,12 +15,21 @@ from sklearn.utils import Tags, estimator_html_repr
 from optrec import _native
 from optrec._cells import Column, Floats
 from optrec._design import Design, library_of
-from optrec._errors import DataError, warn
+from optrec._errors import DataError, SettingError, warn
 from optrec._fitted import Fitted, summaries_of
 from optrec._outputs import Interval, Outputs
 from optrec._report import Report, as_html
 from optrec._samples import WEIGHT_LEVELS, Samples, gather
-from optrec._settings import notation_of, parameters_of, settings_of, sizes, thread_count
+from optrec._settings import (
+    column_names,
+    functions_of,
+    kind_of,
+    notation_of,
+    parameters_of,
+    settings_of,
+    sizes,
+    thread_count,
+)
 from optrec._specs import Loss, ModelClass, Noise, Space
 from optrec._table import Table, read_table, unnamed
 
@@ -30,11 +39,14 @@ class Regressor(Design, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator
 
     X is an array, or a pandas or Polars frame of numbers, dates and categories. Rows with a gap (NaN or null) are
     left out of a fit, with a warning, and get NaN from a query. The columns of an array are named x1, x2 and so on.
+    X can also be a list of `Functional`s: means, slopes and sums of them. A cell of y such as "<50" is a limit of
+    detection, and counts as that inequality.
 
     Parameters
     ----------
-    model_class : str or ModelClass, default="auto"
-        What is known of the function, such as "matern:nu=1.5" or `ThinPlate()`. Keys left out are estimated.
+    model_class : str, ModelClass or list of them, default="auto"
+        What is known of the function, such as "matern:nu=1.5" or `ThinPlate()`. Keys left out are estimated. With a
+        list the function lies in one of them, each with its own radius.
     radius : float or str, optional
         A bound on the class's norm, in the data's own units, which makes the bounds proofs. "2x" is twice the least
         norm that the data allow, which is an assumption. It needs `noise`.
@@ -43,12 +55,23 @@ class Regressor(Design, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator
         (independent and Gaussian). L is a number, or names a column of X.
     domain : str or sequence of (low, high), optional
         The box of interest. A side that is None, and by default every side, is that of the data.
+    range : str or (low, high), optional
+        The least and greatest value that the function can take. Either may be None.
+    increasing, decreasing : str or sequence of str, optional
+        Inputs along which the function never falls, and never rises.
+    convex, concave : bool, default=False
+        Whether the function is convex, or concave. The fit has every stated shape throughout the domain.
     space : str or Space, optional
         Where to seek the fit, such as "spline:degree=3,cells=20"; by default one that is near optimal.
     loss : str or Loss, optional
         What to minimise, such as "penalty:mu=0.1"; by default one that is near optimal.
     inputs : sequence of str, optional
         The columns of X to predict from; by default all that have no other part, less identifiers and empty ones.
+        If X is `Functional`s, names for the coordinates of their sites.
+    kind : str, optional
+        The column of X that says what each row measures: "value", "d:INPUT" (a slope), "mean" (over a box), "line"
+        (along a segment) or a `Functional`. The columns INPUT_to hold the far corner or end. A query that lacks the
+        column asks for values.
     target : str or sequence of str, optional
         The columns of X to predict, if `fit` is given no y. Otherwise, names for the columns of y.
     lonlat : (str, str), optional
@@ -96,14 +119,20 @@ class Regressor(Design, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator
 
     def __init__(
         self,
-        model_class: str | ModelClass = "auto",
+        model_class: str | ModelClass | Sequence[str | ModelClass] = "auto",
         *,
         radius: float | str | None = None,
         noise: str | Noise = "auto",
         domain: str | ArrayLike | None = None,
+        range: str | tuple[float | None, float | None] | None = None,
+        increasing: str | Sequence[str] | None = None,
+        decreasing: str | Sequence[str] | None = None,
+        convex: bool = False,
+        concave: bool = False,
         space: str | Space | None = None,
         loss: str | Loss | None = None,
         inputs: Sequence[str] | None = None,
+        kind: str | None = None,
         target: str | Sequence[str] | None = None,
         lonlat: Sequence[str] | None = None,
         categories: str | Sequence[str] | None = None,
@@ -118,9 +147,15 @@ class Regressor(Design, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator
         self.radius = radius
         self.noise = noise
         self.domain = domain
+        self.range = range
+        self.increasing = increasing
+        self.decreasing = decreasing
+        self.convex = convex
+        self.concave = concave
         self.space = space
         self.loss = loss
         self.inputs = inputs
+        self.kind = kind
         self.target = target
         self.lonlat = lonlat
         self.categories = categories
@@ -211,14 +246,20 @@ class Regressor(Design, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator
         slopes = fitted.models.slopes(self._table(query), thread_count(self.threads))
         return fitted.shaped([np.reshape(columns, (len(columns), query.rows)).T for columns in slopes])
 
-    def basis(self, interval: Interval | None = None) -> str | list[str]:
-        """What the bounds of this kind promise.
+    def basis(self, interval: Interval | None = None, *, at: Any = None) -> str | list[str]:
+        """What the bounds of this kind promise, or those for the query `at`.
+
+        Rows left out cannot check a kind of measurement that the data lack, so a query of one is "uncalibrated".
 
         >>> model = Regressor("thin-plate", radius=3, noise="rms:0.1").fit([[0], [1], [2]], [0, 1, 0])
         >>> model.basis("function"), model.basis("measurement")
         ('guaranteed', 'confidence')
         """
-        bases = self._fitted().models.bases(interval)
+        fitted = self._fitted()
+        if at is None:
+            bases = fitted.models.bases(interval)
+        else:
+            bases = fitted.bases(self._table(fitted.query(at)), interval, thread_count(self.threads))
         return bases[0] if self._fit.is_vector else bases
 
     def evaluate(self, X: Any, y: Any = None, *, noise_level: ArrayLike | None = None) -> Report:
@@ -316,11 +357,18 @@ class Regressor(Design, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator
         if y is None and self.target is None:
             raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         table = read_table(X, least_rows=1)
+        if table.kinds is not None and (names := column_names("inputs", self.inputs)):
+            if len(names) != len(table.names):
+                raise SettingError(f"inputs has {len(names)} names, but the sites of X have {len(table.names)} inputs")
+            table = table.renamed(names)
         samples = gather(self, table, y, settings["noise"], noise_level)
         if sample_weight is not None:
             samples.weigh(sample_weight, table.rows)
         settings["noise"] = samples.noise
-        return table, samples, ({"columns": samples.columns, **notation}, samples.parts, settings)
+        functions = (read_table(given, "the class's table") for given in functions_of(self))
+        tables = [{"columns": list(map(one.column, one.names)), **notation} for one in functions]
+        data = {"columns": samples.columns, "kind": samples.kind, **notation}
+        return table, samples, (data, samples.parts | {"functions": tables}, settings)
 
     def _adopt(self, fitted: Fitted) -> None:
         self._fit = fitted
@@ -336,13 +384,15 @@ class Regressor(Design, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator
         return self._fit
 
     def _table(self, query: Table, *others: Column) -> dict[str, Any]:
-        """A query's inputs and these other columns, as the library takes a table."""
-        return {"columns": [*self._fit.input_columns(query), *others], **notation_of(self)}
+        """A query's inputs, its kinds and these other columns, as the library takes a table."""
+        kinds = query.kind_columns(kind_of(self) or self._fit.kind, self._fit.inputs)
+        columns = [*self._fit.input_columns(query), *kinds, *others]
+        return {"columns": columns, "kind": kinds[0].name if kinds else None, **notation_of(self)}
 
     def _bounds(self, query: Table, interval: Interval | None, noise_level: ArrayLike | None) -> list[Floats]:
         table = self._table(query, *self._fit.level_columns(query, noise_level))
         results = self._fit.models.bounds(table, interval, thread_count(self.threads))
-        self._fit.warn_if_uncalibrated(interval)
+        self._fit.warn_if_uncalibrated(table, interval, thread_count(self.threads))
         return [self._fit.shaped(targets) for targets in zip(*results, strict=True)]
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -8,8 +8,8 @@ import numpy as np
 from optrec import _native
 from optrec._cells import Column
 from optrec._errors import CellError, DataError, SettingError
-from optrec._settings import column_names
-from optrec._table import Table, read_beside, read_vector
+from optrec._settings import column_names, kind_of
+from optrec._table import Table, apart, read_beside, read_vector
 
 # The name under which a model keeps its weights, as noise levels.
 WEIGHT_LEVELS = "1/sqrt(sample_weight)"
@@ -23,6 +23,7 @@ class Samples:
     parts: dict[str, Any]
     noise: str
     is_vector: bool
+    kind: str | None
     weightless: int = 0
 
     def weigh(self, sample_weight: Any, rows: int) -> None:
@@ -58,12 +59,14 @@ def gather(estimator: Any, table: Table, y: Any, noise: str, noise_level: Any) -
     if lonlat and len(lonlat) != 2:
         raise SettingError(f"lonlat names two columns, longitude and then latitude, not {estimator.lonlat!r}")
     levels, is_vector = _native.level_column(noise), len(targets) == 1
-    beside: list[Column] = []
+    kind, beside = kind_of(estimator), table.kind_columns(None, [])
+    if beside:
+        kind, inputs = beside[0].name, table.names
     if y is not None:
         given, is_vector = read_beside(y, "y", table.rows)
         if targets and len(targets) != len(given.names):
             raise SettingError(f"target names {len(targets)} columns, but y has {len(given.names)}")
-        targets = targets or _apart(given.names, [*table.names, levels or ""])
+        targets = targets or apart(given.names, [*table.names, *(column.name for column in beside), levels or ""])
         beside += map(given.renamed(targets).column, targets)
     if noise_level is not None:
         if levels is None:
@@ -71,7 +74,8 @@ def gather(estimator: Any, table: Table, y: Any, noise: str, noise_level: Any) -
         beside.append(read_vector(noise_level, "noise_level", table.rows)._replace(name=levels))
 
     outside = [column.name for column in beside]
-    others = [*lonlat, *categories, *targets, *([levels] if levels else [])]
+    others = [*lonlat, *categories, *targets, *filter(None, [levels, kind])]
+    others += [column.name for column in table.kind_columns(kind, inputs)]
     named = [table.names[table.place(name)] for name in [*inputs, *others] if name not in outside]
     labelled = {table.names[table.place(name)] for name in categories}
     used = [name for name in dict.fromkeys(named if inputs else table.names) if name not in outside]
@@ -79,11 +83,4 @@ def gather(estimator: Any, table: Table, y: Any, noise: str, noise_level: Any) -
     if y is None:
         targets = [table.names[table.place(name)] for name in targets]
     parts = {"targets": targets, "inputs": inputs or None, "levels": levels, "lonlat": lonlat or None}
-    return Samples(columns, parts | {"categories": categories}, noise, is_vector)
-
-
-def _apart(names: list[str], taken: list[str]) -> list[str]:
-    """A model finds its columns by name, so a target "y" beside an input "y" becomes "y_"."""
-    while any(_native.find_column([other], name) is not None for name in names for other in taken):
-        names = [f"{name}_" for name in names]
-    return names
+    return Samples(columns, parts | {"categories": categories}, noise, is_vector, kind)

@@ -11,13 +11,40 @@ from numpy.typing import NDArray
 
 from optrec import _native
 from optrec._errors import SettingError
-from optrec._specs import spec_text
+from optrec._specs import ModelClass, Union, spec_text
 
 
 def _spec(name: str, value: object) -> str:
     if isinstance(value, list | tuple | np.ndarray):
         raise SettingError(f"{name} takes one spec, not a list of {len(value)}")
     return spec_text(value)
+
+
+def as_class(value: Any) -> Any:
+    """A class as it was given, or the union of a list of them."""
+    return Union(*value) if isinstance(value, list | tuple) else value
+
+
+def _class(name: str, value: object) -> str:
+    return _spec(name, as_class(value))
+
+
+def _range(name: str, value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if not np.iterable(value) or len(ends := list(value)) != 2:
+        raise SettingError(f"{name} is a pair (low, high), of which either may be None, not {value!r}")
+    return _side(*("" if end is None else end for end in ends))
+
+
+def _flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise SettingError(f"{name} is True or False, not {value!r}")
+    return bool(value)
+
+
+def _inputs(name: str, value: Any) -> list[str]:
+    return [] if isinstance(value, list | tuple) and not value else column_names(name, value)
 
 
 def _side(low: object, high: object) -> str:
@@ -48,10 +75,15 @@ def whole_number(name: str, value: object, least: int = 0) -> int:
 
 # For each parameter, the field of the library's `Settings`, and how to write it. A new setting needs a line here.
 _SETTINGS: dict[str, tuple[str, Callable[[str, Any], object]]] = {
-    "model_class": ("class", _spec),
+    "model_class": ("class", _class),
     "radius": ("radius", _spec),
     "noise": ("noise", _spec),
     "domain": ("domain", domain_text),
+    "range": ("range", _range),
+    "increasing": ("increasing", _inputs),
+    "decreasing": ("decreasing", _inputs),
+    "convex": ("convex", _flag),
+    "concave": ("concave", _flag),
     "space": ("space", _spec),
     "loss": ("loss", _spec),
     "level": ("level", finite_number),
@@ -68,7 +100,8 @@ def settings_of(estimator: object) -> dict[str, Any]:
 def parameters_of(settings: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str, Any]:
     """The parameters that give a model's settings, and read a table as its schema does."""
     places = [tuple(kind["names"]) for kind in schema["inputs"] if kind["type"] == "place"]
-    return {name: settings[key] for name, (key, _) in _SETTINGS.items() if key in settings} | {
+    return {name: settings[key] for name, (key, _) in _SETTINGS.items() if settings.get(key, []) != []} | {
+        "kind": schema["kind"],
         "lonlat": places[0] if places else None,
         "categories": categories_in(schema) or None,
         "missing": schema["missing"] or None,
@@ -87,6 +120,19 @@ def column_names(name: str, value: str | Sequence[str] | None) -> list[str]:
     if not names or not all(isinstance(column, str) for column in names):
         raise SettingError(f"{name} takes names of columns, which in an array are x1, x2 and so on, not {value!r}")
     return [str(column) for column in names]
+
+
+def kind_of(estimator: Any) -> str | None:
+    """The column of kinds that an estimator names."""
+    if not isinstance(estimator.kind, str | None):
+        raise SettingError(f"kind names one column of X, not {estimator.kind!r}")
+    return estimator.kind
+
+
+def functions_of(estimator: Any) -> list[Any]:
+    """The tables of functions that its class holds in memory, in the order of its spec."""
+    model_class = as_class(estimator.model_class)
+    return model_class._tables() if isinstance(model_class, ModelClass) else []
 
 
 def notation_of(estimator: Any) -> dict[str, Any]:

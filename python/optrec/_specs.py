@@ -1,9 +1,10 @@
 """Settings as typed objects. Each only writes its spec: the library reads it, and judges it."""
 
+import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from optrec import _native
 from optrec._errors import SettingError
@@ -30,7 +31,8 @@ class _Spec:
         _native.read_settings({self._setting: str(self)})
 
     def _stated(self) -> dict[str, object]:
-        return {field.name: value for field in fields(self) if (value := getattr(self, field.name)) is not None}
+        names = (key.name for key in sorted(fields(self), key=lambda key: bool(key.kw_only)))
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{key}={value!r}' for key, value in self._stated().items())})"
@@ -42,10 +44,25 @@ class _Keyed(_Spec):
         return f"{self._name}:{keys}" if keys else self._name
 
 
+@dataclass(frozen=True, repr=False)
 class ModelClass(_Keyed):
-    """What is known of the function. `str` gives the spec, and a key left as None is estimated or chosen."""
+    """What is known of the function. `str` gives the spec, and a key left as None is estimated or chosen.
+
+    `a | b` is the `Union` of two classes, in which each has its own `radius`.
+    """
 
     _setting = "class"
+    radius: float | None = field(default=None, kw_only=True)
+
+    def __or__(self, other: "str | ModelClass") -> "Union":
+        return Union(self, other)
+
+    def __ror__(self, other: str) -> "Union":
+        return Union(other, self)
+
+    def _tables(self) -> list[Any]:
+        """Its tables of functions that are in memory."""
+        return []
 
 
 @dataclass(frozen=True, repr=False)
@@ -129,6 +146,104 @@ class Variation(ModelClass):
     _name = "variation"
 
 
+class _Tabled(ModelClass):
+    """A class whose key `_key` is a table of functions, or the path of one."""
+
+    _key: ClassVar[str] = "file"
+
+    def _stated(self) -> dict[str, object]:
+        stated = super()._stated()
+        if self._key in stated:
+            stated[self._key] = _native.IN_MEMORY if self._tables() else os.fspath(getattr(self, self._key))
+        return stated
+
+    def _tables(self) -> list[Any]:
+        table = getattr(self, self._key)
+        return [] if isinstance(table, str | os.PathLike | None) else [table]
+
+    def __eq__(self, other: object) -> bool:
+        """Tables in memory are the same only if they are one object."""
+        if not isinstance(other, _Tabled):
+            return NotImplemented
+        return str(self) == str(other) and [*map(id, self._tables())] == [*map(id, other._tables())]
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Near(_Tabled):
+    """Any functions, normed by their distance from the polynomials of a `degree` or from the span of a `basis`.
+
+    The first is the largest distance over the domain, and the second the root mean square over the rows of the basis,
+    which is a table as for `Hull`.
+
+    >>> str(Near(degree=3)), str(Near(basis="modes.csv"))
+    ('near:degree=3', 'near:basis=modes.csv')
+    """
+
+    _name = "near"
+    _key = "basis"
+    degree: int | None = None
+    basis: Any = None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Set(_Tabled):
+    """The function is one of those in a table, which is as for `Hull`. It takes no radius.
+
+    >>> str(Set("runs.csv"))
+    'set:file=runs.csv'
+    """
+
+    _name = "set"
+    file: Any
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Hull(_Tabled):
+    """The function is a weighted mean of those in a table. It takes no radius.
+
+    `file` is a path, a frame or an array: the input columns, then a column for each function. Sites and queries are
+    among its rows.
+
+    >>> import optrec
+    >>> runs = [[0, 0.0, 4.0], [1, 1.0, 9.0]]
+    >>> optrec.Regressor(Hull(runs), noise="none").fit([[0]], [1]).predict([[1]]).round(4)
+    array([3.])
+    """
+
+    _name = "hull"
+    file: Any
+
+
+@dataclass(frozen=True, repr=False, init=False)
+class Union(ModelClass):
+    """The function lies in at least one of these classes. A list of classes means the same.
+
+    >>> str(Lipschitz(radius=2) | ThinPlate(radius=9))
+    'lipschitz:radius=2 | thin-plate:radius=9'
+    """
+
+    members: tuple[str | ModelClass, ...] = ()
+
+    def __init__(self, *members: str | ModelClass) -> None:
+        if not members or not all(isinstance(member, str | ModelClass) for member in members):
+            raise SettingError(f"a union takes one or more classes, each a spec or a ModelClass, not {members!r}")
+        each = (member.members if isinstance(member, Union) else [member] for member in members)
+        object.__setattr__(self, "members", tuple(member for some in each for member in some))
+        self.__post_init__()
+
+    def _tables(self) -> list[Any]:
+        return [table for member in self.members if isinstance(member, ModelClass) for table in member._tables()]
+
+    def __str__(self) -> str:
+        return " | ".join(map(str, self.members))
+
+    def __repr__(self) -> str:
+        return f"Union({', '.join(map(repr, self.members))})"
+
+
 class Space(_Keyed):
     """Where a fit is sought. `str` gives the spec, and a `width` left as None is chosen."""
 
@@ -207,6 +322,18 @@ class LeastSquares(Loss):
     bound: float | None = None
     weights: float | None = None
     smoothness: float | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Distance(Loss):
+    """`tau` times the misfit, plus the largest distance from the class. It needs a radius, or a class that takes none.
+
+    >>> str(Distance(tau=0.5))
+    'distance:tau=0.5'
+    """
+
+    _name = "distance"
+    tau: float | None = None
 
 
 class Noise(_Spec):

@@ -1,7 +1,7 @@
 """Arrays and frames as named columns."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -11,20 +11,25 @@ from sklearn.utils import check_array
 
 from optrec import _native
 from optrec._cells import Column, Source, read_column
-from optrec._errors import DataError
+from optrec._errors import CellError, DataError
+from optrec._functional import Functional
 
 _MOST_LISTED = 30
 
 
 @dataclass(frozen=True)
 class Table:
-    """Columns by name. Each is converted only when it is asked for, so one that plays no part may hold anything."""
+    """Columns by name. Each is converted only when it is asked for, so one that plays no part may hold anything.
+
+    If the rows came as `Functional`s, `kinds` has their texts, and the columns only say where each starts.
+    """
 
     what: str
     names: list[str]
     sources: list[Source]
     rows: int
     is_named: bool
+    kinds: list[str] | None = None
 
     def renamed(self, names: Iterable[str]) -> Self:
         return replace(self, names=list(names))
@@ -43,6 +48,22 @@ class Table:
     def column(self, name: str, *, is_category: bool = False) -> Column:
         return read_column(name, self.sources[self.place(name)], is_category=is_category)
 
+    def kind_columns(self, kind: str | None, inputs: Sequence[str]) -> list[Column]:
+        """The column that says what each row measures, and then the far ends of these inputs; or none of them."""
+        if self.kinds is not None:
+            return [Column(apart(["kind"], self.names)[0], "text", self.kinds)]
+        if kind is None or self.find(kind) is None:
+            return []
+        ends = (f"{name.strip()}_to" for name in inputs)
+        return [self.column(name) for name in (kind, *ends) if self.find(name) is not None]
+
+
+def apart(names: list[str], taken: list[str]) -> list[str]:
+    """A model finds its columns by name, so a target "y" beside an input "y" becomes "y_"."""
+    while any(_native.find_column([other], name) is not None for name in names for other in taken):
+        names = [f"{name}_" for name in names]
+    return names
+
 
 def unnamed(count: int) -> list[str]:
     """The names that the columns of an array get."""
@@ -50,8 +71,8 @@ def unnamed(count: int) -> list[str]:
 
 
 def read_table(data: Any, what: str = "X", *, least_rows: int = 0) -> Table:
-    """A frame, a structured array, or anything that NumPy reads as a matrix."""
-    table = _from_frame(data, what) or _from_array(data, what, least_rows)
+    """A frame, a structured array, `Functional`s, or anything that NumPy reads as a matrix."""
+    table = _from_functionals(data, what) or _from_frame(data, what) or _from_array(data, what, least_rows)
     if not table.names:
         raise DataError(f"{what} has no columns")
     return table
@@ -86,6 +107,21 @@ def read_vector(data: Any, what: str, rows: int) -> Column:
     if not is_vector:
         raise DataError(f"{what} needs one number for each row, but has 2 dimensions")
     return read_column(what, table.sources[0])
+
+
+def _from_functionals(data: Any, what: str) -> Table | None:
+    rows = [data] if isinstance(data, Functional) else data
+    is_vector = isinstance(rows, list | tuple) or (getattr(rows, "ndim", 0) == 1 and rows.dtype == object)
+    first = next((row for row in rows if isinstance(row, Functional)), None) if is_vector else None
+    if first is None:
+        return None
+    for index, row in enumerate(rows):
+        if not isinstance(row, Functional):
+            raise CellError.at(index, what, f"{row!r} is no Functional, as other rows are: use Functional.value")
+        if len(row.site) != len(first.site):
+            raise CellError.at(index, what, f"{row} does not have {len(first.site)} inputs, as the first row does")
+    starts = np.array([row.site for row in rows])
+    return Table(what, unnamed(len(first.site)), list(starts.T), len(starts), False, list(map(str, rows)))
 
 
 def _from_frame(data: Any, what: str) -> Table | None:

@@ -121,12 +121,13 @@ pub fn study_widths(py: Python<'_>, study: Widths, threads: Threads) -> PyResult
 #[pyfunction]
 pub fn study_learning<'py>(
     table: Table,
-    parts: Parts,
+    mut parts: Parts,
     settings: &Bound<'py, PyAny>,
     study: (Vec<usize>, Option<usize>, Option<f64>),
     threads: Threads,
 ) -> PyResult<Report<'py>> {
-    let (py, settings, (sizes, repeats, error)) = (settings.py(), values::settings(settings)?, study);
+    let (py, mut settings, (sizes, repeats, error)) = (settings.py(), values::settings(settings)?, study);
+    parts.load(py, &mut settings.class, &table)?;
     let each = work::run(py, threads, move |stop| {
         let (study, targets) = (LearningStudy { sizes, repeats, error }, table.0.samples(&parts.into())?);
         stop.watch(|monitor| targets.iter().map(|samples| study.run(samples, &settings, monitor)).collect())

@@ -42,7 +42,7 @@ fn described(error: &Error) -> (&'static str, Value) {
         Error::RadiusTooSmall { radius, least, enough } => {
             ("RadiusTooSmallError", json!({ "radius": radius, "least_radius": least, "enough_radius": enough }))
         }
-        Error::BoundsCross => ("ContradictionError", json!({})),
+        Error::BoundsCross | Error::Contradiction(_) => ("ContradictionError", json!({})),
         Error::Numerical(_) => ("NumericalError", json!({})),
         Error::Damaged(_) => ("ModelFileError", json!({})),
         _ => ("DataError", json!({})),

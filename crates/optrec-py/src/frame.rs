@@ -1,14 +1,20 @@
 //! A table and the parts of its columns, as Python hands them over.
 
-use optrec::{Cells, Frame, Notation, Selection};
+use std::path::Path;
+
+use optrec::{Cells, Class, Error, Frame, Notation, Selection};
+use optrec_io::TableOptions;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
-use crate::errors::Raise;
+use crate::errors::{Raise, in_file};
 use crate::values::{Numbers, parsed_if};
 
 /// A frame, from a dictionary of its `columns` and of how their cells are written.
 pub struct Table(pub Frame);
+
+/// What a spec calls a table of functions that is in memory.
+pub const IN_MEMORY: &str = "<table>";
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
@@ -57,10 +63,31 @@ pub struct Parts {
     levels: Option<String>,
     lonlat: Option<[String; 2]>,
     categories: Vec<String>,
+    /// The tables of the class that are in memory, in the order of its spec.
+    #[pyo3(default)]
+    functions: Vec<Table>,
+}
+
+impl Parts {
+    /// Gives a class its tables of functions. Their files are written as the data are.
+    pub fn load(&mut self, py: Python, class: &mut Class, data: &Table) -> PyResult<()> {
+        let mut given = std::mem::take(&mut self.functions).into_iter();
+        let options = TableOptions { notation: data.0.notation().clone(), ..TableOptions::default() };
+        class.load(&mut |name| match name {
+            IN_MEMORY => given.next().map(|table| table.0).ok_or_else(|| {
+                Error::Setting("the class's table of functions was in memory: give it again, as in Hull(table)".into())
+                    .raise(py)
+            }),
+            _ => py.detach(|| optrec_io::read_functions(Path::new(name), &options)).map_err(|error| match error {
+                optrec_io::Error::Refused(cause) => Error::Shape(format!("{name}: {cause}")).raise(py),
+                error => in_file(py, error, Some(Path::new(name))),
+            }),
+        })
+    }
 }
 
 impl From<Parts> for Selection {
-    fn from(Parts { targets, inputs, levels, lonlat, categories }: Parts) -> Self {
+    fn from(Parts { targets, inputs, levels, lonlat, categories, .. }: Parts) -> Self {
         Self { targets, inputs, levels, lonlat, categories, ..Self::default() }
     }
 }

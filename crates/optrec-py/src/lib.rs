@@ -32,6 +32,9 @@ mod _native {
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+    #[pymodule_export]
+    const IN_MEMORY: &str = crate::frame::IN_MEMORY;
+
     /// Runs a command line, whose first word is the program's name, and returns the exit status.
     #[pyfunction]
     fn run(py: Python, arguments: Vec<OsString>) -> u8 {

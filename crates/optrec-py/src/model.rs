@@ -24,8 +24,9 @@ pub struct Models(pub Arc<optrec::Models>);
 #[pymethods]
 impl Models {
     #[staticmethod]
-    fn fit(table: Table, parts: Parts, settings: &Bound<PyAny>, threads: Threads) -> PyResult<Self> {
-        let (py, settings) = (settings.py(), values::settings(settings)?);
+    fn fit(table: Table, mut parts: Parts, settings: &Bound<PyAny>, threads: Threads) -> PyResult<Self> {
+        let (py, mut settings) = (settings.py(), values::settings(settings)?);
+        parts.load(py, &mut settings.class, &table)?;
         work::run(py, threads, move |stop| {
             settings.check()?;
             let samples = table.0.samples(&parts.into())?;
@@ -71,6 +72,14 @@ impl Models {
     fn bases(&self, py: Python, interval: Option<&str>) -> PyResult<Vec<String>> {
         let interval: Option<Interval> = values::parsed_if(py, interval)?;
         Ok(self.0.iter().map(|model| model.basis(interval.unwrap_or(model.default_interval())).to_string()).collect())
+    }
+
+    /// The same for the kinds of measurement in a query.
+    fn bases_at(&self, py: Python, query: Table, interval: Option<&str>, threads: Threads) -> PyResult<Vec<String>> {
+        let interval: Option<Interval> = values::parsed_if(py, interval)?;
+        self.ask(py, query, threads, move |model, Asking { query, .. }| {
+            Ok(model.basis_at(query.sites, interval.unwrap_or(model.default_interval())).to_string())
+        })
     }
 
     fn values(&self, py: Python, query: Table, threads: Threads) -> PyResult<Vec<Vec<Numbers>>> {

@@ -134,6 +134,11 @@ impl Frame {
         &self.names
     }
 
+    /// What is known of how its cells are written.
+    pub fn notation(&self) -> &Notation {
+        &self.notation
+    }
+
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.columns.first().map_or(0, Cells::len)
