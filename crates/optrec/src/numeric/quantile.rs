@@ -49,7 +49,7 @@ pub fn cut_normal([low, high]: [f64; 2], share: f64) -> f64 {
         return (high + share.ln() / -high).max(low);
     }
     let [first, last] = [low, high].map(|end| libm::erfc(-end / SQRT_2) / 2.0);
-    Normal::standard().inverse_cdf((first + share * (last - first)).max(1e-300).min(1.0 - 1e-16)).max(low).min(high)
+    Normal::standard().inverse_cdf((first + share * (last - first)).clamp(1e-300, 1.0 - 1e-16)).max(low).min(high)
 }
 
 /// The c with P(|T| ≤ c) = `level` for Student's t. Infinite with no degree of freedom.

@@ -2,11 +2,16 @@
 
 mod banach;
 mod certificates;
+mod compact;
 mod design;
 mod estimated;
 mod kernels;
+mod kinds;
 mod large;
 mod networks;
 mod refusals;
+mod repeats;
+mod shapes;
 mod study;
 mod support;
+mod supported;

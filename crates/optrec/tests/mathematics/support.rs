@@ -1,6 +1,6 @@
 //! Seeded data, and short ways to fit it.
 
-use optrec::{Model, Predictions, Result, Samples, Settings, Sites};
+use optrec::{Cells, Frame, Functional, Kind, Model, Notation, Predictions, Result, Samples, Settings, Sites};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
@@ -48,7 +48,44 @@ pub fn at(sites: &Sites, function: impl Fn(&[f64]) -> f64) -> Vec<f64> {
     sites.iter().map(function).collect()
 }
 
-/// Settings from flags as the command takes them, less the dashes: "class lipschitz radius 2".
+/// What some sites measure of a smooth function, by Simpson's rule and central differences.
+pub fn measured(sites: &Sites, function: impl Fn(&[f64]) -> f64) -> Vec<f64> {
+    const PARTS: usize = 64;
+    let weight = |k: usize| if k.is_multiple_of(PARTS) { 1.0 } else { [2.0, 4.0][k % 2] } / (3 * PARTS) as f64;
+    let of_term = |term: &optrec::Term| {
+        let (from, to) = (&term.from, &term.to);
+        let at = |node: &dyn Fn(usize) -> usize| {
+            function(&Vec::from_iter(
+                (0..from.len()).map(|a| from[a] + (to[a] - from[a]) * node(a) as f64 / PARTS as f64),
+            ))
+        };
+        match term.kind {
+            Kind::Value => function(from),
+            Kind::Slope(axis) => {
+                let moved = |step: f64| Vec::from_iter((0..from.len()).map(|a| from[a] + step * f64::from(a == axis)));
+                (function(&moved(1e-6)) - function(&moved(-1e-6))) / 2e-6
+            }
+            Kind::Line => (0..=PARTS).map(|k| weight(k) * at(&|_| k)).sum(),
+            Kind::Mean => (0..(PARTS + 1).pow(from.len() as u32))
+                .map(|index| {
+                    let node = |axis: usize| index / (PARTS + 1).pow(axis as u32) % (PARTS + 1);
+                    (0..from.len()).map(|axis| weight(node(axis))).product::<f64>() * at(&node)
+                })
+                .sum(),
+        }
+    };
+    sites.functionals().map(|one| one.terms().iter().map(|term| term.weight * of_term(term)).sum()).collect()
+}
+
+/// A table of functions of the one input `x1`.
+pub fn functions(mesh: &[f64], columns: &[Vec<f64>]) -> Frame {
+    let named = columns.iter().enumerate().map(|(k, column)| (format!("f{k}"), column.clone()));
+    let all = [("x1".into(), mesh.to_vec())].into_iter().chain(named);
+    Frame::new(all.map(|(name, column)| (name, Cells::Numbers(column.into()))), Notation::default()).unwrap()
+}
+
+/// Settings from flags as the command takes them, less the dashes: "class lipschitz radius 2". A convex function is
+/// "bend up".
 pub fn settings(flags: &str) -> Settings {
     let mut settings = Settings::default();
     for pair in Vec::from_iter(flags.split_whitespace()).chunks(2) {
@@ -59,6 +96,10 @@ pub fn settings(flags: &str) -> Settings {
             "domain" => settings.domain = Some(pair[1].parse().unwrap()),
             "space" => settings.space = Some(pair[1].parse().unwrap()),
             "loss" => settings.loss = Some(pair[1].parse().unwrap()),
+            "range" => settings.shape.range = Some(pair[1].parse().unwrap()),
+            "increasing" => settings.shape.increasing.push(pair[1].into()),
+            "decreasing" => settings.shape.decreasing.push(pair[1].into()),
+            "bend" => (settings.shape.convex, settings.shape.concave) = (pair[1] == "up", pair[1] == "down"),
             flag => panic!("no flag {flag}"),
         }
     }
@@ -103,8 +144,14 @@ pub fn assert_holds(predicted: &Predictions, truth: &[f64], what: &str) {
 
 /// The bounds at one site lie just outside the exact ones.
 #[track_caller]
-pub fn assert_exact(model: &Model, site: &[f64], [lower, upper]: [f64; 2], tolerance: f64) {
-    let found = model.predict(&Sites::new(site.len(), site.to_vec()).unwrap()).unwrap();
+pub fn assert_exact(model: &Model, site: &[f64], ends: [f64; 2], tolerance: f64) {
+    assert_range(model, Functional::value(site), ends, tolerance);
+}
+
+/// The same for any measurement.
+#[track_caller]
+pub fn assert_range(model: &Model, asked: Functional, [lower, upper]: [f64; 2], tolerance: f64) {
+    let found = model.predict(&Sites::of([asked]).unwrap()).unwrap();
     let margins = [lower - found.lower[0], found.upper[0] - upper];
     assert!(margins.iter().all(|margin| (-1e-14..tolerance).contains(margin)), "{found:?} is not {lower}..{upper}");
 }

@@ -84,16 +84,19 @@ pub enum Anchors {
     Sites(Sites),
 }
 
+/// A map that a platform supplies.
+type Rule<'a, From, To> = Box<dyn Fn(&From) -> To + 'a>;
+
 /// Functions of a class, as a conic set.
 pub struct Platform<'a> {
     pub outline: Outline,
     pub spec: Space,
     /// The function at a point, in the table's units, with its norm in those of the outline.
-    pub function: Box<dyn Fn(&[f64]) -> (Function, f64) + 'a>,
+    pub function: Rule<'a, [f64], (Function, f64)>,
     /// What other sites measure, in a linear space.
-    pub forms: Option<Box<dyn Fn(&Sites) -> Vec<Affine> + 'a>>,
+    pub forms: Option<Rule<'a, Sites, Vec<Affine>>>,
     /// Inequalities that were left out of the set, and that a point breaks.
-    pub cuts: Option<Box<dyn Fn(&[f64]) -> Vec<Affine> + 'a>>,
+    pub cuts: Option<Rule<'a, [f64], Vec<Affine>>>,
 }
 
 pub trait Subspace: Scaled {
