@@ -27,6 +27,7 @@ const STEP: f64 = 1e-6;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[allow(clippy::large_enum_variant, reason = "a function holds its formula in a box")]
 pub enum Formula {
     Directed(Directed),
     Planes(Planes),
