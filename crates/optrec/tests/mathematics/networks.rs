@@ -203,6 +203,15 @@ fn a_stated_noise_is_kept_to_on_many_rows() {
 }
 
 #[test]
+fn many_exact_sites_on_one_line_in_space_are_met() {
+    let along = Random::new(22).sites(150, 1);
+    let sites = Sites::new(3, Vec::from_iter(along.axis(0).flat_map(|t| [t, 2.0 * t, 0.0]))).unwrap();
+    let values = at(&sites, |site| (4.0 * site[0]).sin());
+    let model = fit(&sites, &values, "class variation noise none");
+    assert!(rmse(&model.values(&sites).unwrap(), &values) < 1e-7 && model.coefficients().len() < 150);
+}
+
+#[test]
 fn more_exact_rows_than_can_be_met_are_refused() {
     let mut random = Random::new(20);
     let (sites, values) = (random.sites(4100, 3), random.scattered(&[0.0; 4100], 1.0));

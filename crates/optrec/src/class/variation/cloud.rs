@@ -178,23 +178,28 @@ impl Cloud {
     pub fn starts(&self, known: &[Hinge], count: usize, rng: &mut ChaCha8Rng) -> Vec<Hinge> {
         Vec::from_iter((0..count).map(|k| {
             let near = (k % 2 == 1 && !known.is_empty()).then(|| &known[rng.random_range(0..known.len())]);
-            self.start(near, rng)
+            let mut hinge = self.random(if near.is_some() { 0.3 } else { 1.0 }, rng);
+            let Some(near) = near else { return self.through(hinge, rng.random_range(0..self.count)) };
+            add_scaled(&mut hinge, 1.0, near);
+            self.admissible(hinge)
         }))
     }
 
-    /// A hinge through a random site, or near one of `known`.
-    fn start(&self, known: Option<&Hinge>, rng: &mut ChaCha8Rng) -> Hinge {
-        let reach = (3.0 / self.dimension as f64).sqrt() * if known.is_some() { 0.3 } else { 1.0 };
-        let mut hinge = Vec::from_iter((0..=self.dimension).map(|_| reach * rng.random_range(-1.0..1.0)));
-        match known {
-            Some(known) => add_scaled(&mut hinge, 1.0, known),
-            None => {
-                let row = rng.random_range(0..self.count);
-                let site = self.block(row / ROWS).iter().map(|column| column.0[row % ROWS]);
-                hinge[self.dimension] = -site.zip(&hinge).map(|(x, a)| x * a).sum::<f64>();
-            }
-        }
-        self.admissible(hinge)
+    /// A hinge through each site.
+    pub fn through_each(&self, rng: &mut ChaCha8Rng) -> Vec<Hinge> {
+        (0..self.count).map(|row| self.through(self.random(1.0, rng), row)).collect()
+    }
+
+    /// A neuron whose direction has about this length.
+    fn random(&self, length: f64, rng: &mut ChaCha8Rng) -> Vec<f64> {
+        let reach = (3.0 / self.dimension as f64).sqrt() * length;
+        (0..=self.dimension).map(|_| reach * rng.random_range(-1.0..1.0)).collect()
+    }
+
+    fn through(&self, mut neuron: Vec<f64>, row: usize) -> Hinge {
+        let site = self.block(row / ROWS).iter().map(|column| column.0[row % ROWS]);
+        neuron[self.dimension] = -site.zip(&neuron).map(|(x, a)| x * a).sum::<f64>();
+        self.admissible(neuron)
     }
 
     /// The nearest hinge with a unit direction that is not beyond all sites, where its sums would be mere rounding.

@@ -25,7 +25,7 @@ const CHOICE: f64 = 2.5;
 const WORK: f64 = 1e11;
 const MOST_ROUNDS: usize = 12;
 const MOST_STEPS: usize = 70;
-const MOST_REFINED: usize = 60;
+const MOST_REFINED: usize = 150;
 /// A pool cannot fit if this many steps do not halve what the rows are missed by.
 const PATIENCE: usize = 8;
 /// A pool that will be renewed is solved to this share of the norm.
@@ -204,7 +204,12 @@ impl<'a> Interior<'a> {
             if size.min(rows) > MOST_LINES || rows * size * size.min(rows) > 3 * MOST_LINES.pow(3) {
                 break;
             }
-            let (count, known) = (size.saturating_sub(kept.len()).max(size / 4), kept.clone());
+            let known = kept.clone();
+            // Sites on a line need a kink at each, which random hinges would not all give.
+            if best.is_none() && width >= rows {
+                kept.extend(self.cloud.through_each(&mut rng));
+            }
+            let count = size.saturating_sub(kept.len()).max(size / 4);
             let climbs = dual.as_ref().map_or(0, |_| count * 3 / 4);
             if let Some(dual) = &dual {
                 kept.extend(self.cloud.search(&lanes(dual), &known, climbs, &mut rng).into_iter().map(|found| found.1));
@@ -235,7 +240,12 @@ impl<'a> Interior<'a> {
                     }
                 }
                 Err(_) if best.is_some() || ((round > 0 || is_hasty) && spent > 10.0 * work) => break,
-                Err(_) => (kept, width) = ([kept, start.hinges.clone()].concat(), 2 * width.max(8)),
+                Err(_) if width >= 2 * rows => break,
+                Err(_) => {
+                    // Sites that nearly coincide may need all the room that the tolerance gives.
+                    self.levels.iter_mut().for_each(|level| *level = level.max(0.9 * self.tolerance));
+                    (kept, width) = ([kept, start.hinges.clone()].concat(), 2 * width);
+                }
             }
         }
         Ok(best.map(|(point, pool)| {

@@ -62,11 +62,12 @@ pub fn dual(scale: &Scale, data: &Evidence, weights: &[f64]) -> Dual {
     Dual { value, per_misfit: data.dual_misfit(&weights), per_norm: miss.norm }
 }
 
-/// Proved lower bounds on the norm, in the table's units, of a function that fits each of two bounded noises.
+/// Proved lower bounds on the norm, in the table's units, of a function that fits each of two bounded noises. `found`
+/// is the norm of a fit to the first, which no bound can pass.
 ///
 /// Where the dual norm is exact, the solver's weights are the best. Elsewhere simpler ones can prove more: the
 /// values themselves, those for more noise, and a row that the solver found hard against an average of its neighbours.
-pub fn lower_bounds(sets: [&Evidence; 2], weights: &[f64]) -> [f64; 2] {
+pub fn lower_bounds(sets: [&Evidence; 2], weights: &[f64], found: f64) -> [f64; 2] {
     let (data, scale) = (sets[0], Scale::even(sets[0]));
     if let Some(line) = Line::new(data) {
         return [line.least_norm(); 2];
@@ -78,7 +79,8 @@ pub fn lower_bounds(sets: [&Evidence; 2], weights: &[f64]) -> [f64; 2] {
     let values = Vec::from_iter(data.values.iter().map(|&value| scale.value(value)));
     let simple = if data.sites.dimension() == 1 && data.law == Law::Each { kink_weights(data) } else { values };
     let mut bounds = parallel::map([weights, &simple], proved);
-    if !is_exact(&data.sites) && data.law == Law::Each && data.sites.dimension() <= boxes::MOST_INPUTS {
+    let is_loose = bounds.iter().all(|bound| bound[0] < 0.98 * found);
+    if is_loose && data.law == Law::Each && (2..=boxes::MOST_INPUTS).contains(&data.sites.dimension()) {
         bounds.extend(parallel::map(BLUNTINGS, |share| proved(&blunted(&scale, data, share))));
     }
     if !is_exact(&data.sites) && data.len() > 1 {

@@ -305,7 +305,8 @@ impl Prover for VariationProver {
         let rows = self.evidence.len();
         match (self.evidence.sites.dimension(), &self.method) {
             (_, Method::Line(_)) => 100_000,
-            (_, Method::Gathered(_)) => 0,
+            (1, Method::Gathered(_)) => 500,
+            (_, Method::Gathered(_)) => 100,
             (1, Method::Whole(_)) => 100_000_000 / (5000 + 10 * rows * rows.min(500)),
             (2, Method::Whole(_)) => 100_000_000 / (20_000 + 40 * rows * rows),
             (dimension, _) => 2_000_000 / (500 + dimension * dimension),

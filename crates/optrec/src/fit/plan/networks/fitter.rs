@@ -145,8 +145,8 @@ impl<'a> Fitter<'a> {
                 let errors = self.errors(data, &descent.neurons());
                 Err(Error::Shape(format!(
                     "no network was found that meets all {} sites within the stated noise, and none is sought that \
-                     must pass exactly through more than {MOST_LINES}. One of {} misses them by up to {}: allow more \
-                     noise, leave the noise out, or use fewer rows",
+                     must pass exactly through more than {MOST_LINES}. A network of {} misses them by up to {}: \
+                     allow more noise, leave the noise out, or use fewer rows",
                     data.len(),
                     counted(descent.width(), "neuron"),
                     Digits::up(largest(&errors))

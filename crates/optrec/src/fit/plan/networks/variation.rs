@@ -31,9 +31,9 @@ pub fn fit(job: &Job) -> Result<Fitted> {
 fn least_norm(fitter: &Fitter, evidence: &Evidence) -> Result<(Fit, LeastNorm, f64)> {
     let bounded = evidence.bounded(0.95);
     let flattest = fitter.flattest(&bounded)?;
-    let [lower, needed] = least::lower_bounds([&bounded, &evidence.beyond_doubt()], &flattest.weights);
-    let norm = fitter.scale.network(&flattest.neurons).variation_norm().max(lower);
-    let upper = fitter.fits(&bounded, &flattest).then_some(norm);
+    let norm = fitter.scale.network(&flattest.neurons).variation_norm();
+    let [lower, needed] = least::lower_bounds([&bounded, &evidence.beyond_doubt()], &flattest.weights, norm);
+    let upper = fitter.fits(&bounded, &flattest).then_some(norm.max(lower));
     Ok((flattest, LeastNorm { lower, upper }, needed))
 }
 
