@@ -17,6 +17,7 @@ from optrec._cells import Column, Floats
 from optrec._design import Design, library_of
 from optrec._errors import DataError, SettingError, warn
 from optrec._fitted import Fitted, summaries_of
+from optrec._holdout import GROUPS
 from optrec._outputs import Interval, Outputs
 from optrec._report import Report, as_html
 from optrec._samples import WEIGHT_LEVELS, Samples, gather
@@ -65,6 +66,16 @@ class Regressor(Design, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator
         Where to seek the fit, such as "spline:degree=3,cells=20"; by default one that is near optimal.
     loss : str or Loss, optional
         What to minimise, such as "penalty:mu=0.1"; by default one that is near optimal.
+    outliers : {"auto", "keep", "downweight"}, optional
+        What the default does with rows far from the others: leave out gross blunders, none, or every unlikely row.
+    target_transform : {"none", "sqrt", "log"}, optional
+        The scale that the default fits the target on; by default it is chosen. A prediction stays the mean.
+    group : str or sequence of str, optional
+        Columns of X that name each row's group, to choose and calibrate for new groups. See `groups` of `fit` too.
+    forecast : str, optional
+        A column of X, to choose and calibrate for rows that are later in it.
+    cv : int, scikit-learn splitter or iterable of (train, test), optional
+        The splits to choose and calibrate by, instead of rows left out singly.
     inputs : sequence of str, optional
         The columns of X to predict from; by default all that have no other part, less identifiers and empty ones.
         If X is `Functional`s, names for the coordinates of their sites.
@@ -131,6 +142,11 @@ class Regressor(Design, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator
         concave: bool = False,
         space: str | Space | None = None,
         loss: str | Loss | None = None,
+        outliers: Literal["auto", "keep", "downweight"] | None = None,
+        target_transform: Literal["none", "sqrt", "log"] | None = None,
+        group: str | Sequence[str] | None = None,
+        forecast: str | None = None,
+        cv: Any = None,
         inputs: Sequence[str] | None = None,
         kind: str | None = None,
         target: str | Sequence[str] | None = None,
@@ -154,6 +170,12 @@ class Regressor(Design, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator
         self.concave = concave
         self.space = space
         self.loss = loss
+        self.outliers = outliers
+        # scikit-learn takes whatever has an attribute `transform` for a transformer.
+        self.target_transform = target_transform
+        self.group = group
+        self.forecast = forecast
+        self.cv = cv
         self.inputs = inputs
         self.kind = kind
         self.target = target
@@ -167,12 +189,19 @@ class Regressor(Design, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator
         self.threads = threads
 
     def fit(
-        self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None, *, noise_level: ArrayLike | None = None
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        noise_level: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Learn y from X. Each column of a y of two dimensions gets its own function and bounds.
 
         A `sample_weight` of 0 leaves the row out. Where the noise is estimated, a weight of w counts as w copies of the
-        row. `noise_level` holds the column that `noise` names, if X does not.
+        row. `noise_level` holds the column that `noise` names, if X does not. `groups` has a label for each row:
+        the fit is then chosen and calibrated for new groups, or by `cv`, which is given them.
 
         >>> errors = [0.01, 0.01, 50, 0.01]
         >>> model = Regressor(noise="sd:error").fit([[0], [1], [2], [3]], [0, 1, 9, 3], noise_level=errors)
@@ -180,7 +209,7 @@ class Regressor(Design, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator
         array([2.])
         """
         threads = thread_count(self.threads)
-        table, samples, problem = self._problem(X, y, sample_weight, noise_level)
+        table, samples, problem = self._problem(X, y, sample_weight, noise_level, groups)
         return self._learned(_native.Models.fit(*problem, threads), table, samples)
 
     def _learned(self, models: _native.Models, table: Table, samples: Samples) -> Self:
@@ -188,7 +217,8 @@ class Regressor(Design, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator
         self._adopt(Fitted(models, table.names, table.is_named, samples.is_vector, library_of(table)))
         summaries = summaries_of(models)
         for unused in summaries[0]["unused_columns"]:
-            warn(f'left out the column "{unused["name"]}" ({unused["reason"]}): choose the columns with `inputs`')
+            if unused["name"] not in summaries[0]["group"]:
+                warn(f'left out the column "{unused["name"]}" ({unused["reason"]}): choose the columns with `inputs`')
         for summary in summaries:
             if gaps := summary["left_out"] - samples.weightless:
                 warn(f'left out {gaps} of the {table.rows} rows of "{summary["target"]}" for a gap')
@@ -350,7 +380,7 @@ class Regressor(Design, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator
         self._fitted().models.save(Path(path).absolute())
 
     def _problem(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None, noise_level: ArrayLike | None
+        self, X: Any, y: Any, sample_weight: ArrayLike | None, noise_level: ArrayLike | None, groups: Any = None
     ) -> tuple[Table, Samples, tuple[dict[str, Any], dict[str, Any], dict[str, Any]]]:
         """X, its samples, and the table, parts and settings that the library learns from."""
         settings, notation = settings_of(self), notation_of(self)
@@ -361,7 +391,7 @@ class Regressor(Design, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator
             if len(names) != len(table.names):
                 raise SettingError(f"inputs has {len(names)} names, but the sites of X have {len(table.names)} inputs")
             table = table.renamed(names)
-        samples = gather(self, table, y, settings["noise"], noise_level)
+        samples = gather(self, table, y, settings["noise"], noise_level, groups)
         if sample_weight is not None:
             samples.weigh(sample_weight, table.rows)
         settings["noise"] = samples.noise
@@ -422,6 +452,7 @@ def load(path: str | os.PathLike[str]) -> Regressor:
     models = _native.Models.load(Path(path).absolute())
     first, *others = summaries_of(models)
     estimator = Regressor(**parameters_of(first["stated"], models.schema()))
+    estimator.group, estimator.forecast = [name for name in first["group"] if name != GROUPS] or None, first["forecast"]
     if estimator.noise == f"auto:{WEIGHT_LEVELS}":
         estimator.noise = "auto"
     estimator._adopt(Fitted(models, first["inputs"], first["inputs"] != unnamed(len(first["inputs"])), not others))

@@ -8,6 +8,7 @@ import numpy as np
 from optrec import _native
 from optrec._cells import Column
 from optrec._errors import CellError, DataError, SettingError
+from optrec._holdout import group_column, splits_of
 from optrec._settings import column_names, kind_of
 from optrec._table import Table, apart, read_beside, read_vector
 
@@ -51,11 +52,14 @@ class Samples:
         self.noise, self.parts["levels"] = f"auto:{WEIGHT_LEVELS}", WEIGHT_LEVELS
 
 
-def gather(estimator: Any, table: Table, y: Any, noise: str, noise_level: Any) -> Samples:
+def gather(estimator: Any, table: Table, y: Any, noise: str, noise_level: Any, groups: Any) -> Samples:
     """The columns that the estimator's parameters give a part. One that comes beside X replaces its namesake in X."""
-    inputs, targets, lonlat, categories = (
-        column_names(name, getattr(estimator, name)) for name in ("inputs", "target", "lonlat", "categories")
+    inputs, targets, lonlat, categories, group, forecast = (
+        column_names(name, getattr(estimator, name))
+        for name in ("inputs", "target", "lonlat", "categories", "group", "forecast")
     )
+    if len(forecast) > 1:
+        raise SettingError(f"forecast names one column of X, not {estimator.forecast!r}")
     if lonlat and len(lonlat) != 2:
         raise SettingError(f"lonlat names two columns, longitude and then latitude, not {estimator.lonlat!r}")
     levels, is_vector = _native.level_column(noise), len(targets) == 1
@@ -72,9 +76,17 @@ def gather(estimator: Any, table: Table, y: Any, noise: str, noise_level: Any) -
         if levels is None:
             raise SettingError(f'noise_level needs a noise that names it, such as "sd:error", not "{noise}"')
         beside.append(read_vector(noise_level, "noise_level", table.rows)._replace(name=levels))
+    others = [*lonlat, *categories, *targets, *group, *forecast, *filter(None, [levels, kind])]
+    held = None if groups is None else group_column(groups, table.rows)
+    found = held if estimator.cv is None else splits_of(estimator.cv, y, groups, table.rows)
+    if found is not None and (group or forecast):
+        raise SettingError(
+            "group and forecast name columns that say which rows are left out, so they take no groups or cv"
+        )
+    if isinstance(found, Column):
+        beside, group = [*beside, found], [found.name]
 
     outside = [column.name for column in beside]
-    others = [*lonlat, *categories, *targets, *filter(None, [levels, kind])]
     others += [column.name for column in table.kind_columns(kind, inputs)]
     named = [table.names[table.place(name)] for name in [*inputs, *others] if name not in outside]
     labelled = {table.names[table.place(name)] for name in categories}
@@ -82,5 +94,10 @@ def gather(estimator: Any, table: Table, y: Any, noise: str, noise_level: Any) -
     columns = [table.column(name, is_category=name in labelled) for name in used] + beside
     if y is None:
         targets = [table.names[table.place(name)] for name in targets]
-    parts = {"targets": targets, "inputs": inputs or None, "levels": levels, "lonlat": lonlat or None}
+    parts: dict[str, Any] = {"targets": targets, "inputs": inputs or None, "levels": levels, "lonlat": lonlat or None}
+    parts |= {
+        "group": group,
+        "forecast": next(iter(forecast), None),
+        "splits": found if isinstance(found, list) else [],
+    }
     return Samples(columns, parts | {"categories": categories}, noise, is_vector, kind)

@@ -86,6 +86,8 @@ _SETTINGS: dict[str, tuple[str, Callable[[str, Any], object]]] = {
     "concave": ("concave", _flag),
     "space": ("space", _spec),
     "loss": ("loss", _spec),
+    "outliers": ("outliers", _spec),
+    "target_transform": ("transform", _spec),
     "level": ("level", finite_number),
     "seed": ("seed", whole_number),
 }

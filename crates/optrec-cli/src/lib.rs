@@ -6,6 +6,7 @@ mod known;
 mod print;
 mod progress;
 mod results;
+mod threads;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -67,9 +68,7 @@ fn execute(Arguments { command, threads }: Arguments) -> anyhow::Result<()> {
     progress::stop_on_interrupt();
     // Once glibc has seen a block this large freed, it reuses smaller ones instead of unmapping and faulting them anew.
     drop(std::hint::black_box(Vec::<u8>::with_capacity(4 << 20)));
-    let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(cores, |threads| threads.min(cores)).get());
-    pool.build()?.install(|| match command {
+    threads::pool(threads)?.install(|| match command {
         Command::Fit(fit) => fit.run(),
         Command::Predict(predict) => predict.run(),
         Command::Score(score) => score.run(),

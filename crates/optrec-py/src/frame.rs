@@ -63,6 +63,12 @@ pub struct Parts {
     levels: Option<String>,
     lonlat: Option<[String; 2]>,
     categories: Vec<String>,
+    #[pyo3(default)]
+    group: Vec<String>,
+    #[pyo3(default)]
+    forecast: Option<String>,
+    #[pyo3(default)]
+    splits: Vec<Numbers>,
     /// The tables of the class that are in memory, in the order of its spec.
     #[pyo3(default)]
     functions: Vec<Table>,
@@ -87,7 +93,10 @@ impl Parts {
 }
 
 impl From<Parts> for Selection {
-    fn from(Parts { targets, inputs, levels, lonlat, categories, .. }: Parts) -> Self {
-        Self { targets, inputs, levels, lonlat, categories, ..Self::default() }
+    fn from(
+        Parts { targets, inputs, levels, lonlat, categories, group, forecast, splits, functions: _ }: Parts,
+    ) -> Self {
+        let splits = splits.into_iter().map(|marks| marks.0.into()).collect();
+        Self { targets, inputs, levels, lonlat, categories, group, forecast, splits }
     }
 }

@@ -76,7 +76,10 @@ impl Problem {
         let Self { target, inputs, categories, lonlat, group, forecast, known } = self;
         let settings = known.settings()?;
         let levels = settings.noise.column().map(String::from);
-        Ok((Selection { targets: target, inputs, levels, lonlat, categories, group, forecast }, settings))
+        Ok((
+            Selection { targets: target, inputs, levels, lonlat, categories, group, forecast, splits: Vec::new() },
+            settings,
+        ))
     }
 }
 

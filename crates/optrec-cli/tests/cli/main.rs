@@ -4,6 +4,7 @@ mod bad_input;
 mod commands;
 mod design;
 mod grid;
+mod left_out;
 #[cfg(unix)]
 mod manual;
 mod outputs;

@@ -53,7 +53,7 @@ pub struct Calibration {
     /// The place, error, deviation and scatter of each of those rows, or of an even share of very many.
     kept: Array,
     pub link: Link,
-    pub uneven: Option<Uneven>,
+    pub uneven: Option<Box<Uneven>>,
     /// The rows of the table that the fit left out as blunders. They count in the check all the same.
     pub discounted: Vec<usize>,
 }

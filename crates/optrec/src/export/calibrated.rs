@@ -40,7 +40,7 @@ impl Export<'_> {
         let factor = number(calibration.half_width(1.0) * (1.0 + 1e-6));
         let (mut steps, link) =
             (format!("{deviation}\ndouble own_size = 0, centre = {centre}, middle = centre;\n"), calibration.link);
-        if let Some(Uneven { sizes, range: [low, high], scale, lean, reach }) = &calibration.uneven {
+        if let Some(Uneven { sizes, range: [low, high], scale, lean, reach }) = calibration.uneven.as_deref() {
             let logarithm = sizes.as_ref().map_or(Ok("0".into()), |sizes| error_size(source, sizes))?;
             let [low, high, scale, lean, reach] = [*low, *high, *scale, *lean, *reach].map(number);
             steps += &format!(

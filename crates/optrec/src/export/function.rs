@@ -3,7 +3,7 @@
 use super::source::{Source, fragment, number};
 use super::{composite, refusal};
 use crate::space::envelope::{Envelope, Side};
-use crate::space::formula::{Directed, Formula, Limited, Link, Planes};
+use crate::space::formula::{DIRECT_SHARE, Directed, Formula, Limited, Link, Linked, Planes};
 use crate::space::function::Function;
 use crate::space::kernel::{Kernel, Profile};
 use crate::space::kernel_sum::KernelSum;
@@ -212,12 +212,19 @@ fn formula(source: &mut Source, formula: &Formula) -> Result<String> {
             let calls = parts.iter().map(|part| Ok(format!("{}(s, size)", define(source, part)?)));
             format!("return {};", calls.collect::<Result<Vec<_>>>()?.join(" + "))
         }
-        Formula::Linked(inner, link) => format!(
-            "double own = 0, centre = {}(s, &own), value = {};\n*size += fabs(value) + own * {};\nreturn value;",
-            define(source, inner)?,
-            undone("centre", *link),
-            if link.transform == Transform::Log { "value" } else { "2 * fabs(centre)" }
-        ),
+        Formula::Linked(Linked { inner, link, direct, pivot }) => {
+            let (inner, mean) = (define(source, inner)?, undone("centre", *link));
+            let slope = if link.transform == Transform::Log { "value" } else { "2 * fabs(centre)" };
+            let steps =
+                format!("double own = 0, centre = {inner}(s, &own), value = {mean};\n*size += value + own * {slope};");
+            match direct.as_ref().map(|direct| define(source, direct)).transpose()? {
+                Some(direct) => format!(
+                    "{steps}\ndouble share = {DIRECT_SHARE} / (1 + {} / value);\nreturn (1 - share) * value + share * {direct}(s, size);",
+                    number(*pivot)
+                ),
+                None => format!("{steps}\nreturn value;"),
+            }
+        }
         Formula::Sorted(_) => {
             return Err(refusal("with more than three inputs, it is made monotone anew for each query"));
         }

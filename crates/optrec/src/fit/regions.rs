@@ -201,7 +201,8 @@ impl Regions {
         let mut calibration = Calibration::new(&left_out, self.settings.level, self.samples.len());
         calibration.discounted = discounted;
         if self.settings.is_default() {
-            calibration = plan::shaped(calibration, &self.samples, &self.settings, monitor)?;
+            calibration =
+                plan::shaped(calibration, &self.samples, &regions[0].process.kernel.rates(), &self.settings, monitor)?;
         }
         Ok(Bounds::Calibrated { deviation: Deviation::Near(Near { cover: self.cover.clone(), regions }), calibration })
     }

@@ -190,11 +190,11 @@ impl Ready {
                 }
                 let (values, centres) = fit.values_and_centres(sites);
                 let scatters = calibration.scatters(sites, &centres, &spread.deviations(sites, levels)?);
-                let ends = centres
-                    .into_iter()
-                    .zip(scatters)
-                    .map(|(centre, scatter)| calibration.ends(centre, scatter, levels.is_some()));
-                Ok((values, ends.collect()))
+                let ends = |row: usize| {
+                    calibration.ends(centres[row], scatters[row], levels.is_some()).hull(Enclosure::exact(values[row]))
+                };
+                let ends = (0..sites.len()).map(ends).collect();
+                Ok((values, ends))
             }
             Self::Proved(prover) => {
                 let (bands, values) = prover.bands_beside(sites, fit)?;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use crate::text::{Digits, counted, listed};
-use crate::{Input, Kind, Samples, Unused};
+use crate::{Holdout, Input, Kind, Samples, Unused};
 
 /// What a fit read from its table.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -30,6 +30,10 @@ pub struct Reading {
     pub unused_columns: Vec<Unused>,
     /// The name of the target.
     pub target: String,
+    /// The columns that name the groups which are left out whole.
+    pub group: Vec<String>,
+    /// The column whose later rows are left out.
+    pub forecast: Option<String>,
     /// The coordinates of each input.
     #[serde(skip)]
     axes: Vec<Range<usize>>,
@@ -60,6 +64,16 @@ impl Reading {
             constant_inputs: constant.flat_map(|(input, _)| input.columns()).cloned().collect(),
             unused_columns: schema.unused().to_vec(),
             target: samples.target().into(),
+            group: if let Some(Holdout::Groups { columns, .. }) = samples.holdout() {
+                columns.clone()
+            } else {
+                Vec::new()
+            },
+            forecast: if let Some(Holdout::Forecast { column, .. }) = samples.holdout() {
+                Some(column.clone())
+            } else {
+                None
+            },
             axes: schema.axes().map(|(_, axes)| axes).collect(),
         }
     }

@@ -152,15 +152,16 @@ impl Summary {
     }
 
     fn accuracy(&self) -> Option<String> {
-        let (error, rows) = (Digits::near(self.expected_error?), counted(self.rows_checked, "row"));
+        let (error, rows) = (
+            Digits::near(self.expected_error?),
+            counted(self.rows_checked, if self.checked_on.is_some() { "prediction" } else { "row" }),
+        );
         let new = self.checked_on.as_deref().unwrap_or("new rows like these");
         let (others, own) = (
-            if self.outliers.is_empty() { "" } else { " but the outliers" },
-            if self.checked_on.is_some() { "as such" } else { "without it" },
+            if self.outliers.is_empty() { "" } else { ", less the outliers" },
+            if self.checked_on.is_some() { " of such rows" } else { ", each predicted without it" },
         );
-        Some(format!(
-            "Expect about {error} on {new}: the root mean square error over {rows}{others}, each predicted {own}."
-        ))
+        Some(format!("Expect about {error} on {new}: the root mean square error over {rows}{own}{others}."))
     }
 
     fn promise(&self) -> String {

@@ -1,17 +1,28 @@
 //! Parallel loops whose results do not depend on the number of threads.
 
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 use optrec_dense::{is_serial, serially};
 use rayon::prelude::*;
 
 /// Maps the items in order. Loops and linear algebra inside `work` stay on their thread, unless there is only one item.
 pub fn map<T: Send, R: Send>(items: impl IntoIterator<Item = T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
-    let items = Vec::from_iter(items);
-    if items.len() <= 1 || is_serial() {
-        items.into_iter().map(work).collect()
+    let slots = Vec::from_iter(items.into_iter().map(|item| Mutex::new((Some(item), None))));
+    each(slots.len(), &|place| {
+        let (item, result) = &mut *slots[place].lock().unwrap_or_else(PoisonError::into_inner);
+        *result = item.take().map(&work);
+    });
+    slots.into_iter().filter_map(|slot| slot.into_inner().ok()?.1).collect()
+}
+
+/// It has no type parameter, so that rayon's loop is compiled once and not for each of a hundred callers.
+#[inline(never)]
+fn each(count: usize, work: &(dyn Fn(usize) + Sync)) {
+    if count <= 1 || is_serial() {
+        (0..count).for_each(work);
     } else {
-        items.into_par_iter().with_max_len(1).map(|item| serially(|| work(item))).collect()
+        (0..count).into_par_iter().with_max_len(1).for_each(|place| serially(|| work(place)));
     }
 }
 

@@ -11,14 +11,16 @@ const DRAWS: usize = 24;
 const STEPS: usize = 200;
 
 /// Weights that add up to 1, given each predictor's errors on the same rows, and a price on its weight in the units of their
-/// mean square.
-pub fn weights(errors: &[Vec<f64>], prices: &[f64], seed: u64) -> Vec<f64> {
+/// mean square. Each one's own mean square counts for the share `spread` more, which draws the weights together.
+pub fn weights(errors: &[Vec<f64>], prices: &[f64], spread: f64, seed: u64) -> Vec<f64> {
     let draws = parallel::map(0..DRAWS, |draw| {
         let mut rng = random::stream(seed, &format!("stack {draw}"));
         let rows = Vec::from_iter(errors[0].iter().map(|_| rng.sample::<f64, _>(Exp1) / errors[0].len() as f64));
-        let products = errors.iter().map(|own| {
+        let products = errors.iter().enumerate().map(|(place, own)| {
             let weighted = Vec::from_iter(own.iter().zip(&rows).map(|(error, weight)| error * weight));
-            Vec::from_iter(errors.iter().map(|other| dot(&weighted, other)))
+            let mut row = Vec::from_iter(errors.iter().map(|other| dot(&weighted, other)));
+            row[place] *= 1.0 + spread;
+            row
         });
         least(&Vec::from_iter(products), prices)
     });

@@ -3,6 +3,7 @@
 mod banach;
 mod certificates;
 mod compact;
+mod default;
 mod design;
 mod estimated;
 mod kernels;

@@ -96,6 +96,8 @@ pub fn settings(flags: &str) -> Settings {
             "domain" => settings.domain = Some(pair[1].parse().unwrap()),
             "space" => settings.space = Some(pair[1].parse().unwrap()),
             "loss" => settings.loss = Some(pair[1].parse().unwrap()),
+            "outliers" => settings.outliers = Some(pair[1].parse().unwrap()),
+            "transform" => settings.transform = Some(pair[1].parse().unwrap()),
             "range" => settings.shape.range = Some(pair[1].parse().unwrap()),
             "increasing" => settings.shape.increasing.push(pair[1].into()),
             "decreasing" => settings.shape.decreasing.push(pair[1].into()),

@@ -19,10 +19,10 @@ const MOST_FACTORS: usize = 24;
 const MOST_SHEARED: usize = 8;
 const MOST_CYCLIC: usize = 8;
 const CYCLE_SITES: usize = 800;
-
-pub fn knob(name: &str, usual: f64) -> f64 {
-    std::env::var(format!("X_{name}")).ok().and_then(|x| x.parse().ok()).unwrap_or(usual)
-}
+/// A period is the best of thousands, which gains about the logarithm of their number by chance.
+const CYCLE_PRICE: f64 = 8.0;
+/// Measured: a composite kernel makes tiles two or three times as slow, and pays if it gains this for each row.
+const TILE_GAIN: f64 = 0.012;
 
 pub struct Contest<'a> {
     plain: &'a Tuned,
@@ -39,11 +39,11 @@ pub struct Contest<'a> {
 impl Tuned {
     /// Its cost, with what its parameters are likely to have gained by chance.
     pub fn merit(&self) -> f64 {
-        self.cost + knob("AIC", 0.5) * self.settled
+        self.cost + 0.5 * self.settled + CYCLE_PRICE * self.cycles() as f64
     }
 
-    pub fn covariance(&self) -> Covariance {
-        self.kernel.covariance()
+    fn cycles(&self) -> usize {
+        self.kernel.covariance().components.iter().filter(|one| matches!(one.form, Form::Cycle { .. })).count()
     }
 }
 
@@ -55,7 +55,7 @@ impl<'a> Contest<'a> {
             let mean = some.axis(axis).map(|x| (x - low) / (high - low)).sum::<f64>() / some.len() as f64;
             some.axis(axis).any(|x| low < x && x < high).then(|| ((1.0 - mean) / mean).ln().clamp(-6.0, 6.0))
         };
-        let (warps, nu) = (frame.iter().enumerate().map(warp).collect(), plain.covariance().components[0].nu);
+        let (warps, nu) = (frame.iter().enumerate().map(warp).collect(), plain.kernel.covariance().components[0].nu);
         Self { plain, nu, spreads: spreads(&some), warps, frame, blocks, monitor }
     }
 
@@ -98,115 +98,83 @@ impl<'a> Contest<'a> {
         }
     }
 
-    /// Tunes each that the rows can carry. One that has no likelihood drops out.
-    fn run(&self, starts: Vec<(&'static str, Covariance)>) -> Result<Vec<Tuned>> {
-        let rows: usize = self.blocks.iter().map(Pooled::len).sum();
-        let goal = Goal { tolerance: knob("TOL", 0.1) + 3e-4 * rows as f64, rival: f64::INFINITY };
+    /// Tunes each that the rows can carry, as they can any plain kernel. One that has no likelihood drops out.
+    fn run(&self, starts: Vec<Covariance>) -> Result<Vec<Tuned>> {
+        let goal = Goal { tolerance: 0.3 + 3e-4 * self.rows() as f64, rival: f64::INFINITY };
         let bends = Vec::from_iter(self.warps.iter().map(Option::is_some));
-        let found =
-            parallel::map(starts.into_iter().filter(|start| knob(start.0, 1.0) > 0.0), |(name, mut covariance)| {
-                covariance.components.sort_by_key(|component| component.form == Form::Group);
-                if self.has_groups() && covariance.of_groups() == 0.0 {
-                    covariance.components.push(Component::group(0.1));
-                }
-                let recipe = Recipe::new(Composite { frame: self.frame.clone(), covariance }, &self.spreads, &bends);
-                let now = std::time::Instant::now();
-                match (name == "base" || rows >= ROWS_PER_PARAMETER * recipe.len())
-                    .then(|| self.plain.varied(recipe, 1.0, self.blocks, goal, self.monitor))
-                {
-                    None | Some(Err(Error::Numerical(_))) => Ok(None),
-                    Some(tuned) => tuned.map(|tuned| {
-                        if knob("SAY", 0.0) > 0.0 {
-                            eprintln!(
-                                "  {name:10} cost {:.1} settled {:.1} {:?}",
-                                tuned.cost,
-                                tuned.settled,
-                                now.elapsed()
-                            );
-                        }
-                        Some(tuned).filter(|tuned| tuned.cost.is_finite())
-                    }),
-                }
-            });
+        let found = parallel::map(starts, |mut covariance| {
+            let is_plain = covariance.plain().is_some_and(|only| only.nu == self.nu);
+            covariance.components.sort_by_key(|component| component.form == Form::Group);
+            if self.has_groups() && covariance.of_groups() == 0.0 {
+                covariance.components.push(Component::group(0.1));
+            }
+            let recipe = Recipe::new(Composite { frame: self.frame.clone(), covariance }, &self.spreads, &bends);
+            if !is_plain && self.rows() < ROWS_PER_PARAMETER * recipe.len() {
+                return Ok(None);
+            }
+            match self.plain.varied(recipe, self.blocks, goal, self.monitor) {
+                Err(Error::Numerical(_)) => Ok(None),
+                tuned => tuned.map(|tuned| Some(tuned).filter(|tuned| tuned.cost.is_finite())),
+            }
+        });
         found.into_iter().filter_map(Result::transpose).collect()
     }
 
-    /// The candidates for one dense system, with the plain kernel first. `is_small` adds its other smoothnesses.
-    pub fn for_dense(&self, data: &Pooled, is_small: bool, seed: u64) -> Result<Vec<Tuned>> {
+    fn rows(&self) -> usize {
+        self.blocks.iter().map(Pooled::len).sum()
+    }
+
+    /// The candidates for one dense system, with the plain kernel first. Rougher and smoother ones pay only in one block.
+    pub fn for_dense(&self, data: &Pooled, seed: u64) -> Result<Vec<Tuned>> {
         use Smoothness::{FiveHalves, Half, Infinite, ThreeHalves};
-        let (own, axes) = (|| self.radial(1.0, self.nu, 1.0), self.axes());
-        let flat = |components| Covariance { warps: Vec::new(), components };
-        let mut starts = vec![("base", flat(vec![own()]))];
+        let (own, axes, is_small) = (|| self.radial(1.0, self.nu, 1.0), self.axes(), self.blocks.len() == 1);
+        let mut starts = vec![flat(vec![own()])];
         if (2..=MOST_FACTORS).contains(&axes) {
-            starts.push((
-                "product",
-                self.bent(vec![self.product(if self.nu == Infinite { FiveHalves } else { ThreeHalves })]),
-            ));
+            starts.push(self.bent(vec![self.product(if self.nu == Infinite { FiveHalves } else { ThreeHalves })]));
         }
-        starts.extend(self.cycles(data, seed)?.map(|components| ("cycle", flat(components))));
-        starts.push(("warp", self.bent(vec![own()])));
-        starts.extend((2..=MOST_SHEARED).contains(&axes).then(|| ("shear", flat(vec![self.sheared(own())]))));
+        starts.extend(self.cycles(data, seed)?.map(flat));
+        starts.push(self.bent(vec![own()]));
+        starts.extend((2..=MOST_SHEARED).contains(&axes).then(|| flat(vec![self.sheared(own())])));
         let others = Smoothness::ALL.into_iter().filter(|&nu| is_small && nu != self.nu);
-        starts.extend(others.map(|nu| ("nu", flat(vec![self.radial(1.0, nu, 1.0)]))));
+        starts.extend(others.map(|nu| flat(vec![self.radial(1.0, nu, 1.0)])));
         let mut found = self.run(starts)?;
 
         let best = |test: fn(&Form) -> bool| {
-            let alone = found.iter().filter(
-                |tuned| matches!(&tuned.covariance().without_groups().components[..], [only] if test(&only.form)),
-            );
-            alone.min_by(|a, b| a.merit().total_cmp(&b.merit())).map(Tuned::covariance)
+            let is_alone = |tuned: &&Tuned| matches!(&tuned.kernel.covariance().without_groups().components[..], [only] if test(&only.form));
+            found
+                .iter()
+                .filter(is_alone)
+                .min_by(|a, b| a.merit().total_cmp(&b.merit()))
+                .map(|best| best.kernel.covariance())
         };
-        let mut starts = Vec::new();
+        let mut starts = Vec::from_iter(best(|form| matches!(form, Form::Radial { .. })).map(two_scales));
         if let Some(mut covariance) = best(|form| matches!(form, Form::Product { .. })) {
             let mut rough = covariance.clone();
             rough.components[0].nu = Half;
             rough.components[0].lengths.iter_mut().for_each(|length| *length *= 3.0);
             covariance.components.push(self.radial(0.05, if self.nu == Half { Half } else { ThreeHalves }, 0.5));
-            starts.extend([("sum", covariance), ("rough", rough)]);
+            starts.extend([covariance].into_iter().chain(is_small.then_some(rough)));
         }
-        starts.extend(
-            best(|form| matches!(form, Form::Radial { .. })).map(|covariance| ("two", self.two_scales(covariance))),
-        );
         found.extend(self.run(starts)?);
+        // A cycle comes with two scales, which must not be all that it gains by.
+        let rival = found.iter().filter(|tuned| tuned.cycles() == 0).map(Tuned::merit).fold(f64::INFINITY, f64::min);
+        found.retain(|tuned| tuned.cycles() == 0 || tuned.merit() < rival);
         Ok(found)
     }
 
-    /// The one kernel for many tiles, unless none beats the plain one by more than chance.
+    /// The one kernel for many tiles, unless none beats the plain one by enough to be worth its cost.
     pub fn for_tiles(&self) -> Result<Option<Tuned>> {
         let (own, axes) = (|| self.radial(1.0, self.nu, 1.0), self.axes());
-        let flat = |components| Covariance { warps: Vec::new(), components };
-        let other = if (2..=3).contains(&axes) { flat(vec![self.sheared(own())]) } else { self.bent(vec![own()]) };
-        let mut found = self.run(Vec::from_iter(
-            [("base", flat(vec![own()]))].into_iter().chain((axes > 1).then_some(("other", other))),
-        ))?;
-        let margin = 5.0 + 0.004 * self.blocks.iter().map(Pooled::len).sum::<usize>() as f64;
+        let other = if axes <= 3 { flat(vec![self.sheared(own())]) } else { self.bent(vec![own()]) };
+        let mut found = self.run([flat(vec![own()])].into_iter().chain((axes > 1).then_some(other)).collect())?;
+        let margin = 5.0 + TILE_GAIN * self.rows() as f64;
         let best = |found: &[Tuned]| {
             (1..found.len()).fold(0, |best, k| if found[k].merit() + margin < found[best].merit() { k } else { best })
         };
-        let start = found
-            .get(best(&found))
-            .filter(|_| self.nu != Smoothness::Infinite)
-            .map(|best| ("two", self.two_scales(best.covariance())));
-        found.extend(self.run(start.into_iter().collect())?);
+        let start = found.get(best(&found)).filter(|_| self.nu != Smoothness::Infinite);
+        found.extend(self.run(start.map(|best| two_scales(best.kernel.covariance())).into_iter().collect())?);
         let best = best(&found);
         Ok(found.into_iter().nth(best).filter(|_| best > 0))
-    }
-
-    /// A Matérn kernel parted into a longer one and a shorter one.
-    fn two_scales(&self, mut covariance: Covariance) -> Covariance {
-        let long = &mut covariance.components[0];
-        let mut short = Component { share: 0.1, ..long.clone() };
-        if long.nu == Smoothness::Half {
-            (long.nu, short.nu) =
-                (Smoothness::ALL[knob("LONG", 1.0) as usize], Smoothness::ALL[knob("SHORT", 0.0) as usize]);
-        } else {
-            short.nu = Smoothness::ALL[(long.nu as usize - 1).max(1)];
-            long.nu = Smoothness::ALL[(long.nu as usize).max(2)];
-            long.lengths.iter_mut().for_each(|length| *length *= 1.5);
-        }
-        short.lengths.iter_mut().for_each(|length| *length /= 3.0);
-        covariance.components.push(short);
-        covariance
     }
 
     /// A slow kernel, the cycles that it leaves along one axis, and a quick one for the rest.
@@ -236,4 +204,24 @@ impl<'a> Contest<'a> {
         });
         found.into_iter().find_map(Result::transpose).transpose()
     }
+}
+
+fn flat(components: Vec<Component>) -> Covariance {
+    Covariance { warps: Vec::new(), components }
+}
+
+/// A Matérn kernel parted into a longer one and a shorter one.
+fn two_scales(mut covariance: Covariance) -> Covariance {
+    let long = &mut covariance.components[0];
+    let mut short = Component { share: 0.1, ..long.clone() };
+    if long.nu == Smoothness::Half {
+        (long.nu, short.nu) = (Smoothness::ThreeHalves, Smoothness::Half);
+    } else {
+        short.nu = Smoothness::ALL[(long.nu as usize - 1).max(1)];
+        long.nu = Smoothness::ALL[(long.nu as usize).max(2)];
+        long.lengths.iter_mut().for_each(|length| *length *= 1.5);
+    }
+    short.lengths.iter_mut().for_each(|length| *length /= 3.0);
+    covariance.components.push(short);
+    covariance
 }

@@ -111,9 +111,8 @@ impl<'a> Block<'a> {
         share: f64,
         of_kernel: impl Fn(&Translates, &Pooled, &Matrix, &[f64]) -> (Vec<f64>, Matrix),
     ) -> Slopes {
-        let Self { data, system: System { translates, projection, factor, .. }, coefficients, within, .. } = self;
-        let mut precision = factor.into_inverse();
-        precision.add_outer(-projection.weight.recip(), &projection.basis, &projection.basis);
+        let Self { data, system, coefficients, within, .. } = self;
+        let (precision, translates) = system.into_precision();
         let (mut traces, mut directions) = of_kernel(&translates, data, &precision, &coefficients);
         let last = traces.len() - 1;
         for (i, pool) in data.pools.iter().enumerate() {

@@ -116,7 +116,7 @@ pub fn regress(
     monitor.report("checking on rows left out", 0, None)?;
     let is_scarce = |tuned: &&Tuned| data.len() < MOST_SITES_TO_RETUNE.min(SITES_PER_PARAMETER * tuned.parameters());
     let left_out = if let Some(tuned) = tuned.filter(is_scarce).filter(|_| system.freedom() > 2) {
-        retuned_rows(tuned, &shuffled, samples, monitor)?
+        retuned_rows(tuned, &shuffled, samples, FOLDS, monitor)?
     } else {
         let mut unseen = process.unseen(&system, &shuffled, data.len().min(FEW_SITES));
         if data.len() > FEW_SITES {
@@ -135,11 +135,17 @@ pub fn regress(
     Ok(Regression { sum, process, left_out, freedom })
 }
 
-/// Tunes again without each fold, then leaves out that fold's sites one at a time.
-fn retuned_rows(tuned: &Tuned, data: &Pooled, samples: &Samples, monitor: Monitor) -> Result<Vec<LeftOut>> {
-    let folds = parallel::map(0..FOLDS.min(data.len()), |fold| {
-        monitor.report("checking on rows left out", fold, Some(FOLDS))?;
-        let (held, kept): (Vec<_>, Vec<_>) = (0..data.len()).partition(|site| site % FOLDS == fold);
+/// Tunes again without each of so many folds, then leaves out that fold's sites one at a time.
+pub fn retuned_rows(
+    tuned: &Tuned,
+    data: &Pooled,
+    samples: &Samples,
+    count: usize,
+    monitor: Monitor,
+) -> Result<Vec<LeftOut>> {
+    let folds = parallel::map(0..count.min(data.len()), |fold| {
+        monitor.report("checking on rows left out", fold, Some(count))?;
+        let (held, kept): (Vec<_>, Vec<_>) = (0..data.len()).partition(|site| site % count == fold);
         let mut process = Process::of(&tuned.retuned(data.select(&kept))?);
         // A fold can leave nothing but equal values, and then no amplitude.
         process.amplitude = process.amplitude.max(1e-2 * tuned.noise().min(tuned.amplitude));

@@ -110,6 +110,13 @@ impl System {
         left.map(|variance| if variance.is_nan() { f64::INFINITY } else { variance.max(self.jitter) }).collect()
     }
 
+    /// The lower triangle of the matrix that takes values to their coefficients, and the translates.
+    pub fn into_precision(self) -> (Matrix, Translates) {
+        let mut precision = self.factor.into_inverse();
+        precision.add_outer(-self.projection.weight.recip(), &self.projection.basis, &self.projection.basis);
+        (precision, self.translates)
+    }
+
     /// For each of the last `count` sites, one over the variance of its value given all the others. Dividing its
     /// coefficient by that gives the error of the fit that leaves it out. It is 0 if the trend needs that site.
     pub fn precisions(&self, count: usize) -> Vec<f64> {

@@ -26,7 +26,7 @@ const LARGEST_VARIANCE: f64 = 1e4;
 /// Lengths stay within this factor of the spread of their input.
 const LENGTH_RANGE: f64 = 1e5;
 /// Sites in a block of the first stage.
-pub const SMALL_BLOCK: usize = 256;
+const SMALL_BLOCK: usize = 256;
 /// Sites in a block of the second stage, when there are too many for one.
 const LARGE_BLOCK: usize = 1000;
 
@@ -79,9 +79,20 @@ pub struct Search {
 
 /// The most probable process of any of these families.
 pub fn tune(families: &[Family], data: &Pooled, seed: u64, monitor: Monitor) -> Result<Tuned> {
+    tune_on_blocks(families, data, [FEW_SITES, LARGE_BLOCK, 33], seed, monitor)
+}
+
+/// The same, given the most sites that the second stage takes as one block, and the size and number of blocks past that.
+pub fn tune_on_blocks(
+    families: &[Family],
+    data: &Pooled,
+    later: [usize; 3],
+    seed: u64,
+    monitor: Monitor,
+) -> Result<Tuned> {
     let searches = Vec::from_iter(families.iter().map(|family| Search::new(family, data)));
     let is_small = data.len() <= 2 * SMALL_BLOCK;
-    let sample = if is_small { vec![data.clone()] } else { blocks(data, &searches[0].lengths, SMALL_BLOCK, 2, seed) };
+    let sample = blocks(data, &searches[0].lengths, [2 * SMALL_BLOCK, SMALL_BLOCK, 3], seed);
     let goal = Goal { tolerance: if is_small { 0.01 } else { 0.2 }, rival: f64::INFINITY };
     let first = parallel::map(&searches, |search| search.descend(&sample, &search.start(&sample)?, goal, monitor));
     let mut found = first.into_iter().collect::<Result<Vec<_>>>()?;
@@ -90,8 +101,7 @@ pub fn tune(families: &[Family], data: &Pooled, seed: u64, monitor: Monitor) -> 
     // With nothing to search for, only the amplitude is wanted, and so many rows calibrate that themselves.
     let is_settled = found.len() == 1 && best.point.is_empty() && data.len() > LARGE_BLOCK;
     if !is_small && !is_settled {
-        let is_whole = data.len() <= FEW_SITES;
-        let all = if is_whole { vec![data.clone()] } else { blocks(data, &best.kernel.lengths, LARGE_BLOCK, 32, seed) };
+        let all = blocks(data, &best.kernel.lengths, later, seed);
         best.cost = f64::INFINITY;
         for Tuned { search, point, .. } in &found {
             let tolerance = 5e-4 * all.iter().map(Pooled::len).sum::<usize>() as f64;
@@ -111,14 +121,18 @@ pub fn spreads(sites: &Sites) -> Vec<f64> {
     covered.iter().enumerate().map(|(axis, [low, high])| spread(sites.axis(axis)).max((high - low) / 5.0)).collect()
 }
 
-/// Blocks that are treated as independent: one drawn from everywhere, which sees the long range, and up to `patches`
-/// of neighbours, which see the short.
-pub fn blocks(data: &Pooled, lengths: &[f64], size: usize, patches: usize, seed: u64) -> Vec<Pooled> {
+/// The data whole, if they have no more than `whole` sites. Else up to `count` blocks that are treated as independent: one
+/// drawn from everywhere, which sees the long range, and others of neighbours, which see the short.
+pub fn blocks(data: &Pooled, lengths: &[f64], [whole, size, count]: [usize; 3], seed: u64) -> Vec<Pooled> {
+    if data.len() <= whole {
+        return vec![data.clone()];
+    }
+    let size = size.min(data.len().div_ceil(2));
     let order = random::shuffled(data.len(), seed, "blocks");
     let rest = data.select(&order[size..]);
     let tree = Tree::new(&rest.sites, &Vec::from_iter(lengths.iter().map(|length| length.recip())), size);
     let leaves = Vec::from_iter(tree.leaves());
-    let chosen = random::shuffled(leaves.len(), seed, "patches").into_iter().take(patches);
+    let chosen = random::shuffled(leaves.len(), seed, "patches").into_iter().take(count - 1);
     std::iter::once(data.select(&order[..size])).chain(chosen.map(|leaf| rest.select(leaves[leaf]))).collect()
 }
 
@@ -144,9 +158,9 @@ impl Tuned {
         self.search.descend(blocks, &self.point, goal, monitor)
     }
 
-    /// The most probable process of a recipe. The search starts with this one's ridge, times a factor.
-    pub fn varied(&self, recipe: Recipe, ridge: f64, blocks: &[Pooled], goal: Goal, monitor: Monitor) -> Result<Self> {
-        let ridge = self.point.get(self.search.count()).map(|logarithm| logarithm + ridge.ln());
+    /// The most probable process of a recipe. The search starts with this one's ridge.
+    pub fn varied(&self, recipe: Recipe, blocks: &[Pooled], goal: Goal, monitor: Monitor) -> Result<Self> {
+        let ridge = self.point.get(self.search.count()).copied();
         let start = Vec::from_iter(recipe.point().into_iter().chain(ridge));
         Search { recipe: Some(recipe), ..self.search.clone() }.descend(blocks, &start, goal, monitor)
     }

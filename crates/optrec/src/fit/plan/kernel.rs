@@ -12,7 +12,7 @@ use crate::class::kernel::least::{Least, misfits, penalised, ridge_fit, sized};
 use crate::class::kernel::pooled::Pooled;
 use crate::class::kernel::process::{Process, regress};
 use crate::class::kernel::prover::{FEW_TUBE_SITES, KernelBall};
-use crate::class::kernel::tune::{Family, NoiseRule, Tuned, tune};
+use crate::class::kernel::tune::{Family, NoiseRule, Tuned, tune, tune_on_blocks};
 use crate::class::kernel::{FEW_SITES, MOST_SITES};
 use crate::error::refuse;
 use crate::model::{Ball, Bounds, Deviation, Fitted};
@@ -90,7 +90,12 @@ impl Planner<'_> {
     }
 
     fn tune(&self) -> Result<Tuned> {
-        self.tune_by(|families| tune(families, &self.data, self.job.settings.seed, self.job.monitor))
+        let (seed, monitor) = (self.job.settings.seed, self.job.monitor);
+        // A kernel that will have rivals gets no more work than they do.
+        self.tune_by(|families| match self.is_open() {
+            true => tune_on_blocks(families, &self.data, mix::LATER_BLOCKS, seed, monitor),
+            false => tune(families, &self.data, seed, monitor),
+        })
     }
 
     /// What `search` finds among the kernels and noises that the settings leave open.

@@ -10,7 +10,7 @@ use crate::class::kernel::pooled::Pooled;
 use crate::model::{Bounds, Fitted};
 use crate::numeric::rounding::Enclosure;
 use crate::numeric::{parallel, random};
-use crate::{Error, Monitor, Noise, Radius, Result, Samples, Settings, ValueRange};
+use crate::{Class, Error, Monitor, Noise, Radius, Result, Samples, Settings, ValueRange};
 
 /// A far end starts this many times the size of the data away.
 const FIRST_REACH: f64 = 20.0;
@@ -117,6 +117,9 @@ fn imputed(samples: &Samples, rows: &[usize], settings: &Settings, monitor: Moni
             settings.seed,
         )?;
     }
-    let [by_mean, by_draw] = filled.map(|values| super::fit_values(&samples.with_values(values), settings, monitor));
-    Ok(Fitted { predictor: by_mean?.predictor, least_norm: None, solve: None, ..by_draw? })
+    let [by_mean, by_draw] = filled.map(|values| samples.with_values(values));
+    let by_draw = super::fit_values(&by_draw, settings, monitor)?;
+    let class = if let Class::Mix(_) = by_draw.class { &by_draw.class } else { &settings.class };
+    let by_mean = super::fit_values(&by_mean, &Settings { class: class.clone(), ..settings.clone() }, monitor)?;
+    Ok(Fitted { predictor: by_mean.predictor, least_norm: None, solve: None, ..by_draw })
 }

@@ -66,14 +66,14 @@ pub fn fit(samples: Samples, settings: &Settings, monitor: Monitor) -> Result<(S
 
 /// The fit that takes new rows to be like the old, of samples that it leaves as they are.
 fn estimated(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Fitted> {
-    let fit = |samples: &Samples| match samples.limits() {
+    let fit = |samples: &Samples, settings: &Settings| match samples.limits() {
         0 => fit_values(samples, settings, monitor),
         _ => limits::fit(samples.clone(), settings, monitor).map(|(_, fitted)| fitted),
     };
     if settings.is_default() || matches!(settings.class, Class::Mix(_)) {
-        default::fit(samples, settings, monitor, fit)
+        default::fit(samples, settings, monitor, &fit)
     } else {
-        fit(samples)
+        fit(samples, settings)
     }
 }
 

@@ -8,12 +8,14 @@ use crate::numeric::norms::norm;
 use crate::numeric::quantile::{two_sided_normal, two_sided_student};
 use crate::numeric::random;
 use crate::problem::Split;
-use crate::{Error, Holdout, Level, Monitor, Result, Samples, Settings};
+use crate::{Class, Error, Holdout, Level, Monitor, Outliers, Result, Samples, Settings};
 
 /// The most rows that a split leaves out.
 const MOST_HELD: usize = 500;
 /// The most that it fits: where one dense system would hold the samples, and where tiles in a few dimensions do.
 const MOST_KEPT: [usize; 2] = [2500, 100_000];
+/// Measured, in groups: what a choice on the same groups hides of their squared error.
+const CHOICE: f64 = 4.0;
 
 /// The splits of the samples, with no more than so many rows to fit in each.
 pub fn thinned(samples: &Samples, most: usize, seed: u64) -> Vec<Split> {
@@ -38,13 +40,20 @@ pub fn recalibrated(mut fitted: Fitted, samples: &Samples, settings: &Settings, 
     if splits.is_empty() {
         return Err(Error::Shape(format!("too few rows can be left out to stand for {}", holdout.in_words())));
     }
-    let chosen = Settings { class: fitted.class.clone(), outliers: None, ..settings.clone() };
+    let chosen = Settings { class: fitted.class.clone(), outliers: Some(Outliers::Keep), ..settings.clone() };
+    let is_trusted = |&sample: &usize| calibration.discounted.binary_search(&samples.row(sample)).is_err();
+    let is_chosen = settings.is_default() || matches!(settings.class, Class::Mix(_));
     let (mut rows, mut errors) = (Vec::new(), Vec::new());
     for (done, [kept, held]) in splits.iter().enumerate() {
         monitor.report("checking on rows left out", done, Some(splits.len()))?;
-        let (kept, held) =
-            (samples.part(kept.clone()), Vec::from_iter(held.iter().copied().filter(|&k| samples.reach(k) == 0.0)));
-        let part = super::estimated(&kept, if settings.is_default() { &chosen } else { settings }, monitor)?;
+        let (kept, held) = (
+            samples.part(kept.iter().copied().filter(is_trusted).collect()),
+            Vec::from_iter(held.iter().copied().filter(|&k| samples.reach(k) == 0.0)),
+        );
+        if kept.is_empty() || kept.limits() == kept.len() {
+            continue;
+        }
+        let part = super::estimated(&kept, if is_chosen { &chosen } else { settings }, monitor)?;
         let Bounds::Calibrated { deviation, calibration: own } = &part.bounds else { continue };
         let sites = samples.sites().select(held.iter().copied());
         let level = if let Some(&Level::Number(level)) = settings.noise.level() { level } else { 0.0 };
@@ -57,9 +66,7 @@ pub fn recalibrated(mut fitted: Fitted, samples: &Samples, settings: &Settings, 
             if scatter.deviation.is_finite() {
                 let error = own.link.transform.apply(measured) - centres[k];
                 rows.push((LeftOut { sample, error, deviation: deviations[k] }, scatter));
-                errors.extend(
-                    calibration.discounted.binary_search(&samples.row(sample)).is_err().then_some(measured - values[k]),
-                );
+                errors.extend(is_trusted(&sample).then_some(measured - values[k]));
             }
         }
     }
@@ -73,7 +80,13 @@ pub fn recalibrated(mut fitted: Fitted, samples: &Samples, settings: &Settings, 
     };
     let (level, freedom) = (settings.level, independent.saturating_sub(1));
     *calibration = std::mem::take(calibration).checked(&rows, level, freedom);
-    let widened = |factor: f64| (factor / two_sided_normal(level)).max(1.0) * two_sided_student(level, freedom);
+    let flattery = if is_chosen && matches!(holdout, Holdout::Groups { .. }) {
+        (1.0 + CHOICE / independent as f64).sqrt()
+    } else {
+        1.0
+    };
+    let widened =
+        |factor: f64| (factor / two_sided_normal(level)).max(1.0) * two_sided_student(level, freedom) * flattery;
     calibration.factor = calibration.factor.map(|factor| if calibration.is_enough { widened(factor) } else { factor });
     calibration.rmse = (!errors.is_empty()).then(|| norm(errors.iter().copied(), 2.0) / (errors.len() as f64).sqrt());
     Ok(fitted)

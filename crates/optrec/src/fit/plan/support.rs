@@ -237,7 +237,7 @@ pub fn class_for(class: &Class, dimension: usize, inputs: &str) -> Result<Class>
                 member.class = class_for(&member.class, dimension, inputs)?;
             }
         }
-        Class::Mix(mix) if !mix.members.iter().all(|member| member.covariance.suits(dimension)) => {
+        Class::Mix(mix) if !mix.processes().all(|member| member.covariance.suits(dimension)) => {
             refuse!(
                 "each process of a mix needs a kernel, and each of its lists a number for every coordinate of {inputs}"
             )

@@ -26,14 +26,17 @@ fn name(input: &Input) -> String {
 impl Summary {
     pub(super) fn mixed(&self, mix: &Mix) -> String {
         let total: f64 = mix.members.iter().map(|member| member.weight).sum();
-        let weighted = |member: &Kriging| format!("{} ({:.0}%)", self.member(member), 100.0 * member.weight / total);
-        let mut text = match &mix.members[..] {
-            [only] => self.member(only),
-            all => format!(
-                "a mean of {}: {}",
-                counted(all.len(), "fit"),
-                Vec::from_iter(all.iter().map(weighted)).join("; ")
-            ),
+        let mut kinds = Vec::<(String, f64)>::new();
+        for (words, share) in mix.members.iter().map(|member| (self.member(member), member.weight / total)) {
+            match kinds.iter_mut().find(|kind| kind.0 == words) {
+                Some(kind) => kind.1 += share,
+                None => kinds.push((words, share)),
+            }
+        }
+        let weighted = Vec::from_iter(kinds.iter().map(|(words, share)| format!("{words} ({:.0}%)", 100.0 * share)));
+        let mut text = match &kinds[..] {
+            [(only, _)] => only.clone(),
+            _ => format!("a mean of {}: {}", counted(mix.members.len(), "fit"), weighted.join("; ")),
         };
         let warps = &mix.members[0].covariance.warps;
         for (sign, end) in [(1.0, "low"), (-1.0, "high")] {
@@ -44,11 +47,13 @@ impl Summary {
                 text += &format!(". It changes fastest at {end} {}", listed(&names));
             }
         }
-        match mix.transform {
-            Transform::None => text,
-            Transform::Sqrt => text + ". It was fitted to the square root of the target, and its value is the mean",
-            Transform::Log => text + ". It was fitted to the logarithm of the target, and its value is the mean",
-        }
+        let scale = match mix.transform {
+            Transform::None => return text,
+            Transform::Sqrt => "square root",
+            Transform::Log => "logarithm",
+        };
+        let direct = if mix.direct.is_empty() { "" } else { " and, for large values, to the target itself" };
+        format!("{text}. It was fitted to the {scale} of the target{direct}; its value is the mean")
     }
 
     fn member(&self, Kriging { covariance, trend, .. }: &Kriging) -> String {
@@ -80,7 +85,7 @@ impl Summary {
         let main = Vec::from_iter(main.iter().map(|(share, input)| format!("{} ({:.0}%)", name(input), 100.0 * share)));
         let rest = match rest.len() {
             0 => String::new(),
-            ..=MOST_NAMED => {
+            1..=MOST_NAMED => {
                 format!(", and little with {}", listed(&Vec::from_iter(rest.iter().map(|share| name(share.1)))))
             }
             count => format!(", and little with {count} others"),

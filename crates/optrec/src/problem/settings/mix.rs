@@ -51,6 +51,8 @@ pub struct Mix {
     /// The errors on rows left out are multiplied by this, since those rows had a part in the tuning.
     pub(crate) optimism: f64,
     pub(crate) members: Vec<Kriging>,
+    /// Under a transform, more members that are fitted to the target itself. Large values are drawn towards their mean.
+    pub(crate) direct: Vec<Kriging>,
 }
 
 /// One process of a mix. Its deviations are on the scale of the transform.
@@ -183,8 +185,12 @@ impl Covariance {
 }
 
 impl Mix {
+    pub(crate) fn processes(&self) -> impl Iterator<Item = &Kriging> + Clone {
+        self.members.iter().chain(&self.direct)
+    }
+
     pub(crate) fn components(&self) -> impl Iterator<Item = &Component> {
-        self.members.iter().flat_map(|member| &member.covariance.components)
+        self.processes().flat_map(|member| &member.covariance.components)
     }
 
     /// Its one process, if that has a plain Matérn kernel.
@@ -226,7 +232,9 @@ fn component(spec: &mut Spec) -> Result<Component> {
             period: size(spec, "period")?,
             radius: size(spec, "circle")?,
         },
-        name => refuse!("a mix has no part \"{name}\": its parts are process, radial, product, cycle and group"),
+        name => {
+            refuse!("a mix has no part \"{name}\": its parts are process, direct, radial, product, cycle and group")
+        }
     };
     let nu = spec.take("nu", "0.5, 1.5, 2.5 or inf", |nu| spec::number(nu)?.to_string().parse().ok())?;
     match (nu, list(spec, "length", "a positive number for each input, as in 0.3/0.5", [1e-150, 1e150])?) {
@@ -248,12 +256,20 @@ impl FromStr for Mix {
                 .unwrap_or(Outliers::Keep),
             optimism: head.number("optimism", "from 1 to 10", 1.0..=10.0)?.unwrap_or(1.0),
             members: Vec::new(),
+            direct: Vec::new(),
         };
+        let mut is_direct = false;
         head.finish(())?;
         for spec in specs {
             let mut spec = spec?;
-            match mix.members.last_mut() {
-                _ if spec.name == "process" => mix.members.push(Kriging {
+            is_direct |= spec.name == "direct";
+            let members = if is_direct { &mut mix.direct } else { &mut mix.members };
+            match members.last_mut() {
+                _ if spec.name == "direct" && mix.transform == Transform::None => {
+                    refuse!("direct in a mix needs a transform")
+                }
+                _ if spec.name == "direct" => {}
+                _ if spec.name == "process" => members.push(Kriging {
                     weight: spec.number("weight", "above 0 and at most 1", 1e-150..=1.0)?.unwrap_or(1.0),
                     amplitude: size(&mut spec, "amplitude")?,
                     noise: spec.number("noise", "a number from 0 up", 0.0..=1e150)?.unwrap_or(0.0),
@@ -270,8 +286,8 @@ impl FromStr for Mix {
             }
             spec.finish(())?;
         }
-        let counts = mix.members.iter().map(|member| member.covariance.components.len()).chain([mix.members.len()]);
-        if !counts.into_iter().all(|count| (1..=MOST_PARTS).contains(&count)) {
+        let counts = mix.processes().map(|member| member.covariance.components.len());
+        if !counts.chain([mix.members.len(), mix.direct.len().max(1)]).all(|count| (1..=MOST_PARTS).contains(&count)) {
             refuse!(
                 "a mix has 1 to {MOST_PARTS} processes, and each as many components, as in \
                  mix+process:amplitude=2,noise=0.1+radial:nu=1.5,length=0.3. The default fit gives one as its class"
@@ -296,7 +312,8 @@ impl fmt::Display for Mix {
             unless_one("optimism", self.optimism),
         ];
         spec::write(f, "mix", &keys)?;
-        for Kriging { weight, amplitude, noise, trend, covariance } in &self.members {
+        for (place, Kriging { weight, amplitude, noise, trend, covariance }) in self.processes().enumerate() {
+            f.write_str(if place == self.members.len() { "+direct" } else { "" })?;
             let keys = [
                 unless_one("weight", *weight),
                 spec::key("amplitude", Some(*amplitude)),

@@ -157,7 +157,7 @@ mod tests {
         ]);
         reads_back::<Class>(&[concat!(
             "mix:transform=log,outliers=auto,optimism=1.02+process:weight=0.25,amplitude=2,noise=0,warp=0/-1.5",
-            "+radial:share=0.9,nu=inf,length=1/2,shear=0.5+group:share=0.1+process:amplitude=1e-9,noise=3,trend=linear",
+            "+radial:share=0.9,nu=inf,length=1/2,shear=0.5+group:share=0.1+direct+process:amplitude=1e-9,noise=3,trend=linear",
             "+product:nu=0.5,length=1/2,part=0.1/0.9+cycle:nu=2.5,length=3/4,input=2,period=7,circle=0.5"
         )]);
         reads_back::<Loss>(&["distance:tau=0.5"]);

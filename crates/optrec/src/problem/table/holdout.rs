@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Frame, Input, Parts};
-use crate::{Error, Holdout, Result};
+use crate::{Array, Error, Holdout, Result};
 
 impl Frame {
-    pub(super) fn holdout(&self, parts: &Parts) -> Result<Option<Holdout>> {
+    pub(super) fn holdout(&self, parts: &Parts, splits: &[Array]) -> Result<Option<Holdout>> {
         if let Some(place) = parts.forecast {
             let column = self.names()[place].clone();
             return match self.choose(place, false)?.input {
@@ -17,7 +17,7 @@ impl Frame {
             };
         }
         if parts.group.is_empty() {
-            return Ok(None);
+            return Ok((!splits.is_empty()).then(|| Holdout::Splits(splits.to_vec())));
         }
         let mut columns = Vec::from_iter(parts.group.iter().map(|&column| self.labels(column, &self.notation)));
         let mut next = || Vec::from_iter(columns.iter_mut().map(|labels| labels.next().flatten()));

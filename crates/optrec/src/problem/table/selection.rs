@@ -7,7 +7,7 @@ use super::schema::places;
 use super::{Cells, Frame, Input, Schema, Unused, far_end, find_column, place};
 use crate::error::refuse;
 use crate::text::{listed, quoted};
-use crate::{Column, Error, MOST_INPUTS, Result, Samples};
+use crate::{Array, Column, Error, MOST_INPUTS, Result, Samples};
 
 /// Which columns play which part, by name.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -26,6 +26,8 @@ pub struct Selection {
     pub group: Vec<String>,
     /// The column of times, to choose and calibrate for later ones.
     pub forecast: Option<String>,
+    /// Splits of the rows to choose and calibrate by instead, as in [`Holdout::Splits`](crate::Holdout::Splits).
+    pub splits: Vec<Array>,
 }
 
 /// A [`Selection`] by the places of the columns.
@@ -79,10 +81,8 @@ impl Selection {
             taken.extend(seen);
         }
         let (group, forecast) = (find(&self.group)?, find(self.forecast.as_slice())?.pop());
-        if !group.is_empty() && forecast.is_some() {
-            refuse!(
-                "rows left out can stand for new groups or for later times, but not for both: leave out one of them"
-            );
+        if [!group.is_empty(), forecast.is_some(), !self.splits.is_empty()].into_iter().filter(|&is| is).count() > 1 {
+            refuse!("rows are left out by groups, by a forecast or by listed splits, but by only one of them");
         }
         if let Some(&twice) = group.iter().chain(&forecast).find(|column| targets.contains(column)) {
             refuse!("the column {:?} is a target, so it cannot tell which rows are left out", columns[twice]);
@@ -121,7 +121,7 @@ impl Frame {
         parts.targets.iter().try_for_each(|&target| self.check_target(target))?;
         let (schema, levels) =
             (self.schema(&parts, selection.inputs.is_some())?, parts.levels.map(measured).transpose()?);
-        let (sites, holdout) = (schema.sites(self)?, self.holdout(&parts)?);
+        let (sites, holdout) = (schema.sites(self)?, self.holdout(&parts, &selection.splits)?);
         let of_target = |&target: &usize| {
             let (plain, [at_most, at_least]) = self.without_limits(target);
             let target = Column::new(&self.names()[target], plain.measured(target)?);

@@ -9,7 +9,7 @@ mod table;
 
 pub use chebyshev::Chebyshev;
 pub use directed::Directed;
-pub use link::Link;
+pub use link::{DIRECT_SHARE, Link, Linked};
 pub use planes::Planes;
 use serde::{Deserialize, Serialize};
 pub use sorted::Sorted;
@@ -35,8 +35,7 @@ pub enum Formula {
     Limited(Limited),
     Polynomial(Chebyshev),
     Sum(Vec<Function>),
-    /// The mean of a target, from a fit to its transform.
-    Linked(Function, Link),
+    Linked(Linked),
     /// Values at the rows of a mesh, and NaN elsewhere.
     OnMesh(Mesh, Array),
     #[serde(skip)]
@@ -105,7 +104,7 @@ impl Built {
             Formula::Limited(limited) => limited.limit(sites, limited.inner.values(sites)),
             Formula::Polynomial(polynomial) => each(&|site| polynomial.value(site)),
             Formula::Sum(_) => self.of_parts(sites).unwrap_or_default(),
-            Formula::Linked(inner, link) => inner.values(sites).into_iter().map(|centre| link.mean(centre)).collect(),
+            Formula::Linked(linked) => linked.values(sites, &linked.inner.values(sites)),
             Formula::OnMesh(mesh, values) => each(&|site| mesh.find(site).map_or(f64::NAN, |row| values[row])),
             Formula::Code(Code(mix)) => each(&|site| mix.iter().map(|(share, function)| share * function(site)).sum()),
         }
@@ -126,14 +125,7 @@ impl Built {
                 parts.iter().for_each(|part| add_scaled(&mut gradients, 1.0, &part.gradients(sites)));
                 return gradients;
             }
-            Formula::Linked(inner, link) => {
-                let (centres, slopes) = (inner.values(sites), inner.gradients(sites));
-                return slopes
-                    .iter()
-                    .enumerate()
-                    .map(|(k, slope)| slope * link.slope(centres[k / dimension]))
-                    .collect();
-            }
+            Formula::Linked(linked) => return linked.gradients(sites),
             _ => {}
         }
         for (axis, step) in self.steps.iter().enumerate() {
@@ -189,7 +181,7 @@ impl Built {
                 }
                 Formula::Polynomial(polynomial) => polynomial.is_sound(dimension),
                 Formula::Sum(parts) => parts.iter().all(is_sound),
-                Formula::Linked(inner, _) => is_sound(inner),
+                Formula::Linked(Linked { inner, direct, .. }) => is_sound(inner) && direct.iter().all(is_sound),
                 Formula::OnMesh(mesh, values) => mesh.is_sound(dimension) && values.len() == mesh.sites.len(),
                 Formula::Code(_) => true,
             }
@@ -211,7 +203,7 @@ impl Function {
         let Self::Built(built) = self else { return None };
         match &built.formula {
             Formula::Limited(limited) => limited.free.as_ref(),
-            Formula::Linked(inner, _) => Some(inner),
+            Formula::Linked(linked) => Some(&linked.inner),
             _ => None,
         }
     }
@@ -222,10 +214,10 @@ impl Function {
         let values = match self {
             _ if self.free().is_none() => centres.clone(),
             Self::Built(built)
-                if let Formula::Linked(_, link) = built.formula
+                if let Formula::Linked(linked) = &built.formula
                     && sites.are_points() =>
             {
-                centres.iter().map(|&centre| link.mean(centre)).collect()
+                linked.values(sites, &centres)
             }
             _ => self.values(sites),
         };

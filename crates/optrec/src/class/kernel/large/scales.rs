@@ -73,13 +73,7 @@ pub fn trial_blocks(tuned: &Tuned, survey: &Survey, seed: u64) -> Vec<Pooled> {
     let (count, kernel) = (survey.data.len(), &tuned.kernel);
     let binned =
         survey.bins(kernel, tuned.ridge, count / FEWEST_BINS, count / 2).map(|bins| survey.pooled(&bins, kernel));
-    let [size, count] = by_dimension(survey.data.sites.dimension(), TRIAL);
-    use crate::class::kernel::contest::knob;
-    blocks(
-        binned.as_ref().unwrap_or(survey),
-        [knob("BS", size as f64) as usize, knob("BN", count as f64) as usize],
-        seed,
-    )
+    blocks(binned.as_ref().unwrap_or(survey), by_dimension(survey.data.sites.dimension(), TRIAL), seed)
 }
 
 fn blocks(Survey { data, surround }: &Survey, [size, count]: [usize; 2], seed: u64) -> Vec<Pooled> {

@@ -7,17 +7,22 @@ mod blunders;
 mod scale;
 mod shaping;
 
+use std::borrow::Cow;
+
 pub use shaping::shaped;
 
 use super::kernel::kriging_of;
 use crate::bounds::calibrate::{Calibration, LeftOut};
 use crate::class::kernel::pooled::Pooled;
+use crate::class::kernel::process::Process;
 use crate::class::kernel::tune::{Family, NoiseRule, Tuned, spreads, tune};
 use crate::error::refuse;
 use crate::model::{Bounds, Fitted};
 use crate::numeric::norms::norm;
 use crate::numeric::random;
-use crate::space::formula::{Formula, Link};
+use crate::problem::Kriging;
+use crate::space::formula::{Formula, Link, Linked};
+use crate::space::function::Function;
 use crate::space::kernel::Profile;
 use crate::{
     Class, Domain, Error, Level, Mix, Monitor, Noise, Outliers, Result, Samples, Settings, Smoothness, Transform, Trend,
@@ -27,57 +32,40 @@ use crate::{
 const GLIMPSE: [usize; 2] = [200, 80];
 /// Under a logarithm, errors that are mostly below this leave the mean where the median is.
 const SLIGHT: f64 = 0.02;
+/// A direct fit is made of no more rows than this, and kept unless its error is so many times that on the transform's scale.
+const MOST_DIRECT: usize = 3000;
+const POOR: f64 = 1.4;
 
-/// `inner` fits the samples that it is given as they are.
-pub fn fit(
-    samples: &Samples,
-    settings: &Settings,
-    monitor: Monitor,
-    inner: impl Fn(&Samples) -> Result<Fitted>,
-) -> Result<Fitted> {
+/// Fits samples as they are.
+type Inner<'a> = &'a dyn Fn(&Samples, &Settings) -> Result<Fitted>;
+
+pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor, inner: Inner) -> Result<Fitted> {
     let stated = if let Class::Mix(mix) = &settings.class { Some(mix) } else { None };
-    let transform = stated.map(|mix| mix.transform).or(settings.transform);
     let policy = match (settings.outliers.or(stated.map(|mix| mix.outliers)), &settings.noise) {
         (_, Noise::None | Noise::Max(_)) => Outliers::Keep,
         (policy, _) => policy.unwrap_or(Outliers::Auto),
     };
+    let transform = stated.map(|mix| mix.transform).or(settings.transform);
     if !samples.sites().are_points() {
         if transform.unwrap_or_default() != Transform::None || policy == Outliers::Downweight {
             refuse!("means and slopes take no transform, and none of them is discounted: those need plain values");
         }
-        return inner(samples);
+        return inner(samples, settings);
     }
-    let (seed, measured) = (settings.seed, Vec::from_iter((0..samples.len()).filter(|&k| samples.reach(k) == 0.0)));
-    let mut blunders = blunders::find(samples, &measured, policy, seed, monitor)?;
-    let has_own_units = !settings.shape.is_free()
-        || samples.schema().kind().is_some()
-        || !matches!(settings.noise, Noise::Auto | Noise::None);
-    let transform = match transform {
-        Some(stated) => check(samples, stated, &blunders)?,
-        None if has_own_units => Transform::None,
-        None => scale::choose(samples, &without(0..samples.len(), &blunders), seed, monitor)?,
-    };
-    let scaled = (transform != Transform::None).then(|| samples.mapped(|value| transform.apply(value)));
-    if let Some(scaled) = &scaled {
-        blunders.retain(|&k| !transform.takes(samples.values()[k]));
-        blunders.extend(blunders::find(scaled, &without(measured.into_iter(), &blunders), policy, seed, monitor)?);
-        blunders.sort_unstable();
-    }
-    let scaled = scaled.as_ref().unwrap_or(samples);
-    let mut fitted =
-        if blunders.is_empty() { inner(scaled)? } else { inner(&scaled.part(without(0..samples.len(), &blunders)))? };
-    let Bounds::Calibrated { deviation, calibration } = &mut fitted.bounds else { return Ok(fitted) };
-    let (mut mix, mut rows) = match (&fitted.class, deviation.process()) {
-        (Class::Mix(mix), _) => (mix.clone(), Vec::new()),
-        (_, Some(process)) => (Mix::of(vec![kriging_of(process)]), Vec::new()),
-        _ => return Ok(fitted),
-    };
+    let (transform, scaled, blunders) = screened(samples, settings, transform, policy, monitor)?;
     let places = (!blunders.is_empty()).then(|| without(0..samples.len(), &blunders));
-    rows.extend(
-        calibration
-            .left_out()
-            .map(|(row, _)| LeftOut { sample: places.as_ref().map_or(row.sample, |places| places[row.sample]), ..row }),
-    );
+    let clean = |samples: &Samples, settings: &Settings| match &places {
+        Some(places) => inner(&samples.part(places.clone()), settings),
+        None => inner(samples, settings),
+    };
+    let mut fitted = clean(&scaled, settings)?;
+    let (Some((mut mix, _)), Bounds::Calibrated { deviation, calibration }) = (mix_of(&fitted), &mut fitted.bounds)
+    else {
+        return Ok(fitted);
+    };
+    let Some(Process { kernel, .. }) = deviation.process() else { return Ok(fitted) };
+    let place = |sample: usize| places.as_ref().map_or(sample, |places| places[sample]);
+    let rows = Vec::from_iter(calibration.left_out().map(|(row, _)| LeftOut { sample: place(row.sample), ..row }));
 
     if transform != Transform::None {
         let slope = link(calibration, transform, &rows, (samples, settings), mix.optimism);
@@ -86,38 +74,100 @@ pub fn fit(
         }
     }
     if !blunders.is_empty() {
-        // They take the same share of the rows checked as of all the rows.
-        let some = Vec::from_iter(
-            blunders.iter().copied().take((blunders.len() * rows.len()).div_ceil(samples.len() - blunders.len())),
-        );
-        let centres = fitted.predictor.values_and_centres(&samples.sites().select(some.iter().copied())).1;
-        let usual = rows.iter().map(|row| row.deviation).sum::<f64>() / rows.len() as f64;
-        rows.extend(some.into_iter().zip(centres).map(|(sample, centre)| LeftOut {
-            sample,
-            error: scaled.values()[sample] - centre,
-            deviation: usual,
-        }));
-        let (rmse, all) = (calibration.rmse, Vec::from_iter(rows.iter().map(|row| row.even())));
-        let mut discounted = Vec::from_iter(blunders.iter().map(|&k| samples.row(k)));
-        discounted.sort_unstable();
-        *calibration = std::mem::take(calibration).checked(&all, settings.level, rows.len());
-        (calibration.rmse, calibration.discounted) = (rmse, discounted);
+        count_blunders(calibration, rows, &blunders, &fitted.predictor, &scaled, settings.level);
     }
-    *calibration = shaped(std::mem::take(calibration), scaled, settings, monitor)?;
-
+    // Rows left out singly say little of errors that whole groups share, and the error of a limit is a guess.
+    let Kriging { amplitude, noise, covariance, .. } = &mix.members[0];
+    if 2.0 * amplitude * covariance.of_groups().sqrt() <= *noise && samples.limits() == 0 {
+        *calibration = shaped(std::mem::take(calibration), &scaled, &kernel.rates(), settings, monitor)?;
+    }
     if transform != Transform::None {
-        let domain = Domain::new(samples.sites().extent())?;
-        fitted.predictor = Formula::Linked(fitted.predictor, calibration.link).on(&domain);
+        let is_open =
+            stated.is_none() && settings.transform.is_none() && samples.len() <= MOST_DIRECT && samples.limits() == 0;
+        let direct = match () {
+            () if is_open => Some(clean(samples, settings)?),
+            () if mix.direct.is_empty() => None,
+            () => {
+                Some(clean(samples, &Settings { class: Class::Mix(Mix::of(mix.direct.clone())), ..settings.clone() })?)
+            }
+        };
+        let is_fair = |error: f64| !is_open || calibration.rmse.is_some_and(|own| error < POOR * own);
+        let direct = direct
+            .and_then(|direct| Some((mix_of(&direct).filter(|found| is_fair(found.1))?.0.members, direct.predictor)));
+        let (members, direct) = direct.unzip();
+        mix.direct = members.unwrap_or_default();
+        let kept = without(0..samples.len(), &blunders);
+        let pivot = kept.iter().map(|&k| samples.values()[k] / kept.len() as f64).sum::<f64>().max(1e-300);
+        let linked = Linked { inner: fitted.predictor, link: calibration.link, direct, pivot };
+        fitted.predictor = Formula::Linked(linked).on(&Domain::new(samples.sites().extent())?);
     }
-    let outliers = if blunders.is_empty() && stated.is_none() { Outliers::Keep } else { policy };
-    (mix.transform, mix.outliers) = (transform, outliers);
+    (mix.transform, mix.outliers) =
+        (transform, if blunders.is_empty() && stated.is_none() { Outliers::Keep } else { policy });
     let is_plain =
         transform == Transform::None && blunders.is_empty() && calibration.uneven.is_none() && stated.is_none();
-    fitted.class = match deviation.process() {
-        Some(process) if is_plain && mix.plain().is_some() => process.kernel.class(),
-        _ => Class::Mix(mix),
-    };
+    fitted.class = if is_plain && mix.plain().is_some() { kernel.class() } else { Class::Mix(mix) };
     Ok(fitted)
+}
+
+/// The transform, the samples on its scale, and the blunders among them. Blunders can hide which scale is the best, and a
+/// scale which rows are blunders, so those are sought both before and after.
+fn screened<'a>(
+    samples: &'a Samples,
+    settings: &Settings,
+    stated: Option<Transform>,
+    policy: Outliers,
+    monitor: Monitor,
+) -> Result<(Transform, Cow<'a, Samples>, Vec<usize>)> {
+    let (seed, measured) = (settings.seed, Vec::from_iter((0..samples.len()).filter(|&k| samples.reach(k) == 0.0)));
+    let mut blunders = blunders::find(samples, &measured, policy, seed, monitor)?;
+    let has_own_units = !settings.shape.is_free()
+        || samples.schema().kind().is_some()
+        || !matches!(settings.noise, Noise::Auto | Noise::None);
+    let transform = match stated {
+        Some(stated) => check(samples, stated, &blunders)?,
+        None if has_own_units => Transform::None,
+        None => scale::choose(samples, &without(0..samples.len(), &blunders), seed, monitor)?,
+    };
+    if transform == Transform::None {
+        return Ok((transform, Cow::Borrowed(samples), blunders));
+    }
+    let scaled = samples.mapped(|value| transform.apply(value));
+    blunders.retain(|&k| !transform.takes(samples.values()[k]));
+    blunders.extend(blunders::find(&scaled, &without(measured.into_iter(), &blunders), policy, seed, monitor)?);
+    blunders.sort_unstable();
+    Ok((transform, Cow::Owned(scaled), blunders))
+}
+
+/// A calibrated kernel fit as a mix, and its error on rows left out.
+fn mix_of(fitted: &Fitted) -> Option<(Mix, f64)> {
+    let Bounds::Calibrated { deviation, calibration } = &fitted.bounds else { return None };
+    let mix =
+        if let Class::Mix(mix) = &fitted.class { mix.clone() } else { Mix::of(vec![kriging_of(deviation.process()?)]) };
+    Some((mix, calibration.rmse.unwrap_or(f64::INFINITY)))
+}
+
+/// Checks the bounds again, with the blunders taking the same share of the rows checked as of all the rows. The error that
+/// is expected stays that of the others.
+fn count_blunders(
+    calibration: &mut Calibration,
+    mut rows: Vec<LeftOut>,
+    blunders: &[usize],
+    fit: &Function,
+    samples: &Samples,
+    level: f64,
+) {
+    let some = &blunders[..(blunders.len() * rows.len()).div_ceil(samples.len() - blunders.len()).min(blunders.len())];
+    let centres = fit.values_and_centres(&samples.sites().select(some.iter().copied())).1;
+    let deviation = rows.iter().map(|row| row.deviation).sum::<f64>() / rows.len() as f64;
+    rows.extend(some.iter().zip(centres).map(|(&sample, centre)| LeftOut {
+        sample,
+        error: samples.values()[sample] - centre,
+        deviation,
+    }));
+    let (rmse, all) = (calibration.rmse, Vec::from_iter(rows.iter().map(|row| row.even())));
+    *calibration = std::mem::take(calibration).checked(&all, level, rows.len());
+    (calibration.rmse, calibration.discounted) = (rmse, blunders.iter().map(|&k| samples.row(k)).collect());
+    calibration.discounted.sort_unstable();
 }
 
 /// These places but for some that are in order.

@@ -1,7 +1,6 @@
 //! Chooses the scale of the target, by how well a quick fit on each predicts rows left out.
 
 use super::{glimpse, likeliest};
-use crate::class::kernel::contest::knob;
 use crate::class::kernel::pooled::Pooled;
 use crate::class::kernel::process::{Process, regress};
 use crate::numeric::norms::norm;
@@ -29,7 +28,7 @@ pub fn choose(samples: &Samples, rows: &[usize], seed: u64, monitor: Monitor) ->
     let open =
         [Transform::None, Transform::Sqrt, Transform::Log].into_iter().filter(|transform| transform.takes(least));
     let costs = parallel::map(open, |transform| {
-        let handicap = if transform == Transform::None { 0.0 } else { knob("TGAIN", LEAST_GAIN) };
+        let handicap = if transform == Transform::None { 0.0 } else { LEAST_GAIN };
         Ok((cost(&some, transform, seed, monitor)? + handicap, transform))
     });
     let costs = costs.into_iter().collect::<Result<Vec<_>>>()?;
@@ -53,8 +52,5 @@ fn cost(samples: &Samples, transform: Transform, seed: u64, monitor: Monitor) ->
         (high - low).ln()
     });
     let score = widths.sum::<f64>() / count;
-    if knob("SAY", 0.0) > 0.0 {
-        eprintln!("  {transform}: error {:.3} score {score:.3}", error.ln());
-    }
-    Ok(error.ln() + knob("TW", SCORE_WEIGHT) * score)
+    Ok(error.ln() + SCORE_WEIGHT * score)
 }

@@ -2,22 +2,27 @@
 //!
 //! The logarithm of their size is a Gaussian process of the site and the fit there. It is fitted by Fisher scoring to the
 //! absolute errors, whose variance about their mean does not depend on it, so one factor serves every step. Each row is
-//! judged by the size that the others give it.
+//! judged by the size that the others give it, less its nearest neighbours, whose errors its own value had a part in.
+
+use optrec_dense::{Cholesky, Matrix};
 
 use super::likeliest;
 use crate::bounds::calibrate::{Calibration, LeftOut, Scatter, quantile, rows_needed, scores};
 use crate::bounds::uneven::{Uneven, with_centres};
-use crate::class::kernel::contest::knob;
 use crate::class::kernel::pooled::Pooled;
 use crate::class::kernel::process::Process;
-use crate::numeric::random;
+use crate::numeric::tree::Tree;
+use crate::numeric::{parallel, random};
 use crate::space::kernel_sum::KernelSum;
 use crate::{Monitor, Noise, Result, Samples, Settings, Sites, Smoothness};
 
 const FEWEST_ROWS: usize = 40;
 /// The rows that the process is tuned on, and those that it is fitted to.
 const TUNED: usize = 450;
-const FITTED: usize = 1500;
+const FITTED: usize = 1200;
+/// Measured: the neighbours that are left out with a row, and in rows, what the tuning hides of the errors.
+const NEIGHBOURS: usize = 3;
+const TUNING: f64 = 4.0;
 const STEPS: usize = 4;
 /// No error counts for more than this many times the size that was expected of it.
 const CLIP: f64 = 5.0;
@@ -26,10 +31,12 @@ const LEAST_GAIN: [f64; 2] = [3.0, 0.004];
 /// A lean counts by what it has beyond so many of its standard errors.
 const DOUBT: f64 = 2.5;
 
-/// The same calibration, with whatever unevenness its rows show. `samples` are on its scale.
+/// The same calibration, with whatever unevenness its rows show. `samples` are on its scale, and `rates` those of
+/// the kernel that fits them.
 pub fn shaped(
     mut calibration: Calibration,
     samples: &Samples,
+    rates: &[f64],
     settings: &Settings,
     monitor: Monitor,
 ) -> Result<Calibration> {
@@ -37,42 +44,37 @@ pub fn shaped(
         (Vec::from_iter(calibration.left_out().map(|(row, _)| row).filter(|row| row.deviation > 0.0)), settings.level);
     let even = Vec::from_iter(rows.iter().map(|row| row.even()));
     let sorted = scores(&even);
-    if rows.len() < FEWEST_ROWS.max(2 * rows_needed(level))
-        || sorted[rows.len() / 2] == 0.0
-        || knob("SHAPE", 1.0) == 0.0
-    {
+    if rows.len() < FEWEST_ROWS.max(2 * rows_needed(level)) || sorted[rows.len() / 2] == 0.0 {
         return Ok(calibration);
     }
     let centres = Vec::from_iter(rows.iter().map(|row| samples.values()[row.sample] - row.error));
     let sites = with_centres(&samples.sites().select(rows.iter().map(|row| row.sample)), &centres);
     let sizes = Vec::from_iter(rows.iter().map(|row| row.error.abs() / row.deviation / sorted[rows.len() / 2]));
-    let (sizes, logarithms) = learned(&sites, &sizes, settings.seed, monitor)?.unzip();
+    let (sizes, logarithms) = learned(&sites, &sizes, rates, settings.seed, monitor)?.unzip();
     let logarithms = logarithms.unwrap_or_else(|| vec![0.0; rows.len()]);
     let deviations = Vec::from_iter(rows.iter().map(|row| row.deviation));
     let range = [share_of(&logarithms, 0.01), share_of(&logarithms, 1.0)];
     let mut uneven = Uneven { sizes, range, scale: 1.0, lean: 0.0, reach: share_of(&deviations, 0.99) };
     let scattered =
         |uneven: &Uneven| Vec::from_iter(rows.iter().copied().zip(uneven.scatters(&logarithms, &deviations)));
-    uneven.lean = if settings.noise == Noise::None { 0.0 } else { lean(&scattered(&uneven), level) };
+    let upright = scattered(&uneven);
+    uneven.lean = if settings.noise == Noise::None { 0.0 } else { lean(&upright, level) };
     if uneven.sizes.is_none() && uneven.lean == 0.0 {
         return Ok(calibration);
     }
     // The factor stays, since bounds far from the data rest on it too.
-    let width = |sorted: &[f64]| {
+    let size = |sorted: &[f64]| {
         let most = 3.0 * quantile(sorted, level, 0.0);
-        quantile(
-            sorted,
-            level,
-            (sorted.iter().map(|score| score.min(most).powi(2)).sum::<f64>() / sorted.len() as f64).sqrt(),
-        )
+        (sorted.iter().map(|score| score.min(most).powi(2)).sum::<f64>() / sorted.len() as f64).sqrt()
     };
-    uneven.scale = width(&scores(&scattered(&uneven))) / width(&sorted);
+    let width = quantile(&scores(&scattered(&uneven)), level, size(&scores(&upright)));
+    uneven.scale = (1.0 + TUNING / rows.len() as f64) * width / quantile(&sorted, level, size(&sorted));
     uneven.lean /= uneven.scale;
     if !(uneven.scale > 0.0 && uneven.lean.abs() < calibration.half_width(1.0)) {
         return Ok(calibration);
     }
     let rows = scattered(&uneven);
-    calibration.uneven = Some(uneven);
+    calibration.uneven = Some(uneven.into());
     Ok(calibration.keeping(&rows))
 }
 
@@ -94,7 +96,7 @@ fn lean(rows: &[(LeftOut, Scatter)], level: f64) -> f64 {
         |share: f64| (share_of(&signed, (share + slack).min(1.0)) - share_of(&signed, (share - slack).max(0.0))) / 2.0;
     let [low, high] = [tail, 1.0 - tail].map(|share| share_of(&signed, share));
     let (middle, error) = (low.midpoint(high), error(tail).hypot(error(1.0 - tail)) / 2.0);
-    let doubt = knob("DOUBT", DOUBT) * error.max(0.03 * (high - low));
+    let doubt = DOUBT * error.max(0.03 * (high - low));
     if middle.abs() > doubt {
         middle.clamp(-0.35 * (high - low), 0.35 * (high - low)) * (1.0 - (doubt / middle).powi(2) / 2.0)
     } else {
@@ -103,29 +105,47 @@ fn lean(rows: &[(LeftOut, Scatter)], level: f64) -> f64 {
 }
 
 /// The logarithm of the mean size as a function, and at each site without its own row; unless it gains too little.
-fn learned(sites: &Sites, sizes: &[f64], seed: u64, monitor: Monitor) -> Result<Option<(KernelSum, Vec<f64>)>> {
+fn learned(
+    sites: &Sites,
+    sizes: &[f64],
+    rates: &[f64],
+    seed: u64,
+    monitor: Monitor,
+) -> Result<Option<(KernelSum, Vec<f64>)>> {
     let order = random::shuffled(sizes.len(), seed, "sizes");
     let first = |count: usize| {
         let rows = order.iter().copied().take(count);
         Samples::new(sites.select(rows.clone()), Vec::from_iter(rows.map(|row| (sizes[row].min(1e3) + 0.2).ln())))
     };
-    let mut process = Process::of(&likeliest(
-        &Pooled::new(&first(knob("UT", TUNED as f64) as usize)?),
-        &[Smoothness::ThreeHalves],
-        seed,
-        monitor,
-    )?);
-    process.ridge = knob("UR", 1.0) * process.ridge.max(0.05 / process.amplitude.powi(2)).min(1e6);
+    let mut process = Process::of(&likeliest(&Pooled::new(&first(TUNED)?), &[Smoothness::ThreeHalves], seed, monitor)?);
+    process.ridge = process.ridge.max(0.05 / process.amplitude.powi(2)).min(1e6);
     if process.ridge > 50.0 {
         return Ok(None);
     }
     let some = first(FITTED)?;
     let (data, own) = (Pooled::new(&some), |index: usize| order[some.row(index) - 1]);
-    let system = process.system(&data)?;
-    let (precisions, mut working, mut logarithms) = (system.precisions(data.len()), data.means(), Vec::new());
+    let (precision, mut working, mut logarithms) =
+        (process.system(&data)?.into_precision().0, data.means(), Vec::new());
+    let tree = Tree::new(&data.sites, &[rates, &[0.0]].concat(), 16);
+    // With B a site and its neighbours, the errors without them all are P_BB⁻¹ times their coefficients.
+    let shares = parallel::map_indices(data.len(), 128, |site| {
+        let mut block = tree.nearest(data.sites.get(site), (NEIGHBOURS + 1).min(data.len() / 2));
+        block.retain(|&other| other != site);
+        block.push(site);
+        let mut row = Matrix::from_fn(block.len(), 1, |k, _| f64::from(k + 1 == block.len()));
+        let corner = Matrix::from_fn(block.len(), block.len(), |i, j| {
+            precision[(block[i].max(block[j]), block[i].min(block[j]))]
+        });
+        Cholesky::new(corner)?.solve(&mut row);
+        Some(Vec::from_iter(block.into_iter().zip(row.column(0).to_vec())))
+    });
+    let Some(shares) = shares.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
     for step in 0..=STEPS {
-        let coefficients = system.coefficients(&working);
-        logarithms = Vec::from_iter((0..data.len()).map(|site| working[site] - coefficients[site] / precisions[site]));
+        let coefficients = precision.symmetric_times(&Matrix::from_column(&working));
+        let error = |shares: &Vec<(usize, f64)>| {
+            shares.iter().map(|&(site, share)| share * coefficients[(site, 0)]).sum::<f64>()
+        };
+        logarithms = Vec::from_iter(working.iter().zip(&shares).map(|(working, shares)| working - error(shares)));
         for ((working, pool), logarithm) in
             working.iter_mut().zip(&data.pools).zip(&logarithms).filter(|_| step < STEPS)
         {
@@ -133,7 +153,7 @@ fn learned(sites: &Sites, sizes: &[f64], seed: u64, monitor: Monitor) -> Result<
             *working = logarithm + ratios.sum::<f64>() / pool.rows.len() as f64 - 1.0;
         }
     }
-    let sum = system.fit(&working);
+    let sum = process.system(&data)?.fit(&working);
     let mut all = if sizes.len() > FITTED { sum.values(sites) } else { vec![0.0; sizes.len()] };
     some.sites()
         .runs()
@@ -145,9 +165,9 @@ fn learned(sites: &Sites, sizes: &[f64], seed: u64, monitor: Monitor) -> Result<
         let mean = ratios.iter().map(|ratio| ratio.min(most)).sum::<f64>() / sizes.len() as f64;
         (0..sizes.len()).map(logarithm).sum::<f64>() + sizes.len() as f64 * mean.ln()
     };
-    let gain = cost(&|_| 0.0) - cost(&|row| all[row]);
-    if knob("SAY", 0.0) > 0.0 {
-        eprintln!("  sizes: ridge {:.2} gain {gain:.1} of {}", process.ridge, sizes.len());
-    }
-    Ok((gain > knob("UG", LEAST_GAIN[0]) + LEAST_GAIN[1] * sizes.len() as f64).then_some((sum, all)))
+    let damped = [1.0, 0.8, 0.6, 0.4].map(|share| (cost(&|row| share * all[row]), share));
+    let (least, share) = damped.into_iter().fold(damped[0], |best, other| if other.0 < best.0 { other } else { best });
+    let gain = cost(&|_| 0.0) - least;
+    all.iter_mut().for_each(|logarithm| *logarithm *= share);
+    Ok((gain > LEAST_GAIN[0] + LEAST_GAIN[1] * sizes.len() as f64).then(|| (sum.times(share), all)))
 }

@@ -3,16 +3,16 @@
 use super::Planner;
 use crate::bounds::calibrate::{Calibration, LeftOut};
 use crate::class::kernel::FEW_SITES;
-use crate::class::kernel::contest::{Contest, knob};
+use crate::class::kernel::contest::Contest;
 use crate::class::kernel::pooled::Pooled;
-use crate::class::kernel::process::{Process, Regression, regress};
+use crate::class::kernel::process::{Process, Regression, regress, retuned_rows};
 use crate::class::kernel::system::System;
-use crate::class::kernel::tune::{SMALL_BLOCK, Tuned, blocks};
+use crate::class::kernel::tune::{Tuned, blocks};
 use crate::fit::plan::splits;
 use crate::model::{Bounds, Deviation, Fitted};
 use crate::numeric::newton::Goal;
 use crate::numeric::simd::{dot, largest};
-use crate::numeric::{parallel, stack};
+use crate::numeric::{parallel, random, stack};
 use crate::problem::{Form, Kriging};
 use crate::space::composite::Composite;
 use crate::space::formula::Formula;
@@ -24,10 +24,19 @@ use crate::{Class, Holdout, Mix, Noise, Outliers, Result, Samples, Sites, Space,
 /// Composite kernels are tried on at least so many sites, and on at most so many coordinates.
 const FEWEST_SITES: usize = 24;
 const MOST_COORDINATES: usize = 48;
-/// Up to this many sites every candidate is tuned on them all. Past it, they are screened on a few small blocks.
-const SMALL: usize = 400;
-/// The sites in a block, and the most blocks, on which the best of those are tuned again.
-const LARGE_BLOCKS: [usize; 2] = [800, 6];
+/// The most sites that are one block, and the size and number of blocks past that: for every candidate, and for the best.
+const FIRST_BLOCKS: [usize; 3] = [400, 256, 4];
+pub const LATER_BLOCKS: [usize; 3] = [1000, 800, 6];
+/// A candidate whose logarithm of the posterior is this far behind is not tried on rows left out.
+const HOPELESS: f64 = 20.0;
+/// Past this many sites, each member costs a large system and gains under a hundredth, so only the likeliest is fitted.
+const MOST_AVERAGED: usize = 3000;
+/// Up to this many sites, each candidate is tuned again without the rows that judge it. Its folds take so many in all.
+const MOST_RETUNED: usize = 300;
+const RETUNED_ROWS: usize = 1000;
+/// Measured, in rows: what the choice of weights hides of the squared error, and how strongly they are drawn together.
+const CHOICE: f64 = 4.0;
+const SPREAD: f64 = 15.0;
 /// A member with less weight than this is not worth its cost, and nor is a mean of more members.
 const LEAST_WEIGHT: f64 = 0.1;
 const MOST_MEMBERS: usize = 4;
@@ -65,7 +74,7 @@ pub fn rounded(tuned: &Tuned) -> Kriging {
 
 impl Mix {
     pub(crate) fn of(members: Vec<Kriging>) -> Self {
-        Self { transform: Transform::None, outliers: Outliers::Keep, optimism: 1.0, members }
+        Self { transform: Transform::None, outliers: Outliers::Keep, optimism: 1.0, members, direct: Vec::new() }
     }
 }
 
@@ -79,7 +88,6 @@ impl Planner<'_> {
             && samples.schema().kind().is_none()
             && self.data.len() >= FEWEST_SITES
             && self.data.sites.dimension() <= MOST_COORDINATES
-            && knob("OPEN", 1.0) > 0.0
     }
 
     /// A member as a process. Without `has_groups`, what the rows of a group share is taken for noise.
@@ -122,46 +130,42 @@ impl Planner<'_> {
         Ok(sum)
     }
 
-    /// The candidates that are worth a fit to all the data, each with the share of its squared error that its tuning may
-    /// have hidden. The plain kernel comes first.
-    fn finalists(&self, plain: &Tuned) -> Result<Vec<(Kriging, f64)>> {
-        let (job, count) = (self.job, self.data.len());
+    /// The candidates that are worth a fit to all the data. The plain kernel comes first, unless only one is worth it.
+    fn finalists(&self, plain: &Tuned) -> Result<Vec<Tuned>> {
+        let (job, is_split) = (self.job, self.job.samples.holdout().is_some());
         let grouped = job.samples.with_groups().map(|samples| Pooled::new(&samples));
         let (data, seed) = (grouped.as_ref().unwrap_or(&self.data), job.settings.seed);
         let lengths = Vec::from_iter(plain.kernel.lengths.iter().copied().chain(grouped.as_ref().map(|_| 1e100)));
-        let cut = |size: usize, most: usize, whole: usize| match data.len() {
-            count if count <= whole => vec![data.clone()],
-            count => blocks(data, &lengths, size.min(count.div_ceil(2)), most - 1, seed),
-        };
-        let few = cut(SMALL_BLOCK, knob("FEW", 4.0) as usize, SMALL);
-        let is_small = few.len() == 1;
-        let mut found = Contest::new(plain, &self.data, &few, job.monitor).for_dense(&self.data, is_small, seed)?;
-        let own = |tuned: &Tuned| (rounded(tuned), 2.0 * tuned.settled / count as f64);
-        let Some(base) = found.first().map(Tuned::merit) else { return Ok(vec![own(plain)]) };
-        // A likelihood cannot tell what will hold for new groups or later times.
-        if !is_small && job.samples.holdout().is_none() {
-            found.retain(|tuned| tuned.merit() < base - knob("MARGIN", 2.0));
-            found.sort_by(|a, b| a.merit().total_cmp(&b.merit()));
-            found.truncate(if count <= FEW_SITES { knob("TOP", 3.0) as usize } else { knob("TOP", 2.0) as usize });
-        } else if grouped.is_none() {
-            found.remove(0);
+        let cut = |sizes: [usize; 3]| blocks(data, &lengths, sizes, seed);
+        let few = cut(FIRST_BLOCKS);
+        let mut found = Contest::new(plain, &self.data, &few, job.monitor).for_dense(&self.data, seed)?;
+        let Some(base) = found.first().map(Tuned::merit) else { return Ok(vec![plain.clone()]) };
+        found.drain(..usize::from(grouped.is_none()));
+        found.sort_by(|a, b| a.merit().total_cmp(&b.merit()));
+        // A likelihood cannot tell what will hold for new groups or later times, so those try them all.
+        if !is_split {
+            let (worst, most) = match found.first() {
+                Some(best) if few.len() == 1 => (best.merit().min(base) + HOPELESS, usize::MAX),
+                _ => (base - 2.0, if data.len() <= FEW_SITES { 3 } else { 2 }),
+            };
+            found = found.into_iter().take_while(|tuned| tuned.merit() < worst).take(most).collect();
         }
-        if !is_small && !found.is_empty() {
-            let many =
-                cut(knob("BLOCK", LARGE_BLOCKS[0] as f64) as usize, LARGE_BLOCKS[1], knob("WHOLE", 1000.0) as usize);
-            let tolerance = knob("TOL2", 2e-3) * many.iter().map(Pooled::len).sum::<usize>() as f64;
-            let again = parallel::map(&found, |tuned| {
-                tuned.continued(&many, Goal { tolerance, rival: f64::INFINITY }, job.monitor)
-            });
-            found = again.into_iter().collect::<Result<_>>()?;
+        if few.len() > 1 && !found.is_empty() {
+            let many = cut(LATER_BLOCKS);
+            let goal =
+                Goal { tolerance: 0.005 * many.iter().map(Pooled::len).sum::<usize>() as f64, rival: f64::INFINITY };
+            let is_alone = data.len() > MOST_AVERAGED && !is_split;
+            found.extend(is_alone.then(|| plain.clone()));
+            found = parallel::map(&found, |tuned| tuned.continued(&many, goal, job.monitor))
+                .into_iter()
+                .collect::<Result<_>>()?;
+            if is_alone {
+                let best = found.into_iter().min_by(|a, b| a.merit().total_cmp(&b.merit()));
+                return Ok(vec![best.filter(|best| best.kernel.composite.is_some()).unwrap_or_else(|| plain.clone())]);
+            }
         }
-        let mut all = Vec::from_iter([plain].into_iter().chain(&found).map(own));
-        if let Some(Holdout::Forecast { .. }) = job.samples.holdout() {
-            let sloped =
-                all.iter().map(|(member, hidden)| (Kriging { trend: Trend::Linear, ..member.clone() }, *hidden));
-            all.extend(Vec::from_iter(sloped));
-        }
-        Ok(all)
+        found.insert(0, plain.clone());
+        Ok(found)
     }
 
     /// Each member's errors on the rows of the splits.
@@ -182,46 +186,69 @@ impl Planner<'_> {
 
     /// The best mix, unless that is the plain kernel and nothing is saved by fitting it here.
     pub fn chosen(&self, plain: &Tuned) -> Result<Option<Fitted>> {
-        let (job, now) = (self.job, std::time::Instant::now());
-        let (members, hidden): (Vec<_>, Vec<_>) = self.finalists(plain)?.into_iter().unzip();
-        if members.len() == 1 {
-            return Ok(None);
+        let (job, count, finalists) = (self.job, self.data.len(), self.finalists(plain)?);
+        let mut members = Vec::from_iter(finalists.iter().map(rounded));
+        // Akaike's estimate of the share of a squared error that the tuning hides.
+        let mut hidden = Vec::from_iter(finalists.iter().map(|tuned| 2.0 * tuned.settled / count as f64));
+        if let Some(Holdout::Forecast { .. }) = job.samples.holdout() {
+            members.extend(Vec::from_iter(
+                members.iter().map(|member| Kriging { trend: Trend::Linear, ..member.clone() }),
+            ));
+            hidden.extend(hidden.clone());
         }
-        let tuning = now.elapsed();
-        let mut fits = Vec::new();
-        let errors = if job.samples.holdout().is_some() {
-            self.split_errors(&members)?
-        } else {
-            // Large systems take one core each only at twice the memory.
-            for some in members.chunks(if self.data.len() <= FEW_SITES { members.len() } else { 1 }) {
-                fits.extend(
-                    parallel::map(some, |member| self.regress(member)).into_iter().collect::<Result<Vec<_>>>()?,
-                );
-            }
-            let weighted = |row: &LeftOut| row.error / self.data.row_variance(job.samples, row.sample).sqrt().max(0.1);
-            fits.iter().map(|fit| fit.left_out.iter().map(weighted).collect()).collect()
+        if let [only] = &finalists[..]
+            && members.len() == 1
+        {
+            let mix = Mix { optimism: Digits::near((1.0 + hidden[0]).sqrt()).value(), ..Mix::of(members) };
+            return only.kernel.composite.is_some().then(|| self.mixed(mix, Vec::new())).transpose();
+        }
+        let (mut fits, mut retuned) = (Vec::new(), Vec::new());
+        let weighted = |rows: &[LeftOut]| {
+            Vec::from_iter(
+                rows.iter().map(|row| row.error / self.data.row_variance(job.samples, row.sample).sqrt().max(0.1)),
+            )
         };
-        if knob("SAY", 0.0) > 0.0 {
-            eprintln!(
-                "  tuning {tuning:?} all {:?} errors {:.4?}",
-                now.elapsed(),
-                Vec::from_iter(errors.iter().map(|e| (dot(e, e) / e.len() as f64).sqrt()))
-            );
-        }
-        let weights = weights(errors, &hidden, job.settings.seed);
-        if knob("SAY", 0.0) > 0.0 {
-            eprintln!("  weights {weights:.2?}");
-        }
-        if weights[0] == 1.0 && self.data.len() <= FEW_SITES {
+        let errors = match job.samples.holdout() {
+            Some(_) => self.split_errors(&members)?,
+            None if count <= MOST_RETUNED => {
+                let data = self.data.select(&random::shuffled(count, job.settings.seed, "left out"));
+                let folds = (RETUNED_ROWS / count).clamp(4, 10);
+                let rows =
+                    parallel::map(&finalists, |tuned| retuned_rows(tuned, &data, job.samples, folds, job.monitor));
+                retuned = rows.into_iter().collect::<Result<_>>()?;
+                retuned.iter().map(|rows| weighted(rows)).collect()
+            }
+            None => {
+                fits = parallel::map(&members, |member| self.regress(member)).into_iter().collect::<Result<_>>()?;
+                fits.iter().map(|fit| weighted(&fit.left_out)).collect()
+            }
+        };
+        // Errors of rows that the tuning did not see hide little.
+        let price = if retuned.is_empty() { 1.0 } else { 0.3 };
+        let weights = weights(errors, &Vec::from_iter(hidden.iter().map(|share| price * share)), job.settings.seed);
+        if weights[0] == 1.0 && count <= FEW_SITES {
             return Ok(None);
         }
         let mut order = Vec::from_iter((0..members.len()).filter(|&k| weights[k] > 0.0));
         order.sort_by(|&a, &b| weights[b].total_cmp(&weights[a]));
-        let mut fits = Vec::from_iter(fits.into_iter().map(Some));
-        let optimism = Digits::near((1.0 + knob("OPT", 1.0) * dot(&weights, &hidden)).sqrt()).value();
         let members = order.iter().map(|&k| Kriging { weight: Digits::near(weights[k]).value(), ..members[k].clone() });
-        let fits = order.iter().filter_map(|&k| fits.get_mut(k)?.take()).collect();
-        self.mixed(Mix { optimism, ..Mix::of(members.collect()) }, fits).map(Some)
+        let (mut mix, mut all) = (Mix::of(members.collect()), Vec::from_iter(fits.into_iter().map(Some)));
+        let mut fits = Vec::from_iter(order.iter().filter_map(|&k| all.get_mut(k)?.take()));
+        let mut flattery = 1.0 + dot(&weights, &hidden);
+        if !retuned.is_empty() {
+            fits = mix.members.iter().map(|member| self.regress(member)).collect::<Result<_>>()?;
+            let size = |rows: Vec<&[LeftOut]>| {
+                mean_rows(&rows, &shares(&mix))
+                    .iter()
+                    .map(|row| (row.error / row.deviation).powi(2).min(25.0))
+                    .sum::<f64>()
+            };
+            let ratio = size(order.iter().map(|&k| &retuned[k][..]).collect())
+                / size(fits.iter().map(|fit| &fit.left_out[..]).collect());
+            flattery = flattery.max(ratio * (1.0 + CHOICE / count as f64));
+        }
+        mix.optimism = Digits::near(flattery.sqrt().min(10.0)).value();
+        self.mixed(mix, fits).map(Some)
     }
 
     /// The fit of a mix, given those of its first members, if any. Its deviations are those of the first.
@@ -234,15 +261,9 @@ impl Planner<'_> {
             }
             fits.push(fit);
         }
-        let (shares, mut left_out) = (shares(&mix), fits[0].left_out.clone());
-        // A linear trend cannot do without some rows, and the first member's own errors then stand for those of the mean.
-        let are_alike = fits.iter().all(|fit| fit.left_out.len() == left_out.len());
-        for (place, row) in left_out.iter_mut().enumerate() {
-            if are_alike {
-                row.error = fits.iter().zip(&shares).map(|(fit, share)| share * fit.left_out[place].error).sum();
-            }
-            row.deviation /= mix.optimism;
-        }
+        let shares = shares(&mix);
+        let mut left_out = mean_rows(&Vec::from_iter(fits.iter().map(|fit| &fit.left_out[..])), &shares);
+        left_out.iter_mut().for_each(|row| row.deviation /= mix.optimism);
         let mut calibration = Calibration::new(&left_out, job.settings.level, fits[0].freedom);
         calibration.rmse = calibration.rmse.map(|rmse| rmse * mix.optimism);
         let deviation = Deviation::Process(fits[0].process.clone());
@@ -274,6 +295,17 @@ pub fn shares(mix: &Mix) -> Vec<f64> {
     mix.members.iter().map(|member| member.weight / total).collect()
 }
 
+/// The rows left out of a weighted mean, with the deviations of its first member. A linear trend cannot do without some
+/// rows, and the first member's own errors then stand for those of the mean.
+fn mean_rows(members: &[&[LeftOut]], shares: &[f64]) -> Vec<LeftOut> {
+    let mut rows = members[0].to_vec();
+    for (place, row) in rows.iter_mut().enumerate().filter(|_| members.iter().all(|own| own.len() == members[0].len()))
+    {
+        row.error = members.iter().zip(shares).map(|(own, share)| share * own[place].error).sum();
+    }
+    rows
+}
+
 /// The weights of the few candidates that earn any, given their errors and the shares of those that may be hidden.
 fn weights(mut errors: Vec<Vec<f64>>, hidden: &[f64], seed: u64) -> Vec<f64> {
     let (unit, plain) = (largest(&errors[0]), Vec::from_iter((0..errors.len()).map(|k| f64::from(k == 0))));
@@ -284,10 +316,8 @@ fn weights(mut errors: Vec<Vec<f64>>, hidden: &[f64], seed: u64) -> Vec<f64> {
     }
     errors.iter_mut().flatten().for_each(|error| *error /= unit);
     let mean_square = |errors: &[f64]| dot(errors, errors) / errors.len() as f64;
-    let prices = Vec::from_iter(
-        errors.iter().zip(hidden).map(|(errors, hidden)| knob("PRICE", 1.0) * hidden * mean_square(errors)),
-    );
-    let mut weights = stack::weights(&errors, &prices, seed);
+    let prices = Vec::from_iter(errors.iter().zip(hidden).map(|(errors, hidden)| hidden * mean_square(errors)));
+    let mut weights = stack::weights(&errors, &prices, SPREAD / errors[0].len() as f64, seed);
     let mut sorted = weights.clone();
     sorted.sort_by(|a, b| b.total_cmp(a));
     let least = sorted[MOST_MEMBERS.min(sorted.len()) - 1].max(LEAST_WEIGHT).min(sorted[0]);
@@ -298,5 +328,5 @@ fn weights(mut errors: Vec<Vec<f64>>, hidden: &[f64], seed: u64) -> Vec<f64> {
             .map(|row| errors.iter().zip(weights).map(|(errors, weight)| weight * errors[row]).sum());
         mean_square(&Vec::from_iter(mean)) + dot(weights, &prices)
     };
-    if cost(&weights) < (1.0 - knob("GAIN", LEAST_GAIN)) * cost(&plain) { weights } else { plain }
+    if cost(&weights) < (1.0 - LEAST_GAIN) * cost(&plain) { weights } else { plain }
 }

@@ -1,0 +1,210 @@
+//! The default fit, on data whose truth is known.
+
+use std::f64::consts::TAU;
+
+use optrec::{Array, Class, Holdout, Model, Samples, Settings, Sites, Transform};
+
+use crate::support::*;
+
+fn error(model: &Model, sites: &Sites, truth: impl Fn(&[f64]) -> f64) -> f64 {
+    rmse(&model.values(sites).unwrap(), &at(sites, truth))
+}
+
+/// Its class and noise, typed again, give the same values and bounds.
+fn assert_refits(model: &Model, sites: &Sites) {
+    let summary = model.summary();
+    let again =
+        optrec::fit(model.samples().clone(), &settings(&format!("class {} noise {}", summary.class, summary.noise)));
+    let [own, other] = [model, &again.unwrap()].map(|model| model.predict(sites).unwrap());
+    let gap = rmse(&own.value, &other.value) + rmse(&own.lower, &other.lower) + rmse(&own.upper, &other.upper);
+    assert!(gap < 1e-6 * mean_width(&own), "{gap}: {}", summary.class);
+}
+
+#[test]
+fn structure_that_one_kernel_misses_is_found_and_can_be_stated_again() {
+    type Truth = fn(&[f64]) -> f64;
+    let cases: [(usize, &str, Truth); 4] = [
+        (1, "a cycle of 0.02", |x| 3.0 * x[0] * x[0] + (TAU * x[0] / 0.02).sin().powi(3) - 1.0),
+        (2, "rotated axes", |x| (25.0 * (x[0] + x[1])).sin()),
+        (2, "fastest at low x1", |x| (2.0 * (x[0] + 0.004).ln()).sin() * (1.0 + x[1])),
+        (5, "effects of single inputs", |x| x.iter().map(|x| (7.0 * x).sin()).sum()),
+    ];
+    for (seed, (dimension, words, truth)) in (0..).zip(cases) {
+        let mut random = Random::new(seed);
+        let (sites, asked) = (random.sites(160, dimension), random.sites(500, dimension));
+        let values = random.scattered(&at(&sites, truth), 0.02);
+        let (model, plain) = (fit(&sites, &values, ""), fit(&sites, &values, "class matern"));
+        let said = format!("{:#}", model.summary());
+        assert!(said.contains(words), "{said}");
+        assert!(error(&model, &asked, truth) < 0.7 * error(&plain, &asked, truth), "{words}");
+        assert!(
+            coverage(&model.predict(&asked).unwrap(), &random.scattered(&at(&asked, truth), 0.02)) > 0.9,
+            "{words}"
+        );
+        assert_refits(&model, &asked);
+    }
+}
+
+#[test]
+fn inputs_are_ranked_by_their_total_indices() {
+    let mut random = Random::new(5);
+    let sites = random.sites(100, 3);
+    let values = random.scattered(&at(&sites, |x| x[0] - 2.0 * x[2]), 0.01);
+    let shares = fit(&sites, &values, "").summary().importance.unwrap();
+    assert!(shares.iter().zip([0.2, 0.0, 0.8]).all(|(share, exact)| (share - exact).abs() < 0.06), "{shares:?}");
+}
+
+#[test]
+fn bounds_follow_noise_that_varies() {
+    let mut random = Random::new(6);
+    let mut measure = |sites: &Sites| {
+        Vec::from_iter(sites.iter().map(|x| (6.0 * x[0]).sin() + (0.01 + 0.3 * x[0] * x[0]) * random.normal()))
+    };
+    let model = fit(&ticks(600), &measure(&ticks(600)), "");
+    for third in [0.0, 1.0, 2.0] {
+        let asked = line(&Vec::from_iter(ticks(2000).coordinates().iter().map(|x| (x + third) / 3.0)));
+        let covered = coverage(&model.predict(&asked).unwrap(), &measure(&asked));
+        assert!((0.91..0.99).contains(&covered), "{covered}");
+    }
+    assert!(model.summary().is_uneven);
+    assert_refits(&model, &ticks(50));
+}
+
+/// With errors e^(0.6·Z), the mean is e^0.18 times the median, and the bounds e^±1.176 times it.
+#[test]
+fn a_lognormal_target_has_skewed_bounds_about_its_mean() {
+    let (mut random, sites, asked) = (Random::new(7), ticks(700), ticks(40));
+    let median = |x: &[f64]| (1.5 * (5.0 * x[0]).sin()).exp();
+    let values = Vec::from_iter(at(&sites, median).iter().map(|median| median * (0.6 * random.normal()).exp()));
+    let model = fit(&sites, &values, "");
+    let (found, medians) = (model.predict(&asked).unwrap(), at(&asked, median));
+    let offset = |ends: &[f64]| ends.iter().zip(&medians).map(|(end, median)| (end / median).ln() / 40.0).sum::<f64>();
+    let offsets = [&found.lower, &found.value, &found.upper].map(|ends| offset(ends));
+    assert!(offsets.iter().zip([-1.176, 0.18, 1.176]).all(|(own, exact)| (own - exact).abs() < 0.12), "{offsets:?}");
+    assert!(model.summary().transform == Transform::Log && model.summary().outliers.is_empty());
+    assert_refits(&model, &asked);
+
+    let slopes = model.gradients(&asked).unwrap();
+    let [before, after] = [-1e-6, 1e-6].map(|step| model.values(&line(&at(&asked, |x| x[0] + step))).unwrap());
+    assert!((0..40).all(|k| ((after[k] - before[k]) / 2e-6 - slopes[k]).abs() < 1e-3));
+    assert_eq!(fit(&sites, &values, "transform none").summary().transform, Transform::None);
+}
+
+#[test]
+fn blunders_are_named_and_still_count_against_the_bounds() {
+    let mut random = Random::new(8);
+    let (sites, asked) = (random.sites(200, 2), random.sites(300, 2));
+    let mut values = random.scattered(&at(&sites, franke), 0.02);
+    let clean = error(&fit(&sites, &values, ""), &asked, franke);
+    (values[9], values[150]) = (values[9] + 50.0, values[150] - 1.0);
+    let model = fit(&sites, &values, "");
+    assert_eq!(model.summary().outliers, [10, 151]);
+    assert!(error(&model, &asked, franke) < 1.2 * clean);
+    let missed =
+        Vec::from_iter(model.left_out().into_iter().filter(|trial| trial.reach().abs() > 5.0).map(|trial| trial.row));
+    assert!(model.summary().rows_checked == 200 && missed.len() == 2 && missed.contains(&10) && missed.contains(&151));
+    assert_refits(&model, &asked);
+    for flags in ["outliers keep", "class matern", "noise max:60"] {
+        assert!(fit(&sites, &values, flags).summary().outliers.is_empty(), "{flags}");
+    }
+}
+
+#[test]
+fn a_blunder_is_found_among_many_rows() {
+    let mut random = Random::new(9);
+    let sites = random.sites(12_000, 2);
+    let mut values = random.scattered(&at(&sites, franke), 0.05);
+    values[7000] = 999.0;
+    let model = fit(&sites, &values, "");
+    assert_eq!(model.summary().outliers, [7001]);
+    assert!(error(&model, &sites.select(6990..7010), franke) < 0.01);
+}
+
+#[test]
+fn a_spike_a_hot_spot_and_a_heavy_tail_are_kept() {
+    let mut random = Random::new(10);
+    let sites = random.sites(200, 2);
+    let bump = |width: f64| {
+        let square = |x: &[f64]| (x[0] - sites.get(0)[0]).powi(2) + (x[1] - sites.get(0)[1]).powi(2);
+        at(&sites, |x| franke(x) - 0.5 + 3.0 * (-square(x) / (width * width)).exp())
+    };
+    let tailed = at(&sites, franke).iter().map(|y| y + 0.02 * random.normal() / random.uniform().sqrt()).collect();
+    for values in [bump(1e-3), random.scattered(&bump(0.06), 0.02), tailed] {
+        assert!(fit(&sites, &values, "").summary().outliers.is_empty());
+    }
+    assert_eq!(
+        fit(&sites, &random.scattered(&bump(1e-3), 1e-6), "outliers downweight").summary().outliers.first(),
+        Some(&1)
+    );
+}
+
+#[test]
+fn groups_are_calibrated_for_as_new_ones() {
+    let mut random = Random::new(11);
+    let mut wells = |count: usize| {
+        let (mut coordinates, mut values) = (Vec::new(), Vec::new());
+        for _ in 0..count {
+            let (x, offset) = (random.uniform(), 0.2 * random.normal());
+            for own in [0; 6].map(|_| x + 0.002 * random.normal()) {
+                coordinates.push(own);
+                values.push((4.0 * own).sin() + offset + 0.01 * random.normal());
+            }
+        }
+        (line(&coordinates), values)
+    };
+    let ((sites, values), (asked, fresh)) = (wells(40), wells(300));
+    let codes = Array::from_iter((0..240_u8).map(|row| f64::from(row / 6)));
+    let samples = Samples::new(sites.clone(), values.clone())
+        .unwrap()
+        .judged_on(&Holdout::Groups { columns: Vec::new(), codes })
+        .unwrap();
+    let [model, stated] =
+        ["", "class matern:nu=2.5"].map(|flags| optrec::fit(samples.clone(), &settings(flags)).unwrap());
+    let (blind, truth) = (fit(&sites, &values, ""), |x: &[f64]| (4.0 * x[0]).sin());
+    assert!([&model, &stated].iter().all(|model| coverage(&model.predict(&asked).unwrap(), &fresh) > 0.9));
+    assert!(error(&model, &asked, truth) < 0.6 * error(&blind, &asked, truth));
+    assert!(blind.summary().expected_error < Some(0.1) && model.summary().expected_error > Some(0.15));
+    let refusal = optrec::fit(samples, &settings("class lipschitz radius 1e5 noise max:1")).unwrap_err();
+    assert!(refusal.to_string().contains("take no group"), "{refusal}");
+}
+
+#[test]
+fn a_forecast_carries_on_the_trend_and_the_cycle_with_bounds_that_widen() {
+    let (mut random, truth) = (Random::new(12), |x: &[f64]| 0.02 * x[0] + (TAU * x[0] / 12.0).sin() - 2.0);
+    let [past, future] = [0..200, 200..240].map(|times| line(&Vec::from_iter(times.map(f64::from))));
+    let holdout = Holdout::Forecast { column: "x1".into(), times: past.coordinates().to_vec().into() };
+    let samples =
+        Samples::new(past.clone(), random.scattered(&at(&past, truth), 0.1)).unwrap().judged_on(&holdout).unwrap();
+    let model = optrec::fit(samples, &Settings::default()).unwrap();
+    assert!(error(&model, &future, truth) < 0.1);
+    assert!(coverage(&model.predict(&future).unwrap(), &random.scattered(&at(&future, truth), 0.1)) > 0.9);
+    let [near, far] = [201.0, 2000.0].map(|time| mean_width(&model.predict(&line(&[time])).unwrap()));
+    assert!(near < 1.0 && far > 1.5 * near, "{near} {far}");
+}
+
+#[test]
+fn a_shape_admits_only_one_plain_kernel() {
+    let (mut random, sites) = (Random::new(13), ticks(80));
+    let values = random.scattered(&at(&sites, |x| (x[0] + 0.003).ln()), 0.02);
+    let (free, shaped) = (fit(&sites, &values, ""), fit(&sites, &values, "increasing x1"));
+    assert!(matches!(free.summary().class, Class::Mix(_)) && shaped.values(&ticks(999)).unwrap().is_sorted());
+    let refusal = try_fit(&sites, &values, &format!("class {} increasing x1", free.summary().class)).unwrap_err();
+    assert!(refusal.to_string().contains("under a shape"), "{refusal}");
+}
+
+#[test]
+fn choices_that_cannot_be_kept_are_refused() {
+    let (sites, values) = (ticks(4), [1.0, 2.0, 0.0, 3.0]);
+    for (flags, words) in [
+        ("transform log", "row 3, column \"y\": 0 has no logarithm"),
+        ("transform sqrt class matern", "takes no transform"),
+        ("transform sqrt noise sd:1", "own units"),
+        ("transform sqrt bend up", "own units"),
+        ("outliers downweight noise none", "no row is a blunder"),
+        ("class mix+process:amplitude=1+radial:nu=0.5,length=1/2", "every coordinate of 1 input"),
+        ("class mix+process:amplitude=1+radial:nu=0.5,length=1 radius 2x noise none", "no norm"),
+    ] {
+        let refusal = try_fit(&sites, &values, flags).unwrap_err().to_string();
+        assert!(refusal.contains(words), "{flags}: {refusal}");
+    }
+}
