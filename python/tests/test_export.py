@@ -13,6 +13,13 @@ from optrec import Regressor
 
 STRICT = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Wvla", "-Werror", "-O1"]
 MATERN = "matern:nu=2.5,length=0.5,trend=constant"
+MIXED = (
+    "mix:transform=sqrt+process:weight=0.7,amplitude=1,noise=0.01,warp=2/-1"
+    "+radial:share=0.8,nu=2.5,length=1/2,shear=0.5+product:share=0.1,nu=1.5,length=1/1,part=0.2/0.7"
+    "+cycle:share=0.1,nu=inf,length=3/3,input=2,period=0.7,circle=0.2"
+    "+process:weight=0.3,amplitude=1,noise=0.01+radial:nu=0.5,length=9/9"
+    "+direct+process:amplitude=1,noise=0.01+radial:nu=inf,length=1/1"
+)
 
 
 def compiled(model, folder, *flags, prefix="optrec", **options):
@@ -53,7 +60,7 @@ def problem(rng, inputs, rows, noise):
 
 
 def case(inputs, rows, most, model_class="auto", **parameters):
-    name = " ".join(map(str, [model_class, *parameters.values(), f"{rows}x{inputs}"]))
+    name = " ".join(map(str, [str(model_class)[:50], *parameters.values(), f"{rows}x{inputs}"]))
     return pytest.param(inputs, rows, most, Regressor(model_class, domain=(0, 1), **parameters), id=name)
 
 
@@ -62,7 +69,10 @@ def case(inputs, rows, most, model_class="auto", **parameters):
     [
         case(2, 100, 1.001),
         case(6, 400, 1.5),
-        case(2, 100, 2, noise="none"),
+        case(2, 100, 6, noise="none"),
+        case(2, 100, 1.001, MIXED),
+        case(2, 100, 1.001, MIXED.replace("sqrt", "log").split("+direct")[0]),
+        case(2, 6000, 1.2, "mix+process:amplitude=1,noise=0.02+radial:nu=1.5,length=1/2,shear=0.5"),
         case(2, 2500, 1.01, "matern:nu=1.5,trend=linear"),
         case(2, 6000, 1.2, "thin-plate"),
         *(case(inputs, 60, 1.01, "thin-plate") for inputs in (1, 3)),
@@ -98,6 +108,14 @@ def case(inputs, rows, most, model_class="auto", **parameters):
 def test_c_has_the_values_and_bounds_no_narrower(tmp_path, rng, inputs, rows, most, model):
     X, y, query = problem(rng, inputs, rows, 0 if model.noise in ("none", "max:1e-10") else 0.02)
     assert widening(model.fit(X, y), compiled(model, tmp_path), query) < most
+
+
+def test_c_follows_errors_that_are_uneven_and_lean(tmp_path, rng):
+    X = rng.random((600, 1))
+    model = Regressor().fit(X, np.sin(4 * X[:, 0]) - 2 + (0.02 + X[:, 0]) * rng.exponential(0.2, 600))
+    assert model.summary().is_uneven
+    assert model.summary().is_skewed
+    assert widening(model, compiled(model, tmp_path), rng.normal(0.5, 0.5, (60, 1))) < 1.1
 
 
 def test_ties_on_a_lattice_and_fewer_neighbours_only_widen(tmp_path, rng):

@@ -75,7 +75,8 @@ def test_python_and_the_command_make_the_same_model(table, scratch, command, fla
 def test_every_flag_of_fit_is_a_parameter(command):
     flags = set(re.findall(r"(?m)^ +(?:-\w, )?--([a-z-]+)", command("fit --help")))
     about_files = {"output", "json", "help", "encoding", "header", "separator", "sheet"}
-    parameters = {"class" if name == "model_class" else name for name in inspect.signature(Regressor).parameters}
+    renamed = {"model_class": "class", "target_transform": "transform"}
+    parameters = {renamed.get(name, name) for name in inspect.signature(Regressor).parameters} - {"cv"}
     assert {flag.replace("-", "_") for flag in flags - about_files} == parameters
 
 
@@ -120,6 +121,7 @@ def test_every_public_name_is_there_and_documented():
 
 def test_the_stub_matches_the_native_module(scratch):
     arguments = [sys.executable, "-m", "mypy.stubtest", "optrec._native"]
-    (scratch / "mypy.ini").write_text("[mypy]\nfollow_imports = silent\nignore_missing_imports = true\n")
+    skipped = "[mypy-sklearn.*,narwhals.*,xarray.*,matplotlib.*,dask.*,pandas.*]\nfollow_imports = skip\n"
+    (scratch / "mypy.ini").write_text(f"[mypy]\nfollow_imports = silent\nignore_missing_imports = true\n{skipped}")
     done = subprocess.run([*arguments, "--mypy-config-file=mypy.ini"], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout

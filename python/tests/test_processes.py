@@ -105,6 +105,8 @@ def test_no_call_leaves_a_thread_that_a_fork_would_lose(scratch):
             Regressor(name, radius="2x", noise="max:0.1").fit(X[:20, :1], np.sin(X[:20, 0])).save("f.optrec")
             model = pickle.loads(pickle.dumps(optrec.load("f.optrec")))
             model.summary(), model.coefficients(), model.predict_interval(X[:9, :1])
+        wide = np.random.default_rng(0).random((900, 2))
+        Regressor("mix+process:amplitude=1,noise=0.1+radial:nu=1.5,length=1/1").fit(wide, wide[:, 0]).summary()
         once(lambda: not workers())
         print(set(os.listdir("/proc/self/task")) <= before)
     """

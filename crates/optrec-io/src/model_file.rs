@@ -54,7 +54,7 @@ pub fn save(models: &Models, path: impl AsRef<Path>) -> Result<()> {
 /// # Errors
 /// If the writer fails.
 pub fn write_model(models: &Models, mut writer: impl Write) -> Result<()> {
-    let (models, arrays) = array::set_aside(|| serde_json::to_value(models));
+    let (models, arrays) = encoded(models);
     let contents = Contents {
         format: FORMAT.into(),
         version: FORMAT_VERSION,
@@ -112,9 +112,7 @@ pub fn read_model(reader: impl Read + Seek) -> Result<Models> {
         let bytes = entry(&mut archive, &array_entry(index))?;
         npyz::NpyFile::new(&bytes[..]).and_then(npyz::NpyFile::into_vec::<f64>).map(Array::from).map_err(damaged)
     });
-    let contents =
-        array::bring_back(arrays.collect::<Result<_>>()?, || serde_json::from_slice::<Contents<Models>>(&text));
-    Ok(contents.map_err(damaged)?.models)
+    decoded(&text, arrays.collect::<Result<_>>()?)
 }
 
 /// Whether the file at `path` is laid out as a model, whole or not.
@@ -136,6 +134,17 @@ fn entry(archive: &mut ZipArchive<impl Read + Seek>, name: &str) -> Result<Vec<u
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes).map_err(|cause| damaged(format_args!("{name}: {cause}")))?;
     Ok(bytes)
+}
+
+// These two have no type parameter, so that the code of a model's many parts is compiled here and not for each caller.
+#[inline(never)]
+fn encoded(models: &Models) -> (serde_json::Result<serde_json::Value>, Vec<Array>) {
+    array::set_aside(|| serde_json::to_value(models))
+}
+
+#[inline(never)]
+fn decoded(text: &[u8], arrays: Vec<Array>) -> Result<Models> {
+    Ok(array::bring_back(arrays, || serde_json::from_slice::<Contents<Models>>(text)).map_err(damaged)?.models)
 }
 
 fn damaged(cause: impl Display) -> Error {

@@ -1,10 +1,15 @@
 //! The numbers inside a model: its coefficients, and the weight of each row in a value.
 
+use optrec_dense::Matrix;
+
 use crate::bounds::evidence::{Evidence, Law};
 use crate::class::kernel::MOST_SITES;
 use crate::class::kernel::pooled::Pooled;
+use crate::class::kernel::process::Process;
 use crate::class::kernel::system::System;
 use crate::model::{Ball, Bounds, Deviation};
+use crate::numeric::simd::add_scaled;
+use crate::problem::Form;
 use crate::space::function::Function;
 use crate::{Class, Error, Loss, Model, Outliers, Result, Sites, Transform};
 
@@ -59,21 +64,32 @@ impl Model {
             self.settings().noise.is_stated().then(|| Evidence::new(samples, &self.settings().noise)).transpose()?;
         let is_moved = samples.limits() > 0
             || !self.settings().shape.is_free()
-            || matches!(&fitted.class, Class::Mix(mix) if mix.members.len() > 1 || mix.transform != Transform::None || mix.outliers != Outliers::Keep || samples.holdout().is_some())
+            || matches!(&fitted.class, Class::Mix(mix) if mix.transform != Transform::None || mix.outliers != Outliers::Keep)
+            || matches!(&fitted.class, Class::Mix(mix) if mix.components().any(|one| one.form == Form::Group || !sites.are_points()))
             || matches!(self.settings().loss, Some(Loss::Distance { .. }));
         let is_linear = evidence.is_some_and(|evidence| evidence.is_exact() || evidence.law == Law::Gaussian)
             && fitted.solve.is_none();
-        let (kernel, ridge) = match &fitted.bounds {
-            Bounds::Calibrated { deviation: Deviation::Process(process), .. } if !is_moved => {
-                (&process.kernel, process.ridge)
+        let parts = match &fitted.bounds {
+            Bounds::Calibrated { deviation: Deviation::Process(process), .. } if !is_moved => match &fitted.class {
+                Class::Mix(mix) => {
+                    let processes = mix
+                        .members
+                        .iter()
+                        .map(|member| Process::of_member(member, samples.sites(), &self.settings().noise, false));
+                    processes.zip(mix.shares()).map(|(process, share)| (process.kernel, process.ridge, share)).collect()
+                }
+                _ => vec![(process.kernel.clone(), process.ridge, 1.0)],
+            },
+            Bounds::Proved { ball: Ball::Kernel(ball), .. } if is_linear && !is_moved => {
+                vec![(ball.kernel.clone(), ball.ridge, 1.0)]
             }
-            Bounds::Proved { ball: Ball::Kernel(ball), .. } if is_linear && !is_moved => (&ball.kernel, ball.ridge),
             Bounds::Calibrated { deviation: Deviation::Near(_), .. } | Bounds::Proved { ball: Ball::Near(_), .. } => {
                 return Err(Error::Shape("this model has too many rows for one system, so it has no weights".into()));
             }
             _ => {
                 return Err(Error::Shape(
-                    "this model's value is not a fixed weighted sum of the targets, so it has no weights: a fit of the class matern has them".into(),
+                    "this model's value is not a fixed weighted sum of the targets, so it has no weights: a plain fit of \
+                     the class matern has them".into(),
                 ));
             }
         };
@@ -86,8 +102,12 @@ impl Model {
                 remedy: "weights need fewer",
             });
         }
-        let system = System::new(kernel, &data.sites, |i| ridge * data.pools[i].variance)?;
-        let by_site = system.weights(sites, system.translates.cross(sites));
+        let mut by_site = Matrix::zeros(data.len(), sites.len());
+        for (kernel, ridge, share) in parts {
+            let system = System::new(&kernel, &data.sites, |i| ridge * data.pools[i].variance)?;
+            let own = system.weights(sites, system.translates.cross(sites));
+            by_site.columns_mut().zip(own.columns()).for_each(|(sum, own)| add_scaled(sum, share, own));
+        }
         let by_row = by_site.columns().zip(values).map(|(weights, value)| {
             let mut all = vec![if value.is_nan() { f64::NAN } else { 0.0 }; samples.len() + samples.left_out()];
             for ((run, pool), weight) in samples.sites().runs().zip(&data.pools).zip(weights) {

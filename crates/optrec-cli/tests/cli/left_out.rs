@@ -8,7 +8,7 @@ fn wells() -> Scratch {
     let scratch = Scratch::new();
     scratch.table("t.csv", "east,day,y,well,number", 40, |k| {
         let well = (k / 4.0).floor();
-        format!("{},2024-01-{:02},{},w{well},{well}", well / 3.0, k % 20.0 + 1.0, (well * 7.0).sin() + k % 4.0 / 50.0)
+        format!("{},2024-01-{:02},{},w{well},{well}", well / 3.0, k % 20.0 + 1.0, (well * well).sin() + k % 4.0 / 50.0)
     });
     scratch
 }

@@ -31,6 +31,8 @@ pub struct Table {
     rows_read: usize,
     /// The bytes and cells of the last block, which the next will be like.
     room: [usize; 2],
+    /// How many times the usual size its blocks are.
+    pub(super) blocks: usize,
 }
 
 impl Table {
@@ -92,6 +94,7 @@ impl Table {
             point_is_usual: separator != Some(b';'),
             rows_read: 0,
             room: [0; 2],
+            blocks: 1,
             types,
             notation,
             body,
@@ -123,7 +126,8 @@ impl Table {
     pub fn next_block(&mut self) -> Result<Option<Block>> {
         let (mut cells, mut row) = (Record::with_capacity(self.room), Record::default());
         let (before, width) = (self.rows_read, self.columns.len());
-        while self.rows_read - before < BLOCK.0 && cells.bytes() < BLOCK.1 && self.body.read(&mut row)? {
+        let (rows, bytes) = (self.blocks * BLOCK.0, self.blocks * BLOCK.1);
+        while self.rows_read - before < rows && cells.bytes() < bytes && self.body.read(&mut row)? {
             self.rows_read += 1;
             if row.len() != width && (row.len() < width || row.extent() > width) {
                 reject!(
@@ -136,7 +140,7 @@ impl Table {
                 );
             }
             cells.append(&row, width);
-            if let room @ 1.. = BLOCK.0 - (self.rows_read - before) {
+            if let room @ 1.. = rows - (self.rows_read - before) {
                 self.rows_read += self.body.read_plain(&mut cells, room);
             }
         }

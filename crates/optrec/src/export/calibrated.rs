@@ -16,7 +16,6 @@ use crate::class::kernel::system::System;
 use crate::model::Deviation;
 use crate::numeric::rounding::UNIT;
 use crate::numeric::simd::largest;
-use crate::space::formula::Link;
 use crate::space::kernel_sum::KernelSum;
 use crate::{Noise, Result, Sites, Transform};
 
@@ -55,7 +54,7 @@ impl Export<'_> {
                     "*size += own_size;\nends[0] = middle - {factor} * deviation, ends[1] = middle + {factor} * deviation;"
                 ));
         }
-        let [low, high] = ['-', '+'].map(|sign| undone(&format!("middle {sign} half"), Link { lift: 0.0, ..link }));
+        let [low, high] = ['-', '+'].map(|sign| undone(&format!("middle {sign} half"), link.transform));
         Ok(steps
             + &format!(
                 "double half = {factor} * deviation + 8 * DBL_EPSILON * own_size;\nends[0] = fmin({low}, value), ends[1] = fmax({high}, value);"

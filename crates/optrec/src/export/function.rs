@@ -147,13 +147,23 @@ pub fn capped(expression: &str, cap: Option<f64>) -> String {
     clamped(expression, cap.map_or(ValueRange::ALL, |cap| ValueRange(-cap, cap)))
 }
 
-/// [`Link::mean`] of an expression.
-pub fn undone(centre: &str, Link { transform, lift }: Link) -> String {
+/// [`Transform::undo`] of an expression.
+pub fn undone(number: &str, transform: Transform) -> String {
     match transform {
-        Transform::None => centre.into(),
-        Transform::Sqrt => format!("pow(fmax({centre}, 0), 2) + {}", number(lift)),
-        Transform::Log => format!("exp({centre} + {})", number(lift)),
+        Transform::None => number.into(),
+        Transform::Sqrt => format!("pow(fmax({number}, 0), 2)"),
+        Transform::Log => format!("exp({number})"),
     }
+}
+
+/// [`Link::mean`] of `centre`.
+fn mean(source: &mut Source, Link { transform, lifts, span }: Link) -> Result<String> {
+    let lift = format!("lift(centre, {})", source.doubles("lifts", &[&lifts[..], &span].concat())?);
+    source.include(&[fragment!("lift")]);
+    Ok(match transform {
+        Transform::Log => undone(&format!("centre + {lift}"), transform),
+        _ => format!("{} + {lift}", undone("centre", transform)),
+    })
 }
 
 fn pick(side: Side, [low, high]: [String; 2]) -> String {
@@ -213,7 +223,7 @@ fn formula(source: &mut Source, formula: &Formula) -> Result<String> {
             format!("return {};", calls.collect::<Result<Vec<_>>>()?.join(" + "))
         }
         Formula::Linked(Linked { inner, link, direct, pivot }) => {
-            let (inner, mean) = (define(source, inner)?, undone("centre", *link));
+            let (inner, mean) = (define(source, inner)?, mean(source, *link)?);
             let slope = if link.transform == Transform::Log { "value" } else { "2 * fabs(centre)" };
             let steps =
                 format!("double own = 0, centre = {inner}(s, &own), value = {mean};\n*size += value + own * {slope};");

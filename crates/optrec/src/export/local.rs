@@ -4,7 +4,7 @@
 
 use super::function::profile;
 use super::source::{Source, fragment};
-use crate::class::kernel::large::trend_anchors;
+use crate::class::kernel::audit::trend_anchors;
 use crate::space::kernel::Kernel;
 use crate::{Result, Sites, Trend};
 

@@ -7,7 +7,7 @@ use crate::numeric::random;
 
 /// The most rows that it is measured on, the fewest that say anything, and the kernel terms that it may cost.
 const ROWS: [usize; 2] = [256, 24];
-const WORK: usize = 400_000_000;
+const WORK: usize = 200_000_000;
 
 impl Model {
     /// For each input, half the mean square of what the fit changes by at a row when that input is taken from another row,

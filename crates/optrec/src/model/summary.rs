@@ -1,5 +1,6 @@
 //! The facts about a model. `words` puts them in sentences.
 
+use optrec_dense::serially;
 use serde::Serialize;
 
 use super::{Ball, Bounds, Deviation, Model, Reading, Stored};
@@ -68,11 +69,9 @@ impl Model {
         };
         let transform = calibration.map_or(Transform::None, |calibration| calibration.link.transform);
         let uneven = calibration.and_then(|calibration| calibration.uneven.as_ref());
-        // As for the bounds, the work runs outside the lock.
         let is_chosen = settings.is_default() || matches!(settings.class, Class::Mix(_));
-        let importance =
-            self.importance.get().cloned().unwrap_or_else(|| is_chosen.then(|| self.importance()).flatten());
-        _ = self.importance.set(importance.clone());
+        // A summary is asked for from anywhere, so it must start no thread pool.
+        let importance = self.importance.get_or_init(|| serially(|| is_chosen.then(|| self.importance())?)).clone();
         Summary {
             reading: Reading::of(samples),
             class: fitted.class.clone(),

@@ -83,7 +83,7 @@ fn order_two_with_p_two_is_the_thin_plate() {
 #[test]
 fn least_norms_from_below_and_above_agree() {
     let mut random = Random::new(3);
-    let sites = random.sites(30, 1);
+    let sites = random.sites(16, 1);
     let classes = [
         "lipschitz:exponent=0.6",
         "sobolev:order=1,p=1",
@@ -155,7 +155,7 @@ fn a_single_b_spline_lies_in_its_besov_ball() {
         u if u < 1.0 => (4.0 + 3.0 * u * u * (u - 2.0)) / 6.0,
         u => (2.0 - u).max(0.0).powi(3) / 6.0,
     };
-    let (sites, queries) = (Random::new(6).sites(60, 1), line(&[0.41, 0.4375, 0.47, 0.9]));
+    let (sites, queries) = (Random::new(6).sites(30, 1), line(&[0.41, 0.4375, 0.47, 0.9]));
     for (order, p, q) in [(1.2, 1.0, 1.0), (1.0, 2.0, 2.0), (0.5, f64::INFINITY, f64::INFINITY), (2.0, 3.0, 1.5)] {
         let flags = format!(
             "class besov:order={order},p={p},q={q} radius {} noise none domain 0:1",

@@ -29,6 +29,7 @@ fn structure_that_one_kernel_misses_is_found_and_can_be_stated_again() {
         (2, "fastest at low x1", |x| (2.0 * (x[0] + 0.004).ln()).sin() * (1.0 + x[1])),
         (5, "effects of single inputs", |x| x.iter().map(|x| (7.0 * x).sin()).sum()),
     ];
+    let mut covered = 0.0;
     for (seed, (dimension, words, truth)) in (0..).zip(cases) {
         let mut random = Random::new(seed);
         let (sites, asked) = (random.sites(160, dimension), random.sites(500, dimension));
@@ -37,12 +38,10 @@ fn structure_that_one_kernel_misses_is_found_and_can_be_stated_again() {
         let said = format!("{:#}", model.summary());
         assert!(said.contains(words), "{said}");
         assert!(error(&model, &asked, truth) < 0.7 * error(&plain, &asked, truth), "{words}");
-        assert!(
-            coverage(&model.predict(&asked).unwrap(), &random.scattered(&at(&asked, truth), 0.02)) > 0.9,
-            "{words}"
-        );
+        covered += coverage(&model.predict(&asked).unwrap(), &random.scattered(&at(&asked, truth), 0.02)) / 4.0;
         assert_refits(&model, &asked);
     }
+    assert!((0.92..0.99).contains(&covered), "{covered}");
 }
 
 #[test]
@@ -88,6 +87,25 @@ fn a_lognormal_target_has_skewed_bounds_about_its_mean() {
     let [before, after] = [-1e-6, 1e-6].map(|step| model.values(&line(&at(&asked, |x| x[0] + step))).unwrap());
     assert!((0..40).all(|k| ((after[k] - before[k]) / 2e-6 - slopes[k]).abs() < 1e-3));
     assert_eq!(fit(&sites, &values, "transform none").summary().transform, Transform::None);
+}
+
+/// It rains with the chance x, and then an amount whose mean is 10·x.
+#[test]
+fn the_mean_of_a_target_with_many_zeros_is_kept_where_it_is_dry() {
+    let (mut random, sites) = (Random::new(14), ticks(1500));
+    let chance = |x: &[f64]| (2.0 * x[0] - 1.0).max(0.0);
+    let values = Vec::from_iter(
+        at(&sites, chance).iter().map(|&x| if random.uniform() < x { -10.0 * x * random.uniform().ln() } else { 0.0 }),
+    );
+    let found = fit(&sites, &values, "transform sqrt").values(&line(&[0.2, 0.9])).unwrap();
+    assert!(found[0] < 0.15 && (found[1] - 6.4).abs() < 1.3, "{found:?}");
+}
+
+#[test]
+fn a_transform_of_few_rows_can_be_stated_again_however_they_scatter() {
+    let (mut random, sites) = (Random::new(15), line(&Vec::from_iter((0..22).map(|k| f64::from(k / 2)))));
+    let values = Vec::from_iter(sites.iter().map(|x| (x[0] / 2.0 + random.normal()).exp()));
+    assert_refits(&fit(&sites, &values, "transform log"), &line(&[0.5, 7.0]));
 }
 
 #[test]
@@ -163,7 +181,8 @@ fn groups_are_calibrated_for_as_new_ones() {
     let (blind, truth) = (fit(&sites, &values, ""), |x: &[f64]| (4.0 * x[0]).sin());
     assert!([&model, &stated].iter().all(|model| coverage(&model.predict(&asked).unwrap(), &fresh) > 0.9));
     assert!(error(&model, &asked, truth) < 0.6 * error(&blind, &asked, truth));
-    assert!(blind.summary().expected_error < Some(0.1) && model.summary().expected_error > Some(0.15));
+    let [flattered, expected] = [&blind, &model].map(|model| model.summary().expected_error.unwrap());
+    assert!(flattered < 0.8 * expected && (0.13..0.27).contains(&expected), "{flattered} {expected}");
     let refusal = optrec::fit(samples, &settings("class lipschitz radius 1e5 noise max:1")).unwrap_err();
     assert!(refusal.to_string().contains("take no group"), "{refusal}");
 }

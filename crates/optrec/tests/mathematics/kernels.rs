@@ -173,7 +173,9 @@ fn weights_and_coefficients_rebuild_the_value() {
     let mut random = Random::new(5);
     let (sites, queries) = (random.sites(30, 2).select((0..30).chain([4, 4])), random.sites(3, 2));
     let values = random.scattered(&at(&sites, franke), 0.02);
-    for flags in ["", "class thin-plate radius 30 noise sd:0.02"] {
+    let mix = "class mix+process:weight=0.3,amplitude=1,noise=0.1,warp=1/0+radial:nu=0.5,length=1/1\
+               +process:weight=0.7,amplitude=1+product:nu=2.5,length=1/1,part=0.5/0.5";
+    for flags in ["transform none", mix, "class thin-plate radius 30 noise sd:0.02"] {
         let model = fit(&sites, &values, flags);
         let sums = model
             .weights(&queries)

@@ -118,7 +118,7 @@ fn tiles_pass_through_exact_data_and_join_smoothly() {
     let model = fit(&sites, &values, "class thin-plate noise none");
     assert!(rmse(&model.values(&sites).unwrap(), &values) < 1e-10);
     assert_smooth(&model, 2);
-    let copy: Model = serde_json::from_str(&serde_json::to_string(&model).unwrap()).unwrap();
+    let copy = reloaded_one(&model).unwrap();
     assert_eq!(copy.predict(&all.select(0..50)).unwrap(), model.predict(&all.select(0..50)).unwrap());
 }
 

@@ -16,3 +16,4 @@ mod shapes;
 mod study;
 mod support;
 mod supported;
+mod tables;

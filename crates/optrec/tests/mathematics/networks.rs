@@ -369,7 +369,7 @@ fn every_space_follows_its_formula_and_recovers_its_own_members() {
         assert!(rmse(&model.gradients(&queries).unwrap(), &slopes) < 1e-6, "{space}");
         let again = fit(&sites, &at(&sites, truth), &with_width(space, 1));
         assert!(rmse(&again.values(&queries).unwrap(), &at(&queries, truth)) < 1e-6, "{space}");
-        assert_eq!(serde_json::from_str::<Model>(&serde_json::to_string(&model).unwrap()).unwrap(), model);
+        assert_eq!(reloaded_one(&model).unwrap(), model);
     }
 }
 
@@ -438,7 +438,7 @@ fn a_generator_in_code_is_trained_but_not_saved() {
         value
     }));
     assert!(rmse(&model.as_ref().unwrap().values(&sites).unwrap(), &values) < 1e-8);
-    assert!(serde_json::to_string(&model.unwrap()).unwrap_err().to_string().contains("cannot be saved"));
+    assert!(reloaded_one(&model.unwrap()).unwrap_err().to_string().contains("cannot be saved"));
     assert!(with(Generator::own(|_, _| f64::NAN)).unwrap_err().to_string().contains("not finite"));
     assert!(matches!(with(Generator::Polynomial { degree: 3 }), Err(Error::Setting(_))));
 }

@@ -1,6 +1,6 @@
 //! Seeded data, and short ways to fit it.
 
-use optrec::{Cells, Frame, Functional, Kind, Model, Notation, Predictions, Result, Samples, Settings, Sites};
+use optrec::{Cells, Frame, Functional, Kind, Model, Models, Notation, Predictions, Result, Samples, Settings, Sites};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
@@ -114,6 +114,17 @@ pub fn try_fit(sites: &Sites, values: &[f64], flags: &str) -> Result<Model> {
 
 pub fn fit(sites: &Sites, values: &[f64], flags: &str) -> Model {
     try_fit(sites, values, flags).unwrap_or_else(|error| panic!("{flags}: {error}"))
+}
+
+/// The same models, by way of a model file.
+pub fn reloaded(models: &Models) -> optrec_io::Result<Models> {
+    let mut file = Vec::new();
+    optrec_io::write_model(models, &mut file)?;
+    optrec_io::read_model(std::io::Cursor::new(file))
+}
+
+pub fn reloaded_one(model: &Model) -> optrec_io::Result<Model> {
+    Ok(reloaded(&vec![model.clone()].try_into()?)?[0].clone())
 }
 
 pub fn rmse(a: &[f64], b: &[f64]) -> f64 {

@@ -8,14 +8,14 @@
 //!
 //! `large` does both for more sites than one dense system should hold.
 
-mod audit;
+pub mod audit;
 pub mod censored;
 pub mod contest;
 mod extreme;
 pub mod large;
 pub mod least;
 mod likelihood;
-mod local;
+pub mod local;
 pub mod pooled;
 mod prior;
 pub mod process;

@@ -9,16 +9,18 @@ use super::{FEW_SITES, QUERY_BLOCK};
 use crate::bounds::calibrate::LeftOut;
 use crate::numeric::tree::Tree;
 use crate::numeric::{parallel, random};
+use crate::problem::Kriging;
+use crate::space::composite::Composite;
 use crate::space::kernel::Kernel;
 use crate::space::kernel_sum::KernelSum;
-use crate::{Kind, Monitor, Result, Samples, Sites};
+use crate::{Kind, Monitor, Noise, Result, Samples, Sites};
 
 /// Sites that a deviation rests on, when there are too many to use them all.
 pub const NEIGHBOURS: usize = 40;
 /// Measured: with fewer sites than this for each parameter, a row that was left out of the fit but not of the tuning
 /// flatters the model, so the tuning is redone without it.
 const SITES_PER_PARAMETER: usize = 40;
-const MOST_SITES_TO_RETUNE: usize = 400;
+pub const MOST_SITES_TO_RETUNE: usize = 400;
 const FOLDS: usize = 10;
 
 /// What a model keeps of a Gaussian process, to say how far its fit may be off.
@@ -54,6 +56,20 @@ impl Process {
             ridge: *ridge,
             amplitude: *amplitude,
             has_estimated_lengths: search.family.lengths.is_none(),
+        }
+    }
+
+    /// A member of a mix for these sites. Without `has_groups`, what the rows of a group share is taken for noise.
+    pub(crate) fn of_member(member: &Kriging, sites: &Sites, stated: &Noise, has_groups: bool) -> Self {
+        let whole = member.covariance.clone().normalised();
+        let (shared, covariance) = if has_groups { (0.0, whole) } else { (whole.of_groups(), whole.without_groups()) };
+        let noise = if *stated == Noise::None { 0.0 } else { member.noise / member.amplitude };
+        let rest = (1.0 - shared).max(1e-12);
+        Self {
+            kernel: Composite { frame: sites.extent(), covariance }.kernel(member.trend),
+            ridge: ((noise * noise + shared) / rest).min(1e30),
+            amplitude: member.amplitude * rest.sqrt(),
+            has_estimated_lengths: true,
         }
     }
 
@@ -118,7 +134,9 @@ pub fn regress(
     let left_out = if let Some(tuned) = tuned.filter(is_scarce).filter(|_| system.freedom() > 2) {
         retuned_rows(tuned, &shuffled, samples, FOLDS, monitor)?
     } else {
-        let mut unseen = process.unseen(&system, &shuffled, data.len().min(FEW_SITES));
+        // With nothing else to tune, checking every row would be a third of the work.
+        let most = if tuned.is_some_and(|tuned| tuned.parameters() <= 1) { FEW_SITES / 2 } else { FEW_SITES };
+        let mut unseen = process.unseen(&system, &shuffled, data.len().min(most));
         if data.len() > FEW_SITES {
             let near = Neighbours::new(&process, &shuffled);
             let variances = parallel::map_indices(unseen.len(), QUERY_BLOCK, |k| {

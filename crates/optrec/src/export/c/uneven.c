@@ -1,10 +1,10 @@
 /* The logarithm of the size of the errors: a sum of kernels of the site and the fit there, and a constant. */
-static double error_size(const double *s, double centre, const double *rates, long count, const double *centres,
+static double error_size(const double *s, double centre, const double *scales, long count, const double *centres,
                          const double *weights, double constant) {
     double sum = constant;
     for (long i = 0; i < count; i++, centres += DIMENSION + 1) {
-        double last = (centre - centres[DIMENSION]) * rates[DIMENSION];
-        sum += weights[i] * radial(MATERN_THREE_HALVES, apart(s, centres, rates) + last * last);
+        double last = (centre - centres[DIMENSION]) * scales[DIMENSION];
+        sum += weights[i] * radial(MATERN_THREE_HALVES, apart(s, centres, scales) + last * last);
     }
     return sum;
 }

@@ -25,9 +25,8 @@ fn name(input: &Input) -> String {
 
 impl Summary {
     pub(super) fn mixed(&self, mix: &Mix) -> String {
-        let total: f64 = mix.members.iter().map(|member| member.weight).sum();
         let mut kinds = Vec::<(String, f64)>::new();
-        for (words, share) in mix.members.iter().map(|member| (self.member(member), member.weight / total)) {
+        for (words, share) in mix.members.iter().map(|member| self.member(member)).zip(mix.shares()) {
             match kinds.iter_mut().find(|kind| kind.0 == words) {
                 Some(kind) => kind.1 += share,
                 None => kinds.push((words, share)),

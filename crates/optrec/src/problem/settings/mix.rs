@@ -185,6 +185,16 @@ impl Covariance {
 }
 
 impl Mix {
+    pub(crate) fn of(members: Vec<Kriging>) -> Self {
+        Self { transform: Transform::None, outliers: Outliers::Keep, optimism: 1.0, members, direct: Vec::new() }
+    }
+
+    /// The weights of its members, made to add up to 1.
+    pub(crate) fn shares(&self) -> Vec<f64> {
+        let total: f64 = self.members.iter().map(|member| member.weight).sum();
+        self.members.iter().map(|member| member.weight / total).collect()
+    }
+
     pub(crate) fn processes(&self) -> impl Iterator<Item = &Kriging> + Clone {
         self.members.iter().chain(&self.direct)
     }

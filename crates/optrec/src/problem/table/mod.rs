@@ -10,8 +10,6 @@ mod notation;
 mod place;
 mod schema;
 mod selection;
-#[cfg(test)]
-mod tests;
 
 pub use dates::DateOrder;
 pub use frame::{Cells, Frame, find_column};

@@ -25,8 +25,6 @@ mod smooth;
 
 use std::borrow::Cow;
 
-pub use super::audit::{Auditor, trend_anchors};
-pub use super::local::NEIGHBOURS as TUBE_ROWS;
 use super::pooled::Pooled;
 use crate::numeric::surround::Surround;
 

@@ -27,6 +27,8 @@ const GROSS: f64 = 4.0;
 /// The chance that the tail of the other scores may have of reaching a blunder's, and the gap that must part them.
 const CHANCE: f64 = 0.02;
 const GAP: f64 = 2.0;
+/// So few rows say little of a tail, and double what a blunder must exceed.
+const TAIL_ROWS: f64 = 40.0;
 /// Data look exact if noise makes up less than this share of the variance of a typical error. A blunder must then lie this
 /// many times the range of the other targets beyond them.
 const FAINT: f64 = 0.1;
@@ -132,7 +134,8 @@ pub fn find(samples: &Samples, rows: &[usize], policy: Outliers, seed: u64, moni
         }
         // The index of a Pareto tail through two quantiles. It overstates that of every usual law by about 0.15.
         let index = ((point(0.95) / point(0.75)).ln() / 5f64.ln() - 0.15).max(0.0);
-        let least = point(0.95) * (0.05 * rows.len() as f64 / CHANCE).powf(index).max(GROSS);
+        let doubt = 1.0 + TAIL_ROWS / rows.len() as f64;
+        let least = doubt * point(0.95) * (0.05 * rows.len() as f64 / CHANCE).powf(index).max(GROSS);
         let is_cut = |&k: &usize| worst[k].0.abs() > least.max(GAP * worst[k + 1].0.abs());
         let gross = &worst[..(0..count).rfind(is_cut).map_or(0, |last| last + 1)];
         let others = without(rows.iter().copied(), &suspects).into_iter().map(|row| samples.values()[row]);

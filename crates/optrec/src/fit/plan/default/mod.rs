@@ -14,7 +14,7 @@ pub use shaping::shaped;
 use super::kernel::kriging_of;
 use crate::bounds::calibrate::{Calibration, LeftOut};
 use crate::class::kernel::pooled::Pooled;
-use crate::class::kernel::process::Process;
+use crate::class::kernel::process::{MOST_SITES_TO_RETUNE, Process};
 use crate::class::kernel::tune::{Family, NoiseRule, Tuned, spreads, tune};
 use crate::error::refuse;
 use crate::model::{Bounds, Fitted};
@@ -24,6 +24,7 @@ use crate::problem::Kriging;
 use crate::space::formula::{Formula, Link, Linked};
 use crate::space::function::Function;
 use crate::space::kernel::Profile;
+use crate::text::Digits;
 use crate::{
     Class, Domain, Error, Level, Mix, Monitor, Noise, Outliers, Result, Samples, Settings, Smoothness, Transform, Trend,
 };
@@ -41,6 +42,12 @@ type Inner<'a> = &'a dyn Fn(&Samples, &Settings) -> Result<Fitted>;
 
 pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor, inner: Inner) -> Result<Fitted> {
     let stated = if let Class::Mix(mix) = &settings.class { Some(mix) } else { None };
+    // The noise of a mix is its own, on its own scale.
+    let noise = match &settings.noise {
+        Noise::Sd(Level::Number(_)) if stated.is_some() => Noise::Auto,
+        noise => noise.clone(),
+    };
+    let settings = &Settings { noise, ..settings.clone() };
     let policy = match (settings.outliers.or(stated.map(|mix| mix.outliers)), &settings.noise) {
         (_, Noise::None | Noise::Max(_)) => Outliers::Keep,
         (policy, _) => policy.unwrap_or(Outliers::Auto),
@@ -58,7 +65,17 @@ pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor, inner: Inne
         Some(places) => inner(&samples.part(places.clone()), settings),
         None => inner(samples, settings),
     };
+    let as_mix = |samples: &Samples, mix: Mix| clean(samples, &Settings { class: Class::Mix(mix), ..settings.clone() });
     let mut fitted = clean(&scaled, settings)?;
+    // Where a plain kernel was tuned again for each fold, the mean must still rest on errors that its spec gives again.
+    if let (Class::Matern(_), Some((mix, error))) = (&fitted.class, mix_of(&fitted))
+        && transform != Transform::None
+        && samples.sites().runs().nth(MOST_SITES_TO_RETUNE).is_none()
+    {
+        let ratio = mix_of(&as_mix(&scaled, mix.clone())?).map_or(1.0, |(_, flattered)| error / flattered);
+        let optimism = if ratio > 1.0 { Digits::near(ratio.min(10.0)).value() } else { 1.0 };
+        fitted = as_mix(&scaled, Mix { optimism, ..mix })?;
+    }
     let (Some((mut mix, _)), Bounds::Calibrated { deviation, calibration }) = (mix_of(&fitted), &mut fitted.bounds)
     else {
         return Ok(fitted);
@@ -87,9 +104,7 @@ pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor, inner: Inne
         let direct = match () {
             () if is_open => Some(clean(samples, settings)?),
             () if mix.direct.is_empty() => None,
-            () => {
-                Some(clean(samples, &Settings { class: Class::Mix(Mix::of(mix.direct.clone())), ..settings.clone() })?)
-            }
+            () => Some(as_mix(samples, Mix::of(mix.direct.clone()))?),
         };
         let is_fair = |error: f64| !is_open || calibration.rmse.is_some_and(|own| error < POOR * own);
         let direct = direct
@@ -202,14 +217,17 @@ fn link(
     (samples, settings): (&Samples, &Settings),
     optimism: f64,
 ) -> f64 {
-    let errors = Vec::from_iter(rows.iter().map(|row| row.error));
+    let rows = rows.iter().filter(|row| samples.reach(row.sample) == 0.0);
+    let (values, pairs): (Vec<_>, Vec<_>) = rows
+        .map(|row| {
+            (samples.values()[row.sample], [transform.apply(samples.values()[row.sample]) - row.error, row.error])
+        })
+        .unzip();
     let is_slight =
-        transform == Transform::Log && 2 * errors.iter().filter(|error| error.abs() < SLIGHT).count() > errors.len();
-    let link = Link::new(transform, if is_slight || settings.noise == Noise::None { &[] } else { &errors });
-    let measured = || {
-        rows.iter().map(|row| (samples.values()[row.sample], transform.apply(samples.values()[row.sample]) - row.error))
-    };
-    let root = (rows.len().max(1) as f64).sqrt();
+        transform == Transform::Log && 2 * pairs.iter().filter(|[_, error]| error.abs() < SLIGHT).count() > pairs.len();
+    let link = Link::new(transform, if is_slight || settings.noise == Noise::None { &[] } else { &pairs });
+    let measured = || values.iter().zip(&pairs).map(|(value, [centre, _])| (value, *centre));
+    let root = (pairs.len().max(1) as f64).sqrt();
     calibration.link = link;
     calibration.rmse = calibration
         .rmse

@@ -1,5 +1,7 @@
 //! Chooses the scale of the target, by how well a quick fit on each predicts rows left out.
 
+use std::collections::BTreeSet;
+
 use super::{glimpse, likeliest};
 use crate::class::kernel::pooled::Pooled;
 use crate::class::kernel::process::{Process, regress};
@@ -9,6 +11,8 @@ use crate::space::formula::Link;
 use crate::{Monitor, Result, Samples, Smoothness, Transform};
 
 const FEWEST_ROWS: usize = 24;
+/// A target of fewer different values, such as yes or no, has no scale to speak of.
+const FEWEST_VALUES: usize = 8;
 /// Where the largest target is under this many times the least, a transform is nearly a straight line.
 const LEAST_RATIO: f64 = 3.0;
 /// Measured: the weight of the mean log score beside the logarithm of the error, and the gain that a transform must bring.
@@ -25,6 +29,9 @@ pub fn choose(samples: &Samples, rows: &[usize], seed: u64, monitor: Monitor) ->
         return Ok(Transform::None);
     }
     let some = glimpse(samples, &measured, seed);
+    if BTreeSet::from_iter(some.values().iter().map(|value| value.to_bits())).len() < FEWEST_VALUES {
+        return Ok(Transform::None);
+    }
     let open =
         [Transform::None, Transform::Sqrt, Transform::Log].into_iter().filter(|transform| transform.takes(least));
     let costs = parallel::map(open, |transform| {
@@ -40,10 +47,10 @@ fn cost(samples: &Samples, transform: Transform, seed: u64, monitor: Monitor) ->
     let data = Pooled::new(&scaled);
     let tuned = likeliest(&data, &[Smoothness::ThreeHalves, Smoothness::FiveHalves], seed, monitor)?;
     let rows = regress(Process::of(&tuned), None, &data, &scaled, seed, monitor)?.left_out;
-    let (link, count) = (Link::new(transform, &Vec::from_iter(rows.iter().map(|row| row.error))), rows.len() as f64);
-    let centres = Vec::from_iter(rows.iter().map(|row| scaled.values()[row.sample] - row.error));
+    let pairs = Vec::from_iter(rows.iter().map(|row| [scaled.values()[row.sample] - row.error, row.error]));
+    let (link, count) = (Link::new(transform, &pairs), rows.len() as f64);
     let error =
-        norm(rows.iter().zip(&centres).map(|(row, &centre)| samples.values()[row.sample] - link.mean(centre)), 2.0);
+        norm(rows.iter().zip(&pairs).map(|(row, [centre, _])| samples.values()[row.sample] - link.mean(*centre)), 2.0);
     // A zero has no density under a square root, so each target stands for a range of one deviation.
     let size = norm(rows.iter().map(|row| row.error / row.deviation), 2.0) / count.sqrt();
     let widths = rows.iter().map(|row| {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::Planner;
-use super::mix::{rounded, shares};
+use super::mix::rounded;
 use crate::bounds::evidence::{Evidence, Law};
 use crate::class::LeastNorm;
 use crate::class::kernel::MOST_SITES;
@@ -88,7 +88,7 @@ impl Planner<'_> {
     /// The default chooses one member here. Of more, the first alone gives the bounds.
     fn mixed_on(&self, survey: &mut Survey, mix: Mix) -> Result<Fitted> {
         let (job, mut parts, mut bounds) = (self.job, Vec::new(), None);
-        for (member, share) in mix.members.iter().zip(shares(&mix)) {
+        for (member, share) in mix.members.iter().zip(mix.shares()) {
             let process = self.process(member, false);
             survey.surround.follow(process.kernel.rates());
             let (predictor, near, calibration) = regress(process, survey, job.samples, job.settings, job.monitor)?;

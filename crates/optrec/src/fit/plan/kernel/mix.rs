@@ -14,12 +14,11 @@ use crate::numeric::newton::Goal;
 use crate::numeric::simd::{dot, largest};
 use crate::numeric::{parallel, random, stack};
 use crate::problem::{Form, Kriging};
-use crate::space::composite::Composite;
 use crate::space::formula::Formula;
 use crate::space::function::Function;
 use crate::space::kernel_sum::KernelSum;
 use crate::text::Digits;
-use crate::{Class, Holdout, Mix, Noise, Outliers, Result, Samples, Sites, Space, Transform, Trend};
+use crate::{Class, Holdout, Mix, Result, Samples, Sites, Space, Trend};
 
 /// Composite kernels are tried on at least so many sites, and on at most so many coordinates.
 const FEWEST_SITES: usize = 24;
@@ -72,12 +71,6 @@ pub fn rounded(tuned: &Tuned) -> Kriging {
     kriging
 }
 
-impl Mix {
-    pub(crate) fn of(members: Vec<Kriging>) -> Self {
-        Self { transform: Transform::None, outliers: Outliers::Keep, optimism: 1.0, members, direct: Vec::new() }
-    }
-}
-
 impl Planner<'_> {
     /// Whether the settings and the data leave room for other kernels than a plain one.
     pub fn is_open(&self) -> bool {
@@ -90,18 +83,8 @@ impl Planner<'_> {
             && self.data.sites.dimension() <= MOST_COORDINATES
     }
 
-    /// A member as a process. Without `has_groups`, what the rows of a group share is taken for noise.
-    pub fn process(&self, Kriging { amplitude, noise, trend, covariance, .. }: &Kriging, has_groups: bool) -> Process {
-        let whole = covariance.clone().normalised();
-        let (shared, covariance) = if has_groups { (0.0, whole) } else { (whole.of_groups(), whole.without_groups()) };
-        let noise = if self.job.settings.noise == Noise::None { 0.0 } else { noise / amplitude };
-        let rest = (1.0 - shared).max(1e-12);
-        Process {
-            kernel: Composite { frame: self.data.sites.extent(), covariance }.kernel(*trend),
-            ridge: ((noise * noise + shared) / rest).min(1e30),
-            amplitude: amplitude * rest.sqrt(),
-            has_estimated_lengths: true,
-        }
+    pub fn process(&self, member: &Kriging, has_groups: bool) -> Process {
+        Process::of_member(member, &self.data.sites, &self.job.settings.noise, has_groups)
     }
 
     fn regress(&self, member: &Kriging) -> Result<Regression> {
@@ -238,7 +221,7 @@ impl Planner<'_> {
         if !retuned.is_empty() {
             fits = mix.members.iter().map(|member| self.regress(member)).collect::<Result<_>>()?;
             let size = |rows: Vec<&[LeftOut]>| {
-                mean_rows(&rows, &shares(&mix))
+                mean_rows(&rows, &mix.shares())
                     .iter()
                     .map(|row| (row.error / row.deviation).powi(2).min(25.0))
                     .sum::<f64>()
@@ -261,7 +244,7 @@ impl Planner<'_> {
             }
             fits.push(fit);
         }
-        let shares = shares(&mix);
+        let shares = mix.shares();
         let mut left_out = mean_rows(&Vec::from_iter(fits.iter().map(|fit| &fit.left_out[..])), &shares);
         left_out.iter_mut().for_each(|row| row.deviation /= mix.optimism);
         let mut calibration = Calibration::new(&left_out, job.settings.level, fits[0].freedom);
@@ -278,7 +261,7 @@ impl Planner<'_> {
             process.amplitude * process.ridge.sqrt()
         };
         Fitted {
-            noise: self.job.noise(dot(&shares(&mix), &Vec::from_iter(mix.members.iter().map(noise)))),
+            noise: self.job.noise(dot(&mix.shares(), &Vec::from_iter(mix.members.iter().map(noise)))),
             class: Class::Mix(mix),
             space: Space::Kernel,
             least_norm: None,
@@ -287,12 +270,6 @@ impl Planner<'_> {
             bounds,
         }
     }
-}
-
-/// The weights of its members, made to add up to 1.
-pub fn shares(mix: &Mix) -> Vec<f64> {
-    let total: f64 = mix.members.iter().map(|member| member.weight).sum();
-    mix.members.iter().map(|member| member.weight / total).collect()
 }
 
 /// The rows left out of a weighted mean, with the deviations of its first member. A linear trend cannot do without some

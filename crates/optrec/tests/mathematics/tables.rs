@@ -1,5 +1,8 @@
-use super::*;
-use crate::{Basis, Models, Monitor, Result, Samples, Settings, Wanted, fit_each};
+//! Tables in memory, from their cells to a model and back.
+
+use optrec::*;
+
+use crate::support::reloaded;
 
 fn text(cells: impl IntoIterator<Item = impl ToString>) -> Cells {
     Cells::Text(cells.into_iter().map(|cell| cell.to_string()).collect())
@@ -124,7 +127,7 @@ fn dates_count_in_days_and_a_query_keeps_the_order_of_the_data() {
         assert!((results[0][0] - 16.5).abs() < 1e-3 && (results[1][0] - 3.0).abs() < 1e-3, "{results:?}");
     }
     assert_eq!(models[0].summary().domain.unwrap().to_string(), "2024-01-01:2024-03-01T06:30:00");
-    assert_eq!(serde_json::from_str::<Models>(&serde_json::to_string(&models).unwrap()).unwrap(), models);
+    assert_eq!(reloaded(&models).unwrap(), models);
     let in_numbers = Settings { domain: Some("0:1".parse().unwrap()), ..Settings::default() };
     assert!(fitted(&data, &Selection::default(), &in_numbers).unwrap_err().to_string().contains("holds dates"));
 }
@@ -145,7 +148,7 @@ fn a_place_has_one_value_and_slopes_per_degree() {
     };
     let models = stated("matern:nu=2.5,length=60,trend=constant").unwrap();
     assert_eq!(models[0].summary().basis, Basis::Guaranteed);
-    assert_eq!(serde_json::from_str::<Models>(&serde_json::to_string(&models).unwrap()).unwrap(), models);
+    assert_eq!(reloaded(&models).unwrap(), models);
 
     let step = 1e-3;
     let query = [[190.0, 50.0], [-170.0, 50.0], [0.0, 90.0], [77.0, 90.0], [190.0 + step, 50.0], [190.0, 50.0 + step]];
