@@ -1,0 +1,34 @@
+"""Model files as a release wrote them, which every later release must open whole.
+
+`formats/N/` holds small files of the format version N, one for each kind of function and of bounds, and what they
+gave then. They are never written again: a new version gets a new folder.
+"""
+
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import optrec
+
+FORMATS = Path(__file__).parent / "formats"
+
+
+@pytest.mark.filterwarnings("ignore:these bounds are uncalibrated")
+@pytest.mark.parametrize("path", sorted(FORMATS.glob("*/*.optrec")), ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_kept_file_gives_what_it_gave(path):
+    model, then = optrec.load(path), json.loads((path.parent / "results.json").read_text())[path.stem]
+    query, summary = pd.DataFrame(then["query"]), model.summary()
+    assert {key: summary[key] for key in then["summary"]} == then["summary"]
+    np.testing.assert_allclose(model.predict(query), then["value"], rtol=1e-7, atol=1e-9)
+    np.testing.assert_allclose(model.predict_interval(query), then["bounds"], rtol=1e-3, atol=1e-4)
+
+
+def test_files_of_the_version_that_is_written_are_kept(tmp_path):
+    optrec.Regressor().fit([[0]], [1]).save(tmp_path / "f.optrec")
+    with zipfile.ZipFile(tmp_path / "f.optrec") as file:
+        version = json.loads(file.read("model.json"))["version"]
+    assert any((FORMATS / str(version)).glob("*.optrec"))
