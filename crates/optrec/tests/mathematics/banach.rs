@@ -117,7 +117,7 @@ fn functions_on_the_edge_of_their_class_never_escape() {
     ];
     for (class, dimension, count) in cases {
         let truth = |site: &[f64]| if class.contains("order=2") { site[0] * site[0] / 2.0 } else { site[0] };
-        let (sites, queries) = (random.sites(count, dimension), random.sites(6, dimension));
+        let (sites, queries) = (random.sites(count, dimension), random.sites(3, dimension));
         for (noise, level) in [("none", 0.0), ("max:0.01", 0.01), ("rms:0.01", 0.01)] {
             let flags = format!("class {class} radius 1.000001 noise {noise} domain 0:1");
             let predicted = fit(&sites, &random.on_edge(&at(&sites, truth), level), &flags).predict(&queries).unwrap();

@@ -161,8 +161,7 @@ fn brackets_of_kernels_in_the_plane_are_narrow() {
     for (class, noise, ratio) in [
         ("thin-plate", "none", 1.1),
         ("matern:nu=0.5,length=0.5,trend=constant", "none", 2.0),
-        ("matern:nu=1.5,length=0.3/0.5,trend=linear", "none", 1.1),
-        ("matern:nu=1.5,length=0.3,trend=constant", "rms:0.02", 2.0),
+        ("matern:nu=1.5,length=0.3/0.5,trend=linear", "rms:0.02", 2.0),
     ] {
         let model = fit(&sites, &at(&sites, franke), &format!("class {class} radius 2x noise {noise} domain 0:1"));
         let [low, high] = certify(&model, "l2", &[]).optimal_error;

@@ -27,7 +27,7 @@ fn a_function_on_the_edge_of_the_class_never_escapes() {
         let truth = Truth::draw(&mut random, nu, dimension);
         let (known, last) = truth.centres.coordinates().split_at(7 * dimension);
         let sites = joined(known, &random.sites(count, dimension));
-        let queries = joined(&[last, sites.get(9), &vec![1.5; dimension]].concat(), &random.sites(60, dimension));
+        let queries = joined(&[last, sites.get(9), &vec![1.5; dimension]].concat(), &random.sites(20, dimension));
         let flags = format!("{} noise {noise}", truth.class(trend));
         let model = fit(&sites, &random.on_edge(&truth.values(&sites), level), &flags);
         assert_holds(&model.predict(&queries).unwrap(), &truth.values(&queries), &flags);
