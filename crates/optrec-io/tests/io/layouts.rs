@@ -98,3 +98,9 @@ fn a_query_keeps_the_place_of_a_row_of_gaps() {
         assert_eq!(format!("{:?}", block.asked.query(0, None).sites.coordinates()), "[1.0, NaN, NaN, 4.0]", "{text}");
     }
 }
+
+#[test]
+fn a_label_with_a_number_stays_whole_between_tabs() {
+    let text = format!("well\tx\ty\n{}", "Well 7\t1\t2\n".repeat(20));
+    assert!(shown(open(text)).starts_with("well|x|y / Well 7|1|2 / "));
+}
