@@ -1,7 +1,7 @@
 """Model files as a release wrote them, which every later release must open whole.
 
 `formats/N/` holds small files of the format version N, one for each kind of function and of bounds, and what they
-gave then. They are never written again: a new version gets a new folder.
+gave then. They are never written again: a new version gets a new folder, from `formats/make.py`.
 """
 
 import json
