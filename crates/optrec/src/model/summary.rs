@@ -69,9 +69,9 @@ impl Model {
         };
         let transform = calibration.map_or(Transform::None, |calibration| calibration.link.transform);
         let uneven = calibration.and_then(|calibration| calibration.uneven.as_ref());
-        let is_chosen = settings.is_default() || matches!(settings.class, Class::Mix(_));
         // A summary is asked for from anywhere, so it must start no thread pool.
-        let importance = self.importance.get_or_init(|| serially(|| is_chosen.then(|| self.importance())?)).clone();
+        let importance =
+            self.importance.get_or_init(|| serially(|| settings.is_chosen().then(|| self.importance())?)).clone();
         Summary {
             reading: Reading::of(samples),
             class: fitted.class.clone(),

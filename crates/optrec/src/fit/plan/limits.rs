@@ -3,14 +3,14 @@
 //! With a radius, such a row is a datum with a wide range, whose far end the other rows prove. With none, it is replaced
 //! by what a Gaussian process expects of it: by its mean for the fit, and by a random draw for the bounds.
 
-use super::{Job, kernel};
+use super::{Job, kernel, refuse_row};
 use crate::bounds::evidence::Evidence;
 use crate::class::kernel::censored::{Hidden, impute};
 use crate::class::kernel::pooled::Pooled;
 use crate::model::{Bounds, Fitted};
 use crate::numeric::rounding::Enclosure;
 use crate::numeric::{parallel, random};
-use crate::{Class, Error, Monitor, Noise, Radius, Result, Samples, Settings, ValueRange};
+use crate::{Class, Monitor, Noise, Radius, Result, Samples, Settings, ValueRange};
 
 /// A far end starts this many times the size of the data away.
 const FIRST_REACH: f64 = 20.0;
@@ -25,18 +25,6 @@ pub fn refusal(settings: &Settings) -> Option<&'static str> {
         (Noise::None | Noise::Max(_), None) => None,
         (_, None) => Some("is a limit of detection, which proved bounds take only with the noise none or max:L"),
         _ => Some("is a limit of detection, which has no misfit for a stated loss to weigh"),
-    }
-}
-
-fn refuse_row(samples: &Samples, rows: impl Iterator<Item = usize>, reason: &'static str) -> Result<()> {
-    match rows.min_by_key(|&index| samples.row(index)) {
-        Some(index) => Err(Error::Cell {
-            row: samples.row(index),
-            column: samples.target().into(),
-            value: samples.values()[index],
-            reason,
-        }),
-        None => Ok(()),
     }
 }
 

@@ -70,11 +70,7 @@ fn estimated(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result
         0 => fit_values(samples, settings, monitor),
         _ => limits::fit(samples.clone(), settings, monitor).map(|(_, fitted)| fitted),
     };
-    if settings.is_default() || matches!(settings.class, Class::Mix(_)) {
-        default::fit(samples, settings, monitor, &fit)
-    } else {
-        fit(samples, settings)
-    }
+    if settings.is_chosen() { default::fit(samples, settings, monitor, &fit) } else { fit(samples, settings) }
 }
 
 /// Samples with the spacing of the nodes of their means, and the units of the noise of their slopes.
@@ -218,5 +214,18 @@ fn resolve(radius: Radius, least: LeastNorm, needed: f64) -> Result<f64> {
             "no function of this class could be made to fit the data, so there is no least norm to take a multiple of. \
              Allow more noise, or choose a rougher class or a finer space",
         )),
+    }
+}
+
+/// Refuses the target of whichever of these samples comes first in the table, if there are any.
+fn refuse_row(samples: &Samples, indices: impl Iterator<Item = usize>, reason: &'static str) -> Result<()> {
+    match indices.min_by_key(|&index| samples.row(index)) {
+        Some(index) => Err(Error::Cell {
+            row: samples.row(index),
+            column: samples.target().into(),
+            value: samples.values()[index],
+            reason,
+        }),
+        None => Ok(()),
     }
 }

@@ -3,12 +3,12 @@
 use rand::seq::SliceRandom;
 
 use crate::bounds::calibrate::LeftOut;
+use crate::class::kernel::pooled::root_mean_square;
 use crate::model::{Bounds, Fitted};
-use crate::numeric::norms::norm;
 use crate::numeric::quantile::{two_sided_normal, two_sided_student};
 use crate::numeric::random;
 use crate::problem::Split;
-use crate::{Class, Error, Holdout, Level, Monitor, Outliers, Result, Samples, Settings};
+use crate::{Error, Holdout, Level, Monitor, Outliers, Result, Samples, Settings};
 
 /// The most rows that a split leaves out.
 const MOST_HELD: usize = 500;
@@ -42,7 +42,6 @@ pub fn recalibrated(mut fitted: Fitted, samples: &Samples, settings: &Settings, 
     }
     let chosen = Settings { class: fitted.class.clone(), outliers: Some(Outliers::Keep), ..settings.clone() };
     let is_trusted = |&sample: &usize| calibration.discounted.binary_search(&samples.row(sample)).is_err();
-    let is_chosen = settings.is_default() || matches!(settings.class, Class::Mix(_));
     let (mut rows, mut errors) = (Vec::new(), Vec::new());
     for (done, [kept, held]) in splits.iter().enumerate() {
         monitor.report("checking on rows left out", done, Some(splits.len()))?;
@@ -53,7 +52,7 @@ pub fn recalibrated(mut fitted: Fitted, samples: &Samples, settings: &Settings, 
         if kept.is_empty() || kept.limits() == kept.len() {
             continue;
         }
-        let part = super::estimated(&kept, if is_chosen { &chosen } else { settings }, monitor)?;
+        let part = super::estimated(&kept, if settings.is_chosen() { &chosen } else { settings }, monitor)?;
         let Bounds::Calibrated { deviation, calibration: own } = &part.bounds else { continue };
         let sites = samples.sites().select(held.iter().copied());
         let level = if let Some(&Level::Number(level)) = settings.noise.level() { level } else { 0.0 };
@@ -80,7 +79,7 @@ pub fn recalibrated(mut fitted: Fitted, samples: &Samples, settings: &Settings, 
     };
     let (level, freedom) = (settings.level, independent.saturating_sub(1));
     *calibration = std::mem::take(calibration).checked(&rows, level, freedom);
-    let flattery = if is_chosen && matches!(holdout, Holdout::Groups { .. }) {
+    let flattery = if settings.is_chosen() && matches!(holdout, Holdout::Groups { .. }) {
         (1.0 + CHOICE / independent as f64).sqrt()
     } else {
         1.0
@@ -88,6 +87,6 @@ pub fn recalibrated(mut fitted: Fitted, samples: &Samples, settings: &Settings, 
     let widened =
         |factor: f64| (factor / two_sided_normal(level)).max(1.0) * two_sided_student(level, freedom) * flattery;
     calibration.factor = calibration.factor.map(|factor| if calibration.is_enough { widened(factor) } else { factor });
-    calibration.rmse = (!errors.is_empty()).then(|| norm(errors.iter().copied(), 2.0) / (errors.len() as f64).sqrt());
+    calibration.rmse = (!errors.is_empty()).then(|| root_mean_square(&errors));
     Ok(fitted)
 }

@@ -89,6 +89,11 @@ impl Settings {
             && self.loss.is_none()
             && matches!(self.space, None | Some(Space::Kernel))
     }
+
+    /// Whether the model is one that the default chooses: it is left to be chosen, or stated again as a mix.
+    pub(crate) fn is_chosen(&self) -> bool {
+        self.is_default() || matches!(self.class, Class::Mix(_))
+    }
 }
 
 /// A bound on the norm of the function.

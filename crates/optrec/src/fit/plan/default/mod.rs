@@ -12,13 +12,13 @@ use std::borrow::Cow;
 pub use shaping::shaped;
 
 use super::kernel::kriging_of;
+use super::refuse_row;
 use crate::bounds::calibrate::{Calibration, LeftOut};
-use crate::class::kernel::pooled::Pooled;
+use crate::class::kernel::pooled::{Pooled, root_mean_square};
 use crate::class::kernel::process::{MOST_SITES_TO_RETUNE, Process};
 use crate::class::kernel::tune::{Family, NoiseRule, Tuned, spreads, tune};
 use crate::error::refuse;
 use crate::model::{Bounds, Fitted};
-use crate::numeric::norms::norm;
 use crate::numeric::random;
 use crate::problem::Kriging;
 use crate::space::formula::{Formula, Link, Linked};
@@ -26,7 +26,7 @@ use crate::space::function::Function;
 use crate::space::kernel::Profile;
 use crate::text::Digits;
 use crate::{
-    Class, Domain, Error, Level, Mix, Monitor, Noise, Outliers, Result, Samples, Settings, Smoothness, Transform, Trend,
+    Class, Domain, Level, Mix, Monitor, Noise, Outliers, Result, Samples, Settings, Smoothness, Transform, Trend,
 };
 
 /// The rows of a first look at the data: from everywhere, and about each of two sites.
@@ -193,19 +193,11 @@ fn without(places: impl Iterator<Item = usize>, others: &[usize]) -> Vec<usize> 
 /// Refuses a stated transform that does not take the target of some row that is no blunder.
 fn check(samples: &Samples, transform: Transform, blunders: &[usize]) -> Result<Transform> {
     let refused = (0..samples.len()).filter(|&k| !transform.takes(samples.values()[k]));
-    let Some(index) = without(refused, blunders).into_iter().min_by_key(|&k| samples.row(k)) else {
-        return Ok(transform);
-    };
     let reason = match transform {
         Transform::Log => "has no logarithm: the transform sqrt takes zeros, and none takes any number",
         _ => "is negative, so it has no square root: choose the transform none",
     };
-    Err(Error::Cell {
-        row: samples.row(index),
-        column: samples.target().into(),
-        value: samples.values()[index],
-        reason,
-    })
+    refuse_row(samples, without(refused, blunders).into_iter(), reason).map(|()| transform)
 }
 
 /// Gives a calibration on a transform's scale its way back, and its error in the target's units. Returns the typical slope
@@ -226,13 +218,10 @@ fn link(
     let is_slight =
         transform == Transform::Log && 2 * pairs.iter().filter(|[_, error]| error.abs() < SLIGHT).count() > pairs.len();
     let link = Link::new(transform, if is_slight || settings.noise == Noise::None { &[] } else { &pairs });
-    let measured = || values.iter().zip(&pairs).map(|(value, [centre, _])| (value, *centre));
-    let root = (pairs.len().max(1) as f64).sqrt();
+    let errors = Vec::from_iter(values.iter().zip(&pairs).map(|(value, &[centre, _])| value - link.mean(centre)));
     calibration.link = link;
-    calibration.rmse = calibration
-        .rmse
-        .map(|_| optimism * norm(measured().map(|(value, centre)| value - link.mean(centre)), 2.0) / root);
-    norm(measured().map(|(_, centre)| link.slope(centre)), 2.0) / root
+    calibration.rmse = calibration.rmse.map(|_| optimism * root_mean_square(&errors));
+    root_mean_square(&Vec::from_iter(pairs.iter().map(|&[centre, _]| link.slope(centre))))
 }
 
 /// A few hundred of these rows, which show both the long range and the short.

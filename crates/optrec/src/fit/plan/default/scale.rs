@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{glimpse, likeliest};
-use crate::class::kernel::pooled::Pooled;
+use crate::class::kernel::pooled::{Pooled, root_mean_square};
 use crate::class::kernel::process::{Process, regress};
-use crate::numeric::norms::norm;
 use crate::numeric::parallel;
 use crate::space::formula::Link;
 use crate::{Monitor, Result, Samples, Smoothness, Transform};
@@ -19,7 +18,7 @@ const LEAST_RATIO: f64 = 3.0;
 const SCORE_WEIGHT: f64 = 0.3;
 const LEAST_GAIN: f64 = 0.03;
 
-/// For these rows.
+/// The scale for these rows. It is their own, unless another predicts them clearly better.
 pub fn choose(samples: &Samples, rows: &[usize], seed: u64, monitor: Monitor) -> Result<Transform> {
     let (least, most) = rows.iter().fold((f64::INFINITY, 0.0), |(least, most), &k| {
         (samples.values()[k].min(least), samples.values()[k].max(most))
@@ -42,22 +41,23 @@ pub fn choose(samples: &Samples, rows: &[usize], seed: u64, monitor: Monitor) ->
     Ok(costs.iter().fold(costs[0], |best, &other| if other.0 < best.0 { other } else { best }).1)
 }
 
+/// The logarithm of the error on rows left out, in the target's units, plus a share of their log score.
 fn cost(samples: &Samples, transform: Transform, seed: u64, monitor: Monitor) -> Result<f64> {
     let scaled = samples.mapped(|value| transform.apply(value));
     let data = Pooled::new(&scaled);
     let tuned = likeliest(&data, &[Smoothness::ThreeHalves, Smoothness::FiveHalves], seed, monitor)?;
     let rows = regress(Process::of(&tuned), None, &data, &scaled, seed, monitor)?.left_out;
     let pairs = Vec::from_iter(rows.iter().map(|row| [scaled.values()[row.sample] - row.error, row.error]));
-    let (link, count) = (Link::new(transform, &pairs), rows.len() as f64);
-    let error =
-        norm(rows.iter().zip(&pairs).map(|(row, [centre, _])| samples.values()[row.sample] - link.mean(*centre)), 2.0);
+    let link = Link::new(transform, &pairs);
+    let errors = rows.iter().zip(&pairs).map(|(row, [centre, _])| samples.values()[row.sample] - link.mean(*centre));
+    let error = root_mean_square(&Vec::from_iter(errors));
     // A zero has no density under a square root, so each target stands for a range of one deviation.
-    let size = norm(rows.iter().map(|row| row.error / row.deviation), 2.0) / count.sqrt();
+    let size = root_mean_square(&Vec::from_iter(rows.iter().map(|row| row.error / row.deviation)));
     let widths = rows.iter().map(|row| {
         let [low, high] =
             [-0.5, 0.5].map(|side| transform.undo(scaled.values()[row.sample] + side * size * row.deviation));
         (high - low).ln()
     });
-    let score = widths.sum::<f64>() / count;
+    let score = widths.sum::<f64>() / rows.len() as f64;
     Ok(error.ln() + SCORE_WEIGHT * score)
 }
