@@ -5,8 +5,9 @@ use crate::Sites;
 use crate::numeric::norms::{norm, spread};
 use crate::numeric::random;
 
-/// The most rows that it is measured on, the fewest that say anything, and the kernel terms that it may cost.
+/// The most rows that it is measured on, and the fewest that say anything.
 const ROWS: [usize; 2] = [256, 24];
+/// The kernel terms that it may cost.
 const WORK: usize = 200_000_000;
 
 impl Model {

@@ -108,7 +108,6 @@ impl Subspace for Splines {
     }
 }
 
-/// The kernel at each site, in coordinates whose length is at least the norm, and then the trend.
 impl Scaled for Kernel {
     fn has_constants(&self) -> bool {
         self.trend != Trend::None
@@ -119,6 +118,7 @@ impl Scaled for Kernel {
     }
 }
 
+/// The kernel at each site, in coordinates whose length is at least the norm, and then the trend.
 impl Subspace for Kernel {
     fn platform(&self, sites: &Sites, Scale { centre, unit }: Scale) -> Result<Platform<'_>> {
         check_dense(sites)?;

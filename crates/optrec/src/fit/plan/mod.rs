@@ -46,8 +46,9 @@ struct Job<'a> {
     monitor: Monitor<'a>,
 }
 
-/// Measured: the nodes of all means together, and of each, that kernel sums can afford; and the most of all.
+/// Measured: the nodes of all means together, and of each, that kernel sums can afford.
 const NODES: [usize; 2] = [8192, 16];
+/// Means that need more nodes than this are refused.
 const MOST_NODES: usize = 500_000;
 
 /// Fits one target, with settings that were checked and filled out for these samples. It returns them with what was
@@ -86,7 +87,7 @@ fn settled(samples: Samples, settings: &Settings) -> Result<Samples> {
     Ok(samples.settled(spacing, (settings.noise == Noise::Auto).then(|| units.collect())))
 }
 
-/// The same, once any limits have their far ends.
+/// Fits samples as they are. Any limits among them already have their far ends, or values that stand for them.
 fn fit_values(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Fitted> {
     if let Class::Union(members) = &settings.class {
         return union::fit(members, samples, settings, monitor);

@@ -14,7 +14,7 @@ use crate::{Error, Holdout, Level, Monitor, Outliers, Result, Samples, Settings}
 const MOST_HELD: usize = 500;
 /// The most that it fits: where one dense system would hold the samples, and where tiles in a few dimensions do.
 const MOST_KEPT: [usize; 2] = [2500, 100_000];
-/// Measured, in groups: what a choice on the same groups hides of their squared error.
+/// Set by judgement, in groups: what a choice on the same groups hides of their squared error.
 const CHOICE: f64 = 4.0;
 
 /// The splits of the samples, with no more than so many rows to fit in each.

@@ -14,7 +14,7 @@ const FEWEST_ROWS: usize = 24;
 const FEWEST_VALUES: usize = 8;
 /// Where the largest target is under this many times the least, a transform is nearly a straight line.
 const LEAST_RATIO: f64 = 3.0;
-/// Measured: the weight of the mean log score beside the logarithm of the error, and the gain that a transform must bring.
+/// The weight of the mean log score beside the logarithm of the error, and the gain that a transform must bring.
 const SCORE_WEIGHT: f64 = 0.3;
 const LEAST_GAIN: f64 = 0.03;
 

@@ -20,13 +20,15 @@ const FEWEST_ROWS: usize = 40;
 /// The rows that the process is tuned on, and those that it is fitted to.
 const TUNED: usize = 450;
 const FITTED: usize = 1200;
-/// Measured: the neighbours that are left out with a row, and in rows, what the tuning hides of the errors.
+/// The neighbours that are left out with a row.
 const NEIGHBOURS: usize = 3;
+/// An allowance, in rows, for what the tuning hides of the errors.
 const TUNING: f64 = 4.0;
+/// Steps of Fisher scoring.
 const STEPS: usize = 4;
 /// No error counts for more than this many times the size that was expected of it.
 const CLIP: f64 = 5.0;
-/// Measured: the gain in Laplace's log score that sizes must bring, in all and for each row.
+/// The gain in Laplace's log score that sizes must bring, in all and for each row.
 const LEAST_GAIN: [f64; 2] = [3.0, 0.004];
 /// A lean counts by what it has beyond so many of its standard errors.
 const DOUBT: f64 = 2.5;

@@ -33,7 +33,8 @@ const MOST_AVERAGED: usize = 3000;
 /// Up to this many sites, each candidate is tuned again without the rows that judge it. Its folds take so many in all.
 const MOST_RETUNED: usize = 300;
 const RETUNED_ROWS: usize = 1000;
-/// Measured, in rows: what the choice of weights hides of the squared error, and how strongly they are drawn together.
+/// Set by judgement, in rows: what the choice of weights hides of the squared error, and how strongly they are drawn
+/// together.
 const CHOICE: f64 = 4.0;
 const SPREAD: f64 = 15.0;
 /// A member with less weight than this is not worth its cost, and nor is a mean of more members.
