@@ -1,8 +1,10 @@
 //! Calibrates for new groups or later times, by fitting again without them.
 
+use std::collections::BTreeSet;
+
 use rand::seq::SliceRandom;
 
-use crate::bounds::calibrate::LeftOut;
+use crate::bounds::calibrate::{LeftOut, Scatter};
 use crate::class::kernel::pooled::root_mean_square;
 use crate::model::{Bounds, Fitted};
 use crate::numeric::quantile::{two_sided_normal, two_sided_student};
@@ -53,27 +55,14 @@ pub fn recalibrated(mut fitted: Fitted, samples: &Samples, settings: &Settings, 
             continue;
         }
         let part = super::estimated(&kept, if settings.is_chosen() { &chosen } else { settings }, monitor)?;
-        let Bounds::Calibrated { deviation, calibration: own } = &part.bounds else { continue };
-        let sites = samples.sites().select(held.iter().copied());
-        let level = if let Some(&Level::Number(level)) = settings.noise.level() { level } else { 0.0 };
-        let levels = Vec::from_iter(held.iter().map(|&k| samples.levels().map_or(level, |levels| levels.values[k])));
-        let (values, centres) = part.predictor.values_and_centres(&sites);
-        let deviations = deviation.prepare(&kept)?.deviations(&sites, Some(&levels))?;
-        for (k, scatter) in own.scatters(&sites, &centres, &deviations).into_iter().enumerate() {
-            let (sample, measured) = (held[k], samples.values()[held[k]]);
-            // A row that the others say nothing of gets infinite bounds, and would flatter the finite ones.
-            if scatter.deviation.is_finite() {
-                let error = own.link.transform.apply(measured) - centres[k];
-                rows.push((LeftOut { sample, error, deviation: deviations[k] }, scatter));
-                errors.extend(is_trusted(&sample).then_some(measured - values[k]));
-            }
+        for (row, scatter, error) in predicted(&part, &kept, samples, &held, settings)? {
+            rows.push((row, scatter));
+            errors.extend(is_trusted(&row.sample).then_some(error));
         }
     }
     // The rows of a group or of a forecast err together, so they show the size of the errors as only a few rows would.
     let independent = match holdout {
-        Holdout::Groups { codes, .. } => {
-            std::collections::BTreeSet::from_iter(codes.iter().map(|code| code.to_bits())).len()
-        }
+        Holdout::Groups { codes, .. } => BTreeSet::from_iter(codes.iter().map(|code| code.to_bits())).len(),
         Holdout::Forecast { .. } => splits.len().max(2),
         Holdout::Splits(_) => rows.len(),
     };
@@ -89,4 +78,28 @@ pub fn recalibrated(mut fitted: Fitted, samples: &Samples, settings: &Settings, 
     calibration.factor = calibration.factor.map(|factor| if calibration.is_enough { widened(factor) } else { factor });
     calibration.rmse = (!errors.is_empty()).then(|| root_mean_square(&errors));
     Ok(fitted)
+}
+
+/// The samples `held`, as `part`, the fit to `kept`, predicts them: each on the scale of its bounds, with its scatter and
+/// its error in the target's units.
+fn predicted(
+    part: &Fitted,
+    kept: &Samples,
+    samples: &Samples,
+    held: &[usize],
+    settings: &Settings,
+) -> Result<Vec<(LeftOut, Scatter, f64)>> {
+    let Bounds::Calibrated { deviation, calibration } = &part.bounds else { return Ok(Vec::new()) };
+    let sites = samples.sites().select(held.iter().copied());
+    let level = if let Some(&Level::Number(level)) = settings.noise.level() { level } else { 0.0 };
+    let levels = Vec::from_iter(held.iter().map(|&k| samples.levels().map_or(level, |levels| levels.values[k])));
+    let (values, centres) = part.predictor.values_and_centres(&sites);
+    let deviations = deviation.prepare(kept)?.deviations(&sites, Some(&levels))?;
+    let rows = calibration.scatters(&sites, &centres, &deviations).into_iter().enumerate().map(|(k, scatter)| {
+        let (sample, measured) = (held[k], samples.values()[held[k]]);
+        let error = calibration.link.transform.apply(measured) - centres[k];
+        (LeftOut { sample, error, deviation: deviations[k] }, scatter, measured - values[k])
+    });
+    // A row that the others say nothing of gets infinite bounds, and would flatter the finite ones.
+    Ok(rows.filter(|(_, scatter, _)| scatter.deviation.is_finite()).collect())
 }

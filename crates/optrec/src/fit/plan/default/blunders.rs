@@ -41,6 +41,55 @@ struct Score {
     noise: f64,
 }
 
+/// The scores of one round, in order.
+struct Ranking {
+    /// The sizes of those that stand for all the rows, from the least.
+    usual: Vec<f64>,
+    /// Each with its row, from the largest in size. The first `suspects` of them are large enough to be set aside.
+    worst: Vec<(f64, usize)>,
+    suspects: usize,
+    looks_exact: bool,
+}
+
+impl Ranking {
+    /// The first `drawn` of the rows `examined` stand for a table of `rows`.
+    fn new(examined: &[usize], scores: &[Score], drawn: usize, rows: usize) -> Self {
+        let sorted = |of: fn(&Score) -> f64| {
+            let mut numbers = Vec::from_iter(scores[..drawn].iter().map(of));
+            numbers.sort_by(f64::total_cmp);
+            numbers
+        };
+        let mut worst = Vec::from_iter(examined.iter().zip(scores).map(|(&row, score)| (score.size, row)));
+        worst.sort_by(|a, b| b.0.abs().total_cmp(&a.0.abs()));
+        let looks_exact = sorted(|score| score.noise)[drawn / 2] < FAINT;
+        let ranking = Self { usual: sorted(|score| score.size.abs()), worst, suspects: 0, looks_exact };
+        let (most, far) = ((rows / RAREST).max(3), SUSPECT * ranking.point(0.95));
+        Self { suspects: ranking.worst.iter().take(most).take_while(|(size, _)| size.abs() > far).count(), ..ranking }
+    }
+
+    /// A quantile of the usual sizes, less the three largest, which may be blunders however few the rows are.
+    fn point(&self, share: f64) -> f64 {
+        self.usual[(share * (self.usual.len() - 4) as f64) as usize]
+    }
+
+    fn suspect_rows(&self) -> Vec<usize> {
+        let mut rows = Vec::from_iter(self.worst[..self.suspects].iter().map(|&(_, row)| row));
+        rows.sort_unstable();
+        rows
+    }
+
+    /// The suspects that lie far beyond the tail of so many rows, and stand apart from the next.
+    fn beyond_the_tail(&self, rows: usize) -> &[(f64, usize)] {
+        // The index of a Pareto tail through two quantiles. It overstates that of every usual law by about 0.15.
+        let index = ((self.point(0.95) / self.point(0.75)).ln() / 5f64.ln() - 0.15).max(0.0);
+        let doubt = 1.0 + TAIL_ROWS / rows as f64;
+        let least = doubt * self.point(0.95) * (0.05 * rows as f64 / CHANCE).powf(index).max(GROSS);
+        let is_cut = |&k: &usize| self.worst[k].0.abs() > least.max(GAP * self.worst[k + 1].0.abs());
+        &self.worst[..(0..self.suspects).rfind(is_cut).map_or(0, |last| last + 1)]
+    }
+}
+
+/// Predicts any of `rows` from its neighbours among those that are not `aside`.
 struct Judge<'a> {
     samples: &'a Samples,
     rows: &'a [usize],
@@ -79,6 +128,22 @@ impl Judge<'_> {
             .collect::<Result<Vec<_>>>()?;
         Ok(agree.first() == Some(&true) || agree.iter().filter(|&&agrees| agrees).count() >= 2)
     }
+
+    /// The suspects that are blunders, in order.
+    fn blunders(&self, ranking: &Ranking) -> Result<Vec<usize>> {
+        let (values, far) = (self.samples.values(), SUSPECT * ranking.point(0.95));
+        let others = without(self.rows.iter().copied(), &ranking.suspect_rows()).into_iter().map(|row| values[row]);
+        let (low, high) = others.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), x| (low.min(x), high.max(x)));
+        let mut blunders = Vec::new();
+        for &(size, row) in ranking.beyond_the_tail(self.rows.len()) {
+            let is_absurd = (values[row] - high).max(low - values[row]) > ABSURD * (high - low);
+            if (is_absurd || !ranking.looks_exact) && !self.is_supported(row, size.signum(), far)? {
+                blunders.push(row);
+            }
+        }
+        blunders.sort_unstable();
+        Ok(blunders)
+    }
 }
 
 /// The blunders among these rows, which are in order.
@@ -102,54 +167,20 @@ pub fn find(samples: &Samples, rows: &[usize], policy: Outliers, seed: u64, moni
         let scores = parallel::map_indices(examined.len(), 64, |k| judge.score(examined[k]))
             .into_iter()
             .collect::<Result<Vec<_>>>()?;
-        let sorted = |of: fn(&Score) -> f64| {
-            let mut numbers = Vec::from_iter(scores[..*drawn].iter().map(of));
-            numbers.sort_by(f64::total_cmp);
-            numbers
-        };
-        let usual = sorted(|score| score.size.abs());
-        // The three largest may be blunders however few the rows are.
-        let point = |share: f64| usual[(share * (usual.len() - 4) as f64) as usize];
-        let mut worst = Vec::from_iter(examined.iter().zip(&scores).map(|(&row, score)| (score.size, row)));
-        worst.sort_by(|a, b| b.0.abs().total_cmp(&a.0.abs()));
-        let count = worst
-            .iter()
-            .take((rows.len() / RAREST).max(3))
-            .take_while(|(size, _)| size.abs() > SUSPECT * point(0.95))
-            .count();
-        let mut suspects = Vec::from_iter(worst[..count].iter().map(|&(_, row)| row));
-        suspects.sort_unstable();
-        if count == 0 || point(0.75) == 0.0 && policy == Outliers::Auto {
+        let ranking = Ranking::new(examined, &scores, *drawn, rows.len());
+        if ranking.suspects == 0 || ranking.point(0.75) == 0.0 && policy == Outliers::Auto {
             break;
         }
         // Until they have been set aside, blunders inflate the noise and the errors of their neighbours.
-        let is_gross =
-            |&(size, row): &(f64, usize)| size.abs() > GROSS * point(0.95) && aside.binary_search(&row).is_err();
-        if round < ROUNDS && (worst[..count].iter().any(is_gross) || round == 1 && policy == Outliers::Downweight) {
-            aside = suspects;
+        let is_gross = |&(size, row): &(f64, usize)| {
+            size.abs() > GROSS * ranking.point(0.95) && aside.binary_search(&row).is_err()
+        };
+        let has_new = ranking.worst[..ranking.suspects].iter().any(is_gross);
+        if round < ROUNDS && (has_new || round == 1 && policy == Outliers::Downweight) {
+            aside = ranking.suspect_rows();
             continue;
         }
-        if policy == Outliers::Downweight {
-            return Ok(suspects);
-        }
-        // The index of a Pareto tail through two quantiles. It overstates that of every usual law by about 0.15.
-        let index = ((point(0.95) / point(0.75)).ln() / 5f64.ln() - 0.15).max(0.0);
-        let doubt = 1.0 + TAIL_ROWS / rows.len() as f64;
-        let least = doubt * point(0.95) * (0.05 * rows.len() as f64 / CHANCE).powf(index).max(GROSS);
-        let is_cut = |&k: &usize| worst[k].0.abs() > least.max(GAP * worst[k + 1].0.abs());
-        let gross = &worst[..(0..count).rfind(is_cut).map_or(0, |last| last + 1)];
-        let others = without(rows.iter().copied(), &suspects).into_iter().map(|row| samples.values()[row]);
-        let (low, high) = others.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), x| (low.min(x), high.max(x)));
-        let looks_exact = sorted(|score| score.noise)[drawn / 2] < FAINT;
-        let mut blunders = Vec::new();
-        for &(size, row) in gross {
-            let is_absurd = (samples.values()[row] - high).max(low - samples.values()[row]) > ABSURD * (high - low);
-            if (is_absurd || !looks_exact) && !judge.is_supported(row, size.signum(), SUSPECT * point(0.95))? {
-                blunders.push(row);
-            }
-        }
-        blunders.sort_unstable();
-        return Ok(blunders);
+        return if policy == Outliers::Downweight { Ok(ranking.suspect_rows()) } else { judge.blunders(&ranking) };
     }
     Ok(Vec::new())
 }

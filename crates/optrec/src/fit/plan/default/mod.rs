@@ -60,29 +60,18 @@ pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor, inner: Inne
         return inner(samples, settings);
     }
     let (transform, scaled, blunders) = screened(samples, settings, transform, policy, monitor)?;
-    let places = (!blunders.is_empty()).then(|| without(0..samples.len(), &blunders));
-    let clean = |samples: &Samples, settings: &Settings| match &places {
-        Some(places) => inner(&samples.part(places.clone()), settings),
-        None => inner(samples, settings),
-    };
-    let as_mix = |samples: &Samples, mix: Mix| clean(samples, &Settings { class: Class::Mix(mix), ..settings.clone() });
-    let mut fitted = clean(&scaled, settings)?;
-    // Where a plain kernel was tuned again for each fold, the mean must still rest on errors that its spec gives again.
-    if let (Class::Matern(_), Some((mix, error))) = (&fitted.class, mix_of(&fitted))
-        && transform != Transform::None
-        && samples.sites().runs().nth(MOST_SITES_TO_RETUNE).is_none()
-    {
-        let ratio = mix_of(&as_mix(&scaled, mix.clone())?).map_or(1.0, |(_, flattered)| error / flattered);
-        let optimism = if ratio > 1.0 { Digits::near(ratio.min(10.0)).value() } else { 1.0 };
-        fitted = as_mix(&scaled, Mix { optimism, ..mix })?;
+    let clean = Clean::new(inner, settings, &blunders, samples.len());
+    let mut fitted = clean.fit(&scaled)?;
+    if transform != Transform::None && samples.sites().runs().nth(MOST_SITES_TO_RETUNE).is_none() {
+        fitted = clean.restated(fitted, &scaled)?;
     }
     let (Some((mut mix, _)), Bounds::Calibrated { deviation, calibration }) = (mix_of(&fitted), &mut fitted.bounds)
     else {
         return Ok(fitted);
     };
     let Some(Process { kernel, .. }) = deviation.process() else { return Ok(fitted) };
-    let place = |sample: usize| places.as_ref().map_or(sample, |places| places[sample]);
-    let rows = Vec::from_iter(calibration.left_out().map(|(row, _)| LeftOut { sample: place(row.sample), ..row }));
+    let rows =
+        Vec::from_iter(calibration.left_out().map(|(row, _)| LeftOut { sample: clean.place(row.sample), ..row }));
 
     if transform != Transform::None {
         let slope = link(calibration, transform, &rows, (samples, settings), mix.optimism);
@@ -99,21 +88,9 @@ pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor, inner: Inne
         *calibration = shaped(std::mem::take(calibration), &scaled, &kernel.rates(), settings, monitor)?;
     }
     if transform != Transform::None {
-        let is_open =
-            stated.is_none() && settings.transform.is_none() && samples.len() <= MOST_DIRECT && samples.limits() == 0;
-        let direct = match () {
-            () if is_open => Some(clean(samples, settings)?),
-            () if mix.direct.is_empty() => None,
-            () => Some(as_mix(samples, Mix::of(mix.direct.clone()))?),
-        };
-        let is_fair = |error: f64| !is_open || calibration.rmse.is_some_and(|own| error < POOR * own);
-        let direct = direct
-            .and_then(|direct| Some((mix_of(&direct).filter(|found| is_fair(found.1))?.0.members, direct.predictor)));
-        let (members, direct) = direct.unzip();
+        let (members, direct) = clean.direct(samples, &mix.direct, calibration.rmse)?.unzip();
         mix.direct = members.unwrap_or_default();
-        let kept = without(0..samples.len(), &blunders);
-        let pivot = kept.iter().map(|&k| samples.values()[k] / kept.len() as f64).sum::<f64>().max(1e-300);
-        let linked = Linked { inner: fitted.predictor, link: calibration.link, direct, pivot };
+        let linked = Linked { inner: fitted.predictor, link: calibration.link, direct, pivot: clean.pivot(samples) };
         fitted.predictor = Formula::Linked(linked).on(&Domain::new(samples.sites().extent())?);
     }
     (mix.transform, mix.outliers) =
@@ -122,6 +99,75 @@ pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor, inner: Inne
         transform == Transform::None && blunders.is_empty() && calibration.uneven.is_none() && stated.is_none();
     fitted.class = if is_plain && mix.plain().is_some() { kernel.class() } else { Class::Mix(mix) };
     Ok(fitted)
+}
+
+/// Fits samples, on any scale, without their blunders.
+struct Clean<'a> {
+    inner: Inner<'a>,
+    settings: &'a Settings,
+    /// The places of the other samples, if there are any blunders.
+    places: Option<Vec<usize>>,
+}
+
+impl<'a> Clean<'a> {
+    fn new(inner: Inner<'a>, settings: &'a Settings, blunders: &[usize], count: usize) -> Self {
+        Self { inner, settings, places: (!blunders.is_empty()).then(|| without(0..count, blunders)) }
+    }
+
+    /// The place among all the samples of one that was fitted.
+    fn place(&self, sample: usize) -> usize {
+        self.places.as_ref().map_or(sample, |places| places[sample])
+    }
+
+    fn fit_under(&self, samples: &Samples, settings: &Settings) -> Result<Fitted> {
+        match &self.places {
+            Some(places) => (self.inner)(&samples.part(places.clone()), settings),
+            None => (self.inner)(samples, settings),
+        }
+    }
+
+    fn fit(&self, samples: &Samples) -> Result<Fitted> {
+        self.fit_under(samples, self.settings)
+    }
+
+    fn fit_mix(&self, samples: &Samples, mix: Mix) -> Result<Fitted> {
+        self.fit_under(samples, &Settings { class: Class::Mix(mix), ..self.settings.clone() })
+    }
+
+    /// A plain kernel that was tuned again for each fold, as the mix that states it. The way back from a transform
+    /// rests on the errors of rows left out, so those must be ones that its spec gives again.
+    fn restated(&self, fitted: Fitted, scaled: &Samples) -> Result<Fitted> {
+        let (Class::Matern(_), Some((mix, error))) = (&fitted.class, mix_of(&fitted)) else { return Ok(fitted) };
+        let ratio = mix_of(&self.fit_mix(scaled, mix.clone())?).map_or(1.0, |(_, flattered)| error / flattered);
+        let optimism = if ratio > 1.0 { Digits::near(ratio.min(10.0)).value() } else { 1.0 };
+        self.fit_mix(scaled, Mix { optimism, ..mix })
+    }
+
+    /// The fit to the target itself that goes with one on a transform's scale, and its members. Where the transform was
+    /// chosen, so is this, and it is dropped if it is poor beside the other's error. Otherwise it is that of `stated`.
+    fn direct(
+        &self,
+        samples: &Samples,
+        stated: &[Kriging],
+        other_error: Option<f64>,
+    ) -> Result<Option<(Vec<Kriging>, Function)>> {
+        let is_open = self.settings.is_default()
+            && self.settings.transform.is_none()
+            && samples.len() <= MOST_DIRECT
+            && samples.limits() == 0;
+        if !is_open && stated.is_empty() {
+            return Ok(None);
+        }
+        let fitted = if is_open { self.fit(samples)? } else { self.fit_mix(samples, Mix::of(stated.to_vec()))? };
+        let is_fair = |error: f64| !is_open || other_error.is_some_and(|other| error < POOR * other);
+        Ok(mix_of(&fitted).filter(|(_, error)| is_fair(*error)).map(|(mix, _)| (mix.members, fitted.predictor)))
+    }
+
+    /// The mean of the targets that are fitted, kept above 0.
+    fn pivot(&self, samples: &Samples) -> f64 {
+        let count = self.places.as_ref().map_or(samples.len(), Vec::len);
+        (0..count).map(|k| samples.values()[self.place(k)] / count as f64).sum::<f64>().max(1e-300)
+    }
 }
 
 /// The transform, the samples on its scale, and the blunders among them. Blunders can hide which scale is the best, and a

@@ -80,6 +80,7 @@ pub fn shaped(
     Ok(calibration.keeping(&rows))
 }
 
+/// The quantile at a share, by the nearest rank.
 fn share_of(numbers: &[f64], share: f64) -> f64 {
     let place = (share * (numbers.len() - 1) as f64).round() as usize;
     *numbers.to_vec().select_nth_unstable_by(place, f64::total_cmp).1
@@ -126,12 +127,36 @@ fn learned(
     }
     let some = first(FITTED)?;
     let (data, own) = (Pooled::new(&some), |index: usize| order[some.row(index) - 1]);
-    let (precision, mut working, mut logarithms) =
-        (process.system(&data)?.into_precision().0, data.means(), Vec::new());
-    let tree = Tree::new(&data.sites, &[rates, &[0.0]].concat(), 16);
-    // With B a site and its neighbours, the errors without them all are P_BB⁻¹ times their coefficients.
-    let shares = parallel::map_indices(data.len(), 128, |site| {
-        let mut block = tree.nearest(data.sites.get(site), (NEIGHBOURS + 1).min(data.len() / 2));
+    let precision = process.system(&data)?.into_precision().0;
+    let Some(shares) = error_shares(&precision, &data.sites, rates) else { return Ok(None) };
+    let from_others = |working: &[f64]| {
+        let coefficients = precision.symmetric_times(&Matrix::from_column(working));
+        let error =
+            |shares: &[(usize, f64)]| shares.iter().map(|&(site, share)| share * coefficients[(site, 0)]).sum::<f64>();
+        Vec::from_iter(working.iter().zip(&shares).map(|(working, shares)| working - error(shares)))
+    };
+    let mut working = data.means();
+    for _ in 0..STEPS {
+        let scored = data.pools.iter().zip(from_others(&working)).map(|(pool, logarithm)| {
+            let ratios = pool.rows.clone().map(|index| (sizes[own(index)] / logarithm.exp()).min(CLIP));
+            logarithm + ratios.sum::<f64>() / pool.rows.len() as f64 - 1.0
+        });
+        working = scored.collect();
+    }
+    let sum = process.system(&data)?.fit(&working);
+    let mut all = if sizes.len() > FITTED { sum.values(sites) } else { vec![0.0; sizes.len()] };
+    for (run, logarithm) in some.sites().runs().zip(from_others(&working)) {
+        run.for_each(|index| all[own(index)] = logarithm);
+    }
+    Ok(damping(sizes, &all).map(|share| (sum.times(share), all.iter().map(|logarithm| logarithm * share).collect())))
+}
+
+/// For each site, its error without itself and its neighbours, as shares of their coefficients. With B those sites, the
+/// errors without them all are P_BB⁻¹ times their coefficients.
+fn error_shares(precision: &Matrix, sites: &Sites, rates: &[f64]) -> Option<Vec<Vec<(usize, f64)>>> {
+    let tree = Tree::new(sites, &[rates, &[0.0]].concat(), 16);
+    let shares = parallel::map_indices(sites.len(), 128, |site| {
+        let mut block = tree.nearest(sites.get(site), (NEIGHBOURS + 1).min(sites.len() / 2));
         block.retain(|&other| other != site);
         block.push(site);
         let mut row = Matrix::from_fn(block.len(), 1, |k, _| f64::from(k + 1 == block.len()));
@@ -141,35 +166,20 @@ fn learned(
         Cholesky::new(corner)?.solve(&mut row);
         Some(Vec::from_iter(block.into_iter().zip(row.column(0).to_vec())))
     });
-    let Some(shares) = shares.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
-    for step in 0..=STEPS {
-        let coefficients = precision.symmetric_times(&Matrix::from_column(&working));
-        let error = |shares: &Vec<(usize, f64)>| {
-            shares.iter().map(|&(site, share)| share * coefficients[(site, 0)]).sum::<f64>()
-        };
-        logarithms = Vec::from_iter(working.iter().zip(&shares).map(|(working, shares)| working - error(shares)));
-        for ((working, pool), logarithm) in
-            working.iter_mut().zip(&data.pools).zip(&logarithms).filter(|_| step < STEPS)
-        {
-            let ratios = pool.rows.clone().map(|index| (sizes[own(index)] / logarithm.exp()).min(CLIP));
-            *working = logarithm + ratios.sum::<f64>() / pool.rows.len() as f64 - 1.0;
-        }
-    }
-    let sum = process.system(&data)?.fit(&working);
-    let mut all = if sizes.len() > FITTED { sum.values(sites) } else { vec![0.0; sizes.len()] };
-    some.sites()
-        .runs()
-        .zip(&logarithms)
-        .for_each(|(run, &logarithm)| run.for_each(|index| all[own(index)] = logarithm));
-    let cost = |logarithm: &dyn Fn(usize) -> f64| {
-        let ratios = Vec::from_iter((0..sizes.len()).map(|row| sizes[row] / logarithm(row).exp()));
+    shares.into_iter().collect()
+}
+
+/// The share of these logarithms that gives the sizes the best log score, unless it gains too little over none.
+fn damping(sizes: &[f64], logarithms: &[f64]) -> Option<f64> {
+    let count = sizes.len() as f64;
+    let cost = |share: f64| {
+        let ratios =
+            Vec::from_iter(sizes.iter().zip(logarithms).map(|(size, logarithm)| size / (share * logarithm).exp()));
         let most = share_of(&ratios, 0.995);
-        let mean = ratios.iter().map(|ratio| ratio.min(most)).sum::<f64>() / sizes.len() as f64;
-        (0..sizes.len()).map(logarithm).sum::<f64>() + sizes.len() as f64 * mean.ln()
+        let mean = ratios.iter().map(|ratio| ratio.min(most)).sum::<f64>() / count;
+        logarithms.iter().map(|logarithm| share * logarithm).sum::<f64>() + count * mean.ln()
     };
-    let damped = [1.0, 0.8, 0.6, 0.4].map(|share| (cost(&|row| share * all[row]), share));
+    let damped = [1.0, 0.8, 0.6, 0.4].map(|share| (cost(share), share));
     let (least, share) = damped.into_iter().fold(damped[0], |best, other| if other.0 < best.0 { other } else { best });
-    let gain = cost(&|_| 0.0) - least;
-    all.iter_mut().for_each(|logarithm| *logarithm *= share);
-    Ok((gain > LEAST_GAIN[0] + LEAST_GAIN[1] * sizes.len() as f64).then(|| (sum.times(share), all)))
+    (cost(0.0) - least > LEAST_GAIN[0] + LEAST_GAIN[1] * count).then_some(share)
 }
