@@ -6,7 +6,7 @@
 
 use rand::seq::index;
 
-use super::{for_samples, plan};
+use super::plan;
 use crate::bounds::calibrate::{Calibration, LeftOut};
 use crate::bounds::evidence::Evidence;
 use crate::class::LeastNorm;
@@ -92,7 +92,7 @@ impl Regions {
         if rows < FEWEST_ROWS {
             refuse!("a region needs at least {FEWEST_ROWS} rows, not {rows}");
         }
-        let (settings, sites) = (for_samples(settings, &samples)?, samples.sites());
+        let (settings, sites) = (plan::for_samples(settings, &samples)?, samples.sites());
         if settings.noise.is_stated() {
             // Rows that clash are named here, where they still have their numbers.
             Evidence::new(&samples, &settings.noise)?;

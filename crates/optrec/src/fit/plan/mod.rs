@@ -1,5 +1,6 @@
 //! The planner: it alone decides what is supported, and by which method.
 
+mod check;
 mod default;
 mod distance;
 mod folds;
@@ -16,7 +17,7 @@ mod table;
 mod union;
 
 pub use default::shaped;
-pub use support::{check_inputs, class_for};
+pub use support::for_samples;
 pub use table::{Feature, SupportRow, SupportTable, Treatment, support_table};
 
 use crate::bounds::evidence::Evidence;

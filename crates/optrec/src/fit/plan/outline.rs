@@ -14,7 +14,7 @@ use crate::space::function::Function;
 use crate::{Class, Error, Radius, Result, Space};
 
 /// The most rows of a class whose program grows faster than they do.
-pub const MOST_ROWS: usize = 5000;
+const MOST_ROWS: usize = 5000;
 
 /// The class of a job, as the general method takes it.
 pub fn ball_of(job: &Job, contour: Contour) -> Result<OutlineBall> {
