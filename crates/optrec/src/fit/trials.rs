@@ -17,8 +17,7 @@ impl Model {
         let (samples, settings) = (self.samples(), self.settings());
         let runs = Vec::from_iter(samples.sites().runs());
         // A model file does not keep the table of a class in the form that a fit reads.
-        let has_table = settings.class.snapshots().is_some();
-        if !settings.is_proved() || has_table || runs.len() < LEAST_SITES {
+        if !settings.is_proved() || settings.class.has_table() || runs.len() < LEAST_SITES {
             return Ok(self.left_out());
         }
         let order = random::shuffled(runs.len(), settings.seed, "trials");

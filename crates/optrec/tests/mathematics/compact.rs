@@ -130,6 +130,19 @@ fn a_union_has_the_hull_of_the_members_that_fit() {
     assert!(error.contains("lipschitz") && error.contains("thin-plate needs a radius of at least 2.4"), "{error}");
 }
 
+/// A model file keeps no table that a fit could read, so no such class is fitted again to give rows left out.
+#[test]
+fn a_union_with_a_table_has_no_trials_whether_saved_or_not() {
+    let mesh = ticks(12);
+    let (sites, values) = (mesh.coordinates(), Random::new(1).on_edge(mesh.coordinates(), 0.01));
+    let set = Class::Set(table(sites, &[sites, &[1.0; 12]]));
+    let class = Class::union([set, "lipschitz:radius=2".parse().unwrap()]).unwrap();
+    let model = within(&class, sites, &values, "noise max:0.02").unwrap();
+    for model in [reloaded_one(&model).unwrap(), model] {
+        assert!(model.trials(Monitor::default()).unwrap().is_empty());
+    }
+}
+
 /// The lines a + b·x with a² + b² ≤ 1.
 struct Disc;
 

@@ -106,9 +106,17 @@ impl Class {
         }
     }
 
-    /// Its table of functions, if it has one.
+    /// Its table of functions, if it has one. A union has none of its own.
     pub(crate) fn snapshots(&self) -> Option<&Snapshots> {
         if let Self::NearSpan(own) | Self::Set(own) | Self::Hull(own) = self { Some(own) } else { None }
+    }
+
+    /// Whether any part of it is given by a table.
+    pub(crate) fn has_table(&self) -> bool {
+        match self {
+            Self::Union(members) => members.iter().any(|member| member.class.has_table()),
+            class => class.snapshots().is_some(),
+        }
     }
 
     /// Whether it is a bounded set as it stands, with no radius in the settings.
