@@ -1,6 +1,7 @@
 //! Bounds on norms over a box, from ever smaller cells. Values at the corners alone would prove nothing: each cell also
 //! knows how far its functions can stray between them.
 
+use super::surface::Surface;
 use crate::numeric::norms::norm;
 use crate::numeric::parallel;
 use crate::numeric::rounding::{Enclosure, above};
@@ -9,13 +10,6 @@ use crate::{Domain, Monitor, Result, Sites};
 
 /// Refinement stops once the bounds are within this share of what the corners show.
 const CLOSE: f64 = 0.005;
-
-/// A function or a pair of bounds over the domain.
-pub trait Surface: Sync {
-    fn at(&self, sites: &Sites) -> Result<Vec<Enclosure>>;
-
-    fn within(&self, cell: &[[f64; 2]]) -> Within;
-}
 
 /// Two figures that are convex in the ends of two surfaces, whose norms are wanted.
 pub type Figures = fn([Enclosure; 2]) -> [f64; 2];
@@ -58,6 +52,16 @@ fn corner(sides: &[[f64; 2]], place: usize) -> impl Iterator<Item = f64> {
     sides.iter().enumerate().map(move |(axis, side)| side[place >> axis & 1])
 }
 
+/// Half of what the second surface lies above the first by.
+pub fn half_gap([a, b]: [Enclosure; 2]) -> Enclosure {
+    (b - a) * Enclosure::exact(0.5)
+}
+
+/// The place at which the first figure is largest.
+pub fn widest(figures: &[[f64; 2]]) -> usize {
+    (0..figures.len()).max_by(|&a, &b| figures[a][0].total_cmp(&figures[b][0])).unwrap_or(0)
+}
+
 /// A side with no width counts as 1.
 pub fn volume(sides: &[[f64; 2]]) -> f64 {
     sides.iter().map(|[low, high]| if low < high { high - low } else { 1.0 }).product()
@@ -76,17 +80,7 @@ impl Job<'_> {
             let is_close = (0..2).all(|k| (proved[k] - suggested[k]).abs() <= CLOSE * proved[k].min(suggested[k]));
             let cost = count / 2 + if cells[0].is_ranged { 2 } else { 0 };
             let (room, is_coarse) = (self.effort.saturating_sub(spent) / cost, cells.len() < 16);
-            let need = |cell: &Cell| {
-                let each = (0..2).map(|k| match self.exponent {
-                    f64::INFINITY => cell.proved[k] / suggested[k].max(1e-300) - 1.0 - CLOSE,
-                    q => {
-                        volume(&cell.sides)
-                            * ((cell.proved[k] / suggested[k]).powf(q) - (cell.suggested[k] / suggested[k]).powf(q))
-                                .abs()
-                    }
-                });
-                if is_coarse { 1.0 } else { each.fold(0.0, f64::max) }
-            };
+            let need = |cell: &Cell| if is_coarse { 1.0 } else { self.need(cell, suggested) };
             let mut needs = Vec::from_iter(cells.iter().map(need).enumerate().filter(|(_, need)| *need > 0.0));
             let chosen = needs.len().min(room).min(16 + cells.len() / 4);
             if chosen < needs.len() {
@@ -104,14 +98,26 @@ impl Job<'_> {
         }
     }
 
+    /// Both surfaces at each site.
+    pub fn ends_at(&self, sites: &Sites) -> Result<Vec<[Enclosure; 2]>> {
+        let pairs = self.surfaces[0].at(sites)?.into_iter().zip(self.surfaces[1].at(sites)?);
+        Ok(pairs.map(<[Enclosure; 2]>::from).collect())
+    }
+
     fn evaluate(&self, coordinates: Vec<f64>) -> Result<Vec<[Enclosure; 2]>> {
-        let sites = Sites::from_flat(self.domain.sides().len(), coordinates);
-        Ok(self.surfaces[0]
-            .at(&sites)?
-            .into_iter()
-            .zip(self.surfaces[1].at(&sites)?)
-            .map(<[Enclosure; 2]>::from)
-            .collect())
+        self.ends_at(&Sites::from_flat(self.domain.sides().len(), coordinates))
+    }
+
+    /// How much could be gained by halving a cell, where the figures over the whole domain are about `suggested`.
+    fn need(&self, cell: &Cell, suggested: [f64; 2]) -> f64 {
+        let each = (0..2).map(|k| match self.exponent {
+            f64::INFINITY => cell.proved[k] / suggested[k].max(1e-300) - 1.0 - CLOSE,
+            q => {
+                let power = |figure: f64| (figure / suggested[k]).powf(q);
+                volume(&cell.sides) * (power(cell.proved[k]) - power(cell.suggested[k])).abs()
+            }
+        });
+        each.fold(0.0, f64::max)
     }
 
     fn cell(&self, sides: Vec<[f64; 2]>, corners: Vec<[Enclosure; 2]>) -> Cell {
@@ -132,7 +138,6 @@ impl Job<'_> {
         let low = |values: &mut dyn Iterator<Item = f64>| {
             if q == f64::INFINITY { high(values) } else { values.sum::<f64>() / count }
         };
-        let gap = |[a, b]: [Enclosure; 2]| (b - a) * Enclosure::exact(0.5);
         let (proved, suggested) = match self.task {
             Task::Above(figures) => (
                 [0, 1].map(|k| high(&mut widened.clone().map(|ends| figures(ends)[k]))),
@@ -141,10 +146,13 @@ impl Job<'_> {
             // The functions may part between corners at which they meet, so the other side allows for that too.
             Task::GapBelow => {
                 let sides = [
-                    low(&mut widened.clone().map(|ends| gap(ends).low)),
-                    -low(&mut widened.clone().map(|ends| gap(ends).high)),
+                    low(&mut widened.clone().map(|ends| half_gap(ends).low)),
+                    -low(&mut widened.clone().map(|ends| half_gap(ends).high)),
                 ];
-                ([sides.into_iter().fold(0.0, f64::max); 2], [high(&mut widened.map(|ends| gap(ends).magnitude())); 2])
+                (
+                    [sides.into_iter().fold(0.0, f64::max); 2],
+                    [high(&mut widened.map(|ends| half_gap(ends).magnitude())); 2],
+                )
             }
         };
         Cell { is_ranged: matches!(withins[0], Within::Range(_)), sides, corners, proved, suggested }

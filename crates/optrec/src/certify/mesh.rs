@@ -1,26 +1,22 @@
 //! Norms over the rows of a mesh, for a class whose functions are known only there. Each row counts the same.
 
-use super::cells::{Job, Outcome, Task};
+use super::cells::{Job, Outcome, Task, half_gap, widest};
 use crate::numeric::norms::{norm, norm_above};
-use crate::numeric::rounding::Enclosure;
 use crate::{Result, Sites};
 
 /// What [`Job::run`] proves, for the mean over these sites.
 pub fn measure(job: &Job, sites: &Sites) -> Result<Outcome> {
-    let pairs = job.surfaces[0].at(sites)?.into_iter().zip(job.surfaces[1].at(sites)?);
+    let pairs = job.ends_at(sites)?.into_iter();
     let share = (sites.len() as f64).powf(-job.exponent.recip());
     let Task::Above(figures) = job.task else {
-        let gaps = Vec::from_iter(
-            pairs.map(|(a, b)| (b - a) * Enclosure::exact(0.5)).map(|gap| gap.low.max(-gap.high).max(0.0)),
-        );
+        let gaps = Vec::from_iter(pairs.map(half_gap).map(|gap| gap.low.max(-gap.high).max(0.0)));
         return Ok(Outcome {
             bounds: [norm(gaps.into_iter(), job.exponent) * share * (1.0 - 1e-9); 2],
             peak: Vec::new(),
         });
     };
-    let found = Vec::from_iter(pairs.map(|(a, b)| figures([a, b])));
-    let widest = (0..found.len()).max_by(|&a, &b| found[a][0].total_cmp(&found[b][0])).unwrap_or(0);
+    let found = Vec::from_iter(pairs.map(figures));
     let bounds =
         [0, 1].map(|k| norm_above(found.iter().map(|figures| figures[k]), job.exponent) * share * (1.0 + 1e-14));
-    Ok(Outcome { bounds, peak: sites.get(widest).to_vec() })
+    Ok(Outcome { bounds, peak: sites.get(widest(&found)).to_vec() })
 }

@@ -5,74 +5,33 @@
 
 mod cells;
 mod certificate;
+mod inflate;
 mod mesh;
-mod revive;
 mod sampled;
+mod surface;
+mod witnesses;
 
-use cells::{Job, Outcome, Surface, Task};
+use cells::{Job, Outcome, Task};
 pub use certificate::{Certificate, Inflated, Norm};
+use surface::{Bands, Graph, Surface};
+pub use witnesses::Witnesses;
 
-use crate::bounds::evidence::{Evidence, Law};
+use crate::bounds::evidence::Evidence;
 use crate::class::kernel::MOST_SITES;
 use crate::class::{Aim, Prover, Scope};
 use crate::error::refuse;
 use crate::model::{Ball, Bounds};
+use crate::numeric::random;
 use crate::numeric::rounding::Enclosure;
-use crate::numeric::simd::largest;
-use crate::numeric::{parallel, random};
-use crate::space::function::{Function, Variation, Within};
-use crate::{Column, Domain, Error, Level, Model, Monitor, Noise, Radius, Result, Samples, Settings, Sites, fit_with};
+use crate::space::function::Function;
+use crate::{Domain, Error, Model, Monitor, Result, Sites};
 
 /// Cells are used in up to this many dimensions.
 const MOST_PROVED: usize = 3;
 /// Witnesses count only if they miss the data by less than this share of their distance.
 const NEGLIGIBLE: f64 = 1e-3;
-
 /// Sites at which witnesses are held to the proved bounds.
 const PROBES: usize = 32;
-
-/// Two functions of a model's class that fit its data and lie far apart. No method can be near both.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Witnesses {
-    pair: [Function; 2],
-    peak: Vec<f64>,
-    misfit: f64,
-}
-
-impl Witnesses {
-    /// The values of the lower and of the higher function, with NaN where a site has a gap.
-    ///
-    /// # Errors
-    /// If the sites have another dimension than the model's.
-    pub fn values(&self, sites: &Sites) -> Result<[Vec<f64>; 2]> {
-        if sites.dimension() != self.peak.len() {
-            return Err(Error::Shape(format!(
-                "the model has {} inputs, but the query has {}",
-                self.peak.len(),
-                sites.dimension()
-            )));
-        }
-        let whole = Vec::from_iter((0..sites.len()).filter(|&row| sites.get(row).iter().all(|x| x.is_finite())));
-        Ok(self.pair.each_ref().map(|function| {
-            let mut all = vec![f64::NAN; sites.len()];
-            whole
-                .iter()
-                .zip(function.values(&sites.select(whole.iter().copied())))
-                .for_each(|(&row, value)| all[row] = value);
-            all
-        }))
-    }
-
-    /// The site where the model's bounds were found widest.
-    pub fn peak(&self) -> &[f64] {
-        &self.peak
-    }
-
-    /// By how much they miss the noise's set, for rounding.
-    pub fn misfit(&self) -> f64 {
-        self.misfit
-    }
-}
 
 impl Model {
     /// Brackets the least worst-case error that any method can have on this model's data, and bounds the model's own.
@@ -271,111 +230,5 @@ impl<'a> Certifier<'a> {
         let misfit = witnesses.misfit * volume.powf(self.norm.exponent().recip());
         drop((low, high));
         Ok((if misfit > NEGLIGIBLE * half { 0.0 } else { half }, Some(witnesses)))
-    }
-
-    /// The noise's set plus a ball lies between two sets of the stated kinds, which give the two ends.
-    fn inflated(&self, epsilon: f64) -> Result<[f64; 2]> {
-        let (Self { model, evidence, .. }, samples) = (self, self.model.samples());
-        if let Bounds::Proved { ball, .. } = &model.fitted().bounds
-            && (matches!(ball, Ball::General(_)) || !samples.sites().are_points() || samples.limits() > 0)
-        {
-            return self.inflated_as_is(ball, epsilon);
-        }
-        let scale = if let Law::Together(length) = evidence.law { length / (samples.len() as f64).sqrt() } else { 1.0 };
-        let stated = if let Some(&Level::Number(level)) = model.settings().noise.level() { level } else { 0.0 };
-        let level = |row: usize| scale * samples.levels().map_or(stated, |column| column.values[row]) + epsilon;
-        let refit = |kind: fn(Level) -> Noise, levels: Vec<f64>| {
-            let (target, levels) = (Column::new("y", samples.values().clone()), Column::new("level", levels));
-            let names = (0..samples.sites().dimension()).map(|axis| format!("x{axis}")).collect();
-            let settings = Settings {
-                class: model.fitted().class.clone(),
-                radius: Some(Radius::Number(self.radius)),
-                noise: kind(Level::Column(levels.name.clone())),
-                domain: Some(self.domain.clone()),
-                ..Settings::default()
-            };
-            fit_with(Samples::named(names, samples.sites().clone(), target, Some(levels))?, &settings, self.monitor)
-        };
-        let levels = Vec::from_iter((0..samples.len()).map(level));
-        let wide = refit(Noise::Rms, vec![largest(&levels); samples.len()])?;
-        let narrow =
-            refit(if evidence.law == Law::Each && !evidence.is_exact() { Noise::Max } else { Noise::Rms }, levels)?;
-        let [outer, inner] = [&wide, &narrow].map(|model| Certifier::new(model, self.norm, self.monitor));
-        outer?.bracket(&inner?).map(|Bracket { low, high, .. }| [low, high])
-    }
-}
-
-impl Certifier<'_> {
-    /// The same with the model's own ball, where no plain refit could stand for its data.
-    fn inflated_as_is(&self, ball: &Ball, epsilon: f64) -> Result<[f64; 2]> {
-        let (evidence, count) = (&self.evidence, self.model.samples().len());
-        let (root, plus) = ((count as f64).sqrt().next_up(), |scale: f64, more: f64| {
-            evidence.levels.iter().map(|level| scale * level + more).collect()
-        });
-        let (wide, narrow) = match evidence.law {
-            Law::Each if !evidence.is_exact() || evidence.len() < count => (
-                evidence.with_noise(plus(1.0, root * epsilon), Law::Each),
-                evidence.with_noise(plus(1.0, epsilon), Law::Each),
-            ),
-            law => {
-                let levels: Vec<f64> = plus(if let Law::Together(length) = law { length / root } else { 0.0 }, epsilon);
-                let together = |levels| evidence.with_noise(levels, Law::Together(root));
-                (together(vec![largest(&levels); count]), together(levels))
-            }
-        };
-        let [outer, inner] = [wide, narrow].map(|evidence| {
-            let ball = revive::revived(self.model, ball, &evidence, &self.domain, self.monitor)?;
-            let prover = ball.prover(evidence.clone(), self.radius, self.model.settings().level)?;
-            Ok::<_, Error>(Self { evidence, prover, domain: self.domain.clone(), ..*self })
-        });
-        outer?.bracket(&inner?).map(|Bracket { low, high, .. }| [low, high])
-    }
-}
-
-/// The proved bounds, as a surface.
-struct Bands<'a>(&'a dyn Prover);
-
-impl Surface for Bands<'_> {
-    fn at(&self, sites: &Sites) -> Result<Vec<Enclosure>> {
-        let blocks = parallel::map(parallel::ranges(sites.len(), self.0.block_size()), |block| {
-            self.0.bands(&sites.select(block))
-        });
-        Ok(blocks.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().map(|band| band.centre).collect())
-    }
-
-    fn within(&self, cell: &[[f64; 2]]) -> Within {
-        self.0.within(cell)
-    }
-}
-
-/// A function, as a surface.
-struct Graph<'a> {
-    function: &'a Function,
-    variation: Variation<'a>,
-}
-
-impl<'a> Graph<'a> {
-    fn of(function: &'a Function) -> Self {
-        Self { function, variation: function.variation() }
-    }
-
-    /// Its value at a site, with room for rounding.
-    fn at_point(&self, site: &[f64]) -> Enclosure {
-        match self.within(&Vec::from_iter(site.iter().map(|&x| [x, x]))) {
-            Within::Range(range) => range,
-            Within::Near(slack) => {
-                Enclosure::exact(self.function.values(&Sites::from_flat(site.len(), site.to_vec()))[0]).widen(slack)
-            }
-        }
-    }
-}
-
-impl Surface for Graph<'_> {
-    fn at(&self, sites: &Sites) -> Result<Vec<Enclosure>> {
-        Ok(self.function.values(sites).into_iter().map(Enclosure::exact).collect())
-    }
-
-    fn within(&self, cell: &[[f64; 2]]) -> Within {
-        (self.variation)(cell)
     }
 }

@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 
-use super::cells::{Job, Outcome, Task};
+use super::cells::{Job, Outcome, Task, widest};
 use crate::numeric::norms::norm;
 use crate::numeric::random;
 use crate::{Result, Sites};
@@ -14,15 +14,13 @@ const ROUNDS: usize = 8;
 pub fn estimate(job: &Job) -> Result<Outcome> {
     let (sides, count) = (job.domain.sides(), (job.effort / 2).clamp(64, 50_000));
     let figures = |sites: &Sites| -> Result<Vec<[f64; 2]>> {
-        let pairs = job.surfaces[0].at(sites)?.into_iter().zip(job.surfaces[1].at(sites)?);
-        Ok(Vec::from_iter(pairs.map(|(a, b)| {
+        Ok(Vec::from_iter(job.ends_at(sites)?.into_iter().map(|[a, b]| {
             if let Task::Above(figures) = job.task { figures([a, b]) } else { [(b - a).magnitude() / 2.0; 2] }
         })))
     };
     let sites = random::sites(job.domain, count, 0, "certify");
     let mut found = figures(&sites)?;
-    let best = |found: &[[f64; 2]]| (0..found.len()).max_by(|&a, &b| found[a][0].total_cmp(&found[b][0])).unwrap_or(0);
-    let (mut peak, mut rng) = (sites.get(best(&found)).to_vec(), random::stream(0, "peak"));
+    let (mut peak, mut rng) = (sites.get(widest(&found)).to_vec(), random::stream(0, "peak"));
     // Moves that leave the box stop on its faces, where bounds are often widest.
     for round in (0..ROUNDS).filter(|_| job.exponent == f64::INFINITY) {
         job.monitor.report("certifying", round, Some(ROUNDS))?;
@@ -32,7 +30,7 @@ pub fn estimate(job: &Job) -> Result<Outcome> {
             moved.map(|(x, &[low, high])| (x + reach * (high - low) * rng.random_range(-1.0..1.0)).clamp(low, high));
         let near = Sites::from_flat(sides.len(), peak.iter().copied().chain(moved).collect());
         let more = figures(&near)?;
-        peak = near.get(best(&more)).to_vec();
+        peak = near.get(widest(&more)).to_vec();
         found.extend(more);
     }
     let share: f64 = sides

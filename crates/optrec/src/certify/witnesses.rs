@@ -1,0 +1,47 @@
+//! The two functions behind the lower end of a certificate.
+
+use crate::space::function::Function;
+use crate::{Error, Result, Sites};
+
+/// Two functions of a model's class that fit its data and lie far apart. No method can be near both.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Witnesses {
+    pub(super) pair: [Function; 2],
+    pub(super) peak: Vec<f64>,
+    pub(super) misfit: f64,
+}
+
+impl Witnesses {
+    /// The values of the lower and of the higher function, with NaN where a site has a gap.
+    ///
+    /// # Errors
+    /// If the sites have another dimension than the model's.
+    pub fn values(&self, sites: &Sites) -> Result<[Vec<f64>; 2]> {
+        if sites.dimension() != self.peak.len() {
+            return Err(Error::Shape(format!(
+                "the model has {} inputs, but the query has {}",
+                self.peak.len(),
+                sites.dimension()
+            )));
+        }
+        let whole = Vec::from_iter((0..sites.len()).filter(|&row| sites.get(row).iter().all(|x| x.is_finite())));
+        Ok(self.pair.each_ref().map(|function| {
+            let mut all = vec![f64::NAN; sites.len()];
+            whole
+                .iter()
+                .zip(function.values(&sites.select(whole.iter().copied())))
+                .for_each(|(&row, value)| all[row] = value);
+            all
+        }))
+    }
+
+    /// The site where the model's bounds were found widest.
+    pub fn peak(&self) -> &[f64] {
+        &self.peak
+    }
+
+    /// By how much they miss the noise's set, for rounding.
+    pub fn misfit(&self) -> f64 {
+        self.misfit
+    }
+}
