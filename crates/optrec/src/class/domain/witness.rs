@@ -6,6 +6,7 @@
 use super::{Discrete, Goal, OnDomain};
 use crate::bounds::evidence::Evidence;
 use crate::class::Aim;
+use crate::class::outline::{gaps, pulls};
 use crate::numeric::parallel;
 use crate::numeric::simd::{dot, largest};
 use crate::space::function::Function;
@@ -58,13 +59,10 @@ pub fn witnesses(class: &dyn OnDomain, data: &Evidence, radius: f64, aim: &Aim) 
         let mut pair =
             if is_peak { at_widest()? } else { push_apart(&mut probes.iter().zip(volumes.iter().copied()))? };
         for round in 1..=ROUNDS {
-            let gaps = Vec::from_iter(
-                pair[1].values(&probes).iter().zip(pair[0].values(&probes)).map(|(high, low)| high - low),
-            );
+            let gaps = gaps([0, 1].map(|k| pair[k].values(&probes)));
             let widest = largest(&gaps).max(f64::MIN_POSITIVE);
-            let force =
-                |(gap, volume): (&f64, &f64)| volume * (gap.abs() / widest).powf(aim.exponent - 1.0).copysign(*gap);
-            let forces = Vec::from_iter(gaps.iter().zip(&volumes).map(force));
+            let forces =
+                Vec::from_iter(pulls(&gaps, aim.exponent).iter().zip(&volumes).map(|(pull, volume)| volume * pull));
             let distance = widest * (dot(&forces, &gaps) / widest).powf(aim.exponent.recip());
             best = if distance > best.0 { (distance, pair.clone()) } else { best };
             if round < ROUNDS && distance > 0.0 {

@@ -11,12 +11,14 @@ mod prover;
 mod region;
 mod solve;
 mod spaces;
+mod witness;
 
 pub use holder::{FEW_PIECES, Holder};
 use optrec_dense::conic::{Affine, Program};
-pub use prover::{OutlineBall, averaged, witnesses};
+pub use prover::{OutlineBall, averaged};
 pub use region::{Region, RowChooser};
 pub use solve::{Found, Goal, solve};
+pub use witness::{gaps, pulls, witnesses};
 
 use crate::bounds::evidence::Evidence;
 use crate::space::function::Function;

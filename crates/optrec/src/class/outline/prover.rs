@@ -1,30 +1,25 @@
-//! Bounds and witnesses by the general method, and which descriptions each class has.
+//! The prover of the general method, and which descriptions each class has.
 
 use serde::{Deserialize, Serialize};
 
 use super::chain::Chain;
 use super::pieces::cut;
 use super::spaces::{Hinges, Splines};
-use super::{Goal, Holder, Region, Relaxation, Subspace, solve};
+use super::{Holder, Region, Relaxation, Subspace, witnesses};
 use crate::bounds::evidence::{Evidence, Law};
 use crate::bounds::verify::Band;
 use crate::class::compact::{Library, NearPolynomial, Tabled};
 use crate::class::domain::on_domain;
-use crate::class::shape::Stencils;
 use crate::class::{Aim, Prover, Scope};
-use crate::numeric::norms::{conjugate, norm};
-use crate::numeric::parallel;
+use crate::numeric::norms::conjugate;
 use crate::numeric::rounding::{self, Enclosure};
-use crate::numeric::simd::largest;
 use crate::problem::Contour;
 use crate::space::function::{Function, Within};
 use crate::space::grid;
 use crate::space::kernel::Kernel;
 use crate::space::network::Chart;
-use crate::{Besov, Class, Domain, Error, Functional, Kind, Monitor, Result, Sites, Sobolev, Space};
+use crate::{Besov, Class, Domain, Error, Functional, Kind, Result, Sites, Sobolev, Space};
 
-/// Witnesses keep this far inside the radius, which is far more than the solver's tolerance.
-const MARGIN: f64 = 1e-6;
 /// About so many sites stand for the domain while witnesses are pushed apart.
 const PROBES: usize = 150;
 
@@ -219,42 +214,4 @@ impl Prover for OutlineProver {
             aim,
         )
     }
-}
-
-/// Two functions of a subspace that fit and lie far apart. Their distance is convex, so it is raised by pushing them
-/// along its gradient: from a peak, and from a rise everywhere. The last of `probes` is where the bounds are widest.
-pub fn witnesses(
-    space: &dyn Subspace,
-    data: &Evidence,
-    radius: f64,
-    probes: &Sites,
-    stencils: Option<&Stencils>,
-    aim: &Aim,
-) -> Result<Option<[Function; 2]>> {
-    let push_apart = |pull: &[f64]| -> Result<Option<[Function; 2]>> {
-        let pair = parallel::map([-1.0, 1.0], |side| {
-            let pull = Vec::from_iter(pull.iter().map(|x| side * x));
-            let goal = Goal::Extreme { radius: radius * (1.0 - MARGIN), probes, pull: &pull, stencils };
-            Ok(solve(space, data, goal, Monitor::default())?
-                .filter(|found| found.norm <= radius)
-                .map(|found| found.function))
-        });
-        Ok(pair.into_iter().collect::<Result<Option<Vec<_>>>>()?.and_then(|pair| pair.try_into().ok()))
-    };
-    let peak = Vec::from_iter((1..=probes.len()).map(|place| f64::from(place == probes.len())));
-    if aim.exponent == f64::INFINITY {
-        return push_apart(&peak);
-    }
-    let mut best = (-1.0, None);
-    for mut pull in [peak, vec![1.0; probes.len()]] {
-        for _ in 0..2 {
-            let Some(pair) = push_apart(&pull)? else { break };
-            let gaps =
-                Vec::from_iter(pair[1].values(probes).iter().zip(pair[0].values(probes)).map(|(high, low)| high - low));
-            let (distance, widest) = (norm(gaps.iter().copied(), aim.exponent), largest(&gaps).max(f64::MIN_POSITIVE));
-            pull = gaps.iter().map(|gap| (gap.abs() / widest).powf(aim.exponent - 1.0).copysign(*gap)).collect();
-            best = if distance > best.0 { (distance, Some(pair)) } else { best };
-        }
-    }
-    Ok(best.1)
 }

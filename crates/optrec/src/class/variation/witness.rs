@@ -10,11 +10,13 @@ use super::line::broken_line;
 use super::program::{Goal, Program};
 use crate::bounds::evidence::{Evidence, Law};
 use crate::class::Aim;
+use crate::class::outline::{gaps, pulls};
 use crate::numeric::norms::norm;
 use crate::numeric::rounding::Enclosure;
 use crate::numeric::simd::{dot, largest};
 use crate::numeric::{parallel, random};
 use crate::space::function::Function;
+use crate::space::grid;
 use crate::space::network::NetworkSum;
 use crate::{Result, Sites};
 
@@ -32,18 +34,15 @@ const ROUGHLY: f64 = 0.01;
 /// Sites at which a distance is measured while they are pushed apart.
 const PROBES: usize = 256;
 
+type Pair = [NetworkSum; 2];
+
 /// The centres of equal cells with one or two inputs, and random sites with more.
 fn probes(aim: &Aim) -> Sites {
-    let sides = aim.domain.sides();
-    if sides.len() > 2 {
-        return random::sites(aim.domain, PROBES, 0, "witness");
+    match aim.domain.sides().len() {
+        1 => grid::centres(aim.domain, PROBES).0,
+        2 => grid::centres(aim.domain, PROBES.isqrt()).0,
+        _ => random::sites(aim.domain, PROBES, 0, "witness"),
     }
-    let ticks = if sides.len() == 1 { PROBES } else { PROBES.isqrt() };
-    let site = |place: usize| {
-        let share = move |axis: usize| ((place / ticks.pow(axis as u32) % ticks) as f64 + 0.5) / ticks as f64;
-        sides.iter().enumerate().map(move |(axis, [low, high])| low + (high - low) * share(axis))
-    };
-    Sites::from_flat(sides.len(), (0..PROBES).flat_map(site).collect())
 }
 
 /// A fit that also comes within `level` of this value at a site.
@@ -143,7 +142,7 @@ pub fn witnesses(ball: &Gathering, radius: f64, aim: &Aim, bounds: Enclosure) ->
         }
         Ok(witness(&beside(ball, &widest, side * (norm - flattest.norm()).max(0.0))))
     };
-    let push_apart = |sites: &Sites, pulls: &[f64]| -> Result<Option<[NetworkSum; 2]>> {
+    let push_apart = |sites: &Sites, pulls: &[f64]| -> Result<Option<Pair>> {
         let (sites, size) = (scale.sites(sites), norm(pulls.iter().copied(), 1.0).max(1e-300));
         let pair = parallel::map([(-1.0, bounds.low), (1.0, bounds.high)], |(side, end)| {
             let pushed = push(&sites, &Vec::from_iter(pulls.iter().map(|pull| side * pull / size)))?;
@@ -157,23 +156,32 @@ pub fn witnesses(ball: &Gathering, radius: f64, aim: &Aim, bounds: Enclosure) ->
     };
     let mut best = push_apart(&widest, &[1.0])?;
     if aim.exponent < f64::INFINITY {
-        let (probes, mut furthest) = (probes(aim), -1.0);
-        for mut pair in [best.clone(), push_apart(&probes, &[1.0; PROBES])?] {
-            for round in 1..=ROUNDS {
-                let Some([low, high]) = &pair else { break };
-                let gaps =
-                    Vec::from_iter(high.values(&probes).iter().zip(low.values(&probes)).map(|(high, low)| high - low));
-                let (distance, widest) = (norm(gaps.iter().copied(), aim.exponent), largest(&gaps));
-                if distance > furthest {
-                    (furthest, best) = (distance, pair.clone());
-                }
-                if round < ROUNDS && widest > 0.0 {
-                    let pull = |gap: &f64| (gap.abs() / widest).powf(aim.exponent - 1.0).copysign(*gap);
-                    pair = push_apart(&probes, &Vec::from_iter(gaps.iter().map(pull)))?;
-                }
-            }
-        }
+        best = furthest(best, aim, push_apart)?;
     }
     best.iter_mut().for_each(|pair| pair.sort_by(|a, b| a.values(&widest)[0].total_cmp(&b.values(&widest)[0])));
     Ok(best.map(|pair| pair.map(Function::Network)))
+}
+
+/// The pair that lies furthest apart in the aim's norm, of those that pushes lead to from `peaked` and from a rise
+/// everywhere.
+fn furthest(
+    peaked: Option<Pair>,
+    aim: &Aim,
+    push_apart: impl Fn(&Sites, &[f64]) -> Result<Option<Pair>>,
+) -> Result<Option<Pair>> {
+    let (probes, mut best) = (probes(aim), (-1.0, peaked.clone()));
+    for mut pair in [peaked, push_apart(&probes, &[1.0; PROBES])?] {
+        for round in 1..=ROUNDS {
+            let Some(networks) = &pair else { break };
+            let gaps = gaps(networks.each_ref().map(|network| network.values(&probes)));
+            let distance = norm(gaps.iter().copied(), aim.exponent);
+            if distance > best.0 {
+                best = (distance, pair.clone());
+            }
+            if round < ROUNDS && largest(&gaps) > 0.0 {
+                pair = push_apart(&probes, &pulls(&gaps, aim.exponent))?;
+            }
+        }
+    }
+    Ok(best.1)
 }
