@@ -41,6 +41,14 @@ impl OwnProver {
         })
     }
 
+    /// The same, with the functions too that come nearest to the values themselves.
+    pub fn nearest(&self) -> Self {
+        let mut exact =
+            Self { evidence: self.evidence.with_noise(vec![0.0; self.evidence.len()], Law::Each), ..self.clone() };
+        exact.search(&self.evidence.sites.select([]), &[]);
+        Self { met: exact.met, ..self.clone() }
+    }
+
     /// An upper bound on a weighted sum of the values at some points.
     fn search(&mut self, points: &Sites, pull: &[f64]) -> f64 {
         let (evidence, count) = (&self.evidence, self.evidence.len());
@@ -108,16 +116,6 @@ impl Subspace for OwnProver {
             forms: sites.iter().map(form).collect(),
         };
         Ok(Platform { outline, spec: Space::Class, function: Box::new(function), forms: None, cuts: None })
-    }
-}
-
-impl OwnProver {
-    /// The same, with the functions too that come nearest to the values themselves.
-    pub fn nearest(&self) -> Self {
-        let mut exact =
-            Self { evidence: self.evidence.with_noise(vec![0.0; self.evidence.len()], Law::Each), ..self.clone() };
-        exact.search(&self.evidence.sites.select([]), &[]);
-        Self { met: exact.met, ..self.clone() }
     }
 }
 

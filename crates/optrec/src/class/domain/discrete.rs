@@ -91,9 +91,7 @@ pub fn by_cones(space: &dyn Discrete, data: &Evidence, goal: Goal, monitor: Moni
         .map(|(site, value)| Affine { constant: (centre - value) / unit, ..space.row(site) });
     let (objective, size) = match goal {
         Goal::Penalty(Penalty { mu, alpha, beta }) => {
-            let shares = data.weights().into_iter().map(|weight| (weight / data.len() as f64).sqrt());
-            let misfit = program
-                .norm_of(Vec::from_iter(errors.zip(shares).map(|(error, share)| error.times(share))).chunks(1), 2.0);
+            let misfit = misfit_in(&mut program, data, errors);
             let weight = (mu.ln() + beta * norm_unit.ln() - alpha * unit.ln()).exp();
             // The loss is scaled so that neither term falls below the solver's tolerance.
             let size = weight.clamp(1e-8, 1.0).sqrt();
@@ -115,6 +113,12 @@ pub fn by_cones(space: &dyn Discrete, data: &Evidence, goal: Goal, monitor: Moni
         let coefficients = optimum.point[..space.size()].iter().map(|c| centre + unit * c).collect();
         Solution::new(space, data, coefficients, goal, if optimum.is_solved { size * optimum.floor } else { 0.0 })
     }))
+}
+
+/// A form that is at least the weighted root mean square of the errors of the data's rows.
+pub fn misfit_in(program: &mut Program, data: &Evidence, errors: impl Iterator<Item = Affine>) -> Affine {
+    let shares = data.weights().into_iter().map(|weight| (weight / data.len() as f64).sqrt());
+    program.norm_of(Vec::from_iter(errors.zip(shares).map(|(error, share)| error.times(share))).chunks(1), 2.0)
 }
 
 /// Requires errors, which are in this unit, to obey the data's bounded law.

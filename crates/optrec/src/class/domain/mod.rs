@@ -5,7 +5,7 @@ mod prover;
 mod share;
 mod witness;
 
-pub use discrete::{Discrete, Goal, Solution, by_cones, least_squares, require_fit};
+pub use discrete::{Discrete, Goal, Solution, by_cones, least_squares, misfit_in, require_fit};
 use optrec_dense::conic::Affine;
 pub use prover::DomainBall;
 pub use witness::blend;

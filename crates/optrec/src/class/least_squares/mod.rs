@@ -107,8 +107,7 @@ impl<'a> Estimator<'a> {
     /// each probe is one more row, whose target is the nearest allowed value less the excess so far. The cap on the
     /// finished network takes off what is left between the probes.
     fn hold(&self, mut state: State, data: &[Block], rows: Sites, bound: f64, was_cut: bool) -> Result<State> {
-        let spread = random::sites(self.domain, PROBES, self.seed, "probes");
-        let probes = Sites::from_flat(rows.dimension(), [rows.coordinates(), spread.coordinates()].concat());
+        let probes = rows.joined(&random::sites(self.domain, PROBES, self.seed, "probes"));
         let (order, mut excess) = (Vec::from_iter(0..probes.len()), vec![0.0; probes.len()]);
         let weight = self.trainer(data).rows() as f64 / probes.len() as f64;
         for round in 0..ROUNDS {

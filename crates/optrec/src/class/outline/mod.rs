@@ -22,7 +22,7 @@ pub use witness::{gaps, pulls, witnesses};
 
 use crate::bounds::evidence::Evidence;
 use crate::space::function::Function;
-use crate::{Functional, Result, Sites, Space};
+use crate::{Error, Functional, Result, Sites, Space};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Scale {
@@ -104,4 +104,13 @@ pub struct Platform<'a> {
 pub trait Subspace: Scaled {
     /// Enough of the class to serve these sites.
     fn platform(&self, sites: &Sites, scale: Scale) -> Result<Platform<'_>>;
+}
+
+/// Refuses more rows than a program of some kind can take.
+pub fn check_rows(count: usize, limit: usize) -> Result<()> {
+    if count > limit {
+        let (what, remedy) = ("rows, in a problem of this kind,", "fit a part of them");
+        return Err(Error::TooLarge { what, count, limit, remedy });
+    }
+    Ok(())
 }

@@ -95,7 +95,7 @@ impl OutlineBall {
             Class::Near { degree } => Box::new(NearPolynomial::new(degree, &self.domain)),
             Class::NearSpan(_) | Class::Hull(_) | Class::Set(_) => Box::new(self.tabled().ok_or_else(unknown)?),
             Class::Lipschitz { .. } if matches!(wanted, Some(Space::Spline { .. } | Space::Wavelet { .. })) => {
-                Box::new(splines(&Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), is_full: false }))?)
+                Box::new(splines(&Class::Sobolev(Sobolev::LIPSCHITZ))?)
             }
             Class::Lipschitz { exponent } => Box::new(self.holder(exponent, 1.0)),
             Class::Variation => {

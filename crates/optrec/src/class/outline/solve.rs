@@ -4,7 +4,7 @@ use optrec_dense::conic::{Affine, Program};
 
 use super::{Outline, Platform, Scale, Subspace};
 use crate::bounds::evidence::Evidence;
-use crate::class::domain::require_fit;
+use crate::class::domain::{misfit_in, require_fit};
 use crate::class::penalty::Penalty;
 use crate::class::shape::Stencils;
 use crate::numeric::simd::largest;
@@ -92,11 +92,7 @@ pub fn solve(space: &dyn Subspace, data: &Evidence, goal: Goal, monitor: Monitor
 fn pose(outline: &Outline, data: &Evidence, goal: Goal, scale: Scale, norm_unit: f64) -> (Program, Affine, f64) {
     let (Outline { norm, forms, .. }, mut program) = (outline, outline.program.clone());
     let mut errors = scale.errors(data, forms);
-    let misfit = |program: &mut Program, errors: &[Affine]| {
-        let shares = data.weights().into_iter().map(|weight| (weight / data.len() as f64).sqrt());
-        program
-            .norm_of(Vec::from_iter(errors.iter().zip(shares).map(|(error, share)| error.times(share))).chunks(1), 2.0)
-    };
+    let misfit = |program: &mut Program, errors: &[Affine]| misfit_in(program, data, errors.iter().cloned());
     if let Goal::Central { radius, .. }
     | Goal::Extreme { radius, .. }
     | Goal::Nearest { radius }

@@ -8,7 +8,7 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::pieces::Pieces;
-use super::{Outline, Platform, Scale, Scaled, Subspace};
+use super::{Outline, Platform, Scale, Scaled, Subspace, check_rows};
 use crate::class::domain::{Discrete, OnDomain};
 use crate::class::kernel::system::System;
 use crate::numeric::simd::{add_scaled, dot};
@@ -19,7 +19,7 @@ use crate::space::kernel::Kernel;
 use crate::space::kernel_sum::KernelSum;
 use crate::space::network::{Chart, NetworkSum};
 use crate::space::nodes::{Fineness, Nodes};
-use crate::{Domain, Error, Network, Result, Sites, Space, Terms, Trend};
+use crate::{Array, Domain, Network, Result, Sites, Space, Terms, Trend};
 
 /// The most sites of a space whose forms are dense.
 const MOST_DENSE: usize = 1000;
@@ -30,13 +30,11 @@ fn dense(coefficients: impl IntoIterator<Item = f64>) -> Affine {
     Affine { terms: coefficients.into_iter().enumerate().collect(), constant: 0.0 }
 }
 
-fn check_dense(sites: &Sites) -> Result<()> {
-    let (what, remedy) = ("rows, in a problem of this kind,", "fit a part of them");
-    if sites.len() > MOST_DENSE {
-        Err(Error::TooLarge { what, count: sites.len(), limit: MOST_DENSE, remedy })
-    } else {
-        Ok(())
-    }
+/// A program of so many variables, and the ℓ_p norm of the first `count` of them.
+fn normed(size: usize, count: usize, p: f64) -> (Program, Affine) {
+    let mut program = Program::new(size);
+    let norm = program.norm_of(Vec::from_iter((0..count).map(|j| Affine::term(j, 1.0))).chunks(1), p);
+    (program, norm)
 }
 
 /// Each site's form, from that of a value or a slope at a node. The rule is the one that functions use.
@@ -121,7 +119,7 @@ impl Scaled for Kernel {
 /// The kernel at each site, in coordinates whose length is at least the norm, and then the trend.
 impl Subspace for Kernel {
     fn platform(&self, sites: &Sites, Scale { centre, unit }: Scale) -> Result<Platform<'_>> {
-        check_dense(sites)?;
+        check_rows(sites.len(), MOST_DENSE)?;
         let ridge = 1e-10 * self.largest(&sites.extent());
         let system = Rc::new(System::new(self, &sites.scaled(&self.normalisers(sites)), |_| ridge)?);
         let (count, for_forms) = (sites.len(), system.clone());
@@ -133,8 +131,7 @@ impl Subspace for Kernel {
                 |(row, own): (usize, &[f64])| dense(own.iter().copied().chain(terms.columns().map(|term| term[row])));
             Vec::from_iter(cross.columns().enumerate().map(form))
         };
-        let mut program = Program::new(count + system.monomials.count());
-        let norm = program.norm_of(Vec::from_iter((0..count).map(|j| Affine::term(j, 1.0))).chunks(1), 2.0);
+        let (program, norm) = normed(count + system.monomials.count(), count, 2.0);
         Ok(Platform {
             outline: Outline { program, norm, forms: forms(sites) },
             spec: Space::Kernel,
@@ -173,7 +170,7 @@ impl Scaled for Hinges {
 
 impl Subspace for Hinges {
     fn platform(&self, sites: &Sites, Scale { centre, unit }: Scale) -> Result<Platform<'_>> {
-        check_dense(sites)?;
+        check_rows(sites.len(), MOST_DENSE)?;
         let (through, dimension, mut rng) =
             (self.chart.map(&corners(sites)), sites.dimension(), random::stream(0, "hinges"));
         let count = if dimension == 1 { 2 * through.len() } else { HINGES.max(2 * sites.len()) };
@@ -184,7 +181,7 @@ impl Subspace for Hinges {
                 Vec::from_iter(drawn.iter().map(|x| if dimension == 1 { [1.0, -1.0][k % 2] } else { x / length }));
             [&normal[..], &[-dot(&normal, point)]].concat()
         };
-        let (inner, size) = (crate::Array::from_iter((0..count).flat_map(hinge)), self.norm_unit());
+        let (inner, size) = (Array::from_iter((0..count).flat_map(hinge)), self.norm_unit());
         let table = Matrix::from_fn(count, dimension + 1, |k, entry| inner[k * (dimension + 1) + entry]);
         let forms = move |sites: &Sites| {
             by_nodes(sites, count + 1, |point, _, weight, sums| {
@@ -195,8 +192,7 @@ impl Subspace for Hinges {
                 sums[count] += weight;
             })
         };
-        let mut program = Program::new(count + 1);
-        let norm = program.norm_of(Vec::from_iter((0..count).map(|j| Affine::term(j, 1.0))).chunks(1), 1.0);
+        let (program, norm) = normed(count + 1, count, 1.0);
         Ok(Platform {
             outline: Outline { program, norm, forms: forms(sites) },
             spec: Space::Network(Network { terms: Terms::Relu, width: None }),

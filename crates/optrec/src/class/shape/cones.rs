@@ -40,10 +40,14 @@ impl ConeProver {
     }
 }
 
+/// The table's number for a row at the site that the evidence has in this place.
+pub fn row_of(samples: &Samples, evidence: &Evidence, place: usize) -> usize {
+    samples.sites().find(&evidence.sites.functional(place)).map_or(0, |index| samples.row(index))
+}
+
 /// The refusal of a row that lies outside the range, or of two that are out of order, if each error is bounded.
 pub fn contradiction(samples: &Samples, evidence: &Evidence, contour: &Contour, domain: &Domain) -> Option<Error> {
-    let row =
-        |place: usize| samples.sites().find(&evidence.sites.functional(place)).map_or(0, |index| samples.row(index));
+    let row = |place: usize| row_of(samples, evidence, place);
     let means = (0..evidence.len())
         .filter(|&place| matches!(evidence.sites.kind(place), Some(Kind::Value | Kind::Mean | Kind::Line)));
     let is_outside =

@@ -9,7 +9,7 @@ mod correct;
 mod stencils;
 mod tighten;
 
-pub use cones::{ConeProver, contradiction};
+pub use cones::{ConeProver, contradiction, row_of};
 pub use correct::correction;
 pub use stencils::Stencils;
 pub use tighten::Tightened;

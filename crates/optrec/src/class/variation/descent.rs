@@ -17,10 +17,10 @@ use super::{Hinge, Neurons, Scale};
 use crate::bounds::evidence::Evidence;
 use crate::class::least_squares::HEAVIEST;
 use crate::class::penalty::Penalty;
-
 use crate::numeric::gram::{self, gram};
 use crate::numeric::simd::{add_scaled, dot, inline_dot, vectorised};
 use crate::numeric::{parallel, random};
+use crate::space::envelope::distance;
 
 /// Each step down the path lowers the price by this factor.
 pub const STRIDE: f64 = 0.55;
@@ -369,8 +369,4 @@ impl Descent {
             neurons.map(|(neuron, sign)| (normalised(neuron.to_vec()), sign * slope(neuron).powi(2))).unzip();
         self.neurons = Neurons { hinges, outer, constant: point[point.len() - 1] };
     }
-}
-
-fn distance(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt()
 }

@@ -74,7 +74,7 @@ impl Hinges {
 
     /// The same with more sites after these.
     pub fn with(&self, more: &Sites) -> Self {
-        let sites = Sites::from_flat(more.dimension(), [self.sites.coordinates(), more.coordinates()].concat());
+        let sites = self.sites.joined(more);
         let (Method::Plane(turns), 1) = (&self.method, more.len()) else { return Self::new(sites) };
         let extended = turns.iter().zip(self.sites.iter()).map(|(turn, pivot)| {
             let new = Crossing::new(pivot, more.get(0), turns.len());

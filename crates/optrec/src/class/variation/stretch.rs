@@ -5,7 +5,6 @@ use optrec_dense::{Eigen, Matrix, serially};
 
 use super::Neurons;
 use super::cloud::{normalised, slope};
-
 use crate::numeric::simd::{add_scaled, dot};
 
 /// Measured: a direction is scaled by this power of its share of the neurons, but by no less than `LEAST`, so that one
@@ -28,7 +27,6 @@ impl Stretch {
             shares.columns_mut().zip(hinge).for_each(|(column, entry)| add_scaled(column, weight.abs() * entry, hinge));
         }
         let Eigen { values, vectors } = serially(|| Eigen::new(&shares))?;
-
         let factors = Vec::from_iter(values.iter().map(|value| (value / values[dimension - 1]).powf(POWER).max(LEAST)));
         let [forward, backward] = [1, -1].map(|sign| {
             let turned =

@@ -134,7 +134,7 @@ fn shapeless(job: &Job) -> Result<Fitted> {
         return lipschitz::fit(job, ball);
     }
     let class = match job.class {
-        Class::Lipschitz { .. } => &Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), is_full: false }),
+        Class::Lipschitz { .. } => &Class::Sobolev(Sobolev::LIPSCHITZ),
         _ => &job.class,
     };
     let class = on_domain(class, &job.domain).ok_or(Error::Numerical("the class is not defined on this domain"))?;

@@ -5,7 +5,7 @@ use super::{Job, resolve};
 use crate::bounds::evidence::Evidence;
 use crate::class::LeastNorm;
 use crate::class::compact::{Library, OwnProver, SetProver};
-use crate::class::outline::{Found, Goal, OutlineBall, Region, Subspace, solve};
+use crate::class::outline::{Found, Goal, OutlineBall, Region, Subspace, check_rows, solve};
 use crate::class::penalty::Solve;
 use crate::model::{Bounds, Fitted, General};
 use crate::numeric::parallel;
@@ -23,20 +23,9 @@ pub fn ball_of(job: &Job, contour: Contour) -> Result<OutlineBall> {
 }
 
 pub fn fit(job: &Job, contour: Contour) -> Result<Fitted> {
-    let (ball, count) = (ball_of(job, contour)?, job.samples.len());
-    let limit = if matches!(job.class, Class::Near { .. } | Class::NearSpan(_) | Class::Hull(_) | Class::Set(_)) {
-        4 * MOST_ROWS
-    } else {
-        MOST_ROWS
-    };
-    if count > limit {
-        return Err(Error::TooLarge {
-            what: "rows, in a problem of this kind,",
-            count,
-            limit,
-            remedy: "fit a part of them",
-        });
-    }
+    let ball = ball_of(job, contour)?;
+    let is_light = matches!(job.class, Class::Near { .. } | Class::NearSpan(_) | Class::Hull(_) | Class::Set(_));
+    check_rows(job.samples.len(), if is_light { 4 * MOST_ROWS } else { MOST_ROWS })?;
     let plain = |predictor: Function, general: General| Fitted {
         class: job.class.clone(),
         noise: job.settings.noise.clone(),

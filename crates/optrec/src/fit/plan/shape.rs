@@ -6,8 +6,8 @@ use crate::class::LeastNorm;
 use crate::class::kernel::pooled::Pooled;
 use crate::class::kernel::system::System;
 use crate::class::kernel::tune::Tuned;
-use crate::class::outline::{Holder, OutlineBall, Region};
-use crate::class::shape::{ConeProver, Stencils, contradiction, correction, enforce, nearest};
+use crate::class::outline::{FEW_PIECES, Holder, OutlineBall, Region, RowChooser};
+use crate::class::shape::{ConeProver, Stencils, contradiction, correction, enforce, nearest, row_of};
 use crate::model::{Ball, Bounds, Deviation, Fitted, General};
 use crate::numeric::random;
 use crate::problem::Contour;
@@ -134,21 +134,15 @@ fn check_curvature(job: &Job, evidence: &Evidence, fit: &Function, contour: Cont
     if beyond(worst) <= 1e2 * evidence.tolerance() {
         return Ok(());
     }
-    let count = if evidence.sites.dimension() == 1 { MOST_SITES / 2 } else { crate::class::outline::FEW_PIECES };
-    let rows = crate::class::outline::RowChooser::new(&evidence.sites, &vec![1.0; contour.signs.len()])
+    let count = if evidence.sites.dimension() == 1 { MOST_SITES / 2 } else { FEW_PIECES };
+    let rows = RowChooser::new(&evidence.sites, &vec![1.0; contour.signs.len()])
         .near(&evidence.sites.functional(worst), count);
     let class = Holder { exponent: 1.0, constant: 1.0, contour, domain: job.domain.clone() };
-    let steep = 1e3 * evidence.centre_and_unit(true).1
-        / job
-            .domain
-            .sides()
-            .iter()
-            .map(|[low, high]| high - low)
-            .filter(|&side| side > 0.0)
-            .fold(f64::INFINITY, f64::min);
+    let sides = job.domain.sides().iter().map(|[low, high]| high - low).filter(|&side| side > 0.0);
+    let steep = 1e3 * evidence.centre_and_unit(true).1 / sides.fold(f64::INFINITY, f64::min);
     if !Region::new(Box::new(class), evidence.select(&rows), steep).is_empty() {
         return Ok(());
     }
-    let row = job.samples.sites().find(&evidence.sites.functional(worst)).map_or(0, |index| job.samples.row(index));
+    let row = row_of(job.samples, evidence, worst);
     Err(Error::Contradiction(format!("the rows around row {row} bend the wrong way by more than the noise allows")))
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::slashed;
 use crate::error::refuse;
 use crate::problem::spec::{self, Spec, keywords, stored_as_text};
 use crate::text::Exact;
@@ -61,6 +62,11 @@ pub struct Sobolev {
     pub is_full: bool,
 }
 
+impl Sobolev {
+    /// The class whose norm, on a box, is the Lipschitz constant.
+    pub(crate) const LIPSCHITZ: Self = Self { order: Some(1), p: Some(f64::INFINITY), is_full: false };
+}
+
 /// The keys of a Besov class. Those left out are chosen.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Besov {
@@ -105,6 +111,10 @@ impl Smoothness {
     pub fn value(self) -> f64 {
         [0.5, 1.5, 2.5, f64::INFINITY][self as usize]
     }
+
+    pub(super) fn read(spec: &mut Spec) -> Result<Option<Self>> {
+        spec.take("nu", "0.5, 1.5, 2.5 or inf", |nu| spec::number(nu)?.to_string().parse().ok())
+    }
 }
 
 /// Polynomials that a seminorm does not see.
@@ -118,6 +128,12 @@ pub enum Trend {
     Linear,
 }
 keywords!(Trend, "a trend", { None => "none", Constant => "constant", Linear => "linear" });
+
+impl Trend {
+    pub(super) fn read(spec: &mut Spec) -> Result<Option<Self>> {
+        spec.take("trend", "none, constant or linear", |trend| trend.parse().ok())
+    }
+}
 
 impl Class {
     /// The keys that the norm depends on and that are not stated.
@@ -176,11 +192,11 @@ impl FromStr for Class {
             "thin-plate" => Self::ThinPlate,
             "variation" => Self::Variation,
             "matern" | "matérn" => Self::Matern(Matern {
-                nu: spec.take("nu", "0.5, 1.5, 2.5 or inf", |nu| spec::number(nu)?.to_string().parse().ok())?,
+                nu: Smoothness::read(&mut spec)?,
                 lengths: spec.take("length", "a positive number, or one for each input as in 0.3/0.5", |list| {
                     list.split('/').map(|length| spec::number(length).filter(|&x| spec::is_scale(x))).collect()
                 })?,
-                trend: spec.take("trend", "none, constant or linear", |trend| trend.parse().ok())?,
+                trend: Trend::read(&mut spec)?,
             }),
             "lipschitz" => Self::Lipschitz {
                 exponent: spec.number("exponent", "above 0 and at most 1", f64::MIN_POSITIVE..=1.0)?.unwrap_or(1.0),
@@ -257,10 +273,9 @@ impl fmt::Display for Class {
                 spec::write(f, "besov", &[spec::key("order", *order), spec::key("p", *p), spec::key("q", *q)])
             }
             Self::Matern(Matern { nu, lengths, trend }) => {
-                let list = |lengths: &Vec<f64>| Vec::from_iter(lengths.iter().map(|&x| Exact(x).to_string())).join("/");
                 let keys = [
                     ("nu", nu.map(|nu| nu.to_string())),
-                    ("length", lengths.as_ref().map(list)),
+                    ("length", lengths.as_deref().map(slashed)),
                     ("trend", trend.map(|trend| trend.to_string())),
                 ];
                 spec::write(f, "matern", &keys)

@@ -8,9 +8,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use super::slashed;
 use crate::error::refuse;
 use crate::problem::spec::{self, Spec, keywords};
-use crate::text::Exact;
 use crate::{Error, Result, Smoothness, Trend};
 
 /// The strongest warp of an input: its slopes at the two ends of the data then differ by a factor of e⁹.
@@ -246,7 +246,7 @@ fn component(spec: &mut Spec) -> Result<Component> {
             refuse!("a mix has no part \"{name}\": its parts are process, direct, radial, product, cycle and group")
         }
     };
-    let nu = spec.take("nu", "0.5, 1.5, 2.5 or inf", |nu| spec::number(nu)?.to_string().parse().ok())?;
+    let nu = Smoothness::read(spec)?;
     match (nu, list(spec, "length", "a positive number for each input, as in 0.3/0.5", [1e-150, 1e150])?) {
         (Some(nu), lengths) if !lengths.is_empty() => Ok(Component { share, nu, lengths, form }),
         _ => refuse!("{} in a mix needs its nu and its length", spec.name),
@@ -283,9 +283,7 @@ impl FromStr for Mix {
                     weight: spec.number("weight", "above 0 and at most 1", 1e-150..=1.0)?.unwrap_or(1.0),
                     amplitude: size(&mut spec, "amplitude")?,
                     noise: spec.number("noise", "a number from 0 up", 0.0..=1e150)?.unwrap_or(0.0),
-                    trend: spec
-                        .take("trend", "none, constant or linear", |word| word.parse().ok())?
-                        .unwrap_or(Trend::Constant),
+                    trend: Trend::read(&mut spec)?.unwrap_or(Trend::Constant),
                     covariance: Covariance {
                         warps: list(&mut spec, "warp", "numbers from -9 to 9", [-MOST_WARP, MOST_WARP])?,
                         components: Vec::new(),
@@ -309,12 +307,7 @@ impl FromStr for Mix {
 
 impl fmt::Display for Mix {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let list = |key, numbers: &[f64]| {
-            (
-                key,
-                (!numbers.is_empty()).then(|| Vec::from_iter(numbers.iter().map(|&x| Exact(x).to_string())).join("/")),
-            )
-        };
+        let list = |key, numbers: &[f64]| (key, (!numbers.is_empty()).then(|| slashed(numbers)));
         let unless_one = |key, number: f64| spec::key(key, Some(number).filter(|&number| number != 1.0));
         let keys = [
             ("transform", (self.transform != Transform::None).then(|| self.transform.to_string())),

@@ -10,6 +10,7 @@ mod shape;
 mod space;
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 pub use class::*;
@@ -129,6 +130,16 @@ impl fmt::Display for Radius {
     }
 }
 stored_as_text!(Radius);
+
+/// Reads a whole number in a range.
+fn whole(range: RangeInclusive<usize>) -> impl Fn(&str) -> Option<usize> {
+    move |text| text.trim().parse().ok().filter(|number| range.contains(number))
+}
+
+/// A list of numbers, as the value of a key.
+fn slashed(numbers: &[f64]) -> String {
+    Vec::from_iter(numbers.iter().map(|&x| Exact(x).to_string())).join("/")
+}
 
 #[cfg(test)]
 mod tests {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
+use super::whole;
 use crate::Result;
 use crate::problem::spec::{self, Spec};
 
@@ -104,14 +105,10 @@ impl Generator {
         let named = |name: &str| known.iter().find(|known| known.name().eq_ignore_ascii_case(name)).cloned();
         let mut generator = spec.take("generator", expected, named)?.unwrap_or(Self::Gaussian);
         if let Self::Polynomial { degree } = &mut generator {
-            *degree = spec.take("degree", "a whole number from 1 to 15", up_to(15))?.unwrap_or(*degree);
+            *degree = spec.take("degree", "a whole number from 1 to 15", whole(1..=15))?.unwrap_or(*degree);
         }
         Ok(generator)
     }
-}
-
-fn up_to(most: usize) -> impl Fn(&str) -> Option<usize> {
-    move |text| text.trim().parse().ok().filter(|count| (1..=most).contains(count))
 }
 
 impl PartialEq for OwnGenerator {
@@ -145,7 +142,7 @@ impl Network {
             "rbf" => Terms::Radial(Generator::read(spec, true)?),
             _ => return Ok(None),
         };
-        Ok(Some(Self { terms, width: spec.take("width", "a whole number from 1 to 100000", up_to(MOST_TERMS))? }))
+        Ok(Some(Self { terms, width: spec.take("width", "a whole number from 1 to 100000", whole(1..=MOST_TERMS))? }))
     }
 
     /// Holds one built in code to the ranges of one that was typed.

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::whole;
 use crate::error::refuse;
 use crate::problem::spec::{self, Spec, stored_as_text};
 use crate::{Error, Network, Result};
@@ -41,11 +42,9 @@ impl FromStr for Space {
         if let Some(network) = Network::read(&mut spec)? {
             return spec.finish(Self::Network(network));
         }
-        let within =
-            |low: usize, high: usize| move |text: &str| text.trim().parse().ok().filter(|n| (low..=high).contains(n));
         let cells = |spec: &mut Spec| {
             spec.take("cells", "a whole number above 0, or one for each input as in 40/20", |list| {
-                list.split('/').map(within(1, usize::MAX)).collect()
+                list.split('/').map(whole(1..=usize::MAX)).collect()
             })
         };
         let space = match spec.name.as_str() {
@@ -54,9 +53,9 @@ impl FromStr for Space {
             "class" => Self::Class,
             "linear" => Self::Spline { degree: Some(1), cells: cells(&mut spec)? },
             "spline" => {
-                Self::Spline { degree: spec.take("degree", "1, 2, 3, 4 or 5", within(1, 5))?, cells: cells(&mut spec)? }
+                Self::Spline { degree: spec.take("degree", "1, 2, 3, 4 or 5", whole(1..=5))?, cells: cells(&mut spec)? }
             }
-            "wavelet" => Self::Wavelet { levels: spec.take("levels", "a whole number from 0 to 30", within(0, 30))? },
+            "wavelet" => Self::Wavelet { levels: spec.take("levels", "a whole number from 0 to 30", whole(0..=30))? },
             name => {
                 refuse!(
                     "there is no space \"{name}\": the spaces are kernel, envelope, linear, spline, wavelet, relu, sigmoid, affine, rbf and class"
