@@ -6,7 +6,8 @@ use crate::error::refuse;
 use crate::problem::check_cell;
 use crate::space::formula::{Formula, Mesh};
 use crate::space::function::Function;
-use crate::{Array, Cells, Domain, Error, Frame, Notation, Result, Samples, Sites, Snapshots, find_column};
+use crate::text::Exact;
+use crate::{Array, Cells, Domain, Error, Frame, Kind, Notation, Result, Samples, Sites, Snapshots, Term, find_column};
 
 /// The most functions of a table.
 const MOST_FUNCTIONS: usize = 5000;
@@ -21,52 +22,53 @@ impl Library {
     /// Reads the table as the samples were read, and refuses samples that are not among its rows.
     pub fn new(Snapshots { name, table }: &Snapshots, samples: &Samples) -> Result<Self> {
         let Some(table) = table else { refuse!("the table {name:?} of the class has not been read: call Class::load") };
-        let read = || {
-            let (schema, names) = (samples.schema(), table.names());
-            let inputs = schema.columns().iter().map(|input| find_column(names, input)).collect::<Result<Vec<_>>>()?;
-            let functions =
-                Vec::from_iter((0..names.len()).filter(|place| !inputs.contains(place) && !table.is_index(*place)));
-            if functions.len() > MOST_FUNCTIONS {
-                return Err(Error::TooLarge {
-                    what: "functions",
-                    count: functions.len(),
-                    limit: MOST_FUNCTIONS,
-                    remedy: "keep fewer",
-                });
-            }
-            if functions.is_empty() || table.rows() == 0 {
-                return Err(Error::Shape(
-                    "it needs rows, and a column for each function beside those of the inputs".into(),
-                ));
-            }
-            let (sites, whole) = (schema.points(table)?, |row: usize, name: &str, value: f64| match value.is_nan() {
-                true => Err(Error::text(row + 1, name, "", "is a gap, but each function needs a value at each site")),
-                false => check_cell(row + 1, name, value),
-            });
-            for (row, site) in sites.iter().enumerate() {
-                samples.inputs().iter().zip(site).try_for_each(|(name, &x)| whole(row, name, x))?;
-            }
-            let mut order = Vec::from_iter(0..sites.len());
-            order.sort_by(|&a, &b| sites.order(a, b));
-            if let Some(pair) = order.windows(2).find(|pair| sites.order(pair[0], pair[1]).is_eq()) {
-                return Err(Error::Shape(format!("rows {} and {} are at the same site", pair[0] + 1, pair[1] + 1)));
-            }
-            let column = |&place: &usize| {
-                let values = schema.numbers(table, &names[place])?;
-                values.iter().enumerate().try_for_each(|(row, &value)| whole(row, &names[place], value))?;
-                Ok(order.iter().map(|&row| values[row]).collect())
-            };
-            Ok(Self {
-                columns: functions.iter().map(column).collect::<Result<_>>()?,
-                mesh: Mesh::new(sites.select(order.iter().copied())),
-            })
-        };
-        let library: Self = read().map_err(|cause| Error::Shape(format!("{name}: {cause}")))?;
+        let library = Self::read(table, samples).map_err(|cause| Error::Shape(format!("{name}: {cause}")))?;
         let absent = (0..samples.len()).filter(|&index| library.rows(&samples.sites().select([index])).is_none());
         match absent.min_by_key(|&index| samples.row(index)) {
             Some(index) => Err(off_mesh(samples.row(index), samples.inputs(), samples.sites().get(index), name)),
             None => Ok(library),
         }
+    }
+
+    fn read(table: &Frame, samples: &Samples) -> Result<Self> {
+        let (schema, names) = (samples.schema(), table.names());
+        let inputs = schema.columns().iter().map(|input| find_column(names, input)).collect::<Result<Vec<_>>>()?;
+        let functions =
+            Vec::from_iter((0..names.len()).filter(|place| !inputs.contains(place) && !table.is_index(*place)));
+        if functions.len() > MOST_FUNCTIONS {
+            return Err(Error::TooLarge {
+                what: "functions",
+                count: functions.len(),
+                limit: MOST_FUNCTIONS,
+                remedy: "keep fewer",
+            });
+        }
+        if functions.is_empty() || table.rows() == 0 {
+            return Err(Error::Shape(
+                "it needs rows, and a column for each function beside those of the inputs".into(),
+            ));
+        }
+        let (sites, whole) = (schema.points(table)?, |row: usize, name: &str, value: f64| match value.is_nan() {
+            true => Err(Error::text(row + 1, name, "", "is a gap, but each function needs a value at each site")),
+            false => check_cell(row + 1, name, value),
+        });
+        for (row, site) in sites.iter().enumerate() {
+            samples.inputs().iter().zip(site).try_for_each(|(name, &x)| whole(row, name, x))?;
+        }
+        let mut order = Vec::from_iter(0..sites.len());
+        order.sort_by(|&a, &b| sites.order(a, b));
+        if let Some(pair) = order.windows(2).find(|pair| sites.order(pair[0], pair[1]).is_eq()) {
+            return Err(Error::Shape(format!("rows {} and {} are at the same site", pair[0] + 1, pair[1] + 1)));
+        }
+        let column = |&place: &usize| {
+            let values = schema.numbers(table, &names[place])?;
+            values.iter().enumerate().try_for_each(|(row, &value)| whole(row, &names[place], value))?;
+            Ok(order.iter().map(|&row| values[row]).collect())
+        };
+        Ok(Self {
+            columns: functions.iter().map(column).collect::<Result<_>>()?,
+            mesh: Mesh::new(sites.select(order.iter().copied())),
+        })
     }
 
     /// The table again, with these names for the coordinates.
@@ -79,9 +81,7 @@ impl Library {
 
     /// For each site, the rows and weights of its terms, if all are values on the mesh.
     pub fn rows(&self, sites: &Sites) -> Option<Vec<Vec<(usize, f64)>>> {
-        let row = |term: &crate::Term| {
-            Some((self.mesh.find(&term.from).filter(|_| term.kind == crate::Kind::Value)?, term.weight))
-        };
+        let row = |term: &Term| Some((self.mesh.find(&term.from).filter(|_| term.kind == Kind::Value)?, term.weight));
         sites.functionals().map(|functional| functional.terms().iter().map(row).collect()).collect()
     }
 
@@ -99,7 +99,7 @@ impl Library {
 
 /// The refusal of a site that a table of functions does not have.
 pub fn off_mesh(row: usize, inputs: &[String], site: &[f64], table: &str) -> Error {
-    let text = Vec::from_iter(site.iter().map(|&x| crate::text::Exact(x).to_string())).join(",");
+    let text = Vec::from_iter(site.iter().map(|&x| Exact(x).to_string())).join(",");
     Error::text(
         row,
         &inputs.join(","),

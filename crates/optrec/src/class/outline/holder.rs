@@ -8,6 +8,7 @@ use optrec_dense::conic::{Affine, Program};
 
 use super::pieces::Pieces;
 use super::{Anchors, Outline, Platform, Relaxation, Scale, Scaled, Subspace};
+use crate::numeric::parallel;
 use crate::numeric::rounding::{self, UNIT};
 use crate::numeric::tree::Tree;
 use crate::problem::Contour;
@@ -61,37 +62,51 @@ impl<'a> Web<'a> {
         let mut web = Self { class, planes: vec![None; pieces.len()], pieces, centres, is_outer };
         let (count, mut program) = (web.pieces.len(), Program::new(web.pieces.len() + 1));
         let means = Vec::from_iter((0..count).filter(|&i| !matches!(web.pieces[i].kind, Kind::Slope(_))));
-        for (i, (end, sign)) in means
-            .iter()
-            .flat_map(|&i| [(i, (range.0, 1.0)), (i, (range.1, -1.0))])
-            .filter(|limit| limit.1.0.is_finite())
-        {
-            program
-                .not_negative(&Affine { terms: vec![(i, sign)], constant: sign * (scale.centre - end) / scale.unit });
+        for &i in &means {
+            for (end, sign) in [(range.0, 1.0), (range.1, -1.0)].into_iter().filter(|(end, _)| end.is_finite()) {
+                let constant = sign * (scale.centre - end) / scale.unit;
+                program.not_negative(&Affine { terms: vec![(i, sign)], constant });
+            }
         }
         for slope in (0..count).filter(|i| means.binary_search(i).is_err()) {
             program.length_at_most(&[&Affine::term(slope, class.diameter())], &Affine::term(count, 1.0));
         }
         let tree = Tree::new(&web.centres.select(means.iter().copied()), &vec![1.0; sites.dimension()], 16);
-        let nearest = |site: &[f64]| tree.nearest(site, NEIGHBOURS + 1).into_iter().map(|k| means[k]);
+        let nearest = |site: &[f64]| Vec::from_iter(tree.nearest(site, NEIGHBOURS + 1).into_iter().map(|k| means[k]));
         let is_local = is_outer && count > FEW_PIECES && sites.dimension() > 1 && !means.is_empty();
-        let sources = if is_local { Vec::from_iter(nearest(sites.get(sites.len() - 1))) } else { means.clone() };
+        let sources = if is_local { nearest(sites.get(sites.len() - 1)) } else { means.clone() };
         for source in sources.into_iter().filter(|_| *bend != 0.0) {
             if !is_outer || web.pieces[source].kind == Kind::Value {
                 web.add_plane(source, &mut program);
             }
         }
+        let links = web.links(sites, &means, is_local, nearest);
+        links.into_iter().for_each(|link| program.not_negative(&web.tie(link)));
+        (web, Outline { program, norm: Affine::term(count, 1.0), forms })
+    }
+
+    /// The pairs of `means` that are tied from the start, each in both orders. Where only the pieces near a query have
+    /// planes, `is_local`, those are tied to all.
+    fn links(
+        &self,
+        sites: &Sites,
+        means: &[usize],
+        is_local: bool,
+        nearest: impl Fn(&[f64]) -> Vec<usize>,
+    ) -> Vec<[usize; 2]> {
         let steps: &[usize] = match sites.dimension() {
-            1 if class.exponent < 1.0 || *bend != 0.0 && !sites.are_points() => &[1, 2, 3, 4, 6, 8, 16, 32, 64],
+            1 if self.class.exponent < 1.0 || self.class.contour.bend != 0.0 && !sites.are_points() => {
+                &[1, 2, 3, 4, 6, 8, 16, 32, 64]
+            }
             _ => &[1],
         };
         let mut links = Vec::new();
         for (k, &i) in means.iter().enumerate() {
             match sites.dimension() {
-                2.. if count <= FEW_PIECES || is_local && web.planes[i].is_some() => {
+                2.. if self.pieces.len() <= FEW_PIECES || is_local && self.planes[i].is_some() => {
                     links.extend(means.iter().map(|&j| [i, j]))
                 }
-                2.. => links.extend(nearest(web.centres.get(i)).map(|j| [i, j])),
+                2.. => links.extend(nearest(self.centres.get(i)).into_iter().map(|j| [i, j])),
                 _ => {}
             }
             links.extend(steps.iter().filter_map(|step| Some([i, *means.get(k + step)?])));
@@ -99,8 +114,7 @@ impl<'a> Web<'a> {
         let mut links = Vec::from_iter(links.into_iter().filter(|[i, j]| i != j).flat_map(|[i, j]| [[i, j], [j, i]]));
         links.sort_unstable();
         links.dedup();
-        links.into_iter().for_each(|link| program.not_negative(&web.tie(link)));
-        (web, Outline { program, norm: Affine::term(count, 1.0), forms })
+        links
     }
 
     /// Gives a piece the slopes of a plane, times the sign of the curvature.
@@ -167,7 +181,7 @@ impl<'a> Web<'a> {
                 (0..self.pieces.len()).filter(|&j| j != i).map(|j| self.tie([i, j])).map(|tie| (tie.at(point), tie));
             ties.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|(room, _)| *room < -1e-7).map(|(_, tie)| tie)
         };
-        crate::numeric::parallel::map_indices(self.pieces.len(), 32, worst).into_iter().flatten().collect()
+        parallel::map_indices(self.pieces.len(), 32, worst).into_iter().flatten().collect()
     }
 
     fn function(&self, point: &[f64], Scale { centre, unit }: Scale) -> (Formula, f64) {

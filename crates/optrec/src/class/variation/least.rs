@@ -87,27 +87,28 @@ pub fn lower_bounds(sets: [&Evidence; 2], weights: &[f64], found: f64) -> [f64; 
         let (mut rows, dimension) = (Vec::from_iter(0..data.len()), data.sites.dimension());
         rows.sort_by(|&a, &b| weights[b].abs().total_cmp(&weights[a].abs()));
         let tree = Tree::new(&data.sites, &vec![1.0; dimension], 32);
-        bounds.extend(parallel::map(
-            rows.into_iter().take((COMPARED * 2500 / dimension.pow(2)).clamp(2, COMPARED)),
-            |row| {
-                let mut near = tree.nearest(data.sites.get(row), neighbours(dimension) + 1);
-                near.retain(|&other| other != row);
-                let around = Around::new(data.select(&near), data.sites.get(row));
-                let (price, rows) =
-                    (if let Law::Together(length) = data.law { length } else { 0.0 }, [near, vec![row]].concat());
-                let mut best = [0.0; 2];
-                // Dinkelbach's iteration: the best weights at the ratio so far give a higher ratio.
-                for _ in 0..3 {
-                    let radius = f64::max(best[0], 0.05 * scale.norm_unit());
-                    let average = around.weights(weights[row].signum(), radius, price);
-                    let (miss, weights) = (around.miss(&average), [average, vec![-1.0]].concat());
-                    best = [0, 1].map(|k| verify::least_norm(&sets[k].select(&rows), &weights, miss).max(best[k]));
-                }
-                best
-            },
-        ));
+        rows.truncate((COMPARED * 2500 / dimension.pow(2)).clamp(2, COMPARED));
+        bounds.extend(parallel::map(rows, |row| against_neighbours(sets, &scale, &tree, row, weights[row].signum())));
     }
     [0, 1].map(|k| bounds.iter().fold(0.0, |most, bound| bound[k].max(most)))
+}
+
+/// What one row proves against an average of its neighbours, which it is taken to lie to this side of.
+fn against_neighbours(sets: [&Evidence; 2], scale: &Scale, tree: &Tree, row: usize, side: f64) -> [f64; 2] {
+    let (data, site) = (sets[0], sets[0].sites.get(row));
+    let mut near = tree.nearest(site, neighbours(site.len()) + 1);
+    near.retain(|&other| other != row);
+    let around = Around::new(data.select(&near), site);
+    let price = if let Law::Together(length) = data.law { length } else { 0.0 };
+    let (rows, mut best) = ([near, vec![row]].concat(), [0.0; 2]);
+    // Dinkelbach's iteration: the best weights at the ratio so far give a higher ratio.
+    for _ in 0..3 {
+        let radius = f64::max(best[0], 0.05 * scale.norm_unit());
+        let average = around.weights(side, radius, price);
+        let (miss, weights) = (around.miss(&average), [average, vec![-1.0]].concat());
+        best = [0, 1].map(|k| verify::least_norm(&sets[k].select(&rows), &weights, miss).max(best[k]));
+    }
+    best
 }
 
 /// A lower bound on the norm of this scale, from the solver's weights alone.
