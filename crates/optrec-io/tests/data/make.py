@@ -1,4 +1,7 @@
-"""Writes the files of this folder with other programs' writers. Needs NumPy, pandas, pyarrow and openpyxl."""
+"""Writes the files of this folder with other programs' writers.
+
+Needs NumPy, pandas, pyarrow, openpyxl, xlwt, pyxlsbwriter and odfpy.
+"""
 
 import datetime as dt
 from decimal import Decimal
@@ -7,6 +10,11 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pandas as pd
+import xlwt
+from odf.opendocument import OpenDocumentSpreadsheet
+from odf.table import Table, TableCell, TableRow
+from odf.text import P
+from pyxlsbwriter import XlsbWriter
 
 HERE = Path(__file__).parent
 
@@ -43,5 +51,49 @@ for row, cells in enumerate(rows, 4):
     for column, cell in enumerate(cells, 2):
         sheet.cell(row, column, cell)
 book.save(HERE / "book.xlsx")
+
+# The other kinds of workbook hold one table. The writer of .xlsb has no times of day, so there they are text.
+names = ["taken", "at", "flow", "soil", "wet"]
+rows = [
+    [dt.datetime(2024, 1, 31), dt.time(14, 30), 1.234, "sèche", True],
+    [dt.datetime(2024, 2, 1, 6, 0, 30), dt.time(0, 0, 1), -7, "clay", False],
+]
+
+book = xlwt.Workbook()
+sheet = book.add_sheet("Wells")
+styles = [xlwt.easyxf(num_format_str=form) for form in ["yyyy-mm-dd hh:mm:ss", "hh:mm:ss", *["General"] * 3]]
+for row, cells in enumerate([names, *rows]):
+    for column, (cell, style) in enumerate(zip(cells, styles, strict=True)):
+        sheet.write(row, column, cell, style)
+book.save(HERE / "book.xls")
+
+with XlsbWriter(str(HERE / "book.xlsb")) as book:
+    book.add_sheet("Wells")
+    book.write_sheet([names, *([taken, str(at), *rest] for taken, at, *rest in rows)])
+
+
+def ods_cell(value: object) -> TableCell:
+    """A cell as LibreOffice stores it: a time of day is a duration."""
+    match value:
+        case bool():
+            return TableCell(valuetype="boolean", booleanvalue=str(value).lower())
+        case int() | float():
+            return TableCell(valuetype="float", value=value)
+        case dt.datetime():
+            return TableCell(valuetype="date", datevalue=value.isoformat().removesuffix("T00:00:00"))
+        case dt.time():
+            return TableCell(valuetype="time", timevalue=value.strftime("PT%HH%MM%SS"))
+    cell = TableCell(valuetype="string")
+    cell.addElement(P(text=value))
+    return cell
+
+
+book, sheet = OpenDocumentSpreadsheet(), Table(name="Wells")
+for cells in [names, *rows]:
+    sheet.addElement(row := TableRow())
+    for cell in cells:
+        row.addElement(ods_cell(cell))
+book.spreadsheet.addElement(sheet)
+book.save(HERE / "book.ods")
 
 np.save(HERE / "columns.npy", np.asfortranarray([[1, 2, 3], [4, 5, 6]], ">i2"))

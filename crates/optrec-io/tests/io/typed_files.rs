@@ -31,6 +31,20 @@ fn a_workbook_gives_the_table_of_the_sheet_that_has_one() {
 }
 
 #[test]
+fn every_kind_of_workbook_gives_its_dates_times_and_numbers() {
+    for (bytes, moment) in [
+        (&include_bytes!("../data/book.xls")[..], "2024-02-01 06:00:30"),
+        (include_bytes!("../data/book.xlsb"), "2024-02-01 06:00:30"),
+        (include_bytes!("../data/book.ods"), "2024-02-01T06:00:30"),
+    ] {
+        assert_eq!(
+            shown(open(bytes)),
+            format!("taken|at|flow|soil|wet / 2024-01-31|14:30:00|1.234|sèche|TRUE / {moment}|00:00:01|-7|clay|FALSE")
+        );
+    }
+}
+
+#[test]
 fn a_decimal_comma_in_text_does_not_touch_the_numbers_of_a_workbook() {
     let block = open(BOOK).unwrap().next_block().unwrap().unwrap();
     assert_eq!([2, 3].map(|column| block.numbers(column).unwrap()), [[1.234, 2.5], [1234.0, 12.5]]);

@@ -3,6 +3,7 @@
 use std::io::Cursor;
 
 use calamine::{Data, ExcelDateTime, Range, Reader, SheetType, SheetVisible};
+use jiff::{Span, SpanRelativeTo};
 use optrec::text::quoted;
 use optrec::{Notation, find_column};
 
@@ -77,6 +78,7 @@ impl Source for Sheet {
             match cell {
                 Data::Float(number) => row.push_number(*number),
                 Data::DateTime(moment) => row.push(written(moment)),
+                Data::DurationIso(text) => row.push(days_in(text).map_or_else(|| text.clone(), duration)),
                 Data::Bool(truth) => row.push(if *truth { "TRUE" } else { "FALSE" }),
                 Data::String(text) if text.len() > limits::CELL => {
                     reject!("row {} has a cell past the limit of 1 MiB", row.line)
@@ -92,16 +94,27 @@ impl Source for Sheet {
     }
 }
 
+/// OpenDocument stores a time of day as a duration such as PT14H30M00S.
+fn days_in(duration: &str) -> Option<f64> {
+    let duration = duration.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
+    Some(duration.as_secs_f64() / 86_400.0)
+}
+
+fn clock(millis: u64) -> String {
+    let (hour, minute, second) = (millis / 3_600_000, millis / 60_000 % 60, millis / 1000 % 60);
+    let fraction = if millis.is_multiple_of(1000) { String::new() } else { format!(".{:03}", millis % 1000) };
+    format!("{hour:02}:{minute:02}:{second:02}{fraction}")
+}
+
+/// So many days as hours, minutes and seconds.
+fn duration(days: f64) -> String {
+    format!("{}{}", if days < 0.0 { "-" } else { "" }, clock((days.abs() * 86_400_000.0).round() as u64))
+}
+
 /// A date in ISO 8601, or hours, minutes and seconds for a duration or a time with no day.
 fn written(moment: &ExcelDateTime) -> String {
-    let clock = |millis: u64| {
-        let (hour, minute, second) = (millis / 3_600_000, millis / 60_000 % 60, millis / 1000 % 60);
-        let fraction = if millis.is_multiple_of(1000) { String::new() } else { format!(".{:03}", millis % 1000) };
-        format!("{hour:02}:{minute:02}:{second:02}{fraction}")
-    };
-    let days = moment.as_f64();
-    if moment.is_duration() || days < 1.0 {
-        return format!("{}{}", if days < 0.0 { "-" } else { "" }, clock((days.abs() * 86_400_000.0).round() as u64));
+    if moment.is_duration() || moment.as_f64() < 1.0 {
+        return duration(moment.as_f64());
     }
     let (year, month, day, hour, minute, second, milli) = moment.to_ymd_hms_milli();
     match ((u64::from(hour) * 60 + u64::from(minute)) * 60 + u64::from(second)) * 1000 + u64::from(milli) {
