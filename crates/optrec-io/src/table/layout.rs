@@ -61,10 +61,11 @@ pub fn witnesses(head: &[Record]) -> Vec<&Record> {
 
 /// A hash is a comment only where it starts no spreadsheet error such as `#N/A`, and is no name or identifier.
 pub fn is_comment(row: &Record) -> bool {
-    let first = row.get(0).trim();
-    let is_cell =
-        |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit()) || rest == "N/A" || rest.ends_with(['!', '?']);
-    first.strip_prefix('#').is_some_and(|rest| !is_cell(rest))
+    let is_error = |rest: &str| {
+        rest == "N/A" || (rest.ends_with(['!', '?']) && !rest.contains(|c: char| c == ' ' || c.is_lowercase()))
+    };
+    let is_cell = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit()) || is_error(rest);
+    row.get(0).trim().strip_prefix('#').is_some_and(|rest| !is_cell(rest))
 }
 
 /// The word that starts a row of totals, in lower case, if the cell is one.
