@@ -58,6 +58,13 @@ fn parquet_keeps_the_types_of_a_parquet_query() {
 }
 
 #[test]
+fn parquet_takes_no_name_twice() {
+    let table = open("x,note,note\n1,a,b\n").unwrap();
+    let refusal = TableWriter::new(Vec::new(), Format::Parquet, &table, &[]).err().unwrap().to_string();
+    assert!(refusal.starts_with(r#"columns 2 and 3 are both named "note""#), "{refusal}");
+}
+
+#[test]
 fn an_output_replaces_a_file_only_when_it_is_committed() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("out.csv");

@@ -79,7 +79,7 @@ impl<W: Write + Send> TableWriter<W> {
     /// name gets `_query` added to it, so that no reader takes one for the other.
     ///
     /// # Errors
-    /// If the writer fails.
+    /// If the writer fails, or two columns of a Parquet file would have one name.
     pub fn new(writer: W, format: Format, query: &Table, results: &[ResultColumn]) -> Result<Self> {
         Self::with_columns(writer, format, query.columns(), query.types.clone(), results)
     }

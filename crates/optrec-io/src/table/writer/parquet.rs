@@ -1,5 +1,6 @@
 //! Rows as Parquet, with a row group for each block.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::types::Type;
 
 use crate::Result;
+use crate::error::reject;
 use crate::table::Block;
 use crate::table::source::Stored;
 
@@ -56,7 +58,16 @@ fn write_column<T: DataType>(
 }
 
 impl<W: Write + Send> ParquetWriter<W> {
-    pub fn new(writer: W, names: &[String], types: Vec<Stored>, verdicts: Vec<bool>) -> io::Result<Self> {
+    pub fn new(writer: W, names: &[String], types: Vec<Stored>, verdicts: Vec<bool>) -> Result<Self> {
+        let mut places = HashMap::new();
+        for (place, name) in (1_usize..).zip(names) {
+            if let Some(first) = places.insert(name, place) {
+                reject!(
+                    "columns {first} and {place} are both named {name:?}, which readers of Parquet refuse: rename one, \
+                     or write CSV"
+                );
+            }
+        }
         let results = verdicts.iter().map(|&is_verdict| if is_verdict { Stored::Text } else { Stored::Float });
         let all = types.iter().copied().chain(results);
         let fields = names.iter().zip(all).map(|(name, stored)| field(name, stored)).collect::<Result<_, _>>();
