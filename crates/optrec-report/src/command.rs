@@ -35,7 +35,10 @@ pub fn commands(models: &Models, sources: &Sources) -> String {
     let mut stated = models[0].settings().clone();
     stated.domain.take_if(|_| Slice::typical(&models[0]).has_domain_of(models[0].samples().sites()));
     flags.extend(settings(&stated));
-    let model = word(sources.model.as_deref().unwrap_or("model.optrec"));
+    let model = match sources.model.as_deref().unwrap_or("model.optrec") {
+        like_flag if like_flag.starts_with('-') => word(&format!("./{like_flag}")),
+        name => word(name),
+    };
     let mut lines = vec![format!("optrec fit DATA -o {model}")];
     for flag in flags {
         lines.extend(lines.last().is_some_and(|line| line.len() + flag.len() > LINE).then(|| "   ".into()));

@@ -66,3 +66,10 @@ fn a_long_query_keeps_its_order() {
     let (x, value) = (column(&text, "x"), column(&text, "value"));
     assert!(x.len() == 40_000 && x.is_sorted() && x.iter().zip(value).all(|(x, value)| (x.sin() - value).abs() < 0.02));
 }
+
+#[test]
+fn a_report_names_its_model_so_that_it_is_no_flag() {
+    let scratch = Scratch::fitted();
+    scratch.write("-f.optrec", scratch.read("f.optrec"));
+    assert!(scratch.ok("report ./-f.optrec -o -").contains("optrec report ./-f.optrec -o report.html"));
+}
