@@ -115,7 +115,7 @@ fn metadata(description: &Description) -> String {
     let mut item = |name: &str, place: &str, words: &str| {
         _ = write!(xml, "<Item name=\"{name}\"{place}>{}</Item>", escaped(&escaped(words)));
     };
-    description.attributes.iter().skip(1).for_each(|(key, value)| item(key, "", &value.to_string()));
+    description.notes().for_each(|(key, value)| item(key, "", &value.to_string()));
     for (sample, band) in description.bands.iter().enumerate() {
         item("DESCRIPTION", &format!(" sample=\"{sample}\" role=\"description\""), &band.name);
         for (key, value) in band.attributes.iter().filter(|(key, _)| *key != "grid_mapping") {

@@ -69,6 +69,11 @@ impl Description {
         attributes.extend((!held.is_empty()).then(|| text("slice", held.join(", "))));
         Self { axes: axes.collect(), bands, crs: system, attributes }
     }
+
+    /// What is said of the whole in a form that does not follow the CF conventions.
+    pub(super) fn notes(&self) -> impl Iterator<Item = &(&'static str, Attribute)> {
+        self.attributes.iter().filter(|(key, _)| *key != "Conventions")
+    }
 }
 
 /// NetCDF's names start with a letter, a digit or `_`, hold no slash or control character, and have up to 256 bytes.

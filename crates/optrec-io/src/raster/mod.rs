@@ -102,7 +102,6 @@ impl<'a> Raster<'a> {
         if options.crs.is_some() && matches!(form, Form::Png | Form::Table(_)) {
             return wrong("only .tif, .nc and .asc keep a coordinate system");
         }
-        let names = |wanted| Vec::from_iter(grid.models().headings(wanted).into_iter().map(|heading| heading.name));
         let name = match &options.band {
             None if matches!(form, Form::Ascii | Form::Png) => {
                 grid.models().of_target(None)?;
@@ -110,18 +109,18 @@ impl<'a> Raster<'a> {
             }
             name => name.as_deref(),
         };
-        let place = |wanted, name| names(wanted).iter().position(|other| other == name);
-        let mut band = None;
-        if let Some(name) = name {
-            let cheaper = Wanted { bounds: false, ..wanted };
-            wanted = if place(cheaper, name).is_some() { cheaper } else { wanted };
-            band = place(wanted, name);
-            if band.is_none() {
-                return wrong(format!("there is no band {name:?}, only {}", quoted(&names(wanted))));
-            }
+        let without_bounds = Wanted { bounds: false, ..wanted };
+        if grid.models().headings(without_bounds).iter().any(|heading| Some(&*heading.name) == name) {
+            wanted = without_bounds;
         }
-        let mut headings = grid.models().headings(wanted);
-        headings = band.map_or(headings.clone(), |band| vec![headings[band].clone()]);
+        let (mut headings, mut band) = (grid.models().headings(wanted), None);
+        if let Some(name) = name {
+            let Some(place) = headings.iter().position(|heading| heading.name == name) else {
+                let names = Vec::from_iter(headings.into_iter().map(|heading| heading.name));
+                return wrong(format!("there is no band {name:?}, only {}", quoted(&names)));
+            };
+            (headings, band) = (vec![headings.swap_remove(place)], Some(place));
+        }
         Ok(Self { grid, path, form, wanted, crs: Crs::of(grid, options.crs)?, headings, band })
     }
 
@@ -142,14 +141,10 @@ impl<'a> Raster<'a> {
     pub fn save(&self, monitor: Monitor, mut seen: impl FnMut(&[Vec<f64>])) -> Result<Remarks> {
         let mut file = Output::create(self.path)?;
         let (grid, output) = (self.grid, &mut file);
-        let chosen = |mut results: Vec<Vec<f64>>| match self.band {
-            Some(band) => vec![results.swap_remove(band)],
-            None => results,
-        };
         let source: Source = &mut |nodes| {
             let results = grid.results(nodes, self.wanted, monitor)?;
             seen(&results);
-            Ok(chosen(results))
+            Ok(self.chosen(results))
         };
         let description = Description::new(grid, &self.headings, self.wanted, self.crs);
         let mut remarks = Remarks::default();
@@ -157,19 +152,7 @@ impl<'a> Raster<'a> {
             Form::GeoTiff => geotiff::write(output, grid, &description, self.crs, source)?,
             Form::NetCdf => netcdf::write(output, grid, &description, source)?,
             Form::Ascii => remarks.losses = ascii::write(output, grid, source)?,
-            Form::Png => {
-                let ramp = match self.headings[0].quantity {
-                    Quantity::Verdict => Ramp::verdicts(),
-                    Quantity::Chance => Ramp::new(Colours::Diverging, [0.0, 1.0]),
-                    _ => {
-                        let preview = grid
-                            .with_nodes(|axis| grid.axes()[axis].count.min(picture::PREVIEW))
-                            .all_results(self.wanted, monitor)?;
-                        Ramp::over(Colours::Value, &chosen(preview)[0])
-                    }
-                };
-                remarks.key = Some(picture::write(output, grid, &description, &ramp, source)?);
-            }
+            Form::Png => remarks.key = Some(picture::write(output, grid, &description, &self.ramp(monitor)?, source)?),
             Form::Table(format) => self.write_table(output, format, source)?,
         }
         if let Some((path, crs)) = self.sidecar().zip(self.crs) {
@@ -177,6 +160,26 @@ impl<'a> Raster<'a> {
         }
         file.commit()?;
         Ok(remarks)
+    }
+
+    /// Those of the results that are written.
+    fn chosen(&self, mut results: Vec<Vec<f64>>) -> Vec<Vec<f64>> {
+        match self.band {
+            Some(band) => vec![results.swap_remove(band)],
+            None => results,
+        }
+    }
+
+    /// The colours of a picture.
+    fn ramp(&self, monitor: Monitor) -> Result<Ramp> {
+        Ok(match self.headings[0].quantity {
+            Quantity::Verdict => Ramp::verdicts(),
+            Quantity::Chance => Ramp::new(Colours::Diverging, [0.0, 1.0]),
+            _ => {
+                let preview = self.grid.with_nodes(|axis| self.grid.axes()[axis].count.min(picture::PREVIEW));
+                Ramp::over(Colours::Value, &self.chosen(preview.all_results(self.wanted, monitor)?)[0])
+            }
+        })
     }
 
     fn write_table(&self, output: impl Write + Send, format: Format, source: Source) -> Result<()> {

@@ -58,7 +58,7 @@ impl Ramp {
     }
 
     /// Colours for the range of the finite numbers among these.
-    pub fn over(colours: Colours, numbers: &[f64]) -> Self {
+    pub(super) fn over(colours: Colours, numbers: &[f64]) -> Self {
         let finite = || numbers.iter().copied().filter(|x| x.is_finite());
         Self::new(colours, [finite().reduce(f64::min).unwrap_or(0.0), finite().reduce(f64::max).unwrap_or(0.0)])
     }
@@ -134,7 +134,7 @@ pub fn write(
     ramp: &Ramp,
     source: Source,
 ) -> Result<String> {
-    let attributes = description.bands[0].attributes.iter().chain(&description.attributes[1..]);
+    let attributes = description.bands[0].attributes.iter().chain(description.notes());
     let mut notes = Vec::from_iter(attributes.map(|(key, value)| (*key, value.to_string())));
     notes.push(("Description", ramp.in_words()));
     let blocks = grid.blocks().map(|nodes| Ok(source(nodes)?.swap_remove(0)));

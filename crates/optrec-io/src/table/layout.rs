@@ -98,6 +98,17 @@ struct Head<'a> {
     is_spaced: bool,
 }
 
+/// How well a row names the columns. An earlier field counts for more than all the later ones.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Merit {
+    /// Whether it is as wide as the data.
+    fits: bool,
+    is_no_units: bool,
+    /// How many different words it has.
+    words: usize,
+    is_no_comment: bool,
+}
+
 /// `is_spaced` says that blanks separate the cells, so that any sentence looks like a row.
 pub fn find(rows: &[Record], header: Option<Header>, notation: &Notation, is_spaced: bool) -> Result<Layout> {
     let witnesses = witnesses(rows);
@@ -167,8 +178,8 @@ impl Head<'_> {
         names
     }
 
-    /// How well a row names the columns, if it can be their header at all.
-    fn merit(&self, row: &Record) -> Option<(bool, bool, usize, bool)> {
+    /// None if the row cannot be the header at all.
+    fn merit(&self, row: &Record) -> Option<Merit> {
         let names = self.names(row);
         let extent = names.iter().rposition(|name| !name.is_empty())? + 1;
         let words = BTreeSet::from_iter(names.iter().filter(|name| self.is_word(name))).len();
@@ -180,7 +191,12 @@ impl Head<'_> {
         let is_prose = !fits && (self.is_spaced || is_comment(row));
         let names_most = 2 * named > valued.count()
             || (named == 0 && self.valued.iter().all(|&column| column == 0) && !Notation::is_value(&names[0]));
-        (names_most && !is_title && !is_prose).then(|| (fits, !self.is_units(row), words, !is_comment(row)))
+        (names_most && !is_title && !is_prose).then(|| Merit {
+            fits,
+            is_no_units: !self.is_units(row),
+            words,
+            is_no_comment: !is_comment(row),
+        })
     }
 
     fn header(&self) -> Result<Option<usize>> {
@@ -192,14 +208,10 @@ impl Head<'_> {
         let Some(best) = merits.iter().flatten().max().copied() else { return Ok(None) };
         if self.valued.is_empty() {
             // Among rows of text alone, only the order tells the header from the data.
-            return Ok(above
-                .iter()
-                .zip(&merits)
-                .position(|(row, merit)| {
-                    merit.is_some_and(|(fits, .., is_plain)| (fits, is_plain) == (best.0, best.3))
-                        && row.extent() >= self.extent
-                })
-                .or(merits.iter().position(|&merit| merit == Some(best))));
+            let is_as_good = |merit: Merit| (merit.fits, merit.is_no_comment) == (best.fits, best.is_no_comment);
+            let will_do = |row: usize| merits[row].is_some_and(is_as_good) && above[row].extent() >= self.extent;
+            let first = (0..above.len()).find(|&row| will_do(row));
+            return Ok(first.or(merits.iter().position(|&merit| merit == Some(best))));
         }
         let named = merits.iter().rposition(|&merit| merit == Some(best));
         if let Some(below @ 1..) = named

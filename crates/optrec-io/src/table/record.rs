@@ -2,6 +2,8 @@
 
 use std::fmt::{Display, Write};
 
+use optrec::{Cells, Frame};
+
 use super::source::plain::{self, Run};
 
 /// Cells in order. Each is followed by one byte of no meaning, so that a line without quotes is copied in whole.
@@ -49,6 +51,16 @@ impl Record {
     /// Adds a cell of another record.
     pub fn push_from(&mut self, other: &Self, index: usize) {
         if other.is_exact(index) { self.push_exact(other.get(index)) } else { self.push(other.get(index)) }
+    }
+
+    /// Adds the cells of a row of a frame.
+    pub fn push_row(&mut self, frame: &Frame, row: usize) {
+        for column in 0..frame.names().len() {
+            match frame.cells(column) {
+                Cells::Numbers(numbers) => self.push_number(numbers[row]),
+                _ => self.push(frame.text(column, row)),
+            }
+        }
     }
 
     fn end_cell(&mut self) {

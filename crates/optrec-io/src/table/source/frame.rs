@@ -30,12 +30,7 @@ impl Source for Rows {
         if self.next == self.frame.rows() {
             return Ok(false);
         }
-        for column in 0..self.frame.names().len() {
-            match self.frame.cells(column) {
-                Cells::Numbers(numbers) => row.push_number(numbers[self.next]),
-                _ => row.push(self.frame.text(column, self.next)),
-            }
-        }
+        row.push_row(&self.frame, self.next);
         self.next += 1;
         row.line = self.next;
         Ok(true)

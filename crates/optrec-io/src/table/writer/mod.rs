@@ -146,12 +146,7 @@ impl<W: Write + Send> TableWriter<W> {
     /// If the writer fails.
     pub fn write_frame(&mut self, frame: &Frame, results: &[Vec<f64>]) -> Result<()> {
         let (mut cells, width) = (Record::default(), frame.names().len());
-        for (row, column) in (0..frame.rows()).flat_map(|row| (0..width).map(move |column| (row, column))) {
-            match frame.cells(column) {
-                Cells::Numbers(numbers) => cells.push_number(numbers[row]),
-                _ => cells.push(frame.text(column, row)),
-            }
-        }
+        (0..frame.rows()).for_each(|row| cells.push_row(frame, row));
         let (columns, notation) = (frame.names().into(), Notation::default());
         self.write(&Block { columns, before: 0, cells, notation, decimals: vec![None; width] }, results)
     }
