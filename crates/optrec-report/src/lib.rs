@@ -1,7 +1,8 @@
 //! Pictures of a model, and its report as one page that needs no network and runs no script.
 //!
 //! `picture` works out what to draw, as plain numbers that Python's `plot` shares. `figures` lays those out as `chart`s,
-//! and `page` puts them among words. All text reaches the page through its templates, which escape it.
+//! `trials` does the same for the model's record, and `page` puts them among words. All text reaches the page through its
+//! templates, which escape it.
 
 mod chart;
 mod command;
@@ -9,6 +10,8 @@ mod figures;
 mod page;
 mod picture;
 mod ticks;
+mod trials;
+mod words;
 
 pub use page::{Sources, Test, page};
 pub use picture::{Curve, Map, Picture, Sheet};

@@ -9,8 +9,9 @@ use optrec::{
 };
 
 use crate::figures::{self, Figure};
-use crate::picture::{along, bounds_in_words, percent, varying};
-use crate::{Curve, Picture, command};
+use crate::picture::{along, varying};
+use crate::words::{bounds_in_words, brief, percent, share_held};
+use crate::{Curve, Picture, command, trials};
 
 const SUGGESTED: usize = 5;
 /// The most suspect rows that are listed, and the most input columns that are given with them or in the title.
@@ -95,11 +96,6 @@ pub fn page(models: &Models, tests: &[Test], sources: &Sources, monitor: Monitor
     Ok(page.to_string())
 }
 
-/// A number to seven digits, which tell apart the metres of a map.
-pub fn brief(number: f64) -> String {
-    optrec::text::Exact(format!("{number:.6e}").parse().unwrap_or(number)).to_string()
-}
-
 struct Author<'a> {
     model: &'a Model,
     summary: Summary,
@@ -164,7 +160,7 @@ impl Author<'_> {
         let (model, mut parts) = (self.model, Vec::new());
         let aim = if model.basis(Interval::Measurement).has_level() { self.summary.level } else { 1.0 };
         let figure = |trials: &[Trial], caption: &str| {
-            Part::Figure(figures::trials(trials, aim, bounds_in_words(model, Interval::Measurement), caption.into()))
+            Part::Figure(trials::figure(trials, aim, bounds_in_words(model, Interval::Measurement), caption.into()))
         };
         if let Some(Test { scores, trials }) = self.test {
             let Scores { rows, rmse, mae, coverage, width, interval_score, .. } = *scores;
@@ -177,7 +173,7 @@ impl Author<'_> {
         }
         let trials = model.trials(self.monitor)?;
         if !trials.is_empty() {
-            let held = trials.iter().filter(|trial| trial.reach().abs() <= 1.0).count() as f64 / trials.len() as f64;
+            let held = trials::held(&trials) as f64 / trials.len() as f64;
             let (rows, held) = (counted(trials.len(), "row"), share_held(held));
             parts.push(Part::Words(format!(
                 "On {rows} of the data, predicted without them, {held} lie within their bounds:"
@@ -270,11 +266,6 @@ impl Author<'_> {
             &held,
         )))
     }
-}
-
-/// A share to a tenth of a per cent, which is 100% only if it is all.
-fn share_held(share: f64) -> String {
-    percent(if share < 1.0 { ((share * 1e3).round() / 1e3).min(0.999) } else { 1.0 })
 }
 
 fn section(title: &'static str, parts: Result<Vec<Part>>) -> Result<Section> {

@@ -1,11 +1,13 @@
 //! The main picture of a model: its curve, its maps, or the effect of each input.
 
 use optrec::grid::{Axis, Grid, GridSpec, Slice, Unit, is_map};
-use optrec::{Basis, Error, Input, Interval, Kind, Model, Models, Monitor, Predictions, Result, Sites, Wanted};
+use optrec::{Error, Input, Kind, Model, Models, Monitor, Predictions, Result, Sites, Wanted};
 use serde::Serialize;
 
+use crate::words::bounds_in_words;
+
 /// The most sites that are drawn.
-pub const MOST_POINTS: usize = 4000;
+const MOST_POINTS: usize = 4000;
 /// The most inputs whose effects are drawn, and the most labels of a category.
 const MOST_CURVES: usize = 12;
 const MOST_LABELS: usize = 12;
@@ -129,18 +131,6 @@ impl Picture {
     }
 }
 
-/// Such as "95% bounds for a measurement (calibrated)".
-pub fn bounds_in_words(model: &Model, interval: Interval) -> String {
-    let basis: Basis = model.basis(interval);
-    let share = if basis.has_level() { format!("{} ", percent(model.settings().level)) } else { String::new() };
-    let bounded = if interval == Interval::Function { "the function" } else { "a measurement" };
-    format!("{share}bounds for {bounded} ({basis})")
-}
-
-pub fn percent(share: f64) -> String {
-    format!("{}%", (share * 1e8).round() / 1e6)
-}
-
 /// The columns that the domain gives room to vary.
 pub fn varying(slice: &Slice) -> Vec<usize> {
     (0..slice.ranges().len()).filter(|&column| slice.ranges()[column][0] < slice.ranges()[column][1]).collect()
@@ -163,7 +153,7 @@ pub fn range_of(curves: &[Curve]) -> [f64; 2] {
     extent(bounds.map(|bound| bound.clamp(low - room, high + room)).chain([low, high]))
 }
 
-/// Up to [`MOST_POINTS`] places among so many. A fixed stride would line up with the rows of a lattice.
+/// Up to `MOST_POINTS` places among so many. A fixed stride would line up with the rows of a lattice.
 pub fn thinned(count: usize) -> impl Iterator<Item = usize> {
     let kept = count.min(MOST_POINTS);
     (0..kept).map(move |k| {

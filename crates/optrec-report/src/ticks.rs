@@ -6,7 +6,7 @@ use optrec::grid::{Unit, round_step};
 
 const ORIGIN: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
 const DAY: f64 = 86_400.0;
-/// Round numbers of seconds, up to two weeks.
+/// Round numbers of seconds, up to a week.
 const CLOCK_STEPS: [u32; 17] =
     [1, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200, 86_400, 172_800, 604_800];
 
