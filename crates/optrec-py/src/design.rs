@@ -8,9 +8,9 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
 use crate::frame::{Parts, Table};
-use crate::model::{Models, Threads};
+use crate::model::Models;
 use crate::values::{self, Numbers, Report, parsed, parsed_if};
-use crate::work;
+use crate::work::{self, Threads};
 
 /// The fields of a [`Request`], from a dictionary.
 #[derive(FromPyObject)]

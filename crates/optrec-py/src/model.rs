@@ -1,7 +1,6 @@
 //! The fitted model of each target, as Python holds them.
 
 use std::io::Cursor;
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -13,9 +12,7 @@ use pythonize::pythonize;
 use crate::errors::{Raise, in_model_file};
 use crate::frame::{Parts, Table};
 use crate::values::{self, Numbers, Report};
-use crate::work::{self, Stop};
-
-pub type Threads = Option<NonZeroUsize>;
+use crate::work::{self, Stop, Threads};
 
 /// What a model file holds. It never changes, so threads may share it. An answer is a list, with an entry for each target.
 #[pyclass(frozen, module = "optrec._native")]

@@ -11,9 +11,9 @@ use pythonize::pythonize;
 
 use crate::errors::{Raise, in_file};
 use crate::frame::Table;
-use crate::model::{Models, Threads};
+use crate::model::Models;
 use crate::values::{self, Numbers};
-use crate::work;
+use crate::work::{self, Threads};
 
 /// The flags of `optrec grid`. A mask is the word `hull`, the text of some GeoJSON, or a path.
 #[derive(FromPyObject)]

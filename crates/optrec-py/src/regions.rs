@@ -7,9 +7,9 @@ use pyo3::prelude::*;
 use pythonize::pythonize;
 
 use crate::frame::{Parts, Table};
-use crate::model::{Models, Threads};
+use crate::model::Models;
 use crate::values::{self, Numbers};
-use crate::work;
+use crate::work::{self, Threads};
 
 /// A piece as values that can be pickled: its dimension, coordinates, target, levels and settings.
 type Plain<'py> = (usize, Numbers, (String, Numbers), Option<(String, Numbers)>, Bound<'py, PyAny>);

@@ -19,6 +19,9 @@ use crate::errors::Raise;
 /// How often Python's signal handlers get to run.
 const POLL: Duration = Duration::from_millis(50);
 
+/// The most threads to use; by default, one for each core.
+pub type Threads = Option<NonZeroUsize>;
+
 /// Set once nobody waits for the work any more.
 #[derive(Clone, Default)]
 pub struct Stop(Arc<AtomicBool>);
@@ -35,21 +38,23 @@ impl Stop {
     }
 }
 
-/// Runs `work` on at most `threads` threads; by default, one for each core.
+/// Runs `work` on at most `threads` threads.
 ///
 /// If a signal handler raises, so does this, at once. A factorisation cannot be cut short, so the work owns its data
 /// and is left to end at its next step.
 pub fn run<T: Send + 'static>(
     py: Python,
-    threads: Option<NonZeroUsize>,
+    threads: Threads,
     work: impl FnOnce(&Stop) -> optrec::Result<T> + Send + 'static,
 ) -> PyResult<T> {
     let outcome = py.detach(|| {
-        let cores = || thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
-        let threads = if threads == Some(NonZeroUsize::MIN) {
-            1
-        } else {
-            threads.unwrap_or(NonZeroUsize::MAX).min(cores()).get()
+        let threads = match threads {
+            // Counting the cores reads files of the system, which a short call would notice.
+            Some(NonZeroUsize::MIN) => 1,
+            most => {
+                let cores = thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+                most.map_or(cores, |most| most.min(cores)).get()
+            }
         };
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).thread_name(|_| "optrec".into()).build();
         let pool =

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::report::ending;
+use super::ending;
 use crate::files::{self, InFile};
 use crate::progress::Line;
 

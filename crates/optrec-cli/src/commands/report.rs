@@ -4,9 +4,9 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use clap::builder::{PathBufValueParser, TypedValueParser};
 use optrec_report::{Sources, Test};
 
+use super::ending;
 use super::score::scorers;
 use crate::files::{self, InFile, TableFlags};
 use crate::progress::Line;
@@ -30,16 +30,6 @@ pub struct Report {
     test: Option<PathBuf>,
     #[command(flatten)]
     table: TableFlags,
-}
-
-/// Parses the name of a file that has one of these endings or none, so that a slip cannot replace a table.
-pub fn ending(endings: &'static [&str]) -> impl TypedValueParser<Value = PathBuf> {
-    PathBufValueParser::new().try_map(|path| match path.extension() {
-        Some(own) if !endings.iter().any(|ending| own.eq_ignore_ascii_case(ending)) => {
-            Err(format!("its name must end in .{}", endings[0]))
-        }
-        _ => Ok(path),
-    })
 }
 
 impl Report {

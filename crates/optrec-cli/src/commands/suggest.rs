@@ -116,7 +116,9 @@ impl Suggest {
             let (mut held, sites) = read(files::table(path, self.table.clone())?).in_file(path)?;
             files::remark_on(held.table(), path);
             lists[place] = Some(sites);
-            candidates = if place == 0 { Some(held) } else { candidates };
+            if place == 0 {
+                candidates = Some(held);
+            }
         }
         Ok((lists, candidates))
     }
