@@ -183,7 +183,7 @@ pub fn along(model: &Model, slice: &Slice, column: usize, values: &[f64]) -> Res
         row[column] = x;
         schema.site(&row)
     });
-    let sites = Sites::new(schema.inputs().iter().map(Input::dimension).sum(), Vec::from_iter(sites))?;
+    let sites = Sites::new(schema.dimension(), Vec::from_iter(sites))?;
     Ok(model.mesh().zip(model.nearest_on_mesh(&sites)).map_or(sites, |(mesh, rows)| mesh.select(rows)))
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::frame::{folded, tidy};
+use super::names::{folded, tidy};
 use super::notation::unit_of;
 use super::{Cells, DateOrder, Frame, Input, Notation, dates};
 use crate::{Error, Result};

@@ -1,6 +1,6 @@
 //! The column that says what each row measures, and those that hold the far ends of boxes and segments.
 
-use super::frame::folded;
+use super::names::folded;
 use super::{Frame, Input, Notation, Schema, find_column};
 use crate::problem::{Functional, Kind, Term};
 use crate::{Error, Result, Sites};

@@ -6,14 +6,16 @@ pub(super) mod dates;
 mod frame;
 mod holdout;
 mod kinds;
+mod names;
 mod notation;
 mod place;
 mod schema;
 mod selection;
 
 pub use dates::DateOrder;
-pub use frame::{Cells, Frame, find_column};
+pub use frame::{Cells, Frame};
 pub use kinds::far_end;
+pub use names::find_column;
 pub use notation::{Decimal, Notation};
 pub use schema::{Input, Schema, Unused};
 pub use selection::{Parts, Selection};

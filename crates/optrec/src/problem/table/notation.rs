@@ -196,17 +196,8 @@ impl Decimal {
             return Some(plain);
         }
         let (mark, other) = if self == Self::Point { ('.', ',') } else { (',', '.') };
-        let narrow = |c: char| match c {
-            '−' | '–' => '-',
-            '！'..='～' => char::from_u32(u32::from(c) - 0xFEE0).unwrap_or(c),
-            c => c,
-        };
-        let text = if text.is_ascii() { Cow::from(text) } else { text.chars().map(narrow).collect() };
-        let bracketed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
-        let (sign, text) = match bracketed.or(text.strip_prefix('-')).or(text.strip_suffix('-')) {
-            Some(rest) => (-1.0, rest),
-            None => (1.0, text.strip_prefix('+').unwrap_or(&text)),
-        };
+        let text = narrowed(text);
+        let (sign, text) = signed(&text);
         let is_grouping = |c: char| c == other || c.is_whitespace() || c == '\'' || c == '’';
         let (text, exponent) = text.strip_suffix('%').map_or((text, ""), |rest| (rest.trim_end(), "e-2"));
         let (whole, rest) =
@@ -226,17 +217,32 @@ impl Decimal {
         plain.extend(whole.chars().filter(char::is_ascii_digit));
         // Fortran writes its exponents as D+03.
         let is_fortran = rest.starts_with(mark) && rest.contains(['+', '-']);
-        plain.extend(rest.chars().map(|c| {
-            if c == mark {
-                '.'
-            } else if is_fortran && c == 'D' {
-                'e'
-            } else {
-                c
-            }
+        plain.extend(rest.chars().map(|c| match c {
+            'D' if is_fortran => 'e',
+            _ if c == mark => '.',
+            _ => c,
         }));
         plain.push_str(exponent);
         plain.parse().ok().map(|size: f64| sign * size)
+    }
+}
+
+/// Text with ASCII in place of minus signs and full-width forms.
+fn narrowed(text: &str) -> Cow<'_, str> {
+    let narrow = |c: char| match c {
+        '−' | '–' => '-',
+        '！'..='～' => char::from_u32(u32::from(c) - 0xFEE0).unwrap_or(c),
+        c => c,
+    };
+    if text.is_ascii() { text.into() } else { text.chars().map(narrow).collect() }
+}
+
+/// The sign of -5, 5-, (5) or +5, and the rest.
+fn signed(text: &str) -> (f64, &str) {
+    let bracketed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    match bracketed.or(text.strip_prefix('-')).or(text.strip_suffix('-')) {
+        Some(rest) => (-1.0, rest),
+        None => (1.0, text.strip_prefix('+').unwrap_or(text)),
     }
 }
 

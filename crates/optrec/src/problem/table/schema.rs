@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::frame::{folded, tidy};
+use super::names::{folded, tidy};
 use super::{DateOrder, Frame, Notation, find_column, place};
 use crate::text::quoted;
 use crate::{Array, Result, Sites};
@@ -180,6 +180,11 @@ impl Schema {
         })
     }
 
+    /// How many coordinates a site has.
+    pub fn dimension(&self) -> usize {
+        self.inputs.iter().map(Input::dimension).sum()
+    }
+
     /// The columns that a query must have.
     pub fn columns(&self) -> Vec<String> {
         self.inputs.iter().flat_map(Input::columns).cloned().collect()
@@ -237,7 +242,7 @@ impl Schema {
 
     /// The point of each row, whatever it measures.
     pub(crate) fn points(&self, frame: &Frame) -> Result<Sites> {
-        let (notation, dimension) = (self.notation(&frame.notation), self.inputs.iter().map(Input::dimension).sum());
+        let (notation, dimension) = (self.notation(&frame.notation), self.dimension());
         let mut coordinates = vec![0.0; frame.rows() * dimension];
         for (input, axes) in self.axes() {
             let own = input.read(frame, &notation)?;

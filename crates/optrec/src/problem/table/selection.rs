@@ -61,12 +61,7 @@ impl Selection {
         let (mut targets, levels) = (find(&self.targets)?, find(self.levels.as_slice())?.pop());
         let (lonlat, categories) = (find(self.lonlat.as_slice().as_flattened())?, find(&self.categories)?);
         let (typed, stated) = ([&lonlat[..], &categories].concat(), self.inputs.as_deref().map(find).transpose()?);
-        let mut kinds = Vec::from_iter(kind.map(|name| find_column(columns, name)).transpose()?);
-        let far_ends = columns
-            .iter()
-            .filter(|_| kind.is_some())
-            .filter_map(|name| find_column(columns, &far_end(name.trim())).ok());
-        kinds.extend(far_ends);
+        let kinds = kind.map_or(Ok(Vec::new()), |kind| kind_columns(columns, kind))?;
         let mut taken = BTreeSet::new();
         for named in [stated.as_deref().unwrap_or_default(), &typed] {
             let mut seen = BTreeSet::new();
@@ -110,6 +105,12 @@ impl Selection {
     }
 }
 
+/// The column of kinds, and then those of the far ends.
+fn kind_columns(columns: &[String], kind: &str) -> Result<Vec<usize>> {
+    let far_ends = columns.iter().filter_map(|name| find_column(columns, &far_end(name.trim())).ok());
+    Ok([find_column(columns, kind)?].into_iter().chain(far_ends).collect())
+}
+
 impl Frame {
     /// The samples of each target. A gap in one target leaves the row out for that target only.
     ///
@@ -139,11 +140,12 @@ impl Frame {
 
     /// The schema that these inputs would have beside a target, for a table that has none yet.
     pub(crate) fn schema_of_inputs(&self, selection: &Selection) -> Result<Schema> {
-        let (mut names, target) =
-            (self.names().to_vec(), "target".repeat(1 + self.names().iter().map(String::len).max().unwrap_or(0)));
-        let named =
+        let mut names = self.names().to_vec();
+        let mut named =
             selection.inputs.iter().flatten().chain(selection.lonlat.iter().flatten()).chain(&selection.categories);
-        named.into_iter().try_for_each(|name| find_column(&names, name).map(drop))?;
+        named.try_for_each(|name| find_column(&names, name).map(drop))?;
+        // A name longer than any other is that of no column.
+        let target = "target".repeat(1 + names.iter().map(String::len).max().unwrap_or(0));
         names.push(target.clone());
         let parts = Selection { targets: vec![target], levels: None, ..selection.clone() }.parts(&names, None)?;
         self.schema(&parts, selection.inputs.is_some())
@@ -159,7 +161,18 @@ impl Frame {
         row.map_or(Ok(()), |row| Err(self.fault(column, row, reason)))
     }
 
-    fn schema(&self, parts: &Parts, is_stated: bool) -> Result<Schema> {
+    /// What a column would be as an input. There is no doubt about one that the user asked for in any way.
+    fn choose_among(&self, parts: &Parts, column: usize, is_stated: bool) -> Result<Choice> {
+        let is_category = parts.categories.contains(&column);
+        let far = find_column(self.names(), &far_end(self.names()[column].trim()));
+        let is_asked_for = is_stated || is_category || far.is_ok_and(|far| parts.kinds.contains(&far));
+        let Choice { input, doubt } = self.choose(column, is_category)?;
+        let doubt = self.names_groups(parts, column, &input).then_some("it names the groups").or(doubt);
+        Ok(Choice { input, doubt: doubt.filter(|_| !is_asked_for) })
+    }
+
+    /// A choice for each column that may become an input, but one for the two of a place.
+    fn choices(&self, parts: &Parts, is_stated: bool) -> Result<Vec<Choice>> {
         let mut choices = Vec::new();
         for &column in &parts.inputs {
             match parts.lonlat[..] {
@@ -169,18 +182,7 @@ impl Frame {
                     choices.push(Choice { input: Input::Place { names, centre }, doubt: None });
                 }
                 [_, lat] if column == lat => {}
-                _ => {
-                    let is_category = parts.categories.contains(&column);
-                    let far = find_column(self.names(), &far_end(self.names()[column].trim()));
-                    let (choice, has_far_end) =
-                        (self.choose(column, is_category)?, far.is_ok_and(|far| parts.kinds.contains(&far)));
-                    let doubt = self
-                        .names_groups(parts, column, &choice.input)
-                        .then_some("it names the groups")
-                        .or(choice.doubt);
-                    choices
-                        .push(Choice { doubt: doubt.filter(|_| !is_stated && !is_category && !has_far_end), ..choice });
-                }
+                _ => choices.push(self.choose_among(parts, column, is_stated)?),
             }
         }
         // A column that numbers the rows is the input of a series that has no other.
@@ -190,16 +192,20 @@ impl Frame {
         {
             count.doubt = None;
         }
+        Ok(choices)
+    }
+
+    fn schema(&self, parts: &Parts, is_stated: bool) -> Result<Schema> {
         let kind = parts.kinds.first().map(|&column| self.names()[column].clone());
         let mut schema =
             Schema { inputs: Vec::new(), unused: Vec::new(), missing: self.notation.missing.clone(), kind };
-        for Choice { input, doubt } in choices {
+        for Choice { input, doubt } in self.choices(parts, is_stated)? {
             match doubt {
                 Some(reason) => schema.unused.push(Unused { name: input.columns()[0].clone(), reason: reason.into() }),
                 None => check_labels(&input).map(|()| schema.inputs.push(input))?,
             }
         }
-        match schema.inputs.iter().map(Input::dimension).sum() {
+        match schema.dimension() {
             0 => {
                 let unused = Vec::from_iter(schema.unused.iter().map(|u| format!("{:?} ({})", u.name, u.reason)));
                 Err(Error::Shape(format!("no input is left without {}: name one with --inputs", listed(&unused))))
