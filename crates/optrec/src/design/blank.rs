@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::ground::{Ground, joined};
+use super::ground::Ground;
 use super::guide::{Guide, Prior};
 use super::outlook::Outlook;
+use super::points::no_sites;
 use super::region::Region;
 use super::variance::ByVariance;
 use super::widest::Widths;
@@ -26,7 +27,7 @@ impl<'a> Blank<'a> {
     /// With `is_worst` its designs lower the largest half-width, and otherwise the mean one.
     pub fn new(settings: &'a Settings, domain: &Domain, is_worst: bool, monitor: Monitor<'a>) -> Result<Self> {
         let centre = Vec::from_iter(domain.sides().iter().map(|[low, high]| low.midpoint(*high)));
-        let none = joined(centre.len(), []);
+        let none = no_sites(centre.len());
         let model = fit_with(Samples::new(Sites::from_flat(centre.len(), centre), vec![0.0])?, settings, monitor)?;
         let region = Region::new(model.samples().schema(), domain.sides().to_vec(), &none, 10_000);
         let guide = Guide::of(&Outlook::new(&model, monitor)?);

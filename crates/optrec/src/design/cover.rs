@@ -7,8 +7,9 @@
 
 use std::collections::{BTreeSet, BinaryHeap, HashSet};
 
-use super::ground::{Ground, Landmarks, apart, joined, key};
+use super::ground::Ground;
 use super::outlook::Outlook;
+use super::points::{Landmarks, apart, joined, key, no_sites};
 use crate::numeric::norms::norm;
 use crate::numeric::parallel;
 use crate::space::grid;
@@ -46,7 +47,7 @@ pub fn choose(ground: &Ground, outlook: Option<&Outlook>, count: usize, monitor:
     }
     let most = if inputs <= FEW_INPUTS { MOST_TARGETS } else { 100_000 / inputs };
     let size = (TARGETS_PER_SITE * count + (16 * ground.data.sites.len()).min(1 << 16)).min(most).max(4096);
-    let (targets, none) = (ground.sample(size, is_worst, 1), Sites::from_flat(ground.rates.len(), Vec::new()));
+    let (targets, none) = (ground.sample(size, is_worst, 1), no_sites(ground.rates.len()));
     let options = ground.options(size.min(4096) + 8 * count, count, &none, 2);
     let mut needs = needs(ground, outlook, &joined(targets.dimension(), [&targets, &options]))?;
     let own = needs.split_off(targets.len());
@@ -57,21 +58,7 @@ pub fn choose(ground: &Ground, outlook: Option<&Outlook>, count: usize, monitor:
     if plain.len() < count || (inputs > FEW_INPUTS && !is_worst) {
         return Ok(plain);
     }
-    let costed = |sites: Sites| (cover.cost(&sites), sites);
-    let least = |designs: Vec<(f64, Sites)>| {
-        designs.into_iter().filter(|design| design.1.len() == count).min_by(|a, b| a.0.total_cmp(&b.0))
-    };
-    let (swept, lattice) =
-        (costed(filled(&cover.swept()?)), least(cover.lattices().iter().map(filled).map(costed).collect()));
-    let mut designs = vec![costed(plain.clone())];
-    if lattice.as_ref().is_none_or(|lattice| count <= FEW_SITES || lattice.0 > swept.0) {
-        designs.push(costed(cover.moved(swept.1)?));
-    }
-    if let Some(lattice) = lattice {
-        designs.extend((count <= FEW_SITES).then(|| cover.moved(lattice.1.clone())).transpose()?.map(costed));
-        designs.push(lattice);
-    }
-    let best = least(designs).map_or(plain, |design| design.1);
+    let best = cover.best(&plain, filled)?.unwrap_or(plain);
     let distances = best.iter().map(|site| ground.data.distance(site).min(ground.counted.distance(site))).collect();
     Ok(furthest_first(&best, distances, &none, count, &ground.rates))
 }
@@ -120,6 +107,27 @@ fn furthest_first(options: &Sites, mut needs: Vec<f64>, start: &Sites, count: us
 }
 
 impl Cover<'_> {
+    /// The best full design among `plain`, a sweep and the lattices. `filled` brings a design up to the count.
+    fn best(&self, plain: &Sites, filled: impl Fn(&Sites) -> Sites) -> Result<Option<Sites>> {
+        let (count, costed) = (self.count, |sites: Sites| (self.cost(&sites), sites));
+        let least = |designs: Vec<(f64, Sites)>| {
+            designs.into_iter().filter(|design| design.1.len() == count).min_by(|a, b| a.0.total_cmp(&b.0))
+        };
+        let swept = costed(filled(&self.swept()?));
+        let lattice = least(self.lattices().iter().map(filled).map(costed).collect());
+        let mut designs = vec![costed(plain.clone())];
+        if lattice.as_ref().is_none_or(|lattice| count <= FEW_SITES || lattice.0 > swept.0) {
+            designs.push(costed(self.moved(swept.1)?));
+        }
+        if let Some(lattice) = lattice {
+            if count <= FEW_SITES {
+                designs.push(costed(self.moved(lattice.1.clone())?));
+            }
+            designs.push(lattice);
+        }
+        Ok(least(designs).map(|design| design.1))
+    }
+
     /// The free sites of a few lattices of up to the count, whose layers are shifted by half a step in turn: hexagonal in
     /// the plane, and body-centred in space, which are the thinnest coverings there.
     fn lattices(&self) -> Vec<Sites> {

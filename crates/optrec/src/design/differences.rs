@@ -97,17 +97,15 @@ impl Differences {
             let bounds = Bounds::Proved { radius: self.radius, ball: general.into() };
             Model::new(samples, settings, Fitted { predictor, bounds, ..model.fitted().clone() })
         };
-        let both_signs = |columns: &[Array]| {
-            let negatives = columns.iter().map(|column| column.iter().map(|value| -value).collect());
-            Library { mesh: library.mesh.clone(), columns: columns.iter().cloned().chain(negatives).collect() }
-        };
         if matches!(self.class, Class::Set(_)) && only_narrows(&settings.noise) {
             let Evidence { largest: [_, level], .. } = Evidence::new(&zeros, &settings.noise)?;
             let tolerance = Evidence::new(model.samples(), &settings.noise)?.tolerance();
             if let Some(widths) = unresolved(library, more, level + 2.0 * tolerance) {
                 // The set of ±widths has those half-widths, under a noise that rules out neither.
-                let (noise, set) =
-                    ("max:1e120".parse()?, General::Set { library: both_signs(&[widths]), domain: domain.clone() });
+                let (noise, set) = (
+                    "max:1e120".parse()?,
+                    General::Set { library: both_signs(library, &[widths]), domain: domain.clone() },
+                );
                 return Ok(made(
                     Samples::new(more.select([0]), vec![0.0])?,
                     Settings { noise, ..settings.clone() },
@@ -116,7 +114,9 @@ impl Differences {
             }
         }
         let (class, library) = match &self.class {
-            Class::Set(table) | Class::Hull(table) => (Class::Hull(table.clone()), both_signs(&library.columns)),
+            Class::Set(table) | Class::Hull(table) => {
+                (Class::Hull(table.clone()), both_signs(library, &library.columns))
+            }
             class => (class.clone(), library.clone()),
         };
         let outline = OutlineBall { library: Some(library), ..OutlineBall::plain(class, domain.clone()) };
@@ -132,6 +132,12 @@ fn has_all_members(class: &Class, ball: &Ball) -> bool {
     matches!((class, general(ball)), (Class::Union(members), Some(General::Union(parts, _))) if members.len() == parts.len())
 }
 
+/// These functions and their negatives, on the mesh of a table.
+fn both_signs(library: &Library, columns: &[Array]) -> Library {
+    let negatives = columns.iter().map(|column| column.iter().map(|value| -value).collect());
+    Library { mesh: library.mesh.clone(), columns: columns.iter().cloned().chain(negatives).collect() }
+}
+
 /// What the data leave of the radius.
 fn spare(class: &Class, radius: f64, least: f64) -> f64 {
     let power = match *class {
@@ -143,9 +149,9 @@ fn spare(class: &Class, radius: f64, least: f64) -> f64 {
     (radius * (1.0 + MARGIN - spent).powf(power.recip()) * (1.0 + MARGIN)).min(radius).max(1e-150)
 }
 
-/// A Hölder ball that holds every member of a union on the domain, if each is known to lie in one.
-fn around(parts: &[Part], domain: &Domain) -> Option<Differences> {
-    let holder = |Part { class, radius, .. }: &Part| match class {
+/// The exponent and the constant of a Hölder ball that holds a member of a union on the domain, if one is known.
+fn holder(Part { class, radius, .. }: &Part, domain: &Domain) -> Option<(f64, f64)> {
+    match class {
         Class::Lipschitz { exponent } => Some((*exponent, *radius)),
         Class::Variation | Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), .. }) => {
             Some((1.0, *radius))
@@ -161,19 +167,18 @@ fn around(parts: &[Part], domain: &Domain) -> Option<Differences> {
                 Smoothness::FiveHalves => (1.0, 5.0 / 3.0),
                 Smoothness::Infinite => (1.0, 1.0_f64),
             };
-            Some((
-                exponent,
-                radius * square.sqrt()
-                    / lengths.iter().fold(f64::INFINITY, |least, length| length.min(least)).powf(exponent),
-            ))
+            let shortest = lengths.iter().fold(f64::INFINITY, |least, length| length.min(least));
+            Some((exponent, radius * square.sqrt() / shortest.powf(exponent)))
         }
         _ => None,
-    };
-    let balls = parts.iter().map(holder).collect::<Option<Vec<_>>>()?;
-    let (exponent, diameter) = (
-        balls.iter().fold(1.0, |least, ball| ball.0.min(least)),
-        rounding::length(domain.sides().iter().map(|[low, high]| high - low)),
-    );
+    }
+}
+
+/// A Hölder ball that holds every member of a union on the domain, if each is known to lie in one.
+fn around(parts: &[Part], domain: &Domain) -> Option<Differences> {
+    let balls = parts.iter().map(|part| holder(part, domain)).collect::<Option<Vec<_>>>()?;
+    let exponent = balls.iter().fold(1.0, |least, ball| ball.0.min(least));
+    let diameter = rounding::length(domain.sides().iter().map(|[low, high]| high - low));
     let radius = balls.iter().fold(0.0, |most, (own, constant)| (constant * diameter.powf(own - exponent)).max(most));
     Some(Differences { class: Class::Lipschitz { exponent }, radius: radius * (1.0 + MARGIN), library: None })
 }

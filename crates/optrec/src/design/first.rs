@@ -7,7 +7,8 @@ use std::collections::HashSet;
 
 use rand::RngExt;
 
-use super::ground::{Ground, apart, joined, without_gaps};
+use super::ground::Ground;
+use super::points::{apart, no_sites, without_gaps};
 use super::region::{Region, halton};
 use super::{Amount, Request, Suggestion, cover};
 use crate::error::refuse;
@@ -89,7 +90,7 @@ impl Survey {
         if let Amount::Until(_) = request.amount {
             refuse!("only a model with a radius can say which sites reach a half-width: ask for a number of sites");
         }
-        let none = joined(schema.coordinate_names().len(), []);
+        let none = no_sites(schema.dimension());
         let listed = request.candidates.map_or_else(|| none.clone(), without_gaps);
         if request.domain.is_none() && listed.is_empty() {
             return Err(Error::Shape("a first design needs a domain, or candidates with no gap".into()));

@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::points::{Landmarks, apart, joined, key, those, without_gaps};
 use super::region::Region;
-use super::{Amount, Request};
-use crate::numeric::tree::Tree;
+use super::{Amount, Forecast, Request, Suggestion};
 use crate::numeric::{parallel, random};
 use crate::text::counted;
 use crate::{Error, Kind, Sites};
@@ -15,50 +15,6 @@ const SAME: f64 = 1e-9;
 const CLEARANCE: f64 = 0.3;
 /// Among many data, so many times the sites wanted are drawn, to find the holes between them.
 const OVERSAMPLING: usize = 12;
-
-/// A site's coordinates, as something to hash.
-pub fn key(site: &[f64]) -> Vec<u64> {
-    site.iter().map(|x| (x + 0.0).to_bits()).collect()
-}
-
-/// The points of each part, one part after another.
-pub fn joined<'a>(dimension: usize, parts: impl IntoIterator<Item = &'a Sites>) -> Sites {
-    Sites::from_flat(dimension, parts.into_iter().flat_map(Sites::coordinates).copied().collect())
-}
-
-/// Sites to measure distances to, after each axis is multiplied by its rate.
-pub struct Landmarks {
-    pub sites: Sites,
-    pub tree: Tree,
-    rates: Vec<f64>,
-}
-
-impl Landmarks {
-    pub fn new(sites: Sites, rates: &[f64]) -> Self {
-        Self { tree: Tree::new(&joined(rates.len(), [&sites]), rates, 24), sites, rates: rates.to_vec() }
-    }
-
-    /// The place of the nearest one, and the distance to it.
-    pub fn nearest(&self, site: &[f64]) -> Option<(usize, f64)> {
-        self.tree.nearest(site, 1).pop().map(|index| (index, apart(self.sites.get(index), site, &self.rates)))
-    }
-
-    /// Infinite if there are none.
-    pub fn distance(&self, site: &[f64]) -> f64 {
-        self.nearest(site).map_or(f64::INFINITY, |(_, distance)| distance)
-    }
-
-    /// The places of those within a distance.
-    pub fn within(&self, site: &[f64], distance: f64) -> Vec<usize> {
-        let mut found = Vec::new();
-        self.tree.within(site, distance, &mut |index| found.push(index));
-        found
-    }
-}
-
-pub fn apart(a: &[f64], b: &[f64], rates: &[f64]) -> f64 {
-    a.iter().zip(b).zip(rates).map(|((a, b), rate)| ((a - b) * rate).powi(2)).sum::<f64>().sqrt()
-}
 
 pub struct Ground {
     pub region: Region,
@@ -127,7 +83,7 @@ impl Ground {
     }
 
     /// The row among the candidates of each chosen site.
-    pub fn rows(&self, chosen: &Sites) -> Option<Vec<usize>> {
+    fn rows(&self, chosen: &Sites) -> Option<Vec<usize>> {
         self.candidates.as_ref().map(|candidates| chosen.iter().map(|site| candidates.rows[&key(site)]).collect())
     }
 
@@ -149,9 +105,9 @@ impl Ground {
     fn is_measured(&self, site: &[f64], share: f64) -> bool {
         let shares = &self.aside.rates;
         let reach = self.rates.iter().zip(shares).fold(0.0, |most, (rate, own)| (share * rate / own).max(most));
-        let values =
+        let mut values =
             self.data.within(site, reach).into_iter().filter(|&row| self.data.sites.kind(row) == Some(Kind::Value));
-        values.into_iter().any(|row| apart(self.data.sites.get(row), site, shares) <= share)
+        values.any(|row| apart(self.data.sites.get(row), site, shares) <= share)
     }
 
     fn is_free(&self, site: &[f64], clearance: f64) -> bool {
@@ -180,8 +136,8 @@ impl Ground {
             return Some(self.region.nearest(point))
                 .filter(|site| !taken.contains(&key(site)) && self.is_free(site, self.clearance(count)));
         };
-        let near = free.tree.nearest(point, 4).into_iter().map(|index| free.sites.get(index));
-        near.into_iter().find(|site| !taken.contains(&key(site))).map(<[f64]>::to_vec)
+        let mut near = free.tree.nearest(point, 4).into_iter().map(|index| free.sites.get(index));
+        near.find(|site| !taken.contains(&key(site))).map(<[f64]>::to_vec)
     }
 
     /// The same, which is then taken too.
@@ -243,6 +199,18 @@ impl Ground {
         Sites::from_flat(self.rates.len(), options)
     }
 
+    /// The chosen sites with their cells.
+    pub fn suggestion(&self, sites: Sites, request: &Request, forecast: Option<Forecast>) -> Suggestion {
+        let (region, rows) = (&self.region, self.rows(&sites));
+        let cells = match rows {
+            Some(_) => region.schema.cells(&sites),
+            None => {
+                region.schema.cells_of(&Vec::from_iter(sites.iter().map(|site| region.written(&region.values(site)))))
+            }
+        };
+        Suggestion { sites, cells, rows: rows.filter(|_| request.candidates.is_some()), forecast }
+    }
+
     /// The refusal of more sites than are free.
     pub fn shortage(&self, free: usize, wanted: usize) -> Error {
         let (wanted, others) = (counted(wanted, "site"), "measured, pending, failed or nearest to a failure");
@@ -259,12 +227,4 @@ impl Ground {
             ),
         })
     }
-}
-
-pub fn without_gaps(sites: &Sites) -> Sites {
-    those(sites, |site| !site.iter().any(|x| x.is_nan()))
-}
-
-pub fn those(sites: &Sites, keeps: impl Fn(&[f64]) -> bool) -> Sites {
-    sites.select((0..sites.len()).filter(|&row| keeps(sites.get(row))))
 }

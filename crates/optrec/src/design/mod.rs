@@ -13,8 +13,10 @@ mod first;
 mod ground;
 mod guide;
 mod outlook;
+mod points;
 mod posterior;
 mod region;
+mod request;
 mod suggestion;
 mod until;
 mod variance;
@@ -22,99 +24,24 @@ mod widest;
 
 pub(crate) use blank::Blank;
 pub use first::Survey;
-use ground::{Ground, joined, those, without_gaps};
+use ground::Ground;
 use guide::Guide;
 pub(crate) use guide::Prior;
 use outlook::Outlook;
+use points::{no_sites, those, without_gaps};
 use region::Region;
+pub use request::{Amount, MOST_SUGGESTED, Request};
 pub use suggestion::{Forecast, HalfWidth, Suggestion};
 use variance::ByVariance;
 use widest::Widths;
 
 use crate::error::refuse;
-use crate::problem::check_cell;
-use crate::text::Exact;
-use crate::{Domain, Error, Interval, Kind, Model, Monitor, Result, Schema, Sites};
+use crate::{Domain, Error, Interval, Kind, Model, Monitor, Result, Sites};
 
-/// The most sites in one batch.
-pub const MOST_SUGGESTED: usize = 100_000;
 /// The most that are chosen by a kernel's covariance.
 const MOST_BY_VARIANCE: usize = 5000;
 /// The most sites at which a search for the largest half-width starts.
 const PROBES: usize = 1024;
-
-/// How many sites to suggest.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Amount {
-    /// So many.
-    Sites(usize),
-    /// Enough to bring the largest half-width of the bounds down to this, whatever they show. It needs a radius.
-    Until(f64),
-}
-
-/// What to suggest. Its sites are in the model's coordinates, and those with a gap are passed over.
-#[derive(Debug, Clone, Copy)]
-pub struct Request<'a> {
-    /// How many sites.
-    pub amount: Amount,
-    /// The sites to choose among; by default all of the domain.
-    pub candidates: Option<&'a Sites>,
-    /// Sites under way, or failed by chance. A batch keeps away from them, and no promise counts on them.
-    pub pending: Option<&'a Sites>,
-    /// Sites that cannot be measured. Places nearer to one of them than to a measured site are given up.
-    pub failed: Option<&'a Sites>,
-    /// The box in which the error matters; by default the model's, grown to hold the candidates unless it was stated.
-    pub domain: Option<&'a Domain>,
-    /// Seeds the sample of the domain that sites are chosen from.
-    pub seed: u64,
-}
-
-impl From<Amount> for Request<'_> {
-    fn from(amount: Amount) -> Self {
-        Self { amount, candidates: None, pending: None, failed: None, domain: None, seed: 0 }
-    }
-}
-
-impl From<usize> for Request<'_> {
-    fn from(count: usize) -> Self {
-        Amount::Sites(count).into()
-    }
-}
-
-impl Request<'_> {
-    /// The number of sites, or one that it may come to.
-    fn checked(&self, schema: &Schema) -> Result<usize> {
-        let names = schema.coordinate_names();
-        for sites in [self.candidates, self.pending, self.failed].into_iter().flatten() {
-            if sites.dimension() != names.len() {
-                return Err(Error::Shape(format!("sites need {} inputs, not {}", names.len(), sites.dimension())));
-            }
-            for (row, site) in sites.iter().enumerate() {
-                names.iter().zip(site).try_for_each(|(name, &x)| check_cell(row + 1, name, x))?;
-            }
-        }
-        if let Some(listed) = self.candidates
-            && let Some(row) = (0..listed.len()).find(|&row| listed.kind(row) != Some(Kind::Value))
-        {
-            let (column, kind) = (schema.kind().unwrap_or("kind"), listed.functional(row).to_string());
-            return Err(Error::text(
-                row + 1,
-                column,
-                &kind,
-                "is no candidate, since only values at a point are suggested",
-            ));
-        }
-        match self.amount {
-            Amount::Sites(0) => refuse!("the number of sites to suggest must be at least 1"),
-            Amount::Sites(count @ ..=MOST_SUGGESTED) => Ok(count),
-            Amount::Sites(count) => {
-                Err(Error::TooLarge { what: "sites", count, limit: MOST_SUGGESTED, remedy: "ask for fewer" })
-            }
-            Amount::Until(goal) if goal > 0.0 && goal.is_finite() => Ok(1000),
-            Amount::Until(goal) => refuse!("the half-width to reach must be a positive number, not {}", Exact(goal)),
-        }
-    }
-}
 
 impl Model {
     /// The sites whose measurement narrows the bounds most: at their widest if the model has a radius, and on average if
@@ -142,18 +69,7 @@ impl Model {
         let count = request.checked(self.samples().schema())?;
         let outlook = Outlook::new(self, monitor)?;
         if let (Amount::Until(_), None) = (request.amount, &outlook.differences) {
-            return Err(Error::Shape(match outlook.is_proved() {
-                true => format!(
-                    "optrec knows no bound on what measurements may leave of the class {}, so no sites are sure to reach a \
-                     half-width: ask for a number of sites",
-                    self.fitted().class
-                ),
-                false => {
-                    "this model has no radius, so no sites are sure to reach a half-width: fit it with a radius, such \
-                          as 2x, and a stated noise, or ask for a number of sites"
-                        .into()
-                }
-            }));
+            return Err(no_promise(&outlook));
         }
         let guide = Guide::of(&outlook);
         let ground = ground_for(&outlook, &guide, request, count)?;
@@ -162,7 +78,7 @@ impl Model {
             return Err(Error::Shape("all of the domain is nearest to a failed site, or off the class's table".into()));
         }
         let mut designer = Designer { outlook: &outlook, ground: &ground, probes, by_variance: None };
-        let before = designer.widths(&joined(ground.rates.len(), []))?.searched(&designer.probes)?;
+        let before = designer.widths(&no_sites(ground.rates.len()))?.searched(&designer.probes)?;
         // Calibrated bounds that vanish or are infinite rest on a kernel that the data could not tell.
         if outlook.is_proved() || (before.found > 0.0 && before.found.is_finite()) {
             designer.by_variance = ByVariance::new(&outlook, &ground, &guide);
@@ -191,6 +107,21 @@ impl Model {
     }
 }
 
+/// The refusal of a goal, for a model whose later bounds cannot be promised.
+fn no_promise(outlook: &Outlook) -> Error {
+    Error::Shape(match outlook.is_proved() {
+        true => format!(
+            "optrec knows no bound on what measurements may leave of the class {}, so no sites are sure to reach a \
+             half-width: ask for a number of sites",
+            outlook.model.fitted().class
+        ),
+        false => String::from(
+            "this model has no radius, so no sites are sure to reach a half-width: fit it with a radius, such as 2x, and \
+             a stated noise, or ask for a number of sites",
+        ),
+    })
+}
+
 /// Where a model's next `count` sites may go.
 fn ground_for(outlook: &Outlook, guide: &Guide, request: &Request, count: usize) -> Result<Ground> {
     let (samples, own) = (outlook.model.samples(), outlook.model.settings().domain.as_ref());
@@ -213,19 +144,6 @@ fn ground_for(outlook: &Outlook, guide: &Guide, request: &Request, count: usize)
         Some(listed) => ground.among(&listed, |site| outlook.allows(site)),
         None => ground,
     })
-}
-
-impl Ground {
-    fn suggestion(&self, sites: Sites, request: &Request, forecast: Option<Forecast>) -> Suggestion {
-        let (region, rows) = (&self.region, self.rows(&sites));
-        let cells = match rows {
-            Some(_) => region.schema.cells(&sites),
-            None => {
-                region.schema.cells_of(&Vec::from_iter(sites.iter().map(|site| region.written(&region.values(site)))))
-            }
-        };
-        Suggestion { sites, cells, rows: rows.filter(|_| request.candidates.is_some()), forecast }
-    }
 }
 
 /// Chooses batches for one model, and says what they achieve.

@@ -66,11 +66,6 @@ impl Region {
         Self { schema: schema.clone(), ranges, scales }
     }
 
-    /// The coordinates of a site.
-    pub fn dimension(&self) -> usize {
-        self.schema.inputs().iter().map(Input::dimension).sum()
-    }
-
     /// The columns that vary continuously.
     pub fn open_columns(&self) -> impl Iterator<Item = usize> + Clone {
         (0..self.ranges.len()).filter(|&k| self.scales[k] != Scale::Label && self.ranges[k][0] < self.ranges[k][1])
@@ -116,7 +111,7 @@ impl Region {
 
     /// The sites with these values.
     pub fn sites(&self, rows: &[Vec<f64>]) -> Sites {
-        Sites::from_flat(self.dimension(), rows.iter().flat_map(|values| self.schema.site(values)).collect())
+        Sites::from_flat(self.schema.dimension(), rows.iter().flat_map(|values| self.schema.site(values)).collect())
     }
 
     /// The values of a site, with its longitude as near to the region's as whole turns bring it.

@@ -1,6 +1,6 @@
 //! The search for a batch that is just large enough to bring the largest half-width down to a goal.
 
-use super::ground::joined;
+use super::points::no_sites;
 use super::{Designer, HalfWidth};
 use crate::text::{Digits, Exact, counted};
 use crate::{Error, Result, Sites};
@@ -36,7 +36,7 @@ impl Designer<'_> {
     /// The sites, and the half-width that they leave.
     pub(super) fn until(&mut self, width: f64) -> Result<(Sites, HalfWidth)> {
         let goal = Goal { width, floor: self.outlook.floor() };
-        let mut best = self.trial(joined(self.ground.rates.len(), []), goal)?;
+        let mut best = self.trial(no_sites(self.ground.rates.len()), goal)?;
         if best.miss > 1.0 && goal.width <= goal.floor {
             return Err(Error::Shape(format!(
                 "no sites bring the half-width down to {}, since the noise or the class alone leaves {}: ask for \

@@ -5,9 +5,10 @@
 
 use optrec_dense::{Cholesky, Matrix};
 
-use super::ground::{Ground, Landmarks, apart, joined};
+use super::ground::Ground;
 use super::guide::{Guide, Prior, Span};
 use super::outlook::Outlook;
+use super::points::{Landmarks, apart, joined, no_sites};
 use super::posterior::Posterior;
 use crate::class::kernel::FEW_SITES;
 use crate::class::kernel::pooled::{Pooled, root_mean_square};
@@ -54,7 +55,7 @@ impl<'a> ByVariance<'a> {
         };
         let data = Pooled::new(outlook.model.samples());
         let data = if ground.data.sites.is_empty() { data.select(&[]) } else { data };
-        Some(Self { outlook, ground, belief, data, settled: joined(ground.rates.len(), []) })
+        Some(Self { outlook, ground, belief, data, settled: no_sites(ground.rates.len()) })
     }
 
     /// So many sites, or all that are free.
@@ -75,32 +76,13 @@ impl<'a> ByVariance<'a> {
         let (Self { outlook, ground, .. }, dimension) = (self, earlier.dimension());
         let (is_worst, draw) = (ground.is_worst, 2 * (earlier.len() / PART) as u64);
         let size = POOL.max(POOL / 2 + 4 * count);
-        let ((targets, mut volumes), options) =
+        let ((targets, volumes), options) =
             (ground.screened(size, is_worst, draw + 1), ground.options(size, count, earlier, draw + 2));
         if options.is_empty() {
             return Ok(options);
         }
-        let (pool, more) =
-            (joined(dimension, [&targets, &options]), joined(dimension, [&ground.counted.sites, earlier]));
-        let is_whole = self.data.len() + more.len() <= FEW_SITES;
-        let mut posterior = match self.belief {
-            Belief::Span(span) => self.of_span(span, &more, &pool, volumes)?,
-            Belief::Kernel(prior) if is_whole => {
-                if !outlook.is_proved() {
-                    volumes
-                        .iter_mut()
-                        .zip(self.roughness(prior, &targets)?)
-                        .for_each(|(volume, roughness)| *volume *= roughness);
-                }
-                self.of_kernel(prior, &Vec::from_iter(0..self.data.len() + more.len()), &more, &pool, volumes)?
-            }
-            Belief::Kernel(prior) => {
-                let widths = outlook.after(&more)?[0].half_widths(&pool, outlook.monitor)?;
-                let deviations = Vec::from_iter(widths.iter().map(|width| width / prior.unit));
-                self.of_kernel(prior, &self.shaping(&pool, &widths, &more), &more, &pool, volumes)?
-                    .rescaled(&deviations)
-            }
-        };
+        let more = joined(dimension, [&ground.counted.sites, earlier]);
+        let (is_whole, mut posterior) = (self.is_whole(&more), self.posterior(&more, &targets, volumes, &options)?);
         let count = count.min(options.len());
         let again =
             if is_whole && count > 1 { count * if is_worst { SWEEPS } else { SWEEPS.min(PART / count) } } else { 0 };
@@ -117,6 +99,32 @@ impl<'a> ByVariance<'a> {
             posterior.measure(best);
         }
         Ok(options.select(posterior.picked()))
+    }
+
+    /// Whether the data and `more` are few enough for one system.
+    fn is_whole(&self, more: &Sites) -> bool {
+        self.data.len() + more.len() <= FEW_SITES
+    }
+
+    /// The belief about the targets and the options, given the data and `more`.
+    fn posterior(&self, more: &Sites, targets: &Sites, mut volumes: Vec<f64>, options: &Sites) -> Result<Posterior> {
+        let (outlook, pool) = (self.outlook, joined(more.dimension(), [targets, options]));
+        match self.belief {
+            Belief::Span(span) => self.of_span(span, more, &pool, volumes),
+            Belief::Kernel(prior) if self.is_whole(more) => {
+                if !outlook.is_proved() {
+                    let roughness = self.roughness(prior, targets)?;
+                    volumes.iter_mut().zip(roughness).for_each(|(volume, roughness)| *volume *= roughness);
+                }
+                self.of_kernel(prior, &Vec::from_iter(0..self.data.len() + more.len()), more, &pool, volumes)
+            }
+            Belief::Kernel(prior) => {
+                let widths = outlook.after(more)?[0].half_widths(&pool, outlook.monitor)?;
+                let deviations = Vec::from_iter(widths.iter().map(|width| width / prior.unit));
+                let rows = self.shaping(&pool, &widths, more);
+                Ok(self.of_kernel(prior, &rows, more, &pool, volumes)?.rescaled(&deviations))
+            }
+        }
     }
 
     /// The size of the kernel over the region.

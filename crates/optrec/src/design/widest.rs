@@ -10,8 +10,9 @@ use std::sync::Arc;
 use rand::RngExt;
 
 use super::HalfWidth;
-use super::ground::{Ground, key};
+use super::ground::Ground;
 use super::outlook::half_width;
+use super::points::key;
 use crate::class::Scope;
 use crate::class::kernel::pooled::root_mean_square;
 use crate::model::Ready;
@@ -98,12 +99,7 @@ impl Widths<'_> {
     pub fn proved(&self, mut width: HalfWidth, goal: Option<f64>) -> Result<HalfWidth> {
         let region = &self.ground.region;
         if let Some(mesh) = self.ground.mesh.as_ref().filter(|_| !self.ground.has_failures()) {
-            let is_wanted = goal.is_none_or(|goal| width.found <= goal);
-            if is_wanted && mesh.len() <= self.models[0].effort()? * if goal.is_some() { 16 } else { 2 } {
-                width.found = largest(&self.at(mesh)?);
-                width.proved = Some(width.found).filter(|found| found.is_finite());
-            }
-            return Ok(width);
+            return self.proved_on_mesh(mesh, width, goal);
         }
         let mut proofs = self.models.iter().map(|model| Proof::new(model)).collect::<Result<Vec<_>>>()?;
         proofs.retain(|proof| proof.applies(&region.enclosure(&region.ranges)));
@@ -127,12 +123,7 @@ impl Widths<'_> {
             }
             open.append(&mut fresh);
             open.sort_unstable_by(|a, b| a.bound.total_cmp(&b.bound));
-            let centres = open
-                .iter()
-                .rev()
-                .take(1 + open.len() / 16)
-                .map(|cell| cell.sides.iter().map(|[low, high]| low.midpoint(*high)).collect());
-            width.found = width.found.max(largest(&self.at(&region.sites(&Vec::from_iter(centres)))?));
+            width.found = width.found.max(self.at_centres(open.iter().rev().take(1 + open.len() / 16))?);
             let narrow = open.partition_point(|cell| cell.bound <= enough(width.found));
             settled = open.drain(..narrow).fold(settled, |most, cell| cell.bound.max(most));
             let count = if spent < effort { open.len().min(64 + open.len() / 4) } else { 0 };
@@ -145,6 +136,22 @@ impl Widths<'_> {
         }
         let bound = open.iter().chain(&fresh).fold(settled, |most, cell| cell.bound.max(most));
         Ok(HalfWidth { proved: bound.is_finite().then_some(bound), ..width })
+    }
+
+    /// A mesh needs no cells: each of its sites is asked, if they are few enough.
+    fn proved_on_mesh(&self, mesh: &Sites, mut width: HalfWidth, goal: Option<f64>) -> Result<HalfWidth> {
+        let is_wanted = goal.is_none_or(|goal| width.found <= goal);
+        if is_wanted && mesh.len() <= self.models[0].effort()? * if goal.is_some() { 16 } else { 2 } {
+            width.found = largest(&self.at(mesh)?);
+            width.proved = Some(width.found).filter(|found| found.is_finite());
+        }
+        Ok(width)
+    }
+
+    /// The largest half-width at the centres of some cells.
+    fn at_centres<'c>(&self, cells: impl Iterator<Item = &'c Cell>) -> Result<f64> {
+        let centres = cells.map(|cell| cell.sides.iter().map(|[low, high]| low.midpoint(*high)).collect());
+        Ok(largest(&self.at(&self.ground.region.sites(&Vec::from_iter(centres)))?))
     }
 
     /// A cell cut across its longest side, unless none can be cut.
@@ -210,8 +217,10 @@ impl<'a> Proof<'a> {
                 unknown.push(corner.clone());
             }
         }
-        let sites =
-            Sites::from_flat(region.dimension(), unknown.iter().flatten().map(|&bits| f64::from_bits(bits)).collect());
+        let sites = Sites::from_flat(
+            region.schema.dimension(),
+            unknown.iter().flatten().map(|&bits| f64::from_bits(bits)).collect(),
+        );
         self.corners.extend(unknown.into_iter().zip(self.model.half_widths(&sites, widths.monitor)?));
         let asked = sites.len().max(cells.len());
         for (cell, (slack, corners)) in cells.into_iter().zip(found) {
