@@ -2,6 +2,7 @@
 
 use super::source::{Source, fragment, number};
 use super::{composite, refusal};
+use crate::space::cover::Cover;
 use crate::space::envelope::{Envelope, Side};
 use crate::space::formula::{DIRECT_SHARE, Directed, Formula, Limited, Link, Linked, Planes};
 use crate::space::function::Function;
@@ -67,7 +68,7 @@ fn kernel_sum(source: &mut Source, sum: &KernelSum) -> Result<String> {
 }
 
 /// The statements that set `sum` to the blend of a `part` for each box `k`, whose size is added to `own`.
-fn blend_of(source: &mut Source, cover: &crate::space::cover::Cover, part: &str) -> Result<String> {
+fn blend_of(source: &mut Source, cover: &Cover, part: &str) -> Result<String> {
     let count = cover.count();
     let ramps = Vec::from_iter((0..count).flat_map(|tile| cover.ramps(tile).as_flattened()).copied());
     let ramps = source.doubles("ramps", &ramps)?;
@@ -134,7 +135,7 @@ pub fn cones(source: &mut Source, envelope: &Envelope) -> Result<String> {
 }
 
 /// An expression kept within a range.
-pub fn clamped(expression: &str, range @ ValueRange(low, high): ValueRange) -> String {
+fn clamped(expression: &str, range @ ValueRange(low, high): ValueRange) -> String {
     if range == ValueRange::ALL {
         expression.into()
     } else {

@@ -6,16 +6,17 @@
 mod calibrated;
 mod composite;
 mod function;
+mod head;
 mod local;
 mod proved;
 mod source;
 mod table;
 
-use source::{Source, commented, fragment, number};
+use source::{Source, fragment, number};
 
 use crate::error::refuse;
 use crate::model::{Bounds, Fitted};
-use crate::text::paragraphs;
+use crate::space::function::Function;
 use crate::{Error, Input, Model, Monitor, Result};
 
 impl Model {
@@ -64,25 +65,33 @@ int {prefix}_in_domain(const double *x) {{
 }}"
         ));
         if self.has_bounds {
-            let mut body = match bounds {
-                Bounds::Proved { radius, ball } => self.proved(&mut source, ball, *radius)?,
-                Bounds::Calibrated { deviation, calibration } => {
-                    let free = predictor.free().map(|free| function::define(&mut source, free)).transpose()?;
-                    let centre = free.map_or("value".into(), |free| format!("{free}(s, &own_size)"));
-                    self.calibrated(&mut source, deviation, calibration, &centre)?
-                }
-            };
-            if !self.model.settings().shape.is_free() {
-                // The model also cuts its bounds to the range, which only narrows them.
-                body += "\nends[0] = fmin(ends[0], value), ends[1] = fmax(ends[1], value);";
+            self.bounds(&mut source, bounds, predictor, &fit)?;
+        }
+        Ok(self.head(source.text.contains(&self.neighbours_macro())) + &source.text)
+    }
+
+    /// Adds `PREFIX_bounds`. `fit` is the name of the predictor in C.
+    fn bounds(&self, source: &mut Source, bounds: &Bounds, predictor: &Function, fit: &str) -> Result<()> {
+        let mut body = match bounds {
+            Bounds::Proved { radius, ball } => self.proved(source, ball, *radius)?,
+            Bounds::Calibrated { deviation, calibration } => {
+                let free = predictor.free().map(|free| function::define(source, free)).transpose()?;
+                let centre = free.map_or("value".into(), |free| format!("{free}(s, &own_size)"));
+                self.calibrated(source, deviation, calibration, &centre)?
             }
-            // Bounds that are measured from the fit carry the rounding of its value, here and in the model.
-            let value =
-                if body.contains("value") { format!("double value = {fit}(s, size);") } else { "(void)size;".into() };
-            source.add(format_args!(
-                "static void narrow(const double *s, double *ends, double *size) {{
+        };
+        if !self.model.settings().shape.is_free() {
+            // The model also cuts its bounds to the range, which only narrows them.
+            body += "\nends[0] = fmin(ends[0], value), ends[1] = fmax(ends[1], value);";
+        }
+        // Bounds that are measured from the fit carry the rounding of its value, here and in the model.
+        let value =
+            if body.contains("value") { format!("double value = {fit}(s, size);") } else { "(void)size;".into() };
+        let (prefix, body) = (self.prefix, body.replace('\n', "\n    "));
+        source.add(format_args!(
+            "static void narrow(const double *s, double *ends, double *size) {{
     {value}
-    {}
+    {body}
 }}
 
 void {prefix}_bounds(const double *x, double *lower, double *upper) {{
@@ -92,11 +101,9 @@ void {prefix}_bounds(const double *x, double *lower, double *upper) {{
     narrow(s, ends, &size);
     *lower = fmax(ends[0] - 4 * DBL_EPSILON * (2 * size + fabs(ends[0])), -HUGE_VAL);
     *upper = fmin(ends[1] + 4 * DBL_EPSILON * (2 * size + fabs(ends[1])), HUGE_VAL);
-}}",
-                body.replace('\n', "\n    ")
-            ));
-        }
-        Ok(self.head(source.text.contains(&self.neighbours_macro())) + &source.text)
+}}"
+        ));
+        Ok(())
     }
 
     /// The macro by which a user can trade width for stack and time.
@@ -141,67 +148,4 @@ void {prefix}_bounds(const double *x, double *lower, double *upper) {{
         ));
         Ok(inside)
     }
-
-    /// The comment that says how to call the functions and what they promise, and the declarations.
-    fn head(&self, has_neighbours: bool) -> String {
-        let (samples, prefix) = (self.model.samples(), self.prefix);
-        let mut lines =
-            vec![format!("{}, as fitted by optrec {}.", samples.target(), env!("CARGO_PKG_VERSION")), String::new()];
-        for (column, (input, name)) in samples.schema().column_inputs().zip(samples.schema().columns()).enumerate() {
-            let unit = match input {
-                Input::Number { .. } => String::new(),
-                Input::Date { .. } => ", in days from the start of 1970 in UTC".into(),
-                Input::Clock { .. } => ", in hours".into(),
-                Input::Place { .. } => ", in degrees".into(),
-                Input::Category { labels, .. } => {
-                    let codes = labels.iter().enumerate().map(|(code, label)| format!("{code} for {label}"));
-                    format!(": {}", Vec::from_iter(codes).join(", "))
-                }
-            };
-            lines.push(format!("x[{column}] is {name}{unit}"));
-        }
-        lines.push(String::new());
-        lines.extend(paragraphs(&self.model.summary()).into_iter().map(|(label, words)| format!("{label}: {words}")));
-        lines.push(String::new());
-        lines.extend(self.has_bounds.then(|| "The bounds here may be wider than the model's.".into()));
-        lines.push(
-            "An input that is NaN or has no meaning gives NaN. Nothing is allocated or kept between calls.".into(),
-        );
-        lines.extend(has_neighbours.then(|| {
-            let name = self.neighbours_macro();
-            format!("Bounds from N sites take 4 N N bytes of stack. Define {name} for fewer sites and wider bounds.")
-        }));
-        let comment = String::from_iter(lines.iter().flat_map(|line| wrapped(&commented(line))));
-        let bounds = format!("void {prefix}_bounds(const double *x, double *lower, double *upper);\n");
-        format!(
-            "/*\n{comment} */
-
-#include <float.h>
-#include <math.h>
-
-#if defined(__FAST_MATH__) || DBL_MANT_DIG < 53
-#error \"This code needs 64-bit IEEE arithmetic, without -ffast-math.\"
-#endif
-
-double {prefix}_predict(const double *x);
-{}int {prefix}_in_domain(const double *x);
-
-enum {{ DIMENSION = {} }};
-",
-            if self.has_bounds { bounds.as_str() } else { "" },
-            samples.sites().dimension()
-        )
-    }
-}
-
-/// The lines of a comment that hold this text.
-fn wrapped(text: &str) -> Vec<String> {
-    let mut lines = vec![String::from(" *")];
-    for word in text.split_whitespace() {
-        lines.extend(
-            lines.last().is_some_and(|line| line.len() > 4 && line.len() + word.len() > 116).then(|| " *  ".into()),
-        );
-        lines.last_mut().into_iter().for_each(|line| line.extend([" ", word]));
-    }
-    lines.into_iter().map(|line| line + "\n").collect()
 }

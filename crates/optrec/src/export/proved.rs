@@ -121,6 +121,7 @@ impl Export<'_> {
         ))
     }
 
+    /// The statements that bound a kernel's ball by weights on the rows within reach.
     fn by_weights(
         &self,
         source: &mut Source,
@@ -167,13 +168,7 @@ impl Export<'_> {
                 let (natural, scale) = (2.0 * (noise / radius).ln(), auditor.scale().ln());
                 let low = number((natural - 16.0).clamp(jitter.ln() - 12.0, scale));
                 let (high, level) = (number((natural + 16.0).clamp(scale, scale + 16.2)), self.model.settings().level);
-                let around = match is_whole {
-                    true => "ends[0] = fmin(centre - half, value), ends[1] = fmax(centre + half, value);".into(),
-                    false => format!(
-                        "half *= {};\nends[0] = value - half, ends[1] = value + half;",
-                        number(self.drift(evidence, radius)?)
-                    ),
-                };
+                let around = self.about_centre(evidence, radius, is_whole)?;
                 return Ok(format!(
                     "double centre = value, half = shortest(s, {low}, {high}, {level}, &centre);\n{around}"
                 ));
@@ -182,6 +177,15 @@ impl Export<'_> {
         source.constants(&[("TYPICAL_LEVEL", noise)]);
         source.include(&[fragment!("bounded")]);
         Ok(format!("by_weights(s, ends, {}, {});", number(length), if evidence.is_exact() { 1 } else { 3 }))
+    }
+
+    /// The statements that set `ends` from a `centre` and a `half`. Only on the whole data are those the model's own.
+    fn about_centre(&self, evidence: &Evidence, radius: f64, is_whole: bool) -> Result<String> {
+        if is_whole {
+            return Ok("ends[0] = fmin(centre - half, value), ends[1] = fmax(centre + half, value);".into());
+        }
+        let drift = number(self.drift(evidence, radius)?);
+        Ok(format!("half *= {drift};\nends[0] = value - half, ends[1] = value + half;"))
     }
 
     /// How many of its half-widths h an interval can reach from the fit. If that has the norm N, and its errors over their

@@ -5,7 +5,7 @@ use std::fmt::{Display, Write};
 use crate::{Error, Result};
 
 /// The most numbers in one file, which is then some 20 MB and takes a compiler a few seconds.
-pub const MOST_NUMBERS: usize = 1_000_000;
+const MOST_NUMBERS: usize = 1_000_000;
 
 /// The text of a file in `c/`.
 macro_rules! fragment {
@@ -34,12 +34,6 @@ pub fn number(x: f64) -> String {
         _ if x.is_nan() => "NAN".into(),
         _ => format!("{x:?}"),
     }
-}
-
-/// A user's text for a comment, which it can then neither end nor disguise.
-pub fn commented(text: &str) -> String {
-    let is_safe = |c: char| c.is_alphanumeric() || c == ' ' || (c.is_ascii_punctuation() && !"*?\\".contains(c));
-    text.chars().map(|c| if is_safe(c) { c.into() } else { c.escape_unicode().to_string() }).collect()
 }
 
 impl Source {

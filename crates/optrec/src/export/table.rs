@@ -6,7 +6,7 @@ use crate::numeric::rounding::Enclosure;
 use crate::numeric::{parallel, random};
 use crate::space::function::Within;
 use crate::space::grid::{cuts, product, shape};
-use crate::{Model, Monitor, Result};
+use crate::{Model, Monitor, Result, Sites};
 
 const MOST_AXES: usize = 3;
 /// The most cells, and otherwise how many for each site that the prover can bound in a second or two.
@@ -32,53 +32,83 @@ pub fn define(source: &mut Source, model: &Model, monitor: Monitor) -> Result<Op
             .report("tabulating the bounds", cell, Some(lattice.cells()))
             .map(|()| prover.within(&lattice.sides(cell)))
     });
-    let within = within.into_iter().collect::<Result<Vec<_>>>()?;
-    let (nodes, _) = product(&Vec::from_iter(lattice.0.iter().map(|ends| ends.iter().map(|&x| (x, 1.0)).collect())));
-    let mut at_nodes = vec![[0.0; 2]; nodes.len()];
-    let is_interpolated = within.iter().all(|within| matches!(within, Within::Near(_)));
-    if within.iter().any(|within| matches!(within, Within::Near(_))) {
-        let bounds = model.predict_with((&nodes).into(), monitor)?;
-        at_nodes = bounds.lower.iter().zip(bounds.upper).map(|(&lower, upper)| [lower, upper]).collect();
-    }
-    let offset = |(cell, within): (usize, &Within)| {
-        let corners =
-            lattice.corners(cell).map(|(node, _)| Enclosure { low: at_nodes[node][0], high: at_nodes[node][1] });
-        let hull = corners.reduce(Enclosure::hull).unwrap_or(Enclosure::WHOLE);
-        match *within {
-            Within::Near(margin) if is_interpolated => Enclosure::exact(0.0).widen(margin + 1e-14 * hull.magnitude()),
-            Within::Near(margin) => hull.widen(margin),
-            Within::Range(range) => range,
+    let mut table = Table::new(lattice, &within.into_iter().collect::<Result<Vec<_>>>()?, model, monitor)?;
+    table.widen_to_hold(
+        model,
+        &random::sites(domain, table.lattice.cells() / CELLS_PER_PROBE, 0, "export"),
+        monitor,
+    )?;
+    table.define(source).map(Some)
+}
+
+/// Bounds that are the multilinear interpolant of those at the nodes, plus an offset for each cell.
+struct Table {
+    lattice: Lattice,
+    at_nodes: Vec<[f64; 2]>,
+    offsets: Vec<Enclosure>,
+}
+
+impl Table {
+    /// From what holds within each cell. The nodes are 0 unless every cell is near its interpolant.
+    fn new(lattice: Lattice, within: &[Within], model: &Model, monitor: Monitor) -> Result<Self> {
+        let (nodes, _) =
+            product(&Vec::from_iter(lattice.0.iter().map(|ends| ends.iter().map(|&x| (x, 1.0)).collect())));
+        let mut at_nodes = vec![[0.0; 2]; nodes.len()];
+        let is_interpolated = within.iter().all(|within| matches!(within, Within::Near(_)));
+        if within.iter().any(|within| matches!(within, Within::Near(_))) {
+            let bounds = model.predict_with((&nodes).into(), monitor)?;
+            at_nodes = bounds.lower.iter().zip(bounds.upper).map(|(&lower, upper)| [lower, upper]).collect();
         }
-    };
-    let mut offsets = Vec::from_iter(within.iter().enumerate().map(offset));
-    if !is_interpolated {
-        at_nodes.fill([0.0; 2]);
+        let offset = |(cell, within): (usize, &Within)| {
+            let corners =
+                lattice.corners(cell).map(|(node, _)| Enclosure { low: at_nodes[node][0], high: at_nodes[node][1] });
+            let hull = corners.reduce(Enclosure::hull).unwrap_or(Enclosure::WHOLE);
+            match *within {
+                Within::Near(margin) if is_interpolated => {
+                    Enclosure::exact(0.0).widen(margin + 1e-14 * hull.magnitude())
+                }
+                Within::Near(margin) => hull.widen(margin),
+                Within::Range(range) => range,
+            }
+        };
+        let offsets = Vec::from_iter(within.iter().enumerate().map(offset));
+        if !is_interpolated {
+            at_nodes.fill([0.0; 2]);
+        }
+        Ok(Self { lattice, at_nodes, offsets })
     }
 
-    // The table is a proof as it stands. But a solver that sees only nearby rows can prove less at a site than this does.
-    let probes = random::sites(domain, lattice.cells() / CELLS_PER_PROBE, 0, "export");
-    let own = model.predict_with((&probes).into(), monitor)?;
-    let shortfall = |(index, site): (usize, &[f64])| {
+    /// The bounds at a site, as `c/table.c` finds them.
+    fn at(&self, site: &[f64]) -> [f64; 2] {
+        let Self { lattice, at_nodes, offsets } = self;
         let cell = lattice.cell_of(site);
-        let weighted = |end: usize| {
-            lattice
-                .corners(cell)
-                .map(|(node, bits)| lattice.weight(cell, bits, site) * at_nodes[node][end])
-                .sum::<f64>()
+        let weighted = |end: usize| -> f64 {
+            lattice.corners(cell).map(|(node, bits)| lattice.weight(cell, bits, site) * at_nodes[node][end]).sum()
         };
-        let (low, high) = (weighted(0) + offsets[cell].low, weighted(1) + offsets[cell].high);
-        (low - own.lower[index]).max(own.upper[index] - high)
-    };
-    let margin = 2.0 * probes.iter().enumerate().map(shortfall).fold(0.0, f64::max);
-    offsets.iter_mut().for_each(|offset| *offset = offset.widen(margin));
+        [weighted(0) + offsets[cell].low, weighted(1) + offsets[cell].high]
+    }
 
-    let cells = source.longs("cells", lattice.0.iter().map(|ends| ends.len() - 1))?;
-    let (cuts, nodes) =
-        (source.doubles("cuts", &lattice.0.concat())?, source.doubles("nodes", at_nodes.as_flattened())?);
-    let offsets =
-        source.doubles("offsets", &Vec::from_iter(offsets.iter().flat_map(|offset| [offset.low, offset.high])))?;
-    source.include(&[fragment!("cell"), fragment!("table")]);
-    Ok(Some(format!("by_table(s, ends, {cells}, {cuts}, {nodes}, {offsets});")))
+    /// The table is a proof as it stands. But a solver that sees only nearby rows can prove less at a site than this does.
+    fn widen_to_hold(&mut self, model: &Model, probes: &Sites, monitor: Monitor) -> Result<()> {
+        let own = model.predict_with(probes.into(), monitor)?;
+        let shortfall = |(index, site): (usize, &[f64])| {
+            let [low, high] = self.at(site);
+            (low - own.lower[index]).max(own.upper[index] - high)
+        };
+        let margin = 2.0 * probes.iter().enumerate().map(shortfall).fold(0.0, f64::max);
+        self.offsets.iter_mut().for_each(|offset| *offset = offset.widen(margin));
+        Ok(())
+    }
+
+    fn define(&self, source: &mut Source) -> Result<String> {
+        let cells = source.longs("cells", self.lattice.0.iter().map(|ends| ends.len() - 1))?;
+        let cuts = source.doubles("cuts", &self.lattice.0.concat())?;
+        let nodes = source.doubles("nodes", self.at_nodes.as_flattened())?;
+        let offsets = Vec::from_iter(self.offsets.iter().flat_map(|offset| [offset.low, offset.high]));
+        let offsets = source.doubles("offsets", &offsets)?;
+        source.include(&[fragment!("cell"), fragment!("table")]);
+        Ok(format!("by_table(s, ends, {cells}, {cuts}, {nodes}, {offsets});"))
+    }
 }
 
 /// The rising ends of the cells along each axis. Cells and nodes are numbered with the first axis running fastest.
