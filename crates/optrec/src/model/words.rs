@@ -18,12 +18,7 @@ impl fmt::Display for Summary {
         let parts = [
             ("Read", Some(self.reading.in_words())),
             ("Function", Some(self.network().unwrap_or_else(|| self.function()))),
-            (
-                "Shape",
-                Some(listed(&self.stated.shape.in_words()))
-                    .filter(|_| !self.stated.shape.is_free())
-                    .map(|shape| format!("As stated: it {shape}.")),
-            ),
+            ("Shape", self.stated_shape()),
             ("Inputs", self.inputs()),
             ("Noise", Some(self.errors() + self.unevenness())),
             ("Outliers", self.blunders()),
@@ -77,6 +72,11 @@ impl Summary {
             _ => "a thin plate, which bends as little as the data allow".into(),
         };
         format!("{source}: {shape}.")
+    }
+
+    fn stated_shape(&self) -> Option<String> {
+        let shape = &self.stated.shape;
+        (!shape.is_free()).then(|| format!("As stated: it {}.", listed(&shape.in_words())))
     }
 
     fn errors(&self) -> String {
@@ -152,35 +152,31 @@ impl Summary {
     }
 
     fn accuracy(&self) -> Option<String> {
-        let (error, rows) = (
-            Digits::near(self.expected_error?),
-            counted(self.rows_checked, if self.checked_on.is_some() { "prediction" } else { "row" }),
-        );
-        let new = self.checked_on.as_deref().unwrap_or("new rows like these");
-        let (others, own) = (
-            if self.outliers.is_empty() { "" } else { ", less the outliers" },
-            if self.checked_on.is_some() { " of such rows" } else { ", each predicted without it" },
-        );
+        let error = Digits::near(self.expected_error?);
+        let (new, noun, own) = match &self.checked_on {
+            Some(new) => (new.as_str(), "prediction", " of such rows"),
+            None => ("new rows like these", "row", ", each predicted without it"),
+        };
+        let rows = counted(self.rows_checked, noun);
+        let others = if self.outliers.is_empty() { "" } else { ", less the outliers" };
         Some(format!("Expect about {error} on {new}: the root mean square error over {rows}{own}{others}."))
     }
 
     fn promise(&self) -> String {
         let share = format!("{}%", (self.level * 1e8).round() / 1e6);
         let meaning = match self.basis {
-            Basis::Guaranteed => {
-                "Every function of this class and radius that fits the data lies between lower and upper, \
-                                  everywhere. This is proved, rounding included."
-                    .into()
-            }
+            Basis::Guaranteed => String::from(
+                "Every function of this class and radius that fits the data lies between lower and upper, everywhere. \
+                 This is proved, rounding included.",
+            ),
             Basis::Confidence => format!(
                 "At each site, any function of this class and radius lies between lower and upper with probability \
                  {share} or more."
             ),
-            Basis::Assumed => {
-                "If the function is of this class and within this radius, it lies between lower and upper \
-                               everywhere. Data cannot show that a radius is large enough, so this is no guarantee."
-                    .into()
-            }
+            Basis::Assumed => String::from(
+                "If the function is of this class and within this radius, it lies between lower and upper everywhere. \
+                 Data cannot show that a radius is large enough, so this is no guarantee.",
+            ),
             Basis::Calibrated => format!(
                 "About {share} of new measurements, {}, should fall between lower and upper, as rows left \
                  out did. The bounds widen away from the data{}. They are an estimate, not a guarantee.",

@@ -4,7 +4,7 @@
 //! share of repeats whose error exceeds E estimates Maiorov's accuracy-confidence function. All of it is an estimate.
 
 use std::fmt;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rand::RngExt;
@@ -90,30 +90,12 @@ impl LearningStudy {
         // Every part has the whole table's domain, which the sites to score on lie in.
         let domain = Some(Domain::of_model(settings.domain.as_ref(), samples.schema(), samples.sites())?);
         let settings = &Settings { domain, ..settings.clone() };
-        let part = |sites: &[usize]| samples.part(sites.iter().flat_map(|&site| runs[site].clone()).collect());
-        let (done, total) = (AtomicUsize::new(0), repeats * sizes.len());
-        let listener = |_| match monitor.report(STAGE, done.load(Ordering::Relaxed), Some(total)) {
-            Ok(()) => ControlFlow::Continue(()),
-            Err(_) => ControlFlow::Break(()),
-        };
-        let by_repeat = parallel::map(0..repeats, |repeat| {
-            let order = random::shuffled(runs.len(), settings.seed, &format!("learning {repeat}"));
-            let test = measured(&part(&order[runs.len() - scored..]))?;
-            let error = |&size: &usize| {
-                monitor.report(STAGE, done.fetch_add(1, Ordering::Relaxed), Some(total))?;
-                let values = fit_with(part(&order[..size]), settings, Monitor::new(&listener))?.values(test.sites())?;
-                Ok(norm(values.iter().zip(test.values().iter()).map(|(a, b)| a - b), 2.0) / (test.len() as f64).sqrt())
-            };
-            sizes.iter().map(error).collect()
-        });
-        let by_repeat = by_repeat.into_iter().collect::<Result<Vec<Vec<f64>>>>()?;
+        let parts = Parts { samples, runs, settings };
+        let by_repeat = parts.errors(&sizes, repeats, scored, monitor)?;
         let errors = Vec::from_iter((0..sizes.len()).map(|k| sorted(by_repeat.iter().map(|errors| errors[k]))));
-        let (rmse, reals) = (
-            Vec::from_iter(errors.iter().map(|errors| mean(errors))),
-            Vec::from_iter(sizes.iter().map(|&size| size as f64)),
-        );
-        let order = random::shuffled(runs.len(), settings.seed, "noise");
-        let (noise, rows) = noise_in(measured(&part(&order[..runs.len().min(MOST_SITES)]))?, settings, monitor)?;
+        let rmse = Vec::from_iter(errors.iter().map(|errors| mean(errors)));
+        let reals = Vec::from_iter(sizes.iter().map(|&size| size as f64));
+        let (noise, rows) = parts.noise(monitor)?;
         // No fit is better than the noise, so a larger estimate of it is wrong.
         let noise = rmse.iter().fold(noise, |noise, error| noise.min(0.99 * error));
         let rate = slope(&reals, &rmse);
@@ -167,6 +149,56 @@ impl LearningStudy {
     }
 }
 
+/// A table to draw random parts from.
+struct Parts<'a> {
+    samples: &'a Samples,
+    /// The rows at each site.
+    runs: Vec<Range<usize>>,
+    settings: &'a Settings,
+}
+
+impl Parts<'_> {
+    fn at(&self, sites: &[usize]) -> Samples {
+        self.samples.part(sites.iter().flat_map(|&site| self.runs[site].clone()).collect())
+    }
+
+    /// For each repeat, the error of a fit of each size on `scored` other sites.
+    fn errors(&self, sizes: &[usize], repeats: usize, scored: usize, monitor: Monitor) -> Result<Vec<Vec<f64>>> {
+        let (done, total) = (AtomicUsize::new(0), repeats * sizes.len());
+        let listener = |_| match monitor.report(STAGE, done.load(Ordering::Relaxed), Some(total)) {
+            Ok(()) => ControlFlow::Continue(()),
+            Err(_) => ControlFlow::Break(()),
+        };
+        let by_repeat = parallel::map(0..repeats, |repeat| {
+            let order = random::shuffled(self.runs.len(), self.settings.seed, &format!("learning {repeat}"));
+            let test = measured(&self.at(&order[order.len() - scored..]))?;
+            let error = |&size: &usize| {
+                monitor.report(STAGE, done.fetch_add(1, Ordering::Relaxed), Some(total))?;
+                let model = fit_with(self.at(&order[..size]), self.settings, Monitor::new(&listener))?;
+                let values = model.values(test.sites())?;
+                Ok(norm(values.iter().zip(test.values().iter()).map(|(a, b)| a - b), 2.0) / (test.len() as f64).sqrt())
+            };
+            sizes.iter().map(error).collect::<Result<Vec<f64>>>()
+        });
+        by_repeat.into_iter().collect()
+    }
+
+    /// The deviation of the noise, as stated or as a default fit finds it, and the rows that it rests on.
+    fn noise(&self, monitor: Monitor) -> Result<(f64, usize)> {
+        let Settings { noise, seed, .. } = self.settings;
+        let order = random::shuffled(self.runs.len(), *seed, "noise");
+        let samples = measured(&self.at(&order[..order.len().min(MOST_SITES)]))?;
+        let level = |noise: &Noise| if let Noise::Sd(Level::Number(level)) = noise { *level } else { 0.0 };
+        if let Noise::None | Noise::Sd(Level::Number(_)) = noise {
+            return Ok((level(noise), samples.len()));
+        }
+        let target = Column::new(samples.target(), samples.values().clone());
+        let plain = Samples::typed(samples.schema().clone(), samples.sites().clone(), target, None)?;
+        let model = fit_with(plain, &Settings { seed: *seed, ..Settings::default() }, monitor)?;
+        Ok((level(&model.fitted().noise), samples.len()))
+    }
+}
+
 /// The rows that have a value to compare with, and not only a limit.
 fn measured(samples: &Samples) -> Result<Samples> {
     match Vec::from_iter((0..samples.len()).filter(|&row| samples.reach(row) == 0.0)) {
@@ -174,20 +206,6 @@ fn measured(samples: &Samples) -> Result<Samples> {
             Err(Error::Shape("the rows left to score on are all limits of detection: state smaller sizes".into()))
         }
         rows => Ok(samples.part(rows)),
-    }
-}
-
-/// The deviation of the noise, as stated or as a default fit finds it, and the rows that it rests on.
-fn noise_in(samples: Samples, settings: &Settings, monitor: Monitor) -> Result<(f64, usize)> {
-    let (rows, seed) = (samples.len(), settings.seed);
-    let level = |noise: &Noise| if let Noise::Sd(Level::Number(level)) = noise { *level } else { 0.0 };
-    match settings.noise {
-        Noise::None | Noise::Sd(Level::Number(_)) => Ok((level(&settings.noise), rows)),
-        _ => {
-            let target = Column::new(samples.target(), samples.values().clone());
-            let plain = Samples::typed(samples.schema().clone(), samples.sites().clone(), target, None)?;
-            Ok((level(&fit_with(plain, &Settings { seed, ..Settings::default() }, monitor)?.fitted().noise), rows))
-        }
     }
 }
 
@@ -271,9 +289,15 @@ impl fmt::Display for Learning {
             }
             paragraph(f, "Rate", &text)?;
         }
-        let Some(error) = self.error.map(Exact) else { return Ok(()) };
+        self.error.map_or(Ok(()), |error| paragraph(f, "Forecast", &self.forecast(Exact(error))))
+    }
+}
+
+impl Learning {
+    /// How many samples this error needs, in words.
+    fn forecast(&self, error: Exact) -> String {
         let samples = |size: f64| counted(size as usize, "sample");
-        let text = match (self.samples_needed, self.samples_range) {
+        match (self.samples_needed, self.samples_range) {
             (Some(needed), Some([low, high])) => {
                 let high =
                     if high.is_finite() { format!("to {high}") } else { "upwards, if it can be had at all".into() };
@@ -290,7 +314,6 @@ impl fmt::Display for Learning {
             }
             (_, Some(_)) => format!("An error of {error} seems out of reach: the error falls too slowly."),
             _ => "None: it needs errors above 0 at two sizes or more.".into(),
-        };
-        paragraph(f, "Forecast", &text)
+        }
     }
 }

@@ -81,43 +81,12 @@ impl WidthsStudy {
     /// # Errors
     /// If the class takes no such radius on this domain, or a size is past the limit.
     pub fn run(&self, monitor: Monitor) -> Result<Widths> {
-        let (sizes, domain) = (checked(&self.sizes, self.repeats)?, &self.domain);
-        match sizes.last() {
-            None => refuse!("a study of widths needs at least one size"),
-            Some(&count) if count > MOST_SITES => {
-                return Err(Error::TooLarge { what: "sites", count, limit: MOST_SITES, remedy: "study smaller sizes" });
-            }
-            _ if self.class.is_bounded() || self.class.snapshots().is_some() => {
-                refuse!("widths are found for the ball of a norm on a box, which the class {} is not", self.class)
-            }
-            _ if domain.ends_as_cells().is_err() || domain.sides().iter().any(|[low, high]| high - low < 1e-100) => {
-                refuse!("each side of the domain needs two different ends, unlike {domain}")
-            }
-            _ => {}
-        }
-        let settings = Settings {
-            // On a line these are the same class, and more is known of a kernel's.
-            class: match (&self.class, domain.sides()) {
-                (Class::Sobolev(Sobolev { order: Some(2), p: Some(2.0), is_full: false }), [_]) => Class::ThinPlate,
-                (class, _) => class.clone(),
-            },
-            radius: Some(Radius::Number(self.radius)),
-            noise: Noise::None,
-            domain: Some(Domain::new(domain.sides().to_vec())?),
-            seed: self.seed,
-            ..Settings::default()
-        };
+        let (sizes, settings, domain) = (self.checked_sizes()?, self.settings()?, &self.domain);
         let blank = Blank::new(&settings, domain, self.norm.exponent() > 4.0, monitor)?;
         let (q, prior) = (self.norm.exponent(), blank.prior());
         let spectrum = prior.map(|prior| Spectrum::new(&prior.kernel, domain, &blank.probes.0, q)).transpose()?;
         let job = Job { study: self, line: Line::new(&self.class, domain, q), prior, spectrum, blank: &blank, monitor };
-        let is_quick = job.line.is_some() || (q == f64::INFINITY || prior.is_some() || job.has_envelopes());
-        let usual = if job.line.is_some() {
-            400
-        } else {
-            (blank.model.effort()? / if is_quick { 1000 } else { 5000 }).clamp(12, 400)
-        };
-        let repeats = self.repeats.unwrap_or(usual.min(10_000 / sizes[sizes.len() - 1]).max(12));
+        let repeats = self.repeats.unwrap_or(job.usual_repeats(sizes[sizes.len() - 1])?);
         let mut widths = Widths {
             class: self.class.clone(),
             radius: self.radius,
@@ -147,6 +116,41 @@ impl WidthsStudy {
         }
         Ok(widths)
     }
+
+    /// The sizes in rising order, if the study can be made.
+    fn checked_sizes(&self) -> Result<Vec<usize>> {
+        let (sizes, domain) = (checked(&self.sizes, self.repeats)?, &self.domain);
+        match sizes.last() {
+            None => refuse!("a study of widths needs at least one size"),
+            Some(&count) if count > MOST_SITES => {
+                Err(Error::TooLarge { what: "sites", count, limit: MOST_SITES, remedy: "study smaller sizes" })
+            }
+            _ if self.class.is_bounded() || self.class.snapshots().is_some() => {
+                refuse!("widths are found for the ball of a norm on a box, which the class {} is not", self.class)
+            }
+            _ if domain.ends_as_cells().is_err() || domain.sides().iter().any(|[low, high]| high - low < 1e-100) => {
+                refuse!("each side of the domain needs two different ends, unlike {domain}")
+            }
+            _ => Ok(sizes),
+        }
+    }
+
+    /// The class with exact data.
+    fn settings(&self) -> Result<Settings> {
+        let sides = self.domain.sides();
+        Ok(Settings {
+            // On a line these are the same class, and more is known of a kernel's.
+            class: match (&self.class, sides) {
+                (Class::Sobolev(Sobolev { order: Some(2), p: Some(2.0), is_full: false }), [_]) => Class::ThinPlate,
+                (class, _) => class.clone(),
+            },
+            radius: Some(Radius::Number(self.radius)),
+            noise: Noise::None,
+            domain: Some(Domain::new(sides.to_vec())?),
+            seed: self.seed,
+            ..Settings::default()
+        })
+    }
 }
 
 struct Job<'a> {
@@ -165,6 +169,17 @@ impl Job<'_> {
 
     fn has_envelopes(&self) -> bool {
         matches!(self.study.class, Class::Lipschitz { .. })
+    }
+
+    /// As many random designs as take a few moments, given the largest size.
+    fn usual_repeats(&self, largest: usize) -> Result<usize> {
+        const MOST: usize = 400;
+        let is_quick = self.study.norm.exponent() == f64::INFINITY || self.prior.is_some() || self.has_envelopes();
+        let affordable = match self.line {
+            Some(_) => MOST,
+            None => (self.blank.model.effort()? / if is_quick { 1000 } else { 5000 }).min(MOST),
+        };
+        Ok(affordable.min(10_000 / largest).max(12))
     }
 
     /// Lower bounds on the Gelfand width and the sampling number, and an upper one on the first that needs no sites.
@@ -187,11 +202,9 @@ impl Job<'_> {
     /// The best of a design chosen for the class, and of lattices that keep more or less clear of the faces.
     fn best_design(&self, size: usize) -> Result<Sites> {
         let lengths = Vec::from_iter(self.sides().iter().zip(self.blank.rates()).map(|(side, rate)| side * rate));
-        let shapes = (1..=size).rev().map(|count| grid::shape(&lengths, count as f64));
-        let shape = shapes
-            .into_iter()
-            .find(|shape| shape.iter().product::<usize>() <= size)
-            .unwrap_or_else(|| vec![1; lengths.len()]);
+        let mut shapes = (1..=size).rev().map(|count| grid::shape(&lengths, count as f64));
+        let shape =
+            shapes.find(|shape| shape.iter().product::<usize>() <= size).unwrap_or_else(|| vec![1; lengths.len()]);
         let lattice = |inset: f64| {
             let axis = |(&[low, high], &count): (&[f64; 2], &usize)| {
                 let share =
