@@ -8,12 +8,11 @@ from sklearn.model_selection import check_cv
 
 from optrec._cells import Column, Floats
 from optrec._errors import DataError, SettingError
+from optrec._native import MOST_SPLITS
 from optrec._table import read_vector
 
 # The name under which a model keeps groups that were no column of X.
 GROUPS = "`groups`"
-# The library's limit.
-MOST_SPLITS = 50
 
 
 def group_column(groups: Any, rows: int) -> Column:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 __all__ = [
     "IN_MEMORY",
+    "MOST_SPLITS",
     "VERSION",
     "Models",
     "Regions",
@@ -34,6 +35,7 @@ _Suggested: TypeAlias = tuple[list[tuple[str, str, Any]], _Report]
 
 VERSION: str
 IN_MEMORY: str
+MOST_SPLITS: int
 
 def run(arguments: Sequence[str]) -> int: ...
 def read_settings(given: _Fields) -> dict[str, Any]: ...

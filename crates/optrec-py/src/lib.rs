@@ -35,6 +35,9 @@ mod _native {
     #[pymodule_export]
     const IN_MEMORY: &str = crate::frame::IN_MEMORY;
 
+    #[pymodule_export]
+    const MOST_SPLITS: usize = optrec::MOST_SPLITS;
+
     /// Runs a command line, whose first word is the program's name, and returns the exit status.
     #[pyfunction]
     fn run(py: Python, arguments: Vec<OsString>) -> u8 {
