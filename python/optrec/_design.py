@@ -2,19 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 import narwhals as nw
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from optrec import _native
-from optrec._cells import Column
+from optrec._arguments import column_names, domain_text, finite_number, place_names, thread_count, whole_number
+from optrec._base import Base
 from optrec._errors import SettingError
-from optrec._fitted import Fitted
 from optrec._report import Report
-from optrec._settings import column_names, domain_text, finite_number, thread_count, whole_number
-from optrec._table import Table, read_table
+from optrec._table import read_table
 
 
 class SuggestOptions(TypedDict, total=False):
@@ -42,16 +41,8 @@ class Plan(Report):
         self.sites = _as_table(columns, library) if candidates is None else _rows_of(candidates, fields["rows"])
 
 
-class Design:
+class Design(Base):
     """The part of `Regressor` that says where to measure next."""
-
-    seed: int
-    threads: int | None
-
-    if TYPE_CHECKING:
-
-        def _fitted(self) -> Fitted: ...
-        def _table(self, query: Table, *others: Column) -> dict[str, Any]: ...
 
     def suggest(self, n: int | None = None, **options: Unpack[SuggestOptions]) -> Any:
         """The n sites whose measurement narrows the bounds most, as `optrec suggest` gives them.
@@ -150,9 +141,7 @@ def suggest(
     >>> np.sort(suggest(4, [(0, 8), (0, 1)])[:, 0])
     array([1., 3., 5., 7.])
     """
-    names, place = column_names("inputs", inputs), column_names("lonlat", lonlat)
-    if place and len(place) != 2:
-        raise SettingError(f"lonlat names two columns, longitude and then latitude, not {lonlat!r}")
+    names, place = column_names("inputs", inputs), place_names(lonlat)
     labelled = column_names("categories", categories)
 
     def read(sites: Any) -> dict[str, Any]:
@@ -165,15 +154,8 @@ def suggest(
 
     parts = {"targets": [], "inputs": names or None, "levels": None, "lonlat": place or None, "categories": labelled}
     asked = _request(n, None, [candidates, pending, None], read, domain, seed)
-    return Plan(
-        _native.first_design(parts, asked, thread_count(threads)), candidates, "" if names or place else None
-    ).sites
-
-
-def library_of(table: Table) -> str:
-    """The name of the library whose frame a table was, or "" if it was none."""
-    first = table.sources[0]
-    return str(first.implementation) if isinstance(first, nw.Series) else ""
+    suggested = _native.first_design(parts, asked, thread_count(threads))
+    return Plan(suggested, candidates, "" if names or place else None).sites
 
 
 def _rows_of(candidates: Any, rows: list[int]) -> Any:

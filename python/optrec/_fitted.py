@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from optrec._cells import Column, Floats
 from optrec._errors import DataError, SettingError, warn
 from optrec._settings import categories_in
 from optrec._table import Table, read_beside, read_table, read_vector
+
+Interval: TypeAlias = Literal["function", "measurement"]
 
 
 class Fitted:

@@ -5,6 +5,7 @@ import math
 import os
 from pathlib import Path
 
+from optrec._arguments import AnyPath
 from optrec._errors import CellError, DataError
 from optrec._table import unnamed
 
@@ -12,7 +13,7 @@ from optrec._table import unnamed
 class Journal:
     """Rows of a site and its value, which is NaN for a failure. The file is a table that `optrec fit` reads."""
 
-    def __init__(self, path: str | os.PathLike[str] | None, dimension: int) -> None:
+    def __init__(self, path: AnyPath | None, dimension: int) -> None:
         self.rows: list[list[float]] = []
         # The function may change the working directory.
         self._path, self._names = None if path is None else Path(path).absolute(), [*unnamed(dimension), "y"]

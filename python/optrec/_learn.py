@@ -1,7 +1,6 @@
 """A whole campaign: measure, fit, and choose again."""
 
 import math
-import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,12 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
+from optrec._arguments import AnyPath, finite_number, whole_number
 from optrec._cells import Floats
 from optrec._design import suggest
 from optrec._errors import ContradictionError, DataError, SettingError, warn
 from optrec._journal import Journal
 from optrec._regressor import Regressor
-from optrec._settings import finite_number, settings_of, whole_number
+from optrec._settings import settings_of
 
 # The budget of a campaign that states only a tolerance.
 _USUAL_BUDGET = 1000
@@ -60,7 +60,7 @@ def learn(
     model: Regressor | None = None,
     first: int | None = None,
     batch: int | None = None,
-    journal: str | os.PathLike[str] | None = None,
+    journal: AnyPath | None = None,
 ) -> Campaign:
     """Sample a costly function where that helps most, until its bounds are narrow enough or the budget is spent.
 

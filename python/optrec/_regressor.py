@@ -1,6 +1,5 @@
 """The scikit-learn estimator."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import NormalDist
@@ -9,33 +8,30 @@ from typing import Any, Literal, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, estimator_html_repr
 
 from optrec import _native
-from optrec._cells import Column, Floats
-from optrec._design import Design, library_of
+from optrec._arguments import AnyPath, column_names, sizes, thread_count
+from optrec._cells import Floats
+from optrec._design import Design
 from optrec._errors import DataError, SettingError, warn
-from optrec._fitted import Fitted, summaries_of
+from optrec._fitted import Fitted, Interval, summaries_of
+from optrec._grids import Grids
 from optrec._holdout import GROUPS
-from optrec._outputs import Interval, Outputs
+from optrec._outputs import Outputs
 from optrec._report import Report, as_html
 from optrec._samples import WEIGHT_LEVELS, Samples, gather
 from optrec._settings import (
-    column_names,
     functions_of,
-    kind_of,
     notation_of,
     parameters_of,
     settings_of,
-    sizes,
-    thread_count,
 )
 from optrec._specs import Loss, ModelClass, Noise, Space
 from optrec._table import Table, read_table, unnamed
 
 
-class Regressor(Design, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator):
+class Regressor(Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator):
     """Learns a function from samples, with bounds on how wrong the fit can be.
 
     X is an array, or a pandas or Polars frame of numbers, dates and categories. Rows with a gap (NaN or null) are
@@ -214,7 +210,7 @@ class Regressor(Design, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator
 
     def _learned(self, models: _native.Models, table: Table, samples: Samples) -> Self:
         """Take on the models of a `_problem`, and warn of what they left out."""
-        self._adopt(Fitted(models, table.names, table.is_named, samples.is_vector, library_of(table)))
+        self._adopt(Fitted(models, table.names, table.is_named, samples.is_vector, table.library))
         summaries = summaries_of(models)
         for unused in summaries[0]["unused_columns"]:
             if unused["name"] not in summaries[0]["group"]:
@@ -302,10 +298,8 @@ class Regressor(Design, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator
         >>> round(scores.mae, 4), scores.coverage
         (0.6875, 0.5)
         """
-        fitted = self._fitted()
-        query = fitted.query(X)
-        table = self._table(query, *fitted.level_columns(query, noise_level), *fitted.target_columns(query, y))
-        return Report(*fitted.models.score(table, thread_count(self.threads)))
+        table = self._test_table(X, y, noise_level)
+        return Report(*self._fit.models.score(table, thread_count(self.threads)))
 
     def certify(self, norm: str = "sup", *, inflate: ArrayLike = ()) -> Report:
         """The certificate of `optrec certify`, for a model with a radius. `norm` is "sup", "l2" or any "lQ".
@@ -375,7 +369,7 @@ class Regressor(Design, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator
         """
         return Report(*self._fitted().models.summary())
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: AnyPath) -> None:
         """Write the model file, which `load` and the command read. An earlier file survives any failure."""
         self._fitted().models.save(Path(path).absolute())
 
@@ -408,25 +402,11 @@ class Regressor(Design, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator
             self.feature_names_in_ = np.array(fitted.columns, dtype=object)
         self.basis_ = self.basis()
 
-    def _fitted(self) -> Fitted:
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call `fit` first")
-        return self._fit
-
-    def _table(self, query: Table, *others: Column) -> dict[str, Any]:
-        """A query's inputs, its kinds and these other columns, as the library takes a table."""
-        kinds = query.kind_columns(kind_of(self) or self._fit.kind, self._fit.inputs)
-        columns = [*self._fit.input_columns(query), *kinds, *others]
-        return {"columns": columns, "kind": kinds[0].name if kinds else None, **notation_of(self)}
-
     def _bounds(self, query: Table, interval: Interval | None, noise_level: ArrayLike | None) -> list[Floats]:
         table = self._table(query, *self._fit.level_columns(query, noise_level))
         results = self._fit.models.bounds(table, interval, thread_count(self.threads))
         self._fit.warn_if_uncalibrated(table, interval, thread_count(self.threads))
         return [self._fit.shaped(targets) for targets in zip(*results, strict=True)]
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_fit")
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
@@ -440,7 +420,7 @@ class Regressor(Design, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator
         return as_html(f"{self!r}\n\n{self.summary()}")
 
 
-def load(path: str | os.PathLike[str]) -> Regressor:
+def load(path: AnyPath) -> Regressor:
     """Read a model file that `Regressor.save` or `optrec fit` wrote. It holds data and no code, unlike a pickle.
 
     The estimator has the parameters of that fit, with the domain written out.

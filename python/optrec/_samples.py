@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from optrec import _native
-from optrec._cells import Column
+from optrec._arguments import column_names, place_names
+from optrec._cells import Column, Floats
 from optrec._errors import CellError, DataError, SettingError
 from optrec._holdout import group_column, splits_of
-from optrec._settings import column_names, kind_of
+from optrec._settings import kind_of
 from optrec._table import Table, apart, read_beside, read_vector
 
 # The name under which a model keeps its weights, as noise levels.
@@ -54,14 +55,12 @@ class Samples:
 
 def gather(estimator: Any, table: Table, y: Any, noise: str, noise_level: Any, groups: Any) -> Samples:
     """The columns that the estimator's parameters give a part. One that comes beside X replaces its namesake in X."""
-    inputs, targets, lonlat, categories, group, forecast = (
-        column_names(name, getattr(estimator, name))
-        for name in ("inputs", "target", "lonlat", "categories", "group", "forecast")
+    inputs, targets, categories, group, forecast = (
+        column_names(name, getattr(estimator, name)) for name in ("inputs", "target", "categories", "group", "forecast")
     )
+    lonlat = place_names(estimator.lonlat)
     if len(forecast) > 1:
         raise SettingError(f"forecast names one column of X, not {estimator.forecast!r}")
-    if lonlat and len(lonlat) != 2:
-        raise SettingError(f"lonlat names two columns, longitude and then latitude, not {estimator.lonlat!r}")
     levels, is_vector = _native.level_column(noise), len(targets) == 1
     kind, beside = kind_of(estimator), table.kind_columns(None, [])
     if beside:
@@ -77,14 +76,13 @@ def gather(estimator: Any, table: Table, y: Any, noise: str, noise_level: Any, g
             raise SettingError(f'noise_level needs a noise that names it, such as "sd:error", not "{noise}"')
         beside.append(read_vector(noise_level, "noise_level", table.rows)._replace(name=levels))
     others = [*lonlat, *categories, *targets, *group, *forecast, *filter(None, [levels, kind])]
-    held = None if groups is None else group_column(groups, table.rows)
-    found = held if estimator.cv is None else splits_of(estimator.cv, y, groups, table.rows)
-    if found is not None and (group or forecast):
+    held, splits = _left_out(estimator.cv, y, groups, table.rows)
+    if (held or splits) and (group or forecast):
         raise SettingError(
             "group and forecast name columns that say which rows are left out, so they take no groups or cv"
         )
-    if isinstance(found, Column):
-        beside, group = [*beside, found], [found.name]
+    if held:
+        beside, group = [*beside, held], [held.name]
 
     outside = [column.name for column in beside]
     others += [column.name for column in table.kind_columns(kind, inputs)]
@@ -94,10 +92,21 @@ def gather(estimator: Any, table: Table, y: Any, noise: str, noise_level: Any, g
     columns = [table.column(name, is_category=name in labelled) for name in used] + beside
     if y is None:
         targets = [table.names[table.place(name)] for name in targets]
-    parts: dict[str, Any] = {"targets": targets, "inputs": inputs or None, "levels": levels, "lonlat": lonlat or None}
-    parts |= {
+    parts = {
+        "targets": targets,
+        "inputs": inputs or None,
+        "levels": levels,
+        "lonlat": lonlat or None,
+        "categories": categories,
         "group": group,
         "forecast": next(iter(forecast), None),
-        "splits": found if isinstance(found, list) else [],
+        "splits": splits,
     }
-    return Samples(columns, parts | {"categories": categories}, noise, is_vector, kind)
+    return Samples(columns, parts, noise, is_vector, kind)
+
+
+def _left_out(cv: Any, y: Any, groups: Any, rows: int) -> tuple[Column | None, list[Floats]]:
+    """The column of groups, or else the splits, by which rows are left out together; or neither."""
+    held = None if groups is None else group_column(groups, rows)
+    found = held if cv is None else splits_of(cv, y, groups, rows)
+    return (None, found) if isinstance(found, list) else (found, [])

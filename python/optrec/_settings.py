@@ -1,15 +1,12 @@
 """An estimator's parameters as the library's settings, and back."""
 
-import json
-import os
-from collections.abc import Callable, Mapping, Sequence
-from numbers import Integral, Real
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from optrec import _native
+from optrec._arguments import column_names, domain_text, finite_number, side_text, whole_number
 from optrec._errors import SettingError
 from optrec._specs import ModelClass, Union, spec_text
 
@@ -34,7 +31,7 @@ def _range(name: str, value: Any) -> str:
         return value
     if not np.iterable(value) or len(ends := list(value)) != 2:
         raise SettingError(f"{name} is a pair (low, high), of which either may be None, not {value!r}")
-    return _side(*("" if end is None else end for end in ends))
+    return side_text(*("" if end is None else end for end in ends))
 
 
 def _flag(name: str, value: object) -> bool:
@@ -45,32 +42,6 @@ def _flag(name: str, value: object) -> bool:
 
 def _inputs(name: str, value: Any) -> list[str]:
     return [] if isinstance(value, list | tuple) and not value else column_names(name, value)
-
-
-def _side(low: object, high: object) -> str:
-    return f"{spec_text(low)}:{spec_text(high)}"
-
-
-def domain_text(name: str, value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    try:
-        is_one_pair = not any(side is None or np.ndim(side) for side in value)
-        return ",".join("*" if side is None else _side(*side) for side in ([value] if is_one_pair else value))
-    except (TypeError, ValueError):
-        raise SettingError(f"{name} is a pair (low, high) for each input, not {value!r}") from None
-
-
-def finite_number(name: str, value: object) -> float:
-    if not isinstance(value, Real) or not np.isfinite(float(value)):
-        raise SettingError(f"{name} must be a finite number, not {value!r}")
-    return float(value)
-
-
-def whole_number(name: str, value: object, least: int = 0) -> int:
-    if not isinstance(value, Integral) or not least <= int(value) < 2**64:
-        raise SettingError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return int(value)
 
 
 # For each parameter, the field of the library's `Settings`, and how to write it. A new setting needs a line here.
@@ -114,16 +85,6 @@ def categories_in(schema: Mapping[str, Any]) -> list[str]:
     return [kind["name"] for kind in schema["inputs"] if kind["type"] == "category"]
 
 
-def column_names(name: str, value: str | Sequence[str] | None) -> list[str]:
-    """A parameter that names columns, as a list."""
-    if value is None:
-        return []
-    names = [value] if isinstance(value, str) or not np.iterable(value) else list(value)
-    if not names or not all(isinstance(column, str) for column in names):
-        raise SettingError(f"{name} takes names of columns, which in an array are x1, x2 and so on, not {value!r}")
-    return [str(column) for column in names]
-
-
 def kind_of(estimator: Any) -> str | None:
     """The column of kinds that an estimator names."""
     if not isinstance(estimator.kind, str | None):
@@ -143,43 +104,3 @@ def notation_of(estimator: Any) -> dict[str, Any]:
     marks = [] if missing is None else missing if np.iterable(missing) and not isinstance(missing, str) else [missing]
     words = {name: getattr(estimator, name) for name in ("decimal", "dates")}
     return {"missing": list(map(spec_text, marks))} | {name: word and str(word) for name, word in words.items()}
-
-
-def sizes(name: str, value: Any) -> NDArray[np.float64]:
-    """An argument that is a number or a list of them, as a vector."""
-    listed = value if np.iterable(value) and not isinstance(value, str) else [value]
-    return np.array([finite_number(name, size) for size in listed], dtype=np.float64)
-
-
-def thread_count(threads: int | None) -> int | None:
-    """The most threads to use. joblib and Dask share the cores among their workers through OMP_NUM_THREADS."""
-    if threads is not None:
-        return whole_number("threads", threads, least=1)
-    share = os.environ.get("OMP_NUM_THREADS", "")
-    return int(share) or None if share.isdecimal() and len(share) < 10 else None
-
-
-def grid_request(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options of a grid, as the library takes them."""
-    given = {name: value for name, value in options.items() if value is not None}
-    mask = getattr(given.get("mask"), "__geo_interface__", given.get("mask"))
-    return {
-        "axes": column_names("axes", given.get("axes")),
-        "shape": [whole_number("shape", count) for count in np.ravel(given.get("shape", ()))],
-        "step": sizes("step", given.get("step", ())).tolist(),
-        "domain": domain_text("domain", given["domain"]) if "domain" in given else None,
-        "at": [(str(name), spec_text(value)) for name, value in dict(given.get("at", {})).items()],
-        "mask": None if isinstance(mask, Mapping) else mask,
-        "geojson": json.dumps(dict(mask), default=str) if isinstance(mask, Mapping) else None,
-        "crs": str(given["crs"]) if "crs" in given else None,
-        "band": given.get("band"),
-        "target": given.get("target"),
-        "interval": given.get("interval"),
-        "threshold": threshold_of(given["threshold"]) if "threshold" in given else None,
-        "bounds": bool(given.get("bounds", True)),
-        "gradient": bool(given.get("gradient", False)),
-    }
-
-
-def threshold_of(value: object) -> float:
-    return finite_number("threshold", value)

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from optrec import _native
+from optrec._arguments import domain_text, finite_number, thread_count, whole_number
 from optrec._regressor import Regressor
 from optrec._report import Report
-from optrec._settings import domain_text, finite_number, thread_count, whole_number
 from optrec._specs import ModelClass, spec_text
 
 
@@ -33,11 +33,16 @@ def study_widths(
     array([[0.1 , 0.1 ],
            [0.05, 0.05]])
     """
-    study = {"class": spec_text(model_class), "radius": finite_number("radius", radius), "norm": str(norm)}
-    study |= {"domain": domain_text("domain", domain), "seed": whole_number("seed", seed)}
-    return Report(
-        *_native.study_widths(study | {"sizes": _sizes(sizes), "repeats": _repeats(repeats)}, thread_count(threads))
-    )
+    study = {
+        "class": spec_text(model_class),
+        "radius": finite_number("radius", radius),
+        "domain": domain_text("domain", domain),
+        "norm": str(norm),
+        "sizes": _sizes(sizes),
+        "repeats": _repeats(repeats),
+        "seed": whole_number("seed", seed),
+    }
+    return Report(*_native.study_widths(study, thread_count(threads)))
 
 
 def study_learning(

@@ -31,6 +31,12 @@ class Table:
     is_named: bool
     kinds: list[str] | None = None
 
+    @property
+    def library(self) -> str:
+        """The name of the library whose frame it was, or "" if it was none."""
+        first = self.sources[0]
+        return str(first.implementation) if isinstance(first, nw.Series) else ""
+
     def renamed(self, names: Iterable[str]) -> Self:
         return replace(self, names=list(names))
 

@@ -16,11 +16,11 @@ from dask.base import compute
 from dask.delayed import delayed
 
 from optrec import _native
+from optrec._arguments import thread_count, whole_number
 from optrec._cells import Floats
 from optrec._errors import DataError
-from optrec._outputs import Interval
+from optrec._fitted import Interval
 from optrec._regressor import Regressor
-from optrec._settings import thread_count, whole_number
 
 __all__ = ["fit", "predict", "predict_interval"]
 

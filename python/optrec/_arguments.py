@@ -1,0 +1,72 @@
+"""Checks an argument, and gives it in the form that the library takes. `name` is what a refusal calls it."""
+
+import os
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optrec._errors import SettingError
+from optrec._specs import spec_text
+
+AnyPath: TypeAlias = str | os.PathLike[str]
+
+
+def side_text(low: object, high: object) -> str:
+    return f"{spec_text(low)}:{spec_text(high)}"
+
+
+def domain_text(name: str, value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    try:
+        is_one_pair = not any(side is None or np.ndim(side) for side in value)
+        return ",".join("*" if side is None else side_text(*side) for side in ([value] if is_one_pair else value))
+    except (TypeError, ValueError):
+        raise SettingError(f"{name} is a pair (low, high) for each input, not {value!r}") from None
+
+
+def finite_number(name: str, value: object) -> float:
+    if not isinstance(value, Real) or not np.isfinite(float(value)):
+        raise SettingError(f"{name} must be a finite number, not {value!r}")
+    return float(value)
+
+
+def whole_number(name: str, value: object, least: int = 0) -> int:
+    if not isinstance(value, Integral) or not least <= int(value) < 2**64:
+        raise SettingError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def column_names(name: str, value: str | Sequence[str] | None) -> list[str]:
+    """A parameter that names columns, as a list."""
+    if value is None:
+        return []
+    names = [value] if isinstance(value, str) or not np.iterable(value) else list(value)
+    if not names or not all(isinstance(column, str) for column in names):
+        raise SettingError(f"{name} takes names of columns, which in an array are x1, x2 and so on, not {value!r}")
+    return [str(column) for column in names]
+
+
+def place_names(lonlat: Sequence[str] | None) -> list[str]:
+    """The columns of longitude and latitude, or none."""
+    names = column_names("lonlat", lonlat)
+    if names and len(names) != 2:
+        raise SettingError(f"lonlat names two columns, longitude and then latitude, not {lonlat!r}")
+    return names
+
+
+def sizes(name: str, value: Any) -> NDArray[np.float64]:
+    """An argument that is a number or a list of them, as a vector."""
+    listed = value if np.iterable(value) and not isinstance(value, str) else [value]
+    return np.array([finite_number(name, size) for size in listed], dtype=np.float64)
+
+
+def thread_count(threads: int | None) -> int | None:
+    """The most threads to use. joblib and Dask share the cores among their workers through OMP_NUM_THREADS."""
+    if threads is not None:
+        return whole_number("threads", threads, least=1)
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return int(share) or None if share.isdecimal() and len(share) < 10 else None
