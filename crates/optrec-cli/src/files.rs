@@ -34,7 +34,7 @@ pub struct TableFlags {
     /// The column that says what each row measures: value, d:INPUT (a slope), mean (over a box) or line (along a segment)
     ///
     /// The columns INPUT_to hold the far corner or end. A query uses the column that the data had, if it has it.
-    #[arg(long, value_name = "COLUMN", help_heading = "Options")]
+    #[arg(long, value_name = "COLUMN", help_heading = None)]
     kind: Option<String>,
     /// More marks for a gap, beside an empty cell, NA and NaN
     #[arg(long, value_name = "MARK,...", value_delimiter = ',', allow_hyphen_values = true)]

@@ -4,6 +4,7 @@ mod commands;
 mod files;
 mod known;
 mod print;
+mod problem;
 mod progress;
 mod results;
 mod threads;

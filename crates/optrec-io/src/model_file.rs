@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read, Seek, Write};
 use std::path::Path;
 
-use npyz::WriterBuilder;
+use npyz::{DType, NpyHeader, WriterBuilder};
 use optrec::{Array, Models, array};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,9 @@ pub const FORMAT_VERSION: u32 = 1;
 
 const FORMAT: &str = "optrec-model";
 const MAIN_ENTRY: &str = "model.json";
+/// The type of the arrays, in NumPy's words, and how many of their numbers are copied at a time.
+const NUMBER: &str = "<f8";
+const PIECE: usize = 1 << 14;
 
 /// The keys that every version has.
 #[derive(Deserialize)]
@@ -53,7 +56,7 @@ pub fn save(models: &Models, path: impl AsRef<Path>) -> Result<()> {
 ///
 /// # Errors
 /// If the writer fails.
-pub fn write_model(models: &Models, mut writer: impl Write) -> Result<()> {
+pub fn write_model(models: &Models, writer: impl Write) -> Result<()> {
     let (models, arrays) = encoded(models);
     let contents = Contents {
         format: FORMAT.into(),
@@ -61,22 +64,36 @@ pub fn write_model(models: &Models, mut writer: impl Write) -> Result<()> {
         arrays: arrays.len(),
         models: models.map_err(io::Error::from)?,
     };
-    let room = arrays.iter().map(|array| 512 + size_of_val(&**array)).sum::<usize>() + (1 << 14);
-    let mut archive = ZipWriter::new(Cursor::new(Vec::with_capacity(room)));
-    let options = SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
-    archive.start_file(MAIN_ENTRY, options).map_err(io::Error::from)?;
-    archive.write_all(&serde_json::to_vec_pretty(&contents).map_err(io::Error::from)?)?;
-    for (index, array) in arrays.iter().enumerate() {
-        let mut bytes = Vec::with_capacity(128 + size_of_val(&**array));
-        let mut npy =
-            npyz::WriteOptions::new().default_dtype().shape(&[array.len() as u64]).writer(&mut bytes).begin_nd()?;
-        npy.extend(array.iter().copied())?;
-        npy.finish()?;
-        let is_large = bytes.len() as u64 >= u64::from(u32::MAX);
-        archive.start_file(array_entry(index), options.large_file(is_large)).map_err(io::Error::from)?;
-        archive.write_all(&bytes)?;
+    let text = serde_json::to_vec_pretty(&contents).map_err(io::Error::from)?;
+    let mut archive = ZipWriter::new_stream(writer);
+    if let Err(error) = write_entries(&mut archive, &text, &arrays) {
+        // Dropping it would write on, and print the failure again.
+        std::mem::forget(archive);
+        return Err(error.into());
     }
-    Ok(writer.write_all(archive.finish().map_err(io::Error::from)?.get_ref())?)
+    Ok(archive.finish().map(drop).map_err(io::Error::from)?)
+}
+
+fn write_entries(archive: &mut ZipWriter<impl Write + Seek>, text: &[u8], arrays: &[Array]) -> io::Result<()> {
+    let options = SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
+    archive.start_file(MAIN_ENTRY, options)?;
+    archive.write_all(text)?;
+    for (index, array) in arrays.iter().enumerate() {
+        // The library writes the header. Its own loop over the numbers is several times slower than a copy.
+        let (mut header, shape) = (Vec::new(), [array.len() as u64]);
+        drop(npyz::WriteOptions::<f64>::new().dtype(number()).shape(&shape).writer(&mut header).begin_nd()?);
+        let is_large = (header.len() + size_of_val(&**array)) as u64 >= u64::from(u32::MAX);
+        archive.start_file(array_entry(index), options.large_file(is_large))?;
+        archive.write_all(&header)?;
+        for piece in array.chunks(PIECE) {
+            archive.write_all(Vec::from_iter(piece.iter().map(|number| number.to_le_bytes())).as_flattened())?;
+        }
+    }
+    Ok(())
+}
+
+fn number() -> DType {
+    DType::Plain(NUMBER.parse().expect("that is a type of NumPy's"))
 }
 
 /// Reads the model at `path`, where `-` is standard input.
@@ -99,7 +116,10 @@ pub fn load(path: impl AsRef<Path>) -> Result<Models> {
 /// If they are no model, fail a checksum, or come from a later optrec.
 pub fn read_model(reader: impl Read + Seek) -> Result<Models> {
     let mut archive = ZipArchive::new(reader).map_err(damaged)?;
-    let text = entry(&mut archive, MAIN_ENTRY)?;
+    let text = entry(&mut archive, MAIN_ENTRY, |file| {
+        let mut text = Vec::new();
+        file.read_to_end(&mut text).map(|_| text)
+    })?;
     let head: Head = serde_json::from_slice(&text).map_err(damaged)?;
     if head.format != FORMAT {
         return Err(damaged(format_args!("its format is {:?}", head.format)));
@@ -108,10 +128,7 @@ pub fn read_model(reader: impl Read + Seek) -> Result<Models> {
         return Err(Error::LaterFormat(head.version));
     }
     let count = serde_json::from_slice::<Contents<IgnoredAny>>(&text).map_err(damaged)?.arrays;
-    let arrays = (0..count).map(|index| {
-        let bytes = entry(&mut archive, &array_entry(index))?;
-        npyz::NpyFile::new(&bytes[..]).and_then(npyz::NpyFile::into_vec::<f64>).map(Array::from).map_err(damaged)
-    });
+    let arrays = (0..count).map(|index| entry(&mut archive, &array_entry(index), read_array));
     decoded(&text, arrays.collect::<Result<_>>()?)
 }
 
@@ -125,15 +142,35 @@ pub fn is_model_file(path: &Path) -> bool {
         && start.ends_with(MAIN_ENTRY.as_bytes())
 }
 
-/// An entry's checksum is tested only at its end, so it is read whole before any of it is believed.
-fn entry(archive: &mut ZipArchive<impl Read + Seek>, name: &str) -> Result<Vec<u8>> {
+fn read_array(file: &mut dyn Read) -> io::Result<Array> {
+    let header = NpyHeader::from_reader(&mut *file)?;
+    let (&[count], true) = (header.shape(), header.dtype() == number()) else {
+        return Err(io::Error::other("it is no list of float64"));
+    };
+    let (count, mut numbers) = (usize::try_from(count).map_err(io::Error::other)?, Vec::new());
+    // Room that a damaged header asks for is never touched.
+    numbers.try_reserve_exact(count)?;
+    let mut piece = vec![[0; 8]; count.min(PIECE)];
+    while numbers.len() < count {
+        let piece = &mut piece[..PIECE.min(count - numbers.len())];
+        file.read_exact(piece.as_flattened_mut())?;
+        numbers.extend(piece.iter().map(|&bytes| f64::from_le_bytes(bytes)));
+    }
+    Ok(numbers.into())
+}
+
+/// What `read` makes of an entry. Its checksum is tested only at its end, so nothing is believed before that.
+fn entry<T>(
+    archive: &mut ZipArchive<impl Read + Seek>,
+    name: &str,
+    read: impl FnOnce(&mut dyn Read) -> io::Result<T>,
+) -> Result<T> {
     let mut file = archive.by_name(name).map_err(|_| damaged(format_args!("{name} is missing")))?;
     if file.compression() != zip::CompressionMethod::Stored {
         return Err(damaged(format_args!("{name} is compressed")));
     }
-    let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes).map_err(|cause| damaged(format_args!("{name}: {cause}")))?;
-    Ok(bytes)
+    let found = read(&mut file);
+    io::copy(&mut file, &mut io::sink()).and(found).map_err(|cause| damaged(format_args!("{name}: {cause}")))
 }
 
 // These two have no type parameter, so that the code of a model's many parts is compiled here and not for each caller.

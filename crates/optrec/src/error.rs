@@ -85,7 +85,9 @@ fn gaps(left_out: usize, column: &str) -> String {
 
 fn remedy(least: f64, enough: Option<f64>) -> String {
     match enough {
-        Some(enough) if enough <= 1.01 * least => format!("The least radius that fits is {}", Digits::up(enough)),
+        Some(enough) if enough <= 1.01 * least => {
+            format!("The least radius that fits, rounded up, is {}", Digits::up(enough))
+        }
         Some(enough) => {
             format!("The least radius that fits is between {} and {}", Digits::down(least), Digits::up(enough))
         }

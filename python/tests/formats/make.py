@@ -58,6 +58,9 @@ def problems():
     y = (np.sin(5 * X.t) + 0.3 * rng.normal(size=5001)).round(1)
     yield "tiles", Regressor("matern:nu=1.5"), X, y, {"t": [0.123, 0.77]}
 
+    X = pd.DataFrame(np.indices((71, 71)).reshape(2, -1).T / 64, columns=["a", "b"])
+    yield "plate", Regressor("thin-plate", noise="none"), X, (np.sin(3 * X.a) + X.b**2).round(2), query
+
 
 def main(folder):
     folder.mkdir()

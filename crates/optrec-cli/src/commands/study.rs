@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 use optrec::{Class, Domain, LearningStudy, Norm, PerTarget, WidthsStudy};
 
-use super::fit::{Problem, samples};
 use crate::files::TableFlags;
 use crate::print;
+use crate::problem::Problem;
 use crate::progress::Line;
 
 const WIDTHS: &str = "\
@@ -92,9 +92,8 @@ impl Study {
             }
             Self::Learning(learning) => {
                 let Learning { data, sizes, repeats, error, problem, json, table } = *learning;
-                let ((selection, mut settings), study) = (problem.split()?, LearningStudy { sizes, repeats, error });
-                table.load(&mut settings.class)?;
-                let targets = samples(&data, table, selection)?;
+                let ((targets, settings), study) =
+                    (problem.read(&data, table)?, LearningStudy { sizes, repeats, error });
                 let each = Line::new()
                     .watch(|monitor| targets.iter().map(|samples| study.run(samples, &settings, monitor)).collect());
                 print::result(&PerTarget(each?), json)

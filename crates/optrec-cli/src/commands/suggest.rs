@@ -7,9 +7,9 @@ use clap::{ArgGroup, Args};
 use optrec::{Amount, Domain, Request, Selection, Sites, Suggestion, Survey};
 use optrec_io::{Format, Held, Table};
 
-use super::fit::{rejoin_names, two_names};
 use crate::files::{self, InFile, TableFlags};
 use crate::print;
+use crate::problem::{rejoin_names, two_names};
 use crate::progress::Line;
 
 const EXAMPLES: &str = "\

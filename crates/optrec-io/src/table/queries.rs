@@ -73,7 +73,7 @@ impl Queries {
         }
         (table.notation, table.body.keeps_blanks) = (schema.notation(&table.notation), true);
         // A large model has many tiles, and each is unpacked once for each block.
-        table.blocks = (samples.len() / 100_000).clamp(1, 8);
+        table.blocks = (samples.len() / 30_000).clamp(1, 8);
         Ok(Self { table, columns, reader: QueryReader::new(models) })
     }
 

@@ -22,15 +22,9 @@ pub struct Uneven {
     pub reach: f64,
 }
 
-/// Each point with the fit there as one more coordinate.
-pub fn with_centres(sites: &Sites, centres: &[f64]) -> Sites {
-    let coordinates = sites.iter().zip(centres).flat_map(|(site, centre)| site.iter().chain([centre]));
-    Sites::from_flat(sites.dimension() + 1, coordinates.copied().collect())
-}
-
 impl Uneven {
     pub fn logarithms(&self, sites: &Sites, centres: &[f64]) -> Vec<f64> {
-        self.sizes.as_ref().map_or_else(|| vec![0.0; sites.len()], |sizes| sizes.values(&with_centres(sites, centres)))
+        self.sizes.as_ref().map_or_else(|| vec![0.0; sites.len()], |sizes| sizes.values(&sites.with_axis(centres)))
     }
 
     /// Both ends of the bounds move outward as a deviation grows, if their factor exceeds the lean.

@@ -6,7 +6,6 @@
 //! `outlook` supposes. So a poor choice costs sites, never validity.
 
 mod blank;
-mod covariance;
 mod cover;
 mod differences;
 mod first;

@@ -10,6 +10,7 @@ use crate::space::kernel::{Kernel, Profile};
 use crate::space::kernel_sum::KernelSum;
 use crate::space::multilevel::Multilevel;
 use crate::space::network::{Chart, NetworkSum};
+use crate::space::quartic::Quartic;
 use crate::space::spline::{Mesh, Spline};
 use crate::space::tiled::{Blend, Tiled};
 use crate::space::trend::Polynomial;
@@ -85,15 +86,20 @@ sum /= total;"
 }
 
 fn tiles(source: &mut Source, tiled: &Tiled) -> Result<String> {
-    let Tiled { kernel, base, cover, centres, members, weights, starts, polynomials } = tiled;
+    let Tiled { kernel, base, cover, centres, members, weights, starts, polynomials, quartics } = tiled;
     let (call, centres) = (translates(source, kernel, "&own")?, source.doubles("sites", centres.coordinates())?);
     let members = source.longs("members", members.iter().map(|&place| place as usize))?;
     let starts = source.longs("starts", starts.iter().map(|&place| place as usize))?;
     let (weights, planes) = (source.doubles("weights", weights)?, source.doubles("planes", polynomials)?);
-    let part = format!(
+    let mut part = format!(
         "{call}, {starts}[k + 1] - {starts}[k], {centres},
         {members} + {starts}[k], {weights} + {starts}[k], {planes} + (1 + 2 * DIMENSION) * k)"
     );
+    if !quartics.is_empty() {
+        let numbers = source.doubles("quartics", quartics)?;
+        source.include(&[fragment!("quartic")]);
+        part = format!("({part} + quartic(s, &own, {numbers} + {} * k))", Quartic::SIZE);
+    }
     let base = base.as_ref().map_or(Ok("0".into()), |base| kernel_sum(source, base))?;
     Ok(format!("{}\nreturn sum + {base};", blend_of(source, cover, &part)?))
 }

@@ -23,12 +23,14 @@ impl Model {
         for (functional, row) in sites.functionals().zip(rows).take_while(|_| !sites.are_points()) {
             if let Some(reason) = functional.terms().iter().find_map(|term| class.lacks(term.kind, sites.dimension())) {
                 let column = self.samples().schema().kind().unwrap_or("kind");
-                return Err(Error::text(
-                    row + 1,
-                    column,
-                    &functional.to_string(),
-                    format!("cannot be asked of the class {class}: {reason}"),
-                ));
+                let fault = match class {
+                    Class::Mix(_) => format!(
+                        "cannot be asked of this mix of kernels: {reason}. Fit the class matern:nu=1.5 to bound slopes, or \
+                         ask for the fit's own with --gradient"
+                    ),
+                    _ => format!("cannot be asked of the class {class}: {reason}"),
+                };
+                return Err(Error::text(row + 1, column, &functional.to_string(), fault));
             }
         }
         Ok(())

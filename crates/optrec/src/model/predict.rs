@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{Bounds, Model, Ready, Stored};
-use crate::class::kernel::pooled::root_mean_square;
+use crate::numeric::norms::root_mean_square;
 use crate::numeric::parallel;
 use crate::numeric::rounding::Enclosure;
 use crate::numeric::simd::largest;
-use crate::problem::{check_cell, check_level};
+use crate::problem::{check_cell, check_level, is_clean};
 use crate::space::far::Far;
 use crate::space::function::Function;
 use crate::{Basis, Error, Interval, Kind, Level, Monitor, Noise, Radius, Result, Sites};
@@ -56,7 +56,7 @@ impl Model {
     pub fn values(&self, sites: &Sites) -> Result<Vec<f64>> {
         let whole = self.whole_rows(sites)?;
         let values = match &self.stored.fitted.predictor {
-            Function::Kernel(sum) if Far::suits(sum, &whole.sites) => {
+            Function::Kernel(sum) if Far::suits(sum, &whole.sites, self.far.get().is_some()) => {
                 // As for the bounds, the set-up runs outside the lock.
                 let far = self.far.get().cloned().unwrap_or_else(|| Arc::new(Far::new(sum)));
                 self.far.get_or_init(|| far).values(&whole.sites)
@@ -207,10 +207,13 @@ impl Model {
                 inputs.join(", ")
             )));
         }
-        for (row, site) in sites.iter().enumerate() {
-            inputs.iter().zip(site).try_for_each(|(name, &x)| check_cell(row + 1, name, x))?;
+        let mut rows = Vec::from_iter(0..sites.len());
+        if !is_clean(sites.coordinates()) {
+            for (row, site) in sites.iter().enumerate() {
+                inputs.iter().zip(site).try_for_each(|(name, &x)| check_cell(row + 1, name, x))?;
+            }
+            rows.retain(|&row| !sites.get(row).iter().any(|x| x.is_nan()));
         }
-        let rows = Vec::from_iter((0..sites.len()).filter(|&row| !sites.get(row).iter().any(|x| x.is_nan())));
         let whole = if rows.len() == sites.len() { sites.clone() } else { sites.select(rows.iter().copied()) };
         self.check_kinds(&whole, &rows)?;
         Ok(WholeRows { sites: whole, rows, count: sites.len() })

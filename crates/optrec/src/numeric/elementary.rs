@@ -9,46 +9,55 @@ const SHIFT: f64 = 6_755_399_441_055_744.0;
 
 /// eˣ for −700 ≤ x ≤ 700, with a relative error under 6ε, where ε = 2⁻⁵³.
 ///
-/// With x = n·ln 2 + r and |r| < 0.35, the Taylor series of degree 13 leaves out less than 0.1ε. Horner's rule with
-/// fused steps and rounded coefficients errs by at most ε·Σ(k + 2)|r|ᵏ/k! < 3.4ε, which is 4.8ε of eʳ ≥ 0.7.
-/// Rounding r adds 0.35ε.
+/// With x = n·ln 2 + r and |r| < 0.3466, the series is within 0.15ε of eʳ, as it is rounded. Horner's rule with fused
+/// steps errs by at most ε·Σ(k + 1)·cₖ|r|ᵏ < 2ε, which is 2.9ε of eʳ ≥ 0.7. Rounding r adds 0.35ε.
 #[inline(always)]
 pub fn exp(x: f64) -> f64 {
-    const SERIES: [f64; 14] = {
-        let (mut series, mut factorial, mut k) = ([1.0; 14], 1.0, 1);
-        while k < 14 {
-            factorial *= k as f64;
-            series[k] = 1.0 / factorial;
-            k += 1;
-        }
-        series
-    };
+    // From the third on, the interpolant of (eʳ − 1 − r)/r² at ten Chebyshev nodes.
+    const SERIES: [f64; 12] = [
+        1.0,
+        1.0,
+        0.500_000_000_000_000_1,
+        0.166_666_666_666_666_69,
+        0.041_666_666_666_624_136,
+        0.008_333_333_333_330_063,
+        0.001_388_888_891_720_967,
+        0.000_198_412_698_630_505_06,
+        2.480_152_130_224_108_2e-5,
+        2.755_726_846_483_162_7e-6,
+        2.762_008_545_501_841_4e-7,
+        2.510_038_319_586_702e-8,
+    ];
     let shifted = x.mul_add(LOG2_E, SHIFT);
     let n = shifted - SHIFT;
     let r = n.mul_add(-LN_2[1], n.mul_add(-LN_2[0], x));
     f64::from_bits(horner(&SERIES, r).to_bits().wrapping_add(shifted.to_bits() << 52))
 }
 
-/// ln x for normal x > 0, with an error under 3ε·(1 + |ln x|).
+/// ln x for normal x > 0, with an error under 3ε·(1 + |ln x|). From 0 up to the normal numbers it is about −709.
 ///
-/// With x = 2ⁿ·m and s = (m − 1)/(m + 1), so that |s| < 0.172, ln m = 2·(s + s³/3 + …); eleven terms leave out less
-/// than 0.1ε. That sum is at most 0.35 and has a relative error under 5ε; two more roundings add n·ln 2.
+/// With x = 2ⁿ·m and s = (m − 1)/(m + 1), so that |s| < 0.1716, ln m = 2·artanh s, and s times the series in s² is within
+/// 0.02ε of that. It is at most 0.35 and has a relative error under 5ε. The rounding of ln 2 adds 0.31ε of n·ln 2, and
+/// the last step ε of the result.
 #[inline(always)]
 pub fn ln(x: f64) -> f64 {
-    const SERIES: [f64; 11] = {
-        let (mut series, mut k) = ([0.0; 11], 0);
-        while k < 11 {
-            series[k] = 2.0 / (2 * k + 1) as f64;
-            k += 1;
-        }
-        series
-    };
+    // From the second on, the interpolant of (2·artanh(s)/s − 2)/s² at seven Chebyshev nodes.
+    const SERIES: [f64; 8] = [
+        2.0,
+        0.666_666_666_666_667,
+        0.399_999_999_998_993_1,
+        0.285_714_286_260_633_8,
+        0.222_222_111_204_492_98,
+        0.181_828_901_703_139_7,
+        0.153_316_868_686_384_28,
+        0.146_168_789_190_298_22,
+    ];
     const ONE: u64 = 1f64.to_bits();
     let exponent = x.to_bits().wrapping_add(ONE - FRAC_1_SQRT_2.to_bits()) >> 52;
     let m = f64::from_bits(x.to_bits().wrapping_sub(exponent << 52).wrapping_add(ONE));
     let n = f64::from_bits(SHIFT.to_bits() | exponent) - (SHIFT + 1023.0);
     let s = (m - 1.0) / (m + 1.0);
-    n.mul_add(LN_2[0], s.mul_add(horner(&SERIES, s * s), n * LN_2[1]))
+    n.mul_add(std::f64::consts::LN_2, s * horner(&SERIES, s * s))
 }
 
 /// x^power for normal x > 0, kept between e⁻⁷⁰⁰ and e⁷⁰⁰. For solvers, not proofs.

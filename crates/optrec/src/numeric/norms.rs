@@ -1,6 +1,7 @@
 //! ℓ_p norms for 1 ≤ p ≤ ∞.
 
 use super::rounding::above;
+use super::simd::largest;
 
 /// The p′ with 1/p + 1/p′ = 1.
 pub fn conjugate(p: f64) -> f64 {
@@ -25,6 +26,14 @@ pub fn norm(values: impl Iterator<Item = f64> + Clone, p: f64) -> f64 {
 /// An upper bound on it. The padding also covers a p that was itself rounded, and a `powf` that errs by a few units.
 pub fn norm_above(values: impl Iterator<Item = f64> + Clone, p: f64) -> f64 {
     above(norm(values.clone(), p), values.count() + 128)
+}
+
+/// To rounding whatever the size of the numbers; 0 if there are none.
+pub fn root_mean_square(values: &[f64]) -> f64 {
+    match largest(values) {
+        unit @ (0.0 | f64::INFINITY) => unit,
+        unit => unit * (values.iter().map(|x| (x / unit).powi(2)).sum::<f64>() / values.len() as f64).sqrt(),
+    }
 }
 
 /// The root mean square distance of some numbers from their mean.

@@ -26,6 +26,16 @@ fn each(count: usize, work: &(dyn Fn(usize) + Sync)) {
     }
 }
 
+/// Maps `0..count` in order, for work so light that the time goes to first touching the memory of the results.
+pub fn fill<R: Send>(count: usize, work: impl Fn(usize) -> R + Sync + Send) -> Vec<R> {
+    const SHARE: usize = 1 << 14;
+    if count < 2 * SHARE || is_serial() {
+        (0..count).map(work).collect()
+    } else {
+        (0..count).into_par_iter().with_min_len(SHARE).map(work).collect()
+    }
+}
+
 /// Cuts `0..count` into consecutive ranges of `size`, the last perhaps shorter.
 pub fn ranges(count: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
     (0..count).step_by(size).map(move |start| start..count.min(start + size))
@@ -33,5 +43,9 @@ pub fn ranges(count: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
 
 /// Maps `0..count` in order, `size` at a time.
 pub fn map_indices<R: Send>(count: usize, size: usize, work: impl Fn(usize) -> R + Sync) -> Vec<R> {
-    map(ranges(count, size), |range| Vec::from_iter(range.map(&work))).into_iter().flatten().collect()
+    let mut results = Vec::with_capacity(count);
+    map(ranges(count, size), |range| Vec::from_iter(range.map(&work)))
+        .into_iter()
+        .for_each(|part| results.extend(part));
+    results
 }

@@ -10,8 +10,8 @@ use super::tree::{Node, Tree, outside};
 use crate::Sites;
 
 const LEAF: usize = 12;
-/// Measured: this many sites from further off say nearly all that the others would.
-pub const DISTANT: usize = 48;
+/// Measured: see [`Surround::distant`].
+const DISTANT: usize = 48;
 
 /// Sites in a tree, with distances measured after multiplying each axis by its rate. On a line they must be in order.
 pub struct Surround {
@@ -33,12 +33,10 @@ impl Surround {
         Self { tree: Tree::new(sites, &rates, LEAF), rates, sites: sites.clone() }
     }
 
-    /// Builds the tree anew, unless these rates are nearly in proportion to those that it has.
-    pub fn follow(&mut self, rates: Vec<f64>) {
+    /// Whether these rates are nearly in proportion to those that it has.
+    pub fn suits(&self, rates: &[f64]) -> bool {
         let ratios = rates.iter().zip(&self.rates).map(|(new, old)| new / old);
-        if ratios.clone().fold(0.0, f64::max) > 1.5 * ratios.fold(f64::INFINITY, f64::min) {
-            *self = Self::new(&self.sites, rates);
-        }
+        ratios.clone().fold(0.0, f64::max) <= 1.5 * ratios.fold(f64::INFINITY, f64::min)
     }
 
     /// A box, grown by a distance on every side.
@@ -51,32 +49,57 @@ impl Surround {
         sides.iter().zip(&self.rates).map(|([low, high], rate)| (high - low) * rate)
     }
 
-    /// How many sites lie in a closed box.
+    /// How many sites lie in a closed box of up to three dimensions.
     pub fn count(&self, sides: &[[f64; 2]]) -> usize {
         let mut count = 0;
-        self.visit(0, sides, &mut |points| count += points.len());
+        self.visit(sides, &mut |points, held| count += held.map_or(points.len(), |held| held.count_ones() as usize));
         count
     }
 
-    /// The sites in a closed box.
+    /// The sites in such a box.
     pub fn inside(&self, sides: &[[f64; 2]]) -> Vec<usize> {
-        let mut found = Vec::with_capacity(256);
-        self.visit(0, sides, &mut |points| found.extend_from_slice(&self.tree.order()[points]));
+        let (mut found, order) = (Vec::with_capacity(256), self.tree.order());
+        self.visit(sides, &mut |points, held| match held {
+            None => found.extend_from_slice(&order[points]),
+            Some(mut held) => {
+                while held != 0 {
+                    found.push(order[points.start + held.trailing_zeros() as usize]);
+                    held &= held - 1;
+                }
+            }
+        });
         found
     }
 
-    fn visit(&self, node: usize, sides: &[[f64; 2]], take: &mut impl FnMut(Range<usize>)) {
-        let (Node { points, second, .. }, own) = (&self.tree.nodes()[node], self.tree.sides(node));
-        if own.iter().zip(sides).any(|(own, side)| own[0] > side[1] || own[1] < side[0]) {
-        } else if encloses(sides, own) {
-            take(points.clone());
+    /// Gives `take` the points of each node that meets a box, with a bit for each one inside, unless all are.
+    fn visit(&self, sides: &[[f64; 2]], take: &mut impl FnMut(Range<usize>, Option<u32>)) {
+        match *sides {
+            [x] => self.visit_from(0, &[x], take),
+            [x, y] => self.visit_from(0, &[x, y], take),
+            [x, y, z] => self.visit_from(0, &[x, y, z], take),
+            _ => unreachable!("only cubes are searched"),
+        }
+    }
+
+    fn visit_from<const D: usize>(
+        &self,
+        node: usize,
+        sides: &[[f64; 2]; D],
+        take: &mut impl FnMut(Range<usize>, Option<u32>),
+    ) {
+        let Node { points, second, axis, cut } = &self.tree.nodes()[node];
+        if encloses(sides, &self.tree.sides(node)[..D]) {
+            take(points.clone(), None);
         } else if *second == 0 {
-            points
-                .clone()
-                .filter(|&point| holds(sides, self.tree.sites().get(point)))
-                .for_each(|point| take(point..point + 1));
+            let sites = self.tree.sites().coordinates().as_chunks::<D>().0[points.clone()].iter();
+            take(points.clone(), Some(sites.rfold(0, |held, site| 2 * held + u32::from(holds(sides, site)))));
         } else {
-            [node + 1, *second].into_iter().for_each(|child| self.visit(child, sides, take));
+            if sides[*axis][0] <= *cut {
+                self.visit_from(node + 1, sides, take);
+            }
+            if sides[*axis][1] >= *cut {
+                self.visit_from(*second, sides, take);
+            }
         }
     }
 
@@ -93,11 +116,16 @@ impl Surround {
     /// Some sites near a site, and distant ones.
     pub fn with_distant(&self, site: &[f64], mut near: Vec<usize>) -> Vec<usize> {
         let point = Vec::from_iter(site.iter().map(|&x| [x; 2]));
-        let budget = if site.len() == 1 { near.len() } else { near.len().max(DISTANT) };
+        let budget = near.len().max(self.distant());
         near.extend(self.beyond(&point, Hole { sides: &point, margin: 0.0 }, budget));
         near.sort_unstable();
         near.dedup();
         near
+    }
+
+    /// How many sites from further off say nearly all that the others would. On a line the nearest do.
+    pub fn distant(&self) -> usize {
+        if self.rates.len() == 1 { 0 } else { DISTANT }
     }
 
     /// About `budget` sites outside a hole that stand for all of those, as seen from a box within it.
@@ -147,11 +175,14 @@ impl Surround {
     }
 }
 
-fn encloses(outer: &[[f64; 2]], inner: &[[f64; 2]]) -> bool {
-    outer.iter().zip(inner).all(|(outer, inner)| outer[0] <= inner[0] && inner[1] <= outer[1])
+/// Whether one closed box holds another.
+#[inline]
+pub fn encloses(outer: &[[f64; 2]], inner: &[[f64; 2]]) -> bool {
+    outer.iter().zip(inner).fold(true, |all, (outer, inner)| all & (outer[0] <= inner[0]) & (inner[1] <= outer[1]))
 }
 
 /// Whether a site lies in a closed box.
+#[inline]
 pub fn holds(sides: &[[f64; 2]], site: &[f64]) -> bool {
     sides.iter().zip(site).fold(true, |all, (&[low, high], &x)| all & (low <= x) & (x <= high))
 }

@@ -33,11 +33,18 @@ pub struct Tree {
 impl Tree {
     /// No leaf holds more than `leaf_size` sites.
     pub fn new(sites: &Sites, rates: &[f64], leaf_size: usize) -> Self {
-        let (mut keyed, mut nodes) = (Vec::from_iter((0..sites.len()).map(|index| (0.0, index))), Vec::new());
-        Splitter { sites, rates, leaf_size }.split(&mut keyed, 0, &mut sites.extent(), &mut nodes);
-        let order = Vec::from_iter(keyed.into_iter().map(|(_, index)| index));
-        let mut tree =
-            Self { rates: rates.to_vec(), sites: sites.select(order.iter().copied()), order, nodes, boxes: Vec::new() };
+        let mut nodes = Vec::with_capacity(4 * sites.len() / leaf_size.max(1));
+        let (order, sites) = if sites.dimension() == 1 && sites.rises() {
+            halve(sites.coordinates(), 0..sites.len(), leaf_size, &mut nodes);
+            (Vec::from_iter(0..sites.len()), sites.clone())
+        } else {
+            let mut keyed = Vec::from_iter((0..sites.len()).map(|index| (0.0, index)));
+            Splitter { sites, rates, leaf_size }.split(&mut keyed, 0, &mut sites.extent(), &mut nodes);
+            let order = Vec::from_iter(keyed.into_iter().map(|(_, index)| index));
+            let sites = sites.select(order.iter().copied());
+            (order, sites)
+        };
+        let mut tree = Self { rates: rates.to_vec(), sites, order, nodes, boxes: Vec::new() };
         tree.fit_boxes();
         tree
     }
@@ -47,7 +54,9 @@ impl Tree {
         self.boxes = vec![[f64::INFINITY, f64::NEG_INFINITY]; self.nodes.len() * dimension];
         for (node, Node { points, second, .. }) in self.nodes.iter().enumerate().rev() {
             for axis in 0..dimension {
-                let join = |a: [f64; 2], b: [f64; 2]| [a[0].min(b[0]), a[1].max(b[1])];
+                let join = |a: [f64; 2], b: [f64; 2]| {
+                    [if b[0] < a[0] { b[0] } else { a[0] }, if b[1] > a[1] { b[1] } else { a[1] }]
+                };
                 self.boxes[node * dimension + axis] = match second {
                     0 => points
                         .clone()
@@ -88,6 +97,18 @@ impl Tree {
     /// The sites in that order.
     pub fn sites(&self) -> &Sites {
         &self.sites
+    }
+
+    /// For each node, the sum of a number for each of its sites.
+    pub fn totals(&self, number: impl Fn(usize) -> f64) -> Vec<f64> {
+        let mut totals = vec![0.0; self.nodes.len()];
+        for (node, Node { points, second, .. }) in self.nodes.iter().enumerate().rev() {
+            totals[node] = match second {
+                0 => self.order[points.clone()].iter().map(|&site| number(site)).sum(),
+                _ => totals[node + 1] + totals[*second],
+            };
+        }
+        totals
     }
 
     /// The indices of the sites in each leaf.
@@ -151,6 +172,17 @@ impl Tree {
                 self.visit(child, site, count, found);
             }
         }
+    }
+}
+
+/// Adds the nodes of points that are in order on a line.
+fn halve(line: &[f64], points: Range<usize>, leaf_size: usize, nodes: &mut Vec<Node>) {
+    let (node, middle) = (nodes.len(), points.start + points.len() / 2);
+    nodes.push(Node { points: points.clone(), second: 0, axis: 0, cut: 0.0 });
+    if points.len() > leaf_size {
+        halve(line, points.start..middle, leaf_size, nodes);
+        (nodes[node].second, nodes[node].cut) = (nodes.len(), line[middle]);
+        halve(line, middle..points.end, leaf_size, nodes);
     }
 }
 

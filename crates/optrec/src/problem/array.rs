@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 /// Numbers that are shared, not copied, when cloned.
 ///
 /// It serialises as a list, except inside [`set_aside`] and [`bring_back`], where it is its place among the arrays.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default)]
 pub struct Array(Arc<Vec<f64>>);
 
 thread_local! {
@@ -62,6 +62,12 @@ impl<'de> Deserialize<'de> for Array {
         let Place { array } = Place::deserialize(deserializer)?;
         let found = ASIDE.with_borrow(|aside| aside.as_ref()?.get(array).cloned());
         found.ok_or_else(|| de::Error::custom(format!("array {array} is missing")))
+    }
+}
+
+impl PartialEq for Array {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || self.0 == other.0
     }
 }
 

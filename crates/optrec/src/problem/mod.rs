@@ -16,7 +16,7 @@ pub use functional::{Functional, Kind, Term};
 pub(crate) use holdout::Split;
 pub use holdout::{Holdout, MOST_SPLITS};
 pub use samples::{Column, Samples};
-pub(crate) use samples::{check_cell, check_level};
+pub(crate) use samples::{check_cell, check_level, is_clean};
 pub use settings::*;
 pub use sites::{MOST_SIDES, Sites};
 pub use table::*;

@@ -19,7 +19,12 @@ pub(crate) fn check_cell(row: usize, column: &str, value: f64) -> Result<()> {
     Ok(())
 }
 
-/// The same for a noise level.
+/// Whether the numbers have no gap, and none is too large.
+pub(crate) fn is_clean(values: &[f64]) -> bool {
+    values.iter().fold(true, |is_clean, value| is_clean & (value.abs() <= LARGEST))
+}
+
+/// As [`check_cell`], for a noise level.
 pub(crate) fn check_level(row: usize, column: &str, value: f64) -> Result<()> {
     if value < 0.0 {
         return Err(Error::Cell { row, column: column.into(), value, reason: "is negative, so it is no noise level" });
@@ -104,7 +109,6 @@ impl Samples {
 
     /// The places of the rows that have no gap.
     fn whole_rows(&self) -> Result<Vec<usize>> {
-        let is_clean = |values: &[f64]| values.iter().fold(true, |is_clean, value| is_clean & (value.abs() <= LARGEST));
         let (count, mut gaps, mut whole) = (self.len(), vec![0; self.names().count()], Vec::new());
         if count > 0 && self.levels.is_none() && is_clean(self.sites.coordinates()) && is_clean(self.values()) {
             return Ok((0..count).collect());
@@ -182,9 +186,10 @@ impl Samples {
             && self.schema.coordinate_names() == self.inputs
             && !self.is_empty()
             && self.rows.len() == self.len()
-            && (0..self.len()).all(|row| self.cells(row).all(|value| value.abs() <= LARGEST))
+            && is_clean(self.sites.coordinates())
+            && self.others().all(|column| is_clean(&column.values))
             && self.levels().is_none_or(|levels| levels.values.iter().all(|&level| level >= 0.0))
-            && (1..self.len()).all(|row| self.sites.order(row - 1, row).is_le())
+            && (self.sites.rises() || (1..self.len()).all(|row| self.sites.order(row - 1, row).is_le()))
             && self.reaches.as_ref().is_none_or(|reaches| reaches.len() == self.len())
             && self.slope_units.as_ref().is_none_or(|units| units.len() == self.inputs.len())
             && self
@@ -265,8 +270,7 @@ impl Samples {
     /// `row(index) - 1` of these.
     pub(crate) fn with_groups(&self) -> Option<Self> {
         let Some(Holdout::Groups { codes, .. }) = &self.holdout else { return None };
-        let coordinates = self.sites.iter().zip(codes.iter()).flat_map(|(site, code)| site.iter().chain([code]));
-        let sites = Sites::from_flat(self.sites.dimension() + 1, coordinates.copied().collect());
+        let sites = self.sites.with_axis(codes);
         let inputs = Vec::from_iter(self.inputs.iter().cloned().chain(["group".into()]));
         let all = Self { schema: Schema::of_numbers(&inputs), inputs, sites, ..self.clone() };
         Some(all.select(&all.sorted((0..all.len()).collect())))

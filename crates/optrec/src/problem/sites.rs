@@ -1,6 +1,7 @@
 //! Where measurements are taken: points of the input space, or boxes, segments and sums.
 
 use std::borrow::Cow;
+use std::cmp::Ordering::{self, Equal, Greater, Less};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -263,23 +264,34 @@ impl Sites {
 
     /// The order of two sites: by their points, then by what they measure.
     #[inline]
-    pub(crate) fn order(&self, a: usize, b: usize) -> std::cmp::Ordering {
+    pub(crate) fn order(&self, a: usize, b: usize) -> Ordering {
+        if let Some(order @ (Less | Greater)) = self.get(a)[0].partial_cmp(&self.get(b)[0]) {
+            return order;
+        }
         let by_kind = || self.functionals.as_ref().and_then(|all| all[a].partial_cmp(&all[b]));
-        self.get(a)
-            .partial_cmp(self.get(b))
-            .filter(|order| order.is_ne())
-            .or_else(by_kind)
-            .unwrap_or(std::cmp::Ordering::Equal)
+        self.get(a).partial_cmp(self.get(b)).filter(|order| order.is_ne()).or_else(by_kind).unwrap_or(Equal)
     }
 
     /// Each run of equal sites, as a range of places.
     pub(crate) fn runs(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
-        let mut start = 0;
+        let (mut start, count) = (0, self.len());
         std::iter::from_fn(move || {
             let first = start;
-            start = (first + 1..self.len()).find(|&i| self.order(i, first).is_ne()).unwrap_or(self.len());
+            start = (first + 1..count).find(|&i| self.order(i, first).is_ne()).unwrap_or(count);
             (first < start).then_some(first..start)
         })
+    }
+
+    /// Whether the first coordinate rises from each site to the next, which shows quickly that they are in order and that
+    /// none repeats.
+    pub(crate) fn rises(&self) -> bool {
+        self.axis(0).zip(self.axis(0).skip(1)).fold(true, |rises, (x, next)| rises & (x < next))
+    }
+
+    /// The same points, each with one more coordinate at the end.
+    pub(crate) fn with_axis(&self, last: &[f64]) -> Self {
+        let coordinates = self.iter().zip(last).flat_map(|(site, last)| site.iter().chain([last]));
+        Self::from_flat(self.dimension + 1, coordinates.copied().collect())
     }
 
     /// The place of the value at a point, among sites in order.

@@ -3,6 +3,8 @@
 //! A box's bump is a product of ramps, one at each face, with two continuous derivatives. The blend is Σ bump·f over
 //! Σ bump, so it is as smooth as its parts, and at each site it is a convex mix of them.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use crate::numeric::parallel;
@@ -15,18 +17,32 @@ pub type Ramps = [f64; 4];
 /// The ramps of an axis that does not limit a box. They lie beyond any site.
 pub const UNLIMITED: Ramps = [-2e200, -1e200, 1e200, 2e200];
 
-/// Sites that one thread finds the boxes of at a time, and pairs of a site and a box that it evaluates.
-const BLOCK: usize = 1024;
+/// Pairs of a site and a box that one thread evaluates at a time: fewer of a few, so that threads share them.
+const BLOCK: [usize; 2] = [1024, 8192];
+/// About how many parts of the tree threads search on their own for many sites.
+const BRANCHES: usize = 4;
+/// Below this depth the tree is halved without a search for a good place.
+const DEEPEST: usize = 48;
 
-/// Boxes that are near each other in space should be near each other in the list, which makes them quick to find.
+/// Boxes are found quickest if they are listed as cuts of space would leave them: all on one side of a cut, then the rest.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Stored")]
 pub struct Cover {
     dimension: usize,
     ramps: Array,
-    /// A binary heap of hulls: node k has the children 2k and 2k + 1, and the boxes are the last level.
+    /// A binary tree over the list of boxes, and the sides of the hull of each node.
+    #[serde(skip)]
+    nodes: Vec<Node>,
     #[serde(skip)]
     hulls: Vec<[f64; 2]>,
+}
+
+/// Its first child follows it.
+#[derive(Debug, Clone, PartialEq)]
+struct Node {
+    tiles: Range<usize>,
+    /// The place of the second child; 0 for a single box.
+    second: usize,
 }
 
 #[derive(Deserialize)]
@@ -59,15 +75,34 @@ pub struct Share {
 impl Cover {
     /// `ramps` holds the [`Ramps`] of each axis, box after box.
     pub fn new(dimension: usize, ramps: Array) -> Self {
-        let first = (ramps.len() / (4 * dimension)).next_power_of_two() * dimension;
-        let mut hulls = vec![[f64::INFINITY, f64::NEG_INFINITY]; 2 * first];
-        hulls[first..].iter_mut().zip(ramps.as_chunks().0).for_each(|(hull, &[low, _, _, high])| *hull = [low, high]);
-        for place in (dimension..first).rev() {
-            let child = place + place / dimension * dimension;
-            let [a, b] = [hulls[child], hulls[child + dimension]];
-            hulls[place] = [a[0].min(b[0]), a[1].max(b[1])];
+        let mut cover = Self { dimension, ramps, nodes: Vec::new(), hulls: Vec::new() };
+        let centres = Vec::from_iter(cover.ramps.as_chunks().0.iter().map(|[_, low, high, _]| low / 2.0 + high / 2.0));
+        cover.grow(0..cover.count(), &centres, 0);
+        cover
+    }
+
+    /// Adds the node of some boxes, and those under it.
+    fn grow(&mut self, tiles: Range<usize>, centres: &[f64], depth: usize) {
+        let (node, dimension) = (self.nodes.len(), self.dimension);
+        self.nodes.push(Node { tiles: tiles.clone(), second: 0 });
+        let ramps = &self.ramps.as_chunks().0[tiles.start * dimension..][..dimension];
+        self.hulls.extend(ramps.iter().map(|&[low, _, _, high]| [low, high]));
+        if tiles.len() > 1 {
+            let own = &centres[tiles.start * dimension..tiles.end * dimension];
+            let cut =
+                tiles.start + (depth < DEEPEST).then(|| clean_cut(own, dimension)).flatten().unwrap_or(tiles.len() / 2);
+            self.grow(tiles.start..cut, centres, depth + 1);
+            self.nodes[node].second = self.nodes.len();
+            self.grow(cut..tiles.end, centres, depth + 1);
+            for axis in 0..dimension {
+                let [a, b] = [node + 1, self.nodes[node].second].map(|child| self.hull(child)[axis]);
+                self.hulls[node * dimension + axis] = [a[0].min(b[0]), a[1].max(b[1])];
+            }
         }
-        Self { dimension, ramps, hulls }
+    }
+
+    fn hull(&self, node: usize) -> &[[f64; 2]] {
+        &self.hulls[node * self.dimension..][..self.dimension]
     }
 
     pub fn dimension(&self) -> usize {
@@ -83,54 +118,65 @@ impl Cover {
         &self.ramps.as_chunks().0[tile * self.dimension..][..self.dimension]
     }
 
-    /// Gives `take` each box whose inside meets the closed box with these sides, in order.
-    fn touching(&self, side: impl Fn(usize) -> [f64; 2], mut take: impl FnMut(usize)) {
-        let (first, mut node) = (self.hulls.len() / (2 * self.dimension), 1_usize);
-        loop {
-            let hull = self.hulls[node * self.dimension..][..self.dimension].iter().enumerate();
-            let meets =
-                hull.fold(true, |all, (axis, [low, high])| all & (*low < side(axis)[1]) & (side(axis)[0] < *high));
-            if meets && node < first {
-                node *= 2;
-                continue;
-            }
-            if meets {
-                take(node - first);
-            }
-            node = (node + 1) >> node.trailing_ones();
-            if node == 1 {
-                return;
+    /// The highest nodes that `is_wanted`, in order, among those whose hull's inside meets a closed cell.
+    fn touching(&self, cell: &[[f64; 2]], is_wanted: impl Fn(&Node) -> bool) -> Vec<usize> {
+        let (mut waiting, mut found) = (vec![0], Vec::new());
+        while let Some(node) = waiting.pop() {
+            if self.hull(node).iter().zip(cell).all(|(hull, side)| hull[0] < side[1] && side[0] < hull[1]) {
+                match &self.nodes[node] {
+                    own if own.second == 0 || is_wanted(own) => found.push(node),
+                    own => waiting.extend([own.second, node + 1]),
+                }
             }
         }
+        found
     }
 
     /// The shares at all the sites, by box. Those of one site add up to 1.
     pub fn shares(&self, sites: &Sites) -> Vec<Share> {
-        let blocks = parallel::map(parallel::ranges(sites.len(), BLOCK), |block| {
-            let mut shares = Vec::with_capacity(2 * block.len());
-            for site in block {
-                let (first, point) = (shares.len(), sites.get(site));
-                self.touching(
-                    |axis| [point[axis]; 2],
-                    |tile| {
-                        let weight = self.ramps(tile).iter().zip(point).map(|(ramps, &x)| bump(ramps, x)).product();
-                        shares.extend((weight > 0.0).then_some(Share { tile, site, weight }));
-                    },
-                );
-                let total: f64 = shares[first..].iter().map(|share| share.weight).sum();
-                shares[first..].iter_mut().for_each(|share| share.weight /= total);
-            }
+        let most = if sites.len() > BLOCK[0] { self.count() / BRANCHES * 3 / 2 } else { self.count() };
+        let everywhere = vec![[f64::NEG_INFINITY, f64::INFINITY]; self.dimension];
+        let parts = parallel::map(self.touching(&everywhere, |node| node.tiles.len() <= most), |node| {
+            let mut shares = Vec::new();
+            self.sift(node, sites, &mut Vec::from_iter(0..sites.len()), 0, &mut shares);
             shares
         });
-        let mut places = vec![0; self.count() + 1];
-        blocks.iter().flatten().for_each(|share| places[share.tile + 1] += 1);
-        (0..self.count()).for_each(|tile| places[tile + 1] += places[tile]);
-        let mut sorted = vec![Share { tile: 0, site: 0, weight: 0.0 }; places[self.count()]];
-        for share in blocks.into_iter().flatten() {
-            sorted[places[share.tile]] = share;
-            places[share.tile] += 1;
+        let (mut shares, mut totals) = (parts.concat(), vec![0.0; sites.len()]);
+        shares.iter().for_each(|share| totals[share.site] += share.weight);
+        shares.iter_mut().for_each(|share| share.weight /= totals[share.site]);
+        shares
+    }
+
+    /// Adds the bumps of the boxes under a node, at the sites that `stack` lists from `start` on. All those sites go down
+    /// the tree together, which needs no branch for each.
+    fn sift(&self, node: usize, sites: &Sites, stack: &mut Vec<usize>, start: usize, shares: &mut Vec<Share>) {
+        let (hull, end) = (self.hull(node), stack.len());
+        for first in (start..end).step_by(64) {
+            let mut inside = u64::MAX;
+            for (axis, &[low, high]) in hull.iter().enumerate() {
+                let along =
+                    stack[first..end.min(first + 64)].iter().map(|site| sites.coordinates()[site * hull.len() + axis]);
+                inside &= along.rfold(0, |bits, x| 2 * bits + u64::from((low < x) & (x < high)));
+            }
+            while inside != 0 {
+                stack.push(stack[first + inside.trailing_zeros() as usize]);
+                inside &= inside - 1;
+            }
         }
-        sorted
+        match self.nodes[node] {
+            _ if stack.len() == end => {}
+            Node { second: second @ 1.., .. } => {
+                [node + 1, second].into_iter().for_each(|child| self.sift(child, sites, stack, end, shares))
+            }
+            Node { tiles: Range { start: tile, .. }, .. } => {
+                for &site in &stack[end..] {
+                    let weight =
+                        self.ramps(tile).iter().zip(sites.get(site)).map(|(ramps, &x)| bump(ramps, x)).product();
+                    shares.extend((weight > 0.0).then_some(Share { tile, site, weight }));
+                }
+            }
+        }
+        stack.truncate(end);
     }
 
     /// The blend of what `part(tile, shares)` gives at the site of each of those shares.
@@ -174,18 +220,30 @@ impl Cover {
     /// The range of the blend over a cell, given that of each box's function over a part of the cell.
     pub fn range(&self, cell: &[[f64; 2]], part: impl Fn(usize, &[[f64; 2]]) -> Enclosure) -> Enclosure {
         let (mut range, mut count) = (Enclosure { low: f64::INFINITY, high: f64::NEG_INFINITY }, 2);
-        self.touching(
-            |axis| cell[axis],
-            |tile| {
-                let common = cell
-                    .iter()
-                    .zip(self.ramps(tile))
-                    .map(|([low, high], ramps)| [low.max(ramps[0]), high.min(ramps[3])]);
-                (range, count) = (range.hull(part(tile, &Vec::from_iter(common))), count + 1);
-            },
-        );
+        for tile in self.touching(cell, |_| false).into_iter().map(|node| self.nodes[node].tiles.start) {
+            let common =
+                cell.iter().zip(self.ramps(tile)).map(|([low, high], ramps)| [low.max(ramps[0]), high.min(ramps[3])]);
+            (range, count) = (range.hull(part(tile, &Vec::from_iter(common))), count + 1);
+        }
         range.widen(4.0 * UNIT * f64::from(count) * range.magnitude())
     }
+}
+
+/// The place nearest the middle of a list of points, such that along some axis all before it lie below all the rest.
+fn clean_cut(points: &[f64], dimension: usize) -> Option<usize> {
+    let count = points.len() / dimension;
+    let along = |axis: usize| {
+        // A cut stands until a later point lies as low as one before the cut.
+        let (mut cuts, mut highest) = (Vec::<(usize, f64)>::new(), points[axis]);
+        for (place, &x) in points[axis..].iter().step_by(dimension).enumerate().skip(1) {
+            if x > highest {
+                cuts.push((place, std::mem::replace(&mut highest, x)));
+            }
+            while cuts.pop_if(|(_, before)| x <= *before).is_some() {}
+        }
+        cuts
+    };
+    (0..dimension).flat_map(along).map(|(place, _)| place).min_by_key(|place| place.abs_diff(count / 2))
 }
 
 /// The site of each share.
@@ -194,17 +252,20 @@ pub fn sites_of(shares: &[Share], sites: &Sites) -> Sites {
 }
 
 fn by_tile(shares: &[Share], part: impl Fn(usize, &[Share]) -> Vec<f64> + Sync) -> Vec<f64> {
-    let blocks = parallel::map(shares.chunks(BLOCK), |block| {
+    let blocks = parallel::map(shares.chunks((shares.len() / 16).clamp(BLOCK[0], BLOCK[1])), |block| {
         Vec::from_iter(block.chunk_by(|a, b| a.tile == b.tile).flat_map(|run| part(run[0].tile, run)))
     });
     blocks.concat()
 }
 
 /// How far up the rising ramp a coordinate is, and how far up the falling one.
+#[inline]
 fn heights(&[a, b, c, d]: &Ramps, x: f64) -> [f64; 2] {
-    [(x - a) / (b - a), (d - x) / (d - c)].map(|t| t.min(1.0))
+    let capped = |t: f64| if t < 1.0 { t } else { 1.0 };
+    [capped((x - a) / (b - a)), capped((d - x) / (d - c))]
 }
 
+#[inline]
 fn bump(ramps: &Ramps, x: f64) -> f64 {
     heights(ramps, x).map(|t| t * t * t * (10.0 + t * (6.0 * t - 15.0))).iter().product()
 }

@@ -2,24 +2,47 @@
 //!
 //! Over a square cell, the terms whose centres lie more than its width away add up to a smooth function, which one
 //! Chebyshev series gives to rounding. Cells are halved until few centres are left, and each starts from its parent's
-//! series. That costs as much as the plain sum at about 15,000 sites; after it, any sum costs as one of 150 terms does.
+//! series. After that, any sum costs about as much as one of 100 terms does.
 
 use std::f64::consts::PI;
+use std::sync::LazyLock;
 
 use super::kernel::Translates;
 use super::kernel_sum::KernelSum;
 use crate::Sites;
 use crate::numeric::parallel;
 use crate::numeric::rounding::{UNIT, sum_of_sizes};
-use crate::numeric::simd::{LANES, add_lanes, largest, vectorised};
+use crate::numeric::simd::{LANES, add_lanes, add_scaled, largest, vectorised};
 
 /// The terms of a series along each axis. They fall by a factor of 3 + √8 or more each.
 const ORDER: usize = LANES;
-/// A cell with no more centres than this is not halved, nor is one that was halved so often.
-const FEW: usize = 120;
+/// A cell with no more centres than this, in one input and in two, is not halved, nor is one that was halved so often.
+const FEW: [usize; 2] = [32, 96];
 const DEEPEST: usize = 12;
-/// Fewer sites than this do not repay the work.
-const MANY_SITES: usize = 16_000;
+/// In one input and in two: the fewest sites that repay the work, and the fewest terms.
+const WORTHWHILE: [[usize; 2]; 2] = [[800, 128], [16_000, 480]];
+/// Sites are taken in the order of a lattice with so many cells, so that those of one series come together.
+const BUCKETS: usize = 1024;
+
+/// A row along the first axis for each place along the second.
+type Rows = Vec<[f64; ORDER]>;
+/// A linear map of a row, as what each of its entries becomes.
+type Map = [[f64; ORDER]; ORDER];
+
+static NODES: LazyLock<[f64; ORDER]> =
+    LazyLock::new(|| std::array::from_fn(|k| (PI * (k as f64 + 0.5) / ORDER as f64).cos()));
+/// From values at the nodes to their series.
+static TO_SERIES: LazyLock<Map> = LazyLock::new(|| {
+    let at = |k: usize, j: usize| libm::cos(PI * (j * (2 * k + 1) % (4 * ORDER)) as f64 / (2 * ORDER) as f64);
+    std::array::from_fn(|k| std::array::from_fn(|j| at(k, j) * if j == 0 { 1.0 } else { 2.0 } / ORDER as f64))
+});
+/// From a series to that on its lower half, and on its upper.
+static TO_HALF: LazyLock<[Map; 2]> = LazyLock::new(|| {
+    [-1.0, 1.0].map(|side| {
+        let values = NODES.map(|node| chebyshev((node + side) / 2.0));
+        std::array::from_fn(|j| combined(&values.map(|terms| terms[j]), &*TO_SERIES))
+    })
+});
 
 pub struct Far {
     sum: KernelSum,
@@ -27,22 +50,22 @@ pub struct Far {
 }
 
 struct Cell {
-    /// Its centre, and half of each side.
-    middle: Vec<f64>,
-    reach: Vec<f64>,
-    /// The coefficients of the far terms: a row along the first axis for each term along the second.
-    series: Vec<[f64; ORDER]>,
-    near: Translates,
-    weights: Vec<f64>,
+    /// Its centre, and half of each side. On a line the second of each repeats the first.
+    middle: [f64; 2],
+    reach: [f64; 2],
     children: Vec<Cell>,
+    /// The coefficients of the far terms, and the other terms if it is a leaf or the root.
+    series: Rows,
+    near: Option<Box<(Translates, Vec<f64>)>>,
 }
 
 impl Far {
-    /// Whether it is quicker than the plain sum at these sites.
-    pub fn suits(sum: &KernelSum, sites: &Sites) -> bool {
-        sites.len() >= MANY_SITES
-            && sites.dimension() <= 2
-            && sum.weights.len() > 4 * FEW
+    /// Whether it is quicker than the plain sum at these sites. Fewer are enough if it `is_built` already.
+    pub fn suits(sum: &KernelSum, sites: &Sites, is_built: bool) -> bool {
+        let is_worth = |&[count, terms]: &[usize; 2]| {
+            sites.len() >= if is_built { count / 16 } else { count } && sum.weights.len() > terms
+        };
+        WORTHWHILE.get(sites.dimension() - 1).is_some_and(is_worth)
             && sites.are_points()
             && sum.centres.are_points()
             && sum.kernel.composite.is_none()
@@ -52,104 +75,151 @@ impl Far {
         let (extent, lengths) = (sum.centres.extent(), &sum.kernel.lengths);
         let size =
             extent.iter().zip(lengths).fold(0.0, |size, ([low, high], length)| ((high - low) / length).max(size));
-        let middle = extent.iter().map(|[low, high]| low.midpoint(*high)).collect();
-        let (reach, all) =
-            (lengths.iter().map(|length| 0.52 * size * length).collect(), Vec::from_iter(0..sum.weights.len()));
-        let mut root = Cell::new(sum, middle, reach, &all);
+        let (axes, all) = ([0, extent.len() - 1], Vec::from_iter(0..sum.weights.len()));
+        let middle = axes.map(|axis| extent[axis][0].midpoint(extent[axis][1]));
+        let mut root = Cell::new(middle, axes.map(|axis| 0.52 * size * lengths[axis]));
         // About the rounding of the plain sum.
         root.halve(sum, &all, 16.0 * UNIT * sum.kernel.largest(&extent) * sum_of_sizes(&sum.weights), DEEPEST);
+        root.near.get_or_insert_with(|| terms(sum, &all).into());
         Self { sum: sum.clone(), root }
     }
 
     pub fn values(&self, sites: &Sites) -> Vec<f64> {
-        parallel::map_indices(sites.len(), 2048, |i| {
-            let (site, mut cell) = (sites.get(i), &self.root);
-            let is_inside = cell.is_within(site, 1.0);
-            while is_inside && !cell.children.is_empty() {
-                cell = &cell.children[site
-                    .iter()
-                    .zip(&cell.middle)
-                    .rev()
-                    .fold(0, |bits, (x, middle)| 2 * bits + usize::from(x > middle))];
+        let order = self.grouped(sites);
+        let found = parallel::map(order.chunks(1024), |places| {
+            let (sites, mut values) = (sites.select(places.iter().copied()), Vec::with_capacity(places.len()));
+            let cells = Vec::from_iter(sites.iter().map(|site| self.cell_of(site)));
+            for run in cells.chunk_by(|a, b| std::ptr::eq(*a, *b)) {
+                let points = &sites.coordinates()[values.len() * sites.dimension()..][..run.len() * sites.dimension()];
+                run[0].near.iter().for_each(|near| near.0.push_sums(points, &near.1, &mut values));
             }
-            self.sum.polynomial.value(site) + cell.near.sum(site, &cell.weights) + cell.far(site)
-        })
+            for ((value, site), cell) in values.iter_mut().zip(sites.iter()).zip(cells) {
+                *value = self.sum.polynomial.value(site) + *value + cell.far(pair(site));
+            }
+            values
+        });
+        let mut values = vec![0.0; sites.len()];
+        order.iter().zip(found.iter().flatten()).for_each(|(&site, &value)| values[site] = value);
+        values
+    }
+
+    /// The leaf that holds a site, or else the root.
+    fn cell_of(&self, site: &[f64]) -> &Cell {
+        let (point, is_inside, mut cell) = (pair(site), self.root.is_within(site, 1.0), &self.root);
+        while is_inside && !cell.children.is_empty() {
+            let bits = usize::from(point[0] > cell.middle[0]) + 2 * usize::from(point[1] > cell.middle[1]);
+            cell = &cell.children[bits & (cell.children.len() - 1)];
+        }
+        cell
+    }
+
+    /// The places of the sites, bucket after bucket.
+    fn grouped(&self, sites: &Sites) -> Vec<usize> {
+        let (Cell { middle, reach, .. }, side) =
+            (&self.root, if sites.dimension() == 1 { BUCKETS } else { BUCKETS.isqrt() });
+        let rates = reach.map(|reach| side as f64 / 2.0 / reach);
+        let buckets = Vec::from_iter(sites.iter().map(|site| {
+            let along =
+                |axis: usize| (((site[axis] - middle[axis]) * rates[axis] + side as f64 / 2.0) as usize).min(side - 1);
+            (0..site.len()).fold(0, |bucket, axis| side * bucket + along(axis))
+        }));
+        let (mut places, mut order) = ([0; BUCKETS + 1], vec![0; sites.len()]);
+        buckets.iter().for_each(|bucket| places[bucket + 1] += 1);
+        (0..BUCKETS).for_each(|bucket| places[bucket + 1] += places[bucket]);
+        for (site, bucket) in buckets.into_iter().enumerate() {
+            order[places[bucket]] = site;
+            places[bucket] += 1;
+        }
+        order
     }
 }
 
 impl Cell {
-    /// With no far terms yet.
-    fn new(sum: &KernelSum, middle: Vec<f64>, reach: Vec<f64>, near: &[usize]) -> Self {
-        let (near, weights) = terms(sum, near);
-        Self { middle, reach, series: Vec::new(), near, weights, children: Vec::new() }
+    fn new(middle: [f64; 2], reach: [f64; 2]) -> Self {
+        Self { middle, reach, children: Vec::new(), series: Vec::new(), near: None }
     }
 
     fn is_within(&self, site: &[f64], reaches: f64) -> bool {
         site.iter().zip(&self.middle).zip(&self.reach).all(|((x, middle), reach)| (x - middle).abs() <= reaches * reach)
     }
 
-    /// Gives it children, unless the series of one would end in terms above the tolerance.
+    /// Gives it children, unless the series of one would end in terms above the tolerance. Else it keeps these terms.
     fn halve(&mut self, sum: &KernelSum, near: &[usize], tolerance: f64, depth: usize) {
-        if near.len() <= FEW || depth == 0 {
-            return;
-        }
-        let children = parallel::map(0..1 << self.middle.len(), |bits: usize| {
-            let reach = Vec::from_iter(self.reach.iter().map(|reach| reach / 2.0));
-            let middle = (0..reach.len())
-                .map(|axis| self.middle[axis] + reach[axis] * if bits >> axis & 1 == 1 { 1.0 } else { -1.0 });
-            let empty = Self::new(sum, middle.collect(), reach, &[]);
-            let (kept, far): (Vec<_>, Vec<_>) = near.iter().partition(|&&i| empty.is_within(sum.centres.get(i), 3.0));
-            let (translates, weights) = terms(sum, &far);
-            let series = empty.interpolate(|node| self.far(node) + translates.sum(node, &weights));
-            let last_row = series.get(ORDER - 1).map_or(0.0, |row| largest(row));
-            let is_resolved = last_row <= tolerance && series.iter().all(|row| row[ORDER - 1].abs() <= tolerance);
-            is_resolved.then(|| {
-                let mut child = Self { series, ..Self::new(sum, empty.middle, empty.reach, &kept) };
-                child.halve(sum, &kept, tolerance, depth - 1);
-                child
-            })
+        let dimension = sum.centres.dimension();
+        let count = if near.len() <= FEW[dimension - 1] || depth == 0 { 0 } else { 1 << dimension };
+        let children = parallel::map(0..count, |bits: usize| {
+            let (sides, reach) = ([bits & 1, bits >> (dimension - 1)], self.reach.map(|reach| reach / 2.0));
+            let mut child = Self::new([0, 1].map(|k| self.middle[k] + reach[k] * [-1.0, 1.0][sides[k]]), reach);
+            let (kept, far): (Vec<_>, Vec<_>) = near.iter().partition(|&&i| child.is_within(sum.centres.get(i), 3.0));
+            child.series = child.series_of(sum, &far);
+            let last_row = child.series.get(ORDER - 1).map_or(0.0, |row| largest(row));
+            if last_row > tolerance || !child.series.iter().all(|row| row[ORDER - 1].abs() <= tolerance) {
+                return None;
+            }
+            let inherited = mapped(&self.series, sides.map(|side| &TO_HALF[side]));
+            add_scaled(child.series.as_flattened_mut(), 1.0, inherited.as_flattened());
+            child.halve(sum, &kept, tolerance, depth - 1);
+            Some(child)
         });
         self.children = children.into_iter().collect::<Option<_>>().unwrap_or_default();
+        self.near = self.children.is_empty().then(|| terms(sum, near).into());
     }
 
-    /// The series that agrees with a function at the Chebyshev nodes.
-    fn interpolate(&self, function: impl Fn(&[f64]) -> f64) -> Vec<[f64; ORDER]> {
-        let nodes: [f64; ORDER] = std::array::from_fn(|k| (PI * (k as f64 + 0.5) / ORDER as f64).cos());
-        let table = nodes.map(chebyshev);
-        let transform = |values: [f64; ORDER]| -> [f64; ORDER] {
-            let term = |j: usize| values.iter().zip(&table).map(|(value, terms)| value * terms[j]).sum::<f64>();
-            std::array::from_fn(|j| term(j) * if j == 0 { 1.0 } else { 2.0 } / ORDER as f64)
-        };
-        let (dimension, at) = (self.middle.len(), |axis: usize, t: f64| self.middle[axis] + t * self.reach[axis]);
-        let row = |v: f64| transform(nodes.map(|u| function(&[at(0, u), at(dimension - 1, v)][..dimension])));
-        if dimension == 1 {
-            return vec![row(0.0)];
-        }
-        let rows = nodes.map(row);
-        let columns: [_; ORDER] = std::array::from_fn(|i| transform(rows.map(|row| row[i])));
-        (0..ORDER).map(|j| columns.map(|column| column[j])).collect()
+    /// The series that agrees with some terms of a sum at the Chebyshev nodes.
+    fn series_of(&self, sum: &KernelSum, chosen: &[usize]) -> Rows {
+        let ((translates, weights), dimension) = (terms(sum, chosen), sum.centres.dimension());
+        let [across, up] = [0, 1].map(|axis| NODES.map(|node| self.middle[axis] + node * self.reach[axis]));
+        let node = |k: usize| [across[k % ORDER], up[k / ORDER]].into_iter().take(dimension);
+        let (nodes, mut values) = (Vec::from_iter((0..ORDER.pow(dimension as u32)).flat_map(node)), Vec::new());
+        translates.push_sums(&nodes, &weights, &mut values);
+        mapped(values.as_chunks().0, [&TO_SERIES; 2])
     }
 
-    fn far(&self, site: &[f64]) -> f64 {
-        if self.series.is_empty() {
-            return 0.0;
-        }
+    fn far(&self, point: [f64; 2]) -> f64 {
         vectorised!({
-            let last = site.len() - 1;
-            let along = chebyshev((site[0] - self.middle[0]) / self.reach[0]);
-            let across = chebyshev((site[last] - self.middle[last]) / self.reach[last]);
-            let mut sums = [0.0; ORDER];
-            for (row, factor) in self.series.iter().zip(across) {
-                for i in 0..ORDER {
-                    sums[i] = row[i].mul_add(factor, sums[i]);
-                }
-            }
+            let mut sums = match self.series[..] {
+                [] => return 0.0,
+                [row] => row,
+                _ => combined(&chebyshev((point[1] - self.middle[1]) / self.reach[1]), &self.series),
+            };
+            let along = chebyshev((point[0] - self.middle[0]) / self.reach[0]);
             for i in 0..ORDER {
                 sums[i] *= along[i];
             }
             add_lanes(sums)
         })
     }
+}
+
+/// The first and the last coordinate.
+fn pair(site: &[f64]) -> [f64; 2] {
+    [site[0], site[site.len() - 1]]
+}
+
+/// The sum of the rows, each times its factor.
+#[inline(always)]
+fn combined(factors: &[f64; ORDER], rows: &[[f64; ORDER]]) -> [f64; ORDER] {
+    let mut sums = [0.0; ORDER];
+    for (row, &factor) in rows.iter().zip(factors) {
+        for i in 0..ORDER {
+            sums[i] = row[i].mul_add(factor, sums[i]);
+        }
+    }
+    sums
+}
+
+/// Applies one map along the rows and, if there are several, another across them.
+fn mapped(rows: &[[f64; ORDER]], [along, across]: [&Map; 2]) -> Rows {
+    let (mut first, mut second) = (rows.to_vec(), rows.to_vec());
+    vectorised!({
+        for row in &mut first {
+            *row = combined(row, along);
+        }
+        for (j, row) in second.iter_mut().enumerate() {
+            *row = if first.len() == 1 { first[0] } else { combined(&std::array::from_fn(|k| across[k][j]), &first) };
+        }
+    });
+    second
 }
 
 /// Some terms of a sum, with more of no weight so that they fill whole vectors.

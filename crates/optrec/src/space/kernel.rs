@@ -17,7 +17,9 @@ use crate::problem::spec::is_scale;
 use crate::{Class, Matern, Sites, Smoothness, Trend};
 
 /// Kernel values worked on at once, so that they stay in the first-level cache.
-const CHUNK: usize = 256;
+const CHUNK: usize = 128;
+/// The same for the short runs of several sites.
+const RUNS: usize = 4 * CHUNK;
 /// Decay stops here, under 1e-39, because subnormal numbers would slow every later step.
 const FAINT: f64 = 100.0;
 
@@ -233,7 +235,27 @@ impl Translates {
         });
     }
 
-    /// The same for h = −2·φ′(r²), taken as 0 where it is undefined. With u an offset over its length ℓ,
+    /// The same for each of some points, given by their coordinates, with an equal run of `out` for each. Short runs are
+    /// several times as quick together.
+    pub fn values_at_each(&self, points: &[f64], first: usize, out: &mut [f64]) {
+        let dimension = self.rates.len();
+        let run = out.len() / (points.len() / dimension);
+        if self.mapped.is_some() || run > 2 * CHUNK {
+            return points
+                .chunks(dimension)
+                .zip(out.chunks_mut(run))
+                .for_each(|(site, out)| self.values(site, first, out));
+        }
+        let together = RUNS / run;
+        vectorised!(for (points, out) in points.chunks(together * dimension).zip(out.chunks_mut(together * run)) {
+            for (site, out) in points.chunks(dimension).zip(out.chunks_mut(run)) {
+                self.squares(site, first, out);
+            }
+            self.shape(out);
+        });
+    }
+
+    /// As [`Translates::values`], for h = −2·φ′(r²), taken as 0 where it is undefined. With u an offset over its length ℓ,
     /// ∂k/∂x = −h·u/ℓ and ∂k/∂(ln ℓ) = h·u².
     pub fn falls(&self, site: &[f64], first: usize, out: &mut [f64]) {
         vectorised!(for (index, chunk) in out.chunks_mut(CHUNK).enumerate() {
@@ -259,12 +281,36 @@ impl Translates {
         sum
     }
 
+    /// Adds to a list [`Translates::sum`] at each of some points, given by their coordinates.
+    pub fn push_sums(&self, points: &[f64], weights: &[f64], sums: &mut Vec<f64>) {
+        let (dimension, run) = (self.rates.len(), weights.len());
+        if !(1..=2 * CHUNK).contains(&run) {
+            return sums.extend(points.chunks(dimension).map(|site| self.sum(site, weights)));
+        }
+        let mut buffer = [0.0; RUNS];
+        for points in points.chunks(RUNS / run * dimension) {
+            let values = &mut buffer[..points.len() / dimension * run];
+            self.values_at_each(points, 0, values);
+            vectorised!(for values in values.chunks(run) {
+                sums.push(inline_dot(values, weights));
+            });
+        }
+    }
+
     /// [`Translates::sum`] at each site.
     pub fn sums(&self, sites: &Sites, weights: &[f64]) -> Vec<f64> {
         if self.nodes.is_some() || !sites.are_points() {
             return self.sums_of_kinds(sites, weights);
         }
-        parallel::map_indices(sites.len(), self.sites_per_task(), |i| self.sum(sites.get(i), weights))
+        let sums = |points: &[f64]| {
+            let mut sums = Vec::with_capacity(points.len() / sites.dimension());
+            self.push_sums(points, weights, &mut sums);
+            sums
+        };
+        match sites.len() > self.sites_per_task() {
+            true => parallel::map(sites.coordinates().chunks(self.sites_per_task() * sites.dimension()), sums).concat(),
+            false => sums(sites.coordinates()),
+        }
     }
 
     /// How many sites make a task that is worth a thread.
@@ -302,12 +348,33 @@ impl Translates {
 
     #[inline(always)]
     fn squares(&self, site: &[f64], first: usize, out: &mut [f64]) {
-        out.fill(0.0);
-        for (axis, (&x, &rate)) in site.iter().zip(&self.rates).enumerate() {
+        match site.len() {
+            1 => self.first_squares::<1>(site, first, out),
+            2 => self.first_squares::<2>(site, first, out),
+            _ => self.first_squares::<3>(site, first, out),
+        }
+        for (axis, (&x, &rate)) in site.iter().zip(&self.rates).enumerate().skip(3) {
             for (square, centre) in out.iter_mut().zip(&self.axes.column(axis)[first..]) {
                 let offset = (centre - x) * rate;
                 *square = offset.mul_add(offset, *square);
             }
+        }
+    }
+
+    /// The part of each square that the first few axes give, in one pass.
+    #[inline(always)]
+    fn first_squares<const AXES: usize>(&self, site: &[f64], first: usize, out: &mut [f64]) {
+        let mut axes = [(&[][..], 0.0, 0.0); AXES];
+        for (axis, slot) in axes.iter_mut().enumerate() {
+            *slot = (&self.axes.column(axis)[first..][..out.len()], site[axis], self.rates[axis]);
+        }
+        for i in 0..out.len() {
+            let mut square = 0.0;
+            for (axis, (centres, x, rate)) in axes.iter().enumerate() {
+                let offset = (centres[i] - x) * rate;
+                square = if axis == 0 { offset * offset } else { offset.mul_add(offset, square) };
+            }
+            out[i] = square;
         }
     }
 
@@ -325,7 +392,7 @@ impl Translates {
             }),
             (Profile::Matern(Smoothness::Infinite), _) => each!(s in squares => exp(-at_most(0.5 * s, FAINT))),
             (Profile::ThinPlate, 1) => each!(s in squares => s * s.sqrt() * (1.0 / 12.0)),
-            (Profile::ThinPlate, 2) => each!(s in squares => s * ln(s + f64::MIN_POSITIVE) * (1.0 / (16.0 * PI))),
+            (Profile::ThinPlate, 2) => each!(s in squares => s * ln(s) * (1.0 / (16.0 * PI))),
             (Profile::ThinPlate, _) => each!(s in squares => s.sqrt() * (-1.0 / (8.0 * PI))),
         }
     }
@@ -341,7 +408,7 @@ impl Translates {
             }),
             (Profile::Matern(Smoothness::Infinite), _) => each!(s in squares => exp(-at_most(0.5 * s, FAINT))),
             (Profile::ThinPlate, 1) => each!(s in squares => -0.25 * s.sqrt()),
-            (Profile::ThinPlate, 2) => each!(s in squares => (ln(s + f64::MIN_POSITIVE) + 1.0) * (-1.0 / (8.0 * PI))),
+            (Profile::ThinPlate, 2) => each!(s in squares => (ln(s) + 1.0) * (-1.0 / (8.0 * PI))),
             (Profile::ThinPlate, _) => each!(s in squares => inverse_root(s) * (1.0 / (8.0 * PI))),
         }
     }

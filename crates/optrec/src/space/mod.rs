@@ -13,6 +13,7 @@ pub mod kernel_sum;
 pub mod multilevel;
 pub mod network;
 pub mod nodes;
+pub mod quartic;
 pub mod spline;
 pub mod tiled;
 pub mod trend;

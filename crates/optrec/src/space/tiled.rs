@@ -5,9 +5,11 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 
 use super::cover::{Cover, sites_of};
+use super::far::Far;
 use super::function::{Function, Variation, Within};
 use super::kernel::Kernel;
 use super::kernel_sum::KernelSum;
+use super::quartic::Quartic;
 use super::trend::Polynomial;
 use crate::numeric::rounding::Enclosure;
 use crate::{Array, Sites};
@@ -30,10 +32,13 @@ pub struct Tiled {
     pub starts: Array,
     /// Tile after tile, its polynomial's constant, origin and slopes.
     pub polynomials: Array,
+    /// Tile after tile, the numbers of a quartic that adds to its sum; or none at all.
+    #[serde(default, skip_serializing_if = "<[f64]>::is_empty")]
+    pub quartics: Array,
 }
 
 impl Tiled {
-    /// The function of one tile.
+    /// The kernel sum of one tile.
     pub fn sum(&self, tile: usize) -> KernelSum {
         let (terms, dimension) = (self.starts[tile] as usize..self.starts[tile + 1] as usize, self.centres.dimension());
         let polynomial = &self.polynomials[tile * (1 + 2 * dimension)..][..1 + 2 * dimension];
@@ -46,6 +51,19 @@ impl Tiled {
         }
     }
 
+    fn quartic(&self, tile: usize) -> Option<Quartic> {
+        self.quartics.as_chunks().0.get(tile).map(Quartic::from_numbers)
+    }
+
+    /// The values of one tile, given its sum.
+    fn values_of(&self, tile: usize, sum: &KernelSum, sites: &Sites) -> Vec<f64> {
+        let mut values = if Far::suits(sum, sites, false) { Far::new(sum).values(sites) } else { sum.values(sites) };
+        if let Some(quartic) = self.quartic(tile) {
+            values.iter_mut().zip(sites.iter()).for_each(|(value, site)| *value += quartic.value(site));
+        }
+        values
+    }
+
     /// The same function times a number.
     pub fn times(self, factor: f64) -> Self {
         let dimension = self.centres.dimension();
@@ -53,18 +71,27 @@ impl Tiled {
         let polynomials =
             self.polynomials.iter().enumerate().map(|(k, x)| if is_origin(k) { *x } else { factor * x }).collect();
         let weights = self.weights.iter().map(|weight| factor * weight).collect();
-        Self { base: self.base.map(|base| base.times(factor)), weights, polynomials, ..self }
+        let quartics = (0..self.cover.count()).filter_map(|tile| self.quartic(tile)).flat_map(|quartic| {
+            Quartic { coefficients: quartic.coefficients.map(|coefficient| factor * coefficient), ..quartic }.numbers()
+        });
+        let quartics = quartics.collect();
+        Self { base: self.base.map(|base| base.times(factor)), weights, polynomials, quartics, ..self }
     }
 
     pub fn values(&self, sites: &Sites) -> Vec<f64> {
-        let values = self.cover.blend(sites, |tile, shares| self.sum(tile).values(&sites_of(shares, sites)));
+        let values =
+            self.cover.blend(sites, |tile, shares| self.values_of(tile, &self.sum(tile), &sites_of(shares, sites)));
         self.with_base(values, |base| base.values(sites))
     }
 
     pub fn gradients(&self, sites: &Sites) -> Vec<f64> {
         let slopes = self.cover.gradients(sites, |tile, sites| {
             let sum = self.sum(tile);
-            [sum.values(sites), sum.gradients(sites)]
+            let mut slopes = sum.gradients(sites);
+            if let Some(quartic) = self.quartic(tile) {
+                slopes.iter_mut().enumerate().for_each(|(k, slope)| *slope += quartic.slope(sites.get(k / 2), k % 2));
+            }
+            [self.values_of(tile, &sum, sites), slopes]
         });
         self.with_base(slopes, |base| base.gradients(sites))
     }
@@ -76,14 +103,19 @@ impl Tiled {
 
     pub fn variation(&self) -> Variation<'_> {
         let (sizes, base_size) = (vec![OnceLock::new(); self.cover.count()], OnceLock::new());
-        let range = |sum: &KernelSum, size: &OnceLock<(f64, f64)>, cell: &[[f64; 2]]| {
+        let near = |sum: &KernelSum, size: &OnceLock<(f64, f64)>, cell: &[[f64; 2]]| {
             let (norm, rounding) = *size.get_or_init(|| optrec_dense::serially(|| sum.norm_and_rounding()));
-            let near = norm * sum.kernel.modulus(cell.iter().map(|[low, high]| high - low)) + rounding;
-            range_of(Within::Near(near), cell, |corners| sum.values(corners))
+            norm * sum.kernel.modulus(cell.iter().map(|[low, high]| high - low)) + rounding
         };
         Box::new(move |cell| {
-            let tiles = self.cover.range(cell, |tile, cell| range(&self.sum(tile), &sizes[tile], cell));
-            Within::Range(self.base.as_ref().map_or(tiles, |base| tiles + range(base, &base_size, cell)))
+            let tiles = self.cover.range(cell, |tile, cell| {
+                let (sum, wiggle) = (self.sum(tile), self.quartic(tile).map_or(0.0, |quartic| quartic.wiggle(cell)));
+                let near = Within::Near((near(&sum, &sizes[tile], cell) + wiggle).next_up());
+                range_of(near, cell, |corners| self.values_of(tile, &sum, corners))
+            });
+            Within::Range(self.base.as_ref().map_or(tiles, |base| {
+                tiles + range_of(Within::Near(near(base, &base_size, cell)), cell, |corners| base.values(corners))
+            }))
         })
     }
 
@@ -94,6 +126,7 @@ impl Tiled {
             && self.base.as_ref().is_none_or(|base| base.is_sound(dimension))
             && [self.cover.dimension(), self.centres.dimension()] == [dimension; 2]
             && [self.starts.len(), self.polynomials.len()] == [count + 1, count * (1 + 2 * dimension)]
+            && (self.quartics.is_empty() || [dimension, self.quartics.len()] == [2, count * Quartic::SIZE])
             && self.starts.is_sorted()
             && [self.members.len() as f64, self.weights.len() as f64] == [self.starts[count]; 2]
             && self.members.iter().all(|place| places.contains(place))

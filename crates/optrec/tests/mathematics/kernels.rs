@@ -199,3 +199,17 @@ fn faint_noise_never_gives_wider_bounds_than_no_data() {
     assert!(predicted.lower.iter().chain(&predicted.upper).all(|end| end.abs() <= 1.001 * radius), "{predicted:?}");
     assert!(predicted.upper[2] - predicted.lower[2] < 1e-3, "{predicted:?}");
 }
+
+/// With an unsquared loss and a large μ the best function is the trend, which misses the data by their spread.
+#[test]
+fn a_large_penalty_flattens_even_the_smoothest_kernel() {
+    let sites = ticks(40);
+    let values = Random::new(1).scattered(&at(&sites, |x| (5.0 * x[0]).sin()), 0.02);
+    let mean = vec![values.iter().sum::<f64>() / 40.0; 40];
+    for nu in ["2.5", "inf"] {
+        let model =
+            fit(&sites, &values, &format!("class matern:nu={nu},length=0.5,trend=constant loss penalty:mu=100"));
+        assert!(rmse(&model.values(&sites).unwrap(), &mean) < 1e-6, "{nu}");
+        assert!((model.summary().solve.unwrap().objective / rmse(&values, &mean) - 1.0).abs() < 1e-6, "{nu}");
+    }
+}

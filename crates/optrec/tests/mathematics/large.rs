@@ -173,3 +173,17 @@ fn bounds_hold_inside_gaps() {
     let share = coverage(&predicted, &at(&queries, terrain));
     assert!((0.9..0.995).contains(&share), "{share}");
 }
+
+/// Away from its edges, the plate through the values of a cubic is that cubic. Tiles that were straight at their rims would
+/// miss it by about 10⁻⁶.
+#[test]
+fn tiles_bend_as_the_whole_plate_does() {
+    let mut random = Random::new(8);
+    let (sites, cubic) = (random.sites(70_000, 2), |x: &[f64]| (x[0] + 2.0 * x[1]).powi(3));
+    let inner = Vec::from_iter(random.sites(2000, 2).coordinates().iter().map(|x| 0.1 + 0.8 * x));
+    let (model, queries) =
+        (fit(&sites, &at(&sites, cubic), "class thin-plate noise none"), Sites::new(2, inner).unwrap());
+    let (values, truth) = (model.values(&queries).unwrap(), at(&queries, cubic));
+    let exact = values.iter().zip(&truth).filter(|(value, truth)| (*value - *truth).abs() < 1e-10).count();
+    assert!(exact > 1700 && rmse(&values, &truth) < 2e-7, "{exact}, {}", rmse(&values, &truth));
+}

@@ -104,3 +104,15 @@ fn data_against_the_shape_are_refused() {
         assert!(error.to_string().contains("row") && error.to_string().contains("noise"), "{shape}: {error}");
     }
 }
+
+/// The best rising function for data that fall from 1 to 0 is ½, which misses them by 1/√12.
+#[test]
+fn the_error_to_expect_is_that_of_the_shaped_fit() {
+    let sites = ticks(60);
+    let values = Random::new(1).scattered(&at(&sites, |x| 1.0 - x[0]), 0.01);
+    for class in ["", "class matern:nu=2.5"] {
+        let model = fit(&sites, &values, &format!("{class} increasing x1"));
+        let (expected, seen) = (model.summary().expected_error.unwrap(), rmse(&model.values(&sites).unwrap(), &values));
+        assert!(seen > 0.28 && (expected / seen - 1.0).abs() < 0.05, "{class}: {expected}, {seen}");
+    }
+}

@@ -11,7 +11,7 @@ pub use prover::DomainBall;
 pub use witness::blend;
 
 use super::field::{Field, Patch};
-use super::network::{Edge, Star};
+use super::graph::{Edge, Star};
 use super::{Aim, besov, sobolev};
 use crate::bounds::evidence::Evidence;
 use crate::{Besov, Class, Domain, Error, Result, Sites, Sobolev, Space};

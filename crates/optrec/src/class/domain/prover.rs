@@ -8,7 +8,7 @@ use super::{Geometry, OnDomain, Solution, on_domain};
 use crate::bounds::evidence::{Evidence, Law};
 use crate::bounds::verify::Band;
 use crate::class::field::{Field, Known, Patch};
-use crate::class::network::{self, Star};
+use crate::class::graph::{self, Star};
 use crate::class::pooled::Fair;
 use crate::class::{Aim, Prover};
 use crate::numeric::rounding::{Enclosure, above};
@@ -73,11 +73,9 @@ impl DomainBall {
         match on_domain.geometry(&evidence.sites)? {
             Geometry::Network(graph) if evidence.is_exact() => Some((
                 ball(Vec::new()),
-                [network::spent(graph.edges().iter(), &evidence.values, on_domain.exponent()); N],
+                [graph::spent(graph.edges().iter(), &evidence.values, on_domain.exponent()); N],
             )),
-            Geometry::Network(graph) => {
-                prove(&network::field(graph.edges(), evidence.len(), on_domain.exponent()), None)
-            }
+            Geometry::Network(graph) => prove(&graph::field(graph.edges(), evidence.len(), on_domain.exponent()), None),
             Geometry::Field(patches) => {
                 let weights = flattest.map(|fit| &fit.multipliers).filter(|weights| weights.len() == evidence.len());
                 prove(patches.field(), weights.and_then(|weights| patches.variables_for(weights)))
@@ -97,10 +95,10 @@ impl DomainBall {
         let (geometry, p) = (class.geometry(&evidence.sites).ok_or_else(damaged)?, class.exponent());
         let (flows, spare) = match &geometry {
             Geometry::Network(graph) if evidence.is_exact() => {
-                let spent = (network::spent(graph.edges().iter(), &evidence.values, p) / radius).next_down().max(0.0);
+                let spent = (graph::spent(graph.edges().iter(), &evidence.values, p) / radius).next_down().max(0.0);
                 (None, (1.0 + 1e-15 - spent.powf(p)).max(0.0))
             }
-            Geometry::Network(graph) => (Some(network::field(graph.edges(), evidence.len(), p)), 0.0),
+            Geometry::Network(graph) => (Some(graph::field(graph.edges(), evidence.len(), p)), 0.0),
             Geometry::Field(_) => (None, 0.0),
         };
         let rates = Vec::from_iter(self.domain.sides().iter().map(|[low, high]| (high - low).recip()));

@@ -7,7 +7,7 @@
 use super::Graph;
 use crate::Sites;
 use crate::class::Aim;
-use crate::class::network::Star;
+use crate::class::graph::Star;
 use crate::numeric::norms::norm_above;
 use crate::numeric::parallel;
 use crate::numeric::rounding::{Enclosure, above};

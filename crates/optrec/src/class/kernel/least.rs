@@ -48,13 +48,22 @@ impl Least {
                 }
             },
         };
+        Ok(Self::audited(&auditor, evidence, sum, ridge, other_proof))
+    }
+
+    /// The same for exact data, given the function that passes through them.
+    pub fn through(evidence: &Evidence, sum: KernelSum) -> Self {
+        Self::audited(&Auditor::new(&sum.kernel, &evidence.sites), evidence, sum, 0.0, None)
+    }
+
+    fn audited(auditor: &Auditor, evidence: &Evidence, sum: KernelSum, ridge: f64, other_proof: Option<Array>) -> Self {
         let audited = [Some(sum.weights.clone()), other_proof].into_iter().flatten().map(|proof| {
             let proof = normalised(&proof);
             let miss = auditor.size_of(&evidence.sites, &proof);
             (verify::least_norm(evidence, &proof, miss), proof, miss)
         });
         let (_, proof, miss) = audited.max_by(|a, b| a.0.total_cmp(&b.0)).expect("the fit's own weights are a proof");
-        Ok(Self { fits: evidence.is_fitted(&misfits(evidence, &sum)), sum, ridge, proof, miss })
+        Self { fits: evidence.is_fitted(&misfits(evidence, &sum)), sum, ridge, proof, miss }
     }
 
     /// What the proof shows of any data on the same sites, in the table's units.
@@ -96,10 +105,9 @@ pub fn penalised(
     let solve = |ridge: f64| -> Result<_> {
         monitor.report("solving", 0, None)?;
         let sum = ridge_fit(kernel, rows, ridge)?;
-        let (norm, value) = (
-            sum.inner(&sum).max(0.0).sqrt(),
-            dot(&sum.weights, &centred_at(kernel.trend, &rows.sites, &rows.values).1),
-        );
+        // A small ridge can leave weights so large that their norm is all rounding, so it is taken from above.
+        let norm = if largest(&sum.weights) > 0.0 { sum.norm_and_rounding().0 } else { 0.0 };
+        let value = dot(&sum.weights, &centred_at(kernel.trend, &rows.sites, &rows.values).1);
         let dual = Dual { value, per_misfit: rows.dual_misfit(&sum.weights), per_norm: norm * kernel.norm_factor() };
         let report = Solve::new(
             Some(penalty),

@@ -11,6 +11,7 @@
 pub mod audit;
 pub mod censored;
 pub mod contest;
+mod covariance;
 mod extreme;
 pub mod large;
 pub mod least;

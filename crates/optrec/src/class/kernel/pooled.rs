@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use crate::bounds::evidence::QUIETEST;
-use crate::numeric::simd::largest;
+use crate::numeric::norms::root_mean_square;
+use crate::numeric::parallel;
 use crate::{Samples, Sites};
 
 /// What the rows at one site say. Variances are relative to that of a typical row.
@@ -33,10 +34,17 @@ impl Pooled {
     pub fn new(samples: &Samples) -> Self {
         let (sites, values) = (samples.sites(), samples.values());
         let typical_level = samples.levels().map_or(1.0, |levels| root_mean_square(&levels.values));
+        let mut pooled = Self { sites: sites.clone(), pools: Vec::new(), typical_level };
+        if sites.rises() || sites.runs().all(|run| run.len() == 1) {
+            let alone = |row: usize| {
+                let variance = pooled.row_variance(samples, row);
+                Pool { rows: row..row + 1, mean: values[row], variance, scatter: 0.0, freedom: 0 }
+            };
+            return Self { pools: parallel::fill(samples.len(), alone), ..pooled };
+        }
         let agrees = |run: &Range<usize>| run.clone().all(|row| values[row] == values[run.start]);
         let repeated = || sites.runs().filter(|run| run.len() > 1);
         let has_copies = 2 * repeated().filter(agrees).count() > repeated().count();
-        let mut pooled = Self { sites: sites.clone(), pools: Vec::new(), typical_level };
         pooled.pools = Vec::from_iter(sites.runs().map(|run| {
             let (first, weight) = (values[run.start], |row: usize| pooled.row_variance(samples, row).recip());
             let variance = run.clone().map(weight).sum::<f64>().recip();
@@ -45,13 +53,12 @@ impl Pooled {
             let rows = if has_copies && agrees(&run) { run.start..run.start + 1 } else { run };
             Pool { freedom: rows.len() - 1, rows, mean, variance, scatter }
         }));
-        if pooled.len() < samples.len() {
-            pooled.sites = sites.select(pooled.pools.iter().map(|pool| pool.rows.start));
-        }
+        pooled.sites = sites.select(pooled.pools.iter().map(|pool| pool.rows.start));
         pooled
     }
 
     /// The variance of one row, relative to that of a typical one.
+    #[inline]
     pub fn row_variance(&self, samples: &Samples, row: usize) -> f64 {
         match samples.slope_units() {
             Some(units) => samples.sites().functional(row).noise_unit(units).powi(2),
@@ -69,21 +76,11 @@ impl Pooled {
     }
 
     pub fn means(&self) -> Vec<f64> {
-        self.pools.iter().map(|pool| pool.mean).collect()
+        parallel::fill(self.len(), |site| self.pools[site].mean)
     }
 
     pub fn select(&self, sites: &[usize]) -> Self {
         let pools = sites.iter().map(|&i| self.pools[i].clone()).collect();
         Self { sites: self.sites.select(sites.iter().copied()), pools, typical_level: self.typical_level }
-    }
-}
-
-/// Exact to rounding whatever the unit; 0 if there are no numbers.
-pub fn root_mean_square(values: &[f64]) -> f64 {
-    let unit = largest(values);
-    if unit == 0.0 {
-        0.0
-    } else {
-        unit * (values.iter().map(|x| (x / unit).powi(2)).sum::<f64>() / values.len() as f64).sqrt()
     }
 }

@@ -8,11 +8,11 @@ use optrec_dense::{Cholesky, Matrix};
 
 use super::FEW_SITES;
 use super::likelihood::{Block, Slopes, Sums};
-use super::pooled::{Pooled, root_mean_square};
+use super::pooled::Pooled;
 use super::prior::Prior;
 use super::recipe::Recipe;
 use crate::numeric::newton::{self, Goal, Local};
-use crate::numeric::norms::spread;
+use crate::numeric::norms::{root_mean_square, spread};
 use crate::numeric::tree::Tree;
 use crate::numeric::{parallel, random};
 use crate::space::kernel::{Kernel, Profile};

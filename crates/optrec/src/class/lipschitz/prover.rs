@@ -11,7 +11,7 @@ use super::{floors_and_ceilings, reach};
 use crate::bounds::evidence::{Evidence, Law, QUIETEST};
 use crate::bounds::verify::{self, Band, Miss};
 use crate::class::field::{Field, Known, shortest};
-use crate::class::network::{self, Edge, Star};
+use crate::class::graph::{self, Edge, Star};
 use crate::class::pooled::Fair;
 use crate::class::{Aim, Prover};
 use crate::numeric::parallel;
@@ -95,7 +95,7 @@ impl LipschitzBall {
         let tight = pairs.filter(|&(i, j, reach)| {
             (values[i] - values[j]).abs() + length * levels[i].hypot(levels[j]) >= radius * reach
         });
-        network::field(
+        graph::field(
             &Vec::from_iter(tight.map(|(i, j, reach)| Edge { ends: [i, j], stiffness: reach.recip() })),
             values.len(),
             f64::INFINITY,

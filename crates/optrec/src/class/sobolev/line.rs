@@ -2,7 +2,7 @@
 //! graph that joins each site to the next loses nothing.
 
 use crate::class::domain::Graph;
-use crate::class::network::{Edge, Star};
+use crate::class::graph::{Edge, Star};
 
 pub struct Line {
     sites: Vec<f64>,

@@ -11,7 +11,7 @@
 //! the derivative across the rays, so its bounds are valid but not the best.
 
 use crate::class::domain::Graph;
-use crate::class::network::{Edge, Star};
+use crate::class::graph::{Edge, Star};
 use crate::numeric::norms::conjugate;
 use crate::numeric::parallel;
 use crate::numeric::tree::Tree;

@@ -138,7 +138,14 @@ impl Planner<'_> {
             .as_ref()
             .filter(|evidence| settings.class != Class::Auto && evidence.len() <= FEW_SITES))
         .map(|evidence| sized(&tuned.kernel, &evidence.bounded(0.95)))
-        .map(|evidence| Least::new(&tuned.kernel, &evidence, tuned.ridge, *monitor).map(|least| least.norm(&evidence)));
+        .map(|evidence| {
+            let is_least =
+                evidence.is_exact() && regression.process.ridge == 0.0 && regression.sum.centres == evidence.sites;
+            match is_least && samples.limits() == 0 {
+                true => Ok(Least::through(&evidence, regression.sum.clone()).norm(&evidence)),
+                false => Least::new(&tuned.kernel, &evidence, tuned.ridge, *monitor).map(|least| least.norm(&evidence)),
+            }
+        });
         let calibration = Calibration::new(&regression.left_out, settings.level, regression.freedom);
         Ok(Fitted {
             class: tuned.kernel.class(),

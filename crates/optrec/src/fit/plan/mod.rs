@@ -63,7 +63,11 @@ pub fn fit(samples: Samples, settings: &Settings, monitor: Monitor) -> Result<(S
         return limits::fit(samples, settings, monitor);
     }
     let fitted = estimated(&samples, settings, monitor)?;
-    splits::recalibrated(fitted, &samples, settings, monitor).map(|fitted| (samples, fitted))
+    let mut fitted = splits::recalibrated(fitted, &samples, settings, monitor)?;
+    if !settings.shape.is_free() {
+        shape::allow_for_misfit(&mut fitted, &samples);
+    }
+    Ok((samples, fitted))
 }
 
 /// The fit that takes new rows to be like the old, of samples that it leaves as they are.

@@ -9,12 +9,13 @@ use crate::class::kernel::tune::Tuned;
 use crate::class::outline::{FEW_PIECES, Holder, OutlineBall, Region, RowChooser};
 use crate::class::shape::{ConeProver, Stencils, contradiction, correction, enforce, nearest, row_of};
 use crate::model::{Ball, Bounds, Deviation, Fitted, General};
+use crate::numeric::norms::root_mean_square;
 use crate::numeric::random;
 use crate::problem::Contour;
 use crate::space::envelope::Side;
 use crate::space::formula::Formula;
 use crate::space::function::Function;
-use crate::{Class, Error, Radius, Result, Space};
+use crate::{Class, Error, Radius, Result, Samples, Space};
 
 /// The most sites of the process that moves a fit, and the most rows whose pairs are all compared.
 const MOST_SITES: usize = 2000;
@@ -65,6 +66,17 @@ pub fn fit(job: &Job, contour: Contour) -> Result<Fitted> {
     // The function that attains the least norm need not have the shape.
     let least_norm = free.least_norm.map(|least| LeastNorm { upper: None, ..least });
     Ok(Fitted { predictor, bounds, least_norm, solve: None, ..free })
+}
+
+/// The rows left out checked the free fit. Where the data go against the shape, the fit that has it misses even the rows
+/// that it saw by more, and no less is to be expected at new ones.
+pub fn allow_for_misfit(fitted: &mut Fitted, samples: &Samples) {
+    let Bounds::Calibrated { calibration, .. } = &mut fitted.bounds else { return };
+    let rows =
+        Vec::from_iter(calibration.left_out().map(|(row, _)| row.sample).filter(|&row| samples.reach(row) == 0.0));
+    let values = fitted.predictor.values(&samples.sites().select(rows.iter().copied()));
+    let misfits = Vec::from_iter(rows.iter().zip(values).map(|(&row, value)| samples.values()[row] - value));
+    calibration.rmse = calibration.rmse.map(|rmse| rmse.max(root_mean_square(&misfits)));
 }
 
 fn cones(job: &Job, evidence: &Evidence, exponent: f64, radius: Radius, contour: Contour) -> Result<Fitted> {

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use rand::seq::SliceRandom;
 
 use crate::bounds::calibrate::{LeftOut, Scatter};
-use crate::class::kernel::pooled::root_mean_square;
 use crate::model::{Bounds, Fitted};
+use crate::numeric::norms::root_mean_square;
 use crate::numeric::quantile::{two_sided_normal, two_sided_student};
 use crate::numeric::random;
 use crate::problem::Split;

@@ -90,7 +90,7 @@ impl Notation {
             Some(number) if number.is_finite() => Ok(number),
             _ if text.parse().is_ok_and(f64::is_infinite) => Err("is not finite"),
             _ if is_number(text) => Err("has another decimal mark than the rest: correct it, or state --decimal"),
-            _ if is_limit(text) => Err("is a limit of detection, which only a target that is fitted to can be"),
+            _ if is_limit(text) => Err("is a limit of detection, which is taken only in the target of a fit"),
             _ if dates::is_date(text) => Err("is a date, not a number"),
             _ => Err("is not a number. Name a mark for a gap with --missing, or a column of labels with --categories"),
         }

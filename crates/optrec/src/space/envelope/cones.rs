@@ -98,7 +98,10 @@ fn under_leaf(rows: &[[f64; LEAF]], sides: &[[f64; 2]], slopes: &mut [f64]) -> U
                 left[point] = (rows[1][point] - rows[1][0] - (rows[0][point] - rows[0][0])) / 2.0 - tilts[point];
             }
             let mean = inline_dot(&offsets, &[1.0 / LEAF as f64; LEAF]);
-            let centred = offsets.map(|offset| offset - mean);
+            let mut centred = offsets;
+            for offset in &mut centred {
+                *offset -= mean;
+            }
             let change = inline_dot(&centred, &left) / inline_dot(&centred, &centred).max(1e-300);
             *slope += change;
             for point in 0..LEAF {
@@ -106,12 +109,14 @@ fn under_leaf(rows: &[[f64; LEAF]], sides: &[[f64; 2]], slopes: &mut [f64]) -> U
             }
         }
     }
-    let plane = |side: usize, sign: f64| {
-        (0..LEAF).map(|point| rows[side][point] + sign * tilts[point]).fold(f64::INFINITY, lesser)
-    };
+    let [mut below, mut above] = [rows[0], rows[1]];
+    for point in 0..LEAF {
+        below[point] += tilts[point];
+        above[point] -= tilts[point];
+    }
     Under {
-        least: [plane(0, 0.0), plane(1, 0.0)],
-        planes: [plane(0, 1.0), plane(1, -1.0)],
+        least: [least(rows[0]), least(rows[1])],
+        planes: [least(below), least(above)],
         steepness: inline_dot(slopes, slopes).sqrt(),
         rows: 0,
     }
@@ -147,16 +152,25 @@ fn lesser(a: f64, b: f64) -> f64 {
     if a < b { a } else { b }
 }
 
-/// The place of the least sum, to within its last five bits. As whole numbers in the same order, with the place in
-/// those bits, one minimum finds it.
+/// The place of the least sum, to within its last five bits. With the place in those bits, one minimum finds it.
 #[inline(always)]
 fn lowest(heights: &[f64; LEAF], rises: &[f64; LEAF]) -> usize {
-    let mut least = i64::MAX;
+    let mut sums = [0.0; LEAF];
     for point in 0..LEAF {
-        let bits = (heights[point] + rises[point]).to_bits() as i64;
-        least = least.min((bits ^ ((bits >> 63) & i64::MAX)) & !(LEAF as i64 - 1) | point as i64);
+        let sum = lesser(heights[point] + rises[point], f64::MAX);
+        sums[point] = f64::from_bits(sum.to_bits() & !(LEAF as u64 - 1) | point as u64);
     }
-    least as usize % LEAF
+    least(sums).to_bits() as usize % LEAF
+}
+
+#[inline(always)]
+fn least(mut numbers: [f64; LEAF]) -> f64 {
+    for half in [16, 8, 4, 2, 1] {
+        for point in 0..half {
+            numbers[point] = lesser(numbers[point], numbers[point + half]);
+        }
+    }
+    numbers[0]
 }
 
 /// Cones of one steepness.
@@ -314,8 +328,19 @@ impl Search<'_> {
                 rises[point] = offset.mul_add(offset, rises[point]);
             }
         }
-        self.raise(&mut rises);
         let [lower, upper] = &mut packet.best;
+        if self.exponent == 1.0 {
+            // Half the leaves improve nothing, which their squared distances show without a root.
+            let (reach, best, mut signs) = (lesser(self.constant.recip(), 1e300), [lower[lane], upper[lane]], 0);
+            for ((square, below), above) in rises.iter().zip(&rows[0]).zip(&rows[1]) {
+                let room = outside(best[0] - below, best[1] - above) * reach;
+                signs |= room.mul_add(-room, *square).to_bits();
+            }
+            if signs >> 63 == 0 {
+                return;
+            }
+        }
+        self.raise(&mut rises);
         let (low, high) = (lowest(&rows[0], &rises), lowest(&rows[1], &rises));
         for (side, best, point) in [(0, &mut lower[lane], low), (1, &mut upper[lane], high)] {
             let (found, place) = (rows[side][point] + rises[point], &mut packet.points[side][lane]);

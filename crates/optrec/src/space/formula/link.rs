@@ -94,7 +94,7 @@ impl Link {
     }
 }
 
-/// Measured: the weight that the largest values give to a direct fit.
+/// The weight that the largest values give to a direct fit.
 pub const DIRECT_SHARE: f64 = 0.6;
 
 /// The mean of a target, from a fit to its transform.

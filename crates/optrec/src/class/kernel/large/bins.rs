@@ -20,8 +20,8 @@ const HIDDEN: f64 = 0.005;
 
 /// The sites of each bin, in order if they lie on a line.
 ///
-/// `allowed(i)` is the variance of the difference that is tolerated at site `i` alone; a bin tolerates the harmonic sum
-/// of those of its sites. No bin has more than `most` sites.
+/// `allowed(node)` is the variance of the difference that is tolerated in a node of the tree. No bin has more than `most`
+/// sites.
 pub fn groups<'a>(
     surround: &'a Surround,
     kernel: &Kernel,
@@ -29,22 +29,16 @@ pub fn groups<'a>(
     most: usize,
 ) -> Vec<&'a [usize]> {
     let (tree, rates, mismatches) = (&surround.tree, kernel.rates(), mismatches(kernel));
-    let mut totals = vec![0.0; tree.nodes().len()];
-    for (node, Node { points, second, .. }) in tree.nodes().iter().enumerate().rev() {
-        totals[node] = match second {
-            0 => tree.order()[points.clone()].iter().map(|&i| allowed(i).recip()).sum(),
-            _ => totals[node + 1] + totals[*second],
-        };
-    }
+    let mismatch = |node: usize| {
+        let square: f64 =
+            tree.sides(node).iter().zip(&rates).map(|([low, high], rate)| ((high - low) * rate).powi(2) / 12.0).sum();
+        mismatches.get(mismatches.partition_point(|row| row[0] < square)).map_or(f64::INFINITY, |row| row[1])
+    };
     let (mut waiting, mut groups) = (vec![0], Vec::new());
     while let Some(node) = waiting.pop() {
         let Node { points, second, .. } = &tree.nodes()[node];
-        let square: f64 =
-            tree.sides(node).iter().zip(&rates).map(|([low, high], rate)| ((high - low) * rate).powi(2) / 12.0).sum();
-        let mismatch =
-            mismatches.get(mismatches.partition_point(|row| row[0] < square)).map_or(f64::INFINITY, |row| row[1]);
         let sites = &tree.order()[points.clone()];
-        if sites.len() <= most && mismatch * totals[node] <= 1.0 {
+        if sites.len() <= most && mismatch(node) <= allowed(node) {
             groups.push(sites);
         } else if *second == 0 {
             let first = groups.len();
@@ -93,7 +87,7 @@ fn mismatches(kernel: &Kernel) -> Vec<[f64; 2]> {
 pub fn mean(terms: impl Iterator<Item = (f64, f64)> + Clone) -> f64 {
     let first = terms.clone().next().map_or(0.0, |(_, number)| number);
     let add = |[sum, total, low, high]: [f64; 4], (weight, x): (f64, f64)| {
-        [sum + weight * (x - first), total + weight, low.min(x), high.max(x)]
+        [sum + weight * (x - first), total + weight, if x < low { x } else { low }, if x > high { x } else { high }]
     };
     let [sum, total, low, high] = terms.fold([0.0, 0.0, first, first], add);
     (first + sum / total).clamp(low, high)
@@ -102,8 +96,11 @@ pub fn mean(terms: impl Iterator<Item = (f64, f64)> + Clone) -> f64 {
 impl Survey<'_> {
     /// The bins for a process with this ridge, if there are at most `enough` of them. Each has at most `most` sites.
     pub fn bins(&self, kernel: &Kernel, ridge: f64, most: usize, enough: usize) -> Option<Vec<&[usize]>> {
-        (ridge > 0.0)
-            .then(|| groups(&self.surround, kernel, |i| HIDDEN * ridge * self.data.pools[i].variance, most))
+        if ridge <= 0.0 {
+            return None;
+        }
+        let weights = self.weights.get_or_init(|| self.surround.tree.totals(|i| self.data.pools[i].variance.recip()));
+        Some(groups(&self.surround, kernel, |node| HIDDEN * ridge / weights[node], most))
             .filter(|bins| bins.len() <= enough)
     }
 

@@ -8,7 +8,7 @@ use super::by_dimension;
 use crate::Sites;
 use crate::numeric::norms::spread;
 use crate::numeric::parallel;
-use crate::numeric::surround::{Hole, Surround};
+use crate::numeric::surround::{Hole, Surround, encloses};
 use crate::space::cover::{Cover, Ramps, UNLIMITED};
 
 /// A cube's margin, over its side.
@@ -53,11 +53,21 @@ impl<'a> Layout<'a> {
     }
 
     /// The sites that a tile rests on. They include all those at which its bump is not zero.
-    pub fn members(&self, tile: usize) -> Vec<usize> {
+    ///
+    /// A cube also rests on distant sites if it `needs_distant` ones, or if the near ones do not fill it.
+    pub fn members(&self, tile: usize, needs_distant: bool) -> Vec<usize> {
         match &self.tiles {
-            Tiles::Cubes { cutter, cubes } => cutter.members(&cubes[tile]),
+            Tiles::Cubes { cutter, cubes } => cutter.members(&cubes[tile], needs_distant),
             Tiles::Listed(members) => members[tile].clone(),
         }
+    }
+
+    /// A tile's box and the sites in it, if it is a cube with enough of those and its bump ends within that box.
+    pub fn enclosed(&self, tile: usize) -> Option<(Vec<[f64; 2]>, Vec<usize>)> {
+        let Tiles::Cubes { cutter, cubes } = &self.tiles else { return None };
+        let (outer, members) = cutter.inside(&cubes[tile]);
+        let ends = Vec::from_iter(self.cover.ramps(tile).iter().map(|&[start, _, _, end]| [start, end]));
+        (encloses(&outer, &ends) && 2 * members.len() > cutter.size).then_some((outer, members))
     }
 }
 
@@ -120,11 +130,16 @@ impl Cutter<'_> {
         [[low, cut], [cut, high]].map(|side| Cube { sides: with_side(sides, axis, side), margin: None }).into()
     }
 
-    fn members(&self, Cube { sides, margin }: &Cube) -> Vec<usize> {
-        let margin = margin.unwrap_or(0.0);
-        let outer = self.surround.grown(sides, margin);
-        let mut members = self.surround.inside(&outer);
-        if !self.is_filled(&outer, &members) {
+    /// A cube with its margin, and the sites in that.
+    fn inside(&self, Cube { sides, margin }: &Cube) -> (Vec<[f64; 2]>, Vec<usize>) {
+        let outer = self.surround.grown(sides, margin.unwrap_or(0.0));
+        let members = self.surround.inside(&outer);
+        (outer, members)
+    }
+
+    fn members(&self, cube @ Cube { sides, margin }: &Cube, needs_distant: bool) -> Vec<usize> {
+        let (margin, (outer, mut members)) = (margin.unwrap_or(0.0), self.inside(cube));
+        if needs_distant || !self.is_filled(&outer, &members) {
             let [fewest, most] = by_dimension(sides.len(), DISTANT);
             let budget = self.size.saturating_sub(members.len()).clamp(fewest, most);
             members.extend(self.surround.beyond(sides, Hole { sides: &outer, margin }, budget));

@@ -1,14 +1,16 @@
 //! Kernel classes on more sites than one dense system can hold, at a cost that grows as the sites do.
 //!
 //! Where noise hides the differences among neighbours, `bins` pools them. `scales` estimates the kernel from small
-//! blocks at every scale. `smooth` fits it on the tiles of `layout`, each a `patch`, and where tiles are too small to see
-//! all that matters, on what a `base` of low rank leaves. `near` says how far that fit may be off, and
+//! blocks at every scale. `smooth` fits it on the tiles of `layout`, each a `patch` with perhaps a `bend`, and where tiles
+//! are too small to see all that matters, on what a `base` of low rank leaves.
+//! `near` says how far that fit may be off, and
 //! `regress` joins these steps.
 //!
 //! With a radius, `prover` bounds each query by the rows around it, or by `pools` of them, and by a `credit` for the
 //! norm that all the others have spent. `least` finds that credit, through the solver in `ordered`.
 
 mod base;
+mod bend;
 mod bins;
 mod credit;
 pub mod layout;
@@ -24,6 +26,7 @@ pub mod scales;
 mod smooth;
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use super::pooled::Pooled;
 use crate::numeric::surround::Surround;
@@ -32,11 +35,20 @@ use crate::numeric::surround::Surround;
 pub struct Survey<'a> {
     pub data: Cow<'a, Pooled>,
     pub surround: Surround,
+    /// For each node of the tree, the sum of one over the variances of its sites.
+    weights: OnceLock<Vec<f64>>,
 }
 
 impl<'a> Survey<'a> {
     pub fn new(data: Cow<'a, Pooled>, rates: Vec<f64>) -> Self {
-        Self { surround: Surround::new(&data.sites, rates), data }
+        Self { surround: Surround::new(&data.sites, rates), data, weights: OnceLock::new() }
+    }
+
+    /// Builds the tree anew, unless these rates are nearly in proportion to those that it has.
+    pub fn follow(&mut self, rates: Vec<f64>) {
+        if !self.surround.suits(&rates) {
+            (self.surround, self.weights) = (Surround::new(&self.data.sites, rates), OnceLock::new());
+        }
     }
 }
 

@@ -12,7 +12,7 @@ use crate::bounds::evidence::QUIETEST;
 use crate::class::kernel::pooled::Pooled;
 use crate::class::kernel::process::Process;
 use crate::numeric::parallel;
-use crate::numeric::surround::{DISTANT, Hole, Surround};
+use crate::numeric::surround::{Hole, Surround};
 use crate::space::cover::{Cover, UNLIMITED};
 use crate::{Array, Result, Samples, Sites};
 
@@ -141,7 +141,7 @@ impl Region {
     /// Rows as predicted from outside a hole about each, with the variance of the function there.
     fn in_holes(
         &self,
-        Survey { data, surround }: &Survey,
+        Survey { data, surround, .. }: &Survey,
         samples: &Samples,
         rows: &[Checked],
     ) -> Result<Vec<(f64, LeftOut)>> {
@@ -160,7 +160,7 @@ impl Region {
             let members = surround.beyond(
                 &core,
                 Hole { sides: &surround.grown(&core, margin), margin },
-                self.neighbours() + DISTANT,
+                self.neighbours() + surround.distant().max(self.neighbours()),
             );
             if members.is_empty() {
                 return Ok(None);

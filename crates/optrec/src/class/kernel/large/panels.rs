@@ -27,16 +27,41 @@ fn start(panel: usize) -> usize {
 }
 
 impl Panels {
-    /// `column(j, first, out)` gives column `j` from row `first` on. There is no factor if a pivot is not positive.
-    pub fn factor(size: usize, mut column: impl FnMut(usize, usize, &mut [f64])) -> Option<Self> {
+    /// `block(first, out)` gives [`PANEL`] columns from `first` on, each from row `first` on. There is no factor if a pivot
+    /// is not positive.
+    pub fn factor(size: usize, mut block: impl FnMut(usize, &mut [f64])) -> Option<Self> {
         let mut panels = Self { lines: vec![Line([0.0; PANEL]); start(size / PANEL)], inverses: vec![0.0; size] };
         let mut columns = vec![0.0; PANEL * size];
         for first in (0..size).step_by(PANEL) {
             let columns = &mut columns[..PANEL * (size - first)];
-            columns.chunks_exact_mut(size - first).zip(first..).for_each(|(out, j)| column(j, first, out));
+            block(first, columns);
             Arch::new().dispatch(Step { panels: &mut panels, block: first / PANEL, columns })?;
         }
         Some(panels)
+    }
+
+    /// The same for the matrix whose entry in row `i` and column `j` is `entry(i, j)`.
+    pub fn factor_of(size: usize, entry: impl Fn(usize, usize) -> f64) -> Option<Self> {
+        Self::factor(size, |first, columns| {
+            for (column, j) in columns.chunks_exact_mut(size - first).zip(first..) {
+                column.iter_mut().zip(first..).for_each(|(slot, i)| *slot = entry(i, j));
+            }
+        })
+    }
+
+    /// As [`Panels::solve_lower`], for a side in each place of these rows.
+    pub fn solve_lower_each<const N: usize>(&self, rows: &mut [[f64; N]]) {
+        vectorised!(for first in (0..rows.len()).step_by(2) {
+            let (lines, (known, rest)) = (&self.lines[start(first / PANEL)..], rows.split_at_mut(first));
+            let (row, mut upper, mut lower) = (first % PANEL / 2 * 2, rest[0], rest[1]);
+            for (line, known) in lines.iter().zip(&*known) {
+                upper = fused(known, &[-line.0[row]; N], &upper);
+                lower = fused(known, &[-line.0[row + 1]; N], &lower);
+            }
+            rest[0] = fused(&upper, &[self.inverses[first]; N], &[0.0; N]);
+            lower = fused(&rest[0], &[-lines[first].0[row + 1]; N], &lower);
+            rest[1] = fused(&lower, &[self.inverses[first + 1]; N], &[0.0; N]);
+        });
     }
 
     /// Replaces `x` by L⁻¹·x.
@@ -78,9 +103,9 @@ impl Panels {
 }
 
 #[inline(always)]
-fn fused(a: &[f64; PANEL], b: &[f64; PANEL], c: &[f64; PANEL]) -> [f64; PANEL] {
+pub fn fused<const N: usize>(a: &[f64; N], b: &[f64; N], c: &[f64; N]) -> [f64; N] {
     let mut sum = *c;
-    for i in 0..PANEL {
+    for i in 0..N {
         sum[i] = a[i].mul_add(b[i], c[i]);
     }
     sum
@@ -169,14 +194,14 @@ mod tests {
     /// The matrix min(i, j) + 1 has the second difference as its inverse.
     #[test]
     fn brownian_covariance_has_its_known_inverse() {
-        let column = |j: usize, first: usize, out: &mut [f64]| {
-            out.iter_mut().zip(first..).for_each(|(x, i)| *x = (i.min(j) + 1) as f64)
-        };
-        let (factor, mut x) =
-            (Panels::factor(40, column).unwrap(), Vec::from_iter((0..40).map(|i| f64::from(i == 19))));
+        let factor = Panels::factor_of(40, |i, j| (i.min(j) + 1) as f64).unwrap();
+        let mut x = Vec::from_iter((0..40).map(|i| f64::from(i == 19)));
+        let mut rows = Vec::from_iter(x.iter().map(|&x| [x, -2.0 * x]));
+        factor.solve_lower_each(&mut rows);
         factor.solve_lower(&mut x);
+        assert!(rows.iter().zip(&x).all(|(row, x)| *row == [*x, -2.0 * x]));
         factor.solve_upper(&mut x);
         assert_eq!(x, Vec::from_iter((0..40_usize).map(|i| [2.0, -1.0].get(i.abs_diff(19)).copied().unwrap_or(0.0))));
-        assert!(Panels::factor(8, |_, _, out| out.fill(1.0)).is_none());
+        assert!(Panels::factor_of(8, |_, _| 1.0).is_none());
     }
 }

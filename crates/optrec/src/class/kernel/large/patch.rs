@@ -7,7 +7,7 @@
 use std::borrow::Cow;
 use std::f64::consts::PI;
 
-use super::panels::{PANEL, Panels};
+use super::panels::{PANEL, Panels, fused};
 use crate::numeric::rounding::UNIT;
 use crate::numeric::simd::{add_scaled, dot, largest, vectorised};
 use crate::space::kernel::{Kernel, Profile, Translates};
@@ -69,16 +69,20 @@ impl<'a> Patch<'a> {
                 anchors.iter().for_each(|b| add_scaled(&mut half, -anchors[a].column[b.place] / 2.0, &b.lagrange));
                 anchors[a].half = half;
             }
-            let column = |j: usize, first: usize, out: &mut [f64]| {
-                if j >= count || anchors.iter().any(|anchor| anchor.place == j) {
-                    out.fill(0.0);
-                    return out[j - first] = 1.0;
-                }
-                translates.values(sites.get(j), first, out);
-                out[j - first] += noises[j] + jitter;
-                reduce(&anchors, anchors.iter().map(|anchor| (anchor.lagrange[j], anchor.half[j])), first..count, out);
+            let block = |first: usize, columns: &mut [f64]| {
+                let points = &sites.coordinates()[first * sites.dimension()..][..PANEL * sites.dimension()];
+                translates.values_at_each(points, first, columns);
+                vectorised!(for (column, j) in columns.chunks_exact_mut(size - first).zip(first..) {
+                    if j >= count || anchors.iter().any(|anchor| anchor.place == j) {
+                        column.fill(0.0);
+                        column[j - first] = 1.0;
+                    } else {
+                        column[j - first] += noises[j] + jitter;
+                        reduce(&anchors, |a| (anchors[a].lagrange[j], anchors[a].half[j]), first..count, column);
+                    }
+                });
             };
-            if let Some(factor) = Panels::factor(size, column) {
+            if let Some(factor) = Panels::factor(size, block) {
                 return Ok(Self {
                     given,
                     kernel,
@@ -96,8 +100,18 @@ impl<'a> Patch<'a> {
         Err(Error::Numerical("the kernel matrix has no Cholesky factor"))
     }
 
+    /// The first length of the kernel that it solves with.
+    pub fn unit(&self) -> f64 {
+        self.kernel.lengths[0]
+    }
+
+    /// A squared norm of whitened values, times this, is one in the given kernel's space.
+    pub fn ratio(&self) -> f64 {
+        self.ratio
+    }
+
     /// L⁻¹ times the values less the trend through the anchors.
-    fn whiten(&self, values: &[f64]) -> Vec<f64> {
+    pub fn whiten(&self, values: &[f64]) -> Vec<f64> {
         let mut contrasts = vec![0.0; self.count.next_multiple_of(PANEL)];
         // A constant is taken off first, so that an offset costs no digits.
         let origin = self.anchors.first().map_or(0.0, |anchor| values[anchor.place]);
@@ -107,6 +121,21 @@ impl<'a> Patch<'a> {
             .for_each(|anchor| add_scaled(&mut contrasts, origin - values[anchor.place], &anchor.lagrange));
         self.factor.solve_lower(&mut contrasts);
         contrasts
+    }
+
+    /// The same for several values at each member, none of which has a large offset.
+    pub fn whiten_each<const N: usize>(&self, values: &[[f64; N]]) -> Vec<[f64; N]> {
+        let mut rows = Vec::with_capacity(self.count.next_multiple_of(PANEL));
+        rows.extend_from_slice(values);
+        rows.resize(self.count.next_multiple_of(PANEL), [0.0; N]);
+        vectorised!(for anchor in &self.anchors {
+            let at_anchor = values[anchor.place];
+            for (row, &share) in rows.iter_mut().zip(&anchor.lagrange) {
+                *row = fused(&at_anchor, &[-share; N], row);
+            }
+        });
+        self.factor.solve_lower_each(&mut rows);
+        rows
     }
 
     /// The coefficients of the given kernel in the fit to a value for each member.
@@ -178,7 +207,7 @@ impl<'a> Patch<'a> {
                 - self.anchors.iter().zip(&shares).map(|(b, share)| a.column[b.place] * share / 2.0).sum::<f64>()
         };
         let halves = Vec::from_iter(self.anchors.iter().map(half));
-        reduce(&self.anchors, shares.iter().copied().zip(halves.iter().copied()), 0..self.count, &mut cross);
+        vectorised!(reduce(&self.anchors, |a| (shares[a], halves[a]), 0..self.count, &mut cross));
         self.factor.solve_lower(&mut cross);
         let variance = self.kernel.diagonal() - 2.0 * dot(&shares, &halves) - dot(&cross, &cross);
         let is_determined = self.vanishing.iter().all(|mix| dot(mix, &terms).abs() <= 1e-6 * largest(&terms));
@@ -189,27 +218,37 @@ impl<'a> Patch<'a> {
 }
 
 /// Takes the trend out of some rows of a column of K, given lₐ and hₐ at that column's site. Rows past those become 0.
-fn reduce(
-    anchors: &[Anchor],
-    at_site: impl Iterator<Item = (f64, f64)>,
-    rows: std::ops::Range<usize>,
-    column: &mut [f64],
-) {
-    vectorised!(for (anchor, (share, half)) in anchors.iter().zip(at_site) {
-        let [lagrange, halves] = [&anchor.lagrange, &anchor.half].map(|all| all[rows.start..].as_chunks::<PANEL>().0);
-        for ((entries, lagrange), halves) in column.as_chunks_mut::<PANEL>().0.iter_mut().zip(lagrange).zip(halves) {
-            let mut updated = *entries;
-            for i in 0..PANEL {
-                updated[i] = lagrange[i].mul_add(-half, halves[i].mul_add(-share, updated[i]));
-            }
-            *entries = updated;
+#[inline(always)]
+fn reduce(anchors: &[Anchor], at_site: impl Fn(usize) -> (f64, f64), rows: std::ops::Range<usize>, column: &mut [f64]) {
+    if let [a, b, c] = anchors {
+        subtract([(a, at_site(0)), (b, at_site(1)), (c, at_site(2))], rows.start, column);
+    } else {
+        for (a, anchor) in anchors.iter().enumerate() {
+            subtract([(anchor, at_site(a))], rows.start, column);
         }
-    });
-    anchors
-        .iter()
-        .filter(|anchor| anchor.place >= rows.start)
-        .for_each(|anchor| column[anchor.place - rows.start] = 0.0);
+    }
+    for anchor in anchors.iter().filter(|anchor| anchor.place >= rows.start) {
+        column[anchor.place - rows.start] = 0.0;
+    }
     column[rows.len()..].fill(0.0);
+}
+
+/// The part of [`reduce`] that some anchors have, in one pass.
+#[inline(always)]
+fn subtract<const N: usize>(anchors: [(&Anchor, (f64, f64)); N], first: usize, column: &mut [f64]) {
+    let column = column.as_chunks_mut::<PANEL>().0;
+    let mut terms = [[(&[][..], 0.0); 2]; N];
+    for (term, (anchor, (share, half))) in terms.iter_mut().zip(anchors) {
+        let (lagrange, halves) = (anchor.lagrange[first..].as_chunks().0, anchor.half[first..].as_chunks().0);
+        *term = [(&halves[..column.len()], -share), (&lagrange[..column.len()], -half)];
+    }
+    for (panel, entries) in column.iter_mut().enumerate() {
+        let mut sums = *entries;
+        for (vector, factor) in terms.as_flattened() {
+            sums = fused(&vector[panel], &[*factor; PANEL], &sums);
+        }
+        *entries = sums;
+    }
 }
 
 /// Gauss–Jordan elimination on the trend's terms at the first `count` sites. Also gives the mixes of terms that vanish.

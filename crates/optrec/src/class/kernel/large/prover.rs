@@ -152,7 +152,9 @@ impl NearProver {
             let allowed = |i: usize| {
                 ball.pooling * ((reach * evidence.levels[i]).powi(2)).max(QUIETEST * (reach * budget.noise).powi(2))
             };
-            Pools::new(&evidence, &groups(&surround, kernel, allowed, MOST_ROWS))
+            // A pool tolerates the harmonic sum of what its rows do.
+            let totals = surround.tree.totals(|i| allowed(i).recip());
+            Pools::new(&evidence, &groups(&surround, kernel, |node| totals[node].recip(), MOST_ROWS))
         });
         let data = pools.as_ref().map_or(&evidence, |pools| &pools.means);
         if pools.is_some() {

@@ -49,7 +49,7 @@ pub fn tune(families: &[Family], survey: &mut Survey, seed: u64, monitor: Monito
         if !cost.is_finite() {
             return Err(Error::Numerical("the likelihood is not finite"));
         }
-        survey.surround.follow(kernel.rates());
+        survey.follow(kernel.rates());
         most = (GROWTH * most).min(count / FEWEST_BINS);
         match survey.bins(kernel, *ridge, most, binned.as_ref().map_or(count, |binned| binned.data.len()) / 2) {
             Some(bins) => binned = Some(survey.pooled(&bins, kernel)),
@@ -76,7 +76,7 @@ pub fn trial_blocks(tuned: &Tuned, survey: &Survey, seed: u64) -> Vec<Pooled> {
     blocks(binned.as_ref().unwrap_or(survey), by_dimension(survey.data.sites.dimension(), TRIAL), seed)
 }
 
-fn blocks(Survey { data, surround }: &Survey, [size, count]: [usize; 2], seed: u64) -> Vec<Pooled> {
+fn blocks(Survey { data, surround, .. }: &Survey, [size, count]: [usize; 2], seed: u64) -> Vec<Pooled> {
     let (tree, mut rng) = (&surround.tree, random::stream(seed, "blocks"));
     let block = |block: usize| {
         let reach = size as f64 * (data.len() as f64 / size as f64).powf((block as f64 / (count - 1) as f64).powi(3));

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::bend::Bend;
 use super::layout::Layout;
 use super::patch::Patch;
 use super::{Survey, base, by_dimension};
@@ -10,11 +11,14 @@ use crate::space::cover::Share;
 use crate::space::function::Function;
 use crate::space::kernel::{Kernel, Profile};
 use crate::space::kernel_sum::KernelSum;
+use crate::space::quartic::Quartic;
 use crate::space::tiled::Tiled;
 use crate::{Monitor, Result, Smoothness};
 
 /// Measured: the sites in a tile at which a rough kernel's interpolant is as accurate as the dense one.
 const SIZE: [usize; 4] = [32, 200, 450, 700];
+/// Measured: the same for a thin plate in the plane with a [`Bend`], and the operations that any such fit may take.
+const BENT: (f64, f64) = (80.0, 5e8);
 const LARGEST: usize = 2400;
 /// The operations for each row that larger tiles may take where they help, and those that any fit may take.
 const WORK_PER_ROW: [f64; 4] = [2e2, 2e5, 1e6, 4e6];
@@ -41,14 +45,32 @@ pub struct Smoother<'a> {
 struct Solved {
     members: Vec<usize>,
     sum: KernelSum,
+    quartic: Quartic,
     errors: Vec<f64>,
+}
+
+impl Solved {
+    /// `precision` is that of a member given the others, and 0 if the trend needs it.
+    fn new(
+        members: Vec<usize>,
+        sum: KernelSum,
+        quartic: Quartic,
+        left_out: &[usize],
+        precision: impl Fn(usize) -> f64,
+    ) -> Self {
+        let error = |site: &usize| {
+            let place = members.iter().position(|member| member == site)?;
+            Some(precision(place)).filter(|&precision| precision > 0.0).map(|precision| sum.weights[place] / precision)
+        };
+        Self { errors: left_out.iter().map(|site| error(site).unwrap_or(f64::NAN)).collect(), members, sum, quartic }
+    }
 }
 
 impl Smoother<'_> {
     /// The fit, and its error at each of the sites `checked`, which are in order, when that site is left out. An error
     /// is NaN where the others do not determine the trend.
     pub fn fit(&self, checked: &[usize]) -> Result<(Function, Vec<f64>)> {
-        let Survey { data, surround } = self.survey;
+        let Survey { data, surround, .. } = self.survey;
         let ((size, needs_base), values) = (self.plan()?, data.means());
         let layout = Layout::new(&data.sites, surround, size);
         if !needs_base || layout.cover.count() == 1 {
@@ -78,6 +100,9 @@ impl Smoother<'_> {
         let size_for = |work: f64| {
             (3.0 * work.min(MOST_WORK) / by_dimension(dimension, OVERLAP) / self.survey.data.len() as f64).sqrt()
         };
+        if self.bends() {
+            return Ok((size_for(BENT.1).max(BENT.0) as usize, false));
+        }
         let is_rough = matches!(self.kernel.profile, Profile::ThinPlate | Profile::Matern(Smoothness::Half));
         let least = by_dimension(dimension, SIZE) as f64;
         let wanted = least * if is_rough { 1.0 } else { 2.0 } / self.leverage()?;
@@ -86,10 +111,15 @@ impl Smoother<'_> {
         Ok((size as usize, dimension > 3 || (dimension == 3 && self.ridge > 0.0 && wanted > 10.0 * size)))
     }
 
+    /// Whether tiles get a [`Bend`] where their sites allow it.
+    fn bends(&self) -> bool {
+        self.kernel.profile == Profile::ThinPlate && self.kernel.lengths.len() == 2 && self.ridge == 0.0
+    }
+
     /// The weight of a typical site's own value in the fit there. The fit draws on about one over that many sites.
     fn leverage(&self) -> Result<f64> {
         const PROBES: usize = 16;
-        let Survey { data, surround } = self.survey;
+        let Survey { data, surround, .. } = self.survey;
         let probes = parallel::map(0..if self.ridge > 0.0 { PROBES } else { 0 }, |probe| {
             let site = surround.tree.order()[(2 * probe + 1) * data.len() / (2 * PROBES)];
             let members = surround.tree.nearest(data.sites.get(site), 100);
@@ -104,7 +134,7 @@ impl Smoother<'_> {
         let count = layout.cover.count();
         let trials = parallel::map((0..count).step_by(count.div_ceil(TRIALS)), |tile| {
             self.monitor.report("trying tiles", 0, None)?;
-            let members = layout.members(tile);
+            let members = layout.members(tile, false);
             let left_out = Vec::from_iter(members.iter().copied().step_by(2));
             Ok((self.solve(members, misfits, &left_out)?.errors, left_out))
         });
@@ -133,22 +163,25 @@ impl Smoother<'_> {
                 [shares.partition_point(|share| share.tile < tile)..shares.partition_point(|share| share.tile <= tile)]
         };
         let (mut members, mut weights, mut starts, mut polynomials) = (Vec::new(), Vec::new(), vec![0.0], Vec::new());
-        let mut errors = vec![0.0; checked.len()];
+        let (mut quartics, mut errors) = (Vec::new(), vec![0.0; checked.len()]);
         for batch in parallel::ranges(count, BATCH) {
             let solved = parallel::map(batch.clone(), |tile| {
                 self.monitor.report("fitting tiles", done.fetch_add(1, Ordering::Relaxed), Some(count))?;
                 let left_out = Vec::from_iter(shares_of(tile).iter().map(|share| checked[share.site]));
-                self.solve(layout.members(tile), values, &left_out)
+                let bent = self.bends().then(|| self.solve_bent(layout.enclosed(tile)?, values, &left_out)).flatten();
+                bent.map_or_else(|| self.solve(layout.members(tile, self.bends()), values, &left_out), Ok)
             });
             for (tile, solved) in batch.zip(solved) {
                 let Solved {
                     members: own,
                     sum: KernelSum { weights: own_weights, polynomial, .. },
+                    quartic,
                     errors: own_errors,
                 } = solved?;
                 members.extend(own.into_iter().map(|i| i as f64));
                 weights.extend_from_slice(&own_weights);
                 starts.push(members.len() as f64);
+                quartics.extend(quartic.numbers().filter(|_| self.bends()));
                 polynomials.extend([polynomial.constant].into_iter().chain(polynomial.origin).chain(polynomial.slopes));
                 shares_of(tile)
                     .iter()
@@ -156,20 +189,33 @@ impl Smoother<'_> {
                     .for_each(|(share, error)| errors[share.site] += share.weight * error);
             }
         }
-        let [members, weights, starts, polynomials] = [members, weights, starts, polynomials].map(Into::into);
+        let [members, weights, starts, polynomials, quartics] =
+            [members, weights, starts, polynomials, quartics].map(Into::into);
         let (kernel, centres) = (self.kernel.clone(), sites.clone());
-        Ok((Tiled { kernel, base: None, cover: layout.cover, centres, members, weights, starts, polynomials }, errors))
+        Ok((
+            Tiled { kernel, base: None, cover: layout.cover, centres, members, weights, starts, polynomials, quartics },
+            errors,
+        ))
     }
 
     fn solve(&self, members: Vec<usize>, values: &[f64], left_out: &[usize]) -> Result<Solved> {
         let patch = self.patch(&members)?;
         let own = Vec::from_iter(members.iter().map(|&i| values[i]));
         let sum = patch.fit(&own, self.survey.data.sites.select(members.iter().copied()));
-        let error = |site: &usize| match members.iter().position(|member| member == site) {
-            Some(place) if !patch.needs(place) => sum.weights[place] / patch.precision(place),
-            _ => f64::NAN,
-        };
-        Ok(Solved { errors: left_out.iter().map(error).collect(), members, sum })
+        Ok(Solved::new(members, sum, Quartic::NONE, left_out, |place| patch.precision(place)))
+    }
+
+    /// The same with a quartic on a box, if the members settle one.
+    fn solve_bent(
+        &self,
+        (sides, members): (Vec<[f64; 2]>, Vec<usize>),
+        values: &[f64],
+        left_out: &[usize],
+    ) -> Option<Solved> {
+        let (patch, sites) = (self.patch(&members).ok()?, self.survey.data.sites.select(members.iter().copied()));
+        let (bend, mut own) = (Bend::new(&patch, &sites, &sides)?, Vec::from_iter(members.iter().map(|&i| values[i])));
+        let quartic = bend.take_from(&mut own);
+        Some(Solved::new(members, patch.fit(&own, sites), quartic, left_out, |place| bend.precision(place)))
     }
 
     fn noise(&self, site: usize) -> f64 {

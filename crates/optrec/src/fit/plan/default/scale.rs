@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::{glimpse, likeliest};
-use crate::class::kernel::pooled::{Pooled, root_mean_square};
+use crate::class::kernel::pooled::Pooled;
 use crate::class::kernel::process::{Process, regress};
+use crate::numeric::norms::root_mean_square;
 use crate::numeric::parallel;
 use crate::space::formula::Link;
 use crate::{Monitor, Result, Samples, Smoothness, Transform};

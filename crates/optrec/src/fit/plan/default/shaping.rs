@@ -8,7 +8,7 @@ use optrec_dense::{Cholesky, Matrix};
 
 use super::likeliest;
 use crate::bounds::calibrate::{Calibration, LeftOut, Scatter, quantile, rows_needed, scores};
-use crate::bounds::uneven::{Uneven, with_centres};
+use crate::bounds::uneven::Uneven;
 use crate::class::kernel::pooled::Pooled;
 use crate::class::kernel::process::Process;
 use crate::numeric::tree::Tree;
@@ -50,7 +50,7 @@ pub fn shaped(
         return Ok(calibration);
     }
     let centres = Vec::from_iter(rows.iter().map(|row| samples.values()[row.sample] - row.error));
-    let sites = with_centres(&samples.sites().select(rows.iter().map(|row| row.sample)), &centres);
+    let sites = samples.sites().select(rows.iter().map(|row| row.sample)).with_axis(&centres);
     let sizes = Vec::from_iter(rows.iter().map(|row| row.error.abs() / row.deviation / sorted[rows.len() / 2]));
     let (sizes, logarithms) = learned(&sites, &sizes, rates, settings.seed, monitor)?.unzip();
     let logarithms = logarithms.unwrap_or_else(|| vec![0.0; rows.len()]);

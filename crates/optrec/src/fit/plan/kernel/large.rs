@@ -90,7 +90,7 @@ impl Planner<'_> {
         let (job, mut parts, mut bounds) = (self.job, Vec::new(), None);
         for (member, share) in mix.members.iter().zip(mix.shares()) {
             let process = self.process(member, false);
-            survey.surround.follow(process.kernel.rates());
+            survey.follow(process.kernel.rates());
             let (predictor, near, calibration) = regress(process, survey, job.samples, job.settings, job.monitor)?;
             parts.push(match predictor {
                 Function::Kernel(sum) => Function::Kernel(sum.times(share)),

@@ -2,8 +2,8 @@
 
 use optrec_dense::Matrix;
 
+use super::system::System;
 use crate::Sites;
-use crate::class::kernel::system::System;
 use crate::numeric::parallel;
 
 impl System {
