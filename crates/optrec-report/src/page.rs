@@ -2,7 +2,7 @@
 
 use askama::Template;
 use optrec::grid::{Slice, Unit};
-use optrec::text::{Digits, counted, listed, paragraphs};
+use optrec::text::{Digits, counted, listed, paragraphs, percent};
 use optrec::{
     Basis, Error, Interval, Model, Models, Monitor, Norm, Result, Scorer, Scores, Sites, Suggestion, Summary, Trial,
     Witnesses,
@@ -10,7 +10,7 @@ use optrec::{
 
 use crate::figures::{self, Figure};
 use crate::picture::{along, varying};
-use crate::words::{bounds_in_words, brief, percent, share_held};
+use crate::words::{bounds_in_words, brief, share_held};
 use crate::{Curve, Picture, command, trials};
 
 const SUGGESTED: usize = 5;

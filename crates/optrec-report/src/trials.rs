@@ -2,11 +2,11 @@
 
 use optrec::Trial;
 use optrec::grid::Unit;
+use optrec::text::percent;
 
 use crate::chart::{Chart, Scale};
 use crate::figures::{Figure, PAGE, dots};
 use crate::picture::{extent, thinned};
-use crate::words::percent;
 
 /// Coverage is shown in up to this many groups, of at least this many rows.
 const GROUPS: usize = 5;

@@ -1,5 +1,6 @@
 //! Numbers and short phrases, as the page, its captions and the picture share them.
 
+use optrec::text::percent;
 use optrec::text::{Exact, counted, listed};
 use optrec::{Interval, Model};
 
@@ -19,10 +20,6 @@ pub fn bounds_in_words(model: &Model, interval: Interval) -> String {
     let share = if basis.has_level() { format!("{} ", percent(model.settings().level)) } else { String::new() };
     let bounded = if interval == Interval::Function { "the function" } else { "a measurement" };
     format!("{share}bounds for {bounded} ({basis})")
-}
-
-pub fn percent(share: f64) -> String {
-    format!("{}%", (share * 1e8).round() / 1e6)
 }
 
 /// Such as "depth = 12.5 and soil = clay".

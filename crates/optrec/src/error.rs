@@ -77,6 +77,11 @@ impl Error {
     pub fn text(row: usize, column: &str, text: &str, reason: impl Into<String>) -> Self {
         Self::Text { row, column: column.into(), text: text.trim().chars().take(60).collect(), reason: reason.into() }
     }
+
+    /// The refusal of data by a class that has no radius to raise.
+    pub(crate) fn no_function() -> Self {
+        Self::Contradiction("none of its functions fits them within the noise".into())
+    }
 }
 
 fn gaps(left_out: usize, column: &str) -> String {

@@ -63,10 +63,6 @@ impl From<General> for Ball {
     }
 }
 
-fn refuted() -> Error {
-    Error::Contradiction("none of its functions fits them within the noise".into())
-}
-
 /// What a Besov class, or a Sobolev class in several inputs, proves from the values among the data. The general method
 /// knows such a class only by a Hölder ball around it.
 fn beside(class: &OutlineBall, evidence: &Evidence, radius: f64) -> Result<Option<Box<dyn Prover>>> {
@@ -92,9 +88,11 @@ impl General {
                 Box::new(Tightened::new(inner, class.clone(), contour.clone(), evidence, radius)?)
             }
             Self::Set { library, domain } => {
-                Box::new(SetProver::new(library, domain, &evidence, level).ok_or_else(refuted)?)
+                Box::new(SetProver::new(library, domain, &evidence, level).ok_or_else(Error::no_function)?)
             }
-            Self::Own(class, domain) => Box::new(OwnProver::new(class, domain, &evidence, level).ok_or_else(refuted)?),
+            Self::Own(class, domain) => {
+                Box::new(OwnProver::new(class, domain, &evidence, level).ok_or_else(Error::no_function)?)
+            }
             Self::Union(parts, _) => {
                 let members = parts.iter().map(|part| part.ball.prover(evidence.clone(), part.radius, level.sqrt()));
                 Box::new(UnionProver { members: members.collect::<Result<_>>()?, level: level.sqrt() })

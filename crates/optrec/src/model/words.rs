@@ -7,7 +7,7 @@ use std::fmt;
 
 use super::Summary;
 use crate::bounds::calibrate::rows_needed;
-use crate::text::{Digits, counted, listed, paragraph};
+use crate::text::{Digits, counted, listed, paragraph, percent};
 use crate::{Basis, Class, Level, Loss, Matern, Noise, Radius, Sobolev, Solve, Space};
 
 /// Lengths are put in words for up to this many inputs.
@@ -163,7 +163,7 @@ impl Summary {
     }
 
     fn promise(&self) -> String {
-        let share = format!("{}%", (self.level * 1e8).round() / 1e6);
+        let share = percent(self.level);
         let meaning = match self.basis {
             Basis::Guaranteed => String::from(
                 "Every function of this class and radius that fits the data lies between lower and upper, everywhere. \

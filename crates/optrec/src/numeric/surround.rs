@@ -4,6 +4,7 @@
 //! sites from further off join them: one for each node of a tree, with nodes that grow with their distance.
 
 use std::collections::BinaryHeap;
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::tree::{Node, Tree, outside};
@@ -156,23 +157,48 @@ impl Surround {
                 second => waiting.extend([node + 1, second].into_iter().filter(is_wanted).map(urgency)),
             }
         }
-        for (_, mut node) in waiting {
-            while let Node { second: second @ 1.., axis, cut, .. } = nodes[node] {
-                let [near, far] =
-                    if core[axis][0].midpoint(core[axis][1]) < cut { [node + 1, second] } else { [second, node + 1] };
-                node = if is_wanted(&near) { near } else { far };
+        let middle = Vec::from_iter(core.iter().map(|[low, high]| low.midpoint(*high)));
+        // The nodes go down a level at a time, so that they all wait for memory together.
+        let mut leaves =
+            Vec::from_iter(waiting.into_iter().map(|(_, node)| (node, meets(hole.sides, self.tree.sides(node)))));
+        while leaves.iter().any(|&(node, _)| nodes[node].second > 0) {
+            for (node, meets_hole) in &mut leaves {
+                if let Node { second: second @ 1.., axis, cut, .. } = nodes[*node] {
+                    let [near, far] =
+                        select_unpredictable(middle[axis] < cut, [*node + 1, second], [second, *node + 1]);
+                    *node = if !*meets_hole || is_wanted(&near) { near } else { far };
+                }
             }
-            let gap =
-                |&point: &usize| self.square_gap(core, self.tree.sites().get(point).iter().map(|&x| [x; 2])).to_bits();
-            found.extend(points(node).min_by_key(gap));
         }
+        found.extend(leaves.into_iter().filter_map(|(leaf, _)| match core.len() {
+            2 => self.nearest_outside::<2>(leaf, core, hole),
+            3 => self.nearest_outside::<3>(leaf, core, hole),
+            _ => self.nearest_outside::<0>(leaf, core, hole),
+        }));
         found.into_iter().map(|point| self.tree.order()[point]).collect()
     }
 
+    /// The point of a leaf that is nearest to a box, among those outside a hole. `D` is the dimension, or 0 for any.
+    fn nearest_outside<const D: usize>(&self, leaf: usize, core: &[[f64; 2]], hole: Hole) -> Option<usize> {
+        let dimension = if D == 0 { core.len() } else { D };
+        let (core, hole, mut best) = (&core[..dimension], &hole.sides[..dimension], (u64::MAX, 0));
+        for point in self.tree.nodes()[leaf].points.clone() {
+            let site = &self.tree.sites().coordinates()[point * dimension..][..dimension];
+            let gap = self.square_gap(core, site.iter().map(|&x| [x; 2])).to_bits();
+            best = select_unpredictable(!holds(hole, site) & (gap < best.0), (gap, point), best);
+        }
+        (best.0 < u64::MAX).then_some(best.1)
+    }
+
+    #[inline]
     fn square_gap(&self, sides: &[[f64; 2]], others: impl Iterator<Item = [f64; 2]>) -> f64 {
         let pairs = sides.iter().zip(others).zip(&self.rates);
         pairs.map(|((a, b), rate)| (outside(a[0] - b[1], b[0] - a[1]) * rate).powi(2)).sum()
     }
+}
+
+fn meets(one: &[[f64; 2]], other: &[[f64; 2]]) -> bool {
+    one.iter().zip(other).fold(true, |all, (one, other)| all & (one[0] <= other[1]) & (other[0] <= one[1]))
 }
 
 /// Whether one closed box holds another.

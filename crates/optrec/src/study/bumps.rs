@@ -80,7 +80,7 @@ fn bumps(class: &Class, sides: &[f64], q: f64, count: f64) -> Option<Bumps> {
 fn holder(class: &Class, sides: &[f64], q: f64, m: f64, count: f64) -> Option<[f64; 2]> {
     let alpha = match *class {
         Class::Lipschitz { exponent } => exponent,
-        Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), is_full: false }) => 1.0,
+        Class::Sobolev(Sobolev::LIPSCHITZ) => 1.0,
         _ => return None,
     };
     let (shape, d, whole) = (grid::shape(sides, count), sides.len() as f64, sides.iter().product::<f64>());

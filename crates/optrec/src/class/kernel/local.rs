@@ -1,86 +1,121 @@
-//! Bounds under `max` noise for many rows, from the nearest ones.
-//!
-//! Any rows give valid bounds, but a few rows alone forget how much of the radius the others have used up. One more
-//! datum restores most of that: the weighted sum of all rows whose weights prove the least norm.
+//! Bounds from the rows around a query, and a credit for the norm that the others have spent.
 
 use optrec_dense::Matrix;
 
 use super::audit::{Auditor, Functionals, trend_anchors};
-use super::prover::both_ends;
+use super::credit::{self, Credit, Weighted};
+use super::projection::{Projection, Reduced};
 use super::system::centred;
 use super::tube::Tube;
 use crate::bounds::evidence::Evidence;
 use crate::bounds::verify::{self, Band, Miss};
-use crate::numeric::rounding;
-use crate::numeric::simd::dot;
+use crate::numeric::rounding::Enclosure;
 use crate::numeric::tree::Tree;
-use crate::space::kernel::Translates;
 use crate::{Array, Sites};
 
-/// Measured: more rows than this narrow the bounds by little.
+/// Measured: under `max` noise, more rows than this narrow the bounds by little.
 pub const NEIGHBOURS: usize = 96;
 
+/// One query and the data around it, the credit last.
+pub struct Problem<'a> {
+    auditor: &'a Auditor,
+    pub near: Evidence,
+    /// The values, less what a constant trend accounts for.
+    pub values: Vec<f64>,
+    pub gram: Matrix,
+    pub terms: Matrix,
+    query: Sites,
+    cross: Matrix,
+}
+
+impl<'a> Problem<'a> {
+    /// `rows` are those of the data that the query rests on. They must determine the trend.
+    pub fn new(auditor: &'a Auditor, data: &Evidence, rows: &[usize], credit: Option<&Credit>, site: &[f64]) -> Self {
+        let (mut near, last) = (data.select(rows), rows.len());
+        let (translates, size) = (auditor.kernel.at(&near.sites), last + usize::from(credit.is_some()));
+        let (mut gram, mut cross) = (Matrix::zeros(size, size), Matrix::zeros(size, 1));
+        for (j, site) in near.sites.iter().enumerate() {
+            translates.values(site, j, &mut gram.column_mut(j)[j..last]);
+        }
+        translates.values(site, 0, &mut cross.column_mut(0)[..last]);
+        let terms = Matrix::from_fn(size, auditor.monomials.count(), |i, term| match credit {
+            Some(credit) if i == last => credit.terms[term],
+            _ => auditor.monomials.term(term, near.sites.get(i)),
+        });
+        let (centre, mut values) = centred(auditor.kernel.trend, &near.values);
+        if let Some(credit) = credit {
+            rows.iter().enumerate().for_each(|(j, &row)| gram[(last, j)] = credit.cross_at_row(data, row));
+            (gram[(last, last)], cross[(last, 0)]) = (credit.own, credit.cross(site));
+            values.push(credit.value - centre * credit.terms.first().unwrap_or(&0.0));
+            let extend = |numbers: &Array, one: f64| numbers.iter().copied().chain([one]).collect();
+            (near.values, near.levels) = (extend(&near.values, credit.value), extend(&near.levels, credit.level));
+            // Even exact data give a rounded sum.
+            near.largest[1] = near.largest[1].max(credit.level);
+        }
+        Self { auditor, near, values, gram, terms, query: Sites::from_flat(site.len(), site.to_vec()), cross }
+    }
+
+    fn summands(&self) -> usize {
+        self.values.len() + credit::ROUNDINGS
+    }
+
+    /// The padding of the audit, below which no solve needs to resolve anything.
+    pub fn jitter(&self) -> f64 {
+        self.auditor.padding(self.summands()) * self.auditor.scale()
+    }
+
+    pub fn reduced(&self, projection: &Projection) -> Reduced {
+        let Auditor { monomials, kernel, .. } = self.auditor;
+        projection.reduce(self.cross.clone(), &monomials.at(&self.query), kernel.diagonal())
+    }
+
+    /// Weights for each end under `max` noise.
+    pub fn in_tube(&self, radius: f64) -> Vec<Matrix> {
+        let (gram, scale) = (self.gram.clone(), self.auditor.scale());
+        let tube = Tube::new(gram, &self.terms, &self.values, &self.near.levels, scale, self.jitter());
+        tube.propose(&self.reduced(&tube.projection), radius)
+    }
+
+    /// What all these weights prove. `widen` adds to what some miss, if the data are not plain rows.
+    pub fn band(self, proposals: &[Matrix], radius: f64, widen: impl Fn(&[f64], Miss) -> Miss) -> Band {
+        let summands = self.summands();
+        let functionals = Functionals::new(self.gram, self.terms, summands);
+        proposals.iter().fold(Band::certain(Enclosure::WHOLE), |band, weights| {
+            let miss = self.auditor.misses(&functionals, &self.query, &self.cross, weights)[0];
+            let proved = verify::band(&self.near, weights.column(0), widen(weights.column(0), miss), radius);
+            Band { centre: band.centre.intersect(proved.centre), ..proved }
+        })
+    }
+}
+
+/// Bounds under `max` noise for more rows than an active set can take at each query.
 pub struct Local {
     tree: Tree,
     anchors: Vec<usize>,
-    /// The rows in the weighted sum, and their weights, whose sizes add up to at most 1.
-    translates: Translates,
-    weights: Vec<f64>,
-    /// The kernel applied to the sum and to each row, and to the sum twice.
-    cross: Vec<f64>,
-    own: f64,
-    terms: Vec<f64>,
-    /// The sum as a datum: its value and its level.
-    datum: (f64, f64),
+    credit: Option<Credit>,
 }
 
 impl Local {
-    pub fn new(auditor: &Auditor, evidence: &Evidence, credit: &[f64]) -> Self {
-        let rows = Vec::from_iter((0..evidence.len()).filter(|&i| credit[i] != 0.0));
-        let size = rounding::sum_of_sizes(credit) * (1.0 + 1e-12);
-        let (used, weights) = (evidence.select(&rows), Vec::from_iter(rows.iter().map(|&i| credit[i] / size)));
-        let translates = auditor.kernel.at(&used.sites);
-        let cross = translates.sums(&evidence.sites, &weights);
-        let terms = auditor.monomials.at(&used.sites);
+    /// `proof` has a weight for each row.
+    pub fn new(auditor: &Auditor, evidence: &Evidence, proof: &Array) -> Self {
+        let weighted = Weighted { rows: (0..proof.len()).map(|row| row as f64).collect(), weights: proof.clone() };
         Self {
             tree: Tree::new(&evidence.sites, &auditor.kernel.rates(), 16),
             anchors: trend_anchors(&auditor.kernel, &evidence.sites),
-            own: dot(&weights, &Vec::from_iter(rows.iter().map(|&i| cross[i]))),
-            terms: terms.columns().map(|term| rounding::dot(&weights, term).centre_and_margin().0).collect(),
-            datum: verify::combination(&used, &weights, Miss { norm: 0.0, repair: 0.0 }).centre_and_margin(),
-            translates,
-            weights,
-            cross,
+            credit: Credit::new(auditor, evidence, &weighted),
         }
     }
 
     pub fn band(&self, auditor: &Auditor, evidence: &Evidence, radius: f64, site: &[f64]) -> Band {
-        let mut rows = self.tree.nearest(site, NEIGHBOURS);
-        rows.extend(Vec::from_iter(self.anchors.iter().filter(|anchor| !rows.contains(anchor))));
-        let (mut near, last) = (evidence.select(&rows), rows.len());
-        let (translates, query) = (auditor.kernel.at(&near.sites), Sites::from_flat(site.len(), site.to_vec()));
-        let (inner, terms) = (translates.gram(), auditor.monomials.at(&near.sites));
-        let gram = Matrix::from_fn(last + 1, last + 1, |i, j| match (i < last, j < last) {
-            (true, true) => inner[(i, j)],
-            (false, true) => self.cross[rows[j]],
-            (_, false) => self.own,
-        });
-        let terms =
-            Matrix::from_fn(last + 1, terms.width(), |i, k| if i < last { terms[(i, k)] } else { self.terms[k] });
-        let mut cross = Matrix::zeros(last + 1, 1);
-        translates.values(site, 0, &mut cross.column_mut(0)[..last]);
-        cross[(last, 0)] = self.translates.sum(site, &self.weights);
-
-        let (centre, mut values) = centred(auditor.kernel.trend, &near.values);
-        values.push(self.datum.0 - centre * self.terms.first().unwrap_or(&0.0));
-        let extend = |numbers: &Array, one: f64| numbers.iter().copied().chain([one]).collect();
-        (near.values, near.levels) = (extend(&near.values, self.datum.0), extend(&near.levels, self.datum.1));
-
-        let summands = last + 1 + self.weights.len();
-        let jitter = auditor.padding(summands) * auditor.scale();
-        let tube = Tube::new(gram.clone(), &terms, &values, &near.levels, auditor.scale(), jitter);
-        let reduced = tube.projection.reduce(cross.clone(), &auditor.monomials.at(&query), auditor.kernel.diagonal());
-        let functionals = Functionals::new(gram, terms, summands);
-        both_ends(auditor, &functionals, &near, radius, &query, &cross, &tube.propose(&reduced, radius))[0]
+        let rows = with_anchors(self.tree.nearest(site, NEIGHBOURS), &self.anchors);
+        let problem = Problem::new(auditor, evidence, &rows, self.credit.as_ref(), site);
+        let proposals = problem.in_tube(radius);
+        problem.band(&proposals, radius, |_, miss| miss)
     }
+}
+
+/// Some rows, and after them those anchors that they lack.
+pub fn with_anchors(mut rows: Vec<usize>, anchors: &[usize]) -> Vec<usize> {
+    rows.extend(Vec::from_iter(anchors.iter().filter(|anchor| !rows.contains(anchor))));
+    rows
 }

@@ -3,8 +3,8 @@
 //! With no radius, a kernel is read as the covariance of a Gaussian process: `pooled` prepares the rows, `likelihood`
 //! and `tune` estimate its lengths and noise, or the `recipe` of a composite one, and `process` fits it and says how far it may be off.
 //!
-//! With a radius, `least` finds the fit and the least norm; `ridge`, `tube` and `local` propose weights for each
-//! query; and `audit` bounds what those weights miss. `prover` picks among them, and `extreme` finds witnesses.
+//! With a radius, `least` finds the fit and the least norm; `ridge` and `tube` propose weights for each
+//! query, on all the rows or on the `local` ones and a `credit`; and `audit` bounds what those weights miss. `prover` picks among them, and `extreme` finds witnesses.
 //!
 //! `large` does both for more sites than one dense system should hold.
 
@@ -12,6 +12,7 @@ pub mod audit;
 pub mod censored;
 pub mod contest;
 mod covariance;
+mod credit;
 mod extreme;
 pub mod large;
 pub mod least;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::local::with_anchors;
 use super::pooled::Pooled;
 use super::system::System;
 use super::tune::Tuned;
@@ -186,8 +187,8 @@ impl Neighbours {
     }
 
     fn variance(&self, process: &Process, data: &Pooled, site: &Sites, without: Option<usize>) -> Result<f64> {
-        let mut chosen = self.tree.nearest(site.get(0), NEIGHBOURS + usize::from(without.is_some()));
-        chosen.extend(Vec::from_iter(self.anchors.iter().filter(|anchor| !chosen.contains(anchor))));
+        let nearest = self.tree.nearest(site.get(0), NEIGHBOURS + usize::from(without.is_some()));
+        let mut chosen = with_anchors(nearest, &self.anchors);
         chosen.retain(|&other| Some(other) != without);
         process.variance_given(data, &chosen, site)
     }

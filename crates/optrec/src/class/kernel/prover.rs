@@ -157,7 +157,7 @@ impl KernelProver {
 }
 
 /// What all the proposals prove together. Gaussian errors allow only one.
-pub fn both_ends(
+fn both_ends(
     auditor: &Auditor,
     functionals: &Functionals,
     evidence: &Evidence,

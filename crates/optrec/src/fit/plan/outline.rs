@@ -37,17 +37,19 @@ pub fn fit(job: &Job, contour: Contour) -> Result<Fitted> {
     };
     match (&job.class, &job.evidence, &ball.library) {
         (Class::Set(_), Some(evidence), Some(library)) => {
-            let prover = SetProver::new(library, &job.domain, evidence, job.settings.level).ok_or_else(no_function)?;
+            let prover =
+                SetProver::new(library, &job.domain, evidence, job.settings.level).ok_or_else(Error::no_function)?;
             Ok(plain(prover.midway(), General::Set { library: library.clone(), domain: job.domain.clone() }))
         }
         (Class::Own(own), Some(evidence), _) => {
-            let prover = OwnProver::new(own, &job.domain, evidence, job.settings.level).ok_or_else(no_function)?;
+            let prover =
+                OwnProver::new(own, &job.domain, evidence, job.settings.level).ok_or_else(Error::no_function)?;
             let found = Planner { job, space: &prover.nearest() }.within(evidence, 0.0, 0.0)?;
             Ok(plain(found.function, General::Own(own.clone(), job.domain.clone())))
         }
         (Class::Hull(_), Some(evidence), _) => {
             if region(&ball, evidence.beyond_doubt(), 0.0)?.is_empty() {
-                return Err(no_function());
+                return Err(Error::no_function());
             }
             let found = Planner { job, space: &*ball.subspace(None, &evidence.sites)? }.within(evidence, 0.0, 0.0)?;
             Ok(plain(found.function, General::Outline(ball)))
@@ -60,10 +62,6 @@ pub fn fit(job: &Job, contour: Contour) -> Result<Fitted> {
             }
         }
     }
-}
-
-fn no_function() -> Error {
-    Error::Contradiction("none of its functions fits them within the noise".into())
 }
 
 fn region(ball: &OutlineBall, evidence: Evidence, radius: f64) -> Result<Region> {

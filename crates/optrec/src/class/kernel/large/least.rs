@@ -3,12 +3,12 @@
 //! A proof costs the square of the rows that have a weight, so it rests on some of them: a random share, and those that
 //! the function so far misses most. Under `rms` and `sd` noise, where no few rows prove anything, it rests on pools.
 
-use super::credit::Weighted;
 use super::ordered::interpolate;
 use super::pools::{MOST_ROWS, Pools};
 use crate::bounds::evidence::{Evidence, Law};
 use crate::bounds::verify::{self, Miss};
 use crate::class::kernel::audit::{Auditor, trend_anchors};
+use crate::class::kernel::credit::Weighted;
 use crate::class::kernel::least::Least;
 use crate::class::kernel::system::System;
 use crate::numeric::rounding::above;

@@ -6,13 +6,12 @@
 //! `near` says how far that fit may be off, and
 //! `regress` joins these steps.
 //!
-//! With a radius, `prover` bounds each query by the rows around it, or by `pools` of them, and by a `credit` for the
+//! With a radius, `prover` bounds each query by the rows around it, or by `pools` of them, and by a credit for the
 //! norm that all the others have spent. `least` finds that credit, through the solver in `ordered`.
 
 mod base;
 mod bend;
 mod bins;
-mod credit;
 pub mod layout;
 pub mod least;
 pub mod near;

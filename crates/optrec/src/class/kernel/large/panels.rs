@@ -87,16 +87,24 @@ impl Panels {
 
     /// Replaces `x` by L⁻ᵀ·x.
     pub fn solve_upper(&self, x: &mut [f64]) {
-        let x = x.as_chunks_mut::<PANEL>().0;
-        vectorised!(for block in (0..x.len()).rev() {
+        vectorised!(for panel in (0..x.len() / PANEL).rev() {
+            let (earlier, own) = x[..PANEL * (panel + 1)].split_at_mut(PANEL * panel);
+            let (lines, diagonal) = self.lines[start(panel)..start(panel + 1)].split_at(earlier.len());
+            let mut known = [0.0; PANEL];
             for j in (0..PANEL).rev() {
-                let (mut sums, mut place) = ([0.0; PANEL], start(block) + PANEL * block + j);
-                let wanted = std::mem::take(&mut x[block][j]);
-                for (panel, known) in x.iter().enumerate().skip(block) {
-                    sums = fused(&self.lines[place].0, known, &sums);
-                    place += PANEL * (panel + 1);
+                let mut left = own[j];
+                for i in (j + 1..PANEL).rev() {
+                    left = diagonal[j].0[i].mul_add(-known[i], left);
                 }
-                x[block][j] = (wanted - sums.iter().sum::<f64>()) * self.inverses[PANEL * block + j];
+                known[j] = left * self.inverses[PANEL * panel + j];
+            }
+            own.copy_from_slice(&known);
+            for (x, Line(line)) in earlier.iter_mut().zip(lines) {
+                let mut sums = [0.0; 4];
+                for i in 0..4 {
+                    sums[i] = line[i].mul_add(known[i], line[i + 4] * known[i + 4]);
+                }
+                *x -= (sums[0] + sums[2]) + (sums[1] + sums[3]);
             }
         });
     }

@@ -7,15 +7,14 @@ use optrec_dense::{Cholesky, Matrix};
 use serde::{Deserialize, Serialize};
 
 use super::bins::groups;
-use super::credit::{self, Credit, Weighted};
 use super::pools::{MOST_ROWS, Pools};
 use crate::bounds::evidence::{Evidence, Law, QUIETEST};
-use crate::bounds::verify::{self, Band};
-use crate::class::kernel::audit::{Auditor, Functionals, trend_anchors};
+use crate::bounds::verify::Band;
+use crate::class::kernel::audit::{Auditor, trend_anchors};
+use crate::class::kernel::credit::{Credit, Weighted};
+use crate::class::kernel::local::{self, Problem, with_anchors};
 use crate::class::kernel::projection::{Projection, Reduced};
 use crate::class::kernel::ridge::Budget;
-use crate::class::kernel::system::centred;
-use crate::class::kernel::tube::Tube;
 use crate::class::kernel::{MOST_SITES, extreme};
 use crate::class::pooled::Fair;
 use crate::class::{Aim, Prover};
@@ -26,12 +25,11 @@ use crate::numeric::simd::{add_scaled, dot};
 use crate::numeric::surround::Surround;
 use crate::space::function::{Function, Within};
 use crate::space::kernel::Kernel;
-use crate::{Array, Monitor, Result, Sites};
+use crate::{Monitor, Result, Sites};
 
 /// The numbers of rows that a query may rest on.
 const NEIGHBOURS: [usize; 7] = [12, 24, 48, 96, 192, 384, 768];
-/// Those for `max` noise, and the pools for the other kinds. More would take over a millisecond.
-const TUBE_NEIGHBOURS: usize = 96;
+/// The pools for `rms` and `sd` noise. More would take over a millisecond.
 const POOLED_NEIGHBOURS: usize = 192;
 /// Queries on which the hints are tried.
 const PROBES: usize = 24;
@@ -64,25 +62,13 @@ struct NearProver {
     anchors: Vec<usize>,
 }
 
-/// One query and the data around it, the credit last.
-struct Problem {
-    rows: Vec<usize>,
-    near: Evidence,
-    /// The values, less what a constant trend accounts for.
-    values: Vec<f64>,
-    gram: Matrix,
-    terms: Matrix,
-    query: Sites,
-    cross: Matrix,
-}
-
 impl NearBall {
     /// With the hints that give narrow bounds at a few sites, and no credit. They do not depend on the values, as
     /// bounds under Gaussian noise require.
     pub fn new(kernel: &Kernel, evidence: &Evidence, radius: f64, level: f64, monitor: Monitor) -> Result<Self> {
         let mut ball = Self {
             kernel: kernel.clone(),
-            neighbours: TUBE_NEIGHBOURS,
+            neighbours: local::NEIGHBOURS,
             ridge: 0.0,
             pooling: 0.0,
             credit: Weighted::default(),
@@ -195,72 +181,24 @@ impl NearProver {
     }
 
     fn band(&self, site: &[f64]) -> Band {
-        let (auditor, problem) = (&self.auditor, self.problem(site));
-        let summands = problem.values.len() + credit::ROUNDINGS;
-        let jitter = auditor.padding(summands) * auditor.scale();
-        let proposals = if self.evidence.law == Law::Each && !self.evidence.is_exact() {
-            let tube = Tube::new(
-                problem.gram.clone(),
-                &problem.terms,
-                &problem.values,
-                &problem.near.levels,
-                auditor.scale(),
-                jitter,
-            );
-            tube.propose(&self.reduce(&tube.projection, &problem), self.budget.radius)
-        } else {
-            self.with_ridge(&problem, 2.0 * jitter)
+        let (Self { auditor, evidence, surround, .. }, radius) = (self, self.budget.radius);
+        let rows = match evidence.is_exact() {
+            true => surround.with_distant(site, surround.tree.nearest(site, self.neighbours)),
+            false => surround.around(site, self.neighbours),
         };
-        let Problem { rows, near, gram, terms, query, cross, .. } = problem;
-        let functionals = Functionals::new(gram, terms, summands);
-        proposals.iter().fold(Band::certain(Enclosure::WHOLE), |band, weights| {
-            let miss = auditor.misses(&functionals, &query, &cross, weights)[0];
-            let miss = self.pools.as_ref().map_or(miss, |pools| pools.widen(auditor, &rows, weights.column(0), miss));
-            let proved = verify::band(&near, weights.column(0), miss, self.budget.radius);
-            Band { centre: band.centre.intersect(proved.centre), ..proved }
+        let (rows, data) =
+            (with_anchors(rows, &self.anchors), self.pools.as_ref().map_or(evidence, |pools| &pools.means));
+        let problem = Problem::new(auditor, data, &rows, self.credit.as_ref(), site);
+        let is_tube = evidence.law == Law::Each && !evidence.is_exact();
+        let proposals = if is_tube { problem.in_tube(radius) } else { self.with_ridge(&problem) };
+        problem.band(&proposals, radius, |weights, miss| {
+            self.pools.as_ref().map_or(miss, |pools| pools.widen(auditor, &rows, weights, miss))
         })
     }
 
-    fn problem(&self, site: &[f64]) -> Problem {
-        let (auditor, data) = (&self.auditor, self.pools.as_ref().map_or(&self.evidence, |pools| &pools.means));
-        let mut rows = match self.evidence.is_exact() {
-            true => self.surround.with_distant(site, self.surround.tree.nearest(site, self.neighbours)),
-            false => self.surround.around(site, self.neighbours),
-        };
-        rows.extend(Vec::from_iter(self.anchors.iter().filter(|anchor| !rows.contains(anchor))));
-        let (mut near, last) = (data.select(&rows), rows.len());
-        let (translates, size) = (auditor.kernel.at(&near.sites), last + usize::from(self.credit.is_some()));
-        let (mut gram, mut cross) = (Matrix::zeros(size, size), Matrix::zeros(size, 1));
-        near.sites
-            .iter()
-            .enumerate()
-            .for_each(|(j, site)| translates.values(site, j, &mut gram.column_mut(j)[j..last]));
-        translates.values(site, 0, &mut cross.column_mut(0)[..last]);
-        let terms = Matrix::from_fn(size, auditor.monomials.count(), |i, term| match &self.credit {
-            Some(credit) if i == last => credit.terms[term],
-            _ => auditor.monomials.term(term, near.sites.get(i)),
-        });
-        let (centre, mut values) = centred(auditor.kernel.trend, &near.values);
-        if let Some(credit) = &self.credit {
-            rows.iter().enumerate().for_each(|(j, &row)| gram[(last, j)] = credit.cross_at_row(data, row));
-            (gram[(last, last)], cross[(last, 0)]) = (credit.own, credit.cross(site));
-            values.push(credit.value - centre * credit.terms.first().unwrap_or(&0.0));
-            let extend = |numbers: &Array, one: f64| numbers.iter().copied().chain([one]).collect();
-            (near.values, near.levels) = (extend(&near.values, credit.value), extend(&near.levels, credit.level));
-            // Even exact data give a rounded sum.
-            near.largest[1] = near.largest[1].max(credit.level);
-        }
-        Problem { rows, near, values, gram, terms, query: Sites::from_flat(site.len(), site.to_vec()), cross }
-    }
-
-    fn reduce(&self, projection: &Projection, problem: &Problem) -> Reduced {
-        let Auditor { monomials, kernel, .. } = &self.auditor;
-        projection.reduce(problem.cross.clone(), &monomials.at(&problem.query), kernel.diagonal())
-    }
-
     /// The weights of `ridge`, for each end that needs its own.
-    fn with_ridge(&self, problem: &Problem, jitter: f64) -> Vec<Matrix> {
-        let (mut matrix, mut weight) = (problem.gram.clone(), self.auditor.scale());
+    fn with_ridge(&self, problem: &Problem) -> Vec<Matrix> {
+        let (mut matrix, mut weight, jitter) = (problem.gram.clone(), self.auditor.scale(), 2.0 * problem.jitter());
         for (i, level) in problem.near.levels.iter().enumerate() {
             let noise = if self.evidence.is_exact() { 0.0 } else { self.ridge * (level / self.budget.noise).powi(2) };
             matrix[(i, i)] += noise + jitter;
@@ -268,7 +206,7 @@ impl NearProver {
         }
         let projection = Projection::new(&mut matrix, &problem.terms, weight);
         let Some(factor) = Cholesky::new(matrix) else { return Vec::new() };
-        let Reduced { cross: mut weights, trend, own } = self.reduce(&projection, problem);
+        let Reduced { cross: mut weights, trend, own } = problem.reduced(&projection);
         factor.solve_lower(&mut weights);
         let variance = (own[0] - dot(weights.column(0), weights.column(0))).max(jitter);
         factor.solve_upper(&mut weights);

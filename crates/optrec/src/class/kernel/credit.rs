@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::{Deserialize, Serialize};
 
+use super::audit::Auditor;
 use crate::Array;
 use crate::bounds::evidence::Evidence;
 use crate::bounds::verify::{self, Miss};
-use crate::class::kernel::audit::Auditor;
 use crate::numeric::{parallel, rounding};
 use crate::space::kernel::Translates;
 
