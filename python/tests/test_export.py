@@ -118,6 +118,18 @@ def test_c_follows_errors_that_are_uneven_and_lean(tmp_path, rng):
     assert widening(model, compiled(model, tmp_path), rng.normal(0.5, 0.5, (60, 1))) < 1.1
 
 
+def test_c_allows_for_limits_and_for_the_ground_between_lines(tmp_path, rng):
+    X = np.indices((60, 8)).reshape(2, -1).T / [59, 7]
+    y, query = truth(X), rng.random((60, 2))
+    lines = Regressor("thin-plate", noise="none").fit(X, y)
+    assert widening(lines, compiled(lines, tmp_path), query) < 2
+
+    limit = np.quantile(y, 0.3)
+    cells = [str(value) if value > limit else f"<{limit}" for value in y + rng.normal(0, 0.02, len(y))]
+    limits = Regressor("matern:nu=1.5").fit(X[::7], cells[::7])
+    assert widening(limits, compiled(limits, tmp_path, prefix="limits"), query) < 1.01
+
+
 def test_ties_on_a_lattice_and_fewer_neighbours_only_widen(tmp_path, rng):
     X = np.indices((50, 50)).reshape(2, -1).T + 4e6
     model = Regressor("matern:nu=1.5,length=9").fit(X, truth((X - 4e6) / 50) + rng.normal(0, 0.01, len(X)))

@@ -23,7 +23,7 @@ pub struct Digits(f64);
 impl Digits {
     /// The nearest such number.
     pub fn near(value: f64) -> Self {
-        Self(format!("{value:.3e}").parse().unwrap_or(value))
+        Self(format!("{value:.3e}").parse().unwrap_or(value) + 0.0)
     }
 
     /// The number that is printed.

@@ -40,6 +40,9 @@ def problems():
     y[20] = -5000
     yield "mix", Regressor(), X, y, {"t": [0.123, 0.77]}
 
+    y = [f"{value:.2f}" if value > -0.5 else "<-0.5" for value in np.sin(5 * X.t[::3])]
+    yield "limits", Regressor("matern:nu=2.5"), X[::3], y, {"t": [0.123, 0.87]}
+
     k = np.arange(24.0)
     X = pd.DataFrame({"taken": [f"2024-03-{day:02}" for day in range(1, 25)], "soil": ["clay", "sand", "peat"] * 8})
     X = X.assign(lon=2 * k + 100, lat=7 * k % 30, well=np.repeat(list("abcdef"), 4))

@@ -45,8 +45,10 @@ impl Fit {
         if self.output == Path::new("-") {
             return Err(files::wrong_usage("the summary goes to standard output, so -o must name a file".into()));
         }
-        // An output that cannot be written is found out before the work, not after.
-        drop(files::model_output(&self.output)?);
+        // An output that cannot be written is found out before the work. But closing a pipe would end it for its reader.
+        if self.output.metadata().ok().is_none_or(|found| found.is_file() || found.is_dir()) {
+            drop(files::model_output(&self.output)?);
+        }
         let (samples, settings) = self.problem.read(&self.data, self.table)?;
         let models = Line::new().watch(|monitor| optrec::fit_each(samples, &settings, monitor))?;
         optrec_io::save(&models, &self.output).in_file(&self.output)?;

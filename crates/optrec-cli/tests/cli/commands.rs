@@ -73,3 +73,17 @@ fn a_report_names_its_model_so_that_it_is_no_flag() {
     scratch.write("-f.optrec", scratch.read("f.optrec"));
     assert!(scratch.ok("report ./-f.optrec -o -").contains("optrec report ./-f.optrec -o report.html"));
 }
+
+/// Both hulls hold a function through the data. At the last row those take 0 and 4, so no method errs by less than 2.
+#[test]
+fn a_union_of_tables_with_a_category_is_certified() {
+    let scratch = Scratch::new();
+    scratch.write("two.csv", "x,soil,y\n0,clay,1\n0,sand,1\n");
+    scratch.write("low.csv", "x,soil,a,b\n0,clay,0,2\n0,sand,0,2\n1,sand,0,0\n");
+    scratch.write("high.csv", "x,soil,a,b\n0,clay,0,2\n0,sand,0,2\n1,sand,4,4\n");
+    scratch.ok(
+        "fit two.csv --inputs x,soil -o u.optrec --class hull:file=low.csv --class hull:file=high.csv --noise none",
+    );
+    let bracket = &scratch.json("certify u.optrec")["optimal_error"];
+    assert!([0, 1].iter().all(|&end| (bracket[end].as_f64().unwrap() - 2.0).abs() < 0.01), "{bracket}");
+}

@@ -60,3 +60,15 @@ fn a_link_is_followed_and_not_replaced() {
     scratch.ok("predict f.optrec query.csv -o link.csv");
     assert!(scratch.0.path().join("link.csv").is_symlink() && scratch.read("real.csv").starts_with(b"name,"));
 }
+
+#[test]
+fn a_model_goes_whole_into_a_named_pipe() {
+    let scratch = Scratch::fitted();
+    assert!(Command::new("mkfifo").arg(scratch.0.path().join("pipe")).status().unwrap().success());
+    let mut child = scratch.command("fit data.csv -o pipe").spawn().unwrap();
+    let is_whole = scratch.read("pipe") == scratch.read("f.optrec");
+    if !is_whole {
+        child.kill().unwrap();
+    }
+    assert!(child.wait().unwrap().success() && is_whole);
+}

@@ -9,6 +9,7 @@ use super::uneven::Uneven;
 use crate::numeric::quantile::{two_sided_normal, two_sided_student};
 use crate::numeric::rounding::Enclosure;
 use crate::space::formula::Link;
+use crate::space::function::Function;
 use crate::{Array, Sites};
 
 /// Measured: with fewer scores than this their quantile is erratic, and is not let fall below the Gaussian one.
@@ -54,6 +55,11 @@ pub struct Calibration {
     kept: Array,
     pub link: Link,
     pub uneven: Option<Box<Uneven>>,
+    /// How far rounding keeps the fit from exact data, which every half-width is given more.
+    pub slack: f64,
+    /// Where rows give only a limit: the deviation, up to its sign, that their hidden values add to the model's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<Box<Function>>,
     /// The rows of the table that the fit left out as blunders. They count in the check all the same.
     pub discounted: Vec<usize>,
 }
@@ -110,15 +116,25 @@ impl Calibration {
 
     /// Half the distance between the bounds, where the model's deviation is this.
     pub fn half_width(&self, deviation: f64) -> f64 {
-        self.factor.filter(|_| deviation.is_finite()).map_or(f64::INFINITY, |factor| factor * deviation)
+        self.factor.filter(|_| deviation.is_finite()).map_or(f64::INFINITY, |factor| factor * deviation + self.slack)
     }
 
     /// The scatter at some points, given the fit and the model's own deviation there.
     pub fn scatters(&self, sites: &Sites, centres: &[f64], deviations: &[f64]) -> Vec<Scatter> {
-        match &self.uneven {
+        let mut scatters = match &self.uneven {
             Some(uneven) => uneven.scatters(&uneven.logarithms(sites, centres), deviations),
             None => deviations.iter().map(|&deviation| Scatter { offset: 0.0, deviation }).collect(),
+        };
+        for (scatter, doubt) in scatters.iter_mut().zip(self.doubt.iter().flat_map(|doubt| doubt.values(sites))) {
+            scatter.deviation = scatter.deviation.hypot(doubt);
         }
+        scatters
+    }
+
+    /// Whether one that was read from a file can be used on sites of this dimension.
+    pub fn is_sound(&self, dimension: usize) -> bool {
+        self.uneven.iter().all(|uneven| uneven.is_sound(dimension))
+            && self.doubt.iter().all(|doubt| doubt.is_sound(dimension))
     }
 
     /// The bounds, in the target's own units, of a measurement or of the function where the fit is this.

@@ -107,7 +107,7 @@ impl<'a> Certifier<'a> {
                 "this model has no radius, so there is no worst case to speak of: fit it with a radius and a stated noise".into(),
             ));
         };
-        if model.samples().schema().curved_input().is_some() && model.fitted().class.snapshots().is_none() {
+        if model.samples().schema().curved_input().is_some() && !model.fitted().class.has_table() {
             return Err(Error::Shape(
                 "a norm is taken over a box, which a category or a place on the globe is not".into(),
             ));

@@ -1,6 +1,6 @@
 //! Calibrated bounds as C: the value, give or take a multiple of a deviation that is no less than the model's.
 
-use super::function::{profile, undone};
+use super::function::{define, profile, undone};
 use super::local::{Local, MOST_NEIGHBOURS, Reach};
 use super::source::{Source, fragment, number};
 use super::{Export, refusal};
@@ -37,7 +37,8 @@ impl Export<'_> {
             Deviation::Near(near) => self.of_near(source, near)?,
             Deviation::ByDistance(by) => self.by_distance(source, by)?,
         };
-        let factor = number(calibration.half_width(1.0) * (1.0 + 1e-6));
+        let factor = number(calibration.factor.unwrap_or(f64::INFINITY) * (1.0 + 1e-6));
+        let half = format!("{factor} * deviation + {}", number(calibration.slack));
         let (mut steps, link) =
             (format!("{deviation}\ndouble own_size = 0, centre = {centre}, middle = centre;\n"), calibration.link);
         if let Some(Uneven { sizes, range: [low, high], scale, lean, reach }) = calibration.uneven.as_deref() {
@@ -49,16 +50,18 @@ impl Export<'_> {
                  middle += {lean} * near;\n"
             );
         }
+        if let Some(doubt) = &calibration.doubt {
+            steps += &format!("deviation = hypot(deviation, {}(s, &own_size));\n", define(source, doubt)?);
+        }
         if link.transform == Transform::None {
-            return Ok(steps
-                + &format!(
-                    "*size += own_size;\nends[0] = middle - {factor} * deviation, ends[1] = middle + {factor} * deviation;"
-                ));
+            return Ok(
+                steps + &format!("*size += own_size;\nends[0] = middle - ({half}), ends[1] = middle + ({half});")
+            );
         }
         let [low, high] = ['-', '+'].map(|sign| undone(&format!("middle {sign} half"), link.transform));
         Ok(steps
             + &format!(
-                "double half = {factor} * deviation + 8 * DBL_EPSILON * own_size;\nends[0] = fmin({low}, value), ends[1] = fmax({high}, value);"
+                "double half = {half} + 8 * DBL_EPSILON * own_size;\nends[0] = fmin({low}, value), ends[1] = fmax({high}, value);"
             ))
     }
 
@@ -90,12 +93,29 @@ impl Export<'_> {
     }
 
     fn of_near(&self, source: &mut Source, Near { regions, cover: _ }: &Near) -> Result<String> {
-        let [region @ Region { process, sites, variances, typical_level, stretches }] = &regions[..] else {
+        let [region @ Region { process, sites, variances, typical_level }] = &regions[..] else {
             return Err(refusal("its bounds are a blend of those of several fits. Export it with no bounds"));
         };
         let variances = if variances.is_empty() { vec![1.0; sites.len()] } else { variances.to_vec() };
         let (reach, noise) = (Reach::Nearest(region.neighbours()), self.fresh_variance(*typical_level));
-        let deviation = self.of_variance(source, process, (sites, &variances), reach, None, noise)?;
+        self.of_variance(source, process, (sites, &variances), reach, None, noise)
+    }
+
+    fn of_variance(
+        &self,
+        source: &mut Source,
+        Process { kernel, ridge, amplitude, has_estimated_lengths, stretches }: &Process,
+        (sites, variances): (&Sites, &[f64]),
+        reach: Reach,
+        jitter: Option<f64>,
+        noise: f64,
+    ) -> Result<String> {
+        let size = kernel.largest(&sites.extent()) + ridge * largest(variances);
+        let (jitter, is_blind) = (jitter.unwrap_or(PATCH_JITTER * size), *has_estimated_lengths);
+        Local { kernel, sites, variances, reach, jitter, is_blind }.define(source, Some(&self.neighbours_macro()))?;
+        source.include(&[fragment!("variance")]);
+        let [ridge, amplitude, noise] = [*ridge, *amplitude, ridge * noise].map(number);
+        let deviation = format!("double own = variance(s, {ridge}), deviation = {amplitude} * sqrt(own + {noise});");
         if stretches.is_empty() {
             return Ok(deviation);
         }
@@ -107,23 +127,6 @@ impl Export<'_> {
         let pairs = source.doubles("stretches", &Vec::from_iter(rising.flatten()))?;
         source.include(&[fragment!("stretch")]);
         Ok(format!("{deviation}\ndeviation *= stretch(log(own), {}, {pairs});", stretches.len()))
-    }
-
-    fn of_variance(
-        &self,
-        source: &mut Source,
-        Process { kernel, ridge, amplitude, has_estimated_lengths }: &Process,
-        (sites, variances): (&Sites, &[f64]),
-        reach: Reach,
-        jitter: Option<f64>,
-        noise: f64,
-    ) -> Result<String> {
-        let size = kernel.largest(&sites.extent()) + ridge * largest(variances);
-        let (jitter, is_blind) = (jitter.unwrap_or(PATCH_JITTER * size), *has_estimated_lengths);
-        Local { kernel, sites, variances, reach, jitter, is_blind }.define(source, Some(&self.neighbours_macro()))?;
-        source.include(&[fragment!("variance")]);
-        let [ridge, amplitude, noise] = [*ridge, *amplitude, ridge * noise].map(number);
-        Ok(format!("double own = variance(s, {ridge}), deviation = {amplitude} * sqrt(own + {noise});"))
     }
 
     fn by_distance(&self, source: &mut Source, by: &ByDistance) -> Result<String> {

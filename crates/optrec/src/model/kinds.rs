@@ -129,7 +129,7 @@ impl Spread {
     ) -> Result<Vec<Enclosure>> {
         let (points, link) = (Sites::from_flat(sites.dimension(), sites.coordinates().to_vec()), calibration.link);
         let (mut deviations, free) = (self.deviations(sites, levels)?, fit.free().unwrap_or(fit));
-        if calibration.uneven.is_some() || link.transform != Transform::None {
+        if calibration.uneven.is_some() || calibration.doubt.is_some() || link.transform != Transform::None {
             let (centres, own) = (free.values(&points), self.deviations(&points, levels)?);
             for (row, scatter) in calibration.scatters(&points, &centres, &own).into_iter().enumerate() {
                 let ratio = scatter.deviation / own[row] * link.slope(centres[row]);

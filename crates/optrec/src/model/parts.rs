@@ -127,11 +127,7 @@ impl Bounds {
     pub fn is_sound(&self, dimension: usize) -> bool {
         match self {
             Self::Proved { radius, ball } => *radius >= 0.0 && ball.is_sound(dimension),
-            Self::Calibrated { calibration, .. }
-                if !calibration.uneven.iter().all(|uneven| uneven.is_sound(dimension)) =>
-            {
-                false
-            }
+            Self::Calibrated { calibration, .. } if !calibration.is_sound(dimension) => false,
             Self::Calibrated { deviation: Deviation::Process(process), .. } => {
                 process.ridge >= 0.0 && process.kernel.is_sound(dimension)
             }

@@ -45,6 +45,8 @@ pub struct Summary {
     pub rows_checked: usize,
     /// What those rows stand for, if not for rows like these.
     pub checked_on: Option<String>,
+    /// How far rounding keeps a kernel fit with no radius and no transform from exact data, if that is more than a trace.
+    pub largest_miss: Option<f64>,
     /// Rows that were left out of the fit as likely blunders, counted from 1.
     pub outliers: Vec<usize>,
     /// The scale that the target was fitted on.
@@ -94,6 +96,9 @@ impl Model {
             interval: self.default_interval(),
             level: settings.level,
             expected_error: calibration.and_then(|calibration| calibration.rmse),
+            largest_miss: calibration
+                .map(|calibration| calibration.slack)
+                .filter(|&miss| miss > 0.0 && transform == Transform::None),
             rows_checked: calibration.map_or(0, |calibration| calibration.rows),
             checked_on: samples.holdout().map(Holdout::in_words),
             outliers: calibration.map_or(Vec::new(), |calibration| calibration.discounted.clone()),

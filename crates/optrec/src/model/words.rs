@@ -93,6 +93,11 @@ impl Summary {
             }
             (Noise::Auto, _) => "None could be seen in these rows.".into(),
             (Noise::Proportional(column), _) => format!("Estimated, in proportion to the column {column}."),
+            (Noise::None, _) if let Some(miss) = self.largest_miss => format!(
+                "As stated: the values are exact. But some sites lie too close together for this kernel, so rounding keeps \
+                 the fit up to about {} from them. The bounds allow for that.",
+                Digits::up(miss)
+            ),
             (Noise::None, _) => "As stated: the values are exact.".into(),
             (Noise::Max(level), _) => format!("As stated: no error is larger than {}.", size(level)),
             (Noise::Rms(level), _) => {

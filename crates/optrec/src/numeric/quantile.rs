@@ -39,17 +39,23 @@ pub fn two_sided_normal(level: f64) -> f64 {
     folded_normal(0.0, 1.0, level)
 }
 
-/// The quantile of a standard normal that is cut to a range, at a share from 0 to 1.
-pub fn cut_normal([low, high]: [f64; 2], share: f64) -> f64 {
+/// The mean and the variance of a standard normal that is cut to a range.
+pub fn cut_normal([low, high]: [f64; 2]) -> (f64, f64) {
     if low + high > 0.0 {
-        return -cut_normal([-high, -low], 1.0 - share);
+        let (mean, variance) = cut_normal([-high, -low]);
+        return (-mean, variance);
     }
-    // Far in the tail the law is exponential, and its probabilities would underflow.
+    // In a narrow range the law is even. Far in the tail it is exponential, and its probabilities would underflow.
+    if (high - low) * (-high).max(1.0) < 0.05 {
+        return (low.midpoint(high), (high - low).powi(2) / 12.0);
+    }
     if high < -30.0 {
-        return (high + share.ln() / -high).max(low);
+        return ((high + high.recip()).max(low.midpoint(high)), high.powi(-2).min((high - low).powi(2) / 12.0));
     }
-    let [first, last] = [low, high].map(|end| libm::erfc(-end / SQRT_2) / 2.0);
-    Normal::standard().inverse_cdf((first + share * (last - first)).clamp(1e-300, 1.0 - 1e-16)).max(low).min(high)
+    let [low, high] = [low.max(-40.0), high.min(40.0)];
+    let mass = (libm::erfc(-high / SQRT_2) - libm::erfc(-low / SQRT_2)) / 2.0;
+    let [first, last] = [low, high].map(|end| (-end * end / 2.0).exp() / (2.0 * PI).sqrt() / mass);
+    (first - last, 1.0 + low * first - high * last - (first - last).powi(2))
 }
 
 /// The c with P(|T| ≤ c) = `level` for Student's t. Infinite with no degree of freedom.
@@ -74,6 +80,8 @@ mod tests {
             (folded_normal(2.0, 2.0, 0.95), 2.0 * 2.646_145_548_215_311),
             (folded_normal(50.0, 1.0, 0.95), 51.644_853_626_951_47),
             (two_sided_student(0.95, 7), 2.364_624_251_592_784),
+            (cut_normal([1.0, 3.0]).0, 1.510_049_513_244),
+            (cut_normal([1.0, 3.0]).1, 0.173_452_904_924),
             (chi_squared(0.95, 40), 55.758_479_278_887_02),
         ] {
             assert!((ours / scipy - 1.0).abs() < 1e-9, "{ours} is not {scipy}");

@@ -10,6 +10,7 @@ use std::sync::LazyLock;
 use super::kernel::Translates;
 use super::kernel_sum::KernelSum;
 use crate::Sites;
+use crate::numeric::norms::spread;
 use crate::numeric::parallel;
 use crate::numeric::rounding::{UNIT, sum_of_sizes};
 use crate::numeric::simd::{LANES, add_lanes, add_scaled, largest, vectorised};
@@ -19,6 +20,8 @@ const ORDER: usize = LANES;
 /// A cell with no more centres than this, in one input and in two, is not halved, nor is one that was halved so often.
 const FEW: [usize; 2] = [32, 96];
 const DEEPEST: usize = 12;
+/// Series are used only if what they may miss is at most this share of the spread of the values.
+const SLIGHT: f64 = 1e-6;
 /// In one input and in two: the fewest sites that repay the work, and the fewest terms.
 const WORTHWHILE: [[usize; 2]; 2] = [[800, 128], [16_000, 480]];
 /// Sites are taken in the order of a lattice with so many cells, so that those of one series come together.
@@ -46,6 +49,8 @@ static TO_HALF: LazyLock<[Map; 2]> = LazyLock::new(|| {
 
 pub struct Far {
     sum: KernelSum,
+    /// Cells lie about this, so that an offset in the data does not round their nodes.
+    origin: [f64; 2],
     root: Cell,
 }
 
@@ -76,15 +81,24 @@ impl Far {
         let size =
             extent.iter().zip(lengths).fold(0.0, |size, ([low, high], length)| ((high - low) / length).max(size));
         let (axes, all) = ([0, extent.len() - 1], Vec::from_iter(0..sum.weights.len()));
-        let middle = axes.map(|axis| extent[axis][0].midpoint(extent[axis][1]));
-        let mut root = Cell::new(middle, axes.map(|axis| 0.52 * size * lengths[axis]));
-        // About the rounding of the plain sum.
-        root.halve(sum, &all, 16.0 * UNIT * sum.kernel.largest(&extent) * sum_of_sizes(&sum.weights), DEEPEST);
-        root.near.get_or_insert_with(|| terms(sum, &all).into());
-        Self { sum: sum.clone(), root }
+        let origin = axes.map(|axis| extent[axis][0].midpoint(extent[axis][1]));
+        let mut root = Cell::new([0.0; 2], axes.map(|axis| 0.52 * size * lengths[axis]));
+        // About the most that rounding moves the plain sum. Where that is not slight, series would move it visibly.
+        let tolerance = 16.0 * UNIT * sum.kernel.largest(&extent) * sum_of_sizes(&sum.weights);
+        let some = sum.values(&sum.centres.select((0..all.len()).step_by(all.len().div_ceil(16))));
+        if tolerance <= SLIGHT * spread(some.into_iter()) {
+            let centred = KernelSum { centres: moved(&sum.centres, origin), ..sum.clone() };
+            root.halve(&centred, &all, tolerance, DEEPEST);
+            root.near.get_or_insert_with(|| terms(&centred, &all).into());
+        }
+        Self { sum: sum.clone(), origin, root }
     }
 
     pub fn values(&self, sites: &Sites) -> Vec<f64> {
+        if self.root.children.is_empty() {
+            return self.sum.values(sites);
+        }
+        let (given, sites) = (sites, &moved(sites, self.origin));
         let order = self.grouped(sites);
         let found = parallel::map(order.chunks(1024), |places| {
             let (sites, mut values) = (sites.select(places.iter().copied()), Vec::with_capacity(places.len()));
@@ -94,12 +108,13 @@ impl Far {
                 run[0].near.iter().for_each(|near| near.0.push_sums(points, &near.1, &mut values));
             }
             for ((value, site), cell) in values.iter_mut().zip(sites.iter()).zip(cells) {
-                *value = self.sum.polynomial.value(site) + *value + cell.far(pair(site));
+                *value += cell.far(pair(site));
             }
             values
         });
         let mut values = vec![0.0; sites.len()];
         order.iter().zip(found.iter().flatten()).for_each(|(&site, &value)| values[site] = value);
+        values.iter_mut().zip(given.iter()).for_each(|(value, site)| *value += self.sum.polynomial.value(site));
         values
     }
 
@@ -191,6 +206,12 @@ impl Cell {
     }
 }
 
+/// The sites as seen from an origin.
+fn moved(sites: &Sites, origin: [f64; 2]) -> Sites {
+    let last = sites.dimension() - 1;
+    Sites::from_flat(last + 1, sites.coordinates().iter().enumerate().map(|(k, x)| x - origin[k & last]).collect())
+}
+
 /// The first and the last coordinate.
 fn pair(site: &[f64]) -> [f64; 2] {
     [site[0], site[site.len() - 1]]
@@ -256,15 +277,15 @@ mod tests {
                     |side, count, task| random::sites(&Domain::new(vec![side; dimension]).unwrap(), count, 0, task);
                 let sum = KernelSum {
                     kernel: Kernel::new(profile, vec![length; dimension], Trend::Linear),
-                    centres: draw([5.0, 6.0], 600, "centres"),
+                    centres: draw([1e9, 1e9 + 1.0], 600, "centres"),
                     weights: (0..600).map(|k| f64::from(k * k).sin()).collect(),
                     polynomial: Polynomial {
-                        origin: vec![0.0; dimension],
+                        origin: vec![1e9; dimension],
                         constant: 1.0,
                         slopes: vec![2.0; dimension],
                     },
                 };
-                let (far, sites) = (Far::new(&sum), draw([4.9, 6.1], 500, "sites"));
+                let (far, sites) = (Far::new(&sum), draw([1e9 - 0.1, 1e9 + 1.1], 500, "sites"));
                 let allowed = 1e-11 * sum.kernel.largest(&sum.centres.extent());
                 assert!(
                     far.values(&sites).iter().zip(sum.values(&sites)).all(|(a, b)| (a - b).abs() < allowed),

@@ -323,3 +323,23 @@ fn a_large_search_finds_what_a_full_one_does() {
         assert!((predicted.upper[row] - end(1.0)).abs() + (predicted.lower[row] + end(-1.0)).abs() < 1e-12);
     }
 }
+
+#[test]
+fn one_distant_site_does_not_choose_the_penalty() {
+    let (mut random, wave) = (Random::new(5), |x: &[f64]| (6.0 * x[0]).sin());
+    let sites = line(&[random.sites(59, 1).coordinates(), &[10.0]].concat());
+    let (values, queries) = (random.scattered(&at(&sites, wave), 0.05), ticks(100));
+    for class in ["sobolev:order=2,p=2", "variation"] {
+        let error =
+            rmse(&fit(&sites, &values, &format!("class {class}")).values(&queries).unwrap(), &at(&queries, wave));
+        assert!(error < 0.06, "{class}: {error}");
+    }
+}
+
+#[test]
+fn a_multiple_of_no_norm_is_a_radius_that_reads_back() {
+    let model = fit(&ticks(5), &[0.1, -0.1, 0.0, 0.1, 0.0], "class variation noise max:1 radius 2x");
+    let radius = model.summary().radius.unwrap();
+    assert!(radius < 1e-100 && format!("{radius:e}").parse::<optrec::Radius>().is_ok(), "{radius:e}");
+    assert!(!model.summary().to_string().contains(" -0 "));
+}

@@ -167,3 +167,25 @@ fn a_monitor_can_stop_a_fit() {
         Err(Error::Cancelled)
     );
 }
+
+/// Along a line each row is all but given by its neighbours, which says nothing of the ground between the lines.
+#[test]
+fn bounds_are_checked_between_survey_lines() {
+    let site = |k: usize| [(k % 100) as f64 / 99.0, (k / 100) as f64 / 11.0];
+    let (sites, queries) =
+        (optrec::Sites::new(2, Vec::from_iter((0..1200).flat_map(site))).unwrap(), Random::new(9).sites(500, 2));
+    let model = fit(&sites, &at(&sites, franke), "class thin-plate noise none");
+    let share = coverage(&model.predict(&queries).unwrap(), &at(&queries, franke));
+    assert!(share > 0.85, "{share}");
+}
+
+/// No sum of kernels in floating point can rise by 0.1 within 10⁻⁹.
+#[test]
+fn exact_data_that_rounding_cannot_reach_stay_within_their_bounds() {
+    let sites = line(&[ticks(300).coordinates(), &[0.7, 0.7 + 1e-9]].concat());
+    let mut values = at(&sites, |x| x[0].sin());
+    values[301] += 0.1;
+    let model = fit(&sites, &values, "class thin-plate noise none");
+    assert!((model.summary().largest_miss.unwrap() - 0.05).abs() < 0.005);
+    assert_eq!(coverage(&model.predict(&sites).unwrap(), &values), 1.0);
+}

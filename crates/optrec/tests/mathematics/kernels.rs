@@ -213,3 +213,25 @@ fn a_large_penalty_flattens_even_the_smoothest_kernel() {
         assert!((model.summary().solve.unwrap().objective / rmse(&values, &mean) - 1.0).abs() < 1e-6, "{nu}");
     }
 }
+
+/// Such a flat fit misses a sine by up to 1, and its bounds must say about that.
+#[test]
+fn bounds_of_a_stated_penalty_are_as_wide_as_its_errors() {
+    let (sites, queries, wave) = (ticks(60), ticks(37), |x: &[f64]| (6.0 * x[0]).sin());
+    let values = Random::new(2).scattered(&at(&sites, wave), 0.05);
+    for class in ["matern:nu=1.5", "thin-plate"] {
+        let predicted = fit(&sites, &values, &format!("class {class} loss penalty:mu=1")).predict(&queries).unwrap();
+        assert!(coverage(&predicted, &at(&queries, wave)) > 0.9 && mean_width(&predicted) < 4.0, "{class}");
+    }
+}
+
+/// The natural spline through the means 0, 1 and 0 at 0, 1 and 2 has a second derivative of −3 at 1, and so the norm √6.
+/// Its slope is at most 1 where it is a broken line.
+#[test]
+fn with_no_penalty_the_fit_is_the_least_through_the_means() {
+    let (sites, values) = (line(&[0.0, 1.0, 1.0, 2.0]), [0.0, 0.5, 1.5, 0.0]);
+    for (class, norm) in [("thin-plate", 6f64.sqrt()), ("lipschitz", 1.0)] {
+        let solve = fit(&sites, &values, &format!("class {class} loss penalty:mu=0")).summary().solve.unwrap();
+        assert!((solve.norm / norm - 1.0).abs() < 1e-3 && (solve.misfit - 0.125f64.sqrt()).abs() < 1e-6, "{solve:?}");
+    }
+}

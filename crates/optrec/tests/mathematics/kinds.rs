@@ -122,3 +122,21 @@ fn with_no_radius_limits_beat_their_own_values() {
         .map(|samples| rmse(&optrec::fit(samples, &settings("")).unwrap().values(&sites).unwrap(), &at(&sites, wave)));
     assert!(ours < theirs / 3.0, "{ours} against {theirs}");
 }
+
+/// Where all rows say only "below 1.7", the function is known far less well than the noise of 0.02.
+#[test]
+fn bounds_hold_where_all_rows_are_limits() {
+    let (mut random, wave) = (Random::new(4), |x: &[f64]| 2.0 + (6.0 * x[0]).sin());
+    for class in ["", "class matern:nu=1.5", "class thin-plate", "class lipschitz"] {
+        let (sites, queries) = (random.sites(100, 1), ticks(400));
+        let read = random.scattered(&at(&sites, wave), 0.02);
+        let hidden = Vec::from_iter((0..100).filter(|&row| read[row] < 1.7));
+        let samples = Samples::new(sites, Vec::from_iter(read.iter().map(|value| value.max(1.7)))).unwrap();
+        let model = optrec::fit(samples.censored(&hidden, &[]), &settings(class)).unwrap();
+        let (predicted, fresh) = (model.predict(&queries).unwrap(), random.scattered(&at(&queries, wave), 0.02));
+        let width = |query: usize| predicted.upper[query] - predicted.lower[query];
+        let (share, error) = (coverage(&predicted, &fresh), rmse(&predicted.value, &fresh));
+        assert!(share > 0.85 && width(320) > 2.0 * width(100), "{class}: {share}, {}, {}", width(320), width(100));
+        assert!(error < 3.0 * model.summary().expected_error.unwrap(), "{class}: {error}");
+    }
+}

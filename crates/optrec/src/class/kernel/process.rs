@@ -8,6 +8,7 @@ use super::system::System;
 use super::tune::Tuned;
 use super::{FEW_SITES, QUERY_BLOCK};
 use crate::bounds::calibrate::LeftOut;
+use crate::numeric::norms::root_mean_square;
 use crate::numeric::tree::Tree;
 use crate::numeric::{parallel, random};
 use crate::problem::Kriging;
@@ -32,6 +33,8 @@ pub struct Process {
     pub amplitude: f64,
     /// Whether the data had to give the lengths, which they cannot for an input that never varies.
     pub has_estimated_lengths: bool,
+    /// Pairs of the logarithm of a variance of the function and what deviations are multiplied by there, to be interpolated.
+    pub stretches: Vec<[f64; 2]>,
 }
 
 pub struct Regression {
@@ -40,6 +43,17 @@ pub struct Regression {
     pub left_out: Vec<LeftOut>,
     /// Rows beyond those that the trend uses up.
     pub freedom: usize,
+}
+
+impl Regression {
+    /// Gives the process the amplitude that suits the rows left out, as it needs when its ridge was not tuned with it.
+    pub fn rescale(&mut self) {
+        let ratio = root_mean_square(&Vec::from_iter(self.left_out.iter().map(|row| row.error / row.deviation)));
+        if ratio.is_normal() {
+            self.process.amplitude *= ratio;
+            self.left_out.iter_mut().for_each(|row| row.deviation *= ratio);
+        }
+    }
 }
 
 /// A site as predicted without it: the error of its mean, and the variance of the function there.
@@ -57,6 +71,7 @@ impl Process {
             ridge: *ridge,
             amplitude: *amplitude,
             has_estimated_lengths: search.family.lengths.is_none(),
+            stretches: Vec::new(),
         }
     }
 
@@ -71,6 +86,7 @@ impl Process {
             ridge: ((noise * noise + shared) / rest).min(1e30),
             amplitude: member.amplitude * rest.sqrt(),
             has_estimated_lengths: true,
+            stretches: Vec::new(),
         }
     }
 
@@ -102,6 +118,16 @@ impl Process {
     /// The deviation of a measurement, given the variance of the function and the relative one of the noise.
     pub fn deviation(&self, variance: f64, noise: f64) -> f64 {
         self.amplitude * (variance + self.ridge * noise).sqrt()
+    }
+
+    /// What the deviation at a query is multiplied by, where the function has this variance.
+    pub fn stretch(&self, variance: f64) -> f64 {
+        let (x, knots) = (variance.ln(), &self.stretches);
+        match knots.split_at(knots.partition_point(|knot| knot[0] <= x)) {
+            ([.., [a, from]], [[b, to], ..]) => from + (to - from) * (x - a) / (b - a),
+            ([.., [_, last]], []) => *last,
+            ([], _) => 1.0,
+        }
     }
 
     /// The variance of the function at a site, given only these of the data.
@@ -250,7 +276,9 @@ impl Spread {
                 self.slope_units.as_ref().map_or(noise, |units| noise * sites.functional(i).noise_unit(units).powi(2));
             let is_blind =
                 self.fixed.iter().any(|&(axis, value)| site[axis] != value || sites.kind(i) == Some(Kind::Slope(axis)));
-            if is_blind { f64::INFINITY } else { self.process.deviation(variance, noise) }
+            // The variance of a slope is in other units than those that were stretched.
+            let stretch = if sites.mass(i) == 1.0 { self.process.stretch(variance) } else { 1.0 };
+            if is_blind { f64::INFINITY } else { stretch * self.process.deviation(variance, noise) }
         });
         Ok(deviations.collect())
     }

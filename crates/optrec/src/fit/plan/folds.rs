@@ -9,12 +9,15 @@ use crate::bounds::evidence::Evidence;
 use crate::model::{Bounds, Deviation};
 use crate::numeric::norms::norm;
 use crate::numeric::random;
+use crate::numeric::surround::holds;
 use crate::space::function::Function;
-use crate::{Result, Samples};
+use crate::{Result, Samples, Sites};
 
 const FOLDS: usize = 5;
 /// No more sites than about this are left out in all.
 const MOST_SITES: usize = 1000;
+/// Nor is one that lies beyond nearly all others by this many times their range.
+const FAR: f64 = 2.0;
 
 /// Some data without a few sites, and the rows at those.
 pub struct Fold {
@@ -27,7 +30,13 @@ pub struct Fold {
 /// Up to five folds. There are none if all rows share one site.
 pub fn folds(data: &Evidence, seed: u64) -> Vec<Fold> {
     let runs = Vec::from_iter(data.sites.runs());
-    let (order, weights) = (random::shuffled(runs.len(), seed, "folds"), data.weights());
+    let (mut order, weights) = (random::shuffled(runs.len(), seed, "folds"), data.weights());
+    let usual = usual_box(&data.sites.select(order.iter().take(MOST_SITES).map(|&site| runs[site].start)));
+    let is_usual = |&site: &usize| holds(&usual, data.sites.get(runs[site].start));
+    // With many inputs most sites may be far out along one, and are then nothing unusual.
+    if 10 * order.iter().filter(|site| is_usual(site)).count() >= 8 * order.len() {
+        order.retain(is_usual);
+    }
     let size = runs.len().div_ceil(FOLDS).min(MOST_SITES);
     let fold = |sites: &[usize]| {
         let [kept, held] = partition(data, &runs, sites);
@@ -38,6 +47,19 @@ pub fn folds(data: &Evidence, seed: u64) -> Vec<Fold> {
         }
     };
     order.chunks(size).take(MOST_SITES.div_ceil(size)).filter(|_| runs.len() > 1).map(fold).collect()
+}
+
+/// A box beyond which a site is so far from the rest that its error, left out, would outweigh all of theirs.
+fn usual_box(sites: &Sites) -> Vec<[f64; 2]> {
+    let side = |axis: usize| {
+        let mut along = Vec::from_iter(sites.axis(axis));
+        along.sort_unstable_by(f64::total_cmp);
+        match along.get(1 + along.len() / 50..along.len().saturating_sub(1 + along.len() / 50)) {
+            Some(&[low, _, _, _, _, .., high]) if low < high => [low - FAR * (high - low), high + FAR * (high - low)],
+            _ => [f64::NEG_INFINITY, f64::INFINITY],
+        }
+    };
+    (0..sites.dimension()).map(side).collect()
 }
 
 /// The rows at all other sites, and the rows at these. `runs` holds the rows of each site.

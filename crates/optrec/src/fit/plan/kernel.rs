@@ -13,15 +13,47 @@ use crate::class::kernel::pooled::Pooled;
 use crate::class::kernel::process::{Process, regress};
 use crate::class::kernel::prover::{FEW_TUBE_SITES, KernelBall};
 use crate::class::kernel::tune::{Family, NoiseRule, Tuned, tune, tune_on_blocks};
-use crate::class::kernel::{FEW_SITES, MOST_SITES};
+use crate::class::kernel::{FEW_SITES, MOST_SITES, gaps};
 use crate::error::refuse;
 use crate::model::{Ball, Bounds, Deviation, Fitted};
+use crate::numeric::simd::largest;
 use crate::space::function::Function;
 use crate::space::kernel::{Kernel, Profile};
 use crate::space::kernel_sum::KernelSum;
 use crate::{Class, Error, Level, Matern, Noise, Radius, Result, Smoothness, Space, Trend};
 
+/// The most rows at which a fit is checked to pass through exact data.
+const MOST_CHECKED: usize = 2000;
+
 pub fn fit(job: &Job) -> Result<Fitted> {
+    let mut fitted = by_size(job)?;
+    if let (Bounds::Calibrated { calibration, .. }, Some(evidence), None) =
+        (&mut fitted.bounds, job.evidence.as_ref().filter(|evidence| evidence.is_exact()), job.penalty())
+    {
+        calibration.slack = largest_miss(&fitted.predictor, evidence);
+    }
+    Ok(fitted)
+}
+
+/// How far rounding keeps a fit from exact data, if that is more than a trace. Sites that nearly coincide cause the most,
+/// and among the rows in order those often follow each other.
+fn largest_miss(fit: &Function, evidence: &Evidence) -> f64 {
+    let (sites, count) = (&evidence.sites, evidence.len());
+    let mut rows = Vec::from_iter(0..count);
+    if count > MOST_CHECKED {
+        let gap =
+            |row: usize| sites.get(row).iter().zip(sites.get(row.max(1) - 1)).map(|(a, b)| (a - b).abs()).sum::<f64>();
+        let stride = 2 * count.div_ceil(MOST_CHECKED);
+        let closest = |run: &[usize]| run.iter().map(|&row| (gap(row).to_bits(), row)).min().map(|(_, row)| row);
+        rows = rows.chunks(stride).flat_map(|run| [run.last().copied(), closest(run)]).flatten().collect();
+        rows.dedup();
+    }
+    let values = fit.values(&sites.select(rows.iter().copied()));
+    let miss = largest(&Vec::from_iter(rows.iter().zip(values).map(|(&row, value)| evidence.values[row] - value)));
+    if miss > evidence.tolerance() { miss } else { 0.0 }
+}
+
+fn by_size(job: &Job) -> Result<Fitted> {
     let planner = Planner { job, class: &job.class, data: Pooled::new(job.samples) };
     if let Class::Mix(mix) = &job.class
         && !(job.samples.sites().are_points() && job.settings.shape.is_free() || mix.plain().is_some())
@@ -53,14 +85,10 @@ pub fn fit(job: &Job) -> Result<Fitted> {
     }
 }
 
-/// The likeliest process for some of a job's data: of its class if that is a kernel's, and else of any.
-pub fn likeliest(job: &Job, data: Pooled) -> Result<Tuned> {
-    Planner {
-        job,
-        class: if let Class::Matern(_) | Class::ThinPlate = job.class { &job.class } else { &Class::Auto },
-        data,
-    }
-    .tune()
+/// The likeliest process for some of a job's data: of this class if it is a kernel's, and else of any.
+pub fn likeliest(job: &Job, class: &Class, data: Pooled) -> Result<Tuned> {
+    let class = if let Class::Matern(_) | Class::ThinPlate = class { class } else { &Class::Auto };
+    Planner { job, class, data }.tune()
 }
 
 struct Planner<'a> {
@@ -132,8 +160,11 @@ impl Planner<'_> {
             .transpose()?;
         let (ridge, solve) = stated.map(|(_, ridge, solve)| (ridge, solve)).unzip();
         let process = Process { ridge: ridge.unwrap_or(tuned.ridge), ..Process::of(&tuned) };
-        let regression =
+        let mut regression =
             regress(process, Some(&tuned).filter(|_| ridge.is_none()), &self.data, samples, settings.seed, *monitor)?;
+        if ridge.is_some() {
+            regression.rescale();
+        }
         let least_norm = (evidence
             .as_ref()
             .filter(|evidence| settings.class != Class::Auto && evidence.len() <= FEW_SITES))
@@ -147,6 +178,7 @@ impl Planner<'_> {
             }
         });
         let calibration = Calibration::new(&regression.left_out, settings.level, regression.freedom);
+        let process = gaps::stretched(&regression, calibration.factor, &self.data, samples, settings)?;
         Ok(Fitted {
             class: tuned.kernel.class(),
             noise: self.job.noise(tuned.noise()),
@@ -154,7 +186,7 @@ impl Planner<'_> {
             least_norm: least_norm.transpose()?,
             solve,
             predictor: Function::Kernel(regression.sum),
-            bounds: Bounds::Calibrated { deviation: Deviation::Process(regression.process), calibration },
+            bounds: Bounds::Calibrated { deviation: Deviation::Process(process), calibration },
         })
     }
 

@@ -1,16 +1,26 @@
 //! Rows that give only a limit, such as `<50`.
 //!
 //! With a radius, such a row is a datum with a wide range, whose far end the other rows prove. With none, it is replaced
-//! by what a Gaussian process expects of it: by its mean for the fit, and by a random draw for the bounds.
+//! by what a Gaussian process expects of it: by its mean for the fit, and by a random draw for the bounds. Those are then
+//! widened by how far other draws would move the fit.
+
+use std::borrow::Cow;
 
 use super::{Job, kernel, refuse_row};
 use crate::bounds::evidence::Evidence;
-use crate::class::kernel::censored::{Hidden, impute};
+use crate::class::kernel::FEW_SITES;
+use crate::class::kernel::censored::{Censored, Hidden, Imputed};
+use crate::class::kernel::large::Survey;
+use crate::class::kernel::large::regress::smooth;
 use crate::class::kernel::pooled::Pooled;
+use crate::class::kernel::system::System;
 use crate::model::{Bounds, Fitted};
+use crate::numeric::norms::root_mean_square;
 use crate::numeric::rounding::Enclosure;
 use crate::numeric::{parallel, random};
-use crate::{Class, Monitor, Noise, Radius, Result, Samples, Settings, ValueRange};
+use crate::space::function::Function;
+use crate::space::kernel::{Kernel, Profile};
+use crate::{Class, Monitor, Noise, Radius, Result, Samples, Settings, Sites, Smoothness, Trend, ValueRange};
 
 /// A far end starts this many times the size of the data away.
 const FIRST_REACH: f64 = 20.0;
@@ -89,25 +99,60 @@ fn imputed(samples: &Samples, rows: &[usize], settings: &Settings, monitor: Moni
             range: if samples.reach(row) < 0.0 { [low.min(limit), limit] } else { [limit, high.max(limit)] },
         }
     }));
-    let (pooled, mut filled) = (Pooled::new(samples), [samples.values().to_vec(), samples.values().to_vec()]);
+    let (pooled, values) = (Pooled::new(samples), samples.values());
     let variances = Vec::from_iter((0..samples.len()).map(|row| pooled.row_variance(samples, row)));
     let job = Job::new(samples, settings, monitor)?;
-    for round in 0..ROUNDS {
+    let round = |round: usize, drawn: Vec<f64>| {
         monitor.report("estimating rows under a limit", round, Some(ROUNDS))?;
-        let data = Pooled::new(&samples.with_values(filled[1].clone()));
+        let data = Pooled::new(&samples.with_values(drawn));
         let some = data.select(&random::shuffled(data.len(), settings.seed, "limits")[..data.len().min(MOST_SITES)]);
-        filled = impute(
-            &kernel::likeliest(&job, some)?,
-            samples.sites(),
-            samples.values(),
-            &variances,
-            &hidden,
-            settings.seed,
-        )?;
+        // A kernel that is rougher than the data would put the hidden values too far beyond their limits.
+        let process = kernel::likeliest(&job, &Class::Auto, some)?;
+        let censored =
+            Censored { process: &process, sites: samples.sites(), values, variances: &variances, hidden: &hidden };
+        censored.impute(settings.seed).map(|imputed| (imputed, process.kernel.lengths.clone()))
+    };
+    let (Imputed { means, drawn, doubts }, lengths) =
+        (1..ROUNDS).try_fold(round(0, values.to_vec())?, |(imputed, _), next| round(next, imputed.drawn))?;
+    let mut by_draw = super::fit_values(&samples.with_values(drawn), settings, monitor)?;
+    if let Bounds::Calibrated { calibration, .. } = &mut by_draw.bounds {
+        calibration.doubt = through(&job, &doubts, lengths)?.map(Box::new);
     }
-    let [by_mean, by_draw] = filled.map(|values| samples.with_values(values));
-    let by_draw = super::fit_values(&by_draw, settings, monitor)?;
     let class = if let Class::Mix(_) = by_draw.class { &by_draw.class } else { &settings.class };
-    let by_mean = super::fit_values(&by_mean, &Settings { class: class.clone(), ..settings.clone() }, monitor)?;
+    let by_mean = super::fit_values(
+        &samples.with_values(means),
+        &Settings { class: class.clone(), ..settings.clone() },
+        monitor,
+    )?;
     Ok(Fitted { predictor: by_mean.predictor, least_norm: None, solve: None, ..by_draw })
+}
+
+/// A function through a number for each row that is a value or a mean. The roughest kernel overshoots them least.
+fn through(job: &Job, numbers: &[f64], lengths: Vec<f64>) -> Result<Option<Function>> {
+    let sites = job.samples.sites();
+    let rows = Vec::from_iter((0..sites.len()).filter(|&row| sites.mass(row) == 1.0));
+    if rows.is_empty() {
+        return Ok(None);
+    }
+    let points = Sites::from_flat(sites.dimension(), rows.iter().flat_map(|&row| sites.get(row)).copied().collect());
+    let data = Pooled::new(&Samples::new(points, Vec::from_iter(rows.iter().map(|&row| numbers[row])))?);
+    let kernel = Kernel::new(Profile::Matern(Smoothness::Half), lengths, Trend::Constant);
+    Ok(Some(match data.len() {
+        ..=FEW_SITES => Function::Kernel(System::new(&kernel, &data.sites, |_| 0.0)?.fit(&data.means())),
+        _ => smooth(&Survey::new(Cow::Owned(data), kernel.rates()), &kernel, 0.0, job.settings.seed, job.monitor)?,
+    }))
+}
+
+/// Adds to the error to expect what the hidden values leave open, in the target's units.
+pub fn allow_for_doubt(fitted: &mut Fitted, samples: &Samples) {
+    let Bounds::Calibrated { calibration, .. } = &mut fitted.bounds else { return };
+    let Some(doubt) = &calibration.doubt else { return };
+    let rows = (0..samples.len()).step_by(samples.len().div_ceil(MOST_SITES));
+    let points =
+        Sites::from_flat(samples.sites().dimension(), rows.flat_map(|row| samples.sites().get(row)).copied().collect());
+    let centres = fitted.predictor.values_and_centres(&points).1;
+    let errors =
+        doubt.values(&points).into_iter().zip(centres).map(|(doubt, centre)| doubt * calibration.link.slope(centre));
+    let more = root_mean_square(&Vec::from_iter(errors));
+    calibration.rmse = calibration.rmse.map(|rmse| rmse.hypot(more));
 }

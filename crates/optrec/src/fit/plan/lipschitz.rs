@@ -119,9 +119,12 @@ fn penalised(job: &Job, rows: &Evidence, exponent: f64, penalty: Penalty) -> Res
             regression.dual(),
         )
     };
+    // With no penalty every steep enough constant is as good, so a faint one picks the least of those.
+    let faint = Penalty { mu: 1e-8 * rows.centre_and_unit(true).1 / gentle.exp(), alpha: 1.0, beta: 1.0 };
+    let sought = if penalty.mu == 0.0 { faint } else { penalty };
     // The scan runs from steep to flat, so that each solve starts from the flows of an easier one.
     let constant =
-        (-minimise(|x| penalty.at(misfit((-x).exp()).0, (-x).exp()), [-gentle - 20.0, 20.0 - gentle], 2.0, 1e-6)).exp();
+        (-minimise(|x| sought.at(misfit((-x).exp()).0, (-x).exp()), [-gentle - 20.0, 20.0 - gentle], 2.0, 1e-6)).exp();
     let (_, _, (weights, Miss { norm, .. })) = misfit(constant * (1.0 - 1e-5));
     let (least, function, _) = misfit(constant);
     let dual = Dual {

@@ -64,6 +64,7 @@ pub fn fit(samples: Samples, settings: &Settings, monitor: Monitor) -> Result<(S
     }
     let fitted = estimated(&samples, settings, monitor)?;
     let mut fitted = splits::recalibrated(fitted, &samples, settings, monitor)?;
+    limits::allow_for_doubt(&mut fitted, &samples);
     if !settings.shape.is_free() {
         shape::allow_for_misfit(&mut fitted, &samples);
     }
@@ -215,7 +216,8 @@ fn resolve(radius: Radius, least: LeastNorm, needed: f64) -> Result<f64> {
             Err(Error::RadiusTooSmall { radius, least: least.lower, enough })
         }
         (Radius::Number(radius), _) => Ok(radius),
-        (Radius::Multiple(multiple), Some(upper)) => Ok(multiple * upper),
+        // A radius is 0 or at least 1e-150.
+        (Radius::Multiple(multiple), Some(upper)) => Ok(if upper > 0.0 { (multiple * upper).max(1e-150) } else { 0.0 }),
         (Radius::Multiple(_), None) => Err(Error::Numerical(
             "no function of this class could be made to fit the data, so there is no least norm to take a multiple of. \
              Allow more noise, or choose a rougher class or a finer space",

@@ -120,7 +120,7 @@ fn teachers(job: &Job, free: &Fitted, contour: &Contour) -> Result<Vec<Function>
         }
         _ => None,
     };
-    let (is_own, likeliest) = (own.is_some(), || kernel::likeliest(job, data.clone()));
+    let (is_own, likeliest) = (own.is_some(), || kernel::likeliest(job, &job.class, data.clone()));
     let (kernel, ridge) = own.map_or_else(|| likeliest().map(|Tuned { kernel, ridge, .. }| (kernel, ridge)), Ok)?;
     let noise =
         Vec::from_iter(data.pools.iter().map(|pool| ridge * pool.variance * data.len() as f64 / all.len() as f64));

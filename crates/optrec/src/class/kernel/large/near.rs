@@ -38,8 +38,6 @@ pub struct Region {
     pub variances: Array,
     /// The level of a row whose relative variance is 1, if a column gave levels.
     pub typical_level: Option<f64>,
-    /// Pairs of the logarithm of a variance of the function and the stretch there, to be interpolated.
-    pub stretches: Vec<[f64; 2]>,
 }
 
 /// A row that is left out, and the site or bin that goes with it.
@@ -80,7 +78,6 @@ impl Near {
 }
 
 impl Region {
-    /// With no stretch.
     pub fn new(process: Process, data: &Pooled, samples: &Samples) -> Self {
         let variances = data.pools.iter().map(|pool| pool.variance);
         Self {
@@ -92,7 +89,6 @@ impl Region {
                 variances.collect()
             },
             typical_level: samples.levels().map(|_| data.typical_level).filter(|&level| level > 0.0),
-            stretches: Vec::new(),
         }
     }
 
@@ -111,31 +107,44 @@ impl Region {
             members.retain(|&bin| bin != rows[k].bin);
             Ok(self.patch(&members)?.variance(site))
         });
-        let mut variances = variances.into_iter().collect::<Result<Vec<_>>>()?;
+        let variances = variances.into_iter().collect::<Result<Vec<_>>>()?;
         let left_out = rows.iter().zip(&variances).map(|(row, &variance)| self.left_out(row, row.error, variance));
         let calibration = Calibration::new(&Vec::from_iter(left_out), level, self.sites.len());
+        if let Some(factor) = calibration.factor.filter(|&factor| factor > 0.0) {
+            self.stretch(survey, samples, rows, variances, [factor, level])?;
+        }
+        Ok(calibration)
+    }
+
+    /// Gives the process the stretches with which bounds of `factor` deviations hold rows in holes at this level.
+    /// `variances` are those of the function at the rows, when they are left out alone.
+    pub fn stretch(
+        &mut self,
+        survey: &Survey,
+        samples: &Samples,
+        rows: &[Checked],
+        mut variances: Vec<f64>,
+        [factor, level]: [f64; 2],
+    ) -> Result<()> {
         variances.sort_by(f64::total_cmp);
-        let (Some(&usual), Some(factor)) =
-            (variances.get(variances.len() * 19 / 20), calibration.factor.filter(|&x| x > 0.0))
-        else {
-            return Ok(calibration);
-        };
+        let Some(&usual) = variances.get(variances.len() * 19 / 20) else { return Ok(()) };
         let mut far = self.in_holes(survey, samples, rows)?;
         far.retain(|&(variance, _)| variance > usual && variance.is_finite());
         far.sort_by(|a, b| a.0.total_cmp(&b.0));
         // Each stretch rests on as many rows as a size of hole does, and on enough to check the level.
         let groups = far.len() / ROWS_PER_HOLE.max(5 * rows_needed(level));
-        self.stretches.extend((groups > 0).then_some([usual.ln(), 1.0]));
+        let mut stretches = Vec::from_iter((groups > 0).then_some([usual.ln(), 1.0]));
         for group in (0..groups).map(|group| &far[group * far.len() / groups..(group + 1) * far.len() / groups]) {
             let mut scores = Vec::from_iter(group.iter().map(|(_, row)| row.error.abs() / row.deviation));
             scores.sort_by(f64::total_cmp);
             let stretch = scores[(level * (scores.len() + 1) as f64).ceil() as usize - 1] / factor;
             // Holes that were by chance easy must not make bounds narrower as the data get further away.
-            let (variance, [before, was]) = (group[group.len() / 2].0, self.stretches[self.stretches.len() - 1]);
+            let (variance, [before, was]) = (group[group.len() / 2].0, stretches[stretches.len() - 1]);
             let least = was * self.process.deviation(before.exp(), 1.0) / self.process.deviation(variance, 1.0);
-            self.stretches.push([variance.ln(), stretch.max(least)]);
+            stretches.push([variance.ln(), stretch.max(least)]);
         }
-        Ok(calibration)
+        self.process.stretches = stretches;
+        Ok(())
     }
 
     /// Rows as predicted from outside a hole about each, with the variance of the function there.
@@ -184,15 +193,6 @@ impl Region {
     fn left_out(&self, row: &Checked, error: f64, variance: f64) -> LeftOut {
         LeftOut { sample: row.sample, error, deviation: self.process.deviation(variance, row.noise) }
     }
-
-    fn stretch(&self, variance: f64) -> f64 {
-        let (x, knots) = (variance.ln(), &self.stretches);
-        match knots.split_at(knots.partition_point(|knot| knot[0] <= x)) {
-            ([.., [a, from]], [[b, to], ..]) => from + (to - from) * (x - a) / (b - a),
-            ([.., [_, last]], []) => *last,
-            ([], _) => 1.0,
-        }
-    }
 }
 
 /// The deviations, ready for queries.
@@ -217,7 +217,7 @@ impl Spread {
                 let patch = region.patch(&surround.around(site, region.neighbours()));
                 let variance = patch.map_or(f64::INFINITY, |patch| patch.variance(site));
                 region.process.deviation(variance, levels.map_or(0.0, |levels| relative(levels[i])))
-                    * region.stretch(variance)
+                    * region.process.stretch(variance)
             };
             shares.iter().map(|share| deviation(share.site)).collect()
         })

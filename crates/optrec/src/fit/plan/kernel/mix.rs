@@ -6,6 +6,7 @@ pub use choice::LATER_BLOCKS;
 
 use super::Planner;
 use crate::bounds::calibrate::{Calibration, LeftOut};
+use crate::class::kernel::gaps;
 use crate::class::kernel::pooled::Pooled;
 use crate::class::kernel::process::{Process, Regression, regress};
 use crate::class::kernel::system::System;
@@ -92,7 +93,8 @@ impl Planner<'_> {
         left_out.iter_mut().for_each(|row| row.deviation /= mix.optimism);
         let mut calibration = Calibration::new(&left_out, job.settings.level, fits[0].freedom);
         calibration.rmse = calibration.rmse.map(|rmse| rmse * mix.optimism);
-        let deviation = Deviation::Process(fits[0].process.clone());
+        let deviation =
+            Deviation::Process(gaps::stretched(&fits[0], calibration.factor, &self.data, job.samples, job.settings)?);
         let parts = fits.into_iter().zip(shares).map(|(fit, share)| Function::Kernel(fit.sum.times(share))).collect();
         Ok(self.fitted(mix, parts, Bounds::Calibrated { deviation, calibration }))
     }
