@@ -19,6 +19,7 @@ import cvxpy as cp
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.interpolate import RBFInterpolator
 from scipy.spatial.distance import cdist
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
@@ -58,6 +59,11 @@ def all_distances(sites: Array, values: Array, queries: Array) -> tuple[Array, f
     return np.concatenate(middles), time.perf_counter() - start
 
 
+def local_plates(sites: Array, values: Array, queries: Array) -> tuple[Array, float]:
+    start = time.perf_counter()
+    return RBFInterpolator(sites, values, neighbors=50)(queries), time.perf_counter() - start
+
+
 def wing(x: Array) -> Array:
     """Six inputs of unequal weight; the last has none."""
     return np.cos(4 * x[:, 0] * x[:, 1]) + np.sin(5 * x[:, 2]) * x[:, 0] + 0.4 * x[:, 3] * x[:, 4]
@@ -65,6 +71,10 @@ def wing(x: Array) -> Array:
 
 def dunes(x: Array) -> Array:
     return np.abs(np.sin(5 * x[:, 0] + 2 * x[:, 1])) / 3 + np.linalg.norm(x - 0.6, axis=1)
+
+
+def ripples(x: Array) -> Array:
+    return np.sin(90 * x[:, 0] * x[:, 1]) + np.cos(400 * np.linalg.norm(x + 0.5, axis=1)) / 10
 
 
 @dataclass(frozen=True)
@@ -95,6 +105,15 @@ WORKLOADS = {
     ),
     "lipschitz": Workload(
         dunes, (50_000, 3), 50_000, 0, f"--class lipschitz --radius {SLOPE} --noise none", ("SciPy", all_distances)
+    ),
+    "plate": Workload(
+        ripples,
+        (1_000_000, 2),
+        200_000,
+        0,
+        "--class thin-plate --noise none",
+        ("SciPy", local_plates),
+        has_bounds=False,
     ),
 }
 
