@@ -49,7 +49,12 @@ impl Library {
             ));
         }
         let (sites, whole) = (schema.points(table)?, |row: usize, name: &str, value: f64| match value.is_nan() {
-            true => Err(Error::text(row + 1, name, "", "is a gap or a label that the data lack, but each function needs a value at each site")),
+            true => Err(Error::text(
+                row + 1,
+                name,
+                "",
+                "is a gap or a label that the data lack, but each function needs a value at each site",
+            )),
             false => check_cell(row + 1, name, value),
         });
         for (row, site) in sites.iter().enumerate() {

@@ -1,5 +1,6 @@
 //! Fits a kernel class: estimates what is not stated, then proves bounds if there is a radius and calibrates them if not.
 
+mod exact;
 mod large;
 mod mix;
 
@@ -16,41 +17,19 @@ use crate::class::kernel::tune::{Family, NoiseRule, Tuned, tune, tune_on_blocks}
 use crate::class::kernel::{FEW_SITES, MOST_SITES, gaps};
 use crate::error::refuse;
 use crate::model::{Ball, Bounds, Deviation, Fitted};
-use crate::numeric::simd::largest;
 use crate::space::function::Function;
 use crate::space::kernel::{Kernel, Profile};
 use crate::space::kernel_sum::KernelSum;
 use crate::{Class, Error, Level, Matern, Noise, Radius, Result, Smoothness, Space, Trend};
-
-/// The most rows at which a fit is checked to pass through exact data.
-const MOST_CHECKED: usize = 2000;
 
 pub fn fit(job: &Job) -> Result<Fitted> {
     let mut fitted = by_size(job)?;
     if let (Bounds::Calibrated { calibration, .. }, Some(evidence), None) =
         (&mut fitted.bounds, job.evidence.as_ref().filter(|evidence| evidence.is_exact()), job.penalty())
     {
-        calibration.slack = largest_miss(&fitted.predictor, evidence);
+        calibration.slack = exact::largest_miss(&fitted.predictor, evidence);
     }
     Ok(fitted)
-}
-
-/// How far rounding keeps a fit from exact data, if that is more than a trace. Sites that nearly coincide cause the most,
-/// and among the rows in order those often follow each other.
-fn largest_miss(fit: &Function, evidence: &Evidence) -> f64 {
-    let (sites, count) = (&evidence.sites, evidence.len());
-    let mut rows = Vec::from_iter(0..count);
-    if count > MOST_CHECKED {
-        let gap =
-            |row: usize| sites.get(row).iter().zip(sites.get(row.max(1) - 1)).map(|(a, b)| (a - b).abs()).sum::<f64>();
-        let stride = 2 * count.div_ceil(MOST_CHECKED);
-        let closest = |run: &[usize]| run.iter().map(|&row| (gap(row).to_bits(), row)).min().map(|(_, row)| row);
-        rows = rows.chunks(stride).flat_map(|run| [run.last().copied(), closest(run)]).flatten().collect();
-        rows.dedup();
-    }
-    let values = fit.values(&sites.select(rows.iter().copied()));
-    let miss = largest(&Vec::from_iter(rows.iter().zip(values).map(|(&row, value)| evidence.values[row] - value)));
-    if miss > evidence.tolerance() { miss } else { 0.0 }
 }
 
 fn by_size(job: &Job) -> Result<Fitted> {

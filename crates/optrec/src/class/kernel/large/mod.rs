@@ -2,8 +2,7 @@
 //!
 //! Where noise hides the differences among neighbours, `bins` pools them. `scales` estimates the kernel from small
 //! blocks at every scale. `smooth` fits it on the tiles of `layout`, each a `patch` with perhaps a `bend`, and where tiles
-//! are too small to see all that matters, on what a `base` of low rank leaves.
-//! `near` says how far that fit may be off, and
+//! are too small to see all that matters, on what a `base` of low rank leaves. `near` says how far that fit may be off, and
 //! `regress` joins these steps.
 //!
 //! With a radius, `prover` bounds each query by the rows around it, or by `pools` of them, and by a credit for the
