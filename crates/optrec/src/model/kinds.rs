@@ -127,7 +127,7 @@ impl Spread {
         sites: &Sites,
         levels: Option<&[f64]>,
     ) -> Result<Vec<Enclosure>> {
-        let (points, link) = (Sites::from_flat(sites.dimension(), sites.coordinates().to_vec()), calibration.link);
+        let (points, link) = (sites.points(), calibration.link);
         let (mut deviations, free) = (self.deviations(sites, levels)?, fit.free().unwrap_or(fit));
         if calibration.uneven.is_some() || calibration.doubt.is_some() || link.transform != Transform::None {
             let (centres, own) = (free.values(&points), self.deviations(&points, levels)?);

@@ -74,8 +74,7 @@ impl Model {
     /// As [`Model::values`].
     pub fn gradients(&self, sites: &Sites) -> Result<Vec<f64>> {
         let whole = self.whole_rows(sites)?;
-        let points = Sites::from_flat(sites.dimension(), whole.sites.coordinates().to_vec());
-        let mut gradients = self.stored.fitted.predictor.gradients(&points);
+        let mut gradients = self.stored.fitted.predictor.gradients(&whole.sites.points());
         for (row, slopes) in gradients.chunks_mut(sites.dimension()).enumerate() {
             if !matches!(whole.sites.kind(row), Some(Kind::Value | Kind::Slope(_))) {
                 slopes.fill(f64::NAN);

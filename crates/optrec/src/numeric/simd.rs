@@ -45,6 +45,26 @@ pub fn add_lanes(sums: [f64; LANES]) -> f64 {
     (four[0] + four[2]) + (four[1] + four[3])
 }
 
+/// aᵢ·bᵢ + cᵢ in each place, for use inside [`vectorised!`].
+#[inline(always)]
+pub fn fused<const N: usize>(a: &[f64; N], b: &[f64; N], c: &[f64; N]) -> [f64; N] {
+    let mut sum = *c;
+    for i in 0..N {
+        sum[i] = a[i].mul_add(b[i], c[i]);
+    }
+    sum
+}
+
+/// The sum of the rows, each times its factor, for use there too.
+#[inline(always)]
+pub fn combined<const N: usize>(factors: impl IntoIterator<Item = f64>, rows: &[[f64; N]]) -> [f64; N] {
+    let mut sums = [0.0; N];
+    for (row, factor) in rows.iter().zip(factors) {
+        sums = fused(row, &[factor; N], &sums);
+    }
+    sums
+}
+
 /// Σ aᵢ·bᵢ over the length of `a`.
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     vectorised!(inline_dot(a, b))

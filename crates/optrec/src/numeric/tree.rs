@@ -41,11 +41,7 @@ impl Tree {
             let mut keyed = parallel::fill(sites.len(), |index| (0.0, index));
             Splitter { sites, rates, leaf_size }.split(&mut keyed, 0, &mut sites.extent(), &mut nodes);
             let order = Vec::from_iter(keyed.into_iter().map(|(_, index)| index));
-            let sites = match sites.dimension() {
-                2 if sites.are_points() => gathered::<2>(sites, &order),
-                3 if sites.are_points() => gathered::<3>(sites, &order),
-                _ => sites.select(order.iter().copied()),
-            };
+            let sites = sites.select(order.iter().copied());
             (order, sites)
         };
         let mut tree = Self { rates: rates.to_vec(), sites, order, nodes, boxes: Vec::new() };
@@ -177,12 +173,6 @@ impl Tree {
             }
         }
     }
-}
-
-/// As [`Sites::select`], on all threads.
-fn gathered<const D: usize>(sites: &Sites, order: &[usize]) -> Sites {
-    let points = sites.coordinates().as_chunks::<D>().0;
-    Sites::from_flat(D, parallel::fill(order.len(), |place| points[order[place]]).into_flattened())
 }
 
 /// Adds the nodes of points that are in order on a line.

@@ -288,6 +288,11 @@ impl Sites {
         self.axis(0).zip(self.axis(0).skip(1)).fold(true, |rises, (x, next)| rises & (x < next))
     }
 
+    /// The same points, each asking for a value.
+    pub(crate) fn points(&self) -> Self {
+        Self { dimension: self.dimension, coordinates: self.coordinates.clone(), functionals: None, spacing: None }
+    }
+
     /// The same points, each with one more coordinate at the end.
     pub(crate) fn with_axis(&self, last: &[f64]) -> Self {
         let coordinates = self.iter().zip(last).flat_map(|(site, last)| site.iter().chain([last]));

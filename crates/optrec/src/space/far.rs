@@ -13,7 +13,7 @@ use crate::Sites;
 use crate::numeric::norms::spread;
 use crate::numeric::parallel;
 use crate::numeric::rounding::{UNIT, sum_of_sizes};
-use crate::numeric::simd::{LANES, add_lanes, add_scaled, largest, vectorised};
+use crate::numeric::simd::{LANES, add_lanes, add_scaled, combined, largest, vectorised};
 
 /// The terms of a series along each axis. They fall by a factor of 3 + √8 or more each.
 const ORDER: usize = LANES;
@@ -43,7 +43,7 @@ static TO_SERIES: LazyLock<Map> = LazyLock::new(|| {
 static TO_HALF: LazyLock<[Map; 2]> = LazyLock::new(|| {
     [-1.0, 1.0].map(|side| {
         let values = NODES.map(|node| chebyshev((node + side) / 2.0));
-        std::array::from_fn(|j| combined(&values.map(|terms| terms[j]), &*TO_SERIES))
+        std::array::from_fn(|j| combined(values.iter().map(|terms| terms[j]), &*TO_SERIES))
     })
 });
 
@@ -130,12 +130,10 @@ impl Far {
 
     /// The places of the sites, bucket after bucket.
     fn grouped(&self, sites: &Sites) -> Vec<usize> {
-        let (Cell { middle, reach, .. }, side) =
-            (&self.root, if sites.dimension() == 1 { BUCKETS } else { BUCKETS.isqrt() });
-        let rates = reach.map(|reach| side as f64 / 2.0 / reach);
+        let side = if sites.dimension() == 1 { BUCKETS } else { BUCKETS.isqrt() };
+        let rates = self.root.reach.map(|reach| side as f64 / 2.0 / reach);
         let buckets = Vec::from_iter(sites.iter().map(|site| {
-            let along =
-                |axis: usize| (((site[axis] - middle[axis]) * rates[axis] + side as f64 / 2.0) as usize).min(side - 1);
+            let along = |axis: usize| ((site[axis] * rates[axis] + side as f64 / 2.0) as usize).min(side - 1);
             (0..site.len()).fold(0, |bucket, axis| side * bucket + along(axis))
         }));
         let (mut places, mut order) = ([0; BUCKETS + 1], vec![0; sites.len()]);
@@ -195,7 +193,7 @@ impl Cell {
             let mut sums = match self.series[..] {
                 [] => return 0.0,
                 [row] => row,
-                _ => combined(&chebyshev((point[1] - self.middle[1]) / self.reach[1]), &self.series),
+                _ => combined(chebyshev((point[1] - self.middle[1]) / self.reach[1]).iter().copied(), &self.series),
             };
             let along = chebyshev((point[0] - self.middle[0]) / self.reach[0]);
             for i in 0..ORDER {
@@ -217,27 +215,15 @@ fn pair(site: &[f64]) -> [f64; 2] {
     [site[0], site[site.len() - 1]]
 }
 
-/// The sum of the rows, each times its factor.
-#[inline(always)]
-fn combined(factors: &[f64; ORDER], rows: &[[f64; ORDER]]) -> [f64; ORDER] {
-    let mut sums = [0.0; ORDER];
-    for (row, &factor) in rows.iter().zip(factors) {
-        for i in 0..ORDER {
-            sums[i] = row[i].mul_add(factor, sums[i]);
-        }
-    }
-    sums
-}
-
 /// Applies one map along the rows and, if there are several, another across them.
 fn mapped(rows: &[[f64; ORDER]], [along, across]: [&Map; 2]) -> Rows {
     let (mut first, mut second) = (rows.to_vec(), rows.to_vec());
     vectorised!({
         for row in &mut first {
-            *row = combined(row, along);
+            *row = combined(row.iter().copied(), along);
         }
         for (j, row) in second.iter_mut().enumerate() {
-            *row = if first.len() == 1 { first[0] } else { combined(&std::array::from_fn(|k| across[k][j]), &first) };
+            *row = if first.len() == 1 { first[0] } else { combined(across.iter().map(|row| row[j]), &first) };
         }
     });
     second

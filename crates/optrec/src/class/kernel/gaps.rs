@@ -27,12 +27,13 @@ pub fn stretched(
     &Settings { seed, level, .. }: &Settings,
 ) -> Result<Process> {
     let suits = (2..=3).contains(&data.sites.dimension()) && data.sites.are_points() && data.len() >= FEWEST_SITES;
-    let survey = suits.then(|| Survey::new(Cow::Borrowed(data), process.kernel.rates()));
-    let (Some(survey), Some(factor), false) =
-        (survey.filter(|survey| has_gaps(survey, seed)), factor.filter(|&factor| factor > 0.0), left_out.is_empty())
-    else {
+    let Some(factor) = factor.filter(|&factor| suits && factor > 0.0 && !left_out.is_empty()) else {
         return Ok(process.clone());
     };
+    let survey = Survey::new(Cow::Borrowed(data), process.kernel.rates());
+    if !has_gaps(&survey, seed) {
+        return Ok(process.clone());
+    }
     let rows = Vec::from_iter(left_out.iter().map(|row| Checked {
         sample: row.sample,
         bin: data.pools.partition_point(|pool| pool.rows.start <= row.sample) - 1,

@@ -8,6 +8,7 @@ use crate::bounds::evidence::{Evidence, Law};
 use crate::bounds::verify::{self, Miss};
 use crate::class::LeastNorm;
 use crate::class::penalty::{Dual, Penalty, Solve};
+use crate::class::pooled::pooled;
 use crate::numeric::lanczos::spectral_rule;
 use crate::numeric::norms::norm;
 use crate::numeric::random;
@@ -104,21 +105,17 @@ pub fn penalised(
 ) -> Result<(KernelSum, f64, Solve)> {
     // The rows of a site are pooled, or their weights would grow without bound as the ridge falls, and cancel.
     let (runs, weights) = (Vec::from_iter(rows.sites.runs()), rows.weights());
-    let totals = Vec::from_iter(runs.iter().map(|run| weights[run.clone()].iter().sum::<f64>()));
-    let means = Vec::from_iter(runs.iter().zip(&totals).map(|(run, total)| {
-        let first = rows.values[run.start];
-        first + run.clone().map(|row| weights[row] * (rows.values[row] - first)).sum::<f64>() / total
-    }));
-    let sites = rows.sites.select(runs.iter().map(|run| run.start));
+    let deviations = weights.iter().map(|weight| weight.sqrt().recip()).collect();
+    let Evidence { sites, values: means, levels, .. } = pooled(Evidence { levels: deviations, ..rows.clone() }).0;
     let solve = |ridge: f64| -> Result<_> {
         monitor.report("solving", 0, None)?;
-        let sum = System::new(kernel, &sites, |site| ridge / totals[site])?.fit(&means);
+        let sum = System::new(kernel, &sites, |site| ridge * levels[site].powi(2))?.fit(&means);
         // A small ridge can leave weights so large that their norm is all rounding, so it is taken from above.
         let norm = if largest(&sum.weights) > 0.0 { sum.norm_and_rounding().0 } else { 0.0 };
         let (mut value, mut own) = (dot(&sum.weights, &centred_at(kernel.trend, &sites, &means).1), Vec::new());
         for (site, row) in runs.iter().enumerate().flat_map(|(site, run)| run.clone().map(move |row| (site, row))) {
             let offset = rows.values[row] - means[site];
-            own.push(weights[row] * (sum.weights[site] / totals[site] + offset / ridge));
+            own.push(weights[row] * (sum.weights[site] * levels[site].powi(2) + offset / ridge));
             value += weights[row] * offset * offset / ridge;
         }
         let dual = Dual { value, per_misfit: rows.dual_misfit(&own), per_norm: norm * kernel.norm_factor() };

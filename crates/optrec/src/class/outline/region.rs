@@ -33,10 +33,7 @@ fn thinned(rows: Vec<usize>, count: usize) -> impl Iterator<Item = usize> {
 
 impl RowChooser {
     pub fn new(sites: &Sites, rates: &[f64]) -> Self {
-        Self {
-            sites: sites.clone(),
-            tree: Tree::new(&Sites::from_flat(sites.dimension(), sites.coordinates().to_vec()), rates, 16),
-        }
+        Self { sites: sites.clone(), tree: Tree::new(&sites.points(), rates, 16) }
     }
 
     /// About `count` rows in order: some from everywhere, some within each term, and those nearest to it.

@@ -151,7 +151,7 @@ impl Planner<'_> {
         .map(|evidence| {
             let is_least =
                 evidence.is_exact() && regression.process.ridge == 0.0 && regression.sum.centres == evidence.sites;
-            match is_least && samples.limits() == 0 {
+            match is_least {
                 true => Ok(Least::through(&evidence, regression.sum.clone()).norm(&evidence)),
                 false => Least::new(&tuned.kernel, &evidence, tuned.ridge, *monitor).map(|least| least.norm(&evidence)),
             }

@@ -20,7 +20,7 @@ use crate::numeric::rounding::Enclosure;
 use crate::numeric::{parallel, random};
 use crate::space::function::Function;
 use crate::space::kernel::{Kernel, Profile};
-use crate::{Class, Monitor, Noise, Radius, Result, Samples, Settings, Sites, Smoothness, Trend, ValueRange};
+use crate::{Class, Monitor, Noise, Radius, Result, Samples, Settings, Smoothness, Trend, ValueRange};
 
 /// A far end starts this many times the size of the data away.
 const FIRST_REACH: f64 = 20.0;
@@ -134,7 +134,7 @@ fn through(job: &Job, numbers: &[f64], lengths: Vec<f64>) -> Result<Option<Funct
     if rows.is_empty() {
         return Ok(None);
     }
-    let points = Sites::from_flat(sites.dimension(), rows.iter().flat_map(|&row| sites.get(row)).copied().collect());
+    let points = sites.points().select(rows.iter().copied());
     let data = Pooled::new(&Samples::new(points, Vec::from_iter(rows.iter().map(|&row| numbers[row])))?);
     let kernel = Kernel::new(Profile::Matern(Smoothness::Half), lengths, Trend::Constant);
     Ok(Some(match data.len() {
@@ -148,8 +148,7 @@ pub fn allow_for_doubt(fitted: &mut Fitted, samples: &Samples) {
     let Bounds::Calibrated { calibration, .. } = &mut fitted.bounds else { return };
     let Some(doubt) = &calibration.doubt else { return };
     let rows = (0..samples.len()).step_by(samples.len().div_ceil(MOST_SITES));
-    let points =
-        Sites::from_flat(samples.sites().dimension(), rows.flat_map(|row| samples.sites().get(row)).copied().collect());
+    let points = samples.sites().points().select(rows);
     let centres = fitted.predictor.values_and_centres(&points).1;
     let errors =
         doubt.values(&points).into_iter().zip(centres).map(|(doubt, centre)| doubt * calibration.link.slope(centre));

@@ -6,10 +6,10 @@
 //! With W the whitened terms and y the whitened values, the quartic is the least-squares solution of W·a = y, and the
 //! patch then fits what it leaves. WᵀW is the energy of the plates through the terms.
 
-use super::panels::{PANEL, Panels, fused};
+use super::panels::{PANEL, Panels};
 use super::patch::Patch;
 use crate::Sites;
-use crate::numeric::simd::{dot, vectorised};
+use crate::numeric::simd::{combined, dot, vectorised};
 use crate::space::quartic::{POWERS, Quartic, TERMS};
 
 /// The plate through any quartic must have this share of that quartic's own energy over the box. Else the sites miss
@@ -34,7 +34,8 @@ impl<'a> Bend<'a> {
         let frame = Quartic { middle, reach, ..Quartic::NONE };
         let terms = Vec::from_iter(sites.iter().map(|site| frame.terms(site)));
         let whitened = patch.whiten_each(&terms);
-        let gram: [_; TERMS] = std::array::from_fn(|j| weighted_sum(&whitened, |row| whitened[row][j]));
+        let gram: [_; TERMS] =
+            std::array::from_fn(|j| vectorised!(combined(whitened.iter().map(|row| row[j]), &whitened)));
         let halves = reach.map(|reach| reach / patch.unit());
         factor(|i, j| gram[j][i] - SEEN * energy(POWERS[i], POWERS[j], halves))?;
         Some(Self { patch, frame, terms, whitened, factor: factor(|i, j| gram[j][i])? })
@@ -61,20 +62,10 @@ impl<'a> Bend<'a> {
     fn along_terms(&self, values: &[f64]) -> [f64; PADDED] {
         let values = self.patch.whiten(values);
         let mut products = [0.0; PADDED];
-        products[..TERMS].copy_from_slice(&weighted_sum(&self.whitened, |row| values[row]));
+        products[..TERMS].copy_from_slice(&vectorised!(combined(values.iter().copied(), &self.whitened)));
         self.factor.solve_lower(&mut products);
         products
     }
-}
-
-fn weighted_sum(rows: &[[f64; TERMS]], weight: impl Fn(usize) -> f64) -> [f64; TERMS] {
-    vectorised!({
-        let mut sums = [0.0; TERMS];
-        for (place, row) in rows.iter().enumerate() {
-            sums = fused(row, &[weight(place); TERMS], &sums);
-        }
-        sums
-    })
 }
 
 /// The factor of a matrix with a row for each term, from its lower triangle.

@@ -5,7 +5,7 @@
 
 use pulp::{Arch, Simd, WithSimd};
 
-use crate::numeric::simd::vectorised;
+use crate::numeric::simd::{fused, vectorised};
 
 /// The rows in a panel. A matrix's size must be a multiple of it.
 pub const PANEL: usize = 8;
@@ -108,15 +108,6 @@ impl Panels {
             }
         });
     }
-}
-
-#[inline(always)]
-pub fn fused<const N: usize>(a: &[f64; N], b: &[f64; N], c: &[f64; N]) -> [f64; N] {
-    let mut sum = *c;
-    for i in 0..N {
-        sum[i] = a[i].mul_add(b[i], c[i]);
-    }
-    sum
 }
 
 /// Turns one block of the matrix's columns into those of the factor.

@@ -7,9 +7,9 @@
 use std::borrow::Cow;
 use std::f64::consts::PI;
 
-use super::panels::{PANEL, Panels, fused};
+use super::panels::{PANEL, Panels};
 use crate::numeric::rounding::UNIT;
-use crate::numeric::simd::{add_scaled, dot, largest, vectorised};
+use crate::numeric::simd::{add_scaled, dot, fused, largest, vectorised};
 use crate::space::kernel::{Kernel, Profile, Translates};
 use crate::space::kernel_sum::KernelSum;
 use crate::space::trend::Monomials;
