@@ -46,7 +46,9 @@ def column_names(name: str, value: str | Sequence[str] | None) -> list[str]:
         return []
     names = [value] if isinstance(value, str) or not np.iterable(value) else list(value)
     if not names or not all(isinstance(column, str) for column in names):
-        raise SettingError(f"{name} takes names of columns, which in an array are x1, x2 and so on, not {value!r}")
+        raise SettingError(
+            f"{name} takes names of columns as text, which in an array are x1, x2 and so on, not {value!r}"
+        )
     return [str(column) for column in names]
 
 

@@ -15,13 +15,13 @@ Source: TypeAlias = "NDArray[Any] | nw.Series[Any]"
 
 
 class Column(NamedTuple):
-    """Numbers, or times in seconds, with NaN for a gap; or text, or labels, with "" for a gap.
+    """Numbers, booleans, or times or durations in seconds, with NaN for a gap; or text, or labels, with "" for a gap.
 
     The library works out whether text is numbers, dates, a category or identifiers, as it does for a file.
     """
 
     name: str
-    kind: Literal["numbers", "times", "text", "labels"]
+    kind: Literal["numbers", "booleans", "times", "durations", "text", "labels"]
     cells: Floats | list[str]
 
     def blanked(self, gaps: NDArray[np.bool_]) -> "Column":
@@ -39,10 +39,10 @@ def read_column(name: str, source: Source, *, is_category: bool = False) -> Colu
         return _from_vector(name, np.ma.getdata(source), is_category).blanked(np.ma.getmaskarray(source))
     if isinstance(source, np.ndarray):
         return _from_vector(name, source, is_category)
+    if source.dtype in (nw.Categorical, nw.Enum) or (is_category and source.dtype.is_integer()):
+        return Column(name, "labels", list(map(str, source.to_list()))).blanked(source.is_null().to_numpy())
     if source.dtype.is_numeric():
         return _from_vector(name, source.cast(nw.Float64).to_numpy(), is_category)
-    if source.dtype in (nw.Categorical, nw.Enum):
-        return Column(name, "labels", list(map(str, source.to_list()))).blanked(source.is_null().to_numpy())
     if source.dtype == nw.Boolean:
         return _from_vector(name, source.fill_null(False).to_numpy(), is_category).blanked(source.is_null().to_numpy())
     return _from_vector(name, source.to_numpy(), is_category)
@@ -50,20 +50,46 @@ def read_column(name: str, source: Source, *, is_category: bool = False) -> Colu
 
 def _from_vector(name: str, cells: NDArray[Any], is_category: bool) -> Column:
     match cells.dtype.kind:
-        case "b" if is_category:
+        # A code may have more digits than a float holds.
+        case "b" | "i" | "u" if is_category:
             return Column(name, "labels", [str(cell) for cell in cells.tolist()])
-        case "b" | "i" | "u" | "f":
+        case "b":
+            return Column(name, "booleans", cells.astype(np.float64))
+        case "i" | "u" | "f":
             return Column(name, "numbers", np.require(cells, np.float64, ["C_CONTIGUOUS", "ALIGNED"]))
         case "M":
             return Column(name, "times", (cells - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
         case "m":
-            return Column(name, "numbers", cells / np.timedelta64(1, "h"))
+            return Column(name, "durations", _seconds(cells))
         case "O" | "S" | "T" | "U":
-            plain = [_cell(index, name, cell, is_category) for index, cell in enumerate(cells.tolist())]
-            if any(isinstance(cell, str) for cell in plain):
-                return Column(name, "text", [_text(cell) for cell in plain])
-            return Column(name, "numbers", np.array(plain, dtype=np.float64))
+            return _from_objects(name, cells.tolist(), is_category)
     raise DataError(f'the column "{name}" holds {cells.dtype}, which is neither real numbers, dates nor text')
+
+
+def _seconds(durations: NDArray[np.timedelta64]) -> Floats:
+    """They are rounded in the steps in which the library rounds a file's, so both give the same number."""
+    gaps, zero = np.isnat(durations), np.timedelta64(0, "m")
+    minutes, rest = np.divmod(np.abs(np.where(gaps, zero, durations)), np.timedelta64(1, "m"))
+    whole, part = np.divmod(rest.astype("m8[ns]").astype(np.int64), 10**9)
+    return np.where(gaps, np.nan, np.where(durations < zero, -1, 1) * (minutes * 60.0 + (whole + part / 1e9)))
+
+
+def _from_objects(name: str, cells: list[Any], is_category: bool) -> Column:
+    plain = [_cell(index, name, cell, is_category) for index, cell in enumerate(cells)]
+    if any(isinstance(cell, str) for cell in plain):
+        return Column(name, "text", [_text(cell) for cell in plain])
+    numbers = np.array(plain, dtype=np.float64)
+    gaps = np.isnan(numbers)
+    types = {type(cell) for cell, gap in zip(cells, gaps.tolist(), strict=True) if not gap}
+    if types and all(issubclass(kind, datetime.timedelta | np.timedelta64) for kind in types):
+        ticks = [np.timedelta64("NaT", "m") if gap else _ticks(cell) for cell, gap in zip(cells, gaps, strict=True)]
+        return Column(name, "durations", _seconds(np.array(ticks)))
+    return Column(name, "booleans" if types and types <= {bool, np.bool_} else "numbers", numbers)
+
+
+def _ticks(duration: Any) -> Any:
+    """NumPy alone would drop the nanoseconds of pandas."""
+    return duration.to_timedelta64() if hasattr(duration, "to_timedelta64") else np.timedelta64(duration)
 
 
 def _cell(index: int, name: str, cell: Any, is_category: bool) -> float | str:
@@ -80,10 +106,10 @@ def _cell(index: int, name: str, cell: Any, is_category: bool) -> float | str:
         return cell.isoformat()
     if type(cell).__name__ == "Period":
         return str(cell.start_time.isoformat())
-    if isinstance(cell, np.datetime64) or (is_category and isinstance(cell, bool | np.bool_)):
-        return str(cell)
     if isinstance(cell, datetime.timedelta | np.timedelta64):
-        return float(np.timedelta64(cell) / np.timedelta64(1, "h"))
+        return float(_ticks(cell) / np.timedelta64(1, "h"))
+    if isinstance(cell, np.datetime64) or (is_category and isinstance(cell, int | np.integer | np.bool_)):
+        return str(cell)
     try:
         return float(cell)
     except OverflowError:

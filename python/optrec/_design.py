@@ -92,15 +92,20 @@ class Design(Base):
         fitted, candidates = self._fitted(), options.get("candidates")
 
         def read(sites: Any) -> dict[str, Any]:
-            table = read_table(sites)
             # An array that was suggested has only the inputs, even if X had other columns.
-            is_suggested = not table.is_named and len(table.names) == len(fitted.inputs) != len(fitted.columns)
-            return self._table(table.renamed(fitted.inputs) if is_suggested else fitted.query(sites))
+            return self._table(fitted.query(sites, takes_inputs_alone=True))
 
         lists = [candidates, options.get("pending"), options.get("failed")]
         asked = _request(n, options.get("until"), lists, read, options.get("domain"), self.seed)
         suggested = _native.suggest(fitted.models, options.get("target"), asked, thread_count(self.threads))
-        return Plan(suggested, candidates, fitted.library if fitted.is_named else None)
+        columns, report = suggested
+        if not fitted.is_named and len(columns) == len(fitted.columns):
+            # An array has no names, so its columns must lie as the model will read them.
+            columns = sorted(columns, key=lambda column: fitted.columns.index(column[0]))
+        plan = Plan((columns, report), candidates, fitted.library if fitted.is_named else None)
+        if fitted.naming == "values" and fitted.labels and candidates is None:
+            plan.sites.columns = [fitted.labels[name] for name, *_ in columns]
+        return plan
 
 
 def _request(
@@ -168,14 +173,24 @@ def _as_table(columns: list[tuple[str, str, Any]], library: str | None) -> Any:
     arrays = {name: _as_array(kind, cells) for name, kind, cells in columns}
     if library is None:
         is_numeric = all(array.dtype.kind in "bif" for array in arrays.values())
-        return np.stack([array.astype(float if is_numeric else object) for array in arrays.values()], axis=1)
+        return np.stack([array.astype(float) if is_numeric else _objects(array) for array in arrays.values()], axis=1)
     backend: Any = library or next(filter(find_spec, ["pandas", "polars"]), None)
     if backend is None:
         return np.rec.fromarrays(list(arrays.values()), dtype=[(name, array.dtype) for name, array in arrays.items()])
     return nw.from_dict(arrays, backend=backend).to_native()
 
 
+def _objects(array: NDArray[Any]) -> NDArray[np.object_]:
+    """NumPy would turn a duration in nanoseconds into their count."""
+    return np.array(list(array), dtype=object) if array.dtype == "m8[ns]" else array.astype(object)
+
+
 def _as_array(kind: str, cells: Any) -> NDArray[Any]:
+    if kind == "booleans":
+        return np.asarray(cells, dtype=bool)
+    if kind == "durations":
+        is_fine = not np.allclose(cells, np.round(cells, 6), rtol=1e-15, atol=0)
+        return np.asarray(np.round(cells * (1e9 if is_fine else 1e6))).astype("m8[ns]" if is_fine else "m8[us]")
     if kind == "times":
         return np.datetime64(0, "us") + np.asarray(cells, dtype=np.int64) * np.timedelta64(1, "s")
     if kind == "labels" and set(cells) <= {"False", "True"}:

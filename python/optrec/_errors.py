@@ -95,6 +95,12 @@ class NumericalError(Error):
     """The equations cannot be solved in floating point."""
 
 
+class OutOfMemoryError(Error, MemoryError):
+    """There is no room for the bytes that the next step `needed`."""
+
+    needed: int
+
+
 class ModelFileError(Error):
     """A file is no model, is damaged, or comes from a later optrec."""
 

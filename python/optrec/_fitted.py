@@ -11,22 +11,25 @@ from optrec import _native
 from optrec._cells import Column, Floats
 from optrec._errors import DataError, SettingError, warn
 from optrec._settings import categories_in
-from optrec._table import Table, read_beside, read_table, read_vector
+from optrec._table import Naming, Table, read_beside, read_table, read_vector
 
 Interval: TypeAlias = Literal["function", "measurement"]
 
 
 class Fitted:
-    """`columns` are those of X, which `is_named` or not. `is_vector` says that y had one dimension.
+    """`columns` are those of X, and `naming` says what it called them. `is_vector` says that y had one dimension.
 
-    `library` names the one whose frame X was, if that is known.
+    `X` is its table, unless the model comes from a file.
     """
 
-    def __init__(
-        self, models: _native.Models, columns: list[str], is_named: bool, is_vector: bool, library: str = ""
-    ) -> None:
-        self.library = library
-        self.models, self.columns, self.is_named, self.is_vector = models, columns, is_named, is_vector
+    def __init__(self, models: _native.Models, is_vector: bool, X: Table | None = None) -> None:
+        layout: dict[str, Any] = models.layout() if X is None else {"columns": X.names, "naming": X.naming}
+        self.columns: list[str] = layout["columns"]
+        self.naming: Naming = layout["naming"]
+        self.models, self.is_vector, self.is_loaded = models, is_vector, X is None
+        # The library whose frame X was, and the labels that are no text by their names.
+        self.library = "" if X is None else X.library
+        self.labels = dict(zip(X.names, X.labels, strict=True)) if X and X.labels else {}
         first, *_ = summaries = summaries_of(models)
         self.inputs: list[str] = first["inputs"]
         self.targets: list[str] = [summary["target"] for summary in summaries]
@@ -36,22 +39,45 @@ class Fitted:
         self._categories = categories_in(schema := models.schema())
         self.kind: str | None = schema["kind"]
 
-    def query(self, X: Any) -> Table:
-        """X under the model's names. Columns without names are taken to lie as they did in the fit."""
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle of the first release knew only whether the columns had names."""
+        naming = "text" if state.pop("is_named", False) else "none"
+        vars(self).update({"naming": naming, "is_loaded": False, "labels": {}} | state)
+
+    @property
+    def is_named(self) -> bool:
+        return self.naming in ("text", "values")
+
+    def query(self, X: Any, *, takes_inputs_alone: bool = False) -> Table:
+        """X under the model's names. Columns without names are taken to lie as they did in the fit.
+
+        A model from a file also takes just its inputs, in their order, since it may know of no other columns.
+        """
         query, count = read_table(X), len(self.columns)
-        if query.is_named and (self.is_named or None not in map(query.find, self.inputs)):
+        if query.labels is not None and self.naming == "positions" and query.is_named:
+            return query.renamed(f"x{int(name) + 1}" if name.isdecimal() else name for name in query.names)
+        by_name = query if query.labels is None else query.renamed(map(str, query.labels))
+        if query.naming != "none" and None not in map(by_name.find, self.inputs):
+            return by_name
+        if query.is_named and self.is_named:
             return query
         if query.kinds is not None and len(query.names) != len(self.inputs):
             raise DataError(f"the sites of X have {len(query.names)} inputs, but the model's are {self.inputs}")
         if query.kinds is not None:
             # The text of each row holds its sites, in days or hours where an input is a date or a time.
             return replace(query, names=self.inputs, sources=[np.full(query.rows, np.nan)] * len(self.inputs))
+        if not query.is_named and len(query.names) != count:
+            if len(query.names) == len(self.inputs) and (takes_inputs_alone or self.is_loaded):
+                return query.renamed(self.inputs)
+            # The command's model of x1 and x3 does not know how many columns its array had.
+            if self.is_loaded and self.is_named and None not in map(query.find, self.inputs):
+                return query
         # These are scikit-learn's words, which its checks and its users' warning filters match.
         if len(query.names) != count:
             raise DataError(f"X has {len(query.names)} features, but Regressor is expecting {count} features as input")
-        if query.is_named:
+        if query.naming == "text":
             warnings.warn("X has feature names, but Regressor was fitted without feature names", stacklevel=3)
-        elif self.is_named:
+        elif self.naming == "text":
             message = "X does not have valid feature names, but Regressor was fitted with feature names"
             warnings.warn(message, stacklevel=3)
         return query.renamed(self.columns)

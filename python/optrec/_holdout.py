@@ -17,7 +17,7 @@ GROUPS = "`groups`"
 
 def group_column(groups: Any, rows: int) -> Column:
     """Labels, which are never taken for an input."""
-    _, _, cells = read_vector(groups, "groups", rows)
+    _, _, cells = read_vector(groups, "groups", rows, is_category=True)
     labels = cells if isinstance(cells, list) else ["" if np.isnan(cell) else repr(cell) for cell in cells.tolist()]
     return Column(GROUPS, "labels", labels)
 

@@ -28,7 +28,7 @@ from optrec._settings import (
     settings_of,
 )
 from optrec._specs import Loss, ModelClass, Noise, Space
-from optrec._table import Table, read_table, unnamed
+from optrec._table import Table, read_table
 
 
 class Regressor(Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -109,7 +109,7 @@ class Regressor(Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEs
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of str
-        Their names, if they had any. A frame that is asked about is then read by name, in any order.
+        Their names, if those were text. A frame that is asked about is then read by name, in any order.
 
     Examples
     --------
@@ -210,7 +210,7 @@ class Regressor(Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEs
 
     def _learned(self, models: _native.Models, table: Table, samples: Samples) -> Self:
         """Take on the models of a `_problem`, and warn of what they left out."""
-        self._adopt(Fitted(models, table.names, table.is_named, samples.is_vector, table.library))
+        self._adopt(Fitted(models, samples.is_vector, table))
         summaries = summaries_of(models)
         for unused in summaries[0]["unused_columns"]:
             if unused["name"] not in summaries[0]["group"]:
@@ -262,7 +262,8 @@ class Regressor(Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEs
     def predict_gradient(self, X: Any) -> Floats:
         """The fitted function's slopes: an array of rows by inputs, or of rows by targets by inputs.
 
-        They are per day of a date, per hour of a time and per degree of `lonlat`. A category has no column.
+        They are per day of a date, per hour of a time and per degree of `lonlat`. The inputs are in the order of
+        `inputs_`, and a category has no column.
 
         >>> Regressor("thin-plate", noise="none").fit([[0], [1], [2]], [0, 2, 4]).predict_gradient([[0.5]]).round(6)
         array([[2.]])
@@ -391,14 +392,15 @@ class Regressor(Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEs
         settings["noise"] = samples.noise
         functions = (read_table(given, "the class's table") for given in functions_of(self))
         tables = [{"columns": list(map(one.column, one.names)), **notation} for one in functions]
-        data = {"columns": samples.columns, "kind": samples.kind, **notation}
+        layout = {"columns": table.names, "naming": table.naming}
+        data = {"columns": samples.columns, "kind": samples.kind, "layout": layout, **notation}
         return table, samples, (data, samples.parts | {"functions": tables}, settings)
 
     def _adopt(self, fitted: Fitted) -> None:
         self._fit = fitted
         self.n_features_in_, self.inputs_, self.targets_ = len(fitted.columns), [*fitted.inputs], [*fitted.targets]
         vars(self).pop("feature_names_in_", None)
-        if fitted.is_named:
+        if fitted.naming == "text":
             self.feature_names_in_ = np.array(fitted.columns, dtype=object)
         self.basis_ = self.basis()
 
@@ -435,5 +437,5 @@ def load(path: AnyPath) -> Regressor:
     estimator.group, estimator.forecast = [name for name in first["group"] if name != GROUPS] or None, first["forecast"]
     if estimator.noise == f"auto:{WEIGHT_LEVELS}":
         estimator.noise = "auto"
-    estimator._adopt(Fitted(models, first["inputs"], first["inputs"] != unnamed(len(first["inputs"])), not others))
+    estimator._adopt(Fitted(models, not others))
     return estimator

@@ -31,7 +31,7 @@ class Samples:
     def weigh(self, sample_weight: Any, rows: int) -> None:
         """Make a row of weight w count as w copies of it."""
         _, kind, weights = read_vector(sample_weight, "sample_weight", rows)
-        if kind != "numbers" or isinstance(weights, list):
+        if kind not in ("numbers", "booleans") or isinstance(weights, list):
             raise DataError(f"sample_weight must hold numbers, not {kind}")
         if faults := np.flatnonzero(~np.isfinite(weights) | (weights < 0)).tolist():
             raise CellError.at(faults[0], "sample_weight", f"{weights[faults[0]]} is negative or not finite")

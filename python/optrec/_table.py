@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeAlias
 
 import narwhals as nw
 import numpy as np
@@ -16,11 +16,15 @@ from optrec._functional import Functional
 
 _MOST_LISTED = 30
 
+# What the columns are called: nothing, 0, 1 and so on as pandas does by default, text, or other values such as tuples.
+Naming: TypeAlias = Literal["none", "positions", "text", "values"]
+
 
 @dataclass(frozen=True)
 class Table:
     """Columns by name. Each is converted only when it is asked for, so one that plays no part may hold anything.
 
+    `labels` are those of a frame whose columns have no text for names.
     If the rows came as `Functional`s, `kinds` has their texts, and the columns only say where each starts.
     """
 
@@ -30,6 +34,13 @@ class Table:
     rows: int
     is_named: bool
     kinds: list[str] | None = None
+    labels: list[Any] | None = None
+
+    @property
+    def naming(self) -> Naming:
+        if self.labels is None:
+            return "text" if self.is_named else "none"
+        return "values" if self.is_named else "positions"
 
     @property
     def library(self) -> str:
@@ -107,12 +118,12 @@ def read_beside(data: Any, what: str, rows: int) -> tuple[Table, bool]:
     return table, is_vector
 
 
-def read_vector(data: Any, what: str, rows: int) -> Column:
+def read_vector(data: Any, what: str, rows: int, *, is_category: bool = False) -> Column:
     """One entry for each row, or the same for all."""
     table, is_vector = read_beside(np.full(rows, data) if np.isscalar(data) else data, what, rows)
     if not is_vector:
         raise DataError(f"{what} needs one number for each row, but has 2 dimensions")
-    return read_column(what, table.sources[0])
+    return read_column(what, table.sources[0], is_category=is_category)
 
 
 def _from_functionals(data: Any, what: str) -> Table | None:
@@ -142,9 +153,11 @@ def _from_frame(data: Any, what: str) -> Table | None:
         raise DataError(f"{what} is a lazy frame: collect it first")
     if not isinstance(frame, nw.DataFrame):
         return None
-    is_named = any(isinstance(label, str) for label in frame.columns)
-    names = [str(label) for label in frame.columns] if is_named else unnamed(len(frame.columns))
-    return Table(what, names, list(frame.iter_columns()), len(frame), is_named)
+    names, count = [str(label) for label in frame.columns], len(frame.columns)
+    labels = None if any(isinstance(label, str) for label in frame.columns) else list(frame.columns)
+    is_named = labels is None or names != [str(place) for place in range(count)]
+    sources: list[Source] = list(frame.iter_columns())
+    return Table(what, names if is_named else unnamed(count), sources, len(frame), is_named, labels=labels)
 
 
 def _from_array(data: Any, what: str, least_rows: int) -> Table:

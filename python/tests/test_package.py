@@ -8,6 +8,7 @@ import pickle
 import re
 import subprocess
 import sys
+import zipfile
 from importlib.metadata import version
 
 import numpy as np
@@ -47,6 +48,16 @@ def test_typed_specs_write_every_digit():
         optrec.SdNoise([0.1, 0.2])
 
 
+def entries(path):
+    """What a model file holds, but for the order of the columns of X, which only Python has."""
+    with zipfile.ZipFile(path) as file:
+        found = {name: file.read(name) for name in file.namelist()}
+    found["model.json"] = json.loads(found["model.json"])
+    for model in found["model.json"]["models"]:
+        model["samples"]["schema"].pop("layout", None)
+    return found
+
+
 @pytest.mark.parametrize(
     ("flags", "parameters"),
     [
@@ -62,7 +73,7 @@ def test_typed_specs_write_every_digit():
 def test_python_and_the_command_make_the_same_model(table, scratch, command, flags, parameters):
     words, model = command(f"fit data.csv -o theirs.optrec {flags}"), Regressor(**parameters).fit(table)
     model.save("ours.optrec")
-    assert (scratch / "ours.optrec").read_bytes() == (scratch / "theirs.optrec").read_bytes()
+    assert entries("ours.optrec") == entries("theirs.optrec")
     assert str(model.summary()) == words.rstrip()
     assert json.loads(json.dumps(dict(model.summary()))) == json.loads(command("show ours.optrec --json"))
     assert dict(model.evaluate(table)) == json.loads(command("score ours.optrec data.csv --json"))

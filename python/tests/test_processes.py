@@ -107,10 +107,42 @@ def test_no_call_leaves_a_thread_that_a_fork_would_lose(scratch):
             model.summary(), model.coefficients(), model.predict_interval(X[:9, :1])
         wide = np.random.default_rng(0).random((900, 2))
         Regressor("mix+process:amplitude=1,noise=0.1+radial:nu=1.5,length=1/1").fit(wide, wide[:, 0]).summary()
+        np.savetxt("runs.csv", np.c_[np.arange(3000), X[:3000]], delimiter=",", header="x1,a,b,c,d,e", comments="")
+        for spec in ("hull:file=runs.csv", "set:file=runs.csv"):
+            Regressor(spec, noise="max:0.01").fit([[0], [1]], X[:2, 0]).save("f.optrec")
+            optrec.load("f.optrec").predict([[2]])
         once(lambda: not workers())
         print(set(os.listdir("/proc/self/task")) <= before)
     """
     assert printed_by(script) == ["True"]
+
+
+@on_linux
+def test_running_out_of_memory_is_an_exception_that_leaves_the_model_whole(scratch):
+    script = """
+        import optrec, resource, xarray
+        model = Regressor("matern:nu=0.5,length=1,trend=none", noise="none", threads=1).fit(X[:300, :2], y[:300])
+        before, query = model.predict(X[:3, :2]), np.tile(X[:, :2], (20, 1))
+        used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + 150_000_000, resource.RLIM_INFINITY))
+        for work in (
+            lambda: model.fit(X[:5000], y[:5000]),
+            lambda: model.weights(query),
+            lambda: model.grid(shape=(9000, 9000)),
+        ):
+            try:
+                work()
+            except MemoryError as error:
+                print(isinstance(error, optrec.OutOfMemoryError) and error.needed > 10**8)
+        print((model.predict(X[:3, :2]) == before).all())
+        # The cells of this file are each small, so that nothing knows their size beforehand.
+        Path("runs.csv").write_text(",".join(f"x{k}" for k in range(100)) + ("\\n" + "a," * 99 + "1") * 100_000)
+        try:
+            Regressor("hull:file=runs.csv", noise="none", threads=1).fit([[0]], [0])
+        except optrec.OutOfMemoryError:
+            print(True)
+    """
+    assert printed_by(script) == ["True"] * 5
 
 
 def test_threads_share_a_model(noisy):
@@ -130,12 +162,11 @@ def test_the_thread_count_changes_no_result(noisy, monkeypatch, share):
 
 
 @on_linux
-def test_ctrl_c_stops_the_command_and_leaves_no_model(scratch, rng):
+def test_ctrl_c_stops_the_command_and_leaves_no_model(scratch):
     os.mkfifo("data.csv")
-    with subprocess.Popen(["optrec", "fit", "data.csv", "-o", "f.optrec"], stderr=subprocess.PIPE, text=True) as fit:
-        # Opening the pipe waits for the command to open it too, by when it has set its handler.
-        with open("data.csv", "w") as pipe:
-            fit.send_signal(signal.SIGINT)
-            np.savetxt(pipe, rng.random((3000, 3)), delimiter=",", header="a,b,c", comments="")
+    line = ["optrec", "fit", "data.csv", "-o", "f.optrec"]
+    # Opening the pipe waits for the command to open it too, by when it has set its handler.
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as fit, open("data.csv", "w"):
+        fit.send_signal(signal.SIGINT)
         assert "stopped" in fit.communicate(timeout=DEADLINE)[1]
     assert (fit.returncode, os.listdir()) == (130, ["data.csv"])

@@ -107,6 +107,7 @@ pub fn write_results(
     mut answer: impl FnMut(&QueryBlock, Monitor) -> optrec::Result<Vec<Vec<f64>>> + Send,
 ) -> Result<()> {
     let format = Format::of(path)?;
+    queries.keep_named_rows();
     let mut writer = TableWriter::new(results_output(path, &inputs)?, format, queries.table(), names).in_file(path)?;
     each_block(queries, query, |block, monitor| {
         let results = answer(block, monitor).map_err(|error| block.cells.locate(error)).in_file(query)?;
@@ -132,9 +133,7 @@ pub fn each_block(
             rows += block.cells.rows();
             done?
         },
-    )?;
-    // An interrupt may also end the program that feeds a pipe, which then looks like the end of the query.
-    Ok(line.watch(|_| Ok(()))?)
+    )
 }
 
 /// Starts a model file. It may replace only another model.

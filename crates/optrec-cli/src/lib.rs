@@ -1,6 +1,7 @@
 //! The `optrec` command, as a function. It parses arguments and prints; the mathematics is all in the library.
 
 mod commands;
+mod exit;
 mod files;
 mod known;
 mod print;
@@ -66,10 +67,17 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 }
 
 fn execute(Arguments { command, threads }: Arguments) -> anyhow::Result<()> {
-    progress::stop_on_interrupt();
+    exit::on_interrupt();
+    optrec::memory::set_last_resort(exit::out_of_memory);
     // Once glibc has seen a block this large freed, it reuses smaller ones instead of unmapping and faulting them anew.
     drop(std::hint::black_box(Vec::<u8>::with_capacity(4 << 20)));
-    threads::pool(threads)?.install(|| match command {
+    threads::pool(threads)?
+        .install(|| optrec::memory::catching(|| dispatch(command)))
+        .map_err(optrec::Error::OutOfMemory)?
+}
+
+fn dispatch(command: Command) -> anyhow::Result<()> {
+    match command {
         Command::Fit(fit) => fit.run(),
         Command::Predict(predict) => predict.run(),
         Command::Score(score) => score.run(),
@@ -83,7 +91,7 @@ fn execute(Arguments { command, threads }: Arguments) -> anyhow::Result<()> {
         Command::Export(export) => export.run(),
         Command::Completions(completions) => completions.run(Arguments::command()),
         Command::Man(man) => man.run(Arguments::command()),
-    })
+    }
 }
 
 /// Says what went wrong, and returns the exit status for it. A reader that closed its pipe is no failure.
@@ -100,7 +108,6 @@ fn report(error: &anyhow::Error) -> u8 {
     _ = writeln!(io::stderr(), "error: {error:#}");
     match refusal {
         Some(optrec::Error::Setting(_)) => 2,
-        Some(optrec::Error::Cancelled) => 130,
         _ => 1,
     }
 }

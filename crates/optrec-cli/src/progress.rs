@@ -1,7 +1,6 @@
-//! A line of progress on a terminal, and a clean stop on Ctrl-C.
+//! A line of progress on a terminal.
 
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -10,18 +9,6 @@ use optrec::{Monitor, Progress};
 
 /// Work that ends sooner than this shows nothing.
 const PATIENCE: Duration = Duration::from_millis(400);
-
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-
-/// The first interrupt stops the work at its next step, which removes any unfinished file. A second one exits at once.
-pub fn stop_on_interrupt() {
-    // This fails only if the process has a handler already, which then decides.
-    _ = ctrlc::set_handler(|| {
-        if INTERRUPTED.swap(true, Ordering::Relaxed) {
-            std::process::exit(130);
-        }
-    });
-}
 
 /// The line is drawn only if standard error is a terminal, and is cleared when this is dropped.
 pub struct Line(ProgressBar);
@@ -33,7 +20,6 @@ impl Line {
         Self(ProgressBar::new_spinner().with_style(style))
     }
 
-    /// Shows a message, and says whether the work should stop.
     fn show(&self, message: impl FnOnce() -> String) -> ControlFlow<()> {
         if self.0.elapsed() > PATIENCE && !self.0.is_hidden() {
             if self.0.message().is_empty() {
@@ -41,7 +27,7 @@ impl Line {
             }
             self.0.set_message(message());
         }
-        if INTERRUPTED.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        ControlFlow::Continue(())
     }
 
     /// Runs work of the library under this line.
@@ -65,8 +51,7 @@ impl Line {
     ) -> optrec::Result<T> {
         let listener = |progress| self.show(|| words(progress));
         _ = listener(Progress { stage: "working", done: 0, total: None });
-        let result = work(Monitor::new(&listener))?;
-        if INTERRUPTED.load(Ordering::Relaxed) { Err(optrec::Error::Cancelled) } else { Ok(result) }
+        work(Monitor::new(&listener))
     }
 }
 

@@ -9,11 +9,13 @@ pub fn pool(most: Option<NonZeroUsize>) -> Result<ThreadPool, ThreadPoolBuildErr
     let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
     let builder = ThreadPoolBuilder::new().num_threads(most.map_or(cores, |most| most.min(cores)).get());
     #[cfg(target_os = "linux")]
-    let builder = {
-        let first = rustix::thread::sched_getcpu();
-        builder.start_handler(move |thread| _ = spread(thread, first))
+    let first = rustix::thread::sched_getcpu();
+    let start = move |_thread| {
+        optrec::memory::set_last_resort(crate::exit::out_of_memory);
+        #[cfg(target_os = "linux")]
+        let _ = spread(_thread, first);
     };
-    builder.build()
+    builder.start_handler(start).build()
 }
 
 /// Moves a new thread to a core of its own, counting on from `first`, and then lets it go anywhere again. Linux can leave

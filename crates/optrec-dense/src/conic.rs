@@ -166,6 +166,8 @@ impl Program {
 
     /// Minimises a form. `None` if the constraints exclude each other or leave it unbounded.
     pub fn minimise(&self, objective: &Affine) -> Option<Optimum> {
+        // The solver holds several copies of the matrix, and dozens of vectors. The fill of its factor is not known yet.
+        crate::memory::claim::<f64>(16 * self.entries.2.len() + 48 * (self.variables + self.sides.len()));
         let mut costs = vec![0.0; self.variables];
         objective.terms.iter().for_each(|&(variable, coefficient)| costs[variable] += coefficient);
         let (rows, columns, values) = self.entries.clone();

@@ -4,8 +4,8 @@ use faer::diag::DiagMut;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch};
 
-use crate::Matrix;
 use crate::threads::for_work;
+use crate::{Matrix, memory};
 
 /// A = V·diag(`values`)·Vᵀ.
 #[derive(Debug)]
@@ -23,6 +23,7 @@ impl Eigen {
         let threads = for_work(size.pow(3) / 8);
         let (mut values, mut vectors) = (vec![0.0; size], Matrix::zeros(size, size));
         let needed = self_adjoint_evd_scratch::<f64>(size, ComputeEigenvectors::Yes, threads, Default::default());
+        memory::claim::<u8>(needed.size_bytes());
         let mut scratch = MemBuffer::new(needed);
         let (diagonal, stack) = (DiagMut::from_slice_mut(&mut values), MemStack::new(&mut scratch));
         self_adjoint_evd(matrix.view(), diagonal, Some(vectors.view_mut()), threads, stack, Default::default()).ok()?;

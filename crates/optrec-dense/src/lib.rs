@@ -7,6 +7,7 @@ mod cholesky;
 pub mod conic;
 mod eigen;
 mod matrix;
+pub mod memory;
 pub mod nonnegative;
 mod threads;
 

@@ -6,6 +6,7 @@ use faer::linalg::matmul::matmul;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::{Accum, MatMut, MatRef};
 
+use crate::memory;
 use crate::threads::for_work;
 
 /// Numbers in a cache line.
@@ -28,7 +29,10 @@ impl Matrix {
     pub fn zeros(rows: usize, columns: usize) -> Self {
         // An odd number of lines keeps a row's entries out of each other's cache sets.
         let stride = (rows.div_ceil(LINE) | 1) * LINE;
-        let data = vec![0.0; stride * columns + LINE];
+        let count = stride.saturating_mul(columns).saturating_add(LINE);
+        let bytes = count.saturating_mul(size_of::<f64>());
+        memory::claim_partly(bytes, if rows == columns { bytes / 2 } else { bytes });
+        let data = vec![0.0; count];
         let start = data.as_ptr().align_offset(LINE * size_of::<f64>()) % LINE;
         Self { rows, columns, stride, start, data }
     }

@@ -8,6 +8,6 @@ mod table;
 
 pub use error::{Error, Result};
 pub use model_file::{FORMAT_VERSION, is_model_file, load, read_model, save, write_model};
-pub use output::Output;
+pub use output::{Output, Outputs};
 pub use raster::*;
 pub use table::*;

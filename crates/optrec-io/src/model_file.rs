@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, BufReader, Cursor, Read, Seek, Write};
+use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use npyz::{DType, NpyHeader, WriterBuilder};
@@ -114,7 +114,8 @@ pub fn load(path: impl AsRef<Path>) -> Result<Models> {
 ///
 /// # Errors
 /// If they are no model, fail a checksum, or come from a later optrec.
-pub fn read_model(reader: impl Read + Seek) -> Result<Models> {
+pub fn read_model(mut reader: impl Read + Seek) -> Result<Models> {
+    let bytes = reader.seek(SeekFrom::End(0))?;
     let mut archive = ZipArchive::new(reader).map_err(damaged)?;
     let text = entry(&mut archive, MAIN_ENTRY, |file| {
         let mut text = Vec::new();
@@ -127,8 +128,9 @@ pub fn read_model(reader: impl Read + Seek) -> Result<Models> {
     if head.version > FORMAT_VERSION {
         return Err(Error::LaterFormat(head.version));
     }
+    optrec::memory::check::<u8>(bytes as usize).map_err(optrec::Error::OutOfMemory)?;
     let count = serde_json::from_slice::<Contents<IgnoredAny>>(&text).map_err(damaged)?.arrays;
-    let arrays = (0..count).map(|index| entry(&mut archive, &array_entry(index), read_array));
+    let arrays = (0..count).map(|index| entry(&mut archive, &array_entry(index), |file| read_array(file, bytes)));
     decoded(&text, arrays.collect::<Result<_>>()?)
 }
 
@@ -142,14 +144,14 @@ pub fn is_model_file(path: &Path) -> bool {
         && start.ends_with(MAIN_ENTRY.as_bytes())
 }
 
-fn read_array(file: &mut dyn Read) -> io::Result<Array> {
+fn read_array(file: &mut dyn Read, bytes: u64) -> io::Result<Array> {
     let header = NpyHeader::from_reader(&mut *file)?;
     let (&[count], true) = (header.shape(), header.dtype() == number()) else {
         return Err(io::Error::other("it is no list of float64"));
     };
-    let (count, mut numbers) = (usize::try_from(count).map_err(io::Error::other)?, Vec::new());
-    // Room that a damaged header asks for is never touched.
-    numbers.try_reserve_exact(count)?;
+    // A damaged header may ask for more room than the file could fill.
+    let count = usize::try_from(count).map_err(io::Error::other)?;
+    let mut numbers = Vec::with_capacity(count.min(bytes as usize / size_of::<f64>()));
     let mut piece = vec![[0; 8]; count.min(PIECE)];
     while numbers.len() < count {
         let piece = &mut piece[..PIECE.min(count - numbers.len())];

@@ -3,7 +3,9 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use atomic_write_file::AtomicWriteFile;
 
@@ -20,14 +22,70 @@ enum Sink {
 
 /// A file must reach the disk before it replaces another. Most of that wait is spent beside the work, not after it.
 struct Replacement {
-    file: AtomicWriteFile,
+    file: File,
+    draft: Arc<Draft>,
     unsynced: usize,
     syncing: Option<JoinHandle<io::Result<()>>>,
 }
 
+/// A temporary file beside its destination. Dropping it removes it.
+type Draft = Mutex<Option<AtomicWriteFile>>;
+
+/// The outputs of a program that wants to be able to exit at any moment.
+#[derive(Default)]
+pub struct Outputs {
+    drafts: Vec<Weak<Draft>>,
+    has_committed: bool,
+}
+
+static OUTPUTS: OnceLock<Mutex<Outputs>> = OnceLock::new();
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Outputs {
+    /// Keeps track of the files that are started from now on. A library must not, since a fork would inherit the lock.
+    pub fn track() {
+        *locked(OUTPUTS.get_or_init(Mutex::default)) = Self::default();
+    }
+
+    fn tracked() -> Option<MutexGuard<'static, Self>> {
+        OUTPUTS.get().map(locked)
+    }
+
+    /// Whether a file has been put in place since then.
+    pub fn has_committed() -> bool {
+        Self::tracked().is_some_and(|outputs| outputs.has_committed)
+    }
+
+    /// Removes every unfinished file. The process must then exit: any thread that starts or commits one waits for ever.
+    pub fn abandon() {
+        // A thread that ran out of memory may hold the lock itself.
+        let soon = |outputs: &'static Mutex<Self>| {
+            (0..100).find_map(|_| outputs.try_lock().inspect_err(|_| thread::sleep(Duration::from_millis(10))).ok())
+        };
+        let outputs = OUTPUTS.get().and_then(soon);
+        let drafts = outputs.iter().flat_map(|outputs| &outputs.drafts).filter_map(Weak::upgrade);
+        drafts.for_each(|draft| drop(locked(&draft).take()));
+        std::mem::forget(outputs);
+    }
+}
+
 impl Replacement {
     fn open(path: &Path) -> io::Result<Self> {
-        Ok(Self { file: AtomicWriteFile::open(path)?, unsynced: 0, syncing: None })
+        let (mut outputs, draft) = (Outputs::tracked(), AtomicWriteFile::open(path)?);
+        let (file, draft) = (draft.as_file().try_clone()?, Arc::new(Mutex::new(Some(draft))));
+        outputs.iter_mut().for_each(|outputs| outputs.drafts.push(Arc::downgrade(&draft)));
+        Ok(Self { file, draft, unsynced: 0, syncing: None })
+    }
+
+    fn commit(mut self) -> io::Result<()> {
+        self.wait()?;
+        let mut outputs = Outputs::tracked();
+        locked(&self.draft).take().map_or(Ok(()), AtomicWriteFile::commit)?;
+        outputs.iter_mut().for_each(|outputs| outputs.has_committed = true);
+        Ok(())
     }
 
     fn wait(&mut self) -> io::Result<()> {
@@ -39,7 +97,7 @@ impl Write for Replacement {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.unsynced >= SYNC_BYTES && self.syncing.as_ref().is_none_or(JoinHandle::is_finished) {
             self.wait()?;
-            let file = self.file.as_file().try_clone()?;
+            let file = self.file.try_clone()?;
             (self.syncing, self.unsynced) = (Some(thread::Builder::new().spawn(move || file.sync_data())?), 0);
         }
         self.file.write(bytes).inspect(|count| self.unsynced += count)
@@ -80,7 +138,7 @@ impl Output {
     /// If the data cannot all be written.
     pub fn commit(self) -> io::Result<()> {
         match self.0.into_inner()? {
-            Sink::File(mut replacement) => replacement.wait().and_then(|()| replacement.file.commit()),
+            Sink::File(replacement) => replacement.commit(),
             Sink::Stream(mut stream) => stream.flush(),
         }
     }

@@ -47,6 +47,8 @@ fn suggested<'py>(py: Python<'py>, suggestion: &Suggestion) -> PyResult<Suggeste
         let (kind, cells) = match suggestion.cells.cells(place) {
             Cells::Numbers(numbers) => ("numbers", Numbers(numbers.to_vec()).into_bound_py_any(py)?),
             Cells::Times(seconds) => ("times", Numbers(seconds.to_vec()).into_bound_py_any(py)?),
+            Cells::Durations(seconds) => ("durations", Numbers(seconds.to_vec()).into_bound_py_any(py)?),
+            Cells::Booleans(values) => ("booleans", Numbers(values.to_vec()).into_bound_py_any(py)?),
             Cells::Text(cells) => ("text", cells.into_bound_py_any(py)?),
             Cells::Labels(cells) => ("labels", cells.into_bound_py_any(py)?),
         };
@@ -127,7 +129,7 @@ pub fn study_learning<'py>(
     threads: Threads,
 ) -> PyResult<Report<'py>> {
     let (py, mut settings, (sizes, repeats, error)) = (settings.py(), values::settings(settings)?, study);
-    parts.load(py, &mut settings.class, &table)?;
+    parts.load(py, &mut settings.class, &table, threads)?;
     let each = work::run(py, threads, move |stop| {
         let (study, targets) = (LearningStudy { sizes, repeats, error }, table.0.samples(&parts.into())?);
         stop.watch(|monitor| targets.iter().map(|samples| study.run(samples, &settings, monitor)).collect())

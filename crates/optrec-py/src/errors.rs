@@ -43,6 +43,7 @@ fn described(error: &Error) -> (&'static str, Value) {
             ("RadiusTooSmallError", json!({ "radius": radius, "least_radius": least, "enough_radius": enough }))
         }
         Error::BoundsCross | Error::Contradiction(_) => ("ContradictionError", json!({})),
+        Error::OutOfMemory(shortage) => ("OutOfMemoryError", json!({ "needed": shortage.0 })),
         Error::Numerical(_) => ("NumericalError", json!({})),
         Error::Damaged(_) => ("ModelFileError", json!({})),
         _ => ("DataError", json!({})),
@@ -51,7 +52,10 @@ fn described(error: &Error) -> (&'static str, Value) {
 
 /// A fault in a model file, or in the bytes of one if there is no path.
 pub fn in_model_file(py: Python, error: optrec_io::Error, path: Option<&Path>) -> PyErr {
-    fault(py, error, path, "ModelFileError")
+    match error {
+        optrec_io::Error::Refused(refusal @ Error::OutOfMemory(_)) => refusal.raise(py),
+        error => fault(py, error, path, "ModelFileError"),
+    }
 }
 
 /// A fault in any other file, or a refusal on the way to writing one.

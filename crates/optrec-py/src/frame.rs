@@ -1,6 +1,6 @@
 //! A table and the parts of its columns, as Python hands them over.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use optrec::{Cells, Class, Error, Frame, Notation, Selection};
 use optrec_io::TableOptions;
@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 
 use crate::errors::{Raise, in_file};
 use crate::values::{Numbers, parsed_if};
+use crate::work::{self, Threads};
 
 /// A frame, from a dictionary of its `columns` and of how their cells are written.
 pub struct Table(pub Frame);
@@ -26,13 +27,16 @@ struct Written<'py> {
     dates: Option<String>,
     #[pyo3(default)]
     kind: Option<String>,
+    /// All the columns of the data of a fit.
+    #[pyo3(default)]
+    layout: Option<Bound<'py, PyAny>>,
 }
 
 impl FromPyObject<'_, '_> for Table {
     type Error = PyErr;
 
     fn extract(table: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
-        let (py, Written { columns, missing, decimal, dates, kind }) = (table.py(), table.extract()?);
+        let (py, Written { columns, missing, decimal, dates, kind, layout }) = (table.py(), table.extract()?);
         let notation = Notation {
             missing,
             decimal: parsed_if(py, decimal.as_deref())?,
@@ -40,7 +44,8 @@ impl FromPyObject<'_, '_> for Table {
             kind,
         };
         let columns = columns.into_iter().map(|(name, kind, cells)| Ok((name, read_cells(&kind, &cells)?)));
-        Frame::new(columns.collect::<PyResult<Vec<_>>>()?, notation).map(Self).map_err(|error| error.raise(py))
+        let frame = Frame::new(columns.collect::<PyResult<Vec<_>>>()?, notation).map_err(|error| error.raise(py))?;
+        Ok(Self(if let Some(layout) = layout { frame.with_layout(pythonize::depythonize(&layout)?) } else { frame }))
     }
 }
 
@@ -48,6 +53,8 @@ fn read_cells(kind: &str, cells: &Bound<PyAny>) -> PyResult<Cells> {
     Ok(match kind {
         "numbers" => Cells::Numbers(cells.extract::<Numbers>()?.0.into()),
         "times" => Cells::Times(cells.extract::<Numbers>()?.0.into()),
+        "durations" => Cells::Durations(cells.extract::<Numbers>()?.0.into()),
+        "booleans" => Cells::Booleans(cells.extract::<Numbers>()?.0.into()),
         "text" => Cells::Text(cells.extract()?),
         "labels" => Cells::Labels(cells.extract()?),
         _ => return Err(PyTypeError::new_err(format!("cells cannot be of the kind {kind:?}"))),
@@ -76,7 +83,7 @@ pub struct Parts {
 
 impl Parts {
     /// Gives a class its tables of functions. Their files are written as the data are.
-    pub fn load(&mut self, py: Python, class: &mut Class, data: &Table) -> PyResult<()> {
+    pub fn load(&mut self, py: Python, class: &mut Class, data: &Table, threads: Threads) -> PyResult<()> {
         let mut given = std::mem::take(&mut self.functions).into_iter();
         let options = TableOptions { notation: data.0.notation().clone(), ..TableOptions::default() };
         class.load(&mut |name| match name {
@@ -84,10 +91,15 @@ impl Parts {
                 Error::Setting("the class's table of functions was in memory: give it again, as in Hull(table)".into())
                     .raise(py)
             }),
-            _ => py.detach(|| optrec_io::read_functions(Path::new(name), &options)).map_err(|error| match error {
-                optrec_io::Error::Refused(cause) => Error::Shape(format!("{name}: {cause}")).raise(py),
-                error => in_file(py, error, Some(Path::new(name))),
-            }),
+            _ => {
+                let (path, options) = (PathBuf::from(name), options.clone());
+                let read = work::run(py, threads, move |_| Ok(optrec_io::read_functions(&path, &options)))?;
+                read.map_err(|error| match error {
+                    optrec_io::Error::Refused(cause @ Error::OutOfMemory(_)) => cause.raise(py),
+                    optrec_io::Error::Refused(cause) => Error::Shape(format!("{name}: {cause}")).raise(py),
+                    error => in_file(py, error, Some(Path::new(name))),
+                })
+            }
         })
     }
 }

@@ -11,6 +11,9 @@ mod regions;
 mod values;
 mod work;
 
+#[global_allocator]
+static ALLOCATOR: optrec::memory::Allocator = optrec::memory::Allocator;
+
 /// The native part of optrec.
 #[pyo3::pymodule]
 mod _native {

@@ -4,12 +4,13 @@ use std::io::Cursor;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use optrec::{Frame, Interval, Model, PerTarget, Predictions, Query, Scorer, Sites};
+use optrec::{Frame, Interval, Model, PerTarget, Predictions, Query, Scorer, Sites, memory};
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
 use pythonize::pythonize;
 
-use crate::errors::{Raise, in_model_file};
+use crate::errors::in_model_file;
 use crate::frame::{Parts, Table};
 use crate::values::{self, Numbers, Report};
 use crate::work::{self, Stop, Threads};
@@ -23,7 +24,7 @@ impl Models {
     #[staticmethod]
     fn fit(table: Table, mut parts: Parts, settings: &Bound<PyAny>, threads: Threads) -> PyResult<Self> {
         let (py, mut settings) = (settings.py(), values::settings(settings)?);
-        parts.load(py, &mut settings.class, &table)?;
+        parts.load(py, &mut settings.class, &table, threads)?;
         work::run(py, threads, move |stop| {
             settings.check()?;
             let samples = table.0.samples(&parts.into())?;
@@ -34,35 +35,48 @@ impl Models {
 
     /// Reads the bytes of a model file.
     #[new]
-    fn new(py: Python, file: &[u8]) -> PyResult<Self> {
-        let models = py.detach(|| optrec_io::read_model(Cursor::new(file)));
+    fn new(py: Python, file: PyBackedBytes) -> PyResult<Self> {
+        let models = work::alone(py, move || optrec_io::read_model(Cursor::new(file)))?;
         Ok(Self(models.map_err(|error| in_model_file(py, error, None))?.into()))
     }
 
     /// A pickle holds the model file.
     fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyBytes>,)> {
-        let mut file = Vec::new();
-        py.detach(|| optrec_io::write_model(&self.0, &mut file)).map_err(|error| in_model_file(py, error, None))?;
-        Ok((PyBytes::new(py, &file),))
+        let (models, mut file) = (self.0.clone(), Vec::new());
+        let written = work::alone(py, move || optrec_io::write_model(&models, &mut file).map(|()| file))?;
+        let file = written.map_err(|error| in_model_file(py, error, None))?;
+        let copy = |bytes: &mut [u8]| {
+            bytes.copy_from_slice(&file);
+            Ok(())
+        };
+        Ok((PyBytes::new_with(py, file.len(), copy)?,))
     }
 
     #[staticmethod]
     fn load(py: Python, path: PathBuf) -> PyResult<Self> {
-        let models = py.detach(|| optrec_io::load(&path));
+        let place = path.clone();
+        let models = work::alone(py, move || optrec_io::load(place))?;
         Ok(Self(models.map_err(|error| in_model_file(py, error, Some(&path)))?.into()))
     }
 
     fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
-        py.detach(|| optrec_io::save(&self.0, &path)).map_err(|error| in_model_file(py, error, Some(&path)))
+        let (models, place) = (self.0.clone(), path.clone());
+        work::alone(py, move || optrec_io::save(&models, place))?.map_err(|error| in_model_file(py, error, Some(&path)))
     }
 
     fn summary<'py>(&self, py: Python<'py>) -> PyResult<Report<'py>> {
-        values::report(py, &self.0.summary())
+        let models = self.0.clone();
+        values::report(py, &work::alone(py, move || models.summary())?)
     }
 
     /// How the columns of the data were read.
     fn schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         Ok(pythonize(py, self.0[0].samples().schema())?)
+    }
+
+    /// How the columns of a query with no names lie.
+    fn layout<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize(py, &self.0[0].samples().schema().layout())?)
     }
 
     /// What the bounds of this kind promise.
@@ -138,14 +152,21 @@ impl Models {
 
     /// The weight of each row of the data, site after site.
     fn weights(&self, py: Python, query: Table, threads: Threads) -> PyResult<Vec<Numbers>> {
-        self.ask(py, query, threads, |model, Asking { query, .. }| Ok(Numbers(model.weights(query.sites)?.concat())))
+        self.ask(py, query, threads, |model, Asking { query, .. }| {
+            let rows = model.weights(query.sites)?;
+            memory::claim::<f64>(rows.iter().map(Vec::len).sum());
+            Ok(Numbers(rows.concat()))
+        })
     }
 
     /// One target's coefficients, and the coordinates of their centres if they have any.
-    fn expansion(&self, py: Python, target: Option<&str>) -> PyResult<(Numbers, Option<(Numbers, usize)>)> {
-        let model = self.0.of_target(target).map_err(|error| error.raise(py))?;
-        let centres = model.centres().map(|sites| (Numbers(sites.coordinates().to_vec()), sites.dimension()));
-        Ok((Numbers(model.coefficients()), centres))
+    fn expansion(&self, py: Python, target: Option<String>) -> PyResult<(Numbers, Option<(Numbers, usize)>)> {
+        let models = self.0.clone();
+        work::run(py, work::ONE, move |_| {
+            let model = models.of_target(target.as_deref())?;
+            let centres = model.centres().map(|sites| (Numbers(sites.coordinates().to_vec()), sites.dimension()));
+            Ok((Numbers(model.coefficients()), centres))
+        })
     }
 }
 
@@ -200,6 +221,8 @@ fn in_blocks(
         })
     };
     let mut columns = block(0)?;
+    memory::claim::<f64>(columns.len() * sites.len());
+    columns.iter_mut().for_each(|column| column.reserve_exact(sites.len() - column.len()));
     for first in (BLOCK..sites.len()).step_by(BLOCK) {
         columns.iter_mut().zip(block(first)?).for_each(|(column, more)| column.extend(more));
     }

@@ -39,9 +39,12 @@ impl Request {
     fn read(self, py: Python, models: &optrec::Models) -> PyResult<(optrec::Models, GridSpec, RasterOptions)> {
         let Self { axes, shape, step, at, band, threshold, bounds, gradient, .. } = self;
         let mask: Option<Mask> = match (&self.mask, &self.geojson) {
-            (Some(path), _) => Some(optrec_io::read_mask(path).map_err(|error| in_file(py, error, Some(path)))?),
-            (_, text) => {
-                text.as_deref().map(optrec_io::parse_mask).transpose().map_err(|error| in_file(py, error, None))?
+            (None, None) => None,
+            (path, text) => {
+                let (place, text) = (path.clone(), text.clone().unwrap_or_default());
+                let read =
+                    move || place.map_or_else(|| optrec_io::parse_mask(&text), |path| optrec_io::read_mask(&path));
+                Some(work::alone(py, read)?.map_err(|error| in_file(py, error, path.as_deref()))?)
             }
         };
         let wanted = Wanted { bounds, interval: values::parsed_if(py, self.interval.as_deref())?, gradient, threshold };

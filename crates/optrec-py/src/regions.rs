@@ -38,7 +38,12 @@ impl Regions {
             let coordinates = Numbers(sites.coordinates().to_vec());
             Ok((sites.dimension(), coordinates, column(target), levels.map(column), pythonize(py, &settings)?))
         };
-        self.0.iter().map(|regions| (0..regions.count()).map(|region| plain(regions.piece(region))).collect()).collect()
+        let piece = |target: usize, region: usize| {
+            let all = self.0.clone();
+            plain(work::alone(py, move || all[target].piece(region))?)
+        };
+        let of_target = |target: usize| (0..self.0[target].count()).map(|region| piece(target, region)).collect();
+        (0..self.0.len()).map(of_target).collect()
     }
 
     #[staticmethod]

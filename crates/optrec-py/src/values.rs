@@ -20,7 +20,10 @@ impl FromPyObject<'_, '_> for Numbers {
     type Error = PyErr;
 
     fn extract(array: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
-        PyBuffer::get(&array)?.to_vec(array.py()).map(Self)
+        let buffer = PyBuffer::get(&array)?;
+        optrec::memory::check::<f64>(buffer.item_count())
+            .map_err(|short| Error::OutOfMemory(short).raise(array.py()))?;
+        buffer.to_vec(array.py()).map(Self)
     }
 }
 

@@ -1,16 +1,19 @@
 //! Runs the library without the GIL, on threads that last for one call, and lets Ctrl-C through.
 //!
-//! rayon's global pool is never started: a forked child inherits its queues but not its threads, and would hang.
+//! rayon's global pool is never started: a forked child inherits its queues but not its threads, and would hang. So any
+//! call that reads a file, or that loops over a model's rows, goes through [`run`].
 
+use std::cell::OnceCell;
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::thread;
 use std::time::Duration;
 
 use optrec::Monitor;
+use optrec::memory::{self, Shortage};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
@@ -19,8 +22,14 @@ use crate::errors::Raise;
 /// How often Python's signal handlers get to run.
 const POLL: Duration = Duration::from_millis(50);
 
+/// Bytes that a call keeps back from its work.
+const RESERVE: usize = 4 << 20;
+
 /// The most threads to use; by default, one for each core.
 pub type Threads = Option<NonZeroUsize>;
+
+/// For work that has little to share.
+pub const ONE: Threads = Some(NonZeroUsize::MIN);
 
 /// Set once nobody waits for the work any more.
 #[derive(Clone, Default)]
@@ -35,6 +44,20 @@ impl Stop {
     /// Runs `work` with a monitor that ends it once it is abandoned.
     pub fn watch<T>(&self, work: impl FnOnce(Monitor) -> T) -> T {
         work(Monitor::new(&|_| if self.check().is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }))
+    }
+}
+
+thread_local! {
+    /// Where a thread of a call tells the caller that it ran out of memory.
+    static SHORTAGE: OnceCell<Arc<OnceLock<Shortage>>> = const { OnceCell::new() };
+}
+
+/// An allocator can neither unwind nor return without an abort, which would end Python too. So the thread sleeps for
+/// good with what it holds, and the caller raises.
+fn give_up(shortage: Shortage) -> ! {
+    SHORTAGE.with(|told| told.get().map(|told| told.set(shortage)));
+    loop {
+        thread::sleep(Duration::from_secs(86_400));
     }
 }
 
@@ -56,15 +79,33 @@ pub fn run<T: Send + 'static>(
                 most.map_or(cores, |most| most.min(cores)).get()
             }
         };
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).thread_name(|_| "optrec".into()).build();
+        // Released when this returns, so that there is room for an exception if the work took all the rest.
+        let mut reserve = Vec::<u8>::new();
+        _ = std::hint::black_box(&mut reserve).try_reserve_exact(RESERVE);
+        let shortage = Arc::new(OnceLock::new());
+        let told = shortage.clone();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).thread_name(|_| "optrec".into());
+        let pool = pool.start_handler(move |_| {
+            SHORTAGE.with(|own| _ = own.set(told.clone()));
+            memory::set_last_resort(give_up);
+        });
+        let pool = pool.build();
         let pool =
             pool.map_err(|cause| PyRuntimeError::new_err(format!("optrec cannot start its threads: {cause}")))?;
         let (stop, (sender, receiver)) = (Stop::default(), mpsc::channel());
         let seen = stop.clone();
-        pool.spawn(move || _ = sender.send(panic::catch_unwind(AssertUnwindSafe(|| work(&seen)))));
+        pool.spawn(move || {
+            _ = sender.send(panic::catch_unwind(AssertUnwindSafe(|| {
+                memory::catching(|| work(&seen)).map_err(optrec::Error::OutOfMemory)?
+            })))
+        });
         loop {
             if let Ok(outcome) = receiver.recv_timeout(POLL) {
                 return Ok(outcome);
+            }
+            if let Some(&shortage) = shortage.get() {
+                stop.0.store(true, Ordering::Relaxed);
+                return Ok(Ok(Err(optrec::Error::OutOfMemory(shortage))));
             }
             // A daemon thread cannot attach while the interpreter shuts down, and has no signals to hear.
             if let Some(Err(raised)) = Python::try_attach(|py| py.check_signals()) {
@@ -74,4 +115,9 @@ pub fn run<T: Send + 'static>(
         }
     })?;
     outcome.unwrap_or_else(|cause| panic::resume_unwind(cause)).map_err(|error| error.raise(py))
+}
+
+/// The same on one thread, for work that takes no monitor.
+pub fn alone<T: Send + 'static>(py: Python, work: impl FnOnce() -> T + Send + 'static) -> PyResult<T> {
+    run(py, ONE, |_| Ok(work()))
 }

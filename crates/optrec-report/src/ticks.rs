@@ -15,7 +15,7 @@ pub fn ticks(unit: Unit, range @ [low, high]: [f64; 2], most: usize) -> Vec<(f64
     let least = (high - low) / most.max(1) as f64;
     let ticks = match unit {
         Unit::Days => dates(range, least),
-        Unit::Hours => clock_step(least * 3600.0).map(|step| {
+        Unit::Hours => clock_step(least * 3600.0).filter(|_| low >= 0.0 && least * 3600.0 > 0.5).map(|step| {
             let label = |s: i64| match format!("{:02}:{:02}", s / 3600, s / 60 % 60) {
                 minutes if step < 60.0 => format!("{minutes}:{:02}", s % 60),
                 minutes => minutes,

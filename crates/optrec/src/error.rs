@@ -1,5 +1,6 @@
 //! Why a problem, a query or a model is refused.
 
+use crate::memory::Shortage;
 use crate::text::{Digits, Exact, quoted};
 
 /// The result of anything that optrec can refuse.
@@ -34,6 +35,9 @@ pub enum Error {
     /// The problem is past a stated limit.
     #[error("{count} {what} are more than the limit of {limit}: {remedy}")]
     TooLarge { what: &'static str, count: usize, limit: usize, remedy: &'static str },
+    /// The work does not fit in memory. See [`memory::catching`](crate::memory::catching).
+    #[error("{0}")]
+    OutOfMemory(Shortage),
     /// Two rows at one site lie further apart than the noise allows.
     #[error(
         "rows {} and {} are at the same site, but their targets {} and {} differ by more than the noise allows: \

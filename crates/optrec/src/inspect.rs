@@ -108,6 +108,7 @@ impl Model {
             let own = system.weights(sites, system.translates.cross(sites));
             by_site.columns_mut().zip(own.columns()).for_each(|(sum, own)| add_scaled(sum, share, own));
         }
+        crate::memory::claim::<f64>(sites.len() * (samples.len() + samples.left_out()));
         let by_row = by_site.columns().zip(values).map(|(weights, value)| {
             let mut all = vec![if value.is_nan() { f64::NAN } else { 0.0 }; samples.len() + samples.left_out()];
             for ((run, pool), weight) in samples.sites().runs().zip(&data.pools).zip(weights) {

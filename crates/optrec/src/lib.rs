@@ -34,6 +34,7 @@
 //! ```
 //!
 //! This crate touches no files; `optrec-io` reads tables and stores models. Work runs on rayon's current thread pool.
+//! Work that does not fit in memory unwinds, and [`memory::catching`] turns that into an error.
 
 // Each module uses only those before it.
 mod error;
@@ -69,5 +70,6 @@ pub use error::{Error, Result};
 pub use fit::*;
 pub use model::*;
 pub use monitor::{Monitor, Progress};
+pub use optrec_dense::memory;
 pub use problem::*;
 pub use study::{Learning, LearningStudy, Widths, WidthsStudy};

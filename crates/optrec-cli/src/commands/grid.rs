@@ -79,12 +79,7 @@ impl Grid {
         }
         let (line, mut tally) = (Line::new(), Tally::new(&models, raster.wanted()));
         tally.add_kinds(&models.read(&grid.cells(0..1))?);
-        let mut saved = Ok(Remarks::default());
-        // An interrupt that comes too late to stop the work leaves a whole file, and is no failure.
-        _ = line.watch(|monitor| {
-            saved = raster.save(monitor, |results| tally.add(results));
-            Ok(())
-        });
+        let saved = line.watch(|monitor| Ok(raster.save(monitor, |results| tally.add(results))))?;
         drop(line);
         let Remarks { losses, key } = saved.in_file(&output)?;
         remark_on(&grid, &spec);

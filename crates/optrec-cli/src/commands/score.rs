@@ -44,7 +44,8 @@ pub fn scorers<'a>(models: &'a Models, test: &Path, flags: TableFlags) -> anyhow
         let columns = columns.in_file(test)?;
         files::each_block(queries, test, |block, monitor| {
             scorers.iter_mut().enumerate().try_for_each(|(target, scorer)| {
-                let known = block.cells.numbers(columns[target]).in_file(test)?;
+                let samples = models[target].samples();
+                let known = block.cells.measured(columns[target], samples.schema(), samples.target()).in_file(test)?;
                 let added = scorer.add(block.asked.query(target, None), &known, monitor);
                 added.map_err(|error| block.cells.locate(error)).in_file(test)
             })

@@ -7,6 +7,8 @@ mod grid;
 mod left_out;
 #[cfg(unix)]
 mod manual;
+#[cfg(target_os = "linux")]
+mod memory;
 mod outputs;
 #[cfg(unix)]
 mod pipes;

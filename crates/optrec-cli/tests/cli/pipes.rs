@@ -46,9 +46,25 @@ fn an_earlier_output_survives_an_interrupt() {
         let (mut input, rows) = (child.stdin.take().unwrap(), many_rows());
         input.write_all(rows.as_bytes()).unwrap();
         assert!(Command::new("sh").args(["-c", &format!("kill {signal} {}", child.id())]).status().unwrap().success());
-        while input.write_all(rows.as_bytes()).is_ok() {}
+        // The pipe stays open and silent, so nothing but the signal can end the wait for more rows.
         assert_eq!(child.wait().unwrap().code(), Some(130));
         assert!(scratch.contents() == before);
+    }
+}
+
+#[test]
+fn the_first_interrupt_ends_a_wait_for_input() {
+    let scratch = Scratch::fitted();
+    let before = scratch.contents();
+    for line in ["fit - -o g.optrec", "show -", "suggest f.optrec -n 1 --candidates - -o out.csv"] {
+        let mut child = scratch.command(line).stdin(Stdio::piped()).spawn().unwrap();
+        // More than a pipe holds, so that the command is reading by the time this returns.
+        let mut input = child.stdin.take().unwrap();
+        input.write_all(&many_rows().as_bytes()[..200_000]).unwrap();
+        assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
+        let done = child.wait_with_output().unwrap();
+        assert_eq!((done.status.code(), &done.stderr[..]), (Some(130), &b"error: stopped before the end\n"[..]));
+        assert!(scratch.contents() == before, "{line}");
     }
 }
 

@@ -77,3 +77,42 @@ fn a_mean_in_the_column_of_kinds_is_no_row_of_totals() {
     scratch.write("q.csv", "how,x,x_to\nmean,0,3\n");
     assert!((column(&scratch.ok("predict f.optrec q.csv"), "value")[0] - 3.0).abs() < 1e-6);
 }
+
+#[test]
+fn every_output_can_be_read_again() {
+    let (scratch, labels) = (Scratch::new(), ["+N", "-S", "=x", "@x", "'tis"]);
+    scratch.table("t.csv", "=side,-x,@y", 60, |k| {
+        format!("{},{},{}", labels[k as usize % 5], k / 60.0, k / 60.0 + k % 5.0)
+    });
+    scratch.ok("fit t.csv -o f.optrec");
+    let once = scratch.ok("predict f.optrec t.csv --no-bounds");
+    assert!(once.starts_with("'=side,'-x,'@y,value\n'+N,0,0,"), "{once}");
+    scratch.write("once.csv", &once);
+    let twice = scratch.ok("predict f.optrec once.csv --no-bounds");
+    assert_eq!(column(&twice, "value"), column(&once, "value"));
+    assert!(once.lines().zip(twice.lines()).all(|(once, twice)| twice.starts_with(once)), "{twice}");
+    assert!(scratch.json("score f.optrec once.csv")["rmse"].as_f64().unwrap() < 1e-3);
+
+    for line in ["suggest f.optrec -n 5", "grid f.optrec --shape 5"] {
+        scratch.ok(&format!("{line} -o sites.csv"));
+        assert!(
+            column(&scratch.ok("predict f.optrec sites.csv"), "value").iter().filter(|x| x.is_finite()).count() == 5
+        );
+    }
+    // Rows that came back guarded are added to those that never left.
+    let rows = once.lines().skip(1).map(|line| line.rsplit_once(',').unwrap().0.to_owned() + "\n");
+    scratch.write("both.csv", String::from_utf8(scratch.read("t.csv")).unwrap() + &String::from_iter(rows));
+    let found = &scratch.json("fit both.csv -o g.optrec")["input_types"][0]["labels"];
+    assert_eq!(*found, serde_json::json!(["'tis", "+N", "-S", "=x", "@x"]));
+}
+
+#[test]
+fn numbered_columns_of_a_query_with_no_header_lie_as_in_the_data() {
+    let scratch = Scratch::new();
+    scratch.write("bare.csv", "1.5,0.5\n");
+    for (header, inputs) in [("", "x2,x1"), ("x1,x2,y", "x2,x1"), ("x2,x1,y", "x1,x2"), ("x2,x1,y", "x2,x1")] {
+        scratch.table("t.csv", header, 9, |k| format!("{},{},{}", k % 3.0, (k / 3.0).floor(), k));
+        scratch.ok(&format!("fit t.csv -o f.optrec --class thin-plate --noise none --inputs {inputs}"));
+        assert!((column(&scratch.ok("predict f.optrec bare.csv"), "value")[0] - 3.0).abs() < 1e-9, "{header} {inputs}");
+    }
+}

@@ -26,6 +26,8 @@ pub fn write(mut output: impl Write, grid: &Grid, description: &Description, sou
         let (what, remedy) = ("nodes before the last axis", "put the longest axis last");
         return Err(optrec::Error::TooLarge { what, count: sheet, limit: MOST_PER_SHEET, remedy }.into());
     }
+    // A sheet is held as numbers and as bytes, in vectors that may have grown to twice its size.
+    optrec::memory::check::<f64>(4 * sheet * description.bands.len()).map_err(optrec::Error::OutOfMemory)?;
     let coordinate = |axis: usize, index: usize| match (grid.coordinate(axis, index), axes[axis].unit) {
         (days, Unit::Days) => (days * 86_400.0).round(),
         (other, _) => other,

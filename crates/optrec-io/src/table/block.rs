@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use optrec::{Decimal, Notation};
+use optrec::{Cells, Decimal, Frame, Notation, Schema};
 use rayon::prelude::*;
 
 use super::record::Record;
@@ -24,6 +24,8 @@ pub struct Block {
     pub(super) notation: Notation,
     /// The decimal mark of each column, where it is known.
     pub(super) decimals: Vec<Option<Decimal>>,
+    /// Whether it comes from a workbook.
+    pub(super) is_sheet: bool,
 }
 
 impl Block {
@@ -48,12 +50,31 @@ impl Block {
         places.filter(|&place| !self.cells.is_exact(place)).map(|place| self.cells.get(place))
     }
 
-    /// The numbers in a column, with NaN for a gap.
+    /// The numbers in a column, with NaN for a gap. A column of booleans gives 1 and 0.
     ///
     /// # Errors
     /// Names the first cell that is no number.
     pub fn numbers(&self, column: usize) -> Result<Vec<f64>> {
-        self.parsed(column, |text| text)
+        self.parsed(column, |text| text).or_else(|fault| self.notation.booleans(self.column(column)).ok_or(fault))
+    }
+
+    /// The same for the column that a model knows by this name, in hours if its data were durations.
+    ///
+    /// # Errors
+    /// Names the first cell that is neither.
+    pub fn measured(&self, column: usize, schema: &Schema, name: &str) -> Result<Vec<f64>> {
+        if !schema.is_duration(name) {
+            return self.numbers(column);
+        }
+        let is_number = |&row: &usize| self.cells.is_exact(row * self.columns.len() + column);
+        if let Some(row) = (0..self.rows()).find(is_number).filter(|_| self.is_sheet) {
+            let why = "may count hours, or days as a spreadsheet does: format the column as [h]:mm:ss";
+            return Err(optrec::Error::text(self.before + row + 1, name, self.cell(row, column), why).into());
+        }
+        let notation = Notation { decimal: self.decimals[column], ..self.notation.clone() };
+        let frame =
+            Frame::new([(name.into(), Cells::Text(self.column(column).map(String::from).collect()))], notation)?;
+        Ok(schema.numbers(&frame, name).map_err(|error| self.locate(error))?.to_vec())
     }
 
     /// The same for a column that may hold limits such as `<50`, with the row and the side of each of those.

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use optrec::Notation;
 use optrec::text::counted;
 
-use super::layout::{Layout, is_comment, totals_word};
+use super::layout::{Layout, is_comment, is_tagged, totals_word};
 use super::record::Record;
 use super::source::Source;
 use crate::Result;
@@ -19,6 +19,7 @@ const MOST_REMARKS: usize = 20;
 enum Role {
     Data,
     Nothing,
+    Comment,
     /// A row of gaps, unless no data follow.
     Blank,
     /// Totals, unless data follow: the word is then a label.
@@ -45,6 +46,10 @@ pub struct Body {
     pub labels: Vec<String>,
     /// The column of kinds, in which "mean" starts no row of totals either.
     pub kinds: Option<usize>,
+    /// Whether the first column may hold any text, as it is not read as numbers, dates or times.
+    pub is_first_free: bool,
+    /// The line of the first comment among the rows, and how many there are.
+    comments: Option<(usize, usize)>,
     pub remarks: Vec<String>,
 }
 
@@ -61,8 +66,25 @@ impl Body {
             keeps_blanks: false,
             labels,
             kinds: None,
+            is_first_free: false,
+            comments: None,
             remarks,
         }
+    }
+
+    /// Takes a word such as "mean" in these columns for the name of its row, unless that is at the end of the table.
+    pub fn allow_names(&mut self, columns: impl Iterator<Item = usize>) {
+        if let Some(layout) = &mut self.layout {
+            columns.for_each(|column| layout.has_labels[column] = true);
+        }
+    }
+
+    /// Takes the first row out of the data if it has a cell for each column, and these names among them.
+    pub fn take_names(&mut self, wanted: &[String]) -> Option<Vec<String>> {
+        let (first, width) = (self.head.as_slice().first()?, self.layout.as_ref()?.has_values.len());
+        let names = Vec::from_iter(first.trimmed().take(width).map(String::from));
+        (names.len() == width && wanted.iter().all(|name| names.contains(name)))
+            .then(|| self.head.next().map(|_| names))?
     }
 
     /// As [`Source::read_plain`]. Rows that start with a value are never totals or notes.
@@ -90,6 +112,7 @@ impl Body {
             match (self.role(row), self.held.back_mut()) {
                 (Role::Data, None) => return Ok(true),
                 (Role::Nothing, _) => {}
+                (Role::Comment, _) => self.comments.get_or_insert((row.line, 0)).1 += 1,
                 (Role::Sums(word), _) => self.pass_over(word, row),
                 (Role::Blank, Some((Role::Blank, _, times))) => *times += 1,
                 (role, _) => {
@@ -125,6 +148,9 @@ impl Body {
     }
 
     fn drop_footer(&mut self) {
+        self.remarks.extend(self.comments.take().map(|(line, count)| {
+            format!("passed over {} among the rows, from line {line}", counted(count, "comment"))
+        }));
         let mut notes = 0;
         for (role, row, _) in std::mem::take(&mut self.held) {
             match role {
@@ -154,7 +180,26 @@ impl Body {
         role
     }
 
-    fn unusual_role(&self, row: &Record, Layout { names, has_values, has_labels, .. }: &Layout) -> Role {
+    /// Whether the cells after the first are those of a row: not too many, with values or gaps where values belong.
+    fn has_cells_of_row(&self, row: &Record, has_values: &[bool]) -> bool {
+        let suits = |column: usize| {
+            column < row.len() && (Notation::is_value(row.get(column)) || self.notation.is_gap(row.get(column)))
+        };
+        row.extent() <= has_values.len() && (1..has_values.len()).all(|column| !has_values[column] || suits(column))
+    }
+
+    /// Whether a line that starts with a hash is a row and no comment.
+    fn is_hashed_row(&self, row: &Record, Layout { names, has_values, is_spaced, .. }: &Layout) -> bool {
+        let (is_whole, suits) = (row.len() >= has_values.len(), self.has_cells_of_row(row, has_values));
+        match (has_values[0] && !self.is_first_free, is_tagged(row)) {
+            // Between blanks, or with no header, `#scale 2` is far more often a comment.
+            (true, is_tagged) => is_tagged && suits && row.extent() > 1 && names.is_some() && !is_spaced,
+            (false, true) => is_whole || (suits && row.len() > 1),
+            (false, false) => is_whole && suits && !(*is_spaced && row.get(0) == "#"),
+        }
+    }
+
+    fn unusual_role(&self, row: &Record, layout @ Layout { names, has_values, has_labels, .. }: &Layout) -> Role {
         let width = has_values.len();
         let Some((place, first)) = row.trimmed().enumerate().find(|(_, cell)| !cell.is_empty()) else {
             return if self.keeps_blanks && row.len() >= width { Role::Blank } else { Role::Nothing };
@@ -167,7 +212,9 @@ impl Body {
         match totals_word(first).filter(|word| !is_label(word)) {
             Some(word) if has_labels.get(place) == Some(&true) => Role::Totals(word),
             Some(word) => Role::Sums(word),
-            _ if (is_header && has_values.contains(&true)) || (is_comment(row) && is_out_of_place) => Role::Nothing,
+            _ if is_header && has_values.contains(&true) => Role::Nothing,
+            _ if place == 0 && first.starts_with('#') && self.is_hashed_row(row, layout) => Role::Data,
+            _ if is_comment(row) => Role::Comment,
             _ if first.starts_with("```") => Role::Note,
             _ if place > 0 || width == 1 || !(is_out_of_place || is_below_totals) => Role::Data,
             // A row that was cut short, or mistyped, still has a value where one belongs.
@@ -175,6 +222,13 @@ impl Body {
                 Role::Data
             }
             _ if self.notation.is_gap(first) => Role::Data,
+            _ if self.is_first_free
+                && !is_below_totals
+                && row.extent() == width
+                && self.has_cells_of_row(row, has_values) =>
+            {
+                Role::Data
+            }
             _ => Role::Note,
         }
     }

@@ -79,9 +79,11 @@ impl Held {
             let block = &self.blocks[self.blocks.partition_point(|block| block.before <= row) - 1];
             (0..width).for_each(|column| cells.push_from(&block.cells, (row - block.before) * width + column));
         }
-        if let Some(Block { columns, notation, decimals, .. }) = self.blocks.last().filter(|_| !rows.is_empty()) {
+        if let Some(&Block { ref columns, ref notation, ref decimals, is_sheet, .. }) =
+            self.blocks.last().filter(|_| !rows.is_empty())
+        {
             let (columns, notation, decimals) = (columns.clone(), notation.clone(), decimals.clone());
-            writer.write(&Block { columns, before: 0, cells, notation, decimals }, &[])?;
+            writer.write(&Block { columns, before: 0, cells, notation, decimals, is_sheet }, &[])?;
         }
         writer.finish()
     }

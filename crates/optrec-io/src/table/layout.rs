@@ -40,6 +40,8 @@ pub struct Layout {
     pub has_values: Vec<bool>,
     /// Whether each column holds words that repeat, among which one such as "total" may be a label.
     pub has_labels: Vec<bool>,
+    /// Whether blanks separate the cells, so that any sentence looks like a row.
+    pub is_spaced: bool,
     /// The place of the first row of data.
     pub start: usize,
     /// What was passed over.
@@ -55,17 +57,26 @@ pub fn commonest(counts: impl Iterator<Item = usize>) -> usize {
 
 /// The rows that are most surely data: the last of the later half.
 pub fn witnesses(head: &[Record]) -> Vec<&Record> {
-    let rows = Vec::from_iter(head.iter().filter(|row| row.extent() > 0 && !is_comment(row) && !is_fence(row)));
+    // Rows that start with a tag have a say only where no others hold a value.
+    let takes_tags = !head.iter().any(|row| !is_comment(row) && row.trimmed().any(Notation::is_value));
+    let has_say = |row: &Record| !is_comment(row) || (takes_tags && is_tagged(row));
+    let rows = Vec::from_iter(head.iter().filter(|row| row.extent() > 0 && has_say(row) && !is_fence(row)));
     rows[(rows.len() / 2).max(rows.len().saturating_sub(WITNESSES))..].to_vec()
 }
 
-/// A hash is a comment only where it starts no spreadsheet error such as `#N/A`, and is no name or identifier.
+/// Whether a row may be a comment: it starts with a hash, but not with `#7` or a spreadsheet's error such as `#N/A`.
 pub fn is_comment(row: &Record) -> bool {
     let is_error = |rest: &str| {
         rest == "N/A" || (rest.ends_with(['!', '?']) && !rest.contains(|c: char| c == ' ' || c.is_lowercase()))
     };
     let is_cell = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit()) || is_error(rest);
     row.get(0).trim().strip_prefix('#').is_some_and(|rest| !is_cell(rest))
+}
+
+/// Whether a row starts with a tag such as the part number `#A7`, which is not how a sentence or a number is commented out.
+pub fn is_tagged(row: &Record) -> bool {
+    let is_word = |rest: &str| rest.starts_with(|c: char| !c.is_whitespace() && c != '#') && !Notation::is_value(rest);
+    row.get(0).trim().strip_prefix('#').is_some_and(is_word)
 }
 
 /// The word that starts a row of totals, in lower case, if the cell is one.
@@ -162,7 +173,7 @@ impl Head<'_> {
     fn is_units(&self, row: &Record) -> bool {
         let filled = self.valued.iter().map(|&column| row.get(column).trim()).filter(|cell| !cell.is_empty());
         let (units, all) = (filled.clone().filter(|cell| is_unit(cell)).count(), filled.clone().count());
-        self.values(row) == 0 && 2 * units > all && (all > 1 || filled.clone().any(|cell| self.is_word(cell)))
+        self.values(row) == 0 && 2 * units > all && filled.clone().any(|cell| self.is_word(cell))
     }
 
     /// The cells of a row as names, without the hash that NumPy puts before them.
@@ -238,7 +249,7 @@ impl Head<'_> {
             2 * others.len() <= cells.count() || BTreeSet::from_iter(&others).len() < others.len()
         };
         let has_labels = (0..width).map(|column| !has_values[column] && repeats(column)).collect();
-        Layout { names, has_values, has_labels, start, remarks }
+        Layout { names, has_values, has_labels, is_spaced: self.is_spaced, start, remarks }
     }
 
     fn widest(&self, start: usize) -> usize {
@@ -269,8 +280,12 @@ impl Head<'_> {
     fn bare(&self, is_stated: bool) -> Result<Layout> {
         let is_gaps =
             |row: &Record| row.extent() >= self.extent && row.trimmed().all(|cell| self.notation.is_gap(cell));
+        let is_tagged_data =
+            |row: &Record| is_tagged(row) && row.len() == self.cells && self.values(row) > 0 && self.valued[0] > 0;
         let is_data = |row: &Record| {
-            self.may_be_data(row) || (row.extent() > 0 && !is_comment(row) && (self.valued.is_empty() || is_gaps(row)))
+            self.may_be_data(row)
+                || is_tagged_data(row)
+                || (row.extent() > 0 && !is_comment(row) && (self.valued.is_empty() || is_gaps(row)))
         };
         let Some(start) = self.rows.iter().position(is_data) else { reject!("the table holds nothing but comments") };
         let (first, others) = (&self.rows[start], &self.rows[start + 1..]);

@@ -1,7 +1,7 @@
 //! A table as sites to ask a model about.
 
 use optrec::text::quoted;
-use optrec::{Asked, Cells, Frame, Input, Model, QueryReader, far_end};
+use optrec::{Asked, Cells, Frame, Input, Model, QueryReader, Schema, far_end};
 
 use super::reader::overlap;
 use super::source::Stored;
@@ -12,8 +12,9 @@ use crate::error::reject;
 /// A table whose columns have been matched, by name, with a model's inputs.
 pub struct Queries {
     pub(super) table: Table,
-    /// The columns that the model reads, and whether it takes each as numbers.
-    columns: Vec<(usize, bool)>,
+    /// The columns that the model reads, with its name for each one that it takes as numbers.
+    columns: Vec<(usize, Option<String>)>,
+    schema: Schema,
     reader: QueryReader,
 }
 
@@ -27,7 +28,8 @@ pub struct QueryBlock {
 
 impl Queries {
     /// Matches the columns for a [`Model`] or for [`Models`](optrec::Models). That of the noise levels is used if the
-    /// table has it. A table with no header is taken in order, if it has just the inputs, or those and the targets.
+    /// table has it. A table with no header is taken to lie as [`Schema::layout`] says, or to have just the inputs.
+    /// The targets may follow.
     ///
     /// # Errors
     /// If an input has no column.
@@ -35,46 +37,49 @@ impl Queries {
         let all = models.as_ref().iter().map(Model::samples);
         let Some(samples) = all.clone().next() else { reject!("there is no model to ask") };
         let (schema, mut columns) = (samples.schema(), Vec::new());
-        let mut names = schema.columns();
-        if !table.has_header && names.iter().any(|name| table.find(name).is_err()) {
-            if table.columns.len() != names.len() {
-                names.extend(all.clone().map(|samples| samples.target().into()));
-            }
-            if table.columns.len() != names.len() {
-                reject!(
-                    "the table has no header: add a line that names its columns, among them {}",
-                    quoted(&schema.columns())
-                );
-            }
-            table.body.remarks.push(format!("no header was found, so the columns are taken to be {}", quoted(&names)));
-            table.columns = names.into();
+        if !table.has_header {
+            name_columns(&mut table, schema, &Vec::from_iter(all.map(|samples| samples.target().into())))?;
         }
+        let numeric = |input: &Input, name: &String| {
+            (matches!(input, Input::Number { .. } | Input::Place { .. }) || schema.is_duration(name))
+                .then(|| name.clone())
+        };
+        table.body.is_first_free = true;
         for input in schema.inputs() {
             for name in input.columns() {
-                columns.push((table.find(name)?, matches!(input, Input::Number { .. } | Input::Place { .. })));
+                let column = table.find(name)?;
+                table.body.is_first_free &= column > 0 || matches!(input, Input::Category { .. });
+                columns.push((column, numeric(input, name)));
             }
             if let Input::Category { labels, unmeasured, .. } = input {
                 table.body.labels.extend(labels.iter().chain(unmeasured).map(|label| label.to_lowercase()));
             }
         }
-        columns.extend(samples.levels().and_then(|levels| Some((table.find(&levels.name).ok()?, true))));
+        columns.extend(
+            samples.levels().and_then(|levels| Some((table.find(&levels.name).ok()?, Some(levels.name.clone())))),
+        );
         if let Some(kind) = schema.find_kind(&table.columns, &table.notation)? {
-            let ends =
-                schema.inputs().iter().flat_map(|input| input.columns().iter().map(move |name| (far_end(name), input)));
-            let ends =
-                ends.filter_map(|(name, input)| Some((table.find(&name).ok()?, matches!(input, Input::Number { .. }))));
-            columns.extend(ends.chain([(kind, false)]));
+            let ends = schema.inputs().iter().flat_map(|input| input.columns().iter().map(move |name| (name, input)));
+            let ends = ends.filter_map(|(name, input)| Some((table.find(&far_end(name)).ok()?, numeric(input, name))));
+            columns.extend(ends.chain([(kind, None)]));
             table.body.kinds = Some(kind);
         }
-        for &(column, is_numbers) in &columns {
-            if is_numbers && table.types[column] == Stored::Text {
-                table.types[column] = Stored::Float;
+        for (column, name) in &columns {
+            if name.as_ref().is_some_and(|name| !schema.is_duration(name)) && table.types[*column] == Stored::Text {
+                table.types[*column] = Stored::Float;
             }
         }
         (table.notation, table.body.keeps_blanks) = (schema.notation(&table.notation), true);
         // A large model has many tiles, and each is unpacked once for each block.
         table.blocks = (samples.len() / 30_000).clamp(1, 8);
-        Ok(Self { table, columns, reader: QueryReader::new(models) })
+        Ok(Self { table, columns, schema: schema.clone(), reader: QueryReader::new(models) })
+    }
+
+    /// Keeps a row whose name is a word such as "mean", unless it ends the table. An answer for a subtotal does no
+    /// harm, as its score would.
+    pub fn keep_named_rows(&mut self) {
+        let is_unread = |column: &usize| self.columns.iter().all(|(read, _)| read != column);
+        self.table.body.allow_names((0..self.table.columns.len()).filter(is_unread));
     }
 
     /// The table that is being read.
@@ -100,10 +105,10 @@ impl Queries {
     /// If a row cannot be read, or a cell does not suit its input.
     pub fn next_block(&mut self) -> Result<Option<QueryBlock>> {
         let Some(cells) = self.table.next_block()? else { return Ok(None) };
-        let column = |&(column, is_numbers): &(usize, bool)| {
-            let read = match is_numbers {
-                true => Cells::Numbers(cells.numbers(column)?.into()),
-                false => Cells::Text(cells.column(column).map(String::from).collect()),
+        let column = |&(column, ref name): &(usize, Option<String>)| {
+            let read = match name {
+                Some(name) => Cells::Numbers(cells.measured(column, &self.schema, name)?.into()),
+                None => Cells::Text(cells.column(column).map(String::from).collect()),
             };
             Ok((cells.columns[column].clone(), read))
         };
@@ -111,4 +116,27 @@ impl Queries {
         let asked = self.reader.read(&frame).map_err(|error| cells.locate(error))?;
         Ok(Some(QueryBlock { cells, asked }))
     }
+}
+
+/// Names the columns of a table in which no header was found.
+fn name_columns(table: &mut Table, schema: &Schema, targets: &[String]) -> Result<()> {
+    let (layout, inputs, width) = (schema.layout().columns, schema.columns(), table.columns.len());
+    // A header of numbers looks like data, unless they are known to be names.
+    if !table.is_header_stated
+        && let Some(names) = table.body.take_names(&inputs)
+    {
+        table.columns = names.into();
+        return Ok(());
+    }
+    // The names x1, x2, … that it has by default may be the model's own.
+    if layout.len() != width && inputs.iter().all(|name| table.find(name).is_ok()) {
+        return Ok(());
+    }
+    let orders = [&layout, &inputs].into_iter().flat_map(|order| [order.clone(), [order, targets].concat()]);
+    let Some(names) = orders.into_iter().find(|names| names.len() == width) else {
+        reject!("the table has no header: add a line that names its columns, among them {}", quoted(&inputs));
+    };
+    table.body.remarks.push(format!("no header was found, so the columns are taken to be {}", quoted(&names)));
+    table.columns = names.into();
+    Ok(())
 }

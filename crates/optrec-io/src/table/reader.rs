@@ -24,10 +24,13 @@ pub struct Table {
     /// The type of each column, for a format that keeps types.
     pub(super) types: Vec<Stored>,
     pub(super) has_header: bool,
+    /// Whether the user said where the header is, or that there is none.
+    pub(super) is_header_stated: bool,
     pub(super) notation: Notation,
     pub(super) body: Body,
     decimals: Vec<Option<Decimal>>,
     point_is_usual: bool,
+    is_sheet: bool,
     rows_read: usize,
     /// The bytes and cells of the last block, which the next will be like.
     room: [usize; 2],
@@ -65,6 +68,7 @@ impl Table {
 
     fn new(Opened { mut source, declared, separator, mut remarks }: Opened, options: &TableOptions) -> Result<Self> {
         let (mut head, mut layout, notation) = (Vec::new(), None, options.notation.clone());
+        let is_sheet = declared.is_none() && separator.is_none();
         let (names, types) = match declared {
             Some(declared) => declared,
             None => {
@@ -89,9 +93,11 @@ impl Table {
         Ok(Self {
             columns,
             has_header: names.is_some(),
+            is_header_stated: options.header.is_some(),
             decimals: vec![notation.decimal; types.len()],
             // Spreadsheets turn to semicolons where the decimal mark is a comma.
             point_is_usual: separator != Some(b';'),
+            is_sheet,
             rows_read: 0,
             room: [0; 2],
             blocks: 1,
@@ -146,7 +152,7 @@ impl Table {
         }
         self.room = [cells.bytes(), cells.len()];
         let (columns, notation) = (self.columns.clone(), self.notation.clone());
-        let block = Block { columns, before, cells, notation, decimals: Vec::new() };
+        let block = Block { columns, before, cells, notation, decimals: Vec::new(), is_sheet: self.is_sheet };
         let open = Vec::from_iter((0..width).filter(|&column| self.decimals[column].is_none()));
         let found = Decimal::of_columns(open.iter().map(|&column| block.typed(column)), self.point_is_usual);
         open.into_iter().zip(found).for_each(|(column, decimal)| self.decimals[column] = decimal);

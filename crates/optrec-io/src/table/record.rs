@@ -34,14 +34,20 @@ impl Record {
         self.end_cell();
     }
 
-    /// Adds a cell that the file holds as a number. NaN is a gap.
-    pub fn push_number(&mut self, number: impl zmij::Float) {
+    /// Adds a cell that the file holds as a number. NaN is a gap. A narrower float is widened first, since its own
+    /// shortest digits would read back as another number.
+    pub fn push_number(&mut self, number: impl Into<f64>) {
         let mut digits = zmij::Buffer::new();
-        let text = digits.format(number);
+        let text = digits.format(number.into());
         self.push_exact(if text == "NaN" { "" } else { text.strip_suffix(".0").unwrap_or(text) });
     }
 
-    fn push_exact(&mut self, text: &str) {
+    pub fn push_boolean(&mut self, is_true: bool) {
+        self.push(if is_true { "TRUE" } else { "FALSE" });
+    }
+
+    /// Adds the digits of a cell that the file holds as a number.
+    pub fn push_exact(&mut self, text: &str) {
         self.exact.resize(self.len(), false);
         self.exact.push(true);
         self.text.push_str(text);

@@ -70,6 +70,7 @@ pub fn read_frame(table: &mut Table, selection: &Selection) -> Result<Frame> {
     used.extend(parts.group.iter().chain(&parts.forecast));
     used.sort_unstable();
     used.dedup();
+    table.body.is_first_free = !used.contains(&0) || parts.categories.contains(&0);
     let mut columns = Vec::from_iter(used.into_iter().map(|column| (column, Gathered::Text(Vec::new()))));
     overlap(
         || table.next_block(),

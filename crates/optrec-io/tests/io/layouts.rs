@@ -106,3 +106,52 @@ fn a_label_with_a_number_stays_whole_between_tabs() {
     let text = format!("well\tx\ty\n{}", "Well 7\t1\t2\n".repeat(20));
     assert!(shown(open(text)).starts_with("well|x|y / Well 7|1|2 / "));
 }
+
+/// The first cell of each row that `predict` would answer, for a model of the one input `x`.
+fn answered(text: &str) -> Vec<String> {
+    let models = fitted("x,y\n1,2\n2,3\n", &Selection::default(), &Settings::default());
+    let mut queries = Queries::new(open(text).unwrap(), &models).unwrap();
+    queries.keep_named_rows();
+    let block = queries.next_block().unwrap().unwrap().cells;
+    (0..block.rows()).map(|row| block.cell(row, 0).into()).collect()
+}
+
+#[test]
+fn a_row_that_starts_with_a_tag_is_no_comment() {
+    for others in [&[][..], &["B2", "C3", "D4"], &["101", "102", "103"], &["#B2", "#C3"], &["2024-01-01", "2024-01-02"]]
+    {
+        for (separator, quote, rest) in
+            [(",", "", ""), (";", "\"", ""), ("\t", "", ""), ("|", "", "|note"), (" ", "", ""), (" ", "\"", "")]
+        {
+            for (place, x) in (0..=others.len()).flat_map(|place| [(place, "0.5"), (place, "NA")]) {
+                let mut rows = Vec::from_iter(others.iter().map(|&name| (name, "1.5")));
+                rows.insert(place, ("#A7", if others.is_empty() { "0.5" } else { x }));
+                let lines = rows.iter().map(|(name, x)| format!("{quote}{name}{quote}{separator}{x}{rest}\n"));
+                let text = format!("# from the store\npart{separator}x{rest}\n{}# end\n", String::from_iter(lines));
+                assert_eq!(answered(&text), Vec::from_iter(rows.iter().map(|row| row.0)), "{text}");
+            }
+        }
+    }
+    assert_eq!(answered("part,x,note\nB2,1,a\n#A7,2\nC3,3,b\n"), ["B2", "#A7", "C3"]);
+    assert_eq!(shown(open("#a,1,2\n#b,2,3\n#a,3,5\n")), "x1|x2|y / #a|1|2 / #b|2|3 / #a|3|5");
+}
+
+#[test]
+fn a_tag_among_the_numbers_of_an_input_is_refused_and_a_comment_is_named() {
+    let samples = |text: &str| read_samples(&mut open(text).unwrap(), &Selection::default());
+    assert!(
+        samples("x,y\n1,2\n#A7,3\n3,5\n4,6\n").unwrap_err().to_string().starts_with(r##"row 2, column "x": "#A7""##)
+    );
+    for text in ["x,y\n1,2\n# 2,3\n3,5\n#-4,6\n", "x y\n1 2\n#scale 3\n3 5\n#note\n", "x,y\n1,2\n#note,\n3,5\n# a, b\n"]
+    {
+        let mut table = open(text).unwrap();
+        assert_eq!(read_samples(&mut table, &Selection::default()).unwrap()[0].len(), 2);
+        assert_eq!(table.take_remarks(), ["passed over 2 comments among the rows, from line 3"]);
+    }
+}
+
+#[test]
+fn a_query_row_is_not_taken_for_units_a_total_or_a_note() {
+    assert_eq!(answered("case,x,z\nlow,-,-\nmean,2,2\nhigh,3,3\nTotal,5,5\n"), ["low", "mean", "high"]);
+    assert_eq!(answered("id,x,z\n1,1,a\n2,2,b\n3,3,a\nA4,,b\n"), ["1", "2", "3", "A4"]);
+}

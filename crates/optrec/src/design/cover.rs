@@ -133,7 +133,7 @@ impl Cover<'_> {
     fn lattices(&self) -> Vec<Sites> {
         let (Self { ground: ground @ Ground { region, rates, .. }, count, .. }, columns) =
             (self, Vec::from_iter(self.ground.region.open_columns()));
-        let is_box = ground.candidates().is_none() && region.schema.curved_input().is_none();
+        let is_box = ground.candidates().is_none() && region.schema.curved_input().is_none() && !region.has_labels();
         let Some((&across, along)) =
             columns.split_last().filter(|_| is_box && (2..=FEW_INPUTS + 1).contains(&columns.len()))
         else {

@@ -208,6 +208,7 @@ impl Ground {
                 region.schema.cells_of(&Vec::from_iter(sites.iter().map(|site| region.written(&region.values(site)))))
             }
         };
+        let cells = region.schema.with_booleans(cells);
         Suggestion { sites, cells, rows: rows.filter(|_| request.candidates.is_some()), forecast }
     }
 

@@ -54,9 +54,16 @@ impl Region {
                 Scale::Time { step: steps.iter().copied().find(suits).unwrap_or(1.0), unit }
             };
             match input {
+                Input::Number { .. } if schema.is_boolean(input) && own[0] == [0.0, 1.0] => scales.push(Scale::Label),
                 Input::Number { .. } => scales.push(Scale::Number(places(own[0]))),
                 Input::Date { .. } => scales.push(time(DAY, &[DAY, 60.0])),
-                Input::Clock { .. } => scales.push(time(3600.0, &[60.0])),
+                Input::Clock { .. } => scales.push(match own[0].map(|hours| hours * 3600.0) {
+                    // Whole seconds would leave too few sites.
+                    seconds @ [low, high] if low < high && high - low < 10.0 * across => {
+                        Scale::Time { step: 10f64.powi(-places(seconds).min(9)), unit: 3600.0 }
+                    }
+                    _ => time(3600.0, &[60.0]),
+                }),
                 Input::Category { .. } => scales.push(Scale::Label),
                 Input::Place { .. } => {
                     scales.extend([Scale::Longitude(places(own[0]).min(8)), Scale::Latitude(places(own[1]).min(8))]);
@@ -69,6 +76,11 @@ impl Region {
     /// The columns that vary continuously.
     pub fn open_columns(&self) -> impl Iterator<Item = usize> + Clone {
         (0..self.ranges.len()).filter(|&k| self.scales[k] != Scale::Label && self.ranges[k][0] < self.ranges[k][1])
+    }
+
+    /// Whether any column is a category or a boolean.
+    pub fn has_labels(&self) -> bool {
+        self.scales.contains(&Scale::Label)
     }
 
     /// About the distance from one of so many even sites to the next, as a share of each side.
@@ -128,7 +140,7 @@ impl Region {
     /// The nearest values in the region that cells hold exactly.
     pub fn written(&self, values: &[f64]) -> Vec<f64> {
         let value = |((&value, &[low, high]), &scale): ((&f64, &[f64; 2]), &Scale)| match scale {
-            Scale::Label => value,
+            Scale::Label => value.round().clamp(low, high),
             Scale::Time { step, unit } => {
                 let tick = (value.clamp(low, high) * unit / step).round();
                 ticks([low, high], step, unit).map_or(tick, |[first, last]| tick.clamp(first, last)) * step / unit
@@ -208,7 +220,8 @@ fn rounded(value: f64, places: i32) -> f64 {
 
 /// The first and last whole step in a range of times, if it holds one.
 fn ticks([low, high]: [f64; 2], step: f64, unit: f64) -> Option<[f64; 2]> {
-    let ends = [((low * unit - 1e-4) / step).ceil(), ((high * unit + 1e-4) / step).floor()];
+    let slack = 1e-4 * step.min(1.0);
+    let ends = [((low * unit - slack) / step).ceil(), ((high * unit + slack) / step).floor()];
     (ends[0] <= ends[1]).then_some(ends)
 }
 

@@ -37,6 +37,9 @@ pub struct Reading {
     /// The coordinates of each input.
     #[serde(skip)]
     axes: Vec<Range<usize>>,
+    /// Whether the target held durations.
+    #[serde(skip)]
+    is_in_hours: bool,
 }
 
 impl Reading {
@@ -75,6 +78,7 @@ impl Reading {
                 None
             },
             axes: schema.axes().map(|(_, axes)| axes).collect(),
+            is_in_hours: schema.is_duration(samples.target()),
         }
     }
 
@@ -88,7 +92,8 @@ impl Reading {
             Input::Place { names: [lon, lat], .. } => format!("{lon}/{lat} (places on the globe)"),
         });
         let (rows, inputs) = (counted(self.samples, "row"), listed(&Vec::from_iter(inputs)));
-        let mut text = format!("{rows}, to predict {} from {inputs}.", self.target);
+        let unit = if self.is_in_hours { " (in hours)" } else { "" };
+        let mut text = format!("{rows}, to predict {}{unit} from {inputs}.", self.target);
         let others = self.kinds.iter().map(|(kind, &count)| counted(count, kind));
         let others =
             Vec::from_iter(others.chain((self.limits > 0).then(|| counted(self.limits, "limit") + " of detection")));

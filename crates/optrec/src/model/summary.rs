@@ -71,9 +71,10 @@ impl Model {
         };
         let transform = calibration.map_or(Transform::None, |calibration| calibration.link.transform);
         let uneven = calibration.and_then(|calibration| calibration.uneven.as_ref());
-        // A summary is asked for from anywhere, so it must start no thread pool.
-        let importance =
-            self.importance.get_or_init(|| serially(|| settings.is_chosen().then(|| self.importance())?)).clone();
+        // No lock is held during the work, since a process that forks then would inherit it and never see it released.
+        let find = || settings.is_chosen().then(|| self.importance())?;
+        let importance = self.importance.get().cloned().unwrap_or_else(|| serially(find));
+        _ = self.importance.set(importance.clone());
         Summary {
             reading: Reading::of(samples),
             class: fitted.class.clone(),

@@ -21,6 +21,7 @@ pub struct Factored<'a>(&'a Band);
 impl Band {
     /// Zeros, with room for entries up to `reach` places below the diagonal.
     pub fn new(size: usize, reach: usize) -> Self {
+        crate::memory::claim::<f64>(size * (reach + 1));
         Self { width: reach + 1, entries: vec![0.0; size * (reach + 1)] }
     }
 

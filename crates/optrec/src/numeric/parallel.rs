@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use optrec_dense::{is_serial, serially};
+use optrec_dense::{is_serial, memory, serially};
 use rayon::prelude::*;
 
 /// Maps the items in order. Loops and linear algebra inside `work` stay on their thread, unless there is only one item.
 pub fn map<T: Send, R: Send>(items: impl IntoIterator<Item = T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
-    let slots = Vec::from_iter(items.into_iter().map(|item| Mutex::new((Some(item), None))));
+    let slots = memory::collected(items.into_iter().map(|item| Mutex::new((Some(item), None))));
     each(slots.len(), &|place| {
         let (item, result) = &mut *slots[place].lock().unwrap_or_else(PoisonError::into_inner);
         *result = item.take().map(&work);
@@ -29,6 +29,7 @@ fn each(count: usize, work: &(dyn Fn(usize) + Sync)) {
 /// Maps `0..count` in order, for work so light that the time goes to first touching the memory of the results.
 pub fn fill<R: Send>(count: usize, work: impl Fn(usize) -> R + Sync + Send) -> Vec<R> {
     const SHARE: usize = 1 << 14;
+    memory::claim::<R>(count);
     if count < 2 * SHARE || is_serial() {
         (0..count).map(work).collect()
     } else {
@@ -43,6 +44,8 @@ pub fn ranges(count: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
 
 /// Maps `0..count` in order, `size` at a time.
 pub fn map_indices<R: Send>(count: usize, size: usize, work: impl Fn(usize) -> R + Sync) -> Vec<R> {
+    // The parts are all there before they are joined.
+    memory::claim::<[R; 2]>(count);
     let mut results = Vec::with_capacity(count);
     map(ranges(count, size), |range| Vec::from_iter(range.map(&work)))
         .into_iter()

@@ -87,6 +87,6 @@ impl From<Vec<f64>> for Array {
 
 impl FromIterator<f64> for Array {
     fn from_iter<I: IntoIterator<Item = f64>>(values: I) -> Self {
-        Vec::from_iter(values).into()
+        crate::memory::collected(values).into()
     }
 }

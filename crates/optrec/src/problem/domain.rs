@@ -78,13 +78,17 @@ impl Domain {
         let columns = Vec::from_iter(schema.column_inputs().zip(&names));
         let (mut given, sloped) = (stated.map_or(&[Side::Open][..], |domain| &domain.written), schema.sloped_columns());
         let count = given.len();
-        if ![1, sloped.len(), columns.len()].contains(&count) {
+        let booleans = schema.inputs().iter().filter(|input| schema.is_boolean(input)).count();
+        if ![1, sloped.len() - booleans, sloped.len(), columns.len()].contains(&count) {
             let (sides, inputs) = (counted(count, "side"), counted(sloped.len(), "input"));
             refuse!("the domain has {sides} for {inputs} ({})", sloped.join(", "));
         }
         let mut written = Vec::new();
         for (&(input, name), extent) in columns.iter().zip(schema.extent(sites)) {
-            let is_skipped = matches!(input, Input::Category { .. }) && count < columns.len();
+            let is_skipped = match input {
+                Input::Category { .. } => count < columns.len(),
+                _ => schema.is_boolean(input) && count < sloped.len(),
+            };
             let side = if is_skipped { Side::Open } else { given[0] };
             given = &given[usize::from(count > 1 && !is_skipped)..];
             written.push(match (input, side) {
@@ -97,6 +101,7 @@ impl Domain {
                     refuse!("{name:?} holds dates, so its side of the domain is like 2024-01-01:2024-12-31, not {side}")
                 }
                 (_, Side::Dates(_)) => refuse!("{name:?} holds no dates, so its side of the domain cannot be {side}"),
+                (_, Side::Open) if schema.is_boolean(input) => Side::Numbers([0.0, 1.0]),
                 (_, Side::Open) => Side::Numbers(extent),
                 (Input::Place { names, .. }, Side::Numbers([low, high]))
                     if *name == names[1] && high.max(-low) > 90.0 =>

@@ -139,7 +139,7 @@ impl Samples {
             let bits = (self.sites.get(row)[0] + 0.0).to_bits();
             if bits >> 63 == 0 { bits | 1 << 63 } else { !bits }
         };
-        let mut keyed = Vec::from_iter(rows.into_iter().map(|row| (key(row), row)));
+        let mut keyed = crate::memory::collected(rows.into_iter().map(|row| (key(row), row)));
         let middle = keyed.len() / 2;
         let (low, _, high) = keyed.select_nth_unstable_by_key(middle, |&(key, _)| key);
         let sort = |half: &mut [(u64, usize)]| half.sort_unstable_by_key(|&(key, _)| key);

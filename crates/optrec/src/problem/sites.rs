@@ -231,6 +231,7 @@ impl Sites {
     /// The points at these places, in that order.
     pub fn select(&self, indices: impl IntoIterator<Item = usize>) -> Self {
         let indices = indices.into_iter();
+        crate::memory::claim::<f64>(indices.size_hint().0 * self.dimension);
         // A copy of known length lets the reads of many points wait for memory together.
         match self.dimension {
             1 if self.are_points() => return self.gather::<1>(indices),

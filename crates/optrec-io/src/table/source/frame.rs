@@ -13,12 +13,10 @@ struct Rows {
 
 pub fn open(frame: Frame) -> Opened {
     let stored = |column: usize| match frame.cells(column) {
-        Cells::Numbers(_) => Stored::Float,
         Cells::Times(seconds) if seconds.iter().all(|seconds| seconds.is_nan() || seconds % 86_400.0 == 0.0) => {
             Stored::Date
         }
-        Cells::Times(_) => Stored::Moment { is_utc: false },
-        Cells::Text(_) | Cells::Labels(_) => Stored::Text,
+        cells => Stored::of(cells),
     };
     let declared = Some((Some(frame.names().to_vec()), (0..frame.names().len()).map(stored).collect()));
     Opened { declared, ..Opened::new(Rows { frame, next: 0 }) }

@@ -1,11 +1,13 @@
 //! Each kind of file as records of text. The kind is told by the first bytes.
 
+pub mod arrow;
 pub mod frame;
 mod npy;
 mod parquet;
 pub mod plain;
 mod separator;
 mod text;
+mod ticks;
 mod workbook;
 
 use std::cell::Cell;
@@ -15,6 +17,8 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
 use flate2::read::MultiGzDecoder;
+use optrec::Cells;
+use optrec::memory::Shortage;
 
 use super::record::Record;
 use super::{TableOptions, limits};
@@ -45,7 +49,31 @@ pub enum Stored {
     Integer,
     Boolean,
     Date,
-    Moment { is_utc: bool },
+    Moment {
+        is_utc: bool,
+    },
+    /// Ticks of so many nanoseconds.
+    Duration {
+        tick: i32,
+    },
+    /// A decimal with more digits than a double holds.
+    Decimal {
+        precision: i32,
+        scale: i32,
+    },
+}
+
+impl Stored {
+    /// The type that holds the cells of a frame.
+    pub fn of(cells: &Cells) -> Self {
+        match cells {
+            Cells::Numbers(_) => Self::Float,
+            Cells::Booleans(_) => Self::Boolean,
+            Cells::Times(_) => Self::Moment { is_utc: false },
+            Cells::Durations(_) => Self::Duration { tick: 1 },
+            Cells::Text(_) | Cells::Labels(_) => Self::Text,
+        }
+    }
 }
 
 /// A file that is ready to be read.
@@ -153,6 +181,8 @@ fn only_entry(bytes: &[u8]) -> Result<Option<Vec<u8>>> {
             return Err(damaged("zip archive", "an entry is larger than it says"));
         }
     }
+    // The cells of a workbook take about as much room as its files.
+    optrec::memory::claim::<u8>(total as usize);
     let [index] = files[..] else { return Ok(None) };
     whole(archive.by_index(index).map_err(fault)?).map(Some)
 }
@@ -192,7 +222,10 @@ fn guarded<T>(kind: &str, read: impl FnOnce() -> Result<T>) -> Result<T> {
     IS_GUARDED.set(true);
     let result = panic::catch_unwind(AssertUnwindSafe(read));
     IS_GUARDED.set(false);
-    result.unwrap_or_else(|_| Err(damaged(kind, "its parts do not agree")))
+    result.unwrap_or_else(|cause| match cause.downcast::<Shortage>() {
+        Ok(shortage) => Err(optrec::Error::OutOfMemory(*shortage).into()),
+        Err(_) => Err(damaged(kind, "its parts do not agree")),
+    })
 }
 
 #[cfg(test)]

@@ -2,8 +2,10 @@
 
 use std::io::{self, BufReader};
 
-use npyz::{NpyFile, Order};
+use half::f16;
+use npyz::{DType, NpyFile, Order, TimeUnits, TypeChar};
 
+use super::ticks::{DAY, Meaning};
 use super::{Bytes, Opened, Source, Stored, damaged, guarded};
 use crate::Result;
 use crate::error::reject;
@@ -24,12 +26,27 @@ pub fn open(bytes: Bytes) -> Result<Opened> {
         if is_by_column && rows.saturating_mul(width as u64) > limits::KEPT_CELLS as u64 {
             reject!("an array in Fortran order is read whole, and this is past the limit of 200 million cells");
         }
-        let kind = file.dtype().descr();
+        let (kind, held) = (file.dtype().descr(), is_by_column.then(|| rows as usize * width));
+        if let Some(meaning) = time_of(&file.dtype())? {
+            // The least number is NumPy's mark for a gap.
+            let push = move |row: &mut Record, ticks: i64| match ticks {
+                i64::MIN => {
+                    row.push("");
+                    Ok(())
+                }
+                _ => meaning.push(row, ticks.into()),
+            };
+            let ticks = file.data::<i64>().map_err(|cause| damaged(KIND, cause))?;
+            return array(ticks, width, held, meaning.stored().unwrap_or(Stored::Text), push);
+        }
         // A file that does not hold one type is handed back, to be tried as the next.
         macro_rules! try_types {
             ($($type:ty => $stored:ident, $push:expr;)+) => {{
                 $(let file = match file.try_data::<$type>() {
-                    Ok(values) => return array(values, width, is_by_column, Stored::$stored, $push),
+                    Ok(values) => return array(values, width, held, Stored::$stored, |row, value: $type| {
+                        $push(row, value);
+                        Ok(())
+                    }),
                     Err(file) => file,
                 };)+
                 drop(file);
@@ -38,6 +55,8 @@ pub fn open(bytes: Bytes) -> Result<Opened> {
         try_types! {
             f64 => Float, Record::push_number;
             f32 => Float, Record::push_number;
+            f16 => Float, Record::push_number;
+            bool => Boolean, Record::push_boolean;
             i64 => Integer, Record::push;
             i32 => Integer, Record::push;
             i16 => Integer, Record::push;
@@ -48,21 +67,45 @@ pub fn open(bytes: Bytes) -> Result<Opened> {
             u8 => Integer, Record::push;
         }
         reject!(
-            "the array's type is {}, not whole numbers, float32 or float64: convert it, or save it as CSV",
+            "the array's type is {}, not booleans, times, or numbers of up to 64 bits: convert it, or save it as CSV",
             kind.escape_debug()
         )
     })
 }
 
+/// What the ticks of a `datetime64` or a `timedelta64` stand for. Other types have none.
+fn time_of(kind: &DType) -> Result<Option<Meaning>> {
+    let DType::Plain(kind) = kind else { return Ok(None) };
+    let Some(units) = kind.time_units() else { return Ok(None) };
+    let unit = match units {
+        TimeUnits::Week => 7 * DAY,
+        TimeUnits::Day => DAY,
+        TimeUnits::Hour => DAY / 24,
+        TimeUnits::Minute => 60_000_000_000,
+        TimeUnits::Second => 1_000_000_000,
+        TimeUnits::Millisecond => 1_000_000,
+        TimeUnits::Microsecond => 1000,
+        TimeUnits::Nanosecond => 1,
+        _ => reject!("the array's times count in {}: convert them to a unit from weeks to nanoseconds", units.to_str()),
+    };
+    Ok(Some(match kind.type_char() {
+        TypeChar::TimeDelta => Meaning::Duration { unit },
+        _ if unit >= DAY => Meaning::Date { unit },
+        _ => Meaning::Moment { unit, is_utc: false },
+    }))
+}
+
+/// `held` is the number of values, if they come column by column and so must all be held.
 fn array<T: Copy + Send + 'static>(
     values: impl Iterator<Item = io::Result<T>> + Send + 'static,
     width: usize,
-    is_by_column: bool,
+    held: Option<usize>,
     stored: Stored,
-    push: fn(&mut Record, T),
+    push: impl Fn(&mut Record, T) -> Result<()> + Send + 'static,
 ) -> Result<Opened> {
-    let values: Box<dyn Iterator<Item = io::Result<T>> + Send> = if is_by_column {
-        let mut all = Vec::new();
+    let values: Box<dyn Iterator<Item = io::Result<T>> + Send> = if let Some(count) = held {
+        optrec::memory::claim::<T>(count);
+        let mut all = Vec::with_capacity(count);
         for value in values {
             all.push(value.map_err(|cause| damaged(KIND, cause))?);
         }
@@ -73,17 +116,17 @@ fn array<T: Copy + Send + 'static>(
     Ok(Opened { declared: Some((None, vec![stored; width])), ..Opened::new(Rows { values, width, push }) })
 }
 
-struct Rows<T> {
+struct Rows<T, P> {
     values: Box<dyn Iterator<Item = io::Result<T>> + Send>,
     width: usize,
-    push: fn(&mut Record, T),
+    push: P,
 }
 
-impl<T> Source for Rows<T> {
+impl<T, P: Fn(&mut Record, T) -> Result<()> + Send> Source for Rows<T, P> {
     fn read(&mut self, row: &mut Record) -> Result<bool> {
         row.clear();
         for value in self.values.by_ref().take(self.width) {
-            (self.push)(row, value.map_err(|cause| damaged(KIND, cause))?);
+            (self.push)(row, value.map_err(|cause| damaged(KIND, cause))?)?;
         }
         Ok(row.len() > 0)
     }

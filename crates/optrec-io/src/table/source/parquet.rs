@@ -1,7 +1,5 @@
 //! Rows of a Parquet file, a batch at a time.
 
-use jiff::SignedDuration;
-use jiff::civil::{DateTime, Time, date};
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::{ByteArray, DataType};
@@ -11,7 +9,8 @@ use parquet::file::reader::{ChunkReader, FileReader, SerializedFileReader};
 use parquet::record::Field;
 use parquet::schema::types::ColumnDescPtr;
 
-use super::{Opened, Source, Stored, damaged, guarded};
+use super::ticks::{DAY, Meaning};
+use super::{Opened, Source, Stored, arrow, damaged, guarded};
 use crate::error::reject;
 use crate::table::limits;
 use crate::table::record::Record;
@@ -25,17 +24,6 @@ impl From<ParquetError> for Error {
     fn from(cause: ParquetError) -> Self {
         damaged(KIND, cause)
     }
-}
-
-/// What the values of a column stand for. Units of time are in nanoseconds.
-#[derive(Clone, Copy)]
-enum Meaning {
-    Plain,
-    Unsigned,
-    Decimal { scale: i32 },
-    Date,
-    Clock { unit: i128 },
-    Moment { unit: i128, is_utc: bool },
 }
 
 struct Column {
@@ -63,13 +51,15 @@ pub fn open(bytes: impl ChunkReader + 'static) -> Result<Opened> {
         let chunks = file.metadata().row_groups().iter().flat_map(|group| group.columns());
         limits::check_unpacked(chunks.fold(0, |sum: u64, c| sum.saturating_add(c.uncompressed_size() as u64)), packed)?;
         let (about, mut columns, mut remarks) = (file.metadata().file_metadata(), Vec::new(), Vec::new());
+        let schema =
+            metadata(about, arrow::KEY).map(arrow::decoded).transpose().map_err(|cause| damaged(KIND, cause))?;
         for (place, description) in about.schema_descr().columns().iter().cloned().enumerate() {
             if description.max_rep_level() > 0 {
                 remarks.push(format!("passed over the column {:?}, which holds lists", description.path().parts()[0]));
             } else {
                 columns.push(Column {
                     place,
-                    meaning: meaning(&description),
+                    meaning: meaning(&description, schema.as_deref())?,
                     description,
                     reader: None,
                     batch: Record::default(),
@@ -87,20 +77,33 @@ pub fn open(bytes: impl ChunkReader + 'static) -> Result<Opened> {
     })
 }
 
-/// pandas stores its index after the other columns, but shows it before them.
-fn index_columns(about: &FileMetaData) -> Option<Vec<serde_json::Value>> {
-    let text = about.key_value_metadata()?.iter().find(|entry| entry.key == "pandas")?.value.as_ref()?;
-    serde_json::from_str::<serde_json::Value>(text).ok()?.get("index_columns")?.as_array().cloned()
+fn metadata<'a>(about: &'a FileMetaData, key: &str) -> Option<&'a str> {
+    about.key_value_metadata()?.iter().find(|entry| entry.key == key)?.value.as_deref()
 }
 
-fn meaning(description: &ColumnDescPtr) -> Meaning {
+/// pandas stores its index after the other columns, but shows it before them.
+fn index_columns(about: &FileMetaData) -> Option<Vec<serde_json::Value>> {
+    serde_json::from_str::<serde_json::Value>(metadata(about, "pandas")?)
+        .ok()?
+        .get("index_columns")?
+        .as_array()
+        .cloned()
+}
+
+fn meaning(description: &ColumnDescPtr, schema: Option<&[u8]>) -> Result<Meaning> {
     use ConvertedType as Old;
+    if let Some(schema) = schema.filter(|_| description.physical_type() == Type::INT64)
+        && !matches!(description.logical_type_ref(), Some(LogicalType::Time(_)))
+        && let Some(tick) = arrow::tick(schema, description.path().parts()).map_err(|cause| damaged(KIND, cause))?
+    {
+        return Ok(Meaning::Duration { unit: tick.into() });
+    }
     let nanoseconds = |unit: &TimeUnit| match unit {
         TimeUnit::MILLIS => 1_000_000,
         TimeUnit::MICROS => 1000,
         TimeUnit::NANOS => 1,
     };
-    match (description.logical_type_ref(), description.converted_type()) {
+    Ok(match (description.logical_type_ref(), description.converted_type()) {
         (Some(LogicalType::Timestamp(time)), _) => {
             Meaning::Moment { unit: nanoseconds(&time.unit), is_utc: time.is_adjusted_to_u_t_c }
         }
@@ -109,39 +112,15 @@ fn meaning(description: &ColumnDescPtr) -> Meaning {
         (_, Old::TIMESTAMP_MICROS) => Meaning::Moment { unit: 1000, is_utc: true },
         (_, Old::TIME_MILLIS) => Meaning::Clock { unit: 1_000_000 },
         (_, Old::TIME_MICROS) => Meaning::Clock { unit: 1000 },
-        (_, Old::DATE) => Meaning::Date,
+        (_, Old::DATE) => Meaning::Date { unit: DAY },
         (_, Old::DECIMAL) => Meaning::Decimal { scale: description.type_scale() },
         (_, Old::UINT_32 | Old::UINT_64) => Meaning::Unsigned,
         _ if description.physical_type() == Type::INT96 => Meaning::Moment { unit: 1000, is_utc: false },
         _ => Meaning::Plain,
-    }
-}
-
-fn after_origin(nanoseconds: i128) -> Result<DateTime> {
-    let (seconds, rest) = (i64::try_from(nanoseconds / 1_000_000_000), (nanoseconds % 1_000_000_000) as i32);
-    let origin = date(1970, 1, 1).at(0, 0, 0, 0);
-    let moment = seconds.ok().and_then(|seconds| origin.checked_add(SignedDuration::new(seconds, rest)).ok());
-    moment.ok_or_else(|| damaged(KIND, "a date is past the year 9999"))
+    })
 }
 
 impl Meaning {
-    fn push(self, cells: &mut Record, number: i128) -> Result<()> {
-        match self {
-            Self::Plain | Self::Unsigned => cells.push(number),
-            Self::Decimal { scale } => {
-                cells.push_number(format!("{number}e{}", -i64::from(scale)).parse().unwrap_or(f64::NAN))
-            }
-            Self::Date => cells.push(after_origin(number.saturating_mul(86_400_000_000_000))?.date()),
-            Self::Clock { unit } => cells.push(Time::from(after_origin(number.saturating_mul(unit))?)),
-            Self::Moment { unit, is_utc } => cells.push(format_args!(
-                "{}{}",
-                after_origin(number.saturating_mul(unit))?,
-                if is_utc { "Z" } else { "" }
-            )),
-        }
-        Ok(())
-    }
-
     fn push_bytes(self, cells: &mut Record, description: &ColumnDescPtr, value: &ByteArray) -> Result<()> {
         let bytes = value.data();
         match (self, std::str::from_utf8(bytes)) {
@@ -159,6 +138,17 @@ impl Meaning {
                 };
                 cells.push_number(number.to_f32());
             }
+            // An interval of SQL is months, days and milliseconds. A month has no length in hours.
+            _ if description.converted_type() == ConvertedType::INTERVAL
+                && let (&[months, days, milliseconds], []) = bytes.as_chunks::<4>() =>
+            {
+                let [months, days, milliseconds] =
+                    [months, days, milliseconds].map(|part| i128::from(u32::from_le_bytes(part)));
+                match optrec::duration_text(days * DAY + milliseconds * 1_000_000) {
+                    rest if months > 0 => cells.push(format_args!("{months} months {rest}")),
+                    whole => cells.push(whole),
+                }
+            }
             (_, Ok(text)) if description.physical_type() == Type::BYTE_ARRAY => cells.push(text),
             _ => cells.push(String::from_iter(bytes.iter().map(|byte| format!("{byte:02x}")))),
         }
@@ -169,8 +159,11 @@ impl Meaning {
 impl Column {
     fn stored(&self) -> Stored {
         match (self.meaning, self.description.physical_type()) {
-            (Meaning::Date, _) => Stored::Date,
-            (Meaning::Moment { is_utc, .. }, _) => Stored::Moment { is_utc },
+            _ if let Some(stored) = self.meaning.stored() => stored,
+            (Meaning::Decimal { scale }, _) if self.description.type_precision() > f64::DIGITS as i32 => {
+                Stored::Decimal { precision: 38, scale }
+            }
+            _ if self.description.logical_type_ref() == Some(&LogicalType::Float16) => Stored::Float,
             (Meaning::Decimal { .. }, _) | (_, Type::FLOAT | Type::DOUBLE) => Stored::Float,
             (Meaning::Plain, Type::INT32 | Type::INT64) | (Meaning::Unsigned, Type::INT32) => Stored::Integer,
             (_, Type::BOOLEAN) => Stored::Boolean,
@@ -184,7 +177,7 @@ impl Column {
             (matches!(meaning, Meaning::Unsigned), Batch { cells: batch, rows, level: description.max_def_level() });
         match reader {
             ColumnReader::BoolColumnReader(r) => job.read(r, |cells, &x| {
-                cells.push(if x { "TRUE" } else { "FALSE" });
+                cells.push_boolean(x);
                 Ok(())
             }),
             ColumnReader::FloatColumnReader(r) => job.read(r, |cells, &x| {

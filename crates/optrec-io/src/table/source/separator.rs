@@ -39,7 +39,7 @@ pub fn choose(sample: &[u8]) -> u8 {
     let Some(&(_, best)) = merits.iter().filter(is_fair).max_by(|a, b| a.0[0].total_cmp(&b.0[0])) else { return b',' };
     // Under a single name, 1,5 is one number, and a date with its time is one cell.
     let lines = rows(sample, NO_SEPARATOR);
-    let is_one_value = |line: &Record| Notation::is_value(line.get(0));
+    let is_one_value = |line: &Record| Notation::is_value(line.get(0)) || Notation::is_time(line.get(0));
     let name = || lines.iter().take_while(|line| !is_one_value(line)).last().map(|line| line.get(0).trim());
     let is_one_column = witnesses(&lines).into_iter().all(is_one_value)
         && (name().is_some_and(|name| !name.contains(char::from(best)))

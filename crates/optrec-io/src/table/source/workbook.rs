@@ -79,7 +79,7 @@ impl Source for Sheet {
                 Data::Float(number) => row.push_number(*number),
                 Data::DateTime(moment) => row.push(written(moment)),
                 Data::DurationIso(text) => row.push(days_in(text).map_or_else(|| text.clone(), duration)),
-                Data::Bool(truth) => row.push(if *truth { "TRUE" } else { "FALSE" }),
+                Data::Bool(truth) => row.push_boolean(*truth),
                 Data::String(text) if text.len() > limits::CELL => {
                     reject!("row {} has a cell past the limit of 1 MiB", row.line)
                 }

@@ -6,7 +6,7 @@ mod text;
 use std::io::Write;
 use std::path::Path;
 
-use optrec::{Cells, Frame, Heading, Notation, Quantity};
+use optrec::{Frame, Heading, Notation, Quantity};
 
 use self::parquet::ParquetWriter;
 use self::text::TextWriter;
@@ -89,11 +89,7 @@ impl<W: Write + Send> TableWriter<W> {
     /// # Errors
     /// If the writer fails.
     pub fn for_frame(writer: W, format: Format, frame: &Frame, results: &[ResultColumn]) -> Result<Self> {
-        let types = (0..frame.names().len()).map(|column| match frame.cells(column) {
-            Cells::Numbers(_) => Stored::Float,
-            Cells::Times(_) => Stored::Moment { is_utc: false },
-            _ => Stored::Text,
-        });
+        let types = (0..frame.names().len()).map(|column| Stored::of(frame.cells(column)));
         Self::with_columns(writer, format, frame.names(), types.collect(), results)
     }
 
@@ -107,7 +103,9 @@ impl<W: Write + Send> TableWriter<W> {
         let (mut names, mut renamed) = (Vec::new(), Vec::new());
         for name in kept {
             let mut unique = name.clone();
-            while results.iter().any(|result| result.name == unique) || (unique != *name && kept.contains(&unique)) {
+            let is_result =
+                |name: &str| results.iter().any(|result| [name, Notation::unguarded(name)].contains(&&*result.name));
+            while is_result(&unique) || (unique != *name && kept.contains(&unique)) {
                 unique += "_query";
             }
             renamed.extend((unique != *name).then(|| (name.clone(), unique.clone())));
@@ -148,7 +146,10 @@ impl<W: Write + Send> TableWriter<W> {
         let (mut cells, width) = (Record::default(), frame.names().len());
         (0..frame.rows()).for_each(|row| cells.push_row(frame, row));
         let (columns, notation) = (frame.names().into(), Notation::default());
-        self.write(&Block { columns, before: 0, cells, notation, decimals: vec![None; width] }, results)
+        self.write(
+            &Block { columns, before: 0, cells, notation, decimals: vec![None; width], is_sheet: false },
+            results,
+        )
     }
 
     /// The writer, with everything written to it.

@@ -5,10 +5,11 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use jiff::civil::{DateTime, date};
-use optrec::Verdict;
+use optrec::{Verdict, parse_duration};
 use parquet::basic::{Compression, LogicalType, Repetition, TimeUnit, Type as Physical};
-use parquet::data_type::{BoolType, ByteArrayType, DataType, DoubleType, Int32Type, Int64Type};
+use parquet::data_type::{BoolType, ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, Int32Type, Int64Type};
 use parquet::errors::ParquetError;
+use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::types::Type;
@@ -16,7 +17,7 @@ use parquet::schema::types::Type;
 use crate::Result;
 use crate::error::reject;
 use crate::table::Block;
-use crate::table::source::Stored;
+use crate::table::source::{Stored, arrow};
 
 pub struct ParquetWriter<W: Write + Send> {
     file: SerializedFileWriter<W>,
@@ -38,13 +39,25 @@ fn field(name: &str, stored: Stored) -> Result<Arc<Type>, ParquetError> {
     let (physical, logical) = match stored {
         Stored::Text => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
         Stored::Float => (Physical::DOUBLE, None),
-        Stored::Integer => (Physical::INT64, None),
+        Stored::Integer | Stored::Duration { .. } => (Physical::INT64, None),
         Stored::Boolean => (Physical::BOOLEAN, None),
         Stored::Date => (Physical::INT32, Some(LogicalType::Date)),
         Stored::Moment { is_utc } => (Physical::INT64, Some(LogicalType::timestamp(is_utc, TimeUnit::MICROS))),
+        Stored::Decimal { precision, scale } => {
+            let field = Type::primitive_type_builder(name, Physical::FIXED_LEN_BYTE_ARRAY).with_length(16);
+            let field = field.with_logical_type(Some(LogicalType::decimal(scale, precision)));
+            let field = field.with_precision(precision).with_scale(scale);
+            return field.with_repetition(Repetition::OPTIONAL).build().map(Arc::new);
+        }
     };
     let field = Type::primitive_type_builder(name, physical).with_logical_type(logical);
     field.with_repetition(Repetition::OPTIONAL).build().map(Arc::new)
+}
+
+/// The digits of a decimal, as the whole number that has so many of them after the point.
+fn unscaled(cell: &str, scale: i32) -> Option<i128> {
+    let (whole, fraction) = cell.split_once('.').unwrap_or((cell, ""));
+    format!("{whole}{fraction:0<0$}", usize::try_from(scale).ok()?).parse().ok()
 }
 
 fn write_column<T: DataType>(
@@ -70,9 +83,13 @@ impl<W: Write + Send> ParquetWriter<W> {
         }
         let results = verdicts.iter().map(|&is_verdict| if is_verdict { Stored::Text } else { Stored::Float });
         let all = types.iter().copied().chain(results);
-        let fields = names.iter().zip(all).map(|(name, stored)| field(name, stored)).collect::<Result<_, _>>();
+        let fields = names.iter().zip(all.clone()).map(|(name, stored)| field(name, stored)).collect::<Result<_, _>>();
         let schema = fields.and_then(|fields| Type::group_type_builder("schema").with_fields(fields).build());
         let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).set_dictionary_enabled(false);
+        let has_durations = types.iter().any(|stored| matches!(stored, Stored::Duration { .. }));
+        let units =
+            has_durations.then(|| vec![KeyValue::new(arrow::KEY.into(), arrow::encoded(names.iter().zip(all)))]);
+        let properties = properties.set_key_value_metadata(units);
         let file =
             schema.and_then(|schema| SerializedFileWriter::new(writer, schema.into(), properties.build().into()));
         Ok(Self { file: file.map_err(failure)?, types, verdicts })
@@ -98,6 +115,14 @@ impl<W: Write + Send> ParquetWriter<W> {
                 Stored::Date => write_column::<Int32Type>(
                     group,
                     filled.map(|cell| Some((since_origin(cell?)?.as_hours() / 24) as i32)),
+                ),
+                Stored::Duration { tick } => write_column::<Int64Type>(
+                    group,
+                    filled.map(|cell| (parse_duration(cell?)? / i128::from(*tick)).try_into().ok()),
+                ),
+                Stored::Decimal { scale, .. } => write_column::<FixedLenByteArrayType>(
+                    group,
+                    filled.map(|cell| Some(unscaled(cell?, *scale)?.to_be_bytes().to_vec().into())),
                 ),
                 Stored::Moment { .. } => {
                     write_column::<Int64Type>(group, filled.map(|cell| Some(since_origin(cell?)?.as_micros() as i64)))

@@ -68,7 +68,7 @@ fn push_cell(text: &mut Vec<u8>, cell: &str, separator: u8) {
         // A spreadsheet may split at a semicolon or a tab too, which would start a new cell in the middle of this one.
         let quote: &[u8] = if cell.contains([',', ';', '\t', '"', '\n', '\r']) { b"\"" } else { b"" };
         text.extend_from_slice(quote);
-        text.extend(is_formula(cell).then_some(b'\''));
+        text.extend(Notation::is_formula(cell).then_some(b'\''));
         for byte in cell.bytes() {
             text.extend((byte == b'"').then_some(b'"'));
             text.push(byte);
@@ -76,13 +76,4 @@ fn push_cell(text: &mut Vec<u8>, cell: &str, separator: u8) {
         text.extend_from_slice(quote);
     }
     text.push(separator);
-}
-
-/// Whether a spreadsheet would run the text. A signed number is no formula.
-fn is_formula(cell: &str) -> bool {
-    let cell = cell.trim();
-    cell.starts_with(['=', '+', '-', '@'])
-        && cell.len() > 1
-        && cell.parse::<f64>().is_err()
-        && !Notation::is_value(cell)
 }

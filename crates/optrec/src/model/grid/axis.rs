@@ -75,11 +75,16 @@ impl Axis {
         self.span() / (self.count - 1) as f64
     }
 
-    /// A node, counted from the least. Dates and times fall on whole seconds.
+    /// The seconds in its unit, if its nodes fall on whole seconds: those of a date do, and those of a time if they can.
+    fn seconds(&self) -> Option<f64> {
+        self.unit.seconds().filter(|seconds| self.unit == Unit::Days || self.step() * seconds >= 0.999_999)
+    }
+
+    /// A node, counted from the least.
     pub fn node(&self, index: usize) -> f64 {
         let x = self.low + self.span() * index as f64 / (self.count - 1) as f64;
         let x = if index + 1 == self.count { self.high } else { x.min(self.high) };
-        self.unit.seconds().map_or(x, |seconds| (x * seconds).round() / seconds)
+        self.seconds().map_or(x, |seconds| (x * seconds).round() / seconds)
     }
 
     /// The same number, unless it is a longitude, which is moved by whole turns to lie nearest to the axis.
@@ -112,7 +117,7 @@ impl Axis {
             let remedy = "ask for a coarser grid";
             return Err(Error::TooLarge { what: "nodes along one axis", count: *count, limit: MOST_ALONG, remedy });
         }
-        let finest = self.unit.seconds().map_or(4.0 * f64::EPSILON * high.max(-low), |seconds| 0.999_999 / seconds);
+        let finest = self.seconds().map_or(4.0 * f64::EPSILON * high.max(-low), |seconds| 0.999_999 / seconds);
         if self.step() < finest {
             refuse!("{count} nodes along {name:?} would lie too close to be told apart");
         }

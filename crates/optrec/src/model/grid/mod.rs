@@ -138,6 +138,8 @@ impl<'a> Grid<'a> {
     pub fn results(&self, nodes: Range<usize>, wanted: Wanted, monitor: Monitor) -> Result<Vec<Vec<f64>>> {
         let report = |done: usize| monitor.report("nodes", nodes.start + done, Some(self.nodes()));
         report(0)?;
+        // The nodes are held as values, as cells and as sites, beside their results.
+        crate::memory::claim::<f64>(nodes.len() * (4 * self.slice.schema().dimension() + 8));
         let listener = |progress: crate::Progress| match report(progress.done) {
             Ok(()) => std::ops::ControlFlow::Continue(()),
             Err(_) => std::ops::ControlFlow::Break(()),
@@ -166,7 +168,9 @@ impl<'a> Grid<'a> {
             let remedy = "ask for a coarser grid, or write it to a file";
             return Err(Error::TooLarge { what: "nodes in memory", count: self.nodes(), limit: MOST, remedy });
         }
-        let mut all = Vec::from_iter(self.models.headings(wanted).iter().map(|_| Vec::with_capacity(self.nodes())));
+        let bands = self.models.headings(wanted).len();
+        crate::memory::check::<f64>(bands * self.nodes()).map_err(Error::OutOfMemory)?;
+        let mut all = Vec::from_iter((0..bands).map(|_| Vec::with_capacity(self.nodes())));
         for nodes in self.blocks() {
             all.iter_mut().zip(self.results(nodes, wanted, monitor)?).for_each(|(all, more)| all.extend(more));
         }
@@ -189,13 +193,16 @@ fn axis_columns(slice: &Slice, spec: &GridSpec, held: &[usize]) -> Result<Vec<us
     let varies = |column: usize| slice.ranges()[column][0] < slice.ranges()[column][1];
     let free = (0..inputs.len()).filter(|&k| !held.contains(&k) && varies(k) && Unit::of(slice.schema(), k).is_some());
     let mut free = Vec::from_iter(free);
-    free.sort_by_key(|&column| !matches!(inputs[column], Input::Place { .. }));
+    let is_boolean = |column: usize| slice.schema().is_boolean(inputs[column]);
+    free.sort_by_key(|&column| (is_boolean(column), !matches!(inputs[column], Input::Place { .. })));
     let listed = spec.shape.len().max(spec.step.len());
     if free.len() < listed.max(1) {
         let (axes, inputs) = (listed.max(1), counted(free.len(), "input"));
         refuse!("a grid needs an input for each axis ({axes}), but this model has {inputs} that can vary along one");
     }
-    free.truncate(listed.max(2));
+    // A boolean is an axis only where no other input is left for one that was asked for.
+    let others = free.iter().filter(|&&column| !is_boolean(column)).count();
+    free.truncate(listed.max(others.clamp(1, 2)));
     Ok(free)
 }
 

@@ -5,7 +5,7 @@
 
 use super::dates::DAY;
 use super::schema::label_coordinate;
-use super::{Cells, Frame, Input, Notation, Schema, place};
+use super::{Cells, Frame, Input, Notation, Schema, durations, place};
 use crate::Sites;
 
 impl Schema {
@@ -59,8 +59,7 @@ impl Schema {
         values
     }
 
-    /// Sites as a table of the input columns: numbers, moments and times of day to the nearest second, labels, and
-    /// degrees.
+    /// Sites as a table of the input columns: numbers, moments to the nearest second, times, labels, and degrees.
     ///
     /// # Panics
     /// If the sites have too few coordinates.
@@ -78,6 +77,9 @@ impl Schema {
             match input {
                 Input::Number { .. } | Input::Place { .. } => Cells::Numbers(values.collect()),
                 Input::Date { .. } => Cells::Times(values.map(|days| (days * DAY).round()).collect()),
+                Input::Clock { name } if self.is_duration(name) => {
+                    Cells::Durations(values.map(|hours| hours * 3600.0).collect())
+                }
                 Input::Clock { .. } => Cells::Text(values.map(clock).collect()),
                 Input::Category { labels, .. } => {
                     let label = |code: f64| labels.get(code as usize).filter(|_| !code.is_nan()).cloned();
@@ -85,17 +87,32 @@ impl Schema {
                 }
             }
         });
-        Frame { limits: Vec::new(), names: self.columns(), columns: columns.collect(), notation: Notation::default() }
+        let (names, columns) = (self.columns(), columns.collect());
+        Frame { limits: Vec::new(), layout: None, names, columns, notation: Notation::default() }
+    }
+
+    /// Such a table with true and false again in the columns that had them, where it holds nothing between the two.
+    pub(crate) fn with_booleans(&self, mut frame: Frame) -> Frame {
+        for (input, cells) in self.column_inputs().zip(&mut frame.columns) {
+            if let Cells::Numbers(values) = cells
+                && self.is_boolean(input)
+                && values.iter().all(|value| [0.0, 1.0].contains(value))
+            {
+                *cells = Cells::Booleans(values.clone());
+            }
+        }
+        frame
     }
 }
 
-/// Hours as 14:30 or 14:30:05. Those that are negative or NaN are no time.
+/// Hours as 14:30 or 14:30:05.
 fn clock(hours: f64) -> String {
-    let seconds = (hours * 3600.0).round();
-    match (seconds >= 0.0).then_some(seconds as u64).map(|seconds| (seconds / 3600, seconds / 60 % 60, seconds % 60)) {
-        Some((hour, minute, 0)) => format!("{hour:02}:{minute:02}"),
-        Some((hour, minute, second)) => format!("{hour:02}:{minute:02}:{second:02}"),
-        None => String::new(),
+    match durations::nanoseconds(hours * 3600.0) {
+        _ if hours.is_nan() => String::new(),
+        ticks if ticks % 60_000_000_000 == 0 => {
+            durations::clock_text(ticks).rsplit_once(':').unwrap_or_default().0.into()
+        }
+        ticks => durations::clock_text(ticks),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::names::{folded, tidy};
-use super::notation::unit_of;
+use super::notation::{is_stored_as, unit_of};
 use super::{Cells, DateOrder, Frame, Input, Notation, dates};
 use crate::{Error, Result};
 
@@ -43,15 +43,15 @@ impl Frame {
             _ if is_category => self.category(column),
             Cells::Labels(_) => Ok(Choice { doubt: None, ..self.category(column)? }),
             Cells::Times(_) => sure(Input::Date { name, order: None }),
-            Cells::Numbers(_) => self.number(column),
+            Cells::Durations(_) => sure(Input::Clock { name }),
+            Cells::Numbers(_) | Cells::Booleans(_) => self.number(column),
+            Cells::Text(_) if self.holds_booleans(column) => self.number(column),
             Cells::Text(_) if texts.clone().all(|text| notation.is_gap(text)) => self.number(column),
             Cells::Text(_) if notation.are_numbers(texts.clone()) => self.number(column),
             Cells::Text(_) if notation.are_mostly(texts.clone(), dates::is_date) => {
                 sure(Input::Date { name, order: notation.dates.or_else(|| DateOrder::of(texts)) })
             }
-            Cells::Text(_) if notation.are_mostly(texts.clone(), |text| dates::hours(text).is_some()) => {
-                sure(Input::Clock { name })
-            }
+            Cells::Text(_) if self.holds_times(column) => sure(Input::Clock { name }),
             // A mark such as ND may outnumber the numbers, but it is only one among their different texts.
             Cells::Text(_) if has_many_numbers(texts.clone(), notation) => self.number(column),
             Cells::Text(_) => self.check_units(column).and_then(|()| self.category(column)),
@@ -77,14 +77,19 @@ impl Frame {
 
     /// The numbers of a column of data. One that looks like a mark for a gap is refused, unless such marks were named.
     pub(super) fn measured(&self, column: usize) -> Result<crate::Array> {
+        if self.holds_times(column) {
+            return self.hours(column, &self.notation, false);
+        }
         let values = self.numbers(column, &self.notation)?;
         let least = values.iter().copied().fold(f64::INFINITY, f64::min);
-        if self.notation.missing.is_empty() && SENTINELS.contains(&least) {
+        if self.notation.missing.is_empty()
+            && let Some(mark) = SENTINELS.into_iter().find(|&mark| is_stored_as(mark, least))
+        {
             let others = values.iter().copied().filter(|&value| value > least);
             let (low, high) = others.clone().fold((f64::INFINITY, least), |(low, high), x| (low.min(x), high.max(x)));
             if others.count() >= 5 && low - least > 2.0 * (high - low) {
                 let row = values.iter().position(|&value| value == least).unwrap_or(0);
-                let remedy = format!("if it marks a gap say --missing {least}, and if it was measured --missing NA");
+                let remedy = format!("if it marks a gap say --missing {mark}, and if it was measured --missing NA");
                 return Err(self.fault(column, row, format!("lies far below the other values: {remedy}")));
             }
         }

@@ -3,6 +3,7 @@
 use jiff::SignedDuration;
 use jiff::civil::{Date, date};
 
+use super::durations;
 use crate::problem::spec::keywords;
 
 /// Seconds in a day.
@@ -62,7 +63,7 @@ pub fn seconds(text: &str, order: Option<DateOrder>) -> Option<f64> {
     let day = text[..colon].trim_end_matches(|c: char| c.is_ascii_digit());
     let (time, zone) = text[day.len()..]
         .split_at(text[day.len()..].find(['Z', 'z', 'U', 'G', '+', '-']).unwrap_or(text.len() - day.len()));
-    let time = clock(time).filter(|&time| time <= DAY)?;
+    let time = durations::clock(time).map(durations::seconds).filter(|&time| time <= DAY)?;
     Some(midnight(day.trim_end_matches(['T', ' ', ',', '_']), order)? - offset(zone)? + time)
 }
 
@@ -72,18 +73,13 @@ pub fn compact_seconds(number: f64) -> Option<f64> {
     start_of(digits / 10_000, digits / 100 % 100, digits % 100)
 }
 
-/// A time of day or a duration, such as 14:30, 2:30 PM or 36:10:05.5.
-pub fn hours(text: &str) -> Option<f64> {
-    clock(text).map(|seconds| seconds / 3600.0)
-}
-
 /// The ISO 8601 text of a whole number of seconds.
 pub fn written(seconds: f64) -> Option<String> {
     let moment = ORIGIN.at(0, 0, 0, 0).checked_add(SignedDuration::from_secs(seconds as i64)).ok()?;
     Some(if seconds % DAY == 0.0 { moment.date().to_string() } else { moment.to_string() })
 }
 
-fn digits(text: &str, lengths: std::ops::RangeInclusive<usize>) -> Option<u32> {
+pub fn digits(text: &str, lengths: std::ops::RangeInclusive<usize>) -> Option<u32> {
     (lengths.contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit())).then(|| text.parse().ok())?
 }
 
@@ -118,28 +114,6 @@ fn midnight(text: &str, order: Option<DateOrder>) -> Option<f64> {
     start_of(year, digits(month, 1..=2).or_else(|| named(month))?, digits(day, 1..=2)?)
 }
 
-fn clock(text: &str) -> Option<f64> {
-    let text = text.trim();
-    let (text, half) = text.split_at(text.find(['a', 'A', 'p', 'P']).unwrap_or(text.len()));
-    let mut parts = text.trim_end().splitn(3, ':');
-    let (hour, minute) = (digits(parts.next()?, 1..=6)?, digits(parts.next()?, 2..=2).filter(|&minute| minute < 60)?);
-    let second = match parts.next() {
-        None => 0.0,
-        Some(text) => {
-            let (whole, fraction) = text.split_once(['.', ',']).unwrap_or((text, "0"));
-            let part = f64::from(digits(fraction, 1..=9)?) / 10f64.powi(fraction.len() as i32);
-            f64::from(digits(whole, 2..=2).filter(|&second| second <= 60)?) + part
-        }
-    };
-    let hour = match hour {
-        _ if half.is_empty() => hour,
-        1..=12 if half.eq_ignore_ascii_case("am") => hour % 12,
-        1..=12 if half.eq_ignore_ascii_case("pm") => hour % 12 + 12,
-        _ => return None,
-    };
-    Some(f64::from(hour * 60 + minute) * 60.0 + second)
-}
-
 /// Seconds ahead of UTC.
 fn offset(zone: &str) -> Option<f64> {
     let zone = ["UTC", "GMT", "Z", "z"].iter().find_map(|name| zone.strip_prefix(name)).unwrap_or(zone);
@@ -171,7 +145,6 @@ mod tests {
             assert_eq!(seconds(text, Some(DateOrder::MonthFirst)), Some(MIDNIGHT + 14.5 * 3600.0), "{text}");
         }
         assert_eq!(written(MIDNIGHT + 61.0).unwrap(), "2024-01-31T00:01:01");
-        assert_eq!(["12:15 am", "36:30:00"].map(hours), [Some(0.25), Some(36.5)]);
     }
 
     #[test]

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use super::dates::{self, DAY};
-use super::{DateOrder, Decimal, Notation};
+use super::notation::boolean;
+use super::{DateOrder, Decimal, Layout, Notation, durations};
 use crate::text::Exact;
 use crate::{Array, Error, Result};
 
@@ -14,6 +15,10 @@ pub enum Cells {
     Numbers(Array),
     /// Moments as seconds from the start of 1970 in UTC, with NaN for a gap.
     Times(Array),
+    /// Durations as seconds, with NaN for a gap.
+    Durations(Array),
+    /// True as 1 and false as 0, with NaN for a gap.
+    Booleans(Array),
     /// Text as typed, with an empty cell for a gap. It may turn out to be numbers, dates, labels or identifiers.
     Text(Vec<String>),
     /// Text that is known to be the labels of a category.
@@ -23,7 +28,9 @@ pub enum Cells {
 impl Cells {
     fn len(&self) -> usize {
         match self {
-            Self::Numbers(values) | Self::Times(values) => values.len(),
+            Self::Numbers(values) | Self::Times(values) | Self::Durations(values) | Self::Booleans(values) => {
+                values.len()
+            }
             Self::Text(cells) | Self::Labels(cells) => cells.len(),
         }
     }
@@ -53,6 +60,7 @@ pub struct Frame {
     pub(super) notation: Notation,
     /// The cells of numbers that were limits: the column, the row, and the side on which the measurement lies.
     pub(super) limits: Vec<(usize, usize, f64)>,
+    pub(super) layout: Option<Layout>,
 }
 
 impl Frame {
@@ -66,7 +74,7 @@ impl Frame {
             let (rows, others) = (columns[odd].len(), columns[0].len());
             return Err(Error::Shape(format!("{:?} has {rows} rows, but {:?} has {others}", names[odd], names[0])));
         }
-        Ok(Self { names, columns, notation, limits: Vec::new() })
+        Ok(Self { names, columns, notation, limits: Vec::new(), layout: None })
     }
 
     /// The same table, where these rows of a column of numbers were limits, as [`Notation::limit`] reads them.
@@ -126,7 +134,13 @@ impl Frame {
     /// A cell as text, which is empty for a gap in numbers or moments.
     pub fn text(&self, place: usize, row: usize) -> Cow<'_, str> {
         match &self.columns[place] {
-            Cells::Numbers(values) | Cells::Times(values) if values[row].is_nan() => "".into(),
+            Cells::Numbers(values) | Cells::Times(values) | Cells::Durations(values) | Cells::Booleans(values)
+                if values[row].is_nan() =>
+            {
+                "".into()
+            }
+            Cells::Durations(seconds) => durations::duration_text(durations::nanoseconds(seconds[row])).into(),
+            Cells::Booleans(values) => if values[row] == 0.0 { "FALSE" } else { "TRUE" }.into(),
             Cells::Numbers(values) => Exact(values[row]).to_string().into(),
             Cells::Times(values) => {
                 dates::written(values[row]).unwrap_or_else(|| Exact(values[row]).to_string()).into()
@@ -146,15 +160,43 @@ impl Frame {
 
     pub(super) fn numbers(&self, place: usize, notation: &Notation) -> Result<Array> {
         match &self.columns[place] {
-            Cells::Numbers(values) if notation.missing.is_empty() => Ok(values.clone()),
-            Cells::Numbers(values) => Ok(values.iter().map(|&value| notation.unless_missing(value)).collect()),
+            Cells::Numbers(values) | Cells::Booleans(values) if notation.missing.is_empty() => Ok(values.clone()),
+            Cells::Numbers(values) | Cells::Booleans(values) => {
+                Ok(values.iter().map(|&value| notation.unless_missing(value)).collect())
+            }
+            Cells::Durations(seconds) => Ok(seconds.iter().map(|seconds| seconds / 3600.0).collect()),
+            _ if let Some(booleans) = self.booleans(place, notation) => Ok(booleans.into()),
             _ => {
-                let decimal =
-                    notation.decimal.or_else(|| Decimal::of_columns([self.texts(place)].into_iter(), true)[0]);
-                let notation = Notation { decimal, ..notation.clone() };
+                let notation = self.with_decimal(place, notation);
                 self.read(place, |text| notation.number(text))
             }
         }
+    }
+
+    /// The notation with the decimal mark that a column of text shows.
+    fn with_decimal(&self, place: usize, notation: &Notation) -> Notation {
+        let decimal = notation.decimal.or_else(|| Decimal::of_columns([self.texts(place)].into_iter(), true)[0]);
+        Notation { decimal, ..notation.clone() }
+    }
+
+    /// The cells of a column of text as 1 and 0, if they are booleans and not merely those digits.
+    fn booleans(&self, place: usize, notation: &Notation) -> Option<Vec<f64>> {
+        notation.booleans(self.texts(place)).filter(|_| self.texts(place).any(|text| boolean(text).is_some()))
+    }
+
+    pub(super) fn holds_booleans(&self, place: usize) -> bool {
+        matches!(self.columns[place], Cells::Booleans(_)) || self.booleans(place, &self.notation).is_some()
+    }
+
+    /// Whether a column holds times of day or durations.
+    pub(super) fn holds_times(&self, place: usize) -> bool {
+        matches!(self.columns[place], Cells::Durations(_))
+            || self.notation.are_mostly(self.texts(place), Notation::is_time)
+    }
+
+    /// Whether a column of times is known to hold durations.
+    pub(super) fn holds_durations(&self, place: usize) -> bool {
+        matches!(self.columns[place], Cells::Durations(_)) || self.texts(place).any(durations::has_days)
     }
 
     /// Days from the start of 1970.
@@ -182,9 +224,18 @@ impl Frame {
         })
     }
 
-    pub(super) fn hours(&self, place: usize, notation: &Notation) -> Result<Array> {
-        self.read(place, |text| {
-            dates::hours(text).or(notation.is_gap(text).then_some(f64::NAN)).ok_or("is not a time such as 14:30")
-        })
+    /// Among durations a plain number is hours. Among times of day it could as well be 1430.
+    pub(super) fn hours(&self, place: usize, notation: &Notation, is_duration: bool) -> Result<Array> {
+        match &self.columns[place] {
+            Cells::Durations(_) => self.numbers(place, notation),
+            Cells::Numbers(_) if is_duration => self.numbers(place, notation),
+            _ => {
+                let notation = self.with_decimal(place, notation);
+                let number = |text: &str| notation.number(text).ok().filter(|number| is_duration || number.is_nan());
+                self.read(place, |text| {
+                    durations::hours(text).or_else(|| number(text)).ok_or("is not a time such as 14:30 or 1 days 02:00")
+                })
+            }
+        }
     }
 }

@@ -13,7 +13,7 @@ impl Frame {
                 Input::Category { .. } => {
                     Err(Error::Shape(format!("a forecast needs numbers or dates, but {column:?} holds labels")))
                 }
-                input => Ok(Some(Holdout::Forecast { column, times: input.read(self, &self.notation)? })),
+                input => Ok(Some(Holdout::Forecast { column, times: input.read(self, &self.notation, false)? })),
             };
         }
         if parts.group.is_empty() {

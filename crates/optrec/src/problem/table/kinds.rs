@@ -56,7 +56,9 @@ impl Schema {
         for (input, axes) in self.axes() {
             let far = input.far();
             match far.columns().iter().find_map(|name| find_column(frame.names(), name).ok()) {
-                Some(_) if input.is_straight() => ends.push((axes.start, far.read(frame, &notation)?)),
+                Some(_) if input.is_straight() => {
+                    ends.push((axes.start, far.read(frame, &notation, self.is_duration(&input.columns()[0]))?))
+                }
                 Some(place) => {
                     return Err(Error::Shape(format!(
                         "{:?} is the far end of a category or a place, which has no straight lines to take a mean along",
@@ -100,8 +102,9 @@ impl Schema {
     }
 
     fn sum(&self, text: &str) -> Result<Functional, String> {
-        let sum: Functional =
-            text.parse().map_err(|_| "is no sum such as 2*mean(0/0:1/1) - value(0.5/0.5) + d1(0/1)")?;
+        let sum: Functional = Notation::unguarded(text)
+            .parse()
+            .map_err(|_| "is no sum such as 2*mean(0/0:1/1) - value(0.5/0.5) + d1(0/1)")?;
         match self.inputs.len() {
             _ if self.curved_input().is_some() => {
                 Err("is a sum, whose points cannot hold a category or a place".into())

@@ -3,9 +3,11 @@
 mod cells;
 mod choose;
 pub(super) mod dates;
+mod durations;
 mod frame;
 mod holdout;
 mod kinds;
+mod layout;
 mod names;
 mod notation;
 mod place;
@@ -13,8 +15,10 @@ mod schema;
 mod selection;
 
 pub use dates::DateOrder;
+pub use durations::{duration_text, parse_duration};
 pub use frame::{Cells, Frame};
 pub use kinds::far_end;
+pub use layout::{Layout, Naming};
 pub use names::find_column;
 pub use notation::{Decimal, Notation};
 pub use schema::{Input, Schema, Unused};

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use unicode_normalization::UnicodeNormalization;
 
+use super::Notation;
 use crate::{Error, Result};
 
 /// The place of the column with this name. Letter case and stray spaces count only where they tell two columns apart.
@@ -23,8 +24,10 @@ pub fn find_column(columns: &[String], name: &str) -> Result<usize> {
     }
 }
 
-/// Text without the differences that cannot be seen: stray spaces, control characters, and how accents are composed.
+/// Text without the differences that cannot be seen: stray spaces, control characters, how accents are composed, and the
+/// apostrophe that keeps a spreadsheet from running it.
 pub(super) fn tidy(text: &str) -> Cow<'_, str> {
+    let text = Notation::unguarded(text);
     if text.bytes().all(|byte| byte.is_ascii_graphic()) {
         return text.into();
     }

@@ -2,8 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::DateOrder;
-use super::dates;
+use super::{DateOrder, dates, durations};
 use crate::problem::spec::keywords;
 
 /// What people and programs write for a gap, in any letter case.
@@ -44,14 +43,18 @@ impl Notation {
     }
 
     pub(super) fn is_gap_among_labels(&self, text: &str) -> bool {
-        let stated = self.missing.iter().map(|mark| mark.trim());
-        GAPS.into_iter().chain(stated).any(|gap| gap.eq_ignore_ascii_case(text.trim()))
+        let (stated, text) = (self.missing.iter().map(|mark| mark.trim()), Self::unguarded(text).trim());
+        GAPS.into_iter().chain(stated).any(|gap| gap.eq_ignore_ascii_case(text))
     }
 
     /// The number itself, or NaN if it was named as a mark for a gap.
     #[inline]
     pub fn unless_missing(&self, number: f64) -> f64 {
-        if self.missing.iter().any(|mark| mark.trim().parse() == Ok(number)) { f64::NAN } else { number }
+        if self.missing.iter().any(|mark| mark.trim().parse().is_ok_and(|mark| is_stored_as(mark, number))) {
+            f64::NAN
+        } else {
+            number
+        }
     }
 
     /// The number in a cell, or NaN for a gap.
@@ -92,6 +95,9 @@ impl Notation {
             _ if is_number(text) => Err("has another decimal mark than the rest: correct it, or state --decimal"),
             _ if is_limit(text) => Err("is a limit of detection, which is taken only in the target of a fit"),
             _ if dates::is_date(text) => Err("is a date, not a number"),
+            _ if Self::is_time(text) => {
+                Err("is a time, where the data have plain numbers. If they were durations too, fit the model again")
+            }
             _ => Err("is not a number. Name a mark for a gap with --missing, or a column of labels with --categories"),
         }
     }
@@ -108,7 +114,34 @@ impl Notation {
 
     /// Whether a cell is a number, a date or a time, however these are written.
     pub fn is_value(text: &str) -> bool {
-        is_number(text) || is_limit(text) || dates::is_date(text) || dates::hours(text).is_some()
+        is_number(text) || is_limit(text) || dates::is_date(text) || (text.contains(':') && Self::is_time(text))
+    }
+
+    /// Whether a cell is a time of day or a duration. Unlike a value it may be `7 days`, which can also name a column.
+    pub fn is_time(text: &str) -> bool {
+        durations::hours(text).is_some()
+    }
+
+    /// Whether a spreadsheet would run the text, so that it is written behind an apostrophe. A signed number is not.
+    pub fn is_formula(text: &str) -> bool {
+        let text = text.trim();
+        text.starts_with(['=', '+', '-', '@'])
+            && text.len() > 1
+            && text.parse::<f64>().is_err()
+            && !Self::is_value(text)
+    }
+
+    /// The text without such an apostrophe. Any other is a part of it.
+    pub fn unguarded(text: &str) -> &str {
+        text.trim_start().strip_prefix('\'').filter(|rest| Self::is_formula(rest)).unwrap_or(text)
+    }
+
+    /// Cells as 1 and 0, with NaN for a gap, if each is true or false in one of those two ways.
+    pub fn booleans<'a>(&self, cells: impl Iterator<Item = &'a str>) -> Option<Vec<f64>> {
+        let digit = |text: &str| text.trim().parse().ok().filter(|number| [0.0, 1.0].contains(number));
+        cells
+            .map(|text| if self.is_gap(text) { Some(f64::NAN) } else { boolean(text).or_else(|| digit(text)) })
+            .collect()
     }
 
     /// Whether most cells that are no gap are numbers. The others are then slips, and not labels.
@@ -121,6 +154,17 @@ impl Notation {
         let (passed, all) = filled.fold((0, 0), |(passed, all), text| (passed + usize::from(test(text)), all + 1));
         passed > 0 && 2 * passed >= all
     }
+}
+
+/// The word true as 1 and false as 0, in any letter case.
+pub(super) fn boolean(text: &str) -> Option<f64> {
+    ["false", "true"].iter().position(|word| word.eq_ignore_ascii_case(text.trim())).map(|place| place as f64)
+}
+
+/// Whether a file holds this number for one that was typed, in double or in single precision.
+#[inline]
+pub(super) fn is_stored_as(typed: f64, held: f64) -> bool {
+    typed == held || f64::from(typed as f32) == held
 }
 
 fn is_number(text: &str) -> bool {

@@ -6,7 +6,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::names::{folded, tidy};
-use super::{DateOrder, Frame, Notation, find_column, place};
+use super::notation::{boolean, is_stored_as};
+use super::{DateOrder, Frame, Layout, Notation, durations, find_column, place};
 use crate::text::quoted;
 use crate::{Array, Result, Sites};
 
@@ -67,6 +68,14 @@ pub struct Schema {
     pub(super) missing: Vec<String>,
     #[serde(default)]
     pub(super) kind: Option<String>,
+    /// The numbers among the inputs that were true or false.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) booleans: Vec<String>,
+    /// The columns that were durations, be they inputs, targets or noise levels.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) durations: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) layout: Option<Layout>,
 }
 
 impl Input {
@@ -102,12 +111,12 @@ impl Input {
     }
 
     /// Its coordinates, row after row.
-    pub(super) fn read(&self, frame: &Frame, notation: &Notation) -> Result<Array> {
+    pub(super) fn read(&self, frame: &Frame, notation: &Notation, is_duration: bool) -> Result<Array> {
         let column = find_column(frame.names(), &self.columns()[0])?;
         match self {
             Self::Number { .. } => frame.numbers(column, notation),
             Self::Date { order, .. } => frame.days(column, notation, notation.dates.or(*order)),
-            Self::Clock { .. } => frame.hours(column, notation),
+            Self::Clock { .. } => frame.hours(column, notation, is_duration),
             Self::Category { labels, unmeasured, .. } => {
                 let codes = frame.read(column, |text| code(labels, unmeasured, text, notation))?;
                 let corner = |code: f64, axis: usize| label_coordinate(labels.len(), code, axis);
@@ -128,18 +137,32 @@ pub(super) fn label_coordinate(labels: usize, code: f64, axis: usize) -> f64 {
 /// The place of a label among the labels, or NaN.
 fn code(labels: &[String], unmeasured: &[String], text: &str, notation: &Notation) -> Result<f64, String> {
     let label = tidy(text);
-    if let Ok(index) = labels.binary_search_by(|known| known.as_str().cmp(&label)) {
+    // The first models kept the apostrophe before a formula, and may have a label both with it and without.
+    let find = |label: &str| labels.binary_search_by(|known| known.as_str().cmp(label));
+    if let Ok(index) = find(text).or_else(|_| find(&label)) {
         return Ok(index as f64);
     }
-    if notation.is_gap(text) || unmeasured.iter().any(|known| *known == label) {
+    if notation.is_gap(text) || unmeasured.iter().any(|known| tidy(known) == label) {
         return Ok(f64::NAN);
     }
-    let (key, number) = (folded(text), label.parse::<f64>().ok());
-    let is_alike = |known: &str| folded(known) == key || (number.is_some() && known.parse().ok() == number);
+    let key = folded(text);
+    let is_alike = |known: &str| folded(known) == key || are_one_value(known, &label);
     match Vec::from_iter((0..labels.len()).filter(|&index| is_alike(&labels[index])))[..] {
         [index] => Ok(index as f64),
         _ => Err(format!("is not among the labels of the data, which are {}", quoted(labels))),
     }
+}
+
+/// Whether two labels are one number, boolean or time, as different forms of a table write it.
+fn are_one_value(one: &str, other: &str) -> bool {
+    // Long codes differ in digits that a double does not hold.
+    if let (Ok(one), Ok(other)) = (one.parse::<i128>(), other.parse::<i128>()) {
+        return one == other;
+    }
+    let value = |text: &str| text.parse().ok().or_else(|| boolean(text)).or_else(|| durations::hours(text));
+    value(one).zip(value(other)).is_some_and(|(one, other): (f64, f64)| {
+        one == other || (one.fract() != 0.0 && (is_stored_as(one, other) || is_stored_as(other, one)))
+    })
 }
 
 /// Longitudes and latitudes, with a gap in both where there is one in either.
@@ -164,7 +187,18 @@ impl Schema {
     /// Inputs that are all plain numbers.
     pub(crate) fn of_numbers(names: &[String]) -> Self {
         let inputs = names.iter().map(|name| Input::Number { name: name.clone() }).collect();
-        Self { inputs, unused: Vec::new(), missing: Vec::new(), kind: None }
+        let (unused, missing, booleans, durations) = Default::default();
+        Self { inputs, unused, missing, kind: None, booleans, durations, layout: None }
+    }
+
+    /// Whether an input is a number that was true or false in the data, so that only 0 and 1 can be measured.
+    pub fn is_boolean(&self, input: &Input) -> bool {
+        self.booleans.contains(&input.columns()[0])
+    }
+
+    /// Whether this column of the data held durations. They count in hours, and so does a plain number in a query.
+    pub fn is_duration(&self, column: &str) -> bool {
+        self.durations.iter().any(|name| name == column)
     }
 
     /// The inputs, in the order of their coordinates.
@@ -232,7 +266,8 @@ impl Schema {
     /// # Errors
     /// If there is no such column, or a cell is no number.
     pub fn numbers(&self, frame: &Frame, name: &str) -> Result<Array> {
-        frame.numbers(find_column(frame.names(), name)?, &self.notation(&frame.notation))
+        let (column, notation) = (find_column(frame.names(), name)?, self.notation(&frame.notation));
+        if self.is_duration(name) { frame.hours(column, &notation, true) } else { frame.numbers(column, &notation) }
     }
 
     /// What each row measures, with NaN coordinates for a gap.
@@ -243,9 +278,10 @@ impl Schema {
     /// The point of each row, whatever it measures.
     pub(crate) fn points(&self, frame: &Frame) -> Result<Sites> {
         let (notation, dimension) = (self.notation(&frame.notation), self.dimension());
+        crate::memory::claim::<f64>(frame.rows() * dimension);
         let mut coordinates = vec![0.0; frame.rows() * dimension];
         for (input, axes) in self.axes() {
-            let own = input.read(frame, &notation)?;
+            let own = input.read(frame, &notation, self.is_duration(&input.columns()[0]))?;
             for (site, own) in coordinates.chunks_exact_mut(dimension).zip(own.chunks_exact(axes.len())) {
                 site[axes.clone()].iter_mut().zip(own).for_each(|(slot, &x)| *slot = x);
             }

@@ -120,8 +120,11 @@ impl Frame {
         let parts = selection.parts(self.names(), self.notation.kind.as_deref())?;
         let measured = |column: usize| self.measured(column).map(|values| Column::new(&self.names()[column], values));
         parts.targets.iter().try_for_each(|&target| self.check_target(target))?;
-        let (schema, levels) =
+        let (mut schema, levels) =
             (self.schema(&parts, selection.inputs.is_some())?, parts.levels.map(measured).transpose()?);
+        let timed = parts.targets.iter().chain(&parts.levels).filter(|&&column| self.holds_times(column));
+        schema.durations.extend(timed.map(|&column| self.names()[column].clone()));
+        schema.layout = self.layout_for(&schema, &parts);
         let (sites, holdout) = (schema.sites(self)?, self.holdout(&parts, &selection.splits)?);
         let of_target = |&target: &usize| {
             let (plain, [at_most, at_least]) = self.without_limits(target);
@@ -154,6 +157,7 @@ impl Frame {
     fn check_target(&self, column: usize) -> Result<()> {
         let row = match self.cells(column) {
             Cells::Numbers(_) => None,
+            _ if self.holds_booleans(column) || self.holds_times(column) => None,
             _ if self.notation.are_numbers(self.texts(column)) => None,
             _ => (0..self.rows()).find(|&row| !self.notation.is_gap(&self.text(column, row))),
         };
@@ -197,12 +201,19 @@ impl Frame {
 
     fn schema(&self, parts: &Parts, is_stated: bool) -> Result<Schema> {
         let kind = parts.kinds.first().map(|&column| self.names()[column].clone());
-        let mut schema =
-            Schema { inputs: Vec::new(), unused: Vec::new(), missing: self.notation.missing.clone(), kind };
+        let mut schema = Schema { missing: self.notation.missing.clone(), kind, ..Schema::of_numbers(&[]) };
         for Choice { input, doubt } in self.choices(parts, is_stated)? {
             match doubt {
                 Some(reason) => schema.unused.push(Unused { name: input.columns()[0].clone(), reason: reason.into() }),
                 None => check_labels(&input).map(|()| schema.inputs.push(input))?,
+            }
+        }
+        for input in &schema.inputs {
+            let column = find_column(self.names(), &input.columns()[0])?;
+            match input {
+                Input::Number { name } if self.holds_booleans(column) => schema.booleans.push(name.clone()),
+                Input::Clock { name } if self.holds_durations(column) => schema.durations.push(name.clone()),
+                _ => {}
             }
         }
         match schema.dimension() {
