@@ -1,6 +1,8 @@
 """Exported C, compiled and held against the model that it came from."""
 
 import ctypes
+import platform
+import re
 import subprocess
 
 import numpy as np
@@ -169,6 +171,54 @@ def test_the_code_calls_nothing_but_mathematics(scratch, command, noisy):
     assert names - allowed == {"drag_predict", "drag_bounds", "drag_in_domain"}
     assert "must end in .c" in command("export f.optrec -o data.csv", status=2)
     assert "a prefix is" in command("export f.optrec --prefix 3d", status=2)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-fsingle-precision-constant",
+        "-ffast-math",
+        "-ffinite-math-only",
+        "-funsafe-math-optimizations",
+        "-freciprocal-math",
+        "-fassociative-math -fno-signed-zeros -fno-trapping-math",
+        "-O3 -march=native -ffp-contract=fast -fno-math-errno -fno-signed-zeros",
+        *["-mfpmath=387"] * (platform.machine() == "x86_64"),
+    ],
+)
+def test_a_flag_keeps_the_bounds_or_is_refused(tmp_path, capfd, rng, flags):
+    X, y, query = problem(rng, 2, 30, 0)
+    model = Regressor(MATERN, radius="2x", noise="none").fit(X + 4e6, y)
+    if flags.startswith("-O3"):
+        assert widening(model, compiled(model, tmp_path, *flags.split()), query + 4e6) < 1.1
+        return
+    with pytest.raises(subprocess.CalledProcessError):
+        compiled(model, tmp_path, *flags.split())
+    assert re.search("This code needs|compile_without_fsingle", capfd.readouterr().err)
+
+
+def test_models_share_a_file_with_code_that_uses_their_names(scratch, noisy):
+    X, y, _ = noisy
+    models = {"a": Regressor().fit(X, y), "b": Regressor(MATERN, radius="2x", noise="max:0.05").fit(X, -y)}
+    for prefix, model in models.items():
+        model.export(f"{prefix}.h", prefix=prefix)
+    names = set(re.findall(r"\b[ab]__(\w+)", (scratch / "a.h").read_text() + (scratch / "b.h").read_text()))
+    assert {"DIMENSION", "PI", "kernel", "near", "size", "x"} <= names
+    calls = "".join(f'{m}_bounds(X, &L, &U), printf("%.17g %.17g %.17g\\n", {m}_predict(X), L, U);' for m in ("a", "b"))
+    (scratch / "main.c").write_text(
+        "#include <fenv.h>\n#include <math.h>\n#include <stdio.h>\n"
+        + "".join(f"#define {name} 7\n" for name in names)
+        + '#include "a.h"\n#include "b.h"\n'
+        + f"int main(void) {{ double X[] = {{0.25, 0.5}}, L, U; {calls} fesetround(FE_UPWARD); {calls} return 0; }}\n"
+    )
+    subprocess.run(["cc", *STRICT, "main.c", "-o", "main", "-lm"], check=True)
+    found = np.loadtxt(subprocess.run(["./main"], check=True, capture_output=True, text=True).stdout.splitlines())
+    own = [np.ravel([m.predict([[0.25, 0.5]]), *m.predict_interval([[0.25, 0.5]])]) for m in models.values()]
+    for (value, lower, upper), expected in zip(found[:2], own, strict=True):
+        assert value == pytest.approx(expected[0])
+        assert value - 0.3 < lower <= expected[1] < expected[2] <= upper < value + 0.3
+    # Nothing is promised under another rounding.
+    np.testing.assert_array_equal(found[2:, 1:], [[-np.inf, np.inf]] * 2)
 
 
 def test_what_c_cannot_hold_is_refused(tmp_path, rng):

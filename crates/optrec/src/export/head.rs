@@ -12,6 +12,7 @@ impl Export<'_> {
             vec![format!("{}, as fitted by optrec {}.", samples.target(), env!("CARGO_PKG_VERSION")), String::new()];
         for (column, (input, name)) in samples.schema().column_inputs().zip(samples.schema().columns()).enumerate() {
             let unit = match input {
+                Input::Number { .. } if samples.schema().is_boolean(input) => ": 0 for false, 1 for true".into(),
                 Input::Number { .. } => String::new(),
                 Input::Date { .. } => ", in days from the start of 1970 in UTC".into(),
                 Input::Clock { .. } => ", in hours".into(),
@@ -35,24 +36,18 @@ impl Export<'_> {
             format!("Bounds from N sites take 4 N N bytes of stack. Define {name} for fewer sites and wider bounds.")
         }));
         let comment = String::from_iter(lines.iter().flat_map(|line| wrapped(&commented(line))));
-        let bounds = format!("void {prefix}_bounds(const double *x, double *lower, double *upper);\n");
+        let bounds =
+            format!("void {prefix}_bounds(const double * /* x */, double * /* lower */, double * /* upper */);\n");
         format!(
             "/*\n{comment} */
 
 #include <float.h>
 #include <math.h>
 
-#if defined(__FAST_MATH__) || DBL_MANT_DIG < 53
-#error \"This code needs 64-bit IEEE arithmetic, without -ffast-math.\"
-#endif
-
-double {prefix}_predict(const double *x);
-{}int {prefix}_in_domain(const double *x);
-
-enum {{ DIMENSION = {} }};
+double {prefix}_predict(const double * /* x */);
+{}int {prefix}_in_domain(const double * /* x */);
 ",
             if self.has_bounds { bounds.as_str() } else { "" },
-            samples.sites().dimension()
         )
     }
 }

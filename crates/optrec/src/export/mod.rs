@@ -8,6 +8,7 @@ mod composite;
 mod function;
 mod head;
 mod local;
+mod names;
 mod proved;
 mod source;
 mod table;
@@ -18,6 +19,9 @@ use crate::error::refuse;
 use crate::model::{Bounds, Fitted};
 use crate::space::function::Function;
 use crate::{Error, Input, Model, Monitor, Result};
+
+/// Where Clang knows that pragma.
+const HAS_FLOAT_CONTROL: &str = "defined(__clang__) && ((defined(__x86_64__) && __clang_major__ >= 13) || (defined(__aarch64__) && __clang_major__ >= 16))";
 
 impl Model {
     /// The source of `PREFIX_predict`, `PREFIX_in_domain` and, if it is wanted, `PREFIX_bounds`. The bounds are those of
@@ -51,6 +55,8 @@ impl Export<'_> {
     fn file(&self) -> Result<String> {
         let Fitted { predictor, bounds, class: _, noise: _, space: _, least_norm: _, solve: _ } = self.model.fitted();
         let (mut source, prefix) = (Source::default(), self.prefix);
+        source.include(&[fragment!("arithmetic")]);
+        source.add(format_args!("enum {{ DIMENSION = {} }};", self.model.samples().sites().dimension()));
         let inside = self.inputs(&mut source)?;
         let fit = function::define(&mut source, predictor)?;
         source.add(format_args!(
@@ -67,7 +73,13 @@ int {prefix}_in_domain(const double *x) {{
         if self.has_bounds {
             self.bounds(&mut source, bounds, predictor, &fit)?;
         }
-        Ok(self.head(source.text.contains(&self.neighbours_macro())) + &source.text)
+        let mut public = Vec::from(["predict", "bounds", "in_domain"].map(|name| format!("{prefix}_{name}")));
+        public.push(self.neighbours_macro());
+        let (head, code) =
+            (self.head(source.text.contains(&self.neighbours_macro())), names::prefixed(&source.text, prefix, &public));
+        // Clang has no macros for the parts of -ffast-math, but lets a stretch of code opt out of them.
+        let pragma = |setting: &str| format!("\n#if {HAS_FLOAT_CONTROL}\n#pragma float_control({setting})\n#endif\n");
+        Ok([head, pragma("precise, on, push"), code, pragma("pop")].concat())
     }
 
     /// Adds `PREFIX_bounds`. `fit` is the name of the predictor in C.
@@ -88,6 +100,7 @@ int {prefix}_in_domain(const double *x) {{
         let value =
             if body.contains("value") { format!("double value = {fit}(s, size);") } else { "(void)size;".into() };
         let (prefix, body) = (self.prefix, body.replace('\n', "\n    "));
+        source.include(&[fragment!("rounding")]);
         source.add(format_args!(
             "static void narrow(const double *s, double *ends, double *size) {{
     {value}
@@ -98,7 +111,7 @@ void {prefix}_bounds(const double *x, double *lower, double *upper) {{
     double s[DIMENSION], ends[2] = {{-HUGE_VAL, HUGE_VAL}}, size = 0;
     *lower = *upper = NAN;
     if (!to_site(x, s)) return;
-    narrow(s, ends, &size);
+    if (is_ieee()) narrow(s, ends, &size);
     *lower = fmax(ends[0] - 4 * DBL_EPSILON * (2 * size + fabs(ends[0])), -HUGE_VAL);
     *upper = fmin(ends[1] + 4 * DBL_EPSILON * (2 * size + fabs(ends[1])), HUGE_VAL);
 }}"
