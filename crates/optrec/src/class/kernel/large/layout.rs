@@ -168,6 +168,7 @@ fn with_side(sides: &[[f64; 2]], axis: usize, side: [f64; 2]) -> Vec<[f64; 2]> {
 fn side_of_parts(lengths: &[f64], count: f64) -> f64 {
     let mut lengths = lengths.to_vec();
     lengths.sort_by(|a, b| b.total_cmp(a));
+    lengths.truncate(lengths.partition_point(|&length| length > 0.0).max(1));
     let using = |axes: usize| {
         let volume: f64 = lengths[..axes].iter().map(|length| length / lengths[0]).product();
         lengths[0] * (volume / count.max(1.0)).powf((axes as f64).recip())
