@@ -22,6 +22,9 @@ use crate::space::kernel::{Kernel, Profile};
 use crate::space::kernel_sum::KernelSum;
 use crate::{Class, Error, Level, Matern, Noise, Radius, Result, Smoothness, Space, Trend};
 
+/// The factors by which lengths are shortened in turn. Each step costs a factorisation, so they grow.
+const SHORTENINGS: [f64; 8] = [0.85, 0.8, 0.7, 0.6, 0.5, 0.25, 0.1, 0.01];
+
 pub fn fit(job: &Job) -> Result<Fitted> {
     let mut fitted = by_size(job)?;
     if let (Bounds::Calibrated { calibration, .. }, Some(evidence), None) =
@@ -68,6 +71,11 @@ fn by_size(job: &Job) -> Result<Fitted> {
 pub fn likeliest(job: &Job, class: &Class, data: Pooled) -> Result<Tuned> {
     let class = if let Class::Matern(_) | Class::ThinPlate = class { class } else { &Class::Auto };
     Planner { job, class, data }.tune()
+}
+
+/// The ridge at which the noise weighs as much as the radius.
+fn noise_over(kernel: &Kernel, evidence: &Evidence, radius: f64) -> f64 {
+    (evidence.typical_level() / (radius * kernel.norm_factor())).powi(2).min(1e12)
 }
 
 struct Planner<'a> {
@@ -177,23 +185,27 @@ impl Planner<'_> {
             }
             _ => self.tune().map(|tuned| (tuned.kernel, Some(tuned.ridge)))?,
         };
+        let guess = |kernel: &Kernel, evidence: &Evidence| match (likely_ridge, radius) {
+            (Some(ridge), _) => ridge,
+            (None, Radius::Number(radius)) => noise_over(kernel, evidence, radius),
+            (None, Radius::Multiple(_)) => 1.0,
+        };
+        let least = self.least_norm_fit(kernel, evidence, guess)?;
+        let kernel = least.sum.kernel.clone();
         let evidence = &sized(&kernel, evidence);
-        let noise_over = |radius: f64| (evidence.typical_level() / (radius * kernel.norm_factor())).powi(2).min(1e12);
-        let guess = likely_ridge.unwrap_or(if let Radius::Number(radius) = radius { noise_over(radius) } else { 1.0 });
-        let bounded = evidence.bounded(0.95);
-        let least = Least::new(&kernel, &bounded, guess, job.monitor)?;
+        let (bounded, guess) = (evidence.bounded(0.95), guess(&kernel, evidence));
         let least_norm = least.norm(&bounded);
         let radius = resolve(radius, least_norm, least.lower_bound(&evidence.beyond_doubt()))?;
         let ridge = match evidence.law {
             _ if evidence.is_exact() => 0.0,
             // The shortest intervals have their ridges between 1 and about 2 times this.
-            Law::Gaussian => 1.3 * noise_over(radius),
-            _ => least.ridge.min(evidence.len() as f64 * noise_over(radius)),
+            Law::Gaussian => 1.3 * noise_over(&kernel, evidence, radius),
+            _ => least.ridge.min(evidence.len() as f64 * noise_over(&kernel, evidence, radius)),
         };
         let (sum, solve) = match (job.penalty(), evidence.law) {
             (Some(penalty), _) => penalised(&kernel, &Evidence::rows(job.samples), penalty, job.monitor)
                 .map(|(sum, _, solve)| (sum, Some(solve)))?,
-            _ if evidence.is_exact() => (least.sum.clone(), None),
+            _ if evidence.is_exact() || job.settings.noise == Noise::None => (least.sum.clone(), None),
             (_, Law::Gaussian) => (ridge_fit(&kernel, evidence, ridge)?, None),
             _ => (self.likely_within(&least, evidence, guess, radius * kernel.norm_factor())?, None),
         };
@@ -211,6 +223,34 @@ impl Planner<'_> {
                 ball: Ball::Kernel(KernelBall { kernel, ridge, credit: needs_credit.then_some(least.proof) }),
             },
         })
+    }
+
+    /// The fit of least norm within the noise. `guess` gives a ridge near its own.
+    ///
+    /// The likeliest kernel for smooth data is so flat that floating point may not resolve a function through them. The
+    /// keys that the class leaves open are then made rougher until it does.
+    fn least_norm_fit(
+        &self,
+        mut kernel: Kernel,
+        evidence: &Evidence,
+        guess: impl Fn(&Kernel, &Evidence) -> f64,
+    ) -> Result<Least> {
+        let (mut families, mut shortenings) = (self.families(NoiseRule::Exact), SHORTENINGS.iter());
+        families.truncate(families.iter().position(|family| family.profile == kernel.profile).unwrap_or(0) + 1);
+        let has_open_lengths = families.pop().is_some_and(|own| own.lengths.is_none());
+        loop {
+            let sized = sized(&kernel, evidence);
+            let least = Least::new(&kernel, &sized.bounded(0.95), guess(&kernel, &sized), self.job.monitor)?;
+            if least.fits {
+                return Ok(least);
+            } else if let Some(factor) = shortenings.next().filter(|_| has_open_lengths) {
+                kernel.lengths.iter_mut().for_each(|length| *length = (*length * factor).max(1e-150));
+            } else if let Some(rougher) = families.pop() {
+                kernel.profile = rougher.profile;
+            } else {
+                return Ok(least);
+            }
+        }
     }
 
     /// A function of the class that fits the data, and so lies between the bounds.
