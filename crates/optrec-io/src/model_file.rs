@@ -6,7 +6,7 @@ use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use npyz::{DType, NpyHeader, WriterBuilder};
-use optrec::{Array, Models, array};
+use optrec::{Array, Model, Models, Version1, array};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use zip::write::SimpleFileOptions;
@@ -15,7 +15,7 @@ use zip::{ZipArchive, ZipWriter};
 use crate::{Error, Output, Result};
 
 /// The version of the format that this optrec writes.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 const FORMAT: &str = "optrec-model";
 const MAIN_ENTRY: &str = "model.json";
@@ -131,7 +131,7 @@ pub fn read_model(mut reader: impl Read + Seek) -> Result<Models> {
     optrec::memory::check::<u8>(bytes as usize).map_err(optrec::Error::OutOfMemory)?;
     let count = serde_json::from_slice::<Contents<IgnoredAny>>(&text).map_err(damaged)?.arrays;
     let arrays = (0..count).map(|index| entry(&mut archive, &array_entry(index), |file| read_array(file, bytes)));
-    decoded(&text, arrays.collect::<Result<_>>()?)
+    decoded(&text, head.version, arrays.collect::<Result<_>>()?)
 }
 
 /// Whether the file at `path` is laid out as a model, whole or not.
@@ -182,8 +182,15 @@ fn encoded(models: &Models) -> (serde_json::Result<serde_json::Value>, Vec<Array
 }
 
 #[inline(never)]
-fn decoded(text: &[u8], arrays: Vec<Array>) -> Result<Models> {
-    Ok(array::bring_back(arrays, || serde_json::from_slice::<Contents<Models>>(text)).map_err(damaged)?.models)
+fn decoded(text: &[u8], version: u32, arrays: Vec<Array>) -> Result<Models> {
+    if version > 1 {
+        return Ok(array::bring_back(arrays, || serde_json::from_slice::<Contents<Models>>(text))
+            .map_err(damaged)?
+            .models);
+    }
+    let old = array::bring_back(arrays, || serde_json::from_slice::<Contents<Vec<Version1>>>(text)).map_err(damaged)?;
+    let models = old.models.into_iter().map(Model::try_from).collect::<optrec::Result<Vec<_>>>();
+    models.and_then(Models::try_from).map_err(damaged)
 }
 
 fn damaged(cause: impl Display) -> Error {

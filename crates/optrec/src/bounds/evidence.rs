@@ -36,15 +36,33 @@ pub struct Evidence {
     pub largest: [f64; 2],
 }
 
+/// The level of each row's noise, or 0 if none is stated.
+pub fn stated_levels(samples: &Samples, noise: &Noise) -> Array {
+    match (noise.level(), samples.levels()) {
+        (Some(Level::Column(_)), Some(column)) => column.values.clone(),
+        (Some(Level::Number(level)), _) => vec![*level; samples.len()].into(),
+        _ => vec![0.0; samples.len()].into(),
+    }
+}
+
+/// What each row allows, if each error is within its level. A limit of detection has one infinite end.
+pub fn allowed_ranges(samples: &Samples, noise: &Noise) -> Vec<Enclosure> {
+    let range = |(row, &level): (usize, &f64)| {
+        let (Enclosure { low, high }, reach) =
+            (Enclosure::exact(samples.values()[row]).widen(level), samples.reach(row));
+        Enclosure {
+            low: if reach < 0.0 { f64::NEG_INFINITY } else { low },
+            high: if reach > 0.0 { f64::INFINITY } else { high },
+        }
+    };
+    stated_levels(samples, noise).iter().enumerate().map(range).collect()
+}
+
 impl Evidence {
     /// # Errors
     /// If rows that share a site contradict the noise, which no function could mend.
     pub fn new(samples: &Samples, noise: &Noise) -> Result<Self> {
-        let levels = match (noise.level(), samples.levels()) {
-            (Some(Level::Column(_)), Some(column)) => column.values.clone(),
-            (Some(Level::Number(level)), _) => vec![*level; samples.len()].into(),
-            _ => vec![0.0; samples.len()].into(),
-        };
+        let levels = stated_levels(samples, noise);
         let law = match noise {
             _ if largest(&levels) == 0.0 => Law::Each,
             Noise::Rms(_) => Law::Together((samples.len() as f64).sqrt().next_up()),
@@ -61,6 +79,12 @@ impl Evidence {
             rows = Self::of(rows.sites, values.into(), levels.into(), law);
         }
         if law == Law::Each { rows.merged(samples) } else { rows.check_scatter(samples, noise).map(|()| rows) }
+    }
+
+    /// Different sites, each known to lie in a finite range.
+    pub fn between(sites: Sites, ranges: impl Iterator<Item = Enclosure>) -> Self {
+        let (values, levels): (Vec<_>, Vec<_>) = ranges.map(Enclosure::centre_and_margin).unzip();
+        Self::of(sites, values.into(), levels.into(), Law::Each)
     }
 
     /// The rows as a loss sees them: each on its own, with its column's level or with 1.
@@ -120,8 +144,9 @@ impl Evidence {
             return Ok(common);
         }
         let pair = if samples.row(a) < samples.row(b) { [a, b] } else { [b, a] };
-        let needed = (self.values[a] - self.values[b]) / 2.0;
-        Err(Error::Clash { rows: pair.map(|i| samples.row(i)), values: pair.map(|i| self.values[i]), needed })
+        let values = samples.values();
+        let needed = (values[a] - values[b]) / 2.0;
+        Err(Error::Clash { rows: pair.map(|i| samples.row(i)), values: pair.map(|i| values[i]), needed })
     }
 
     fn check_scatter(&self, samples: &Samples, noise: &Noise) -> Result<()> {
@@ -250,15 +275,27 @@ impl Evidence {
         norm(shares.into_iter(), 2.0) * (weights.len() as f64).sqrt()
     }
 
-    /// By how much some of these errors must shrink to obey a bounded law.
-    pub fn outside(&self, errors: &[f64]) -> f64 {
+    /// By how much each of these errors must shrink for all to obey a bounded law.
+    pub fn excesses(&self, errors: &[f64]) -> Vec<f64> {
         let rows =
             errors.iter().map(|error| if error.is_nan() { f64::INFINITY } else { error.abs() }).zip(self.levels.iter());
         let Law::Together(length) = self.law else {
-            return rows.fold(0.0, |most, (error, level)| (error - level).max(most));
+            return rows.map(|(error, level)| (error - level).max(0.0)).collect();
         };
         let used = norm(rows.clone().filter(|row| *row.1 > 0.0).map(|(error, level)| error / level), 2.0) / length;
-        rows.map(|(error, &level)| if level > 0.0 { error * (1.0 - used.recip()) } else { error }).fold(0.0, f64::max)
+        rows.map(|(error, &level)| if level > 0.0 { (error * (1.0 - used.recip())).max(0.0) } else { error }).collect()
+    }
+
+    /// The largest of those.
+    pub fn outside(&self, errors: &[f64]) -> f64 {
+        largest(&self.excesses(errors))
+    }
+
+    /// The same data with less noise: by this share, or by more than a solver's tolerance if there is room for that.
+    pub fn narrowed(&self, share: f64) -> Self {
+        let least = self.tolerance();
+        let narrow = |&level: &f64| level - (share * level).max(least.min(level / 10.0));
+        self.with_noise(self.levels.iter().map(narrow).collect(), self.law)
     }
 
     /// How far outside a bounded law the errors of a function that fits may lie.

@@ -59,19 +59,22 @@ pub struct Certificate {
     pub basis: Basis,
     /// That probability.
     pub level: f64,
-    /// A bracket on the Chebyshev radius of the functions that fit. Its lower end is half the distance of two witnesses.
+    /// A bracket on the Chebyshev radius of the functions that fit. Its lower end is half the distance of two of
+    /// them, which are proved to lie beside the witnesses; or 0.
     pub optimal_error: [f64; 2],
     /// A bound on this model's distance from any function that fits.
     pub error: f64,
     /// `error` over the lower end: the model is optimal to within this factor.
     pub constant: f64,
-    /// Whether a figure rests on a sample of sites: the integrals and the largest values, or the shape of the witnesses.
-    /// If so, nothing here is proved.
+    /// Whether a figure rests on a sample of sites: the integrals and the largest values, or the check that the
+    /// witnesses have a shape and fit means. If so, the figures are estimates.
     pub sampled: bool,
     /// For a class that is given by a table, its number of rows. The norm is then a mean over those, not an integral.
     pub mesh: Option<usize>,
     /// By how much the witnesses miss the noise's set, for rounding; none if no witnesses were found.
     pub witness_misfit: Option<f64>,
+    /// Half their distance: a lower bound on the optimal error for data that may be further off by that misfit.
+    pub witness_radius: Option<f64>,
     /// Those witnesses.
     #[serde(skip)]
     pub witnesses: Option<Witnesses>,
@@ -100,11 +103,17 @@ impl fmt::Display for Certificate {
             "Optimal",
             &format!("The least worst-case error that any method can have is {}.", bracket(self.optimal_error)),
         )?;
-        let ratio = match self.witness_misfit {
+        let ratio = match self.witness_radius.zip(self.witness_misfit) {
             _ if self.constant.is_finite() => {
                 format!("That is within {} times the optimal error.", Digits::up(self.constant))
             }
-            Some(_) => "The witnesses coincide, so no ratio to the optimal error is known.".into(),
+            Some((0.0, _)) => "The witnesses coincide, so no ratio to the optimal error is known.".into(),
+            Some((radius, misfit)) => format!(
+                "The optimal error is at least {} for data that may be off by {}, but these sites are so close for this \
+                 class that so little may matter. So no ratio to it is known.",
+                Digits::down(radius),
+                Digits::up(misfit.max(f64::MIN_POSITIVE))
+            ),
             None => {
                 "No two functions were found that fit within the radius, so no ratio to the optimal error is known."
                     .into()
@@ -137,11 +146,7 @@ impl fmt::Display for Certificate {
             basis => format!("{basis}. The figures hold for the stated class, radius and noise."),
         };
         if self.sampled {
-            basis += " They rest on a sample of sites, so they are estimates, not proofs.";
-        }
-        if let Some(misfit) = self.witness_misfit.filter(|&misfit| misfit > 0.0) {
-            basis +=
-                &format!(" The lower end rests on two functions that fit the data to within {}.", Digits::up(misfit));
+            basis += " They rest on a sample of sites or on a solver's tolerance, so they are estimates, not proofs.";
         }
         paragraph(f, "Basis", &basis)
     }

@@ -1,6 +1,6 @@
 //! Brackets on the Chebyshev radius R(K_w): the least worst-case error that any method can have on the data.
 //!
-//! From below it is half the distance of two witnesses, functions of the class that fit. From above it is the worst
+//! From below it is half the distance of two functions of the class that are proved to fit. From above it is the worst
 //! error of any one function: the model's, or the midpoint of the bounds, whose error is their half-width.
 
 mod cells;
@@ -18,19 +18,19 @@ pub use witnesses::Witnesses;
 
 use crate::bounds::evidence::Evidence;
 use crate::class::kernel::MOST_SITES;
+use crate::class::witness::Fit;
 use crate::class::{Aim, Prover, Scope};
 use crate::error::refuse;
 use crate::model::{Ball, Bounds};
 use crate::numeric::random;
-use crate::numeric::rounding::Enclosure;
+use crate::numeric::rounding::{Enclosure, above};
 use crate::space::function::Function;
 use crate::{Domain, Error, Model, Monitor, Result, Sites};
 
 /// Cells are used in up to this many dimensions.
 const MOST_PROVED: usize = 3;
-/// Witnesses count only if they miss the data by less than this share of their distance.
-const NEGLIGIBLE: f64 = 1e-3;
-/// Sites at which witnesses are held to the proved bounds.
+/// Witnesses with no proof may leave the proved bounds by this share of the widest, at so many sites.
+const NEGLIGIBLE: f64 = 1e-4;
 const PROBES: usize = 32;
 
 impl Model {
@@ -44,11 +44,13 @@ impl Model {
             refuse!("an inflation is a size of error, so 0 or more, not {epsilon}");
         }
         let certifier = Certifier::new(self, norm, monitor)?;
-        let Bracket { low, high, error, witnesses } = certifier.bracket(&certifier)?;
+        let Bracket { low, high, error, mut is_sampled, witnesses } = certifier.bracket(&certifier)?;
         let inflated = inflations.iter().map(|&epsilon| {
-            let bracket = if epsilon == 0.0 { [low, high] } else { certifier.inflated(epsilon)? };
-            Ok(Inflated { epsilon, optimal_error: [bracket[0].max(low), bracket[1]] })
+            let own = (epsilon > 0.0).then(|| certifier.inflated(epsilon)).transpose()?;
+            is_sampled |= own.as_ref().is_some_and(|own| own.is_sampled);
+            Ok(Inflated { epsilon, optimal_error: own.map_or([low, high], |own| [own.low.max(low), own.high]) })
         });
+        let inflated = inflated.collect::<Result<_>>()?;
         Ok(Certificate {
             norm,
             domain: self.settings().domain.clone(),
@@ -57,11 +59,12 @@ impl Model {
             optimal_error: [low, high],
             error,
             constant: if low > 0.0 { (error / low).next_up() } else { f64::INFINITY },
-            sampled: matches!(certifier.scope(), Scope::Sample) || certifier.prover.has_sampled_witnesses(),
+            sampled: is_sampled,
             mesh: if let Scope::Mesh(sites) = certifier.scope() { Some(sites.len()) } else { None },
-            witness_misfit: witnesses.as_ref().map(|witnesses| witnesses.misfit),
-            witnesses,
-            inflated: inflated.collect::<Result<_>>()?,
+            witness_misfit: witnesses.as_ref().map(|(witnesses, _)| witnesses.misfit),
+            witness_radius: witnesses.as_ref().map(|&(_, half)| half),
+            witnesses: witnesses.map(|(witnesses, _)| witnesses),
+            inflated,
         })
     }
 
@@ -82,17 +85,17 @@ impl Model {
     }
 }
 
-/// The ends of the optimal error, the model's own error, and the witnesses of the lower end.
+/// The ends of the optimal error, the model's own error, and the witnesses of the lower end with half their distance.
 struct Bracket {
     low: f64,
     high: f64,
     error: f64,
-    witnesses: Option<Witnesses>,
+    is_sampled: bool,
+    witnesses: Option<(Witnesses, f64)>,
 }
 
 struct Certifier<'a> {
     model: &'a Model,
-    radius: f64,
     evidence: Evidence,
     prover: Box<dyn Prover>,
     domain: Domain,
@@ -117,7 +120,7 @@ impl<'a> Certifier<'a> {
             settings.domain.as_ref().map_or_else(|| evidence.sites.extent(), |domain| domain.sides().to_vec()),
         )?;
         let prover = ball.prover(evidence.clone(), *radius, settings.level)?;
-        Ok(Self { model, radius: *radius, evidence, prover, domain, norm, monitor })
+        Ok(Self { model, evidence, prover, domain, norm, monitor })
     }
 
     fn measure(&self, surfaces: [&dyn Surface; 2], task: Task, exponent: f64, effort: usize) -> Result<Outcome> {
@@ -159,16 +162,26 @@ impl<'a> Certifier<'a> {
     /// The lower end comes from `inner`, whose functions that fit must be among this one's.
     fn bracket(&self, inner: &Certifier) -> Result<Bracket> {
         let widest = self.widest()?;
-        let ([high, error], (low, witnesses)) = (self.above(&widest)?, inner.below(&widest.peak)?);
-        Ok(match low <= high {
-            true => Bracket { low, high, error, witnesses },
-            // A sampled figure can fall short of a witness, which is then the better estimate.
-            false if matches!(self.scope(), Scope::Sample) => {
-                Bracket { low, high: low, error: error.max(low), witnesses }
-            }
-            // The upper end is proved, so these witnesses owe their distance to their misfit.
-            false => Bracket { low: 0.0, high, error, witnesses: None },
-        })
+        let ([high, error], witnesses) = (self.above(&widest)?, inner.witnesses(&widest.peak)?);
+        let (mut low, mut is_sampled) = (0.0, matches!(self.scope(), Scope::Sample));
+        let witnesses =
+            witnesses.map(|witnesses| Ok::<_, Error>((inner.half_distance(&witnesses)?, witnesses))).transpose()?;
+        if let Some((half, witnesses)) = &witnesses {
+            let volume = if let Scope::Mesh(_) = self.scope() { 1.0 } else { cells::volume(self.domain.sides()) };
+            let moves = witnesses.fits.map(|fit| match fit {
+                Fit::Proved(distance) => distance,
+                Fit::Unchecked => witnesses.misfit,
+                Fit::Unproved => f64::INFINITY,
+            });
+            let moved = above(moves[0].midpoint(moves[1]) * volume.powf(self.norm.exponent().recip()), 16);
+            low = (half - moved).next_down().max(0.0);
+            // The upper end is proved, so witnesses that pass it owe their distance to their misfit.
+            low = if low > high && !is_sampled { 0.0 } else { low };
+            is_sampled |= low > 0.0 && witnesses.fits.contains(&Fit::Unchecked);
+        }
+        // A sampled figure can fall short of a witness, which is then the better estimate.
+        let witnesses = witnesses.map(|(half, witnesses)| (witnesses, half));
+        Ok(Bracket { low, high: high.max(low), error: error.max(low), is_sampled, witnesses })
     }
 
     /// Upper bounds on the optimal error and on the model's.
@@ -189,46 +202,36 @@ impl<'a> Certifier<'a> {
     fn witnesses(&self, widest: &[f64]) -> Result<Option<Witnesses>> {
         self.monitor.report("finding witnesses", 0, None)?;
         let Some(pair) = self.prover.witnesses(&self.aim(widest))? else { return Ok(None) };
+        let (fits, pair) = (pair.each_ref().map(|witness| witness.fit), pair.map(|witness| witness.function));
         let outside = |function: &Function| {
             self.evidence.outside(&self.evidence.errors_of(&function.values(&self.evidence.sites)))
         };
-        let misfit = outside(&pair[0]).max(outside(&pair[1]));
-        // Even a tiny misfit can free a function greatly, as between two sites that nearly coincide.
-        let others = match self.scope() {
-            mesh @ Scope::Mesh(_) => mesh.probes(&self.aim(widest), PROBES),
-            _ => random::sites(&self.domain, PROBES, 0, "witnesses"),
-        };
-        let probes = Sites::from_flat(widest.len(), widest.to_vec()).joined(&others);
+        let witnesses =
+            Witnesses { misfit: outside(&pair[0]).max(outside(&pair[1])), pair, fits, peak: widest.to_vec() };
         // A mean is fitted by a rule, which is less exact than a solver.
         let tolerance = self.evidence.tolerance() * if self.evidence.sites.are_points() { 1e2 } else { 1e4 };
-        let bands = Bands(&*self.prover).at(&probes)?;
-        let slack = NEGLIGIBLE / 10.0 * (bands[0].high - bands[0].low) + 10.0 * misfit;
-        let is_inside = |function: &Function| {
-            function
-                .values(&probes)
-                .into_iter()
-                .zip(&bands)
-                .all(|(value, band)| (band.low - slack..=band.high + slack).contains(&value))
-        };
-        Ok((misfit <= tolerance && pair.iter().all(is_inside)).then_some(Witnesses {
-            pair,
-            peak: widest.to_vec(),
-            misfit,
-        }))
+        let is_proved = fits.iter().all(|fit| matches!(fit, Fit::Proved(_)));
+        Ok((witnesses.misfit <= tolerance && (is_proved || self.keep_within_bounds(&witnesses)?)).then_some(witnesses))
     }
 
-    /// A lower bound on the optimal error, and the witnesses that it rests on.
-    fn below(&self, widest: &[f64]) -> Result<(f64, Option<Witnesses>)> {
-        let Some(witnesses) = self.witnesses(widest)? else { return Ok((0.0, None)) };
-        let [low, high] = witnesses.pair.each_ref().map(Graph::of);
-        let half = if self.norm == Norm::SUP {
-            ((high.at_point(widest) - low.at_point(widest)).low / 2.0).max(0.0)
-        } else {
-            self.measure([&low, &high], Task::GapBelow, self.norm.exponent(), witnesses.pair[0].effort())?.bounds[0]
+    fn keep_within_bounds(&self, Witnesses { pair, peak, misfit, .. }: &Witnesses) -> Result<bool> {
+        let others = match self.scope() {
+            mesh @ Scope::Mesh(_) => mesh.probes(&self.aim(peak), PROBES),
+            _ => random::sites(&self.domain, PROBES, 0, "witnesses"),
         };
-        let volume = if let Scope::Mesh(_) = self.scope() { 1.0 } else { cells::volume(self.domain.sides()) };
-        let misfit = witnesses.misfit * volume.powf(self.norm.exponent().recip());
-        drop((low, high));
-        Ok((if misfit > NEGLIGIBLE * half { 0.0 } else { half }, Some(witnesses)))
+        let probes = Sites::from_flat(peak.len(), peak.clone()).joined(&others);
+        let bands = Bands(&*self.prover).at(&probes)?;
+        let slack = NEGLIGIBLE * (bands[0].high - bands[0].low) + 10.0 * misfit;
+        let is_inside = |(value, band): (f64, &Enclosure)| (band.low - slack..=band.high + slack).contains(&value);
+        Ok(pair.iter().all(|function| function.values(&probes).into_iter().zip(&bands).all(is_inside)))
+    }
+
+    /// A lower bound on half the distance between two witnesses.
+    fn half_distance(&self, Witnesses { pair, peak, .. }: &Witnesses) -> Result<f64> {
+        let [low, high] = pair.each_ref().map(Graph::of);
+        if self.norm == Norm::SUP {
+            return Ok(((high.at_point(peak) - low.at_point(peak)).low / 2.0).max(0.0));
+        }
+        Ok(self.measure([&low, &high], Task::GapBelow, self.norm.exponent(), pair[0].effort())?.bounds[0])
     }
 }

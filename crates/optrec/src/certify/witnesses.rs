@@ -1,5 +1,6 @@
 //! The two functions behind the lower end of a certificate.
 
+use crate::class::witness::Fit;
 use crate::space::function::Function;
 use crate::{Error, Result, Sites};
 
@@ -7,6 +8,7 @@ use crate::{Error, Result, Sites};
 #[derive(Debug, Clone, PartialEq)]
 pub struct Witnesses {
     pub(super) pair: [Function; 2],
+    pub(super) fits: [Fit; 2],
     pub(super) peak: Vec<f64>,
     pub(super) misfit: f64,
 }

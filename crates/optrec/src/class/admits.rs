@@ -39,7 +39,6 @@ impl Class {
 
     /// Whether its functions live wherever a functional reaches.
     pub(crate) fn reaches(&self, domain: &Domain, functional: &Functional) -> bool {
-        !self.needs_domain()
-            || functional.terms().iter().all(|term| domain.contains(&term.from) && domain.contains(&term.to))
+        !self.needs_domain() || domain.encloses(functional)
     }
 }

@@ -2,6 +2,7 @@
 
 mod admits;
 pub mod besov;
+mod bumps;
 pub mod compact;
 pub mod domain;
 mod field;
@@ -15,9 +16,11 @@ mod pooled;
 pub mod shape;
 pub mod sobolev;
 pub mod variation;
+pub mod witness;
+
+use witness::Witness;
 
 use crate::bounds::verify::Band;
-use crate::numeric::norms::norm;
 use crate::numeric::rounding::Enclosure;
 use crate::space::function::{Function, Within};
 use crate::space::grid;
@@ -59,13 +62,8 @@ pub trait Prover: Send + Sync {
         Scope::Cells
     }
 
-    /// Whether its witnesses are held to a shape at some sites only.
-    fn has_sampled_witnesses(&self) -> bool {
-        false
-    }
-
     /// Two functions within the radius that should fit the data and lie far apart, the lower first, if any are found.
-    fn witnesses(&self, aim: &Aim) -> Result<Option<[Function; 2]>>;
+    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>>;
 
     /// A bound on the L_q distance from `centre` to any function that fits, where the class knows one that uses the
     /// fact that a function cannot be extreme everywhere at once.
@@ -98,20 +96,6 @@ impl Scope<'_> {
         };
         spread.joined(&Sites::from_flat(aim.widest.len(), aim.widest.to_vec()))
     }
-}
-
-/// Two of these functions that lie far apart at some probes, with the lower one at the last probe first. The search goes
-/// from each of a few to the one furthest from it.
-fn farthest_pair(functions: Vec<Function>, probes: &Sites, aim: &Aim) -> Option<[Function; 2]> {
-    let (values, last) = (Vec::from_iter(functions.iter().map(|function| function.values(probes))), probes.len() - 1);
-    let first = if aim.exponent == f64::INFINITY { last } else { 0 };
-    let distance =
-        |[a, b]: [usize; 2]| norm(values[a][first..].iter().zip(&values[b][first..]).map(|(a, b)| a - b), aim.exponent);
-    let furthest = |a: usize| (0..values.len()).map(|b| [a, b]).max_by(|&x, &y| distance(x).total_cmp(&distance(y)));
-    let pairs = (0..values.len().min(32)).filter_map(|a| furthest(furthest(a)?[1]));
-    let mut pair = pairs.max_by(|&x, &y| distance(x).total_cmp(&distance(y)))?;
-    pair.sort_by(|&a, &b| values[a][last].total_cmp(&values[b][last]));
-    Some(pair.map(|place| functions[place].clone()))
 }
 
 /// The norm in which witnesses should differ.

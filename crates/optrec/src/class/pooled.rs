@@ -7,8 +7,9 @@
 use super::{Aim, Prover, Scope};
 use crate::bounds::evidence::{Evidence, Law};
 use crate::bounds::verify::Band;
+use crate::class::witness::Witness;
 use crate::numeric::rounding::{self, UNIT, above};
-use crate::space::function::{Function, Within};
+use crate::space::function::Within;
 use crate::{Result, Sites};
 
 /// The means with their levels and what the law leaves for them, and how far rounding can have moved each mean.
@@ -110,7 +111,7 @@ impl Prover for OnMeans {
         self.inner.scope()
     }
 
-    fn witnesses(&self, aim: &Aim) -> Result<Option<[Function; 2]>> {
+    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
         self.inner.witnesses(aim)
     }
 }

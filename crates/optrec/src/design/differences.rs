@@ -135,7 +135,7 @@ fn has_all_members(class: &Class, ball: &Ball) -> bool {
 /// These functions and their negatives, on the mesh of a table.
 fn both_signs(library: &Library, columns: &[Array]) -> Library {
     let negatives = columns.iter().map(|column| column.iter().map(|value| -value).collect());
-    Library { mesh: library.mesh.clone(), columns: columns.iter().cloned().chain(negatives).collect() }
+    library.with_columns(columns.iter().cloned().chain(negatives).collect())
 }
 
 /// What the data leave of the radius.
@@ -191,7 +191,7 @@ fn fitting(library: &Library, evidence: &Evidence) -> Library {
     let fits = |column: &&Array| {
         evidence.is_fitted(&evidence.errors_of(&Vec::from_iter(rows.iter().map(|terms| column[terms[0].0]))))
     };
-    Library { mesh: library.mesh.clone(), columns: library.columns.iter().filter(fits).cloned().collect() }
+    library.with_columns(library.columns.iter().filter(fits).cloned().collect())
 }
 
 /// At each row, half the largest difference between two functions that measurements at `sites` may fail to tell apart.

@@ -93,7 +93,7 @@ impl Guide {
 
 impl Span {
     /// With `is_free` any mix of a table's functions may be the one, and otherwise they differ as much as it can.
-    fn of(Library { mesh, columns }: &Library, is_free: bool, noise: f64) -> Self {
+    fn of(Library { mesh, columns, .. }: &Library, is_free: bool, noise: f64) -> Self {
         let columns = Vec::from_iter(columns.iter().step_by(columns.len().div_ceil(MOST_FUNCTIONS)));
         let row = |row: usize| {
             let mean = if is_free {

@@ -4,7 +4,7 @@ use super::source::{Source, fragment, number};
 use super::{composite, refusal};
 use crate::space::cover::Cover;
 use crate::space::envelope::{Envelope, Side};
-use crate::space::formula::{DIRECT_SHARE, Directed, Formula, Limited, Link, Linked, Planes};
+use crate::space::formula::{DIRECT_SHARE, Directed, Formula, Limited, Link, Linked, Outside, Planes};
 use crate::space::function::Function;
 use crate::space::kernel::{Kernel, Profile};
 use crate::space::kernel_sum::KernelSum;
@@ -14,7 +14,7 @@ use crate::space::quartic::Quartic;
 use crate::space::spline::{Mesh, Spline};
 use crate::space::tiled::{Blend, Tiled};
 use crate::space::trend::Polynomial;
-use crate::{Generator, Result, Smoothness, Terms, Transform, ValueRange};
+use crate::{Domain, Generator, Result, Smoothness, Terms, Transform, ValueRange};
 
 /// Adds `double NAME(const double *s, double *size)` and returns its name. It gives the value at the site `s`, and adds to
 /// `size` that of the numbers whose rounding is in the value.
@@ -140,6 +140,14 @@ pub fn cones(source: &mut Source, envelope: &Envelope) -> Result<String> {
     Ok(format!("{count}, {sites}, {floors}, {ceilings}, {}, {}", number(*constant), number(*exponent)))
 }
 
+/// A loop that runs a statement, which must return, at a site outside a box.
+pub fn when_outside(source: &mut Source, domain: &Domain, statement: &str) -> Result<String> {
+    let sides = source.doubles("box", domain.sides().as_flattened())?;
+    Ok(format!(
+        "for (int k = 0; k < DIMENSION; k++)\n    if (s[k] < {sides}[2 * k] || s[k] > {sides}[2 * k + 1]) {statement}\n"
+    ))
+}
+
 /// An expression kept within a range.
 fn clamped(expression: &str, range @ ValueRange(low, high): ValueRange) -> String {
     if range == ValueRange::ALL {
@@ -209,14 +217,22 @@ fn formula(source: &mut Source, formula: &Formula) -> Result<String> {
             let (search, ends) = directed(source, cones)?;
             format!("{search}\nreturn {};", pick(cones.side, ends))
         }
-        Formula::Limited(Limited { inner, range, pins, free: _ }) => {
+        Formula::Limited(Limited { inner, range, pins, free: _, outside }) => {
             let inner = format!("{}(s, size)", define(source, inner)?);
-            match pins.as_ref().map(|pins| directed(source, pins)).transpose()? {
-                Some((search, [low, high])) => {
-                    format!("{search}\nreturn {};", clamped(&format!("fmax(fmin({inner}, {high}), {low})"), *range))
+            let beyond = match outside {
+                Some(Outside { domain, function }) => {
+                    let function = define(source, function)?;
+                    when_outside(source, domain, &format!("return {function}(s, size);"))?
                 }
-                None => format!("return {};", clamped(&inner, *range)),
-            }
+                None => String::new(),
+            };
+            beyond
+                + &match pins.as_ref().map(|pins| directed(source, pins)).transpose()? {
+                    Some((search, [low, high])) => {
+                        format!("{search}\nreturn {};", clamped(&format!("fmax(fmin({inner}, {high}), {low})"), *range))
+                    }
+                    None => format!("return {};", clamped(&inner, *range)),
+                }
         }
         Formula::Planes(Planes { bend, origin, heights, slopes }) => {
             let (count, origin) = (heights.len(), source.doubles("origin", origin)?);

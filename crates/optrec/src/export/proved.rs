@@ -7,7 +7,7 @@
 //! Intervals for Gaussian noise have random centres, and do not nest. C either finds the model's own, or gives one that
 //! holds every interval that is no longer than its own.
 
-use super::function::{capped, cones, define};
+use super::function::{capped, cones, define, when_outside};
 use super::local::{Local, MOST_NEIGHBOURS, Reach};
 use super::source::{Source, fragment, number};
 use super::{Export, refusal, table};
@@ -23,9 +23,10 @@ use crate::numeric::norms::norm;
 use crate::numeric::quantile::two_sided_normal;
 use crate::numeric::simd::dot;
 use crate::space::envelope::{Envelope, Side};
+use crate::space::formula::{Directed, Formula};
 use crate::space::function::Function;
 use crate::space::kernel::Kernel;
-use crate::{Array, Result};
+use crate::{Array, Domain, Result};
 
 /// The share of their width that is added to either end of bounds that the model finds with a solver.
 const TOLERANCE: f64 = 0.01;
@@ -54,11 +55,8 @@ impl Export<'_> {
                 General::Shaped { ball, class: _, contour: _ } => return self.proved(source, ball, radius),
                 _ if is_gaussian => return Err(no_interval()),
                 General::Cones { exponent, contour, domain } => {
-                    return directed_envelopes(
-                        source,
-                        &ConeProver::new(evidence.clone(), *exponent, radius, contour, domain),
-                        &evidence,
-                    );
+                    let prover = ConeProver::new(evidence.clone(), *exponent, radius, contour, domain);
+                    return directed_envelopes(source, &prover, &evidence, domain);
                 }
                 General::Outline(_) | General::Union(..) => vec![table(source)?],
                 General::Set { .. } | General::Own(..) => return Err(refusal("its class is a table or Rust code")),
@@ -99,11 +97,7 @@ impl Export<'_> {
 
     /// Leaves the bounds infinite outside the ball's box, if it has one.
     fn outside(&self, source: &mut Source, ball: &LipschitzBall) -> Result<String> {
-        let Some(domain) = &ball.domain else { return Ok(String::new()) };
-        let sides = source.doubles("box", domain.sides().as_flattened())?;
-        Ok(format!(
-            "for (int k = 0; k < DIMENSION; k++)\n    if (s[k] < {sides}[2 * k] || s[k] > {sides}[2 * k + 1]) return;\n"
-        ))
+        ball.domain.as_ref().map_or(Ok(String::new()), |domain| when_outside(source, domain, "return;"))
     }
 
     /// The model averages rows with weights that are not negative, at a cost Σ aᵢ·R·dᵢ^α that is under its half-width h.
@@ -226,11 +220,22 @@ fn envelopes(source: &mut Source, envelope: &Envelope) -> Result<String> {
     Ok(format!("double slack = 32 * DBL_EPSILON * cones(s, ends, {cones});\nends[0] = {low}, ends[1] = {high};"))
 }
 
-/// The same with a shape, which the model widens for rounding by a share of the size of the data.
-fn directed_envelopes(source: &mut Source, prover: &ConeProver, evidence: &Evidence) -> Result<String> {
-    let (low, high) = (define(source, &prover.function(Side::Low))?, define(source, &prover.function(Side::High))?);
+/// The same with a shape in the domain, which the model widens for rounding by a share of the size of the data.
+fn directed_envelopes(
+    source: &mut Source,
+    prover: &ConeProver,
+    evidence: &Evidence,
+    domain: &Domain,
+) -> Result<String> {
     let slack = number(4e-12 * (evidence.largest[0] + evidence.largest[1]));
-    Ok(format!("ends[0] = {low}(s, size) - {slack}, ends[1] = {high}(s, size) + {slack};"))
+    let mut between = |cones: &Directed| -> Result<String> {
+        let mut envelope =
+            |side: Side| define(source, &Formula::Directed(Directed { side, ..cones.clone() }).on(domain));
+        let (low, high) = (envelope(Side::Low)?, envelope(Side::High)?);
+        Ok(format!("ends[0] = {low}(s, size) - {slack}, ends[1] = {high}(s, size) + {slack};"))
+    };
+    let (inside, outside) = (between(&prover.cones)?, between(&prover.free)?);
+    Ok(when_outside(source, domain, &format!("{{\n        {outside}\n        return;\n    }}"))? + &inside)
 }
 
 /// The bounds that the nearest row gives alone, which may hold all of the noise.

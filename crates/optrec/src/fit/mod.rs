@@ -1,9 +1,11 @@
 //! From samples and settings to a model.
 
+mod migrate;
 mod plan;
 mod regions;
 mod trials;
 
+pub use migrate::Version1;
 pub use plan::{Feature, SupportRow, SupportTable, Treatment, support_table};
 pub use regions::{Piece, Regions};
 

@@ -122,7 +122,7 @@ impl General {
 }
 
 /// A prover that takes any site as it is.
-struct Direct(Box<dyn Prover>);
+pub(crate) struct Direct(pub Box<dyn Prover>);
 /// One of values only, whose bounds are averaged.
 struct Averaged(Box<dyn Prover>, Class, Domain);
 /// The hull of several, each at a level.

@@ -10,6 +10,7 @@ mod mesh;
 mod parts;
 mod predict;
 mod reading;
+mod restated;
 mod score;
 mod several;
 mod shaped;
@@ -21,7 +22,7 @@ mod words;
 use std::sync::{Arc, OnceLock};
 
 pub use asked::{Asked, QueryReader};
-pub(crate) use general::{General, Part, Refuted};
+pub(crate) use general::{Direct, General, Part, Refuted};
 pub use left_out::Trial;
 pub(crate) use parts::*;
 pub use predict::{Predictions, Query};
@@ -52,10 +53,10 @@ pub struct Model {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-struct Stored {
-    samples: Samples,
-    settings: Settings,
-    fitted: Fitted,
+pub(crate) struct Stored {
+    pub samples: Samples,
+    pub settings: Settings,
+    pub fitted: Fitted,
 }
 
 impl Model {

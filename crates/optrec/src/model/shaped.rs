@@ -8,7 +8,8 @@ impl Model {
     /// Cuts bounds to the range, and widens them to reach a value that was moved to have the shape.
     ///
     /// Noise can take a measurement out of the range. Calibrated bounds are cut all the same if no datum was, since a new
-    /// one is then as unlikely to be as it is to be the most extreme of all.
+    /// one is then as unlikely to be as it is to be the most extreme of all. A proof has the range in the domain only. An
+    /// estimate keeps it beyond, as the fit does, unless there are data there.
     pub(super) fn shaped_ends(&self, sites: &Sites, values: &[f64], interval: Interval, ends: &mut [Enclosure]) {
         let (samples, settings) = (self.samples(), self.settings());
         if settings.shape.is_free() {
@@ -21,9 +22,15 @@ impl Model {
             low = if settings.is_proved() || seen.clone().any(|value| value < low) { f64::NEG_INFINITY } else { low };
             high = if settings.is_proved() || seen.clone().any(|value| value > high) { f64::INFINITY } else { high };
         }
+        let is_everywhere = !settings.is_proved() && !self.fitted().predictor.is_free_outside();
         for (row, ends) in ends.iter_mut().enumerate().filter(|(_, ends)| ends.low <= ends.high) {
-            let cut = ends.intersect(Enclosure { low, high }.measured_by(&sites.functional(row)));
-            *ends = cut.hull(Enclosure::exact(values[row]));
+            let functional = sites.functional(row);
+            if is_everywhere
+                || settings.domain.as_ref().is_none_or(|domain| domain.holds(samples.schema(), &functional))
+            {
+                *ends = ends.intersect(Enclosure { low, high }.measured_by(&functional));
+            }
+            *ends = ends.hull(Enclosure::exact(values[row]));
         }
     }
 }

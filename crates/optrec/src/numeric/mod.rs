@@ -3,6 +3,7 @@
 pub mod band;
 pub mod bounded;
 pub mod elementary;
+pub mod expansion;
 pub mod gram;
 pub mod lanczos;
 pub mod newton;
@@ -12,6 +13,8 @@ pub mod periods;
 pub mod quadrature;
 pub mod quantile;
 pub mod random;
+pub mod rank;
+pub mod repair;
 pub mod rounding;
 pub mod search;
 pub mod simd;

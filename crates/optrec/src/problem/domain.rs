@@ -5,9 +5,10 @@ use std::str::FromStr;
 
 use super::spec::{self, stored_as_text};
 use super::table::dates::{self, DAY};
+use super::table::place;
 use crate::error::refuse;
 use crate::text::{Exact, counted};
-use crate::{Cells, Error, Input, Result, Schema, Sites};
+use crate::{Cells, Error, Functional, Input, Result, Schema, Sites, Term};
 
 /// The least and greatest value of each input. Written `LO:HI,LO:HI,…`, with numbers or ISO dates at the ends; `*`
 /// stands for what the data span, and for all the labels of a category.
@@ -144,6 +145,35 @@ impl Domain {
     /// Whether the site lies in the box or on its boundary.
     pub fn contains(&self, site: &[f64]) -> bool {
         self.coordinates.iter().zip(site).all(|([low, high], x)| low <= x && x <= high)
+    }
+
+    /// The point of the box that is nearest to a site.
+    pub(crate) fn nearest(&self, site: &[f64]) -> Vec<f64> {
+        self.coordinates.iter().zip(site).map(|(&[low, high], x)| x.clamp(low, high)).collect()
+    }
+
+    /// Whether all that a measurement reaches lies in the box.
+    pub(crate) fn encloses(&self, functional: &Functional) -> bool {
+        functional.terms().iter().all(|term| self.contains(&term.from) && self.contains(&term.to))
+    }
+
+    /// The same for the domain of a model, whose box holds the whole globe where it states only a part.
+    pub(crate) fn holds(&self, schema: &Schema, functional: &Functional) -> bool {
+        let ranges = std::cell::LazyCell::new(|| self.ranges(schema));
+        let is_on_the_part = |term: &Term| {
+            let (mut column, mut is_inside) = (0, true);
+            for (input, axes) in schema.axes() {
+                if let Input::Place { centre, .. } = input {
+                    let [lon, lat] = place::lonlat(*centre, &term.from[axes]).map(place::tidied);
+                    let [[west, east], [south, north]] = [ranges[column], ranges[column + 1]];
+                    is_inside &= place::tidied(lon - west).rem_euclid(360.0) <= place::tidied(east - west)
+                        && (south..=north).contains(&lat);
+                }
+                column += input.columns().len();
+            }
+            is_inside
+        };
+        self.encloses(functional) && functional.terms().iter().all(is_on_the_part)
     }
 }
 

@@ -299,6 +299,27 @@ impl Samples {
         Self { reaches: Some(reaches).filter(|reaches| reaches.iter().any(|&reach| reach != 0.0)), ..self.clone() }
     }
 
+    /// The same, with the far end of each limit this far from it.
+    pub(crate) fn with_far_ends(&self, distance: f64) -> Self {
+        let reach = |reach: f64| if reach == 0.0 { reach } else { distance.copysign(reach) };
+        self.with_reaches((0..self.len()).map(|index| reach(self.reach(index))).collect())
+    }
+
+    /// A distance that takes any value past all the others.
+    pub(crate) fn spread(&self) -> f64 {
+        let (low, high) = self.values().iter().fold((LARGEST, -LARGEST), |(low, high), &x| (low.min(x), high.max(x)));
+        [2.0 * (high - low), high.abs()].into_iter().find(|&size| size > 1e-150).unwrap_or(1.0)
+    }
+
+    /// The same, with each coordinate as an input that is a plain number.
+    pub(crate) fn untyped(&self) -> Self {
+        Self { schema: Schema::of_numbers(&self.inputs), ..self.clone() }
+    }
+
+    pub(crate) fn with_levels(&self, levels: Column) -> Self {
+        Self { levels: Some(levels), ..self.clone() }
+    }
+
     /// The same rows with other values, which all count as measured.
     pub(crate) fn with_values(&self, values: Vec<f64>) -> Self {
         Self { target: Column::new(self.target(), values), reaches: None, ..self.clone() }

@@ -57,7 +57,7 @@ impl TryFrom<Stored> for Cover {
     fn try_from(Stored { dimension, ramps }: Stored) -> Result<Self> {
         let (sides, rest) = ramps.as_chunks::<4>();
         let is_whole = !sides.is_empty() && rest.is_empty() && sides.len().is_multiple_of(dimension);
-        if !is_whole || !sides.iter().all(|[a, b, c, d]| a < b && c < d) {
+        if !is_whole {
             return Err(Error::Damaged("its tiles are not boxes".into()));
         }
         Ok(Self::new(dimension, ramps))
@@ -105,11 +105,11 @@ impl Cover {
         &self.hulls[node * self.dimension..][..self.dimension]
     }
 
-    pub fn dimension(&self) -> usize {
-        self.dimension
+    /// Whether boxes read from a file can cover sites of this dimension.
+    pub fn is_sound(&self, dimension: usize) -> bool {
+        self.dimension == dimension && self.ramps.as_chunks().0.iter().all(|[a, b, c, d]| a < b && c < d)
     }
 
-    /// The number of boxes.
     pub fn count(&self) -> usize {
         self.ramps.len() / (4 * self.dimension)
     }

@@ -124,7 +124,8 @@ impl Tiled {
         let (count, places) = (self.cover.count(), 0.0..self.centres.len() as f64);
         self.kernel.is_sound(dimension)
             && self.base.as_ref().is_none_or(|base| base.is_sound(dimension))
-            && [self.cover.dimension(), self.centres.dimension()] == [dimension; 2]
+            && self.cover.is_sound(dimension)
+            && self.centres.dimension() == dimension
             && [self.starts.len(), self.polynomials.len()] == [count + 1, count * (1 + 2 * dimension)]
             && (self.quartics.is_empty() || [dimension, self.quartics.len()] == [2, count * Quartic::SIZE])
             && self.starts.is_sorted()
@@ -160,7 +161,8 @@ impl Blend {
 
     /// Whether a blend read from a file can be evaluated on sites of this dimension.
     pub fn is_sound(&self, dimension: usize) -> bool {
-        [self.cover.dimension(), self.cover.count()] == [dimension, self.parts.len()]
+        self.cover.is_sound(dimension)
+            && self.cover.count() == self.parts.len()
             && self.parts.iter().all(|part| part.is_sound(dimension))
     }
 }

@@ -263,7 +263,7 @@ impl Job<'_> {
             _ => None,
         };
         // With no witness, the half-width stands in: no function is larger anywhere.
-        Ok(pair.map_or(size(&widths), |[_, high]| size(&high.values(probes))))
+        Ok(pair.map_or(size(&widths), |[_, high]| size(&high.function.values(probes))))
     }
 
     fn random_errors(&self, size: usize, repeats: usize) -> Result<Vec<f64>> {

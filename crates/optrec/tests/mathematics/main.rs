@@ -10,6 +10,7 @@ mod kernels;
 mod kinds;
 mod large;
 mod least_squares;
+mod members;
 mod networks;
 mod refusals;
 mod repeats;

@@ -1,7 +1,10 @@
 //! The functions of a table, at the rows of their mesh.
 
+use std::sync::{Arc, OnceLock};
+
 use serde::{Deserialize, Serialize};
 
+use super::span::Span;
 use crate::error::refuse;
 use crate::problem::check_cell;
 use crate::space::formula::{Formula, Mesh};
@@ -12,10 +15,18 @@ use crate::{Array, Cells, Domain, Error, Frame, Kind, Notation, Result, Samples,
 /// The most functions of a table.
 const MOST_FUNCTIONS: usize = 5000;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Library {
     pub mesh: Mesh,
     pub columns: Vec<Array>,
+    #[serde(skip)]
+    span: Arc<OnceLock<Span>>,
+}
+
+impl PartialEq for Library {
+    fn eq(&self, other: &Self) -> bool {
+        self.mesh == other.mesh && self.columns == other.columns
+    }
 }
 
 impl Library {
@@ -73,6 +84,20 @@ impl Library {
         Ok(Self {
             columns: functions.iter().map(column).collect::<Result<_>>()?,
             mesh: Mesh::new(sites.select(order.iter().copied())),
+            span: Arc::default(),
+        })
+    }
+
+    /// Other functions on the same mesh.
+    pub fn with_columns(&self, columns: Vec<Array>) -> Self {
+        Self { mesh: self.mesh.clone(), columns, span: Arc::default() }
+    }
+
+    /// It is worked out once, and outside the lock, since that uses the thread pool.
+    pub(super) fn span(&self) -> &Span {
+        self.span.get().unwrap_or_else(|| {
+            let span = Span::of(&self.columns);
+            self.span.get_or_init(|| span)
         })
     }
 

@@ -2,13 +2,16 @@
 //! those of a user's code, and unions.
 
 mod library;
+mod mixes;
 mod own;
 mod polynomial;
 mod set;
+mod span;
 mod tabled;
 mod union;
 
 pub use library::{Library, off_mesh};
+pub use mixes::Mixes;
 pub use own::OwnProver;
 pub use polynomial::NearPolynomial;
 pub use set::SetProver;

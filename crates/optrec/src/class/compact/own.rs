@@ -9,10 +9,11 @@ use super::tabled::{mixes, shares};
 use crate::bounds::evidence::{Evidence, Law};
 use crate::bounds::verify::{self, Band, Miss};
 use crate::class::outline::{self, Outline, Platform, Scale, Scaled, Subspace};
+use crate::class::witness::Witness;
 use crate::class::{Aim, Prover, Scope};
 use crate::numeric::rounding::Enclosure;
 use crate::space::formula::{Code, Formula};
-use crate::space::function::{Function, Within};
+use crate::space::function::Within;
 use crate::{Domain, Own, OwnFunction, Result, Sites, Space};
 
 const MOST_ROUNDS: usize = 300;
@@ -152,12 +153,13 @@ impl Prover for OwnProver {
         Scope::Sample
     }
 
-    fn witnesses(&self, aim: &Aim) -> Result<Option<[Function; 2]>> {
+    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
         let (probes, mut richer) = (self.scope().probes(aim, 100), self.clone());
         for side in [-1.0, 1.0] {
             richer.search(&probes.select([probes.len() - 1]), &[side]);
             richer.search(&probes, &vec![side; probes.len()]);
         }
-        outline::witnesses(&richer, &self.evidence, 0.0, &probes, None, aim)
+        Ok(outline::witnesses(&richer, &self.evidence, 0.0, &probes, None, aim)?
+            .map(|pair| pair.map(Witness::unchecked)))
     }
 }

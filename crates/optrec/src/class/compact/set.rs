@@ -3,7 +3,8 @@
 use super::Library;
 use crate::bounds::evidence::Evidence;
 use crate::bounds::verify::Band;
-use crate::class::{Aim, Prover, Scope, farthest_pair};
+use crate::class::witness::{Fit, Witness, farthest_pair};
+use crate::class::{Aim, Prover, Scope};
 use crate::numeric::rounding::{self, Enclosure};
 use crate::space::function::{Function, Within};
 use crate::{Domain, Result, Sites};
@@ -11,6 +12,8 @@ use crate::{Domain, Result, Sites};
 pub struct SetProver {
     /// The functions that fit.
     library: Library,
+    /// Whether each of them fits with no tolerance.
+    are_exact: Vec<bool>,
     domain: Domain,
 }
 
@@ -22,19 +25,22 @@ impl SetProver {
         let errors = |column: &[f64]| {
             evidence.errors_of(&Vec::from_iter(rows.iter().map(|terms| measure(terms, column).centre_and_margin().0)))
         };
-        let within = |evidence: Evidence| {
-            Vec::from_iter(library.columns.iter().filter(|column| evidence.is_fitted(&errors(column))).cloned())
+        let within = |evidence: Evidence| -> (Vec<_>, Vec<_>) {
+            let (misses, tolerance) =
+                (library.columns.iter().map(|column| evidence.outside(&errors(column))), evidence.tolerance());
+            let kept = library.columns.iter().zip(misses).filter(|(_, miss)| *miss <= tolerance);
+            kept.map(|(column, miss)| (column.clone(), miss == 0.0)).unzip()
         };
-        let columns = [evidence.bounded(level.sqrt()), evidence.beyond_doubt()]
+        let (columns, are_exact) = [evidence.bounded(level.sqrt()), evidence.beyond_doubt()]
             .into_iter()
             .map(within)
-            .find(|kept| !kept.is_empty())?;
-        Some(Self { library: Library { mesh: library.mesh.clone(), columns }, domain: domain.clone() })
+            .find(|kept| !kept.0.is_empty())?;
+        Some(Self { library: library.with_columns(columns), are_exact, domain: domain.clone() })
     }
 
     /// With all the functions.
     pub fn whole(library: &Library, domain: &Domain) -> Self {
-        Self { library: library.clone(), domain: domain.clone() }
+        Self { library: library.clone(), are_exact: vec![true; library.columns.len()], domain: domain.clone() }
     }
 
     fn range(&self, terms: &[(usize, f64)]) -> Enclosure {
@@ -86,7 +92,10 @@ impl Prover for SetProver {
         Scope::Mesh(&self.library.mesh.sites)
     }
 
-    fn witnesses(&self, aim: &Aim) -> Result<Option<[Function; 2]>> {
-        Ok(farthest_pair(self.members(), &self.scope().probes(aim, usize::MAX), aim))
+    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
+        let witness =
+            |(function, &is_exact)| Witness { function, fit: if is_exact { Fit::Proved(0.0) } else { Fit::Unproved } };
+        let members = self.members().into_iter().zip(&self.are_exact).map(witness).collect();
+        Ok(farthest_pair(members, &self.scope().probes(aim, usize::MAX), aim))
     }
 }

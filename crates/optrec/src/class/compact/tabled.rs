@@ -7,36 +7,15 @@ use optrec_dense::conic::{Affine, Program};
 use super::Library;
 use crate::class::outline::{Anchors, Outline, Platform, Relaxation, Scale, Scaled, Subspace};
 use crate::numeric::rounding;
-use crate::numeric::simd::{add_scaled, dot, largest};
+use crate::numeric::simd::add_scaled;
 use crate::space::grid;
-use crate::{Array, Domain, Error, Functional, Result, Sites, Space};
-
-/// A function whose part outside the span of the earlier ones is smaller than this, relative to its size, is a mix of them.
-const DEPENDENT: f64 = 1e-10;
+use crate::{Domain, Error, Functional, Result, Sites, Space};
 
 pub struct Tabled {
+    /// For a span, its functions are a basis.
     library: Library,
     is_span: bool,
     domain: Domain,
-}
-
-/// The columns that add to the span, each over its largest size.
-fn independent(columns: &[Array]) -> Vec<Array> {
-    let mut units = Vec::<Vec<f64>>::new();
-    let scaled = columns.iter().map(|column| (column, largest(column))).filter(|(_, size)| *size > 0.0);
-    let scaled = scaled.map(|(column, size)| Array::from_iter(column.iter().map(|x| x / size.log2().ceil().exp2())));
-    let is_new = |column: &Array| {
-        let mut rest = column.to_vec();
-        for unit in units.iter().chain(&units) {
-            let share = dot(unit, &rest);
-            add_scaled(&mut rest, -share, unit);
-        }
-        let size = dot(&rest, &rest).sqrt();
-        let is_new = size > DEPENDENT * dot(column, column).sqrt();
-        units.extend(is_new.then(|| rest.iter().map(|x| x / size).collect()));
-        is_new
-    };
-    scaled.filter(is_new).collect()
 }
 
 /// Shares of so many functions that are not negative and add up to 1, as the first variables.
@@ -54,16 +33,39 @@ pub fn shares(point: &[f64]) -> Vec<f64> {
 }
 
 impl Tabled {
-    pub fn new(mut library: Library, is_span: bool, domain: &Domain) -> Self {
-        if is_span {
-            library.columns = independent(&library.columns);
+    pub fn hull(library: &Library, domain: &Domain) -> Self {
+        Self { library: library.clone(), is_span: false, domain: domain.clone() }
+    }
+
+    /// The whole span, if a basis is known to reach all of it.
+    pub fn span(library: &Library, domain: &Domain) -> Option<Self> {
+        let span = library.span();
+        span.is_whole.then(|| Self::leading(library, span.basis.len(), domain))
+    }
+
+    /// The part of the span in which to fit so many sites. Directions that are only the rounding of the table are rough,
+    /// and so are left out, unless the data determine them all and the fit `must_be_least`.
+    pub fn part(library: &Library, sites: usize, must_be_least: bool, domain: &Domain) -> Self {
+        let span = library.span();
+        let is_determined = span.basis.len() <= sites;
+        let count = match span.is_orthogonalised {
+            true if !(is_determined && must_be_least) => span.resolved.min(sites),
+            _ => span.basis.len(),
+        };
+        Self::leading(library, count, domain)
+    }
+
+    fn leading(library: &Library, count: usize, domain: &Domain) -> Self {
+        Self {
+            library: library.with_columns(library.span().basis[..count].to_vec()),
+            is_span: true,
+            domain: domain.clone(),
         }
-        Self { library, is_span, domain: domain.clone() }
     }
 
     /// The outline, and for a span the variable of each row's distance from it. Other rows need have none.
     fn describe(&self, sites: &Sites, Scale { centre, unit }: Scale) -> Option<(Outline, BTreeMap<usize, usize>)> {
-        let (Library { mesh, columns }, mut distances) = (&self.library, BTreeMap::new());
+        let (Library { mesh, columns, .. }, mut distances) = (&self.library, BTreeMap::new());
         let mut program = if self.is_span { Program::new(columns.len()) } else { mixes(columns.len()) };
         let form = |terms: Vec<(usize, f64)>| {
             let mut form = Affine::default();
@@ -114,7 +116,7 @@ impl Subspace for Tabled {
         let (outline, distances) = self
             .describe(sites, scale)
             .ok_or(Error::Shape("a site is not among the rows of the class's table".into()))?;
-        let Library { mesh, columns } = &self.library;
+        let Library { mesh, columns, .. } = &self.library;
         let function = move |point: &[f64]| {
             let (mut values, own) = (vec![0.0; mesh.sites.len()], &point[..columns.len()]);
             let weights = if self.is_span { own.iter().map(|c| scale.unit * c).collect() } else { shares(own) };

@@ -1,9 +1,10 @@
 //! A union of classes. Its bounds are the hull of those of its members, so they are exact if those are, but may hide a gap.
 
 use crate::bounds::verify::Band;
-use crate::class::{Aim, Prover, Scope, farthest_pair};
+use crate::class::witness::{Witness, farthest_pair};
+use crate::class::{Aim, Prover, Scope};
 use crate::numeric::rounding::Enclosure;
-use crate::space::function::{Function, Within};
+use crate::space::function::Within;
 use crate::{Result, Sites};
 
 /// Sites at which the members' witnesses are compared.
@@ -67,11 +68,7 @@ impl Prover for UnionProver {
         self.members.iter().map(|member| member.scope()).max_by_key(rank).unwrap_or(Scope::Cells)
     }
 
-    fn has_sampled_witnesses(&self) -> bool {
-        self.members.iter().any(|member| member.has_sampled_witnesses())
-    }
-
-    fn witnesses(&self, aim: &Aim) -> Result<Option<[Function; 2]>> {
+    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
         let pairs = self.members.iter().map(|member| member.witnesses(aim)).collect::<Result<Vec<_>>>()?;
         Ok(farthest_pair(pairs.into_iter().flatten().flatten().collect(), &self.scope().probes(aim, PROBES), aim))
     }

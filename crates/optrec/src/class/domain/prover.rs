@@ -10,7 +10,8 @@ use crate::bounds::verify::Band;
 use crate::class::field::{Field, Known, Patch};
 use crate::class::graph::{self, Star};
 use crate::class::pooled::Fair;
-use crate::class::{Aim, Prover};
+use crate::class::witness::{Witness, proved_pair};
+use crate::class::{Aim, Prover, bumps};
 use crate::numeric::rounding::{Enclosure, above};
 use crate::numeric::tree::Tree;
 use crate::space::function::{Function, Within};
@@ -33,6 +34,7 @@ pub struct DomainBall {
 }
 
 struct DomainProver {
+    spec: Class,
     class: Box<dyn OnDomain>,
     domain: Domain,
     geometry: Geometry,
@@ -104,7 +106,19 @@ impl DomainBall {
         let rates = Vec::from_iter(self.domain.sides().iter().map(|[low, high]| (high - low).recip()));
         let rates = if let Class::Besov(_) = self.class { rates } else { vec![1.0; rates.len()] };
         let (tree, domain, credit) = (Tree::new(&evidence.sites, &rates, 16), self.domain.clone(), self.credit.clone());
-        Ok(Box::new(DomainProver { class, domain, geometry, flows, evidence, tree, credit, radius, level, spare }))
+        Ok(Box::new(DomainProver {
+            spec: self.class.clone(),
+            class,
+            domain,
+            geometry,
+            flows,
+            evidence,
+            tree,
+            credit,
+            radius,
+            level,
+            spare,
+        }))
     }
 }
 
@@ -170,8 +184,9 @@ impl Prover for DomainProver {
         }
     }
 
-    fn witnesses(&self, aim: &Aim) -> Result<Option<[Function; 2]>> {
-        witnesses(&*self.class, &self.evidence, self.radius, aim)
+    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
+        let find = |evidence: &Evidence, radius: f64| witnesses(&*self.class, evidence, radius, aim);
+        proved_pair(&self.evidence, self.radius, find, |misses| bumps::correction(&self.spec, &self.domain, misses))
     }
 
     fn distance_bound(&self, centre: &Function, aim: &Aim) -> Result<Option<f64>> {

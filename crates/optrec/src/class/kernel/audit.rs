@@ -5,13 +5,13 @@
 //!
 //! No functional may be larger than 1. A mean counts as its nodes, and what they miss of it is added to P.
 //!
-//! A trend costs no norm, so the weights must reproduce it exactly. Their residual r is bounded, and would be mended
-//! by δ = A⁻ᵀr on a few anchor sites whose terms form the matrix A. Only a bound on ‖δ‖₁ is needed.
+//! A trend costs no norm, so the weights must reproduce it exactly. Their residual is bounded, and so is the
+//! change that would mend it: see `numeric::repair`.
 
-use optrec_dense::{Cholesky, Matrix};
+use optrec_dense::Matrix;
 
-use super::projection::anchors;
 use crate::bounds::verify::Miss;
+use crate::numeric::repair::{anchors, leverage};
 use crate::numeric::rounding::{self, Enclosure, UNIT, above};
 use crate::numeric::simd::dot;
 use crate::space::kernel::Kernel;
@@ -105,12 +105,7 @@ impl Auditor {
         let live = Vec::from_iter((0..monomials.count()).filter(|&term| !monomials.vanishes(term)));
         let (all, kinds) = (monomials.at(sites), Allowance::of(kernel, &monomials, sites));
         let terms = Matrix::from_fn(sites.len(), live.len(), |i, k| all[(i, live[k])]);
-        let rows = anchors(&terms);
-        let leverage = if rows.len() == live.len() {
-            inverse_norm(&Matrix::from_fn(rows.len(), rows.len(), |k, j| terms[(rows[j], k)]), kinds.term_error)
-        } else {
-            f64::INFINITY
-        };
+        let leverage = leverage(&terms, kinds.term_error);
         Self { kernel: kernel.clone(), monomials, extent, leverage, kinds, rule_errors: rule_errors(kernel, sites) }
     }
 
@@ -182,19 +177,4 @@ impl Auditor {
             above(missed.sum::<f64>() + query.map_or(0.0, |query| query.rule_error), self.rule_errors.len() + 2);
         Miss { norm: above(padded.sqrt() + missed, 2), repair }
     }
-}
-
-/// A bound on the 1-norm of the inverse of a square matrix whose entries err by up to `error`, which is some roundings of the largest.
-///
-/// For any X with ‖I − X·A‖ = e < 1, ‖A⁻¹‖ ≤ ‖X‖/(1 − e).
-fn inverse_norm(matrix: &Matrix, error: f64) -> f64 {
-    let size = matrix.height();
-    let Some(normal) = Cholesky::new(matrix.transposed_times(matrix)) else { return f64::INFINITY };
-    let mut inverse = Matrix::from_fn(size, size, |i, j| matrix[(j, i)]);
-    normal.solve(&mut inverse);
-    let norm = |matrix: &Matrix| matrix.columns().map(rounding::sum_of_sizes).fold(0.0, f64::max);
-    let product = inverse.times(matrix);
-    let seen = norm(&Matrix::from_fn(size, size, |i, j| product[(i, j)] - f64::from(i == j)));
-    let defect = above(seen + norm(&inverse) * size as f64 * error * (1.0 + 0.4 * size as f64), 8);
-    if defect < 0.5 { above(norm(&inverse) / (1.0 - defect), 2) } else { f64::INFINITY }
 }

@@ -11,13 +11,16 @@ use super::least::Least;
 use super::system::System;
 use crate::bounds::evidence::{Evidence, Law};
 use crate::bounds::verify;
-use crate::class::Aim;
+use crate::class::witness::{Correction, Fit, Witness, proved_pair};
+use crate::class::{Aim, bumps};
 use crate::numeric::parallel;
 use crate::numeric::rounding::{self, Enclosure, UNIT, above};
 use crate::numeric::simd::{dot, largest};
+use crate::space::function::Function;
 use crate::space::grid;
+use crate::space::kernel::Profile;
 use crate::space::kernel_sum::KernelSum;
-use crate::{Monitor, Result, Sites};
+use crate::{Class, Monitor, Result, Sites};
 
 /// Nodes of the grid, whose covariance is factored.
 const NODES: f64 = 1800.0;
@@ -145,9 +148,33 @@ impl Ball<'_> {
         Ok(Some(above(bound * volume.powf(aim.exponent.recip() - 0.5), 4 * volumes.len())))
     }
 
+    pub fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
+        let find = |evidence: &Evidence, radius: f64| {
+            Ok(Ball { evidence, radius, ..*self }.extremes(aim)?.map(|pair| pair.map(Function::Kernel)))
+        };
+        let mut pair = proved_pair(self.evidence, self.radius, find, |misses| self.correction(misses, aim))?;
+        // All of that takes the nodes of a mean for the mean itself.
+        let proved =
+            pair.iter_mut().flatten().filter(|witness| self.auditor.has_rules() && witness.fit != Fit::Unproved);
+        proved.for_each(|witness| witness.fit = Fit::Unchecked);
+        Ok(pair)
+    }
+
+    /// The kernel's own interpolant of some misses e has a norm of at most ‖e‖/√λmin, and no value larger than its norm.
+    fn correction(&self, misses: &Evidence, aim: &Aim) -> Option<Correction> {
+        let (Self { auditor, .. }, kernel, count) = (self, &self.auditor.kernel, misses.len());
+        if kernel.profile == Profile::ThinPlate {
+            let found = bumps::correction(&Class::ThinPlate, aim.domain, misses)?;
+            return Some(Correction { norm: found.norm * kernel.norm_factor(), ..found });
+        }
+        let least = least_eigenvalue_below(kernel.at(&misses.sites).gram()) - count as f64 * auditor.padding(count);
+        let norm = above(rounding::length(misses.levels.iter().copied()) / least.max(0.0).sqrt(), 4);
+        Some(Correction { norm, size: norm })
+    }
+
     /// The function of least distance to t·φ that fits is extreme along φ, among those of its own norm. So each witness
     /// searches for the t at which that norm is the radius.
-    pub fn witnesses(&self, aim: &Aim) -> Result<Option<[KernelSum; 2]>> {
+    fn extremes(&self, aim: &Aim) -> Result<Option<[KernelSum; 2]>> {
         let (Self { auditor, evidence, radius }, system) = (*self, self.system()?);
         let (probes, pulls, weights) = match (aim.exponent <= PEAKED).then(|| self.remainder(&system, aim)).flatten() {
             Some(Remainder { nodes, volumes, weights, covariance, .. }) => {
@@ -254,4 +281,19 @@ fn top_eigenvalue_above(matrix: &Matrix) -> f64 {
     };
     let limit = [1.01, 1.1, 2.0, 16.0].map(|factor| factor * estimate).into_iter().find(is_above);
     limit.map_or(f64::INFINITY, |limit| limit * (1.0 + 8.0 * UNIT * ((size + 2) as f64).powi(2)))
+}
+
+/// A number μ at which C − μ·I has a Cholesky factor in floating point, near the largest; or 0. Inverse iteration finds it.
+fn least_eigenvalue_below(mut matrix: Matrix) -> f64 {
+    let Some(factor) = Cholesky::new(matrix.clone()) else { return 0.0 };
+    let (mut vector, mut growth) = (Matrix::from_fn(matrix.height(), 1, |i, _| ((i * i) as f64 + 0.5).sin()), 1.0);
+    for _ in 0..20 {
+        factor.solve(&mut vector);
+        growth = dot(vector.column(0), vector.column(0)).sqrt();
+        vector.column_mut(0).iter_mut().for_each(|x| *x /= growth);
+    }
+    drop(factor);
+    let shift = 0.5 / growth;
+    (0..matrix.height()).for_each(|i| matrix[(i, i)] -= shift);
+    if shift > 0.0 && Cholesky::new(matrix).is_some() { shift } else { 0.0 }
 }

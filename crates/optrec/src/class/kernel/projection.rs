@@ -133,20 +133,3 @@ pub fn orthonormalise(terms: &Matrix) -> (Matrix, Matrix, Vec<Vec<f64>>) {
     let basis = Matrix::from_fn(terms.height(), kept.len(), |i, j| kept[j].0[i]);
     (basis, Matrix::from_fn(terms.width(), kept.len(), |i, j| kept[j].1[i]), vanishing)
 }
-
-/// As many rows as there are columns, each the furthest from the span of those before. Fewer if the rank is lower.
-pub fn anchors(terms: &Matrix) -> Vec<usize> {
-    let (mut rest, mut chosen) = (terms.clone(), Vec::new());
-    while chosen.len() < terms.width().min(terms.height()) {
-        let mut sizes = vec![0.0; rest.height()];
-        rest.columns().for_each(|column| sizes.iter_mut().zip(column).for_each(|(size, entry)| *size += entry * entry));
-        let best = (0..sizes.len()).filter(|i| !chosen.contains(i)).max_by(|&a, &b| sizes[a].total_cmp(&sizes[b]));
-        let Some(best) = best.filter(|&best| sizes[best] > 0.0) else { break };
-        let direction = Vec::from_iter(rest.columns().map(|column| column[best] / sizes[best].sqrt()));
-        let mut along = vec![0.0; rest.height()];
-        rest.columns().zip(&direction).for_each(|(column, &share)| add_scaled(&mut along, share, column));
-        rest.columns_mut().zip(&direction).for_each(|(column, &share)| add_scaled(column, -share, &along));
-        chosen.push(best);
-    }
-    chosen
-}

@@ -13,6 +13,7 @@ use super::tube::Tube;
 use super::{FEW_SITES, QUERY_BLOCK};
 use crate::bounds::evidence::{Evidence, Law};
 use crate::bounds::verify::{self, Band};
+use crate::class::witness::Witness;
 use crate::class::{Aim, Prover};
 use crate::numeric::rounding::{Enclosure, above};
 use crate::space::function::{Function, Within};
@@ -121,8 +122,8 @@ impl Prover for KernelProver {
         Within::Near(above(self.radius * self.auditor.kernel.modulus(cell.iter().map(|[low, high]| high - low)), 1))
     }
 
-    fn witnesses(&self, aim: &Aim) -> Result<Option<[Function; 2]>> {
-        Ok(self.ball().witnesses(aim)?.map(|pair| pair.map(Function::Kernel)))
+    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
+        self.ball().witnesses(aim)
     }
 
     fn distance_bound(&self, centre: &Function, aim: &Aim) -> Result<Option<f64>> {

@@ -8,7 +8,8 @@
 
 use optrec_dense::Matrix;
 
-use super::projection::{Projection, Reduced, anchors};
+use super::projection::{Projection, Reduced};
+use crate::numeric::repair::anchors;
 use crate::numeric::simd::{add_scaled, dot, largest};
 
 /// The extreme function may leave the tube by this share of the size of the data.

@@ -13,14 +13,15 @@ use crate::bounds::verify::{self, Band, Miss};
 use crate::class::field::{Field, Known, shortest};
 use crate::class::graph::{self, Edge, Star};
 use crate::class::pooled::Fair;
-use crate::class::{Aim, Prover};
+use crate::class::witness::{Witness, proved_pair};
+use crate::class::{Aim, Prover, bumps};
 use crate::numeric::parallel;
 use crate::numeric::rounding::{self, Enclosure, UNIT, above};
 use crate::numeric::search::bisect;
 use crate::numeric::tree::Tree;
 use crate::space::envelope::{End, Envelope, Side};
 use crate::space::function::{Function, Within};
-use crate::{Array, Domain, Monitor, Result, Sites};
+use crate::{Array, Class, Domain, Monitor, Result, Sites};
 
 /// Measured: with `rms` noise and more rows than this, the exact program takes over ten milliseconds a query.
 const FEW_ROWS: usize = 60;
@@ -248,39 +249,44 @@ impl Prover for LipschitzProver {
         Ok(if self.average.is_none() { self.envelope.outer_mean(cell) } else { self.band(cell).centre })
     }
 
-    /// The envelopes themselves; under `rms` noise, those of the fit after raising or lowering it as far as the noise
-    /// allows, by a cone at the widest site or evenly.
-    fn witnesses(&self, aim: &Aim) -> Result<Option<[Function; 2]>> {
-        let Self { evidence, envelope, radius, ball, .. } = self;
-        Ok(Some([(Side::Low, -1.0), (Side::High, 1.0)].map(|(side, sign)| {
-            let mut witness = envelope.clone();
-            if self.average.is_some() {
-                let fitted = Function::Envelope(envelope.clone()).values(&evidence.sites);
-                let falls = evidence.sites.iter().zip(&fitted).map(|(site, fitted)| match aim.exponent {
-                    f64::INFINITY => sign * fitted + radius * reach(site, aim.widest, ball.exponent),
-                    _ => 0.0,
-                });
-                let falls = Vec::from_iter(falls);
-                let lowest = falls.iter().copied().fold(f64::INFINITY, f64::min);
-                let moved = |height: f64| {
-                    Vec::from_iter(
-                        fitted.iter().zip(&falls).map(|(f, fall)| f + sign * (height - (fall - lowest)).max(0.0)),
-                    )
-                };
-                let most = 2.0 * evidence.largest[1] * (evidence.len() as f64).sqrt() + 10.0 * evidence.largest[1];
-                let values = Array::from(moved(bisect(
-                    |height| evidence.outside(&evidence.errors_of(&moved(height))) > 0.0,
-                    [0.0, most],
-                )));
-                witness = ball.capped(Envelope::new(
-                    evidence.sites.clone(),
-                    [values.clone(), values],
-                    *radius,
-                    ball.exponent,
-                ));
-            }
-            witness.side = side;
-            Function::Envelope(witness)
-        })))
+    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
+        let sides = [Side::Low, Side::High];
+        if self.average.is_none() {
+            return Ok(Some(
+                sides.map(|side| Witness::envelope(one_side(self.envelope.clone(), side), &self.evidence)),
+            ));
+        }
+        let class = Class::Lipschitz { exponent: self.ball.exponent };
+        let find = |evidence: &Evidence, _| Ok(Some(sides.map(|side| self.moved(evidence, aim, side))));
+        proved_pair(&self.evidence, self.radius, find, |misses| bumps::correction(&class, aim.domain, misses))
+    }
+}
+
+fn one_side(mut envelope: Envelope, side: Side) -> Function {
+    envelope.side = side;
+    Function::Envelope(envelope)
+}
+
+impl LipschitzProver {
+    /// An envelope of the fit, once that is raised or lowered as far as `rms` noise allows: by a cone at the widest site,
+    /// or evenly.
+    fn moved(&self, evidence: &Evidence, aim: &Aim, side: Side) -> Function {
+        let (Self { envelope, radius, ball, .. }, sign) = (self, if side == Side::Low { -1.0 } else { 1.0 });
+        let fitted = Function::Envelope(envelope.clone()).values(&evidence.sites);
+        let falls = Vec::from_iter(evidence.sites.iter().zip(&fitted).map(|(site, fitted)| match aim.exponent {
+            f64::INFINITY => sign * fitted + radius * reach(site, aim.widest, ball.exponent),
+            _ => 0.0,
+        }));
+        let lowest = falls.iter().copied().fold(f64::INFINITY, f64::min);
+        let moved = |height: f64| {
+            Vec::from_iter(fitted.iter().zip(&falls).map(|(f, fall)| f + sign * (height - (fall - lowest)).max(0.0)))
+        };
+        let most = 2.0 * evidence.largest[1] * (evidence.len() as f64).sqrt() + 10.0 * evidence.largest[1];
+        let height = bisect(|height| evidence.outside(&evidence.errors_of(&moved(height))) > 0.0, [0.0, most]);
+        let values = Array::from(moved(height));
+        one_side(
+            ball.capped(Envelope::new(evidence.sites.clone(), [values.clone(), values], *radius, ball.exponent)),
+            side,
+        )
     }
 }

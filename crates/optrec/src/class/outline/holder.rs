@@ -18,7 +18,7 @@ use crate::space::grid;
 use crate::{Array, Domain, Functional, Kind, Result, Sites, Space, Term};
 
 /// Measured: with up to this many pieces, a program with all their pairs takes under about 50 ms.
-pub const FEW_PIECES: usize = 48;
+const FEW_PIECES: usize = 48;
 /// With more, each is tied to this many neighbours, and this many near a query have a plane.
 const NEIGHBOURS: usize = 14;
 
@@ -38,6 +38,8 @@ struct Web<'a> {
     centres: Sites,
     /// Whether the variables are means, as opposed to values at the centres.
     is_outer: bool,
+    /// Whether each piece lies in the domain, where alone the shape holds.
+    is_shaped: Vec<bool>,
     /// The first variable of each piece's plane, if it has one.
     planes: Vec<Option<usize>>,
 }
@@ -59,10 +61,13 @@ impl<'a> Web<'a> {
     fn new(class: &'a Holder, sites: &Sites, scale: Scale, budget: usize, is_outer: bool) -> (Self, Outline) {
         let (all, Contour { range, bend, .. }) = (Pieces::new(sites, budget), &class.contour);
         let (centres, Pieces { pieces, forms }) = (all.centres(), all);
-        let mut web = Self { class, planes: vec![None; pieces.len()], pieces, centres, is_outer };
+        // A function that has the shape everywhere is of the class too.
+        let is_inside = |piece: &Term| class.domain.contains(&piece.from) && class.domain.contains(&piece.to);
+        let is_shaped = pieces.iter().map(|piece| !is_outer || is_inside(piece)).collect();
+        let mut web = Self { class, planes: vec![None; pieces.len()], is_shaped, pieces, centres, is_outer };
         let (count, mut program) = (web.pieces.len(), Program::new(web.pieces.len() + 1));
         let means = Vec::from_iter((0..count).filter(|&i| !matches!(web.pieces[i].kind, Kind::Slope(_))));
-        for &i in &means {
+        for &i in means.iter().filter(|&&i| web.is_shaped[i]) {
             for (end, sign) in [(range.0, 1.0), (range.1, -1.0)].into_iter().filter(|(end, _)| end.is_finite()) {
                 let constant = sign * (scale.centre - end) / scale.unit;
                 program.not_negative(&Affine { terms: vec![(i, sign)], constant });
@@ -76,7 +81,7 @@ impl<'a> Web<'a> {
         let is_local = is_outer && count > FEW_PIECES && sites.dimension() > 1 && !means.is_empty();
         let sources = if is_local { nearest(sites.get(sites.len() - 1)) } else { means.clone() };
         for source in sources.into_iter().filter(|_| *bend != 0.0) {
-            if !is_outer || web.pieces[source].kind == Kind::Value {
+            if !is_outer || web.pieces[source].kind == Kind::Value && web.is_shaped[source] {
                 web.add_plane(source, &mut program);
             }
         }
@@ -156,12 +161,14 @@ impl<'a> Web<'a> {
             self.centres.get(i).iter().zip(self.centres.get(j)).map(|(a, b)| a - b),
             if contour.bend < 0.0 { -1.0 } else { 1.0 },
         );
-        let mut terms = vec![(j, side), (i, -side)];
-        if let Some(first) = self.planes[i] {
+        let (mut terms, is_shaped) = (vec![(j, side), (i, -side)], self.is_shaped[i] && self.is_shaped[j]);
+        if let Some(first) = self.planes[i].filter(|_| is_shaped) {
             terms.extend((first..).zip(offsets.map(|offset| offset / diameter)).chain([(norm, rounding / diameter)]));
         } else {
             let length = rounding::length(
-                offsets.zip(&contour.signs).map(|(offset, sign)| if side * offset * sign < 0.0 { 0.0 } else { offset }),
+                offsets
+                    .zip(&contour.signs)
+                    .map(|(offset, sign)| if is_shaped && side * offset * sign < 0.0 { 0.0 } else { offset }),
             );
             let length = if contour.is_monotone() { length + blur } else { length.hypot(blur) };
             terms.push((
@@ -209,7 +216,10 @@ impl<'a> Web<'a> {
             .fold(0.0, f64::max);
         let slopes = Vec::from_iter(slopes.iter().map(|slope| contour.bend * slope * unit / diameter));
         let inner = Formula::Planes(Planes::touching(&self.centres, &values, &slopes, contour, domain)).on(domain);
-        (Formula::Limited(Limited { inner, range: contour.range, pins: None, free: None }), norm * (1.0 + 1e-12))
+        (
+            Formula::Limited(Limited { inner, range: contour.range, pins: None, free: None, outside: None }),
+            norm * (1.0 + 1e-12),
+        )
     }
 }
 
@@ -225,7 +235,13 @@ impl Scaled for Holder {
 
 impl Relaxation for Holder {
     fn outline(&self, sites: &Sites, scale: Scale) -> Option<(Outline, f64)> {
-        let (web, outline) = Web::new(self, sites, scale, if sites.dimension() == 1 { 600 } else { 200 }, true);
+        // The nearest point of the domain passes on what the shape proves to a query outside. It is no datum.
+        let last = sites.get(sites.len() - 1);
+        let is_beside = !self.contour.is_free() && !self.domain.contains(last);
+        let edge = Sites::from_flat(last.len(), if is_beside { self.domain.nearest(last) } else { Vec::new() });
+        let budget = if sites.dimension() == 1 { 600 } else { 200 };
+        let (web, mut outline) = Web::new(self, &sites.joined(&edge), scale, budget, true);
+        outline.forms.truncate(sites.len());
         let (centre, diameter) = (self.centre(), self.diameter());
         let reach = |piece: &Term| match piece.kind {
             Kind::Slope(_) => diameter.recip(),

@@ -13,7 +13,7 @@ mod solve;
 mod spaces;
 mod witness;
 
-pub use holder::{FEW_PIECES, Holder};
+use holder::Holder;
 use optrec_dense::conic::{Affine, Program};
 pub use prover::{OutlineBall, averaged};
 pub use region::{Region, RowChooser};

@@ -88,10 +88,10 @@ impl Pieces {
             for term in functional.terms() {
                 let parts = (budget as f64 / wholes).powf((term.edges().len() as f64).recip()) as usize;
                 for (piece, share) in cut(term, breaks, parts.clamp(1, MOST_PARTS)) {
-                    let (key, count) = (
-                        (piece.kind, Vec::from_iter(piece.from.iter().chain(&piece.to).map(|x| (x + 0.0).to_bits()))),
-                        places.len(),
-                    );
+                    // The ends of a segment's pieces are rounded, so those of two segments may only seem to be the same.
+                    let ends = [&piece, term].into_iter().take(1 + usize::from(term.kind == Kind::Line));
+                    let bits = ends.flat_map(|term| term.from.iter().chain(&term.to)).map(|x| (x + 0.0).to_bits());
+                    let (key, count) = ((piece.kind, Vec::from_iter(bits)), places.len());
                     sum.push((places.entry(key).or_insert((count, piece)).0, term.weight * share));
                 }
             }

@@ -8,13 +8,14 @@ use super::spaces::{Hinges, Splines};
 use super::{Holder, Region, Relaxation, Subspace, witnesses};
 use crate::bounds::evidence::{Evidence, Law};
 use crate::bounds::verify::Band;
-use crate::class::compact::{Library, NearPolynomial, Tabled};
+use crate::class::compact::{Library, Mixes, NearPolynomial, Tabled};
 use crate::class::domain::on_domain;
-use crate::class::{Aim, Prover, Scope};
+use crate::class::witness::{Fit, Witness, proved_pair};
+use crate::class::{Aim, Prover, Scope, bumps};
 use crate::numeric::norms::conjugate;
 use crate::numeric::rounding::{self, Enclosure};
 use crate::problem::Contour;
-use crate::space::function::{Function, Within};
+use crate::space::function::Within;
 use crate::space::grid;
 use crate::space::kernel::Kernel;
 use crate::space::network::Chart;
@@ -44,10 +45,6 @@ impl OutlineBall {
         Holder { exponent, constant, contour: self.contour.clone(), domain: self.domain.clone() }
     }
 
-    fn tabled(&self) -> Option<Tabled> {
-        self.library.clone().map(|library| Tabled::new(library, matches!(self.class, Class::NearSpan(_)), &self.domain))
-    }
-
     /// A class with none of its own lies within a Hölder ball.
     pub fn relaxation(&self) -> Option<Box<dyn Relaxation>> {
         let (sides, d) = (
@@ -56,7 +53,8 @@ impl OutlineBall {
         );
         let (exponent, constant) = match self.class {
             Class::Near { degree } => return Some(Box::new(NearPolynomial::new(degree, &self.domain))),
-            Class::NearSpan(_) | Class::Hull(_) => return Some(Box::new(self.tabled()?)),
+            Class::NearSpan(_) => return Some(Box::new(Tabled::span(self.library.as_ref()?, &self.domain)?)),
+            Class::Hull(_) => return Some(Box::new(Tabled::hull(self.library.as_ref()?, &self.domain))),
             Class::Lipschitz { exponent } => (exponent, 1.0),
             Class::Variation | Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), .. }) => (1.0, 1.0),
             Class::Sobolev(Sobolev { order: Some(order), p: Some(p), .. }) if d == 1.0 => {
@@ -86,14 +84,16 @@ impl OutlineBall {
     }
 
     /// `wanted` is a space that the user stated.
-    pub fn subspace(&self, wanted: Option<&Space>, sites: &Sites) -> Result<Box<dyn Subspace>> {
+    pub fn subspace(&self, wanted: Option<&Space>, sites: &Sites, has_radius: bool) -> Result<Box<dyn Subspace>> {
         let unknown = || Error::Numerical("the class is not defined on this domain");
+        let library = || self.library.as_ref().ok_or_else(unknown);
         let splines = |class: &Class| {
             Splines::new(on_domain(class, &self.domain).ok_or_else(unknown)?, wanted.cloned(), &self.domain)
         };
         Ok(match self.class {
             Class::Near { degree } => Box::new(NearPolynomial::new(degree, &self.domain)),
-            Class::NearSpan(_) | Class::Hull(_) | Class::Set(_) => Box::new(self.tabled().ok_or_else(unknown)?),
+            Class::NearSpan(_) => Box::new(Tabled::part(library()?, sites.runs().count(), has_radius, &self.domain)),
+            Class::Hull(_) | Class::Set(_) => Box::new(Tabled::hull(library()?, &self.domain)),
             Class::Lipschitz { .. } if matches!(wanted, Some(Space::Spline { .. } | Space::Wavelet { .. })) => {
                 Box::new(splines(&Class::Sobolev(Sobolev::LIPSCHITZ))?)
             }
@@ -204,14 +204,24 @@ impl Prover for OutlineProver {
         self.ball.library.as_ref().map_or(Scope::Cells, |library| Scope::Mesh(&library.mesh.sites))
     }
 
-    fn witnesses(&self, aim: &Aim) -> Result<Option<[Function; 2]>> {
-        witnesses(
-            &*self.ball.subspace(None, &self.evidence.sites)?,
-            &self.evidence,
-            self.radius,
-            &self.scope().probes(aim, PROBES),
-            None,
-            aim,
-        )
+    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
+        let (Self { ball, evidence, .. }, probes) = (self, self.scope().probes(aim, PROBES));
+        let mixes = ball.library.as_ref().filter(|_| matches!(ball.class, Class::Hull(_)));
+        let mixes = mixes.map(|library| Mixes::new(library, evidence));
+        let space = match &mixes {
+            Some(mixes) => Box::new(Tabled::hull(&mixes.library, &ball.domain)),
+            None => ball.subspace(None, &evidence.sites, true)?,
+        };
+        let find = |evidence: &Evidence, radius: f64| witnesses(&*space, evidence, radius, &probes, None, aim);
+        let mut pair = proved_pair(evidence, self.radius, find, |misses| match &mixes {
+            Some(mixes) => mixes.correction(misses),
+            None => bumps::correction(&ball.class, &ball.domain, misses).filter(|_| ball.contour.bend == 0.0),
+        })?;
+        // A mean of a witness is known only by quadrature.
+        pair.iter_mut()
+            .flatten()
+            .filter(|_| !evidence.sites.are_points())
+            .for_each(|witness| witness.fit = Fit::Unchecked);
+        Ok(pair)
     }
 }

@@ -1,20 +1,23 @@
-//! A Hölder ball with a range or monotone inputs, and values whose errors are bounded one by one. Its envelopes have the
-//! shape and fit, so they are the exact bounds.
+//! A Hölder ball with a range or monotone inputs, and values in the domain whose errors are bounded one by one. Its
+//! envelopes have the shape and fit, so they are the exact bounds there. Outside, only the Hölder condition is known.
 
 use crate::bounds::evidence::Evidence;
 use crate::bounds::verify::Band;
 use crate::class::lipschitz::floors_and_ceilings;
+use crate::class::witness::Witness;
 use crate::class::{Aim, Prover};
-use crate::numeric::rounding::Enclosure;
+use crate::numeric::rounding::{self, Enclosure, above};
 use crate::problem::Contour;
 use crate::space::envelope::Side;
 use crate::space::formula::{Directed, Formula};
 use crate::space::function::{Function, Within};
-use crate::text::Exact;
-use crate::{Domain, Error, Kind, Result, Samples, Sites};
+use crate::space::grid;
+use crate::{Domain, Result, Sites};
 
 pub struct ConeProver {
     pub cones: Directed,
+    /// The same with no shape.
+    pub free: Directed,
     evidence: Evidence,
     domain: Domain,
 }
@@ -32,46 +35,27 @@ impl ConeProver {
             contour: contour.clone(),
             side: Side::Middle,
         };
-        Self { cones, evidence, domain: domain.clone() }
+        let free = Directed { contour: Contour::free(contour.signs.len()), ..cones.clone() };
+        Self { cones, free, evidence, domain: domain.clone() }
     }
 
     pub fn function(&self, side: Side) -> Function {
         Formula::Directed(Directed { side, ..self.cones.clone() }).on(&self.domain)
     }
-}
 
-/// The table's number for a row at the site that the evidence has in this place.
-pub fn row_of(samples: &Samples, evidence: &Evidence, place: usize) -> usize {
-    samples.sites().find(&evidence.sites.functional(place)).map_or(0, |index| samples.row(index))
-}
-
-/// The refusal of a row that lies outside the range, or of two that are out of order, if each error is bounded.
-pub fn contradiction(samples: &Samples, evidence: &Evidence, contour: &Contour, domain: &Domain) -> Option<Error> {
-    let row = |place: usize| row_of(samples, evidence, place);
-    let means = (0..evidence.len())
-        .filter(|&place| matches!(evidence.sites.kind(place), Some(Kind::Value | Kind::Mean | Kind::Line)));
-    let is_outside =
-        |&place: &usize| evidence.range(place).high < contour.range.0 || evidence.range(place).low > contour.range.1;
-    if let Some(place) = means.filter(is_outside).min_by_key(|&place| row(place)) {
-        let reason =
-            "lies outside the range by more than the noise allows: correct it, widen the range, or allow more noise";
-        return Some(Error::Cell {
-            row: row(place),
-            column: samples.target().into(),
-            value: evidence.values[place],
-            reason,
-        });
+    /// The range throughout any box: within the plain cones of the data, and of the nearest point of the domain.
+    fn range_beside(&self, cell: &[[f64; 2]]) -> Enclosure {
+        let edge = self.domain.nearest(&grid::centre_and_reaches(cell).0);
+        let distance = rounding::length(cell.iter().zip(&edge).map(|([low, high], x)| (x - low).max(high - x)));
+        let drift = above(self.cones.constant * distance.powf(self.cones.exponent), 8);
+        let at_edge = outer(self.cones.ranges(&Vec::from_iter(edge.iter().map(|&x| [x, x]))));
+        outer(self.free.ranges(cell)).intersect(at_edge.widen(drift))
     }
-    let points = Vec::from_iter(
-        (0..evidence.len()).filter(|&place| contour.is_monotone() && evidence.sites.kind(place) == Some(Kind::Value)),
-    );
-    let (ratio, pair) = (!points.is_empty())
-        .then(|| ConeProver::new(evidence.select(&points), 1.0, 0.0, contour, domain).cones.steepest())?;
-    let [(a, first), (b, second)] = pair.map(|k| (row(points[k]), Exact(evidence.values[points[k]])));
-    let words = format!(
-        "rows {a} and {b}, with the targets {first} and {second}, go against the shape by more than the noise allows"
-    );
-    ratio.is_infinite().then_some(Error::Contradiction(words))
+}
+
+/// From the ranges of the lower envelope and of the upper.
+fn outer([low, high]: [Enclosure; 2]) -> Enclosure {
+    Enclosure { low: low.low, high: high.high }
 }
 
 impl Prover for ConeProver {
@@ -85,18 +69,22 @@ impl Prover for ConeProver {
 
     fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
         let around = self.cones.around(0.0);
-        let band = |([low, high], site): ([Enclosure; 2], &[f64])| {
-            Band::certain(Enclosure { low: low.low, high: high.high }).with_own_row(&self.evidence, site)
+        let band = |(ends, site): ([f64; 2], &[f64])| {
+            let range = match self.domain.contains(site) {
+                true => outer(around(ends)),
+                false => self.range_beside(&Vec::from_iter(site.iter().map(|&x| [x, x]))),
+            };
+            Band::certain(range).with_own_row(&self.evidence, site)
         };
-        Ok(self.cones.ends(sites).into_iter().map(around).zip(sites.iter()).map(band).collect())
+        Ok(self.cones.ends(sites).into_iter().zip(sites.iter()).map(band).collect())
     }
 
     fn within(&self, cell: &[[f64; 2]]) -> Within {
-        let [low, high] = self.cones.ranges(cell);
-        Within::Range(Enclosure { low: low.low, high: high.high })
+        let is_inside = cell.iter().zip(self.domain.sides()).all(|(own, side)| side[0] <= own[0] && own[1] <= side[1]);
+        Within::Range(if is_inside { outer(self.cones.ranges(cell)) } else { self.range_beside(cell) })
     }
 
-    fn witnesses(&self, _: &Aim) -> Result<Option<[Function; 2]>> {
-        Ok(Some([Side::Low, Side::High].map(|side| self.function(side))))
+    fn witnesses(&self, _: &Aim) -> Result<Option<[Witness; 2]>> {
+        Ok(Some([Side::Low, Side::High].map(|side| Witness::envelope(self.function(side), &self.evidence))))
     }
 }

@@ -3,15 +3,21 @@
 //! Any fit gets a shape in two steps. `correct` moves it, as a Gaussian process would, until the `stencils` hold, which are
 //! the inequalities at many sites. [`enforce`] then makes the shape hold everywhere, which by then changes little.
 //! `tighten` narrows any proved bounds by the shape. Lipschitz classes need none of this: see `cones`.
+//!
+//! A shape is stated of the domain only. `rows` holds the data there, and `supports` the convex functions through them.
 
 mod cones;
 mod correct;
+mod rows;
 mod stencils;
+mod supports;
 mod tighten;
 
-pub use cones::{ConeProver, contradiction, row_of};
+pub use cones::ConeProver;
 pub use correct::correction;
+pub use rows::{MOST_COMPARED, Rows};
 pub use stencils::Stencils;
+pub use supports::Supports;
 pub use tighten::Tightened;
 
 use crate::bounds::evidence::Evidence;
@@ -29,35 +35,37 @@ const PROBES: usize = 1000;
 /// Pins are this many times as steep as the data need, so that they act only beside them.
 const STEEPNESS: f64 = 8.0;
 
-/// The points of at most `count` of these sites, evenly.
-fn some_points(sites: &Sites, count: usize) -> Sites {
-    Sites::from_flat(sites.dimension(), sites.iter().step_by(sites.len().div_ceil(count)).flatten().copied().collect())
+/// The points of at most `count` of these sites, evenly, among those in the domain.
+fn some_points(sites: &Sites, domain: &Domain, count: usize) -> Sites {
+    let inside = Vec::from_iter(sites.iter().filter(|site| domain.contains(site)));
+    let some = inside.iter().step_by(inside.len().div_ceil(count).max(1));
+    Sites::from_flat(sites.dimension(), some.copied().flatten().copied().collect())
 }
 
-/// A function near `teacher` that has the shape throughout the domain, and passes through `exact` data if it can.
+/// A function near `teacher` that has the shape throughout the domain, and fits the `bounded` rows if it can.
 pub fn enforce(
     teacher: Function,
     contour: &Contour,
     domain: &Domain,
     sites: &Sites,
-    exact: Option<&Evidence>,
+    bounded: Option<&Rows>,
 ) -> Limited {
     let mut pins = None;
     let inner = if contour.bend != 0.0 {
-        let anchors = grid::cover(domain, PLANES).joined(&some_points(sites, PLANES));
+        let anchors = grid::cover(domain, PLANES).joined(&some_points(sites, domain, PLANES));
         let planes =
             Planes::touching(&anchors, &teacher.values(&anchors), &teacher.gradients(&anchors), contour, domain);
-        Formula::Planes(planes).on(domain)
+        let supports = bounded.map(|rows| Supports::new(rows, contour, domain));
+        Formula::Planes(supports.iter().fold(planes, |planes, supports| supports.fitted(planes, &teacher))).on(domain)
     } else if contour.is_monotone() {
         let exact =
-            exact.filter(|data| data.sites.are_points() && data.sites.dimension() > 1 && data.len() <= 5 * PLANES);
-        pins = exact
-            .and_then(|data| Directed::through(data.sites.clone(), data.values.clone(), contour.clone(), STEEPNESS));
-        Sorted::of(teacher, contour, domain, &some_points(sites, 5 * PLANES))
+            bounded.and_then(Rows::exact).filter(|(sites, _)| sites.dimension() > 1 && sites.len() <= 5 * PLANES);
+        pins = exact.and_then(|(sites, values)| Directed::through(sites, values, contour.clone(), STEEPNESS));
+        Sorted::of(teacher, contour, domain, &some_points(sites, domain, 5 * PLANES))
     } else {
         teacher
     };
-    Limited { inner, range: contour.range, pins, free: None }
+    Limited { inner, range: contour.range, pins, free: None, outside: None }
 }
 
 /// The candidate that is nearest to the `free` fit, over the domain and at the data. Those that keep within `bounded` noise
@@ -72,7 +80,7 @@ pub fn nearest(
     if candidates.len() == 1 {
         return candidates.swap_remove(0);
     }
-    let probes = grid::cover(domain, PROBES).joined(&some_points(sites, PROBES));
+    let probes = grid::cover(domain, PROBES).joined(&some_points(sites, domain, PROBES));
     let (wanted, rows) = (
         free.values(&probes),
         bounded.map(|data| data.select(&Vec::from_iter((0..data.len()).step_by(data.len().div_ceil(PROBES))))),

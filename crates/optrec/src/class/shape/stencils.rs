@@ -27,7 +27,7 @@ impl Stencils {
         let (sides, mut rng) = (domain.sides(), random::stream(0, "stencils"));
         let (count, steps) = SIZES[sides.len().min(3) - 1];
         let (mut functionals, mut floors) = (Vec::new(), Vec::new());
-        for site in grid::cover(domain, count).joined(&some_points(data, count / 2)).iter() {
+        for site in grid::cover(domain, count).joined(&some_points(data, domain, count / 2)).iter() {
             for (end, sign) in
                 [(contour.range.0, 1.0), (contour.range.1, -1.0)].into_iter().filter(|limit| limit.0.is_finite())
             {

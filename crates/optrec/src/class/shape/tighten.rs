@@ -2,17 +2,18 @@
 //!
 //! A rising function is under its upper bound at any site further on. A convex one lies under the chord between two upper
 //! bounds, and over the line that runs from a far upper bound through a near lower one. The other sites are those of the
-//! data, and a few along each axis from the query.
+//! data, and a few along each axis from the query. The shape holds in the domain only, so all of them must lie there.
 
 use super::{Stencils, some_points};
 use crate::bounds::evidence::{Evidence, Law};
 use crate::bounds::verify::Band;
 use crate::class::outline::{self, OutlineBall};
+use crate::class::witness::Witness;
 use crate::class::{Aim, Prover};
 use crate::numeric::parallel;
 use crate::numeric::rounding::Enclosure;
 use crate::problem::Contour;
-use crate::space::function::{Function, Within};
+use crate::space::function::Within;
 use crate::{Error, Kind, Result, Sites};
 
 /// Steps along an axis, as shares of the domain's side.
@@ -27,6 +28,8 @@ pub struct Tightened {
     contour: Contour,
     evidence: Evidence,
     radius: f64,
+    /// Whether bounds are compared with those at other sites.
+    compares: bool,
     kept: (Sites, Vec<Enclosure>),
 }
 
@@ -39,17 +42,16 @@ impl Tightened {
         evidence: Evidence,
         radius: f64,
     ) -> Result<Self> {
-        let is_used = evidence.law != Law::Gaussian && (contour.is_monotone() || contour.bend != 0.0);
-        let sites = if is_used {
-            some_points(&evidence.sites, MOST_KEPT.min(inner.effort()))
-        } else {
-            evidence.sites.select([])
+        let compares = evidence.law != Law::Gaussian && (contour.is_monotone() || contour.bend != 0.0);
+        let sites = match compares {
+            true => some_points(&evidence.sites, &class.domain, MOST_KEPT.min(inner.effort())),
+            false => evidence.sites.select([]).points(),
         };
         let blocks =
             parallel::map(parallel::ranges(sites.len(), inner.block_size()), |block| inner.bands(&sites.select(block)));
         let ends =
             blocks.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().map(|band| band.centre).collect();
-        Ok(Self { inner, class, contour, evidence, radius, kept: (sites, ends) })
+        Ok(Self { inner, class, contour, evidence, radius, compares, kept: (sites, ends) })
     }
 
     fn probes(&self, site: &[f64]) -> Sites {
@@ -112,14 +114,16 @@ impl Prover for Tightened {
     }
 
     fn effort(&self) -> usize {
-        (self.inner.effort() / if self.kept.1.is_empty() { 1 } else { 30 }).max(100)
+        (self.inner.effort() / if self.compares { 30 } else { 1 }).max(100)
     }
 
     fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
         let (mut bands, range) =
             (self.inner.bands(sites)?, Enclosure { low: self.contour.range.0, high: self.contour.range.1 });
-        for (row, band) in bands.iter_mut().enumerate().filter(|_| self.evidence.law != Law::Gaussian) {
-            if sites.kind(row) == Some(Kind::Value) && !self.kept.1.is_empty() {
+        let is_shaped =
+            |row: usize| self.evidence.law != Law::Gaussian && self.class.domain.encloses(&sites.functional(row));
+        for (row, band) in bands.iter_mut().enumerate().filter(|&(row, _)| is_shaped(row)) {
+            if sites.kind(row) == Some(Kind::Value) && self.compares {
                 band.centre = self.narrowed(sites.get(row), band.centre)?;
             }
             band.centre = band.centre.intersect(range.measured_by(&sites.functional(row)));
@@ -136,17 +140,14 @@ impl Prover for Tightened {
         }
     }
 
-    fn has_sampled_witnesses(&self) -> bool {
-        true
-    }
-
-    fn witnesses(&self, aim: &Aim) -> Result<Option<[Function; 2]>> {
+    /// They have the shape at a sample of sites only.
+    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
         let (sites, probes) = (&self.evidence.sites, self.scope().probes(aim, 100));
         let (space, stencils) =
-            (self.class.subspace(None, sites)?, Stencils::new(&self.contour, &self.class.domain, sites)?);
+            (self.class.subspace(None, sites, true)?, Stencils::new(&self.contour, &self.class.domain, sites)?);
         match outline::witnesses(&*space, &self.evidence, self.radius, &probes, stencils.as_ref(), aim) {
             Err(Error::TooLarge { .. }) => Ok(None),
-            found => found,
+            found => Ok(found?.map(|pair| pair.map(Witness::unchecked))),
         }
     }
 }

@@ -18,14 +18,15 @@ use crate::bounds::evidence::{Evidence, Law};
 use crate::bounds::verify::{self, Band, Miss};
 use crate::class::field::shortest;
 use crate::class::pooled::pooled;
-use crate::class::{Aim, Prover};
+use crate::class::witness::{Witness, proved_pair};
+use crate::class::{Aim, Prover, bumps};
 use crate::numeric::quantile::folded_normal;
 use crate::numeric::random;
 use crate::numeric::rounding::{self, Enclosure, above};
 use crate::numeric::tree::Tree;
-use crate::space::function::{Function, Within};
+use crate::space::function::Within;
 use crate::space::network::NetworkSum;
-use crate::{Domain, Monitor, Result, Sites, Terms};
+use crate::{Class, Domain, Monitor, Result, Sites, Terms};
 
 /// The most sites of a program. Measured: a query then takes up to about a second.
 fn most_sites(dimension: usize) -> usize {
@@ -323,7 +324,12 @@ impl Prover for VariationProver {
         Within::Near(above(self.radius * rounding::length(cell.iter().map(|[low, high]| high - low)) / 4.0, 2))
     }
 
-    fn witnesses(&self, aim: &Aim) -> Result<Option<[Function; 2]>> {
-        witness::witnesses(&self.gathering(), self.radius, aim, self.band(aim.widest).centre)
+    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
+        // They start from the flattest fit, which needs all the noise.
+        let bounds = self.band(aim.widest).centre;
+        let find = |_: &Evidence, radius: f64| witness::witnesses(&self.gathering(), radius, aim, bounds);
+        proved_pair(&self.evidence, self.radius, find, |misses| {
+            bumps::correction(&Class::Variation, aim.domain, misses)
+        })
     }
 }

@@ -1,13 +1,11 @@
-//! Rows that give only a limit, such as `<50`.
+//! Rows that give only a limit, such as `<50`, where there is no radius.
 //!
-//! With a radius, such a row is a datum with a wide range, whose far end the other rows prove. With none, it is replaced
-//! by what a Gaussian process expects of it: by its mean for the fit, and by a random draw for the bounds. Those are then
-//! widened by how far other draws would move the fit.
+//! Each is replaced by what a Gaussian process expects of it: by its mean for the fit, and by a random draw for the bounds.
+//! Those are then widened by how far other draws would move the fit. With a radius, see `far_ends`.
 
 use std::borrow::Cow;
 
 use super::{Job, kernel, refuse_row};
-use crate::bounds::evidence::Evidence;
 use crate::class::kernel::FEW_SITES;
 use crate::class::kernel::censored::{Censored, Hidden, Imputed};
 use crate::class::kernel::large::Survey;
@@ -16,14 +14,11 @@ use crate::class::kernel::pooled::Pooled;
 use crate::class::kernel::system::System;
 use crate::model::{Bounds, Fitted};
 use crate::numeric::norms::root_mean_square;
-use crate::numeric::rounding::Enclosure;
-use crate::numeric::{parallel, random};
+use crate::numeric::random;
 use crate::space::function::Function;
 use crate::space::kernel::{Kernel, Profile};
-use crate::{Class, Monitor, Noise, Radius, Result, Samples, Settings, Smoothness, Trend, ValueRange};
+use crate::{Class, Monitor, Noise, Result, Samples, Settings, Smoothness, Trend, ValueRange};
 
-/// A far end starts this many times the size of the data away.
-const FIRST_REACH: f64 = 20.0;
 /// Rounds of estimating the process and drawing the values, and the most sites that it is estimated from.
 const ROUNDS: usize = 3;
 const MOST_SITES: usize = 1000;
@@ -38,57 +33,10 @@ pub fn refusal(settings: &Settings) -> Option<&'static str> {
     }
 }
 
-/// The fit, and the samples with the far ends that its bounds rest on.
-pub fn fit(samples: Samples, settings: &Settings, monitor: Monitor) -> Result<(Samples, Fitted)> {
-    let (hidden, measured): (Vec<_>, Vec<_>) = (0..samples.len()).partition(|&index| samples.reach(index) != 0.0);
-    let alone = measured.is_empty().then_some("is a limit of detection, as all rows are: some must be measured");
-    refusal(settings).or(alone).map_or(Ok(()), |reason| refuse_row(&samples, hidden.iter().copied(), reason))?;
-    if !settings.is_proved() {
-        return imputed(&samples, &hidden, settings, monitor).map(|fitted| (samples, fitted));
-    }
-    let size = FIRST_REACH * Evidence::rows(&samples).centre_and_unit(true).1;
-    let samples =
-        samples.with_reaches((0..samples.len()).map(|index| size * samples.reach(index).clamp(-1.0, 1.0)).collect());
-    let first = super::fit_values(&samples, settings, monitor)?;
-    let (Bounds::Proved { radius, ball }, Some(domain)) = (&first.bounds, &settings.domain) else {
-        return Ok((samples, first));
-    };
-
-    // Every function within this wider radius that fits the measured rows lies inside the far ends.
-    let wider = radius.max(2.0 * first.least_norm.and_then(|least| least.upper).unwrap_or(0.0));
-    let measurer = ball.measurer(
-        &first.class,
-        domain,
-        Evidence::new(&samples.part(measured), &settings.noise)?,
-        wider,
-        settings.level,
-    )?;
-    let bands = parallel::map(hidden.chunks(4), |rows| measurer.measure(&samples.sites().select(rows.iter().copied())));
-    let mut reaches = Vec::from_iter((0..samples.len()).map(|index| samples.reach(index)));
-    for (&index, band) in hidden.iter().zip(bands.into_iter().collect::<Result<Vec<_>>>()?.concat()) {
-        let needed = band.centre - Enclosure::exact(samples.values()[index]);
-        reaches[index] = if reaches[index] < 0.0 { needed.low.min(-size) } else { needed.high.max(size) };
-    }
-    let open = hidden.iter().copied().filter(|&index| reaches[index].abs() > 1e100);
-    refuse_row(&samples, open, "is a limit of detection at a site where the measured rows leave this class unbounded")?;
-    let (samples, mut fitted) = match reaches.iter().all(|reach| reach.abs() <= size) {
-        true => (samples, first),
-        false => {
-            let radius = settings
-                .radius
-                .map(|stated| if settings.class.is_bounded() { stated } else { Radius::Number(*radius) });
-            let (samples, settings) = (
-                samples.with_reaches(reaches.into()),
-                Settings { class: first.class.clone(), radius, ..settings.clone() },
-            );
-            super::fit_values(&samples, &settings, monitor).map(|fitted| (samples, fitted))?
-        }
-    };
-    fitted.least_norm.iter_mut().for_each(|least| least.lower = least.lower.min(wider));
-    Ok((samples, fitted))
-}
-
-fn imputed(samples: &Samples, rows: &[usize], settings: &Settings, monitor: Monitor) -> Result<Fitted> {
+pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Fitted> {
+    let (rows, measured): (Vec<_>, Vec<_>) = (0..samples.len()).partition(|&index| samples.reach(index) != 0.0);
+    let alone = rows.iter().copied().filter(|_| measured.is_empty());
+    refuse_row(samples, alone, "is a limit of detection, as all rows are: with no radius some must be measured")?;
     let hidden = Vec::from_iter(rows.iter().map(|&row| {
         // Under noise, a measurement can leave the function's range.
         let range = settings.shape.range.filter(|_| settings.noise == Noise::None && samples.sites().mass(row) == 1.0);
@@ -101,7 +49,8 @@ fn imputed(samples: &Samples, rows: &[usize], settings: &Settings, monitor: Moni
     }));
     let (pooled, values) = (Pooled::new(samples), samples.values());
     let variances = Vec::from_iter((0..samples.len()).map(|row| pooled.row_variance(samples, row)));
-    let job = Job::new(samples, settings, monitor)?;
+    let open = samples.with_far_ends(samples.spread());
+    let job = Job::new(&open, settings, monitor)?;
     let round = |round: usize, drawn: Vec<f64>| {
         monitor.report("estimating rows under a limit", round, Some(ROUNDS))?;
         let data = Pooled::new(&samples.with_values(drawn));

@@ -3,6 +3,7 @@
 mod check;
 mod default;
 mod distance;
+mod far_ends;
 mod folds;
 mod kernel;
 mod limits;
@@ -31,7 +32,8 @@ use crate::model::Fitted;
 use crate::problem::Contour;
 use crate::space::nodes::{self, Fineness};
 use crate::{
-    Class, Domain, Error, Kind, Level, Loss, Monitor, Noise, Radius, Result, Samples, Settings, Sobolev, Space,
+    Class, Domain, Error, Functional, Kind, Level, Loss, Monitor, Noise, Radius, Result, Samples, Settings, Sobolev,
+    Space,
 };
 
 /// A problem, with what every method needs of it.
@@ -59,8 +61,8 @@ pub fn fit(samples: Samples, settings: &Settings, monitor: Monitor) -> Result<(S
     if settings.is_proved() && samples.holdout().is_some() {
         refuse!("proved bounds hold for any new rows and leave none out, so they take no group, forecast or splits");
     }
-    if settings.is_proved() && samples.limits() > 0 {
-        return limits::fit(samples, settings, monitor);
+    if settings.is_proved() {
+        return proved(&samples, settings, monitor);
     }
     let fitted = estimated(&samples, settings, monitor)?;
     let mut fitted = splits::recalibrated(fitted, &samples, settings, monitor)?;
@@ -71,11 +73,20 @@ pub fn fit(samples: Samples, settings: &Settings, monitor: Monitor) -> Result<(S
     Ok((samples, fitted))
 }
 
+/// The fit with proved bounds, and the samples with the far ends of their limits.
+fn proved(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<(Samples, Fitted)> {
+    match &settings.class {
+        Class::Union(members) => union::fit(members, samples, settings, monitor),
+        _ if samples.limits() > 0 => far_ends::fit(samples, settings, monitor),
+        _ => Ok((samples.clone(), fit_values(samples, settings, monitor)?)),
+    }
+}
+
 /// The fit that takes new rows to be like the old, of samples that it leaves as they are.
 fn estimated(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Fitted> {
     let fit = |samples: &Samples, settings: &Settings| match samples.limits() {
         0 => fit_values(samples, settings, monitor),
-        _ => limits::fit(samples.clone(), settings, monitor).map(|(_, fitted)| fitted),
+        _ => limits::fit(samples, settings, monitor),
     };
     if settings.is_chosen() { default::fit(samples, settings, monitor, &fit) } else { fit(samples, settings) }
 }
@@ -95,9 +106,6 @@ fn settled(samples: Samples, settings: &Settings) -> Result<Samples> {
 
 /// Fits samples as they are. Any limits among them already have their far ends, or values that stand for them.
 fn fit_values(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Fitted> {
-    if let Class::Union(members) = &settings.class {
-        return union::fit(members, samples, settings, monitor);
-    }
     let (job, contour) = (Job::new(samples, settings, monitor)?, settings.shape.contour(samples.schema())?);
     support::check_kinds(&job)?;
     match settings.loss {
@@ -178,6 +186,11 @@ impl<'a> Job<'a> {
             Noise::Auto => Noise::None,
             stated => stated.clone(),
         }
+    }
+
+    /// Whether a measurement lies within the domain, where alone a shape is stated.
+    fn shape_holds_on(&self, functional: &Functional) -> bool {
+        self.settings.domain.as_ref().is_none_or(|domain| domain.holds(self.samples.schema(), functional))
     }
 
     fn is_sobolev_line(&self, order: usize) -> bool {

@@ -51,11 +51,13 @@ pub fn fit(job: &Job, contour: Contour) -> Result<Fitted> {
             if region(&ball, evidence.beyond_doubt(), 0.0)?.is_empty() {
                 return Err(Error::no_function());
             }
-            let found = Planner { job, space: &*ball.subspace(None, &evidence.sites)? }.within(evidence, 0.0, 0.0)?;
+            let found =
+                Planner { job, space: &*ball.subspace(None, &evidence.sites, true)? }.within(evidence, 0.0, 0.0)?;
             Ok(plain(found.function, General::Outline(ball)))
         }
         _ => {
-            let planner = Planner { job, space: &*ball.subspace(job.settings.space.as_ref(), job.samples.sites())? };
+            let space = ball.subspace(job.settings.space.as_ref(), job.samples.sites(), job.settings.is_proved())?;
+            let planner = Planner { job, space: &*space };
             match (job.settings.radius, &job.evidence) {
                 (Some(radius), Some(evidence)) => planner.proved(&ball, radius, evidence),
                 _ => planner.calibrated(),
@@ -119,12 +121,10 @@ impl Planner<'_> {
             .max(1e-6 * self.usual_norm(evidence));
         let [likely, sure] = [bounded, evidence.beyond_doubt()].map(|evidence| region(ball, evidence, most));
         let (likely, sure) = (likely?, sure?);
-        if upper.is_none() && sure.is_empty() && !ball.contour.is_free() {
-            return Err(Error::Contradiction("no function of this shape fits them within the noise".into()));
-        }
-        let lower = likely.least_norm();
+        let proved = |region: &Region| if upper.is_none() && region.is_empty() { most } else { region.least_norm() };
+        let lower = proved(&likely);
         let least = LeastNorm { lower, upper: upper.map(|upper| upper.max(lower)) };
-        let radius = resolve(radius, least, if lower > stated { sure.least_norm() } else { 0.0 })?;
+        let radius = resolve(radius, least, if lower > stated { proved(&sure) } else { 0.0 })?;
         let found = match (self.stated(&Evidence::rows(self.job.samples))?, flattest) {
             (Some(found), _) => found,
             (None, Some(flattest)) if evidence.is_exact() && flattest.norm <= radius * (1.0 + 1e-6) => flattest,

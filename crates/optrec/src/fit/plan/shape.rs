@@ -6,51 +6,59 @@ use crate::class::LeastNorm;
 use crate::class::kernel::pooled::Pooled;
 use crate::class::kernel::system::System;
 use crate::class::kernel::tune::Tuned;
-use crate::class::outline::{FEW_PIECES, Holder, OutlineBall, Region, RowChooser};
-use crate::class::shape::{ConeProver, Stencils, contradiction, correction, enforce, nearest, row_of};
+use crate::class::outline::OutlineBall;
+use crate::class::shape::{ConeProver, MOST_COMPARED, Rows, Stencils, Supports, correction, enforce, nearest};
 use crate::model::{Ball, Bounds, Deviation, Fitted, General};
 use crate::numeric::norms::root_mean_square;
 use crate::numeric::random;
 use crate::problem::Contour;
 use crate::space::envelope::Side;
-use crate::space::formula::Formula;
+use crate::space::formula::{Formula, Limited, Outside};
 use crate::space::function::Function;
-use crate::{Class, Error, Radius, Result, Samples, Space};
+use crate::{Class, Input, Radius, Result, Samples, Space};
 
-/// The most sites of the process that moves a fit, and the most rows whose pairs are all compared.
+/// The most sites of the process that moves a fit.
 const MOST_SITES: usize = 2000;
-const MOST_COMPARED: usize = 100_000;
 /// A stencil holds if it lacks no more than this share of the size of the data.
 const TOLERANCE: f64 = 1e-7;
 
 pub fn fit(job: &Job, contour: Contour) -> Result<Fitted> {
-    let (count, each) = (job.samples.len(), job.evidence.as_ref().filter(|evidence| evidence.law == Law::Each));
-    let compared = if count <= MOST_COMPARED {
-        contour.clone()
-    } else {
-        Contour { range: contour.range, ..Contour::free(contour.signs.len()) }
-    };
-    if let Some(error) = each.and_then(|evidence| contradiction(job.samples, evidence, &compared, &job.domain)) {
-        return Err(error);
-    }
-    if let (Class::Lipschitz { exponent }, Some(radius), None | Some(Space::Envelope)) =
-        (&job.class, job.settings.radius, &job.settings.space)
+    let (samples, each) = (job.samples, job.evidence.as_ref().filter(|evidence| evidence.law == Law::Each));
+    let inside = Vec::from_iter((0..samples.len()).filter(|&row| job.shape_holds_on(&samples.sites().functional(row))));
+    let (count, are_inside) = (samples.len(), inside.len() == samples.len());
+    let tolerance = Evidence::rows(samples).tolerance();
+    let rows = each.map(|_| Rows::new(samples, &job.settings.noise, inside, tolerance));
+    rows.iter().try_for_each(|rows| rows.check_range_and_order(&contour))?;
+    let supports = rows.as_ref().filter(|_| contour.bend != 0.0).map(|rows| Supports::new(rows, &contour, &job.domain));
+    if let (Class::Lipschitz { exponent }, Some(radius), None | Some(Space::Envelope), true) =
+        (&job.class, job.settings.radius, &job.settings.space, are_inside)
     {
-        let is_plain = contour.bend == 0.0 && job.samples.sites().are_points() && job.settings.loss.is_none();
+        let is_plain = contour.bend == 0.0 && samples.sites().are_points() && job.settings.loss.is_none();
         match each {
             Some(evidence) if is_plain && count <= MOST_COMPARED => {
                 return cones(job, evidence, *exponent, radius, contour);
             }
-            _ if count <= MOST_SITES && (*exponent == 1.0 || contour.bend == 0.0) => return outline::fit(job, contour),
+            _ if count <= MOST_SITES && (*exponent == 1.0 || contour.bend == 0.0) => {
+                supports.iter().try_for_each(|supports| supports.check(None))?;
+                return outline::fit(job, contour);
+            }
             _ => {}
         }
     }
     let free = super::shapeless(job)?;
-    let exact = each.filter(|evidence| evidence.is_exact());
-    let shaped = |teacher: Function| enforce(teacher, &contour, &job.domain, job.samples.sites(), exact);
+    let shaped = |teacher: Function| Limited {
+        outside: (!are_inside).then(|| Outside { domain: job.domain.clone(), function: free.predictor.clone() }),
+        ..enforce(teacher, &contour, &job.domain, samples.sites(), rows.as_ref())
+    };
     let candidates = teachers(job, &free, &contour)?.into_iter().map(shaped).collect();
-    let mut limited = nearest(candidates, &free.predictor, &job.domain, job.samples.sites(), each);
+    let mut limited = nearest(candidates, &free.predictor, &job.domain, samples.sites(), each);
     let bounds = match free.bounds {
+        // A prover knows the domain as a box, which a part of the globe is not. The model still cuts its bounds to the range.
+        bounds @ Bounds::Proved { .. }
+            if samples.schema().inputs().iter().any(|input| matches!(input, Input::Place { .. })) =>
+        {
+            bounds
+        }
         Bounds::Proved { radius, ball } => {
             let class = OutlineBall::plain(free.class.clone(), job.domain.clone());
             Bounds::Proved { radius, ball: General::Shaped { ball, class, contour: contour.clone() }.into() }
@@ -61,8 +69,7 @@ pub fn fit(job: &Job, contour: Contour) -> Result<Fitted> {
         }
     };
     let predictor = Formula::Limited(limited).on(&job.domain);
-    each.filter(|_| contour.bend != 0.0)
-        .map_or(Ok(()), |evidence| check_curvature(job, evidence, &predictor, contour))?;
+    supports.iter().try_for_each(|supports| supports.check(Some(&predictor)))?;
     // The function that attains the least norm need not have the shape.
     let least_norm = free.least_norm.map(|least| LeastNorm { upper: None, ..least });
     Ok(Fitted { predictor, bounds, least_norm, solve: None, ..free })
@@ -136,25 +143,4 @@ fn teachers(job: &Job, free: &Fitted, contour: &Contour) -> Result<Vec<Function>
     }
     let smooth = Function::Kernel(system.fit(&fit.values(&data.sites)));
     Ok(vec![moved(fit.clone())?, moved(smooth)?, fit])
-}
-
-/// Refuses data that the fit misses, if the rows that it misses most, with their neighbours, cannot have the curvature.
-fn check_curvature(job: &Job, evidence: &Evidence, fit: &Function, contour: Contour) -> Result<()> {
-    let errors = evidence.errors_of(&fit.values(&evidence.sites));
-    let beyond = |row: usize| errors[row].abs() - evidence.levels[row];
-    let Some(worst) = (0..evidence.len()).max_by(|&a, &b| beyond(a).total_cmp(&beyond(b))) else { return Ok(()) };
-    if beyond(worst) <= 1e2 * evidence.tolerance() {
-        return Ok(());
-    }
-    let count = if evidence.sites.dimension() == 1 { MOST_SITES / 2 } else { FEW_PIECES };
-    let rows = RowChooser::new(&evidence.sites, &vec![1.0; contour.signs.len()])
-        .near(&evidence.sites.functional(worst), count);
-    let class = Holder { exponent: 1.0, constant: 1.0, contour, domain: job.domain.clone() };
-    let sides = job.domain.sides().iter().map(|[low, high]| high - low).filter(|&side| side > 0.0);
-    let steep = 1e3 * evidence.centre_and_unit(true).1 / sides.fold(f64::INFINITY, f64::min);
-    if !Region::new(Box::new(class), evidence.select(&rows), steep).is_empty() {
-        return Ok(());
-    }
-    let row = row_of(job.samples, evidence, worst);
-    Err(Error::Contradiction(format!("the rows around row {row} bend the wrong way by more than the noise allows")))
 }

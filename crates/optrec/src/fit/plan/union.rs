@@ -12,12 +12,19 @@ impl Member {
     }
 }
 
-pub fn fit(members: &[Member], samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Fitted> {
+/// The samples come back with the far ends of any limits where the furthest member needs them.
+pub fn fit(members: &[Member], samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<(Samples, Fitted)> {
+    let mut reaches = vec![0.0_f64; samples.len()];
     let (mut fits, mut refusals, mut refuted, mut stated) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for member in members {
         let own = member.settings(settings);
-        match super::fit_values(samples, &own, monitor) {
-            Ok(fitted) => fits.push(fitted),
+        match super::proved(samples, &own, monitor) {
+            Ok((closed, fitted)) => {
+                reaches.iter_mut().zip(0..).for_each(|(reach, row)| {
+                    *reach = reach.abs().max(closed.reach(row).abs()).copysign(closed.reach(row))
+                });
+                fits.push(fitted)
+            }
             Err(Error::RadiusTooSmall { least, .. }) => refusals.push(format!(
                 "{} needs a radius of at least {}",
                 member.class,
@@ -50,7 +57,10 @@ pub fn fit(members: &[Member], samples: &Samples, settings: &Settings, monitor: 
             _ => 0.0,
         };
     match fits.into_iter().min_by(|a, b| cost(a).total_cmp(&cost(b))) {
-        Some(best) => Ok(Fitted { class: Class::Union(stated), least_norm: None, bounds, ..best }),
+        Some(best) => Ok((
+            samples.with_reaches(reaches.into()),
+            Fitted { class: Class::Union(stated), least_norm: None, bounds, ..best },
+        )),
         None => Err(Error::Contradiction(refusals.join("; "))),
     }
 }

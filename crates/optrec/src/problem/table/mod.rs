@@ -10,7 +10,7 @@ mod kinds;
 mod layout;
 mod names;
 mod notation;
-mod place;
+pub(super) mod place;
 mod schema;
 mod selection;
 

@@ -129,6 +129,14 @@ impl Directed {
         (ratio * (1.0 - ROUNDING), pair)
     }
 
+    /// The places of a floor and of a ceiling that the shape alone sets against each other, if there are any.
+    pub fn out_of_order(&self) -> Option<[usize; 2]> {
+        let (ratio, pair @ [a, b]) = self.steepest();
+        let mut axes = self.sites.get(a).iter().zip(self.sites.get(b)).zip(&self.contour.signs);
+        // A distance can also vanish by underflow.
+        (ratio.is_infinite() && axes.all(|((a, b), sign)| a == b || sign * (b - a) > 0.0)).then_some(pair)
+    }
+
     /// The ranges of V and of U, given their computed values at a site, within a distance of it.
     pub fn around(&self, distance: f64) -> impl Fn([f64; 2]) -> [Enclosure; 2] {
         let (size, range) = (largest(&self.floors).max(largest(&self.ceilings)), self.contour.range);

@@ -19,7 +19,7 @@ use super::function::{Function, Variation, Within};
 use super::grid;
 use crate::numeric::parallel;
 use crate::numeric::rounding::Enclosure;
-use crate::numeric::simd::add_scaled;
+use crate::numeric::simd::{add_scaled, largest};
 use crate::{Array, Domain, OwnFunction, Sites, ValueRange};
 
 /// Slopes are central differences over this share of the domain.
@@ -50,6 +50,16 @@ pub struct Limited {
     pub pins: Option<Directed>,
     /// The fit that knew nothing of the shape, about which bounds were calibrated.
     pub free: Option<Function>,
+    /// Where some data lie outside the domain, the shape ends with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outside: Option<Outside>,
+}
+
+/// A box, and the function that holds outside it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Outside {
+    pub domain: Domain,
+    pub function: Function,
 }
 
 /// A mix of a user's own functions.
@@ -89,7 +99,13 @@ impl Limited {
         if let Some(pins) = &self.pins {
             values.iter_mut().zip(pins.ends(sites)).for_each(|(value, [low, high])| *value = value.min(high).max(low));
         }
-        values.into_iter().map(|value| self.range.clamp(value)).collect()
+        values.iter_mut().for_each(|value| *value = self.range.clamp(*value));
+        if let Some(Outside { domain, function }) = &self.outside {
+            let rows = Vec::from_iter((0..sites.len()).filter(|&row| !domain.contains(sites.get(row))));
+            let others = function.values(&sites.select(rows.iter().copied()));
+            rows.into_iter().zip(others).for_each(|(row, value)| values[row] = value);
+        }
+        values
     }
 }
 
@@ -126,6 +142,13 @@ impl Built {
                 return gradients;
             }
             Formula::Linked(linked) => return linked.gradients(sites),
+            // No difference may span the edge of the domain, where the function can jump.
+            Formula::Limited(limited @ Limited { outside: Some(Outside { domain, function }), .. }) => {
+                let inside = Formula::Limited(Limited { outside: None, ..limited.clone() }).on(domain);
+                let both = [function, &inside].map(|function| function.gradients(sites));
+                let slope = |k: usize| both[usize::from(domain.contains(sites.get(k / dimension)))][k];
+                return (0..gradients.len()).map(slope).collect();
+            }
             _ => {}
         }
         for (axis, step) in self.steps.iter().enumerate() {
@@ -162,10 +185,9 @@ impl Built {
                     Within::Range(Enclosure { low: range.clamp(low), high: range.clamp(high) })
                 })
             }
-            // These are asked about single sites only.
-            Formula::Sorted(_) | Formula::Linked(..) | Formula::OnMesh(..) | Formula::Code(_) => Box::new(|cell| {
-                Within::Near(if cell.iter().all(|[low, high]| low == high) { 0.0 } else { f64::INFINITY })
-            }),
+            // Its values are rounded sums of a table's functions.
+            Formula::OnMesh(_, values) => at_sites_only(1e-13 * largest(values)),
+            Formula::Sorted(_) | Formula::Linked(..) | Formula::Code(_) => at_sites_only(0.0),
         }
     }
 
@@ -176,8 +198,13 @@ impl Built {
                 Formula::Directed(cones) => cones.is_sound(dimension),
                 Formula::Planes(planes) => planes.is_sound(dimension),
                 Formula::Sorted(sorted) => sorted.is_sound(dimension),
-                Formula::Limited(Limited { inner, pins, free, .. }) => {
-                    is_sound(inner) && free.iter().all(is_sound) && pins.iter().all(|pins| pins.is_sound(dimension))
+                Formula::Limited(Limited { inner, pins, free, outside, .. }) => {
+                    outside
+                        .iter()
+                        .all(|outside| outside.domain.sides().len() == dimension && is_sound(&outside.function))
+                        && is_sound(inner)
+                        && free.iter().all(is_sound)
+                        && pins.iter().all(|pins| pins.is_sound(dimension))
                 }
                 Formula::Polynomial(polynomial) => polynomial.is_sound(dimension),
                 Formula::Sum(parts) => parts.iter().all(is_sound),
@@ -186,6 +213,13 @@ impl Built {
                 Formula::Code(_) => true,
             }
     }
+}
+
+/// The variation of a function that is asked about single sites only.
+fn at_sites_only(rounding: f64) -> Variation<'static> {
+    Box::new(move |cell| {
+        Within::Near(if cell.iter().all(|[low, high]| low == high) { rounding } else { f64::INFINITY })
+    })
 }
 
 /// The range of a function over any box.
@@ -206,6 +240,11 @@ impl Function {
             Formula::Linked(linked) => Some(&linked.inner),
             _ => None,
         }
+    }
+
+    /// Whether it has a shape that ends with the domain.
+    pub fn is_free_outside(&self) -> bool {
+        matches!(self, Self::Built(built) if matches!(built.formula, Formula::Limited(Limited { outside: Some(_), .. })))
     }
 
     /// Its values at some points, and those of [`Function::free`].

@@ -49,6 +49,24 @@ impl Planes {
         Self { bend: *bend, origin, heights: heights.into(), slopes }
     }
 
+    /// With further planes, each given by a point, its height there and its slopes. The origin moves to the steepest,
+    /// whose values would otherwise be the small difference of large numbers.
+    pub fn with(self, more: Vec<(&[f64], f64, Vec<f64>)>) -> Self {
+        let steepest = more.iter().max_by(|a, b| largest(&a.2).total_cmp(&largest(&b.2)));
+        let origin = steepest.map_or(&self.origin[..], |plane| plane.0).to_vec();
+        let own = self
+            .heights
+            .iter()
+            .zip(self.slopes.chunks(origin.len()))
+            .map(|(&height, slopes)| (&self.origin[..], height, slopes));
+        let all = own.chain(more.iter().map(|(point, height, slopes)| (*point, *height, &slopes[..])));
+        let height = |(point, height, slopes): (&[f64], f64, &[f64])| {
+            height + origin.iter().zip(point).zip(slopes).map(|((to, from), slope)| slope * (to - from)).sum::<f64>()
+        };
+        let (heights, slopes) = (all.clone().map(height).collect(), all.flat_map(|plane| plane.2).copied().collect());
+        Self { bend: self.bend, origin, heights, slopes }
+    }
+
     pub fn values(&self, sites: &Sites) -> Vec<f64> {
         let dimension = self.origin.len();
         let slopes = Matrix::from_fn(self.heights.len(), dimension, |j, axis| self.slopes[j * dimension + axis]);

@@ -72,8 +72,7 @@ impl Near {
                 && (dimension > 1 || sites.coordinates().is_sorted())
                 && (variances.is_empty() || variances.len() == sites.len())
         };
-        [self.cover.dimension(), self.cover.count()] == [dimension, self.regions.len()]
-            && self.regions.iter().all(is_sound)
+        self.cover.is_sound(dimension) && self.cover.count() == self.regions.len() && self.regions.iter().all(is_sound)
     }
 }
 

@@ -17,6 +17,7 @@ use crate::class::kernel::projection::{Projection, Reduced};
 use crate::class::kernel::ridge::Budget;
 use crate::class::kernel::{MOST_SITES, extreme};
 use crate::class::pooled::Fair;
+use crate::class::witness::Witness;
 use crate::class::{Aim, Prover};
 use crate::numeric::parallel;
 use crate::numeric::rounding::{Enclosure, above};
@@ -63,16 +64,15 @@ struct NearProver {
 }
 
 impl NearBall {
+    /// With no hints, for quick and rough bounds from data whose errors are bounded one by one.
+    pub fn plain(kernel: Kernel) -> Self {
+        Self { kernel, neighbours: NEIGHBOURS[1], ridge: 0.0, pooling: 0.0, credit: Weighted::default() }
+    }
+
     /// With the hints that give narrow bounds at a few sites, and no credit. They do not depend on the values, as
     /// bounds under Gaussian noise require.
     pub fn new(kernel: &Kernel, evidence: &Evidence, radius: f64, level: f64, monitor: Monitor) -> Result<Self> {
-        let mut ball = Self {
-            kernel: kernel.clone(),
-            neighbours: local::NEIGHBOURS,
-            ridge: 0.0,
-            pooling: 0.0,
-            credit: Weighted::default(),
-        };
+        let mut ball = Self { neighbours: local::NEIGHBOURS, ..Self::plain(kernel.clone()) };
         if evidence.law == Law::Each && !evidence.is_exact() {
             return Ok(ball);
         }
@@ -266,9 +266,8 @@ impl Prover for NearProver {
         ))
     }
 
-    fn witnesses(&self, aim: &Aim) -> Result<Option<[Function; 2]>> {
-        let pair = self.ball().map(|ball| ball.witnesses(aim)).transpose()?;
-        Ok(pair.flatten().map(|pair| pair.map(Function::Kernel)))
+    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
+        self.ball().map_or(Ok(None), |ball| ball.witnesses(aim))
     }
 
     fn distance_bound(&self, centre: &Function, aim: &Aim) -> Result<Option<f64>> {

@@ -1,0 +1,106 @@
+//! The exact rank of some columns of doubles, by elimination modulo primes.
+//!
+//! Times a power of two, each column holds whole numbers. A minor that vanishes modulo primes whose product passes
+//! Hadamard's bound is 0, so a rank that none of them raises is the true one.
+
+use super::parallel;
+
+/// Primes have this many bits at least, and products of two fit in 64.
+const PRIME_BITS: usize = 30;
+
+/// A double as an odd whole number, or 0, times a power of two.
+fn split(x: f64) -> (i64, i32) {
+    let (fraction, exponent) = libm::frexp(x);
+    let whole = libm::ldexp(fraction, 53) as i64;
+    let zeros = whole.trailing_zeros() % 64;
+    (whole >> zeros, exponent - 53 + zeros as i32)
+}
+
+/// The powers of two of a column's least bit and of a bound on its entries.
+fn bit_range(column: &[f64]) -> [i32; 2] {
+    let ends = column.iter().filter(|&&x| x != 0.0).map(|&x| [split(x).1, libm::frexp(x).1]);
+    ends.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]).unwrap_or_default()
+}
+
+fn primes() -> impl Iterator<Item = u64> {
+    (1_u64 << PRIME_BITS..).filter(|&n| (2..=n.isqrt()).all(|divisor| n % divisor != 0))
+}
+
+fn power(base: u64, exponent: u64, prime: u64) -> u64 {
+    (0..64 - exponent.leading_zeros())
+        .rev()
+        .fold(1, |result, bit| result * result % prime * if exponent >> bit & 1 == 1 { base } else { 1 } % prime)
+}
+
+/// The rank modulo a prime, and whether each column has a part in some vanishing combination.
+fn eliminate(columns: &[&[f64]], prime: u64) -> (usize, Vec<bool>) {
+    let doublings = Vec::from_iter(std::iter::successors(Some(1), |x| Some(2 * x % prime)).take(2100));
+    let (mut pivots, mut is_involved) = (Vec::<(usize, Vec<u64>)>::new(), vec![false; columns.len()]);
+    for (place, column) in columns.iter().enumerate() {
+        let least = bit_range(column)[0];
+        let residue = |(whole, exponent): (i64, i32)| match whole {
+            0 => 0,
+            _ => whole.rem_euclid(prime as i64) as u64 * doublings[(exponent - least) as usize] % prime,
+        };
+        // Below the entries stands the combination of the columns that gives them.
+        let mut rest = Vec::from_iter(column.iter().map(|&x| residue(split(x))));
+        rest.extend((0..columns.len()).map(|other| u64::from(other == place)));
+        for (row, pivot) in &pivots {
+            let factor = prime - rest[*row];
+            rest.iter_mut().zip(pivot).for_each(|(entry, pivot)| *entry = (*entry + factor * pivot) % prime);
+        }
+        match rest[..column.len()].iter().position(|&entry| entry != 0) {
+            Some(row) => {
+                let inverse = power(rest[row], prime - 2, prime);
+                pivots.push((row, rest.iter().map(|entry| entry * inverse % prime).collect()));
+            }
+            None => is_involved.iter_mut().zip(&rest[column.len()..]).for_each(|(is, &share)| *is |= share != 0),
+        }
+    }
+    (pivots.len(), is_involved)
+}
+
+/// A proved upper bound on the rank, which is the rank itself unless the first prime is very unlucky.
+pub fn rank(columns: &[&[f64]]) -> usize {
+    let (found, is_involved) = eliminate(columns, primes().next().expect("there are primes"));
+    // Only the columns that seem to depend on each other need the proof, on their different rows.
+    let involved = Vec::from_iter(columns.iter().zip(is_involved).filter_map(|(&column, is)| is.then_some(column)));
+    let (others, height) = (columns.len() - involved.len(), involved.first().map_or(0, |column| column.len()));
+    let mut rows =
+        Vec::from_iter((0..height).map(|row| Vec::from_iter(involved.iter().map(|column| column[row] + 0.0))));
+    rows.retain(|row| row.iter().any(|&x| x != 0.0));
+    rows.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
+    rows.dedup();
+    let size = found + 1 - others;
+    if rows.len() < size {
+        return found;
+    }
+    let involved = Vec::from_iter((0..involved.len()).map(|k| Vec::from_iter(rows.iter().map(|row| row[k]))));
+    let involved = Vec::from_iter(involved.iter().map(Vec::as_slice));
+    let mut bits =
+        Vec::from_iter(involved.iter().map(|column| bit_range(column)).map(|[low, high]| (high - low) as usize));
+    bits.sort_unstable();
+    let hadamard: usize = bits.iter().rev().take(size).map(|bits| bits + size.ilog2() as usize / 2 + 1).sum();
+    let ranks = parallel::map(primes().take(hadamard / PRIME_BITS + 1), |prime| eliminate(&involved, prime).0);
+    if ranks.into_iter().all(|rank| rank < size) { found } else { columns.len() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_bit_decides_the_rank() {
+        let (a, b) = ([3.0, 0.75, -6e10, 0.0, 1.5], [1.0, 1e-300, 2.0, 0.1, -7.0]);
+        let third = a.map(|x| x / 3.0);
+        assert_eq!(rank(&[&a, &b, &third, &[0.0; 5]]), 2);
+        assert_eq!(rank(&[&a, &b, &[third[0].next_up(), third[1], third[2], third[3], third[4]]]), 3);
+    }
+
+    /// The determinant is the first prime, which alone would take it for 0.
+    #[test]
+    fn an_unlucky_prime_proves_nothing() {
+        let prime = primes().next().unwrap() as f64;
+        assert_eq!(rank(&[&[1.0, 1.0], &[1.0, prime + 1.0]]), 2);
+    }
+}
