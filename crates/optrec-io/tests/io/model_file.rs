@@ -51,7 +51,7 @@ fn the_layout_is_as_documented() {
     let keys = |value: &Value| Vec::from_iter(value.as_object().unwrap().keys().cloned());
     assert_eq!((&*entries[0].0, &*entries[1].0), ("model.json", "arrays/0.npy"));
     assert_eq!(keys(&contents), ["arrays", "format", "models", "version"]);
-    assert_eq!((&contents["version"], &contents["arrays"]), (&json!(1), &json!(entries.len() - 1)));
+    assert_eq!((&contents["version"], &contents["arrays"]), (&json!(2), &json!(entries.len() - 1)));
     assert_eq!(keys(&contents["models"][1]), ["fitted", "samples", "settings"]);
 }
 
@@ -70,8 +70,8 @@ fn no_damage_changes_a_model_unnoticed() {
 
 #[test]
 fn a_later_version_is_named_whatever_it_holds() {
-    let later = edited(&bytes_of(&survey().1), |contents| *contents = json!({"format": "optrec-model", "version": 2}));
-    assert!(matches!(later, Err(Error::LaterFormat(2))), "{later:?}");
+    let later = edited(&bytes_of(&survey().1), |contents| *contents = json!({"format": "optrec-model", "version": 3}));
+    assert!(matches!(later, Err(Error::LaterFormat(3))), "{later:?}");
 }
 
 #[test]

@@ -303,7 +303,12 @@ impl Evidence {
         TOLERANCE * self.centre_and_unit(true).1 + 1e-14 * self.largest[0]
     }
 
-    /// Whether these errors obey a bounded law, within that tolerance.
+    /// The same for a function from the general solver. A mean is fitted by a rule, which is less exact still.
+    pub fn loose_tolerance(&self) -> f64 {
+        self.tolerance() * if self.sites.are_points() { 1e2 } else { 1e4 }
+    }
+
+    /// Whether these errors obey a bounded law, within [`Evidence::tolerance`].
     pub fn is_fitted(&self, errors: &[f64]) -> bool {
         self.outside(errors) <= self.tolerance()
     }

@@ -208,10 +208,10 @@ impl<'a> Certifier<'a> {
         };
         let witnesses =
             Witnesses { misfit: outside(&pair[0]).max(outside(&pair[1])), pair, fits, peak: widest.to_vec() };
-        // A mean is fitted by a rule, which is less exact than a solver.
-        let tolerance = self.evidence.tolerance() * if self.evidence.sites.are_points() { 1e2 } else { 1e4 };
         let is_proved = fits.iter().all(|fit| matches!(fit, Fit::Proved(_)));
-        Ok((witnesses.misfit <= tolerance && (is_proved || self.keep_within_bounds(&witnesses)?)).then_some(witnesses))
+        Ok((witnesses.misfit <= self.evidence.loose_tolerance()
+            && (is_proved || self.keep_within_bounds(&witnesses)?))
+        .then_some(witnesses))
     }
 
     fn keep_within_bounds(&self, Witnesses { pair, peak, misfit, .. }: &Witnesses) -> Result<bool> {

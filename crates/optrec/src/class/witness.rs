@@ -26,7 +26,7 @@ pub struct Witness {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Fit {
-    /// A function of the class that fits exactly is nowhere further from it than this.
+    /// A function of the class that fits exactly is no further from it than this, at the sites that the norm sees.
     Proved(f64),
     /// Its miss is too large, for these sites, to prove that.
     Unproved,

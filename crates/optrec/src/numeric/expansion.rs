@@ -28,47 +28,39 @@ fn add_exactly(sums: &mut [f64], carry: &mut [f64]) {
 }
 
 impl Expansion {
-    /// These numbers exactly, with room for so many parts.
-    pub fn new(numbers: &[f64], parts: usize) -> Self {
-        let mut parts = vec![vec![0.0; numbers.len()]; parts];
-        parts[0].copy_from_slice(numbers);
-        Self { parts, error: 0.0 }
+    /// These numbers exactly.
+    pub fn new(numbers: &[f64]) -> Self {
+        Self { parts: vec![numbers.to_vec()], error: 0.0 }
     }
 
     pub fn leading(&self) -> &[f64] {
         &self.parts[0]
     }
 
-    /// Multiplies it by a power of two, so that its largest entry is about 1, and returns that power.
-    pub fn normalise(&mut self) -> f64 {
+    /// Times the power of two that makes its largest entry about 1.
+    pub fn normalised(mut self) -> Self {
         let factor = libm::ldexp(1.0, -libm::frexp(largest(self.leading())).1.max(-1000));
         self.parts.iter_mut().flatten().for_each(|entry| *entry *= factor);
-        self.error = above(self.error * factor, self.parts.len());
-        factor
+        Self { error: above(self.error * factor, self.parts.len()), ..self }
     }
 
-    /// Adds a multiple of each of some others, which have as many parts.
-    pub fn add(&mut self, others: &[(f64, &Self)]) {
-        let count = self.parts.len();
-        let mut blocks = Vec::from_iter(parallel::ranges(self.leading().len(), BLOCK).map(|rows| (rows, Vec::new())));
-        for part in &mut self.parts {
-            blocks.iter_mut().zip(part.chunks_mut(BLOCK)).for_each(|((_, own), chunk)| own.push(chunk));
-        }
-        let lost = parallel::map(blocks.chunks_mut(1 + 1024 / (1 + others.len())), |blocks| {
-            let mut lost = [0.0; BLOCK];
-            vectorised!(for (rows, own) in blocks {
-                let (mut high, mut low) = ([0.0; BLOCK], [0.0; BLOCK]);
-                for &(factor, other) in others {
-                    for (level, part) in other.parts.iter().enumerate() {
+    /// The sum of each weight times its vector, in so many parts. The vectors may have no more.
+    pub fn combination(weights: &[f64], vectors: &[Self], count: usize) -> Self {
+        let (mut parts, mut lost) = (vec![Vec::new(); count], [0.0; BLOCK]);
+        for rows in parallel::ranges(vectors[0].leading().len(), BLOCK) {
+            let (mut sums, mut high, mut low) = (vec![[0.0; BLOCK]; count], [0.0; BLOCK], [0.0; BLOCK]);
+            vectorised!({
+                for (weight, vector) in weights.iter().zip(vectors) {
+                    for (level, part) in vector.parts.iter().enumerate() {
                         for ((high, low), x) in high.iter_mut().zip(&mut low).zip(&part[rows.clone()]) {
-                            *high = factor * x;
-                            *low = factor.mul_add(*x, -*high);
+                            *high = weight * x;
+                            *low = weight.mul_add(*x, -*high);
                         }
-                        for (first, carry) in [(level, &mut high), (level + 1, &mut low)] {
-                            for sums in &mut own[first..] {
+                        for (first, carry) in [(level, &mut high[..rows.len()]), (level + 1, &mut low[..rows.len()])] {
+                            for sums in &mut sums[first..] {
                                 add_exactly(sums, carry);
                             }
-                            for (lost, carry) in lost.iter_mut().zip(&carry[..rows.len()]) {
+                            for (lost, carry) in lost.iter_mut().zip(carry) {
                                 *lost += carry.abs();
                             }
                         }
@@ -76,15 +68,16 @@ impl Expansion {
                 }
                 // Each sweep moves more of the sum into the first part, however much has cancelled.
                 for level in (0..count).flat_map(|_| (1..count).rev()) {
-                    let (before, after) = own.split_at_mut(level);
-                    add_exactly(before[level - 1], after[0]);
+                    let (before, after) = sums.split_at_mut(level);
+                    add_exactly(&mut before[level - 1], &mut after[0]);
                 }
             });
-            largest(&lost)
-        });
-        let inherited: f64 = others.iter().map(|(factor, other)| factor.abs() * other.error).sum();
+            parts.iter_mut().zip(&sums).for_each(|(part, sums)| part.extend_from_slice(&sums[..rows.len()]));
+        }
+        let inherited: f64 = weights.iter().zip(vectors).map(|(weight, vector)| weight.abs() * vector.error).sum();
         // The roundings also allow for a product that underflows.
-        self.error = above(self.error + inherited + largest(&lost), 2 * count * (1024 + others.len()));
+        let error = above(inherited + lost.iter().sum::<f64>(), 2 * count * weights.len() * parts[0].len());
+        Self { parts, error }
     }
 
     /// A bound on the error of the first part alone, in any entry.
@@ -100,14 +93,9 @@ mod tests {
     /// (1 + 2⁻³⁰)³ − 1 − 3·2⁻³⁰ − 3·2⁻⁶⁰ is 2⁻⁹⁰.
     #[test]
     fn what_cancels_leaves_its_last_bit() {
-        let (step, one) = (0.5_f64.powi(30), Expansion::new(&[1.0; 300], 3));
-        let mut power = Expansion::new(&[1.0 + step; 300], 3);
-        for _ in 0..2 {
-            let mut next = Expansion::new(&[0.0; 300], 3);
-            next.add(&[(1.0 + step, &power)]);
-            power = next;
-        }
-        power.add(&[(-1.0, &one), (-3.0 * step, &one), (-3.0 * step * step, &one)]);
+        let (step, of) = (0.5_f64.powi(30), |x: f64| Expansion::new(&[x; 300]));
+        let cube = (0..2).fold(of(1.0 + step), |power, _| Expansion::combination(&[1.0 + step], &[power], 3));
+        let power = Expansion::combination(&[1.0, -1.0, -3.0, -3.0], &[cube, of(1.0), of(step), of(step * step)], 3);
         assert_eq!(power.leading(), [step.powi(3); 300]);
         assert!(power.leading_error() < 1e-300);
     }

@@ -1,4 +1,4 @@
-//! The exact rank of some columns of doubles, by elimination modulo primes.
+//! Which columns of doubles are exactly independent, by elimination modulo primes.
 //!
 //! Times a power of two, each column holds whole numbers. A minor that vanishes modulo primes whose product passes
 //! Hadamard's bound is 0, so a rank that none of them raises is the true one.
@@ -32,11 +32,16 @@ fn power(base: u64, exponent: u64, prime: u64) -> u64 {
         .fold(1, |result, bit| result * result % prime * if exponent >> bit & 1 == 1 { base } else { 1 } % prime)
 }
 
-/// The rank modulo a prime, and whether each column has a part in some vanishing combination.
-fn eliminate(columns: &[&[f64]], prime: u64) -> (usize, Vec<bool>) {
+/// The places of the columns that are independent of those before them modulo a prime, and whether each column has a part
+/// in some vanishing combination.
+fn eliminate(columns: &[&[f64]], prime: u64) -> (Vec<usize>, Vec<bool>) {
     let doublings = Vec::from_iter(std::iter::successors(Some(1), |x| Some(2 * x % prime)).take(2100));
-    let (mut pivots, mut is_involved) = (Vec::<(usize, Vec<u64>)>::new(), vec![false; columns.len()]);
+    let (mut pivots, mut kept) = (Vec::<(usize, Vec<u64>)>::new(), Vec::new());
+    let mut is_involved = vec![false; columns.len()];
     for (place, column) in columns.iter().enumerate() {
+        if kept.len() == column.len() {
+            return (kept, vec![true; columns.len()]);
+        }
         let least = bit_range(column)[0];
         let residue = |(whole, exponent): (i64, i32)| match whole {
             0 => 0,
@@ -44,7 +49,7 @@ fn eliminate(columns: &[&[f64]], prime: u64) -> (usize, Vec<bool>) {
         };
         // Below the entries stands the combination of the columns that gives them.
         let mut rest = Vec::from_iter(column.iter().map(|&x| residue(split(x))));
-        rest.extend((0..columns.len()).map(|other| u64::from(other == place)));
+        rest.extend((0..=place).map(|other| u64::from(other == place)));
         for (row, pivot) in &pivots {
             let factor = prime - rest[*row];
             rest.iter_mut().zip(pivot).for_each(|(entry, pivot)| *entry = (*entry + factor * pivot) % prime);
@@ -53,36 +58,51 @@ fn eliminate(columns: &[&[f64]], prime: u64) -> (usize, Vec<bool>) {
             Some(row) => {
                 let inverse = power(rest[row], prime - 2, prime);
                 pivots.push((row, rest.iter().map(|entry| entry * inverse % prime).collect()));
+                kept.push(place);
             }
             None => is_involved.iter_mut().zip(&rest[column.len()..]).for_each(|(is, &share)| *is |= share != 0),
         }
     }
-    (pivots.len(), is_involved)
+    (kept, is_involved)
 }
 
-/// A proved upper bound on the rank, which is the rank itself unless the first prime is very unlucky.
-pub fn rank(columns: &[&[f64]]) -> usize {
-    let (found, is_involved) = eliminate(columns, primes().next().expect("there are primes"));
-    // Only the columns that seem to depend on each other need the proof, on their different rows.
-    let involved = Vec::from_iter(columns.iter().zip(is_involved).filter_map(|(&column, is)| is.then_some(column)));
-    let (others, height) = (columns.len() - involved.len(), involved.first().map_or(0, |column| column.len()));
-    let mut rows =
-        Vec::from_iter((0..height).map(|row| Vec::from_iter(involved.iter().map(|column| column[row] + 0.0))));
-    rows.retain(|row| row.iter().any(|&x| x != 0.0));
-    rows.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
-    rows.dedup();
-    let size = found + 1 - others;
-    if rows.len() < size {
-        return found;
-    }
-    let involved = Vec::from_iter((0..involved.len()).map(|k| Vec::from_iter(rows.iter().map(|row| row[k]))));
-    let involved = Vec::from_iter(involved.iter().map(Vec::as_slice));
+/// The same for some rows of the columns.
+fn eliminate_on(columns: &[&[f64]], rows: &[usize], prime: u64) -> Vec<usize> {
+    let parts = Vec::from_iter(columns.iter().map(|column| Vec::from_iter(rows.iter().map(|&row| column[row]))));
+    eliminate(&Vec::from_iter(parts.iter().map(Vec::as_slice)), prime).0
+}
+
+/// Whether it is proved that the rank of some columns is under `size`.
+fn is_rank_under(columns: &[&[f64]], size: usize) -> bool {
+    let cells = |row: usize| columns.iter().map(move |column| column[row]);
+    let mut rows = Vec::from_iter(
+        (0..columns.first().map_or(0, |column| column.len())).filter(|&row| cells(row).any(|x| x != 0.0)),
+    );
+    rows.sort_by(|&a, &b| cells(a).partial_cmp(cells(b)).unwrap_or(std::cmp::Ordering::Equal));
+    rows.dedup_by(|a, b| cells(*a).eq(cells(*b)));
     let mut bits =
-        Vec::from_iter(involved.iter().map(|column| bit_range(column)).map(|[low, high]| (high - low) as usize));
+        Vec::from_iter(columns.iter().map(|column| bit_range(column)).map(|[low, high]| (high - low) as usize));
     bits.sort_unstable();
     let hadamard: usize = bits.iter().rev().take(size).map(|bits| bits + size.ilog2() as usize / 2 + 1).sum();
-    let ranks = parallel::map(primes().take(hadamard / PRIME_BITS + 1), |prime| eliminate(&involved, prime).0);
-    if ranks.into_iter().all(|rank| rank < size) { found } else { columns.len() }
+    let is_under = |prime: u64| eliminate_on(columns, &rows, prime).len() < size;
+    rows.len() < size || parallel::map(primes().take(hadamard / PRIME_BITS + 1), is_under).into_iter().all(|is| is)
+}
+
+/// The places of some columns, in order, that are independent and span the rest. There is at least one column.
+pub fn spanning(columns: &[&[f64]]) -> Vec<usize> {
+    let found = primes().find_map(|prime| {
+        // A few rows are enough to show that rounded columns are independent.
+        let height = columns[0].len();
+        let some = Vec::from_iter((0..height).step_by((height / (2 * columns.len())).max(1)));
+        if some.len() < height && eliminate_on(columns, &some, prime).len() == columns.len() {
+            return Some((0..columns.len()).collect());
+        }
+        // Only the columns that seem to depend on each other need a proof.
+        let (kept, is_involved) = eliminate(columns, prime);
+        let involved = Vec::from_iter(columns.iter().zip(is_involved).filter_map(|(&column, is)| is.then_some(column)));
+        is_rank_under(&involved, kept.len() + involved.len() + 1 - columns.len()).then_some(kept)
+    });
+    found.expect("only so many primes divide a minor")
 }
 
 #[cfg(test)]
@@ -93,14 +113,14 @@ mod tests {
     fn one_bit_decides_the_rank() {
         let (a, b) = ([3.0, 0.75, -6e10, 0.0, 1.5], [1.0, 1e-300, 2.0, 0.1, -7.0]);
         let third = a.map(|x| x / 3.0);
-        assert_eq!(rank(&[&a, &b, &third, &[0.0; 5]]), 2);
-        assert_eq!(rank(&[&a, &b, &[third[0].next_up(), third[1], third[2], third[3], third[4]]]), 3);
+        assert_eq!(spanning(&[&a, &third, &b, &[0.0; 5]]), [0, 2]);
+        assert_eq!(spanning(&[&a, &b, &[third[0].next_up(), third[1], third[2], third[3], third[4]]]), [0, 1, 2]);
     }
 
     /// The determinant is the first prime, which alone would take it for 0.
     #[test]
     fn an_unlucky_prime_proves_nothing() {
         let prime = primes().next().unwrap() as f64;
-        assert_eq!(rank(&[&[1.0, 1.0], &[1.0, prime + 1.0]]), 2);
+        assert_eq!(spanning(&[&[1.0, 1.0], &[1.0, prime + 1.0]]), [0, 1]);
     }
 }

@@ -305,10 +305,11 @@ impl Samples {
         self.with_reaches((0..self.len()).map(|index| reach(self.reach(index))).collect())
     }
 
-    /// A distance that takes any value past all the others.
-    pub(crate) fn spread(&self) -> f64 {
+    /// The least distance of a far end. It passes all the values, by so much that the middle of a limit's range pulls
+    /// little on a fit.
+    pub(crate) fn least_reach(&self) -> f64 {
         let (low, high) = self.values().iter().fold((LARGEST, -LARGEST), |(low, high), &x| (low.min(x), high.max(x)));
-        [2.0 * (high - low), high.abs()].into_iter().find(|&size| size > 1e-150).unwrap_or(1.0)
+        [10.0 * (high - low), high.abs()].into_iter().find(|&size| size > 1e-150).unwrap_or(1.0)
     }
 
     /// The same, with each coordinate as an input that is a plain number.

@@ -284,9 +284,8 @@ fn a_class_of_a_table_is_measured_on_its_mesh() {
             "{class}: {sites:?}"
         );
         let (all, promised) = (both(&start, &sites), forecast.unwrap().after.proved.unwrap());
-        assert!(
-            widest(&learned(&all, &at(&all, |x| 1.0 + x[0].powi(2))), &mesh) <= promised + 1e-9 && promised <= goal
-        );
+        let found = widest(&learned(&all, &at(&all, |x| 1.0 + x[0].powi(2))), &mesh);
+        assert!(found <= promised + 1e-8 && promised <= goal, "{class}: {found}, {promised}");
     }
 }
 

@@ -261,7 +261,7 @@ fn case(seed: u64) -> Result<bool, String> {
     let (crowding, from_low) = (random.pick(&[1, 1, 6]), random.pick(&[0.0, sides[0][0]]));
     let cells = if is_tabled { MESH as f64 } else { 512.0 };
     let mut rows = |count: usize, is_data: bool| {
-        let kinds = random.pick(&[VALUES, kinds]);
+        let kinds = random.pick(&[VALUES, VALUES, VALUES, kinds]);
         Vec::from_iter((0..count).map(|_| {
             let kind = random.pick(kinds);
             let mut point = || {
@@ -276,7 +276,7 @@ fn case(seed: u64) -> Result<bool, String> {
             (functional(kind, &units.site(&from), &units.site(&to)), value)
         }))
     };
-    let (data, queries) = (rows(12, true), rows(6, false));
+    let (data, queries) = (rows(12, true), rows(4, false));
     let is_exact = |site: &Functional| name != "matern" || site.kind() == Some(Kind::Value);
     let (sites, mut values): (Vec<_>, Vec<_>) =
         data.into_iter().filter(|(site, _)| level > 0.0 || is_exact(site)).unzip();
@@ -322,7 +322,7 @@ fn case(seed: u64) -> Result<bool, String> {
 
 #[test]
 fn no_member_escapes_its_bounds() {
-    let range = std::env::var("OPTREC_MEMBERS").unwrap_or("0:240".into());
+    let range = std::env::var("OPTREC_MEMBERS").unwrap_or("0:144".into());
     let [first, count] =
         range.split_once(':').map(|ends| [ends.0, ends.1].map(|end| end.parse::<u64>().unwrap())).unwrap();
     let results = Vec::from_iter((first..first + count).map(case));

@@ -1,17 +1,18 @@
 //! A well-conditioned basis of exactly the span of a table's functions.
 //!
 //! Snapshots of a simulation, or powers of a large number, are nearly dependent. No direction may be dropped for being
-//! small, since its coefficient has no bound. So they are orthogonalised by Gram–Schmidt in as much precision as that
-//! takes, and a function is left out only if it is proved to be an exact combination of the others.
+//! small, since its coefficient has no bound, so a function is left out only if it is an exact combination of the others.
+//! The rest are preconditioned as in Rump (2009): Gram–Schmidt in doubles gives a triangular change of basis, which is
+//! applied in higher precision. Any such change keeps the span, and each gains about 16 digits of conditioning.
 
 use crate::Array;
 use crate::numeric::expansion::Expansion;
 use crate::numeric::parallel;
-use crate::numeric::rank::rank;
+use crate::numeric::rank::spanning;
 use crate::numeric::rounding::UNIT;
 use crate::numeric::simd::{add_scaled, dot, largest};
 
-/// Functions serve as they are, and stay sparse, if each has this share of its length outside the span of the others before.
+/// Functions serve as they are, and stay sparse, if each has this share of its length outside the span of those before.
 const WELL_APART: f64 = 1e-2;
 /// The precisions that are tried in turn, in doubles. The last reaches down to underflow.
 const PARTS: [usize; 3] = [3, 7, 20];
@@ -30,77 +31,81 @@ pub struct Span {
     pub is_whole: bool,
 }
 
+/// A step of Gram–Schmidt.
+struct Step {
+    /// The place of the column that it takes, and the share of that column's length that is new.
+    place: usize,
+    share: f64,
+    /// The weight of each column in what is new.
+    weights: Vec<f64>,
+}
+
 impl Span {
     pub fn of(columns: &[Array]) -> Self {
         let columns = Vec::from_iter(columns.iter().map(|column| &column[..]).filter(|column| largest(column) > 0.0));
-        let scaled = Vec::from_iter(columns.iter().map(|column| normalised(column, 1).leading().to_vec()));
-        let (order, shares) = pivoted(scaled.clone());
-        if shares.iter().all(|&share| share >= WELL_APART) {
-            let basis = scaled.into_iter().map(Array::from).collect();
-            return Self { basis, is_orthogonalised: false, resolved: shares.len(), is_whole: true };
+        let scaled = normalised(&columns);
+        let steps = gram_schmidt(&scaled, true);
+        if steps.iter().all(|step| step.share >= WELL_APART) {
+            return Self { basis: leading(&scaled), is_orthogonalised: false, resolved: steps.len(), is_whole: true };
         }
-        let ordered = Vec::from_iter(order.into_iter().map(|place| columns[place]));
-        let (mut basis, mut exact_rank) = (Vec::new(), None);
-        let is_whole = PARTS.into_iter().any(|parts| {
-            basis = orthogonalised(&ordered, parts);
-            basis.len() == ordered.len().min(ordered[0].len())
-                || basis.len() >= *exact_rank.get_or_insert_with(|| rank(&ordered))
-        });
-        let resolved = shares.partition_point(|&share| share > ROUNDING).min(basis.len());
+        let ordered = Vec::from_iter(steps.iter().map(|step| columns[step.place]));
+        let kept = spanning(&ordered);
+        let resolved = kept.partition_point(|&place| steps[place].share > ROUNDING);
+        let kept = Vec::from_iter(kept.into_iter().map(|place| ordered[place]));
+        let basis_of = |columns: &[&[f64]]| PARTS.into_iter().find_map(|parts| orthogonalised(columns, parts));
+        let (basis, is_whole) =
+            basis_of(&kept).map_or_else(|| (leading(&normalised(&kept[..resolved])), false), |basis| (basis, true));
         Self { basis, is_orthogonalised: true, resolved, is_whole }
     }
 }
 
-fn normalised(column: &[f64], parts: usize) -> Expansion {
-    let mut column = Expansion::new(column, parts);
-    column.normalise();
-    column
+fn normalised(columns: &[&[f64]]) -> Vec<Expansion> {
+    columns.iter().map(|column| Expansion::new(column).normalised()).collect()
 }
 
-/// The greedy order, in which each column is the furthest from the span of those before, and that distance over its length.
-fn pivoted(columns: Vec<Vec<f64>>) -> (Vec<usize>, Vec<f64>) {
-    let mut rests =
-        Vec::from_iter(columns.into_iter().enumerate().map(|(place, rest)| (place, dot(&rest, &rest), rest)));
-    let mut squares = vec![1.0_f64; rests.len()];
-    std::iter::from_fn(|| {
-        let best = (0..rests.len()).rev().max_by(|&a, &b| squares[a].total_cmp(&squares[b]))?;
-        let ((place, _, pivot), share) = (rests.remove(best), squares[best].sqrt());
-        let square = dot(&pivot, &pivot).max(f64::MIN_POSITIVE);
-        let left = parallel::map(rests.chunks_mut(1 + 100_000 / pivot.len()), |rests| {
-            Vec::from_iter(rests.iter_mut().map(|(_, whole, rest)| {
+fn leading(columns: &[Expansion]) -> Vec<Array> {
+    columns.iter().map(|column| column.leading().to_vec().into()).collect()
+}
+
+/// Modified Gram–Schmidt in doubles. With `is_greedy` each step takes the column with the most that is new.
+fn gram_schmidt(columns: &[Expansion], is_greedy: bool) -> Vec<Step> {
+    let start = |(place, column): (usize, &Expansion)| {
+        let (rest, weights) = (column.leading().to_vec(), (0..columns.len()).map(|k| f64::from(k == place)).collect());
+        (Step { place, share: 1.0, weights }, dot(&rest, &rest), rest)
+    };
+    let mut waiting = Vec::from_iter(columns.iter().enumerate().map(start));
+    Vec::from_iter(std::iter::from_fn(|| {
+        let choices = 0..if is_greedy { waiting.len() } else { waiting.len().min(1) };
+        let best = choices.rev().max_by(|&a, &b| waiting[a].0.share.total_cmp(&waiting[b].0.share))?;
+        let (taken, _, pivot) = waiting.remove(best);
+        // What is new in a column may be no more than rounding, and nothing is gained by taking that out of the others.
+        let square = dot(&pivot, &pivot);
+        let others = waiting.chunks_mut(1 + 100_000 / pivot.len()).filter(|_| taken.share > UNIT * UNIT);
+        parallel::map(others, |others| {
+            for (step, whole, rest) in others {
                 let along = dot(&pivot, rest) / square;
                 add_scaled(rest, -along, &pivot);
-                dot(rest, rest) / *whole
-            }))
+                add_scaled(&mut step.weights, -along, &taken.weights);
+                step.share = (dot(rest, rest) / *whole).sqrt();
+            }
         });
-        squares = left.concat();
-        Some((place, share))
-    })
-    .unzip()
+        Some(taken)
+    }))
 }
 
-/// Classical Gram–Schmidt, repeated until a column stops shrinking. Its coefficients need not be accurate, since any
-/// multiples of the earlier columns leave the span as it is. A column that sinks into its own error is passed over.
-fn orthogonalised(columns: &[&[f64]], parts: usize) -> Vec<Array> {
-    let mut basis = Vec::<(Expansion, f64)>::new();
-    for column in columns {
-        if basis.len() == column.len() {
+/// Independent columns made nearly orthogonal, in their order. None if so many parts do not keep enough digits.
+fn orthogonalised(columns: &[&[f64]], parts: usize) -> Option<Vec<Array>> {
+    let mut columns = normalised(columns);
+    for _ in 0..2 * parts {
+        let steps = gram_schmidt(&columns, false);
+        if steps.iter().all(|step| step.share >= WELL_APART) {
+            return columns.iter().all(|column| column.leading_error() <= 4.0 * UNIT).then(|| leading(&columns));
+        }
+        let combined = |step: &Step| Expansion::combination(&step.weights[..=step.place], &columns, parts).normalised();
+        columns = parallel::map(&steps, combined);
+        if !columns.iter().all(|column| column.error < UNIT) {
             break;
         }
-        let mut rest = normalised(column, parts);
-        while rest.error < UNIT && largest(rest.leading()) > 0.0 {
-            let before = dot(rest.leading(), rest.leading());
-            let shares = basis.iter().map(|(other, square)| (-dot(other.leading(), rest.leading()) / square, other));
-            let shares = Vec::from_iter(shares);
-            if shares.iter().zip(&basis).map(|((share, _), (_, square))| share * share * square).sum::<f64>()
-                < before / 100.0
-            {
-                basis.extend((rest.leading_error() <= 4.0 * UNIT).then_some((rest, before)));
-                break;
-            }
-            rest.add(&shares);
-            rest.normalise();
-        }
     }
-    basis.iter().map(|(column, _)| column.leading().to_vec().into()).collect()
+    None
 }

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use optrec_dense::conic::{Affine, Program};
 
 use super::Library;
+use crate::bounds::evidence::Evidence;
 use crate::class::outline::{Anchors, Outline, Platform, Relaxation, Scale, Scaled, Subspace};
 use crate::numeric::rounding;
-use crate::numeric::simd::add_scaled;
+use crate::numeric::simd::{add_scaled, dot};
 use crate::space::grid;
 use crate::{Domain, Error, Functional, Result, Sites, Space};
 
@@ -43,16 +44,42 @@ impl Tabled {
         span.is_whole.then(|| Self::leading(library, span.basis.len(), domain))
     }
 
-    /// The part of the span in which to fit so many sites. Directions that are only the rounding of the table are rough,
-    /// and so are left out, unless the data determine them all and the fit `must_be_least`.
-    pub fn part(library: &Library, sites: usize, must_be_least: bool, domain: &Domain) -> Self {
+    /// The span, if so many sites can determine it. Otherwise only as many of its first directions, and none that is the
+    /// mere rounding of the table, which is rough.
+    pub fn part(library: &Library, sites: usize, domain: &Domain) -> Self {
         let span = library.span();
-        let is_determined = span.basis.len() <= sites;
-        let count = match span.is_orthogonalised {
-            true if !(is_determined && must_be_least) => span.resolved.min(sites),
-            _ => span.basis.len(),
+        let is_cut = span.is_orthogonalised && span.basis.len() > sites;
+        Self::leading(library, if is_cut { span.resolved.min(sites) } else { span.basis.len() }, domain)
+    }
+
+    /// For a fit with no radius: as many of the first directions as give least squares the least leave-one-out error.
+    pub fn validated(library: &Library, data: &Evidence, domain: &Domain) -> Self {
+        let (span, Some(rows)) = (library.span(), library.rows(&data.sites)) else {
+            return Self::part(library, 0, domain);
         };
-        Self::leading(library, count, domain)
+        if !span.is_orthogonalised {
+            return Self::leading(library, span.basis.len(), domain);
+        }
+        let (mut errors, mut leverages) = (data.values.to_vec(), vec![0.0; data.len()]);
+        let (mut units, mut best) = (Vec::<Vec<f64>>::new(), (f64::INFINITY, 1));
+        for (count, column) in (1..).zip(&span.basis[..span.resolved.min(data.len() - 1)]) {
+            let mut unit =
+                Vec::from_iter(rows.iter().map(|terms| terms.iter().map(|&(row, weight)| weight * column[row]).sum()));
+            units.iter().chain(&units).for_each(|other| {
+                let along = dot(other, &unit);
+                add_scaled(&mut unit, -along, other)
+            });
+            let length = rounding::length(unit.iter().copied());
+            unit.iter_mut().for_each(|x| *x /= length);
+            let along = dot(&unit, &errors);
+            add_scaled(&mut errors, -along, &unit);
+            leverages.iter_mut().zip(&unit).for_each(|(leverage, x)| *leverage += x * x);
+            let left_out = errors.iter().zip(&leverages).map(|(error, leverage)| error / (1.0 - leverage).max(0.0));
+            let error = rounding::length(left_out);
+            best = if error < best.0 { (error, count) } else { best };
+            units.push(unit);
+        }
+        Self::leading(library, best.1, domain)
     }
 
     fn leading(library: &Library, count: usize, domain: &Domain) -> Self {

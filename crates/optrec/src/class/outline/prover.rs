@@ -84,7 +84,7 @@ impl OutlineBall {
     }
 
     /// `wanted` is a space that the user stated.
-    pub fn subspace(&self, wanted: Option<&Space>, sites: &Sites, has_radius: bool) -> Result<Box<dyn Subspace>> {
+    pub fn subspace(&self, wanted: Option<&Space>, sites: &Sites) -> Result<Box<dyn Subspace>> {
         let unknown = || Error::Numerical("the class is not defined on this domain");
         let library = || self.library.as_ref().ok_or_else(unknown);
         let splines = |class: &Class| {
@@ -92,7 +92,7 @@ impl OutlineBall {
         };
         Ok(match self.class {
             Class::Near { degree } => Box::new(NearPolynomial::new(degree, &self.domain)),
-            Class::NearSpan(_) => Box::new(Tabled::part(library()?, sites.runs().count(), has_radius, &self.domain)),
+            Class::NearSpan(_) => Box::new(Tabled::part(library()?, sites.runs().count(), &self.domain)),
             Class::Hull(_) | Class::Set(_) => Box::new(Tabled::hull(library()?, &self.domain)),
             Class::Lipschitz { .. } if matches!(wanted, Some(Space::Spline { .. } | Space::Wavelet { .. })) => {
                 Box::new(splines(&Class::Sobolev(Sobolev::LIPSCHITZ))?)
@@ -210,7 +210,7 @@ impl Prover for OutlineProver {
         let mixes = mixes.map(|library| Mixes::new(library, evidence));
         let space = match &mixes {
             Some(mixes) => Box::new(Tabled::hull(&mixes.library, &ball.domain)),
-            None => ball.subspace(None, &evidence.sites, true)?,
+            None => ball.subspace(None, &evidence.sites)?,
         };
         let find = |evidence: &Evidence, radius: f64| witnesses(&*space, evidence, radius, &probes, None, aim);
         let mut pair = proved_pair(evidence, self.radius, find, |misses| match &mixes {

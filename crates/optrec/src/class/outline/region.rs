@@ -86,6 +86,7 @@ impl Region {
         let (rows, signs) =
             (Vec::from_iter(thinned((0..region.evidence.len()).collect(), region.class.near_rows())), [-1.0, 1.0]);
         let aims: Vec<_> = match region.class.anchors() {
+            Anchors::Variables(count) if count > region.evidence.len() => return region,
             Anchors::Variables(count) => {
                 (0..count).flat_map(|k| signs.map(|sign| (None, Aim::Variable(k, sign)))).collect()
             }

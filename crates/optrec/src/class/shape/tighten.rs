@@ -144,7 +144,7 @@ impl Prover for Tightened {
     fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
         let (sites, probes) = (&self.evidence.sites, self.scope().probes(aim, 100));
         let (space, stencils) =
-            (self.class.subspace(None, sites, true)?, Stencils::new(&self.contour, &self.class.domain, sites)?);
+            (self.class.subspace(None, sites)?, Stencils::new(&self.contour, &self.class.domain, sites)?);
         match outline::witnesses(&*space, &self.evidence, self.radius, &probes, stencils.as_ref(), aim) {
             Err(Error::TooLarge { .. }) => Ok(None),
             found => Ok(found?.map(|pair| pair.map(Witness::unchecked))),

@@ -7,7 +7,7 @@
 
 use super::{Neurons, Scale};
 use crate::bounds::evidence::Evidence;
-use crate::numeric::rounding::{Enclosure, UNIT};
+use crate::numeric::rounding::{Enclosure, UNIT, above};
 use crate::numeric::search::minimise;
 
 /// A row makes no kink for a miss under this share of the tolerance of the data, unless that changes a slope by more than
@@ -58,7 +58,15 @@ impl Line {
         self.slopes.last().map_or(0.0, |&last| norm(self.after[0], self.slopes[0], last))
     }
 
-    /// The same with one more point, which has `place` others to its left.
+    /// Whether some function within the radius is proved to pass through the data and one more point. The slopes behind
+    /// a norm are each known to a few roundings of it.
+    pub fn reaches(&self, point: [f64; 2], radius: f64) -> bool {
+        let place = self.points.partition_point(|other| other[0] < point[0]);
+        self.points.get(place).is_none_or(|next| next[0] > point[0])
+            && above(self.norm_with(place, point), 32 * self.points.len()) <= radius
+    }
+
+    /// The least norm with one more point, which has `place` others to its left.
     fn norm_with(&self, place: usize, point: [f64; 2]) -> f64 {
         let (left, right) = (place.checked_sub(2), Some(place).filter(|&piece| piece < self.slopes.len()));
         let chain = [

@@ -18,7 +18,7 @@ use crate::bounds::evidence::{Evidence, Law};
 use crate::bounds::verify::{self, Band, Miss};
 use crate::class::field::shortest;
 use crate::class::pooled::pooled;
-use crate::class::witness::{Witness, proved_pair};
+use crate::class::witness::{Fit, Witness, proved_pair};
 use crate::class::{Aim, Prover, bumps};
 use crate::numeric::quantile::folded_normal;
 use crate::numeric::random;
@@ -328,6 +328,14 @@ impl Prover for VariationProver {
         // They start from the flattest fit, which needs all the noise.
         let bounds = self.band(aim.widest).centre;
         let find = |_: &Evidence, radius: f64| witness::witnesses(&self.gathering(), radius, aim, bounds);
+        if let (Method::Line(line), f64::INFINITY) = (&self.method, aim.exponent)
+            && let Some(pair) = find(&self.evidence, self.radius)?
+        {
+            let peak = Sites::from_flat(1, aim.widest.to_vec());
+            if pair.iter().all(|function| line.reaches([aim.widest[0], function.values(&peak)[0]], self.radius)) {
+                return Ok(Some(pair.map(|function| Witness { function, fit: Fit::Proved(0.0) })));
+            }
+        }
         proved_pair(&self.evidence, self.radius, find, |misses| {
             bumps::correction(&Class::Variation, aim.domain, misses)
         })

@@ -76,7 +76,7 @@ pub fn refit(job: &Job, fitted: Fitted, tau: f64) -> Result<Fitted> {
             let space = OwnProver::new(own, &job.domain, evidence, job.settings.level).map(|prover| prover.nearest());
             space.map(|space| solve(&space, &rows, goal, job.monitor)).transpose()?.flatten()
         }
-        _ => solve(&*ball.subspace(job.settings.space.as_ref(), &rows.sites, true)?, &rows, goal, job.monitor)?,
+        _ => solve(&*ball.subspace(job.settings.space.as_ref(), &rows.sites)?, &rows, goal, job.monitor)?,
     };
     let Found { function, spec, norm, floor } = found.ok_or(Error::Numerical("the general solver found no fit"))?;
     let Move { distance, loss, misfit, bumps } = Move::of(&function, &rows, tau);

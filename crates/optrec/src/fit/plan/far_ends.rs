@@ -46,7 +46,7 @@ pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<(
         }),
         // A function that fits under any far ends bounds the least norm from above, and so the radius.
         Some(Radius::Multiple(_)) => {
-            let tried = |count: i32| fit(samples.with_far_ends(samples.spread() * GROWTH.powi(count)), settings);
+            let tried = |count: i32| fit(samples.with_far_ends(samples.least_reach() * GROWTH.powi(count)), settings);
             let mut found = (1..TRIES).fold(tried(0), |found, count| match found {
                 Err(Error::Numerical(_)) => tried(count),
                 found => found,
@@ -65,7 +65,7 @@ pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<(
 
 /// The samples with far ends that no function within this radius passes, if it fits them.
 fn closed(samples: &Samples, settings: &Settings, radius: f64, monitor: Monitor) -> Result<Samples> {
-    let (least, ranges) = (samples.spread(), allowed_ranges(samples, &settings.noise));
+    let (least, ranges) = (samples.least_reach(), allowed_ranges(samples, &settings.noise));
     let tried = samples.with_far_ends(least);
     let job = Job::new(&tried, settings, monitor)?;
     support::check_kinds(&job)?;
@@ -94,7 +94,7 @@ fn closed(samples: &Samples, settings: &Settings, radius: f64, monitor: Monitor)
             reaches[row] = if samples.reach(row) < 0.0 { needed.low.min(-least) } else { needed.high.max(least) };
         }
     }
-    let open = (0..samples.len()).filter(|&row| reaches[row].abs() > 1e101);
+    let open = (0..samples.len()).filter(|&row| reaches[row].abs() > 1e120);
     let reason = "is a limit of detection, and nothing bounds the function on its other side: state a range, or measure \
                   more rows";
     refuse_row(samples, open, reason)?;

@@ -205,7 +205,7 @@ impl Planner<'_> {
         let (sum, solve) = match (job.penalty(), evidence.law) {
             (Some(penalty), _) => penalised(&kernel, &Evidence::rows(job.samples), penalty, job.monitor)
                 .map(|(sum, _, solve)| (sum, Some(solve)))?,
-            _ if evidence.is_exact() || job.settings.noise == Noise::None => (least.sum.clone(), None),
+            _ if evidence.is_exact() => (least.sum.clone(), None),
             (_, Law::Gaussian) => (ridge_fit(&kernel, evidence, ridge)?, None),
             _ => (self.likely_within(&least, evidence, guess, radius * kernel.norm_factor())?, None),
         };

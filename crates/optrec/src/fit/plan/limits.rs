@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 
 use super::{Job, kernel, refuse_row};
+use crate::bounds::evidence::{Law, allowed_ranges, stated_levels};
 use crate::class::kernel::FEW_SITES;
 use crate::class::kernel::censored::{Censored, Hidden, Imputed};
 use crate::class::kernel::large::Survey;
@@ -15,9 +16,10 @@ use crate::class::kernel::system::System;
 use crate::model::{Bounds, Fitted};
 use crate::numeric::norms::root_mean_square;
 use crate::numeric::random;
+use crate::numeric::rounding::Enclosure;
 use crate::space::function::Function;
 use crate::space::kernel::{Kernel, Profile};
-use crate::{Class, Monitor, Noise, Result, Samples, Settings, Smoothness, Trend, ValueRange};
+use crate::{Class, Noise, Result, Samples, Settings, Smoothness, Trend, ValueRange};
 
 /// Rounds of estimating the process and drawing the values, and the most sites that it is estimated from.
 const ROUNDS: usize = 3;
@@ -33,7 +35,9 @@ pub fn refusal(settings: &Settings) -> Option<&'static str> {
     }
 }
 
-pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Fitted> {
+/// The fit that knows nothing of any shape but the range of the hidden values.
+pub fn fit(job: &Job) -> Result<Fitted> {
+    let Job { samples, settings, monitor, .. } = *job;
     let (rows, measured): (Vec<_>, Vec<_>) = (0..samples.len()).partition(|&index| samples.reach(index) != 0.0);
     let alone = rows.iter().copied().filter(|_| measured.is_empty());
     refuse_row(samples, alone, "is a limit of detection, as all rows are: with no radius some must be measured")?;
@@ -49,31 +53,42 @@ pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<F
     }));
     let (pooled, values) = (Pooled::new(samples), samples.values());
     let variances = Vec::from_iter((0..samples.len()).map(|row| pooled.row_variance(samples, row)));
-    let open = samples.with_far_ends(samples.spread());
-    let job = Job::new(&open, settings, monitor)?;
+    let fit = |values: Vec<f64>, settings: &Settings| {
+        super::shapeless(&Job::new(&samples.with_values(agreeing(job, values)), settings, monitor)?)
+    };
     let round = |round: usize, drawn: Vec<f64>| {
         monitor.report("estimating rows under a limit", round, Some(ROUNDS))?;
         let data = Pooled::new(&samples.with_values(drawn));
         let some = data.select(&random::shuffled(data.len(), settings.seed, "limits")[..data.len().min(MOST_SITES)]);
         // A kernel that is rougher than the data would put the hidden values too far beyond their limits.
-        let process = kernel::likeliest(&job, &Class::Auto, some)?;
+        let process = kernel::likeliest(job, &Class::Auto, some)?;
         let censored =
             Censored { process: &process, sites: samples.sites(), values, variances: &variances, hidden: &hidden };
         censored.impute(settings.seed).map(|imputed| (imputed, process.kernel.lengths.clone()))
     };
     let (Imputed { means, drawn, doubts }, lengths) =
         (1..ROUNDS).try_fold(round(0, values.to_vec())?, |(imputed, _), next| round(next, imputed.drawn))?;
-    let mut by_draw = super::fit_values(&samples.with_values(drawn), settings, monitor)?;
+    let mut by_draw = fit(drawn, settings)?;
     if let Bounds::Calibrated { calibration, .. } = &mut by_draw.bounds {
-        calibration.doubt = through(&job, &doubts, lengths)?.map(Box::new);
+        calibration.doubt = through(job, &doubts, lengths)?.map(Box::new);
     }
     let class = if let Class::Mix(_) = by_draw.class { &by_draw.class } else { &settings.class };
-    let by_mean = super::fit_values(
-        &samples.with_values(means),
-        &Settings { class: class.clone(), ..settings.clone() },
-        monitor,
-    )?;
+    let by_mean = fit(means, &Settings { class: class.clone(), ..settings.clone() })?;
     Ok(Fitted { predictor: by_mean.predictor, least_norm: None, solve: None, ..by_draw })
+}
+
+/// The values, with those that stand for limits moved as near to the others at their site as bounded noise requires.
+fn agreeing(Job { samples, settings, evidence, .. }: &Job, mut values: Vec<f64>) -> Vec<f64> {
+    let (ranges, levels) = (allowed_ranges(samples, &settings.noise), stated_levels(samples, &settings.noise));
+    let is_bounded = evidence.as_ref().is_some_and(|evidence| evidence.law != Law::Gaussian);
+    for run in samples.sites().runs().filter(|run| is_bounded && run.len() > 1) {
+        let common = ranges[run.clone()].iter().fold(Enclosure::WHOLE, |common, &range| common.intersect(range));
+        let centre = values[run.start].max(common.low).min(common.high);
+        for row in run.filter(|&row| samples.reach(row) != 0.0) {
+            values[row] = values[row].clamp(centre - levels[row], centre + levels[row]);
+        }
+    }
+    values
 }
 
 /// A function through a number for each row that is a value or a mean. The roughest kernel overshoots them least.

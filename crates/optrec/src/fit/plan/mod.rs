@@ -84,10 +84,7 @@ fn proved(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<(S
 
 /// The fit that takes new rows to be like the old, of samples that it leaves as they are.
 fn estimated(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Fitted> {
-    let fit = |samples: &Samples, settings: &Settings| match samples.limits() {
-        0 => fit_values(samples, settings, monitor),
-        _ => limits::fit(samples, settings, monitor),
-    };
+    let fit = |samples: &Samples, settings: &Settings| fit_values(samples, settings, monitor);
     if settings.is_chosen() { default::fit(samples, settings, monitor, &fit) } else { fit(samples, settings) }
 }
 
@@ -104,7 +101,7 @@ fn settled(samples: Samples, settings: &Settings) -> Result<Samples> {
     Ok(samples.settled(spacing, (settings.noise == Noise::Auto).then(|| units.collect())))
 }
 
-/// Fits samples as they are. Any limits among them already have their far ends, or values that stand for them.
+/// Fits one class. Under a radius, any limits among the samples already have their far ends.
 fn fit_values(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Fitted> {
     let (job, contour) = (Job::new(samples, settings, monitor)?, settings.shape.contour(samples.schema())?);
     support::check_kinds(&job)?;
@@ -120,6 +117,9 @@ fn fit_values(samples: &Samples, settings: &Settings, monitor: Monitor) -> Resul
 /// The fit that knows nothing of any shape.
 fn shapeless(job: &Job) -> Result<Fitted> {
     let (settings, is_plain) = (job.settings, job.samples.sites().are_points());
+    if job.samples.limits() > 0 && !settings.is_proved() {
+        return limits::fit(job);
+    }
     if networks::is_asked(settings) && is_plain {
         return networks::fit(job);
     }
@@ -157,12 +157,16 @@ fn shapeless(job: &Job) -> Result<Fitted> {
 impl<'a> Job<'a> {
     fn new(samples: &'a Samples, settings: &'a Settings, monitor: Monitor<'a>) -> Result<Self> {
         let sides = settings.domain.as_ref().map_or_else(|| samples.sites().extent(), |domain| domain.sides().to_vec());
+        let evidence = || match settings.is_proved() || samples.limits() == 0 {
+            true => Evidence::new(samples, &settings.noise),
+            false => Evidence::new(&samples.with_far_ends(samples.least_reach()), &settings.noise),
+        };
         Ok(Self {
             samples,
             settings,
             class: support::chosen_class(settings, sides.len())?,
             domain: Domain::new(sides)?,
-            evidence: settings.noise.is_stated().then(|| Evidence::new(samples, &settings.noise)).transpose()?,
+            evidence: settings.noise.is_stated().then(evidence).transpose()?,
             monitor,
         })
     }

@@ -1,10 +1,11 @@
 //! Fits by the general method: for measurements that are not values, and for classes that have no method of their own.
 
 use super::folds::{self, Fold};
-use super::{Job, resolve};
+use super::{Job, lipschitz, resolve};
 use crate::bounds::evidence::Evidence;
 use crate::class::LeastNorm;
-use crate::class::compact::{Library, OwnProver, SetProver};
+use crate::class::compact::{Library, OwnProver, SetProver, Tabled};
+use crate::class::lipschitz::LipschitzBall;
 use crate::class::outline::{Found, Goal, OutlineBall, Region, Subspace, check_rows, solve};
 use crate::class::penalty::Solve;
 use crate::model::{Bounds, Fitted, General};
@@ -51,12 +52,14 @@ pub fn fit(job: &Job, contour: Contour) -> Result<Fitted> {
             if region(&ball, evidence.beyond_doubt(), 0.0)?.is_empty() {
                 return Err(Error::no_function());
             }
-            let found =
-                Planner { job, space: &*ball.subspace(None, &evidence.sites, true)? }.within(evidence, 0.0, 0.0)?;
+            let found = Planner { job, space: &*ball.subspace(None, &evidence.sites)? }.within(evidence, 0.0, 0.0)?;
             Ok(plain(found.function, General::Outline(ball)))
         }
         _ => {
-            let space = ball.subspace(job.settings.space.as_ref(), job.samples.sites(), job.settings.is_proved())?;
+            let space = match ball.library.as_ref().filter(|_| !job.settings.is_proved()) {
+                Some(library) => Box::new(Tabled::validated(library, &Evidence::rows(job.samples), &job.domain)),
+                None => ball.subspace(job.settings.space.as_ref(), job.samples.sites())?,
+            };
             let planner = Planner { job, space: &*space };
             match (job.settings.radius, &job.evidence) {
                 (Some(radius), Some(evidence)) => planner.proved(&ball, radius, evidence),
@@ -111,10 +114,22 @@ impl Planner<'_> {
         }
     }
 
+    /// What values prove of a Hölder constant with no shape, as [`lipschitz::least`] has it. A program to a tolerance
+    /// misses a steep rise between sites that are very close.
+    fn by_pairs(&self) -> Result<(f64, f64)> {
+        let (Class::Lipschitz { exponent }, true) = (&self.job.class, self.job.samples.sites().are_points()) else {
+            return Ok((0.0, 0.0));
+        };
+        let found = lipschitz::least(self.job, &LipschitzBall { exponent: *exponent, domain: None, is_capped: false })?;
+        Ok(found.map_or((0.0, 0.0), |(least, needed)| (least.lower, needed)))
+    }
+
     fn proved(&self, ball: &OutlineBall, radius: Radius, evidence: &Evidence) -> Result<Fitted> {
         let (bounded, stated) =
             (evidence.bounded(0.95), if let Radius::Number(radius) = radius { radius } else { 0.0 });
-        let flattest = solve(self.space, &bounded, Goal::Least, self.job.monitor)?;
+        let flattest = solve(self.space, &bounded, Goal::Least, self.job.monitor)?.filter(|found| {
+            bounded.outside(&bounded.errors_of(&found.function.values(&bounded.sites))) <= bounded.loose_tolerance()
+        });
         let upper = flattest.as_ref().map(|found| found.norm);
         let most = (2.0 * upper.unwrap_or(1e3 * self.usual_norm(evidence)))
             .max(2.0 * stated)
@@ -122,9 +137,10 @@ impl Planner<'_> {
         let [likely, sure] = [bounded, evidence.beyond_doubt()].map(|evidence| region(ball, evidence, most));
         let (likely, sure) = (likely?, sure?);
         let proved = |region: &Region| if upper.is_none() && region.is_empty() { most } else { region.least_norm() };
-        let lower = proved(&likely);
+        let (shapeless, needed) = self.by_pairs()?;
+        let lower = proved(&likely).max(shapeless);
         let least = LeastNorm { lower, upper: upper.map(|upper| upper.max(lower)) };
-        let radius = resolve(radius, least, if lower > stated { proved(&sure) } else { 0.0 })?;
+        let radius = resolve(radius, least, if lower > stated { proved(&sure).max(needed) } else { 0.0 })?;
         let found = match (self.stated(&Evidence::rows(self.job.samples))?, flattest) {
             (Some(found), _) => found,
             (None, Some(flattest)) if evidence.is_exact() && flattest.norm <= radius * (1.0 + 1e-6) => flattest,

@@ -15,7 +15,7 @@ use crate::problem::Contour;
 use crate::space::envelope::Side;
 use crate::space::formula::{Formula, Limited, Outside};
 use crate::space::function::Function;
-use crate::{Class, Input, Radius, Result, Samples, Space};
+use crate::{Class, Error, Input, Radius, Result, Samples, Space};
 
 /// The most sites of the process that moves a fit.
 const MOST_SITES: usize = 2000;
@@ -40,7 +40,12 @@ pub fn fit(job: &Job, contour: Contour) -> Result<Fitted> {
             }
             _ if count <= MOST_SITES && (*exponent == 1.0 || contour.bend == 0.0) => {
                 supports.iter().try_for_each(|supports| supports.check(None))?;
-                return outline::fit(job, contour);
+                // Slopes that span more digits than the program keeps are left to the method for any class.
+                match outline::fit(job, contour.clone()) {
+                    Err(Error::Numerical(_)) => {}
+                    Ok(fitted) if fitted.least_norm.is_some_and(|least| least.upper.is_none()) => {}
+                    done => return done,
+                }
             }
             _ => {}
         }
