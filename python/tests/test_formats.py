@@ -32,3 +32,26 @@ def test_files_of_the_version_that_is_written_are_kept(tmp_path):
     with zipfile.ZipFile(tmp_path / "f.optrec") as file:
         version = json.loads(file.read("model.json"))["version"]
     assert any((FORMATS / str(version)).glob("*.optrec"))
+
+
+@pytest.mark.parametrize(
+    ("name", "query", "truth"),
+    [
+        # 1, t and t² on Julian days, through (t - 2460015)².
+        ("span", [2460015.0], 0.0),
+        # The line y = x fits a limit of 0 at -20, in a union with a Hölder ball.
+        ("union", [20.0], 20.0),
+        # A sine that rises on the domain 0:1, without and with a row beyond it.
+        ("shape", [3.0], np.sin(3)),
+        ("rows-outside", [1.57], np.sin(1.57)),
+        # 5,001 noisy rows of sin 6x, beside a constant input.
+        ("constant", [0.3, 3.0], np.sin(1.8)),
+    ],
+)
+def test_a_faulty_file_of_version_1_opens_with_right_bounds(name, query, truth, tmp_path):
+    """The release that wrote these gave bounds that miss the truth, or could not open the file."""
+    model = optrec.load(FORMATS.parent / "faulty" / f"{name}.optrec")
+    model.save(tmp_path / "again.optrec")
+    for opened in (model, optrec.load(tmp_path / "again.optrec")):
+        (lower,), (upper,) = opened.predict_interval([query])
+        assert -np.inf < lower <= truth <= upper < np.inf

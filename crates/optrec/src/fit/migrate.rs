@@ -20,7 +20,10 @@ impl TryFrom<Version1> for Model {
         // The tiles of a large table were not boxes if an input was constant.
         let has_constant = |samples: &Samples| samples.sites().extent().iter().any(|[low, high]| low == high);
         let (samples, settings) = (&stored.samples, &stored.settings);
-        if samples.is_sound() && !stored.fitted.predictor.is_sound(samples.sites().dimension()) && has_constant(samples)
+        if samples.is_sound()
+            && settings.check().is_ok()
+            && !stored.fitted.predictor.is_sound(samples.sites().dimension())
+            && has_constant(samples)
         {
             let (samples, fitted) =
                 plan::fit(samples.clone(), &plan::for_samples(settings, samples)?, Monitor::default())?;
@@ -46,7 +49,7 @@ fn is_suspect(model: &Model) -> bool {
             if !refuted.is_empty() || parts.iter().any(|part| has_span(&part.class))))
 }
 
-/// The function stays, unless the shape was forced on it where the data lie outside the domain.
+/// The function is fitted again too, since it lay in the smaller set; but one that a stated space or loss gave stays.
 fn proved_again(model: Model) -> Result<Model> {
     let ((samples, settings), old) = (model.restated()?, model.fitted());
     let (samples, fitted) = match plan::fit(samples, &settings, Monitor::default()) {
@@ -55,7 +58,7 @@ fn proved_again(model: Model) -> Result<Model> {
         Err(Error::RadiusTooSmall { .. } | Error::Contradiction(_)) => return Ok(model),
         Err(error) => return Err(error),
     };
-    let fitted = match fitted.predictor.is_free_outside() {
+    let fitted = match model.settings().space.is_none() && model.settings().loss.is_none() {
         true => Fitted { class: old.class.clone(), ..fitted },
         false => Fitted { bounds: fitted.bounds, least_norm: fitted.least_norm, ..old.clone() },
     };

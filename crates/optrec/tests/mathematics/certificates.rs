@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use optrec::{Certificate, Column, Model, Monitor, Norm, Samples};
+use optrec::{Certificate, Class, Column, Model, Monitor, Norm, Samples, Settings, Snapshots};
 
 use crate::support::*;
 
@@ -166,5 +166,34 @@ fn brackets_of_kernels_in_the_plane_are_narrow() {
         let model = fit(&sites, &at(&sites, franke), &format!("class {class} radius 2x noise {noise} domain 0:1"));
         let [low, high] = certify(&model, "l2", &[]).optimal_error;
         assert!(low > 0.0 && high <= ratio * low, "{class}, {noise}: {low}..{high}");
+    }
+}
+
+/// Four zeros that nearly coincide fix three derivatives. One length away, that leaves 1 − e⁻¹·(1 + 1 + ½ + ⅙) of k(x, x).
+#[test]
+fn the_lower_end_owes_nothing_to_a_misfit() {
+    let exact = (1.0 - (8.0 / 3.0) / 1f64.exp()).sqrt();
+    for step in [1e-2, 1e-3, 1e-6] {
+        let sites = line(&[-1.5, -0.5, 0.5, 1.5].map(|k| 0.5 + k * step));
+        let model = fit(&sites, &[0.0; 4], "class matern:nu=inf,length=0.5,trend=none radius 1 noise none domain 0:1");
+        let certificate = certify(&model, "sup", &[]);
+        let [low, high] = certificate.optimal_error;
+        assert!(low <= exact && 0.99 * exact <= high && !certificate.sampled, "{step}: {certificate}");
+        assert!(low > 0.0 || certificate.witness_radius > Some(0.9 * exact), "{step}: {certificate}");
+    }
+}
+
+/// The second function misses the datum by less than any solver sees, so only the first fits.
+#[test]
+fn a_function_of_a_table_that_nearly_fits_is_no_witness() {
+    let table =
+        |miss: f64| Snapshots::new("table", functions(&[0.0, 1.0], &[vec![0.0, 0.0], vec![miss, 1.0], vec![1.0, 1.0]]));
+    for (miss, exact) in [(1e-11, 0.0), (0.0, 0.5)] {
+        for class in [Class::Set(table(miss)), Class::Hull(table(miss))] {
+            let samples = Samples::new(line(&[0.0]), vec![0.0]).unwrap();
+            let model = optrec::fit(samples, &Settings { class, ..settings("noise none") }).unwrap();
+            let [low, high] = certify(&model, "sup", &[]).optimal_error;
+            assert!((0.999 * exact..=exact).contains(&low) && high >= exact, "{miss}: {low}..{high}");
+        }
     }
 }

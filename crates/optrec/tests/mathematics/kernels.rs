@@ -235,3 +235,21 @@ fn with_no_penalty_the_fit_is_the_least_through_the_means() {
         assert!((solve.norm / norm - 1.0).abs() < 1e-3 && (solve.misfit - 0.125f64.sqrt()).abs() < 1e-6, "{solve:?}");
     }
 }
+
+/// The likeliest kernel for such data is too flat for floating point to pass it through them.
+#[test]
+fn a_multiple_of_the_least_norm_is_found_for_smooth_data() {
+    let mut random = Random::new(0);
+    for (count, dimension) in [(12, 1), (30, 1), (30, 2), (150, 2), (100, 3)] {
+        for truth in [|x: &[f64]| (3.0 * x[0]).exp(), |x: &[f64]| (1.2 + x.iter().sum::<f64>()).ln()] {
+            let (sites, queries) = (random.sites(count, dimension), random.sites(20, dimension));
+            let model = fit(&sites, &at(&sites, truth), "radius 2x noise none");
+            assert!(rmse(&model.values(&sites).unwrap(), &at(&sites, truth)) < 1e-6);
+            assert_eq!(
+                coverage(&model.predict(&queries).unwrap(), &at(&queries, truth)),
+                1.0,
+                "{count} in {dimension}"
+            );
+        }
+    }
+}

@@ -116,3 +116,73 @@ fn the_error_to_expect_is_that_of_the_shaped_fit() {
         assert!(seen > 0.28 && (expected / seen - 1.0).abs() < 0.05, "{class}: {expected}, {seen}");
     }
 }
+
+/// The sine rises and is concave and positive on 0:1, and then is none of those.
+#[test]
+fn a_shape_ends_with_the_domain() {
+    let (queries, sine) = (line(&[-2.0, 0.55, 3.05, 4.55]), |x: &[f64]| x[0].sin());
+    for last in [10, 40] {
+        let sites = line(&Vec::from_iter((0..=last).map(|k| f64::from(k) / 10.0)));
+        for class in ["lipschitz radius 1", "thin-plate radius 2", "variation radius 6"] {
+            for shape in ["increasing x1", "bend down", "range 0:1"] {
+                let flags = format!("class {class} noise none domain 0:1 {shape}");
+                let model = fit(&sites, &at(&sites, sine), &flags);
+                assert_holds(&model.predict(&queries).unwrap(), &at(&queries, sine), &flags);
+                assert!(rmse(&model.values(&sites).unwrap(), &at(&sites, sine)) < 1e-5, "{flags}");
+            }
+        }
+    }
+}
+
+/// A rising function is between 0 and ½ at the domain's end, and can then go either way.
+#[test]
+fn bounds_outside_the_domain_start_from_those_at_its_edge() {
+    let flags = "class lipschitz radius 1 noise none domain 0:1 increasing x1";
+    for noise in ["", "noise rms:1e-9"] {
+        assert_exact(&fit(&line(&[0.0, 0.5]), &[0.0, 0.0], &format!("{flags} {noise}")), &[3.0], [-2.0, 2.5], 1e-4);
+    }
+}
+
+#[test]
+fn no_slope_is_too_steep_for_a_concave_function() {
+    for (least, function) in
+        [(1e-6_f64, f64::sqrt as fn(f64) -> f64), (1e-6, f64::ln), (1e-12, f64::sqrt), (1e-12, f64::ln)]
+    {
+        let sites = line(&Vec::from_iter((0..=24).map(|k| least.powf(f64::from(k) / 24.0))));
+        let values = at(&sites, |x| function(x[0]));
+        for class in ["", "radius 2x", "class lipschitz radius 2x"] {
+            let found = fit(&sites, &values, &format!("{class} noise none bend down")).predict(&sites).unwrap();
+            assert!(rmse(&found.value, &values) < 1e-4, "{least}, {class}");
+        }
+    }
+    let sites =
+        Sites::new(2, Vec::from_iter(Random::new(1).sites(40, 2).coordinates().iter().map(|u| 1e-6_f64.powf(*u))))
+            .unwrap();
+    let values = at(&sites, |x| (x[0] * x[1]).ln());
+    assert!(rmse(&fit(&sites, &values, "noise none bend down").values(&sites).unwrap(), &values) < 1e-6);
+}
+
+#[test]
+fn one_row_above_a_bowl_is_named() {
+    let lattice =
+        Sites::new(2, Vec::from_iter((0..49).flat_map(|k| [f64::from(k % 7) / 10.0, f64::from(k / 7) / 10.0])))
+            .unwrap();
+    for (row, class) in [(24, ""), (3, ""), (24, "class lipschitz radius 9")] {
+        let mut values = at(&lattice, |x| x[0] * x[0] + x[1] * x[1]);
+        values[row] += 0.02;
+        let error = try_fit(&lattice, &values, &format!("{class} noise none bend up")).unwrap_err().to_string();
+        assert!(error.contains(&format!("around row {} bend", row + 1)), "{error}");
+    }
+}
+
+/// In root mean square, one of four rows can be off by 2ε, and lifts the cone beside it by as much.
+#[test]
+fn inflation_of_a_shape_lets_one_row_take_all_the_error() {
+    let model = fit(
+        &line(&[0.0, 10.0, 10.001, 10.002]),
+        &[0.0; 4],
+        "class lipschitz radius 1 noise none range -99:99 domain -20:11",
+    );
+    let [low, high] = model.certify(Norm::SUP, &[1.0], Monitor::default()).unwrap().inflated[0].optimal_error;
+    assert!(21.9 < low && low <= 22.0 && (22.0..22.2).contains(&high), "{low}..{high}");
+}

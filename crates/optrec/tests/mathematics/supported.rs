@@ -55,7 +55,11 @@ fn walk(SupportRow { title, example: (spec, dimension), cells }: SupportRow) {
         let hidden: &[usize] = if feature == Feature::Limits { &[0] } else { &[] };
         hidden.iter().for_each(|&row| values[row] += 0.05);
         let samples = Samples::new(sites, values).unwrap().censored(hidden, &[]);
-        let answer = optrec::fit(samples, &settings_of(spec, feature)).and_then(|model| model.predict(&queries));
+        let answer = optrec::fit(samples, &settings_of(spec, feature)).and_then(|model| {
+            let copy = reloaded_one(&model).unwrap_or_else(|error| panic!("{what}: {error}"));
+            assert!(copy == model, "{what}");
+            copy.predict(&queries)
+        });
         let exact = measured(&queries, truth);
         match (treatment, answer) {
             (Treatment::Refused(reason), Err(error)) => assert!(error.to_string().contains(reason), "{what}: {error}"),

@@ -282,9 +282,11 @@ impl Active {
             units.push((unit, mix));
         }
         let pull = goal.radius.map_or(1.0, |radius| {
-            // If the edges alone need more than the radius, the bound falls without end until some weight blocks it.
+            // If the edges alone need more than the radius, the bound falls without end until some weight blocks it. That
+            // step must be long even at a site of the data, where the weights start by missing nothing.
             let used = dot(&spent, &spent);
-            (square.max(jitter) / (radius * radius - used).max(1e-13 * used).max(1e-24)).sqrt()
+            let least = if used > radius * radius { 1e10 * jitter } else { jitter };
+            (square.max(least) / (radius * radius - used).max(1e-13 * used).max(1e-24)).sqrt()
         });
         add_scaled(&mut z, -pull, &spent);
         let mut trend = vec![0.0; terms.len()];

@@ -180,8 +180,13 @@ impl Planner<'_> {
     fn proved(&self, radius: Radius, evidence: &Evidence) -> Result<Fitted> {
         let (job, is_bounded) = (self.job, !evidence.is_exact() && evidence.law != Law::Gaussian);
         let (kernel, likely_ridge) = match &self.families(NoiseRule::Exact)[..] {
-            [Family { profile, lengths: Some(lengths), trend, .. }] if !is_bounded => {
-                (Kernel::new(*profile, lengths.clone(), *trend), None)
+            // The kernel is known. Under bounded noise the likeliest ridge improves the fit, but no proof needs it.
+            [Family { profile, lengths: Some(lengths), trend, .. }] => {
+                let ridge = match is_bounded.then(|| self.tune()) {
+                    Some(Err(Error::Numerical(_))) | None => None,
+                    Some(tuned) => Some(tuned?.ridge),
+                };
+                (Kernel::new(*profile, lengths.clone(), *trend), ridge)
             }
             _ => self.tune().map(|tuned| (tuned.kernel, Some(tuned.ridge)))?,
         };

@@ -56,14 +56,17 @@ impl Sorted {
     /// A function near `inner` that is monotone everywhere. On a line it has a knot at each of `sites`.
     pub fn of(inner: Function, contour: &Contour, domain: &Domain, sites: &Sites) -> Function {
         let (sides, count) = (domain.sides(), contour.monotone_axes().count());
-        let equal =
-            |[low, high]: [f64; 2], cells: usize| Knots::Equal { low, high: high.max(low.next_up() + 1e-100), cells };
+        // A side may hold only a few doubles, and each knot must be another.
+        let equal = |[low, high]: [f64; 2], cells: usize| {
+            let most = (high - low) / (4.0 * f64::EPSILON * high.max(-low));
+            Knots::Equal { low, high: high.max(low.next_up() + 1e-100), cells: cells.min(most as usize).max(1) }
+        };
         if sides.len() > 3 {
             let cells = MOST_NODES[0].powf((count as f64).recip()).min(MOST_NODES[1]).round() as usize - 1;
             let axes = contour.monotone_axes().map(|(axis, sign)| (axis, sign, equal(sides[axis], cells))).collect();
             return Formula::Sorted(Self { inner, axes }).on(domain);
         }
-        let cells = |&side: &[f64; 2]| equal(side, if side[0] < side[1] { KEPT_CELLS[sides.len() - 1] } else { 1 });
+        let cells = |&side: &[f64; 2]| equal(side, KEPT_CELLS[sides.len() - 1]);
         let axes = match *sides {
             [side @ [low, high]] if low < high => {
                 vec![Knots::through(side, grid::cuts(side, KEPT_CELLS[0]).into_iter().chain(sites.axis(0)), 0.0)]
