@@ -244,13 +244,14 @@ def test_what_c_cannot_hold_is_refused(tmp_path, rng):
         (1, 1.001, "--convex"),
         (2, 1.001, "--class lipschitz --radius 5 --noise max:0.02 --increasing x2 --range 0:"),
         (2, 2, "--class thin-plate --radius 2x --noise max:0.02 --range 0:2"),
+        (2, 2, "--class lipschitz --radius 5 --noise max:0.02 --increasing x2 --domain 0:0.7"),
         (1, 2, "--class lipschitz:radius=6 --class thin-plate:radius=9 --noise max:0.02"),
     ],
 )
 def test_shapes_and_other_classes(scratch, command, rng, inputs, most, flags):
     X, y, query = problem(rng, inputs, 25, 0.02)
     pd.DataFrame(np.c_[X, y], columns=[*(f"x{k + 1}" for k in range(inputs)), "y"]).to_csv("data.csv", index=False)
-    command(f"fit data.csv -o f.optrec --domain 0:1 {flags}")
+    command(f"fit data.csv -o f.optrec {flags}" + ("" if "--domain" in flags else " --domain 0:1"))
     model = optrec.load("f.optrec")
     assert widening(model, compiled(model, scratch), query) < most
 

@@ -53,5 +53,5 @@ def test_a_faulty_file_of_version_1_opens_with_right_bounds(name, query, truth, 
     model = optrec.load(FORMATS.parent / "faulty" / f"{name}.optrec")
     model.save(tmp_path / "again.optrec")
     for opened in (model, optrec.load(tmp_path / "again.optrec")):
-        (lower,), (upper,) = opened.predict_interval([query])
+        (lower,), (upper,) = opened.predict_interval(pd.DataFrame([query], columns=["x", "depth"][: len(query)]))
         assert -np.inf < lower <= truth <= upper < np.inf

@@ -35,6 +35,8 @@ def problems():
     convex = Regressor("lipschitz", radius=4, noise="max:0.01", convex=True, domain=box)
     yield "convex", convex, X, (X.a**2 + X.b**2).round(3), query
 
+    yield "outside", Regressor("thin-plate", increasing="a", domain=[(0, 0.5), (0, 1)]), X, y, query
+
     X = pd.DataFrame({"t": np.linspace(0, 1, 90).round(4)})
     y = np.exp(3 * np.sin(5 * X.t) + (0.01 + 0.5 * X.t**2) * rng.normal(size=90)).round(4)
     y[20] = -5000

@@ -4,14 +4,18 @@
 //! (1 − t)·g + t·s can take up the misses of a witness g, with t in proportion to them over μ.
 
 use super::Library;
+use crate::Sites;
 use crate::bounds::evidence::Evidence;
 use crate::class::witness::Correction;
+use crate::numeric::rank::spanning;
 use crate::numeric::repair::Hull;
 use crate::numeric::rounding::above;
 
 pub struct Mixes {
     /// The functions that exact data leave a share for.
     pub library: Library,
+    /// Exact rows that any mix of those meets if it meets the other exact rows.
+    implied: Sites,
 }
 
 /// The functions less the data, at rows that are values.
@@ -28,11 +32,23 @@ impl Mixes {
         let hull = offsets(library, &exact).filter(|hull| !hull.members.is_empty());
         let kept =
             |hull: Hull| library.with_columns(hull.members.iter().map(|&k| library.columns[k].clone()).collect());
-        Self { library: hull.map_or_else(|| library.clone(), kept) }
+        let library = hull.map_or_else(|| library.clone(), kept);
+        // Each equation as its coefficients and its right side, after the one that the shares add up to 1.
+        let rows = library.rows(&exact.sites).filter(|_| exact.sites.are_points()).unwrap_or_default();
+        let equation = |(terms, &value): (&Vec<(usize, f64)>, &f64)| {
+            Vec::from_iter(library.columns.iter().map(|column| column[terms[0].0]).chain([value]))
+        };
+        let equations = [vec![1.0; library.columns.len() + 1]]
+            .into_iter()
+            .chain(rows.iter().zip(exact.values.iter()).map(equation));
+        let needed = spanning(&Vec::from_iter(Vec::from_iter(equations).iter().map(Vec::as_slice)));
+        Self { implied: exact.sites.select((0..rows.len()).filter(|row| !needed.contains(&(row + 1)))), library }
     }
 
     /// What takes up misses within the levels of these rows.
     pub fn correction(&self, misses: &Evidence) -> Option<Correction> {
+        let is_needed = |&row: &usize| self.implied.find_sorted(misses.sites.get(row)).is_none();
+        let misses = &misses.select(&Vec::from_iter((0..misses.len()).filter(is_needed)));
         let (hull, columns) = (offsets(&self.library, misses)?, &self.library.columns);
         let Some(mix) = hull.mix(&[], 0.0).filter(|_| hull.members.len() == columns.len()) else {
             return Some(Correction::UNBOUNDED);
