@@ -6,8 +6,10 @@ use optrec::Sites;
 
 use crate::support::*;
 
-/// Sites whose first input varies, and how many inputs they have.
-const DESIGNS: [(usize, fn(f64, f64) -> [f64; 4]); 5] = [
+/// How many inputs it has, and its site for two uniform numbers. The first input varies.
+type Design = (usize, fn(f64, f64) -> [f64; 4]);
+
+const DESIGNS: [Design; 5] = [
     (1, |x, _| [x; 4]),
     (2, |x, _| [x, 3.0, 0.0, 0.0]),
     (3, |x, z| [x, 1e9, z, 0.0]),
