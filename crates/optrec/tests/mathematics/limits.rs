@@ -77,3 +77,13 @@ fn with_no_radius_limits_clash_with_nothing() {
         assert!(rmse(&fitted[..10], &values[..10]) < 0.02 && fitted[20] < 9.0, "{flags}: {fitted:?}");
     }
 }
+
+/// Past 300 sites a bound rests on the rows near its query, which here are all limits. The measured rows fix the line.
+#[test]
+fn measured_rows_count_however_many_limits_are_nearer() {
+    let sites = line(&Vec::from_iter((0..=400).rev().map(f64::from)));
+    let known = settings("class thin-plate radius 1e-4 noise none");
+    let model = under(&sites, &at(&sites, |x| x[0].max(380.0)), 380, &known).unwrap();
+    let found = model.predict(&line(&[10.5])).unwrap();
+    assert!(found.lower[0] < 10.5 && 10.5 < found.upper[0] && mean_width(&found) < 1.0, "{found:?}");
+}

@@ -15,6 +15,8 @@ use crate::{Array, Sites};
 
 /// Measured: under `max` noise, more rows than this narrow the bounds by little.
 pub const NEIGHBOURS: usize = 96;
+/// The nearest rows may all be limits of detection. So those with under this share of the largest level are sought too.
+const PRECISE: f64 = 0.1;
 
 /// One query and the data around it, the credit last.
 pub struct Problem<'a> {
@@ -92,6 +94,8 @@ impl<'a> Problem<'a> {
 pub struct Local {
     tree: Tree,
     anchors: Vec<usize>,
+    /// The rows that say far more than the vaguest, and their tree, if there are any.
+    precise: Option<(Vec<usize>, Tree)>,
     credit: Option<Credit>,
 }
 
@@ -99,15 +103,29 @@ impl Local {
     /// `proof` has a weight for each row.
     pub fn new(auditor: &Auditor, evidence: &Evidence, proof: &Array) -> Self {
         let weighted = Weighted { rows: (0..proof.len()).map(|row| row as f64).collect(), weights: proof.clone() };
+        let (kernel, sites) = (&auditor.kernel, &evidence.sites);
+        let rows =
+            Vec::from_iter((0..evidence.len()).filter(|&row| evidence.levels[row] < PRECISE * evidence.largest[1]));
+        let mut anchors = trend_anchors(kernel, sites);
+        let precise = (!rows.is_empty()).then(|| {
+            let own = sites.select(rows.iter().copied());
+            anchors = with_anchors(trend_anchors(kernel, &own).into_iter().map(|k| rows[k]).collect(), &anchors);
+            (rows, Tree::new(&own, &kernel.rates(), 16))
+        });
         Self {
-            tree: Tree::new(&evidence.sites, &auditor.kernel.rates(), 16),
-            anchors: trend_anchors(&auditor.kernel, &evidence.sites),
+            tree: Tree::new(sites, &kernel.rates(), 16),
+            anchors,
+            precise,
             credit: Credit::new(auditor, evidence, &weighted),
         }
     }
 
     pub fn band(&self, auditor: &Auditor, evidence: &Evidence, radius: f64, site: &[f64]) -> Band {
-        let rows = with_anchors(self.tree.nearest(site, NEIGHBOURS), &self.anchors);
+        let mut rows = with_anchors(self.tree.nearest(site, NEIGHBOURS), &self.anchors);
+        if let Some((precise, tree)) = &self.precise {
+            rows =
+                with_anchors(rows, &Vec::from_iter(tree.nearest(site, NEIGHBOURS / 2).into_iter().map(|k| precise[k])));
+        }
         let problem = Problem::new(auditor, evidence, &rows, self.credit.as_ref(), site);
         let proposals = problem.in_tube(radius);
         problem.band(&proposals, radius, |_, miss| miss)
