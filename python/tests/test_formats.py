@@ -55,3 +55,10 @@ def test_a_faulty_file_of_version_1_opens_with_right_bounds(name, query, truth, 
     for opened in (model, optrec.load(tmp_path / "again.optrec")):
         (lower,), (upper,) = opened.predict_interval(pd.DataFrame([query], columns=["x", "depth"][: len(query)]))
         assert -np.inf < lower <= truth <= upper < np.inf
+
+
+def test_a_file_whose_proof_cannot_be_mended_opens_with_infinite_bounds():
+    """Its basis 1, x and 1 + 0.3x is independent by rounding, so two rows and a limit do not determine the span."""
+    model, query = optrec.load(FORMATS.parent / "faulty" / "open-limit.optrec"), pd.DataFrame({"x": [0.2]})
+    np.testing.assert_allclose(model.predict(query), 0.2, atol=1e-6)
+    np.testing.assert_array_equal(model.predict_interval(query), [[-np.inf], [np.inf]])

@@ -4,7 +4,7 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::witness::Correction;
-use crate::bounds::evidence::Evidence;
+use crate::bounds::evidence::{Evidence, Law};
 use crate::numeric::norms::{norm, norm_above};
 use crate::numeric::random;
 use crate::numeric::rounding::{self, UNIT};
@@ -32,8 +32,10 @@ pub fn correction(class: &Class, domain: &Domain, misses: &Evidence) -> Option<C
     };
     Some(match *class {
         _ if !sites.are_points() => return None,
-        // Clipping between the cones of the data costs no norm, and keeps a range and an order too.
-        Class::Lipschitz { .. } => Correction { norm: 0.0, size },
+        // Clipping between the cones of the data costs no norm, and keeps a range and an order too. Errors that are
+        // bounded together have no such cones.
+        Class::Lipschitz { .. } if misses.law == Law::Each => Correction { norm: 0.0, size },
+        Class::Lipschitz { .. } => Correction::UNBOUNDED,
         Class::Near { .. } => Correction { norm: size, size },
         Class::NearSpan(_) => Correction { norm: rounding::length(heights.iter().copied()), size },
         Class::ThinPlate => of_balls(2, 2.0, false),

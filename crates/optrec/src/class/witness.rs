@@ -57,7 +57,8 @@ impl Witness {
 }
 
 /// Two witnesses. `find` seeks them for some data within some radius. `correct` bounds a correction that takes any values
-/// within the levels at the sites of its argument, which are all different, or gives none if it knows no way.
+/// within the levels at the sites of its argument, which are all different, or gives none if it knows no way. That
+/// argument has the data's law if noisy rows must move.
 pub fn proved_pair(
     evidence: &Evidence,
     radius: f64,
@@ -118,7 +119,7 @@ fn correction(
     }
     let pinned = evidence.select(&Vec::from_iter(runs.iter().map(|run| run.start)));
     let heights = runs.iter().map(|run| run.clone().map(excess).fold(0.0, f64::max)).collect();
-    let found = correct(&pinned.with_noise(heights, Law::Each))?;
+    let found = correct(&pinned.with_noise(heights, if is_broken { evidence.law } else { Law::Each }))?;
     let has_room = |errors: &Vec<f64>| {
         let left = errors.iter().enumerate().map(|(row, error)| if is_pinned(row) { 0.0 } else { error + found.size });
         evidence.outside(&Vec::from_iter(left)) == 0.0

@@ -62,7 +62,7 @@ impl Differences {
             _ => (class, *radius, ball),
         };
         let library = match general(ball) {
-            Some(General::Own(..)) => return Ok(None),
+            Some(General::Own(..) | General::Unbounded) => return Ok(None),
             Some(General::Set { library, .. }) if only_narrows(noise) => {
                 Some(fitting(library, &Evidence::new(model.samples(), noise)?))
             }

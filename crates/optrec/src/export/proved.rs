@@ -59,6 +59,7 @@ impl Export<'_> {
                     return directed_envelopes(source, &prover, &evidence, domain);
                 }
                 General::Outline(_) | General::Union(..) => vec![table(source)?],
+                General::Unbounded => return Err(refusal("it has no bounds. Fit it again")),
                 General::Set { .. } | General::Own(..) => return Err(refusal("its class is a table or Rust code")),
             },
             Ball::Lipschitz(ball) if evidence.law == Law::Each => {

@@ -5,8 +5,9 @@
 use serde::Deserialize;
 
 use super::plan;
+use crate::class::compact::Library;
 use crate::model::{Ball, Bounds, Fitted, General, Stored};
-use crate::{Class, Domain, Error, Model, Monitor, Result, Samples};
+use crate::{Class, Domain, Error, Model, Monitor, Radius, Result, Samples};
 
 /// A model as format version 1 stored it. `optrec-io` reads such files through this.
 #[derive(Debug, Deserialize)]
@@ -30,38 +31,49 @@ impl TryFrom<Version1> for Model {
             (stored.samples, stored.fitted) = (samples, fitted);
         }
         let model = Self::try_from(stored)?;
-        if is_suspect(&model) { proved_again(model) } else { Ok(model) }
+        if is_suspect(&model) { proved_again(&model) } else { Ok(model) }
     }
 }
 
-/// Whether its proof may have left out functions: by a nearly dependent column, by the far end of a limit, by a shape
-/// outside the domain, or by a member of a union that was refuted for one of those.
+/// Whether its proof may have left out functions: by a nearly dependent column, by a site that was taken for another row of
+/// a table, by a shape outside the domain, or by a member of a union that was refuted for one of those or for a limit.
 fn is_suspect(model: &Model) -> bool {
     let (samples, settings) = (model.samples(), model.settings());
     let Bounds::Proved { ball, .. } = &model.fitted().bounds else { return false };
-    let has_span = |class: &Class| matches!(class, Class::NearSpan(_));
+    let is_rounded = |library: &Library| {
+        let is_row = |site: &[f64]| library.mesh.sites.find_sorted(site).is_some();
+        !samples.sites().functionals().all(|one| one.terms().iter().all(|term| is_row(&term.from)))
+    };
+    let has_doubtful_table =
+        |class: &Class, ball: &Ball| matches!(class, Class::NearSpan(_)) || ball.library().is_some_and(is_rounded);
     let is_in_box = |domain: &Domain| {
         samples.schema().curved_input().is_none() && samples.sites().functionals().all(|one| domain.encloses(&one))
     };
-    has_span(&settings.class)
+    has_doubtful_table(&settings.class, ball)
         || !settings.shape.is_free() && !settings.domain.as_ref().is_some_and(is_in_box)
         || matches!(ball, Ball::General(general) if matches!(&**general, General::Union(parts, refuted)
-            if !refuted.is_empty() || parts.iter().any(|part| has_span(&part.class))))
+            if !refuted.is_empty() || parts.iter().any(|part| has_doubtful_table(&part.class, &part.ball))))
 }
 
-/// The function is fitted again too, since it lay in the smaller set; but one that a stated space or loss gave stays.
-fn proved_again(model: Model) -> Result<Model> {
-    let ((samples, settings), old) = (model.restated()?, model.fitted());
-    let (samples, fitted) = match plan::fit(samples, &settings, Monitor::default()) {
-        Ok(found) => found,
-        // No function fits, so no bound can be wrong.
-        Err(Error::RadiusTooSmall { .. } | Error::Contradiction(_)) => return Ok(model),
-        Err(error) => return Err(error),
+/// The function is fitted again too, since it lay in the smaller set; but one that a stated space or loss gave stays. If
+/// today's fit refuses the problem, the model keeps its function and has infinite bounds.
+fn proved_again(model: &Model) -> Result<Model> {
+    let ((samples, restated), settings, old) = (model.restated()?, model.settings(), model.fitted());
+    let (samples, fitted) = match plan::fit(samples, &restated, Monitor::default()) {
+        Ok((samples, fitted)) => {
+            let reaches = (0..samples.len()).map(|row| samples.reach(row)).collect();
+            let fitted = match settings.space.is_none() && settings.loss.is_none() {
+                true => Fitted { class: old.class.clone(), ..fitted },
+                false => Fitted { bounds: fitted.bounds, least_norm: fitted.least_norm, ..old.clone() },
+            };
+            (model.samples().with_reaches(reaches), fitted)
+        }
+        Err(error @ Error::OutOfMemory(_)) => return Err(error),
+        Err(_) => {
+            let radius = if let Some(Radius::Number(radius)) = restated.radius { radius } else { 0.0 };
+            let bounds = Bounds::Proved { radius, ball: General::Unbounded.into() };
+            (model.samples().clone(), Fitted { bounds, least_norm: None, ..old.clone() })
+        }
     };
-    let fitted = match model.settings().space.is_none() && model.settings().loss.is_none() {
-        true => Fitted { class: old.class.clone(), ..fitted },
-        false => Fitted { bounds: fitted.bounds, least_norm: fitted.least_norm, ..old.clone() },
-    };
-    let reaches = (0..samples.len()).map(|row| samples.reach(row)).collect();
-    Ok(Model::new(model.samples().with_reaches(reaches), model.settings().clone(), fitted))
+    Ok(Model::new(samples, settings.clone(), fitted))
 }

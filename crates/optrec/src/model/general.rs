@@ -10,9 +10,11 @@ use crate::class::domain::DomainBall;
 use crate::class::kernel::subset::Subset;
 use crate::class::outline::{OutlineBall, averaged};
 use crate::class::shape::{ConeProver, Tightened};
-use crate::class::{Measurer, Prover};
+use crate::class::witness::Witness;
+use crate::class::{Aim, Measurer, Prover};
 use crate::numeric::rounding::Enclosure;
 use crate::problem::Contour;
+use crate::space::function::Within;
 use crate::space::kernel::Kernel;
 use crate::{Class, Domain, Error, Kind, Own, Result, Sites, Sobolev};
 
@@ -38,6 +40,8 @@ pub(crate) enum General {
     },
     /// The members that the data do not refute, and those that they do.
     Union(Vec<Part>, Vec<Refuted>),
+    /// Nothing is proved: an earlier release's proof was wrong, and none could take its place.
+    Unbounded,
     #[serde(skip)]
     Own(Own, Domain),
 }
@@ -93,6 +97,7 @@ impl General {
             Self::Own(class, domain) => {
                 Box::new(OwnProver::new(class, domain, &evidence, level).ok_or_else(Error::no_function)?)
             }
+            Self::Unbounded => Box::new(Unbounded),
             Self::Union(parts, _) => {
                 let members = parts.iter().map(|part| part.ball.prover(evidence.clone(), part.radius, level.sqrt()));
                 Box::new(UnionProver { members: members.collect::<Result<_>>()?, level: level.sqrt() })
@@ -116,8 +121,32 @@ impl General {
                     && !parts.is_empty()
                     && parts.iter().all(|part| part.radius >= 0.0 && part.ball.is_sound(dimension))
             }
-            Self::Own(..) => true,
+            Self::Unbounded | Self::Own(..) => true,
         }
+    }
+}
+
+struct Unbounded;
+
+impl Prover for Unbounded {
+    fn block_size(&self) -> usize {
+        4096
+    }
+
+    fn effort(&self) -> usize {
+        1000
+    }
+
+    fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
+        Ok(vec![Band::certain(Enclosure::WHOLE); sites.len()])
+    }
+
+    fn within(&self, _: &[[f64; 2]]) -> Within {
+        Within::Range(Enclosure::WHOLE)
+    }
+
+    fn witnesses(&self, _: &Aim) -> Result<Option<[Witness; 2]>> {
+        Ok(None)
     }
 }
 

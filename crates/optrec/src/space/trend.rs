@@ -58,7 +58,9 @@ impl Monomials {
                 Kind::Slope(axis) => [if self.reaches[axis] > 0.0 { 2.0 / self.reaches[axis] } else { 1.0 }; 2],
                 _ => [self.term(term, &part.from), self.term(term, &part.to)],
             };
-            ends.map(|end| part.weight * end / 2.0)
+            // Marks must not cancel, as those of two values off the data would.
+            let weight = if self.vanishes(term) { f64::from(part.weight != 0.0) } else { part.weight };
+            ends.map(|end| weight * end / 2.0)
         })
     }
 

@@ -197,3 +197,10 @@ fn a_function_of_a_table_that_nearly_fits_is_no_witness() {
         }
     }
 }
+
+/// Only the constant 1 rises and is within the noise of falling data. A miss of δ would free it by √δ.
+#[test]
+fn witnesses_on_the_edge_of_the_noise_prove_nothing() {
+    let model = fit(&line(&[0.0, 1.0]), &[2.0, 0.0], "class lipschitz radius 100 noise rms:1 increasing x1");
+    assert_eq!(certify(&model, "sup", &[]).optimal_error[0], 0.0);
+}

@@ -140,3 +140,12 @@ fn bounds_hold_where_all_rows_are_limits() {
         assert!(error < 3.0 * model.summary().expected_error.unwrap(), "{class}: {error}");
     }
 }
+
+/// Any multiple of the second input has the norm 0 and fits, so no difference across it is bounded.
+#[test]
+fn a_free_slope_does_not_cancel_in_a_sum() {
+    let sites = Sites::new(2, vec![0.0, 0.0, 0.5, 0.0, 1.0, 0.0]).unwrap();
+    let model = fit(&sites, &[0.0; 3], "class matern:nu=1.5,length=1,trend=linear radius 1 noise none");
+    let asked = Sites::of([Functional::value(&[0.5, 1.0]) - Functional::value(&[0.5, -1.0])]).unwrap();
+    assert_eq!(mean_width(&model.predict(&asked).unwrap()), f64::INFINITY);
+}

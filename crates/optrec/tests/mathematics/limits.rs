@@ -55,7 +55,7 @@ fn a_range_or_other_limits_can_bound_the_open_side() {
         under(&line(&[0.0, 2.0]), &[1.0, 3.0], 2, &settings(&format!("class lipschitz radius 1 noise none {shape}")))
     };
     assert_exact(&all("range 0:").unwrap(), &[1.0], [0.0, 2.0], 1e-9);
-    assert!(all("").unwrap_err().to_string().contains("row 1, column \"y\": 1 is a limit of detection, and nothing"));
+    assert!(all("").unwrap_err().to_string().contains("row 1, column \"y\": 1 is a limit of detection, and no bound"));
 }
 
 /// With both rows off by 1 the line can reach 3999 from its place at −2000, far past any end that exact data need.
@@ -86,4 +86,13 @@ fn measured_rows_count_however_many_limits_are_nearer() {
     let model = under(&sites, &at(&sites, |x| x[0].max(380.0)), 380, &known).unwrap();
     let found = model.predict(&line(&[10.5])).unwrap();
     assert!(found.lower[0] < 10.5 && 10.5 < found.upper[0] && mean_width(&found) < 1.0, "{found:?}");
+}
+
+/// Rows on a line leave a thin plate free beside it, but they also bend more than its radius allows.
+#[test]
+fn a_refuted_member_needs_no_far_end() {
+    let sites = Sites::new(2, vec![0.0, 0.0, 0.5, 0.0, 1.0, 0.0, 0.5, 1.0]).unwrap();
+    let class = "thin-plate:radius=0.01 | lipschitz:radius=3".parse().unwrap();
+    let model = under(&sites, &[0.0, 1.0, 0.0, 0.5], 1, &Settings { class, ..settings("noise none") }).unwrap();
+    assert_exact(&model, &[0.5, 0.5], [-0.5, 2.0], 1e-9);
 }

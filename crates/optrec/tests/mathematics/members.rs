@@ -304,7 +304,7 @@ fn case(seed: u64) -> Result<bool, String> {
     let Ok(sites) = Sites::of(sites) else { return Ok(false) };
     let samples = Samples::new(sites, values).unwrap().censored(below, above);
     let model = match optrec::fit(samples, &settings) {
-        Err(Error::Cell { reason, .. }) if reason.contains("nothing bounds the function") => return Ok(false),
+        Err(Error::Cell { reason, .. }) if reason.contains("no bound on its other side") => return Ok(false),
         model => model.map_err(|error| format!("{what}: {error}"))?,
     };
     let model = reloaded_one(&model).map_err(|error| format!("{what}: {error}"))?;

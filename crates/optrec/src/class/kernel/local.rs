@@ -95,7 +95,7 @@ pub struct Local {
     tree: Tree,
     anchors: Vec<usize>,
     /// The rows that say far more than the vaguest, and their tree, if there are any.
-    precise: Option<(Vec<usize>, Tree)>,
+    precise: Option<Box<(Vec<usize>, Tree)>>,
     credit: Option<Credit>,
 }
 
@@ -110,7 +110,7 @@ impl Local {
         let precise = (!rows.is_empty()).then(|| {
             let own = sites.select(rows.iter().copied());
             anchors = with_anchors(trend_anchors(kernel, &own).into_iter().map(|k| rows[k]).collect(), &anchors);
-            (rows, Tree::new(&own, &kernel.rates(), 16))
+            Box::new((rows, Tree::new(&own, &kernel.rates(), 16)))
         });
         Self {
             tree: Tree::new(sites, &kernel.rates(), 16),
@@ -122,7 +122,7 @@ impl Local {
 
     pub fn band(&self, auditor: &Auditor, evidence: &Evidence, radius: f64, site: &[f64]) -> Band {
         let mut rows = with_anchors(self.tree.nearest(site, NEIGHBOURS), &self.anchors);
-        if let Some((precise, tree)) = &self.precise {
+        if let Some((precise, tree)) = self.precise.as_deref() {
             rows =
                 with_anchors(rows, &Vec::from_iter(tree.nearest(site, NEIGHBOURS / 2).into_iter().map(|k| precise[k])));
         }

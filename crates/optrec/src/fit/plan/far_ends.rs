@@ -94,10 +94,19 @@ fn closed(samples: &Samples, settings: &Settings, radius: f64, monitor: Monitor)
             reaches[row] = if samples.reach(row) < 0.0 { needed.low.min(-least) } else { needed.high.max(least) };
         }
     }
-    let open = (0..samples.len()).filter(|&row| reaches[row].abs() > 1e120);
-    let reason = "is a limit of detection, and nothing bounds the function on its other side: state a range, or measure \
-                  more rows";
-    refuse_row(samples, open, reason)?;
+    let open = Vec::from_iter((0..samples.len()).filter(|&row| reaches[row].abs() > 1e120));
+    let measured = Vec::from_iter((0..samples.len()).filter(|&row| samples.reach(row) == 0.0));
+    // A class that the measured rows refute needs no far ends, and a union then goes on without it.
+    if !open.is_empty()
+        && !measured.is_empty()
+        && let Err(refusal @ (Error::RadiusTooSmall { .. } | Error::Contradiction(_))) =
+            super::fit_values(&samples.part(measured), settings, monitor)
+    {
+        return Err(refusal);
+    }
+    let reason =
+        "is a limit of detection, and no bound on its other side is proved: state a range, or measure more rows";
+    refuse_row(samples, open.into_iter(), reason)?;
     Ok(samples.with_reaches(reaches.into()))
 }
 
@@ -167,18 +176,15 @@ impl Search<'_> {
             Class::Besov(_) | Class::NearSpan(_) | Class::Matern(Matern { trend: Some(Trend::None), .. })
         );
         let constant = if has_constants { self.job.samples.values()[0] } else { 0.0 };
-        let stretched = Vec::from_iter(self.sites.functionals().zip(&self.ranges).map(|(site, range)| {
+        let of_constant = Vec::from_iter(self.sites.functionals().map(|site| {
             let masses = Vec::from_iter(site.terms().iter().map(|term| term.mass()));
-            range.hull(rounding::dot(&masses, &vec![constant; masses.len()]))
+            rounding::dot(&masses, &vec![constant; masses.len()])
         }));
+        let stretched = Vec::from_iter(self.ranges.iter().zip(&of_constant).map(|(range, &own)| range.hull(own)));
         for count in 0..TRIES {
             let distance = (least + (self.job.samples.values()[0] - constant).abs()) * GROWTH.powi(count + 1);
-            let trial = |range: &Enclosure| {
-                range.closed_by(
-                    Enclosure { low: range.high.min(constant), high: range.low.max(constant) }.widen(distance),
-                )
-            };
-            let trials = Vec::from_iter(stretched.iter().map(trial));
+            let trial = |(range, own): (&Enclosure, &Enclosure)| range.closed_by(own.widen(distance));
+            let trials = Vec::from_iter(stretched.iter().zip(&of_constant).map(trial));
             let evidence = Evidence::between(self.sites.clone(), trials.iter().copied());
             let found = self.bounds(evidence, &self.sites.select(open.iter().copied()))?;
             let is_clear = |(&site, found): (&usize, &Enclosure)| {
