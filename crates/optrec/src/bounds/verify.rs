@@ -108,6 +108,12 @@ pub fn least_norm(evidence: &Evidence, weights: &[f64], miss: Miss) -> f64 {
 }
 
 impl Enclosure {
+    /// What a functional gives for a constant function.
+    pub fn of_constant(constant: f64, functional: &Functional) -> Self {
+        let masses = Vec::from_iter(functional.terms().iter().map(crate::Term::mass));
+        rounding::dot(&masses, &vec![constant; masses.len()])
+    }
+
     /// What a functional can give for a function whose values all lie in this range.
     pub fn measured_by(self, functional: &Functional) -> Self {
         let part = |term: &crate::Term| {

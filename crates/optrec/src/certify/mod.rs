@@ -44,7 +44,7 @@ impl Model {
             refuse!("an inflation is a size of error, so 0 or more, not {epsilon}");
         }
         let certifier = Certifier::new(self, norm, monitor)?;
-        let Bracket { low, high, error, mut is_sampled, witnesses } = certifier.bracket(&certifier)?;
+        let Bracket { low, high, error, mut is_sampled, witnesses, witness_radius } = certifier.bracket(&certifier)?;
         let inflated = inflations.iter().map(|&epsilon| {
             let own = (epsilon > 0.0).then(|| certifier.inflated(epsilon)).transpose()?;
             is_sampled |= own.as_ref().is_some_and(|own| own.is_sampled);
@@ -61,9 +61,9 @@ impl Model {
             constant: if low > 0.0 { (error / low).next_up() } else { f64::INFINITY },
             sampled: is_sampled,
             mesh: if let Scope::Mesh(sites) = certifier.scope() { Some(sites.len()) } else { None },
-            witness_misfit: witnesses.as_ref().map(|(witnesses, _)| witnesses.misfit),
-            witness_radius: witnesses.as_ref().map(|&(_, half)| half),
-            witnesses: witnesses.map(|(witnesses, _)| witnesses),
+            witness_misfit: witnesses.as_ref().map(|witnesses| witnesses.misfit),
+            witness_radius,
+            witnesses,
             inflated,
         })
     }
@@ -91,7 +91,8 @@ struct Bracket {
     high: f64,
     error: f64,
     is_sampled: bool,
-    witnesses: Option<(Witnesses, f64)>,
+    witnesses: Option<Witnesses>,
+    witness_radius: Option<f64>,
 }
 
 struct Certifier<'a> {
@@ -164,9 +165,8 @@ impl<'a> Certifier<'a> {
         let widest = self.widest()?;
         let ([high, error], witnesses) = (self.above(&widest)?, inner.witnesses(&widest.peak)?);
         let (mut low, mut is_sampled) = (0.0, matches!(self.scope(), Scope::Sample));
-        let witnesses =
-            witnesses.map(|witnesses| Ok::<_, Error>((inner.half_distance(&witnesses)?, witnesses))).transpose()?;
-        if let Some((half, witnesses)) = &witnesses {
+        let witness_radius = witnesses.as_ref().map(|witnesses| inner.half_distance(witnesses)).transpose()?;
+        if let (Some(witnesses), Some(half)) = (&witnesses, witness_radius) {
             let volume = if let Scope::Mesh(_) = self.scope() { 1.0 } else { cells::volume(self.domain.sides()) };
             let moves = witnesses.fits.map(|fit| match fit {
                 Fit::Proved(distance) => distance,
@@ -180,8 +180,7 @@ impl<'a> Certifier<'a> {
             is_sampled |= low > 0.0 && witnesses.fits.contains(&Fit::Unchecked);
         }
         // A sampled figure can fall short of a witness, which is then the better estimate.
-        let witnesses = witnesses.map(|(half, witnesses)| (witnesses, half));
-        Ok(Bracket { low, high: high.max(low), error: error.max(low), is_sampled, witnesses })
+        Ok(Bracket { low, high: high.max(low), error: error.max(low), is_sampled, witnesses, witness_radius })
     }
 
     /// Upper bounds on the optimal error and on the model's.

@@ -68,7 +68,6 @@ fn proved_again(model: &Model) -> Result<Model> {
             };
             (model.samples().with_reaches(reaches), fitted)
         }
-        Err(error @ Error::OutOfMemory(_)) => return Err(error),
         Err(_) => {
             let radius = if let Some(Radius::Number(radius)) = restated.radius { radius } else { 0.0 };
             let bounds = Bounds::Proved { radius, ball: General::Unbounded.into() };

@@ -52,6 +52,11 @@ impl Enclosure {
         Self { low: self.low.max(other.low), high: self.high.min(other.high) }
     }
 
+    /// The numbers in all of these.
+    pub fn common(ranges: &[Self]) -> Self {
+        ranges.iter().copied().fold(Self::WHOLE, Self::intersect)
+    }
+
     /// The least interval that holds both.
     pub fn hull(self, other: Self) -> Self {
         Self { low: self.low.min(other.low), high: self.high.max(other.high) }

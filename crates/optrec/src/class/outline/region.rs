@@ -10,7 +10,7 @@ use super::{Anchors, Outline, Relaxation, Scale};
 use crate::bounds::evidence::Evidence;
 use crate::class::domain::require_fit;
 use crate::numeric::parallel;
-use crate::numeric::rounding::{self, Enclosure, above};
+use crate::numeric::rounding::{Enclosure, above};
 use crate::numeric::tree::Tree;
 use crate::{Functional, Sites};
 
@@ -165,9 +165,7 @@ impl Region {
         if low > high {
             return Enclosure { low, high };
         }
-        let masses = Vec::from_iter(functional.terms().iter().map(|term| term.mass()));
-        Enclosure { low, high } * exact(self.scale.unit)
-            + rounding::dot(&masses, &vec![self.scale.centre; masses.len()])
+        Enclosure { low, high } * exact(self.scale.unit) + Enclosure::of_constant(self.scale.centre, functional)
     }
 
     /// The range of the values throughout a box.

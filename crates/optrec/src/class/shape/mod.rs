@@ -42,20 +42,21 @@ fn some_points(sites: &Sites, domain: &Domain, count: usize) -> Sites {
     Sites::from_flat(sites.dimension(), some.copied().flatten().copied().collect())
 }
 
-/// A function near `teacher` that has the shape throughout the domain, and fits the `bounded` rows if it can.
+/// A function near `teacher` that has the shape throughout the domain, and fits the `bounded` rows if it can. A
+/// convex one does so by their `supports`.
 pub fn enforce(
     teacher: Function,
     contour: &Contour,
     domain: &Domain,
     sites: &Sites,
     bounded: Option<&Rows>,
+    supports: Option<&Supports>,
 ) -> Limited {
     let mut pins = None;
     let inner = if contour.bend != 0.0 {
         let anchors = grid::cover(domain, PLANES).joined(&some_points(sites, domain, PLANES));
         let planes =
             Planes::touching(&anchors, &teacher.values(&anchors), &teacher.gradients(&anchors), contour, domain);
-        let supports = bounded.map(|rows| Supports::new(rows, contour, domain));
         Formula::Planes(supports.iter().fold(planes, |planes, supports| supports.fitted(planes, &teacher))).on(domain)
     } else if contour.is_monotone() {
         let exact =

@@ -12,7 +12,7 @@ use crate::class::kernel::large::prover::NearBall;
 use crate::class::lipschitz::LipschitzBall;
 use crate::model::{Ball, Bounds, Direct, Fitted, General};
 use crate::numeric::parallel;
-use crate::numeric::rounding::{self, Enclosure};
+use crate::numeric::rounding::Enclosure;
 use crate::problem::Contour;
 use crate::space::kernel::Kernel;
 use crate::{Class, Error, Matern, Monitor, Radius, Result, Samples, Settings, Sites, Sobolev, Trend, ValueRange};
@@ -80,7 +80,7 @@ fn closed(samples: &Samples, settings: &Settings, radius: f64, monitor: Monitor)
             true => Enclosure { low, high }.measured_by(&site),
             false => Enclosure::WHOLE,
         };
-        ranges[run.clone()].iter().fold(Enclosure::WHOLE, |common, &range| common.intersect(range)).closed_by(stated)
+        Enclosure::common(&ranges[run.clone()]).closed_by(stated)
     };
     let mut search =
         Search { job: &job, ranges: runs.iter().zip(sites.functionals()).map(range).collect(), sites, radius };
@@ -176,10 +176,7 @@ impl Search<'_> {
             Class::Besov(_) | Class::NearSpan(_) | Class::Matern(Matern { trend: Some(Trend::None), .. })
         );
         let constant = if has_constants { self.job.samples.values()[0] } else { 0.0 };
-        let of_constant = Vec::from_iter(self.sites.functionals().map(|site| {
-            let masses = Vec::from_iter(site.terms().iter().map(|term| term.mass()));
-            rounding::dot(&masses, &vec![constant; masses.len()])
-        }));
+        let of_constant = Vec::from_iter(self.sites.functionals().map(|site| Enclosure::of_constant(constant, &site)));
         let stretched = Vec::from_iter(self.ranges.iter().zip(&of_constant).map(|(range, &own)| range.hull(own)));
         for count in 0..TRIES {
             let distance = (least + (self.job.samples.values()[0] - constant).abs()) * GROWTH.powi(count + 1);

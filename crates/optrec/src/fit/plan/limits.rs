@@ -82,7 +82,7 @@ fn agreeing(Job { samples, settings, evidence, .. }: &Job, mut values: Vec<f64>)
     let (ranges, levels) = (allowed_ranges(samples, &settings.noise), stated_levels(samples, &settings.noise));
     let is_bounded = evidence.as_ref().is_some_and(|evidence| evidence.law != Law::Gaussian);
     for run in samples.sites().runs().filter(|run| is_bounded && run.len() > 1) {
-        let common = ranges[run.clone()].iter().fold(Enclosure::WHOLE, |common, &range| common.intersect(range));
+        let common = Enclosure::common(&ranges[run.clone()]);
         let centre = values[run.start].max(common.low).min(common.high);
         for row in run.filter(|&row| samples.reach(row) != 0.0) {
             values[row] = values[row].clamp(centre - levels[row], centre + levels[row]);

@@ -84,8 +84,7 @@ fn proved(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<(S
 
 /// The fit that takes new rows to be like the old, of samples that it leaves as they are.
 fn estimated(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Fitted> {
-    let fit = |samples: &Samples, settings: &Settings| fit_values(samples, settings, monitor);
-    if settings.is_chosen() { default::fit(samples, settings, monitor, &fit) } else { fit(samples, settings) }
+    if settings.is_chosen() { default::fit(samples, settings, monitor) } else { fit_values(samples, settings, monitor) }
 }
 
 /// Samples with the spacing of the nodes of their means, and the units of the noise of their slopes.

@@ -53,7 +53,7 @@ pub fn fit(job: &Job, contour: Contour) -> Result<Fitted> {
     let free = super::shapeless(job)?;
     let shaped = |teacher: Function| Limited {
         outside: (!are_inside).then(|| Outside { domain: job.domain.clone(), function: free.predictor.clone() }),
-        ..enforce(teacher, &contour, &job.domain, samples.sites(), rows.as_ref())
+        ..enforce(teacher, &contour, &job.domain, samples.sites(), rows.as_ref(), supports.as_ref())
     };
     let candidates = teachers(job, &free, &contour)?.into_iter().map(shaped).collect();
     let mut limited = nearest(candidates, &free.predictor, &job.domain, samples.sites(), each);

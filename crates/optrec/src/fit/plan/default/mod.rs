@@ -12,7 +12,7 @@ use std::borrow::Cow;
 pub use shaping::shaped;
 
 use super::kernel::kriging_of;
-use super::refuse_row;
+use super::{fit_values, refuse_row};
 use crate::bounds::calibrate::{Calibration, LeftOut};
 use crate::class::kernel::pooled::Pooled;
 use crate::class::kernel::process::{MOST_SITES_TO_RETUNE, Process};
@@ -38,10 +38,7 @@ const SLIGHT: f64 = 0.02;
 const MOST_DIRECT: usize = 3000;
 const POOR: f64 = 1.4;
 
-/// Fits samples as they are.
-type Inner<'a> = &'a dyn Fn(&Samples, &Settings) -> Result<Fitted>;
-
-pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor, inner: Inner) -> Result<Fitted> {
+pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Fitted> {
     let stated = if let Class::Mix(mix) = &settings.class { Some(mix) } else { None };
     // The noise of a mix is its own, on its own scale.
     let noise = match &settings.noise {
@@ -58,10 +55,10 @@ pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor, inner: Inne
         if transform.unwrap_or_default() != Transform::None || policy == Outliers::Downweight {
             refuse!("means and slopes take no transform, and none of them is discounted: those need plain values");
         }
-        return inner(samples, settings);
+        return fit_values(samples, settings, monitor);
     }
     let (transform, scaled, blunders) = screened(samples, settings, transform, policy, monitor)?;
-    let clean = Clean::new(inner, settings, &blunders, samples.len());
+    let clean = Clean::new(settings, monitor, &blunders, samples.len());
     let mut fitted = clean.fit(&scaled)?;
     if transform != Transform::None && samples.sites().runs().nth(MOST_SITES_TO_RETUNE).is_none() {
         fitted = clean.restated(fitted, &scaled)?;
@@ -104,15 +101,15 @@ pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor, inner: Inne
 
 /// Fits samples, on any scale, without their blunders.
 struct Clean<'a> {
-    inner: Inner<'a>,
     settings: &'a Settings,
+    monitor: Monitor<'a>,
     /// The places of the other samples, if there are any blunders.
     places: Option<Vec<usize>>,
 }
 
 impl<'a> Clean<'a> {
-    fn new(inner: Inner<'a>, settings: &'a Settings, blunders: &[usize], count: usize) -> Self {
-        Self { inner, settings, places: (!blunders.is_empty()).then(|| without(0..count, blunders)) }
+    fn new(settings: &'a Settings, monitor: Monitor<'a>, blunders: &[usize], count: usize) -> Self {
+        Self { settings, monitor, places: (!blunders.is_empty()).then(|| without(0..count, blunders)) }
     }
 
     /// The place among all the samples of one that was fitted.
@@ -122,8 +119,8 @@ impl<'a> Clean<'a> {
 
     fn fit_under(&self, samples: &Samples, settings: &Settings) -> Result<Fitted> {
         match &self.places {
-            Some(places) => (self.inner)(&samples.part(places.clone()), settings),
-            None => (self.inner)(samples, settings),
+            Some(places) => fit_values(&samples.part(places.clone()), settings, self.monitor),
+            None => fit_values(samples, settings, self.monitor),
         }
     }
 
