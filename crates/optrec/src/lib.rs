@@ -37,39 +37,51 @@
 //! Work that does not fit in memory unwinds, and [`memory::catching`] turns that into an error.
 
 // Each module uses only those before it.
-mod error;
-mod monitor;
-mod problem;
-pub mod text;
-
-mod numeric;
-
-mod space;
-
-mod bounds;
-
-mod class;
+mod validate;
 
 mod model;
 
-mod fit;
+mod describe;
+
+mod learn;
+
+pub mod grid;
 
 mod certify;
+
 mod export;
-mod inspect;
 
 mod design;
+
 mod study;
 
-pub use bounds::{Basis, Interval};
+mod format;
+
 pub use certify::{Certificate, Inflated, Norm, Witnesses};
-pub use class::penalty::Solve;
-pub use class::variation::Exactness;
+pub use describe::{Reading, Summary};
 pub use design::{Amount, Forecast, HalfWidth, MOST_SUGGESTED, Request, Suggestion, Survey};
-pub use error::{Error, Result};
-pub use fit::*;
-pub use model::*;
-pub use monitor::{Monitor, Progress};
-pub use optrec_dense::memory;
-pub use problem::*;
+pub use format::Version1;
+pub use learn::fit::{fit, fit_each, fit_with};
+pub use learn::regions::{Piece, Regions};
+pub use learn::{Feature, SupportRow, SupportTable, Treatment, support_table};
+pub use model::{
+    Asked, Basis, Heading, Interval, Model, Models, PerTarget, Predictions, Quantity, Query, QueryReader, Scorer,
+    Scores, Trial, Verdict, Wanted,
+};
+#[doc(inline)]
+pub use optrec_core::data::{
+    Array, Cells, Column, DateOrder, Decimal, Domain, Frame, Functional, Holdout, Input, Kind, Layout, MOST_INPUTS,
+    MOST_SIDES, MOST_SPLITS, Naming, Notation, Parts, Samples, Schema, Selection, Sites, Term, Unused, array,
+    duration_text, far_end, find_column, parse_duration,
+};
+#[doc(inline)]
+pub use optrec_core::spec::{
+    Besov, Class, Generator, LeastSquares, Level, Loss, Matern, Member, Mix, Network, Noise, Outliers, Own, OwnClass,
+    OwnFunction, OwnGenerator, Radius, Settings, Shape, Smoothness, Snapshots, Sobolev, Space, Terms, Transform, Trend,
+    ValueRange,
+};
+#[doc(inline)]
+pub use optrec_core::{Error, Monitor, Progress, Result, memory, text};
+#[doc(inline)]
+pub use optrec_prove::{penalty::Solve, variation::Exactness};
 pub use study::{Learning, LearningStudy, Widths, WidthsStudy};

@@ -1,12 +1,14 @@
 //! Bounds on norms over a box, from ever smaller cells. Values at the corners alone would prove nothing: each cell also
 //! knows how far its functions can stray between them.
 
+use optrec_core::data::{Domain, Sites};
+use optrec_core::function::Within;
+use optrec_core::numeric::norms::norm;
+use optrec_core::numeric::parallel;
+use optrec_core::numeric::rounding::{Enclosure, above};
+use optrec_core::{Monitor, Result};
+
 use super::surface::Surface;
-use crate::numeric::norms::norm;
-use crate::numeric::parallel;
-use crate::numeric::rounding::{Enclosure, above};
-use crate::space::function::Within;
-use crate::{Domain, Monitor, Result, Sites};
 
 /// Refinement stops once the bounds are within this share of what the corners show.
 const CLOSE: f64 = 0.005;

@@ -3,12 +3,15 @@
 use std::fmt;
 use std::str::FromStr;
 
+use optrec_core::data::Domain;
+use optrec_core::error::refuse;
+use optrec_core::syntax::stored_as_text;
+use optrec_core::text::{Digits, Exact, paragraph};
+use optrec_core::{Error, Result, syntax};
 use serde::Serialize;
 
-use crate::error::refuse;
-use crate::problem::spec::{self, stored_as_text};
-use crate::text::{Digits, Exact, paragraph};
-use crate::{Basis, Domain, Error, Result, Witnesses};
+use crate::Witnesses;
+use crate::model::Basis;
 
 /// The L_q norm over the domain, in the table's units, for 1 ≤ q ≤ ∞. Written `l2`, `l1.5` or `sup`.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -31,7 +34,7 @@ impl FromStr for Norm {
 
     fn from_str(text: &str) -> Result<Self> {
         let word = text.trim().to_lowercase();
-        match word.strip_prefix('l').and_then(spec::number) {
+        match word.strip_prefix('l').and_then(syntax::number) {
             _ if word == "sup" => Ok(Self::SUP),
             Some(q) if (1.0..=100.0).contains(&q) || q == f64::INFINITY => Ok(Self(q)),
             _ => refuse!("a norm is sup, or l with an exponent from 1 to 100 as in l2 or l1.5, not \"{text}\""),

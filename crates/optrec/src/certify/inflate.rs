@@ -1,11 +1,16 @@
 //! The bracket for data that may be further off than their noise allows, by ε in root mean square.
 
+use optrec_core::Result;
+use optrec_core::data::Column;
+use optrec_core::numeric::rounding::above;
+use optrec_core::numeric::simd::largest;
+use optrec_core::spec::{Level, Noise, Settings};
+use optrec_prove::ball::Ball;
+use optrec_prove::evidence::{Law, stated_levels};
+
 use super::{Bracket, Certifier};
-use crate::bounds::evidence::{Law, stated_levels};
-use crate::model::{Ball, Bounds};
-use crate::numeric::rounding::above;
-use crate::numeric::simd::largest;
-use crate::{Column, Level, Noise, Result, Settings, fit_with};
+use crate::learn::fit::fit_with;
+use crate::model::Bounds;
 
 impl Certifier<'_> {
     /// The noise's set plus a ball lies between two sets of the stated kinds, which give the two ends. Each is fitted anew,

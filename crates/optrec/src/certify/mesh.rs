@@ -1,8 +1,10 @@
 //! Norms over the rows of a mesh, for a class whose functions are known only there. Each row counts the same.
 
+use optrec_core::Result;
+use optrec_core::data::Sites;
+use optrec_core::numeric::norms::{norm, norm_above};
+
 use super::cells::{Job, Outcome, Task, half_gap, widest};
-use crate::numeric::norms::{norm, norm_above};
-use crate::{Result, Sites};
 
 /// What [`Job::run`] proves, for the mean over these sites.
 pub fn measure(job: &Job, sites: &Sites) -> Result<Outcome> {

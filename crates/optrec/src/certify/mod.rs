@@ -11,21 +11,23 @@ mod sampled;
 mod surface;
 mod witnesses;
 
+use optrec_core::data::{Domain, Sites};
+use optrec_core::error::refuse;
+use optrec_core::function::Function;
+use optrec_core::numeric::rounding::{Enclosure, above};
+use optrec_core::{Error, Monitor, Result};
+use optrec_gp::MOST_SITES;
+use optrec_prove::ball::Ball;
+use optrec_prove::evidence::Evidence;
+use optrec_prove::prover::{Aim, Prover, Scope};
+use optrec_prove::witness::Fit;
+
+use crate::model::{Bounds, Model};
 use cells::{Job, Outcome, Task};
 pub use certificate::{Certificate, Inflated, Norm};
+use optrec_core::spatial::grid;
 use surface::{Bands, Graph, Surface};
 pub use witnesses::Witnesses;
-
-use crate::bounds::evidence::Evidence;
-use crate::class::kernel::MOST_SITES;
-use crate::class::witness::Fit;
-use crate::class::{Aim, Prover, Scope};
-use crate::error::refuse;
-use crate::model::{Ball, Bounds};
-use crate::numeric::random;
-use crate::numeric::rounding::{Enclosure, above};
-use crate::space::function::Function;
-use crate::{Domain, Error, Model, Monitor, Result, Sites};
 
 /// Cells are used in up to this many dimensions.
 const MOST_PROVED: usize = 3;
@@ -54,7 +56,7 @@ impl Model {
         Ok(Certificate {
             norm,
             domain: self.settings().domain.clone(),
-            basis: self.basis(crate::Interval::Function),
+            basis: self.basis(crate::model::Interval::Function),
             level: self.settings().level,
             optimal_error: [low, high],
             error,
@@ -216,7 +218,7 @@ impl<'a> Certifier<'a> {
     fn keep_within_bounds(&self, Witnesses { pair, peak, misfit, .. }: &Witnesses) -> Result<bool> {
         let others = match self.scope() {
             mesh @ Scope::Mesh(_) => mesh.probes(&self.aim(peak), PROBES),
-            _ => random::sites(&self.domain, PROBES, 0, "witnesses"),
+            _ => grid::uniform(&self.domain, PROBES, 0, "witnesses"),
         };
         let probes = Sites::from_flat(peak.len(), peak.clone()).joined(&others);
         let bands = Bands(&*self.prover).at(&probes)?;

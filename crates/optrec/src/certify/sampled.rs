@@ -1,11 +1,13 @@
 //! Estimates of norms over a box of too many dimensions to cut into cells.
 
+use optrec_core::Result;
+use optrec_core::data::Sites;
+use optrec_core::numeric::norms::norm;
+use optrec_core::numeric::random;
 use rand::RngExt;
 
 use super::cells::{Job, Outcome, Task, widest};
-use crate::numeric::norms::norm;
-use crate::numeric::random;
-use crate::{Result, Sites};
+use optrec_core::spatial::grid;
 
 /// Rounds of the search for a peak, each in a box of half the size.
 const ROUNDS: usize = 8;
@@ -18,7 +20,7 @@ pub fn estimate(job: &Job) -> Result<Outcome> {
             if let Task::Above(figures) = job.task { figures([a, b]) } else { [(b - a).magnitude() / 2.0; 2] }
         })))
     };
-    let sites = random::sites(job.domain, count, 0, "certify");
+    let sites = grid::uniform(job.domain, count, 0, "certify");
     let mut found = figures(&sites)?;
     let (mut peak, mut rng) = (sites.get(widest(&found)).to_vec(), random::stream(0, "peak"));
     // Moves that leave the box stop on its faces, where bounds are often widest.

@@ -1,10 +1,11 @@
 //! What norms are taken of: proved bounds and functions, each known at sites and throughout cells.
 
-use crate::class::Prover;
-use crate::numeric::parallel;
-use crate::numeric::rounding::Enclosure;
-use crate::space::function::{Function, Variation, Within};
-use crate::{Result, Sites};
+use optrec_core::Result;
+use optrec_core::data::Sites;
+use optrec_core::function::{Function, Variation, Within};
+use optrec_core::numeric::parallel;
+use optrec_core::numeric::rounding::Enclosure;
+use optrec_prove::prover::Prover;
 
 /// A function or a pair of bounds over the domain.
 pub trait Surface: Sync {

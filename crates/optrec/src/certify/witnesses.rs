@@ -1,8 +1,9 @@
 //! The two functions behind the lower end of a certificate.
 
-use crate::class::witness::Fit;
-use crate::space::function::Function;
-use crate::{Error, Result, Sites};
+use optrec_core::data::Sites;
+use optrec_core::function::Function;
+use optrec_core::{Error, Result};
+use optrec_prove::witness::Fit;
 
 /// Two functions of a model's class that fit its data and lie far apart. No method can be near both.
 #[derive(Debug, Clone, PartialEq)]

@@ -2,6 +2,10 @@
 
 use std::borrow::Cow;
 
+use optrec_core::data::{Domain, Samples, Sites};
+use optrec_core::spec::Settings;
+use optrec_core::{Monitor, Result};
+
 use super::ground::Ground;
 use super::guide::{Guide, Prior};
 use super::outlook::Outlook;
@@ -10,7 +14,8 @@ use super::region::Region;
 use super::variance::ByVariance;
 use super::widest::Widths;
 use super::{HalfWidth, PROBES, Request, cover};
-use crate::{Domain, Model, Monitor, Result, Samples, Settings, Sites, fit_with};
+use crate::learn::fit::fit_with;
+use crate::model::Model;
 
 pub struct Blank<'a> {
     settings: &'a Settings,

@@ -7,13 +7,15 @@
 
 use std::collections::{BTreeSet, BinaryHeap, HashSet};
 
+use optrec_core::data::Sites;
+use optrec_core::numeric::norms::norm;
+use optrec_core::numeric::parallel;
+use optrec_core::spatial::grid;
+use optrec_core::{Error, Monitor, Result};
+
 use super::ground::Ground;
 use super::outlook::Outlook;
 use super::points::{Landmarks, apart, joined, key, no_sites};
-use crate::numeric::norms::norm;
-use crate::numeric::parallel;
-use crate::space::grid;
-use crate::{Error, Monitor, Result, Sites};
 
 /// Measured: more targets for each site than this give no smaller balls.
 const TARGETS_PER_SITE: usize = 100;

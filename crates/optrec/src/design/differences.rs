@@ -13,16 +13,18 @@
 //! A shape only narrows a class, so it is left out. The differences of a table's mixes are mixes of its functions and
 //! their negatives. Those of a union lie in any ball that holds all its members.
 
-use crate::bounds::evidence::Evidence;
-use crate::class::compact::Library;
-use crate::class::outline::OutlineBall;
-use crate::model::{Ball, Bounds, Fitted, General, Part};
-use crate::numeric::norms::conjugate;
-use crate::numeric::rounding;
-use crate::{
-    Array, Class, Domain, Matern, Model, Monitor, Noise, Radius, Result, Samples, Settings, Sites, Smoothness, Sobolev,
-    Trend, fit_with,
-};
+use optrec_core::data::{Array, Domain, Samples, Sites};
+use optrec_core::numeric::norms::conjugate;
+use optrec_core::numeric::rounding;
+use optrec_core::spec::{Class, Matern, Noise, Radius, Settings, Smoothness, Sobolev, Trend};
+use optrec_core::{Monitor, Result};
+use optrec_prove::ball::{Ball, General, Part};
+use optrec_prove::compact::Library;
+use optrec_prove::evidence::Evidence;
+use optrec_prove::relaxation::OutlineBall;
+
+use crate::learn::fit::fit_with;
+use crate::model::{Bounds, Fitted, Model};
 
 /// The most values that are compared between the functions of a finite set.
 const MOST_COMPARED: usize = 500_000_000;

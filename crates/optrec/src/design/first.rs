@@ -5,16 +5,18 @@
 
 use std::collections::HashSet;
 
+use optrec_core::data::{Domain, Frame, Notation, Schema, Selection, Sites};
+use optrec_core::error::refuse;
+use optrec_core::numeric::random;
+use optrec_core::text::counted;
+use optrec_core::{Error, Monitor, Result};
 use rand::RngExt;
 
 use super::ground::Ground;
 use super::points::{apart, no_sites, without_gaps};
 use super::region::{Region, halton};
 use super::{Amount, Request, Suggestion, cover};
-use crate::error::refuse;
-use crate::numeric::random;
-use crate::text::counted;
-use crate::{Domain, Error, Frame, MOST_INPUTS, Monitor, Notation, Result, Schema, Selection, Sites};
+use optrec_core::data::MOST_INPUTS;
 
 /// The most coordinates that the swaps compare.
 const WORK: usize = 200_000_000;

@@ -2,12 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
+use optrec_core::Error;
+use optrec_core::data::{Kind, Sites};
+use optrec_core::numeric::{parallel, random};
+use optrec_core::text::counted;
+
 use super::points::{Landmarks, apart, joined, key, those, without_gaps};
 use super::region::Region;
 use super::{Amount, Forecast, Request, Suggestion};
-use crate::numeric::{parallel, random};
-use crate::text::counted;
-use crate::{Error, Kind, Sites};
 
 /// Sites within this share of each side are one site, as when a spreadsheet has cut their digits.
 const SAME: f64 = 1e-9;

@@ -1,15 +1,17 @@
 //! What each kind of bounds supplies to steer the choice of sites. It affects how good they are, and never what is
 //! promised of them.
 
+use optrec_core::data::{Kind, Term};
+use optrec_core::function::formula::Chebyshev;
+use optrec_core::kernel::Kernel;
+use optrec_core::numeric::norms::{norm, spread};
+use optrec_core::numeric::simd::largest;
+use optrec_core::spec::Class;
+use optrec_prove::compact::Library;
+
 use super::outlook::Outlook;
 use super::region::Region;
-use crate::class::compact::Library;
 use crate::model::Bounds;
-use crate::numeric::norms::{norm, spread};
-use crate::numeric::simd::largest;
-use crate::space::formula::Chebyshev;
-use crate::space::kernel::Kernel;
-use crate::{Class, Kind, Term};
 
 /// The most functions of a table that steer a choice.
 const MOST_FUNCTIONS: usize = 1000;

@@ -21,6 +21,11 @@ mod until;
 mod variance;
 mod widest;
 
+use optrec_core::data::{Domain, Kind, Sites};
+use optrec_core::error::refuse;
+use optrec_core::{Error, Monitor, Result};
+
+use crate::model::{Interval, Model};
 pub(crate) use blank::Blank;
 pub use first::Survey;
 use ground::Ground;
@@ -33,9 +38,6 @@ pub use request::{Amount, MOST_SUGGESTED, Request};
 pub use suggestion::{Forecast, HalfWidth, Suggestion};
 use variance::ByVariance;
 use widest::Widths;
-
-use crate::error::refuse;
-use crate::{Domain, Error, Interval, Kind, Model, Monitor, Result, Sites};
 
 /// The most that are chosen by a kernel's covariance.
 const MOST_BY_VARIANCE: usize = 5000;

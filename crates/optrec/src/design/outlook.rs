@@ -6,14 +6,17 @@
 
 use std::borrow::Cow;
 
+use optrec_core::data::{Column, Samples, Sites};
+use optrec_core::function::formula::Mesh;
+use optrec_core::numeric::norms::root_mean_square;
+use optrec_core::numeric::simd::largest;
+use optrec_core::spec::{Class, Level, Noise};
+use optrec_core::{Monitor, Result};
+use optrec_prove::prover::Scope;
+
 use super::differences::{Differences, only_narrows};
-use crate::class::Scope;
-use crate::class::kernel::large::near;
-use crate::model::{Bounds, Deviation, Ready};
-use crate::numeric::norms::root_mean_square;
-use crate::numeric::simd::largest;
-use crate::space::formula::Mesh;
-use crate::{Class, Column, Interval, Level, Model, Monitor, Noise, Query, Result, Samples, Sites};
+use crate::model::{Bounds, Deviation, Interval, Model, Query, Ready};
+use crate::validate::near;
 
 pub struct Outlook<'a> {
     pub model: &'a Model,

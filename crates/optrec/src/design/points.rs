@@ -1,7 +1,7 @@
 //! Lists of points, and the distances between them.
 
-use crate::Sites;
-use crate::numeric::tree::Tree;
+use optrec_core::data::Sites;
+use optrec_core::spatial::tree::Tree;
 
 /// A site's coordinates, as something to hash.
 pub fn key(site: &[f64]) -> Vec<u64> {

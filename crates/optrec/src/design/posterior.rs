@@ -3,10 +3,9 @@
 //! A measurement at c lowers the variance v(t) by C(t, c)²/(v(c) + noise), whatever it shows, where C is the covariance
 //! that the earlier ones leave. Each step costs the targets times the options.
 
+use optrec_core::numeric::parallel;
+use optrec_core::numeric::simd::{LANES, add_lanes, add_scaled, largest, vectorised};
 use optrec_dense::Matrix;
-
-use crate::numeric::parallel;
-use crate::numeric::simd::{LANES, add_lanes, add_scaled, largest, vectorised};
 
 /// The covariance of a pool of targets and options, given the data and some of the options.
 pub struct Posterior {

@@ -1,10 +1,9 @@
 //! The sites that a design ranges over, in the user's terms.
 
+use optrec_core::data::{Input, Schema, Sites};
+use optrec_core::numeric::random;
 use rand::RngExt;
 use rand::seq::SliceRandom;
-
-use crate::numeric::random;
-use crate::{Input, Schema, Sites};
 
 const DAY: f64 = 86_400.0;
 /// A number is written to about this share of the usual distance between sites.

@@ -1,9 +1,9 @@
 //! What a user asks to have suggested.
 
-use crate::error::refuse;
-use crate::problem::check_cell;
-use crate::text::Exact;
-use crate::{Domain, Error, Kind, Result, Schema, Sites};
+use optrec_core::data::{Domain, Kind, Schema, Sites, check_cell};
+use optrec_core::error::refuse;
+use optrec_core::text::Exact;
+use optrec_core::{Error, Result};
 
 /// The most sites in one batch.
 pub const MOST_SUGGESTED: usize = 100_000;

@@ -2,10 +2,11 @@
 
 use std::fmt;
 
+use optrec_core::data::{Frame, Sites};
+use optrec_core::text::{Digits, counted};
 use serde::Serialize;
 
-use crate::text::{Digits, counted};
-use crate::{Basis, Frame, Sites};
+use crate::model::Basis;
 
 /// Sites to measure next. It prints as a few sentences on what they will do.
 #[derive(Debug, Clone, PartialEq, Serialize)]

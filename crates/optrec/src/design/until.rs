@@ -1,9 +1,11 @@
 //! The search for a batch that is just large enough to bring the largest half-width down to a goal.
 
+use optrec_core::data::Sites;
+use optrec_core::text::{Digits, Exact, counted};
+use optrec_core::{Error, Result};
+
 use super::points::no_sites;
 use super::{Designer, HalfWidth};
-use crate::text::{Digits, Exact, counted};
-use crate::{Error, Result, Sites};
 
 /// Where cells prove too little, the largest half-width that is found must be under this share of the goal.
 const MARGIN: f64 = 0.8;

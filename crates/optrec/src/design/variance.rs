@@ -3,20 +3,21 @@
 //! Sites are taken one by one to lower the sum over some targets of the variance, for the expected error, or of its eighth
 //! power, for the worst. Each is then taken out in turn and placed again, given all the others.
 
+use optrec_core::data::Sites;
+use optrec_core::numeric::norms::root_mean_square;
+use optrec_core::numeric::parallel;
+use optrec_core::numeric::simd::dot;
+use optrec_core::{Error, Result};
 use optrec_dense::{Cholesky, Matrix};
+use optrec_gp::FEW_SITES;
+use optrec_gp::dense::System;
+use optrec_gp::pooled::Pooled;
 
 use super::ground::Ground;
 use super::guide::{Guide, Prior, Span};
 use super::outlook::Outlook;
 use super::points::{Landmarks, apart, joined, no_sites};
 use super::posterior::Posterior;
-use crate::class::kernel::FEW_SITES;
-use crate::class::kernel::pooled::Pooled;
-use crate::class::kernel::system::System;
-use crate::numeric::norms::root_mean_square;
-use crate::numeric::parallel;
-use crate::numeric::simd::dot;
-use crate::{Error, Result, Sites};
 
 /// The most sites that are placed together. A larger batch is made of such parts.
 const PART: usize = 256;

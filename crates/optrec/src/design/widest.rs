@@ -7,20 +7,22 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use optrec_core::data::Sites;
+use optrec_core::function::Within;
+use optrec_core::numeric::norms::root_mean_square;
+use optrec_core::numeric::rounding::above;
+use optrec_core::numeric::simd::largest;
+use optrec_core::numeric::{parallel, random};
+use optrec_core::spec::Noise;
+use optrec_core::{Monitor, Result};
+use optrec_prove::prover::Scope;
 use rand::RngExt;
 
 use super::HalfWidth;
 use super::ground::Ground;
 use super::outlook::half_width;
 use super::points::key;
-use crate::class::Scope;
-use crate::model::Ready;
-use crate::numeric::norms::root_mean_square;
-use crate::numeric::rounding::above;
-use crate::numeric::simd::largest;
-use crate::numeric::{parallel, random};
-use crate::space::function::Within;
-use crate::{Model, Monitor, Noise, Result, Sites};
+use crate::model::{Model, Ready};
 
 /// Cells are halved until what they prove is within this share of what was found.
 const CLOSE: f64 = 0.01;

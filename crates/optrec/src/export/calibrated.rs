@@ -1,24 +1,26 @@
 //! Calibrated bounds as C: the value, give or take a multiple of a deviation that is no less than the model's.
 
+use optrec_core::Result;
+use optrec_core::data::{QUIETEST, Sites};
+use optrec_core::kernel::sum::KernelSum;
+use optrec_core::numeric::norms::root_mean_square;
+use optrec_core::numeric::rounding::UNIT;
+use optrec_core::numeric::simd::largest;
+use optrec_core::spec::{Noise, Transform};
+use optrec_gp::FEW_SITES;
+use optrec_gp::dense::System;
+use optrec_gp::pooled::Pooled;
+use optrec_gp::process::{NEIGHBOURS, Process};
+
 use super::function::{define, profile, undone};
 use super::local::{Local, MOST_NEIGHBOURS, Reach};
 use super::source::{Source, fragment, number};
 use super::{Export, refusal};
-use crate::bounds::calibrate::Calibration;
-use crate::bounds::distance::{ByDistance, MOST_LEAVES};
-use crate::bounds::evidence::QUIETEST;
-use crate::bounds::uneven::Uneven;
-use crate::class::kernel::FEW_SITES;
-use crate::class::kernel::large::near::{Near, Region};
-use crate::class::kernel::pooled::Pooled;
-use crate::class::kernel::process::{NEIGHBOURS, Process};
-use crate::class::kernel::system::System;
 use crate::model::Deviation;
-use crate::numeric::norms::root_mean_square;
-use crate::numeric::rounding::UNIT;
-use crate::numeric::simd::largest;
-use crate::space::kernel_sum::KernelSum;
-use crate::{Noise, Result, Sites, Transform};
+use crate::validate::calibration::Calibration;
+use crate::validate::distance::{ByDistance, MOST_LEAVES};
+use crate::validate::heteroscedastic::Uneven;
+use crate::validate::near::{Near, Region};
 
 /// Derived from [`System::new`]: its jitter on a hundred sites at the second attempt, over the size of the matrix.
 const PATCH_JITTER: f64 = 116.0 * 30.0 * UNIT;

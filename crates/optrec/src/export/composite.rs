@@ -2,12 +2,12 @@
 
 use std::f64::consts::TAU;
 
+use optrec_core::kernel::composite::{Composite, Factor};
+use optrec_core::kernel::{Kernel, Profile};
+use optrec_core::spec::{Component, Form, Trend};
+
 use super::function::profile;
 use super::source::{Source, fragment, number};
-use crate::Trend;
-use crate::problem::{Component, Form};
-use crate::space::composite::{Composite, Factor};
-use crate::space::kernel::{Kernel, Profile};
 
 /// Adds `double NAME(const double *a, const double *b)`, the kernel between two sites, and returns its name.
 pub fn define(source: &mut Source, composite: &Composite) -> String {

@@ -1,20 +1,23 @@
 //! Each kind of function as C.
 
+use optrec_core::Result;
+use optrec_core::data::Domain;
+use optrec_core::function::Function;
+use optrec_core::function::envelope::{Envelope, Side};
+use optrec_core::function::formula::{DIRECT_SHARE, Directed, Formula, Limited, Link, Linked, Outside, Planes};
+use optrec_core::function::multilevel::Multilevel;
+use optrec_core::function::network::{Chart, NetworkSum};
+use optrec_core::function::quartic::Quartic;
+use optrec_core::function::spline::{Mesh, Spline};
+use optrec_core::function::tiled::{Blend, Tiled};
+use optrec_core::kernel::sum::KernelSum;
+use optrec_core::kernel::trend::Polynomial;
+use optrec_core::kernel::{Kernel, Profile};
+use optrec_core::spatial::cover::Cover;
+use optrec_core::spec::{Generator, Smoothness, Terms, Transform, ValueRange};
+
 use super::source::{Source, fragment, number};
 use super::{composite, refusal};
-use crate::space::cover::Cover;
-use crate::space::envelope::{Envelope, Side};
-use crate::space::formula::{DIRECT_SHARE, Directed, Formula, Limited, Link, Linked, Outside, Planes};
-use crate::space::function::Function;
-use crate::space::kernel::{Kernel, Profile};
-use crate::space::kernel_sum::KernelSum;
-use crate::space::multilevel::Multilevel;
-use crate::space::network::{Chart, NetworkSum};
-use crate::space::quartic::Quartic;
-use crate::space::spline::{Mesh, Spline};
-use crate::space::tiled::{Blend, Tiled};
-use crate::space::trend::Polynomial;
-use crate::{Domain, Generator, Result, Smoothness, Terms, Transform, ValueRange};
 
 /// Adds `double NAME(const double *s, double *size)` and returns its name. It gives the value at the site `s`, and adds to
 /// `size` that of the numbers whose rounding is in the value.

@@ -1,8 +1,9 @@
 //! The start of the file, which alone holds a user's text.
 
+use optrec_core::data::Input;
+use optrec_core::text::paragraphs;
+
 use super::Export;
-use crate::Input;
-use crate::text::paragraphs;
 
 impl Export<'_> {
     /// The comment that says how to call the functions and what they promise, and the declarations.

@@ -2,11 +2,14 @@
 //!
 //! The best weights on some of the model's sites do no better than the best on all of them, so its bounds hold the model's.
 
+use optrec_core::Result;
+use optrec_core::data::Sites;
+use optrec_core::kernel::Kernel;
+use optrec_core::kernel::trend::trend_anchors;
+use optrec_core::spec::Trend;
+
 use super::function::profile;
 use super::source::{Source, fragment};
-use crate::class::kernel::audit::trend_anchors;
-use crate::space::kernel::Kernel;
-use crate::{Result, Sites, Trend};
 
 /// The most sites that a query rests on. Their factor takes 70 kB of stack, and under a millisecond.
 pub const MOST_NEIGHBOURS: usize = 128;

@@ -13,12 +13,13 @@ mod proved;
 mod source;
 mod table;
 
-use source::{Source, fragment, number};
+use optrec_core::data::Input;
+use optrec_core::error::refuse;
+use optrec_core::function::Function;
+use optrec_core::{Error, Monitor, Result};
 
-use crate::error::refuse;
-use crate::model::{Bounds, Fitted};
-use crate::space::function::Function;
-use crate::{Error, Input, Model, Monitor, Result};
+use crate::model::{Bounds, Fitted, Model};
+use source::{Source, fragment, number};
 
 /// Where Clang knows that pragma.
 const HAS_FLOAT_CONTROL: &str = "defined(__clang__) && ((defined(__x86_64__) && __clang_major__ >= 13) || (defined(__aarch64__) && __clang_major__ >= 16))";

@@ -7,26 +7,28 @@
 //! Intervals for Gaussian noise have random centres, and do not nest. C either finds the model's own, or gives one that
 //! holds every interval that is no longer than its own.
 
+use optrec_core::Result;
+use optrec_core::data::{Array, Domain};
+use optrec_core::function::Function;
+use optrec_core::function::envelope::{Envelope, Side};
+use optrec_core::function::formula::{Directed, Formula};
+use optrec_core::kernel::Kernel;
+use optrec_core::numeric::norms::norm;
+use optrec_core::numeric::quantile::two_sided_normal;
+use optrec_core::numeric::simd::dot;
+use optrec_gp::MOST_SITES;
+use optrec_gp::dense::{System, centred};
+use optrec_prove::ball::{Ball, General};
+use optrec_prove::evidence::{Evidence, Law};
+use optrec_prove::kernel::local::NEIGHBOURS as TUBE_ROWS;
+use optrec_prove::kernel::power::Auditor;
+use optrec_prove::lipschitz::{LipschitzBall, floors_and_ceilings};
+use optrec_prove::shape::ConeProver;
+
 use super::function::{capped, cones, define, when_outside};
 use super::local::{Local, MOST_NEIGHBOURS, Reach};
 use super::source::{Source, fragment, number};
 use super::{Export, refusal, table};
-use crate::bounds::evidence::{Evidence, Law};
-use crate::class::kernel::MOST_SITES;
-use crate::class::kernel::audit::Auditor;
-use crate::class::kernel::local::NEIGHBOURS as TUBE_ROWS;
-use crate::class::kernel::system::{System, centred};
-use crate::class::lipschitz::{LipschitzBall, floors_and_ceilings};
-use crate::class::shape::ConeProver;
-use crate::model::{Ball, General};
-use crate::numeric::norms::norm;
-use crate::numeric::quantile::two_sided_normal;
-use crate::numeric::simd::dot;
-use crate::space::envelope::{Envelope, Side};
-use crate::space::formula::{Directed, Formula};
-use crate::space::function::Function;
-use crate::space::kernel::Kernel;
-use crate::{Array, Domain, Result};
 
 /// The share of their width that is added to either end of bounds that the model finds with a solver.
 const TOLERANCE: f64 = 0.01;
@@ -206,7 +208,7 @@ fn credited(auditor: &Auditor, evidence: &Evidence, radius: f64, jitter: f64) ->
     Ok(left.hypot(spent.sqrt()).max(radius))
 }
 
-fn no_interval() -> crate::Error {
+fn no_interval() -> optrec_core::Error {
     refusal(
         "with Gaussian noise, this class centres each interval on weights that a solver finds for that site, and no \
          short formula is known to hold them all. Fit it with rms or max noise, or export it with no bounds",

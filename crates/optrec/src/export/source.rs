@@ -2,7 +2,7 @@
 
 use std::fmt::{Display, Write};
 
-use crate::{Error, Result};
+use optrec_core::{Error, Result};
 
 /// The most numbers in one file, which is then some 20 MB and takes a compiler a few seconds.
 const MOST_NUMBERS: usize = 1_000_000;

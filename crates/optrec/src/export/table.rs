@@ -1,12 +1,15 @@
 //! Bounds for any class with bounded noise, as a table of what its prover shows throughout the cells of the domain.
 
+use optrec_core::data::Sites;
+use optrec_core::function::Within;
+use optrec_core::numeric::parallel;
+use optrec_core::numeric::rounding::Enclosure;
+use optrec_core::spatial::grid::{cuts, product, shape};
+use optrec_core::{Monitor, Result};
+
 use super::source::{Source, fragment};
-use crate::model::Ready;
-use crate::numeric::rounding::Enclosure;
-use crate::numeric::{parallel, random};
-use crate::space::function::Within;
-use crate::space::grid::{cuts, product, shape};
-use crate::{Model, Monitor, Result, Sites};
+use crate::model::{Model, Ready};
+use optrec_core::spatial::grid;
 
 const MOST_AXES: usize = 3;
 /// The most cells, and otherwise how many for each site that the prover can bound in a second or two.
@@ -35,7 +38,7 @@ pub fn define(source: &mut Source, model: &Model, monitor: Monitor) -> Result<Op
     let mut table = Table::new(lattice, &within.into_iter().collect::<Result<Vec<_>>>()?, model, monitor)?;
     table.widen_to_hold(
         model,
-        &random::sites(domain, table.lattice.cells() / CELLS_PER_PROBE, 0, "export"),
+        &grid::uniform(domain, table.lattice.cells() / CELLS_PER_PROBE, 0, "export"),
         monitor,
     )?;
     table.define(source).map(Some)

@@ -1,6 +1,9 @@
 //! A user's table as a query.
 
-use crate::{Array, Frame, Interval, Model, Query, Result, Schema, Sites, find_column};
+use optrec_core::Result;
+use optrec_core::data::{Array, Frame, Schema, Sites, find_column};
+
+use super::{Interval, Model, Query};
 
 /// The rows of a query, as sites for the model of each target.
 #[derive(Debug, Clone)]
@@ -24,7 +27,7 @@ pub struct QueryReader {
 }
 
 impl QueryReader {
-    /// A reader for a [`Model`] or for [`Models`](crate::Models).
+    /// A reader for a [`Model`] or for [`Models`](super::Models).
     pub fn new(models: &impl AsRef<[Model]>) -> Self {
         let samples = models.as_ref().iter().map(Model::samples);
         let levels = samples.clone().find_map(|samples| Some(samples.levels()?.name.clone()));

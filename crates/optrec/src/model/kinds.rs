@@ -2,16 +2,19 @@
 
 use std::sync::Arc;
 
+use optrec_core::data::{Kind, Sites};
+use optrec_core::function::Function;
+use optrec_core::kernel::nodes::{Fineness, Nodes};
+use optrec_core::numeric::rounding::Enclosure;
+use optrec_core::spec::{Class, Transform};
+use optrec_core::{Error, Result};
+use optrec_prove::compact::off_mesh;
+use optrec_prove::evidence::Evidence;
+use optrec_prove::prover::Measurer;
+
 use super::parts::{Spread, proved_ends};
-use super::{Bounds, Model, Ready, Stored};
-use crate::bounds::calibrate::Calibration;
-use crate::bounds::evidence::Evidence;
-use crate::class::Measurer;
-use crate::class::compact::off_mesh;
-use crate::numeric::rounding::Enclosure;
-use crate::space::function::Function;
-use crate::space::nodes::{Fineness, Nodes};
-use crate::{Basis, Class, Error, Interval, Kind, Result, Sites, Transform};
+use super::{Basis, Bounds, Interval, Model, Ready, Stored};
+use crate::validate::calibration::Calibration;
 
 /// Nodes whose deviations stand for that of a mean, where the model has none for it.
 const NODES: usize = 16;

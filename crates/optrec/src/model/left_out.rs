@@ -1,7 +1,8 @@
 //! The rows that a fit predicted without them, to check its bounds.
 
+use optrec_core::numeric::rounding::Enclosure;
+
 use super::{Bounds, Model, Predictions};
-use crate::numeric::rounding::Enclosure;
 
 /// A measurement beside what a model that had not seen it said of it.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -1,10 +1,12 @@
 //! The sites at which a class that is given by a table is known.
 
-use super::{Ball, Bounds, General, Model};
-use crate::Sites;
-use crate::numeric::tree::Tree;
-use crate::space::formula::Formula;
-use crate::space::function::Function;
+use optrec_core::data::Sites;
+use optrec_core::function::Function;
+use optrec_core::function::formula::Formula;
+use optrec_core::spatial::tree::Tree;
+use optrec_prove::ball::{Ball, General};
+
+use super::{Bounds, Model};
 
 fn of_ball(ball: &Ball) -> Option<&Sites> {
     let Ball::General(general) = ball else { return None };

@@ -1,41 +1,35 @@
 //! A fitted function and what bounds it.
 
 mod asked;
-mod general;
-pub mod grid;
-mod importance;
+pub mod basis;
 mod kinds;
 mod left_out;
 mod mesh;
 mod parts;
 mod predict;
-mod reading;
 mod restated;
 mod score;
 mod several;
 mod shaped;
-mod summary;
-mod suspects;
 mod threshold;
-mod words;
 
 use std::sync::{Arc, OnceLock};
 
+use optrec_core::data::{Domain, Samples};
+use optrec_core::kernel::far_field::Far;
+use optrec_core::spec::Settings;
+use optrec_core::{Error, Result};
+use optrec_prove::prover::Measurer;
+use serde::{Deserialize, Serialize};
+
 pub use asked::{Asked, QueryReader};
-pub(crate) use general::{Direct, General, Part, Refuted};
+pub use basis::{Basis, Interval};
 pub use left_out::Trial;
 pub(crate) use parts::*;
 pub use predict::{Predictions, Query};
-pub use reading::Reading;
 pub use score::{Scorer, Scores};
-use serde::{Deserialize, Serialize};
 pub use several::{Heading, Models, PerTarget, Quantity, Wanted};
-pub use summary::Summary;
 pub use threshold::Verdict;
-
-use crate::class::Measurer;
-use crate::space::far::Far;
-use crate::{Domain, Error, Result, Samples, Settings};
 
 /// The result of a fit. It keeps its samples, so its bounds need nothing else, and it serialises with serde.
 ///
@@ -43,13 +37,13 @@ use crate::{Domain, Error, Result, Samples, Settings};
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "Stored")]
 pub struct Model {
-    stored: Stored,
+    pub(crate) stored: Stored,
     ready: OnceLock<Arc<Ready>>,
     /// The same for proved bounds on slopes, means and sums.
     measurer: OnceLock<Arc<dyn Measurer>>,
     /// The same for the values of a long kernel sum at very many sites.
     far: OnceLock<Arc<Far>>,
-    importance: OnceLock<Option<Vec<f64>>>,
+    pub(crate) importance: OnceLock<Option<Vec<f64>>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

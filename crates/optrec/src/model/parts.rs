@@ -1,25 +1,24 @@
 //! The kinds of bounds that a model is made of, beside its function.
 
+use optrec_core::Result;
+use optrec_core::data::{Samples, Sites};
+use optrec_core::function::Function;
+use optrec_core::numeric::rounding::{Enclosure, above};
+use optrec_core::spec::{Class, Noise, Settings, Space};
+use optrec_gp::process::Process;
+use optrec_gp::{QUERY_BLOCK, process};
+use optrec_prove::evidence::Evidence;
+use optrec_prove::penalty::Solve;
+use optrec_prove::prover::{LeastNorm, Prover};
+use optrec_prove::verify::Band;
 use serde::{Deserialize, Serialize};
 
-use super::{General, Model};
-use crate::bounds::calibrate::Calibration;
-use crate::bounds::distance::{self, ByDistance};
-use crate::bounds::evidence::Evidence;
-use crate::bounds::verify::Band;
-use crate::class::domain::DomainBall;
-use crate::class::kernel::QUERY_BLOCK;
-use crate::class::kernel::large::near::{self, Near};
-use crate::class::kernel::large::prover::NearBall;
-use crate::class::kernel::process::{self, Process};
-use crate::class::kernel::prover::KernelBall;
-use crate::class::lipschitz::LipschitzBall;
-use crate::class::penalty::Solve;
-use crate::class::variation::VariationBall;
-use crate::class::{LeastNorm, Prover};
-use crate::numeric::rounding::{Enclosure, above};
-use crate::space::function::Function;
-use crate::{Class, Noise, Result, Samples, Settings, Sites, Space};
+use super::Model;
+use crate::validate::calibration::Calibration;
+use crate::validate::distance::ByDistance;
+use crate::validate::near::Near;
+use crate::validate::{distance, near};
+use optrec_prove::ball::Ball;
 
 /// What a fit found.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -39,18 +38,6 @@ pub(crate) struct Fitted {
 pub(crate) enum Bounds {
     Proved { radius: f64, ball: Ball },
     Calibrated { deviation: Deviation, calibration: Calibration },
-}
-
-/// The class that proved bounds range over, with what makes them quick to find.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Ball {
-    Kernel(KernelBall),
-    Near(NearBall),
-    Lipschitz(LipschitzBall),
-    Domain(DomainBall),
-    Variation(VariationBall),
-    General(Box<General>),
 }
 
 /// What calibrated bounds are a multiple of.
@@ -84,30 +71,6 @@ impl Deviation {
 impl Model {
     pub(crate) fn fitted(&self) -> &Fitted {
         &self.stored.fitted
-    }
-}
-
-impl Ball {
-    pub fn prover(&self, evidence: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
-        match self {
-            Self::Kernel(ball) => ball.prover(evidence, radius, level),
-            Self::Near(ball) => ball.prover(evidence, radius, level),
-            Self::Lipschitz(ball) => ball.prover(evidence, radius, level),
-            Self::Domain(ball) => ball.prover(evidence, radius, level),
-            Self::Variation(ball) => ball.prover(evidence, radius, level),
-            Self::General(ball) => ball.prover(evidence, radius, level),
-        }
-    }
-
-    pub fn is_sound(&self, dimension: usize) -> bool {
-        match self {
-            Self::Kernel(ball) => ball.ridge >= 0.0 && ball.kernel.is_sound(dimension),
-            Self::Near(ball) => ball.is_sound(dimension),
-            Self::Lipschitz(ball) => ball.exponent > 0.0 && ball.exponent <= 1.0,
-            Self::Domain(ball) => ball.domain.sides().len() == dimension,
-            Self::Variation(ball) => ball.is_sound(dimension),
-            Self::General(ball) => ball.is_sound(dimension),
-        }
     }
 }
 

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{Bounds, Model, Ready, Stored};
-use crate::numeric::norms::root_mean_square;
-use crate::numeric::parallel;
-use crate::numeric::rounding::Enclosure;
-use crate::numeric::simd::largest;
-use crate::problem::{check_cell, check_level, is_clean};
-use crate::space::far::Far;
-use crate::space::function::Function;
-use crate::{Basis, Error, Interval, Kind, Level, Monitor, Noise, Radius, Result, Sites};
+use optrec_core::data::{Kind, Sites, check_cell, check_level, is_clean};
+use optrec_core::function::Function;
+use optrec_core::kernel::far_field::Far;
+use optrec_core::numeric::norms::root_mean_square;
+use optrec_core::numeric::parallel;
+use optrec_core::numeric::rounding::Enclosure;
+use optrec_core::numeric::simd::largest;
+use optrec_core::spec::{Level, Noise, Radius};
+use optrec_core::{Error, Monitor, Result};
+
+use super::{Basis, Bounds, Interval, Model, Ready, Stored};
 
 /// Sites to bound at once, where some are means.
 const KINDS_BLOCK: usize = 8;
@@ -83,7 +85,7 @@ impl Model {
         Ok(whole.spread_out(gradients, sites.dimension()))
     }
 
-    /// The slopes in the user's terms, as a column for each of [`Schema::sloped_columns`](crate::Schema::sloped_columns):
+    /// The slopes in the user's terms, as a column for each of [`Schema::sloped_columns`](optrec_core::data::Schema::sloped_columns):
     /// per unit of a number, per day of a date, per hour of a time, and per degree of longitude and of latitude.
     ///
     /// # Errors

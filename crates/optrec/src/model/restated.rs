@@ -1,20 +1,12 @@
 //! The problem of a model with proved bounds, in a form that can be fitted again.
 
-use super::{Ball, Bounds, General, Model};
-use crate::class::compact::Library;
-use crate::{Class, Domain, Member, Radius, Result, Samples, Settings};
+use optrec_core::Result;
+use optrec_core::data::{Domain, Samples};
+use optrec_core::spec::{Class, Member, Radius, Settings};
+use optrec_prove::ball::{Ball, General};
+use optrec_prove::compact::Library;
 
-impl Ball {
-    /// The model's copy of the table that its class was given by.
-    pub(crate) fn library(&self) -> Option<&Library> {
-        let Self::General(general) = self else { return None };
-        match &**general {
-            General::Outline(outline) => outline.library.as_ref(),
-            General::Set { library, .. } => Some(library),
-            _ => None,
-        }
-    }
-}
+use super::{Bounds, Model};
 
 impl Model {
     /// The samples, and settings with the keys and the radius that the fit found, and with no space or loss. A class that is

@@ -2,11 +2,12 @@
 
 use std::fmt;
 
+use optrec_core::data::check_cell;
+use optrec_core::text::{Digits, Exact, counted};
+use optrec_core::{Error, Monitor, Result};
 use serde::Serialize;
 
-use crate::problem::check_cell;
-use crate::text::{Digits, Exact, counted};
-use crate::{Basis, Error, Interval, Model, Monitor, Query, Result, Trial};
+use super::{Basis, Interval, Model, Query, Trial};
 
 /// A scorer keeps between half this many rows and this many.
 const MOST_KEPT: usize = 8000;

@@ -3,10 +3,14 @@
 use std::fmt;
 use std::ops::Deref;
 
+use optrec_core::data::{Frame, find_column};
+use optrec_core::text::quoted;
+use optrec_core::{Error, Monitor, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::text::quoted;
-use crate::{Asked, Error, Frame, Interval, Model, Monitor, Predictions, QueryReader, Result, Summary, find_column};
+use super::{Asked, Interval, Model, Predictions};
+use crate::QueryReader;
+use crate::describe::Summary;
 
 /// One or more models with the same input columns, each fitted to its own target. This is what a model file holds.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -1,8 +1,10 @@
 //! What a known shape does to the bounds of a query, once its class has given them.
 
-use super::Model;
-use crate::numeric::rounding::Enclosure;
-use crate::{Interval, Sites, ValueRange};
+use optrec_core::data::Sites;
+use optrec_core::numeric::rounding::Enclosure;
+use optrec_core::spec::ValueRange;
+
+use super::{Interval, Model};
 
 impl Model {
     /// Cuts bounds to the range, and widens them to reach a value that was moved to have the shape.
@@ -16,7 +18,7 @@ impl Model {
             return;
         }
         let ValueRange(mut low, mut high) = settings.shape.range.unwrap_or(ValueRange::ALL);
-        if interval == Interval::Measurement && settings.noise != crate::Noise::None {
+        if interval == Interval::Measurement && settings.noise != optrec_core::spec::Noise::None {
             let seen =
                 (0..samples.len()).filter(|&row| samples.sites().mass(row) == 1.0).map(|row| samples.values()[row]);
             low = if settings.is_proved() || seen.clone().any(|value| value < low) { f64::NEG_INFINITY } else { low };
@@ -28,7 +30,7 @@ impl Model {
             if is_everywhere
                 || settings.domain.as_ref().is_none_or(|domain| domain.holds(samples.schema(), &functional))
             {
-                *ends = ends.intersect(Enclosure { low, high }.measured_by(&functional));
+                *ends = ends.intersect(functional.of_range(Enclosure { low, high }));
             }
             *ends = ends.hull(Enclosure::exact(values[row]));
         }

@@ -3,9 +3,10 @@
 //! A verdict promises what the bounds do. A chance is an estimate from the rows left out: their errors, each as a share
 //! of the way to its bound, are taken for the law of a new one, with either sign alike.
 
+use optrec_core::syntax::keywords;
+
 use super::left_out::reach;
-use crate::problem::spec::keywords;
-use crate::{Basis, Interval, Model, Predictions};
+use super::{Basis, Interval, Model, Predictions};
 
 /// What two bounds say of a limit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -5,8 +5,8 @@
 
 use std::f64::consts::PI;
 
-use crate::space::grid;
-use crate::{Besov, Class, Sobolev};
+use optrec_core::spatial::grid;
+use optrec_core::spec::{Besov, Class, Sobolev};
 
 /// A family of equal bumps of height 1.
 struct Bumps {

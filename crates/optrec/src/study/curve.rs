@@ -1,6 +1,6 @@
 //! The error against the number of samples, as noise and a power: error² = noise² + (scale·m^rate)².
 
-use crate::numeric::search::minimise;
+use optrec_core::numeric::search::minimise;
 
 /// The rates that a curve may have.
 const RATES: [f64; 2] = [-8.0, 0.0];

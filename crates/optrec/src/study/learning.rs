@@ -7,16 +7,19 @@ use std::fmt;
 use std::ops::{ControlFlow, Range};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use optrec_core::data::{Column, Domain, Samples};
+use optrec_core::error::refuse;
+use optrec_core::numeric::norms::{norm, spread};
+use optrec_core::numeric::{parallel, random};
+use optrec_core::spec::{Level, Noise, Settings};
+use optrec_core::text::{Digits, Exact, counted, paragraph};
+use optrec_core::{Error, Monitor, Result};
 use rand::RngExt;
 use serde::Serialize;
 
 use super::curve::{Curve, slope};
 use super::{checked, mean, table};
-use crate::error::refuse;
-use crate::numeric::norms::{norm, spread};
-use crate::numeric::{parallel, random};
-use crate::text::{Digits, Exact, counted, paragraph};
-use crate::{Column, Domain, Error, Level, Monitor, Noise, Result, Samples, Settings, fit_with};
+use crate::learn::fit::fit_with;
 
 const STAGE: &str = "fitting parts of the table";
 const REPEATS: usize = 16;
@@ -78,7 +81,7 @@ impl LearningStudy {
     /// Fits parts of the samples with these settings, whose seed also draws the parts.
     ///
     /// # Errors
-    /// If a size leaves too few sites to score on, or as [`fit`](crate::fit).
+    /// If a size leaves too few sites to score on, or as [`fit`](crate::learn::fit).
     pub fn run(&self, samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Learning> {
         settings.check()?;
         if let Some(error) = self.error.filter(|error| !(*error > 0.0 && error.is_finite())) {

@@ -3,8 +3,9 @@
 //! On a piece of length l with a zero at one end, ‖f‖_q ≤ C·l^(1 + 1/q − 1/p)·‖f′‖_p, and the constant is attained
 //! (Schmidt, 1940). A gap between two zeros is two such pieces, which share its norm evenly.
 
-use crate::numeric::norms::{conjugate, norm};
-use crate::{Class, Domain, Sites, Sobolev};
+use optrec_core::data::{Domain, Sites};
+use optrec_core::numeric::norms::{conjugate, norm};
+use optrec_core::spec::{Class, Sobolev};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Line {

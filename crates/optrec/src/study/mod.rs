@@ -7,13 +7,13 @@ mod line;
 mod spectrum;
 mod widths;
 
-pub use learning::{Learning, LearningStudy};
-pub use widths::{Widths, WidthsStudy};
-
 use std::fmt;
 
-use crate::error::refuse;
-use crate::{Error, Result};
+use optrec_core::error::refuse;
+use optrec_core::{Error, Result};
+
+pub use learning::{Learning, LearningStudy};
+pub use widths::{Widths, WidthsStudy};
 
 /// The most repeats of each size.
 const MOST_REPEATS: usize = 10_000;

@@ -7,17 +7,18 @@
 
 use std::f64::consts::PI;
 
+use optrec_core::data::{Domain, Sites};
+use optrec_core::kernel::trend::Monomials;
+use optrec_core::kernel::{Kernel, Profile};
+use optrec_core::numeric::norms::norm;
+use optrec_core::numeric::rounding::{Enclosure, UNIT};
+use optrec_core::numeric::simd::{dot, largest};
+use optrec_core::spatial::grid;
+use optrec_core::spec::Smoothness;
+use optrec_core::{Error, Result};
 use optrec_dense::{Eigen, Matrix};
-
-use crate::class::kernel::projection::Projection;
-use crate::class::kernel::system::System;
-use crate::numeric::norms::norm;
-use crate::numeric::rounding::{Enclosure, UNIT};
-use crate::numeric::simd::{dot, largest};
-use crate::space::grid;
-use crate::space::kernel::{Kernel, Profile};
-use crate::space::trend::Monomials;
-use crate::{Domain, Error, Result, Sites, Smoothness};
+use optrec_gp::dense::System;
+use optrec_gp::dense::projection::Projection;
 
 /// Nodes whose kernel matrix is decomposed.
 const NODES: f64 = 1000.0;

@@ -6,20 +6,23 @@
 
 use std::fmt;
 
+use optrec_core::data::{Domain, Sites};
+use optrec_core::error::refuse;
+use optrec_core::numeric::norms::{norm, spread};
+use optrec_core::numeric::parallel;
+use optrec_core::spatial::grid;
+use optrec_core::spec::{Class, Noise, Radius, Settings, Sobolev};
+use optrec_core::text::{Digits, Exact, paragraph};
+use optrec_core::{Error, Monitor, Result};
+use optrec_prove::prover::Aim;
 use serde::Serialize;
 
 use super::line::Line;
 use super::spectrum::{Spectrum, longest_axis};
 use super::{bumps, checked, mean, table};
-use crate::class::Aim;
+use crate::Norm;
 use crate::design::{Blank, Prior};
-use crate::error::refuse;
 use crate::model::Ready;
-use crate::numeric::norms::{norm, spread};
-use crate::numeric::{parallel, random};
-use crate::space::grid;
-use crate::text::{Digits, Exact, paragraph};
-use crate::{Class, Domain, Error, Monitor, Noise, Norm, Radius, Result, Settings, Sites, Sobolev};
 
 /// The largest size.
 const MOST_SITES: usize = 2000;
@@ -269,7 +272,7 @@ impl Job<'_> {
     fn random_errors(&self, size: usize, repeats: usize) -> Result<Vec<f64>> {
         let errors = parallel::map(0..repeats, |repeat| {
             self.monitor.report("trying random sites", repeat, Some(repeats))?;
-            self.estimate(&random::sites(&self.study.domain, size, self.study.seed, &format!("widths {size} {repeat}")))
+            self.estimate(&grid::uniform(&self.study.domain, size, self.study.seed, &format!("widths {size} {repeat}")))
         });
         errors.into_iter().collect()
     }

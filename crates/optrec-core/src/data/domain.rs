@@ -1,0 +1,212 @@
+//! The box of interest.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::table::dates::DAY;
+use super::table::{dates, place};
+use super::{Cells, Functional, Input, Schema, Sites, Term};
+use crate::error::refuse;
+use crate::syntax::stored_as_text;
+use crate::text::{Exact, counted};
+use crate::{Error, Result, syntax};
+
+/// The least and greatest value of each input. Written `LO:HI,LO:HI,…`, with numbers or ISO dates at the ends; `*`
+/// stands for what the data span, and for all the labels of a category.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Domain {
+    written: Vec<Side>,
+    coordinates: Vec<[f64; 2]>,
+}
+
+/// A side in the user's terms.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Side {
+    Numbers([f64; 2]),
+    /// Whole seconds from the start of 1970.
+    Dates([f64; 2]),
+    Open,
+}
+
+impl Side {
+    fn parse(text: &str) -> Option<Self> {
+        // A time holds colons too, so each one is tried as the middle.
+        let mut halves = text.match_indices(':').map(|(at, _)| (&text[..at], &text[at + 1..]));
+        let ends = |(low, high): (&str, &str)| match (syntax::number(low), syntax::number(high)) {
+            (Some(low), Some(high)) => Some(Self::Numbers([low, high])),
+            _ => Some(Self::Dates([dates::seconds(low, None)?.floor(), dates::seconds(high, None)?.ceil()])),
+        };
+        if text.trim() == "*" { Some(Self::Open) } else { halves.find_map(ends) }
+    }
+
+    /// The whole seconds around these days.
+    fn around([first, last]: [f64; 2]) -> Self {
+        let [low, high] = [first, last].map(|days| (days * DAY).round());
+        Self::Dates([low - f64::from(low / DAY > first), high + f64::from(high / DAY < last)])
+    }
+
+    fn ends(self) -> [f64; 2] {
+        match self {
+            Self::Numbers(ends) => ends,
+            Self::Dates(seconds) => seconds.map(|seconds| seconds / DAY),
+            Self::Open => [-1e100, 1e100],
+        }
+    }
+}
+
+impl Domain {
+    /// A box from its sides.
+    ///
+    /// # Errors
+    /// If it has no side, or a side is not finite or runs backwards.
+    pub fn new(sides: Vec<[f64; 2]>) -> Result<Self> {
+        Self::from_sides(sides.into_iter().map(Side::Numbers).collect())
+    }
+
+    fn from_sides(written: Vec<Side>) -> Result<Self> {
+        let is_proper = |[low, high]: [f64; 2]| -1e100 <= low && low <= high && high <= 1e100;
+        if let Some(side) = written.iter().find(|side| !is_proper(side.ends())) {
+            refuse!("each side of the domain must run upwards and be finite, unlike {side}");
+        }
+        if written.is_empty() {
+            refuse!("the domain needs a side for each input");
+        }
+        Ok(Self { coordinates: written.iter().map(|side| side.ends()).collect(), written })
+    }
+
+    /// The domain of a model: what was stated, with a side for each column, and the extent of the sites for the rest.
+    #[doc(hidden)]
+    pub fn of_model(stated: Option<&Self>, schema: &Schema, sites: &Sites) -> Result<Self> {
+        let names = schema.columns();
+        let columns = Vec::from_iter(schema.column_inputs().zip(&names));
+        let (mut given, sloped) = (stated.map_or(&[Side::Open][..], |domain| &domain.written), schema.sloped_columns());
+        let count = given.len();
+        let booleans = schema.inputs().iter().filter(|input| schema.is_boolean(input)).count();
+        if ![1, sloped.len() - booleans, sloped.len(), columns.len()].contains(&count) {
+            let (sides, inputs) = (counted(count, "side"), counted(sloped.len(), "input"));
+            refuse!("the domain has {sides} for {inputs} ({})", sloped.join(", "));
+        }
+        let mut written = Vec::new();
+        for (&(input, name), extent) in columns.iter().zip(schema.extent(sites)) {
+            let is_skipped = match input {
+                Input::Category { .. } => count < columns.len(),
+                _ => schema.is_boolean(input) && count < sloped.len(),
+            };
+            let side = if is_skipped { Side::Open } else { given[0] };
+            given = &given[usize::from(count > 1 && !is_skipped)..];
+            written.push(match (input, side) {
+                (Input::Category { .. }, Side::Open) | (Input::Date { .. }, Side::Dates(_)) => side,
+                (Input::Category { .. }, _) => {
+                    refuse!("{name:?} is a category, so its side of the domain is *, not {side}")
+                }
+                (Input::Date { .. }, Side::Open) => Side::around(extent),
+                (Input::Date { .. }, _) => {
+                    refuse!("{name:?} holds dates, so its side of the domain is like 2024-01-01:2024-12-31, not {side}")
+                }
+                (_, Side::Dates(_)) => refuse!("{name:?} holds no dates, so its side of the domain cannot be {side}"),
+                (_, Side::Open) if schema.is_boolean(input) => Side::Numbers([0.0, 1.0]),
+                (_, Side::Open) => Side::Numbers(extent),
+                (Input::Place { names, .. }, Side::Numbers([low, high]))
+                    if *name == names[1] && high.max(-low) > 90.0 =>
+                {
+                    refuse!("{name:?} is a latitude, so its side of the domain lies within -90:90, unlike {side}")
+                }
+                _ => side,
+            });
+        }
+        let domain = Self::from_sides(written)?;
+        Ok(Self { coordinates: schema.enclosure(&domain.coordinates), ..domain })
+    }
+
+    /// The ends of each side. In a model there is one for each coordinate of a site: days for a date, and for a
+    /// category or a place a box around all its values.
+    pub fn sides(&self) -> &[[f64; 2]] {
+        &self.coordinates
+    }
+
+    /// The ends of each side of a model's domain in the user's terms, as [`Schema::site`] takes them: one side for each
+    /// column of the schema, where that of a category runs from the place of its first label to that of its last.
+    pub fn ranges(&self, schema: &Schema) -> Vec<[f64; 2]> {
+        let range = |(input, side): (&Input, &Side)| match input {
+            Input::Category { labels, .. } => [0.0, (labels.len() - 1) as f64],
+            _ => side.ends(),
+        };
+        schema.column_inputs().zip(&self.written).map(range).collect()
+    }
+
+    /// The two ends of each side, as a column of a table.
+    #[doc(hidden)]
+    pub fn ends_as_cells(&self) -> Result<Vec<Cells>> {
+        let cells = |side: &Side| match side {
+            Side::Numbers(ends) => Ok(Cells::Numbers(ends.to_vec().into())),
+            Side::Dates(ends) => Ok(Cells::Times(ends.to_vec().into())),
+            Side::Open => refuse!("a side * is what the data span, but there are none: state its ends"),
+        };
+        self.written.iter().map(cells).collect()
+    }
+
+    /// Whether the site lies in the box or on its boundary.
+    pub fn contains(&self, site: &[f64]) -> bool {
+        self.coordinates.iter().zip(site).all(|([low, high], x)| low <= x && x <= high)
+    }
+
+    /// The point of the box that is nearest to a site.
+    #[doc(hidden)]
+    pub fn nearest(&self, site: &[f64]) -> Vec<f64> {
+        self.coordinates.iter().zip(site).map(|(&[low, high], x)| x.clamp(low, high)).collect()
+    }
+
+    /// Whether all that a measurement reaches lies in the box.
+    #[doc(hidden)]
+    pub fn encloses(&self, functional: &Functional) -> bool {
+        functional.terms().iter().all(|term| self.contains(&term.from) && self.contains(&term.to))
+    }
+
+    /// The same for the domain of a model, whose box holds the whole globe where it states only a part.
+    #[doc(hidden)]
+    pub fn holds(&self, schema: &Schema, functional: &Functional) -> bool {
+        let ranges = std::cell::LazyCell::new(|| self.ranges(schema));
+        let is_on_the_part = |term: &Term| {
+            let (mut column, mut is_inside) = (0, true);
+            for (input, axes) in schema.axes() {
+                if let Input::Place { centre, .. } = input {
+                    let [lon, lat] = place::lonlat(*centre, &term.from[axes]).map(place::tidied);
+                    let [[west, east], [south, north]] = [ranges[column], ranges[column + 1]];
+                    is_inside &= place::tidied(lon - west).rem_euclid(360.0) <= place::tidied(east - west)
+                        && (south..=north).contains(&lat);
+                }
+                column += input.columns().len();
+            }
+            is_inside
+        };
+        self.encloses(functional) && functional.terms().iter().all(is_on_the_part)
+    }
+}
+
+impl FromStr for Domain {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.split(',').map(Side::parse).collect() {
+            Some(sides) => Self::from_sides(sides),
+            None => refuse!("a domain is written LO:HI for each input, as in 0:1,-5:5, not \"{text}\""),
+        }
+    }
+}
+
+impl fmt::Display for Side {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Numbers([low, high]) => write!(f, "{}:{}", Exact(low), Exact(high)),
+            Self::Dates(ends) => f.write_str(&ends.map(|end| dates::written(end).unwrap_or_default()).join(":")),
+            Self::Open => f.write_str("*"),
+        }
+    }
+}
+
+impl fmt::Display for Domain {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&Vec::from_iter(self.written.iter().map(Side::to_string)).join(","))
+    }
+}
+stored_as_text!(Domain);

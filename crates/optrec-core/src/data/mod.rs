@@ -1,0 +1,20 @@
+//! What is known before a fit: the samples, and what the user says of the function and the noise. Plain data.
+
+pub mod array;
+mod domain;
+mod functional;
+mod holdout;
+mod samples;
+mod sites;
+mod table;
+
+pub use array::Array;
+pub use domain::Domain;
+pub use functional::{Functional, Kind, Term};
+pub use holdout::{Holdout, MOST_SPLITS};
+pub use samples::{Column, MOST_INPUTS, QUIETEST, Samples};
+
+pub use holdout::Split;
+pub use samples::{check_cell, check_level, is_clean};
+pub use sites::{MOST_SIDES, Sites};
+pub use table::*;

@@ -1,0 +1,438 @@
+//! The measurements to learn from.
+
+use std::cmp::Ordering;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::{Array, Holdout, MOST_SPLITS, Schema, Sites};
+use crate::{Error, Result};
+
+/// Derived: squares of numbers up to this size, and their sums, stay finite.
+const LARGEST: f64 = 1e100;
+
+/// Refuses a number that is too large to compute with. `row` is counted from 1; a gap passes.
+pub fn check_cell(row: usize, column: &str, value: f64) -> Result<()> {
+    if value.abs() > LARGEST {
+        return Err(Error::Cell { row, column: column.into(), value, reason: "is past the limit of 1e100" });
+    }
+    Ok(())
+}
+
+/// Whether the numbers have no gap, and none is too large.
+pub fn is_clean(values: &[f64]) -> bool {
+    values.iter().fold(true, |is_clean, value| is_clean & (value.abs() <= LARGEST))
+}
+
+/// As [`check_cell`], for a noise level.
+pub fn check_level(row: usize, column: &str, value: f64) -> Result<()> {
+    if value < 0.0 {
+        return Err(Error::Cell { row, column: column.into(), value, reason: "is negative, so it is no noise level" });
+    }
+    check_cell(row, column, value)
+}
+
+/// Named numbers, one for each row. NaN marks a gap.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Column {
+    /// The column's name.
+    pub name: String,
+    /// Its numbers.
+    pub values: Array,
+}
+
+impl Column {
+    /// A column from its name and numbers.
+    pub fn new(name: impl Into<String>, values: impl Into<Array>) -> Self {
+        Self { name: name.into(), values: values.into() }
+    }
+}
+
+/// Checked measurements: finite, with no gap, and sorted by site, so that no result depends on the order of the rows.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Samples {
+    schema: Schema,
+    inputs: Vec<String>,
+    sites: Sites,
+    target: Column,
+    levels: Option<Column>,
+    rows: Array,
+    left_out: usize,
+    /// For a row that gives only a limit, how far the measurement can lie from it: less than 0 below, and more above.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    reaches: Option<Array>,
+    /// If the noise is estimated from values and slopes together, what that of a slope along each axis is relative to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    slope_units: Option<Vec<f64>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    holdout: Option<Holdout>,
+}
+
+impl Samples {
+    /// Samples whose inputs are named `x1`, `x2`, … and whose target is `y`.
+    ///
+    /// # Errors
+    /// As [`Samples::named`].
+    pub fn new(sites: Sites, values: impl Into<Array>) -> Result<Self> {
+        let inputs = (1..=sites.dimension()).map(|axis| format!("x{axis}")).collect();
+        Self::named(inputs, sites, Column::new("y", values), None)
+    }
+
+    /// Samples from a table. `levels` holds each row's noise level, for a noise whose level is a column.
+    /// Rows with a gap are left out and counted.
+    ///
+    /// # Errors
+    /// If the sizes differ, a number is infinite or past 1e100, a level is negative, or no row is whole.
+    pub fn named(inputs: Vec<String>, sites: Sites, target: Column, levels: Option<Column>) -> Result<Self> {
+        Self::typed(Schema::of_numbers(&inputs), sites, target, levels)
+    }
+
+    /// As [`Samples::named`], for sites that were read by this schema.
+    #[doc(hidden)]
+    pub fn typed(schema: Schema, sites: Sites, target: Column, levels: Option<Column>) -> Result<Self> {
+        let inputs = schema.coordinate_names();
+        let all = Self {
+            schema,
+            inputs,
+            sites,
+            target,
+            levels,
+            rows: Array::default(),
+            left_out: 0,
+            reaches: None,
+            slope_units: None,
+            holdout: None,
+        };
+        all.check_sizes()?;
+        let whole = all.whole_rows()?;
+        Ok(all.select(&all.sorted(whole)))
+    }
+
+    /// The places of the rows that have no gap.
+    fn whole_rows(&self) -> Result<Vec<usize>> {
+        let (count, mut gaps, mut whole) = (self.len(), vec![0; self.names().count()], Vec::new());
+        if count > 0 && self.levels.is_none() && is_clean(self.sites.coordinates()) && is_clean(self.values()) {
+            return Ok((0..count).collect());
+        }
+        for row in 0..count {
+            let mut has_gap = false;
+            for ((name, value), gaps) in self.names().zip(self.cells(row)).zip(&mut gaps) {
+                check_cell(row + 1, name, value)?;
+                *gaps += usize::from(value.is_nan());
+                has_gap |= value.is_nan();
+            }
+            self.levels.iter().try_for_each(|levels| check_level(row + 1, &levels.name, levels.values[row]))?;
+            if !has_gap {
+                whole.push(row);
+            }
+        }
+        if whole.is_empty() {
+            let column = self.names().zip(gaps).max_by_key(|&(_, gaps)| gaps).map_or("", |(name, _)| name).into();
+            return Err(Error::NoRows { left_out: count, column });
+        }
+        Ok(whole)
+    }
+
+    /// These rows in the order of their cells. Whole numbers that are ordered as the first coordinate do most of the
+    /// work, since a comparison of rows that lie far apart waits for memory.
+    fn sorted(&self, rows: Vec<usize>) -> Vec<usize> {
+        let key = |row: usize| {
+            let bits = (self.sites.get(row)[0] + 0.0).to_bits();
+            if bits >> 63 == 0 { bits | 1 << 63 } else { !bits }
+        };
+        let mut keyed = crate::memory::collected(rows.into_iter().map(|row| (key(row), row)));
+        let middle = keyed.len() / 2;
+        let (low, _, high) = keyed.select_nth_unstable_by_key(middle, |&(key, _)| key);
+        let sort = |half: &mut [(u64, usize)]| half.sort_unstable_by_key(|&(key, _)| key);
+        rayon::join(|| sort(low), || sort(high));
+        keyed.par_chunk_by_mut(|a, b| a.0 == b.0).filter(|tied| tied.len() > 1).for_each(|tied| {
+            tied.sort_unstable_by(|&(_, a), &(_, b)| {
+                (self.sites.order(a, b))
+                    .then_with(|| self.cells(a).partial_cmp(self.cells(b)).unwrap_or(Ordering::Equal))
+                    .then(a.cmp(&b))
+            });
+        });
+        keyed.into_iter().map(|(_, row)| row).collect()
+    }
+
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.inputs.iter().map(String::as_str).chain(self.others().map(|column| column.name.as_str()))
+    }
+
+    fn cells(&self, row: usize) -> impl Iterator<Item = f64> {
+        self.sites.get(row).iter().copied().chain(self.others().map(move |column| column.values[row]))
+    }
+
+    fn others(&self) -> impl Iterator<Item = &Column> {
+        std::iter::once(&self.target).chain(&self.levels)
+    }
+
+    fn check_sizes(&self) -> Result<()> {
+        let (names, dimension, count) = (self.inputs.len(), self.sites.dimension(), self.sites.len());
+        if names != dimension {
+            return Err(Error::Shape(format!("there are {names} names for {dimension} inputs")));
+        }
+        match self.others().find(|column| column.values.len() != count) {
+            Some(Column { name, values }) => {
+                Err(Error::Shape(format!("\"{name}\" has {} rows, but there are {count} sites", values.len())))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Whether samples read from a file keep the promises of this type.
+    #[doc(hidden)]
+    pub fn is_sound(&self) -> bool {
+        self.check_sizes().is_ok()
+            && self.schema.is_sound()
+            && self.schema.coordinate_names() == self.inputs
+            && !self.is_empty()
+            && self.rows.len() == self.len()
+            && is_clean(self.sites.coordinates())
+            && self.others().all(|column| is_clean(&column.values))
+            && self.levels().is_none_or(|levels| levels.values.iter().all(|&level| level >= 0.0))
+            && (self.sites.rises() || (1..self.len()).all(|row| self.sites.order(row - 1, row).is_le()))
+            && self.reaches.as_ref().is_none_or(|reaches| reaches.len() == self.len())
+            && self.slope_units.as_ref().is_none_or(|units| units.len() == self.inputs.len())
+            && self
+                .holdout
+                .iter()
+                .flat_map(Holdout::lists)
+                .all(|list| list.len() == self.len() && list.iter().all(|x| x.is_finite()))
+    }
+
+    /// The rows in these places of a whole table.
+    fn select(&self, indices: &[usize]) -> Self {
+        let column =
+            |column: &Column| Column::new(&column.name, Array::from_iter(indices.iter().map(|&i| column.values[i])));
+        let (sites, (target, levels, rows)) = rayon::join(
+            || self.sites.select(indices.iter().copied()),
+            || {
+                (
+                    column(&self.target),
+                    self.levels.as_ref().map(column),
+                    indices.iter().map(|&i| (i + 1) as f64).collect(),
+                )
+            },
+        );
+        let (schema, inputs) = (self.schema.clone(), self.inputs.clone());
+        let reaches = self.reaches.as_ref().map(|reaches| Array::from_iter(indices.iter().map(|&i| reaches[i])));
+        let (reaches, slope_units) =
+            (reaches.filter(|reaches| reaches.iter().any(|&reach| reach != 0.0)), self.slope_units.clone());
+        let (holdout, left_out) =
+            (self.holdout.as_ref().map(|all| all.select(indices.iter().copied())), self.len() - indices.len());
+        Self { schema, inputs, sites, target, levels, rows, left_out, reaches, slope_units, holdout }
+    }
+
+    /// The same samples, to be judged on these rows left out. A row with a gap in them is left out altogether.
+    ///
+    /// # Errors
+    /// If they are not of the table's rows, or no split has rows both to fit and to leave out.
+    pub fn judged_on(self, holdout: &Holdout) -> Result<Self> {
+        let (lists, count) = (holdout.lists(), self.len() + self.left_out);
+        if lists.len() > MOST_SPLITS {
+            return Err(Error::TooLarge {
+                what: "splits",
+                count: lists.len(),
+                limit: MOST_SPLITS,
+                remedy: "use fewer",
+            });
+        }
+        if let Some(list) =
+            lists.iter().find(|list| list.len() != count || self.rows.iter().any(|&row| row > count as f64))
+        {
+            return Err(Error::Shape(format!(
+                "the groups, times or splits are of {} rows, but there are {count}",
+                list.len()
+            )));
+        }
+        let holdout = holdout.select((0..self.len()).map(|index| self.row(index) - 1));
+        let whole =
+            (0..self.len()).filter(|&index| holdout.lists().iter().all(|list| list[index].is_finite())).collect();
+        let samples = Self { holdout: Some(holdout.clone()), ..self }.part(whole);
+        let varies = |list: &Array| list.iter().any(|&x| x != list[0]);
+        match samples.holdout.iter().flat_map(Holdout::lists).any(varies) {
+            true => Ok(Self { left_out: count - samples.len(), ..samples }),
+            false => Err(Error::Shape(match holdout {
+                Holdout::Groups { .. } => "all rows are in one group, so none can stand for a new one".into(),
+                Holdout::Forecast { column, .. } => {
+                    format!("all rows have one {column:?}, so none can stand for a later one")
+                }
+                Holdout::Splits(_) => "no split both fits some rows and leaves out others".into(),
+            })),
+        }
+    }
+
+    /// What the rows left out stand for, if not for rows like these. Its lists follow the samples.
+    pub fn holdout(&self) -> Option<&Holdout> {
+        self.holdout.as_ref()
+    }
+
+    /// The same samples with each row's group as a last coordinate, if they have groups. Sample `index` of those is sample
+    /// `row(index) - 1` of these.
+    #[doc(hidden)]
+    pub fn with_groups(&self) -> Option<Self> {
+        let Some(Holdout::Groups { codes, .. }) = &self.holdout else { return None };
+        let sites = self.sites.with_axis(codes);
+        let inputs = Vec::from_iter(self.inputs.iter().cloned().chain(["group".into()]));
+        let all = Self { schema: Schema::of_numbers(&inputs), inputs, sites, ..self.clone() };
+        Some(all.select(&all.sorted((0..all.len()).collect())))
+    }
+
+    /// The same rows on another scale.
+    #[doc(hidden)]
+    pub fn mapped(&self, map: impl Fn(f64) -> f64) -> Self {
+        Self {
+            target: Column::new(self.target(), Array::from_iter(self.values().iter().map(|&value| map(value)))),
+            ..self.clone()
+        }
+    }
+
+    /// The same samples, where these rows of the table, counted from 0, give only a limit: their measurement is at most
+    /// the target, or at least the target.
+    pub fn censored(self, at_most: &[usize], at_least: &[usize]) -> Self {
+        let ways = at_most.iter().map(|&row| (row + 1, -1.0)).chain(at_least.iter().map(|&row| (row + 1, 1.0)));
+        let ways = std::collections::BTreeMap::from_iter(ways);
+        if ways.is_empty() {
+            return self;
+        }
+        self.with_reaches((0..self.len()).map(|index| ways.get(&self.row(index)).copied().unwrap_or(0.0)).collect())
+    }
+
+    #[doc(hidden)]
+    pub fn with_reaches(&self, reaches: Array) -> Self {
+        Self { reaches: Some(reaches).filter(|reaches| reaches.iter().any(|&reach| reach != 0.0)), ..self.clone() }
+    }
+
+    /// The same, with the far end of each limit this far from it.
+    #[doc(hidden)]
+    pub fn with_far_ends(&self, distance: f64) -> Self {
+        let reach = |reach: f64| if reach == 0.0 { reach } else { distance.copysign(reach) };
+        self.with_reaches((0..self.len()).map(|index| reach(self.reach(index))).collect())
+    }
+
+    /// The least distance of a far end. It passes all the values, by so much that the middle of a limit's range pulls
+    /// little on a fit.
+    #[doc(hidden)]
+    pub fn least_reach(&self) -> f64 {
+        let (low, high) = self.values().iter().fold((LARGEST, -LARGEST), |(low, high), &x| (low.min(x), high.max(x)));
+        [10.0 * (high - low), high.abs()].into_iter().find(|&size| size > 1e-150).unwrap_or(1.0)
+    }
+
+    /// The same, with each coordinate as an input that is a plain number.
+    #[doc(hidden)]
+    pub fn untyped(&self) -> Self {
+        Self { schema: Schema::of_numbers(&self.inputs), ..self.clone() }
+    }
+
+    #[doc(hidden)]
+    pub fn with_levels(&self, levels: Column) -> Self {
+        Self { levels: Some(levels), ..self.clone() }
+    }
+
+    /// The same rows with other values, which all count as measured.
+    #[doc(hidden)]
+    pub fn with_values(&self, values: Vec<f64>) -> Self {
+        Self { target: Column::new(self.target(), values), reaches: None, ..self.clone() }
+    }
+
+    /// The same, with what a fit settles for sites that are not values.
+    #[doc(hidden)]
+    pub fn settled(self, spacing: Option<Vec<f64>>, slope_units: Option<Vec<f64>>) -> Self {
+        Self { sites: self.sites.with_spacing(spacing), slope_units, ..self }
+    }
+
+    /// How many rows give only a limit.
+    pub fn limits(&self) -> usize {
+        self.reaches.iter().flat_map(|reaches| reaches.iter()).filter(|&&reach| reach != 0.0).count()
+    }
+
+    /// Less than 0 if the measurement of sample `index` is at most its value, more if it is at least that, and else 0.
+    #[doc(hidden)]
+    pub fn reach(&self, index: usize) -> f64 {
+        self.reaches.as_ref().map_or(0.0, |reaches| reaches[index])
+    }
+
+    #[doc(hidden)]
+    pub fn slope_units(&self) -> Option<&[f64]> {
+        self.slope_units.as_deref()
+    }
+
+    /// Some of the samples, which keep the numbers of their rows.
+    #[doc(hidden)]
+    pub fn part(&self, mut indices: Vec<usize>) -> Self {
+        indices.sort_unstable();
+        Self { rows: indices.iter().map(|&index| self.rows[index]).collect(), ..self.select(&indices) }
+    }
+
+    /// The number of samples.
+    pub fn len(&self) -> usize {
+        self.sites.len()
+    }
+
+    /// Always false: there is at least one sample.
+    pub fn is_empty(&self) -> bool {
+        self.sites.is_empty()
+    }
+
+    /// How the user's columns became the sites.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// A name for each coordinate of the sites. Without a category or a place, these are the input columns.
+    pub fn inputs(&self) -> &[String] {
+        &self.inputs
+    }
+
+    /// The name of the target.
+    pub fn target(&self) -> &str {
+        &self.target.name
+    }
+
+    /// Where each sample was taken.
+    pub fn sites(&self) -> &Sites {
+        &self.sites
+    }
+
+    /// What each sample measured.
+    pub fn values(&self) -> &Array {
+        &self.target.values
+    }
+
+    /// Each sample's noise level, if a column gave them.
+    pub fn levels(&self) -> Option<&Column> {
+        self.levels.as_ref()
+    }
+
+    /// The row of the table, counted from 1, that sample `index` came from.
+    pub fn row(&self, index: usize) -> usize {
+        self.rows[index] as usize
+    }
+
+    /// How many rows were left out for a gap.
+    pub fn left_out(&self) -> usize {
+        self.left_out
+    }
+}
+
+/// A row stated to be exact among noisy ones gets this relative variance in a loss, so that it has a weight.
+pub const QUIETEST: f64 = 1e-12;
+
+/// The most inputs that a table may have.
+pub const MOST_INPUTS: usize = 500;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_are_sorted_by_site_then_by_value() {
+        let sites =
+            [[0.0, 2.0], [-0.0, 3.0], [1.0, 0.0], [-2.0, 5.0], [0.0, 2.0], [-1.0, f64::NAN], [-0.0, 1.0], [-1.0, 9.0]];
+        let samples =
+            Samples::new(sites[..].try_into().unwrap(), vec![7.0, 0.0, 0.0, 0.0, 6.0, 0.0, 0.0, 0.0]).unwrap();
+        assert_eq!(Vec::from_iter((0..samples.len()).map(|index| samples.row(index))), [4, 8, 7, 5, 1, 2, 3]);
+        assert!(samples.is_sound() && samples.left_out() == 1);
+    }
+}

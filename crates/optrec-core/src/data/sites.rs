@@ -1,0 +1,343 @@
+//! Where measurements are taken: points of the input space, or boxes, segments and sums.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+use std::cmp::Ordering::{Equal, Greater, Less};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Array, Functional, Kind, Term};
+use crate::{Error, Result};
+
+/// The most sides that the box of a mean may have. It takes at least two nodes along each.
+pub const MOST_SIDES: usize = 10;
+
+/// Points with the same number of coordinates, stored one after another.
+///
+/// A site asks for the function's value there, unless it was made by [`Sites::of`] from another [`Functional`]. Its
+/// point is then that functional's centre.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Stored", into = "Stored")]
+pub struct Sites {
+    dimension: usize,
+    coordinates: Array,
+    /// None if all are values.
+    functionals: Option<Arc<[Functional]>>,
+    /// How far apart along each axis the nodes are that stand for a mean in a kernel sum, once that is settled.
+    spacing: Option<Vec<f64>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    dimension: usize,
+    coordinates: Array,
+    /// For each term: its site, its kind, its weight, and its two ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    terms: Option<Array>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    spacing: Option<Vec<f64>>,
+}
+
+impl From<Sites> for Stored {
+    fn from(Sites { dimension, coordinates, functionals, spacing }: Sites) -> Self {
+        let numbers = |(site, Term { kind, from, to, weight }): (usize, &Term)| {
+            let code = match *kind {
+                Kind::Value => 0.0,
+                Kind::Mean => -1.0,
+                Kind::Line => -2.0,
+                Kind::Slope(axis) => (axis + 1) as f64,
+            };
+            [&[site as f64, code, *weight][..], from, to].concat()
+        };
+        let terms = functionals.map(|functionals| {
+            let numbered = functionals.iter().enumerate();
+            numbered
+                .flat_map(|(site, one)| one.terms().iter().map(move |term| (site, term)))
+                .flat_map(numbers)
+                .collect()
+        });
+        Self { dimension, coordinates, terms, spacing }
+    }
+}
+
+impl TryFrom<Stored> for Sites {
+    type Error = Error;
+
+    fn try_from(Stored { dimension, coordinates, terms, spacing }: Stored) -> Result<Self> {
+        let points = Self::new(dimension, coordinates)?;
+        let Some(terms) = terms.filter(|_| !points.is_empty()) else { return Ok(points) };
+        let term = |row: &&[f64]| {
+            let kind = match row[1] {
+                -1.0 => Kind::Mean,
+                -2.0 => Kind::Line,
+                code => (code as usize).checked_sub(1).map_or(Kind::Value, Kind::Slope),
+            };
+            let (from, to) = row[3..].split_at(dimension);
+            Term { weight: row[2], ..Term::new(kind, from, if row[1] < 0.0 { to } else { from }) }
+        };
+        let rows = Vec::from_iter(terms.chunks_exact(3 + 2 * dimension));
+        let sums =
+            rows.chunk_by(|a, b| a[0] == b[0]).filter_map(|rows| Functional::sum(rows.iter().map(term).collect()));
+        let is_spacing = |spacing: &Vec<f64>| spacing.len() == dimension && spacing.iter().all(|&step| step > 0.0);
+        Ok(Self { spacing: spacing.filter(is_spacing), ..Self::of(sums)? })
+    }
+}
+
+impl Sites {
+    /// Points from their coordinates: those of the first point, then those of the second, and so on.
+    ///
+    /// # Errors
+    /// If there is no dimension, or the coordinates do not make whole points.
+    pub fn new(dimension: usize, coordinates: impl Into<Array>) -> Result<Self> {
+        let coordinates = coordinates.into();
+        if dimension == 0 {
+            return Err(Error::Shape("there must be at least one input".into()));
+        }
+        if !coordinates.len().is_multiple_of(dimension) {
+            return Err(Error::Shape(format!("{} numbers do not make sites of {dimension} inputs", coordinates.len())));
+        }
+        Ok(Self { dimension, coordinates, functionals: None, spacing: None })
+    }
+
+    /// A site for each of these measurements. One with a NaN among its numbers is a gap.
+    ///
+    /// # Errors
+    /// If there are none, they differ in dimension, a slope is along no input, a number is past 1e100, or a box has more
+    /// than [`MOST_SIDES`] sides.
+    pub fn of(functionals: impl IntoIterator<Item = Functional>) -> Result<Self> {
+        let functionals = Vec::from_iter(functionals);
+        let dimension = functionals.first().map_or(0, |first| first.terms()[0].from.len());
+        for (row, functional) in (1..).zip(&functionals) {
+            for term @ Term { kind, from, to, weight } in functional.terms() {
+                let fault = match kind {
+                    _ if [from.len(), to.len()] != [dimension; 2] => format!("does not have {dimension} coordinates"),
+                    Kind::Slope(axis) if *axis >= dimension => format!("is a slope along input {}", axis + 1),
+                    _ if from.iter().chain(to).chain([weight]).any(|x| x.abs() > 1e100) => {
+                        "has a number past the limit of 1e100".into()
+                    }
+                    Kind::Mean if !term.centre().iter().any(|x| x.is_nan()) && term.edges().len() > MOST_SIDES => {
+                        format!("is a mean over more sides than the limit of {MOST_SIDES}")
+                    }
+                    _ => continue,
+                };
+                return Err(Error::text(row, "kind", &functional.to_string(), fault));
+            }
+        }
+        Ok(Self::new(dimension, Array::from_iter(functionals.iter().flat_map(Functional::centre)))?
+            .measuring(functionals))
+    }
+
+    /// The same points as the centres of these functionals.
+    fn measuring(self, functionals: Vec<Functional>) -> Self {
+        match functionals.iter().all(|functional| functional.kind() == Some(Kind::Value)) {
+            true => Self { functionals: None, spacing: None, ..self },
+            false => Self { functionals: Some(functionals.into()), ..self },
+        }
+    }
+
+    /// Whether every site asks for a value.
+    pub fn are_points(&self) -> bool {
+        self.functionals.is_none()
+    }
+
+    /// What site `index` measures.
+    pub fn functional(&self, index: usize) -> Cow<'_, Functional> {
+        self.functionals
+            .as_ref()
+            .map_or_else(|| Cow::Owned(Functional::value(self.get(index))), |all| Cow::Borrowed(&all[index]))
+    }
+
+    /// What each site measures.
+    pub fn functionals(&self) -> impl ExactSizeIterator<Item = Cow<'_, Functional>> {
+        (0..self.len()).map(|index| self.functional(index))
+    }
+
+    /// The kind of site `index`, unless it is a weighted sum.
+    pub fn kind(&self, index: usize) -> Option<Kind> {
+        self.functionals.as_ref().map_or(Some(Kind::Value), |all| all[index].kind())
+    }
+
+    /// What site `index` gives for the function 1, to rounding.
+    #[doc(hidden)]
+    pub fn mass(&self, index: usize) -> f64 {
+        self.functionals.as_ref().map_or(1.0, |all| all[index].mass())
+    }
+
+    #[doc(hidden)]
+    pub fn spacing(&self) -> Option<&[f64]> {
+        self.spacing.as_deref()
+    }
+
+    #[doc(hidden)]
+    pub fn with_spacing(self, spacing: Option<Vec<f64>>) -> Self {
+        Self { spacing: spacing.filter(|_| !self.are_points()), ..self }
+    }
+
+    /// These sites, then others of the same dimension.
+    #[doc(hidden)]
+    pub fn joined(&self, others: &Self) -> Self {
+        let points = Self::from_flat(self.dimension, [self.coordinates(), others.coordinates()].concat());
+        if self.are_points() && others.are_points() {
+            return points;
+        }
+        let all = self.functionals().chain(others.functionals()).map(Cow::into_owned);
+        points.measuring(all.collect()).with_spacing(self.spacing.clone().or_else(|| others.spacing.clone()))
+    }
+
+    /// The same sites, each times a factor.
+    #[doc(hidden)]
+    pub fn scaled(&self, factors: &[f64]) -> Self {
+        self.clone()
+            .measuring(self.functionals().zip(factors).map(|(one, &factor)| one.into_owned() * factor).collect())
+    }
+
+    /// As [`Sites::new`], for coordinates that are known to make whole points.
+    #[doc(hidden)]
+    pub fn from_flat(dimension: usize, coordinates: Vec<f64>) -> Self {
+        debug_assert!(coordinates.len().is_multiple_of(dimension));
+        Self { dimension, coordinates: coordinates.into(), functionals: None, spacing: None }
+    }
+
+    /// Coordinates per point.
+    pub fn dimension(&self) -> usize {
+        self.dimension
+    }
+
+    /// The number of points.
+    pub fn len(&self) -> usize {
+        self.coordinates.len() / self.dimension
+    }
+
+    /// Whether there are no points.
+    pub fn is_empty(&self) -> bool {
+        self.coordinates.is_empty()
+    }
+
+    /// Point `index`, counted from 0.
+    #[inline]
+    pub fn get(&self, index: usize) -> &[f64] {
+        &self.coordinates[index * self.dimension..][..self.dimension]
+    }
+
+    /// The points in order.
+    pub fn iter(&self) -> std::slice::ChunksExact<'_, f64> {
+        self.coordinates.chunks_exact(self.dimension)
+    }
+
+    /// All coordinates, as [`Sites::new`] takes them.
+    pub fn coordinates(&self) -> &[f64] {
+        &self.coordinates
+    }
+
+    /// One coordinate of every point.
+    pub fn axis(&self, axis: usize) -> impl ExactSizeIterator<Item = f64> + Clone {
+        self.iter().map(move |site| site[axis])
+    }
+
+    /// The points at these places, in that order.
+    pub fn select(&self, indices: impl IntoIterator<Item = usize>) -> Self {
+        let indices = indices.into_iter();
+        crate::memory::claim::<f64>(indices.size_hint().0 * self.dimension);
+        // A copy of known length lets the reads of many points wait for memory together.
+        match self.dimension {
+            1 if self.are_points() => return self.gather::<1>(indices),
+            2 if self.are_points() => return self.gather::<2>(indices),
+            3 if self.are_points() => return self.gather::<3>(indices),
+            _ => {}
+        }
+        let mut coordinates = Vec::with_capacity(indices.size_hint().0 * self.dimension);
+        let mut functionals = Vec::new();
+        for index in indices {
+            coordinates.extend_from_slice(self.get(index));
+            functionals.extend(self.functionals.as_ref().map(|all| all[index].clone()));
+        }
+        Self::from_flat(self.dimension, coordinates).measuring(functionals).with_spacing(self.spacing.clone())
+    }
+
+    fn gather<const D: usize>(&self, indices: impl Iterator<Item = usize>) -> Self {
+        let points = self.coordinates.as_chunks::<D>().0;
+        Self::from_flat(D, Vec::from_iter(indices.map(|index| points[index])).into_flattened())
+    }
+
+    /// The least and greatest coordinate along each axis, with the ends of boxes and segments.
+    pub fn extent(&self) -> Vec<[f64; 2]> {
+        if let Some(functionals) = &self.functionals {
+            let ends = functionals.iter().flat_map(Functional::terms).flat_map(|term| term.from.iter().chain(&term.to));
+            return Self::from_flat(self.dimension, ends.copied().collect()).extent();
+        }
+        let widen = |[low, high]: [f64; 2], x: f64| [if x < low { x } else { low }, if x > high { x } else { high }];
+        (0..self.dimension).map(|axis| self.axis(axis).fold([f64::INFINITY, f64::NEG_INFINITY], widen)).collect()
+    }
+
+    /// The order of two sites: by their points, then by what they measure.
+    #[inline]
+    #[doc(hidden)]
+    pub fn order(&self, a: usize, b: usize) -> Ordering {
+        if let Some(order @ (Less | Greater)) = self.get(a)[0].partial_cmp(&self.get(b)[0]) {
+            return order;
+        }
+        let by_kind = || self.functionals.as_ref().and_then(|all| all[a].partial_cmp(&all[b]));
+        self.get(a).partial_cmp(self.get(b)).filter(|order| order.is_ne()).or_else(by_kind).unwrap_or(Equal)
+    }
+
+    /// Each run of equal sites, as a range of places.
+    #[doc(hidden)]
+    pub fn runs(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
+        let (mut start, count) = (0, self.len());
+        std::iter::from_fn(move || {
+            let first = start;
+            start = (first + 1..count).find(|&i| self.order(i, first).is_ne()).unwrap_or(count);
+            (first < start).then_some(first..start)
+        })
+    }
+
+    /// Whether the first coordinate rises from each site to the next, which shows quickly that they are in order and that
+    /// none repeats.
+    #[doc(hidden)]
+    pub fn rises(&self) -> bool {
+        self.axis(0).zip(self.axis(0).skip(1)).fold(true, |rises, (x, next)| rises & (x < next))
+    }
+
+    /// The same points, each asking for a value.
+    #[doc(hidden)]
+    pub fn points(&self) -> Self {
+        Self { dimension: self.dimension, coordinates: self.coordinates.clone(), functionals: None, spacing: None }
+    }
+
+    /// The same points, each with one more coordinate at the end.
+    #[doc(hidden)]
+    pub fn with_axis(&self, last: &[f64]) -> Self {
+        let coordinates = self.iter().zip(last).flat_map(|(site, last)| site.iter().chain([last]));
+        Self::from_flat(self.dimension + 1, coordinates.copied().collect())
+    }
+
+    /// The place of the value at a point, among sites in order.
+    #[doc(hidden)]
+    pub fn find_sorted(&self, site: &[f64]) -> Option<usize> {
+        self.places_of(site).find(|&index| self.kind(index) == Some(Kind::Value))
+    }
+
+    /// The place of a functional, among sites in order.
+    #[doc(hidden)]
+    pub fn find(&self, functional: &Functional) -> Option<usize> {
+        self.places_of(&functional.centre()).find(|&index| *self.functional(index) == *functional)
+    }
+
+    fn places_of(&self, site: &[f64]) -> impl Iterator<Item = usize> {
+        let (mut low, mut high) = (0, self.len());
+        while low < high {
+            let middle = low.midpoint(high);
+            if self.get(middle) < site { low = middle + 1 } else { high = middle }
+        }
+        (low..self.len()).take_while(move |&index| self.get(index) == site)
+    }
+}
+
+impl<const D: usize> TryFrom<&[[f64; D]]> for Sites {
+    type Error = Error;
+
+    fn try_from(points: &[[f64; D]]) -> Result<Self> {
+        Self::new(D, points.as_flattened().to_vec())
+    }
+}

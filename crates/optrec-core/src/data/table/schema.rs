@@ -1,0 +1,351 @@
+//! The type of each input, and the coordinates that it stands for.
+
+use std::f64::consts::FRAC_1_SQRT_2;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::names::{folded, tidy};
+use super::notation::{boolean, is_stored_as};
+use super::{DateOrder, Frame, Layout, Notation, durations, find_column, place};
+use crate::Result;
+use crate::data::{Array, Sites};
+use crate::text::quoted;
+
+/// One input of a model, in the user's terms.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+pub enum Input {
+    /// A number, which is its own coordinate.
+    Number {
+        /// Its column.
+        name: String,
+    },
+    /// A date, with or without a time. Its coordinate is days from the start of 1970 in UTC.
+    Date {
+        /// Its column.
+        name: String,
+        /// The order in which the data wrote their dates, if they needed one.
+        order: Option<DateOrder>,
+    },
+    /// A time of day or a duration. Its coordinate is hours.
+    Clock {
+        /// Its column.
+        name: String,
+    },
+    /// One of some labels, which lie at distance 1 from each other: two at 0 and 1, and more each on its own axis.
+    Category {
+        /// Its column.
+        name: String,
+        /// The labels that were measured, sorted.
+        labels: Vec<String>,
+        /// Labels met only in rows that were left out. A query gets no result for them.
+        unmeasured: Vec<String>,
+    },
+    /// A place on the globe. Its three coordinates lie on a sphere whose short distances are degrees of arc.
+    Place {
+        /// The columns of longitude and latitude, in degrees.
+        names: [String; 2],
+        /// The place where the axes point east, north and up.
+        centre: [f64; 2],
+    },
+}
+
+/// A column that is no input, although nobody said to leave it out.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Unused {
+    /// The column.
+    pub name: String,
+    /// Why, in a few words.
+    pub reason: String,
+}
+
+/// How a table's columns became sites. A model keeps it, so that a query is read as its data were.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Schema {
+    pub(super) inputs: Vec<Input>,
+    pub(super) unused: Vec<Unused>,
+    pub(super) missing: Vec<String>,
+    #[serde(default)]
+    pub(super) kind: Option<String>,
+    /// The numbers among the inputs that were true or false.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) booleans: Vec<String>,
+    /// The columns that were durations, be they inputs, targets or noise levels.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) durations: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) layout: Option<Layout>,
+}
+
+impl Input {
+    /// The columns that it is read from.
+    pub fn columns(&self) -> &[String] {
+        match self {
+            Self::Number { name } | Self::Date { name, .. } | Self::Clock { name } | Self::Category { name, .. } => {
+                std::slice::from_ref(name)
+            }
+            Self::Place { names, .. } => names,
+        }
+    }
+
+    /// How many coordinates it has.
+    pub fn dimension(&self) -> usize {
+        match self {
+            Self::Category { labels, .. } if labels.len() > 2 => labels.len(),
+            Self::Place { .. } => 3,
+            _ => 1,
+        }
+    }
+
+    fn coordinate_names(&self) -> Vec<String> {
+        match self {
+            Self::Category { name, labels, .. } if labels.len() > 2 => {
+                labels.iter().map(|label| format!("{name}={label}")).collect()
+            }
+            Self::Place { names: [lon, lat], .. } => {
+                ["east", "north", "up"].map(|way| format!("{lon},{lat} {way}")).into()
+            }
+            _ => self.columns().to_vec(),
+        }
+    }
+
+    /// Its coordinates, row after row.
+    pub(super) fn read(&self, frame: &Frame, notation: &Notation, is_duration: bool) -> Result<Array> {
+        let column = find_column(frame.names(), &self.columns()[0])?;
+        match self {
+            Self::Number { .. } => frame.numbers(column, notation),
+            Self::Date { order, .. } => frame.days(column, notation, notation.dates.or(*order)),
+            Self::Clock { .. } => frame.hours(column, notation, is_duration),
+            Self::Category { labels, unmeasured, .. } => {
+                let codes = frame.read(column, |text| code(labels, unmeasured, text, notation))?;
+                let corner = |code: f64, axis: usize| label_coordinate(labels.len(), code, axis);
+                Ok(codes.iter().flat_map(|&code| (0..self.dimension()).map(move |axis| corner(code, axis))).collect())
+            }
+            Self::Place { names, centre } => {
+                Ok(places(frame, names, notation)?.into_iter().flat_map(|at| place::point(*centre, at)).collect())
+            }
+        }
+    }
+}
+
+/// A coordinate of the label in the place `code` among so many labels.
+pub(super) fn label_coordinate(labels: usize, code: f64, axis: usize) -> f64 {
+    if code.is_nan() || labels <= 2 { code } else { f64::from(code == axis as f64) * FRAC_1_SQRT_2 }
+}
+
+/// The place of a label among the labels, or NaN.
+fn code(labels: &[String], unmeasured: &[String], text: &str, notation: &Notation) -> Result<f64, String> {
+    let label = tidy(text);
+    // The first models kept the apostrophe before a formula, and may have a label both with it and without.
+    let find = |label: &str| labels.binary_search_by(|known| known.as_str().cmp(label));
+    if let Ok(index) = find(text).or_else(|_| find(&label)) {
+        return Ok(index as f64);
+    }
+    if notation.is_gap(text) || unmeasured.iter().any(|known| tidy(known) == label) {
+        return Ok(f64::NAN);
+    }
+    let key = folded(text);
+    let is_alike = |known: &str| folded(known) == key || are_one_value(known, &label);
+    match Vec::from_iter((0..labels.len()).filter(|&index| is_alike(&labels[index])))[..] {
+        [index] => Ok(index as f64),
+        _ => Err(format!("is not among the labels of the data, which are {}", quoted(labels))),
+    }
+}
+
+/// Whether two labels are one number, boolean or time, as different forms of a table write it.
+fn are_one_value(one: &str, other: &str) -> bool {
+    // Long codes differ in digits that a double does not hold.
+    if let (Ok(one), Ok(other)) = (one.parse::<i128>(), other.parse::<i128>()) {
+        return one == other;
+    }
+    let value = |text: &str| text.parse().ok().or_else(|| boolean(text)).or_else(|| durations::hours(text));
+    value(one).zip(value(other)).is_some_and(|(one, other): (f64, f64)| {
+        one == other || (one.fract() != 0.0 && (is_stored_as(one, other) || is_stored_as(other, one)))
+    })
+}
+
+/// Longitudes and latitudes, with a gap in both where there is one in either.
+pub(super) fn places(frame: &Frame, names: &[String; 2], notation: &Notation) -> Result<Vec<[f64; 2]>> {
+    let degrees = |name: &str, limit: f64, reason: &str| {
+        let column = find_column(frame.names(), name)?;
+        let values = frame.numbers(column, notation)?;
+        let outside = values.iter().position(|value| value.abs() > limit);
+        outside.map_or(Ok(values), |row| Err(frame.fault(column, row, reason)))
+    };
+    let lons = degrees(&names[0], 360.0, "is no longitude, which lies between -360 and 360 degrees")?;
+    let lats =
+        degrees(&names[1], 90.0, "is no latitude, which lies between -90 and 90: --lonlat names longitude first")?;
+    Ok(lons
+        .iter()
+        .zip(&*lats)
+        .map(|(&lon, &lat)| if (lon + lat).is_nan() { [f64::NAN; 2] } else { [lon, lat] })
+        .collect())
+}
+
+impl Schema {
+    /// Inputs that are all plain numbers.
+    #[doc(hidden)]
+    pub fn of_numbers(names: &[String]) -> Self {
+        let inputs = names.iter().map(|name| Input::Number { name: name.clone() }).collect();
+        let (unused, missing, booleans, durations) = Default::default();
+        Self { inputs, unused, missing, kind: None, booleans, durations, layout: None }
+    }
+
+    /// Whether an input is a number that was true or false in the data, so that only 0 and 1 can be measured.
+    pub fn is_boolean(&self, input: &Input) -> bool {
+        self.booleans.contains(&input.columns()[0])
+    }
+
+    /// Whether this column of the data held durations. They count in hours, and so does a plain number in a query.
+    pub fn is_duration(&self, column: &str) -> bool {
+        self.durations.iter().any(|name| name == column)
+    }
+
+    /// The inputs, in the order of their coordinates.
+    pub fn inputs(&self) -> &[Input] {
+        &self.inputs
+    }
+
+    /// Each input with the places of its coordinates in a site.
+    pub fn axes(&self) -> impl Iterator<Item = (&Input, Range<usize>)> {
+        self.inputs.iter().scan(0, |end, input| {
+            *end += input.dimension();
+            Some((input, *end - input.dimension()..*end))
+        })
+    }
+
+    /// How many coordinates a site has.
+    pub fn dimension(&self) -> usize {
+        self.inputs.iter().map(Input::dimension).sum()
+    }
+
+    /// The columns that a query must have.
+    pub fn columns(&self) -> Vec<String> {
+        self.inputs.iter().flat_map(Input::columns).cloned().collect()
+    }
+
+    /// The columns of the data that were left out unasked.
+    pub fn unused(&self) -> &[Unused] {
+        &self.unused
+    }
+
+    /// A query's own notation, with the marks for a gap that the data had.
+    pub fn notation(&self, own: &Notation) -> Notation {
+        Notation { missing: [&self.missing[..], &own.missing].concat(), ..own.clone() }
+    }
+
+    /// The first category or place. With one, not every point of a box of coordinates is a site, so a norm that
+    /// integrates over such a box, or differentiates along it, has no meaning.
+    pub fn curved_input(&self) -> Option<&Input> {
+        self.inputs.iter().find(|input| matches!(input, Input::Category { .. } | Input::Place { .. }))
+    }
+
+    #[doc(hidden)]
+    pub fn coordinate_names(&self) -> Vec<String> {
+        self.inputs.iter().flat_map(Input::coordinate_names).collect()
+    }
+
+    #[doc(hidden)]
+    pub fn is_sound(&self) -> bool {
+        self.inputs.iter().all(|input| match input {
+            Input::Category { labels, .. } => !labels.is_empty() && labels.is_sorted_by(|a, b| a < b),
+            Input::Place { centre: [lon, lat], .. } => lon.abs() <= 180.0 && lat.abs() <= 90.0,
+            _ => true,
+        })
+    }
+
+    /// Takes the order of dates from this table, for inputs that have none yet.
+    #[doc(hidden)]
+    pub fn settle(&mut self, frame: &Frame) {
+        for input in &mut self.inputs {
+            if let Input::Date { name, order: order @ None } = input {
+                *order = find_column(frame.names(), name).ok().and_then(|column| DateOrder::of(frame.texts(column)));
+            }
+        }
+    }
+
+    /// The numbers in a column that is no input, such as a target, with NaN for a gap.
+    ///
+    /// # Errors
+    /// If there is no such column, or a cell is no number.
+    pub fn numbers(&self, frame: &Frame, name: &str) -> Result<Array> {
+        let (column, notation) = (find_column(frame.names(), name)?, self.notation(&frame.notation));
+        if self.is_duration(name) { frame.hours(column, &notation, true) } else { frame.numbers(column, &notation) }
+    }
+
+    /// What each row measures, with NaN coordinates for a gap.
+    #[doc(hidden)]
+    pub fn sites(&self, frame: &Frame) -> Result<Sites> {
+        self.measured_at(frame, self.points(frame)?)
+    }
+
+    /// The point of each row, whatever it measures.
+    #[doc(hidden)]
+    pub fn points(&self, frame: &Frame) -> Result<Sites> {
+        let (notation, dimension) = (self.notation(&frame.notation), self.dimension());
+        crate::memory::claim::<f64>(frame.rows() * dimension);
+        let mut coordinates = vec![0.0; frame.rows() * dimension];
+        for (input, axes) in self.axes() {
+            let own = input.read(frame, &notation, self.is_duration(&input.columns()[0]))?;
+            for (site, own) in coordinates.chunks_exact_mut(dimension).zip(own.chunks_exact(axes.len())) {
+                site[axes.clone()].iter_mut().zip(own).for_each(|(slot, &x)| *slot = x);
+            }
+        }
+        Sites::new(dimension, coordinates)
+    }
+
+    /// The columns that have a slope: all but categories.
+    pub fn sloped_columns(&self) -> Vec<String> {
+        let sloped = self.inputs.iter().filter(|input| !matches!(input, Input::Category { .. }));
+        sloped.flat_map(Input::columns).cloned().collect()
+    }
+
+    /// Turns gradients along the coordinates into a column of slopes for each of [`Schema::sloped_columns`].
+    #[doc(hidden)]
+    pub fn slopes(&self, sites: &Sites, gradients: &[f64]) -> Vec<Vec<f64>> {
+        let (rows, mut columns) = (gradients.chunks_exact(sites.dimension()), Vec::new());
+        for (input, axes) in self.axes() {
+            match input {
+                Input::Category { .. } => {}
+                Input::Place { centre, .. } => {
+                    let both = sites.iter().zip(rows.clone());
+                    let both = both.map(|(site, row)| place::slopes(*centre, &site[axes.clone()], &row[axes.clone()]));
+                    columns.extend(<[Vec<f64>; 2]>::from(both.map(<(f64, f64)>::from).unzip()));
+                }
+                _ => columns.push(rows.clone().map(|row| row[axes.start]).collect()),
+            }
+        }
+        columns
+    }
+
+    /// The least and greatest value in each column of [`Schema::columns`], in the unit of its coordinate or in degrees.
+    #[doc(hidden)]
+    pub fn extent(&self, sites: &Sites) -> Vec<[f64; 2]> {
+        let coordinates = sites.extent();
+        let sides = |(input, axes): (&Input, Range<usize>)| match input {
+            Input::Place { centre, .. } => {
+                let degrees = sites.iter().flat_map(|site| place::lonlat(*centre, &site[axes.clone()]));
+                Sites::from_flat(2, degrees.map(place::tidied).collect()).extent()
+            }
+            _ => vec![coordinates[axes.start]],
+        };
+        self.axes().flat_map(sides).collect()
+    }
+
+    /// A box of coordinates that holds every site within these sides, one for each of [`Schema::columns`].
+    #[doc(hidden)]
+    pub fn enclosure(&self, sides: &[[f64; 2]]) -> Vec<[f64; 2]> {
+        let (mut column, mut enclosure) = (0, Vec::new());
+        for input in &self.inputs {
+            let side = match input {
+                Input::Category { .. } => [0.0, 1.0],
+                Input::Place { .. } => [-place::RADIUS * (1.0 + 1e-12), place::RADIUS * (1.0 + 1e-12)],
+                _ => sides[column],
+            };
+            enclosure.extend(vec![side; input.dimension()]);
+            column += input.columns().len();
+        }
+        enclosure
+    }
+}

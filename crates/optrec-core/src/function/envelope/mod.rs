@@ -1,0 +1,170 @@
+//! The highest and lowest functions with a Hölder constant K that pass under some ceilings and over some floors:
+//!
+//! ```text
+//! U(x) = minᵢ (ceilingᵢ + K·|x − xᵢ|^α)      V(x) = maxᵢ (floorᵢ − K·|x − xᵢ|^α)
+//! ```
+
+mod cones;
+
+use std::sync::{Arc, OnceLock};
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::{Array, Sites};
+use crate::numeric::rounding;
+use crate::numeric::rounding::{Enclosure, above};
+use crate::spatial::tree::outside;
+pub use cones::{Cones, End, PACKET, Search};
+
+/// Which function.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Side {
+    Low,
+    Middle,
+    High,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Envelope {
+    pub sites: Sites,
+    pub floors: Array,
+    pub ceilings: Array,
+    pub constant: f64,
+    pub exponent: f64,
+    pub side: Side,
+    /// A bound on the size of U and V, if they are cut off at one.
+    pub cap: Option<f64>,
+    #[serde(skip)]
+    cones: OnceLock<Arc<Cones>>,
+}
+
+impl PartialEq for Envelope {
+    fn eq(&self, other: &Self) -> bool {
+        let parts =
+            |e: &Self| (e.sites.clone(), e.floors.clone(), e.ceilings.clone(), e.constant, e.exponent, e.side, e.cap);
+        parts(self) == parts(other)
+    }
+}
+
+impl Envelope {
+    /// The function midway between U and V.
+    pub fn new(sites: Sites, [floors, ceilings]: [Array; 2], constant: f64, exponent: f64) -> Self {
+        Self { sites, floors, ceilings, constant, exponent, side: Side::Middle, cap: None, cones: OnceLock::new() }
+    }
+
+    /// The tree is built outside the lock: that uses the thread pool, whose threads may be waiting for this very tree.
+    pub fn cones(&self) -> Search<'_> {
+        let built = self
+            .cones
+            .get()
+            .cloned()
+            .unwrap_or_else(|| Cones::new(Cones::tree(&self.sites), &self.floors, &self.ceilings).into());
+        self.cones.get_or_init(|| built).search(self.constant, self.exponent)
+    }
+
+    pub fn values(&self, sites: &Sites) -> Vec<f64> {
+        self.cones().all_ends(sites).into_iter().map(|ends| self.value(ends)).collect()
+    }
+
+    /// The value where the search found these ends.
+    pub fn value(&self, ends: [End; 2]) -> f64 {
+        self.pick(ends.map(|end| end.value))
+    }
+
+    fn pick(&self, ends: [f64; 2]) -> f64 {
+        let [low, high] = ends.map(|end| self.cap.map_or(end, |cap| end.min(cap).max(-cap)));
+        match self.side {
+            Side::Low => low,
+            Side::Middle => low.midpoint(high),
+            Side::High => high,
+        }
+    }
+
+    /// The slope along each axis; that of a cone is taken as 0 at its tip.
+    pub fn gradient(&self, site: &[f64]) -> Vec<f64> {
+        let mut gradient = vec![0.0; site.len()];
+        let shares = match self.side {
+            Side::Low => [-1.0, 0.0],
+            Side::Middle => [-0.5, 0.5],
+            Side::High => [0.0, 1.0],
+        };
+        for (end, share) in self.cones().ends(site).into_iter().zip(shares) {
+            let tip = self.sites.get(end.site);
+            let length = distance(tip, site);
+            if length > 0.0 && self.cap.is_none_or(|cap| end.value.abs() < cap) {
+                let steepness = share * self.constant * self.exponent * length.powf(self.exponent - 1.0);
+                gradient
+                    .iter_mut()
+                    .zip(site.iter().zip(tip))
+                    .for_each(|(slope, (x, tip))| *slope += steepness * (x - tip) / length);
+            }
+        }
+        gradient
+    }
+
+    /// Bounds on V from below and U from above throughout a box, which may be a point. Rounding is allowed for.
+    pub fn outer(&self, cell: &[[f64; 2]], ends: [End; 2]) -> Enclosure {
+        let [fall, rise] = ends.map(|end| self.rise_over(cell, end.site));
+        let low = if fall == 0.0 { self.floors[ends[0].site] } else { (self.floors[ends[0].site] - fall).next_down() };
+        let high =
+            if rise == 0.0 { self.ceilings[ends[1].site] } else { (self.ceilings[ends[1].site] + rise).next_up() };
+        let cap = self.cap.unwrap_or(f64::INFINITY);
+        Enclosure { low: low.max(-cap), high: high.min(cap) }
+    }
+
+    /// The same for their means over a box. By Jensen's inequality a cone's mean is at most its height at the root mean
+    /// square of the distance.
+    pub fn outer_mean(&self, cell: &[[f64; 2]]) -> Enclosure {
+        let (centre, reaches) = crate::spatial::grid::centre_and_reaches(cell);
+        let ends = self.cones().ends(&centre);
+        let [fall, rise] = ends.map(|end| {
+            let offsets = cell
+                .iter()
+                .zip(self.sites.get(end.site))
+                .map(|([low, high], x)| ((low - x).abs().max((high - x).abs()), (low - x).midpoint(high - x)));
+            let lengths =
+                offsets.zip(&reaches).map(|((size, offset), reach)| offset.hypot(reach / 3f64.sqrt()) + 1e-15 * size);
+            self.rise(rounding::length(lengths))
+        });
+        let cap = self.cap.unwrap_or(f64::INFINITY);
+        let (low, high) =
+            ((self.floors[ends[0].site] - fall).next_down(), (self.ceilings[ends[1].site] + rise).next_up());
+        Enclosure { low: low.max(-cap), high: high.min(cap) }
+    }
+
+    /// An upper bound on the rise of a site's cone over a box, and 0 if the box is that site.
+    #[inline]
+    fn rise_over(&self, cell: &[[f64; 2]], site: usize) -> f64 {
+        let offsets = cell.iter().zip(self.sites.get(site)).map(|([low, high], x)| outside(high - x, x - low));
+        match offsets.clone().map(|offset| offset * offset).sum::<f64>() {
+            square @ 1e-200..1e200 => self.rise(above(square.sqrt(), cell.len() + 3)),
+            _ if offsets.clone().all(|offset| offset == 0.0) => 0.0,
+            _ => self.rise(rounding::length(offsets)),
+        }
+    }
+
+    /// An upper bound on K·length^α.
+    fn rise(&self, length: f64) -> f64 {
+        above(self.constant * if self.exponent == 1.0 { length } else { length.powf(self.exponent) }, 8)
+    }
+
+    /// The range of the function over a box.
+    pub fn range(&self, cell: &[[f64; 2]]) -> Enclosure {
+        let cones = self.cones();
+        let outer = self.outer(cell, cones.ends(&Vec::from_iter(cell.iter().map(|[low, high]| low.midpoint(*high)))));
+        // No point of the box is nearer to a site than the box is.
+        let [low, high] = cones.ends_from(cell).map(|end| end.value);
+        let rounding = 1e-12 * (outer.magnitude() + self.rise(cell.iter().map(|[low, high]| high - low).sum()));
+        Enclosure { low: self.pick([outer.low, high]), high: self.pick([low, outer.high]) }.widen(rounding)
+    }
+
+    pub fn is_sound(&self, dimension: usize) -> bool {
+        let count = self.sites.len();
+        self.sites.dimension() == dimension && count > 0 && [self.floors.len(), self.ceilings.len()] == [count; 2]
+    }
+}
+
+pub fn distance(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt()
+}

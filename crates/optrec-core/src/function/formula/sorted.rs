@@ -1,0 +1,108 @@
+//! A function made monotone: its values on a grid are put in order along each axis that has a sign, and interpolated
+//! multilinearly. Values that are in order already stay as they are.
+
+use serde::{Deserialize, Serialize};
+
+use super::Formula;
+use crate::data::{Domain, Sites};
+use crate::function::Function;
+use crate::function::spline::{Knots, Mesh, Spline};
+use crate::spatial::grid;
+use crate::spec::Contour;
+
+/// Cells along each axis of a grid that is kept, for one, two and three inputs.
+const KEPT_CELLS: [usize; 3] = [2000, 255, 40];
+/// With more inputs the grid spans only the axes with a sign, and is worked out for each query. It has at most this many
+/// nodes, and this many along one axis.
+const MOST_NODES: [f64; 2] = [1024.0, 128.0];
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Sorted {
+    inner: Function,
+    /// Each axis that has a sign, with that sign and its knots.
+    axes: Vec<(usize, f64, Knots)>,
+}
+
+/// Replaces values on a grid, with the first axis running fastest, by the mean of their running greatest from one end and
+/// their running least from the other. That keeps any order along the other axes.
+fn put_in_order(values: &mut [f64], axes: impl Iterator<Item = (usize, f64)>) {
+    let mut stride = 1;
+    for (count, sign) in axes {
+        for first in (0..values.len()).filter(|first| sign != 0.0 && first / stride % count == 0) {
+            let places = (0..count).map(|k| first + k * stride);
+            let running = |sign: f64, places: &mut dyn Iterator<Item = usize>| {
+                Vec::from_iter(places.scan(f64::NEG_INFINITY, |most, place| {
+                    *most = most.max(sign * values[place]);
+                    Some(sign * *most)
+                }))
+            };
+            let (forwards, backwards) = (running(sign, &mut places.clone()), running(-sign, &mut places.clone().rev()));
+            places
+                .zip(forwards.iter().zip(backwards.iter().rev()))
+                .for_each(|(place, (a, b))| values[place] = a.midpoint(*b));
+        }
+        stride *= count;
+    }
+}
+
+fn nodes<'a>(axes: impl Iterator<Item = &'a Knots>) -> Sites {
+    grid::product(&Vec::from_iter(axes.map(|knots| Vec::from_iter((0..=knots.cells()).map(|k| (knots.at(k), 1.0)))))).0
+}
+
+impl Sorted {
+    /// The most axes that can have a sign.
+    pub const MOST_AXES: usize = 10;
+
+    /// A function near `inner` that is monotone everywhere. On a line it has a knot at each of `sites`.
+    pub fn of(inner: Function, contour: &Contour, domain: &Domain, sites: &Sites) -> Function {
+        let (sides, count) = (domain.sides(), contour.monotone_axes().count());
+        // A side may hold only a few doubles, and each knot must be another.
+        let equal = |[low, high]: [f64; 2], cells: usize| {
+            let most = (high - low) / (4.0 * f64::EPSILON * high.max(-low));
+            Knots::Equal { low, high: high.max(low.next_up() + 1e-100), cells: cells.min(most as usize).max(1) }
+        };
+        if sides.len() > 3 {
+            let cells = MOST_NODES[0].powf((count as f64).recip()).min(MOST_NODES[1]).round() as usize - 1;
+            let axes = contour.monotone_axes().map(|(axis, sign)| (axis, sign, equal(sides[axis], cells))).collect();
+            return Formula::Sorted(Self { inner, axes }).on(domain);
+        }
+        let cells = |&side: &[f64; 2]| equal(side, KEPT_CELLS[sides.len() - 1]);
+        let axes = match *sides {
+            [side @ [low, high]] if low < high => {
+                vec![Knots::through(side, grid::cuts(side, KEPT_CELLS[0]).into_iter().chain(sites.axis(0)), 0.0)]
+            }
+            _ => sides.iter().map(cells).collect(),
+        };
+        let mut values = inner.values(&nodes(axes.iter()));
+        put_in_order(&mut values, axes.iter().map(|knots| knots.cells() + 1).zip(contour.signs.iter().copied()));
+        Function::Spline(Spline { mesh: Mesh { degree: 1, axes }, coefficients: values.into() })
+    }
+
+    pub fn value(&self, site: &[f64]) -> f64 {
+        let (nodes, mut coordinates) = (nodes(self.axes.iter().map(|axis| &axis.2)), Vec::new());
+        for node in nodes.iter() {
+            let first = coordinates.len();
+            coordinates.extend_from_slice(site);
+            self.axes.iter().zip(node).for_each(|((axis, ..), &x)| coordinates[first + axis] = x);
+        }
+        let mut values = self.inner.values(&Sites::from_flat(site.len(), coordinates));
+        put_in_order(&mut values, self.axes.iter().map(|(_, sign, knots)| (knots.cells() + 1, *sign)));
+        for (axis, _, knots) in &self.axes {
+            let x = site[*axis].clamp(knots.at(0), knots.at(knots.cells()));
+            let cell = knots.cell(x);
+            let share = (x - knots.at(cell)) / (knots.at(cell + 1) - knots.at(cell));
+            values = values
+                .chunks(knots.cells() + 1)
+                .map(|line| line[cell] + share * (line[cell + 1] - line[cell]))
+                .collect();
+        }
+        values[0]
+    }
+
+    pub fn is_sound(&self, dimension: usize) -> bool {
+        let nodes: f64 = self.axes.iter().map(|axis| axis.2.cells() as f64 + 1.0).product();
+        self.inner.is_sound(dimension)
+            && self.axes.iter().all(|(axis, _, knots)| *axis < dimension && knots.is_sound())
+            && (2.0..1e5).contains(&nodes)
+    }
+}

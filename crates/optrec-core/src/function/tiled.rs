@@ -1,0 +1,182 @@
+//! Functions made of parts on the boxes of a [`Cover`].
+
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+
+use super::quartic::Quartic;
+use super::{Function, Variation, Within};
+use crate::data::{Array, Sites};
+use crate::kernel::Kernel;
+use crate::kernel::far_field::Far;
+use crate::kernel::sum::KernelSum;
+use crate::kernel::trend::Polynomial;
+use crate::numeric::rounding::Enclosure;
+use crate::spatial::cover::{Cover, sites_of};
+
+/// A cell with more sides than this has too many corners to visit.
+const MOST_SIDES: usize = 12;
+
+/// A blend of many small sums of one kernel, kept in a few long arrays, plus perhaps one sum that holds everywhere.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Tiled {
+    pub kernel: Kernel,
+    pub base: Option<KernelSum>,
+    pub cover: Cover,
+    /// The centres that the tiles draw on.
+    pub centres: Sites,
+    /// Tile after tile, the place of each of its centres and its weight.
+    pub members: Array,
+    pub weights: Array,
+    /// Where each tile starts in those two, and where the last one ends.
+    pub starts: Array,
+    /// Tile after tile, its polynomial's constant, origin and slopes.
+    pub polynomials: Array,
+    /// Tile after tile, the numbers of a quartic that adds to its sum; or none at all.
+    #[serde(default, skip_serializing_if = "<[f64]>::is_empty")]
+    pub quartics: Array,
+}
+
+impl Tiled {
+    /// The kernel sum of one tile.
+    pub fn sum(&self, tile: usize) -> KernelSum {
+        let (terms, dimension) = (self.starts[tile] as usize..self.starts[tile + 1] as usize, self.centres.dimension());
+        let polynomial = &self.polynomials[tile * (1 + 2 * dimension)..][..1 + 2 * dimension];
+        let (origin, slopes) = polynomial[1..].split_at(dimension);
+        KernelSum {
+            kernel: self.kernel.clone(),
+            centres: self.centres.select(self.members[terms.clone()].iter().map(|&place| place as usize)),
+            weights: self.weights[terms].to_vec().into(),
+            polynomial: Polynomial { origin: origin.to_vec(), constant: polynomial[0], slopes: slopes.to_vec() },
+        }
+    }
+
+    fn quartic(&self, tile: usize) -> Option<Quartic> {
+        self.quartics.as_chunks().0.get(tile).map(Quartic::from_numbers)
+    }
+
+    /// The values of one tile, given its sum.
+    fn values_of(&self, tile: usize, sum: &KernelSum, sites: &Sites) -> Vec<f64> {
+        let mut values = if Far::suits(sum, sites, false) { Far::new(sum).values(sites) } else { sum.values(sites) };
+        if let Some(quartic) = self.quartic(tile) {
+            values.iter_mut().zip(sites.iter()).for_each(|(value, site)| *value += quartic.value(site));
+        }
+        values
+    }
+
+    /// The same function times a number.
+    pub fn times(self, factor: f64) -> Self {
+        let dimension = self.centres.dimension();
+        let is_origin = |k: usize| (1..=dimension).contains(&(k % (1 + 2 * dimension)));
+        let polynomials =
+            self.polynomials.iter().enumerate().map(|(k, x)| if is_origin(k) { *x } else { factor * x }).collect();
+        let weights = self.weights.iter().map(|weight| factor * weight).collect();
+        let quartics = (0..self.cover.count()).filter_map(|tile| self.quartic(tile)).flat_map(|quartic| {
+            Quartic { coefficients: quartic.coefficients.map(|coefficient| factor * coefficient), ..quartic }.numbers()
+        });
+        let quartics = quartics.collect();
+        Self { base: self.base.map(|base| base.times(factor)), weights, polynomials, quartics, ..self }
+    }
+
+    pub fn values(&self, sites: &Sites) -> Vec<f64> {
+        let values =
+            self.cover.blend(sites, |tile, shares| self.values_of(tile, &self.sum(tile), &sites_of(shares, sites)));
+        self.with_base(values, |base| base.values(sites))
+    }
+
+    pub fn gradients(&self, sites: &Sites) -> Vec<f64> {
+        let slopes = self.cover.gradients(sites, |tile, sites| {
+            let sum = self.sum(tile);
+            let mut slopes = sum.gradients(sites);
+            if let Some(quartic) = self.quartic(tile) {
+                slopes.iter_mut().enumerate().for_each(|(k, slope)| *slope += quartic.slope(sites.get(k / 2), k % 2));
+            }
+            [self.values_of(tile, &sum, sites), slopes]
+        });
+        self.with_base(slopes, |base| base.gradients(sites))
+    }
+
+    fn with_base(&self, mut numbers: Vec<f64>, of: impl Fn(&KernelSum) -> Vec<f64>) -> Vec<f64> {
+        numbers.iter_mut().zip(self.base.iter().flat_map(of)).for_each(|(number, base)| *number += base);
+        numbers
+    }
+
+    pub fn variation(&self) -> Variation<'_> {
+        let (sizes, base_size) = (vec![OnceLock::new(); self.cover.count()], OnceLock::new());
+        let near = |sum: &KernelSum, size: &OnceLock<(f64, f64)>, cell: &[[f64; 2]]| {
+            let (norm, rounding) = *size.get_or_init(|| optrec_dense::serially(|| sum.norm_and_rounding()));
+            norm * sum.kernel.modulus(cell.iter().map(|[low, high]| high - low)) + rounding
+        };
+        Box::new(move |cell| {
+            let tiles = self.cover.range(cell, |tile, cell| {
+                let (sum, wiggle) = (self.sum(tile), self.quartic(tile).map_or(0.0, |quartic| quartic.wiggle(cell)));
+                let near = Within::Near((near(&sum, &sizes[tile], cell) + wiggle).next_up());
+                range_of(near, cell, |corners| self.values_of(tile, &sum, corners))
+            });
+            Within::Range(self.base.as_ref().map_or(tiles, |base| {
+                tiles + range_of(Within::Near(near(base, &base_size, cell)), cell, |corners| base.values(corners))
+            }))
+        })
+    }
+
+    /// Whether tiles read from a file can be evaluated on sites of this dimension.
+    pub fn is_sound(&self, dimension: usize) -> bool {
+        let (count, places) = (self.cover.count(), 0.0..self.centres.len() as f64);
+        self.kernel.is_sound(dimension)
+            && self.base.as_ref().is_none_or(|base| base.is_sound(dimension))
+            && self.cover.is_sound(dimension)
+            && self.centres.dimension() == dimension
+            && [self.starts.len(), self.polynomials.len()] == [count + 1, count * (1 + 2 * dimension)]
+            && (self.quartics.is_empty() || [dimension, self.quartics.len()] == [2, count * Quartic::SIZE])
+            && self.starts.is_sorted()
+            && [self.members.len() as f64, self.weights.len() as f64] == [self.starts[count]; 2]
+            && self.members.iter().all(|place| places.contains(place))
+    }
+}
+
+/// A blend of a few functions of any kind, each fitted on its own to a region of the data.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Blend {
+    pub cover: Cover,
+    pub parts: Vec<Function>,
+}
+
+impl Blend {
+    pub fn values(&self, sites: &Sites) -> Vec<f64> {
+        self.cover.blend(sites, |part, shares| self.parts[part].values(&sites_of(shares, sites)))
+    }
+
+    pub fn gradients(&self, sites: &Sites) -> Vec<f64> {
+        self.cover.gradients(sites, |part, sites| [self.parts[part].values(sites), self.parts[part].gradients(sites)])
+    }
+
+    pub fn variation(&self) -> Variation<'_> {
+        let variations = Vec::from_iter(self.parts.iter().map(Function::variation));
+        Box::new(move |cell| {
+            Within::Range(self.cover.range(cell, |part, cell| {
+                range_of(variations[part](cell), cell, |corners| self.parts[part].values(corners))
+            }))
+        })
+    }
+
+    /// Whether a blend read from a file can be evaluated on sites of this dimension.
+    pub fn is_sound(&self, dimension: usize) -> bool {
+        self.cover.is_sound(dimension)
+            && self.cover.count() == self.parts.len()
+            && self.parts.iter().all(|part| part.is_sound(dimension))
+    }
+}
+
+/// The range of a function over a cell, from what holds within it and from its values at the corners.
+fn range_of(within: Within, cell: &[[f64; 2]], values: impl Fn(&Sites) -> Vec<f64>) -> Enclosure {
+    match within {
+        Within::Range(range) => range,
+        Within::Near(_) if cell.len() > MOST_SIDES => Enclosure::WHOLE,
+        Within::Near(margin) => {
+            let corner = |bits: usize| cell.iter().enumerate().map(move |(axis, side)| side[bits >> axis & 1]);
+            let corners = Sites::from_flat(cell.len(), (0..1 << cell.len()).flat_map(corner).collect());
+            let hull = values(&corners).into_iter().map(Enclosure::exact).reduce(Enclosure::hull);
+            hull.unwrap_or(Enclosure::WHOLE).widen(margin)
+        }
+    }
+}

@@ -1,0 +1,321 @@
+//! A kernel that is a sum of components, each a product of plain Matérn kernels on some features of the site.
+//!
+//! The features are the warped, scaled and sheared coordinates, and the phases of cycles. No proof uses such a kernel.
+
+use std::f64::consts::TAU;
+use std::ops::Range;
+
+use optrec_dense::Matrix;
+use serde::{Deserialize, Serialize};
+
+use super::{Kernel, Profile, Translates};
+use crate::data::Sites;
+use crate::numeric::simd::{add_scaled, dot, vectorised};
+use crate::spec::{Component, Covariance, Form, Smoothness, Trend};
+
+/// The feature of a group is its code times this, which leaves two groups nothing in common.
+const APART: f64 = 100.0;
+
+/// A covariance, and the box of the data over which its warps bend. Beyond the box they run straight on.
+///
+/// If it has a component for groups, a site has its group as one more coordinate than the box.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Composite {
+    pub frame: Vec<[f64; 2]>,
+    pub covariance: Covariance,
+}
+
+/// One kernel of a product: 1 − part + part·k.
+#[derive(Debug, Clone)]
+pub struct Factor {
+    pub component: usize,
+    pub nu: Smoothness,
+    pub part: f64,
+    pub features: Range<usize>,
+}
+
+/// Takes [0, 1] to itself as a logarithm with some offset does.
+fn warp(t: f64, strength: f64) -> f64 {
+    let (inside, growth) = (t.clamp(0.0, 1.0), strength.exp_m1());
+    ((inside * growth).ln_1p() + (t - inside) * growth / (1.0 + inside * growth)) / strength
+}
+
+impl Composite {
+    /// The kernel, in its plain form if it has one.
+    pub fn kernel(self, trend: Trend) -> Kernel {
+        match self.covariance.plain() {
+            Some(only) => Kernel::new(Profile::Matern(only.nu), only.lengths.clone(), trend),
+            None => self.kernel_in_full(trend),
+        }
+    }
+
+    /// The kernel's own profile is the roughest, and its lengths give the curvature at 0, so that they find neighbours.
+    pub fn kernel_in_full(self, trend: Trend) -> Kernel {
+        let (mut squares, mut nu) = (vec![0.0; self.frame.len()], Smoothness::Infinite);
+        for Component { share, nu: own, lengths, form } in &self.covariance.components {
+            nu = if own.value() < nu.value() { *own } else { nu };
+            for (axis, (square, length)) in squares.iter_mut().zip(lengths).enumerate() {
+                *square += share
+                    * match *form {
+                        Form::Product { ref parts } => parts[axis] / length / length,
+                        Form::Cycle { axis: own, period, radius } if own == axis => {
+                            length.powi(-2) + (TAU * radius / period).powi(2)
+                        }
+                        _ => length.powi(-2),
+                    };
+            }
+        }
+        let lengths = squares.iter().map(|square: &f64| square.sqrt().recip().clamp(1e-150, 1e150));
+        let lengths = lengths.chain((self.covariance.of_groups() > 0.0).then_some(1.0)).collect();
+        Kernel { profile: Profile::Matern(nu), lengths, trend, composite: Some(self.into()) }
+    }
+
+    /// The factors of all components, in the order of their features.
+    pub fn factors(&self) -> Vec<Factor> {
+        let (mut factors, mut end, dimension) = (Vec::new(), 0, self.frame.len());
+        for (component, Component { nu, form, .. }) in self.covariance.components.iter().enumerate() {
+            let (width, parts) = match form {
+                Form::Radial { .. } => (dimension, &[1.0][..]),
+                Form::Product { parts } => (1, &parts[..]),
+                Form::Cycle { .. } => (dimension + 2, &[1.0][..]),
+                Form::Group => (1, &[1.0][..]),
+            };
+            for &part in parts {
+                factors.push(Factor { component, nu: *nu, part, features: end..end + width });
+                end += width;
+            }
+        }
+        factors
+    }
+
+    /// Adds the features of a site to a list.
+    pub fn add_features(&self, site: &[f64], features: &mut Vec<f64>) {
+        let bend = |(axis, (x, [low, high])): (usize, (&f64, &[f64; 2]))| match self.covariance.warps.get(axis) {
+            Some(&strength) if strength != 0.0 && high > low => (high - low) * warp((x - low) / (high - low), strength),
+            _ => x - low,
+        };
+        let bent = Vec::from_iter(site.iter().zip(&self.frame).enumerate().map(bend));
+        for Component { lengths, form, .. } in &self.covariance.components {
+            let first = features.len();
+            features.extend(bent.iter().zip(lengths).map(|(x, length)| x / length));
+            match *form {
+                Form::Radial { ref shears } if !shears.is_empty() => {
+                    for axis in (1..bent.len()).rev() {
+                        let earlier = features[first..first + axis].iter().zip(&shears[axis * (axis - 1) / 2..]);
+                        features[first + axis] += earlier.map(|(x, shear)| x * shear).sum::<f64>();
+                    }
+                }
+                Form::Cycle { axis, period, radius } => {
+                    let (sine, cosine) = (TAU * (site[axis] - self.frame[axis][0]) / period).sin_cos();
+                    features.extend([radius * cosine, radius * sine]);
+                }
+                Form::Group => features.push(APART * site[bent.len()]),
+                _ => {}
+            }
+        }
+    }
+
+    /// A row for each site, and a column for each feature.
+    pub fn features(&self, sites: &Sites) -> Matrix {
+        let (mut flat, width) = (Vec::new(), self.factors().last().map_or(0, |last| last.features.end));
+        sites.iter().for_each(|site| self.add_features(site, &mut flat));
+        Matrix::from_fn(sites.len(), width, |site, feature| flat[site * width + feature])
+    }
+
+    /// Whether one that was read from a file can be used on sites of this dimension.
+    pub fn is_sound(&self, dimension: usize) -> bool {
+        self.frame.len() == dimension
+            && self.covariance.suits(dimension)
+            && self.covariance.components.iter().all(|one| one.form != Form::Group)
+    }
+}
+
+impl Kernel {
+    /// What a Matérn or a composite kernel is made of.
+    pub fn covariance(&self) -> Covariance {
+        let nu = if let Profile::Matern(nu) = self.profile { nu } else { Smoothness::ThreeHalves };
+        let plain =
+            || Covariance { warps: Vec::new(), components: vec![Component::radial(1.0, nu, self.lengths.clone())] };
+        self.composite.as_ref().map_or_else(plain, |composite| composite.covariance.clone())
+    }
+}
+
+/// A composite kernel's translates to a list of centres.
+#[derive(Debug)]
+pub struct Mapped {
+    pub composite: Composite,
+    pub factors: Vec<Factor>,
+    /// The features of the centres.
+    pub features: Matrix,
+    translates: Vec<Translates>,
+}
+
+/// How the kernel's values at one site move with what they are made of. Each has a row for each centre.
+pub struct Pulls {
+    /// With the share of each component.
+    pub shares: Matrix,
+    /// With the part of each factor.
+    pub parts: Matrix,
+    /// With minus half the squared distance in each factor.
+    pub falls: Matrix,
+}
+
+impl Mapped {
+    pub fn new(composite: &Composite, centres: &Sites) -> Self {
+        let (factors, features) = (composite.factors(), composite.features(centres));
+        let plain = |Factor { nu, features: own, .. }: &Factor| {
+            let rows = (0..centres.len()).flat_map(|centre| own.clone().map(move |feature| (centre, feature)));
+            let sites = Sites::from_flat(own.len(), rows.map(|place| features[place]).collect());
+            Kernel::new(Profile::Matern(*nu), vec![1.0; own.len()], Trend::None).at(&sites)
+        };
+        Self { composite: composite.clone(), translates: factors.iter().map(plain).collect(), factors, features }
+    }
+
+    fn features_of(&self, site: &[f64]) -> Vec<f64> {
+        let mut features = Vec::with_capacity(self.features.width());
+        self.composite.add_features(site, &mut features);
+        features
+    }
+
+    /// Each component's share, and the places of its factors.
+    fn components(&self) -> impl Iterator<Item = (f64, Range<usize>)> {
+        let groups = self.factors.chunk_by(|a, b| a.component == b.component);
+        let places = groups.scan(0, |end, group| Some(std::mem::replace(end, *end + group.len())..*end));
+        self.composite.covariance.components.iter().map(|component| component.share).zip(places)
+    }
+
+    /// As [`Translates::values`].
+    pub fn values(&self, site: &[f64], first: usize, out: &mut [f64]) {
+        let (features, mut scratch) = (self.features_of(site), vec![0.0; 2 * out.len()]);
+        let (own, product) = scratch.split_at_mut(out.len());
+        out.fill(0.0);
+        for (share, places) in self.components() {
+            product.fill(1.0);
+            for place in places {
+                self.translates[place].values(&features[self.factors[place].features.clone()], first, own);
+                multiply(product, self.factors[place].part, own);
+            }
+            add_scaled(out, share, product);
+        }
+    }
+
+    /// Room for [`Mapped::pull`] to write to.
+    pub fn pulls(&self) -> Pulls {
+        let zeros = |width: usize| Matrix::zeros(self.features.height(), width);
+        Pulls {
+            shares: zeros(self.components().count()),
+            parts: zeros(self.factors.len()),
+            falls: zeros(self.factors.len()),
+        }
+    }
+
+    /// Fills the rows from `first` on, for a site with these features.
+    pub fn pull(&self, features: &[f64], first: usize, Pulls { shares, parts, falls }: &mut Pulls) {
+        for ((share, places), product) in self.components().zip(shares.columns_mut()) {
+            let product = &mut product[first..];
+            product.fill(1.0);
+            for place in places.clone() {
+                let (factor, own) = (&self.factors[place], &mut parts.column_mut(place)[first..]);
+                self.translates[place].values(&features[factor.features.clone()], first, own);
+                self.translates[place].falls(
+                    &features[factor.features.clone()],
+                    first,
+                    &mut falls.column_mut(place)[first..],
+                );
+                multiply(product, factor.part, own);
+            }
+            for place in places {
+                let (part, own, falls) = (self.factors[place].part, parts.column_mut(place), falls.column_mut(place));
+                vectorised!(for ((own, fall), product) in
+                    own[first..].iter_mut().zip(&mut falls[first..]).zip(&*product)
+                {
+                    let others = if part == 1.0 { share } else { share * product / part.mul_add(*own, 1.0 - part) };
+                    (*own, *fall) = (others * (*own - 1.0), others * part * *fall);
+                });
+            }
+        }
+    }
+
+    /// The gradient of Σ weightᵢ·k(x, cᵢ) at each of some sites.
+    pub fn gradients(&self, sites: &Sites, weights: &[f64], lengths: &[f64]) -> Vec<f64> {
+        let (mut pulls, mut terms, mut slopes) = (self.pulls(), vec![0.0; weights.len()], Vec::new());
+        for site in sites.iter() {
+            let (features, mut along) = (self.features_of(site), Vec::new());
+            self.pull(&features, 0, &mut pulls);
+            for (factor, falls) in self.factors.iter().zip(pulls.falls.columns()) {
+                for feature in factor.features.clone() {
+                    let offsets = self.features.column(feature).iter().map(|centre| centre - features[feature]);
+                    terms.iter_mut().zip(offsets).zip(falls).for_each(|((term, offset), fall)| *term = offset * fall);
+                    along.push(dot(&terms, weights));
+                }
+            }
+            // Differences of the features lose few digits, where those of the sum could lose them all.
+            for (axis, ([low, high], length)) in self.composite.frame.iter().zip(lengths).enumerate() {
+                let step =
+                    (1e-7 * if high > low { length.min(high - low) } else { *length }).max(1e-15 * site[axis].abs());
+                let [before, after] = [-step, step].map(|step| {
+                    let mut moved = site.to_vec();
+                    moved[axis] += step;
+                    (self.features_of(&moved), moved[axis])
+                });
+                let moves =
+                    after.0.iter().zip(&before.0).zip(&along).map(|((after, before), slope)| (after - before) * slope);
+                slopes.push(moves.sum::<f64>() / (after.1 - before.1));
+            }
+        }
+        slopes
+    }
+}
+
+fn multiply(product: &mut [f64], part: f64, kernel: &[f64]) {
+    vectorised!(for (product, own) in product.iter_mut().zip(kernel) {
+        *product *= part.mul_add(*own, 1.0 - part);
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::spatial::grid;
+
+    use super::*;
+
+    use crate::spec::{Class, Mix};
+
+    /// One of each form, on the box [0, 2] × [1, 2].
+    fn example() -> Composite {
+        let spec = "mix+process:amplitude=1,warp=2/-1+radial:share=0.5,nu=inf,length=0.7/0.4,shear=0.6\
+                    +product:share=0.3,nu=1.5,length=0.5/0.3,part=0.2/0.9\
+                    +cycle:share=0.2,nu=2.5,length=3/4,input=2,period=0.3,circle=0.8";
+        let Ok(Class::Mix(Mix { mut members, .. })) = spec.parse() else { panic!("the spec is refused") };
+        Composite { frame: vec![[0.0, 2.0], [1.0, 2.0]], covariance: members.remove(0).covariance }
+    }
+
+    #[test]
+    fn values_match_the_formula() {
+        let (a, b) = ([0.3, 1.9], [1.5, 1.2]);
+        let bent = |x: [f64; 2]| {
+            [(1.0 + x[0] / 2.0 * (2f64.exp() - 1.0)).ln(), -(1.0 + (x[1] - 1.0) * ((-1f64).exp() - 1.0)).ln()]
+        };
+        let [u, v] = [0, 1].map(|axis| bent(a)[axis] - bent(b)[axis]);
+        let radial = (-((u / 0.7).powi(2) + (v / 0.4 + 0.6 * u / 0.7).powi(2)) / 2.0).exp();
+        let factor = |part: f64, z: f64| 1.0 - part + part * (1.0 + z) * (-z).exp();
+        let product = factor(0.2, 3f64.sqrt() * u.abs() / 0.5) * factor(0.9, 3f64.sqrt() * v.abs() / 0.3);
+        let z = (5.0 * ((u / 3.0).powi(2) + (v / 4.0).powi(2) + (1.6 * (TAU * 0.7 / 0.6).sin()).powi(2))).sqrt();
+        let expected = 0.5 * radial + 0.3 * product + 0.2 * (1.0 + z + z * z / 3.0) * (-z).exp();
+        let gram = example().kernel(Trend::None).at(&[a, b][..].try_into().unwrap()).gram();
+        assert!((gram[(1, 0)] - expected).abs() < 1e-14 && (gram[(0, 0)] - 1.0).abs() < 1e-15);
+    }
+
+    #[test]
+    fn gradients_match_differences_inside_and_outside_the_box() {
+        let (kernel, wide) = (example().kernel(Trend::None), "-1:3,0:3".parse().unwrap());
+        let (centres, sites) = (grid::uniform(&wide, 40, 0, "centres"), grid::uniform(&wide, 20, 0, "sites"));
+        let (weights, translates) = (Vec::from_iter((0..40).map(|k| f64::from(k).sin())), kernel.at(&centres));
+        let gradients = translates.mapped().unwrap().gradients(&sites, &weights, &kernel.lengths);
+        for (site, slopes) in sites.iter().zip(gradients.chunks(2)) {
+            let at = |a: f64, b: f64| translates.sum(&[site[0] + a, site[1] + b], &weights);
+            let expected = [at(1e-6, 0.0) - at(-1e-6, 0.0), at(0.0, 1e-6) - at(0.0, -1e-6)].map(|rise| rise / 2e-6);
+            assert!(slopes.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-6), "{slopes:?} {expected:?}");
+        }
+    }
+}

@@ -1,0 +1,324 @@
+//! A kernel applied to slopes, means and sums.
+//!
+//! A mean is replaced by its nodes, so every matrix is exactly that of some functionals and has no negative eigenvalue.
+//! What the nodes miss of the true mean has a small, known dual norm, which proofs add.
+
+use std::borrow::Cow;
+use std::f64::consts::PI;
+use std::sync::LazyLock;
+
+use optrec_dense::Matrix;
+
+use super::nodes::{Fineness, GAUSS, HIGHEST_ORDER, Nodes, Panels};
+use super::{Kernel, Profile, Translates};
+use crate::data::{Functional, Kind, Sites};
+use crate::numeric::parallel;
+use crate::numeric::simd::{add_scaled, dot};
+use crate::spec::Smoothness;
+
+/// Measured: nodes in a length, for one, two, three and more inputs, that leave little of a bound to the rule.
+const DENSITIES: [f64; 4] = [400.0, 40.0, 12.0, 4.0];
+
+/// For each order of Gauss rule on the unit interval, the size of its error applied twice to |t|, |t|³, |t|⁵ and t²·ln|t|.
+static ERRORS: LazyLock<[[f64; 4]; HIGHEST_ORDER + 1]> = LazyLock::new(|| {
+    let twice = |order: usize, shape: &dyn Fn(f64) -> f64, integral: &dyn Fn(f64) -> f64, mean: f64| {
+        let rule = &GAUSS[order];
+        let own = |x: f64| rule.iter().map(|(y, weight)| weight * shape((x - y).abs())).sum::<f64>();
+        let rest: f64 =
+            rule.iter().map(|&(x, weight)| weight * (own(x) - 2.0 * (integral(x) + integral(1.0 - x)))).sum();
+        (mean + rest).abs() + 1e-13
+    };
+    std::array::from_fn(|order| {
+        let power =
+            |k: f64| twice(order, &|t| t.powf(k), &|t| t.powf(k + 1.0) / (k + 1.0), 2.0 / ((k + 1.0) * (k + 2.0)));
+        let plate =
+            twice(order, &|t| t * t * t.max(1e-300).ln(), &|t| t.powi(3) * (t.ln() / 3.0 - 1.0 / 9.0), -7.0 / 72.0);
+        [power(1.0), power(3.0), power(5.0), plate]
+    })
+});
+
+impl Kernel {
+    /// Whether its functions have slopes.
+    pub fn has_slopes(&self) -> bool {
+        match self.profile {
+            Profile::Matern(nu) => nu != Smoothness::Half,
+            Profile::ThinPlate => self.lengths.len() == 1,
+        }
+    }
+
+    /// The kernel applied to two functionals is at most the product of their sizes times [`Kernel::largest`].
+    pub fn size(&self, functional: &Functional) -> f64 {
+        let steepest = if self.profile == Profile::ThinPlate { 12.0 } else { 2.0 };
+        let sizes = functional.terms().iter().map(|term| match term.kind {
+            Kind::Slope(axis) => term.weight.abs() * steepest / self.lengths[axis],
+            _ => term.weight.abs(),
+        });
+        sizes.sum()
+    }
+
+    /// For each site, the power of two that brings its size into (1/2, 1].
+    pub fn normalisers(&self, sites: &Sites) -> Vec<f64> {
+        let factor = |size: f64| libm::ldexp(1.0, -(size.log2().ceil().clamp(-500.0, 500.0) as i32));
+        sites.functionals().map(|functional| factor(self.size(&functional))).collect()
+    }
+
+    /// The spacing of the nodes of means that are asked of a sum on these centres.
+    pub fn spacing(&self, centres: &Sites) -> Vec<f64> {
+        if let Some(spacing) = centres.spacing() {
+            return spacing.to_vec();
+        }
+        let (dimension, extent) = (centres.dimension(), centres.extent());
+        let across = 3.0 * (centres.len() as f64).powf((dimension as f64).recip());
+        let step = |(length, [low, high]): (&f64, [f64; 2])| {
+            (length / DENSITIES[dimension.min(4) - 1]).min(if low < high {
+                (high - low) / across
+            } else {
+                f64::INFINITY
+            })
+        };
+        self.lengths.iter().zip(extent).map(step).collect()
+    }
+
+    /// A bound on the dual norm of a functional less its nodes.
+    ///
+    /// The error of a product rule is at most the sum of those along its edges. Along a line, a Matérn spectrum lies under
+    /// that of the kernel's leading odd power, for which the errors of different panels are orthogonal. For the Gaussian
+    /// kernel, the derivative of order 2n is at most √((4n − 1)!!).
+    pub fn rule_error(&self, functional: &Functional, spacing: &[f64]) -> f64 {
+        let along = |Panels { edge, count, order }: Panels| {
+            let (count, errors) = (count as f64, ERRORS[order]);
+            let h =
+                edge.iter().zip(&self.lengths).fold(0.0, |sum: f64, (side, length)| sum.hypot(side / length)) / count;
+            let square = match (self.profile, self.lengths.len()) {
+                (Profile::Matern(Smoothness::Half), _) => h * errors[0] / count,
+                (Profile::Matern(Smoothness::ThreeHalves), _) => (3f64.sqrt() * h).powi(3) / 3.0 * errors[1] / count,
+                (Profile::Matern(Smoothness::FiveHalves), _) => (5f64.sqrt() * h).powi(5) / 45.0 * errors[2] / count,
+                (Profile::Matern(Smoothness::Infinite), _) => {
+                    let factorial = |n: usize| (1..=n).map(|k| k as f64).product::<f64>();
+                    let gauss = factorial(order).powi(4) / ((2 * order + 1) as f64 * factorial(2 * order).powi(3));
+                    let derivative: f64 = (1..4 * order).step_by(2).map(|k| k as f64).product();
+                    ((gauss * h.powi(2 * order as i32)).powi(2) * derivative).min(4.0)
+                }
+                (Profile::ThinPlate, 1) => h.powi(3) / 12.0 * errors[1] / count,
+                (Profile::ThinPlate, 2) => h * h / (8.0 * PI) * errors[3],
+                (Profile::ThinPlate, _) => h / (8.0 * PI) * errors[0] / count,
+            };
+            square.sqrt()
+        };
+        let terms = functional.terms().iter();
+        let each = terms.map(|term| {
+            term.weight.abs() * Fineness::Spacing(spacing).panels(term).into_iter().map(along).sum::<f64>()
+        });
+        each.sum::<f64>() * (1.0 + 1e-9)
+    }
+
+    /// How many more roundings than a value's can move an entry of this functional, relative to its size.
+    ///
+    /// Derived: a node lies within 32ε of the largest coordinate from its exact place, and no kernel changes by more than
+    /// 12 times its size over a length. The weights and the formula of a slope err by under 64ε for each edge.
+    pub fn roundings(&self, functional: &Functional, spacing: &[f64]) -> usize {
+        if functional.kind() == Some(Kind::Value) {
+            return 0;
+        }
+        let each = functional.terms().iter().map(|term| {
+            let reaches = term.extent().into_iter().zip(&self.lengths).filter(|([low, high], _)| low < high);
+            reaches.map(|([low, high], length)| 64.0 + 384.0 * high.max(-low) / length).sum::<f64>()
+        });
+        64 + Fineness::Spacing(spacing).count(functional) + each.fold(0.0, f64::max).min(1e18) as usize
+    }
+
+    /// The kernel applied twice to each site, whose spacing is settled.
+    pub fn diagonals(&self, sites: &Sites) -> Vec<f64> {
+        let own = |row: usize| match sites.kind(row) {
+            Some(Kind::Value) => self.diagonal(),
+            _ => self.at(&sites.select([row])).gram()[(0, 0)],
+        };
+        (0..sites.len()).map(own).collect()
+    }
+}
+
+/// One end of an entry: a point, and the axis of the slope that is taken there.
+type End<'a> = (&'a [f64], Option<usize>);
+
+impl Translates {
+    /// Queries with the spacing that goes with these centres, unless they have one.
+    pub fn settled<'a>(&self, queries: &'a Sites) -> Cow<'a, Sites> {
+        match queries.are_points() || queries.spacing().is_some() {
+            true => Cow::Borrowed(queries),
+            false => Cow::Owned(queries.clone().with_spacing(Some(self.kernel.spacing(&self.centres)))),
+        }
+    }
+
+    /// The kernel applied twice to each query.
+    pub fn diagonals(&self, queries: &Sites) -> Vec<f64> {
+        self.kernel.diagonals(&self.settled(queries))
+    }
+
+    fn nodes_of(&self, queries: &Sites) -> Nodes {
+        Nodes::new(queries, Fineness::Spacing(self.settled(queries).spacing().unwrap_or_default()))
+    }
+
+    /// With φ(s) the kernel at the squared distance s: h = −2φ′, then 2h′, then twice the derivative of that. The last two
+    /// are taken as 0 where they are infinite, since powers of the offset multiply them.
+    fn derivatives(&self, square: f64) -> [f64; 3] {
+        let over = |x: f64| if square > 1e-200 { x.recip() } else { 0.0 };
+        match self.kernel.profile {
+            Profile::Matern(Smoothness::ThreeHalves) => {
+                let z = (3.0 * square).sqrt().min(100.0);
+                [3.0, -9.0 * over(z), 27.0 * (1.0 + z) * over(z.powi(3))].map(|factor| factor * (-z).exp())
+            }
+            Profile::Matern(Smoothness::FiveHalves) => {
+                let z = (5.0 * square).sqrt().min(100.0);
+                [5.0 * (1.0 + z), -25.0, 125.0 * over(z)].map(|factor| factor / 3.0 * (-z).exp())
+            }
+            Profile::Matern(Smoothness::Infinite) => {
+                [1.0, -1.0, 1.0].map(|sign| sign * (-square.min(200.0) / 2.0).exp())
+            }
+            Profile::ThinPlate if self.kernel.has_slopes() => {
+                [-square.sqrt() / 4.0, -over(square.sqrt()) / 4.0, over(square.powf(1.5)) / 4.0]
+            }
+            _ => [f64::NAN; 3],
+        }
+    }
+
+    /// The entry between two ends of which one or both take a slope; or its derivative by the logarithm of a length.
+    fn sloped_entry(&self, (x, first): End, (y, second): End, by: Option<usize>) -> f64 {
+        let u = |axis: usize| ((x[axis] - y[axis]) * self.rates[axis]).clamp(-1e50, 1e50);
+        let [h, g, t] = self.derivatives((0..x.len()).map(|axis| u(axis).powi(2)).sum());
+        let is_by = |axis: usize| f64::from(by == Some(axis));
+        match (first, second) {
+            (Some(b), Some(c)) => {
+                let (same, both) = (f64::from(b == c), u(b) * u(c));
+                let entry = match by {
+                    None => h * same + g * both,
+                    Some(a) => {
+                        -(is_by(b) + is_by(c)) * (h * same + 2.0 * g * both) - u(a).powi(2) * (g * same + t * both)
+                    }
+                };
+                entry * self.rates[b] * self.rates[c]
+            }
+            (Some(b), None) | (None, Some(b)) => {
+                let fall = by.map_or(h, |a| -2.0 * is_by(b) * h - g * u(a).powi(2));
+                fall * u(b) * self.rates[b] * if first.is_some() { -1.0 } else { 1.0 }
+            }
+            (None, None) => unreachable!("values are worked out together"),
+        }
+    }
+
+    /// Fills `out` with the entries between one end and the centres' nodes from `first` on.
+    fn against_nodes(&self, end @ (site, slope): End, by: Option<usize>, first: usize, out: &mut [f64]) {
+        let points = self.nodes.as_ref().map_or(&self.centres, |nodes| &nodes.points);
+        match (slope, by) {
+            (None, None) => self.values(site, first, out),
+            (None, Some(axis)) => {
+                self.falls(site, first, out);
+                let (centres, rate) = self.axis(axis);
+                out.iter_mut().zip(&centres[first..]).for_each(|(fall, x)| *fall *= ((x - site[axis]) * rate).powi(2));
+            }
+            _ => (first..)
+                .zip(&mut *out)
+                .for_each(|(node, slot)| *slot = self.sloped_entry(end, (points.get(node), None), by)),
+        }
+        for &(node, axis) in self.nodes.iter().flat_map(|nodes| &nodes.slopes).filter(|slope| slope.0 >= first) {
+            out[node - first] = self.sloped_entry(end, (points.get(node), Some(axis)), by);
+        }
+    }
+
+    /// Fills `out` with the entries between one row of `queries` and the centres from `first` on.
+    fn column(&self, queries: &Nodes, row: usize, by: Option<usize>, first: usize, out: &mut [f64]) {
+        let start = self.nodes.as_ref().map_or(first, |nodes| nodes.of(first).start);
+        let [mut sums, mut entries] = [(); 2].map(|()| vec![0.0; self.node_count() - start]);
+        for node in queries.of(row) {
+            self.against_nodes((queries.points.get(node), queries.slope(node)), by, start, &mut entries);
+            add_scaled(&mut sums, queries.weights[node], &entries);
+        }
+        let Some(nodes) = &self.nodes else { return out.copy_from_slice(&sums) };
+        for (centre, slot) in (first..).zip(out) {
+            *slot = nodes.of(centre).map(|node| nodes.weights[node] * sums[node - start]).sum();
+        }
+    }
+
+    /// The lower triangle of the kernel matrix of centres that are not all values, or its derivative by the logarithm
+    /// of the length along an axis.
+    pub fn gram_of_kinds(&self, by: Option<usize>) -> Matrix {
+        let (mut gram, nodes) =
+            (Matrix::zeros(self.count(), self.count()), self.nodes.as_ref().expect("there are kinds"));
+        parallel::map(gram.columns_mut().enumerate(), |(j, column)| self.column(nodes, j, by, j, &mut column[j..]));
+        gram
+    }
+
+    pub(super) fn cross_of_kinds(&self, queries: &Sites) -> Matrix {
+        let (mut cross, queries) = (Matrix::zeros(self.count(), queries.len()), self.settled(queries));
+        parallel::map(cross.columns_mut().enumerate().filter(|_| self.count() > 0), |(j, column)| {
+            self.column(&self.nodes_of(&queries.select([j])), 0, None, 0, column);
+        });
+        cross
+    }
+
+    pub(super) fn sums_of_kinds(&self, queries: &Sites, weights: &[f64]) -> Vec<f64> {
+        let weights = self.nodes.as_ref().map_or_else(|| weights.to_vec(), |nodes| nodes.spread(weights));
+        let queries = self.settled(queries);
+        let blocks = parallel::map(parallel::ranges(queries.len(), 16), |block| {
+            let (nodes, mut entries) = (self.nodes_of(&queries.select(block)), vec![0.0; weights.len()]);
+            let each = nodes.points.iter().enumerate().map(|(node, point)| {
+                self.against_nodes((point, nodes.slope(node)), None, 0, &mut entries);
+                dot(&entries, &weights)
+            });
+            nodes.sums(&Vec::from_iter(each))
+        });
+        blocks.concat()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::spec::Trend;
+
+    fn kernels(lengths: [f64; 2]) -> impl Iterator<Item = Kernel> {
+        let profiles = Smoothness::ALL.map(Profile::Matern).into_iter().chain([Profile::ThinPlate]);
+        profiles.map(move |profile| Kernel::new(profile, lengths.into(), Trend::Linear))
+    }
+
+    #[test]
+    fn slopes_and_their_derivatives_match_differences() {
+        let (x, y, step) = ([0.1, 0.7], [0.4, 0.5], 1e-4);
+        let difference = |[a, b]: [f64; 2], axis: usize| {
+            let at = |by: f64| Functional::value(&if axis == 0 { [a + by, b] } else { [a, b + by] });
+            (at(step) - at(-step)) * (0.5 / step)
+        };
+        let all = |slope: &dyn Fn([f64; 2], usize) -> Functional| {
+            let rows =
+                [Functional::mean(&x, &y), slope(x, 0), slope(y, 0), slope(y, 1), Functional::value(&[0.0, 0.2])];
+            Sites::of(rows).unwrap().with_spacing(Some(vec![0.05; 2]))
+        };
+        let sites = all(&|at, axis| Functional::slope(&at, axis));
+        let moved = kernels([0.5 * (1.0 + step), 0.8]).zip(kernels([0.5 * (1.0 - step), 0.8]));
+        for (kernel, (longer, shorter)) in kernels([0.5, 0.8]).zip(moved).filter(|(kernel, _)| kernel.has_slopes()) {
+            let [gram, close, by] = [
+                kernel.at(&sites).gram(),
+                kernel.at(&all(&difference)).gram(),
+                kernel.at(&sites).gram_of_kinds(Some(0)),
+            ];
+            let [up, down] = [longer, shorter].map(|kernel| kernel.at(&sites).gram());
+            for entry in (0..5).flat_map(|i| (0..=i).map(move |j| (i, j))) {
+                assert!((gram[entry] - close[entry]).abs() < 1e-2, "{kernel:?} {entry:?}");
+                assert!((by[entry] - (up[entry] - down[entry]) / (2.0 * step)).abs() < 1e-5, "{kernel:?} {entry:?}");
+            }
+        }
+    }
+
+    /// The distance of a coarse rule from a much finer one is nearly its error.
+    #[test]
+    fn the_error_of_a_rule_is_bounded_closely() {
+        let mean = Functional::line(&[0.0, 0.0], &[0.6, 0.8]);
+        let nodes = |step: f64| Nodes::new(&Sites::of([mean.clone()]).unwrap(), Fineness::Spacing(&[step; 2]));
+        let (coarse, fine) = (nodes(0.34), nodes(0.001));
+        let weights = Vec::from_iter(coarse.weights.iter().copied().chain(fine.weights.iter().map(|weight| -weight)));
+        let points = coarse.points.joined(&fine.points);
+        for kernel in kernels([1.0, 1.0]) {
+            let error = dot(&weights, &kernel.at(&points).sums(&points, &weights)).sqrt();
+            assert!((0.99..1.2).contains(&(kernel.rule_error(&mean, &[0.34; 2]) / error)), "{kernel:?}");
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! Engines that know no class.
+
+pub mod band;
+pub mod bounded;
+pub mod elementary;
+pub mod expansion;
+pub mod gram;
+pub mod lanczos;
+pub mod newton;
+pub mod norms;
+pub mod parallel;
+pub mod periods;
+pub mod quadrature;
+pub mod quantile;
+pub mod random;
+pub mod rank;
+pub mod repair;
+pub mod rounding;
+pub mod search;
+pub mod simd;
+pub mod stack;

@@ -1,0 +1,281 @@
+//! A k-d tree: median splits along the longest side, over one flat array.
+
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use crate::data::Sites;
+use crate::numeric::parallel;
+
+/// Halves with this many sites are split on threads of their own.
+const WORTH_A_THREAD: usize = 4096;
+
+/// A box of consecutive points. Its second child follows the whole subtree of the first, which follows it.
+#[derive(Debug)]
+pub struct Node {
+    pub points: Range<usize>,
+    /// The place of the second child; 0 in a leaf.
+    pub second: usize,
+    /// The first child's points lie at or below `cut` along `axis`, and the second's at or above it.
+    pub axis: usize,
+    pub cut: f64,
+}
+
+/// Sites in nested boxes, with distances measured after multiplying each axis by its rate.
+#[derive(Debug)]
+pub struct Tree {
+    rates: Vec<f64>,
+    order: Vec<usize>,
+    sites: Sites,
+    nodes: Vec<Node>,
+    boxes: Vec<[f64; 2]>,
+}
+
+impl Tree {
+    /// No leaf holds more than `leaf_size` sites.
+    pub fn new(sites: &Sites, rates: &[f64], leaf_size: usize) -> Self {
+        let mut nodes = Vec::with_capacity(4 * sites.len() / leaf_size.max(1));
+        let (order, sites) = if sites.dimension() == 1 && sites.rises() {
+            halve(sites.coordinates(), 0..sites.len(), leaf_size, &mut nodes);
+            (Vec::from_iter(0..sites.len()), sites.clone())
+        } else {
+            let mut keyed = parallel::fill(sites.len(), |index| (0.0, index));
+            Splitter { sites, rates, leaf_size }.split(&mut keyed, 0, &mut sites.extent(), &mut nodes);
+            let order = Vec::from_iter(keyed.into_iter().map(|(_, index)| index));
+            let sites = sites.select(order.iter().copied());
+            (order, sites)
+        };
+        let mut tree = Self { rates: rates.to_vec(), sites, order, nodes, boxes: Vec::new() };
+        tree.fit_boxes();
+        tree
+    }
+
+    fn fit_boxes(&mut self) {
+        let dimension = self.rates.len();
+        self.boxes = vec![[f64::INFINITY, f64::NEG_INFINITY]; self.nodes.len() * dimension];
+        for (node, Node { points, second, .. }) in self.nodes.iter().enumerate().rev() {
+            for axis in 0..dimension {
+                let join = |a: [f64; 2], b: [f64; 2]| {
+                    [if b[0] < a[0] { b[0] } else { a[0] }, if b[1] > a[1] { b[1] } else { a[1] }]
+                };
+                self.boxes[node * dimension + axis] = match second {
+                    0 => points
+                        .clone()
+                        .map(|point| [self.sites.get(point)[axis]; 2])
+                        .fold([f64::INFINITY, f64::NEG_INFINITY], join),
+                    _ => join(self.boxes[(node + 1) * dimension + axis], self.boxes[second * dimension + axis]),
+                };
+            }
+        }
+    }
+
+    /// The leaf that a site would fall in.
+    #[inline]
+    pub fn leaf_of(&self, site: &[f64]) -> usize {
+        let mut node = 0;
+        while let Node { second: second @ 1.., axis, cut, .. } = self.nodes[node] {
+            node = std::hint::select_unpredictable(site[axis] < cut, node + 1, second);
+        }
+        node
+    }
+
+    /// The sides of a node's box.
+    #[inline(always)]
+    pub fn sides(&self, node: usize) -> &[[f64; 2]] {
+        &self.boxes[node * self.rates.len()..][..self.rates.len()]
+    }
+
+    /// The nodes, with the root first.
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    /// The index of each site, in the order in which nodes count their points.
+    pub fn order(&self) -> &[usize] {
+        &self.order
+    }
+
+    /// The sites in that order.
+    pub fn sites(&self) -> &Sites {
+        &self.sites
+    }
+
+    /// For each node, the sum of a number for each of its sites.
+    pub fn totals(&self, number: impl Fn(usize) -> f64) -> Vec<f64> {
+        let mut totals = vec![0.0; self.nodes.len()];
+        for (node, Node { points, second, .. }) in self.nodes.iter().enumerate().rev() {
+            totals[node] = match second {
+                0 => self.order[points.clone()].iter().map(|&site| number(site)).sum(),
+                _ => totals[node + 1] + totals[*second],
+            };
+        }
+        totals
+    }
+
+    /// The indices of the sites in each leaf.
+    pub fn leaves(&self) -> impl Iterator<Item = &[usize]> {
+        self.nodes.iter().filter(|node| node.second == 0).map(|node| &self.order[node.points.clone()])
+    }
+
+    /// The squared distance from a node's box to a site.
+    pub fn gap(&self, node: usize, site: &[f64]) -> f64 {
+        let sides = self.sides(node).iter().zip(&self.rates).zip(site);
+        sides.map(|(([low, high], rate), x)| (outside(low - x, x - high) * rate).powi(2)).sum()
+    }
+
+    /// The indices of the `count` sites nearest to `site`, nearest first.
+    pub fn nearest(&self, site: &[f64], count: usize) -> Vec<usize> {
+        let mut found = BinaryHeap::with_capacity(count + 1);
+        self.visit(0, site, count, &mut found);
+        found.into_sorted_vec().into_iter().map(|(_, index)| index).collect()
+    }
+
+    /// Gives `take` the index of each site within a distance of `site`, from the nearer boxes first.
+    pub fn within(&self, site: &[f64], distance: f64, take: &mut impl FnMut(usize)) {
+        let mut waiting = vec![(0.0, 0)];
+        while let Some((_, node)) = waiting.pop() {
+            let Node { points, second, .. } = &self.nodes[node];
+            if *second == 0 {
+                points
+                    .clone()
+                    .filter(|&point| self.square(point, site) <= distance * distance)
+                    .for_each(|point| take(self.order[point]));
+            } else {
+                let [a, b] = [node + 1, *second].map(|child| (self.gap(child, site), child));
+                waiting.extend(
+                    if a.0 < b.0 { [b, a] } else { [a, b] }.into_iter().filter(|child| child.0 <= distance * distance),
+                );
+            }
+        }
+    }
+
+    fn square(&self, point: usize, site: &[f64]) -> f64 {
+        self.sites.get(point).iter().zip(site).zip(&self.rates).map(|((a, b), rate)| ((a - b) * rate).powi(2)).sum()
+    }
+
+    /// Squared distances are kept as their bits, which order as they do.
+    fn visit(&self, node: usize, site: &[f64], count: usize, found: &mut BinaryHeap<(u64, usize)>) {
+        let Node { points, second, .. } = &self.nodes[node];
+        if *second == 0 {
+            for point in points.clone() {
+                let entry = (self.square(point, site).to_bits(), self.order[point]);
+                if found.len() < count {
+                    found.push(entry);
+                } else if let Some(mut worst) = found.peek_mut().filter(|worst| entry < **worst) {
+                    *worst = entry;
+                }
+            }
+            return;
+        }
+        let [a, b] = [node + 1, *second].map(|child| (self.gap(child, site).to_bits(), child));
+        for (distance, child) in [a.min(b), a.max(b)] {
+            if found.len() < count || found.peek().is_some_and(|worst| distance <= worst.0) {
+                self.visit(child, site, count, found);
+            }
+        }
+    }
+}
+
+/// Adds the nodes of points that are in order on a line.
+fn halve(line: &[f64], points: Range<usize>, leaf_size: usize, nodes: &mut Vec<Node>) {
+    let (node, middle) = (nodes.len(), points.start + points.len() / 2);
+    nodes.push(Node { points: points.clone(), second: 0, axis: 0, cut: 0.0 });
+    if points.len() > leaf_size {
+        halve(line, points.start..middle, leaf_size, nodes);
+        (nodes[node].second, nodes[node].cut) = (nodes.len(), line[middle]);
+        halve(line, middle..points.end, leaf_size, nodes);
+    }
+}
+
+struct Splitter<'a> {
+    sites: &'a Sites,
+    rates: &'a [f64],
+    leaf_size: usize,
+}
+
+impl Splitter<'_> {
+    /// `sides` is the box that the splits so far have left, which is cheaper to know than the tightest one.
+    fn split(&self, keyed: &mut [(f64, usize)], first: usize, sides: &mut [[f64; 2]], nodes: &mut Vec<Node>) {
+        let node = nodes.len();
+        nodes.push(Node { points: first..first + keyed.len(), second: 0, axis: 0, cut: 0.0 });
+        if keyed.len() <= self.leaf_size {
+            return;
+        }
+        let saved = sides.to_vec();
+        let axis = loop {
+            let length = |axis: usize| (sides[axis][1] - sides[axis][0]) * self.rates[axis];
+            // Sides that differ only by rounding count as equal, so that a change of units gives the same tree.
+            let axis = (1..sides.len())
+                .fold(0, |best, axis| if length(axis) > 1.000_001 * length(best) { axis } else { best });
+            let (mut low, mut high, [start, end]) = (f64::INFINITY, f64::NEG_INFINITY, sides[axis]);
+            for (key, index) in keyed.iter_mut() {
+                *key = self.sites.coordinates()[*index * sides.len() + axis];
+                (low, high) = (if *key < low { *key } else { low }, if *key > high { *key } else { high });
+            }
+            sides[axis] = [low, high];
+            if high - low >= 0.5 * (end - start) {
+                break axis;
+            }
+        };
+        let half = keyed.len() / 2;
+        keyed.select_nth_unstable_by(half, |a, b| a.0.total_cmp(&b.0));
+        let ([low, high], cut, (below, beyond)) = (sides[axis], keyed[half].0, keyed.split_at_mut(half));
+        (nodes[node].axis, nodes[node].cut) = (axis, cut);
+        if half >= WORTH_A_THREAD {
+            let parts = parallel::map(
+                [(below, first, [low, cut]), (beyond, first + half, [cut, high])],
+                |(keyed, first, side)| {
+                    let (mut sides, mut nodes) = (sides.to_vec(), Vec::new());
+                    sides[axis] = side;
+                    self.split(keyed, first, &mut sides, &mut nodes);
+                    nodes
+                },
+            );
+            for part in parts {
+                let offset = nodes.len();
+                nodes[node].second = offset;
+                nodes.extend(
+                    part.into_iter().map(|inner| Node {
+                        second: inner.second + if inner.second > 0 { offset } else { 0 },
+                        ..inner
+                    }),
+                );
+            }
+        } else {
+            sides[axis] = [low, cut];
+            self.split(below, first, sides, nodes);
+            (nodes[node].second, sides[axis]) = (nodes.len(), [cut, high]);
+            self.split(beyond, first + half, sides, nodes);
+        }
+        sides.copy_from_slice(&saved);
+    }
+}
+
+/// The larger of two signed offsets, or 0 if neither is positive. Unlike `f64::max`, this is one instruction each.
+#[inline(always)]
+pub fn outside(a: f64, b: f64) -> f64 {
+    let larger = if a > b { a } else { b };
+    if larger > 0.0 { larger } else { 0.0 }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::numeric::random;
+
+    #[test]
+    fn neighbours_are_those_of_a_full_search() {
+        let mut rng = random::stream(0, "tree");
+        let sites = Sites::from_flat(3, (0..1500).map(|_| f64::from(rng.random_range(0..12))).collect());
+        let rates = [1.0, 0.25, 2.0];
+        let tree = Tree::new(&sites, &rates, 8);
+        for query in sites.iter().take(30) {
+            let distance = |i: usize| (0..3).map(|a| ((sites.get(i)[a] - query[a]) * rates[a]).powi(2)).sum::<f64>();
+            let mut all = Vec::from_iter(0..sites.len());
+            all.sort_by(|&a, &b| distance(a).total_cmp(&distance(b)));
+            assert_eq!(tree.nearest(query, 20), all[..20]);
+        }
+        assert_eq!(tree.leaves().map(<[usize]>::len).sum::<usize>(), 500);
+    }
+}

@@ -1,0 +1,48 @@
+//! Which measurements and shapes have a meaning for each class.
+
+use super::{Besov, Class, Matern, Smoothness, Sobolev};
+use crate::data::{Domain, Functional, Kind};
+
+impl Class {
+    /// Why its functions of so many inputs cannot be measured in this way, if they cannot.
+    #[doc(hidden)]
+    pub fn lacks(&self, kind: Kind, dimension: usize) -> Option<&'static str> {
+        let d = dimension as f64;
+        Some(match (self, kind) {
+            (Self::Union(members), _) => return members.iter().find_map(|member| member.class.lacks(kind, dimension)),
+            (_, Kind::Value) => return None,
+            (Self::NearSpan(_) | Self::Set(_) | Self::Hull(_), _) => {
+                "its functions are known only at the rows of its table"
+            }
+            (Self::Own(_), _) => "its functions are known only by their values",
+            (_, Kind::Mean | Kind::Line) | (Self::Auto, _) => return None,
+            (Self::Matern(Matern { nu, .. }), _) if *nu != Some(Smoothness::Half) => return None,
+            (Self::Mix(mix), _) if mix.components().all(|one| one.nu != Smoothness::Half) => return None,
+            (Self::ThinPlate, _) if dimension == 1 => return None,
+            (&Self::Sobolev(Sobolev { order: Some(2), p: Some(p), .. }), _) if dimension == 1 || p > d => return None,
+            (&Self::Besov(Besov { order: Some(order), p: Some(p), .. }), _) if order > 1.0 + d / p => return None,
+            _ => "its functions need have no slope at a point",
+        })
+    }
+
+    /// Why it takes no shape, if it takes none.
+    #[doc(hidden)]
+    pub fn lacks_shapes(&self) -> Option<&'static str> {
+        match self {
+            Self::Union(members) => members.iter().find_map(|member| member.class.lacks_shapes()),
+            Self::Near { .. } | Self::NearSpan(_) => {
+                Some("its functions need not be continuous, so no fit keeps a shape between the sites")
+            }
+            Self::Set(_) | Self::Hull(_) | Self::Own(_) => {
+                Some("its functions are given, so leave out those that lack the shape")
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether its functions live wherever a functional reaches.
+    #[doc(hidden)]
+    pub fn reaches(&self, domain: &Domain, functional: &Functional) -> bool {
+        !self.needs_domain() || domain.encloses(functional)
+    }
+}

@@ -1,0 +1,73 @@
+//! What a fit minimises.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::LeastSquares;
+use crate::error::refuse;
+use crate::syntax::{Spec, stored_as_text};
+use crate::{Error, Result, syntax};
+
+/// The loss of the discrete problem.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub enum Loss {
+    /// misfit^α + μ·norm^β, where the misfit is the root mean square of the errors on the data and the norm is the
+    /// class's, both in the table's units.
+    Penalty {
+        /// The weight μ of the norm; chosen if left out. With 0, the least-squares fit with the smallest coefficients.
+        mu: Option<f64>,
+        /// The power α ≥ 1 of the misfit.
+        alpha: f64,
+        /// The power β ≥ 1 of the norm.
+        beta: f64,
+    },
+    /// The misfit alone, over networks of one width.
+    LeastSquares(LeastSquares),
+    /// τ·misfit + the distance from the class in the sup norm. It needs a radius, or a class that takes none.
+    Distance {
+        /// The weight τ of the misfit.
+        tau: f64,
+    },
+}
+
+impl FromStr for Loss {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let mut spec = Spec::parse(text)?;
+        if spec.name == "least-squares" {
+            let keys = LeastSquares::read(&mut spec)?;
+            return spec.finish(Self::LeastSquares(keys));
+        }
+        if spec.name == "distance" {
+            let tau = spec.number("tau", "a number from 1e-6 to 1e6", 1e-6..=1e6)?.unwrap_or(1.0);
+            return spec.finish(Self::Distance { tau });
+        }
+        if spec.name != "penalty" {
+            refuse!("there is no loss \"{}\": the losses are penalty, distance and least-squares", spec.name);
+        }
+        let loss = Self::Penalty {
+            mu: spec.number("mu", "a number of 0 or more", 0.0..=f64::MAX)?,
+            alpha: spec.number("alpha", "a number from 1 to 100", 1.0..=100.0)?.unwrap_or(1.0),
+            beta: spec.number("beta", "a number from 1 to 100", 1.0..=100.0)?.unwrap_or(1.0),
+        };
+        spec.finish(loss)
+    }
+}
+
+impl fmt::Display for Loss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (mu, alpha, beta) = match *self {
+            Self::Penalty { mu, alpha, beta } => (mu, alpha, beta),
+            Self::LeastSquares(keys) => return keys.fmt(f),
+            Self::Distance { tau } => return syntax::write(f, "distance", &[syntax::key("tau", Some(tau))]),
+        };
+        syntax::write(
+            f,
+            "penalty",
+            &[syntax::key("mu", mu), syntax::key("alpha", Some(alpha)), syntax::key("beta", Some(beta))],
+        )
+    }
+}
+stored_as_text!(Loss);

@@ -1,0 +1,268 @@
+//! The parameters of a composite kernel: what they are, their prior, and how the likelihood moves with them.
+
+use std::f64::consts::PI;
+
+use optrec_core::data::Sites;
+use optrec_core::kernel::composite::{Composite, Mapped};
+use optrec_core::numeric::parallel;
+use optrec_core::numeric::simd::{add_scaled, dot, vectorised};
+use optrec_core::spec::{Form, MOST_WARP};
+use optrec_dense::Matrix;
+
+use super::prior::Prior;
+
+/// Features are differenced over this step of a parameter.
+const STEP: f64 = 1e-6;
+
+/// A parameter, in units in which a step of 1 is a large one. The first number is a component's place, but for a warp.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Knob {
+    Warp(usize),
+    /// The logarithm of a share over that of the first component.
+    Share(usize),
+    /// The logarithm of a length over the spread of its axis.
+    Length(usize, usize),
+    Shear(usize, usize),
+    /// The log-odds of a part.
+    Part(usize, usize),
+    /// The phase, in radians, that a cycle gains on its first guess over half the data.
+    Period(usize),
+    Radius(usize),
+}
+
+/// A composite kernel to start from, and which of its numbers may move.
+#[derive(Debug, Clone)]
+pub struct Recipe {
+    start: Composite,
+    knobs: Vec<Knob>,
+    spreads: Vec<f64>,
+}
+
+/// How a parameter moves what the kernel is made of.
+enum Move {
+    Share(usize, f64),
+    Part(usize, f64),
+    /// A factor, one of its features, and the rate of that at each site.
+    Feature(usize, usize, Vec<f64>),
+}
+
+impl Recipe {
+    /// An axis with no spread has no parameters. Only those that `bends` marks are warped, if any are.
+    pub fn new(start: Composite, spreads: &[f64], bends: &[bool]) -> Self {
+        let axes = Vec::from_iter((0..start.frame.len()).filter(|&axis| spreads[axis] > 0.0));
+        let warped = axes.iter().filter(|&&axis| bends[axis] && !start.covariance.warps.is_empty());
+        let mut knobs = Vec::from_iter(warped.map(|&axis| Knob::Warp(axis)));
+        for (place, component) in start.covariance.components.iter().enumerate() {
+            knobs.extend((place > 0).then_some(Knob::Share(place)));
+            knobs.extend(axes.iter().filter(|_| component.form != Form::Group).map(|&axis| Knob::Length(place, axis)));
+            match &component.form {
+                Form::Radial { shears } if !shears.is_empty() => {
+                    let pairs = axes
+                        .iter()
+                        .flat_map(|&a| axes.iter().filter(move |&&b| b < a).map(move |b| a * (a - 1) / 2 + b));
+                    knobs.extend(pairs.map(|pair| Knob::Shear(place, pair)));
+                }
+                Form::Product { .. } => knobs.extend(axes.iter().map(|&axis| Knob::Part(place, axis))),
+                Form::Cycle { .. } => knobs.extend([Knob::Period(place), Knob::Radius(place)]),
+                _ => {}
+            }
+        }
+        Self { start, knobs, spreads: spreads.to_vec() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.knobs.len()
+    }
+
+    /// The parameters of the start.
+    pub fn point(&self) -> Vec<f64> {
+        let (warps, components) = (&self.start.covariance.warps, &self.start.covariance.components);
+        let read = |&knob: &Knob| match knob {
+            Knob::Warp(axis) => warps[axis],
+            Knob::Share(place) => (components[place].share / components[0].share).ln(),
+            Knob::Length(place, axis) => (components[place].lengths[axis] / self.spreads[axis]).ln(),
+            Knob::Shear(place, k) | Knob::Part(place, k) => match &components[place].form {
+                Form::Radial { shears } => shears[k],
+                Form::Product { parts } => (parts[k] / (1.0 - parts[k])).ln(),
+                _ => 0.0,
+            },
+            Knob::Radius(place) if let Form::Cycle { radius, .. } = components[place].form => radius.ln(),
+            Knob::Radius(_) | Knob::Period(_) => 0.0,
+        };
+        self.knobs.iter().map(read).collect()
+    }
+
+    pub fn composite(&self, point: &[f64]) -> Composite {
+        let Composite { frame, mut covariance } = self.start.clone();
+        covariance.components[0].share = 1.0;
+        for (&knob, &x) in self.knobs.iter().zip(point) {
+            match knob {
+                Knob::Warp(axis) => covariance.warps[axis] = x,
+                Knob::Share(place) => covariance.components[place].share = x.exp(),
+                Knob::Length(place, axis) => covariance.components[place].lengths[axis] = self.spreads[axis] * x.exp(),
+                Knob::Shear(place, k) | Knob::Part(place, k) => match &mut covariance.components[place].form {
+                    Form::Radial { shears } => shears[k] = x,
+                    Form::Product { parts } => parts[k] = (1.0 + (-x).exp()).recip(),
+                    _ => {}
+                },
+                Knob::Period(place) | Knob::Radius(place) => match &mut covariance.components[place].form {
+                    Form::Cycle { radius, .. } if knob == Knob::Radius(place) => *radius = x.exp(),
+                    Form::Cycle { axis, period, .. } => {
+                        *period /= 1.0 + x * *period / (PI * (frame[*axis][1] - frame[*axis][0]))
+                    }
+                    _ => {}
+                },
+            }
+        }
+        Composite { frame, covariance: covariance.normalised() }
+    }
+
+    pub fn limits(&self) -> Vec<[f64; 2]> {
+        let reach = |knob: &Knob| match knob {
+            Knob::Warp(_) => MOST_WARP,
+            Knob::Share(_) => 20.0,
+            Knob::Length(..) => 11.5,
+            Knob::Shear(..) => 20.0,
+            Knob::Part(..) => 8.0,
+            Knob::Period(_) => 3.0,
+            Knob::Radius(_) => 4.0,
+        };
+        self.knobs.iter().map(reach).map(|reach| [-reach, reach]).collect()
+    }
+
+    /// Its widths are empirical. `usual` is the logarithm of a usual length.
+    pub fn add_prior(&self, prior: &mut Prior, usual: f64) {
+        for (place, component) in self.start.covariance.components.iter().enumerate() {
+            let own = (0..self.len()).filter(|&k| matches!(self.knobs[k], Knob::Length(of, _) if of == place));
+            match component.form {
+                Form::Product { .. } => own.for_each(|k| prior.near(k, 0.7, 1.2)),
+                // A further component is there to have another scale.
+                _ => prior.lengths(&Vec::from_iter(own), usual, if place == 0 { 1.0 } else { 2.0 }),
+            }
+        }
+        for (k, knob) in self.knobs.iter().enumerate() {
+            match knob {
+                Knob::Warp(_) => prior.mostly_near(k, 0.0, 1.5),
+                Knob::Share(_) => prior.near(k, -2.0, 4.0),
+                Knob::Shear(..) => prior.mostly_near(k, 0.0, 0.5),
+                Knob::Part(..) => prior.near(k, 0.0, 2.5),
+                Knob::Period(_) => prior.near(k, 0.0, 1.0),
+                Knob::Radius(_) => prior.near(k, -0.5, 1.5),
+                Knob::Length(..) => {}
+            }
+        }
+    }
+
+    fn moves(&self, mapped: &Mapped, sites: &Sites, point: &[f64], knob: usize) -> Vec<Move> {
+        let mut moved = point.to_vec();
+        moved[knob] += STEP;
+        let (after, before) = (self.composite(&moved), &mapped.composite);
+        let (rate, mut moves) = (|after: f64, before: f64| (after - before) / STEP, Vec::new());
+        match self.knobs[knob] {
+            Knob::Share(_) => {
+                let pairs = after.covariance.components.iter().zip(&before.covariance.components).enumerate();
+                moves.extend(pairs.map(|(place, (a, b))| Move::Share(place, rate(a.share, b.share))));
+            }
+            Knob::Part(..) => {
+                let pairs =
+                    after.factors().into_iter().zip(&mapped.factors).enumerate().filter(|(_, (a, b))| a.part != b.part);
+                moves.extend(pairs.map(|(place, (a, b))| Move::Part(place, rate(a.part, b.part))));
+            }
+            _ => {
+                let features = after.features(sites);
+                for (place, factor) in mapped.factors.iter().enumerate() {
+                    for feature in factor.features.clone().filter(|&k| features.column(k) != mapped.features.column(k))
+                    {
+                        let pairs = features.column(feature).iter().zip(mapped.features.column(feature));
+                        moves.push(Move::Feature(place, feature, pairs.map(|(&a, &b)| rate(a, b)).collect()));
+                    }
+                }
+            }
+        }
+        moves
+    }
+
+    /// tr(P·Kᵢ) and Kᵢα for each parameter, with a last place left empty. No parameter moves the diagonal.
+    pub fn slopes(
+        &self,
+        point: &[f64],
+        (mapped, sites): (&Mapped, &Sites),
+        precision: &Matrix,
+        alpha: &[f64],
+    ) -> (Vec<f64>, Matrix) {
+        let (size, count) = (alpha.len(), self.len());
+        let moves = parallel::map(0..count, |knob| self.moves(mapped, sites, point, knob));
+        let stripes = if size > 500 { 4 } else { 1 };
+        let parts = parallel::map(0..stripes, |stripe| {
+            let (mut traces, mut directions) = (vec![0.0; count + 1], Matrix::zeros(size, count + 1));
+            let (mut pulls, mut entries) = (mapped.pulls(), vec![0.0; size]);
+            for j in (stripe..size).step_by(stripes) {
+                let (own, entries) =
+                    (Vec::from_iter(mapped.features.columns().map(|feature| feature[j])), &mut entries[j + 1..]);
+                mapped.pull(&own, j + 1, &mut pulls);
+                for ((moves, trace), direction) in moves.iter().zip(&mut traces).zip(directions.columns_mut()) {
+                    entries.fill(0.0);
+                    for one in moves {
+                        match *one {
+                            Move::Share(place, rate) => add_scaled(entries, rate, &pulls.shares.column(place)[j + 1..]),
+                            Move::Part(place, rate) => add_scaled(entries, rate, &pulls.parts.column(place)[j + 1..]),
+                            Move::Feature(place, feature, ref rates) => {
+                                let (falls, others) =
+                                    (&pulls.falls.column(place)[j + 1..], &mapped.features.column(feature)[j + 1..]);
+                                let (x, rate, rates) = (own[feature], rates[j], &rates[j + 1..]);
+                                vectorised!(for (((entry, fall), other), its) in
+                                    entries.iter_mut().zip(falls).zip(others).zip(rates)
+                                {
+                                    *entry = (fall * (x - other)).mul_add(its - rate, *entry);
+                                });
+                            }
+                        }
+                    }
+                    *trace += 2.0 * dot(entries, &precision.column(j)[j + 1..]);
+                    direction[j] += dot(entries, &alpha[j + 1..]);
+                    add_scaled(&mut direction[j + 1..], alpha[j], entries);
+                }
+            }
+            (traces, directions)
+        });
+        super::reml::total(parts)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use optrec_core::spatial::grid;
+
+    use optrec_core::data::Samples;
+
+    use optrec_core::spec::Class;
+    use optrec_core::spec::Trend;
+
+    use super::*;
+    use crate::pooled::Pooled;
+    use crate::tune::reml::Block;
+
+    #[test]
+    fn slopes_match_differences() {
+        let sites = grid::uniform(&"0:2,1:2".parse().unwrap(), 50, 0, "sites");
+        let data = Pooled::new(&Samples::new(sites, Vec::from_iter((0..50).map(|k| f64::from(k).cos()))).unwrap());
+        let spec = "mix+process:amplitude=1,warp=1/-2+radial:share=0.4,nu=inf,length=0.6/0.5,shear=0.7\
+                    +product:share=0.4,nu=1.5,length=0.5/0.4,part=0.3/0.8\
+                    +cycle:share=0.2,nu=2.5,length=2/3,input=2,period=0.4,circle=0.7";
+        let Ok(Class::Mix(mut mix)) = spec.parse() else { panic!("the spec is refused") };
+        let start = Composite { frame: vec![[0.0, 2.0], [1.0, 2.0]], covariance: mix.members.remove(0).covariance };
+        let recipe = Recipe::new(start, &[0.6, 0.3], &[true; 2]);
+        let block =
+            |point: &[f64]| Block::new(&recipe.composite(point).kernel(Trend::Constant), 0.1, &data, 1.0).unwrap();
+        let point = recipe.point();
+        let slopes = block(&point).slopes_of(&recipe, &point, 0.1, 1.0);
+        assert_eq!(point.len(), 15);
+        for k in 0..point.len() {
+            let [up, down] = [1e-5, -1e-5].map(|step| {
+                block(&Vec::from_iter(point.iter().enumerate().map(|(i, x)| x + f64::from(i == k) * step))).sums
+            });
+            assert!(((up.log_determinant - down.log_determinant) / 2e-5 - slopes.traces[k]).abs() < 1e-3, "{k}");
+            assert!(((up.square - down.square) / 2e-5 + slopes.squares[k]).abs() < 1e-3, "{k}");
+        }
+    }
+}

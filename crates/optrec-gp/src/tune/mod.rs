@@ -1,0 +1,385 @@
+//! Estimates a kernel's lengths, amplitude and noise, and chooses among kernels, by their posterior probability.
+//!
+//! The parameters are the logarithms of each length over the spread of its input, then that of the ridge τ: the
+//! variance of the noise over that of the function. So nothing depends on the units. The search starts on a few small
+//! blocks of the data, and ends with a few Newton steps on all of it.
+
+pub mod candidates;
+pub mod hyperparameters;
+pub mod multiscale;
+pub mod prior;
+pub mod reml;
+
+use optrec_core::data::Sites;
+use optrec_core::kernel::{Kernel, Profile};
+use optrec_core::numeric::newton::{Goal, Local};
+use optrec_core::numeric::norms::{root_mean_square, spread};
+use optrec_core::numeric::{newton, parallel, random};
+use optrec_core::spatial::tree::Tree;
+use optrec_core::spec::Trend;
+use optrec_core::{Error, Monitor, Result};
+use optrec_dense::{Cholesky, Matrix};
+
+use crate::FEW_SITES;
+use crate::pooled::Pooled;
+use hyperparameters::Recipe;
+use prior::Prior;
+use reml::{Block, Slopes, Sums};
+
+/// The least ridge, relative to the kernel's size. Below it the likelihood is mostly rounding error.
+const LEAST_RIDGE: f64 = 1e-11;
+/// The greatest variance of a Matérn process with stated noise, relative to the data's. With more, the least ridge
+/// could stand in for noise that the user said is not there.
+const LARGEST_VARIANCE: f64 = 1e4;
+/// Lengths stay within this factor of the spread of their input.
+const LENGTH_RANGE: f64 = 1e5;
+/// Sites in a block of the first stage.
+const SMALL_BLOCK: usize = 256;
+/// Sites in a block of the second stage, when there are too many for one.
+const LARGE_BLOCK: usize = 1000;
+
+/// What is known of the noise's deviation in a typical row.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum NoiseRule {
+    Exact,
+    Known(f64),
+    Estimated,
+}
+
+/// The kernels among which to search.
+#[derive(Debug, Clone)]
+pub struct Family {
+    pub profile: Profile,
+    pub lengths: Option<Vec<f64>>,
+    pub trend: Trend,
+    pub noise: NoiseRule,
+}
+
+/// A Gaussian process with covariance amplitude²·(kernel + ridge·D).
+#[derive(Debug, Clone)]
+pub struct Tuned {
+    pub kernel: Kernel,
+    pub ridge: f64,
+    pub amplitude: f64,
+    pub search: Search,
+    pub(super) point: Vec<f64>,
+    /// Minus the logarithm of the posterior, up to a constant.
+    pub cost: f64,
+    /// How many of its parameters the data settled, and not the prior.
+    pub settled: f64,
+}
+
+/// A family, set in the units of some data.
+#[derive(Debug, Clone)]
+pub struct Search {
+    pub family: Family,
+    /// The inputs whose lengths are estimated.
+    axes: Vec<usize>,
+    /// What is estimated instead, for a composite kernel.
+    recipe: Option<Recipe>,
+    /// The stated lengths, or the spread of each input.
+    lengths: Vec<f64>,
+    /// The spread of the values.
+    unit: f64,
+    /// The size of the kernel, over the mean relative variance of a site.
+    scale: f64,
+}
+
+/// The most probable process of any of these families.
+pub fn tune(families: &[Family], data: &Pooled, seed: u64, monitor: Monitor) -> Result<Tuned> {
+    tune_on_blocks(families, data, [FEW_SITES, LARGE_BLOCK, 33], seed, monitor)
+}
+
+/// The same, given the most sites that the second stage takes as one block, and the size and number of blocks past that.
+pub fn tune_on_blocks(
+    families: &[Family],
+    data: &Pooled,
+    later: [usize; 3],
+    seed: u64,
+    monitor: Monitor,
+) -> Result<Tuned> {
+    let searches = Vec::from_iter(families.iter().map(|family| Search::new(family, data)));
+    let is_small = data.len() <= 2 * SMALL_BLOCK;
+    let sample = blocks(data, &searches[0].lengths, [2 * SMALL_BLOCK, SMALL_BLOCK, 3], seed);
+    let goal = Goal { tolerance: if is_small { 0.01 } else { 0.2 }, rival: f64::INFINITY };
+    let first = parallel::map(&searches, |search| search.descend(&sample, &search.start(&sample)?, goal, monitor));
+    let mut found = first.into_iter().collect::<Result<Vec<_>>>()?;
+    found.sort_by(|a, b| a.cost.total_cmp(&b.cost));
+    let mut best = found[0].clone();
+    // With nothing to search for, only the amplitude is wanted, and so many rows calibrate that themselves.
+    let is_settled = found.len() == 1 && best.point.is_empty() && data.len() > LARGE_BLOCK;
+    if !is_small && !is_settled {
+        let all = blocks(data, &best.kernel.lengths, later, seed);
+        best.cost = f64::INFINITY;
+        for Tuned { search, point, .. } in &found {
+            let tolerance = 5e-4 * all.iter().map(Pooled::len).sum::<usize>() as f64;
+            let tuned = search.descend(&all, point, Goal { tolerance, rival: best.cost }, monitor)?;
+            best = if tuned.cost < best.cost { tuned } else { best };
+        }
+    }
+    if best.cost.is_nan() || best.cost == f64::INFINITY {
+        return Err(Error::Numerical("the likelihood is not finite"));
+    }
+    Ok(best)
+}
+
+/// How far the sites spread along each axis; for means, at least as far as a fifth of what they cover.
+pub fn spreads(sites: &Sites) -> Vec<f64> {
+    let covered = if sites.are_points() { vec![[0.0; 2]; sites.dimension()] } else { sites.extent() };
+    covered.iter().enumerate().map(|(axis, [low, high])| spread(sites.axis(axis)).max((high - low) / 5.0)).collect()
+}
+
+/// The data whole, if they have no more than `whole` sites. Else up to `count` blocks that are treated as independent: one
+/// drawn from everywhere, which sees the long range, and others of neighbours, which see the short.
+pub fn blocks(data: &Pooled, lengths: &[f64], [whole, size, count]: [usize; 3], seed: u64) -> Vec<Pooled> {
+    if data.len() <= whole {
+        return vec![data.clone()];
+    }
+    let size = size.min(data.len().div_ceil(2));
+    let order = random::shuffled(data.len(), seed, "blocks");
+    let rest = data.select(&order[size..]);
+    let tree = Tree::new(&rest.sites, &Vec::from_iter(lengths.iter().map(|length| length.recip())), size);
+    let leaves = Vec::from_iter(tree.leaves());
+    let chosen = random::shuffled(leaves.len(), seed, "patches").into_iter().take(count - 1);
+    std::iter::once(data.select(&order[..size])).chain(chosen.map(|leaf| rest.select(leaves[leaf]))).collect()
+}
+
+impl Tuned {
+    /// How many numbers were estimated.
+    pub fn parameters(&self) -> usize {
+        self.point.len() + usize::from(!matches!(self.search.family.noise, NoiseRule::Known(_)))
+    }
+
+    /// The deviation of a typical row's noise.
+    pub fn noise(&self) -> f64 {
+        self.amplitude * self.ridge.sqrt()
+    }
+
+    /// The same family, tuned again on other data from where this search ended.
+    pub fn retuned(&self, data: Pooled) -> Result<Self> {
+        let goal = Goal { tolerance: 0.01, rival: f64::INFINITY };
+        self.continued(&[data], goal, Monitor::default())
+    }
+
+    /// The same on blocks that are taken for independent.
+    pub fn continued(&self, blocks: &[Pooled], goal: Goal, monitor: Monitor) -> Result<Self> {
+        self.search.descend(blocks, &self.point, goal, monitor)
+    }
+
+    /// The most probable process of a recipe. The search starts with this one's ridge.
+    pub fn varied(&self, recipe: Recipe, blocks: &[Pooled], goal: Goal, monitor: Monitor) -> Result<Self> {
+        let ridge = self.point.get(self.search.count()).copied();
+        let start = Vec::from_iter(recipe.point().into_iter().chain(ridge));
+        Search { recipe: Some(recipe), ..self.search.clone() }.descend(blocks, &start, goal, monitor)
+    }
+}
+
+impl Search {
+    pub(super) fn new(family: &Family, data: &Pooled) -> Self {
+        let spreads = spreads(&data.sites);
+        let axes = Vec::from_iter((0..spreads.len()).filter(|&axis| family.lengths.is_none() && spreads[axis] > 0.0));
+        let lengths = (family.lengths.clone()).unwrap_or_else(|| {
+            spreads.iter().map(|&spread| if spread > 0.0 { spread.max(1e-140) } else { 1.0 }).collect()
+        });
+        let scatter =
+            data.pools.iter().map(|pool| pool.scatter / pool.rows.len() as f64).sum::<f64>() / data.len() as f64;
+        let known = if let NoiseRule::Known(deviation) = family.noise { deviation } else { 0.0 };
+        let size = if family.trend == Trend::None {
+            root_mean_square(&data.means())
+        } else {
+            spread(data.means().into_iter())
+        };
+        // The noise of a slope is in other units, so it sets the scale only if there is nothing else.
+        let has_values = (0..data.len()).any(|row| data.sites.mass(row) != 0.0);
+        let usual = (0..data.len())
+            .filter(|&row| !has_values || data.sites.mass(row) != 0.0)
+            .map(|row| data.pools[row].variance);
+        let unit = size.max(scatter.sqrt()).max(known).max(1e-150);
+        let scale = Kernel::new(family.profile, lengths.clone(), family.trend).largest(&data.sites.extent())
+            / (usual.clone().sum::<f64>() / usual.count() as f64);
+        Self { family: family.clone(), axes, recipe: None, lengths, unit, scale }
+    }
+
+    /// The same search about a scale that is this share of the data's.
+    pub(super) fn zoomed(mut self, zoom: f64) -> Self {
+        self.axes.iter().for_each(|&axis| self.lengths[axis] *= zoom);
+        if self.family.profile == Profile::ThinPlate {
+            self.scale *= zoom.powi(4 - self.lengths.len() as i32);
+        }
+        self
+    }
+
+    /// The parameters before that of the ridge.
+    fn count(&self) -> usize {
+        self.recipe.as_ref().map_or(self.axes.len(), Recipe::len)
+    }
+
+    fn kernel(&self, point: &[f64]) -> Kernel {
+        if let Some(recipe) = &self.recipe {
+            return recipe.composite(point).kernel_in_full(self.family.trend);
+        }
+        let mut lengths = self.lengths.clone();
+        self.axes.iter().zip(point).for_each(|(&axis, logarithm)| lengths[axis] *= logarithm.exp());
+        Kernel::new(self.family.profile, lengths, self.family.trend)
+    }
+
+    /// The ridge that stands for noise, to which the least ridge is added.
+    fn ridge(&self, point: &[f64]) -> f64 {
+        point.get(self.count()).map_or(0.0, |logarithm| self.scale * logarithm.exp())
+    }
+
+    /// The parameter of the ridge that gives this noise to a process of this variance.
+    fn ridge_for(&self, deviation: f64, variance: f64) -> f64 {
+        (2.0 * (deviation / self.unit).ln() - (variance * self.scale).ln()).clamp(-600.0, 10.0)
+    }
+
+    fn largest_variance(&self) -> f64 {
+        let is_capped = self.family.noise != NoiseRule::Estimated && !self.axes.is_empty();
+        if is_capped { LARGEST_VARIANCE } else { 1e20 }
+    }
+
+    fn limits(&self) -> Vec<[f64; 2]> {
+        let lengths = || vec![[-LENGTH_RANGE.ln(), LENGTH_RANGE.ln()]; self.axes.len()];
+        let mut limits = self.recipe.as_ref().map_or_else(lengths, Recipe::limits);
+        limits.extend(match self.family.noise {
+            NoiseRule::Exact => None,
+            NoiseRule::Estimated => Some([(LEAST_RIDGE / 10.0).ln(), 1e6_f64.ln()]),
+            NoiseRule::Known(deviation) => Some([self.ridge_for(deviation, self.largest_variance()), 1e6_f64.ln()]),
+        });
+        limits
+    }
+
+    /// The best of a coarse scan of equal lengths and of ridges.
+    pub(super) fn start(&self, blocks: &[Pooled]) -> Result<Vec<f64>> {
+        let usual = self.usual_length();
+        let lengths = if self.axes.is_empty() { &[0.0][..] } else { &[1.0, -0.5, -2.0, -3.5] };
+        let ridges = match self.family.noise {
+            NoiseRule::Exact => vec![None],
+            NoiseRule::Estimated if self.axes.is_empty() => [0.0, -4.0, -8.0, -12.0, -16.0].map(Some).to_vec(),
+            NoiseRule::Estimated => [-1.5, -6.0].map(Some).to_vec(),
+            NoiseRule::Known(deviation) => {
+                [1.0, 50.0].map(|variance| Some(self.ridge_for(deviation, variance))).to_vec()
+            }
+        };
+        let points = (lengths.iter()).flat_map(|length| {
+            ridges.iter().map(move |&ridge| std::iter::repeat_n(usual + length, self.axes.len()).chain(ridge))
+        });
+        let scanned = parallel::map(points.map(Vec::from_iter), |point| {
+            let sums = self.factor(blocks, &point)?.iter().fold(Sums::default(), |sums, block| sums.plus(block.sums));
+            Ok((self.cost(sums, &point), point))
+        });
+        let scanned = scanned.into_iter().collect::<Result<Vec<_>>>()?;
+        Ok(scanned.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default().1)
+    }
+
+    pub(super) fn descend(&self, blocks: &[Pooled], start: &[f64], goal: Goal, monitor: Monitor) -> Result<Tuned> {
+        let (mut steps, mut seen, mut settled) = (0, None, 0.0);
+        let function = |point: &[f64], ceiling: f64| {
+            monitor.report("estimating lengths and noise", steps, None)?;
+            steps += 1;
+            let factored = self.factor(blocks, point)?;
+            let sums = factored.iter().fold(Sums::default(), |sums, block| sums.plus(block.sums));
+            let value = self.cost(sums, point);
+            if value.is_nan() || value >= ceiling {
+                return Ok(None);
+            }
+            if point.is_empty() {
+                seen = Some((Vec::new(), sums, Vec::new()));
+                return Ok(Some(Local { value, gradient: Vec::new(), curvature: Matrix::zeros(0, 0) }));
+            }
+            let moving = self.ridge(point);
+            let share = moving / (moving + LEAST_RIDGE * self.scale);
+            let slopes = parallel::map(factored, |block| match &self.recipe {
+                Some(recipe) => block.slopes_of(recipe, point, moving, share),
+                None => block.slopes(&self.axes, moving, share),
+            });
+            let slopes = slopes.into_iter().reduce(Slopes::plus).expect("there is at least one block");
+            seen = Some((point.to_vec(), sums, slopes.squares.clone()));
+            let local = self.local(value, sums, &slopes, point);
+            settled = settled_by_data(&local.curvature, self.prior(point).curvature);
+            Ok(Some(local))
+        };
+        let (point, cost) = newton::minimise(function, start, &self.limits(), goal)?;
+        // The last step is not evaluated, so wᵀPw is carried along its slope.
+        let (last, mut sums, squares) = seen.unwrap_or_default();
+        let fall: f64 = point.iter().zip(&last).zip(&squares).map(|((to, from), square)| (to - from) * square).sum();
+        sums.square *= if sums.square > 0.0 { (-fall / sums.square).exp() } else { 1.0 };
+        let amplitude = self.unit * self.variance(sums, &point).sqrt();
+        Ok(Tuned {
+            kernel: self.kernel(&point),
+            ridge: self.ridge(&point),
+            amplitude,
+            search: self.clone(),
+            point,
+            cost,
+            settled,
+        })
+    }
+
+    fn factor<'a>(&self, blocks: &'a [Pooled], point: &[f64]) -> Result<Vec<Block<'a>>> {
+        let (kernel, ridge) = (self.kernel(point), self.ridge(point) + LEAST_RIDGE * self.scale);
+        parallel::map(blocks, |block| Block::new(&kernel, ridge, block, self.unit)).into_iter().collect()
+    }
+
+    /// s², in units of the values' spread: set by the stated noise, or the most likely one.
+    fn variance(&self, sums: Sums, point: &[f64]) -> f64 {
+        match self.family.noise {
+            NoiseRule::Known(deviation) => (deviation / self.unit).powi(2).max(1e-280) / self.ridge(point),
+            _ => (sums.square / sums.freedom.max(1.0)).clamp(1e-30, self.largest_variance()),
+        }
+    }
+
+    fn cost(&self, sums: Sums, point: &[f64]) -> f64 {
+        let variance = self.variance(sums, point);
+        (sums.freedom * variance.ln() + sums.log_determinant + sums.square / variance) / 2.0 + self.prior(point).value
+    }
+
+    /// The cost's derivatives, with s² following the other parameters as [`Search::variance`] says.
+    fn local(&self, value: f64, sums: Sums, slopes: &Slopes, point: &[f64]) -> Local {
+        let (variance, Slopes { traces, squares, products }) = (self.variance(sums, point), slopes);
+        // How ln s² moves with each parameter.
+        let follows = Vec::from_iter((0..point.len()).map(|i| match self.family.noise {
+            NoiseRule::Known(_) => -f64::from(i == self.count()),
+            _ if variance == sums.square / sums.freedom => -squares[i] / sums.square,
+            _ => 0.0,
+        }));
+        let mut local = Local { value, ..self.prior(point) };
+        for (j, column) in local.curvature.columns_mut().enumerate() {
+            local.gradient[j] +=
+                (traces[j] - squares[j] / variance + follows[j] * (sums.freedom - sums.square / variance)) / 2.0;
+            for (i, entry) in column.iter_mut().enumerate() {
+                let moved = follows[i] * squares[j] + follows[j] * squares[i] + follows[i] * follows[j] * sums.square;
+                *entry += (products[(i, j)] + moved) / (2.0 * variance);
+            }
+        }
+        local
+    }
+
+    /// The logarithm of a length, in spreads, at which sites far apart are still somewhat alike.
+    fn usual_length(&self) -> f64 {
+        (1.5 * (self.axes.len().max(1) as f64).sqrt()).ln()
+    }
+
+    fn prior(&self, point: &[f64]) -> Local {
+        let mut prior = Prior::new(point);
+        match &self.recipe {
+            Some(recipe) => recipe.add_prior(&mut prior, self.usual_length()),
+            None => prior.lengths(&Vec::from_iter(0..self.axes.len()), self.usual_length(), 1.0),
+        }
+        if self.family.noise == NoiseRule::Estimated {
+            prior.near(self.count(), -4.0, 5.0);
+        }
+        prior.local
+    }
+}
+
+/// The effective number of parameters: their count, less the trace of the prior's curvature over the whole.
+fn settled_by_data(whole: &Matrix, mut prior: Matrix) -> f64 {
+    let count = whole.width();
+    let Some(factor) = Cholesky::new(Matrix::from_fn(count, count, |i, j| whole[(i, j)] + 1e-6 * f64::from(i == j)))
+    else {
+        return count as f64;
+    };
+    factor.solve(&mut prior);
+    (0..count).map(|i| 1.0 - prior[(i, i)]).sum::<f64>().clamp(0.0, count as f64)
+}

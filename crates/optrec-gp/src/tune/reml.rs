@@ -1,0 +1,265 @@
+//! The restricted likelihood of a Gaussian process with covariance s²·K, where K = G + τ·D.
+//!
+//! With P the matrix that takes the data w to their coefficients α, and ν the degrees of freedom,
+//!
+//! ```text
+//! −2·ln L = ν·ln s² + ln det K + wᵀPw/s²
+//! ```
+//!
+//! up to a constant, the determinant being that of K on the contrasts. A parameter whose derivative of K is Kᵢ moves the
+//! second term by tr(P·Kᵢ) and wᵀPw by −αᵀKᵢα. The matrix (Kᵢα)ᵀP(Kⱼα)/(2s²) is the average of the observed and the
+//! expected information (Gilmour, Thompson and Cullis, 1995). It costs only n² for each parameter, and with it Newton's
+//! method needs a handful of the n³ steps.
+
+use optrec_core::Result;
+use optrec_core::data::{Kind, Term};
+use optrec_core::kernel::{Kernel, Translates, nodes};
+use optrec_core::numeric::parallel;
+use optrec_core::numeric::simd::{LANES, add_lanes, add_scaled, dot, vectorised};
+use optrec_dense::Matrix;
+
+use super::hyperparameters::Recipe;
+use crate::dense::{System, centred_at};
+use crate::pooled::Pooled;
+
+/// The sums that the likelihood is made of. Those of independent blocks add up.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Sums {
+    pub freedom: f64,
+    pub log_determinant: f64,
+    /// wᵀPw.
+    pub square: f64,
+}
+
+/// Their derivatives, by the logarithm of each length that is asked for and then of τ.
+pub struct Slopes {
+    /// tr(P·Kᵢ).
+    pub traces: Vec<f64>,
+    /// αᵀKᵢα.
+    pub squares: Vec<f64>,
+    /// (Kᵢα)ᵀP(Kⱼα).
+    pub products: Matrix,
+}
+
+impl Sums {
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            freedom: self.freedom + other.freedom,
+            log_determinant: self.log_determinant + other.log_determinant,
+            square: self.square + other.square,
+        }
+    }
+}
+
+impl Slopes {
+    pub fn plus(mut self, other: Self) -> Self {
+        add_scaled(&mut self.traces, 1.0, &other.traces);
+        add_scaled(&mut self.squares, 1.0, &other.squares);
+        self.products.columns_mut().zip(other.products.columns()).for_each(|(to, from)| add_scaled(to, 1.0, from));
+        self
+    }
+}
+
+/// One block of data, factored at one choice of the parameters.
+pub struct Block<'a> {
+    pub sums: Sums,
+    data: &'a Pooled,
+    system: System,
+    coefficients: Vec<f64>,
+    /// The sums that come from the scatter within sites.
+    within: Sums,
+}
+
+impl<'a> Block<'a> {
+    /// The values are divided by `unit`.
+    pub fn new(kernel: &Kernel, ridge: f64, data: &'a Pooled, unit: f64) -> Result<Self> {
+        let sites = data.sites.clone().with_spacing(nodes::spacing(&data.sites, coarse_budget));
+        let system = System::new(kernel, &sites, |i| ridge * data.pools[i].variance)?;
+        let values = Vec::from_iter(centred_at(kernel.trend, &sites, &data.means()).1.iter().map(|value| value / unit));
+        let coefficients = system.coefficients(&values);
+        let trend = (data.len() - system.freedom()) as f64 * system.projection.weight.ln();
+        let between = Sums {
+            freedom: system.freedom() as f64,
+            log_determinant: system.factor.log_determinant() - trend,
+            square: dot(&coefficients, &values).max(0.0),
+        };
+        let freedom = data.pools.iter().map(|pool| pool.freedom as f64).sum();
+        let square = data.pools.iter().map(|pool| pool.scatter / unit / unit).sum::<f64>() / ridge;
+        let within = Sums { freedom, log_determinant: freedom * ridge.ln(), square };
+        Ok(Self { sums: between.plus(within), data, system, coefficients, within })
+    }
+
+    /// `moving` is the part of the ridge that the last parameter scales, and `share` that part over the whole.
+    pub fn slopes(self, axes: &[usize], moving: f64, share: f64) -> Slopes {
+        self.slopes_by(moving, share, |translates, data, precision, alpha| match data.sites.are_points() {
+            true => length_slopes(translates, data, precision, alpha, axes),
+            false => length_slopes_of_kinds(translates, precision, alpha, axes),
+        })
+    }
+
+    /// The same for the parameters of a recipe, whose kernel in full at this point the block was made with.
+    pub fn slopes_of(self, recipe: &Recipe, point: &[f64], moving: f64, share: f64) -> Slopes {
+        self.slopes_by(moving, share, |translates, data, precision, alpha| {
+            let mapped = translates.mapped().expect("the kernel of a recipe is composite");
+            recipe.slopes(point, (mapped, &data.sites), precision, alpha)
+        })
+    }
+
+    fn slopes_by(
+        self,
+        moving: f64,
+        share: f64,
+        of_kernel: impl Fn(&Translates, &Pooled, &Matrix, &[f64]) -> (Vec<f64>, Matrix),
+    ) -> Slopes {
+        let Self { data, system, coefficients, within, .. } = self;
+        let (precision, translates) = system.into_precision();
+        let (mut traces, mut directions) = of_kernel(&translates, data, &precision, &coefficients);
+        let last = traces.len() - 1;
+        for (i, pool) in data.pools.iter().enumerate() {
+            traces[last] += moving * pool.variance * precision[(i, i)];
+            directions[(i, last)] = moving * pool.variance * coefficients[i];
+        }
+        let mut squares = Vec::from_iter(directions.columns().map(|direction| dot(direction, &coefficients)));
+        let mut products = directions.transposed_times(&precision.symmetric_times(&directions));
+        traces[last] += share * within.freedom;
+        squares[last] += share * within.square;
+        products[(last, last)] += share * share * within.square;
+        Slopes { traces, squares, products }
+    }
+}
+
+/// Measured: so many nodes for some means find the same lengths as any more do.
+fn coarse_budget(means: &[&Term]) -> usize {
+    means.iter().map(|mean| if mean.kind == Kind::Line { 16 } else { 4 }).sum::<usize>().max(1024.min(32 * means.len()))
+}
+
+/// As [`length_slopes`], for sites that are not all values.
+fn length_slopes_of_kinds(
+    translates: &Translates,
+    precision: &Matrix,
+    alpha: &[f64],
+    axes: &[usize],
+) -> (Vec<f64>, Matrix) {
+    let (mut traces, mut directions) = (vec![0.0; axes.len() + 1], Matrix::zeros(alpha.len(), axes.len() + 1));
+    for ((&axis, trace), direction) in axes.iter().zip(&mut traces).zip(directions.columns_mut()) {
+        let slopes = translates.gram_of_kinds(Some(axis));
+        let columns = slopes.columns().zip(precision.columns()).enumerate();
+        *trace = columns.map(|(j, (own, other))| 2.0 * dot(&own[j..], &other[j..]) - own[j] * other[j]).sum();
+        direction.copy_from_slice(slopes.symmetric_times(&Matrix::from_column(alpha)).column(0));
+    }
+    (traces, directions)
+}
+
+/// tr(P·Kᵢ) and Kᵢα for each length, in one pass over the lower triangle, with a last place left empty.
+fn length_slopes(
+    translates: &Translates,
+    data: &Pooled,
+    precision: &Matrix,
+    alpha: &[f64],
+    axes: &[usize],
+) -> (Vec<f64>, Matrix) {
+    let size = alpha.len();
+    let stripes = if size > 500 { 8 } else { 1 };
+    let parts = parallel::map(0..stripes, |stripe| {
+        let (mut traces, mut directions) = (vec![0.0; axes.len() + 1], Matrix::zeros(size, axes.len() + 1));
+        let mut falls = vec![0.0; size];
+        for j in (stripe..if axes.is_empty() { 0 } else { size }).step_by(stripes) {
+            let (site, falls) = (data.sites.get(j), &mut falls[j + 1..]);
+            translates.falls(site, j + 1, falls);
+            let column =
+                Column { falls, precision: &precision.column(j)[j + 1..], alpha: &alpha[j + 1..], own: alpha[j] };
+            for ((&axis, trace), direction) in axes.iter().zip(&mut traces).zip(directions.columns_mut()) {
+                let (centres, rate) = translates.axis(axis);
+                let (against_precision, against_alpha) =
+                    column.sweep(&centres[j + 1..], site[axis], rate, &mut direction[j + 1..]);
+                *trace += 2.0 * against_precision;
+                direction[j] += against_alpha;
+            }
+        }
+        (traces, directions)
+    });
+    total(parts)
+}
+
+/// The sum of the traces and the directions of some stripes of columns.
+pub fn total(parts: Vec<(Vec<f64>, Matrix)>) -> (Vec<f64>, Matrix) {
+    let add = |mut sum: (Vec<f64>, Matrix), part: (Vec<f64>, Matrix)| {
+        add_scaled(&mut sum.0, 1.0, &part.0);
+        sum.1.columns_mut().zip(part.1.columns()).for_each(|(to, from)| add_scaled(to, 1.0, from));
+        sum
+    };
+    parts.into_iter().reduce(add).expect("there is at least one stripe")
+}
+
+/// The entries below the diagonal in one column.
+struct Column<'a> {
+    falls: &'a [f64],
+    precision: &'a [f64],
+    alpha: &'a [f64],
+    /// The coefficient of the column's own site.
+    own: f64,
+}
+
+impl Column<'_> {
+    /// Forms this column of Kᵢ, adds `own` times it to `direction`, and returns its products with P and with α.
+    fn sweep(&self, centres: &[f64], x: f64, rate: f64, direction: &mut [f64]) -> (f64, f64) {
+        let own = self.own;
+        vectorised!({
+            let (mut traces, mut sums) = ([0.0; LANES], [0.0; LANES]);
+            let (whole, rest) = direction.as_chunks_mut::<LANES>();
+            let done = whole.len() * LANES;
+            let [centre, fall, precision, alpha] = [centres, self.falls, self.precision, self.alpha];
+            let chunks = (centre.as_chunks::<LANES>().0.iter().zip(fall.as_chunks::<LANES>().0))
+                .zip(precision.as_chunks::<LANES>().0.iter().zip(alpha.as_chunks::<LANES>().0));
+            for (direction, ((centre, fall), (precision, alpha))) in whole.iter_mut().zip(chunks) {
+                let mut updated = *direction;
+                for lane in 0..LANES {
+                    let offset = (centre[lane] - x) * rate;
+                    let entry = fall[lane] * offset * offset;
+                    traces[lane] = entry.mul_add(precision[lane], traces[lane]);
+                    sums[lane] = entry.mul_add(alpha[lane], sums[lane]);
+                    updated[lane] = entry.mul_add(own, updated[lane]);
+                }
+                *direction = updated;
+            }
+            let (mut trace, mut sum) = (add_lanes(traces), add_lanes(sums));
+            for (i, direction) in (done..).zip(rest) {
+                let entry = fall[i] * ((centre[i] - x) * rate).powi(2);
+                trace += entry * precision[i];
+                sum += entry * alpha[i];
+                *direction += entry * own;
+            }
+            (trace, sum)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use optrec_core::data::{Samples, Sites};
+    use optrec_core::kernel::Profile;
+    use optrec_core::spec::{Smoothness, Trend};
+
+    use super::*;
+
+    #[test]
+    fn slopes_match_differences() {
+        let coordinates = Vec::from_iter((0..120).map(|k| (f64::from((k % 100) * (k % 100)) * 0.137).fract()));
+        let values = Vec::from_iter((0..60).map(|k| f64::from(k).cos()));
+        let data = Pooled::new(&Samples::new(Sites::from_flat(2, coordinates), values).unwrap());
+        for nu in Smoothness::ALL {
+            let block = |x: [f64; 3]| {
+                let kernel = Kernel::new(Profile::Matern(nu), vec![x[0].exp(), x[1].exp()], Trend::Linear);
+                Block::new(&kernel, x[2].exp(), &data, 2.0).unwrap()
+            };
+            let at = [-1.0, -0.5, -2.0];
+            let slopes = block(at).slopes(&[0, 1], at[2].exp(), 1.0);
+            for k in 0..3 {
+                let [up, down] =
+                    [1e-5, -1e-5].map(|step| block(std::array::from_fn(|i| at[i] + f64::from(i == k) * step)).sums);
+                assert!(((up.log_determinant - down.log_determinant) / 2e-5 - slopes.traces[k]).abs() < 1e-6);
+                assert!(((up.square - down.square) / 2e-5 + slopes.squares[k]).abs() < 1e-6);
+            }
+        }
+    }
+}

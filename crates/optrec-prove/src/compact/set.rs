@@ -1,0 +1,104 @@
+//! A finite set of functions. Those that fit the data are found by trying each.
+
+use optrec_core::Result;
+use optrec_core::data::{Domain, Sites};
+use optrec_core::function::{Function, Within};
+use optrec_core::numeric::rounding;
+use optrec_core::numeric::rounding::Enclosure;
+
+use super::Library;
+use crate::evidence::Evidence;
+use crate::prover::{Aim, Prover, Scope};
+use crate::verify::Band;
+use crate::witness::{Fit, Witness, farthest_pair};
+
+pub struct SetProver {
+    /// The functions that fit.
+    library: Library,
+    /// Whether each of them fits with no tolerance.
+    are_exact: Vec<bool>,
+    domain: Domain,
+}
+
+impl SetProver {
+    /// Keeps the functions that fit, or nearly do. Gaussian errors are held to a set as for the general method. None if
+    /// no function is left.
+    pub fn new(library: &Library, domain: &Domain, evidence: &Evidence, level: f64) -> Option<Self> {
+        let rows = library.rows(&evidence.sites)?;
+        let errors = |column: &[f64]| {
+            evidence.errors_of(&Vec::from_iter(rows.iter().map(|terms| measure(terms, column).centre_and_margin().0)))
+        };
+        let within = |evidence: Evidence| -> (Vec<_>, Vec<_>) {
+            let (misses, tolerance) =
+                (library.columns.iter().map(|column| evidence.outside(&errors(column))), evidence.tolerance());
+            let kept = library.columns.iter().zip(misses).filter(|(_, miss)| *miss <= tolerance);
+            kept.map(|(column, miss)| (column.clone(), miss == 0.0)).unzip()
+        };
+        let (columns, are_exact) = [evidence.bounded(level.sqrt()), evidence.beyond_doubt()]
+            .into_iter()
+            .map(within)
+            .find(|kept| !kept.0.is_empty())?;
+        Some(Self { library: library.with_columns(columns), are_exact, domain: domain.clone() })
+    }
+
+    /// With all the functions.
+    pub fn whole(library: &Library, domain: &Domain) -> Self {
+        Self { library: library.clone(), are_exact: vec![true; library.columns.len()], domain: domain.clone() }
+    }
+
+    fn range(&self, terms: &[(usize, f64)]) -> Enclosure {
+        self.library
+            .columns
+            .iter()
+            .map(|column| measure(terms, column))
+            .reduce(Enclosure::hull)
+            .unwrap_or(Enclosure::WHOLE)
+    }
+
+    /// The function midway between the bounds.
+    pub fn midway(&self) -> Function {
+        let values = (0..self.library.mesh.sites.len()).map(|row| self.range(&[(row, 1.0)]).centre_and_margin().0);
+        self.library.function(values.collect(), &self.domain)
+    }
+
+    pub fn members(&self) -> Vec<Function> {
+        self.library.columns.iter().map(|column| self.library.function(column.clone(), &self.domain)).collect()
+    }
+}
+
+fn measure(terms: &[(usize, f64)], column: &[f64]) -> Enclosure {
+    let (values, weights): (Vec<_>, Vec<_>) = terms.iter().map(|&(row, weight)| (column[row], weight)).unzip();
+    if weights == [1.0] { Enclosure::exact(values[0]) } else { rounding::dot(&weights, &values) }
+}
+
+impl Prover for SetProver {
+    fn block_size(&self) -> usize {
+        256
+    }
+
+    fn effort(&self) -> usize {
+        10_000_000 / self.library.columns.len()
+    }
+
+    fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
+        let range = |row: usize| {
+            self.library.rows(&sites.select([row])).map_or(Enclosure::WHOLE, |terms| self.range(&terms[0]))
+        };
+        Ok((0..sites.len()).map(range).map(Band::certain).collect())
+    }
+
+    fn within(&self, _: &[[f64; 2]]) -> Within {
+        Within::Range(Enclosure::WHOLE)
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::Mesh(&self.library.mesh.sites)
+    }
+
+    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
+        let witness =
+            |(function, &is_exact)| Witness { function, fit: if is_exact { Fit::Proved(0.0) } else { Fit::Unproved } };
+        let members = self.members().into_iter().zip(&self.are_exact).map(witness).collect();
+        Ok(farthest_pair(members, &self.scope().probes(aim, usize::MAX), aim))
+    }
+}

@@ -1,0 +1,111 @@
+//! Classes on a box, Sobolev and Besov: fitted in a discrete space, and bounded through a dual field.
+
+mod discrete;
+mod prover;
+mod share;
+mod witness;
+
+use optrec_core::data::{Domain, Sites};
+use optrec_core::spec::{Besov, Class, Sobolev, Space};
+use optrec_core::{Error, Result};
+use optrec_dense::conic::Affine;
+
+use crate::evidence::Evidence;
+use crate::field::{Field, Patch};
+use crate::graph::{Edge, Star};
+use crate::prover::Aim;
+use crate::{besov, sobolev};
+pub use discrete::{Discrete, Goal, Solution, by_cones, least_squares, misfit_in, require_fit};
+pub use prover::DomainBall;
+pub use witness::blend;
+
+/// The most memory that a discrete problem may take, in bytes.
+const MOST_BYTES: f64 = 4e9;
+
+/// A class on a box, with every key known.
+pub trait OnDomain: Send + Sync {
+    /// The exponent p of the norm.
+    fn exponent(&self) -> f64;
+
+    /// The space that `wanted` asks for, with what it leaves open chosen for the data and made finer `refinement` times.
+    /// None if that would be no finer than before.
+    fn space(&self, wanted: Option<&Space>, data: &Evidence, refinement: usize) -> Result<Option<Box<dyn Discrete>>>;
+
+    /// A space for witnesses, in which a computed norm is never below the true one, with a rule to integrate over it.
+    fn witness_space(&self, data: &Evidence, aim: &Aim) -> Result<(Box<dyn Discrete>, Sites, Vec<f64>)>;
+
+    /// A space with the same property that is small enough for the general solver, for so many rows at these points.
+    fn small_space(&self, wanted: Option<&Space>, points: &Sites, rows: usize) -> Result<Box<dyn Discrete>>;
+
+    /// What bounds are proved from, for these sites in their order. None if no proof is known for the class.
+    fn geometry(&self, sites: &Sites) -> Option<Geometry>;
+}
+
+pub enum Geometry {
+    Network(Box<dyn Graph>),
+    Field(Box<dyn Patches>),
+}
+
+/// A graph on the sites that a query can join.
+pub trait Graph: Send + Sync {
+    fn edges(&self) -> &[Edge];
+
+    /// Stars of which one holds for each point of a box, which may itself be a point.
+    fn stars(&self, cell: &[[f64; 2]]) -> Vec<Star>;
+}
+
+/// A dual field that a query can patch.
+pub trait Patches: Send + Sync {
+    fn field(&self) -> &Field;
+
+    /// None if no weights reproduce the null space.
+    fn patch(&self, site: &[f64]) -> Option<Patch>;
+
+    /// The variables that give these weights, for a field whose own program for the least norm is ill-conditioned.
+    fn variables_for(&self, _weights: &[f64]) -> Option<Vec<f64>> {
+        None
+    }
+
+    /// A bound on how far a function of norm 1 lies from its multilinear interpolant on a box.
+    fn modulus(&self, cell: &[[f64; 2]]) -> f64;
+}
+
+/// The class, if it is one of these and the planner has filled in its keys.
+pub fn on_domain(class: &Class, domain: &Domain) -> Option<Box<dyn OnDomain>> {
+    let domain = domain.clone();
+    match *class {
+        _ if domain.sides().len() > 3 || domain.sides().iter().any(|[low, high]| low >= high) => None,
+        Class::Sobolev(Sobolev { order: Some(order), p: Some(p), is_full }) => {
+            Some(Box::new(sobolev::Class { order, p, is_full, domain }))
+        }
+        Class::Besov(Besov { order: Some(order), p: Some(p), q: Some(q) })
+            if order > domain.sides().len() as f64 / p =>
+        {
+            Some(Box::new(besov::Class { order, p, q, domain }))
+        }
+        _ => None,
+    }
+}
+
+/// Refuses a space of this many coefficients if its solver would need too much memory.
+pub fn check_memory(count: usize, bytes: f64, remedy: &'static str) -> Result<()> {
+    if bytes <= MOST_BYTES {
+        return Ok(());
+    }
+    let limit = (count as f64 * MOST_BYTES / bytes) as usize;
+    Err(Error::TooLarge { what: "coefficients, in a space of this shape,", count, limit, remedy })
+}
+
+/// Measured: the conic solver takes about this many bytes for each entry of its constraints.
+pub const BYTES_PER_ENTRY: f64 = 400.0;
+
+/// Joins each row that repeats a site to the first at that site by a variable that moves weight between them for free.
+pub fn join_repeats(field: &mut Field, sites: &Sites) {
+    for run in sites.runs() {
+        for row in run.start + 1..run.end {
+            field.weights[run.start].add(-1.0, &Affine::term(field.variables, 1.0));
+            field.weights[row] = Affine::term(field.variables, 1.0);
+            field.variables += 1;
+        }
+    }
+}

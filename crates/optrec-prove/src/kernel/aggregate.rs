@@ -1,0 +1,83 @@
+//! A weighted sum of many rows, as one more datum.
+//!
+//! A few rows alone forget how much of the radius the others have used up. The sum whose weights prove the least norm
+//! restores most of that. Any other weights would be as valid.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use optrec_core::data::Array;
+use optrec_core::kernel::Translates;
+use optrec_core::numeric::{parallel, rounding};
+use serde::{Deserialize, Serialize};
+
+use super::power::Auditor;
+use crate::evidence::Evidence;
+use crate::verify;
+use crate::verify::Miss;
+
+/// Some rows of the evidence, and a weight for each.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Weighted {
+    pub rows: Array,
+    pub weights: Array,
+}
+
+/// Its sums are kept to twice the working precision, so they count as this many roundings however long they are.
+pub const ROUNDINGS: usize = 4;
+
+pub struct Credit {
+    translates: Translates,
+    /// Their sizes add up to at most 1.
+    weights: Vec<f64>,
+    /// The bits of [`Credit::cross`] at each row, or 0 until it is asked for.
+    known: Vec<AtomicU64>,
+    /// The kernel applied to the sum twice, and the sum of each of the trend's terms.
+    pub own: f64,
+    pub terms: Vec<f64>,
+    pub value: f64,
+    pub level: f64,
+}
+
+impl Credit {
+    /// There is none if no row of the evidence has a weight.
+    pub fn new(auditor: &Auditor, evidence: &Evidence, weighted: &Weighted) -> Option<Self> {
+        let size = rounding::sum_of_sizes(&weighted.weights) * (1.0 + 1e-12);
+        let pairs =
+            weighted.rows.iter().zip(weighted.weights.iter()).map(|(&row, weight)| (row as usize, weight / size));
+        let (rows, weights): (Vec<_>, Vec<_>) =
+            pairs.filter(|&(row, weight)| row < evidence.len() && weight.abs() > 0.0).unzip();
+        let used = (!rows.is_empty()).then(|| evidence.select(&rows))?;
+        let (value, level) = verify::combination(&used, &weights, Miss { norm: 0.0, repair: 0.0 }).centre_and_margin();
+        let terms = auditor.monomials.at(&used.sites).columns().map(|term| exact_dot(&weights, term)).collect();
+        let known = (0..evidence.len()).map(|_| AtomicU64::new(0)).collect();
+        let credit = Self { translates: auditor.kernel.at(&used.sites), weights, known, own: 0.0, terms, value, level };
+        let crosses = parallel::map_indices(rows.len(), 64, |k| credit.cross_at_row(evidence, rows[k]));
+        Some(Self { own: exact_dot(&credit.weights, &crosses), ..credit })
+    }
+
+    pub fn count(&self) -> usize {
+        self.weights.len()
+    }
+
+    /// The kernel applied to the sum and to the value at a site.
+    pub fn cross(&self, site: &[f64]) -> f64 {
+        let mut values = vec![0.0; self.weights.len()];
+        self.translates.values(site, 0, &mut values);
+        exact_dot(&self.weights, &values)
+    }
+
+    pub fn cross_at_row(&self, evidence: &Evidence, row: usize) -> f64 {
+        match self.known[row].load(Ordering::Relaxed) {
+            0 => {
+                let cross = self.cross(evidence.sites.get(row));
+                self.known[row].store(cross.to_bits(), Ordering::Relaxed);
+                cross
+            }
+            bits => f64::from_bits(bits),
+        }
+    }
+}
+
+fn exact_dot(a: &[f64], b: &[f64]) -> f64 {
+    rounding::dot(a, b).centre_and_margin().0
+}

@@ -1,0 +1,157 @@
+//! A proved lower bound on the norm of any function that fits many rows.
+//!
+//! A proof costs the square of the rows that have a weight, so it rests on some of them: a random share, and those that
+//! the function so far misses most. Under `rms` and `sd` noise, where no few rows prove anything, it rests on pools.
+
+use optrec_core::kernel::Kernel;
+use optrec_core::kernel::sum::KernelSum;
+use optrec_core::kernel::trend::trend_anchors;
+use optrec_core::numeric::rounding::above;
+use optrec_core::numeric::simd::largest;
+use optrec_core::numeric::{parallel, random};
+use optrec_core::spatial::tree::Tree;
+use optrec_core::spec::Radius;
+use optrec_core::{Monitor, Result};
+use optrec_gp::dense::System;
+use optrec_gp::local::vecchia::interpolate;
+
+use super::pools::{MOST_ROWS, Pools};
+use crate::evidence::{Evidence, Law};
+use crate::kernel::aggregate::Weighted;
+use crate::kernel::least::Least;
+use crate::kernel::power::Auditor;
+use crate::verify;
+use crate::verify::Miss;
+
+/// The rows in each round, for exact data and for `max` noise. Exact data no more than the last are taken at once.
+const EXACT_ROUNDS: [usize; 3] = [2000, 8000, 30_000];
+const TUBE_ROUNDS: [usize; 2] = [1000, 1600];
+/// The kernel values that a search for the rows missed most may take.
+const SEARCH: usize = 2_000_000_000;
+/// The pools in a proof, and the rows in a block whose scatter is set against the noise.
+const POOLS: usize = 1500;
+const BLOCK: usize = 128;
+
+/// Norms are in the table's units.
+#[derive(Default)]
+pub struct Proof {
+    /// The bound, with Gaussian errors held to their usual set, and to one that they are all but sure to stay in.
+    pub lower: f64,
+    pub needed: f64,
+    pub credit: Weighted,
+    /// The function of least norm and that norm, if the proof rests on all the rows and the function fits them.
+    pub least: Option<(KernelSum, f64)>,
+}
+
+/// `ridge` is a guess at one that suits the noise.
+pub fn prove(kernel: &Kernel, evidence: &Evidence, radius: Radius, ridge: f64, monitor: Monitor) -> Result<Proof> {
+    let search = Search { auditor: Auditor::new(kernel, &evidence.sites), evidence, ridge, monitor };
+    if evidence.law == Law::Each { search.by_rows(radius) } else { search.by_pools(radius) }
+}
+
+struct Search<'a> {
+    auditor: Auditor,
+    evidence: &'a Evidence,
+    ridge: f64,
+    monitor: Monitor<'a>,
+}
+
+impl Search<'_> {
+    fn bound(&self, evidence: &Evidence, weights: &[f64], miss: Miss) -> f64 {
+        (verify::least_norm(evidence, weights, miss) / self.auditor.kernel.norm_factor()).next_down().max(0.0)
+    }
+
+    fn by_rows(&self, radius: Radius) -> Result<Proof> {
+        let (Self { auditor, evidence, .. }, kernel) = (self, &self.auditor.kernel);
+        let rounds = match evidence.is_exact() {
+            true if evidence.len() <= EXACT_ROUNDS[2] => &EXACT_ROUNDS[2..],
+            true => &EXACT_ROUNDS[..],
+            false => &TUBE_ROUNDS[..],
+        };
+        let (order, mut proof) = (random::shuffled(evidence.len(), 0, "working rows"), Proof::default());
+        let (mut rows, mut last, tolerance) = (trend_anchors(kernel, &evidence.sites), None, evidence.tolerance());
+        for &size in rounds {
+            let missed = last.as_ref().map_or(Vec::new(), |last| self.missed_most(last, &order, size / 4));
+            rows.extend(order.iter().take(size - missed.len()).chain(&missed));
+            rows.sort_unstable();
+            rows.dedup();
+            let some = evidence.select(&rows);
+            let (sum, weights, fits) = if evidence.is_exact() {
+                let (sum, misfit) = interpolate(kernel, &some.sites, &some.values, tolerance, self.monitor)?;
+                let unit = largest(&sum.weights).max(f64::MIN_POSITIVE);
+                (sum.clone(), sum.weights.iter().map(|weight| weight / unit).collect(), misfit <= tolerance)
+            } else {
+                Least::new(kernel, &some, self.ridge, self.monitor).map(|least| (least.sum, least.proof, false))?
+            };
+            let miss = auditor.size_of(&some.sites, &weights);
+            let (lower, before) = (self.bound(&some, &weights, miss), proof.lower);
+            let room = match radius {
+                Radius::Number(radius) => radius,
+                Radius::Multiple(multiple) => multiple * lower,
+            };
+            // The square of a width is in proportion to that of the radius less that of the norm spent.
+            let is_gain = (lower - before) * (lower + before) > 0.02 * (room - lower) * (room + lower);
+            if is_gain || last.is_none() {
+                proof.credit = Weighted { rows: rows.iter().map(|&row| row as f64).collect(), weights };
+            }
+            (proof.lower, proof.needed) = (lower.max(before), lower.max(before));
+            if fits && rows.len() == evidence.len() {
+                let norm = largest(&sum.weights) * miss.norm / kernel.norm_factor();
+                proof.least = Some((sum.clone(), norm.max(lower)));
+            }
+            if lower > room || (!is_gain && last.is_some()) {
+                break;
+            }
+            last = Some(sum.pruned());
+        }
+        Ok(proof)
+    }
+
+    /// Among as many rows from the end of `order` as can be afforded.
+    fn missed_most(&self, sum: &KernelSum, order: &[usize], count: usize) -> Vec<usize> {
+        let rows = &order[order.len().saturating_sub(SEARCH / (1 + sum.weights.len()))..];
+        let some = self.evidence.select(rows);
+        let errors = some.errors_of(&sum.values(&some.sites));
+        let mut misses =
+            Vec::from_iter(errors.iter().zip(some.levels.iter()).map(|(error, level)| error.abs() - level).zip(rows));
+        misses.select_nth_unstable_by(count, |a, b| b.0.total_cmp(&a.0));
+        misses[..count].iter().map(|&(_, &row)| row).collect()
+    }
+
+    /// Means of pools show the norm that the function needs, and the scatter within blocks shows noise that was
+    /// understated.
+    fn by_pools(&self, radius: Radius) -> Result<Proof> {
+        let (Self { auditor, evidence, .. }, kernel) = (self, &self.auditor.kernel);
+        let laws = [evidence.bounded(0.95).law, evidence.beyond_doubt().law];
+        let bounds = |evidence: &Evidence, weights: &[f64], miss: Miss| {
+            laws.map(|law| self.bound(&Evidence { law, ..evidence.clone() }, weights, miss))
+        };
+        let tree = Tree::new(&evidence.sites, &kernel.rates(), (2 * evidence.len() / POOLS).clamp(1, MOST_ROWS));
+        let leaves = Vec::from_iter(tree.leaves());
+        let pools = Pools::new(evidence, &Vec::from_iter(leaves.iter().copied().step_by(leaves.len().div_ceil(POOLS))));
+        let weights =
+            Least::new(kernel, &Evidence { law: laws[0], ..pools.means.clone() }, self.ridge, self.monitor)?.proof;
+        let miss = auditor.size_of(&pools.means.sites, &weights);
+        let of_means =
+            bounds(&pools.means, &weights, pools.widen(auditor, &Vec::from_iter(0..weights.len()), &weights, miss));
+
+        let noise = evidence.typical_level();
+        let ridge = match radius {
+            Radius::Number(radius) => (noise / (radius * kernel.norm_factor())).powi(2).min(1e12),
+            Radius::Multiple(_) => self.ridge,
+        };
+        let tree = Tree::new(&evidence.sites, &kernel.rates(), BLOCK);
+        let blocks = parallel::map(tree.leaves(), |rows| {
+            self.monitor.report("checking the noise", 0, None)?;
+            let some = evidence.select(rows);
+            let system = System::new(kernel, &some.sites, |i| ridge * (some.levels[i] / noise).powi(2))?;
+            let weights = Vec::from_iter(system.coefficients(&some.values).iter().map(|c| c * ridge / noise));
+            Ok((auditor.size_of(&some.sites, &weights), weights))
+        });
+        let (misses, weights): (Vec<Miss>, Vec<_>) = blocks.into_iter().collect::<Result<_>>()?;
+        let total = |part: fn(&Miss) -> f64| above(misses.iter().map(part).sum(), misses.len());
+        let miss = Miss { norm: total(|miss| miss.norm), repair: total(|miss| miss.repair) };
+        let of_scatter = bounds(&evidence.select(tree.order()), &weights.concat(), miss);
+        Ok(Proof { lower: of_means[0].max(of_scatter[0]), needed: of_means[1].max(of_scatter[1]), ..Proof::default() })
+    }
+}

@@ -1,0 +1,285 @@
+//! Proved bounds for a ball of a kernel's space, from the rows around each query.
+//!
+//! Weights on any rows give valid bounds, and the same audit checks them as checks weights on all the rows. So nothing
+//! here, and nothing about the fit, bears on whether the bounds hold: only on how narrow they are.
+
+pub mod least;
+pub mod pools;
+
+use optrec_core::data::{QUIETEST, Sites};
+use optrec_core::function::{Function, Within};
+use optrec_core::kernel::Kernel;
+use optrec_core::kernel::trend::{trend_anchors, with_anchors};
+use optrec_core::numeric::parallel;
+use optrec_core::numeric::rounding::{Enclosure, above};
+use optrec_core::numeric::search::minimise;
+use optrec_core::numeric::simd::{add_scaled, dot};
+use optrec_core::spatial::neighbours::Surround;
+use optrec_core::{Monitor, Result};
+use optrec_dense::{Cholesky, Matrix};
+use optrec_gp::MOST_SITES;
+use optrec_gp::dense::projection::{Projection, Reduced};
+use optrec_gp::local::bins::groups;
+use serde::{Deserialize, Serialize};
+
+use super::aggregate::{Credit, Weighted};
+use super::local::Problem;
+use super::power::Auditor;
+use super::ridge::Budget;
+use super::{extreme, local};
+use crate::evidence::{Evidence, Law};
+use crate::pooled::Fair;
+use crate::prover::{Aim, Prover};
+use crate::verify::Band;
+use crate::witness::Witness;
+use pools::{MOST_ROWS, Pools};
+
+/// The numbers of rows that a query may rest on.
+const NEIGHBOURS: [usize; 7] = [12, 24, 48, 96, 192, 384, 768];
+/// The pools for `rms` and `sd` noise. More would take over a millisecond.
+const POOLED_NEIGHBOURS: usize = 192;
+/// Queries on which the hints are tried.
+const PROBES: usize = 24;
+
+/// What a model keeps to prove bounds with. All but the kernel are hints: any values keep the bounds valid.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct NearBall {
+    pub kernel: Kernel,
+    pub neighbours: usize,
+    /// For `rms` and `sd` noise: a ridge that suits most queries, and the square of what a pool may miss of its centroid
+    /// over that of its noise.
+    pub ridge: f64,
+    pub pooling: f64,
+    /// For exact data and `max` noise: weights that nearly prove the least norm.
+    pub credit: Weighted,
+}
+
+struct NearProver {
+    auditor: Auditor,
+    evidence: Evidence,
+    /// That of the evidence, which takes a pass over it to find.
+    tolerance: f64,
+    budget: Budget,
+    neighbours: usize,
+    ridge: f64,
+    pools: Option<Pools>,
+    credit: Option<Credit>,
+    /// These two are of the pools, if there are any.
+    surround: Surround,
+    anchors: Vec<usize>,
+}
+
+impl NearBall {
+    /// With no hints, for quick and rough bounds from data whose errors are bounded one by one.
+    pub fn plain(kernel: Kernel) -> Self {
+        Self { kernel, neighbours: NEIGHBOURS[1], ridge: 0.0, pooling: 0.0, credit: Weighted::default() }
+    }
+
+    /// With the hints that give narrow bounds at a few sites, and no credit. They do not depend on the values, as
+    /// bounds under Gaussian noise require.
+    pub fn new(kernel: &Kernel, evidence: &Evidence, radius: f64, level: f64, monitor: Monitor) -> Result<Self> {
+        let mut ball = Self { neighbours: local::NEIGHBOURS, ..Self::plain(kernel.clone()) };
+        if evidence.law == Law::Each && !evidence.is_exact() {
+            return Ok(ball);
+        }
+        // With all values 0 the data spend no norm, so widths differ only by how well the weights reproduce a query.
+        let evidence = &Fair::new(evidence.with_values(vec![0.0; evidence.len()])).evidence;
+        let mut prover = NearProver::new(&ball, evidence.clone(), radius, level);
+        let probes = prover.probes();
+        if evidence.is_exact() {
+            let mut widths = Vec::<f64>::new();
+            for neighbours in NEIGHBOURS {
+                monitor.report("choosing neighbours", widths.len(), None)?;
+                prover.neighbours = neighbours;
+                widths.push(prover.mean_log_width(&probes));
+                ball.neighbours = neighbours;
+                // Four times the rows must gain more when they cost more.
+                if let [.., few, _, many] = widths[..]
+                    && few - many < if neighbours <= 192 { 0.008 } else { 0.025 }
+                {
+                    ball.neighbours = neighbours / 4;
+                    break;
+                }
+            }
+            return Ok(ball);
+        }
+        let (mut best, natural) =
+            ((f64::INFINITY, ball.clone()), 2.0 * (prover.budget.noise / prover.budget.radius).ln());
+        let spare = if let Law::Together(length) = evidence.law { 2.0 * length.ln() } else { 0.0 };
+        for pooling in [0.0, 1e-4, 1e-3, 1e-2, 1e-1] {
+            monitor.report("choosing pools", 0, None)?;
+            (ball.neighbours, ball.pooling) = (POOLED_NEIGHBOURS, pooling);
+            prover = NearProver::new(&ball, evidence.clone(), radius, level);
+            let mut width = |logarithm: f64| {
+                prover.ridge = logarithm.exp().min(1e12);
+                (prover.mean_log_width(&probes), prover.ridge)
+            };
+            let logarithm = minimise(|x| width(x).0, [natural - 1.0, natural + spare + 2.0], 4.0, 0.3);
+            let (width, ridge) = width(logarithm);
+            if width < best.0 || pooling == 0.0 {
+                best = (width, Self { ridge, ..ball.clone() });
+            }
+        }
+        Ok(best.1)
+    }
+
+    pub fn prover(&self, rows: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
+        Fair::new(rows).prover(|evidence| Ok(Box::new(NearProver::new(self, evidence, radius, level))))
+    }
+
+    /// Whether hints read from a file can be used on sites of this dimension.
+    pub fn is_sound(&self, dimension: usize) -> bool {
+        self.kernel.is_sound(dimension) && self.ridge >= 0.0 && (1..=NEIGHBOURS[6]).contains(&self.neighbours)
+    }
+}
+
+impl NearProver {
+    fn new(ball: &NearBall, evidence: Evidence, radius: f64, level: f64) -> Self {
+        let (kernel, auditor) = (&ball.kernel, Auditor::new(&ball.kernel, &evidence.sites));
+        let radius = (radius * kernel.norm_factor()).next_up();
+        let budget = Budget { radius, noise: evidence.typical_level(), law: evidence.law, level };
+        let mut surround = Surround::new(&evidence.sites, kernel.rates());
+        let pools = (ball.pooling > 0.0 && evidence.law != Law::Each).then(|| {
+            let reach = if let Law::Together(length) = evidence.law { length } else { 1.0 } / radius;
+            let allowed = |i: usize| {
+                ball.pooling * ((reach * evidence.levels[i]).powi(2)).max(QUIETEST * (reach * budget.noise).powi(2))
+            };
+            // A pool tolerates the harmonic sum of what its rows do.
+            let totals = surround.tree.totals(|i| allowed(i).recip());
+            Pools::new(&evidence, &groups(&surround, kernel, |node| totals[node].recip(), MOST_ROWS))
+        });
+        let data = pools.as_ref().map_or(&evidence, |pools| &pools.means);
+        if pools.is_some() {
+            surround = Surround::new(&data.sites, kernel.rates());
+        }
+        let anchors = trend_anchors(kernel, &data.sites);
+        let credit = (evidence.law == Law::Each).then(|| Credit::new(&auditor, &evidence, &ball.credit)).flatten();
+        Self {
+            auditor,
+            tolerance: evidence.tolerance(),
+            evidence,
+            budget,
+            neighbours: ball.neighbours,
+            ridge: ball.ridge,
+            pools,
+            credit,
+            surround,
+            anchors,
+        }
+    }
+
+    /// Sites among the data, each within the box of a leaf.
+    fn probes(&self) -> Vec<Vec<f64>> {
+        let tree = &self.surround.tree;
+        let probe = |probe: usize| {
+            let leaf = tree.leaf_of(tree.sites().get((2 * probe + 1) * tree.order().len() / (2 * PROBES)));
+            tree.sides(leaf).iter().map(|[low, high]| low + 0.382 * (high - low)).collect()
+        };
+        (0..PROBES).map(probe).collect()
+    }
+
+    fn mean_log_width(&self, probes: &[Vec<f64>]) -> f64 {
+        let widths = parallel::map(probes, |probe| {
+            let ends = self.band(probe).ends(0.0, self.budget.level);
+            (ends.high - ends.low).abs().clamp(f64::MIN_POSITIVE, f64::MAX).ln()
+        });
+        widths.iter().sum::<f64>() / widths.len() as f64
+    }
+
+    fn band(&self, site: &[f64]) -> Band {
+        let (Self { auditor, evidence, surround, .. }, radius) = (self, self.budget.radius);
+        let rows = match evidence.is_exact() {
+            true => surround.with_distant(site, surround.tree.nearest(site, self.neighbours)),
+            false => surround.around(site, self.neighbours),
+        };
+        let (rows, data) =
+            (with_anchors(rows, &self.anchors), self.pools.as_ref().map_or(evidence, |pools| &pools.means));
+        let problem = Problem::new(auditor, data, &rows, self.credit.as_ref(), site);
+        let is_tube = evidence.law == Law::Each && !evidence.is_exact();
+        let proposals = if is_tube { problem.in_tube(radius) } else { self.with_ridge(&problem) };
+        problem.band(&proposals, radius, |weights, miss| {
+            self.pools.as_ref().map_or(miss, |pools| pools.widen(auditor, &rows, weights, miss))
+        })
+    }
+
+    /// The weights of `ridge`, for each end that needs its own.
+    fn with_ridge(&self, problem: &Problem) -> Vec<Matrix> {
+        let (mut matrix, mut weight, jitter) = (problem.gram.clone(), self.auditor.scale(), 2.0 * problem.jitter());
+        for (i, level) in problem.near.levels.iter().enumerate() {
+            let noise = if self.evidence.is_exact() { 0.0 } else { self.ridge * (level / self.budget.noise).powi(2) };
+            matrix[(i, i)] += noise + jitter;
+            weight += noise / problem.values.len() as f64;
+        }
+        let projection = Projection::new(&mut matrix, &problem.terms, weight);
+        let Some(factor) = Cholesky::new(matrix) else { return Vec::new() };
+        let Reduced { cross: mut weights, trend, own } = problem.reduced(&projection);
+        factor.solve_lower(&mut weights);
+        let variance = (own[0] - dot(weights.column(0), weights.column(0))).max(jitter);
+        factor.solve_upper(&mut weights);
+        let mut ends = vec![weights];
+        if self.evidence.law != Law::Gaussian {
+            let mut c = Matrix::from_column(&problem.values);
+            projection.remove_trend(&mut c);
+            factor.solve(&mut c);
+            let pull = variance.sqrt() / self.budget.spare(self.ridge, dot(c.column(0), &problem.values)).sqrt();
+            ends.push(ends[0].clone());
+            ends.iter_mut().zip([pull, -pull]).for_each(|(end, pull)| add_scaled(end.column_mut(0), pull, c.column(0)));
+        }
+        ends.iter_mut().for_each(|end| projection.restore(end, &trend));
+        ends
+    }
+
+    /// The whole set of functions that fit, where one dense system can still hold it.
+    fn ball(&self) -> Option<extreme::Ball<'_>> {
+        (self.evidence.len() <= MOST_SITES).then_some(extreme::Ball {
+            auditor: &self.auditor,
+            evidence: &self.evidence,
+            radius: self.budget.radius,
+        })
+    }
+}
+
+impl Prover for NearProver {
+    fn block_size(&self) -> usize {
+        32
+    }
+
+    fn effort(&self) -> usize {
+        let credit = self.credit.as_ref().map_or(0, Credit::count);
+        (3_000_000_000 / (self.neighbours * (20 * self.neighbours + credit + 5000))).max(500)
+    }
+
+    fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
+        Ok(sites.iter().map(|site| self.band(site).with_own_row(&self.evidence, site)).collect())
+    }
+
+    /// Tiles make no one function of the class, so a band is widened if it must be to hold their value.
+    fn bands_beside(&self, sites: &Sites, function: &Function) -> Result<(Vec<Band>, Vec<f64>)> {
+        let (mut bands, values) = (self.bands(sites)?, function.values(sites));
+        for (Band { centre, .. }, &value) in bands.iter_mut().zip(&values) {
+            let is_outside = (centre.low - value).max(value - centre.high) > self.tolerance;
+            if self.evidence.law != Law::Gaussian && centre.low <= centre.high && is_outside {
+                *centre = centre.hull(Enclosure::exact(value));
+            }
+        }
+        Ok((bands, values))
+    }
+
+    fn within(&self, cell: &[[f64; 2]]) -> Within {
+        Within::Near(above(
+            self.budget.radius * self.auditor.kernel.modulus(cell.iter().map(|[low, high]| high - low)),
+            1,
+        ))
+    }
+
+    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
+        self.ball().map_or(Ok(None), |ball| ball.witnesses(aim))
+    }
+
+    fn distance_bound(&self, centre: &Function, aim: &Aim) -> Result<Option<f64>> {
+        match (self.ball(), centre) {
+            (Some(ball), Function::Kernel(centre)) => ball.distance_bound(centre, aim),
+            _ => Ok(None),
+        }
+    }
+}

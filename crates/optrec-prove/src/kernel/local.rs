@@ -1,0 +1,137 @@
+//! Bounds from the rows around a query, and a credit for the norm that the others have spent.
+
+use optrec_core::data::{Array, Sites};
+use optrec_core::kernel::trend::trend_anchors;
+use optrec_core::numeric::rounding::Enclosure;
+use optrec_core::spatial::tree::Tree;
+use optrec_dense::Matrix;
+use optrec_gp::dense::centred;
+use optrec_gp::dense::projection::{Projection, Reduced};
+
+use super::active_set::Tube;
+use super::aggregate;
+use super::aggregate::{Credit, Weighted};
+use super::power::{Auditor, Functionals};
+use crate::evidence::Evidence;
+use crate::verify;
+use crate::verify::{Band, Miss};
+use optrec_core::kernel::trend::with_anchors;
+
+/// Measured: under `max` noise, more rows than this narrow the bounds by little.
+pub const NEIGHBOURS: usize = 96;
+/// The nearest rows may all be limits of detection. So those with under this share of the largest level are sought too.
+const PRECISE: f64 = 0.1;
+
+/// One query and the data around it, the credit last.
+pub struct Problem<'a> {
+    auditor: &'a Auditor,
+    pub near: Evidence,
+    /// The values, less what a constant trend accounts for.
+    pub values: Vec<f64>,
+    pub gram: Matrix,
+    pub terms: Matrix,
+    query: Sites,
+    cross: Matrix,
+}
+
+impl<'a> Problem<'a> {
+    /// `rows` are those of the data that the query rests on. They must determine the trend.
+    pub fn new(auditor: &'a Auditor, data: &Evidence, rows: &[usize], credit: Option<&Credit>, site: &[f64]) -> Self {
+        let (mut near, last) = (data.select(rows), rows.len());
+        let (translates, size) = (auditor.kernel.at(&near.sites), last + usize::from(credit.is_some()));
+        let (mut gram, mut cross) = (Matrix::zeros(size, size), Matrix::zeros(size, 1));
+        for (j, site) in near.sites.iter().enumerate() {
+            translates.values(site, j, &mut gram.column_mut(j)[j..last]);
+        }
+        translates.values(site, 0, &mut cross.column_mut(0)[..last]);
+        let terms = Matrix::from_fn(size, auditor.monomials.count(), |i, term| match credit {
+            Some(credit) if i == last => credit.terms[term],
+            _ => auditor.monomials.term(term, near.sites.get(i)),
+        });
+        let (centre, mut values) = centred(auditor.kernel.trend, &near.values);
+        if let Some(credit) = credit {
+            rows.iter().enumerate().for_each(|(j, &row)| gram[(last, j)] = credit.cross_at_row(data, row));
+            (gram[(last, last)], cross[(last, 0)]) = (credit.own, credit.cross(site));
+            values.push(credit.value - centre * credit.terms.first().unwrap_or(&0.0));
+            let extend = |numbers: &Array, one: f64| numbers.iter().copied().chain([one]).collect();
+            (near.values, near.levels) = (extend(&near.values, credit.value), extend(&near.levels, credit.level));
+            // Even exact data give a rounded sum.
+            near.largest[1] = near.largest[1].max(credit.level);
+        }
+        Self { auditor, near, values, gram, terms, query: Sites::from_flat(site.len(), site.to_vec()), cross }
+    }
+
+    fn summands(&self) -> usize {
+        self.values.len() + aggregate::ROUNDINGS
+    }
+
+    /// The padding of the audit, below which no solve needs to resolve anything.
+    pub fn jitter(&self) -> f64 {
+        self.auditor.padding(self.summands()) * self.auditor.scale()
+    }
+
+    pub fn reduced(&self, projection: &Projection) -> Reduced {
+        let Auditor { monomials, kernel, .. } = self.auditor;
+        projection.reduce(self.cross.clone(), &monomials.at(&self.query), kernel.diagonal())
+    }
+
+    /// Weights for each end under `max` noise.
+    pub fn in_tube(&self, radius: f64) -> Vec<Matrix> {
+        let (gram, scale) = (self.gram.clone(), self.auditor.scale());
+        let tube = Tube::new(gram, &self.terms, &self.values, &self.near.levels, scale, self.jitter());
+        tube.propose(&self.reduced(&tube.projection), radius)
+    }
+
+    /// What all these weights prove. `widen` adds to what some miss, if the data are not plain rows.
+    pub fn band(self, proposals: &[Matrix], radius: f64, widen: impl Fn(&[f64], Miss) -> Miss) -> Band {
+        let summands = self.summands();
+        let functionals = Functionals::new(self.gram, self.terms, summands);
+        proposals.iter().fold(Band::certain(Enclosure::WHOLE), |band, weights| {
+            let miss = self.auditor.misses(&functionals, &self.query, &self.cross, weights)[0];
+            let proved = verify::band(&self.near, weights.column(0), widen(weights.column(0), miss), radius);
+            Band { centre: band.centre.intersect(proved.centre), ..proved }
+        })
+    }
+}
+
+/// Bounds under `max` noise for more rows than an active set can take at each query.
+pub struct Local {
+    tree: Tree,
+    anchors: Vec<usize>,
+    /// The rows that say far more than the vaguest, and their tree, if there are any.
+    precise: Option<Box<(Vec<usize>, Tree)>>,
+    credit: Option<Credit>,
+}
+
+impl Local {
+    /// `proof` has a weight for each row.
+    pub fn new(auditor: &Auditor, evidence: &Evidence, proof: &Array) -> Self {
+        let weighted = Weighted { rows: (0..proof.len()).map(|row| row as f64).collect(), weights: proof.clone() };
+        let (kernel, sites) = (&auditor.kernel, &evidence.sites);
+        let rows =
+            Vec::from_iter((0..evidence.len()).filter(|&row| evidence.levels[row] < PRECISE * evidence.largest[1]));
+        let mut anchors = trend_anchors(kernel, sites);
+        let precise = (!rows.is_empty()).then(|| {
+            let own = sites.select(rows.iter().copied());
+            anchors = with_anchors(trend_anchors(kernel, &own).into_iter().map(|k| rows[k]).collect(), &anchors);
+            Box::new((rows, Tree::new(&own, &kernel.rates(), 16)))
+        });
+        Self {
+            tree: Tree::new(sites, &kernel.rates(), 16),
+            anchors,
+            precise,
+            credit: Credit::new(auditor, evidence, &weighted),
+        }
+    }
+
+    pub fn band(&self, auditor: &Auditor, evidence: &Evidence, radius: f64, site: &[f64]) -> Band {
+        let mut rows = with_anchors(self.tree.nearest(site, NEIGHBOURS), &self.anchors);
+        if let Some((precise, tree)) = self.precise.as_deref() {
+            rows =
+                with_anchors(rows, &Vec::from_iter(tree.nearest(site, NEIGHBOURS / 2).into_iter().map(|k| precise[k])));
+        }
+        let problem = Problem::new(auditor, evidence, &rows, self.credit.as_ref(), site);
+        let proposals = problem.in_tube(radius);
+        problem.band(&proposals, radius, |_, miss| miss)
+    }
+}

@@ -1,0 +1,295 @@
+//! Proved bounds for a Hölder ball.
+//!
+//! If each error is bounded, the envelopes are the exact bounds. Otherwise the weights a ≥ 0 average nearby rows, and
+//! P is the cost Σ aᵢ·|x − xᵢ|^α of moving the query to them. For Gaussian errors the best weights are of that kind.
+//! For `rms` errors, what the fit has spent of the noise is taken off first, and a few rows are solved exactly.
+
+use optrec_core::data::{Array, Domain, QUIETEST, Sites};
+use optrec_core::function::envelope::{End, Envelope, Side};
+use optrec_core::function::{Function, Within};
+use optrec_core::numeric::rounding::{Enclosure, UNIT, above};
+use optrec_core::numeric::search::bisect;
+use optrec_core::numeric::{parallel, rounding};
+use optrec_core::spatial::tree::Tree;
+use optrec_core::spec::Class;
+use optrec_core::{Monitor, Result};
+use serde::{Deserialize, Serialize};
+
+use super::regression::Regression;
+use super::{floors_and_ceilings, reach};
+use crate::evidence::{Evidence, Law};
+use crate::field::{Field, Known, shortest};
+use crate::graph::{Edge, Star};
+use crate::pooled::Fair;
+use crate::prover::{Aim, Prover};
+use crate::verify::{Band, Miss};
+use crate::witness::{Witness, proved_pair};
+use crate::{bumps, graph, verify};
+
+/// Measured: with `rms` noise and more rows than this, the exact program takes over ten milliseconds a query.
+const FEW_ROWS: usize = 60;
+/// No more rows than this are averaged.
+const MOST_AVERAGED: usize = 4096;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LipschitzBall {
+    pub exponent: f64,
+    /// The box outside which nothing is known, for the Sobolev class with p = ∞.
+    pub domain: Option<Domain>,
+    /// Whether the radius also bounds the function itself, as that class's full norm does.
+    pub is_capped: bool,
+}
+
+struct LipschitzProver {
+    ball: LipschitzBall,
+    radius: f64,
+    level: f64,
+    evidence: Evidence,
+    /// The envelopes of the data, or of the fit to them if their errors are not bounded one by one.
+    envelope: Envelope,
+    average: Option<Average>,
+}
+
+struct Average {
+    tree: Tree,
+    /// Evidence that the data imply: the fit, and how far any other function that fits can be from it.
+    about_fit: Evidence,
+    /// The flows between all pairs of a few rows.
+    exact: Option<Field>,
+}
+
+impl LipschitzBall {
+    /// The function midway between the bounds, if each error is bounded.
+    pub fn midway(&self, evidence: &Evidence, radius: f64) -> Envelope {
+        self.capped(Envelope::new(evidence.sites.clone(), floors_and_ceilings(evidence), radius, self.exponent))
+    }
+
+    pub fn capped(&self, mut envelope: Envelope) -> Envelope {
+        envelope.cap = self.is_capped.then_some(envelope.constant);
+        envelope
+    }
+
+    pub fn prover(&self, rows: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
+        Fair::new(rows).prover(|evidence| self.prover_on(evidence, radius, level))
+    }
+
+    fn prover_on(&self, evidence: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
+        let tree = || Tree::new(&evidence.sites, &vec![1.0; evidence.sites.dimension()], 16);
+        let (envelope, average) = match evidence.law {
+            Law::Each => (self.midway(&evidence, radius), None),
+            Law::Gaussian => (
+                self.midway(&evidence, radius),
+                Some(Average { tree: tree(), about_fit: evidence.clone(), exact: None }),
+            ),
+            Law::Together(length) => {
+                let mut regression = Regression::new(&evidence, self.exponent);
+                regression.solve(radius, evidence.tolerance() / 100.0, Monitor::default())?;
+                let about_fit = about_fit(&evidence, length, regression.dual(), radius);
+                let exact = (evidence.len() <= FEW_ROWS).then(|| self.all_pairs(&evidence, length, radius));
+                (self.capped(regression.function()), Some(Average { tree: tree(), about_fit, exact }))
+            }
+        };
+        Ok(Box::new(LipschitzProver { ball: self.clone(), radius, level, evidence, envelope, average }))
+    }
+
+    /// Pairs that all the noise could not bring to the limit are left out.
+    fn all_pairs(&self, Evidence { sites, values, levels, .. }: &Evidence, length: f64, radius: f64) -> Field {
+        let pairs = (0..values.len())
+            .flat_map(|i| (0..i).map(move |j| (i, j, reach(sites.get(i), sites.get(j), self.exponent))));
+        let tight = pairs.filter(|&(i, j, reach)| {
+            (values[i] - values[j]).abs() + length * levels[i].hypot(levels[j]) >= radius * reach
+        });
+        graph::field(
+            &Vec::from_iter(tight.map(|(i, j, reach)| Edge { ends: [i, j], stiffness: reach.recip() })),
+            values.len(),
+            f64::INFINITY,
+        )
+    }
+}
+
+/// For weights b with dual norm C, and g = w − L²·b, every f of the class that fits has
+/// ‖(f − g)/L‖² = ‖(f − w)/L‖² − 2·b·(w − f) + ‖L·b‖² ≤ length² − 2·(b·w − R·C) + ‖L·b‖².
+fn about_fit(evidence: &Evidence, length: f64, (flows, miss): (Vec<f64>, Miss), radius: f64) -> Evidence {
+    let (typical, exact) = (evidence.typical_level(), Enclosure::exact);
+    let b = Vec::from_iter(flows.iter().map(|flow| flow / typical / typical));
+    let rescaled = |size: f64| above(size / typical / typical, 4);
+    let repair = above(rescaled(miss.repair) + 3.0 * UNIT * rounding::sum_of_sizes(&b), 2);
+    let reached =
+        above(radius * rescaled(miss.norm) + repair * (evidence.largest[0] + length * evidence.largest[1]), 4);
+    let rows = || evidence.values.iter().zip(evidence.levels.iter()).zip(&b);
+    let pulled = rounding::length(rows().map(|((_, level), b)| level * b));
+    let gained = rounding::dot(&b, &evidence.values) - exact(reached);
+    let square = exact(length) * exact(length) + exact(pulled) * exact(pulled) - exact(2.0) * gained;
+    let rounded = rounding::length(rows().map(|((value, level), b)| {
+        if *level > 0.0 { value / level + (level * b).abs().copysign(*value) } else { 0.0 }
+    }));
+    let mut about = evidence.with_values(rows().map(|((value, level), b)| value - level * (level * b)).collect());
+    about.law = Law::Together(above(square.high.max(0.0).sqrt() + 4.0 * UNIT * rounded, 3));
+    about
+}
+
+impl LipschitzProver {
+    /// An upper bound on the reach from a row to any point of a box.
+    fn reach_over(&self, cell: &[[f64; 2]], row: usize) -> f64 {
+        let site = self.evidence.sites.get(row);
+        let farthest =
+            cell.iter().zip(site).map(|(&[low, high], &x)| if (x - low).abs() > (x - high).abs() { low } else { high });
+        reach(&Vec::from_iter(farthest), site, self.ball.exponent) * (1.0 + 4.0 * UNIT)
+    }
+
+    /// The band of the weights that minimise Σ aᵢ·(side·valueᵢ + R·reachᵢ) + price·‖L·a‖: each is in proportion to
+    /// how far its bracket lies under a common height.
+    fn averaged(&self, average: &Average, cell: &[[f64; 2]], side: f64, price: f64) -> Band {
+        let (Average { tree, about_fit, .. }, centre) =
+            (average, Vec::from_iter(cell.iter().map(|[low, high]| low.midpoint(*high))));
+        let (unit, mut count) = (about_fit.largest[1], 64);
+        loop {
+            let rows = tree.nearest(&centre, count);
+            let (near, reaches) =
+                (about_fit.select(&rows), Vec::from_iter(rows.iter().map(|&row| self.reach_over(cell, row))));
+            let brackets = near
+                .values
+                .iter()
+                .zip(&reaches)
+                .map(|(value, reach)| (side * (value - near.values[0]) + self.radius * reach) / unit);
+            let terms = Vec::from_iter(
+                brackets.zip(near.levels.iter().map(|level| (level / unit).powi(2).max(QUIETEST).recip())),
+            );
+            let lowest = terms.iter().fold(f64::INFINITY, |lowest, term| term.0.min(lowest));
+            let depths = |height: f64| {
+                terms.iter().map(move |(bracket, weight)| ((height - (bracket - lowest)).max(0.0), weight))
+            };
+            let height = bisect(
+                |height| depths(height).map(|(depth, weight)| depth * depth * weight).sum::<f64>() > price * price,
+                [0.0, price],
+            );
+            let mut weights = Vec::from_iter(depths(height.max(1e-300)).map(|(depth, weight)| depth * weight));
+            if rows.len() == count
+                && count < MOST_AVERAGED
+                && weights[count * 3 / 4..].iter().any(|&weight| weight > 0.0)
+            {
+                count *= 4;
+                continue;
+            }
+            let total: f64 = weights.iter().sum();
+            weights.iter_mut().for_each(|weight| *weight /= total);
+            let repair = above(2.0 * UNIT * (rows.len() + 2) as f64, 1);
+            let cost = rounding::dot(&weights, &reaches).high
+                + repair * reaches.iter().fold(0.0, |most, reach| reach.max(most));
+            return verify::band(&near, &weights, Miss { norm: above(cost, 2), repair }, self.radius);
+        }
+    }
+
+    /// `ends` holds what a search of the envelopes found at each site, if they are the bounds.
+    fn bands_from(&self, sites: &Sites, ends: &[[End; 2]]) -> Vec<Band> {
+        let blocks = parallel::map(parallel::ranges(sites.len(), 2048), |block| {
+            let mut cell = Vec::new();
+            Vec::from_iter(block.map(|i| {
+                cell.clear();
+                cell.extend(sites.get(i).iter().map(|&x| [x, x]));
+                match ends.get(i) {
+                    _ if self.ball.domain.as_ref().is_some_and(|domain| !domain.contains(sites.get(i))) => {
+                        Band::certain(Enclosure::WHOLE)
+                    }
+                    Some(&ends) => Band::certain(self.envelope.outer(&cell, ends)),
+                    None => self.band(&cell),
+                }
+            }))
+        });
+        blocks.concat()
+    }
+
+    /// What holds at every point of a box, which may be a point.
+    fn band(&self, cell: &[[f64; 2]]) -> Band {
+        let Some(average) = &self.average else {
+            let centre = Vec::from_iter(cell.iter().map(|[low, high]| low.midpoint(*high)));
+            return Band::certain(self.envelope.outer(cell, self.envelope.cones().ends(&centre)));
+        };
+        let Law::Together(length) = average.about_fit.law else {
+            return shortest(|price| self.averaged(average, cell, 0.0, price), self.level);
+        };
+        let exact = average.exact.iter().map(|field| {
+            let rows = Vec::from_iter(0..self.evidence.len());
+            let star = Star {
+                links: rows.iter().map(|&row| (row, self.reach_over(cell, row).recip())).collect(),
+                dropped: Vec::new(),
+            };
+            let known = Known { evidence: &self.evidence, credit: &[], radius: self.radius, level: self.level };
+            star.patch(field.variables).map_or(Enclosure::WHOLE, |patch| field.band(&patch, &rows, &known).centre)
+        });
+        let ends = [-1.0, 1.0].map(|side| self.averaged(average, cell, side, length).centre);
+        Band::certain(ends.into_iter().chain(exact).fold(Enclosure::WHOLE, Enclosure::intersect))
+    }
+}
+
+impl Prover for LipschitzProver {
+    fn block_size(&self) -> usize {
+        self.average.as_ref().map_or(1 << 15, |average| if average.exact.is_some() { 2 } else { 64 })
+    }
+
+    fn effort(&self) -> usize {
+        self.average.as_ref().map_or(1_000_000, |average| if average.exact.is_some() { 1500 } else { 60_000 })
+    }
+
+    fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
+        let ends = if self.average.is_none() { self.envelope.cones().all_ends(sites) } else { Vec::new() };
+        Ok(self.bands_from(sites, &ends))
+    }
+
+    fn bands_beside(&self, sites: &Sites, function: &Function) -> Result<(Vec<Band>, Vec<f64>)> {
+        if self.average.is_some() || !matches!(function, Function::Envelope(envelope) if *envelope == self.envelope) {
+            return Ok((self.bands(sites)?, function.values(sites)));
+        }
+        let ends = self.envelope.cones().all_ends(sites);
+        Ok((self.bands_from(sites, &ends), ends.into_iter().map(|ends| self.envelope.value(ends)).collect()))
+    }
+
+    fn within(&self, cell: &[[f64; 2]]) -> Within {
+        Within::Range(self.band(cell).centre)
+    }
+
+    fn mean_within(&self, cell: &[[f64; 2]]) -> Result<Enclosure> {
+        Ok(if self.average.is_none() { self.envelope.outer_mean(cell) } else { self.band(cell).centre })
+    }
+
+    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
+        let sides = [Side::Low, Side::High];
+        if self.average.is_none() {
+            return Ok(Some(
+                sides.map(|side| Witness::envelope(one_side(self.envelope.clone(), side), &self.evidence)),
+            ));
+        }
+        let class = Class::Lipschitz { exponent: self.ball.exponent };
+        let find = |evidence: &Evidence, _| Ok(Some(sides.map(|side| self.moved(evidence, aim, side))));
+        proved_pair(&self.evidence, self.radius, find, |misses| bumps::correction(&class, aim.domain, misses))
+    }
+}
+
+fn one_side(mut envelope: Envelope, side: Side) -> Function {
+    envelope.side = side;
+    Function::Envelope(envelope)
+}
+
+impl LipschitzProver {
+    /// An envelope of the fit, once that is raised or lowered as far as `rms` noise allows: by a cone at the widest site,
+    /// or evenly.
+    fn moved(&self, evidence: &Evidence, aim: &Aim, side: Side) -> Function {
+        let (Self { envelope, radius, ball, .. }, sign) = (self, if side == Side::Low { -1.0 } else { 1.0 });
+        let fitted = Function::Envelope(envelope.clone()).values(&evidence.sites);
+        let falls = Vec::from_iter(evidence.sites.iter().zip(&fitted).map(|(site, fitted)| match aim.exponent {
+            f64::INFINITY => sign * fitted + radius * reach(site, aim.widest, ball.exponent),
+            _ => 0.0,
+        }));
+        let lowest = falls.iter().copied().fold(f64::INFINITY, f64::min);
+        let moved = |height: f64| {
+            Vec::from_iter(fitted.iter().zip(&falls).map(|(f, fall)| f + sign * (height - (fall - lowest)).max(0.0)))
+        };
+        let most = 2.0 * evidence.largest[1] * (evidence.len() as f64).sqrt() + 10.0 * evidence.largest[1];
+        let height = bisect(|height| evidence.outside(&evidence.errors_of(&moved(height))) > 0.0, [0.0, most]);
+        let values = Array::from(moved(height));
+        one_side(
+            ball.capped(Envelope::new(evidence.sites.clone(), [values.clone(), values], *radius, ball.exponent)),
+            side,
+        )
+    }
+}

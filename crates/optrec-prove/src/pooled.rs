@@ -1,0 +1,120 @@
+//! One row for each site, where errors are Gaussian or bounded together.
+//!
+//! The squared errors of a site's rows are their scatter about their weighted mean, plus the squared error of that
+//! mean. So the means say all that the rows do. They also leave no choice among the rows of a site: those are sorted by
+//! value, so that some of them are no fair sample of the noise.
+
+use optrec_core::Result;
+use optrec_core::data::Sites;
+use optrec_core::function::Within;
+use optrec_core::numeric::rounding;
+use optrec_core::numeric::rounding::{UNIT, above};
+
+use crate::evidence::{Evidence, Law};
+use crate::prover::{Aim, Prover, Scope};
+use crate::verify::Band;
+use crate::witness::Witness;
+
+/// The means with their levels and what the law leaves for them, and how far rounding can have moved each mean.
+pub fn pooled(data: Evidence) -> (Evidence, Vec<f64>) {
+    let runs = Vec::from_iter(data.sites.runs());
+    if runs.len() == data.len() {
+        return (data, Vec::new());
+    }
+    let (mut means, mut levels, mut scatter, mut doubts) = (Vec::new(), Vec::new(), 0.0, Vec::new());
+    for run in &runs {
+        let best = run.clone().min_by(|&a, &b| data.levels[a].total_cmp(&data.levels[b])).unwrap_or(run.start);
+        let (first, finest) = (data.values[best], data.levels[best]);
+        let noisy = || run.clone().filter(|&row| data.levels[row] > 0.0);
+        let weight = |row: usize| (finest / data.levels[row]).powi(2);
+        let total = noisy().map(weight).sum::<f64>().max(1.0);
+        let mean = first + noisy().map(|row| weight(row) * (data.values[row] - first)).sum::<f64>() / total;
+        let range = noisy().fold(0.0, |range: f64, row| range.max((data.values[row] - first).abs()));
+        let error = above(UNIT * (mean.abs() + 2.0 * (run.len() + 8) as f64 * range), 4);
+        let apart = |row: usize| ((data.values[row] - mean).abs() * (1.0 - 4.0 * UNIT) - error).max(0.0);
+        scatter += noisy().map(|row| (apart(row) / data.levels[row]).powi(2)).sum::<f64>();
+        doubts.push(if range == 0.0 { 0.0 } else { error });
+        means.push(mean);
+        levels.push(if finest == 0.0 { finest } else { above(finest / total.sqrt(), run.len() + 8) });
+    }
+    let law = match data.law {
+        Law::Together(length) => {
+            let spent = scatter * (1.0 - 2.0 * UNIT * (data.len() + 8) as f64);
+            Law::Together(above((above(length * length, 1) - spent).max(0.0).sqrt(), 2))
+        }
+        law => law,
+    };
+    let largest = data.largest.map(|largest| above(largest, data.len() + 8));
+    let sites = data.sites.select(runs.iter().map(|run| run.start));
+    (Evidence { sites, values: means.into(), levels: levels.into(), law, largest }, doubts)
+}
+
+/// Evidence of which any part can be chosen by its sites: under Gaussian errors, the mean of each site. A bounded law
+/// holds for any rows, however they are chosen.
+pub struct Fair {
+    pub evidence: Evidence,
+    /// The length of what rounding has moved the means by, each over its level.
+    doubt: f64,
+}
+
+impl Fair {
+    pub fn new(rows: Evidence) -> Self {
+        let (evidence, doubts) = if rows.law == Law::Gaussian { pooled(rows) } else { (rows, Vec::new()) };
+        let shares = doubts.iter().zip(evidence.levels.iter()).map(|(&doubt, level)| match doubt {
+            0.0 => 0.0,
+            _ => (doubt / level).next_up(),
+        });
+        Self { doubt: if doubts.is_empty() { 0.0 } else { rounding::length(shares) }, evidence }
+    }
+
+    /// A band from these means, as it holds for the exact ones. By Cauchy and Schwarz, weights whose noise has a given
+    /// spread are moved by no more than that times the doubt.
+    pub fn audited(&self, band: Band) -> Band {
+        widened(band, self.doubt)
+    }
+
+    /// The prover that `build` makes of the evidence, with every band audited.
+    pub fn prover(self, build: impl FnOnce(Evidence) -> Result<Box<dyn Prover>>) -> Result<Box<dyn Prover>> {
+        let (inner, doubt) = (build(self.evidence)?, self.doubt);
+        Ok(if doubt == 0.0 { inner } else { Box::new(OnMeans { inner, doubt }) })
+    }
+}
+
+fn widened(band: Band, doubt: f64) -> Band {
+    if doubt == 0.0 || band.spread == 0.0 {
+        return band;
+    }
+    Band { centre: band.centre.widen(above(band.spread * doubt, 1)), ..band }
+}
+
+/// It has Gaussian errors, so only its bands are statements about the data.
+struct OnMeans {
+    inner: Box<dyn Prover>,
+    doubt: f64,
+}
+
+impl Prover for OnMeans {
+    fn block_size(&self) -> usize {
+        self.inner.block_size()
+    }
+
+    fn effort(&self) -> usize {
+        self.inner.effort()
+    }
+
+    fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
+        Ok(self.inner.bands(sites)?.into_iter().map(|band| widened(band, self.doubt)).collect())
+    }
+
+    fn within(&self, cell: &[[f64; 2]]) -> Within {
+        self.inner.within(cell)
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        self.inner.scope()
+    }
+
+    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
+        self.inner.witnesses(aim)
+    }
+}

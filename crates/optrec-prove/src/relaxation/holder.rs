@@ -1,0 +1,287 @@
+//! A Hölder class with a shape, by the means of its functions over small pieces.
+//!
+//! Two pieces are images of one uniform variable, so their means differ by at most K·(E|x − y|²)^(α/2). A convex function
+//! also has a plane at each point, which lies under its mean over every piece. As the pieces shrink, nothing else is left
+//! of the class. A function is drawn through values at their centres, by envelopes or by the planes.
+
+use optrec_core::Result;
+use optrec_core::data::{Array, Domain, Functional, Kind, Sites, Term};
+use optrec_core::function::envelope::{Side, distance};
+use optrec_core::function::formula::{Directed, Formula, Limited, Planes};
+use optrec_core::numeric::rounding::UNIT;
+use optrec_core::numeric::{parallel, rounding};
+use optrec_core::spatial::grid;
+use optrec_core::spatial::tree::Tree;
+use optrec_core::spec::{Contour, Space};
+use optrec_dense::conic::{Affine, Program};
+
+use super::pieces::Pieces;
+use super::{Anchors, Outline, Platform, Relaxation, Scale, Scaled, Subspace};
+
+/// Measured: with up to this many pieces, a program with all their pairs takes under about 50 ms.
+const FEW_PIECES: usize = 48;
+/// With more, each is tied to this many neighbours, and this many near a query have a plane.
+const NEIGHBOURS: usize = 14;
+
+#[derive(Debug, Clone)]
+pub struct Holder {
+    pub exponent: f64,
+    /// The Hölder constant of a function of norm 1.
+    pub constant: f64,
+    pub contour: Contour,
+    pub domain: Domain,
+}
+
+/// The pieces of some sites. Their means are the first variables, and the norm is the next.
+struct Web<'a> {
+    class: &'a Holder,
+    pieces: Vec<Term>,
+    centres: Sites,
+    /// Whether the variables are means, as opposed to values at the centres.
+    is_outer: bool,
+    /// Whether each piece lies in the domain, where alone the shape holds.
+    is_shaped: Vec<bool>,
+    /// The first variable of each piece's plane, if it has one.
+    planes: Vec<Option<usize>>,
+}
+
+impl Holder {
+    /// The unit of length.
+    fn diameter(&self) -> f64 {
+        Some(rounding::length(self.domain.sides().iter().map(|[low, high]| high - low)))
+            .filter(|&x| x > 1e-150)
+            .unwrap_or(1.0)
+    }
+
+    fn centre(&self) -> Vec<f64> {
+        grid::centre_and_reaches(self.domain.sides()).0
+    }
+}
+
+impl<'a> Web<'a> {
+    fn new(class: &'a Holder, sites: &Sites, scale: Scale, budget: usize, is_outer: bool) -> (Self, Outline) {
+        let (all, Contour { range, bend, .. }) = (Pieces::new(sites, budget), &class.contour);
+        let (centres, Pieces { pieces, forms }) = (all.centres(), all);
+        // A function that has the shape everywhere is of the class too.
+        let is_inside = |piece: &Term| class.domain.contains(&piece.from) && class.domain.contains(&piece.to);
+        let is_shaped = pieces.iter().map(|piece| !is_outer || is_inside(piece)).collect();
+        let mut web = Self { class, planes: vec![None; pieces.len()], is_shaped, pieces, centres, is_outer };
+        let (count, mut program) = (web.pieces.len(), Program::new(web.pieces.len() + 1));
+        let means = Vec::from_iter((0..count).filter(|&i| !matches!(web.pieces[i].kind, Kind::Slope(_))));
+        for &i in means.iter().filter(|&&i| web.is_shaped[i]) {
+            for (end, sign) in [(range.0, 1.0), (range.1, -1.0)].into_iter().filter(|(end, _)| end.is_finite()) {
+                let constant = sign * (scale.centre - end) / scale.unit;
+                program.not_negative(&Affine { terms: vec![(i, sign)], constant });
+            }
+        }
+        for slope in (0..count).filter(|i| means.binary_search(i).is_err()) {
+            program.length_at_most(&[&Affine::term(slope, class.diameter())], &Affine::term(count, 1.0));
+        }
+        let tree = Tree::new(&web.centres.select(means.iter().copied()), &vec![1.0; sites.dimension()], 16);
+        let nearest = |site: &[f64]| Vec::from_iter(tree.nearest(site, NEIGHBOURS + 1).into_iter().map(|k| means[k]));
+        let is_local = is_outer && count > FEW_PIECES && sites.dimension() > 1 && !means.is_empty();
+        let sources = if is_local { nearest(sites.get(sites.len() - 1)) } else { means.clone() };
+        for source in sources.into_iter().filter(|_| *bend != 0.0) {
+            if !is_outer || web.pieces[source].kind == Kind::Value && web.is_shaped[source] {
+                web.add_plane(source, &mut program);
+            }
+        }
+        let links = web.links(sites, &means, is_local, nearest);
+        links.into_iter().for_each(|link| program.not_negative(&web.tie(link)));
+        (web, Outline { program, norm: Affine::term(count, 1.0), forms })
+    }
+
+    /// The pairs of `means` that are tied from the start, each in both orders. Where only the pieces near a query have
+    /// planes, `is_local`, those are tied to all.
+    fn links(
+        &self,
+        sites: &Sites,
+        means: &[usize],
+        is_local: bool,
+        nearest: impl Fn(&[f64]) -> Vec<usize>,
+    ) -> Vec<[usize; 2]> {
+        let steps: &[usize] = match sites.dimension() {
+            1 if self.class.exponent < 1.0 || self.class.contour.bend != 0.0 && !sites.are_points() => {
+                &[1, 2, 3, 4, 6, 8, 16, 32, 64]
+            }
+            _ => &[1],
+        };
+        let mut links = Vec::new();
+        for (k, &i) in means.iter().enumerate() {
+            match sites.dimension() {
+                2.. if self.pieces.len() <= FEW_PIECES || is_local && self.planes[i].is_some() => {
+                    links.extend(means.iter().map(|&j| [i, j]))
+                }
+                2.. => links.extend(nearest(self.centres.get(i)).into_iter().map(|j| [i, j])),
+                _ => {}
+            }
+            links.extend(steps.iter().filter_map(|step| Some([i, *means.get(k + step)?])));
+        }
+        let mut links = Vec::from_iter(links.into_iter().filter(|[i, j]| i != j).flat_map(|[i, j]| [[i, j], [j, i]]));
+        links.sort_unstable();
+        links.dedup();
+        links
+    }
+
+    /// Gives a piece the slopes of a plane, times the sign of the curvature.
+    fn add_plane(&mut self, piece: usize, program: &mut Program) {
+        self.planes[piece] = Some(program.size());
+        let (slopes, Contour { signs, bend, .. }) =
+            (Vec::from_iter(self.class.domain.sides().iter().map(|_| program.variable())), &self.class.contour);
+        program.length_at_most(&Vec::from_iter(&slopes), &Affine::term(self.pieces.len(), 1.0));
+        slopes
+            .iter()
+            .zip(signs)
+            .filter(|(_, sign)| **sign != 0.0)
+            .for_each(|(slope, sign)| program.not_negative(&slope.times(sign * bend)));
+    }
+
+    /// How far the points of two pieces can lie apart beyond their centres, in root mean square; and by rounding.
+    fn blur(&self, [a, b]: [&Term; 2]) -> [f64; 2] {
+        if !self.is_outer || [a.kind, b.kind] == [Kind::Value; 2] {
+            return [0.0; 2];
+        }
+        let edge = |term: &Term, kind: Kind, axis: usize| {
+            if term.kind == kind { term.to[axis] - term.from[axis] } else { 0.0 }
+        };
+        let squares = |kind: Kind, sign: f64| {
+            (0..a.from.len()).map(|axis| (edge(a, kind, axis) + sign * edge(b, kind, axis)).powi(2)).sum::<f64>()
+        };
+        let square = squares(Kind::Mean, -1.0) + squares(Kind::Line, -1.0).min(squares(Kind::Line, 1.0));
+        let size: f64 = [a, b].iter().flat_map(|term| term.from.iter().chain(&term.to)).map(|x| x.abs()).sum();
+        // On a line pieces do not overlap, so their mean distance is that of their centres.
+        [if a.from.len() == 1 { 0.0 } else { (square / 12.0).sqrt() }, 16.0 * UNIT * size]
+    }
+
+    /// A form that cannot be negative: the second piece lies over the first one's plane, or else the first lies under
+    /// the second one's cone. The signs are those for a convex function.
+    fn tie(&self, [i, j]: [usize; 2]) -> Affine {
+        let (Holder { exponent, contour, .. }, diameter, norm) = (self.class, self.class.diameter(), self.pieces.len());
+        let [blur, rounding] = self.blur([&self.pieces[i], &self.pieces[j]]);
+        let (offsets, side) = (
+            self.centres.get(i).iter().zip(self.centres.get(j)).map(|(a, b)| a - b),
+            if contour.bend < 0.0 { -1.0 } else { 1.0 },
+        );
+        let (mut terms, is_shaped) = (vec![(j, side), (i, -side)], self.is_shaped[i] && self.is_shaped[j]);
+        if let Some(first) = self.planes[i].filter(|_| is_shaped) {
+            terms.extend((first..).zip(offsets.map(|offset| offset / diameter)).chain([(norm, rounding / diameter)]));
+        } else {
+            let length = rounding::length(
+                offsets
+                    .zip(&contour.signs)
+                    .map(|(offset, sign)| if is_shaped && side * offset * sign < 0.0 { 0.0 } else { offset }),
+            );
+            let length = if contour.is_monotone() { length + blur } else { length.hypot(blur) };
+            terms.push((
+                norm,
+                Some(length + rounding)
+                    .filter(|&x| x > 1e-300)
+                    .map_or(0.0, |length| (length / diameter).powf(*exponent)),
+            ));
+        }
+        Affine { terms, constant: 0.0 }
+    }
+
+    /// For each piece, the tie that a point breaks most.
+    fn broken(&self, point: &[f64]) -> Vec<Affine> {
+        let worst = |i: usize| {
+            let ties =
+                (0..self.pieces.len()).filter(|&j| j != i).map(|j| self.tie([i, j])).map(|tie| (tie.at(point), tie));
+            ties.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|(room, _)| *room < -1e-7).map(|(_, tie)| tie)
+        };
+        parallel::map_indices(self.pieces.len(), 32, worst).into_iter().flatten().collect()
+    }
+
+    fn function(&self, point: &[f64], Scale { centre, unit }: Scale) -> (Formula, f64) {
+        let (Holder { exponent, contour, domain, .. }, count, diameter) =
+            (self.class, self.pieces.len(), self.class.diameter());
+        let values = Array::from_iter(point[..count].iter().map(|value| centre + unit * value));
+        if contour.bend == 0.0 {
+            let (sites, norm) = (self.centres.clone(), point[count].max(0.0));
+            let constant = unit * norm / diameter.powf(*exponent);
+            let cones = Directed {
+                sites,
+                floors: values.clone(),
+                ceilings: values,
+                constant,
+                exponent: *exponent,
+                contour: contour.clone(),
+                side: Side::Middle,
+            };
+            return (Formula::Directed(cones), norm * (1.0 + 1e-12));
+        }
+        let slopes = &point[count + 1..][..count * domain.sides().len()];
+        let norm = slopes
+            .chunks(domain.sides().len())
+            .map(|slopes| rounding::length(slopes.iter().copied()))
+            .fold(0.0, f64::max);
+        let slopes = Vec::from_iter(slopes.iter().map(|slope| contour.bend * slope * unit / diameter));
+        let inner = Formula::Planes(Planes::touching(&self.centres, &values, &slopes, contour, domain)).on(domain);
+        (
+            Formula::Limited(Limited { inner, range: contour.range, pins: None, free: None, outside: None }),
+            norm * (1.0 + 1e-12),
+        )
+    }
+}
+
+impl Scaled for Holder {
+    fn has_constants(&self) -> bool {
+        true
+    }
+
+    fn norm_unit(&self) -> f64 {
+        (self.constant * self.diameter().powf(self.exponent)).recip()
+    }
+}
+
+impl Relaxation for Holder {
+    fn outline(&self, sites: &Sites, scale: Scale) -> Option<(Outline, f64)> {
+        // The nearest point of the domain passes on what the shape proves to a query outside. It is no datum.
+        let last = sites.get(sites.len() - 1);
+        let is_beside = !self.contour.is_free() && !self.domain.contains(last);
+        let edge = Sites::from_flat(last.len(), if is_beside { self.domain.nearest(last) } else { Vec::new() });
+        let budget = if sites.dimension() == 1 { 600 } else { 200 };
+        let (web, mut outline) = Web::new(self, &sites.joined(&edge), scale, budget, true);
+        outline.forms.truncate(sites.len());
+        let (centre, diameter) = (self.centre(), self.diameter());
+        let reach = |piece: &Term| match piece.kind {
+            Kind::Slope(_) => diameter.recip(),
+            _ => (distance(&piece.from, &centre) + distance(&piece.from, &piece.to)) / diameter,
+        };
+        Some((outline, 2.0 + web.pieces.iter().map(reach).fold(0.0, f64::max)))
+    }
+
+    fn anchors(&self) -> Anchors {
+        Anchors::Sites(Sites::from_flat(self.domain.sides().len(), self.centre()))
+    }
+
+    fn near_rows(&self) -> usize {
+        if self.domain.sides().len() == 1 { 200 } else { 100 }
+    }
+
+    fn cell(&self, cell: &[[f64; 2]]) -> (Functional, [f64; 2]) {
+        let (centre, reaches) = grid::centre_and_reaches(cell);
+        (
+            Functional::value(&centre),
+            [0.0, (rounding::length(reaches.into_iter()) / self.diameter()).powf(self.exponent)],
+        )
+    }
+}
+
+impl Subspace for Holder {
+    fn platform(&self, sites: &Sites, scale: Scale) -> Result<Platform<'_>> {
+        let (web, outline) = Web::new(self, sites, scale, if sites.dimension() == 1 { 600 } else { 800 }, false);
+        let web = std::rc::Rc::new(web);
+        let (for_cuts, domain) = (web.clone(), &self.domain);
+        Ok(Platform {
+            outline,
+            spec: Space::Envelope,
+            function: Box::new(move |point| {
+                let (formula, norm) = web.function(point, scale);
+                (formula.on(domain), norm)
+            }),
+            forms: None,
+            cuts: Some(Box::new(move |point| for_cuts.broken(point))),
+        })
+    }
+}

@@ -1,0 +1,118 @@
+//! The general method, for problems that have no faster one: any measurements, and classes that are no balls.
+//!
+//! A class describes itself twice as a conic set. A [`Relaxation`] holds what every function of the class gives for some
+//! sites, and perhaps more, so `region` proves bounds from it. A [`Subspace`] holds functions of the class only, so `solve`
+//! finds fits and witnesses in it. Both work with (f − centre)/unit.
+
+mod chain;
+mod holder;
+mod pieces;
+mod prover;
+mod region;
+mod solve;
+mod spaces;
+mod witness;
+
+use optrec_core::data::{Functional, Sites};
+use optrec_core::function::Function;
+use optrec_core::spec::Space;
+use optrec_core::{Error, Result};
+use optrec_dense::conic::{Affine, Program};
+
+use crate::evidence::Evidence;
+use holder::Holder;
+pub use prover::{OutlineBall, averaged};
+pub use region::{Region, RowChooser};
+pub use solve::{Found, Goal, solve};
+pub use witness::{gaps, pulls, witnesses};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Scale {
+    pub centre: f64,
+    pub unit: f64,
+}
+
+impl Scale {
+    /// A centre is taken off only where that rounds no weight.
+    fn of(data: &Evidence, has_constants: bool) -> Self {
+        let (centre, unit) =
+            data.centre_and_unit(has_constants && (0..data.len()).all(|row| data.sites.kind(row).is_some()));
+        Self { centre, unit }
+    }
+
+    /// Each row's form less its datum.
+    fn errors(self, data: &Evidence, forms: &[Affine]) -> Vec<Affine> {
+        let datum = |row: usize| Affine::constant((data.values[row] - self.centre * data.sites.mass(row)) / self.unit);
+        (0..data.len()).map(|row| forms[row].plus(-1.0, &datum(row))).collect()
+    }
+}
+
+/// A class as a conic set.
+pub struct Outline {
+    pub program: Program,
+    /// At least the norm, over the unit of the data and that of the norm. It is 0 for a class that has none.
+    pub norm: Affine,
+    /// What each site measures.
+    pub forms: Vec<Affine>,
+}
+
+/// What both descriptions say of a class.
+pub trait Scaled: Send + Sync {
+    /// Whether a constant can be taken off its functions.
+    fn has_constants(&self) -> bool;
+
+    /// The norm of a function that varies by about 1.
+    fn norm_unit(&self) -> f64 {
+        1.0
+    }
+}
+
+pub trait Relaxation: Scaled {
+    /// Each function of the class has a point in this set, at which no variable is larger than the second result times
+    /// 1 + N + the norm. Here N is the largest size of its [`Relaxation::anchors`]. None if a site is not defined.
+    fn outline(&self, sites: &Sites, scale: Scale) -> Option<(Outline, f64)>;
+
+    /// What pins down the part of a function that costs no norm.
+    fn anchors(&self) -> Anchors;
+
+    /// How many rows a query's program takes.
+    fn near_rows(&self) -> usize;
+
+    /// A functional, and by how much the values in a box can differ from it, for each unit of N and of the norm.
+    fn cell(&self, cell: &[[f64; 2]]) -> (Functional, [f64; 2]);
+}
+
+pub enum Anchors {
+    /// So many of the first variables.
+    Variables(usize),
+    Sites(Sites),
+}
+
+/// A map that a platform supplies.
+type Rule<'a, From, To> = Box<dyn Fn(&From) -> To + 'a>;
+
+/// Functions of a class, as a conic set.
+pub struct Platform<'a> {
+    pub outline: Outline,
+    pub spec: Space,
+    /// The function at a point, in the table's units, with its norm in those of the outline.
+    pub function: Rule<'a, [f64], (Function, f64)>,
+    /// What other sites measure, in a linear space.
+    pub forms: Option<Rule<'a, Sites, Vec<Affine>>>,
+    /// Inequalities that were left out of the set, and that a point breaks.
+    pub cuts: Option<Rule<'a, [f64], Vec<Affine>>>,
+}
+
+pub trait Subspace: Scaled {
+    /// Enough of the class to serve these sites.
+    fn platform(&self, sites: &Sites, scale: Scale) -> Result<Platform<'_>>;
+}
+
+/// Refuses more rows than a program of some kind can take.
+pub fn check_rows(count: usize, limit: usize) -> Result<()> {
+    if count > limit {
+        let (what, remedy) = ("rows, in a problem of this kind,", "fit a part of them");
+        return Err(Error::TooLarge { what, count, limit, remedy });
+    }
+    Ok(())
+}

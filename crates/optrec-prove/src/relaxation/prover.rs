@@ -1,0 +1,230 @@
+//! The prover of the general method, and which descriptions each class has.
+
+use optrec_core::data::{Domain, Functional, Kind, Sites};
+use optrec_core::function::Within;
+use optrec_core::function::network::Chart;
+use optrec_core::kernel::Kernel;
+use optrec_core::numeric::norms::conjugate;
+use optrec_core::numeric::rounding;
+use optrec_core::numeric::rounding::Enclosure;
+use optrec_core::spatial::grid;
+use optrec_core::spec::{Besov, Class, Contour, Sobolev, Space};
+use optrec_core::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+use super::chain::Chain;
+use super::pieces::cut;
+use super::spaces::{Hinges, Splines};
+use super::{Holder, Region, Relaxation, Subspace, witnesses};
+use crate::bumps;
+use crate::compact::{Library, Mixes, NearPolynomial, Tabled};
+use crate::domain::on_domain;
+use crate::evidence::{Evidence, Law};
+use crate::prover::{Aim, Prover, Scope};
+use crate::verify::Band;
+use crate::witness::{Fit, Witness, proved_pair};
+
+/// About so many sites stand for the domain while witnesses are pushed apart.
+const PROBES: usize = 150;
+
+/// A class with every key known, as the general method takes it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OutlineBall {
+    pub class: Class,
+    pub domain: Domain,
+    /// The shape, of which only a Lipschitz class makes use.
+    pub contour: Contour,
+    /// The functions of a class that is given by a table.
+    pub library: Option<Library>,
+}
+
+impl OutlineBall {
+    /// A class with no table, and no shape.
+    pub fn plain(class: Class, domain: Domain) -> Self {
+        Self { contour: Contour::free(domain.sides().len()), class, domain, library: None }
+    }
+
+    fn holder(&self, exponent: f64, constant: f64) -> Holder {
+        Holder { exponent, constant, contour: self.contour.clone(), domain: self.domain.clone() }
+    }
+
+    /// A class with none of its own lies within a Hölder ball.
+    pub fn relaxation(&self) -> Option<Box<dyn Relaxation>> {
+        let (sides, d) = (
+            Vec::from_iter(self.domain.sides().iter().map(|[low, high]| high - low)),
+            self.domain.sides().len() as f64,
+        );
+        let (exponent, constant) = match self.class {
+            Class::Near { degree } => return Some(Box::new(NearPolynomial::new(degree, &self.domain))),
+            Class::NearSpan(_) => return Some(Box::new(Tabled::span(self.library.as_ref()?, &self.domain)?)),
+            Class::Hull(_) => return Some(Box::new(Tabled::hull(self.library.as_ref()?, &self.domain))),
+            Class::Lipschitz { exponent } => (exponent, 1.0),
+            Class::Variation | Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), .. }) => (1.0, 1.0),
+            Class::Sobolev(Sobolev { order: Some(order), p: Some(p), .. }) if d == 1.0 => {
+                return Some(Box::new(Chain { order, p, side: self.domain.sides()[0] }));
+            }
+            // Two points t apart lie in a box of the domain with sides min(t, L). Each differs from the mean over that
+            // box by at most its diameter, times its volume to the power −1/p, over 1 − d/p.
+            Class::Sobolev(Sobolev { order: Some(1), p: Some(p), .. }) if p > d => {
+                let diameter = rounding::length(sides.iter().copied());
+                (
+                    1.0 - d / p,
+                    2.0 * d.sqrt() / (1.0 - d / p)
+                        * sides.iter().map(|side| (diameter / side).powf(p.recip())).product::<f64>(),
+                )
+            }
+            // The B-splines of level j change by at most min(2, 1.5·2ʲ·Σ|tᵢ|) in all, which is under its Hölder bound.
+            Class::Besov(Besov { order: Some(order), p: Some(p), q: Some(q) }) if order > d / p => {
+                let (smoothness, across) = (order - d / p, conjugate(q));
+                let exponent = if smoothness > 1.0 { 1.0 } else { 0.8 * smoothness };
+                let rate = 1.5 * rounding::length(sides.iter().map(|side| side.recip()));
+                let levels = (1.0 - (across * (exponent - smoothness)).exp2()).powf(-across.recip());
+                (exponent, (1.0 - exponent).exp2() * rate.powf(exponent) * levels)
+            }
+            _ => return None,
+        };
+        Some(Box::new(self.holder(exponent, constant * (1.0 + 1e-9))))
+    }
+
+    /// `wanted` is a space that the user stated.
+    pub fn subspace(&self, wanted: Option<&Space>, sites: &Sites) -> Result<Box<dyn Subspace>> {
+        let unknown = || Error::Numerical("the class is not defined on this domain");
+        let library = || self.library.as_ref().ok_or_else(unknown);
+        let splines = |class: &Class| {
+            Splines::new(on_domain(class, &self.domain).ok_or_else(unknown)?, wanted.cloned(), &self.domain)
+        };
+        Ok(match self.class {
+            Class::Near { degree } => Box::new(NearPolynomial::new(degree, &self.domain)),
+            Class::NearSpan(_) => Box::new(Tabled::part(library()?, sites.runs().count(), &self.domain)),
+            Class::Hull(_) | Class::Set(_) => Box::new(Tabled::hull(library()?, &self.domain)),
+            Class::Lipschitz { .. } if matches!(wanted, Some(Space::Spline { .. } | Space::Wavelet { .. })) => {
+                Box::new(splines(&Class::Sobolev(Sobolev::LIPSCHITZ))?)
+            }
+            Class::Lipschitz { exponent } => Box::new(self.holder(exponent, 1.0)),
+            Class::Variation => {
+                let centre = grid::centre_and_reaches(self.domain.sides()).0;
+                Box::new(Hinges {
+                    chart: Chart { scales: vec![1.0; centre.len()], centre },
+                    domain: self.domain.clone(),
+                })
+            }
+            Class::Matern(_) | Class::ThinPlate => Box::new(Kernel::of(&self.class, sites).ok_or_else(unknown)?),
+            _ => Box::new(splines(&self.class)?),
+        })
+    }
+
+    /// The region of the functions that fit. Gaussian errors are held to a set that they stay in with the root of the
+    /// level as probability, which leaves as much for a new measurement; or to a wider one if no function fits that.
+    fn region(&self, evidence: &Evidence, radius: f64, level: f64) -> Option<(Region, Evidence)> {
+        let within = |evidence: Evidence| Some((Region::new(self.relaxation()?, evidence.clone(), radius), evidence));
+        let usual = within(evidence.bounded(level.sqrt()))?;
+        if evidence.law == Law::Gaussian && usual.0.is_empty() { within(evidence.beyond_doubt()) } else { Some(usual) }
+    }
+
+    /// `beside` is what the class's own method proves from the values among the data, with bounded noise.
+    pub fn prover(
+        &self,
+        evidence: Evidence,
+        radius: f64,
+        level: f64,
+        beside: Option<Box<dyn Prover>>,
+    ) -> Result<Box<dyn Prover>> {
+        let (region, evidence) =
+            self.region(&evidence, radius, level).ok_or(Error::Damaged("no proof is known for its class".into()))?;
+        Ok(Box::new(OutlineProver { ball: self.clone(), region, evidence, radius, beside }))
+    }
+
+    pub fn is_sound(&self, dimension: usize) -> bool {
+        [self.domain.sides().len(), self.contour.signs.len()] == [dimension; 2]
+            && self.library.as_ref().is_none_or(|library| library.is_sound(dimension))
+            && !matches!(self.class, Class::Near { degree } if NearPolynomial::check(degree, dimension).is_err())
+    }
+}
+
+struct OutlineProver {
+    ball: OutlineBall,
+    region: Region,
+    evidence: Evidence,
+    radius: f64,
+    beside: Option<Box<dyn Prover>>,
+}
+
+/// The range of a sum of values and means, from what a prover of values knows of small cells. It lets a function be
+/// extreme in every cell at once.
+pub fn averaged(prover: &dyn Prover, functional: &Functional) -> Result<Enclosure> {
+    let mut sum = Enclosure::exact(0.0);
+    for term in functional.terms() {
+        let parts = (prover.effort() as f64 / 250.0).clamp(2.0, 4096.0).powf((term.edges().len() as f64).recip());
+        for (piece, share) in cut(term, &[], if term.edges().is_empty() { 1 } else { parts as usize }) {
+            let cell = piece.extent();
+            let range = match term.kind {
+                Kind::Slope(_) => Enclosure::WHOLE,
+                Kind::Value => prover.bands(&grid::corners(&cell))?[0].centre,
+                Kind::Mean => prover.mean_within(&cell)?,
+                // The ends of a piece were rounded, but the segment's own extent was not.
+                Kind::Line => {
+                    let wider = |([low, high], [least, most]): ([f64; 2], [f64; 2])| {
+                        let room = 1e-15 * most.max(-least);
+                        [(low - room).max(least), (high + room).min(most)]
+                    };
+                    prover.range_within(&Vec::from_iter(cell.into_iter().zip(term.extent()).map(wider)))?
+                }
+            };
+            sum = sum + range * Enclosure::exact(term.weight * share).widen(1e-14 * (term.weight * share).abs());
+        }
+    }
+    Ok(sum)
+}
+
+impl OutlineProver {
+    fn range(&self, functional: &Functional) -> Result<Enclosure> {
+        if !self.ball.class.reaches(&self.ball.domain, functional) {
+            return Ok(Enclosure::WHOLE);
+        }
+        let beside = self.beside.as_ref().map(|beside| averaged(&**beside, functional)).transpose()?;
+        Ok(self.region.range(functional).intersect(beside.unwrap_or(Enclosure::WHOLE)))
+    }
+}
+
+impl Prover for OutlineProver {
+    fn block_size(&self) -> usize {
+        2
+    }
+
+    fn effort(&self) -> usize {
+        (20_000 / (10 + self.evidence.len())).clamp(200, 800)
+    }
+
+    fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
+        sites.functionals().map(|one| Ok(Band::certain(self.range(&one)?).with_own(&self.evidence, &one))).collect()
+    }
+
+    fn within(&self, cell: &[[f64; 2]]) -> Within {
+        Within::Range(self.region.range_within(cell))
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        self.ball.library.as_ref().map_or(Scope::Cells, |library| Scope::Mesh(&library.mesh.sites))
+    }
+
+    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
+        let (Self { ball, evidence, .. }, probes) = (self, self.scope().probes(aim, PROBES));
+        let mixes = ball.library.as_ref().filter(|_| matches!(ball.class, Class::Hull(_)));
+        let mixes = mixes.map(|library| Mixes::new(library, evidence));
+        let space = match &mixes {
+            Some(mixes) => Box::new(Tabled::hull(&mixes.library, &ball.domain)),
+            None => ball.subspace(None, &evidence.sites)?,
+        };
+        let find = |evidence: &Evidence, radius: f64| witnesses(&*space, evidence, radius, &probes, None, aim);
+        let mut pair = proved_pair(evidence, self.radius, find, |misses| match &mixes {
+            Some(mixes) => mixes.correction(misses),
+            None => bumps::correction(&ball.class, &ball.domain, misses).filter(|_| ball.contour.bend == 0.0),
+        })?;
+        // A mean of a witness is known only by quadrature.
+        pair.iter_mut()
+            .flatten()
+            .filter(|_| !evidence.sites.are_points())
+            .for_each(|witness| witness.fit = Fit::Unchecked);
+        Ok(pair)
+    }
+}

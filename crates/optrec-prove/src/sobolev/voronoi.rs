@@ -1,0 +1,262 @@
+//! Order 1 in two and three dimensions, for p > d.
+//!
+//! Take two sites 2H apart, and the face that their Voronoi cells share within the domain. Join each point of the face,
+//! at distance ρ from both, to the two sites. Hölder's inequality along those rays gives, over the two pyramids,
+//!
+//! ```text
+//! ∫|∇f|^p ≥ |Δf|^p · (d − (d − 1)·p′)^(p−1) · (2H)^(1−p) · ∫_face (H/ρ)^p
+//! ```
+//!
+//! The pyramids of different faces do not overlap, so the faces form a graph that bounds the norm from below. It loses
+//! the derivative across the rays, so its bounds are valid but not the best.
+
+use optrec_core::data::{Domain, Sites};
+use optrec_core::numeric::norms::conjugate;
+use optrec_core::numeric::parallel;
+use optrec_core::spatial::tree::Tree;
+
+use crate::domain::Graph;
+use crate::graph::{Edge, Star};
+
+/// Faces are cut back by this share of the distances involved, far more than rounding can move them, and stiffnesses
+/// are lowered by as much.
+const MARGIN: f64 = 1e-7;
+/// A face reaches no further than this many times H. What lies beyond would add next to nothing.
+const REACH: f64 = 30.0;
+
+/// A point, relative to the site whose cell is being built, with 0 for a missing axis.
+type Point = [f64; 3];
+
+fn dot(a: Point, b: Point) -> f64 {
+    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}
+
+fn mix(a: Point, share: f64, b: Point) -> Point {
+    std::array::from_fn(|axis| a[axis] + share * b[axis])
+}
+
+fn offset(from: &[f64], to: &[f64]) -> Point {
+    std::array::from_fn(|axis| if axis < from.len() { to[axis] - from[axis] } else { 0.0 })
+}
+
+/// A segment or a convex polygon, midway between a point and a site.
+struct Face {
+    site: usize,
+    /// H.
+    height: f64,
+    corners: Vec<Point>,
+}
+
+pub struct Voronoi {
+    /// The different sites, and the first row at each.
+    sites: Sites,
+    rows: Vec<usize>,
+    tree: Tree,
+    domain: Domain,
+    p: f64,
+    edges: Vec<Edge>,
+    /// For the edges that have a face: the site that it is relative to, the square of the distance from there beyond
+    /// which no query can cut it, and its corners.
+    faces: Vec<(usize, f64, Vec<Point>)>,
+}
+
+impl Voronoi {
+    pub fn new(all: &Sites, domain: &Domain, p: f64) -> Self {
+        let rows = Vec::from_iter(all.runs().map(|run| run.start));
+        let sites = all.select(rows.iter().copied());
+        let tree = Tree::new(&sites, &vec![1.0; sites.dimension()], 8);
+        let mut voronoi = Self { sites, rows, tree, domain: domain.clone(), p, edges: Vec::new(), faces: Vec::new() };
+        let cells =
+            parallel::map_indices(voronoi.rows.len(), 64, |own| voronoi.cell(voronoi.sites.get(own), Some(own)));
+        for (own, face) in
+            cells.into_iter().enumerate().flat_map(|(own, faces)| faces.into_iter().map(move |face| (own, face)))
+        {
+            if own < face.site {
+                let reach = 4.01 * face.corners.iter().fold(0.0, |most, &corner| dot(corner, corner).max(most));
+                voronoi.edges.push(Edge {
+                    ends: [own, face.site].map(|site| voronoi.rows[site]),
+                    stiffness: voronoi.stiffness(&face),
+                });
+                voronoi.faces.push((own, reach, face.corners));
+            }
+        }
+        let repeats = all.runs().flat_map(|run| (run.start + 1..run.end).map(move |row| [run.start, row]));
+        voronoi.edges.extend(repeats.map(|ends| Edge { ends, stiffness: f64::INFINITY }));
+        voronoi
+    }
+
+    /// Faces of the cell of a point, which may be one of the sites. A face that is missed only weakens the bounds.
+    fn cell(&self, point: &[f64], own: Option<usize>) -> Vec<Face> {
+        let mut others = self.tree.nearest(point, 3 * point.len() + 1);
+        others.retain(|&other| Some(other) != own);
+        let (mut faces, mut next) = (Vec::new(), 0);
+        while next < others.len() {
+            faces.extend(self.face(point, own, others[next], &mut others));
+            next += 1;
+        }
+        faces
+    }
+
+    /// The face towards one site. Any other site that turns out to cut it joins `others`.
+    fn face(&self, point: &[f64], own: Option<usize>, site: usize, others: &mut Vec<usize>) -> Option<Face> {
+        let (towards, is_plane) = (offset(point, self.sites.get(site)), point.len() == 2);
+        let height = dot(towards, towards).sqrt() / 2.0;
+        let mut corners = start(towards, height, is_plane);
+        // Keeps the part with normal·x ≤ limit, less a margin.
+        let cut = |corners: &mut Vec<Point>, normal: Point, limit: f64| {
+            let margin = MARGIN * height * dot(normal, normal).sqrt();
+            clip(corners, is_plane, |corner| dot(corner, normal) - limit + margin);
+        };
+        for (axis, (&[low, high], x)) in self.domain.sides().iter().zip(point).enumerate() {
+            for (sign, limit) in [(1.0, high - x), (-1.0, x - low)] {
+                cut(&mut corners, std::array::from_fn(|k| if k == axis { sign } else { 0.0 }), limit);
+            }
+        }
+        let mut applied = 0;
+        loop {
+            for &other in others[applied..].iter().filter(|&&other| other != site) {
+                let normal = offset(point, self.sites.get(other));
+                cut(&mut corners, normal, dot(normal, normal) / 2.0);
+            }
+            applied = others.len();
+            for corner in &corners {
+                let place = Vec::from_iter(point.iter().zip(corner).map(|(x, step)| x + step));
+                // Placing the corner rounds it, so the search looks a little further than the point itself.
+                let reach =
+                    dot(*corner, *corner).sqrt() * (1.0 + MARGIN) + 1e-15 * place.iter().map(|x| x.abs()).sum::<f64>();
+                self.tree.within(&place, reach, &mut |other| {
+                    if Some(other) != own && !others.contains(&other) && others.len() < applied + 4 {
+                        others.push(other);
+                    }
+                });
+            }
+            if applied == others.len() {
+                return (corners.len() >= point.len()).then_some(Face { site, height, corners });
+            }
+        }
+    }
+
+    fn stiffness(&self, face: &Face) -> f64 {
+        let (dimension, p) = (self.sites.dimension(), self.p);
+        let corners = Vec::from_iter(face.corners.iter().map(|corner| corner.map(|x| x / face.height)));
+        let simplices = corners[1..].windows(dimension - 1).map(|rest| [&corners[..1], rest].concat());
+        let integral: f64 = simplices.map(|simplex| integral(simplex, p)).sum();
+        let along = dimension as f64 - (dimension as f64 - 1.0) * conjugate(p);
+        (along / 2.0).powf(1.0 - p.recip())
+            * integral.powf(p.recip())
+            * face.height.powf(dimension as f64 / p - 1.0)
+            * (1.0 - MARGIN)
+    }
+
+    /// A link from every point of a box to one site. Unless the box is that site, all the edges are dropped.
+    ///
+    /// In a box C, f(x) − mean f = ∫σ·∇f for the radial field σ = ϱ·t^(1−d)·(1 − t^d)/(d·|C|), where ϱ is the distance
+    /// to the boundary along the ray and t the share of it. Its norm is a Beta integral, and is largest at a corner.
+    fn lone_link(&self, cell: &[[f64; 2]], site: usize) -> Star {
+        let (d, dual) = (cell.len() as f64, conjugate(self.p));
+        let longest = cell
+            .iter()
+            .zip(self.sites.get(site))
+            .fold(0.0, |most, ([low, high], &x)| (high.max(x) - low.min(x)).max(most));
+        if longest == 0.0 {
+            return Star { links: vec![(self.rows[site], f64::INFINITY)], dropped: Vec::new() };
+        }
+        let sides = Vec::from_iter(self.domain.sides().iter().map(|[low, high]| (high - low).min(longest)));
+        let reach = (sides.iter().map(|side| side * side).sum::<f64>() * (d + 2.0) / (3.0 * d)).sqrt();
+        let (a, b) = (1.0 - (d - 1.0) * dual / d, dual + 1.0);
+        let beta = (libm::lgamma(a) + libm::lgamma(b) - libm::lgamma(a + b)).exp();
+        let norm = reach / d * sides.iter().product::<f64>().powf(-self.p.recip()) * beta.powf(dual.recip());
+        Star { links: vec![(self.rows[site], (1.0 - MARGIN) / (2.0 * norm))], dropped: (0..self.faces.len()).collect() }
+    }
+}
+
+impl Graph for Voronoi {
+    fn edges(&self) -> &[Edge] {
+        &self.edges
+    }
+
+    /// The faces are those of the box's centre. Moving their apex by δ lengthens each ray and lowers each pyramid by at
+    /// most δ, and keeps the pyramids apart while the apex stays in the centre's cell.
+    fn stars(&self, cell: &[[f64; 2]]) -> Vec<Star> {
+        let centre = Vec::from_iter(cell.iter().map(|[low, high]| low.midpoint(*high)));
+        let shift =
+            cell.iter().zip(&centre).map(|([low, high], x)| (x - low).max(high - x).powi(2)).sum::<f64>().sqrt();
+        let nearest = self.tree.nearest(&centre, 1)[0];
+        let towards = offset(&centre, self.sites.get(nearest));
+        if shift >= 0.45 * dot(towards, towards).sqrt() {
+            return vec![self.lone_link(cell, nearest)];
+        }
+        let dual = conjugate(self.p);
+        let links = Vec::from_iter(self.cell(&centre, None).iter().filter_map(|face| {
+            let share = shift / face.height;
+            let resistance = (1.0 + (1.0 + share).powf(dual) * (1.0 - share).powf(1.0 - dual)) / 2.0;
+            Some((self.rows[face.site], self.stiffness(face) / resistance.powf(dual.recip())))
+                .filter(|link| link.1 > 0.0)
+        }));
+        let is_cut = |(own, reach, corners): &(usize, f64, Vec<Point>)| {
+            let normal = offset(self.sites.get(*own), &centre);
+            dot(normal, normal) <= *reach
+                && corners.iter().any(|&corner| 2.0 * dot(corner, normal) + MARGIN * reach > dot(normal, normal))
+        };
+        let dropped = self.faces.iter().enumerate().filter_map(|(edge, face)| is_cut(face).then_some(edge)).collect();
+        vec![if links.is_empty() { self.lone_link(cell, nearest) } else { Star { links, dropped } }]
+    }
+}
+
+/// A long segment or a large square on the bisector.
+fn start(towards: Point, height: f64, is_plane: bool) -> Vec<Point> {
+    let cross = |a: Point, b: Point| -> Point {
+        std::array::from_fn(|k| a[(k + 1) % 3] * b[(k + 2) % 3] - a[(k + 2) % 3] * b[(k + 1) % 3])
+    };
+    let reaching = |a: Point| a.map(|x| x * REACH * height / dot(a, a).sqrt());
+    let flattest = if is_plane || towards[2].abs() <= towards[0].abs() { [0.0, 0.0, 1.0] } else { [1.0, 0.0, 0.0] };
+    let (middle, first) = (towards.map(|x| x / 2.0), reaching(cross(towards, flattest)));
+    if is_plane {
+        return vec![mix(middle, -1.0, first), mix(middle, 1.0, first)];
+    }
+    let second = reaching(cross(towards.map(|x| x / height), first));
+    vec![mix(middle, 1.0, first), mix(middle, 1.0, second), mix(middle, -1.0, first), mix(middle, -1.0, second)]
+}
+
+/// Keeps the part of a segment or polygon where an affine function is not positive.
+fn clip(corners: &mut Vec<Point>, is_segment: bool, excess: impl Fn(Point) -> f64) {
+    if corners.iter().all(|&corner| excess(corner) <= 0.0) {
+        return;
+    }
+    let mut kept = Vec::with_capacity(corners.len() + 1);
+    for (k, &corner) in corners.iter().enumerate() {
+        let next = corners[(k + 1) % corners.len()];
+        let (here, there) = (excess(corner), excess(next));
+        kept.extend((here <= 0.0).then_some(corner));
+        if (here <= 0.0) != (there <= 0.0) && !(is_segment && k == 1) {
+            kept.push(mix(corner, here / (here - there), mix(next, -1.0, corner)));
+        }
+    }
+    *corners = kept;
+}
+
+/// A lower bound on the integral of |x|^−p over a segment or triangle that keeps at least 1 from the origin.
+/// By Jensen's inequality it is at least the size times the mean of |x|², to the power −p/2; long sides are halved first.
+fn integral(simplex: Vec<Point>, p: f64) -> f64 {
+    let count = simplex.len();
+    let side = |k: usize| mix(simplex[(k + 1) % count], -1.0, simplex[k]);
+    let longest = (0..count).max_by(|&a, &b| dot(side(a), side(a)).total_cmp(&dot(side(b), side(b)))).unwrap_or(0);
+    let (sum, squares) =
+        simplex.iter().fold(([0.0; 3], 0.0), |(sum, squares), &x| (mix(sum, 1.0, x), squares + dot(x, x)));
+    let mean = (dot(sum, sum) + squares) / (count * (count + 1)) as f64;
+    if dot(side(longest), side(longest)) > mean * if count == 2 { 0.1 } else { 0.6 } {
+        let half = |end: usize| {
+            let mut half = simplex.clone();
+            half[end % count] = mix(simplex[longest], 0.5, side(longest));
+            integral(half, p)
+        };
+        return half(longest) + half(longest + 1);
+    }
+    let (a, b) = (side(0), side(1));
+    let size = if count == 2 {
+        dot(a, a).sqrt()
+    } else {
+        (dot(a, a) * dot(b, b) * (1.0 - 1e-14) - dot(a, b).powi(2)).max(0.0).sqrt() / 2.0
+    };
+    size * mean.powf(-p / 2.0)
+}

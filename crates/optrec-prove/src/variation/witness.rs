@@ -1,0 +1,189 @@
+//! Two networks within a radius that fit the data and lie far apart.
+//!
+//! Their L_q distance is convex, so it is raised by pushing them apart along its gradient, again and again.
+
+use optrec_core::Result;
+use optrec_core::data::Sites;
+use optrec_core::function::Function;
+use optrec_core::function::network::NetworkSum;
+use optrec_core::numeric::norms::norm;
+use optrec_core::numeric::rounding::Enclosure;
+use optrec_core::numeric::simd::{dot, largest};
+use optrec_core::numeric::{parallel, random};
+use optrec_core::spatial::grid;
+
+use super::Neurons;
+use super::cloud::{Cloud, normalised};
+use super::gather::Gathering;
+use super::interior::Interior;
+use super::line::broken_line;
+use super::program::{Goal, Program};
+use crate::evidence::{Evidence, Law};
+use crate::prover::Aim;
+use crate::relaxation::{gaps, pulls};
+
+/// Witnesses keep this far inside the radius, which is far more than a solve misses it by.
+const MARGIN: f64 = 1e-7;
+const ROUNDS: usize = 3;
+/// How far towards a bound a fit is asked to go, until one can.
+const SHARES: [f64; 3] = [1.0, 0.2, 0.04];
+/// Random directions of a ridge.
+const RIDGES: usize = 64;
+/// Measured: past this many rows that must each be met, a program on all of them takes many seconds.
+const MOST_PUSHED: usize = 250;
+/// A push at many sites is solved to this share, since its direction is itself a guess.
+const ROUGHLY: f64 = 0.01;
+/// Sites at which a distance is measured while they are pushed apart.
+const PROBES: usize = 256;
+
+type Pair = [NetworkSum; 2];
+
+/// The centres of equal cells with one or two inputs, and random sites with more.
+fn probes(aim: &Aim) -> Sites {
+    match aim.domain.sides().len() {
+        1 => grid::centres(aim.domain, PROBES).0,
+        2 => grid::centres(aim.domain, PROBES.isqrt()).0,
+        _ => grid::uniform(aim.domain, PROBES, 0, "witness"),
+    }
+}
+
+/// A fit that also comes within `level` of this value at a site.
+fn through(ball: &Gathering, site: &[f64], value: f64, level: f64) -> Result<Option<Neurons>> {
+    let Gathering { scale, data, start, monitor, .. } = *ball;
+    let place = data.sites.iter().take_while(|other| *other < site).count();
+    let skip = usize::from(data.sites.find_sorted(site).is_some());
+    let with = |all: &[f64], new: &[f64]| [&all[..place * new.len()], new, &all[(place + skip) * new.len()..]].concat();
+    let value = if skip == 1 { value.clamp(data.range(place).low, data.range(place).high) } else { value };
+    let more = Evidence {
+        sites: Sites::from_flat(site.len(), with(data.sites.coordinates(), site)),
+        values: with(&data.values, &[value]).into(),
+        levels: with(&data.levels, &[if skip == 1 { 0.0 } else { level }]).into(),
+        ..*data
+    };
+    Ok(match site.len() {
+        1 => Some(broken_line(scale, &more)),
+        _ => Interior::new(scale, &more, monitor).rough(start)?,
+    })
+}
+
+/// The flattest fit, plus `size` times a ridge of norm 1 that is 0 at all rows and as high as can be found at a site: a
+/// hinge beyond them all, or a tent in a gap between them.
+fn beside(ball: &Gathering, site: &Sites, size: f64) -> Neurons {
+    let (cloud, site) = (Cloud::new(&ball.scale.sites(&ball.data.sites)), ball.scale.sites(site));
+    let (site, mut rng) = (site.get(0), random::stream(0, "ridges"));
+    let directions = [cloud.starts(&[], RIDGES, &mut rng), vec![normalised([site, &[0.0]].concat())]].concat();
+    let ridges = directions.into_iter().map(|hinge| {
+        let at = |bias: f64| [&hinge[..site.len()], &[-bias]].concat();
+        let here = dot(site, &hinge);
+        let (low, high) = cloud.arguments(&at(here)).fold((f64::INFINITY, f64::INFINITY), |(low, high), offset| {
+            if offset > 0.0 { (low, high.min(offset)) } else { (low.min(-offset), high) }
+        });
+        if high == f64::INFINITY {
+            return (low, vec![at(here - low)], vec![1.0]);
+        }
+        let low = low.min(1.0);
+        let outer = [high, -high - low, low].map(|weight| weight / (2.0 * (low + high)));
+        (outer[0] * low, vec![at(here - low), at(here), at(here + high)], outer.to_vec())
+    });
+    let (mut neurons, best) = (ball.start.clone(), ridges.max_by(|a, b| a.0.total_cmp(&b.0)));
+    if let Some((_, hinges, outer)) = best {
+        neurons.hinges.extend(hinges);
+        neurons.outer.extend(outer.iter().map(|weight| size * weight));
+    }
+    neurons
+}
+
+/// As much of `far` as stays within this norm, and `near` for the rest.
+fn mixed(near: &Neurons, far: &Neurons, norm: f64) -> Neurons {
+    let share = ((norm - near.norm()) / (far.norm() - near.norm()).max(1e-300)).clamp(0.0, 1.0);
+    Neurons {
+        hinges: [&far.hinges[..], &near.hinges].concat(),
+        outer: far.outer.iter().map(|c| share * c).chain(near.outer.iter().map(|c| (1.0 - share) * c)).collect(),
+        constant: share * far.constant + (1.0 - share) * near.constant,
+    }
+}
+
+/// `ball` starts from the flattest fit, and `bounds` are those at the widest site.
+pub fn witnesses(ball: &Gathering, radius: f64, aim: &Aim, bounds: Enclosure) -> Result<Option<[Function; 2]>> {
+    let Gathering { scale, data, start: flattest, monitor, .. } = *ball;
+    let witness = |neurons: &Neurons| {
+        Some(scale.network(neurons)).filter(|network| {
+            network.variation_norm() <= radius && data.is_fitted(&data.errors_of(&network.values(&data.sites)))
+        })
+    };
+    let (base, inside) = (witness(flattest), radius * (1.0 - MARGIN));
+    let is_small = data.law != Law::Each || data.len() <= ball.most.max(MOST_PUSHED);
+    let start = is_small.then(|| Program::new(scale, data, Goal::Extreme(inside), flattest).warmed());
+    let anchors = ball.anchors();
+    let push = |sites: &Sites, pulls: &[f64]| -> Result<Option<Neurons>> {
+        if pulls.len() == 1 && sites.dimension() == 1 && data.is_exact() {
+            return Ok(None);
+        }
+        if let Some(mut program) = start.clone() {
+            program.tolerance = if pulls.len() > 1 { ROUGHLY } else { program.tolerance };
+            program.aim(sites, pulls);
+            program.solve(&mut program.hinges().with(sites), monitor)?;
+            return Ok(Some(program.neurons()));
+        }
+        let Some(anchors) = &anchors else { return Ok(None) };
+        let found = ball.solve(Goal::Extreme(inside), [&anchors[..], &[0]].concat(), sites, pulls)?;
+        Ok(Some(found.program.neurons()))
+    };
+    let widest = Sites::from_flat(aim.widest.len(), aim.widest.to_vec());
+    // Where no program fits the data, or a broken line is the answer, a witness is built towards a value at the widest site.
+    let build = |side: f64, end: f64| -> Result<Option<NetworkSum>> {
+        let Some(middle) = base.as_ref().map(|base| base.values(&widest)[0]) else { return Ok(None) };
+        let norm = inside / scale.norm_unit();
+        for share in SHARES.into_iter().filter(|_| data.law == Law::Each && end.is_finite()) {
+            let rise = share * (end - middle);
+            if let Some(far) =
+                through(ball, aim.widest, middle + rise, if data.is_exact() { 0.0 } else { 1e-3 * rise.abs() })?
+            {
+                return Ok(witness(&mixed(flattest, &far, norm)));
+            }
+        }
+        Ok(witness(&beside(ball, &widest, side * (norm - flattest.norm()).max(0.0))))
+    };
+    let push_apart = |sites: &Sites, pulls: &[f64]| -> Result<Option<Pair>> {
+        let (sites, size) = (scale.sites(sites), norm(pulls.iter().copied(), 1.0).max(1e-300));
+        let pair = parallel::map([(-1.0, bounds.low), (1.0, bounds.high)], |(side, end)| {
+            let pushed = push(&sites, &Vec::from_iter(pulls.iter().map(|pull| side * pull / size)))?;
+            let found = match pushed.as_ref().and_then(witness) {
+                None if pulls.len() == 1 => build(side, end)?,
+                found => found,
+            };
+            Ok(found.or_else(|| base.clone()))
+        });
+        Ok(pair.into_iter().collect::<Result<Option<Vec<_>>>>()?.and_then(|pair| pair.try_into().ok()))
+    };
+    let mut best = push_apart(&widest, &[1.0])?;
+    if aim.exponent < f64::INFINITY {
+        best = furthest(best, aim, push_apart)?;
+    }
+    best.iter_mut().for_each(|pair| pair.sort_by(|a, b| a.values(&widest)[0].total_cmp(&b.values(&widest)[0])));
+    Ok(best.map(|pair| pair.map(Function::Network)))
+}
+
+/// The pair that lies furthest apart in the aim's norm, of those that pushes lead to from `peaked` and from a rise
+/// everywhere.
+fn furthest(
+    peaked: Option<Pair>,
+    aim: &Aim,
+    push_apart: impl Fn(&Sites, &[f64]) -> Result<Option<Pair>>,
+) -> Result<Option<Pair>> {
+    let (probes, mut best) = (probes(aim), (-1.0, peaked.clone()));
+    for mut pair in [peaked, push_apart(&probes, &[1.0; PROBES])?] {
+        for round in 1..=ROUNDS {
+            let Some(networks) = &pair else { break };
+            let gaps = gaps(networks.each_ref().map(|network| network.values(&probes)));
+            let distance = norm(gaps.iter().copied(), aim.exponent);
+            if distance > best.0 {
+                best = (distance, pair.clone());
+            }
+            if round < ROUNDS && largest(&gaps) > 0.0 {
+                pair = push_apart(&probes, &pulls(&gaps, aim.exponent))?;
+            }
+        }
+    }
+    Ok(best.1)
+}

@@ -1,0 +1,163 @@
+//! From functions that nearly fit the data to a proof that two fit them exactly.
+//!
+//! A solver's function g misses the data by a little, and even a tiny miss can free it greatly, as between two sites that
+//! nearly coincide. So g is sought a margin inside the radius and the noise, and each class bounds the norm and the size of
+//! a correction h that takes up the miss. If the margin covers that norm, g + h is of the class and fits.
+
+use optrec_core::Result;
+use optrec_core::data::Sites;
+use optrec_core::function::{Function, Within};
+use optrec_core::numeric::norms::norm;
+use optrec_core::numeric::parallel;
+use optrec_core::numeric::rounding::{Enclosure, UNIT, above};
+
+use crate::evidence::{Evidence, Law};
+use crate::prover::Aim;
+
+/// The shares of the radius and of the noise that are left unused at first, and the most that may be.
+const FIRST_MARGINS: [f64; 2] = [1e-5, 1e-5];
+const LARGEST_MARGIN: f64 = 0.3;
+const ATTEMPTS: usize = 3;
+
+/// A function within the radius that fits the data to a solver's tolerance.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Witness {
+    pub function: Function,
+    pub fit: Fit,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Fit {
+    /// A function of the class that fits exactly is no further from it than this, at the sites that the norm sees.
+    Proved(f64),
+    /// Its miss is too large, for these sites, to prove that.
+    Unproved,
+    /// No correction is known for this kind of data or shape.
+    Unchecked,
+}
+
+/// Bounds on the norm and on the values of a correction.
+#[derive(Debug, Clone, Copy)]
+pub struct Correction {
+    pub norm: f64,
+    pub size: f64,
+}
+
+impl Correction {
+    pub const UNBOUNDED: Self = Self { norm: f64::INFINITY, size: f64::INFINITY };
+}
+
+impl Witness {
+    /// An envelope of the data's ranges, which fits them but for their outward rounding.
+    pub fn envelope(function: Function, evidence: &Evidence) -> Self {
+        Self { function, fit: Fit::Proved(8.0 * UNIT * (evidence.largest[0] + evidence.largest[1])) }
+    }
+
+    pub fn unchecked(function: Function) -> Self {
+        Self { function, fit: Fit::Unchecked }
+    }
+}
+
+/// Two witnesses. `find` seeks them for some data within some radius. `correct` bounds a correction that takes any values
+/// within the levels at the sites of its argument, which are all different, or gives none if it knows no way. That
+/// argument has the data's law if noisy rows must move.
+pub fn proved_pair(
+    evidence: &Evidence,
+    radius: f64,
+    find: impl Fn(&Evidence, f64) -> Result<Option<[Function; 2]>>,
+    correct: impl Fn(&Evidence) -> Option<Correction>,
+) -> Result<Option<[Witness; 2]>> {
+    let ([mut of_radius, mut of_noise], mut first) = (FIRST_MARGINS, None);
+    for _ in 0..ATTEMPTS {
+        let inner = evidence.narrowed(of_noise);
+        let Some(pair) = find(&inner, radius * (1.0 - of_radius))? else { break };
+        let Some(Correction { norm, size }) = correction(evidence, &inner, &pair, &correct) else {
+            return Ok(Some(pair.map(Witness::unchecked)));
+        };
+        if norm <= 0.99 * of_radius * radius {
+            return Ok(Some(pair.map(|function| Witness { function, fit: Fit::Proved(size) })));
+        }
+        first.get_or_insert(pair);
+        if 2.0 * norm < LARGEST_MARGIN * radius {
+            of_radius = 2.0 * norm / radius;
+        } else if !evidence.is_exact() {
+            of_noise *= 100.0;
+        } else {
+            break;
+        }
+    }
+    // Data on the very edge of the radius or the noise leave no room for a margin.
+    let pair = if first.is_some() { first } else { find(evidence, radius)? };
+    Ok(pair.map(|pair| {
+        let fit = match correction(evidence, evidence, &pair, &correct) {
+            Some(Correction { norm: 0.0, size }) => Fit::Proved(size),
+            Some(_) => Fit::Unproved,
+            None => Fit::Unchecked,
+        };
+        pair.map(|function| Witness { function, fit })
+    }))
+}
+
+/// What takes up the misses of both functions. It is pinned at the rows that are nearer to the edge of the noise than to
+/// that of `inner`, and the others must have room for its size.
+fn correction(
+    evidence: &Evidence,
+    inner: &Evidence,
+    pair: &[Function; 2],
+    correct: &impl Fn(&Evidence) -> Option<Correction>,
+) -> Option<Correction> {
+    let errors = pair.each_ref().map(|function| largest_errors(evidence, function));
+    let excesses = errors.each_ref().map(|errors| evidence.excesses(errors));
+    let excess = |row: usize| above(excesses[0][row].max(excesses[1][row]), 4);
+    let is_broken =
+        (0..evidence.len()).any(|row| evidence.levels[row] > 0.0 && excesses.iter().any(|own| own[row] > 0.0));
+    let is_pinned = |row: usize| match evidence.law {
+        Law::Each => errors.iter().any(|errors| errors[row] >= evidence.levels[row].midpoint(inner.levels[row])),
+        _ => is_broken || evidence.levels[row] == 0.0,
+    };
+    let runs = Vec::from_iter(evidence.sites.runs().filter(|run| run.clone().any(is_pinned)));
+    if runs.is_empty() {
+        return Some(Correction { norm: 0.0, size: 0.0 });
+    }
+    let pinned = evidence.select(&Vec::from_iter(runs.iter().map(|run| run.start)));
+    let heights = runs.iter().map(|run| run.clone().map(excess).fold(0.0, f64::max)).collect();
+    let found = correct(&pinned.with_noise(heights, if is_broken { evidence.law } else { Law::Each }))?;
+    let has_room = |errors: &Vec<f64>| {
+        let left = errors.iter().enumerate().map(|(row, error)| if is_pinned(row) { 0.0 } else { error + found.size });
+        evidence.outside(&Vec::from_iter(left)) == 0.0
+    };
+    // One correction cannot shrink the errors of several rows at one site.
+    let is_split = is_broken && runs.iter().any(|run| run.len() > 1);
+    Some(if !is_split && errors.iter().all(has_room) { found } else { Correction::UNBOUNDED })
+}
+
+/// A bound on a function's error at each row, whatever the rounding of its values.
+fn largest_errors(evidence: &Evidence, function: &Function) -> Vec<f64> {
+    let (values, variation) = (function.values(&evidence.sites), function.variation());
+    parallel::map_indices(evidence.len(), 256, |row| {
+        let value = match variation(&Vec::from_iter(evidence.sites.get(row).iter().map(|&x| [x, x]))) {
+            Within::Range(range) if evidence.sites.are_points() => range,
+            Within::Range(_) => Enclosure::exact(values[row]),
+            Within::Near(rounding) => Enclosure::exact(values[row]).widen(rounding),
+        };
+        // The factor also covers the rounding of a sum of their squares.
+        above((value - Enclosure::exact(evidence.values[row])).magnitude(), evidence.len())
+    })
+}
+
+/// Two of these witnesses that lie far apart at some probes, with the lower one at the last probe first. The search goes
+/// from each of a few to the one furthest from it. Unproved ones serve only if there are no others.
+pub fn farthest_pair(mut witnesses: Vec<Witness>, probes: &Sites, aim: &Aim) -> Option<[Witness; 2]> {
+    if witnesses.iter().any(|witness| witness.fit != Fit::Unproved) {
+        witnesses.retain(|witness| witness.fit != Fit::Unproved);
+    }
+    let (values, last) = (Vec::from_iter(witnesses.iter().map(|one| one.function.values(probes))), probes.len() - 1);
+    let first = if aim.exponent == f64::INFINITY { last } else { 0 };
+    let distance =
+        |[a, b]: [usize; 2]| norm(values[a][first..].iter().zip(&values[b][first..]).map(|(a, b)| a - b), aim.exponent);
+    let furthest = |a: usize| (0..values.len()).map(|b| [a, b]).max_by(|&x, &y| distance(x).total_cmp(&distance(y)));
+    let pairs = (0..values.len().min(32)).filter_map(|a| furthest(furthest(a)?[1]));
+    let mut pair = pairs.max_by(|&x, &y| distance(x).total_cmp(&distance(y)))?;
+    pair.sort_by(|&a, &b| values[a][last].total_cmp(&values[b][last]));
+    Some(pair.map(|place| witnesses[place].clone()))
+}

@@ -1,0 +1,118 @@
+//! The facts about a model. `words` puts them in sentences.
+
+use optrec_core::data::{Domain, Holdout};
+use optrec_core::spec::{Class, Noise, Settings, Space, Transform};
+use optrec_dense::serially;
+use optrec_prove::ball::Ball;
+use optrec_prove::penalty::Solve;
+use optrec_prove::variation::Exactness;
+use serde::Serialize;
+
+use super::Reading;
+use crate::model::{Basis, Bounds, Deviation, Interval, Model, Stored};
+
+/// What was read, what was assumed, and what the bounds promise. It prints as plain sentences.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// What was read.
+    #[serde(flatten)]
+    pub reading: Reading,
+    /// The class, with every key filled in.
+    pub class: Class,
+    /// The noise, as stated or estimated.
+    pub noise: Noise,
+    /// The space that the fitted function lies in.
+    pub space: Space,
+    /// Whether the rows were too many for one system, so that each bound rests on those around its query.
+    pub is_local: bool,
+    /// How its discrete problem was solved, unless that had a closed form.
+    pub solve: Option<Solve>,
+    /// The box of interest.
+    pub domain: Option<Domain>,
+    /// The bound on the norm, as a number.
+    pub radius: Option<f64>,
+    /// A proved lower bound on the norm of any function that fits. It needs a stated class and noise.
+    pub least_norm: Option<f64>,
+    /// The norm of a function that was found to fit, within the solver's tolerance.
+    pub least_norm_upper: Option<f64>,
+    /// How near the proved bounds of the variation class are to the narrowest that hold.
+    pub exactness: Option<Exactness>,
+    /// What the bounds promise.
+    pub basis: Basis,
+    /// What the bounds are for.
+    pub interval: Interval,
+    /// The probability of bounds that are not guaranteed.
+    pub level: f64,
+    /// The root mean square error on rows that were each predicted without them.
+    pub expected_error: Option<f64>,
+    /// How many rows were predicted in that way.
+    pub rows_checked: usize,
+    /// What those rows stand for, if not for rows like these.
+    pub checked_on: Option<String>,
+    /// How far rounding keeps a kernel fit with no radius and no transform from exact data, if that is more than a trace.
+    pub largest_miss: Option<f64>,
+    /// Rows that were left out of the fit as likely blunders, counted from 1.
+    pub outliers: Vec<usize>,
+    /// The scale that the target was fitted on.
+    pub transform: Transform,
+    /// Whether the size of the errors was found to vary with the site or the value.
+    pub is_uneven: bool,
+    /// Whether the bounds reach further on one side than on the other.
+    pub is_skewed: bool,
+    /// For a model that was chosen, each input's share in how the fit varies, in the order of `input_types`.
+    pub importance: Option<Vec<f64>>,
+    /// The settings as they were given.
+    pub stated: Settings,
+}
+
+impl Model {
+    /// The facts about this model.
+    pub fn summary(&self) -> Summary {
+        let Stored { samples, settings, fitted } = &self.stored;
+        let (radius, calibration) = match &fitted.bounds {
+            Bounds::Proved { radius, .. } => (Some(*radius), None),
+            Bounds::Calibrated { calibration, .. } => (None, Some(calibration)),
+        };
+        let transform = calibration.map_or(Transform::None, |calibration| calibration.link.transform);
+        let uneven = calibration.and_then(|calibration| calibration.uneven.as_ref());
+        // No lock is held during the work, since a process that forks then would inherit it and never see it released.
+        let find = || settings.is_chosen().then(|| self.importance())?;
+        let importance = self.importance.get().cloned().unwrap_or_else(|| serially(find));
+        _ = self.importance.set(importance.clone());
+        Summary {
+            reading: Reading::of(samples),
+            class: fitted.class.clone(),
+            noise: fitted.noise.clone(),
+            space: fitted.space.clone(),
+            is_local: matches!(
+                fitted.bounds,
+                Bounds::Proved { ball: Ball::Near(_), .. } | Bounds::Calibrated { deviation: Deviation::Near(_), .. }
+            ),
+            solve: fitted.solve,
+            domain: settings.domain.clone(),
+            radius,
+            least_norm: fitted.least_norm.map(|least| least.lower),
+            least_norm_upper: fitted.least_norm.and_then(|least| least.upper),
+            exactness: match &fitted.bounds {
+                Bounds::Proved { ball: Ball::Variation(ball), .. } => Some(ball.exactness),
+                _ => None,
+            },
+            basis: self.basis(self.default_interval()),
+            interval: self.default_interval(),
+            level: settings.level,
+            expected_error: calibration.and_then(|calibration| calibration.rmse),
+            largest_miss: calibration
+                .map(|calibration| calibration.slack)
+                .filter(|&miss| miss > 0.0 && transform == Transform::None),
+            rows_checked: calibration.map_or(0, |calibration| calibration.rows),
+            checked_on: samples.holdout().map(Holdout::in_words),
+            outliers: calibration.map_or(Vec::new(), |calibration| calibration.discounted.clone()),
+            transform,
+            is_uneven: uneven.is_some_and(|uneven| uneven.sizes.is_some()),
+            is_skewed: transform != Transform::None || uneven.is_some_and(|uneven| uneven.lean != 0.0),
+            importance,
+            stated: settings.clone(),
+        }
+    }
+}

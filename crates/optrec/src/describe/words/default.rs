@@ -1,0 +1,117 @@
+//! What a summary says of the default's choices.
+
+use optrec_core::data::Input;
+use optrec_core::spec::{Component, Form, Kriging, Mix, Smoothness, Transform};
+use optrec_core::text::{Digits, counted, listed};
+
+use crate::describe::Summary;
+
+/// The most rows or inputs that are named.
+const MOST_NAMED: usize = 12;
+/// A warp weaker than this is not worth a word, and nor is an input with a smaller share.
+const NOTABLE_WARP: f64 = 1.5;
+const NOTABLE_SHARE: f64 = 0.005;
+
+pub fn texture(nu: Smoothness) -> &'static str {
+    match nu {
+        Smoothness::Half => "rough, with kinks",
+        Smoothness::ThreeHalves => "fairly smooth",
+        Smoothness::FiveHalves => "smooth",
+        Smoothness::Infinite => "very smooth",
+    }
+}
+
+fn name(input: &Input) -> String {
+    input.columns().join("/")
+}
+
+impl Summary {
+    pub(super) fn mixed(&self, mix: &Mix) -> String {
+        let mut kinds = Vec::<(String, f64)>::new();
+        for (words, share) in mix.members.iter().map(|member| self.member(member)).zip(mix.shares()) {
+            match kinds.iter_mut().find(|kind| kind.0 == words) {
+                Some(kind) => kind.1 += share,
+                None => kinds.push((words, share)),
+            }
+        }
+        let weighted = Vec::from_iter(kinds.iter().map(|(words, share)| format!("{words} ({:.0}%)", 100.0 * share)));
+        let mut text = match &kinds[..] {
+            [(only, _)] => only.clone(),
+            _ => format!("a mean of {}: {}", counted(mix.members.len(), "fit"), weighted.join("; ")),
+        };
+        let warps = &mix.members[0].covariance.warps;
+        for (sign, end) in [(1.0, "low"), (-1.0, "high")] {
+            let bent = (0..warps.len()).filter(|&axis| sign * warps[axis] > NOTABLE_WARP);
+            let mut names = Vec::from_iter(bent.filter_map(|axis| self.reading.input_of(axis)).map(name));
+            names.dedup();
+            if (1..=MOST_NAMED).contains(&names.len()) {
+                text += &format!(". It changes fastest at {end} {}", listed(&names));
+            }
+        }
+        let scale = match mix.transform {
+            Transform::None => return text,
+            Transform::Sqrt => "square root",
+            Transform::Log => "logarithm",
+        };
+        let direct = if mix.direct.is_empty() { "" } else { " and, for large values, to the target itself" };
+        format!("{text}. It was fitted to the {scale} of the target{direct}; its value is the mean")
+    }
+
+    fn member(&self, Kriging { covariance, trend, .. }: &Kriging) -> String {
+        let scales = covariance.components.iter().filter(|one| matches!(one.form, Form::Radial { .. })).count();
+        let (first, mut extras) = (&covariance.components[0], Vec::new());
+        for Component { form, .. } in &covariance.components {
+            extras.extend(match *form {
+                Form::Radial { ref shears } if !shears.is_empty() => Some("rotated axes".into()),
+                Form::Radial { .. } => None,
+                Form::Product { .. } => Some("effects of single inputs and of a few together".into()),
+                Form::Cycle { axis, period, .. } => self.reading.input_of(axis).map(|input| {
+                    let unit = if let Input::Date { .. } = input { " days" } else { "" };
+                    format!("a cycle of {}{unit} in {}", Digits::near(period), name(input))
+                }),
+                Form::Group => Some("an offset for each group".into()),
+            });
+        }
+        extras.dedup();
+        extras.extend((scales > 1).then(|| "detail on two scales".into()));
+        extras.extend((*trend == optrec_core::spec::Trend::Linear).then(|| "a straight trend".into()));
+        let texture = if first.nu == Smoothness::Half { "rough" } else { texture(first.nu) };
+        if extras.is_empty() { texture.into() } else { format!("{texture}, with {}", listed(&extras)) }
+    }
+
+    pub(super) fn inputs(&self) -> Option<String> {
+        let mut shares = Vec::from_iter(self.importance.as_ref()?.iter().copied().zip(&self.reading.input_types));
+        shares.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let (main, rest) = shares.split_at(shares.partition_point(|share| share.0 >= NOTABLE_SHARE).min(MOST_NAMED));
+        let main = Vec::from_iter(main.iter().map(|(share, input)| format!("{} ({:.0}%)", name(input), 100.0 * share)));
+        let rest = match rest.len() {
+            0 => String::new(),
+            1..=MOST_NAMED => {
+                format!(", and little with {}", listed(&Vec::from_iter(rest.iter().map(|share| name(share.1)))))
+            }
+            count => format!(", and little with {count} others"),
+        };
+        Some(format!("The fit varies with {}{rest}.", listed(&main)))
+    }
+
+    pub(super) fn unevenness(&self) -> &'static str {
+        if self.is_uneven {
+            " Errors are larger in some places than in others, and the bounds follow them."
+        } else {
+            ""
+        }
+    }
+
+    pub(super) fn blunders(&self) -> Option<String> {
+        let mut rows = Vec::from_iter(self.outliers.iter().take(MOST_NAMED).map(usize::to_string));
+        rows.extend((self.outliers.len() > MOST_NAMED).then(|| format!("{} more", self.outliers.len() - MOST_NAMED)));
+        let (noun, verb, they) = if rows.len() == 1 { ("Row", "lies", "it") } else { ("Rows", "lie", "them") };
+        (!rows.is_empty()).then(|| {
+            format!(
+                "{noun} {} {verb} far from what the others say, and the fit leaves {they} out. Check {they}; \
+                 --outliers keep fits every row.",
+                listed(&rows)
+            )
+        })
+    }
+}

@@ -1,0 +1,5 @@
+//! The model file.
+
+pub mod migrate;
+
+pub use migrate::Version1;

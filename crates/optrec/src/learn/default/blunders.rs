@@ -1,0 +1,209 @@
+//! Finds the rows that are gross blunders, by predicting each from its neighbours.
+//!
+//! Rows with large errors are set aside, the kernel is tuned again without them, and they are then judged by what the
+//! others say. A blunder lies far beyond the tail that the other errors have, stands apart from them, and has no support
+//! among its neighbours.
+
+use optrec_core::data::Samples;
+use optrec_core::numeric::{parallel, random};
+use optrec_core::spatial::tree::Tree;
+use optrec_core::spec::{Outliers, Smoothness};
+use optrec_core::{Monitor, Result};
+use optrec_gp::local::patch::Patch;
+use optrec_gp::pooled::Pooled;
+use optrec_gp::process::Process;
+use rand::seq::index;
+
+use super::{glimpse, likeliest, without};
+
+const FEWEST_ROWS: usize = 20;
+/// Past twice this many rows, so many drawn at random stand for all, beside those that differ most from their leaf.
+const DRAWN: usize = 1000;
+const NEIGHBOURS: usize = 32;
+const ROUNDS: usize = 4;
+/// No more than one row in so many is set aside, but for the first three.
+const RAREST: usize = 20;
+/// In units of the 95% point of the scores: one that is set aside or supports a neighbour, and the least of a blunder.
+const SUSPECT: f64 = 2.3;
+const GROSS: f64 = 4.0;
+/// The chance that the tail of the other scores may have of reaching a blunder's, and the gap that must part them.
+const CHANCE: f64 = 0.02;
+const GAP: f64 = 2.0;
+/// So few rows say little of a tail, and double what a blunder must exceed.
+const TAIL_ROWS: f64 = 40.0;
+/// Data look exact if noise makes up less than this share of the variance of a typical error. A blunder must then lie this
+/// many times the range of the other targets beyond them.
+const FAINT: f64 = 0.1;
+const ABSURD: f64 = 10.0;
+
+/// A row's error in deviations, and the share of their square that is noise.
+#[derive(Clone, Copy)]
+struct Score {
+    size: f64,
+    noise: f64,
+}
+
+/// The scores of one round, in order.
+struct Ranking {
+    /// The sizes of those that stand for all the rows, from the least.
+    usual: Vec<f64>,
+    /// Each with its row, from the largest in size. The first `suspects` of them are large enough to be set aside.
+    worst: Vec<(f64, usize)>,
+    suspects: usize,
+    looks_exact: bool,
+}
+
+impl Ranking {
+    /// The first `drawn` of the rows `examined` stand for a table of `rows`.
+    fn new(examined: &[usize], scores: &[Score], drawn: usize, rows: usize) -> Self {
+        let sorted = |of: fn(&Score) -> f64| {
+            let mut numbers = Vec::from_iter(scores[..drawn].iter().map(of));
+            numbers.sort_by(f64::total_cmp);
+            numbers
+        };
+        let mut worst = Vec::from_iter(examined.iter().zip(scores).map(|(&row, score)| (score.size, row)));
+        worst.sort_by(|a, b| b.0.abs().total_cmp(&a.0.abs()));
+        let looks_exact = sorted(|score| score.noise)[drawn / 2] < FAINT;
+        let ranking = Self { usual: sorted(|score| score.size.abs()), worst, suspects: 0, looks_exact };
+        let (most, far) = ((rows / RAREST).max(3), SUSPECT * ranking.point(0.95));
+        Self { suspects: ranking.worst.iter().take(most).take_while(|(size, _)| size.abs() > far).count(), ..ranking }
+    }
+
+    /// A quantile of the usual sizes, less the three largest, which may be blunders however few the rows are.
+    fn point(&self, share: f64) -> f64 {
+        self.usual[(share * (self.usual.len() - 4) as f64) as usize]
+    }
+
+    fn suspect_rows(&self) -> Vec<usize> {
+        let mut rows = Vec::from_iter(self.worst[..self.suspects].iter().map(|&(_, row)| row));
+        rows.sort_unstable();
+        rows
+    }
+
+    /// The suspects that lie far beyond the tail of so many rows, and stand apart from the next.
+    fn beyond_the_tail(&self, rows: usize) -> &[(f64, usize)] {
+        // The index of a Pareto tail through two quantiles. It overstates that of every usual law by about 0.15.
+        let index = ((self.point(0.95) / self.point(0.75)).ln() / 5f64.ln() - 0.15).max(0.0);
+        let doubt = 1.0 + TAIL_ROWS / rows as f64;
+        let least = doubt * self.point(0.95) * (0.05 * rows as f64 / CHANCE).powf(index).max(GROSS);
+        let is_cut = |&k: &usize| self.worst[k].0.abs() > least.max(GAP * self.worst[k + 1].0.abs());
+        &self.worst[..(0..self.suspects).rfind(is_cut).map_or(0, |last| last + 1)]
+    }
+}
+
+/// Predicts any of `rows` from its neighbours among those that are not `aside`.
+struct Judge<'a> {
+    samples: &'a Samples,
+    rows: &'a [usize],
+    tree: &'a Tree,
+    process: Process,
+    data: Pooled,
+    aside: &'a [usize],
+}
+
+impl Judge<'_> {
+    /// The nearest rows, but for the row itself and its copies.
+    fn neighbours(&self, row: usize, count: usize) -> impl Iterator<Item = usize> {
+        let (sites, values) = (self.samples.sites(), self.samples.values());
+        let near = self.tree.nearest(sites.get(row), count + 1).into_iter().map(|k| self.rows[k]);
+        near.filter(move |&other| values[other] != values[row] || sites.get(other) != sites.get(row))
+    }
+
+    fn score(&self, row: usize) -> Result<Score> {
+        let (Self { samples, process, .. }, members) = (self, without(self.neighbours(row, NEIGHBOURS), self.aside));
+        if members.is_empty() {
+            return Ok(Score { size: 0.0, noise: 1.0 });
+        }
+        let noise = |row: usize| process.ridge * self.data.row_variance(samples, row);
+        let values = Vec::from_iter(members.iter().map(|&other| samples.values()[other]));
+        let (variance, value) =
+            Patch::new(&process.kernel, samples.sites(), &members, noise)?.predict(samples.sites().get(row), &values);
+        let size = (samples.values()[row] - value) / process.amplitude / (variance + noise(row)).sqrt();
+        Ok(Score { size: if size.is_nan() { 0.0 } else { size }, noise: noise(row) / (variance + noise(row)) })
+    }
+
+    /// Whether the row's nearest neighbour, or two of its six nearest, err far on the same side.
+    fn is_supported(&self, row: usize, sign: f64, far: f64) -> Result<bool> {
+        let agree = self
+            .neighbours(row, 6)
+            .map(|other| Ok(self.score(other)?.size * sign > far))
+            .collect::<Result<Vec<_>>>()?;
+        Ok(agree.first() == Some(&true) || agree.iter().filter(|&&agrees| agrees).count() >= 2)
+    }
+
+    /// The suspects that are blunders, in order.
+    fn blunders(&self, ranking: &Ranking) -> Result<Vec<usize>> {
+        let (values, far) = (self.samples.values(), SUSPECT * ranking.point(0.95));
+        let others = without(self.rows.iter().copied(), &ranking.suspect_rows()).into_iter().map(|row| values[row]);
+        let (low, high) = others.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), x| (low.min(x), high.max(x)));
+        let mut blunders = Vec::new();
+        for &(size, row) in ranking.beyond_the_tail(self.rows.len()) {
+            let is_absurd = (values[row] - high).max(low - values[row]) > ABSURD * (high - low);
+            if (is_absurd || !ranking.looks_exact) && !self.is_supported(row, size.signum(), far)? {
+                blunders.push(row);
+            }
+        }
+        blunders.sort_unstable();
+        Ok(blunders)
+    }
+}
+
+/// The blunders among these rows, which are in order.
+pub fn find(samples: &Samples, rows: &[usize], policy: Outliers, seed: u64, monitor: Monitor) -> Result<Vec<usize>> {
+    if policy == Outliers::Keep || rows.len() < if policy == Outliers::Auto { FEWEST_ROWS } else { FEWEST_ROWS / 2 } {
+        return Ok(Vec::new());
+    }
+    let (mut aside, mut search) = (Vec::new(), None);
+    for round in 1..=ROUNDS {
+        monitor.report("looking for blunders", round, None)?;
+        let data = Pooled::new(&glimpse(samples, &without(rows.iter().copied(), &aside), seed));
+        let process = Process::of(&likeliest(&data, &[Smoothness::ThreeHalves], seed, monitor)?);
+        // Blunders can spoil the lengths, so a small tree is built again without them.
+        search.take_if(|_| rows.len() <= 20 * DRAWN);
+        let (tree, examined, drawn) = &*search.get_or_insert_with(|| {
+            let tree = Tree::new(&samples.sites().select(rows.iter().copied()), &process.kernel.rates(), 16);
+            let (examined, drawn) = examined(samples, rows, &tree, seed);
+            (tree, examined, drawn)
+        });
+        let judge = Judge { samples, rows, tree, process, data, aside: &aside };
+        let scores = parallel::map_indices(examined.len(), 64, |k| judge.score(examined[k]))
+            .into_iter()
+            .collect::<Result<Vec<_>>>()?;
+        let ranking = Ranking::new(examined, &scores, *drawn, rows.len());
+        if ranking.suspects == 0 || ranking.point(0.75) == 0.0 && policy == Outliers::Auto {
+            break;
+        }
+        // Until they have been set aside, blunders inflate the noise and the errors of their neighbours.
+        let is_gross = |&(size, row): &(f64, usize)| {
+            size.abs() > GROSS * ranking.point(0.95) && aside.binary_search(&row).is_err()
+        };
+        let has_new = ranking.worst[..ranking.suspects].iter().any(is_gross);
+        if round < ROUNDS && (has_new || round == 1 && policy == Outliers::Downweight) {
+            aside = ranking.suspect_rows();
+            continue;
+        }
+        return if policy == Outliers::Downweight { Ok(ranking.suspect_rows()) } else { judge.blunders(&ranking) };
+    }
+    Ok(Vec::new())
+}
+
+/// The rows to predict, and how many of the first stand for them all.
+fn examined(samples: &Samples, rows: &[usize], tree: &Tree, seed: u64) -> (Vec<usize>, usize) {
+    if rows.len() <= 2 * DRAWN {
+        return (rows.to_vec(), rows.len());
+    }
+    let drawn = index::sample(&mut random::stream(seed, "blunders"), rows.len(), DRAWN);
+    let mut drawn = Vec::from_iter(drawn.into_iter().map(|k| rows[k]));
+    drawn.sort_unstable();
+    let (mut misfits, mut values) = (Vec::with_capacity(rows.len()), Vec::new());
+    for leaf in tree.leaves() {
+        values.clear();
+        values.extend(leaf.iter().map(|&k| samples.values()[rows[k]]));
+        let median = *values.select_nth_unstable_by(leaf.len() / 2, f64::total_cmp).1;
+        misfits.extend(leaf.iter().map(|&k| ((samples.values()[rows[k]] - median).abs(), rows[k])));
+    }
+    let count = DRAWN.max(rows.len() / 100);
+    let most = misfits.select_nth_unstable_by(count, |a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1))).0;
+    let odd = without(most.iter().map(|&(_, row)| row), &drawn);
+    ([drawn, odd].concat(), DRAWN)
+}

@@ -1,0 +1,282 @@
+//! The ways to fit the variation class to some rows: by the least norm, by a stated loss, and by a chosen price.
+
+use optrec_core::numeric::simd::largest;
+use optrec_core::numeric::{parallel, random};
+use optrec_core::spec::Space;
+use optrec_core::text::{Digits, counted};
+use optrec_core::{Error, Result};
+use optrec_prove::evidence::{Evidence, Law};
+use optrec_prove::penalty::Penalty;
+use optrec_prove::variation::descent::{Descent, LOWEST_PRICE, STRIDE, WIDEST};
+use optrec_prove::variation::gather::Gathering;
+use optrec_prove::variation::interior::{Interior, MOST_LINES, Solution};
+use optrec_prove::variation::line::broken_line;
+use optrec_prove::variation::program::{Goal, Program};
+use optrec_prove::variation::{Neurons, Scale};
+
+use crate::learn::Job;
+use crate::validate::folds::{Fold, partition};
+
+/// With one or two inputs, a penalised fit to this many rows is finished by the exact program.
+const MOST_FINISHED: [usize; 2] = [2000, 300];
+/// The most rows that the active set meets at once, with one input, two, and more.
+const MOST_MET: [usize; 3] = [500, 600, 100];
+/// The most that it gathers from a larger table.
+const MOST_GATHERED: usize = 400;
+/// The most that it meets where nothing else does.
+const MOST_DENSE: usize = 1000;
+/// The most where errors are bounded together, so that it needs a column only for each neuron.
+pub const MOST_TOGETHER: usize = 20_000;
+/// The most neurons that slide before the program takes over.
+const MOST_SLID: usize = 100;
+/// With this many rows, a tenth of them chooses the price, and those that calibrate take no part.
+const MANY_ROWS: usize = 15_000;
+
+/// A lower price must lower the squared errors on rows left out by this share to count as a gain.
+const GAIN: f64 = 0.005;
+
+pub struct Fit {
+    pub neurons: Neurons,
+    /// The loss that it minimises, if it is not the norm.
+    pub penalty: Option<Penalty>,
+    /// Dual weights, one for each row that it was fitted to.
+    pub weights: Vec<f64>,
+}
+
+/// The price for all rows, and each fold's fit at the price that predicted best.
+pub struct Choice {
+    price: f64,
+    pub parts: Vec<Neurons>,
+}
+
+pub struct Fitter<'a> {
+    pub job: &'a Job<'a>,
+    pub scale: Scale,
+    width: Option<usize>,
+}
+
+impl<'a> Fitter<'a> {
+    pub fn new(job: &'a Job<'a>, scale: Scale) -> Self {
+        let width = if let Some(Space::Network(network)) = &job.settings.space { network.width } else { None };
+        Self { job, scale, width }
+    }
+
+    /// Whether choosing a price also learns which directions matter. With few inputs there is little to gain.
+    pub fn is_stretched(&self) -> bool {
+        self.job.settings.radius.is_none() && self.job.domain.sides().len() > 2
+    }
+
+    pub fn norm(&self, fit: &Fit) -> f64 {
+        fit.neurons.norm() * self.scale.norm_unit()
+    }
+
+    pub fn errors(&self, data: &Evidence, neurons: &Neurons) -> Vec<f64> {
+        data.errors_of(&self.scale.network(neurons).values(&data.sites))
+    }
+
+    pub fn fits(&self, data: &Evidence, fit: &Fit) -> bool {
+        data.is_fitted(&self.errors(data, &fit.neurons))
+    }
+
+    fn descent(&self, data: &Evidence, width: Option<usize>) -> Descent {
+        Descent::new(&self.scale, data, width.unwrap_or(WIDEST), self.job.settings.seed)
+    }
+
+    /// Lowers the price until `is_enough`, or until it can fall no further.
+    fn descend(&self, descent: &mut Descent, is_enough: impl Fn(&Descent) -> bool) -> Result<()> {
+        while descent.price > LOWEST_PRICE && !is_enough(descent) {
+            self.job.monitor.report("adding neurons", descent.width(), None)?;
+            descent.solve(descent.price * STRIDE, 2, 0.01);
+        }
+        Ok(())
+    }
+
+    fn solved(&self, data: &Evidence, goal: Goal, start: &Descent) -> Result<Fit> {
+        let mut program = Program::new(&self.scale, data, goal, &start.neurons()).at_price(start.price);
+        program.solve(&mut program.hinges(), self.job.monitor)?;
+        let penalty = if let Goal::Penalty(penalty) = goal { Some(penalty) } else { None };
+        Ok(Fit { neurons: program.neurons(), penalty, weights: program.dual() })
+    }
+
+    fn as_it_is(&self, data: &Evidence, descent: &Descent, penalty: Option<Penalty>) -> Fit {
+        let neurons = descent.neurons();
+        let weights = self.errors(data, &neurons).into_iter().zip(data.weights()).map(|(error, weight)| error * weight);
+        Fit { weights: weights.collect(), neurons, penalty }
+    }
+
+    /// The network of least norm within bounded noise, of any width. Unless the exact program can take all rows, it
+    /// starts from a descent, whose neurons have slid into place.
+    pub fn flattest(&self, data: &Evidence) -> Result<Fit> {
+        let (dimension, monitor) = (data.sites.dimension(), self.job.monitor);
+        let (is_together, is_small) = (data.law != Law::Each, data.len() <= MOST_MET[dimension.min(3) - 1]);
+        if dimension <= 2
+            && !is_together
+            && (!is_small || dimension == 1 && data.is_exact())
+            && let Some(fit) = self.gathered(data)?
+        {
+            return Ok(fit);
+        }
+        let widest = if is_together && data.len() > MOST_DENSE { WIDEST } else { MOST_SLID };
+        let mut descent = self.descent(data, Some((data.len() / 2).clamp(8, widest)));
+        if (is_small && dimension <= 2) || (dimension == 1 && data.len() <= MOST_TOGETHER) {
+            return self.solved(data, Goal::Least, &descent);
+        }
+        let is_within = |descent: &Descent| data.is_fitted(&self.errors(data, &descent.neurons()));
+        self.descend(&mut descent, |descent| descent.is_crowded() || is_within(descent))?;
+        if !descent.is_crowded() && !is_within(&descent) {
+            descent.solve(LOWEST_PRICE / 1000.0, 4, 0.01);
+        }
+        let fits = is_within(&descent);
+        // Exact data may come from a narrow network, which a program would only add specks to.
+        if fits && (data.is_exact() || data.len() > MOST_TOGETHER) {
+            return Ok(self.as_it_is(data, &descent, None));
+        }
+        if is_small || (is_together && (fits || data.len() <= MOST_DENSE)) {
+            return self.solved(data, Goal::Least, &descent);
+        }
+        let mut each = data.clone();
+        if let Law::Together(length) = data.law {
+            let share = length / (data.len() as f64).sqrt();
+            (each.levels, each.law) = (data.levels.iter().map(|level| share * level).collect(), Law::Each);
+        }
+        match Interior::new(&self.scale, &each, monitor).least(&descent.neurons())? {
+            Some(Solution { neurons, weights }) => Ok(Fit { neurons, penalty: None, weights }),
+            None if fits => Ok(self.as_it_is(data, &descent, None)),
+            None if data.len() <= MOST_DENSE => self.solved(data, Goal::Least, &descent),
+            None => {
+                let errors = self.errors(data, &descent.neurons());
+                Err(Error::Shape(format!(
+                    "no network was found that meets all {} sites within the stated noise, and none is sought that \
+                     must pass exactly through more than {MOST_LINES}. A network of {} misses them by up to {}: \
+                     allow more noise, leave the noise out, or use fewer rows",
+                    data.len(),
+                    counted(descent.width(), "neuron"),
+                    Digits::up(largest(&errors))
+                )))
+            }
+        }
+    }
+
+    /// The least norm within levels of which few bind, if that is so. On a line there is always a taut string.
+    fn gathered(&self, data: &Evidence) -> Result<Option<Fit>> {
+        let (scale, dimension) = (&self.scale, data.sites.dimension());
+        let mut fit = Fit { neurons: Neurons::default(), penalty: None, weights: vec![0.0; data.len()] };
+        if !data.is_exact() {
+            let rows = Vec::from_iter((0..data.len()).step_by(data.len().div_ceil(32)));
+            let gathering =
+                Gathering { scale, data, start: &fit.neurons, most: MOST_GATHERED, monitor: self.job.monitor };
+            let found = gathering.solve(Goal::Least, rows, &data.sites.select([]), &[])?;
+            found.rows.iter().zip(found.program.dual()).for_each(|(&row, weight)| fit.weights[row] = weight);
+            fit.neurons = found.program.neurons();
+        }
+        if dimension == 1 && (data.is_exact() || !self.fits(data, &fit)) {
+            fit.neurons = broken_line(scale, data);
+        }
+        Ok(Some(fit).filter(|fit| dimension == 1 || self.fits(data, fit)))
+    }
+
+    /// The same fit if the stated width holds it; or else one of that width, which comes as near as it can.
+    pub fn narrowed(&self, data: &Evidence, flattest: Fit) -> Result<Fit> {
+        if self.width.is_none_or(|width| flattest.neurons.outer.len() <= width) {
+            return Ok(flattest);
+        }
+        let mut descent = self.descent(data, self.width);
+        self.descend(&mut descent, |descent| data.is_fitted(&self.errors(data, &descent.neurons())))?;
+        Ok(self.as_it_is(data, &descent, Some(self.scale.penalty(descent.price))))
+    }
+
+    /// Takes a descent that is near the least loss the rest of the way.
+    fn finish(&self, data: &Evidence, mut descent: Descent, penalty: Penalty, rounds: usize) -> Result<Fit> {
+        if MOST_FINISHED.get(data.sites.dimension() - 1).is_some_and(|&most| data.len() <= most) {
+            let fit = self.solved(data, Goal::Penalty(penalty), &descent)?;
+            if self.width.is_none_or(|width| fit.neurons.outer.len() <= width) {
+                return Ok(fit);
+            }
+        }
+        descent.use_all();
+        for round in 0..rounds {
+            self.job.monitor.report("moving neurons", round, None)?;
+            let (before, was) = (descent.price, descent.objective());
+            let price = descent.price_for(&self.scale, penalty).clamp(before / 2.0, before * 2.0);
+            descent.solve(price.max(LOWEST_PRICE), 1, 0.0);
+            if (descent.objective() / was - 1.0).abs() < 2e-5 {
+                break;
+            }
+        }
+        Ok(self.as_it_is(data, &descent, Some(penalty)))
+    }
+
+    pub fn stated(&self, data: &Evidence, penalty: Penalty) -> Result<Fit> {
+        let mut descent = self.descent(data, self.width);
+        self.descend(&mut descent, |descent| descent.price_for(&self.scale, penalty) >= descent.price * STRIDE)?;
+        descent.grain /= 100.0;
+        self.finish(data, descent, penalty, 20)
+    }
+
+    pub fn chosen(&self, data: &Evidence, Choice { price, parts }: &Choice) -> Result<Fit> {
+        let mut descent = self.descent(data, self.width);
+        descent.resume(parts.first().cloned().unwrap_or_default(), *price, self.is_stretched());
+        self.finish(data, descent, self.scale.penalty(*price), if data.len() < MANY_ROWS { 2 } else { 1 })
+    }
+
+    /// Lowers the price on every fold at once, until many more neurons have failed to predict better. A price that
+    /// changes nothing is no reason to stop: fine detail may wait far below it.
+    pub fn choose(&self, data: &Evidence, folds: &[Fold]) -> Result<Choice> {
+        let split = match folds {
+            [fold] if data.len() >= MANY_ROWS => Some(split(&fold.kept, self.job.settings.seed)),
+            _ => None,
+        };
+        let trials = match &split {
+            Some([kept, held]) => vec![(kept, held)],
+            None => folds.iter().map(|fold| (&fold.kept, &fold.held)).collect(),
+        };
+        let Some(rows) = trials.first().map(|(kept, _)| kept.len()) else {
+            return Ok(Choice { price: 1.0, parts: Vec::new() });
+        };
+        let cost = |held: &Evidence, neurons: &Neurons| -> f64 {
+            let rows = self.errors(held, neurons).into_iter().zip(held.weights());
+            rows.map(|(error, weight)| weight.min(1e4) * (error / data.largest[0].max(1e-150)).powi(2)).sum()
+        };
+        let state = |descents: &[Descent]| {
+            let parts = Vec::from_iter(descents.iter().map(Descent::neurons));
+            (trials.iter().zip(&parts).map(|((_, held), part)| cost(held, part)).sum::<f64>(), parts)
+        };
+        let width = |parts: &[Neurons]| parts.iter().map(|part| part.outer.len()).sum::<usize>() / parts.len();
+        let mut descents = parallel::map(&trials, |(kept, _)| self.descent(kept, self.width));
+        let mut price = descents.iter().fold(LOWEST_PRICE, |most, descent| descent.price.max(most));
+        let (mut best, mut best_price, mut stalls, mut narrow) = (state(&descents), price, 0, 0);
+        // The share by which chance alone makes one fit look worse than its equal.
+        let chance = 10.0 / trials.iter().map(|(_, held)| held.len()).sum::<usize>() as f64;
+        while price > LOWEST_PRICE && stalls < 3 {
+            self.job.monitor.report("choosing the penalty", width(&best.1), None)?;
+            price *= STRIDE;
+            parallel::map(&mut descents, |descent| {
+                if self.is_stretched() {
+                    descent.stretch();
+                }
+                descent.solve(price, 2, if split.is_some() { 0.02 } else { 0.002 });
+            });
+            let (cost, parts) = state(&descents);
+            stalls += usize::from(cost > 0.98 * best.0 && descents.iter().any(Descent::is_crowded));
+            let (wide, is_clear) = (width(&parts), split.is_some() || cost > (1.0 + chance) * best.0);
+            if cost < (1.0 - GAIN) * best.0 || !descents.iter().all(Descent::uses_all) {
+                narrow = wide;
+            }
+            if cost < best.0 {
+                (best, best_price) = ((cost, parts), price);
+            }
+            if wide >= 2 * narrow + 32 || (wide >= narrow + narrow / 4 + 12 && is_clear) {
+                break;
+            }
+        }
+        // More rows average out more of the noise, which is what the price holds back.
+        Ok(Choice { price: best_price * (rows as f64 / data.len() as f64).sqrt(), parts: best.1 })
+    }
+}
+
+/// Nine tenths of the sites, and the rest.
+fn split(data: &Evidence, seed: u64) -> [Evidence; 2] {
+    let runs = Vec::from_iter(data.sites.runs());
+    let held = &random::shuffled(runs.len(), seed, "choice")[..runs.len() / 10];
+    partition(data, &runs, held).map(|rows| data.part(&rows))
+}

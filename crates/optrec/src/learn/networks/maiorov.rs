@@ -1,0 +1,72 @@
+//! Fits Maiorov's least-squares estimators, and calibrates their bounds.
+
+use optrec_core::function::Function;
+use optrec_core::numeric::parallel;
+use optrec_core::numeric::simd::largest;
+use optrec_core::spec::{Class, LeastSquares, Loss, Network, Space};
+use optrec_core::{Error, Result};
+use optrec_prove::evidence::Evidence;
+use optrec_prove::penalty::Solve;
+
+use super::least_squares::{Estimator, Width};
+use crate::learn::Job;
+use crate::model::Fitted;
+use crate::validate::folds;
+
+/// The most parameters of a least-squares network, whose equations are dense; and of one whose width is chosen.
+const MOST_PARAMETERS: usize = 3000;
+const MOST_CHOSEN: usize = 800;
+/// The most values of terms at rows that training holds at once: 400 MB.
+const MOST_VALUES: usize = 50_000_000;
+
+pub fn fit(job: &Job, network: Network, keys: LeastSquares) -> Result<Fitted> {
+    let (data, seed) = (Evidence::rows(job.samples), job.settings.seed);
+    let width = width(&network, keys, data.len(), data.sites.dimension())?;
+    let estimator = Estimator::new(&network.terms, keys, &data, &job.domain, seed, job.monitor);
+    // Each fold makes its own choice of width, so the rows that calibrate take no part in it.
+    let folds = folds::folds(&data, seed);
+    let (whole, parts) = if let [fold] = &folds[..] {
+        let part = estimator.fit(&fold.kept, None, width)?;
+        let is_settled = fold.kept.len() >= 10 * fold.held.len();
+        (
+            estimator.fit(&data, Some(&part), if is_settled { Width::Exactly(part.outer.len()) } else { width })?,
+            vec![part],
+        )
+    } else {
+        let all = [&data].into_iter().chain(folds.iter().map(|fold| &fold.kept));
+        let mut fits =
+            parallel::map(all, |rows| estimator.fit(rows, None, width)).into_iter().collect::<Result<Vec<_>>>()?;
+        (fits.remove(0), fits)
+    };
+    let errors = Vec::from_iter(folds.iter().zip(parts).map(|(fold, part)| fold.errors(&Function::Network(part))));
+    let (bounds, noise) = folds::calibrate(&folds, &errors, false, job);
+    let misfit = data.misfit(&data.errors_of(&whole.values(&data.sites)));
+    let norm = largest(&whole.inner).max(largest(&whole.outer));
+    Ok(Fitted {
+        class: Class::Auto,
+        noise: job.noise(noise),
+        space: Space::Network(Network { width: Some(whole.outer.len().max(1)), ..network.clone() }),
+        least_norm: None,
+        // No bound on the least loss is known but 0.
+        solve: Some(Solve { loss: Some(Loss::LeastSquares(keys)), misfit, norm, objective: misfit, gap: misfit }),
+        predictor: Function::Network(whole),
+        bounds,
+    })
+}
+
+/// The stated width; or that of Maiorov's rule, which balances the error n^(−r/d) of n terms against the noise √(n/m)
+/// that they fit; or a range to choose from.
+fn width(network: &Network, keys: LeastSquares, rows: usize, dimension: usize) -> Result<Width> {
+    let (each, d) = (network.terms.size(dimension) + 1, dimension as f64);
+    let ruled = keys.smoothness.map(|r| (rows as f64).powf(d / (2.0 * r + d)).round() as usize);
+    let stated = network.width.or(ruled);
+    let (least, remedy) = (stated.unwrap_or(1), "state a smaller width, or use the class variation");
+    if least * each > MOST_PARAMETERS {
+        return Err(Error::TooLarge { what: "parameters", count: least * each, limit: MOST_PARAMETERS, remedy });
+    }
+    if least * rows > MOST_VALUES {
+        return Err(Error::TooLarge { what: "rows times terms", count: least * rows, limit: MOST_VALUES, remedy });
+    }
+    let most = (MOST_CHOSEN.min(2 * rows / 3) / each).min(MOST_VALUES / rows).max(1);
+    Ok(stated.map_or(Width::UpTo(most), Width::Exactly))
+}

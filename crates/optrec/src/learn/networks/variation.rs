@@ -1,0 +1,143 @@
+//! Fits the variation class.
+//!
+//! Exact data take the network of least norm through them. Noisy data take the penalty that predicts rows left out
+//! best; if that fit breaks a stated bound on the noise or the norm, they take the least norm within the noise.
+
+use optrec_core::function::Function;
+use optrec_core::numeric::parallel;
+use optrec_core::spec::{Class, Network, Radius, Space, Terms};
+use optrec_core::{Error, Result};
+use optrec_prove::ball::Ball;
+use optrec_prove::evidence::{Evidence, Law};
+use optrec_prove::penalty::Solve;
+use optrec_prove::prover::LeastNorm;
+use optrec_prove::variation::{Scale, VariationBall, least};
+
+use super::fitter::{Fit, Fitter, MOST_TOGETHER};
+use crate::learn::{Job, resolve};
+use crate::model::{Bounds, Fitted};
+use crate::validate::folds;
+
+/// With no radius, the least norm is sought for its own sake only up to this many rows.
+const MOST_REPORTED: usize = 1000;
+/// Fits that must meet every row are slow, so no more of them calibrate the bounds than leave out this many rows.
+const ENOUGH_LEFT_OUT: usize = 200;
+
+pub fn fit(job: &Job) -> Result<Fitted> {
+    let rows = Evidence::rows(job.samples);
+    match job.settings.radius.zip(job.evidence.as_ref()) {
+        Some((radius, evidence)) => proved(&Fitter::new(job, Scale::even(&rows)), &rows, evidence, radius),
+        None => calibrated(&Fitter::new(job, Scale::by_input(&rows)), &rows),
+    }
+}
+
+/// The fit of least norm within the noise; that norm in the table's units; and one that the data need beyond doubt.
+fn least_norm(fitter: &Fitter, evidence: &Evidence) -> Result<(Fit, LeastNorm, f64)> {
+    let bounded = evidence.bounded(0.95);
+    let flattest = fitter.flattest(&bounded)?;
+    let norm = fitter.scale.network(&flattest.neurons).variation_norm();
+    let [lower, needed] = least::lower_bounds([&bounded, &evidence.beyond_doubt()], &flattest.weights, norm);
+    let upper = fitter.fits(&bounded, &flattest).then_some(norm.max(lower));
+    Ok((flattest, LeastNorm { lower, upper }, needed))
+}
+
+fn proved(fitter: &Fitter, rows: &Evidence, evidence: &Evidence, radius: Radius) -> Result<Fitted> {
+    let job = fitter.job;
+    if evidence.law != Law::Each && evidence.len() > MOST_TOGETHER {
+        let remedy = "the class variation proves bounds for no more with this kind of noise, so leave the radius out";
+        return Err(Error::TooLarge { what: "rows", count: evidence.len(), limit: MOST_TOGETHER, remedy });
+    }
+    let (flattest, least, needed) = least_norm(fitter, evidence)?;
+    let radius = resolve(radius, least, needed)?;
+    let (network, level) = (fitter.scale.network(&flattest.neurons), job.settings.level);
+    let ball = Ball::Variation(VariationBall::new(network, evidence, radius, level, &job.domain, job.monitor)?);
+    let is_admissible =
+        |fit: &Fit| evidence.law == Law::Gaussian || (fitter.fits(evidence, fit) && fitter.norm(fit) <= radius);
+    let likely = match job.penalty() {
+        Some(penalty) => Some(fitter.stated(rows, penalty)?),
+        None if evidence.is_exact() => None,
+        None => {
+            let choice = fitter.choose(rows, &folds::folds(rows, job.settings.seed))?;
+            Some(fitter.chosen(rows, &choice)?).filter(is_admissible)
+        }
+    };
+    let fit = likely.map_or_else(|| fitter.narrowed(&evidence.bounded(0.95), flattest), Ok)?;
+    Ok(fitted(fitter, rows, &fit, Some(least), (Bounds::Proved { radius, ball }, 0.0)))
+}
+
+fn calibrated(fitter: &Fitter, rows: &Evidence) -> Result<Fitted> {
+    let (job, settings) = (fitter.job, fitter.job.settings);
+    let evidence = job.evidence.as_ref();
+    let is_reported = |data: &&Evidence| data.len() <= MOST_REPORTED || (data.is_exact() && job.penalty().is_none());
+    // The least norm is in the table's units, and gets a solve of its own where that can be exact.
+    let even = (least::is_exact(&rows.sites) && !fitter.scale.is_even()).then(|| Fitter::new(job, Scale::even(rows)));
+    let found = evidence
+        .filter(is_reported)
+        .map(|evidence| least_norm(even.as_ref().unwrap_or(fitter), evidence))
+        .transpose()?;
+    let (flattest, least) = found.map(|(flattest, least, _)| (flattest, least)).unzip();
+    let on_folds = |data: &Evidence, is_exact: bool, solve: &(dyn Fn(&Evidence) -> Result<Fit> + Sync)| -> Result<_> {
+        let mut folds = folds::folds(data, settings.seed);
+        if job.penalty().is_none() {
+            folds.truncate(folds.first().map_or(0, |fold| ENOUGH_LEFT_OUT.div_ceil(fold.held.len())));
+        }
+        let errors = parallel::map(&folds, |fold| Ok(fitter.errors(&fold.held, &solve(&fold.kept)?.neurons)));
+        Ok(folds::calibrate(&folds, &errors.into_iter().collect::<Result<Vec<_>>>()?, is_exact, job))
+    };
+    let within = |bounded: &Evidence| -> Result<Fitted> {
+        let flattest = flattest.filter(|_| even.is_none()).map_or_else(|| fitter.flattest(bounded), Ok)?;
+        let fit = fitter.narrowed(bounded, flattest)?;
+        let calibration = on_folds(bounded, bounded.is_exact() && fitter.fits(bounded, &fit), &|kept| {
+            let mut kept = kept.clone();
+            if let Law::Together(length) = &mut kept.law {
+                *length *= (kept.values.len() as f64 / bounded.len() as f64).sqrt();
+            }
+            fitter.narrowed(&kept, fitter.flattest(&kept)?)
+        });
+        Ok(fitted(fitter, rows, &fit, least, calibration?))
+    };
+    if let Some(penalty) = job.penalty() {
+        let calibration = on_folds(rows, false, &|kept| fitter.stated(kept, penalty))?;
+        return Ok(fitted(fitter, rows, &fitter.stated(rows, penalty)?, least, calibration));
+    }
+    if let Some(exact) = evidence.filter(|evidence| evidence.is_exact()) {
+        return within(exact);
+    }
+    let folds = folds::folds(rows, settings.seed);
+    let choice = fitter.choose(rows, &folds)?;
+    let errors = Vec::from_iter(folds.iter().zip(&choice.parts).map(|(fold, part)| fitter.errors(&fold.held, part)));
+    let calibration = folds::calibrate(&folds, &errors, false, job);
+    match (fitter.chosen(rows, &choice)?, evidence) {
+        (fit, Some(bounded)) if bounded.law != Law::Gaussian && !fitter.fits(bounded, &fit) => within(bounded),
+        // A norm under a stretch that was learned is no figure that anyone could state or check.
+        (fit, _) => {
+            let fitted = fitted(fitter, rows, &fit, least, calibration);
+            Ok(Fitted { solve: fitted.solve.filter(|_| !fitter.is_stretched()), ..fitted })
+        }
+    }
+}
+
+fn fitted(
+    fitter: &Fitter,
+    rows: &Evidence,
+    fit: &Fit,
+    least: Option<LeastNorm>,
+    (bounds, noise): (Bounds, f64),
+) -> Fitted {
+    let (Fitter { job, scale, .. }, network) = (fitter, fitter.scale.network(&fit.neurons));
+    let floor = match (fit.penalty, &job.evidence) {
+        (Some(penalty), _) if fit.weights.len() == rows.len() => penalty.floor(least::dual(scale, rows, &fit.weights)),
+        (None, Some(_)) if scale.is_even() => least.map_or(0.0, |least| least.lower),
+        (None, Some(evidence)) => least::floor(scale, &evidence.bounded(0.95), &fit.weights),
+        _ => 0.0,
+    };
+    Fitted {
+        class: Class::Variation,
+        noise: job.noise(noise),
+        space: Space::Network(Network { terms: Terms::Relu, width: Some(network.outer.len().max(1)) }),
+        least_norm: least,
+        solve: Some(Solve::new(fit.penalty, rows.misfit(&fitter.errors(rows, &fit.neurons)), fitter.norm(fit), floor)),
+        predictor: Function::Network(network),
+        bounds,
+    }
+}

@@ -1,0 +1,324 @@
+//! Fits a Sobolev or Besov class in a discrete space, by the method of *Optimal Learning*.
+//!
+//! Exact data take the limit of a vanishing penalty, which is the fit of least norm. Noisy data take the penalty that
+//! predicts rows left out best. With a radius, the fit is then brought inside the class and the noise, and the space is
+//! refined for as long as that lowers the certified error. Such a fit is within twice the optimal error.
+
+use optrec_core::data::Sites;
+use optrec_core::numeric::norms::norm;
+use optrec_core::numeric::parallel;
+use optrec_core::numeric::rounding::Enclosure;
+use optrec_core::spec::Radius;
+use optrec_core::{Error, Result};
+use optrec_prove::ball::Ball;
+use optrec_prove::domain::{Discrete, DomainBall, Goal, OnDomain, Solution, blend, least_squares};
+use optrec_prove::evidence::{Evidence, Law};
+use optrec_prove::lipschitz::LipschitzBall;
+use optrec_prove::penalty::Penalty;
+use optrec_prove::prover::{LeastNorm, Prover};
+
+use super::{Job, lipschitz, resolve};
+use crate::model::{Bounds, Fitted};
+use crate::validate::folds;
+use crate::validate::folds::Fold;
+use optrec_core::spatial::grid;
+
+/// A refinement must lower the certified error, or the least norm, by this share to be worth another.
+const GAIN: f64 = 0.02;
+/// Sites at which the certified error is sampled while refining.
+const PROBES: usize = 24;
+/// With no radius, the least norm is worked out by the general solver for up to this many rows.
+const FEW_ROWS: usize = 2000;
+
+struct Fit {
+    space: Box<dyn Discrete>,
+    solution: Solution,
+}
+
+struct Planner<'a> {
+    job: &'a Job<'a>,
+    class: &'a dyn OnDomain,
+    /// The ball that proves the bounds, if the class is a Hölder class.
+    holder: Option<&'a LipschitzBall>,
+    /// The data that a penalty sees, or the exact data.
+    data: Evidence,
+}
+
+pub fn fit(job: &Job, class: &dyn OnDomain, holder: Option<&LipschitzBall>) -> Result<Fitted> {
+    let exact = job.evidence.as_ref().filter(|evidence| evidence.is_exact() && job.penalty().is_none()).cloned();
+    let planner = Planner { job, class, holder, data: exact.unwrap_or_else(|| Evidence::rows(job.samples)) };
+    let (fit, least_norm, bounds, noise) = match (job.settings.radius, &job.evidence) {
+        (Some(radius), Some(evidence)) => {
+            planner.proved(radius, evidence).map(|(fit, least, bounds)| (fit, Some(least), bounds, 0.0))?
+        }
+        _ => planner.calibrated()?,
+    };
+    Ok(Fitted {
+        class: job.class.clone(),
+        noise: job.noise(noise),
+        space: fit.space.spec(),
+        least_norm,
+        solve: Some(fit.solution.report),
+        predictor: fit.space.function(&fit.solution.coefficients),
+        bounds,
+    })
+}
+
+impl Planner<'_> {
+    /// The spaces to try, from the coarsest. There is at least one.
+    fn spaces(&self) -> impl Iterator<Item = Result<Box<dyn Discrete>>> {
+        let shape = self.job.evidence.as_ref().filter(|evidence| evidence.is_exact()).unwrap_or(&self.data);
+        (0..).map_while(|refinement| self.class.space(self.job.settings.space.as_ref(), shape, refinement).transpose())
+    }
+
+    fn first_space(&self) -> Result<Box<dyn Discrete>> {
+        self.spaces().next().unwrap_or(Err(Error::Numerical("no space of this degree is small enough")))
+    }
+
+    fn penalised(
+        &self,
+        space: &dyn Discrete,
+        data: &Evidence,
+        penalty: Penalty,
+        start: Option<&[f64]>,
+    ) -> Result<Solution> {
+        if penalty.mu == 0.0 {
+            return least_squares(space, data, penalty, self.job.monitor);
+        }
+        space
+            .solve(data, Goal::Penalty(penalty), start, self.job.monitor)?
+            .ok_or(Error::Numerical("the loss has no finite minimum"))
+    }
+
+    /// The fit of least norm within bounded noise, if the space has one.
+    fn least(&self, space: &dyn Discrete, evidence: &Evidence) -> Result<Option<Solution>> {
+        Ok(space
+            .solve(evidence, Goal::Least, None, self.job.monitor)?
+            .filter(|solution| evidence.is_fitted(&solution.errors)))
+    }
+
+    /// The fit of least norm; or, if the space cannot fit, one with a penalty so small that it comes about as near.
+    fn nearest(&self, space: &dyn Discrete, evidence: &Evidence) -> Result<Solution> {
+        let faint = || self.penalised(space, evidence, self.penalty(space, -9.0), None);
+        self.least(space, evidence)?.map_or_else(faint, Ok)
+    }
+
+    /// The penalty under which a misfit of e^`logarithm` of the data's size costs as much as a norm of that size.
+    fn penalty(&self, space: &dyn Discrete, logarithm: f64) -> Penalty {
+        let (unit, beta) = (self.data.centre_and_unit(space.has_constants()).1, space.easiest_power());
+        Penalty {
+            mu: (2.0 * (unit.ln() + logarithm) - beta * (unit * space.norm_unit()).ln()).clamp(-700.0, 700.0).exp(),
+            alpha: 2.0,
+            beta,
+        }
+    }
+
+    /// The penalty that predicts the folds best, with its errors on them.
+    fn validate(&self, space: &dyn Discrete, folds: &[Fold]) -> Result<(Penalty, Vec<Vec<f64>>)> {
+        let mut starts = vec![None::<Vec<f64>>; folds.len()];
+        let (logarithm, errors) = folds::walk(-0.5, -0.4 * space.easiest_power().max(1.5), 28, |logarithm| {
+            let errors = parallel::map(folds.iter().zip(&mut starts), |(fold, start)| {
+                let solution = self.penalised(space, &fold.kept, self.penalty(space, logarithm), start.as_deref())?;
+                Ok(fold.errors(&space.function(start.insert(solution.coefficients))))
+            });
+            let errors = errors.into_iter().collect::<Result<Vec<_>>>()?;
+            Ok((folds::size_of(folds, &errors), errors))
+        })?;
+        Ok((self.penalty(space, logarithm), errors))
+    }
+
+    /// What proves bounds, with the least norm's lower bound and one beyond doubt. None if no proof is known.
+    fn ball(&self, evidence: &Evidence, flattest: Option<&Solution>, scale: f64) -> Result<Option<(Ball, [f64; 2])>> {
+        if let Some(holder) = self.holder {
+            return Ok(lipschitz::least(self.job, holder)?
+                .map(|(least, needed)| (Ball::Lipschitz(holder.clone()), [least.lower, needed])));
+        }
+        self.job.monitor.report("finding the least norm", 0, None)?;
+        let found = DomainBall::new(
+            &self.job.class,
+            &self.job.domain,
+            [&evidence.bounded(0.95), &evidence.beyond_doubt()],
+            flattest,
+            scale,
+        );
+        Ok(found.map(|(ball, lowers)| (Ball::Domain(ball), lowers)))
+    }
+
+    fn calibrated(&self) -> Result<(Fit, Option<LeastNorm>, Bounds, f64)> {
+        let (Self { job, data, .. }, mut upper) = (self, None);
+        let (folds, mut space) = (folds::folds(data, job.settings.seed), self.first_space()?);
+        // The whole data are fitted beside the folds.
+        let with_folds = |space: &dyn Discrete, solve: &(dyn Fn(&Evidence) -> Result<Solution> + Sync)| -> Result<_> {
+            let parts = parallel::map([data].into_iter().chain(folds.iter().map(|fold| &fold.kept)), solve);
+            let mut parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
+            let errors = folds
+                .iter()
+                .zip(&parts[1..])
+                .map(|(fold, part)| fold.errors(&space.function(&part.coefficients)))
+                .collect();
+            Ok((parts.swap_remove(0), errors))
+        };
+        let (solution, errors) = match job.penalty() {
+            Some(penalty) => with_folds(&*space, &|data| self.penalised(&*space, data, penalty, None))?,
+            None if data.is_exact() => {
+                for finer in self.spaces() {
+                    space = finer?;
+                    upper = self.least(&*space, data)?.map(|solution| solution.report.norm);
+                    if upper.is_some() {
+                        break;
+                    }
+                }
+                with_folds(&*space, &|data| self.nearest(&*space, data))?
+            }
+            None => {
+                let (penalty, errors) = self.validate(&*space, &folds)?;
+                (self.penalised(&*space, data, penalty, None)?, errors)
+            }
+        };
+        let is_cheap =
+            |evidence: &&Evidence| evidence.len() <= FEW_ROWS || (evidence.is_exact() && job.is_sobolev_line(1));
+        let scale = solution.report.norm.max(1e-3 * space.norm_unit() * data.centre_and_unit(true).1);
+        let lower = job.evidence.as_ref().filter(is_cheap).map(|evidence| {
+            let flattest =
+                job.is_sobolev_line(2).then(|| self.least(&*space, &evidence.bounded(0.95))).transpose()?.flatten();
+            self.ball(
+                evidence,
+                flattest.as_ref(),
+                flattest.as_ref().map_or(scale, |flattest| flattest.report.norm.max(1e-6 * scale)),
+            )
+        });
+        let lower = lower.transpose()?.flatten();
+        let least = lower.map(|(_, [lower, _])| LeastNorm { lower, upper: upper.map(|upper| upper.max(lower)) });
+        let (bounds, noise) = folds::calibrate(&folds, &errors, upper.is_some(), job);
+        Ok((Fit { space, solution }, least, bounds, noise))
+    }
+
+    fn proved(&self, radius: Radius, evidence: &Evidence) -> Result<(Fit, LeastNorm, Bounds)> {
+        let (job, bounded, first) = (self.job, evidence.bounded(0.95), self.first_space()?);
+        let usual = first.norm_unit() * evidence.centre_and_unit(first.has_constants()).1;
+        let flattest = self.nearest(&*first, &bounded)?;
+        let found = self.ball(evidence, Some(&flattest), flattest.report.norm.max(1e-6 * usual))?;
+        let (ball, [lower, needed]) = found.ok_or(Error::Numerical("no proof is known for this class"))?;
+
+        // A multiple and a refusal both need the least norm from above, as nearly as refining gives it.
+        let mut least = LeastNorm { lower, upper: None };
+        let is_needed = !matches!(radius, Radius::Number(radius) if radius >= needed);
+        for space in self.spaces().take_while(|_| is_needed) {
+            let (found, before) =
+                (self.least(&*space?, &bounded)?.map(|solution| solution.report.norm.max(lower)), least.upper);
+            least.upper = found.into_iter().chain(before).reduce(f64::min);
+            if found.is_some_and(|found| {
+                found * (1.0 - GAIN / 4.0) <= lower || before.is_some_and(|before| found >= before * (1.0 - GAIN))
+            }) {
+                break;
+            }
+        }
+        let radius = resolve(radius, least, needed)?;
+        let fit = match job.penalty() {
+            Some(penalty) => Fit { solution: self.penalised(&*first, &self.data, penalty, None)?, space: first },
+            None => self.refine(
+                flattest,
+                evidence,
+                radius,
+                &|| ball.prover(evidence.clone(), radius, job.settings.level),
+                &mut least,
+            )?,
+        };
+        Ok((fit, least, Bounds::Proved { radius, ball }))
+    }
+
+    /// The fit in the class with the least certified error; or, if there is none, the one that comes nearest to that.
+    /// `first` is the flattest fit in the first space.
+    fn refine(
+        &self,
+        first: Solution,
+        evidence: &Evidence,
+        radius: f64,
+        prover: &dyn Fn() -> Result<Box<dyn Prover>>,
+        least: &mut LeastNorm,
+    ) -> Result<Fit> {
+        let (bounded, probes) =
+            (evidence.bounded(0.95), grid::uniform(&self.job.domain, PROBES, self.job.settings.seed, "probes"));
+        let (mut first, mut penalty, mut bands, mut best) = (Some(first), None, None, None::<(Fit, bool)>);
+        for space in self.spaces() {
+            let space = space?;
+            if penalty.is_none() && !evidence.is_exact() {
+                penalty = Some(self.validate(&*space, &folds::folds(&self.data, self.job.settings.seed))?.0);
+            }
+            let flattest = first.take().map_or_else(|| self.nearest(&*space, &bounded), Ok)?;
+            let fits = bounded.is_fitted(&flattest.errors);
+            least.upper =
+                least.upper.into_iter().chain(fits.then_some(flattest.report.norm.max(least.lower))).reduce(f64::min);
+            let is_inside = evidence.law == Law::Gaussian || (fits && flattest.report.norm <= radius * (1.0 + 1e-6));
+            let solution = match penalty {
+                Some(penalty) if is_inside => self.likely_within(&*space, evidence, flattest, penalty, radius)?,
+                _ => flattest,
+            };
+            let fit = Fit { space, solution };
+            if let Some((before, true)) = &best {
+                let bands = match &mut bands {
+                    Some(bands) => bands,
+                    none => none.insert(self.ends(&*prover()?, &probes)?),
+                };
+                let error = |fit: &Fit| {
+                    let values = fit.space.function(&fit.solution.coefficients).values(&probes);
+                    norm(
+                        values
+                            .iter()
+                            .zip(bands.iter())
+                            .map(|(&value, &band)| (band - Enclosure::exact(value)).magnitude()),
+                        2.0,
+                    )
+                };
+                if !is_inside || error(&fit) > (1.0 - GAIN) * error(before) {
+                    break;
+                }
+            }
+            best = Some((fit, is_inside));
+        }
+        best.map(|(fit, _)| fit).ok_or(Error::Numerical("no space of this degree is small enough"))
+    }
+
+    fn ends(&self, prover: &dyn Prover, sites: &Sites) -> Result<Vec<Enclosure>> {
+        let bands = parallel::map(0..sites.len(), |site| prover.bands(&sites.select([site])));
+        bands.into_iter().map(|band| Ok(band?[0].ends(0.0, self.job.settings.level))).collect()
+    }
+
+    /// The penalised fit, with the penalty lowered until it fits `rms` noise, and drawn towards the flattest fit until
+    /// it lies within the radius. Under `max` noise it counts only if it fits as it is.
+    fn likely_within(
+        &self,
+        space: &dyn Discrete,
+        evidence: &Evidence,
+        flattest: Solution,
+        mut penalty: Penalty,
+        radius: f64,
+    ) -> Result<Solution> {
+        let fits = |solution: &Solution| {
+            evidence.is_fitted(&evidence.errors_of(&space.function(&solution.coefficients).values(&evidence.sites)))
+        };
+        let mut likely = self.penalised(space, &self.data, penalty, None)?;
+        for _ in (0..12).filter(|_| matches!(evidence.law, Law::Together(_))) {
+            if fits(&likely) {
+                break;
+            }
+            penalty.mu /= 3.0;
+            likely = self.penalised(space, &self.data, penalty, Some(&likely.coefficients))?;
+        }
+        Ok(match evidence.law {
+            Law::Gaussian => likely,
+            _ if !fits(&likely) => flattest,
+            _ if likely.report.norm <= radius => likely,
+            _ => {
+                let floor = likely.report.objective - likely.report.gap;
+                Solution::new(
+                    space,
+                    &self.data,
+                    blend(space, &flattest.coefficients, &likely.coefficients, radius),
+                    Goal::Penalty(penalty),
+                    floor,
+                )
+            }
+        })
+    }
+}

@@ -1,0 +1,225 @@
+//! One fit as several that can run on different machines.
+//!
+//! The sites are cut into overlapping regions. Each is fitted on its own, with a thin sample of all the other rows for
+//! the long range, and the fits are blended across the overlaps. Calibrated bounds are blended likewise. Proved bounds
+//! do not rest on the fit, so they are those of one machine.
+
+use optrec_core::data::{Column, Samples, Sites};
+use optrec_core::error::refuse;
+use optrec_core::function::Function;
+use optrec_core::function::tiled::Blend;
+use optrec_core::numeric::norms::spread;
+use optrec_core::numeric::random;
+use optrec_core::spatial::cover::Cover;
+use optrec_core::spec::{Class, Radius, Settings, Transform};
+use optrec_core::{Error, Monitor, Result};
+use optrec_gp::local::layout::spill;
+use optrec_gp::pooled::Pooled;
+use optrec_gp::process::LeftOut;
+use optrec_prove::ball::Ball;
+use optrec_prove::evidence::Evidence;
+use optrec_prove::kernel::large::NearBall;
+use optrec_prove::kernel::large::least::prove;
+use optrec_prove::prover::LeastNorm;
+use rand::seq::index;
+
+use crate::learn;
+use crate::model::{Bounds, Deviation, Fitted, Model};
+use crate::validate::calibration::Calibration;
+use crate::validate::near::{Near, Region};
+
+/// Of the rows at a cut, this share on either side also goes to the other.
+const OVERLAP: f64 = 0.04;
+/// A region takes one row from elsewhere for so many of its own, up to a limit.
+const DISTANT: [usize; 2] = [50, 1000];
+/// Regions of fewer rows would lose accuracy, and save no time.
+const FEWEST_ROWS: usize = 5000;
+
+/// Samples cut into overlapping regions.
+#[derive(Debug)]
+pub struct Regions {
+    samples: Samples,
+    settings: Settings,
+    cover: Cover,
+    /// The samples of each region, in order.
+    members: Vec<Vec<usize>>,
+}
+
+/// The problem of one region, as plain numbers.
+#[derive(Debug, Clone)]
+pub struct Piece {
+    /// The coordinates of its rows.
+    pub sites: Sites,
+    /// Their targets.
+    pub target: Column,
+    /// Their noise levels, if a column gave them.
+    pub levels: Option<Column>,
+    /// What its fit is told.
+    pub settings: Settings,
+}
+
+impl Piece {
+    /// The model to give to [`Regions::join`].
+    ///
+    /// # Errors
+    /// As [`fit_with`](super::fit::fit_with).
+    pub fn fit(self, monitor: Monitor) -> Result<Model> {
+        let inputs = (1..=self.sites.dimension()).map(|axis| format!("coordinate {axis}")).collect();
+        super::fit::fit_with(Samples::named(inputs, self.sites, self.target, self.levels)?, &self.settings, monitor)
+    }
+}
+
+impl Regions {
+    /// Regions of up to about `rows` samples each.
+    ///
+    /// # Errors
+    /// If the settings are refused, ask for more than a kernel class of plain values, or take the radius from the data.
+    pub fn new(samples: Samples, settings: &Settings, rows: usize) -> Result<Self> {
+        settings.check()?;
+        let Settings { class, radius, noise, domain, outliers, level, seed, .. } = settings.clone();
+        let is_kernel = matches!(class, Class::Auto | Class::Matern(_) | Class::ThinPlate);
+        if !is_kernel
+            || *settings != (Settings { class, radius, noise, domain, outliers, level, seed, ..Settings::default() })
+            || !samples.sites().are_points()
+            || samples.limits() > 0
+            || samples.holdout().is_some()
+        {
+            refuse!(
+                "a fit by regions takes plain values, and the class auto, matern or thin-plate with no space, loss, shape, transform, group or forecast"
+            );
+        }
+        if let Some(radius @ Radius::Multiple(_)) = radius {
+            refuse!(
+                "no region can tell the least norm of the whole, so a fit by regions takes a number for the radius, not {radius}"
+            );
+        }
+        if rows < FEWEST_ROWS {
+            refuse!("a region needs at least {FEWEST_ROWS} rows, not {rows}");
+        }
+        let (settings, sites) = (learn::for_samples(settings, &samples)?, samples.sites());
+        if settings.noise.is_stated() {
+            // Rows that clash are named here, where they still have their numbers.
+            Evidence::new(&samples, &settings.noise)?;
+        }
+        let rates = Vec::from_iter((0..sites.dimension()).map(|axis| spread(sites.axis(axis)).max(1e-150).recip()));
+        let (ramps, mut members): (Vec<_>, Vec<_>) = spill(sites, &rates, rows, OVERLAP).into_iter().unzip();
+        let distant = index::sample(
+            &mut random::stream(seed, "distant"),
+            sites.len(),
+            (rows.min(sites.len()) / DISTANT[0]).min(DISTANT[1]),
+        );
+        for members in &mut members {
+            members.extend(distant.iter());
+            members.sort_unstable();
+            members.dedup();
+        }
+        Ok(Self { cover: Cover::new(rates.len(), ramps.concat().into_flattened().into()), samples, settings, members })
+    }
+
+    /// The number of regions.
+    pub fn count(&self) -> usize {
+        self.members.len()
+    }
+
+    /// The problem of the region in this place.
+    pub fn piece(&self, region: usize) -> Piece {
+        let (Self { samples, settings, .. }, members) = (self, &self.members[region]);
+        let column = |name: &str, values: &[f64]| Column::new(name, Vec::from_iter(members.iter().map(|&i| values[i])));
+        Piece {
+            sites: samples.sites().select(members.iter().copied()),
+            target: column(samples.target(), samples.values()),
+            levels: samples.levels().map(|levels| column(&levels.name, &levels.values)),
+            settings: Settings {
+                domain: None,
+                // Fits on different scales cannot be blended.
+                transform: Some(Transform::None),
+                radius: settings.radius.filter(|_| self.count() == 1),
+                ..settings.clone()
+            },
+        }
+    }
+
+    /// One model from that of each region's [`Piece`], in order. Its summary has the estimates of the first.
+    ///
+    /// # Errors
+    /// If the models are not those, or the data contradict the radius.
+    pub fn join(&self, models: &[Model], monitor: Monitor) -> Result<Model> {
+        if !models.iter().map(|model| model.samples().len()).eq(self.members.iter().map(Vec::len)) {
+            return Err(Error::Shape("these are not the models of the regions".into()));
+        }
+        let mut fitted = models[0].fitted().clone();
+        if models.len() > 1 {
+            let parts = models.iter().map(|model| model.fitted().predictor.clone()).collect();
+            let (least_norm, bounds) = match self.settings.radius {
+                Some(Radius::Number(radius)) => self
+                    .proved(radius, region_of(&models[0])?.0, monitor)
+                    .map(|(least, bounds)| (Some(least), bounds))?,
+                _ => (None, self.calibrated(models, monitor)?),
+            };
+            fitted = Fitted {
+                predictor: Function::Blend(Blend { cover: self.cover.clone(), parts }),
+                least_norm,
+                bounds,
+                ..fitted
+            };
+        }
+        Ok(Model::new(self.samples.clone(), self.settings.clone(), fitted))
+    }
+
+    fn proved(&self, radius: f64, Region { process, .. }: Region, monitor: Monitor) -> Result<(LeastNorm, Bounds)> {
+        let evidence = Evidence::new(&self.samples, &self.settings.noise)?;
+        let proof = prove(&process.kernel, &evidence, Radius::Number(radius), process.ridge, monitor)?;
+        if proof.needed > radius {
+            return Err(Error::RadiusTooSmall { radius, least: proof.lower, enough: None });
+        }
+        let ball = NearBall {
+            credit: proof.credit,
+            ..NearBall::new(&process.kernel, &evidence, radius, self.settings.level, monitor)?
+        };
+        Ok((LeastNorm { lower: proof.lower, upper: None }, Bounds::Proved { radius, ball: Ball::Near(ball) }))
+    }
+
+    /// Each region's own factor goes into its deviations, and their rows left out are then calibrated together.
+    fn calibrated(&self, models: &[Model], monitor: Monitor) -> Result<Bounds> {
+        let (mut regions, mut left_out, mut discounted) = (Vec::new(), Vec::new(), Vec::new());
+        for (place, (model, members)) in models.iter().zip(&self.members).enumerate() {
+            let (mut region, calibration) = region_of(model)?;
+            let factor =
+                calibration.factor.ok_or(Error::Numerical("the bounds of a region cannot be calibrated"))? / 2.0;
+            region.process.amplitude *= factor;
+            regions.push(region);
+            discounted.extend(calibration.discounted.iter().map(|&row| self.samples.row(members[row - 1])));
+            let rows = calibration.left_out().map(|(row, _)| LeftOut {
+                sample: members[row.sample],
+                deviation: row.deviation * factor,
+                ..row
+            });
+            let is_own = |row: &LeftOut| {
+                let mut along = self.cover.ramps(place).iter().zip(self.samples.sites().get(row.sample));
+                along.all(|([a, b, c, d], x)| (a.midpoint(*b)..c.midpoint(*d)).contains(x))
+            };
+            left_out.extend(rows.filter(is_own));
+        }
+        discounted.sort_unstable();
+        discounted.dedup();
+        let mut calibration = Calibration::new(&left_out, self.settings.level, self.samples.len());
+        calibration.discounted = discounted;
+        if self.settings.is_default() {
+            calibration =
+                learn::shaped(calibration, &self.samples, &regions[0].process.kernel.rates(), &self.settings, monitor)?;
+        }
+        Ok(Bounds::Calibrated { deviation: Deviation::Near(Near { cover: self.cover.clone(), regions }), calibration })
+    }
+}
+
+fn region_of(model: &Model) -> Result<(Region, &Calibration)> {
+    match &model.fitted().bounds {
+        Bounds::Calibrated { deviation: Deviation::Near(near), calibration } => {
+            Ok((near.regions[0].clone(), calibration))
+        }
+        Bounds::Calibrated { deviation: Deviation::Process(process), calibration } => {
+            Ok((Region::new(process.clone(), &Pooled::new(model.samples()), model.samples()), calibration))
+        }
+        _ => Err(Error::Shape("these are not the models of the regions".into())),
+    }
+}

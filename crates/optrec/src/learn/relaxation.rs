@@ -1,0 +1,181 @@
+//! Fits by the general method: for measurements that are not values, and for classes that have no method of their own.
+
+use optrec_core::function::Function;
+use optrec_core::numeric::parallel;
+use optrec_core::spec::{Class, Contour, Radius, Space};
+use optrec_core::{Error, Result};
+use optrec_prove::ball::General;
+use optrec_prove::compact::{Library, OwnProver, SetProver, Tabled};
+use optrec_prove::evidence::Evidence;
+use optrec_prove::lipschitz::LipschitzBall;
+use optrec_prove::penalty::Solve;
+use optrec_prove::prover::LeastNorm;
+use optrec_prove::relaxation::{Found, Goal, OutlineBall, Region, Subspace, check_rows, solve};
+
+use super::{Job, lipschitz, resolve};
+use crate::model::{Bounds, Fitted};
+use crate::validate::folds;
+use crate::validate::folds::Fold;
+
+/// The most rows of a class whose program grows faster than they do.
+const MOST_ROWS: usize = 5000;
+
+/// The class of a job, as the general method takes it.
+pub fn ball_of(job: &Job, contour: Contour) -> Result<OutlineBall> {
+    let library = job.class.snapshots().map(|table| Library::new(table, job.samples)).transpose()?;
+    Ok(OutlineBall { class: job.class.clone(), domain: job.domain.clone(), contour, library })
+}
+
+pub fn fit(job: &Job, contour: Contour) -> Result<Fitted> {
+    let ball = ball_of(job, contour)?;
+    let is_light = matches!(job.class, Class::Near { .. } | Class::NearSpan(_) | Class::Hull(_) | Class::Set(_));
+    check_rows(job.samples.len(), if is_light { 4 * MOST_ROWS } else { MOST_ROWS })?;
+    let plain = |predictor: Function, general: General| Fitted {
+        class: job.class.clone(),
+        noise: job.settings.noise.clone(),
+        space: Space::Class,
+        least_norm: None,
+        solve: None,
+        predictor,
+        bounds: Bounds::Proved { radius: 0.0, ball: general.into() },
+    };
+    match (&job.class, &job.evidence, &ball.library) {
+        (Class::Set(_), Some(evidence), Some(library)) => {
+            let prover =
+                SetProver::new(library, &job.domain, evidence, job.settings.level).ok_or_else(Error::no_function)?;
+            Ok(plain(prover.midway(), General::Set { library: library.clone(), domain: job.domain.clone() }))
+        }
+        (Class::Own(own), Some(evidence), _) => {
+            let prover =
+                OwnProver::new(own, &job.domain, evidence, job.settings.level).ok_or_else(Error::no_function)?;
+            let found = Planner { job, space: &prover.nearest() }.within(evidence, 0.0, 0.0)?;
+            Ok(plain(found.function, General::Own(own.clone(), job.domain.clone())))
+        }
+        (Class::Hull(_), Some(evidence), _) => {
+            if region(&ball, evidence.beyond_doubt(), 0.0)?.is_empty() {
+                return Err(Error::no_function());
+            }
+            let found = Planner { job, space: &*ball.subspace(None, &evidence.sites)? }.within(evidence, 0.0, 0.0)?;
+            Ok(plain(found.function, General::Outline(ball)))
+        }
+        _ => {
+            let space = match ball.library.as_ref().filter(|_| !job.settings.is_proved()) {
+                Some(library) => Box::new(Tabled::validated(library, &Evidence::rows(job.samples), &job.domain)),
+                None => ball.subspace(job.settings.space.as_ref(), job.samples.sites())?,
+            };
+            let planner = Planner { job, space: &*space };
+            match (job.settings.radius, &job.evidence) {
+                (Some(radius), Some(evidence)) => planner.proved(&ball, radius, evidence),
+                _ => planner.calibrated(),
+            }
+        }
+    }
+}
+
+fn region(ball: &OutlineBall, evidence: Evidence, radius: f64) -> Result<Region> {
+    Ok(Region::new(ball.relaxation().ok_or(Error::Numerical("no proof is known for this class"))?, evidence, radius))
+}
+
+struct Planner<'a> {
+    job: &'a Job<'a>,
+    space: &'a dyn Subspace,
+}
+
+impl Planner<'_> {
+    fn solve(&self, data: &Evidence, goal: Goal) -> Result<Found> {
+        solve(self.space, data, goal, self.job.monitor)?.ok_or(Error::Numerical("the general solver found no fit"))
+    }
+
+    /// A function within the radius that fits, or else the one that comes nearest.
+    fn within(&self, evidence: &Evidence, radius: f64, least: f64) -> Result<Found> {
+        let central = solve(self.space, &evidence.bounded(0.95), Goal::Central { radius, least }, self.job.monitor)?;
+        central.map_or_else(|| self.solve(evidence, Goal::Nearest { radius }), Ok)
+    }
+
+    /// A norm at which a function varies by as much as the data do.
+    fn usual_norm(&self, data: &Evidence) -> f64 {
+        data.centre_and_unit(self.space.has_constants()).1 * self.space.norm_unit()
+    }
+
+    /// The fit under the stated loss, if there is one.
+    fn stated(&self, data: &Evidence) -> Result<Option<Found>> {
+        self.job.penalty().map(|penalty| self.solve(data, Goal::Penalty(penalty))).transpose()
+    }
+
+    fn finish(&self, found: Found, least_norm: Option<LeastNorm>, bounds: Bounds, noise: f64) -> Fitted {
+        let (job, rows) = (self.job, Evidence::rows(self.job.samples));
+        let misfit = || rows.misfit(&rows.errors_of(&found.function.values(&rows.sites)));
+        let solve = job.penalty().map(|penalty| Solve::new(Some(penalty), misfit(), found.norm, found.floor));
+        Fitted {
+            class: job.class.clone(),
+            noise: job.noise(noise),
+            space: found.spec,
+            least_norm,
+            solve,
+            predictor: found.function,
+            bounds,
+        }
+    }
+
+    /// What values prove of a Hölder constant with no shape, as [`lipschitz::least`] has it. A program to a tolerance
+    /// misses a steep rise between sites that are very close.
+    fn by_pairs(&self) -> Result<(f64, f64)> {
+        let (Class::Lipschitz { exponent }, true) = (&self.job.class, self.job.samples.sites().are_points()) else {
+            return Ok((0.0, 0.0));
+        };
+        let found = lipschitz::least(self.job, &LipschitzBall { exponent: *exponent, domain: None, is_capped: false })?;
+        Ok(found.map_or((0.0, 0.0), |(least, needed)| (least.lower, needed)))
+    }
+
+    fn proved(&self, ball: &OutlineBall, radius: Radius, evidence: &Evidence) -> Result<Fitted> {
+        let (bounded, stated) =
+            (evidence.bounded(0.95), if let Radius::Number(radius) = radius { radius } else { 0.0 });
+        let flattest = solve(self.space, &bounded, Goal::Least, self.job.monitor)?.filter(|found| {
+            bounded.outside(&bounded.errors_of(&found.function.values(&bounded.sites))) <= bounded.loose_tolerance()
+        });
+        let upper = flattest.as_ref().map(|found| found.norm);
+        let most = (2.0 * upper.unwrap_or(1e3 * self.usual_norm(evidence)))
+            .max(2.0 * stated)
+            .max(1e-6 * self.usual_norm(evidence));
+        let [likely, sure] = [bounded, evidence.beyond_doubt()].map(|evidence| region(ball, evidence, most));
+        let (likely, sure) = (likely?, sure?);
+        let proved = |region: &Region| if upper.is_none() && region.is_empty() { most } else { region.least_norm() };
+        let (shapeless, needed) = self.by_pairs()?;
+        let lower = proved(&likely).max(shapeless);
+        let least = LeastNorm { lower, upper: upper.map(|upper| upper.max(lower)) };
+        let radius = resolve(radius, least, if lower > stated { proved(&sure).max(needed) } else { 0.0 })?;
+        let found = match (self.stated(&Evidence::rows(self.job.samples))?, flattest) {
+            (Some(found), _) => found,
+            (None, Some(flattest)) if evidence.is_exact() && flattest.norm <= radius * (1.0 + 1e-6) => flattest,
+            _ => self.within(evidence, radius, lower)?,
+        };
+        Ok(self.finish(found, Some(least), Bounds::Proved { radius, ball: General::Outline(ball.clone()).into() }, 0.0))
+    }
+
+    fn calibrated(&self) -> Result<Fitted> {
+        let exact = self.job.evidence.as_ref().filter(|evidence| evidence.is_exact() && self.job.penalty().is_none());
+        let data = exact.cloned().unwrap_or_else(|| Evidence::rows(self.job.samples));
+        let (folds, usual) = (folds::folds(&data, self.job.settings.seed), self.usual_norm(&data));
+        let errors = |fit: &(dyn Fn(&Evidence) -> Result<Found> + Sync)| {
+            parallel::map(&folds, |fold: &Fold| Ok(fold.errors(&fit(&fold.kept)?.function)))
+                .into_iter()
+                .collect::<Result<Vec<_>>>()
+        };
+        let fit = |data: &Evidence, radius: f64| match self.stated(data)? {
+            Some(found) => Ok(found),
+            None if exact.is_some() => solve(self.space, data, Goal::Least, self.job.monitor)?
+                .map_or_else(|| self.solve(data, Goal::Nearest { radius: 1e4 * usual }), Ok),
+            None => self.solve(data, Goal::Nearest { radius }),
+        };
+        // With noise, the radius is the one that predicts the folds best.
+        let (start, steps) = (
+            if self.job.class.is_near() { 1e-3 } else { 0.3 },
+            if exact.is_some() || self.job.penalty().is_some() { 1 } else { 16 },
+        );
+        let (logarithm, errors) = folds::walk((start * usual).ln(), 0.7, steps, |logarithm| {
+            errors(&|data| fit(data, logarithm.exp())).map(|errors| (folds::size_of(&folds, &errors), errors))
+        })?;
+        let (bounds, noise) = folds::calibrate(&folds, &errors, exact.is_some(), self.job);
+        Ok(self.finish(fit(&data, logarithm.exp())?, None, bounds, noise))
+    }
+}

@@ -1,0 +1,194 @@
+//! Which samples suit some settings, and what is chosen for them where a key is left out.
+
+use optrec_core::data::{Domain, Input, Kind, Samples, Schema, Term};
+use optrec_core::error::refuse;
+use optrec_core::function::formula::Sorted;
+use optrec_core::spec::{Besov, Class, Matern, Settings, Sobolev, Space, Trend};
+use optrec_core::text::counted;
+use optrec_core::{Error, Result};
+use optrec_prove::compact::NearPolynomial;
+
+use super::Job;
+use optrec_core::data::MOST_INPUTS;
+
+/// The settings with a length and a side of the domain for each input.
+pub fn for_samples(settings: &Settings, samples: &Samples) -> Result<Settings> {
+    let (dimension, mut settings) = (samples.inputs().len(), settings.clone());
+    if dimension > MOST_INPUTS {
+        return Err(Error::TooLarge { what: "inputs", count: dimension, limit: MOST_INPUTS, remedy: "choose fewer" });
+    }
+    if let Class::Union(members) = &settings.class
+        && let [only] = &members[..]
+    {
+        settings = only.settings(&settings);
+    }
+    let schema = samples.schema();
+    check_inputs(&settings, schema)?;
+    settings.class = class_on(&settings.class, schema.inputs());
+    let inputs = format!("{} ({})", counted(schema.inputs().len(), "input"), schema.columns().join(", "));
+    settings.class = class_for(&settings.class, dimension, &inputs)?;
+    settings.domain = Some(Domain::of_model(settings.domain.as_ref(), schema, samples.sites())?);
+    match (settings.noise.column(), samples.levels()) {
+        (Some(name), None) => refuse!("the noise takes its levels from the column \"{name}\", which the samples lack"),
+        (None, Some(levels)) => {
+            refuse!("the samples have noise levels, so state the noise as sd:{0}, max:{0} or rms:{0}", levels.name)
+        }
+        _ => Ok(settings),
+    }
+}
+
+/// The class with a length that was given for a category or a place repeated for each of its coordinates.
+fn class_on(class: &Class, inputs: &[Input]) -> Class {
+    let mut class = class.clone();
+    if let Class::Union(members) = &mut class {
+        members.iter_mut().for_each(|member| member.class = class_on(&member.class, inputs));
+    }
+    if let Class::Matern(Matern { lengths: Some(lengths), .. }) = &mut class
+        && lengths.len() == inputs.len()
+    {
+        *lengths = inputs.iter().zip(&*lengths).flat_map(|(input, &length)| vec![length; input.dimension()]).collect();
+    }
+    class
+}
+
+/// Refuses a category or a place on the globe for a class that needs flat space.
+fn check_inputs(settings: &Settings, schema: &Schema) -> Result<()> {
+    let Some(input) = schema.curved_input() else { return Ok(()) };
+    let what = match (&settings.class, &settings.space) {
+        (Class::Auto | Class::Mix(_) | Class::Matern(_), None | Some(Space::Kernel | Space::Network(_))) => {
+            return Ok(());
+        }
+        (Class::NearSpan(_) | Class::Set(_) | Class::Hull(_) | Class::Own(_), _) => return Ok(()),
+        (Class::Union(members), _) => {
+            return members.iter().try_for_each(|member| check_inputs(&member.settings(settings), schema));
+        }
+        (Class::Auto, Some(space)) => format!("the space {space}"),
+        (class, _) => format!("the norm of the class {class}"),
+    };
+    let input = match input {
+        Input::Place { .. } => "the globe of --lonlat".into(),
+        _ => format!("the category {:?}", input.columns()[0]),
+    };
+    refuse!("{what} is defined on flat space, which {input} is not: use the class matern, or leave that input out")
+}
+
+/// Refuses a row that the class or the space cannot measure, and more monotone inputs than a fit can keep in order.
+pub(super) fn check_kinds(Job { samples, settings, class, .. }: &Job) -> Result<()> {
+    let (sites, ordered) = (samples.sites(), settings.shape.increasing.len() + settings.shape.decreasing.len());
+    if ordered > Sorted::MOST_AXES {
+        return Err(Error::TooLarge {
+            what: "monotone inputs",
+            count: ordered,
+            limit: Sorted::MOST_AXES,
+            remedy: "name fewer",
+        });
+    }
+    if sites.are_points() {
+        return Ok(());
+    }
+    let is_trained = settings.asks_for_network() && *class != Class::Variation;
+    let has_plane = matches!(class, Class::ThinPlate | Class::Matern(Matern { trend: Some(Trend::Linear), .. }));
+    let extent = sites.extent();
+    let reason = |index: usize| {
+        let each = |term: &Term| match term.kind {
+            Kind::Slope(axis) if has_plane && extent[axis][0] == extent[axis][1] => {
+                Some("its linear trend needs that input to vary")
+            }
+            kind => class.lacks(kind, sites.dimension()),
+        };
+        let is_value = sites.kind(index) == Some(Kind::Value);
+        let own = (!is_value && (is_trained || class.is_code())).then_some("it is fitted to plain values only");
+        Some((samples.row(index), index, sites.functional(index).terms().iter().find_map(each).or(own)?))
+    };
+    let Some((row, index, reason)) = (0..sites.len()).filter_map(reason).min() else { return Ok(()) };
+    let what = if is_trained { "a network with the loss least-squares".into() } else { format!("the class {class}") };
+    let (column, text) = (samples.schema().kind().unwrap_or("kind"), sites.functional(index).to_string());
+    Err(Error::text(row, column, &text, format!("cannot be a datum of {what}: {reason}")))
+}
+
+/// The class with a length for each coordinate, if it is defined on that many. `inputs` names them for a message.
+fn class_for(class: &Class, dimension: usize, inputs: &str) -> Result<Class> {
+    let mut class = class.clone();
+    match &mut class {
+        Class::Union(members) => {
+            for member in members {
+                member.class = class_for(&member.class, dimension, inputs)?;
+            }
+        }
+        Class::Mix(mix) if !mix.processes().all(|member| member.covariance.suits(dimension)) => {
+            refuse!(
+                "each process of a mix needs a kernel, and each of its lists a number for every coordinate of {inputs}"
+            )
+        }
+        Class::Near { degree } => NearPolynomial::check(*degree, dimension)?,
+        Class::ThinPlate if dimension > 3 => {
+            refuse!(
+                "thin-plate takes one to three inputs, since bending energy bounds no value in more, but there are {inputs}"
+            )
+        }
+        Class::Sobolev(_) | Class::Besov(_) if dimension > 3 => {
+            refuse!("the class {class} takes one to three inputs, but there are {inputs}")
+        }
+        Class::Matern(Matern { lengths: Some(lengths), .. }) => match lengths[..] {
+            [length] => *lengths = vec![length; dimension],
+            _ if lengths.len() == dimension => {}
+            _ => refuse!("the class gives {} for {inputs}", counted(lengths.len(), "length")),
+        },
+        _ => {}
+    }
+    Ok(class)
+}
+
+/// The class that a stated space calls for, and that of a Sobolev or Besov class with its keys chosen.
+pub fn chosen_class(settings: &Settings, dimension: usize) -> Result<Class> {
+    let (d, is_proved) = (dimension as f64, settings.radius.is_some());
+    let class = match (&settings.class, &settings.space) {
+        (Class::Auto, Some(Space::Envelope)) => Class::Lipschitz { exponent: 1.0 },
+        (Class::Auto, Some(Space::Spline { .. })) => Class::Sobolev(Sobolev::default()),
+        (Class::Auto, Some(Space::Wavelet { .. })) => Class::Besov(Besov::default()),
+        (class, _) => class.clone(),
+    };
+    match &settings.space {
+        Some(space @ (Space::Spline { .. } | Space::Wavelet { .. })) if dimension > 3 => {
+            refuse!("the space {space} takes one to three inputs, but there are {dimension}")
+        }
+        Some(Space::Spline { cells: Some(cells), .. }) if cells.len() != 1 && cells.len() != dimension => {
+            refuse!("the space gives cells for {}, but there are {dimension}", counted(cells.len(), "input"))
+        }
+        _ => {}
+    }
+    let undefined = |class: &Class, rule: &str| -> Result<Class> {
+        refuse!(
+            "the class {class} holds unbounded functions of {}, so a value at a point is not defined for it: {rule}. Raise p or the order",
+            counted(dimension, "input")
+        )
+    };
+    Ok(match class {
+        Class::Sobolev(Sobolev { order, p, is_full }) => {
+            let is_linear = matches!(settings.space, Some(Space::Spline { degree: Some(1), .. }));
+            let order = order.unwrap_or(if is_linear || (is_proved && dimension > 1) { 1 } else { 2 });
+            let p = p.unwrap_or(if 2 * order > dimension { 2.0 } else { 2.0 * d });
+            let class = Class::Sobolev(Sobolev { order: Some(order), p: Some(p), is_full });
+            if order as f64 * p <= d && !(p == 1.0 && order == dimension) {
+                return undefined(&class, "order × p must exceed the number of inputs, or equal it with p = 1");
+            }
+            if is_proved && order == 2 && dimension > 1 {
+                refuse!(
+                    "no proof of bounds is known to optrec for a Sobolev class of order 2 in more than one input, so it takes no \
+                     radius. Leave the radius out for calibrated bounds, or use order 1, thin-plate or besov"
+                );
+            }
+            class
+        }
+        Class::Besov(Besov { order, p, q }) => {
+            let p = p.unwrap_or(order.map_or(2.0, |order| (2.0 * d / order).max(2.0)));
+            let order = order.unwrap_or(d / p + 1.0);
+            let class = Class::Besov(Besov { order: Some(order), p: Some(p), q: Some(q.unwrap_or(p)) });
+            if order <= d / p {
+                return undefined(&class, "order × p must exceed the number of inputs");
+            }
+            class
+        }
+        class => class,
+    })
+}
