@@ -1,4 +1,4 @@
-"""Runs the examples of the README, the manual and the docstrings.
+"""Runs the examples of the README, the manual and the docstrings, and checks the pages' links.
 
 A page's blocks run in order, in one scratch folder beside a copy of `examples/`:
 
@@ -22,11 +22,23 @@ import pytest
 import optrec
 
 ROOT = Path(__file__).parents[2]
+PAGES = [
+    *sorted(ROOT.glob("*.md")),
+    *sorted(ROOT.glob("docs/**/*.md")),
+    *sorted(ROOT.glob("examples/**/*.md")),
+    Path(__file__).with_name("further_examples.md"),
+]
 BLOCK = re.compile(r"^( *)```(\w*)[^\n]*\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 RUNNABLE = re.compile(r"(optrec|cat|cut|echo|gzip|head|printf|tail) |.*\| *optrec ")
 TOKEN = re.compile(r"\.\.\.|…|-?\d+(?:\.\d+)?(?:e[-+]?\d+)?|\w+|\S")
+LINK = re.compile(r"\]\(([^)\s]+)\)")
+HEADING = re.compile(r"^#+ +(.+)", re.MULTILINE)
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def examples(page):
@@ -68,17 +80,13 @@ def run_console(text, where):
 
 
 @pytest.mark.filterwarnings("default::optrec.OptrecWarning")
-@pytest.mark.parametrize(
-    "page",
-    [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if examples(page)],
-    ids=lambda page: page.name,
-)
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=name_of)
 def test_a_page_runs(page, scratch):
     shutil.copytree(ROOT / "examples", scratch / "examples")
     names = {"__name__": "__main__"}
     for line, language, text in examples(page):
         if language == "console":
-            run_console(text, f"{page.name}:{line}")
+            run_console(text, f"{name_of(page)}:{line}")
         elif text.startswith(">>>"):
             session = doctest.DocTestParser().get_doctest(text, names, page.name, str(page), line)
             assert not doctest.DocTestRunner(optionflags=FLAGS).run(session, clear_globs=False).failed
@@ -101,3 +109,46 @@ def test_shown_output_may_round_and_skip_but_not_mislead():
     assert not matches("rmse 1.3 over 40 rows\n...\n", printed)
     assert not matches("rmse 1.23 over 40 rows", printed)
     assert not matches("mae 1.23 ...", printed)
+
+
+def prose(page):
+    return BLOCK.sub("", page.read_text(encoding="utf-8"))
+
+
+def anchors(page):
+    """The anchors that GitHub gives the page's headings. A repeated one gets a number."""
+    slugs = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in HEADING.findall(prose(page))]
+    return {f"{slug}-{slugs[:k].count(slug)}" if slug in slugs[:k] else slug for k, slug in enumerate(slugs)}
+
+
+def links(page):
+    """The text, file and anchor of each relative link."""
+    for link in LINK.findall(re.sub(r"`[^`\n]*`", "", prose(page))):
+        if not re.match(r"\w+:", link):
+            path, _, anchor = link.partition("#")
+            yield link, (page.parent / path if path else page).resolve(), anchor
+
+
+def broken_links(page):
+    return [link for link, file, anchor in links(page) if not file.exists() or (anchor and anchor not in anchors(file))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_the_links_of_a_page_resolve(page):
+    assert broken_links(page) == []
+
+
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    listed = {file for _, file, _ in links(index)}
+    assert [page for page in ROOT.glob("docs/**/*.md") if page != index and page.resolve() not in listed] == []
+
+
+def test_a_missing_file_or_heading_is_a_broken_link(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text(
+        "# The class `mix`\n## Limits\n## Limits\n```sh\n# comment\n```\n"
+        "[a](#the-class-mix) [b](page.md#limits-1) [c](https://example.org) `[d](code)`\n"
+        "[e](gone.md) [f](#comment) [g](page.md#limits-2)\n"
+    )
+    assert broken_links(page) == ["gone.md", "#comment", "page.md#limits-2"]
