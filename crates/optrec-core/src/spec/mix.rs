@@ -1,7 +1,7 @@
 //! What the default chooses: a weighted mean of Gaussian processes, as a class that can be stated again.
 //!
 //! Its spec is a list of specs joined by `+`. After `mix` comes each `process`, followed by the components of its
-//! covariance. See `docs/default.md`.
+//! covariance. See `docs/reference/default-fit.md`.
 
 use std::fmt;
 use std::str::FromStr;

@@ -1,4 +1,4 @@
-//! A grid's results as files, written a block of rows at a time. See `docs/maps.md`.
+//! A grid's results as files, written a block of rows at a time. See `docs/reference/grids.md`.
 
 mod ascii;
 mod crs;

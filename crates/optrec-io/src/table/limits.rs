@@ -1,4 +1,4 @@
-//! The sizes past which a table is refused. `docs/tables.md` states them.
+//! The sizes past which a table is refused. `docs/reference/tables.md` states them.
 
 use std::io;
 

@@ -1,4 +1,4 @@
-//! Tables: read a block of rows at a time, so that memory does not grow with a query. See `docs/tables.md`.
+//! Tables: read a block of rows at a time, so that memory does not grow with a query. See `docs/reference/tables.md`.
 //!
 //! A `source` turns any kind of file into records of text. `layout` finds the header among the first records, `body`
 //! drops what is no data from the rest, and a [`Table`] hands those out in blocks.

@@ -1,4 +1,4 @@
-//! A model as one file of C99 that allocates nothing and needs only `math.h`. See `docs/export.md`.
+//! A model as one file of C99 that allocates nothing and needs only `math.h`. See `docs/reference/export.md`.
 //!
 //! The files in `c/` are the parts that are the same for every model. The modules here add a model's numbers to those
 //! that it needs. They name every field and variant of a model, so that none can be added and then missed here.

@@ -77,6 +77,6 @@ fn every_cell_works_or_gives_its_stated_refusal() {
 
 #[test]
 fn the_manual_has_the_table() {
-    let (page, table) = (include_str!("../../../../docs/support.md"), support_table().to_string());
-    assert!(page.replace('\r', "").contains(&table), "docs/support.md should hold:\n\n{table}");
+    let (page, table) = (include_str!("../../../../docs/reference/support.md"), support_table().to_string());
+    assert!(page.replace('\r', "").contains(&table), "docs/reference/support.md should hold:\n\n{table}");
 }

@@ -1,4 +1,4 @@
-//! From a user's columns to the coordinates that the mathematics sees. See `docs/tables.md`.
+//! From a user's columns to the coordinates that the mathematics sees. See `docs/reference/tables.md`.
 
 mod cells;
 mod choose;

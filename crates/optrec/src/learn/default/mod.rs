@@ -1,4 +1,4 @@
-//! What the default does around the choice of a kernel. See `docs/default.md`.
+//! What the default does around the choice of a kernel. See `docs/reference/default-fit.md`.
 //!
 //! It sets blunders aside and chooses a scale for the target, fits what is left on that scale, and then shapes the bounds
 //! to the errors on all the rows. The constants of these steps were set by judgement, and checked only as a whole.
