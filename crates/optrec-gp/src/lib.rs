@@ -1,17 +1,38 @@
-//! Gaussian processes for `optrec`.
+//! Gaussian processes for [optrec]: kriging, its cross-validation, and the estimation of its kernel. Depend on that crate:
+//! this one changes freely.
+//!
+//! A [`Process`] and some [`Pooled`] rows give a [`Posterior`], which a [`dense`] or a [`local`] solver computes. [`tune`]
+//! estimates the process. A [`likelihood`] turns rows that are not Gaussian into pseudo-observations that are.
+//!
+//! [optrec]: ../optrec/index.html
 
 #![allow(missing_docs, reason = "only what `optrec` re-exports is an interface")]
 
-pub mod censored;
+// Each module uses only those before it.
+mod pooled;
+
+mod process;
+
+mod normal;
+
+mod posterior;
+
 pub mod dense;
+
 pub mod local;
-pub mod pooled;
-pub mod process;
+
 pub mod tune;
+
+pub mod likelihood;
+
+pub use normal::{Marginal, Normal};
+pub use pooled::Pooled;
+pub use posterior::{Kriged, LeftOut, Posterior, Residual};
+pub use process::Process;
 
 /// Measured: up to this many sites, work that grows as their cube is as quick as its approximations.
 pub const FEW_SITES: usize = 2000;
-/// The most sites in one dense system: at this size it takes 1.6 GB.
+/// Derived: a dense system of this many sites takes 1.6 GB.
 pub const MOST_SITES: usize = 20_000;
-/// Queries solved for at once: enough for fast matrix products, few enough to stay in the cache.
+/// Queries that are solved for at once: enough for fast matrix products, few enough to stay in the cache.
 pub const QUERY_BLOCK: usize = 192;

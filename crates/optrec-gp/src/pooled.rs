@@ -1,85 +1,136 @@
-//! The rows of each site, pooled into their mean and their scatter about it. A Gaussian process needs no more.
+//! The rows at each site, pooled into their mean and their scatter about it: the sufficient statistics of a Gaussian process.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use optrec_core::data::{QUIETEST, Samples, Sites};
+use optrec_core::data::{Array, Samples, Sites, relative_variance};
 use optrec_core::numeric::norms::root_mean_square;
-use optrec_core::numeric::parallel;
+use optrec_core::numeric::{parallel, random};
 
-/// What the rows at one site say. Variances are relative to that of a typical row.
-#[derive(Debug, Clone)]
-pub struct Pool {
-    /// The rows that count as separate measurements.
+/// The rows at one site.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Replicates {
+    /// Those that count as separate measurements.
     pub rows: Range<usize>,
-    pub mean: f64,
-    /// The variance of the mean.
-    pub variance: f64,
-    /// The weighted sum of squares about the mean, and its degrees of freedom.
+    /// The weighted sum of squares about their mean, and its degrees of freedom.
     pub scatter: f64,
     pub freedom: usize,
 }
 
-#[derive(Debug, Clone)]
+/// Different sites with what was measured at each. Variances are relative to that of a typical row. A clone shares the numbers.
+#[derive(Debug, Clone, PartialEq)]
 pub struct Pooled {
     pub sites: Sites,
-    pub pools: Vec<Pool>,
-    /// The root mean square of the column of levels, or 1 if there is none.
-    pub typical_level: f64,
+    /// Empty if only variances will be asked for, which do not depend on them.
+    pub means: Array,
+    /// The variance of each mean; empty if all are 1.
+    pub variances: Array,
+    /// Empty if each site has only the row in its own place.
+    pub(crate) replicates: Arc<[Replicates]>,
+    /// The root mean square of the column of noise levels, if there is one and it is not all zeros.
+    pub typical_level: Option<f64>,
 }
 
 impl Pooled {
     /// Where most repeated sites repeat their value too, such rows are taken for copies. They add weight to their site,
-    /// but do not count as a second opinion on it, which would suggest that there is no noise.
+    /// but no degree of freedom, which would suggest that there is no noise.
     pub fn new(samples: &Samples) -> Self {
-        let (sites, values) = (samples.sites(), samples.values());
-        let typical_level = samples.levels().map_or(1.0, |levels| root_mean_square(&levels.values));
-        let mut pooled = Self { sites: sites.clone(), pools: Vec::new(), typical_level };
+        let (sites, values) = (samples.sites(), &samples.target.values);
+        let typical_level = samples.levels().map(|levels| root_mean_square(&levels.values)).filter(|&rms| rms > 0.0);
+        let single = Self { means: values.clone(), ..Self::design(sites.clone(), Array::default(), typical_level) };
         if sites.rises() || sites.runs().all(|run| run.len() == 1) {
-            let alone = |row: usize| {
-                let variance = pooled.row_variance(samples, row);
-                Pool { rows: row..row + 1, mean: values[row], variance, scatter: 0.0, freedom: 0 }
-            };
-            return Self { pools: parallel::fill(samples.len(), alone), ..pooled };
+            let count = if typical_level.is_some() || samples.slope_units().is_some() { samples.len() } else { 0 };
+            return Self { variances: parallel::fill(count, |row| single.row_variance(samples, row)).into(), ..single };
         }
         let agrees = |run: &Range<usize>| run.clone().all(|row| values[row] == values[run.start]);
         let repeated = || sites.runs().filter(|run| run.len() > 1);
         let has_copies = 2 * repeated().filter(agrees).count() > repeated().count();
-        pooled.pools = Vec::from_iter(sites.runs().map(|run| {
-            let (first, weight) = (values[run.start], |row: usize| pooled.row_variance(samples, row).recip());
+        let pool = |run: Range<usize>| {
+            let (first, weight) = (values[run.start], |row: usize| single.row_variance(samples, row).recip());
             let variance = run.clone().map(weight).sum::<f64>().recip();
             let mean = first + variance * run.clone().map(|row| weight(row) * (values[row] - first)).sum::<f64>();
             let scatter = run.clone().map(|row| weight(row) * (values[row] - mean).powi(2)).sum();
             let rows = if has_copies && agrees(&run) { run.start..run.start + 1 } else { run };
-            Pool { freedom: rows.len() - 1, rows, mean, variance, scatter }
-        }));
-        pooled.sites = sites.select(pooled.pools.iter().map(|pool| pool.rows.start));
-        pooled
+            (mean, variance, Replicates { freedom: rows.len() - 1, rows, scatter })
+        };
+        let (means, variances, replicates): (Vec<_>, Vec<_>, Vec<_>) = sites.runs().map(pool).collect();
+        Self {
+            sites: sites.select(replicates.iter().map(|replicates| replicates.rows.start)),
+            means: means.into(),
+            variances: variances.into(),
+            replicates: replicates.into(),
+            typical_level,
+        }
     }
 
-    /// The variance of one row, relative to that of a typical one.
+    /// Sites and their variances, with no values.
+    pub fn design(sites: Sites, variances: Array, typical_level: Option<f64>) -> Self {
+        Self { sites, means: Array::default(), variances, replicates: Arc::default(), typical_level }
+    }
+
+    /// Its design alone.
+    pub fn without_values(&self) -> Self {
+        Self::design(self.sites.clone(), self.variances.clone(), self.typical_level)
+    }
+
+    /// Its design, with a typical row at each of some more sites. On a line the sites stay in order.
+    pub fn with_sites(&self, more: &Sites) -> Self {
+        let sites = self.sites.joined(more);
+        let mut order = Vec::from_iter(0..sites.len());
+        if sites.dimension() == 1 {
+            order.sort_by(|&a, &b| sites.get(a)[0].total_cmp(&sites.get(b)[0]));
+        }
+        let variances = order.iter().map(|&site| self.variance(site)).collect();
+        Self::design(sites.select(order), variances, self.typical_level)
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.sites.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.sites.is_empty()
+    }
+
+    /// The variance of a site's mean. Past the last site it is that of a typical row.
+    #[inline]
+    pub fn variance(&self, site: usize) -> f64 {
+        self.variances.get(site).copied().unwrap_or(1.0)
+    }
+
+    #[inline]
+    pub fn replicates(&self, site: usize) -> Replicates {
+        self.replicates.get(site).cloned().unwrap_or(Replicates { rows: site..site + 1, scatter: 0.0, freedom: 0 })
+    }
+
+    /// The degrees of freedom within the sites.
+    pub fn freedom(&self) -> usize {
+        self.replicates.iter().map(|replicates| replicates.freedom).sum()
+    }
+
+    /// The variance of one row of the samples that were pooled.
     #[inline]
     pub fn row_variance(&self, samples: &Samples, row: usize) -> f64 {
         match samples.slope_units() {
             Some(units) => samples.sites().functional(row).noise_unit(units).powi(2),
-            None => samples.levels().map_or(1.0, |levels| self.variance_at_level(levels.values[row])),
+            None => samples.levels().map_or(1.0, |levels| relative_variance(levels.values[row], self.typical_level)),
         }
     }
 
-    /// The same for a row whose column gives this level.
-    pub fn variance_at_level(&self, level: f64) -> f64 {
-        if self.typical_level > 0.0 { (level / self.typical_level).powi(2).max(QUIETEST) } else { 1.0 }
-    }
-
-    pub fn len(&self) -> usize {
-        self.pools.len()
-    }
-
-    pub fn means(&self) -> Vec<f64> {
-        parallel::fill(self.len(), |site| self.pools[site].mean)
-    }
-
     pub fn select(&self, sites: &[usize]) -> Self {
-        let pools = sites.iter().map(|&i| self.pools[i].clone()).collect();
-        Self { sites: self.sites.select(sites.iter().copied()), pools, typical_level: self.typical_level }
+        let part = |numbers: &Array| sites.iter().filter_map(|&site| numbers.get(site).copied()).collect();
+        Self {
+            sites: self.sites.select(sites.iter().copied()),
+            means: part(&self.means),
+            variances: part(&self.variances),
+            replicates: sites.iter().map(|&site| self.replicates(site)).collect(),
+            typical_level: self.typical_level,
+        }
+    }
+
+    /// Up to `count` of the sites, drawn at random.
+    pub fn sample(&self, count: usize, seed: u64, task: &str) -> Self {
+        self.select(&random::shuffled(self.len(), seed, task)[..count.min(self.len())])
     }
 }

@@ -6,16 +6,17 @@ use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use npyz::{DType, NpyHeader, WriterBuilder};
-use optrec::{Array, Model, Models, Version1, array};
-use serde::de::IgnoredAny;
+use optrec::{Array, Models, format};
+
 use serde::{Deserialize, Serialize};
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
 use crate::{Error, Output, Result};
+use serde_json::Value;
 
 /// The version of the format that this optrec writes.
-pub const FORMAT_VERSION: u32 = 2;
+pub const FORMAT_VERSION: u32 = format::VERSION;
 
 const FORMAT: &str = "optrec-model";
 const MAIN_ENTRY: &str = "model.json";
@@ -57,14 +58,7 @@ pub fn save(models: &Models, path: impl AsRef<Path>) -> Result<()> {
 /// # Errors
 /// If the writer fails.
 pub fn write_model(models: &Models, writer: impl Write) -> Result<()> {
-    let (models, arrays) = encoded(models);
-    let contents = Contents {
-        format: FORMAT.into(),
-        version: FORMAT_VERSION,
-        arrays: arrays.len(),
-        models: models.map_err(io::Error::from)?,
-    };
-    let text = serde_json::to_vec_pretty(&contents).map_err(io::Error::from)?;
+    let (text, arrays) = encoded(models)?;
     let mut archive = ZipWriter::new_stream(writer);
     if let Err(error) = write_entries(&mut archive, &text, &arrays) {
         // Dropping it would write on, and print the failure again.
@@ -72,6 +66,14 @@ pub fn write_model(models: &Models, writer: impl Write) -> Result<()> {
         return Err(error.into());
     }
     Ok(archive.finish().map(drop).map_err(io::Error::from)?)
+}
+
+// It has no type parameter, so that the code of a model's many parts is compiled here and not for each caller.
+#[inline(never)]
+fn encoded(models: &Models) -> Result<(Vec<u8>, Vec<Array>)> {
+    let (models, arrays) = format::write(models)?;
+    let contents = Contents { format: FORMAT.into(), version: FORMAT_VERSION, arrays: arrays.len(), models };
+    Ok((serde_json::to_vec_pretty(&contents).map_err(io::Error::from)?, arrays))
 }
 
 fn write_entries(archive: &mut ZipWriter<impl Write + Seek>, text: &[u8], arrays: &[Array]) -> io::Result<()> {
@@ -129,9 +131,15 @@ pub fn read_model(mut reader: impl Read + Seek) -> Result<Models> {
         return Err(Error::LaterFormat(head.version));
     }
     optrec::memory::check::<u8>(bytes as usize).map_err(optrec::Error::OutOfMemory)?;
-    let count = serde_json::from_slice::<Contents<IgnoredAny>>(&text).map_err(damaged)?.arrays;
-    let arrays = (0..count).map(|index| entry(&mut archive, &array_entry(index), |file| read_array(file, bytes)));
-    decoded(&text, head.version, arrays.collect::<Result<_>>()?)
+    let contents: Contents<Vec<Value>> = serde_json::from_slice(&text).map_err(damaged)?;
+    let arrays =
+        (0..contents.arrays).map(|index| entry(&mut archive, &array_entry(index), |file| read_array(file, bytes)));
+    decoded(contents, arrays.collect::<Result<_>>()?)
+}
+
+#[inline(never)]
+fn decoded(contents: Contents<Vec<Value>>, arrays: Vec<Array>) -> Result<Models> {
+    format::read(contents.models, arrays, contents.version, serde_json::from_value).map_err(damaged)
 }
 
 /// Whether the file at `path` is laid out as a model, whole or not.
@@ -173,24 +181,6 @@ fn entry<T>(
     }
     let found = read(&mut file);
     io::copy(&mut file, &mut io::sink()).and(found).map_err(|cause| damaged(format_args!("{name}: {cause}")))
-}
-
-// These two have no type parameter, so that the code of a model's many parts is compiled here and not for each caller.
-#[inline(never)]
-fn encoded(models: &Models) -> (serde_json::Result<serde_json::Value>, Vec<Array>) {
-    array::set_aside(|| serde_json::to_value(models))
-}
-
-#[inline(never)]
-fn decoded(text: &[u8], version: u32, arrays: Vec<Array>) -> Result<Models> {
-    if version > 1 {
-        return Ok(array::bring_back(arrays, || serde_json::from_slice::<Contents<Models>>(text))
-            .map_err(damaged)?
-            .models);
-    }
-    let old = array::bring_back(arrays, || serde_json::from_slice::<Contents<Vec<Version1>>>(text)).map_err(damaged)?;
-    let models = old.models.into_iter().map(Model::try_from).collect::<optrec::Result<Vec<_>>>();
-    models.and_then(Models::try_from).map_err(damaged)
 }
 
 fn damaged(cause: impl Display) -> Error {

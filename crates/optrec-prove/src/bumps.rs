@@ -2,9 +2,9 @@
 
 use optrec_core::data::{Domain, Sites};
 use optrec_core::numeric::norms::{norm, norm_above};
-use optrec_core::numeric::rounding::UNIT;
+use optrec_core::numeric::random;
+use optrec_core::numeric::rounding::{self, UNIT};
 use optrec_core::numeric::simd::dot;
-use optrec_core::numeric::{random, rounding};
 use optrec_core::spatial::tree::Tree;
 use optrec_core::spec::{Besov, Class, Sobolev};
 use rand::RngExt;

@@ -1,11 +1,9 @@
 //! The data as a proof sees them: values, and the set in which their errors lie.
 
-use optrec_core::data::QUIETEST;
-use optrec_core::data::{Array, Samples, Sites};
+use optrec_core::data::{Array, QUIETEST, Samples, Sites};
 use optrec_core::numeric::norms::norm;
 use optrec_core::numeric::quantile::chi_squared;
-use optrec_core::numeric::rounding;
-use optrec_core::numeric::rounding::{Enclosure, above};
+use optrec_core::numeric::rounding::{self, Enclosure, above};
 use optrec_core::numeric::simd::largest;
 use optrec_core::spec::{Level, Noise};
 use optrec_core::{Error, Result};

@@ -9,13 +9,11 @@ use std::collections::BTreeMap;
 
 use optrec_core::numeric::norms::{norm, norm_above};
 use optrec_core::numeric::quantile::{folded_normal, noise_price};
-use optrec_core::numeric::rounding;
-use optrec_core::numeric::rounding::{Enclosure, UNIT, above};
+use optrec_core::numeric::rounding::{self, Enclosure, UNIT, above};
 use optrec_dense::conic::{Affine, Program};
 
 use crate::evidence::{Evidence, Law};
-use crate::verify;
-use crate::verify::{Band, Miss};
+use crate::verify::{self, Band, Miss};
 
 /// A row of the field, and the group that it belongs to.
 pub type Row = (usize, Affine);
@@ -153,7 +151,7 @@ impl<'a> Patched<'a> {
 
 impl Field {
     /// The z that proves the most about the least norm, with weights whose sizes add up to 1. `scale` is about that norm.
-    pub fn credit(&self, evidence: &Evidence, scale: f64) -> Vec<f64> {
+    pub fn aggregate(&self, evidence: &Evidence, scale: f64) -> Vec<f64> {
         let (patch, unknowns) = (
             Patch::default(),
             Unknowns { places: (0..self.variables).map(|j| (j, 1.0)).collect(), count: self.variables },
@@ -178,10 +176,10 @@ impl Field {
 
     /// The band of one query, found by moving the variables in the weights of the rows `near` it.
     pub fn band(&self, patch: &Patch, near: &[usize], known: &Known) -> Band {
-        let Known { evidence, credit, radius, level } = *known;
+        let Known { evidence, aggregate, radius, level } = *known;
         let patched = Patched::new(self, patch, evidence);
-        // Unknown 0 scales the credit.
-        let mut unknowns = Unknowns { places: credit.iter().map(|&z| (0, z)).collect(), count: 1 };
+        // Unknown 0 scales the aggregate.
+        let mut unknowns = Unknowns { places: aggregate.iter().map(|&z| (0, z)).collect(), count: 1 };
         unknowns.places.resize(self.variables + patch.variables, (0, 0.0));
         let moving = near.iter().flat_map(|&row| &self.weights[row].terms).map(|term| term.0);
         for variable in moving.chain(self.variables..self.variables + patch.variables) {
@@ -222,8 +220,8 @@ impl Field {
 #[derive(Clone, Copy)]
 pub struct Known<'a> {
     pub evidence: &'a Evidence,
-    /// The result of [`Field::credit`], or nothing.
-    pub credit: &'a [f64],
+    /// The result of [`Field::aggregate`], or nothing.
+    pub aggregate: &'a [f64],
     pub radius: f64,
     pub level: f64,
 }

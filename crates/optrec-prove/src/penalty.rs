@@ -2,7 +2,6 @@
 
 use optrec_core::numeric::search::minimise;
 use optrec_core::spec::Loss;
-use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Penalty {
@@ -21,7 +20,7 @@ pub struct Dual {
 }
 
 /// How a discrete problem was solved.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
 pub struct Solve {
     /// The loss that was minimised. With none, the fit is the function of least norm that fits within the noise, which
     /// is the limit of a vanishing penalty.

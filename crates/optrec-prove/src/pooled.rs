@@ -7,8 +7,7 @@
 use optrec_core::Result;
 use optrec_core::data::Sites;
 use optrec_core::function::Within;
-use optrec_core::numeric::rounding;
-use optrec_core::numeric::rounding::{UNIT, above};
+use optrec_core::numeric::rounding::{self, UNIT, above};
 
 use crate::evidence::{Evidence, Law};
 use crate::prover::{Aim, Prover, Scope};

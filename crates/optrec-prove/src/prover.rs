@@ -91,7 +91,7 @@ pub struct Aim<'a> {
 }
 
 /// The least norm of a function that fits the data.
-#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct LeastNorm {
     /// A proved lower bound.
     pub lower: f64,

@@ -12,8 +12,7 @@
 
 use optrec_core::data::Functional;
 use optrec_core::numeric::quantile::folded_normal;
-use optrec_core::numeric::rounding;
-use optrec_core::numeric::rounding::{Enclosure, above};
+use optrec_core::numeric::rounding::{self, Enclosure, above};
 
 use crate::evidence::{Evidence, Law};
 

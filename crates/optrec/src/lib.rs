@@ -55,15 +55,14 @@ mod design;
 
 mod study;
 
-mod format;
+#[doc(hidden)]
+pub mod format;
 
 pub use certify::{Certificate, Inflated, Norm, Witnesses};
 pub use describe::{Reading, Summary};
 pub use design::{Amount, Forecast, HalfWidth, MOST_SUGGESTED, Request, Suggestion, Survey};
-pub use format::Version1;
-pub use learn::fit::{fit, fit_each, fit_with};
-pub use learn::regions::{Piece, Regions};
-pub use learn::{Feature, SupportRow, SupportTable, Treatment, support_table};
+
+pub use learn::{Feature, Piece, Regions, SupportRow, SupportTable, Treatment, fit, fit_each, fit_with, support_table};
 pub use model::{
     Asked, Basis, Heading, Interval, Model, Models, PerTarget, Predictions, Quantity, Query, QueryReader, Scorer,
     Scores, Trial, Verdict, Wanted,
@@ -71,8 +70,8 @@ pub use model::{
 #[doc(inline)]
 pub use optrec_core::data::{
     Array, Cells, Column, DateOrder, Decimal, Domain, Frame, Functional, Holdout, Input, Kind, Layout, MOST_INPUTS,
-    MOST_SIDES, MOST_SPLITS, Naming, Notation, Parts, Samples, Schema, Selection, Sites, Term, Unused, array,
-    duration_text, far_end, find_column, parse_duration,
+    MOST_SIDES, MOST_SPLITS, Naming, Notation, Parts, Samples, Schema, Selection, Sites, Term, Unused, duration_text,
+    far_end, find_column, parse_duration,
 };
 #[doc(inline)]
 pub use optrec_core::spec::{

@@ -3,13 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::table::dates::DAY;
-use super::table::{dates, place};
+use super::table::dates::{self, DAY};
+use super::table::place;
 use super::{Cells, Functional, Input, Schema, Sites, Term};
 use crate::error::refuse;
-use crate::syntax::stored_as_text;
+use crate::syntax::{self, stored_as_text};
 use crate::text::{Exact, counted};
-use crate::{Error, Result, syntax};
+use crate::{Error, Result};
 
 /// The least and greatest value of each input. Written `LO:HI,LO:HI,…`, with numbers or ISO dates at the ends; `*`
 /// stands for what the data span, and for all the labels of a category.

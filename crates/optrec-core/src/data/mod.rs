@@ -1,6 +1,6 @@
 //! What is known before a fit: the samples, and what the user says of the function and the noise. Plain data.
 
-pub mod array;
+mod array;
 mod domain;
 mod functional;
 mod holdout;
@@ -12,9 +12,6 @@ pub use array::Array;
 pub use domain::Domain;
 pub use functional::{Functional, Kind, Term};
 pub use holdout::{Holdout, MOST_SPLITS};
-pub use samples::{Column, MOST_INPUTS, QUIETEST, Samples};
-
-pub use holdout::Split;
-pub use samples::{check_cell, check_level, is_clean};
+pub use samples::{Column, MOST_INPUTS, QUIETEST, Samples, check_cell, check_level, is_clean, relative_variance};
 pub use sites::{MOST_SIDES, Sites};
 pub use table::*;

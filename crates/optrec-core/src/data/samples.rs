@@ -3,7 +3,6 @@
 use std::cmp::Ordering;
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::{Array, Holdout, MOST_SPLITS, Schema, Sites};
 use crate::{Error, Result};
@@ -33,7 +32,7 @@ pub fn check_level(row: usize, column: &str, value: f64) -> Result<()> {
 }
 
 /// Named numbers, one for each row. NaN marks a gap.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Column {
     /// The column's name.
     pub name: String,
@@ -49,23 +48,30 @@ impl Column {
 }
 
 /// Checked measurements: finite, with no gap, and sorted by site, so that no result depends on the order of the rows.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Samples {
-    schema: Schema,
-    inputs: Vec<String>,
-    sites: Sites,
-    target: Column,
-    levels: Option<Column>,
-    rows: Array,
-    left_out: usize,
+    #[doc(hidden)]
+    pub schema: Schema,
+    #[doc(hidden)]
+    pub inputs: Vec<String>,
+    #[doc(hidden)]
+    pub sites: Sites,
+    #[doc(hidden)]
+    pub target: Column,
+    #[doc(hidden)]
+    pub levels: Option<Column>,
+    #[doc(hidden)]
+    pub rows: Array,
+    #[doc(hidden)]
+    pub left_out: usize,
     /// For a row that gives only a limit, how far the measurement can lie from it: less than 0 below, and more above.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    reaches: Option<Array>,
+    #[doc(hidden)]
+    pub reaches: Option<Array>,
     /// If the noise is estimated from values and slopes together, what that of a slope along each axis is relative to.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    slope_units: Option<Vec<f64>>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    holdout: Option<Holdout>,
+    #[doc(hidden)]
+    pub slope_units: Option<Vec<f64>>,
+    #[doc(hidden)]
+    pub holdout: Option<Holdout>,
 }
 
 impl Samples {
@@ -416,12 +422,17 @@ impl Samples {
     }
 }
 
-/// A row stated to be exact among noisy ones gets this relative variance in a loss, so that it has a weight.
-pub const QUIETEST: f64 = 1e-12;
-
 /// The most inputs that a table may have.
 pub const MOST_INPUTS: usize = 500;
 
+/// Derived: a row that is stated to be exact among noisy ones gets this relative variance, so that its weight is finite.
+pub const QUIETEST: f64 = 1e-12;
+
+/// The variance of a row with this noise level, over that of a row with the typical level. It is 1 if no column gives levels.
+#[inline]
+pub fn relative_variance(level: f64, typical: Option<f64>) -> f64 {
+    typical.map_or(1.0, |typical| (level / typical).powi(2).max(QUIETEST))
+}
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,11 +1,8 @@
 //! Where measurements are taken: points of the input space, or boxes, segments and sums.
 
 use std::borrow::Cow;
-use std::cmp::Ordering;
-use std::cmp::Ordering::{Equal, Greater, Less};
+use std::cmp::Ordering::{self, Equal, Greater, Less};
 use std::sync::Arc;
-
-use serde::{Deserialize, Serialize};
 
 use super::{Array, Functional, Kind, Term};
 use crate::{Error, Result};
@@ -17,71 +14,15 @@ pub const MOST_SIDES: usize = 10;
 ///
 /// A site asks for the function's value there, unless it was made by [`Sites::of`] from another [`Functional`]. Its
 /// point is then that functional's centre.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Stored", into = "Stored")]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Sites {
     dimension: usize,
-    coordinates: Array,
+    #[doc(hidden)]
+    pub coordinates: Array,
     /// None if all are values.
     functionals: Option<Arc<[Functional]>>,
     /// How far apart along each axis the nodes are that stand for a mean in a kernel sum, once that is settled.
     spacing: Option<Vec<f64>>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Stored {
-    dimension: usize,
-    coordinates: Array,
-    /// For each term: its site, its kind, its weight, and its two ends.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    terms: Option<Array>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    spacing: Option<Vec<f64>>,
-}
-
-impl From<Sites> for Stored {
-    fn from(Sites { dimension, coordinates, functionals, spacing }: Sites) -> Self {
-        let numbers = |(site, Term { kind, from, to, weight }): (usize, &Term)| {
-            let code = match *kind {
-                Kind::Value => 0.0,
-                Kind::Mean => -1.0,
-                Kind::Line => -2.0,
-                Kind::Slope(axis) => (axis + 1) as f64,
-            };
-            [&[site as f64, code, *weight][..], from, to].concat()
-        };
-        let terms = functionals.map(|functionals| {
-            let numbered = functionals.iter().enumerate();
-            numbered
-                .flat_map(|(site, one)| one.terms().iter().map(move |term| (site, term)))
-                .flat_map(numbers)
-                .collect()
-        });
-        Self { dimension, coordinates, terms, spacing }
-    }
-}
-
-impl TryFrom<Stored> for Sites {
-    type Error = Error;
-
-    fn try_from(Stored { dimension, coordinates, terms, spacing }: Stored) -> Result<Self> {
-        let points = Self::new(dimension, coordinates)?;
-        let Some(terms) = terms.filter(|_| !points.is_empty()) else { return Ok(points) };
-        let term = |row: &&[f64]| {
-            let kind = match row[1] {
-                -1.0 => Kind::Mean,
-                -2.0 => Kind::Line,
-                code => (code as usize).checked_sub(1).map_or(Kind::Value, Kind::Slope),
-            };
-            let (from, to) = row[3..].split_at(dimension);
-            Term { weight: row[2], ..Term::new(kind, from, if row[1] < 0.0 { to } else { from }) }
-        };
-        let rows = Vec::from_iter(terms.chunks_exact(3 + 2 * dimension));
-        let sums =
-            rows.chunk_by(|a, b| a[0] == b[0]).filter_map(|rows| Functional::sum(rows.iter().map(term).collect()));
-        let is_spacing = |spacing: &Vec<f64>| spacing.len() == dimension && spacing.iter().all(|&step| step > 0.0);
-        Ok(Self { spacing: spacing.filter(is_spacing), ..Self::of(sums)? })
-    }
 }
 
 impl Sites {

@@ -8,13 +8,6 @@ pub mod quartic;
 pub mod spline;
 pub mod tiled;
 
-use serde::{Deserialize, Serialize};
-
-use crate::data::Sites;
-use crate::kernel::nodes::{Fineness, Nodes};
-use crate::kernel::sum::KernelSum;
-use crate::numeric::parallel;
-use crate::numeric::rounding::Enclosure;
 use envelope::Envelope;
 use formula::Built;
 use multilevel::Multilevel;
@@ -22,11 +15,16 @@ use network::NetworkSum;
 use spline::Spline;
 use tiled::{Blend, Tiled};
 
+use crate::data::Sites;
+use crate::kernel::nodes::{Fineness, Nodes};
+use crate::kernel::sum::KernelSum;
+use crate::numeric::parallel;
+use crate::numeric::rounding::Enclosure;
+
 /// Sites that one thread evaluates at a time.
 const BLOCK: usize = 1024;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Function {
     Kernel(KernelSum),
     Spline(Spline),
@@ -138,20 +136,6 @@ impl Function {
             Self::Envelope(_) => 1_000_000,
             Self::Network(sum) => sum.effort(),
             Self::Tiled(_) | Self::Blend(_) | Self::Built(_) => 50_000,
-        }
-    }
-
-    /// Whether a function read from a file can be evaluated on sites of this dimension.
-    pub fn is_sound(&self, dimension: usize) -> bool {
-        match self {
-            Self::Kernel(sum) => sum.is_sound(dimension),
-            Self::Spline(spline) => spline.is_sound(dimension),
-            Self::Wavelet(sum) => sum.is_sound(dimension),
-            Self::Envelope(envelope) => envelope.is_sound(dimension),
-            Self::Network(sum) => sum.is_sound(dimension),
-            Self::Tiled(tiled) => tiled.is_sound(dimension),
-            Self::Blend(blend) => blend.is_sound(dimension),
-            Self::Built(built) => built.is_sound(dimension),
         }
     }
 }

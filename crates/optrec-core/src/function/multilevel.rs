@@ -1,8 +1,6 @@
 //! Sums of B(2ʲ·t − k) over levels j, where B is the tensor cubic B-spline and t maps the domain to the unit cube.
 //! Outside the domain they keep the value at its nearest point.
 
-use serde::{Deserialize, Serialize};
-
 use super::spline::lattice;
 use crate::data::{Array, Domain};
 use crate::numeric::rounding::UNIT;
@@ -36,11 +34,11 @@ pub fn visit(domain: &Domain, level: usize, site: &[f64], slope: Option<usize>, 
 }
 
 /// The B-splines of one level that have a coefficient.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Level {
     /// Their keys in rising order, three numbers each.
-    keys: Array,
-    coefficients: Array,
+    pub keys: Array,
+    pub coefficients: Array,
 }
 
 impl Level {
@@ -64,7 +62,7 @@ impl Level {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Multilevel {
     pub domain: Domain,
     pub levels: Vec<Level>,
@@ -100,13 +98,6 @@ impl Multilevel {
             inside.fold(0.0, |largest, (_, c)| c.abs().max(largest)) * level_modulus(&self.domain, j, cell)
         });
         each.sum()
-    }
-
-    pub fn is_sound(&self, dimension: usize) -> bool {
-        self.domain.sides().len() == dimension
-            && dimension <= 3
-            && self.levels.len() <= 31
-            && self.levels.iter().all(|level| level.keys.len() == 3 * level.coefficients.len())
     }
 }
 

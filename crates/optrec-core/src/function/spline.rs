@@ -1,7 +1,5 @@
 //! Tensor-product B-splines on a box of one to three dimensions. Outside it they keep the value at its nearest point.
 
-use serde::{Deserialize, Serialize};
-
 use crate::data::Array;
 use crate::numeric::rounding::UNIT;
 
@@ -9,8 +7,7 @@ use crate::numeric::rounding::UNIT;
 pub const MOST_LOCAL: usize = 6;
 
 /// The ends of the cells along one axis. The outer two count as knots degree + 1 times.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Knots {
     Equal { low: f64, high: f64, cells: usize },
     Listed(Array),
@@ -71,17 +68,10 @@ impl Knots {
         }
         values
     }
-
-    pub fn is_sound(&self) -> bool {
-        match self {
-            Self::Equal { low, high, cells } => low < high && (1..1 << 40).contains(cells),
-            Self::Listed(knots) => knots.len() > 1 && knots.is_sorted_by(|a, b| a < b),
-        }
-    }
 }
 
 /// The B-splines of one degree. Their coefficients are numbered with the first axis running fastest.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Mesh {
     pub degree: usize,
     pub axes: Vec<Knots>,
@@ -152,7 +142,7 @@ pub fn lattice([a, b, c]: [usize; 3]) -> impl Iterator<Item = [usize; 3]> + Clon
     (0..c).flat_map(move |k| (0..b).flat_map(move |j| (0..a).map(move |i| [i, j, k])))
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Spline {
     pub mesh: Mesh,
     pub coefficients: Array,
@@ -199,15 +189,6 @@ impl Spline {
             (side * (most - least) / 4.0).min(side * side * curvature / 8.0) + 1e-9 * side * most.abs().max(least.abs())
         });
         along.sum::<f64>().min(2.0 * size) + 256.0 * UNIT * size
-    }
-
-    pub fn is_sound(&self, dimension: usize) -> bool {
-        let Mesh { degree, axes } = &self.mesh;
-        (1..MOST_LOCAL).contains(degree)
-            && axes.len() == dimension
-            && dimension <= 3
-            && axes.iter().all(Knots::is_sound)
-            && self.coefficients.len() == self.mesh.size()
     }
 }
 

@@ -2,13 +2,11 @@
 
 use std::sync::OnceLock;
 
-use serde::{Deserialize, Serialize};
-
 use super::quartic::Quartic;
 use super::{Function, Variation, Within};
 use crate::data::{Array, Sites};
 use crate::kernel::Kernel;
-use crate::kernel::far_field::Far;
+use crate::kernel::far_field::FarField;
 use crate::kernel::sum::KernelSum;
 use crate::kernel::trend::Polynomial;
 use crate::numeric::rounding::Enclosure;
@@ -18,7 +16,7 @@ use crate::spatial::cover::{Cover, sites_of};
 const MOST_SIDES: usize = 12;
 
 /// A blend of many small sums of one kernel, kept in a few long arrays, plus perhaps one sum that holds everywhere.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Tiled {
     pub kernel: Kernel,
     pub base: Option<KernelSum>,
@@ -33,7 +31,6 @@ pub struct Tiled {
     /// Tile after tile, its polynomial's constant, origin and slopes.
     pub polynomials: Array,
     /// Tile after tile, the numbers of a quartic that adds to its sum; or none at all.
-    #[serde(default, skip_serializing_if = "<[f64]>::is_empty")]
     pub quartics: Array,
 }
 
@@ -57,7 +54,8 @@ impl Tiled {
 
     /// The values of one tile, given its sum.
     fn values_of(&self, tile: usize, sum: &KernelSum, sites: &Sites) -> Vec<f64> {
-        let mut values = if Far::suits(sum, sites, false) { Far::new(sum).values(sites) } else { sum.values(sites) };
+        let mut values =
+            if FarField::suits(sum, sites, false) { FarField::new(sum).values(sites) } else { sum.values(sites) };
         if let Some(quartic) = self.quartic(tile) {
             values.iter_mut().zip(sites.iter()).for_each(|(value, site)| *value += quartic.value(site));
         }
@@ -118,24 +116,10 @@ impl Tiled {
             }))
         })
     }
-
-    /// Whether tiles read from a file can be evaluated on sites of this dimension.
-    pub fn is_sound(&self, dimension: usize) -> bool {
-        let (count, places) = (self.cover.count(), 0.0..self.centres.len() as f64);
-        self.kernel.is_sound(dimension)
-            && self.base.as_ref().is_none_or(|base| base.is_sound(dimension))
-            && self.cover.is_sound(dimension)
-            && self.centres.dimension() == dimension
-            && [self.starts.len(), self.polynomials.len()] == [count + 1, count * (1 + 2 * dimension)]
-            && (self.quartics.is_empty() || [dimension, self.quartics.len()] == [2, count * Quartic::SIZE])
-            && self.starts.is_sorted()
-            && [self.members.len() as f64, self.weights.len() as f64] == [self.starts[count]; 2]
-            && self.members.iter().all(|place| places.contains(place))
-    }
 }
 
 /// A blend of a few functions of any kind, each fitted on its own to a region of the data.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Blend {
     pub cover: Cover,
     pub parts: Vec<Function>,
@@ -157,13 +141,6 @@ impl Blend {
                 range_of(variations[part](cell), cell, |corners| self.parts[part].values(corners))
             }))
         })
-    }
-
-    /// Whether a blend read from a file can be evaluated on sites of this dimension.
-    pub fn is_sound(&self, dimension: usize) -> bool {
-        self.cover.is_sound(dimension)
-            && self.cover.count() == self.parts.len()
-            && self.parts.iter().all(|part| part.is_sound(dimension))
     }
 }
 

@@ -6,7 +6,6 @@ use std::f64::consts::TAU;
 use std::ops::Range;
 
 use optrec_dense::Matrix;
-use serde::{Deserialize, Serialize};
 
 use super::{Kernel, Profile, Translates};
 use crate::data::Sites;
@@ -19,7 +18,7 @@ const APART: f64 = 100.0;
 /// A covariance, and the box of the data over which its warps bend. Beyond the box they run straight on.
 ///
 /// If it has a component for groups, a site has its group as one more coordinate than the box.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Composite {
     pub frame: Vec<[f64; 2]>,
     pub covariance: Covariance,
@@ -120,13 +119,6 @@ impl Composite {
         let (mut flat, width) = (Vec::new(), self.factors().last().map_or(0, |last| last.features.end));
         sites.iter().for_each(|site| self.add_features(site, &mut flat));
         Matrix::from_fn(sites.len(), width, |site, feature| flat[site * width + feature])
-    }
-
-    /// Whether one that was read from a file can be used on sites of this dimension.
-    pub fn is_sound(&self, dimension: usize) -> bool {
-        self.frame.len() == dimension
-            && self.covariance.suits(dimension)
-            && self.covariance.components.iter().all(|one| one.form != Form::Group)
     }
 }
 
@@ -275,10 +267,8 @@ fn multiply(product: &mut [f64], part: f64, kernel: &[f64]) {
 
 #[cfg(test)]
 mod tests {
-    use crate::spatial::grid;
-
     use super::*;
-
+    use crate::spatial::grid;
     use crate::spec::{Class, Mix};
 
     /// One of each form, on the box [0, 2] × [1, 2].

@@ -47,7 +47,7 @@ static TO_HALF: LazyLock<[Map; 2]> = LazyLock::new(|| {
     })
 });
 
-pub struct Far {
+pub struct FarField {
     sum: KernelSum,
     /// Cells lie about this, so that an offset in the data does not round their nodes.
     origin: [f64; 2],
@@ -64,7 +64,7 @@ struct Cell {
     near: Option<Box<(Translates, Vec<f64>)>>,
 }
 
-impl Far {
+impl FarField {
     /// Whether it is quicker than the plain sum at these sites. Fewer are enough if it `is_built` already.
     pub fn suits(sum: &KernelSum, sites: &Sites, is_built: bool) -> bool {
         let is_worth = |&[count, terms]: &[usize; 2]| {
@@ -249,13 +249,11 @@ fn chebyshev(t: f64) -> [f64; ORDER] {
 
 #[cfg(test)]
 mod tests {
-    use crate::spatial::grid;
-
     use super::*;
     use crate::data::Domain;
     use crate::kernel::trend::Polynomial;
     use crate::kernel::{Kernel, Profile};
-
+    use crate::spatial::grid;
     use crate::spec::{Smoothness, Trend};
 
     #[test]
@@ -274,7 +272,7 @@ mod tests {
                         slopes: vec![2.0; dimension],
                     },
                 };
-                let (far, sites) = (Far::new(&sum), draw([1e9 - 0.1, 1e9 + 1.1], 500, "sites"));
+                let (far, sites) = (FarField::new(&sum), draw([1e9 - 0.1, 1e9 + 1.1], 500, "sites"));
                 let allowed = 1e-11 * sum.kernel.largest(&sum.centres.extent());
                 assert!(
                     far.values(&sites).iter().zip(sum.values(&sites)).all(|(a, b)| (a - b).abs() < allowed),

@@ -11,8 +11,9 @@ pub mod trend;
 
 use std::f64::consts::{LN_2, PI};
 
+use composite::{Composite, Mapped};
+use nodes::{Fineness, Nodes};
 use optrec_dense::Matrix;
-use serde::{Deserialize, Serialize};
 
 use crate::data::Sites;
 use crate::numeric::elementary::{exp, ln};
@@ -20,9 +21,6 @@ use crate::numeric::parallel;
 use crate::numeric::rounding::{UNIT, above};
 use crate::numeric::simd::{dot, inline_dot, vectorised};
 use crate::spec::{Class, Matern, Smoothness, Trend};
-use crate::syntax::is_scale;
-use composite::{Composite, Mapped};
-use nodes::{Fineness, Nodes};
 
 /// Kernel values worked on at once, so that they stay in the first-level cache.
 const CHUNK: usize = 128;
@@ -42,8 +40,7 @@ macro_rules! each {
 }
 
 /// The shape φ of a kernel.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Profile {
     Matern(Smoothness),
     /// r³/12 on a line, r²·ln r/(8π) in the plane, −r/(8π) in space.
@@ -51,13 +48,12 @@ pub enum Profile {
 }
 
 /// A kernel, and the polynomials that go with it free of charge.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Kernel {
     pub profile: Profile,
     pub lengths: Vec<f64>,
     pub trend: Trend,
     /// What gives its values instead, for values at points only. The profile and the lengths then only describe it roughly.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub composite: Option<Box<Composite>>,
 }
 
@@ -179,14 +175,6 @@ impl Kernel {
         // At most (3ᵈ − 1)·tᵈ⁻¹ aliases have a largest frequency from t·π/h on, for each odd t.
         let aliases = (3f64.powf(d) - 1.0) * (1.0 + 0.5 / (2.0 * s - d)) * (h / PI).powf(2.0 * s);
         (1.0 + 1e-9) * (2.0 * c * (own + aliases)).sqrt() * self.lengths.iter().map(|x| x.sqrt()).product::<f64>()
-    }
-
-    /// Whether a kernel read from a file can be used on sites of this dimension.
-    pub fn is_sound(&self, dimension: usize) -> bool {
-        self.lengths.len() == dimension
-            && self.lengths.iter().all(|&length| is_scale(length))
-            && (self.profile != Profile::ThinPlate || (dimension <= 3 && self.trend == Trend::Linear))
-            && self.composite.as_ref().is_none_or(|composite| composite.is_sound(dimension))
     }
 
     /// The functions k(·, c) for each of the centres c.

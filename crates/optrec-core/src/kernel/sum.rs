@@ -1,16 +1,14 @@
 //! A function Σ wᵢ·k(x, cᵢ) + polynomial.
 
-use serde::{Deserialize, Serialize};
-
 use super::Kernel;
 use super::nodes::{Fineness, Nodes};
 use super::trend::Polynomial;
 use crate::data::{Array, Functional, Sites};
-use crate::numeric::rounding::{UNIT, above};
+use crate::numeric::parallel;
+use crate::numeric::rounding::{self, UNIT, above};
 use crate::numeric::simd::dot;
-use crate::numeric::{parallel, rounding};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct KernelSum {
     pub kernel: Kernel,
     pub centres: Sites,
@@ -136,12 +134,5 @@ impl KernelSum {
         }
         let weights = kept.iter().map(|&i| self.weights[i]).collect();
         Self { centres: self.centres.select(kept), weights, ..self.clone() }
-    }
-
-    /// Whether a sum read from a file can be evaluated on sites of this dimension.
-    pub fn is_sound(&self, dimension: usize) -> bool {
-        self.kernel.is_sound(dimension)
-            && [self.centres.dimension(), self.polynomial.origin.len(), self.polynomial.slopes.len()] == [dimension; 3]
-            && self.weights.len() == self.centres.len()
     }
 }

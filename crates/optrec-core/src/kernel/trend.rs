@@ -1,7 +1,6 @@
 //! Polynomials of degree at most one, centred and scaled to the data.
 
 use optrec_dense::Matrix;
-use serde::{Deserialize, Serialize};
 
 use super::Kernel;
 use crate::data::{Functional, Kind, Sites};
@@ -82,7 +81,7 @@ impl Monomials {
 }
 
 /// constant + slopes·(x − origin).
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Polynomial {
     pub origin: Vec<f64>,
     pub constant: f64,

@@ -68,6 +68,11 @@ pub fn chi_squared(level: f64, count: usize) -> f64 {
     ChiSquared::new(count as f64).map_or(0.0, |law| law.inverse_cdf(level))
 }
 
+/// The number at a share of the way through some, by the nearest rank.
+pub fn nearest_rank(numbers: &[f64], share: f64) -> f64 {
+    let place = (share * (numbers.len() - 1) as f64).round() as usize;
+    *numbers.to_vec().select_nth_unstable_by(place, f64::total_cmp).1
+}
 #[cfg(test)]
 mod tests {
     use super::*;

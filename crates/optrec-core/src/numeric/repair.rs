@@ -5,8 +5,7 @@
 use optrec_dense::conic::{Affine, Program};
 use optrec_dense::{Cholesky, Matrix};
 
-use super::rounding;
-use super::rounding::{UNIT, above};
+use super::rounding::{self, UNIT, above};
 use super::simd::{add_scaled, largest};
 
 /// A bound on ‖δ‖₁/‖r‖₁, for a weight on each row and an equation for each column. Entries err by up to `error`, which

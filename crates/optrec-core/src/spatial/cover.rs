@@ -5,12 +5,9 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use crate::data::{Array, Sites};
 use crate::numeric::parallel;
 use crate::numeric::rounding::{Enclosure, UNIT};
-use crate::{Error, Result};
 
 /// Along one axis: where a bump starts to rise, where it has risen, where it starts to fall, and where it has fallen.
 pub type Ramps = [f64; 4];
@@ -26,15 +23,12 @@ const BRANCHES: usize = 4;
 const DEEPEST: usize = 48;
 
 /// Boxes are found quickest if they are listed as cuts of space would leave them: all on one side of a cut, then the rest.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Stored")]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Cover {
-    dimension: usize,
-    ramps: Array,
+    pub dimension: usize,
+    pub ramps: Array,
     /// A binary tree over the list of boxes, and the sides of the hull of each node.
-    #[serde(skip)]
     nodes: Vec<Node>,
-    #[serde(skip)]
     hulls: Vec<[f64; 2]>,
 }
 
@@ -44,25 +38,6 @@ struct Node {
     tiles: Range<usize>,
     /// The place of the second child; 0 for a single box.
     second: usize,
-}
-
-#[derive(Deserialize)]
-struct Stored {
-    dimension: usize,
-    ramps: Array,
-}
-
-impl TryFrom<Stored> for Cover {
-    type Error = Error;
-
-    fn try_from(Stored { dimension, ramps }: Stored) -> Result<Self> {
-        let (sides, rest) = ramps.as_chunks::<4>();
-        let is_whole = !sides.is_empty() && rest.is_empty() && sides.len().is_multiple_of(dimension);
-        if !is_whole {
-            return Err(Error::Damaged("its tiles are not boxes".into()));
-        }
-        Ok(Self::new(dimension, ramps))
-    }
 }
 
 /// The part that one box has in the blend at one site.
@@ -104,11 +79,6 @@ impl Cover {
 
     fn hull(&self, node: usize) -> &[[f64; 2]] {
         &self.hulls[node * self.dimension..][..self.dimension]
-    }
-
-    /// Whether boxes read from a file can cover sites of this dimension.
-    pub fn is_sound(&self, dimension: usize) -> bool {
-        self.dimension == dimension && self.ramps.as_chunks().0.iter().all(|[a, b, c, d]| a < b && c < d)
     }
 
     pub fn count(&self) -> usize {

@@ -1,10 +1,11 @@
 //! Regular sets of sites in a box, with the volume that each stands for.
 
+use rand::RngExt;
+
 use crate::data::{Domain, Sites};
 use crate::numeric::random;
 use crate::numeric::rounding::Enclosure;
 use crate::spatial::grid;
-use rand::RngExt;
 
 /// The products of one point and weight from each axis, with the first axis running fastest.
 pub fn product(axes: &[Vec<(f64, f64)>]) -> (Sites, Vec<f64>) {

@@ -11,11 +11,11 @@ use super::tree::{Node, Tree, outside};
 use crate::data::Sites;
 
 const LEAF: usize = 12;
-/// Measured: see [`Surround::distant`].
+/// Measured: see [`Neighbourhoods::distant`].
 const DISTANT: usize = 48;
 
 /// Sites in a tree, with distances measured after multiplying each axis by its rate. On a line they must be in order.
-pub struct Surround {
+pub struct Neighbourhoods {
     pub tree: Tree,
     pub rates: Vec<f64>,
     sites: Sites,
@@ -29,7 +29,7 @@ pub struct Hole<'a> {
     pub margin: f64,
 }
 
-impl Surround {
+impl Neighbourhoods {
     pub fn new(sites: &Sites, rates: Vec<f64>) -> Self {
         Self { tree: Tree::new(sites, &rates, LEAF), rates, sites: sites.clone() }
     }

@@ -1,7 +1,9 @@
 //! Which settings go together, whatever the samples.
 
-use super::{Class, Level, Loss, Member, Noise, Outliers, Radius, Settings, Sobolev, Space, Transform};
-use super::{LeastSquares, Network, Terms};
+use super::{
+    Class, LeastSquares, Level, Loss, Member, Network, Noise, Outliers, Radius, Settings, Sobolev, Space, Terms,
+    Transform,
+};
 use crate::Result;
 use crate::error::refuse;
 use crate::text::Exact;

@@ -5,9 +5,9 @@ use std::str::FromStr;
 
 use super::{Member, Mix, Own, Snapshots, slashed};
 use crate::error::refuse;
-use crate::syntax::{Spec, keywords, stored_as_text};
+use crate::syntax::{self, Spec, keywords, stored_as_text};
 use crate::text::Exact;
-use crate::{Error, Result, syntax};
+use crate::{Error, Result};
 
 /// A family of functions with a norm, which a radius can bound.
 #[derive(Debug, Clone, Default, PartialEq)]

@@ -3,8 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::Class;
-use super::{Radius, Settings};
+use super::{Class, Radius, Settings};
 use crate::Result;
 use crate::data::{Frame, Sites};
 use crate::error::refuse;

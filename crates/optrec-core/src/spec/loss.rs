@@ -5,8 +5,8 @@ use std::str::FromStr;
 
 use super::LeastSquares;
 use crate::error::refuse;
-use crate::syntax::{Spec, stored_as_text};
-use crate::{Error, Result, syntax};
+use crate::syntax::{self, Spec, stored_as_text};
+use crate::{Error, Result};
 
 /// The loss of the discrete problem.
 #[derive(Debug, Clone, Copy, PartialEq)]

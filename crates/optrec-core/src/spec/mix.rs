@@ -6,12 +6,10 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Smoothness, Trend, slashed};
 use crate::error::refuse;
-use crate::syntax::{Spec, keywords};
-use crate::{Error, Result, syntax};
+use crate::syntax::{self, Spec, keywords};
+use crate::{Error, Result};
 
 /// The strongest warp of an input: its slopes at the two ends of the data then differ by a factor of e⁹.
 pub const MOST_WARP: f64 = 9.0;
@@ -54,15 +52,15 @@ pub struct Mix {
     #[doc(hidden)]
     pub optimism: f64,
     #[doc(hidden)]
-    pub members: Vec<Kriging>,
+    pub members: Vec<MixMember>,
     /// Under a transform, more members that are fitted to the target itself. Large values are drawn towards their mean.
     #[doc(hidden)]
-    pub direct: Vec<Kriging>,
+    pub direct: Vec<MixMember>,
 }
 
 /// One process of a mix. Its deviations are on the scale of the transform.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Kriging {
+pub struct MixMember {
     pub weight: f64,
     pub amplitude: f64,
     pub noise: f64,
@@ -71,14 +69,14 @@ pub struct Kriging {
 }
 
 /// A sum of components, on inputs that may each be warped first.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Covariance {
     /// For each coordinate, the logarithm of its slope at the low end of the data over that at the high end; or none.
     pub warps: Vec<f64>,
     pub components: Vec<Component>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Component {
     /// Its share of the variance.
     pub share: f64,
@@ -87,8 +85,7 @@ pub struct Component {
     pub form: Form,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Form {
     /// A Matérn kernel. Its shears, if it has any, add to each scaled coordinate a multiple of each earlier one.
     Radial { shears: Vec<f64> },
@@ -196,7 +193,7 @@ impl Covariance {
 
 impl Mix {
     #[doc(hidden)]
-    pub fn of(members: Vec<Kriging>) -> Self {
+    pub fn of(members: Vec<MixMember>) -> Self {
         Self { transform: Transform::None, outliers: Outliers::Keep, optimism: 1.0, members, direct: Vec::new() }
     }
 
@@ -208,7 +205,7 @@ impl Mix {
     }
 
     #[doc(hidden)]
-    pub fn processes(&self) -> impl Iterator<Item = &Kriging> + Clone {
+    pub fn processes(&self) -> impl Iterator<Item = &MixMember> + Clone {
         self.members.iter().chain(&self.direct)
     }
 
@@ -219,7 +216,7 @@ impl Mix {
 
     /// Its one process, if that has a plain Matérn kernel.
     #[doc(hidden)]
-    pub fn plain(&self) -> Option<&Kriging> {
+    pub fn plain(&self) -> Option<&MixMember> {
         let [only] = &self.members[..] else { return None };
         only.covariance.plain().map(|_| only)
     }
@@ -294,7 +291,7 @@ impl FromStr for Mix {
                     refuse!("direct in a mix needs a transform")
                 }
                 _ if spec.name == "direct" => {}
-                _ if spec.name == "process" => members.push(Kriging {
+                _ if spec.name == "process" => members.push(MixMember {
                     weight: spec.number("weight", "above 0 and at most 1", 1e-150..=1.0)?.unwrap_or(1.0),
                     amplitude: size(&mut spec, "amplitude")?,
                     noise: spec.number("noise", "a number from 0 up", 0.0..=1e150)?.unwrap_or(0.0),
@@ -330,7 +327,7 @@ impl fmt::Display for Mix {
             unless_one("optimism", self.optimism),
         ];
         syntax::write(f, "mix", &keys)?;
-        for (place, Kriging { weight, amplitude, noise, trend, covariance }) in self.processes().enumerate() {
+        for (place, MixMember { weight, amplitude, noise, trend, covariance }) in self.processes().enumerate() {
             f.write_str(if place == self.members.len() { "+direct" } else { "" })?;
             let keys = [
                 unless_one("weight", *weight),

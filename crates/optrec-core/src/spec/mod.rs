@@ -15,23 +15,21 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
-
-use crate::data::Domain;
-use crate::error::refuse;
-use crate::syntax::stored_as_text;
-use crate::text::Exact;
-use crate::{Error, Result, syntax};
 pub use class::*;
 pub use compact::{Member, Own, OwnClass, OwnFunction, Snapshots};
 pub use loss::Loss;
-pub use mix::{Component, Covariance, Form, Kriging, MOST_WARP};
-pub use mix::{Mix, Outliers, Transform};
+pub use mix::{Component, Covariance, Form, MOST_WARP, Mix, MixMember, Outliers, Transform};
 pub use network::{Generator, LeastSquares, Network, OwnGenerator, Terms};
 pub use noise::{Level, Noise};
-pub use shape::Contour;
-pub use shape::{Shape, ValueRange};
+use serde::{Deserialize, Serialize};
+pub use shape::{Shape, ShapeConstraints, ValueRange};
 pub use space::Space;
+
+use crate::data::Domain;
+use crate::error::refuse;
+use crate::syntax::{self, stored_as_text};
+use crate::text::Exact;
+use crate::{Error, Result};
 
 /// What is known, and how sure the bounds should be. The default knows nothing.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
 use super::whole;
-use crate::syntax::Spec;
-use crate::{Result, syntax};
+use crate::Result;
+use crate::syntax::{self, Spec};
 
 /// The most terms that a network may be given.
 const MOST_TERMS: usize = 100_000;

@@ -3,10 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::data::Samples;
 use crate::error::refuse;
-use crate::syntax::stored_as_text;
+use crate::numeric::norms::root_mean_square;
+use crate::numeric::simd::largest;
+use crate::syntax::{self, stored_as_text};
 use crate::text::Exact;
-use crate::{Error, Result, syntax};
+use crate::{Error, Result};
 
 /// How far the measured values may lie from the function.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -37,6 +40,18 @@ pub enum Level {
 }
 
 impl Noise {
+    /// The level of a new measurement that has none of its own. Of a column of levels, that is the largest under `max`
+    /// noise, and otherwise the root mean square.
+    #[doc(hidden)]
+    pub fn usual_level(&self, samples: &Samples) -> f64 {
+        match (self, samples.levels()) {
+            (Self::Max(_), Some(column)) => largest(&column.values),
+            (_, Some(column)) => root_mean_square(&column.values),
+            _ if let Some(&Level::Number(level)) = self.level() => level,
+            _ => 0.0,
+        }
+    }
+
     /// The stated level, if there is one.
     pub fn level(&self) -> Option<&Level> {
         match self {

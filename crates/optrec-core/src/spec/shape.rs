@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::{Input, Schema, find_column};
 use crate::error::refuse;
-use crate::syntax::stored_as_text;
+use crate::syntax::{self, stored_as_text};
 use crate::text::{Exact, listed};
-use crate::{Error, Result, syntax};
+use crate::{Error, Result};
 
 /// Inequalities that the function obeys throughout the domain. The default has none.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -41,23 +41,23 @@ impl ValueRange {
 }
 
 /// A [`Shape`] by the axes of the sites.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Contour {
+#[derive(Debug, Clone, PartialEq)]
+pub struct ShapeConstraints {
     pub range: ValueRange,
     /// For each axis, the sign that the slope cannot go against, or 0.
     pub signs: Vec<f64>,
     /// The same for the curvature.
-    pub bend: f64,
+    pub curvature: f64,
 }
 
-impl Contour {
+impl ShapeConstraints {
     /// No inequality, in this many dimensions.
     pub fn free(dimension: usize) -> Self {
-        Self { range: ValueRange::ALL, signs: vec![0.0; dimension], bend: 0.0 }
+        Self { range: ValueRange::ALL, signs: vec![0.0; dimension], curvature: 0.0 }
     }
 
     pub fn is_free(&self) -> bool {
-        self.range == ValueRange::ALL && !self.is_monotone() && self.bend == 0.0
+        self.range == ValueRange::ALL && !self.is_monotone() && self.curvature == 0.0
     }
 
     pub fn is_monotone(&self) -> bool {
@@ -86,7 +86,7 @@ impl Shape {
     }
 
     #[doc(hidden)]
-    pub fn contour(&self, schema: &Schema) -> Result<Contour> {
+    pub fn constraints(&self, schema: &Schema) -> Result<ShapeConstraints> {
         let mut signs = vec![0.0; schema.coordinate_names().len()];
         let columns = schema.columns();
         for (names, sign) in [(&self.increasing, 1.0), (&self.decreasing, -1.0)] {
@@ -105,11 +105,11 @@ impl Shape {
                 }
             }
         }
-        let bend = f64::from(self.convex) - f64::from(self.concave);
-        if bend != 0.0 && schema.curved_input().is_some() {
+        let curvature = f64::from(self.convex) - f64::from(self.concave);
+        if curvature != 0.0 && schema.curved_input().is_some() {
             refuse!("a category or a place has no straight lines to be convex or concave along: leave that input out");
         }
-        Ok(Contour { range: self.range.unwrap_or(ValueRange::ALL), signs, bend })
+        Ok(ShapeConstraints { range: self.range.unwrap_or(ValueRange::ALL), signs, curvature })
     }
 
     /// Phrases such as "never falls as x rises".
@@ -122,11 +122,11 @@ impl Shape {
         });
         let along =
             |verb: &str, names: &[String]| (!names.is_empty()).then(|| format!("never {verb} with {}", listed(names)));
-        let bend =
+        let curvature =
             [(self.convex, "is convex"), (self.concave, "is concave")].map(|(holds, word)| holds.then(|| word.into()));
         [range, along("falls", &self.increasing), along("rises", &self.decreasing)]
             .into_iter()
-            .chain(bend)
+            .chain(curvature)
             .flatten()
             .collect()
     }

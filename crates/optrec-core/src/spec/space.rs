@@ -5,8 +5,8 @@ use std::str::FromStr;
 
 use super::{Network, whole};
 use crate::error::refuse;
-use crate::syntax::{Spec, stored_as_text};
-use crate::{Error, Result, syntax};
+use crate::syntax::{self, Spec, stored_as_text};
+use crate::{Error, Result};
 
 /// A set of functions to fit within. A key left out is chosen.
 #[derive(Debug, Clone, PartialEq)]

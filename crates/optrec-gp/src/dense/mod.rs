@@ -1,185 +1,55 @@
-//! The factored system [G + D, T; Tᵀ, 0] of a kernel on some sites, with a diagonal D for the noise.
-//!
-//! Cost: n³/3 operations and n²/2 numbers to factor; n² operations for each right side.
+//! The exact posterior, from one Cholesky factor of all the sites.
 
-pub mod covariance;
+mod blocks;
 pub mod projection;
+mod system;
 
+pub use blocks::BlocksLeftOut;
 use optrec_core::data::Sites;
+use optrec_core::function::Function;
 use optrec_core::kernel::sum::KernelSum;
-use optrec_core::kernel::trend::Monomials;
-use optrec_core::kernel::{Kernel, Translates};
-use optrec_core::numeric::rounding::UNIT;
-use optrec_core::numeric::simd::dot;
-use optrec_core::spec::Trend;
-use optrec_core::{Error, Result};
-use optrec_dense::{Cholesky, Matrix};
+use optrec_core::{Monitor, Result};
+use optrec_dense::Matrix;
+pub use system::{System, centred, centred_at};
 
-use projection::{Projection, Reduced};
+use crate::{Kriged, Pooled, Posterior, Process};
 
-#[derive(Debug)]
-pub struct System {
-    pub kernel: Kernel,
-    pub sites: Sites,
-    pub translates: Translates,
-    pub monomials: Monomials,
-    pub projection: Projection,
-    pub factor: Cholesky,
-    /// What was added to each entry of D so that the factor exists.
-    pub jitter: f64,
+pub struct Dense {
+    process: Process,
+    data: Pooled,
+    pub system: System,
 }
 
-impl System {
-    /// `diagonal(i)` is the entry of D for site `i`.
-    pub fn new(kernel: &Kernel, sites: &Sites, diagonal: impl Fn(usize) -> f64) -> Result<Self> {
-        let (size, extent) = (sites.len(), sites.extent());
-        let (translates, monomials) = (kernel.at(sites), Monomials::new(kernel.trend, &extent));
-        let (terms, scale) = (monomials.at(sites), kernel.largest(&extent));
-        let sizes = Vec::from_iter(
-            sites.functionals().take_while(|_| !sites.are_points()).map(|one| kernel.size(&one).powi(2).max(1e-200)),
-        );
-        let square = |i: usize| sizes.get(i).copied().unwrap_or(1.0);
-        let weight = scale + (0..size).map(|i| diagonal(i) / square(i)).sum::<f64>() / size as f64;
-        for attempt in 0..5 {
-            let jitter = (size + 16) as f64 * UNIT * weight * 30f64.powi(attempt);
-            let mut matrix = translates.gram();
-            (0..size).for_each(|i| matrix[(i, i)] += diagonal(i) + jitter * square(i));
-            let projection = Projection::new(&mut matrix, &terms, weight);
-            if let Some(factor) = Cholesky::new(matrix) {
-                return Ok(Self {
-                    kernel: kernel.clone(),
-                    sites: sites.clone(),
-                    translates,
-                    monomials,
-                    projection,
-                    factor,
-                    jitter,
-                });
-            }
-        }
-        Err(Error::Numerical("the kernel matrix has no Cholesky factor"))
+impl Dense {
+    pub fn new(process: &Process, data: &Pooled) -> Result<Self> {
+        let system = System::new(&process.kernel, &data.sites, |site| process.ridge * data.variance(site))?;
+        Ok(Self { process: process.clone(), data: data.clone(), system })
     }
 
-    /// Sites beyond those that the trend uses up.
-    pub fn freedom(&self) -> usize {
-        self.sites.len() - self.projection.basis.width()
-    }
-
-    /// The kernel coefficients c of the fit to these values. Its misfits are D·c.
-    pub fn coefficients(&self, values: &[f64]) -> Vec<f64> {
-        let mut side = Matrix::from_column(&centred_at(self.kernel.trend, &self.sites, values).1);
-        self.projection.remove_trend(&mut side);
-        self.factor.solve(&mut side);
-        self.projection.remove_trend(&mut side);
-        side.column(0).to_vec()
-    }
-
-    /// The function that minimises ‖f‖² + Σ (f(xᵢ) − valueᵢ)²/Dᵢ.
-    pub fn fit(&self, values: &[f64]) -> KernelSum {
-        let (weights, (centre, values)) =
-            (self.coefficients(values), centred_at(self.kernel.trend, &self.sites, values));
-        let trend = Vec::from_iter(self.projection.basis.columns().map(|term| dot(term, &values)));
-        let polynomial = self.monomials.polynomial(&self.projection.trend_coefficients(&weights, &trend), centre);
-        KernelSum { kernel: self.kernel.clone(), centres: self.sites.clone(), weights: weights.into(), polynomial }
-    }
-
-    /// Reduces queries, given their kernel values, and applies L⁻¹ to what is left of those.
-    pub fn whiten(&self, queries: &Sites, cross: Matrix) -> Reduced {
-        let mut reduced = self.projection.reduce_kinds(cross, &self.monomials, &self.translates, queries);
-        self.factor.solve_lower(&mut reduced.cross);
-        reduced
-    }
-
-    /// The weights that minimise P² + aᵀDa for each query, given its kernel values. The fit is their sum with the values.
-    pub fn weights(&self, queries: &Sites, cross: Matrix) -> Matrix {
-        let Reduced { cross: mut weights, trend, .. } = self.whiten(queries, cross);
-        self.factor.solve_upper(&mut weights);
-        self.projection.restore(&mut weights, &trend);
-        weights
-    }
-
-    /// The least of P² + aᵀDa over all weights, at each query: the variance of a Gaussian process there. An estimate.
-    pub fn variances(&self, queries: &Sites) -> Vec<f64> {
-        if queries.are_points() {
-            return self.variances_of(&self.whiten(queries, self.translates.cross(queries)));
-        }
-        let factors = self.kernel.normalisers(queries);
-        let scaled = queries.scaled(&factors);
-        let variances = self.variances_of(&self.whiten(&scaled, self.translates.cross(&scaled)));
-        variances.into_iter().zip(factors).map(|(variance, factor)| variance / factor / factor).collect()
-    }
-
-    /// The same from whitened queries. Nothing below the jitter is resolved.
-    pub fn variances_of(&self, whitened: &Reduced) -> Vec<f64> {
-        let left = whitened.cross.columns().zip(&whitened.own).map(|(column, own)| own - dot(column, column));
-        left.map(|variance| if variance.is_nan() { f64::INFINITY } else { variance.max(self.jitter) }).collect()
-    }
-
-    /// The lower triangle of the matrix that takes values to their coefficients, and the translates.
-    pub fn into_precision(self) -> (Matrix, Translates) {
-        let mut precision = self.factor.into_inverse();
-        precision.add_outer(-self.projection.weight.recip(), &self.projection.basis, &self.projection.basis);
-        (precision, self.translates)
-    }
-
-    /// For each of the last `count` sites, one over the variance of its value given all the others. Dividing its
-    /// coefficient by that gives the error of the fit that leaves it out. It is 0 if the trend needs that site.
-    pub fn precisions(&self, count: usize) -> Vec<f64> {
-        let (first, Projection { basis, weight, .. }) = (self.sites.len() - count, &self.projection);
-        let inverse = self.factor.inverse_factor(count);
-        let precision = |(j, column): (usize, &[f64])| {
-            let leverage: f64 = basis.columns().map(|term| term[first + j].powi(2)).sum();
-            if leverage < 1.0 - 1e-9 { (dot(&column[j..], &column[j..]) - leverage / weight).max(0.0) } else { 0.0 }
-        };
-        inverse.columns().enumerate().map(precision).collect()
+    /// The mean, as a sum over the sites.
+    pub fn sum(&self) -> KernelSum {
+        self.system.fit(&self.data.means)
     }
 }
 
-/// Takes the middle of their range off the values, where the trend can put it back. An offset then costs no digits.
-pub fn centred(trend: Trend, values: &[f64]) -> (f64, Vec<f64>) {
-    let (low, high) =
-        values.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &x| (low.min(x), high.max(x)));
-    let centre = if trend == Trend::None { 0.0 } else { low.midpoint(high) };
-    (centre, values.iter().map(|value| value - centre).collect())
-}
-
-/// The same for any sites, each of which sees its own share of a constant.
-pub fn centred_at(trend: Trend, sites: &Sites, values: &[f64]) -> (f64, Vec<f64>) {
-    if sites.are_points() {
-        return centred(trend, values);
-    }
-    let levels = Vec::from_iter((0..values.len()).filter(|&row| sites.mass(row) == 1.0).map(|row| values[row]));
-    let centre = if levels.is_empty() { 0.0 } else { centred(trend, &levels).0 };
-    (centre, values.iter().enumerate().map(|(row, value)| value - centre * sites.mass(row)).collect())
-}
-
-#[cfg(test)]
-mod tests {
-    use optrec_core::kernel::Profile;
-    use optrec_core::spec::Smoothness;
-
-    use super::*;
-
-    /// With exact data the kernel e^−r is Markov: only the two ends of a gap matter, and the closed form is known.
-    #[test]
-    fn exponential_kernel_matches_its_closed_form() {
-        let kernel = Kernel::new(Profile::Matern(Smoothness::Half), vec![1.0], Trend::None);
-        let system = System::new(&kernel, &Sites::from_flat(1, vec![-2.0, 0.0, 1.0, 4.0]), |_| 0.0).unwrap();
-        let (query, a, b) = (Sites::from_flat(1, vec![0.3]), 0.3_f64.sinh(), 0.7_f64.sinh());
-        let value = system.fit(&[9.0, 2.0, 5.0, -7.0]).values(&query)[0];
-        assert!((value - (2.0 * b + 5.0 * a) / 1f64.sinh()).abs() < 1e-12);
-        assert!((system.variances(&query)[0] - 2.0 * a * b / 1f64.sinh()).abs() < 1e-12);
+impl Posterior for Dense {
+    fn process(&self) -> &Process {
+        &self.process
     }
 
-    #[test]
-    fn leaving_a_site_out_matches_a_refit() {
-        let sites = Sites::from_flat(2, (0..24).map(|k| (f64::from(k * k) * 0.37).fract()).collect());
-        let (kernel, values) = (Kernel::thin_plate(&sites), Vec::from_iter((0..12).map(|k| f64::from(k).sin())));
-        let system = System::new(&kernel, &sites, |_| 1e-3).unwrap();
-        let (rest, last) = (System::new(&kernel, &sites.select(0..11), |_| 1e-3).unwrap(), sites.select([11]));
-        let precision = system.precisions(3)[2];
-        let error = values[11] - rest.fit(&values[..11]).values(&last)[0];
-        assert!((system.coefficients(&values)[11] / precision - error).abs() < 1e-10);
-        assert!((precision.recip() - rest.variances(&last)[0] - 1e-3).abs() < 1e-12);
+    fn data(&self) -> &Pooled {
+        &self.data
+    }
+
+    fn krige(&self, left_out: &[usize], _: u64, _: Monitor) -> Result<Kriged> {
+        Ok(Kriged { mean: Function::Kernel(self.sum()), residuals: self.system.residuals(&self.data.means, left_out) })
+    }
+
+    fn variances(&self, queries: &Sites) -> Result<Vec<f64>> {
+        Ok(self.system.variances(queries))
+    }
+
+    fn covariance(&self, queries: &Sites) -> Result<Matrix> {
+        Ok(self.system.covariances(queries, 0))
     }
 }

@@ -4,32 +4,33 @@
 //! by about as much as (f(c + r) + f(c − r))/2 − f(c) does, whose variance is 3k(0)/2 − 2k(r) + k(2r)/2. A node of the
 //! tree becomes a bin if that is a small share of the variance that the noise leaves in the mean.
 
-use std::borrow::Cow;
-
 use optrec_core::data::Sites;
 use optrec_core::kernel::Kernel;
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::rounding::UNIT;
-use optrec_core::spatial::neighbours::Surround;
+use optrec_core::spatial::neighbours::Neighbourhoods;
 use optrec_core::spatial::tree::Node;
 
-use super::Survey;
-use crate::pooled::{Pool, Pooled};
+use super::Indexed;
+use crate::pooled::Replicates;
+use crate::{FEW_SITES, Pooled, Process};
 
 /// Measured: the share at which a fit's error grows by a few parts in a hundred.
 const HIDDEN: f64 = 0.005;
+/// Bins are not let get fewer than about this, which a dense system could fit.
+pub const FEWEST: usize = FEW_SITES;
 
 /// The sites of each bin, in order if they lie on a line.
 ///
 /// `allowed(node)` is the variance of the difference that is tolerated in a node of the tree. No bin has more than `most`
 /// sites.
 pub fn groups<'a>(
-    surround: &'a Surround,
+    neighbourhoods: &'a Neighbourhoods,
     kernel: &Kernel,
     allowed: impl Fn(usize) -> f64,
     most: usize,
 ) -> Vec<&'a [usize]> {
-    let (tree, rates, mismatches) = (&surround.tree, kernel.rates(), mismatches(kernel));
+    let (tree, rates, mismatches) = (&neighbourhoods.tree, kernel.rates(), mismatches(kernel));
     let mismatch = |node: usize| {
         let square: f64 =
             tree.sides(node).iter().zip(&rates).map(|([low, high], rate)| ((high - low) * rate).powi(2) / 12.0).sum();
@@ -94,41 +95,44 @@ pub fn mean(terms: impl Iterator<Item = (f64, f64)> + Clone) -> f64 {
     (first + sum / total).clamp(low, high)
 }
 
-impl Survey<'_> {
-    /// The bins for a process with this ridge, if there are at most `enough` of them. Each has at most `most` sites.
-    pub fn bins(&self, kernel: &Kernel, ridge: f64, most: usize, enough: usize) -> Option<Vec<&[usize]>> {
-        if ridge <= 0.0 {
+/// Some sites, pooled in bins.
+pub struct Bins {
+    /// A site for each bin. Only the scatter within the given sites is kept, since that between them is not all noise.
+    pub pooled: Indexed,
+    /// The bin of each given site.
+    pub of_site: Vec<usize>,
+}
+
+impl Indexed {
+    /// The bins for a process, each of up to `largest` sites, unless there are more than `most`.
+    pub fn bins(&self, Process { kernel, ridge, .. }: &Process, largest: usize, most: usize) -> Option<Bins> {
+        let (data, precisions) = (&self.data, (*ridge > 0.0).then(|| self.precisions())?);
+        let bins = groups(&self.neighbourhoods, kernel, |node| HIDDEN * ridge / precisions[node], largest);
+        if bins.len() > most {
             return None;
         }
-        let weights = self.weights.get_or_init(|| self.surround.tree.totals(|i| self.data.pools[i].variance.recip()));
-        Some(groups(&self.surround, kernel, |node| HIDDEN * ridge / weights[node], most))
-            .filter(|bins| bins.len() <= enough)
-    }
-
-    /// A site for each bin. Only the scatter within the given sites is kept, since that between them is not all noise.
-    pub fn pooled(&self, bins: &[&[usize]], kernel: &Kernel) -> Survey<'static> {
-        let Pooled { sites, pools, typical_level } = &*self.data;
-        let blocks = parallel::map(bins.chunks(256), |bins| {
-            let (mut coordinates, mut pooled, mut weights) = (Vec::new(), Vec::new(), Vec::new());
-            for bin in bins {
-                let members = || bin.iter().map(|&i| &pools[i]);
-                weights.clear();
-                weights.extend(members().map(|pool| pool.variance.recip()));
-                let along =
-                    |axis: usize| mean(weights.iter().zip(*bin).map(|(&weight, &i)| (weight, sites.get(i)[axis])));
-                coordinates.extend((0..sites.dimension()).map(along));
-                pooled.push(Pool {
-                    mean: mean(weights.iter().zip(members()).map(|(&weight, pool)| (weight, pool.mean))),
-                    variance: weights.iter().sum::<f64>().recip(),
-                    scatter: members().map(|pool| pool.scatter).sum(),
-                    freedom: members().map(|pool| pool.freedom).sum(),
-                    ..pools[bin[0]].clone()
-                });
-            }
-            (coordinates, pooled)
+        let weighted = |bin: &[usize], number: &dyn Fn(usize) -> f64| {
+            mean(bin.iter().map(|&site| (data.variance(site).recip(), number(site))))
+        };
+        let dimension = data.sites.dimension();
+        let coordinates = parallel::map_indices(bins.len() * dimension, 512, |k| {
+            weighted(bins[k / dimension], &|site| data.sites.get(site)[k % dimension])
         });
-        let (coordinates, pools): (Vec<_>, Vec<_>) = blocks.into_iter().unzip();
-        let sites = Sites::from_flat(sites.dimension(), coordinates.concat());
-        Survey::new(Cow::Owned(Pooled { sites, pools: pools.concat(), typical_level: *typical_level }), kernel.rates())
+        let pools = parallel::map_indices(bins.len(), 256, |bin| {
+            let (mut precision, mut all) =
+                (0.0, Replicates { scatter: 0.0, freedom: 0, ..data.replicates(bins[bin][0]) });
+            for &site in bins[bin] {
+                let Replicates { scatter, freedom, .. } = data.replicates(site);
+                precision += data.variance(site).recip();
+                (all.scatter, all.freedom) = (all.scatter + scatter, all.freedom + freedom);
+            }
+            (weighted(bins[bin], &|site| data.means[site]), precision.recip(), all)
+        });
+        let (means, variances, replicates): (Vec<_>, Vec<_>, Vec<_>) = pools.into_iter().collect();
+        let design = Pooled::design(Sites::from_flat(dimension, coordinates), variances.into(), data.typical_level);
+        let (pooled, mut of_site) =
+            (Pooled { means: means.into(), replicates: replicates.into(), ..design }, vec![0; data.len()]);
+        bins.iter().enumerate().for_each(|(bin, sites)| sites.iter().for_each(|&site| of_site[site] = bin));
+        Some(Bins { pooled: Self::new(pooled, kernel.rates()), of_site })
     }
 }

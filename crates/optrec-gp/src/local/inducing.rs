@@ -1,10 +1,9 @@
-//! The best fit to all the sites among sums over a few of them.
+//! The subset-of-regressors approximation: the best fit to all the sites among sums over a few inducing sites.
 //!
 //! With L the factor of the centres' kernel matrix, the functions L⁻¹k(·, c) are orthonormal, so this is a ridge
 //! regression on those and on the trend. It takes 2·n·m² operations for m centres.
 
 use optrec_core::data::Sites;
-use optrec_core::kernel::Kernel;
 use optrec_core::kernel::sum::KernelSum;
 use optrec_core::numeric::rounding::UNIT;
 use optrec_core::numeric::simd::{add_scaled, dot};
@@ -13,7 +12,7 @@ use optrec_core::{Error, Monitor, Result};
 use optrec_dense::{Cholesky, Matrix};
 
 use crate::dense::{System, centred};
-use crate::pooled::Pooled;
+use crate::{Pooled, Process};
 
 /// The operations that it may take, and the fewest and most centres.
 const WORK: f64 = 3e11;
@@ -22,22 +21,27 @@ const CENTRES: [usize; 2] = [600, 2000];
 const BLOCK: usize = 1024;
 const STRIPES: usize = 4;
 
-/// The fit, and for each of the sites `checked`, which are no centres, the weight that its own value has in the fit there.
+pub struct LowRank {
+    pub sum: KernelSum,
+    /// For each site that is checked, the weight that its own value has in the fit there.
+    pub leverages: Vec<f64>,
+}
+
+/// The sites `checked` are in order, and none of them becomes a centre.
 pub fn fit(
-    kernel: &Kernel,
-    ridge: f64,
+    Process { kernel, ridge, .. }: &Process,
     data: &Pooled,
     checked: &[usize],
     seed: u64,
     monitor: Monitor,
-) -> Result<(KernelSum, Vec<f64>)> {
+) -> Result<LowRank> {
     let count = ((WORK / 2.0 / data.len() as f64).sqrt() as usize).clamp(CENTRES[0], CENTRES[1]);
     let centres =
         random::shuffled(data.len(), seed, "centres").into_iter().filter(|i| checked.binary_search(i).is_err());
     let system = System::new(kernel, &data.sites.select(centres.take(count)), |_| 0.0)?;
     let (count, size) = (system.sites.len(), system.sites.len() + system.projection.basis.width());
-    let (centre, values) = centred(kernel.trend, &data.means());
-    let root = |i: usize| data.pools[i].variance.sqrt().recip();
+    let (centre, values) = centred(kernel.trend, &data.means);
+    let root = |i: usize| data.variance(i).sqrt().recip();
     let features = |chosen: &[usize]| {
         let sites: Sites = data.sites.select(chosen.iter().copied());
         let whitened = system.whiten(&sites, system.translates.cross(&sites));
@@ -81,5 +85,5 @@ pub fn fit(
     let mut own = features(checked);
     factor.solve_lower(&mut own);
     let sum = KernelSum { kernel: kernel.clone(), centres: system.sites.clone(), weights: weights.into(), polynomial };
-    Ok((sum, own.columns().map(|column| dot(column, column)).collect()))
+    Ok(LowRank { sum, leverages: own.columns().map(|column| dot(column, column)).collect() })
 }

@@ -8,7 +8,7 @@ use optrec_core::data::Sites;
 use optrec_core::numeric::norms::spread;
 use optrec_core::numeric::parallel;
 use optrec_core::spatial::cover::{Cover, Ramps, UNLIMITED};
-use optrec_core::spatial::neighbours::{Hole, Surround, encloses};
+use optrec_core::spatial::neighbours::{Hole, Neighbourhoods, encloses};
 
 use super::by_dimension;
 
@@ -40,14 +40,14 @@ struct Cube {
 
 impl<'a> Layout<'a> {
     /// Tiles of about `size` of these distinct sites.
-    pub fn new(sites: &'a Sites, surround: &'a Surround, size: usize) -> Self {
+    pub fn new(sites: &'a Sites, neighbourhoods: &'a Neighbourhoods, size: usize) -> Self {
         let dimension = sites.dimension();
         let (ramps, tiles) = if dimension <= 3 && sites.len() > size {
-            let cutter = Cutter { sites, surround, size };
+            let cutter = Cutter { sites, neighbourhoods, size };
             let (ramps, cubes) = cutter.cubes();
             (ramps, Tiles::Cubes { cutter, cubes })
         } else {
-            let (ramps, members): (Vec<_>, _) = spill(sites, &surround.rates, size, SPILL).into_iter().unzip();
+            let (ramps, members): (Vec<_>, _) = spill(sites, &neighbourhoods.rates, size, SPILL).into_iter().unzip();
             (ramps.concat(), Tiles::Listed(members))
         };
         Self { cover: Cover::new(dimension, ramps.into_flattened().into()), tiles }
@@ -74,7 +74,7 @@ impl<'a> Layout<'a> {
 
 struct Cutter<'a> {
     sites: &'a Sites,
-    surround: &'a Surround,
+    neighbourhoods: &'a Neighbourhoods,
     size: usize,
 }
 
@@ -87,7 +87,7 @@ impl Cutter<'_> {
             cubes = rounds.into_iter().flatten().collect();
         }
         let ramps = cubes.iter().flat_map(|Cube { sides, margin }| {
-            sides.iter().zip(&whole).zip(&self.surround.rates).map(|((&[low, high], whole), rate)| {
+            sides.iter().zip(&whole).zip(&self.neighbourhoods.rates).map(|((&[low, high], whole), rate)| {
                 let reach = RAMP * margin.unwrap_or(0.0) / rate;
                 let ramp = |face: f64| [(face - reach).next_down(), (face + reach).next_up()];
                 let [a, b] = if low > whole[0] { ramp(low) } else { [UNLIMITED[0], UNLIMITED[1]] };
@@ -100,10 +100,10 @@ impl Cutter<'_> {
 
     /// The box of the data and slabs around it, which keep small tiles from reaching far out; and the hull of them all.
     fn first_cubes(&self) -> (Vec<Cube>, Vec<[f64; 2]>) {
-        let mut whole = self.surround.tree.sides(0).to_vec();
-        let lengths = Vec::from_iter(self.surround.lengths(&whole));
+        let mut whole = self.neighbourhoods.tree.sides(0).to_vec();
+        let lengths = Vec::from_iter(self.neighbourhoods.lengths(&whole));
         let longest = lengths.iter().copied().fold(0.0, f64::max);
-        let (padded, mut cubes) = (self.surround.grown(&whole, longest / 2.0), vec![whole.clone()]);
+        let (padded, mut cubes) = (self.neighbourhoods.grown(&whole, longest / 2.0), vec![whole.clone()]);
         for axis in (0..whole.len()).filter(|&axis| 8.0 * lengths[axis] > longest) {
             for side in [[padded[axis][0], whole[axis][0]], [whole[axis][1], padded[axis][1]]] {
                 cubes.push(with_side(&whole, axis, side));
@@ -117,14 +117,15 @@ impl Cutter<'_> {
     fn cut(&self, cube: &Cube) -> Vec<Cube> {
         let Cube { sides, margin: None } = cube else { return vec![cube.clone()] };
         let core = self.size as f64 / (1.0 + 2.0 * MARGIN).powi(sides.len() as i32);
-        let (lengths, cores) = (Vec::from_iter(self.surround.lengths(sides)), self.surround.count(sides) as f64 / core);
+        let (lengths, cores) =
+            (Vec::from_iter(self.neighbourhoods.lengths(sides)), self.neighbourhoods.count(sides) as f64 / core);
         let axis =
             (0..sides.len()).fold(0, |best, axis| if lengths[axis] > 1.000_001 * lengths[best] { axis } else { best });
         let (side, [low, high]) = (side_of_parts(&lengths, cores), sides[axis]);
         let parts = (lengths[axis] / side).round().max(2.0);
         let cut = low + (high - low) * (parts / 2.0).floor() / parts;
-        let is_small =
-            cores < 1.5 && 2 * self.surround.count(&self.surround.grown(sides, MARGIN * side)) < 3 * self.size;
+        let is_small = cores < 1.5
+            && 2 * self.neighbourhoods.count(&self.neighbourhoods.grown(sides, MARGIN * side)) < 3 * self.size;
         if is_small || cut <= low || cut >= high {
             return vec![Cube { sides: sides.clone(), margin: Some(MARGIN * side) }];
         }
@@ -133,8 +134,8 @@ impl Cutter<'_> {
 
     /// A cube with its margin, and the sites in that.
     fn inside(&self, Cube { sides, margin }: &Cube) -> (Vec<[f64; 2]>, Vec<usize>) {
-        let outer = self.surround.grown(sides, margin.unwrap_or(0.0));
-        let members = self.surround.inside(&outer);
+        let outer = self.neighbourhoods.grown(sides, margin.unwrap_or(0.0));
+        let members = self.neighbourhoods.inside(&outer);
         (outer, members)
     }
 
@@ -143,7 +144,7 @@ impl Cutter<'_> {
         if needs_distant || !self.is_filled(&outer, &members) {
             let [fewest, most] = by_dimension(sides.len(), DISTANT);
             let budget = self.size.saturating_sub(members.len()).clamp(fewest, most);
-            members.extend(self.surround.beyond(sides, Hole { sides: &outer, margin }, budget));
+            members.extend(self.neighbourhoods.beyond(sides, Hole { sides: &outer, margin }, budget));
         }
         members
     }

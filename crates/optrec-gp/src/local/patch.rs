@@ -16,6 +16,7 @@ use optrec_core::numeric::simd::{add_scaled, dot, fused, largest, vectorised};
 use optrec_core::{Error, Result};
 
 use super::panels::{PANEL, Panels};
+use crate::Marginal;
 
 /// A term of the trend that the others leave less of than this is not determined by the sites.
 const DEPENDENT: f64 = 1e-8;
@@ -191,11 +192,11 @@ impl<'a> Patch<'a> {
         self.query(site).0
     }
 
-    /// That variance, and the value there of the fit to a value for each member.
-    pub fn predict(&self, site: &[f64], values: &[f64]) -> (f64, f64) {
+    /// That variance, and the kriging mean there of a value for each member.
+    pub fn predict(&self, site: &[f64], values: &[f64]) -> Marginal {
         let (variance, shares, cross) = self.query(site);
         let trend: f64 = self.anchors.iter().zip(shares).map(|(anchor, share)| share * values[anchor.place]).sum();
-        (variance, trend + dot(&cross, &self.whiten(values)))
+        Marginal { mean: trend + dot(&cross, &self.whiten(values)), variance }
     }
 
     /// The variance at a site, each lₐ there, and L⁻¹ times its column of the matrix.
@@ -309,13 +310,15 @@ mod tests {
                     System::new(&kernel, &sites, noise).unwrap(),
                 );
                 let (value, variance) = (system.fit(&values).values(&query)[0], system.variances(&query)[0]);
-                let mut pairs =
-                    Vec::from_iter(system.precisions(21).into_iter().zip((0..21).map(|i| patch.precision(i))));
+                let residuals = system.residuals(&values, &members).into_iter();
+                let mut pairs = Vec::from_iter(
+                    residuals.map(|own| (own.variance + noise(own.site), patch.precision(own.site).recip())),
+                );
                 let predicted = patch.predict(query.get(0), &values);
                 pairs.extend([
                     (value, patch.fit(&values, sites.clone()).values(&query)[0]),
-                    (variance, predicted.0),
-                    (value, predicted.1),
+                    (variance, predicted.variance),
+                    (value, predicted.mean),
                 ]);
                 assert!(pairs.iter().all(|(a, b)| (a / b - 1.0).abs() < 1e-7), "{kernel:?}: {pairs:?}");
             }

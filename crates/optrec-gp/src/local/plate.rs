@@ -18,7 +18,7 @@ use super::patch::Patch;
 const SEEN: f64 = 0.2;
 const PADDED: usize = TERMS.next_multiple_of(PANEL);
 
-pub struct Bend<'a> {
+pub struct Correction<'a> {
     patch: &'a Patch<'a>,
     frame: Quartic,
     /// The terms at each site, and whitened.
@@ -27,7 +27,7 @@ pub struct Bend<'a> {
     factor: Panels,
 }
 
-impl<'a> Bend<'a> {
+impl<'a> Correction<'a> {
     /// `sites` are those of the patch, and lie in the box. There is none if they do not settle a quartic.
     pub fn new(patch: &'a Patch, sites: &Sites, sides: &[[f64; 2]]) -> Option<Self> {
         let middle = [0, 1].map(|axis| sides[axis][0].midpoint(sides[axis][1]));
@@ -91,10 +91,9 @@ fn energy([i, j]: [usize; 2], [k, l]: [usize; 2], [a, b]: [f64; 2]) -> f64 {
 
 #[cfg(test)]
 mod tests {
-    use optrec_core::spatial::grid;
-
     use optrec_core::data::Domain;
     use optrec_core::kernel::Kernel;
+    use optrec_core::spatial::grid;
 
     use super::*;
 
@@ -104,10 +103,11 @@ mod tests {
     fn fitted(sites: &Sites, truth: impl Fn(&[f64]) -> f64, site: &Sites) -> Option<[f64; 3]> {
         let (kernel, last) = (Kernel::thin_plate(&Sites::from_flat(2, vec![0.0, 0.0, 9.0, 9.0])), sites.len() - 1);
         let patch = Patch::new(&kernel, sites, &Vec::from_iter(0..=last), |_| 0.0).unwrap();
-        let (bend, mut values) = (Bend::new(&patch, sites, &SIDES)?, Vec::from_iter(sites.iter().map(truth)));
-        let quartic = bend.take_from(&mut values);
+        let (correction, mut values) =
+            (Correction::new(&patch, sites, &SIDES)?, Vec::from_iter(sites.iter().map(truth)));
+        let quartic = correction.take_from(&mut values);
         let sum = patch.fit(&values, sites.clone());
-        Some([sum.values(site)[0] + quartic.value(site.get(0)), sum.weights[last], bend.precision(last)])
+        Some([sum.values(site)[0] + quartic.value(site.get(0)), sum.weights[last], correction.precision(last)])
     }
 
     #[test]

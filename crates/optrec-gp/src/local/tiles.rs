@@ -5,21 +5,22 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use optrec_core::function::Function;
 use optrec_core::function::quartic::Quartic;
 use optrec_core::function::tiled::Tiled;
+use optrec_core::kernel::Profile;
 use optrec_core::kernel::sum::KernelSum;
-use optrec_core::kernel::{Kernel, Profile};
 use optrec_core::numeric::parallel;
 use optrec_core::spatial::cover::Share;
 use optrec_core::spec::Smoothness;
 use optrec_core::{Monitor, Result};
 
+use super::inducing::{self, LowRank};
 use super::layout::Layout;
-use super::patch::Patch;
-use super::plate::Bend;
-use super::{Survey, by_dimension, inducing};
+use super::plate::Correction;
+use super::{Indexed, by_dimension};
+use crate::Process;
 
 /// Measured: the sites in a tile at which a rough kernel's interpolant is as accurate as the dense one.
 const SIZE: [usize; 4] = [32, 200, 450, 700];
-/// Measured: the same for a thin plate in the plane with a [`Bend`], and the operations that any such fit may take.
+/// Measured: the same for a thin plate in the plane with a [`Correction`], and the operations that any such fit may take.
 const BENT: (f64, f64) = (80.0, 5e8);
 const LARGEST: usize = 2400;
 /// The operations for each row that larger tiles may take where they help, and those that any fit may take.
@@ -33,14 +34,20 @@ const TRIALS: usize = 8;
 /// Tiles that are fitted before their results are stored.
 const BATCH: usize = 1024;
 
-pub struct Smoother<'a> {
-    pub kernel: &'a Kernel,
-    pub ridge: f64,
-    pub survey: &'a Survey<'a>,
+pub struct Tiling<'a> {
+    pub process: &'a Process,
+    /// The sites, or their bins.
+    pub support: &'a Indexed,
     /// The sites before they were pooled in bins.
     pub rows: usize,
     pub seed: u64,
     pub monitor: Monitor<'a>,
+}
+
+/// A fit, and its error at each site that was left out in turn: NaN where the others do not determine the trend.
+pub struct Fitted<F = Function> {
+    pub function: F,
+    pub errors: Vec<f64>,
 }
 
 /// One tile's fit, and its errors at the members that were left out in turn.
@@ -68,64 +75,64 @@ impl Solved {
     }
 }
 
-impl Smoother<'_> {
-    /// The fit, and its error at each of the sites `checked`, which are in order, when that site is left out. An error
-    /// is NaN where the others do not determine the trend.
-    pub fn fit(&self, checked: &[usize]) -> Result<(Function, Vec<f64>)> {
-        let Survey { data, surround, .. } = self.survey;
-        let ((size, needs_base), values) = (self.plan()?, data.means());
-        let layout = Layout::new(&data.sites, surround, size);
+impl Tiling<'_> {
+    /// The sites `checked` are left out in turn. They are in order.
+    pub fn fit(&self, checked: &[usize]) -> Result<Fitted> {
+        let Indexed { data, neighbourhoods, .. } = self.support;
+        let (size, needs_base) = self.plan()?;
+        let layout = Layout::new(&data.sites, neighbourhoods, size);
         if !needs_base || layout.cover.count() == 1 {
-            let (tiled, errors) = self.tiles(layout, &values, checked)?;
-            return Ok((
-                if tiled.cover.count() == 1 { Function::Kernel(tiled.sum(0)) } else { Function::Tiled(tiled.into()) },
-                errors,
-            ));
+            let Fitted { function: tiled, errors } = self.tiles(layout, &data.means, checked)?;
+            let is_one = tiled.cover.count() == 1;
+            let function = if is_one { Function::Kernel(tiled.sum(0)) } else { Function::Tiled(tiled.into()) };
+            return Ok(Fitted { function, errors });
         }
-        let (base, leverages) = inducing::fit(self.kernel, self.ridge, data, checked, self.seed, self.monitor)?;
-        let misfits = Vec::from_iter(values.iter().zip(base.values(&data.sites)).map(|(value, fitted)| value - fitted));
-        let share = if self.ridge == 0.0 { 1.0 } else { self.share_worth_fitting(&layout, &misfits)? };
+        let LowRank { sum: base, leverages } = inducing::fit(self.process, data, checked, self.seed, self.monitor)?;
+        let fitted = base.values(&data.sites);
+        let misfits = Vec::from_iter(data.means.iter().zip(fitted).map(|(value, fitted)| value - fitted));
+        let share = if self.process.ridge == 0.0 { 1.0 } else { self.share_worth_fitting(&layout, &misfits)? };
         let (function, errors) = if share == 0.0 {
             (Function::Kernel(base), vec![0.0; checked.len()])
         } else {
-            let (tiled, errors) =
-                self.tiles(layout, &Vec::from_iter(misfits.iter().map(|misfit| share * misfit)), checked)?;
-            (Function::Tiled(Tiled { base: Some(base), ..tiled }.into()), errors)
+            let rest = self.tiles(layout, &Vec::from_iter(misfits.iter().map(|misfit| share * misfit)), checked)?;
+            (Function::Tiled(Tiled { base: Some(base), ..rest.function }.into()), rest.errors)
         };
         let error = |k: usize| ((1.0 - share) * misfits[checked[k]] + errors[k]) / (1.0 - leverages[k]).max(0.01);
-        Ok((function, (0..checked.len()).map(error).collect()))
+        Ok(Fitted { function, errors: (0..checked.len()).map(error).collect() })
     }
 
     /// The size of a tile, and whether that is too small to see all that matters at a site.
     fn plan(&self) -> Result<(usize, bool)> {
-        let dimension = self.survey.data.sites.dimension();
+        let dimension = self.support.data.sites.dimension();
         let size_for = |work: f64| {
-            (3.0 * work.min(MOST_WORK) / by_dimension(dimension, OVERLAP) / self.survey.data.len() as f64).sqrt()
+            (3.0 * work.min(MOST_WORK) / by_dimension(dimension, OVERLAP) / self.support.data.len() as f64).sqrt()
         };
         if self.bends() {
             return Ok((size_for(BENT.1).max(BENT.0) as usize, false));
         }
-        let is_rough = matches!(self.kernel.profile, Profile::ThinPlate | Profile::Matern(Smoothness::Half));
+        let is_rough = matches!(self.process.kernel.profile, Profile::ThinPlate | Profile::Matern(Smoothness::Half));
         let least = by_dimension(dimension, SIZE) as f64;
         let wanted = least * if is_rough { 1.0 } else { 2.0 } / self.leverage()?;
         let afforded = size_for(by_dimension(dimension, WORK_PER_ROW) * self.rows.max(50_000) as f64);
         let size = wanted.min(afforded).max(size_for(by_dimension(dimension, FREE_WORK))).clamp(least, LARGEST as f64);
-        Ok((size as usize, dimension > 3 || (dimension == 3 && self.ridge > 0.0 && wanted > 10.0 * size)))
+        Ok((size as usize, dimension > 3 || (dimension == 3 && self.process.ridge > 0.0 && wanted > 10.0 * size)))
     }
 
-    /// Whether tiles get a [`Bend`] where their sites allow it.
+    /// Whether tiles get a [`Correction`] where their sites allow it.
     fn bends(&self) -> bool {
-        self.kernel.profile == Profile::ThinPlate && self.kernel.lengths.len() == 2 && self.ridge == 0.0
+        self.process.kernel.profile == Profile::ThinPlate
+            && self.process.kernel.lengths.len() == 2
+            && self.process.ridge == 0.0
     }
 
     /// The weight of a typical site's own value in the fit there. The fit draws on about one over that many sites.
     fn leverage(&self) -> Result<f64> {
         const PROBES: usize = 16;
-        let Survey { data, surround, .. } = self.survey;
-        let probes = parallel::map(0..if self.ridge > 0.0 { PROBES } else { 0 }, |probe| {
-            let site = surround.tree.order()[(2 * probe + 1) * data.len() / (2 * PROBES)];
-            let members = surround.tree.nearest(data.sites.get(site), 100);
-            Ok(self.noise(site) * self.patch(&members)?.precision(0))
+        let Indexed { data, neighbourhoods, .. } = self.support;
+        let probes = parallel::map(0..if self.process.ridge > 0.0 { PROBES } else { 0 }, |probe| {
+            let site = neighbourhoods.tree.order()[(2 * probe + 1) * data.len() / (2 * PROBES)];
+            let members = neighbourhoods.tree.nearest(data.sites.get(site), 100);
+            Ok(self.process.ridge * data.variance(site) * self.support.patch(self.process, &members)?.precision(0))
         });
         Ok((1.0 - probes.into_iter().sum::<Result<f64>>()? / PROBES as f64).max(1e-3))
     }
@@ -144,7 +151,7 @@ impl Smoother<'_> {
         for trial in trials {
             let (errors, members) = trial?;
             for (i, error) in members.into_iter().zip(errors).filter(|(_, error)| error.is_finite()) {
-                let (weight, predicted) = (self.survey.data.pools[i].variance.recip(), misfits[i] - error);
+                let (weight, predicted) = (self.support.data.variance(i).recip(), misfits[i] - error);
                 along += weight * predicted * misfits[i];
                 square += weight * predicted * predicted;
                 scatter += (weight * predicted * misfits[i]).powi(2);
@@ -157,8 +164,8 @@ impl Smoother<'_> {
         })
     }
 
-    fn tiles(&self, layout: Layout, values: &[f64], checked: &[usize]) -> Result<(Tiled, Vec<f64>)> {
-        let (sites, count, done) = (&self.survey.data.sites, layout.cover.count(), AtomicUsize::new(0));
+    fn tiles(&self, layout: Layout, values: &[f64], checked: &[usize]) -> Result<Fitted<Tiled>> {
+        let (sites, count, done) = (&self.support.data.sites, layout.cover.count(), AtomicUsize::new(0));
         let shares = layout.cover.shares(&sites.select(checked.iter().copied()));
         let shares_of = |tile: usize| -> &[Share] {
             &shares
@@ -193,17 +200,16 @@ impl Smoother<'_> {
         }
         let [members, weights, starts, polynomials, quartics] =
             [members, weights, starts, polynomials, quartics].map(Into::into);
-        let (kernel, centres) = (self.kernel.clone(), sites.clone());
-        Ok((
-            Tiled { kernel, base: None, cover: layout.cover, centres, members, weights, starts, polynomials, quartics },
-            errors,
-        ))
+        let (kernel, centres) = (self.process.kernel.clone(), sites.clone());
+        let (base, cover) = (None, layout.cover);
+        let function = Tiled { kernel, base, cover, centres, members, weights, starts, polynomials, quartics };
+        Ok(Fitted { function, errors })
     }
 
     fn solve(&self, members: Vec<usize>, values: &[f64], left_out: &[usize]) -> Result<Solved> {
-        let patch = self.patch(&members)?;
+        let patch = self.support.patch(self.process, &members)?;
         let own = Vec::from_iter(members.iter().map(|&i| values[i]));
-        let sum = patch.fit(&own, self.survey.data.sites.select(members.iter().copied()));
+        let sum = patch.fit(&own, self.support.data.sites.select(members.iter().copied()));
         Ok(Solved::new(members, sum, Quartic::NONE, left_out, |place| patch.precision(place)))
     }
 
@@ -214,17 +220,11 @@ impl Smoother<'_> {
         values: &[f64],
         left_out: &[usize],
     ) -> Option<Solved> {
-        let (patch, sites) = (self.patch(&members).ok()?, self.survey.data.sites.select(members.iter().copied()));
-        let (bend, mut own) = (Bend::new(&patch, &sites, &sides)?, Vec::from_iter(members.iter().map(|&i| values[i])));
-        let quartic = bend.take_from(&mut own);
-        Some(Solved::new(members, patch.fit(&own, sites), quartic, left_out, |place| bend.precision(place)))
-    }
-
-    fn noise(&self, site: usize) -> f64 {
-        if self.ridge > 0.0 { self.ridge * self.survey.data.pools[site].variance } else { 0.0 }
-    }
-
-    fn patch(&self, members: &[usize]) -> Result<Patch<'_>> {
-        Patch::new(self.kernel, &self.survey.data.sites, members, |i| self.noise(i))
+        let (patch, sites) =
+            (self.support.patch(self.process, &members).ok()?, self.support.data.sites.select(members.iter().copied()));
+        let (correction, mut own) =
+            (Correction::new(&patch, &sites, &sides)?, Vec::from_iter(members.iter().map(|&i| values[i])));
+        let quartic = correction.take_from(&mut own);
+        Some(Solved::new(members, patch.fit(&own, sites), quartic, left_out, |place| correction.precision(place)))
     }
 }

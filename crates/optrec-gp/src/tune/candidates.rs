@@ -3,15 +3,15 @@
 use optrec_core::kernel::composite::Composite;
 use optrec_core::kernel::{Kernel, Profile};
 use optrec_core::numeric::newton::Goal;
+use optrec_core::numeric::parallel;
 use optrec_core::numeric::periods::periods;
-use optrec_core::numeric::{parallel, random};
 use optrec_core::spec::{Component, Covariance, Form, Smoothness, Trend};
 use optrec_core::{Error, Monitor, Result};
 
-use super::hyperparameters::Recipe;
+use super::hyperparameters::Hyperparameters;
 use super::{Tuned, spreads};
+use crate::Pooled;
 use crate::dense::System;
-use crate::pooled::Pooled;
 
 /// A candidate needs this many rows for each of its parameters.
 const ROWS_PER_PARAMETER: usize = 6;
@@ -25,7 +25,7 @@ const CYCLE_PRICE: f64 = 8.0;
 /// Measured: a composite kernel makes tiles two or three times as slow, and pays if it gains this for each row.
 const TILE_GAIN: f64 = 0.012;
 
-pub struct Contest<'a> {
+pub struct Candidates<'a> {
     plain: &'a Tuned,
     nu: Smoothness,
     frame: Vec<[f64; 2]>,
@@ -38,17 +38,17 @@ pub struct Contest<'a> {
 }
 
 impl Tuned {
-    /// Its cost, with what its parameters are likely to have gained by chance.
-    pub fn merit(&self) -> f64 {
+    /// Its cost with Akaike's penalty, for what its parameters are likely to have gained by chance. Less is better.
+    pub fn criterion(&self) -> f64 {
         self.cost + 0.5 * self.settled + CYCLE_PRICE * self.cycles() as f64
     }
 
     fn cycles(&self) -> usize {
-        self.kernel.covariance().components.iter().filter(|one| matches!(one.form, Form::Cycle { .. })).count()
+        self.process.kernel.covariance().components.iter().filter(|one| matches!(one.form, Form::Cycle { .. })).count()
     }
 }
 
-impl<'a> Contest<'a> {
+impl<'a> Candidates<'a> {
     pub fn new(plain: &'a Tuned, data: &Pooled, blocks: &'a [Pooled], monitor: Monitor<'a>) -> Self {
         let (frame, some) =
             (data.sites.extent(), data.sites.select((0..data.len()).step_by(data.len().div_ceil(5000))));
@@ -56,7 +56,8 @@ impl<'a> Contest<'a> {
             let mean = some.axis(axis).map(|x| (x - low) / (high - low)).sum::<f64>() / some.len() as f64;
             some.axis(axis).any(|x| low < x && x < high).then(|| ((1.0 - mean) / mean).ln().clamp(-6.0, 6.0))
         };
-        let (warps, nu) = (frame.iter().enumerate().map(warp).collect(), plain.kernel.covariance().components[0].nu);
+        let (warps, nu) =
+            (frame.iter().enumerate().map(warp).collect(), plain.process.kernel.covariance().components[0].nu);
         Self { plain, nu, spreads: spreads(&some), warps, frame, blocks, monitor }
     }
 
@@ -71,8 +72,14 @@ impl<'a> Contest<'a> {
     /// A Matérn kernel with the plain one's lengths times a factor. Under groups, those may be short only to fit each.
     fn radial(&self, share: f64, nu: Smoothness, factor: f64) -> Component {
         let least = if self.has_groups() { 1.0 } else { 0.0 };
-        let lengths =
-            self.plain.kernel.lengths.iter().zip(&self.spreads).map(|(length, spread)| length.max(least * spread));
+        let lengths = self
+            .plain
+            .process
+            .kernel
+            .lengths
+            .iter()
+            .zip(&self.spreads)
+            .map(|(length, spread)| length.max(least * spread));
         // The same correlation nearby takes a longer length under a rougher kernel.
         let reach = |nu: Smoothness| [3.0, 1.0, 0.7, 0.45][nu as usize];
         Component::radial(share, nu, lengths.map(|length| length * factor * reach(nu) / reach(self.nu)).collect())
@@ -91,7 +98,7 @@ impl<'a> Contest<'a> {
         Component { share: 1.0, nu, lengths: self.spreads.iter().map(length).collect(), form: Form::Product { parts } }
     }
 
-    fn bent(&self, components: Vec<Component>) -> Covariance {
+    fn warped(&self, components: Vec<Component>) -> Covariance {
         let warps = self.warps.iter().map(|warp| warp.unwrap_or(0.0));
         Covariance {
             warps: if self.warps.iter().any(Option::is_some) { warps.collect() } else { Vec::new() },
@@ -102,18 +109,19 @@ impl<'a> Contest<'a> {
     /// Tunes each that the rows can carry, as they can any plain kernel. One that has no likelihood drops out.
     fn run(&self, starts: Vec<Covariance>) -> Result<Vec<Tuned>> {
         let goal = Goal { tolerance: 0.3 + 3e-4 * self.rows() as f64, rival: f64::INFINITY };
-        let bends = Vec::from_iter(self.warps.iter().map(Option::is_some));
+        let is_warped = Vec::from_iter(self.warps.iter().map(Option::is_some));
         let found = parallel::map(starts, |mut covariance| {
             let is_plain = covariance.plain().is_some_and(|only| only.nu == self.nu);
             covariance.components.sort_by_key(|component| component.form == Form::Group);
             if self.has_groups() && covariance.of_groups() == 0.0 {
                 covariance.components.push(Component::group(0.1));
             }
-            let recipe = Recipe::new(Composite { frame: self.frame.clone(), covariance }, &self.spreads, &bends);
-            if !is_plain && self.rows() < ROWS_PER_PARAMETER * recipe.len() {
+            let parameters =
+                Hyperparameters::new(Composite { frame: self.frame.clone(), covariance }, &self.spreads, &is_warped);
+            if !is_plain && self.rows() < ROWS_PER_PARAMETER * parameters.len() {
                 return Ok(None);
             }
-            match self.plain.varied(recipe, self.blocks, goal, self.monitor) {
+            match self.plain.varied(parameters, self.blocks, goal, self.monitor) {
                 Err(Error::Numerical(_)) => Ok(None),
                 tuned => tuned.map(|tuned| Some(tuned).filter(|tuned| tuned.cost.is_finite())),
             }
@@ -129,24 +137,24 @@ impl<'a> Contest<'a> {
     pub fn for_dense(&self, data: &Pooled, seed: u64) -> Result<Vec<Tuned>> {
         use Smoothness::{FiveHalves, Half, Infinite, ThreeHalves};
         let (own, axes, is_small) = (|| self.radial(1.0, self.nu, 1.0), self.axes(), self.blocks.len() == 1);
-        let mut starts = vec![flat(vec![own()])];
+        let mut starts = vec![unwarped(vec![own()])];
         if (2..=MOST_FACTORS).contains(&axes) {
-            starts.push(self.bent(vec![self.product(if self.nu == Infinite { FiveHalves } else { ThreeHalves })]));
+            starts.push(self.warped(vec![self.product(if self.nu == Infinite { FiveHalves } else { ThreeHalves })]));
         }
-        starts.extend(self.cycles(data, seed)?.map(flat));
-        starts.push(self.bent(vec![own()]));
-        starts.extend((2..=MOST_SHEARED).contains(&axes).then(|| flat(vec![self.sheared(own())])));
+        starts.extend(self.cycles(data, seed)?.map(unwarped));
+        starts.push(self.warped(vec![own()]));
+        starts.extend((2..=MOST_SHEARED).contains(&axes).then(|| unwarped(vec![self.sheared(own())])));
         let others = Smoothness::ALL.into_iter().filter(|&nu| is_small && nu != self.nu);
-        starts.extend(others.map(|nu| flat(vec![self.radial(1.0, nu, 1.0)])));
+        starts.extend(others.map(|nu| unwarped(vec![self.radial(1.0, nu, 1.0)])));
         let mut found = self.run(starts)?;
 
         let best = |test: fn(&Form) -> bool| {
-            let is_alone = |tuned: &&Tuned| matches!(&tuned.kernel.covariance().without_groups().components[..], [only] if test(&only.form));
+            let is_alone = |tuned: &&Tuned| matches!(&tuned.process.kernel.covariance().without_groups().components[..], [only] if test(&only.form));
             found
                 .iter()
                 .filter(is_alone)
-                .min_by(|a, b| a.merit().total_cmp(&b.merit()))
-                .map(|best| best.kernel.covariance())
+                .min_by(|a, b| a.criterion().total_cmp(&b.criterion()))
+                .map(|best| best.process.kernel.covariance())
         };
         let mut starts = Vec::from_iter(best(|form| matches!(form, Form::Radial { .. })).map(two_scales));
         if let Some(mut covariance) = best(|form| matches!(form, Form::Product { .. })) {
@@ -158,36 +166,39 @@ impl<'a> Contest<'a> {
         }
         found.extend(self.run(starts)?);
         // A cycle comes with two scales, which must not be all that it gains by.
-        let rival = found.iter().filter(|tuned| tuned.cycles() == 0).map(Tuned::merit).fold(f64::INFINITY, f64::min);
-        found.retain(|tuned| tuned.cycles() == 0 || tuned.merit() < rival);
+        let rival =
+            found.iter().filter(|tuned| tuned.cycles() == 0).map(Tuned::criterion).fold(f64::INFINITY, f64::min);
+        found.retain(|tuned| tuned.cycles() == 0 || tuned.criterion() < rival);
         Ok(found)
     }
 
     /// The one kernel for many tiles, unless none beats the plain one by enough to be worth its cost.
     pub fn for_tiles(&self) -> Result<Option<Tuned>> {
         let (own, axes) = (|| self.radial(1.0, self.nu, 1.0), self.axes());
-        let other = if axes <= 3 { flat(vec![self.sheared(own())]) } else { self.bent(vec![own()]) };
-        let mut found = self.run([flat(vec![own()])].into_iter().chain((axes > 1).then_some(other)).collect())?;
+        let other = if axes <= 3 { unwarped(vec![self.sheared(own())]) } else { self.warped(vec![own()]) };
+        let mut found = self.run([unwarped(vec![own()])].into_iter().chain((axes > 1).then_some(other)).collect())?;
         let margin = 5.0 + TILE_GAIN * self.rows() as f64;
         let best = |found: &[Tuned]| {
-            (1..found.len()).fold(0, |best, k| if found[k].merit() + margin < found[best].merit() { k } else { best })
+            (1..found.len())
+                .fold(0, |best, k| if found[k].criterion() + margin < found[best].criterion() { k } else { best })
         };
         let start = found.get(best(&found)).filter(|_| self.nu != Smoothness::Infinite);
-        found.extend(self.run(start.map(|best| two_scales(best.kernel.covariance())).into_iter().collect())?);
+        found.extend(self.run(start.map(|best| two_scales(best.process.kernel.covariance())).into_iter().collect())?);
         let best = best(&found);
         Ok(found.into_iter().nth(best).filter(|_| best > 0))
     }
 
     /// A slow kernel, the cycles that it leaves along one axis, and a quick one for the rest.
     fn cycles(&self, data: &Pooled, seed: u64) -> Result<Option<Vec<Component>>> {
-        let some = data.select(&random::shuffled(data.len(), seed, "cycles")[..data.len().min(CYCLE_SITES)]);
+        let some = data.sample(CYCLE_SITES, seed, "cycles");
         let axes = (0..self.frame.len()).filter(|&axis| self.warps[axis].is_some() && self.axes() <= MOST_CYCLIC);
         let found = parallel::map(axes, |axis| {
             let (mut slow, span) =
                 (self.radial(1.0, Smoothness::FiveHalves, 1.0), self.frame[axis][1] - self.frame[axis][0]);
             slow.lengths[axis] = span / 2.0;
             let kernel = Kernel::new(Profile::Matern(slow.nu), slow.lengths.clone(), Trend::Constant);
-            let misfits = System::new(&kernel, &some.sites, |_| self.plain.ridge.max(0.1))?.coefficients(&some.means());
+            let misfits =
+                System::new(&kernel, &some.sites, |_| self.plain.process.ridge.max(0.1))?.coefficients(&some.means);
             let cycle = |period| {
                 let mut lengths = slow.lengths.clone();
                 lengths[axis] = 2.0 * span;
@@ -207,7 +218,7 @@ impl<'a> Contest<'a> {
     }
 }
 
-fn flat(components: Vec<Component>) -> Covariance {
+fn unwarped(components: Vec<Component>) -> Covariance {
     Covariance { warps: Vec::new(), components }
 }
 

@@ -16,7 +16,7 @@ const STEP: f64 = 1e-6;
 
 /// A parameter, in units in which a step of 1 is a large one. The first number is a component's place, but for a warp.
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Knob {
+enum Parameter {
     Warp(usize),
     /// The logarithm of a share over that of the first component.
     Share(usize),
@@ -32,9 +32,9 @@ enum Knob {
 
 /// A composite kernel to start from, and which of its numbers may move.
 #[derive(Debug, Clone)]
-pub struct Recipe {
+pub struct Hyperparameters {
     start: Composite,
-    knobs: Vec<Knob>,
+    free: Vec<Parameter>,
     spreads: Vec<f64>,
 }
 
@@ -46,67 +46,73 @@ enum Move {
     Feature(usize, usize, Vec<f64>),
 }
 
-impl Recipe {
-    /// An axis with no spread has no parameters. Only those that `bends` marks are warped, if any are.
-    pub fn new(start: Composite, spreads: &[f64], bends: &[bool]) -> Self {
+impl Hyperparameters {
+    /// An axis with no spread has no parameters. Only those that `is_warped` marks are warped, if any are.
+    pub fn new(start: Composite, spreads: &[f64], is_warped: &[bool]) -> Self {
         let axes = Vec::from_iter((0..start.frame.len()).filter(|&axis| spreads[axis] > 0.0));
-        let warped = axes.iter().filter(|&&axis| bends[axis] && !start.covariance.warps.is_empty());
-        let mut knobs = Vec::from_iter(warped.map(|&axis| Knob::Warp(axis)));
+        let warped = axes.iter().filter(|&&axis| is_warped[axis] && !start.covariance.warps.is_empty());
+        let mut free = Vec::from_iter(warped.map(|&axis| Parameter::Warp(axis)));
         for (place, component) in start.covariance.components.iter().enumerate() {
-            knobs.extend((place > 0).then_some(Knob::Share(place)));
-            knobs.extend(axes.iter().filter(|_| component.form != Form::Group).map(|&axis| Knob::Length(place, axis)));
+            free.extend((place > 0).then_some(Parameter::Share(place)));
+            free.extend(
+                axes.iter().filter(|_| component.form != Form::Group).map(|&axis| Parameter::Length(place, axis)),
+            );
             match &component.form {
                 Form::Radial { shears } if !shears.is_empty() => {
                     let pairs = axes
                         .iter()
                         .flat_map(|&a| axes.iter().filter(move |&&b| b < a).map(move |b| a * (a - 1) / 2 + b));
-                    knobs.extend(pairs.map(|pair| Knob::Shear(place, pair)));
+                    free.extend(pairs.map(|pair| Parameter::Shear(place, pair)));
                 }
-                Form::Product { .. } => knobs.extend(axes.iter().map(|&axis| Knob::Part(place, axis))),
-                Form::Cycle { .. } => knobs.extend([Knob::Period(place), Knob::Radius(place)]),
+                Form::Product { .. } => free.extend(axes.iter().map(|&axis| Parameter::Part(place, axis))),
+                Form::Cycle { .. } => free.extend([Parameter::Period(place), Parameter::Radius(place)]),
                 _ => {}
             }
         }
-        Self { start, knobs, spreads: spreads.to_vec() }
+        Self { start, free, spreads: spreads.to_vec() }
     }
 
     pub fn len(&self) -> usize {
-        self.knobs.len()
+        self.free.len()
     }
 
     /// The parameters of the start.
     pub fn point(&self) -> Vec<f64> {
         let (warps, components) = (&self.start.covariance.warps, &self.start.covariance.components);
-        let read = |&knob: &Knob| match knob {
-            Knob::Warp(axis) => warps[axis],
-            Knob::Share(place) => (components[place].share / components[0].share).ln(),
-            Knob::Length(place, axis) => (components[place].lengths[axis] / self.spreads[axis]).ln(),
-            Knob::Shear(place, k) | Knob::Part(place, k) => match &components[place].form {
+        let read = |&which: &Parameter| match which {
+            Parameter::Warp(axis) => warps[axis],
+            Parameter::Share(place) => (components[place].share / components[0].share).ln(),
+            Parameter::Length(place, axis) => (components[place].lengths[axis] / self.spreads[axis]).ln(),
+            Parameter::Shear(place, k) | Parameter::Part(place, k) => match &components[place].form {
                 Form::Radial { shears } => shears[k],
                 Form::Product { parts } => (parts[k] / (1.0 - parts[k])).ln(),
                 _ => 0.0,
             },
-            Knob::Radius(place) if let Form::Cycle { radius, .. } = components[place].form => radius.ln(),
-            Knob::Radius(_) | Knob::Period(_) => 0.0,
+            Parameter::Radius(place) if let Form::Cycle { radius, .. } = components[place].form => radius.ln(),
+            Parameter::Radius(_) | Parameter::Period(_) => 0.0,
         };
-        self.knobs.iter().map(read).collect()
+        self.free.iter().map(read).collect()
     }
 
     pub fn composite(&self, point: &[f64]) -> Composite {
         let Composite { frame, mut covariance } = self.start.clone();
         covariance.components[0].share = 1.0;
-        for (&knob, &x) in self.knobs.iter().zip(point) {
-            match knob {
-                Knob::Warp(axis) => covariance.warps[axis] = x,
-                Knob::Share(place) => covariance.components[place].share = x.exp(),
-                Knob::Length(place, axis) => covariance.components[place].lengths[axis] = self.spreads[axis] * x.exp(),
-                Knob::Shear(place, k) | Knob::Part(place, k) => match &mut covariance.components[place].form {
-                    Form::Radial { shears } => shears[k] = x,
-                    Form::Product { parts } => parts[k] = (1.0 + (-x).exp()).recip(),
-                    _ => {}
-                },
-                Knob::Period(place) | Knob::Radius(place) => match &mut covariance.components[place].form {
-                    Form::Cycle { radius, .. } if knob == Knob::Radius(place) => *radius = x.exp(),
+        for (&which, &x) in self.free.iter().zip(point) {
+            match which {
+                Parameter::Warp(axis) => covariance.warps[axis] = x,
+                Parameter::Share(place) => covariance.components[place].share = x.exp(),
+                Parameter::Length(place, axis) => {
+                    covariance.components[place].lengths[axis] = self.spreads[axis] * x.exp()
+                }
+                Parameter::Shear(place, k) | Parameter::Part(place, k) => {
+                    match &mut covariance.components[place].form {
+                        Form::Radial { shears } => shears[k] = x,
+                        Form::Product { parts } => parts[k] = (1.0 + (-x).exp()).recip(),
+                        _ => {}
+                    }
+                }
+                Parameter::Period(place) | Parameter::Radius(place) => match &mut covariance.components[place].form {
+                    Form::Cycle { radius, .. } if which == Parameter::Radius(place) => *radius = x.exp(),
                     Form::Cycle { axis, period, .. } => {
                         *period /= 1.0 + x * *period / (PI * (frame[*axis][1] - frame[*axis][0]))
                     }
@@ -118,52 +124,52 @@ impl Recipe {
     }
 
     pub fn limits(&self) -> Vec<[f64; 2]> {
-        let reach = |knob: &Knob| match knob {
-            Knob::Warp(_) => MOST_WARP,
-            Knob::Share(_) => 20.0,
-            Knob::Length(..) => 11.5,
-            Knob::Shear(..) => 20.0,
-            Knob::Part(..) => 8.0,
-            Knob::Period(_) => 3.0,
-            Knob::Radius(_) => 4.0,
+        let reach = |which: &Parameter| match which {
+            Parameter::Warp(_) => MOST_WARP,
+            Parameter::Share(_) => 20.0,
+            Parameter::Length(..) => 11.5,
+            Parameter::Shear(..) => 20.0,
+            Parameter::Part(..) => 8.0,
+            Parameter::Period(_) => 3.0,
+            Parameter::Radius(_) => 4.0,
         };
-        self.knobs.iter().map(reach).map(|reach| [-reach, reach]).collect()
+        self.free.iter().map(reach).map(|reach| [-reach, reach]).collect()
     }
 
     /// Its widths are empirical. `usual` is the logarithm of a usual length.
     pub fn add_prior(&self, prior: &mut Prior, usual: f64) {
         for (place, component) in self.start.covariance.components.iter().enumerate() {
-            let own = (0..self.len()).filter(|&k| matches!(self.knobs[k], Knob::Length(of, _) if of == place));
+            let own = (0..self.len()).filter(|&k| matches!(self.free[k], Parameter::Length(of, _) if of == place));
             match component.form {
                 Form::Product { .. } => own.for_each(|k| prior.near(k, 0.7, 1.2)),
                 // A further component is there to have another scale.
                 _ => prior.lengths(&Vec::from_iter(own), usual, if place == 0 { 1.0 } else { 2.0 }),
             }
         }
-        for (k, knob) in self.knobs.iter().enumerate() {
-            match knob {
-                Knob::Warp(_) => prior.mostly_near(k, 0.0, 1.5),
-                Knob::Share(_) => prior.near(k, -2.0, 4.0),
-                Knob::Shear(..) => prior.mostly_near(k, 0.0, 0.5),
-                Knob::Part(..) => prior.near(k, 0.0, 2.5),
-                Knob::Period(_) => prior.near(k, 0.0, 1.0),
-                Knob::Radius(_) => prior.near(k, -0.5, 1.5),
-                Knob::Length(..) => {}
+        for (k, which) in self.free.iter().enumerate() {
+            match which {
+                Parameter::Warp(_) => prior.mostly_near(k, 0.0, 1.5),
+                Parameter::Share(_) => prior.near(k, -2.0, 4.0),
+                Parameter::Shear(..) => prior.mostly_near(k, 0.0, 0.5),
+                Parameter::Part(..) => prior.near(k, 0.0, 2.5),
+                Parameter::Period(_) => prior.near(k, 0.0, 1.0),
+                Parameter::Radius(_) => prior.near(k, -0.5, 1.5),
+                Parameter::Length(..) => {}
             }
         }
     }
 
-    fn moves(&self, mapped: &Mapped, sites: &Sites, point: &[f64], knob: usize) -> Vec<Move> {
+    fn moves(&self, mapped: &Mapped, sites: &Sites, point: &[f64], which: usize) -> Vec<Move> {
         let mut moved = point.to_vec();
-        moved[knob] += STEP;
+        moved[which] += STEP;
         let (after, before) = (self.composite(&moved), &mapped.composite);
         let (rate, mut moves) = (|after: f64, before: f64| (after - before) / STEP, Vec::new());
-        match self.knobs[knob] {
-            Knob::Share(_) => {
+        match self.free[which] {
+            Parameter::Share(_) => {
                 let pairs = after.covariance.components.iter().zip(&before.covariance.components).enumerate();
                 moves.extend(pairs.map(|(place, (a, b))| Move::Share(place, rate(a.share, b.share))));
             }
-            Knob::Part(..) => {
+            Parameter::Part(..) => {
                 let pairs =
                     after.factors().into_iter().zip(&mapped.factors).enumerate().filter(|(_, (a, b))| a.part != b.part);
                 moves.extend(pairs.map(|(place, (a, b))| Move::Part(place, rate(a.part, b.part))));
@@ -191,7 +197,7 @@ impl Recipe {
         alpha: &[f64],
     ) -> (Vec<f64>, Matrix) {
         let (size, count) = (alpha.len(), self.len());
-        let moves = parallel::map(0..count, |knob| self.moves(mapped, sites, point, knob));
+        let moves = parallel::map(0..count, |which| self.moves(mapped, sites, point, which));
         let stripes = if size > 500 { 4 } else { 1 };
         let parts = parallel::map(0..stripes, |stripe| {
             let (mut traces, mut directions) = (vec![0.0; count + 1], Matrix::zeros(size, count + 1));
@@ -231,15 +237,12 @@ impl Recipe {
 
 #[cfg(test)]
 mod tests {
-    use optrec_core::spatial::grid;
-
     use optrec_core::data::Samples;
-
-    use optrec_core::spec::Class;
-    use optrec_core::spec::Trend;
+    use optrec_core::spatial::grid;
+    use optrec_core::spec::{Class, Trend};
 
     use super::*;
-    use crate::pooled::Pooled;
+    use crate::Pooled;
     use crate::tune::reml::Block;
 
     #[test]
@@ -251,11 +254,11 @@ mod tests {
                     +cycle:share=0.2,nu=2.5,length=2/3,input=2,period=0.4,circle=0.7";
         let Ok(Class::Mix(mut mix)) = spec.parse() else { panic!("the spec is refused") };
         let start = Composite { frame: vec![[0.0, 2.0], [1.0, 2.0]], covariance: mix.members.remove(0).covariance };
-        let recipe = Recipe::new(start, &[0.6, 0.3], &[true; 2]);
+        let parameters = Hyperparameters::new(start, &[0.6, 0.3], &[true; 2]);
         let block =
-            |point: &[f64]| Block::new(&recipe.composite(point).kernel(Trend::Constant), 0.1, &data, 1.0).unwrap();
-        let point = recipe.point();
-        let slopes = block(&point).slopes_of(&recipe, &point, 0.1, 1.0);
+            |point: &[f64]| Block::new(&parameters.composite(point).kernel(Trend::Constant), 0.1, &data, 1.0).unwrap();
+        let point = parameters.point();
+        let slopes = block(&point).slopes_of(&parameters, &point, 0.1, 1.0);
         assert_eq!(point.len(), 15);
         for k in 0..point.len() {
             let [up, down] = [1e-5, -1e-5].map(|step| {

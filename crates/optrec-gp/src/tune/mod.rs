@@ -4,27 +4,27 @@
 //! variance of the noise over that of the function. So nothing depends on the units. The search starts on a few small
 //! blocks of the data, and ends with a few Newton steps on all of it.
 
+mod blocks;
 pub mod candidates;
 pub mod hyperparameters;
 pub mod multiscale;
 pub mod prior;
 pub mod reml;
 
+pub use blocks::{Blocks, pilot};
+use hyperparameters::Hyperparameters;
 use optrec_core::data::Sites;
 use optrec_core::kernel::{Kernel, Profile};
-use optrec_core::numeric::newton::{Goal, Local};
+use optrec_core::numeric::newton::{self, Goal, Local};
 use optrec_core::numeric::norms::{root_mean_square, spread};
-use optrec_core::numeric::{newton, parallel, random};
-use optrec_core::spatial::tree::Tree;
-use optrec_core::spec::Trend;
+use optrec_core::numeric::parallel;
+use optrec_core::spec::{Smoothness, Trend};
 use optrec_core::{Error, Monitor, Result};
 use optrec_dense::{Cholesky, Matrix};
-
-use crate::FEW_SITES;
-use crate::pooled::Pooled;
-use hyperparameters::Recipe;
 use prior::Prior;
 use reml::{Block, Slopes, Sums};
+
+use crate::{FEW_SITES, Pooled, Process};
 
 /// The least ridge, relative to the kernel's size. Below it the likelihood is mostly rounding error.
 const LEAST_RIDGE: f64 = 1e-11;
@@ -55,12 +55,10 @@ pub struct Family {
     pub noise: NoiseRule,
 }
 
-/// A Gaussian process with covariance amplitude²·(kernel + ridge·D).
+/// Where a search ended.
 #[derive(Debug, Clone)]
 pub struct Tuned {
-    pub kernel: Kernel,
-    pub ridge: f64,
-    pub amplitude: f64,
+    pub process: Process,
     pub search: Search,
     pub(super) point: Vec<f64>,
     /// Minus the logarithm of the posterior, up to a constant.
@@ -76,7 +74,7 @@ pub struct Search {
     /// The inputs whose lengths are estimated.
     axes: Vec<usize>,
     /// What is estimated instead, for a composite kernel.
-    recipe: Option<Recipe>,
+    parameters: Option<Hyperparameters>,
     /// The stated lengths, or the spread of each input.
     lengths: Vec<f64>,
     /// The spread of the values.
@@ -87,20 +85,25 @@ pub struct Search {
 
 /// The most probable process of any of these families.
 pub fn tune(families: &[Family], data: &Pooled, seed: u64, monitor: Monitor) -> Result<Tuned> {
-    tune_on_blocks(families, data, [FEW_SITES, LARGE_BLOCK, 33], seed, monitor)
+    tune_on_blocks(families, data, Blocks { whole: FEW_SITES, size: LARGE_BLOCK, count: 33 }, seed, monitor)
 }
 
-/// The same, given the most sites that the second stage takes as one block, and the size and number of blocks past that.
-pub fn tune_on_blocks(
-    families: &[Family],
-    data: &Pooled,
-    later: [usize; 3],
-    seed: u64,
-    monitor: Monitor,
-) -> Result<Tuned> {
+/// The most probable process with a constant trend and estimated noise, among these smoothnesses.
+pub fn tune_matern(smoothnesses: &[Smoothness], data: &Pooled, seed: u64, monitor: Monitor) -> Result<Process> {
+    let family = |&nu: &Smoothness| Family {
+        profile: Profile::Matern(nu),
+        lengths: None,
+        trend: Trend::Constant,
+        noise: NoiseRule::Estimated,
+    };
+    Ok(tune(&Vec::from_iter(smoothnesses.iter().map(family)), data, seed, monitor)?.process)
+}
+
+/// As [`tune`], with these blocks for the second stage.
+pub fn tune_on_blocks(families: &[Family], data: &Pooled, later: Blocks, seed: u64, monitor: Monitor) -> Result<Tuned> {
     let searches = Vec::from_iter(families.iter().map(|family| Search::new(family, data)));
     let is_small = data.len() <= 2 * SMALL_BLOCK;
-    let sample = blocks(data, &searches[0].lengths, [2 * SMALL_BLOCK, SMALL_BLOCK, 3], seed);
+    let sample = Blocks { whole: 2 * SMALL_BLOCK, size: SMALL_BLOCK, count: 3 }.cut(data, &searches[0].lengths, seed);
     let goal = Goal { tolerance: if is_small { 0.01 } else { 0.2 }, rival: f64::INFINITY };
     let first = parallel::map(&searches, |search| search.descend(&sample, &search.start(&sample)?, goal, monitor));
     let mut found = first.into_iter().collect::<Result<Vec<_>>>()?;
@@ -109,7 +112,7 @@ pub fn tune_on_blocks(
     // With nothing to search for, only the amplitude is wanted, and so many rows calibrate that themselves.
     let is_settled = found.len() == 1 && best.point.is_empty() && data.len() > LARGE_BLOCK;
     if !is_small && !is_settled {
-        let all = blocks(data, &best.kernel.lengths, later, seed);
+        let all = later.cut(data, &best.process.kernel.lengths, seed);
         best.cost = f64::INFINITY;
         for Tuned { search, point, .. } in &found {
             let tolerance = 5e-4 * all.iter().map(Pooled::len).sum::<usize>() as f64;
@@ -129,30 +132,10 @@ pub fn spreads(sites: &Sites) -> Vec<f64> {
     covered.iter().enumerate().map(|(axis, [low, high])| spread(sites.axis(axis)).max((high - low) / 5.0)).collect()
 }
 
-/// The data whole, if they have no more than `whole` sites. Else up to `count` blocks that are treated as independent: one
-/// drawn from everywhere, which sees the long range, and others of neighbours, which see the short.
-pub fn blocks(data: &Pooled, lengths: &[f64], [whole, size, count]: [usize; 3], seed: u64) -> Vec<Pooled> {
-    if data.len() <= whole {
-        return vec![data.clone()];
-    }
-    let size = size.min(data.len().div_ceil(2));
-    let order = random::shuffled(data.len(), seed, "blocks");
-    let rest = data.select(&order[size..]);
-    let tree = Tree::new(&rest.sites, &Vec::from_iter(lengths.iter().map(|length| length.recip())), size);
-    let leaves = Vec::from_iter(tree.leaves());
-    let chosen = random::shuffled(leaves.len(), seed, "patches").into_iter().take(count - 1);
-    std::iter::once(data.select(&order[..size])).chain(chosen.map(|leaf| rest.select(leaves[leaf]))).collect()
-}
-
 impl Tuned {
     /// How many numbers were estimated.
     pub fn parameters(&self) -> usize {
         self.point.len() + usize::from(!matches!(self.search.family.noise, NoiseRule::Known(_)))
-    }
-
-    /// The deviation of a typical row's noise.
-    pub fn noise(&self) -> f64 {
-        self.amplitude * self.ridge.sqrt()
     }
 
     /// The same family, tuned again on other data from where this search ended.
@@ -166,11 +149,11 @@ impl Tuned {
         self.search.descend(blocks, &self.point, goal, monitor)
     }
 
-    /// The most probable process of a recipe. The search starts with this one's ridge.
-    pub fn varied(&self, recipe: Recipe, blocks: &[Pooled], goal: Goal, monitor: Monitor) -> Result<Self> {
+    /// The most probable process with a composite kernel. The search starts with this one's ridge.
+    pub fn varied(&self, parameters: Hyperparameters, blocks: &[Pooled], goal: Goal, monitor: Monitor) -> Result<Self> {
         let ridge = self.point.get(self.search.count()).copied();
-        let start = Vec::from_iter(recipe.point().into_iter().chain(ridge));
-        Search { recipe: Some(recipe), ..self.search.clone() }.descend(blocks, &start, goal, monitor)
+        let start = Vec::from_iter(parameters.point().into_iter().chain(ridge));
+        Search { parameters: Some(parameters), ..self.search.clone() }.descend(blocks, &start, goal, monitor)
     }
 }
 
@@ -181,23 +164,22 @@ impl Search {
         let lengths = (family.lengths.clone()).unwrap_or_else(|| {
             spreads.iter().map(|&spread| if spread > 0.0 { spread.max(1e-140) } else { 1.0 }).collect()
         });
-        let scatter =
-            data.pools.iter().map(|pool| pool.scatter / pool.rows.len() as f64).sum::<f64>() / data.len() as f64;
+        let scatter = (0..data.len()).map(|site| data.replicates(site)).map(|own| own.scatter / own.rows.len() as f64);
+        let scatter = scatter.sum::<f64>() / data.len() as f64;
         let known = if let NoiseRule::Known(deviation) = family.noise { deviation } else { 0.0 };
         let size = if family.trend == Trend::None {
-            root_mean_square(&data.means())
+            root_mean_square(&data.means)
         } else {
-            spread(data.means().into_iter())
+            spread(data.means.iter().copied())
         };
         // The noise of a slope is in other units, so it sets the scale only if there is nothing else.
         let has_values = (0..data.len()).any(|row| data.sites.mass(row) != 0.0);
-        let usual = (0..data.len())
-            .filter(|&row| !has_values || data.sites.mass(row) != 0.0)
-            .map(|row| data.pools[row].variance);
+        let usual =
+            (0..data.len()).filter(|&row| !has_values || data.sites.mass(row) != 0.0).map(|row| data.variance(row));
         let unit = size.max(scatter.sqrt()).max(known).max(1e-150);
         let scale = Kernel::new(family.profile, lengths.clone(), family.trend).largest(&data.sites.extent())
             / (usual.clone().sum::<f64>() / usual.count() as f64);
-        Self { family: family.clone(), axes, recipe: None, lengths, unit, scale }
+        Self { family: family.clone(), axes, parameters: None, lengths, unit, scale }
     }
 
     /// The same search about a scale that is this share of the data's.
@@ -211,12 +193,12 @@ impl Search {
 
     /// The parameters before that of the ridge.
     fn count(&self) -> usize {
-        self.recipe.as_ref().map_or(self.axes.len(), Recipe::len)
+        self.parameters.as_ref().map_or(self.axes.len(), Hyperparameters::len)
     }
 
     fn kernel(&self, point: &[f64]) -> Kernel {
-        if let Some(recipe) = &self.recipe {
-            return recipe.composite(point).kernel_in_full(self.family.trend);
+        if let Some(parameters) = &self.parameters {
+            return parameters.composite(point).kernel_in_full(self.family.trend);
         }
         let mut lengths = self.lengths.clone();
         self.axes.iter().zip(point).for_each(|(&axis, logarithm)| lengths[axis] *= logarithm.exp());
@@ -240,7 +222,7 @@ impl Search {
 
     fn limits(&self) -> Vec<[f64; 2]> {
         let lengths = || vec![[-LENGTH_RANGE.ln(), LENGTH_RANGE.ln()]; self.axes.len()];
-        let mut limits = self.recipe.as_ref().map_or_else(lengths, Recipe::limits);
+        let mut limits = self.parameters.as_ref().map_or_else(lengths, Hyperparameters::limits);
         limits.extend(match self.family.noise {
             NoiseRule::Exact => None,
             NoiseRule::Estimated => Some([(LEAST_RIDGE / 10.0).ln(), 1e6_f64.ln()]),
@@ -289,8 +271,8 @@ impl Search {
             }
             let moving = self.ridge(point);
             let share = moving / (moving + LEAST_RIDGE * self.scale);
-            let slopes = parallel::map(factored, |block| match &self.recipe {
-                Some(recipe) => block.slopes_of(recipe, point, moving, share),
+            let slopes = parallel::map(factored, |block| match &self.parameters {
+                Some(parameters) => block.slopes_of(parameters, point, moving, share),
                 None => block.slopes(&self.axes, moving, share),
             });
             let slopes = slopes.into_iter().reduce(Slopes::plus).expect("there is at least one block");
@@ -306,9 +288,7 @@ impl Search {
         sums.square *= if sums.square > 0.0 { (-fall / sums.square).exp() } else { 1.0 };
         let amplitude = self.unit * self.variance(sums, &point).sqrt();
         Ok(Tuned {
-            kernel: self.kernel(&point),
-            ridge: self.ridge(&point),
-            amplitude,
+            process: Process { kernel: self.kernel(&point), ridge: self.ridge(&point), amplitude },
             search: self.clone(),
             point,
             cost,
@@ -362,8 +342,8 @@ impl Search {
 
     fn prior(&self, point: &[f64]) -> Local {
         let mut prior = Prior::new(point);
-        match &self.recipe {
-            Some(recipe) => recipe.add_prior(&mut prior, self.usual_length()),
+        match &self.parameters {
+            Some(parameters) => parameters.add_prior(&mut prior, self.usual_length()),
             None => prior.lengths(&Vec::from_iter(0..self.axes.len()), self.usual_length(), 1.0),
         }
         if self.family.noise == NoiseRule::Estimated {

@@ -18,9 +18,9 @@ use optrec_core::numeric::parallel;
 use optrec_core::numeric::simd::{LANES, add_lanes, add_scaled, dot, vectorised};
 use optrec_dense::Matrix;
 
-use super::hyperparameters::Recipe;
+use super::hyperparameters::Hyperparameters;
+use crate::Pooled;
 use crate::dense::{System, centred_at};
-use crate::pooled::Pooled;
 
 /// The sums that the likelihood is made of. Those of independent blocks add up.
 #[derive(Debug, Clone, Copy, Default)]
@@ -74,8 +74,8 @@ impl<'a> Block<'a> {
     /// The values are divided by `unit`.
     pub fn new(kernel: &Kernel, ridge: f64, data: &'a Pooled, unit: f64) -> Result<Self> {
         let sites = data.sites.clone().with_spacing(nodes::spacing(&data.sites, coarse_budget));
-        let system = System::new(kernel, &sites, |i| ridge * data.pools[i].variance)?;
-        let values = Vec::from_iter(centred_at(kernel.trend, &sites, &data.means()).1.iter().map(|value| value / unit));
+        let system = System::new(kernel, &sites, |i| ridge * data.variance(i))?;
+        let values = Vec::from_iter(centred_at(kernel.trend, &sites, &data.means).1.iter().map(|value| value / unit));
         let coefficients = system.coefficients(&values);
         let trend = (data.len() - system.freedom()) as f64 * system.projection.weight.ln();
         let between = Sums {
@@ -83,8 +83,8 @@ impl<'a> Block<'a> {
             log_determinant: system.factor.log_determinant() - trend,
             square: dot(&coefficients, &values).max(0.0),
         };
-        let freedom = data.pools.iter().map(|pool| pool.freedom as f64).sum();
-        let square = data.pools.iter().map(|pool| pool.scatter / unit / unit).sum::<f64>() / ridge;
+        let freedom = data.freedom() as f64;
+        let square = (0..data.len()).map(|site| data.replicates(site).scatter / unit / unit).sum::<f64>() / ridge;
         let within = Sums { freedom, log_determinant: freedom * ridge.ln(), square };
         Ok(Self { sums: between.plus(within), data, system, coefficients, within })
     }
@@ -97,11 +97,11 @@ impl<'a> Block<'a> {
         })
     }
 
-    /// The same for the parameters of a recipe, whose kernel in full at this point the block was made with.
-    pub fn slopes_of(self, recipe: &Recipe, point: &[f64], moving: f64, share: f64) -> Slopes {
+    /// The same for the hyperparameters of a composite kernel, whose kernel in full at this point the block was made with.
+    pub fn slopes_of(self, parameters: &Hyperparameters, point: &[f64], moving: f64, share: f64) -> Slopes {
         self.slopes_by(moving, share, |translates, data, precision, alpha| {
             let mapped = translates.mapped().expect("the kernel of a recipe is composite");
-            recipe.slopes(point, (mapped, &data.sites), precision, alpha)
+            parameters.slopes(point, (mapped, &data.sites), precision, alpha)
         })
     }
 
@@ -115,9 +115,9 @@ impl<'a> Block<'a> {
         let (precision, translates) = system.into_precision();
         let (mut traces, mut directions) = of_kernel(&translates, data, &precision, &coefficients);
         let last = traces.len() - 1;
-        for (i, pool) in data.pools.iter().enumerate() {
-            traces[last] += moving * pool.variance * precision[(i, i)];
-            directions[(i, last)] = moving * pool.variance * coefficients[i];
+        for i in 0..data.len() {
+            traces[last] += moving * data.variance(i) * precision[(i, i)];
+            directions[(i, last)] = moving * data.variance(i) * coefficients[i];
         }
         let mut squares = Vec::from_iter(directions.columns().map(|direction| dot(direction, &coefficients)));
         let mut products = directions.transposed_times(&precision.symmetric_times(&directions));

@@ -1,7 +1,7 @@
 //! Classes that are no ball of a smoothness norm: the functions near a linear space, sets and hulls of given functions,
 //! those of a user's code, and unions.
 
-mod library;
+mod dictionary;
 mod mixes;
 mod own;
 mod polynomial;
@@ -10,7 +10,7 @@ mod span;
 mod tabled;
 mod union;
 
-pub use library::{Library, off_mesh};
+pub use dictionary::{Dictionary, off_mesh};
 pub use mixes::Mixes;
 pub use own::OwnProver;
 pub use polynomial::NearPolynomial;

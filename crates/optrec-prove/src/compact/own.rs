@@ -14,10 +14,9 @@ use optrec_dense::conic::{Affine, Program};
 use super::tabled::{mixes, shares};
 use crate::evidence::{Evidence, Law};
 use crate::prover::{Aim, Prover, Scope};
-use crate::relaxation::{Outline, Platform, Scale, Scaled, Subspace};
-use crate::verify::{Band, Miss};
+use crate::relaxation::{self, Outline, Platform, Scale, Scaled, Subspace};
+use crate::verify::{self, Band, Miss};
 use crate::witness::Witness;
-use crate::{relaxation, verify};
 
 const MOST_ROUNDS: usize = 300;
 /// A search ends once its bound is within this share of the size of the data from the best that there can be.

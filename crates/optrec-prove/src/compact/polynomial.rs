@@ -11,7 +11,7 @@ use optrec_core::function::formula::{Chebyshev, Directed, Formula};
 use optrec_core::kernel::nodes::{Fineness, Nodes};
 use optrec_core::numeric::simd::largest;
 use optrec_core::spatial::grid;
-use optrec_core::spec::{Contour, Space, ValueRange};
+use optrec_core::spec::{ShapeConstraints, Space, ValueRange};
 use optrec_dense::conic::{Affine, Program};
 
 use crate::relaxation::{Anchors, Outline, Platform, Relaxation, Scale, Scaled, Subspace};
@@ -113,10 +113,11 @@ impl Subspace for NearPolynomial {
             polynomial.coefficients = own.map(|(k, c)| unit * c + if k == 0 { centre } else { 0.0 }).collect();
             let rests = Array::from_iter(rests.values().map(|&rest| unit * point[rest]));
             let size = largest(&rests).max(1e-300);
-            let contour = Contour { range: ValueRange(-size, size), ..Contour::free(points.dimension()) };
+            let constraints =
+                ShapeConstraints { range: ValueRange(-size, size), ..ShapeConstraints::free(points.dimension()) };
             let parts = [
                 Some(Formula::Polynomial(polynomial)),
-                Directed::through(points.clone(), rests, contour, 1.0 + 1e-9).map(Formula::Directed),
+                Directed::through(points.clone(), rests, constraints, 1.0 + 1e-9).map(Formula::Directed),
             ];
             (
                 Formula::Sum(parts.into_iter().flatten().map(|part| part.on(&self.domain)).collect()).on(&self.domain),

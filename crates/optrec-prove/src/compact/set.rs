@@ -3,10 +3,9 @@
 use optrec_core::Result;
 use optrec_core::data::{Domain, Sites};
 use optrec_core::function::{Function, Within};
-use optrec_core::numeric::rounding;
-use optrec_core::numeric::rounding::Enclosure;
+use optrec_core::numeric::rounding::{self, Enclosure};
 
-use super::Library;
+use super::Dictionary;
 use crate::evidence::Evidence;
 use crate::prover::{Aim, Prover, Scope};
 use crate::verify::Band;
@@ -14,7 +13,7 @@ use crate::witness::{Fit, Witness, farthest_pair};
 
 pub struct SetProver {
     /// The functions that fit.
-    library: Library,
+    dictionary: Dictionary,
     /// Whether each of them fits with no tolerance.
     are_exact: Vec<bool>,
     domain: Domain,
@@ -23,31 +22,31 @@ pub struct SetProver {
 impl SetProver {
     /// Keeps the functions that fit, or nearly do. Gaussian errors are held to a set as for the general method. None if
     /// no function is left.
-    pub fn new(library: &Library, domain: &Domain, evidence: &Evidence, level: f64) -> Option<Self> {
-        let rows = library.rows(&evidence.sites)?;
+    pub fn new(dictionary: &Dictionary, domain: &Domain, evidence: &Evidence, level: f64) -> Option<Self> {
+        let rows = dictionary.rows(&evidence.sites)?;
         let errors = |column: &[f64]| {
             evidence.errors_of(&Vec::from_iter(rows.iter().map(|terms| measure(terms, column).centre_and_margin().0)))
         };
         let within = |evidence: Evidence| -> (Vec<_>, Vec<_>) {
             let (misses, tolerance) =
-                (library.columns.iter().map(|column| evidence.outside(&errors(column))), evidence.tolerance());
-            let kept = library.columns.iter().zip(misses).filter(|(_, miss)| *miss <= tolerance);
+                (dictionary.columns.iter().map(|column| evidence.outside(&errors(column))), evidence.tolerance());
+            let kept = dictionary.columns.iter().zip(misses).filter(|(_, miss)| *miss <= tolerance);
             kept.map(|(column, miss)| (column.clone(), miss == 0.0)).unzip()
         };
         let (columns, are_exact) = [evidence.bounded(level.sqrt()), evidence.beyond_doubt()]
             .into_iter()
             .map(within)
             .find(|kept| !kept.0.is_empty())?;
-        Some(Self { library: library.with_columns(columns), are_exact, domain: domain.clone() })
+        Some(Self { dictionary: dictionary.with_columns(columns), are_exact, domain: domain.clone() })
     }
 
     /// With all the functions.
-    pub fn whole(library: &Library, domain: &Domain) -> Self {
-        Self { library: library.clone(), are_exact: vec![true; library.columns.len()], domain: domain.clone() }
+    pub fn whole(dictionary: &Dictionary, domain: &Domain) -> Self {
+        Self { dictionary: dictionary.clone(), are_exact: vec![true; dictionary.columns.len()], domain: domain.clone() }
     }
 
     fn range(&self, terms: &[(usize, f64)]) -> Enclosure {
-        self.library
+        self.dictionary
             .columns
             .iter()
             .map(|column| measure(terms, column))
@@ -57,12 +56,12 @@ impl SetProver {
 
     /// The function midway between the bounds.
     pub fn midway(&self) -> Function {
-        let values = (0..self.library.mesh.sites.len()).map(|row| self.range(&[(row, 1.0)]).centre_and_margin().0);
-        self.library.function(values.collect(), &self.domain)
+        let values = (0..self.dictionary.mesh.sites.len()).map(|row| self.range(&[(row, 1.0)]).centre_and_margin().0);
+        self.dictionary.function(values.collect(), &self.domain)
     }
 
     pub fn members(&self) -> Vec<Function> {
-        self.library.columns.iter().map(|column| self.library.function(column.clone(), &self.domain)).collect()
+        self.dictionary.columns.iter().map(|column| self.dictionary.function(column.clone(), &self.domain)).collect()
     }
 }
 
@@ -77,12 +76,12 @@ impl Prover for SetProver {
     }
 
     fn effort(&self) -> usize {
-        10_000_000 / self.library.columns.len()
+        10_000_000 / self.dictionary.columns.len()
     }
 
     fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
         let range = |row: usize| {
-            self.library.rows(&sites.select([row])).map_or(Enclosure::WHOLE, |terms| self.range(&terms[0]))
+            self.dictionary.rows(&sites.select([row])).map_or(Enclosure::WHOLE, |terms| self.range(&terms[0]))
         };
         Ok((0..sites.len()).map(range).map(Band::certain).collect())
     }
@@ -92,7 +91,7 @@ impl Prover for SetProver {
     }
 
     fn scope(&self) -> Scope<'_> {
-        Scope::Mesh(&self.library.mesh.sites)
+        Scope::Mesh(&self.dictionary.mesh.sites)
     }
 
     fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {

@@ -10,13 +10,13 @@ use optrec_core::spec::Space;
 use optrec_core::{Error, Result};
 use optrec_dense::conic::{Affine, Program};
 
-use super::Library;
+use super::Dictionary;
 use crate::evidence::Evidence;
 use crate::relaxation::{Anchors, Outline, Platform, Relaxation, Scale, Scaled, Subspace};
 
 pub struct Tabled {
     /// For a span, its functions are a basis.
-    library: Library,
+    dictionary: Dictionary,
     is_span: bool,
     domain: Domain,
 }
@@ -36,31 +36,31 @@ pub fn shares(point: &[f64]) -> Vec<f64> {
 }
 
 impl Tabled {
-    pub fn hull(library: &Library, domain: &Domain) -> Self {
-        Self { library: library.clone(), is_span: false, domain: domain.clone() }
+    pub fn hull(dictionary: &Dictionary, domain: &Domain) -> Self {
+        Self { dictionary: dictionary.clone(), is_span: false, domain: domain.clone() }
     }
 
     /// The whole span, if a basis is known to reach all of it.
-    pub fn span(library: &Library, domain: &Domain) -> Option<Self> {
-        let span = library.span();
-        span.is_whole.then(|| Self::leading(library, span.basis.len(), domain))
+    pub fn span(dictionary: &Dictionary, domain: &Domain) -> Option<Self> {
+        let span = dictionary.span();
+        span.is_whole.then(|| Self::leading(dictionary, span.basis.len(), domain))
     }
 
     /// The span, if so many sites can determine it. Otherwise only as many of its first directions, and none that is the
     /// mere rounding of the table, which is rough.
-    pub fn part(library: &Library, sites: usize, domain: &Domain) -> Self {
-        let span = library.span();
+    pub fn part(dictionary: &Dictionary, sites: usize, domain: &Domain) -> Self {
+        let span = dictionary.span();
         let is_cut = span.is_orthogonalised && span.basis.len() > sites;
-        Self::leading(library, if is_cut { span.resolved.min(sites) } else { span.basis.len() }, domain)
+        Self::leading(dictionary, if is_cut { span.resolved.min(sites) } else { span.basis.len() }, domain)
     }
 
     /// For a fit with no radius: as many of the first directions as give least squares the least leave-one-out error.
-    pub fn validated(library: &Library, data: &Evidence, domain: &Domain) -> Self {
-        let (span, Some(rows)) = (library.span(), library.rows(&data.sites)) else {
-            return Self::part(library, 0, domain);
+    pub fn validated(dictionary: &Dictionary, data: &Evidence, domain: &Domain) -> Self {
+        let (span, Some(rows)) = (dictionary.span(), dictionary.rows(&data.sites)) else {
+            return Self::part(dictionary, 0, domain);
         };
         if !span.is_orthogonalised {
-            return Self::leading(library, span.basis.len(), domain);
+            return Self::leading(dictionary, span.basis.len(), domain);
         }
         let (mut errors, mut leverages) = (data.values.to_vec(), vec![0.0; data.len()]);
         let (mut units, mut best) = (Vec::<Vec<f64>>::new(), (f64::INFINITY, 1));
@@ -81,12 +81,12 @@ impl Tabled {
             best = if error < best.0 { (error, count) } else { best };
             units.push(unit);
         }
-        Self::leading(library, best.1, domain)
+        Self::leading(dictionary, best.1, domain)
     }
 
-    fn leading(library: &Library, count: usize, domain: &Domain) -> Self {
+    fn leading(dictionary: &Dictionary, count: usize, domain: &Domain) -> Self {
         Self {
-            library: library.with_columns(library.span().basis[..count].to_vec()),
+            dictionary: dictionary.with_columns(dictionary.span().basis[..count].to_vec()),
             is_span: true,
             domain: domain.clone(),
         }
@@ -94,7 +94,7 @@ impl Tabled {
 
     /// The outline, and for a span the variable of each row's distance from it. Other rows need have none.
     fn describe(&self, sites: &Sites, Scale { centre, unit }: Scale) -> Option<(Outline, BTreeMap<usize, usize>)> {
-        let (Library { mesh, columns, .. }, mut distances) = (&self.library, BTreeMap::new());
+        let (Dictionary { mesh, columns, .. }, mut distances) = (&self.dictionary, BTreeMap::new());
         let mut program = if self.is_span { Program::new(columns.len()) } else { mixes(columns.len()) };
         let form = |terms: Vec<(usize, f64)>| {
             let mut form = Affine::default();
@@ -108,7 +108,7 @@ impl Tabled {
             }
             form
         };
-        let forms = self.library.rows(sites)?.into_iter().map(form).collect();
+        let forms = self.dictionary.rows(sites)?.into_iter().map(form).collect();
         let each = Vec::from_iter(distances.values().map(|&distance| Affine::term(distance, 1.0)));
         let norm = if self.is_span { program.norm_of(each.chunks(1), 2.0) } else { Affine::default() };
         Some((Outline { program, norm, forms }, distances))
@@ -127,11 +127,11 @@ impl Relaxation for Tabled {
     }
 
     fn anchors(&self) -> Anchors {
-        Anchors::Variables(if self.is_span { self.library.columns.len() } else { 0 })
+        Anchors::Variables(if self.is_span { self.dictionary.columns.len() } else { 0 })
     }
 
     fn near_rows(&self) -> usize {
-        400.max(2 * self.library.columns.len())
+        400.max(2 * self.dictionary.columns.len())
     }
 
     /// Only the rows of the mesh are ever asked about.
@@ -145,7 +145,7 @@ impl Subspace for Tabled {
         let (outline, distances) = self
             .describe(sites, scale)
             .ok_or(Error::Shape("a site is not among the rows of the class's table".into()))?;
-        let Library { mesh, columns, .. } = &self.library;
+        let Dictionary { mesh, columns, .. } = &self.dictionary;
         let function = move |point: &[f64]| {
             let (mut values, own) = (vec![0.0; mesh.sites.len()], &point[..columns.len()]);
             let weights = if self.is_span { own.iter().map(|c| scale.unit * c).collect() } else { shares(own) };
@@ -155,7 +155,7 @@ impl Subspace for Tabled {
             });
             let norm =
                 if self.is_span { rounding::length(distances.values().map(|&distance| point[distance])) } else { 0.0 };
-            (self.library.function(values.into(), &self.domain), norm)
+            (self.dictionary.function(values.into(), &self.domain), norm)
         };
         Ok(Platform { outline, spec: Space::Class, function: Box::new(function), forms: None, cuts: None })
     }

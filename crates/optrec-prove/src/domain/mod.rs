@@ -5,19 +5,19 @@ mod prover;
 mod share;
 mod witness;
 
+pub use discrete::{Discrete, Goal, Solution, by_cones, least_squares, misfit_in, require_fit};
 use optrec_core::data::{Domain, Sites};
 use optrec_core::spec::{Besov, Class, Sobolev, Space};
 use optrec_core::{Error, Result};
 use optrec_dense::conic::Affine;
+pub use prover::DomainBall;
+pub use witness::blend;
 
 use crate::evidence::Evidence;
 use crate::field::{Field, Patch};
 use crate::graph::{Edge, Star};
 use crate::prover::Aim;
 use crate::{besov, sobolev};
-pub use discrete::{Discrete, Goal, Solution, by_cones, least_squares, misfit_in, require_fit};
-pub use prover::DomainBall;
-pub use witness::blend;
 
 /// The most memory that a discrete problem may take, in bytes.
 const MOST_BYTES: f64 = 4e9;

@@ -6,19 +6,18 @@ use optrec_core::numeric::rounding::{Enclosure, above};
 use optrec_core::spatial::tree::Tree;
 use optrec_core::spec::Class;
 use optrec_core::{Error, Result};
-use serde::{Deserialize, Serialize};
 
-use super::share::Line;
+use super::share::{self, Line};
 use super::witness::witnesses;
-use super::{Geometry, OnDomain, Solution, on_domain, share};
+use super::{Geometry, OnDomain, Solution, on_domain};
+use crate::bumps;
 use crate::evidence::{Evidence, Law};
 use crate::field::{Field, Known, Patch};
-use crate::graph::Star;
+use crate::graph::{self, Star};
 use crate::pooled::Fair;
 use crate::prover::{Aim, Prover};
 use crate::verify::Band;
 use crate::witness::{Witness, proved_pair};
-use crate::{bumps, graph};
 
 /// Rows whose weights are free in a query's program, if each error is bounded and if they are bounded together. With
 /// no more rows than this, the bounds are the best that the field allows.
@@ -28,12 +27,12 @@ const NEAR_ROWS: [usize; 2] = [48, 128];
 const MOST_HINTED: usize = 60;
 
 /// What a model keeps to prove bounds with.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct DomainBall {
     pub class: Class,
     pub domain: Domain,
     /// The field that proves the least norm. Any values keep the bounds valid.
-    pub credit: Array,
+    pub aggregate: Array,
 }
 
 struct DomainProver {
@@ -45,7 +44,7 @@ struct DomainProver {
     flows: Option<Field>,
     evidence: Evidence,
     tree: Tree,
-    credit: Array,
+    aggregate: Array,
     radius: f64,
     level: f64,
     /// For a network with exact data: the share of the radius to the power p that its edges leave.
@@ -64,16 +63,18 @@ impl DomainBall {
         scale: f64,
     ) -> Option<(Self, [f64; N])> {
         let (on_domain, evidence) = (on_domain(class, domain)?, noises[0]);
-        let ball = |credit: Vec<f64>| Self { class: class.clone(), domain: domain.clone(), credit: credit.into() };
+        let ball =
+            |aggregate: Vec<f64>| Self { class: class.clone(), domain: domain.clone(), aggregate: aggregate.into() };
         let prove = |field: &Field, hint: Option<Vec<f64>>| {
-            let proof = |credit: Vec<f64>| (noises.map(|evidence| field.least_norm(evidence, &credit)), credit);
+            let proof =
+                |aggregate: Vec<f64>| (noises.map(|evidence| field.least_norm(evidence, &aggregate)), aggregate);
             let hinted = hint.map(|hint| proof(field.normalised(&hint)));
             let is_enough = hinted
                 .as_ref()
                 .is_some_and(|(least, _)| least[0] >= (1.0 - 1e-5) * scale || evidence.len() > MOST_HINTED);
-            let solved = (!is_enough).then(|| proof(field.credit(evidence, scale)));
-            let (least, credit) = hinted.into_iter().chain(solved).max_by(|a, b| a.0[0].total_cmp(&b.0[0]))?;
-            Some((ball(credit), least))
+            let solved = (!is_enough).then(|| proof(field.aggregate(evidence, scale)));
+            let (least, aggregate) = hinted.into_iter().chain(solved).max_by(|a, b| a.0[0].total_cmp(&b.0[0]))?;
+            Some((ball(aggregate), least))
         };
         match on_domain.geometry(&evidence.sites)? {
             Geometry::Network(graph) if evidence.is_exact() => Some((
@@ -108,7 +109,8 @@ impl DomainBall {
         };
         let rates = Vec::from_iter(self.domain.sides().iter().map(|[low, high]| (high - low).recip()));
         let rates = if let Class::Besov(_) = self.class { rates } else { vec![1.0; rates.len()] };
-        let (tree, domain, credit) = (Tree::new(&evidence.sites, &rates, 16), self.domain.clone(), self.credit.clone());
+        let (tree, domain, aggregate) =
+            (Tree::new(&evidence.sites, &rates, 16), self.domain.clone(), self.aggregate.clone());
         Ok(Box::new(DomainProver {
             spec: self.class.clone(),
             class,
@@ -117,7 +119,7 @@ impl DomainBall {
             flows,
             evidence,
             tree,
-            credit,
+            aggregate,
             radius,
             level,
             spare,
@@ -134,9 +136,13 @@ impl DomainProver {
         let Some(patch) = patch else { return Band::certain(Enclosure::WHOLE) };
         let centre = Vec::from_iter(cell.iter().map(|[low, high]| low.midpoint(*high)));
         let near = self.tree.nearest(&centre, NEAR_ROWS[usize::from(self.evidence.law != Law::Each)]);
-        let has_credit = self.credit.len() == field.variables && self.evidence.law != Law::Gaussian;
-        let credit = if has_credit { &self.credit[..] } else { &[] };
-        field.band(&patch, &near, &Known { evidence: &self.evidence, credit, radius: self.radius, level: self.level })
+        let has_credit = self.aggregate.len() == field.variables && self.evidence.law != Law::Gaussian;
+        let aggregate = if has_credit { &self.aggregate[..] } else { &[] };
+        field.band(
+            &patch,
+            &near,
+            &Known { evidence: &self.evidence, aggregate, radius: self.radius, level: self.level },
+        )
     }
 
     /// The band of a star that holds for some points of a box.

@@ -8,15 +8,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use optrec_core::data::Array;
 use optrec_core::kernel::Translates;
 use optrec_core::numeric::{parallel, rounding};
-use serde::{Deserialize, Serialize};
 
 use super::power::Auditor;
 use crate::evidence::Evidence;
-use crate::verify;
-use crate::verify::Miss;
+use crate::verify::{self, Miss};
 
 /// Some rows of the evidence, and a weight for each.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Weighted {
     pub rows: Array,
     pub weights: Array,
@@ -25,11 +23,11 @@ pub struct Weighted {
 /// Its sums are kept to twice the working precision, so they count as this many roundings however long they are.
 pub const ROUNDINGS: usize = 4;
 
-pub struct Credit {
+pub struct Aggregate {
     translates: Translates,
     /// Their sizes add up to at most 1.
     weights: Vec<f64>,
-    /// The bits of [`Credit::cross`] at each row, or 0 until it is asked for.
+    /// The bits of [`Aggregate::cross`] at each row, or 0 until it is asked for.
     known: Vec<AtomicU64>,
     /// The kernel applied to the sum twice, and the sum of each of the trend's terms.
     pub own: f64,
@@ -38,7 +36,7 @@ pub struct Credit {
     pub level: f64,
 }
 
-impl Credit {
+impl Aggregate {
     /// There is none if no row of the evidence has a weight.
     pub fn new(auditor: &Auditor, evidence: &Evidence, weighted: &Weighted) -> Option<Self> {
         let size = rounding::sum_of_sizes(&weighted.weights) * (1.0 + 1e-12);
@@ -50,9 +48,10 @@ impl Credit {
         let (value, level) = verify::combination(&used, &weights, Miss { norm: 0.0, repair: 0.0 }).centre_and_margin();
         let terms = auditor.monomials.at(&used.sites).columns().map(|term| exact_dot(&weights, term)).collect();
         let known = (0..evidence.len()).map(|_| AtomicU64::new(0)).collect();
-        let credit = Self { translates: auditor.kernel.at(&used.sites), weights, known, own: 0.0, terms, value, level };
-        let crosses = parallel::map_indices(rows.len(), 64, |k| credit.cross_at_row(evidence, rows[k]));
-        Some(Self { own: exact_dot(&credit.weights, &crosses), ..credit })
+        let aggregate =
+            Self { translates: auditor.kernel.at(&used.sites), weights, known, own: 0.0, terms, value, level };
+        let crosses = parallel::map_indices(rows.len(), 64, |k| aggregate.cross_at_row(evidence, rows[k]));
+        Some(Self { own: exact_dot(&aggregate.weights, &crosses), ..aggregate })
     }
 
     pub fn count(&self) -> usize {

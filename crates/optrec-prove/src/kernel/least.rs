@@ -19,8 +19,7 @@ use crate::evidence::{Evidence, Law};
 use crate::penalty::{Dual, Penalty, Solve};
 use crate::pooled::pooled;
 use crate::prover::LeastNorm;
-use crate::verify;
-use crate::verify::Miss;
+use crate::verify::{self, Miss};
 
 /// With `max` noise, rows join the search this many at a time.
 const WORKING_ROWS: usize = 400;

@@ -1,7 +1,7 @@
-//! Bounds from the rows around a query, and a credit for the norm that the others have spent.
+//! Bounds from the rows around a query, and a aggregate for the norm that the others have spent.
 
 use optrec_core::data::{Array, Sites};
-use optrec_core::kernel::trend::trend_anchors;
+use optrec_core::kernel::trend::{trend_anchors, with_anchors};
 use optrec_core::numeric::rounding::Enclosure;
 use optrec_core::spatial::tree::Tree;
 use optrec_dense::Matrix;
@@ -9,20 +9,17 @@ use optrec_gp::dense::centred;
 use optrec_gp::dense::projection::{Projection, Reduced};
 
 use super::active_set::Tube;
-use super::aggregate;
-use super::aggregate::{Credit, Weighted};
+use super::aggregate::{self, Aggregate, Weighted};
 use super::power::{Auditor, Functionals};
 use crate::evidence::Evidence;
-use crate::verify;
-use crate::verify::{Band, Miss};
-use optrec_core::kernel::trend::with_anchors;
+use crate::verify::{self, Band, Miss};
 
 /// Measured: under `max` noise, more rows than this narrow the bounds by little.
 pub const NEIGHBOURS: usize = 96;
 /// The nearest rows may all be limits of detection. So those with under this share of the largest level are sought too.
 const PRECISE: f64 = 0.1;
 
-/// One query and the data around it, the credit last.
+/// One query and the data around it, the aggregate last.
 pub struct Problem<'a> {
     auditor: &'a Auditor,
     pub near: Evidence,
@@ -36,27 +33,33 @@ pub struct Problem<'a> {
 
 impl<'a> Problem<'a> {
     /// `rows` are those of the data that the query rests on. They must determine the trend.
-    pub fn new(auditor: &'a Auditor, data: &Evidence, rows: &[usize], credit: Option<&Credit>, site: &[f64]) -> Self {
+    pub fn new(
+        auditor: &'a Auditor,
+        data: &Evidence,
+        rows: &[usize],
+        aggregate: Option<&Aggregate>,
+        site: &[f64],
+    ) -> Self {
         let (mut near, last) = (data.select(rows), rows.len());
-        let (translates, size) = (auditor.kernel.at(&near.sites), last + usize::from(credit.is_some()));
+        let (translates, size) = (auditor.kernel.at(&near.sites), last + usize::from(aggregate.is_some()));
         let (mut gram, mut cross) = (Matrix::zeros(size, size), Matrix::zeros(size, 1));
         for (j, site) in near.sites.iter().enumerate() {
             translates.values(site, j, &mut gram.column_mut(j)[j..last]);
         }
         translates.values(site, 0, &mut cross.column_mut(0)[..last]);
-        let terms = Matrix::from_fn(size, auditor.monomials.count(), |i, term| match credit {
-            Some(credit) if i == last => credit.terms[term],
+        let terms = Matrix::from_fn(size, auditor.monomials.count(), |i, term| match aggregate {
+            Some(aggregate) if i == last => aggregate.terms[term],
             _ => auditor.monomials.term(term, near.sites.get(i)),
         });
         let (centre, mut values) = centred(auditor.kernel.trend, &near.values);
-        if let Some(credit) = credit {
-            rows.iter().enumerate().for_each(|(j, &row)| gram[(last, j)] = credit.cross_at_row(data, row));
-            (gram[(last, last)], cross[(last, 0)]) = (credit.own, credit.cross(site));
-            values.push(credit.value - centre * credit.terms.first().unwrap_or(&0.0));
+        if let Some(aggregate) = aggregate {
+            rows.iter().enumerate().for_each(|(j, &row)| gram[(last, j)] = aggregate.cross_at_row(data, row));
+            (gram[(last, last)], cross[(last, 0)]) = (aggregate.own, aggregate.cross(site));
+            values.push(aggregate.value - centre * aggregate.terms.first().unwrap_or(&0.0));
             let extend = |numbers: &Array, one: f64| numbers.iter().copied().chain([one]).collect();
-            (near.values, near.levels) = (extend(&near.values, credit.value), extend(&near.levels, credit.level));
+            (near.values, near.levels) = (extend(&near.values, aggregate.value), extend(&near.levels, aggregate.level));
             // Even exact data give a rounded sum.
-            near.largest[1] = near.largest[1].max(credit.level);
+            near.largest[1] = near.largest[1].max(aggregate.level);
         }
         Self { auditor, near, values, gram, terms, query: Sites::from_flat(site.len(), site.to_vec()), cross }
     }
@@ -100,7 +103,7 @@ pub struct Local {
     anchors: Vec<usize>,
     /// The rows that say far more than the vaguest, and their tree, if there are any.
     precise: Option<Box<(Vec<usize>, Tree)>>,
-    credit: Option<Credit>,
+    aggregate: Option<Aggregate>,
 }
 
 impl Local {
@@ -120,7 +123,7 @@ impl Local {
             tree: Tree::new(sites, &kernel.rates(), 16),
             anchors,
             precise,
-            credit: Credit::new(auditor, evidence, &weighted),
+            aggregate: Aggregate::new(auditor, evidence, &weighted),
         }
     }
 
@@ -130,7 +133,7 @@ impl Local {
             rows =
                 with_anchors(rows, &Vec::from_iter(tree.nearest(site, NEIGHBOURS / 2).into_iter().map(|k| precise[k])));
         }
-        let problem = Problem::new(auditor, evidence, &rows, self.credit.as_ref(), site);
+        let problem = Problem::new(auditor, evidence, &rows, self.aggregate.as_ref(), site);
         let proposals = problem.in_tube(radius);
         problem.band(&proposals, radius, |_, miss| miss)
     }

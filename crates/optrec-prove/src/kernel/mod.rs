@@ -5,7 +5,7 @@
 //! far it may be off, also in the `gaps` of its sites.
 //!
 //! With a radius, `least` finds the fit and the least norm; `ridge` and `tube` propose weights for each
-//! query, on all the rows or on the `local` ones and a `credit`; and `audit` bounds what those weights miss. `prover` picks
+//! query, on all the rows or on the `local` ones and a `aggregate`; and `audit` bounds what those weights miss. `prover` picks
 //! among them, and `extreme` finds witnesses.
 //!
 //! `large` does both for more sites than one dense system should hold.

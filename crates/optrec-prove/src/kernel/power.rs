@@ -12,8 +12,7 @@ use optrec_core::data::Sites;
 use optrec_core::kernel::Kernel;
 use optrec_core::kernel::trend::Monomials;
 use optrec_core::numeric::repair::leverage;
-use optrec_core::numeric::rounding;
-use optrec_core::numeric::rounding::{Enclosure, UNIT, above};
+use optrec_core::numeric::rounding::{self, Enclosure, UNIT, above};
 use optrec_core::numeric::simd::dot;
 use optrec_dense::Matrix;
 

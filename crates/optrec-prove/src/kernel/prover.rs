@@ -8,7 +8,6 @@ use optrec_core::numeric::rounding::{Enclosure, above};
 use optrec_dense::Matrix;
 use optrec_gp::dense::centred_at;
 use optrec_gp::{FEW_SITES, QUERY_BLOCK};
-use serde::{Deserialize, Serialize};
 
 use super::active_set::Tube;
 use super::extreme::Ball;
@@ -18,21 +17,20 @@ use super::power::{Auditor, Functionals};
 use super::ridge::{AllRidges, Budget, OneRidge};
 use crate::evidence::{Evidence, Law};
 use crate::prover::{Aim, Prover};
-use crate::verify;
-use crate::verify::Band;
+use crate::verify::{self, Band};
 use crate::witness::Witness;
 
 /// Measured: with `max` noise and more sites than this, the exact bounds take over a few milliseconds each.
 pub const FEW_TUBE_SITES: usize = 300;
 
 /// What a model keeps to prove bounds with. The hints only make the bounds narrow: any values keep them valid.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct KernelBall {
     pub kernel: Kernel,
     /// A ridge that suits most queries, for many rows with `rms` or `sd` noise.
     pub ridge: f64,
     /// Weights that nearly prove the least norm, for many rows with `max` noise.
-    pub credit: Option<Array>,
+    pub aggregate: Option<Array>,
 }
 
 struct KernelProver {
@@ -61,29 +59,30 @@ impl KernelBall {
         let evidence = sized(&self.kernel, &given);
         let (auditor, size) = (Auditor::new(&self.kernel, &evidence.sites), evidence.len());
         let radius = (radius * self.kernel.norm_factor()).next_up();
-        let method = match self.credit.as_ref().filter(|credit| credit.len() == size && evidence.law == Law::Each) {
-            Some(credit) => Method::Near(Local::new(&auditor, &evidence, credit)),
-            None => {
-                let (translates, terms) = (self.kernel.at(&evidence.sites), auditor.monomials.at(&evidence.sites));
-                let budget = Budget { radius, noise: evidence.typical_level(), law: evidence.law, level };
-                let proposer = match evidence.law {
-                    Law::Each if !evidence.is_exact() => {
-                        let (values, scale) =
-                            (centred_at(self.kernel.trend, &evidence.sites, &evidence.values).1, auditor.scale());
-                        let jitter = auditor.padding(size) * scale;
-                        Proposer::Tube(
-                            Tube::new(translates.gram(), &terms, &values, &evidence.levels, scale, jitter).into(),
-                        )
-                    }
-                    Law::Together(_) | Law::Gaussian if size <= FEW_SITES => {
-                        Proposer::AllRidges(AllRidges::new(&auditor, &evidence, budget)?.into())
-                    }
-                    _ => Proposer::OneRidge(OneRidge::new(&auditor, &evidence, budget, self.ridge)?.into()),
-                };
-                let functionals = Functionals::new(translates.gram(), terms, size);
-                Method::Whole { translates, functionals, proposer }
-            }
-        };
+        let method =
+            match self.aggregate.as_ref().filter(|aggregate| aggregate.len() == size && evidence.law == Law::Each) {
+                Some(aggregate) => Method::Near(Local::new(&auditor, &evidence, aggregate)),
+                None => {
+                    let (translates, terms) = (self.kernel.at(&evidence.sites), auditor.monomials.at(&evidence.sites));
+                    let budget = Budget { radius, noise: evidence.typical_level(), law: evidence.law, level };
+                    let proposer = match evidence.law {
+                        Law::Each if !evidence.is_exact() => {
+                            let (values, scale) =
+                                (centred_at(self.kernel.trend, &evidence.sites, &evidence.values).1, auditor.scale());
+                            let jitter = auditor.padding(size) * scale;
+                            Proposer::Tube(
+                                Tube::new(translates.gram(), &terms, &values, &evidence.levels, scale, jitter).into(),
+                            )
+                        }
+                        Law::Together(_) | Law::Gaussian if size <= FEW_SITES => {
+                            Proposer::AllRidges(AllRidges::new(&auditor, &evidence, budget)?.into())
+                        }
+                        _ => Proposer::OneRidge(OneRidge::new(&auditor, &evidence, budget, self.ridge)?.into()),
+                    };
+                    let functionals = Functionals::new(translates.gram(), terms, size);
+                    Method::Whole { translates, functionals, proposer }
+                }
+            };
         Ok(Box::new(KernelProver { auditor, given, evidence, radius, method }))
     }
 }

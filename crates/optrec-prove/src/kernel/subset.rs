@@ -26,7 +26,7 @@ impl Subset {
     pub fn new(kernel: Kernel, rows: Evidence, radius: f64, level: f64) -> Self {
         let data = Fair::new(rows);
         let chooser = RowChooser::new(&data.evidence.sites, &kernel.rates());
-        Self { ball: KernelBall { kernel, ridge: 0.0, credit: None }, chooser, data, radius, level }
+        Self { ball: KernelBall { kernel, ridge: 0.0, aggregate: None }, chooser, data, radius, level }
     }
 }
 

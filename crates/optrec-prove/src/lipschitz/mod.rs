@@ -8,11 +8,10 @@ mod prover;
 pub mod regression;
 
 use optrec_core::data::Array;
-use optrec_core::numeric::rounding;
-use optrec_core::numeric::rounding::above;
+use optrec_core::numeric::rounding::{self, above};
+pub use prover::LipschitzBall;
 
 use crate::evidence::Evidence;
-pub use prover::LipschitzBall;
 
 /// An upper bound on |a − b|^α, and 0 if the sites are equal.
 fn reach(a: &[f64], b: &[f64], exponent: f64) -> f64 {

@@ -7,31 +7,30 @@
 use optrec_core::data::{Array, Domain, QUIETEST, Sites};
 use optrec_core::function::envelope::{End, Envelope, Side};
 use optrec_core::function::{Function, Within};
-use optrec_core::numeric::rounding::{Enclosure, UNIT, above};
+use optrec_core::numeric::parallel;
+use optrec_core::numeric::rounding::{self, Enclosure, UNIT, above};
 use optrec_core::numeric::search::bisect;
-use optrec_core::numeric::{parallel, rounding};
 use optrec_core::spatial::tree::Tree;
 use optrec_core::spec::Class;
 use optrec_core::{Monitor, Result};
-use serde::{Deserialize, Serialize};
 
 use super::regression::Regression;
 use super::{floors_and_ceilings, reach};
+use crate::bumps;
 use crate::evidence::{Evidence, Law};
 use crate::field::{Field, Known, shortest};
-use crate::graph::{Edge, Star};
+use crate::graph::{self, Edge, Star};
 use crate::pooled::Fair;
 use crate::prover::{Aim, Prover};
-use crate::verify::{Band, Miss};
+use crate::verify::{self, Band, Miss};
 use crate::witness::{Witness, proved_pair};
-use crate::{bumps, graph, verify};
 
 /// Measured: with `rms` noise and more rows than this, the exact program takes over ten milliseconds a query.
 const FEW_ROWS: usize = 60;
 /// No more rows than this are averaged.
 const MOST_AVERAGED: usize = 4096;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct LipschitzBall {
     pub exponent: f64,
     /// The box outside which nothing is known, for the Sobolev class with p = ∞.
@@ -214,7 +213,7 @@ impl LipschitzProver {
                 links: rows.iter().map(|&row| (row, self.reach_over(cell, row).recip())).collect(),
                 dropped: Vec::new(),
             };
-            let known = Known { evidence: &self.evidence, credit: &[], radius: self.radius, level: self.level };
+            let known = Known { evidence: &self.evidence, aggregate: &[], radius: self.radius, level: self.level };
             star.patch(field.variables).map_or(Enclosure::WHOLE, |patch| field.band(&patch, &rows, &known).centre)
         });
         let ends = [-1.0, 1.0].map(|side| self.averaged(average, cell, side, length).centre);

@@ -8,11 +8,11 @@ use optrec_core::Result;
 use optrec_core::data::{Array, Domain, Functional, Kind, Sites, Term};
 use optrec_core::function::envelope::{Side, distance};
 use optrec_core::function::formula::{Directed, Formula, Limited, Planes};
-use optrec_core::numeric::rounding::UNIT;
-use optrec_core::numeric::{parallel, rounding};
+use optrec_core::numeric::parallel;
+use optrec_core::numeric::rounding::{self, UNIT};
 use optrec_core::spatial::grid;
 use optrec_core::spatial::tree::Tree;
-use optrec_core::spec::{Contour, Space};
+use optrec_core::spec::{ShapeConstraints, Space};
 use optrec_dense::conic::{Affine, Program};
 
 use super::pieces::Pieces;
@@ -28,7 +28,7 @@ pub struct Holder {
     pub exponent: f64,
     /// The Hölder constant of a function of norm 1.
     pub constant: f64,
-    pub contour: Contour,
+    pub constraints: ShapeConstraints,
     pub domain: Domain,
 }
 
@@ -60,7 +60,7 @@ impl Holder {
 
 impl<'a> Web<'a> {
     fn new(class: &'a Holder, sites: &Sites, scale: Scale, budget: usize, is_outer: bool) -> (Self, Outline) {
-        let (all, Contour { range, bend, .. }) = (Pieces::new(sites, budget), &class.contour);
+        let (all, ShapeConstraints { range, curvature, .. }) = (Pieces::new(sites, budget), &class.constraints);
         let (centres, Pieces { pieces, forms }) = (all.centres(), all);
         // A function that has the shape everywhere is of the class too.
         let is_inside = |piece: &Term| class.domain.contains(&piece.from) && class.domain.contains(&piece.to);
@@ -81,7 +81,7 @@ impl<'a> Web<'a> {
         let nearest = |site: &[f64]| Vec::from_iter(tree.nearest(site, NEIGHBOURS + 1).into_iter().map(|k| means[k]));
         let is_local = is_outer && count > FEW_PIECES && sites.dimension() > 1 && !means.is_empty();
         let sources = if is_local { nearest(sites.get(sites.len() - 1)) } else { means.clone() };
-        for source in sources.into_iter().filter(|_| *bend != 0.0) {
+        for source in sources.into_iter().filter(|_| *curvature != 0.0) {
             if !is_outer || web.pieces[source].kind == Kind::Value && web.is_shaped[source] {
                 web.add_plane(source, &mut program);
             }
@@ -101,7 +101,7 @@ impl<'a> Web<'a> {
         nearest: impl Fn(&[f64]) -> Vec<usize>,
     ) -> Vec<[usize; 2]> {
         let steps: &[usize] = match sites.dimension() {
-            1 if self.class.exponent < 1.0 || self.class.contour.bend != 0.0 && !sites.are_points() => {
+            1 if self.class.exponent < 1.0 || self.class.constraints.curvature != 0.0 && !sites.are_points() => {
                 &[1, 2, 3, 4, 6, 8, 16, 32, 64]
             }
             _ => &[1],
@@ -126,14 +126,14 @@ impl<'a> Web<'a> {
     /// Gives a piece the slopes of a plane, times the sign of the curvature.
     fn add_plane(&mut self, piece: usize, program: &mut Program) {
         self.planes[piece] = Some(program.size());
-        let (slopes, Contour { signs, bend, .. }) =
-            (Vec::from_iter(self.class.domain.sides().iter().map(|_| program.variable())), &self.class.contour);
+        let (slopes, ShapeConstraints { signs, curvature, .. }) =
+            (Vec::from_iter(self.class.domain.sides().iter().map(|_| program.variable())), &self.class.constraints);
         program.length_at_most(&Vec::from_iter(&slopes), &Affine::term(self.pieces.len(), 1.0));
         slopes
             .iter()
             .zip(signs)
             .filter(|(_, sign)| **sign != 0.0)
-            .for_each(|(slope, sign)| program.not_negative(&slope.times(sign * bend)));
+            .for_each(|(slope, sign)| program.not_negative(&slope.times(sign * curvature)));
     }
 
     /// How far the points of two pieces can lie apart beyond their centres, in root mean square; and by rounding.
@@ -156,11 +156,12 @@ impl<'a> Web<'a> {
     /// A form that cannot be negative: the second piece lies over the first one's plane, or else the first lies under
     /// the second one's cone. The signs are those for a convex function.
     fn tie(&self, [i, j]: [usize; 2]) -> Affine {
-        let (Holder { exponent, contour, .. }, diameter, norm) = (self.class, self.class.diameter(), self.pieces.len());
+        let (Holder { exponent, constraints, .. }, diameter, norm) =
+            (self.class, self.class.diameter(), self.pieces.len());
         let [blur, rounding] = self.blur([&self.pieces[i], &self.pieces[j]]);
         let (offsets, side) = (
             self.centres.get(i).iter().zip(self.centres.get(j)).map(|(a, b)| a - b),
-            if contour.bend < 0.0 { -1.0 } else { 1.0 },
+            if constraints.curvature < 0.0 { -1.0 } else { 1.0 },
         );
         let (mut terms, is_shaped) = (vec![(j, side), (i, -side)], self.is_shaped[i] && self.is_shaped[j]);
         if let Some(first) = self.planes[i].filter(|_| is_shaped) {
@@ -168,10 +169,10 @@ impl<'a> Web<'a> {
         } else {
             let length = rounding::length(
                 offsets
-                    .zip(&contour.signs)
+                    .zip(&constraints.signs)
                     .map(|(offset, sign)| if is_shaped && side * offset * sign < 0.0 { 0.0 } else { offset }),
             );
-            let length = if contour.is_monotone() { length + blur } else { length.hypot(blur) };
+            let length = if constraints.is_monotone() { length + blur } else { length.hypot(blur) };
             terms.push((
                 norm,
                 Some(length + rounding)
@@ -193,10 +194,10 @@ impl<'a> Web<'a> {
     }
 
     fn function(&self, point: &[f64], Scale { centre, unit }: Scale) -> (Formula, f64) {
-        let (Holder { exponent, contour, domain, .. }, count, diameter) =
+        let (Holder { exponent, constraints, domain, .. }, count, diameter) =
             (self.class, self.pieces.len(), self.class.diameter());
         let values = Array::from_iter(point[..count].iter().map(|value| centre + unit * value));
-        if contour.bend == 0.0 {
+        if constraints.curvature == 0.0 {
             let (sites, norm) = (self.centres.clone(), point[count].max(0.0));
             let constant = unit * norm / diameter.powf(*exponent);
             let cones = Directed {
@@ -205,7 +206,7 @@ impl<'a> Web<'a> {
                 ceilings: values,
                 constant,
                 exponent: *exponent,
-                contour: contour.clone(),
+                constraints: constraints.clone(),
                 side: Side::Middle,
             };
             return (Formula::Directed(cones), norm * (1.0 + 1e-12));
@@ -215,10 +216,10 @@ impl<'a> Web<'a> {
             .chunks(domain.sides().len())
             .map(|slopes| rounding::length(slopes.iter().copied()))
             .fold(0.0, f64::max);
-        let slopes = Vec::from_iter(slopes.iter().map(|slope| contour.bend * slope * unit / diameter));
-        let inner = Formula::Planes(Planes::touching(&self.centres, &values, &slopes, contour, domain)).on(domain);
+        let slopes = Vec::from_iter(slopes.iter().map(|slope| constraints.curvature * slope * unit / diameter));
+        let inner = Formula::Planes(Planes::touching(&self.centres, &values, &slopes, constraints, domain)).on(domain);
         (
-            Formula::Limited(Limited { inner, range: contour.range, pins: None, free: None, outside: None }),
+            Formula::Limited(Limited { inner, range: constraints.range, pins: None, free: None, outside: None }),
             norm * (1.0 + 1e-12),
         )
     }
@@ -238,7 +239,7 @@ impl Relaxation for Holder {
     fn outline(&self, sites: &Sites, scale: Scale) -> Option<(Outline, f64)> {
         // The nearest point of the domain passes on what the shape proves to a query outside. It is no datum.
         let last = sites.get(sites.len() - 1);
-        let is_beside = !self.contour.is_free() && !self.domain.contains(last);
+        let is_beside = !self.constraints.is_free() && !self.domain.contains(last);
         let edge = Sites::from_flat(last.len(), if is_beside { self.domain.nearest(last) } else { Vec::new() });
         let budget = if sites.dimension() == 1 { 600 } else { 200 };
         let (web, mut outline) = Web::new(self, &sites.joined(&edge), scale, budget, true);

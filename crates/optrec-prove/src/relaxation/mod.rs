@@ -13,18 +13,18 @@ mod solve;
 mod spaces;
 mod witness;
 
+use holder::Holder;
 use optrec_core::data::{Functional, Sites};
 use optrec_core::function::Function;
 use optrec_core::spec::Space;
 use optrec_core::{Error, Result};
 use optrec_dense::conic::{Affine, Program};
-
-use crate::evidence::Evidence;
-use holder::Holder;
-pub use prover::{OutlineBall, averaged};
+pub use prover::{RelaxedBall, averaged};
 pub use region::{Region, RowChooser};
 pub use solve::{Found, Goal, solve};
 pub use witness::{gaps, pulls, witnesses};
+
+use crate::evidence::Evidence;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Scale {

@@ -5,19 +5,17 @@ use optrec_core::function::Within;
 use optrec_core::function::network::Chart;
 use optrec_core::kernel::Kernel;
 use optrec_core::numeric::norms::conjugate;
-use optrec_core::numeric::rounding;
-use optrec_core::numeric::rounding::Enclosure;
+use optrec_core::numeric::rounding::{self, Enclosure};
 use optrec_core::spatial::grid;
-use optrec_core::spec::{Besov, Class, Contour, Sobolev, Space};
+use optrec_core::spec::{Besov, Class, ShapeConstraints, Sobolev, Space};
 use optrec_core::{Error, Result};
-use serde::{Deserialize, Serialize};
 
 use super::chain::Chain;
 use super::pieces::cut;
 use super::spaces::{Hinges, Splines};
 use super::{Holder, Region, Relaxation, Subspace, witnesses};
 use crate::bumps;
-use crate::compact::{Library, Mixes, NearPolynomial, Tabled};
+use crate::compact::{Dictionary, Mixes, NearPolynomial, Tabled};
 use crate::domain::on_domain;
 use crate::evidence::{Evidence, Law};
 use crate::prover::{Aim, Prover, Scope};
@@ -28,24 +26,24 @@ use crate::witness::{Fit, Witness, proved_pair};
 const PROBES: usize = 150;
 
 /// A class with every key known, as the general method takes it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct OutlineBall {
+#[derive(Debug, Clone, PartialEq)]
+pub struct RelaxedBall {
     pub class: Class,
     pub domain: Domain,
     /// The shape, of which only a Lipschitz class makes use.
-    pub contour: Contour,
+    pub constraints: ShapeConstraints,
     /// The functions of a class that is given by a table.
-    pub library: Option<Library>,
+    pub dictionary: Option<Dictionary>,
 }
 
-impl OutlineBall {
+impl RelaxedBall {
     /// A class with no table, and no shape.
     pub fn plain(class: Class, domain: Domain) -> Self {
-        Self { contour: Contour::free(domain.sides().len()), class, domain, library: None }
+        Self { constraints: ShapeConstraints::free(domain.sides().len()), class, domain, dictionary: None }
     }
 
     fn holder(&self, exponent: f64, constant: f64) -> Holder {
-        Holder { exponent, constant, contour: self.contour.clone(), domain: self.domain.clone() }
+        Holder { exponent, constant, constraints: self.constraints.clone(), domain: self.domain.clone() }
     }
 
     /// A class with none of its own lies within a Hölder ball.
@@ -56,8 +54,8 @@ impl OutlineBall {
         );
         let (exponent, constant) = match self.class {
             Class::Near { degree } => return Some(Box::new(NearPolynomial::new(degree, &self.domain))),
-            Class::NearSpan(_) => return Some(Box::new(Tabled::span(self.library.as_ref()?, &self.domain)?)),
-            Class::Hull(_) => return Some(Box::new(Tabled::hull(self.library.as_ref()?, &self.domain))),
+            Class::NearSpan(_) => return Some(Box::new(Tabled::span(self.dictionary.as_ref()?, &self.domain)?)),
+            Class::Hull(_) => return Some(Box::new(Tabled::hull(self.dictionary.as_ref()?, &self.domain))),
             Class::Lipschitz { exponent } => (exponent, 1.0),
             Class::Variation | Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), .. }) => (1.0, 1.0),
             Class::Sobolev(Sobolev { order: Some(order), p: Some(p), .. }) if d == 1.0 => {
@@ -89,14 +87,14 @@ impl OutlineBall {
     /// `wanted` is a space that the user stated.
     pub fn subspace(&self, wanted: Option<&Space>, sites: &Sites) -> Result<Box<dyn Subspace>> {
         let unknown = || Error::Numerical("the class is not defined on this domain");
-        let library = || self.library.as_ref().ok_or_else(unknown);
+        let dictionary = || self.dictionary.as_ref().ok_or_else(unknown);
         let splines = |class: &Class| {
             Splines::new(on_domain(class, &self.domain).ok_or_else(unknown)?, wanted.cloned(), &self.domain)
         };
         Ok(match self.class {
             Class::Near { degree } => Box::new(NearPolynomial::new(degree, &self.domain)),
-            Class::NearSpan(_) => Box::new(Tabled::part(library()?, sites.runs().count(), &self.domain)),
-            Class::Hull(_) | Class::Set(_) => Box::new(Tabled::hull(library()?, &self.domain)),
+            Class::NearSpan(_) => Box::new(Tabled::part(dictionary()?, sites.runs().count(), &self.domain)),
+            Class::Hull(_) | Class::Set(_) => Box::new(Tabled::hull(dictionary()?, &self.domain)),
             Class::Lipschitz { .. } if matches!(wanted, Some(Space::Spline { .. } | Space::Wavelet { .. })) => {
                 Box::new(splines(&Class::Sobolev(Sobolev::LIPSCHITZ))?)
             }
@@ -133,16 +131,10 @@ impl OutlineBall {
             self.region(&evidence, radius, level).ok_or(Error::Damaged("no proof is known for its class".into()))?;
         Ok(Box::new(OutlineProver { ball: self.clone(), region, evidence, radius, beside }))
     }
-
-    pub fn is_sound(&self, dimension: usize) -> bool {
-        [self.domain.sides().len(), self.contour.signs.len()] == [dimension; 2]
-            && self.library.as_ref().is_none_or(|library| library.is_sound(dimension))
-            && !matches!(self.class, Class::Near { degree } if NearPolynomial::check(degree, dimension).is_err())
-    }
 }
 
 struct OutlineProver {
-    ball: OutlineBall,
+    ball: RelaxedBall,
     region: Region,
     evidence: Evidence,
     radius: f64,
@@ -204,21 +196,21 @@ impl Prover for OutlineProver {
     }
 
     fn scope(&self) -> Scope<'_> {
-        self.ball.library.as_ref().map_or(Scope::Cells, |library| Scope::Mesh(&library.mesh.sites))
+        self.ball.dictionary.as_ref().map_or(Scope::Cells, |dictionary| Scope::Mesh(&dictionary.mesh.sites))
     }
 
     fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
         let (Self { ball, evidence, .. }, probes) = (self, self.scope().probes(aim, PROBES));
-        let mixes = ball.library.as_ref().filter(|_| matches!(ball.class, Class::Hull(_)));
-        let mixes = mixes.map(|library| Mixes::new(library, evidence));
+        let mixes = ball.dictionary.as_ref().filter(|_| matches!(ball.class, Class::Hull(_)));
+        let mixes = mixes.map(|dictionary| Mixes::new(dictionary, evidence));
         let space = match &mixes {
-            Some(mixes) => Box::new(Tabled::hull(&mixes.library, &ball.domain)),
+            Some(mixes) => Box::new(Tabled::hull(&mixes.dictionary, &ball.domain)),
             None => ball.subspace(None, &evidence.sites)?,
         };
         let find = |evidence: &Evidence, radius: f64| witnesses(&*space, evidence, radius, &probes, None, aim);
         let mut pair = proved_pair(evidence, self.radius, find, |misses| match &mixes {
             Some(mixes) => mixes.correction(misses),
-            None => bumps::correction(&ball.class, &ball.domain, misses).filter(|_| ball.contour.bend == 0.0),
+            None => bumps::correction(&ball.class, &ball.domain, misses).filter(|_| ball.constraints.curvature == 0.0),
         })?;
         // A mean of a witness is known only by quadrature.
         pair.iter_mut()

@@ -6,10 +6,9 @@ use optrec_core::data::{Domain, Sites};
 use optrec_core::function::envelope::Side;
 use optrec_core::function::formula::{Directed, Formula};
 use optrec_core::function::{Function, Within};
-use optrec_core::numeric::rounding;
-use optrec_core::numeric::rounding::{Enclosure, above};
+use optrec_core::numeric::rounding::{self, Enclosure, above};
 use optrec_core::spatial::grid;
-use optrec_core::spec::Contour;
+use optrec_core::spec::ShapeConstraints;
 
 use crate::evidence::Evidence;
 use crate::lipschitz::floors_and_ceilings;
@@ -26,19 +25,25 @@ pub struct ConeProver {
 }
 
 impl ConeProver {
-    pub fn new(evidence: Evidence, exponent: f64, radius: f64, contour: &Contour, domain: &Domain) -> Self {
+    pub fn new(
+        evidence: Evidence,
+        exponent: f64,
+        radius: f64,
+        constraints: &ShapeConstraints,
+        domain: &Domain,
+    ) -> Self {
         let [floors, ceilings] =
-            floors_and_ceilings(&evidence).map(|ends| ends.iter().map(|&end| contour.range.clamp(end)).collect());
+            floors_and_ceilings(&evidence).map(|ends| ends.iter().map(|&end| constraints.range.clamp(end)).collect());
         let cones = Directed {
             sites: evidence.sites.clone(),
             floors,
             ceilings,
             constant: radius,
             exponent,
-            contour: contour.clone(),
+            constraints: constraints.clone(),
             side: Side::Middle,
         };
-        let free = Directed { contour: Contour::free(contour.signs.len()), ..cones.clone() };
+        let free = Directed { constraints: ShapeConstraints::free(constraints.signs.len()), ..cones.clone() };
         Self { cones, free, evidence, domain: domain.clone() }
     }
 

@@ -13,20 +13,20 @@ mod stencils;
 mod supports;
 mod tighten;
 
+pub use cones::ConeProver;
+pub use correct::correction;
 use optrec_core::data::{Domain, Sites};
 use optrec_core::function::Function;
 use optrec_core::function::formula::{Directed, Formula, Limited, Planes, Sorted};
 use optrec_core::numeric::norms::norm;
 use optrec_core::spatial::grid;
-use optrec_core::spec::Contour;
-
-use crate::evidence::Evidence;
-pub use cones::ConeProver;
-pub use correct::correction;
+use optrec_core::spec::ShapeConstraints;
 pub use rows::{MOST_COMPARED, Rows};
 pub use stencils::Stencils;
 pub use supports::Supports;
 pub use tighten::Tightened;
+
+use crate::evidence::Evidence;
 
 /// About so many planes make a convex function, and as many again at most touch it at the data.
 const PLANES: usize = 4000;
@@ -46,27 +46,27 @@ fn some_points(sites: &Sites, domain: &Domain, count: usize) -> Sites {
 /// convex one does so by their `supports`.
 pub fn enforce(
     teacher: Function,
-    contour: &Contour,
+    constraints: &ShapeConstraints,
     domain: &Domain,
     sites: &Sites,
     bounded: Option<&Rows>,
     supports: Option<&Supports>,
 ) -> Limited {
     let mut pins = None;
-    let inner = if contour.bend != 0.0 {
+    let inner = if constraints.curvature != 0.0 {
         let anchors = grid::cover(domain, PLANES).joined(&some_points(sites, domain, PLANES));
         let planes =
-            Planes::touching(&anchors, &teacher.values(&anchors), &teacher.gradients(&anchors), contour, domain);
+            Planes::touching(&anchors, &teacher.values(&anchors), &teacher.gradients(&anchors), constraints, domain);
         Formula::Planes(supports.iter().fold(planes, |planes, supports| supports.fitted(planes, &teacher))).on(domain)
-    } else if contour.is_monotone() {
+    } else if constraints.is_monotone() {
         let exact =
             bounded.and_then(Rows::exact).filter(|(sites, _)| sites.dimension() > 1 && sites.len() <= 5 * PLANES);
-        pins = exact.and_then(|(sites, values)| Directed::through(sites, values, contour.clone(), STEEPNESS));
-        Sorted::of(teacher, contour, domain, &some_points(sites, domain, 5 * PLANES))
+        pins = exact.and_then(|(sites, values)| Directed::through(sites, values, constraints.clone(), STEEPNESS));
+        Sorted::of(teacher, constraints, domain, &some_points(sites, domain, 5 * PLANES))
     } else {
         teacher
     };
-    Limited { inner, range: contour.range, pins, free: None, outside: None }
+    Limited { inner, range: constraints.range, pins, free: None, outside: None }
 }
 
 /// The candidate that is nearest to the `free` fit, over the domain and at the data. Those that keep within `bounded` noise

@@ -4,7 +4,7 @@ use optrec_core::data::{Array, Kind, Samples, Sites};
 use optrec_core::function::envelope::Side;
 use optrec_core::function::formula::Directed;
 use optrec_core::numeric::rounding::Enclosure;
-use optrec_core::spec::{Contour, Noise};
+use optrec_core::spec::{Noise, ShapeConstraints};
 use optrec_core::text::Exact;
 use optrec_core::{Error, Result};
 
@@ -49,8 +49,8 @@ impl<'a> Rows<'a> {
     }
 
     /// Refuses a row that lies outside the range, or two that are out of order.
-    pub fn check_range_and_order(&self, contour: &Contour) -> Result<()> {
-        let (Self { samples, ranges, .. }, range) = (self, contour.range);
+    pub fn check_range_and_order(&self, constraints: &ShapeConstraints) -> Result<()> {
+        let (Self { samples, ranges, .. }, range) = (self, constraints.range);
         let is_outside = |&&row: &&usize| {
             matches!(samples.sites().kind(row), Some(Kind::Value | Kind::Mean | Kind::Line))
                 && (ranges[row].high < range.0 || ranges[row].low > range.1)
@@ -63,7 +63,7 @@ impl<'a> Rows<'a> {
                 reason: "lies outside the range by more than the noise allows: correct it, widen the range, or allow more noise",
             });
         }
-        if !contour.is_monotone() || !(2..=MOST_COMPARED).contains(&self.values.len()) {
+        if !constraints.is_monotone() || !(2..=MOST_COMPARED).contains(&self.values.len()) {
             return Ok(());
         }
         let (sites, ranges) = self.values();
@@ -75,7 +75,7 @@ impl<'a> Rows<'a> {
             ceilings,
             constant: 0.0,
             exponent: 1.0,
-            contour: contour.clone(),
+            constraints: constraints.clone(),
             side: Side::Middle,
         };
         let Some(pair) = cones.out_of_order() else { return Ok(()) };

@@ -5,7 +5,7 @@ use optrec_core::data::{Domain, Functional, Sites};
 use optrec_core::function::Function;
 use optrec_core::numeric::{random, rounding};
 use optrec_core::spatial::grid;
-use optrec_core::spec::Contour;
+use optrec_core::spec::ShapeConstraints;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
@@ -24,13 +24,14 @@ pub struct Stencils {
 
 impl Stencils {
     /// None if the domain has no room for any.
-    pub fn new(contour: &Contour, domain: &Domain, data: &Sites) -> Result<Option<Self>> {
+    pub fn new(constraints: &ShapeConstraints, domain: &Domain, data: &Sites) -> Result<Option<Self>> {
         let (sides, mut rng) = (domain.sides(), random::stream(0, "stencils"));
         let (count, steps) = SIZES[sides.len().min(3) - 1];
         let (mut functionals, mut floors) = (Vec::new(), Vec::new());
         for site in grid::cover(domain, count).joined(&some_points(data, domain, count / 2)).iter() {
-            for (end, sign) in
-                [(contour.range.0, 1.0), (contour.range.1, -1.0)].into_iter().filter(|limit| limit.0.is_finite())
+            for (end, sign) in [(constraints.range.0, 1.0), (constraints.range.1, -1.0)]
+                .into_iter()
+                .filter(|limit| limit.0.is_finite())
             {
                 functionals.push(Functional::value(site) * sign);
                 floors.push(sign * end);
@@ -43,16 +44,17 @@ impl Stencils {
                 });
                 Functional::value(&Vec::from_iter(each))
             };
-            for (axis, sign) in contour.monotone_axes().filter(|&(axis, _)| sides[axis][0] < sides[axis][1]) {
+            for (axis, sign) in constraints.monotone_axes().filter(|&(axis, _)| sides[axis][0] < sides[axis][1]) {
                 let direction =
                     Vec::from_iter((0..sides.len()).map(|other| if other == axis { sign / 2.0 } else { 0.0 }));
                 functionals.push(along(&direction, 1.0) - along(&direction, -1.0));
             }
-            for _ in (0..sides.len().min(3)).filter(|_| contour.bend != 0.0) {
+            for _ in (0..sides.len().min(3)).filter(|_| constraints.curvature != 0.0) {
                 let drawn = Vec::from_iter(sides.iter().map(|_| rng.sample::<f64, _>(StandardNormal)));
                 let direction = Vec::from_iter(drawn.iter().map(|x| x / rounding::length(drawn.iter().copied())));
                 functionals.push(
-                    (along(&direction, 1.0) + along(&direction, -1.0) - along(&direction, 0.0) * 2.0) * contour.bend,
+                    (along(&direction, 1.0) + along(&direction, -1.0) - along(&direction, 0.0) * 2.0)
+                        * constraints.curvature,
                 );
             }
             floors.resize(functionals.len(), 0.0);

@@ -8,11 +8,11 @@ use optrec_core::data::{Domain, Sites};
 use optrec_core::function::Function;
 use optrec_core::function::formula::Planes;
 use optrec_core::numeric::bounded::Bounded;
+use optrec_core::numeric::parallel;
 use optrec_core::numeric::repair::Hull;
-use optrec_core::numeric::rounding::Enclosure;
+use optrec_core::numeric::rounding::{self, Enclosure};
 use optrec_core::numeric::simd::{add_scaled, dot, largest};
-use optrec_core::numeric::{parallel, rounding};
-use optrec_core::spec::Contour;
+use optrec_core::spec::ShapeConstraints;
 use optrec_core::{Error, Result};
 use optrec_dense::Matrix;
 
@@ -25,7 +25,7 @@ const MOST_CUTS: usize = 200;
 
 pub struct Supports<'a> {
     rows: &'a Rows<'a>,
-    contour: &'a Contour,
+    constraints: &'a ShapeConstraints,
     domain: &'a Domain,
     sites: Sites,
     /// A column for each coordinate of the sites.
@@ -44,19 +44,19 @@ struct HalfSpace {
 }
 
 impl<'a> Supports<'a> {
-    pub fn new(rows: &'a Rows, contour: &'a Contour, domain: &'a Domain) -> Self {
-        let ((sites, ranges), Contour { range, bend, .. }) = (rows.values(), contour);
+    pub fn new(rows: &'a Rows, constraints: &'a ShapeConstraints, domain: &'a Domain) -> Self {
+        let ((sites, ranges), ShapeConstraints { range, curvature, .. }) = (rows.values(), constraints);
         Self {
             axes: Matrix::from_fn(sites.len(), sites.dimension(), |i, axis| sites.get(i)[axis]),
-            ranges: ranges.into_iter().map(|range| if *bend > 0.0 { range } else { -range }).collect(),
-            top: (bend * range.0).max(bend * range.1),
+            ranges: ranges.into_iter().map(|range| if *curvature > 0.0 { range } else { -range }).collect(),
+            top: (curvature * range.0).max(curvature * range.1),
             units: domain
                 .sides()
                 .iter()
                 .map(|[low, high]| if high - low > 1e-150 { high - low } else { 1.0 })
                 .collect(),
             rows,
-            contour,
+            constraints,
             domain,
             sites,
         }
@@ -79,11 +79,12 @@ impl<'a> Supports<'a> {
 
     /// The slopes nearest to `wanted` of a plane for this row, by cutting planes; or else the inequalities that left none.
     fn slopes(&self, row: usize, wanted: &[f64], slack: f64) -> Result<Vec<f64>, Vec<HalfSpace>> {
-        let (site, Contour { signs, bend, .. }) = (self.sites.get(row), self.contour);
+        let (site, ShapeConstraints { signs, curvature, .. }) = (self.sites.get(row), self.constraints);
         let mut solver = Bounded::new(wanted.iter().zip(&self.units).map(|(slope, unit)| slope * unit).collect(), 1.0);
-        let along = |axis: usize, sign: f64| (0..site.len()).map(|k| -sign * bend * f64::from(k == axis)).collect();
+        let along =
+            |axis: usize, sign: f64| (0..site.len()).map(|k| -sign * curvature * f64::from(k == axis)).collect();
         let mut cuts = Vec::from_iter(
-            self.contour.monotone_axes().map(|(axis, sign)| HalfSpace { normal: along(axis, sign), bound: 0.0 }),
+            self.constraints.monotone_axes().map(|(axis, sign)| HalfSpace { normal: along(axis, sign), bound: 0.0 }),
         );
         let (mut offered, ordered) = (0, cuts.len());
         while cuts.len() < MOST_CUTS + 4 * site.len() {
@@ -97,7 +98,7 @@ impl<'a> Supports<'a> {
             solver.solve(0.0);
             let found = solver.residual().iter().zip(&self.units).zip(signs);
             let slopes =
-                Vec::from_iter(found.map(|((x, unit), sign)| if x * sign * bend < 0.0 { 0.0 } else { x / unit }));
+                Vec::from_iter(found.map(|((x, unit), sign)| if x * sign * curvature < 0.0 { 0.0 } else { x / unit }));
 
             let rooms = self.rooms(site, self.ranges[row].low, &slopes);
             let lowest =
@@ -123,13 +124,18 @@ impl<'a> Supports<'a> {
 
     /// By how much some planes pass under the floor of each row.
     fn shortfalls(&self, values: Vec<f64>) -> Vec<f64> {
-        values.into_iter().zip(&self.ranges).map(|(value, range)| range.low - self.contour.bend * value).collect()
+        values
+            .into_iter()
+            .zip(&self.ranges)
+            .map(|(value, range)| range.low - self.constraints.curvature * value)
+            .collect()
     }
 
     /// The planes, lowered to pass under every ceiling, and a further one for each row whose floor they then miss. Those
     /// have the slopes of `teacher` as nearly as they can.
     pub fn fitted(&self, mut planes: Planes, teacher: &Function) -> Planes {
-        let (dimension, bend, slack) = (self.sites.dimension(), self.contour.bend, SLACKS[0] * self.rows.tolerance);
+        let (dimension, curvature, slack) =
+            (self.sites.dimension(), self.constraints.curvature, SLACKS[0] * self.rows.tolerance);
         let each = Vec::from_iter(planes.heights.iter().zip(planes.slopes.chunks(dimension)));
         let lowered = parallel::map_indices(each.len(), 64, |j| {
             each[j].0 + self.rooms(&planes.origin, *each[j].0, each[j].1).into_iter().fold(0.0, f64::min)
@@ -139,7 +145,8 @@ impl<'a> Supports<'a> {
         let missed = worst_first(&shortfalls, slack, PLANES);
         let wanted = teacher.gradients(&self.sites.select(missed.iter().copied()));
         let found = parallel::map(missed.iter().zip(wanted.chunks(dimension)), |(&row, wanted)| {
-            let wanted = Vec::from_iter(wanted.iter().map(|slope| if slope.is_finite() { bend * slope } else { 0.0 }));
+            let wanted =
+                Vec::from_iter(wanted.iter().map(|slope| if slope.is_finite() { curvature * slope } else { 0.0 }));
             let slopes = SLACKS.iter().find_map(|share| self.slopes(row, &wanted, share * self.rows.tolerance).ok());
             Some((self.sites.get(row), self.ranges[row].low, slopes?))
         });

@@ -8,14 +8,13 @@ use optrec_core::data::{Kind, Sites};
 use optrec_core::function::Within;
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::rounding::Enclosure;
-use optrec_core::spec::Contour;
+use optrec_core::spec::ShapeConstraints;
 use optrec_core::{Error, Result};
 
 use super::{Stencils, some_points};
 use crate::evidence::{Evidence, Law};
 use crate::prover::{Aim, Prover};
-use crate::relaxation;
-use crate::relaxation::OutlineBall;
+use crate::relaxation::{self, RelaxedBall};
 use crate::verify::Band;
 use crate::witness::Witness;
 
@@ -27,8 +26,8 @@ const NEAREST: usize = 8;
 
 pub struct Tightened {
     inner: Box<dyn Prover>,
-    class: OutlineBall,
-    contour: Contour,
+    class: RelaxedBall,
+    constraints: ShapeConstraints,
     evidence: Evidence,
     radius: f64,
     /// Whether bounds are compared with those at other sites.
@@ -40,12 +39,12 @@ impl Tightened {
     /// Under Gaussian errors, bounds at several sites do not hold together, so the inner ones are left as they are.
     pub fn new(
         inner: Box<dyn Prover>,
-        class: OutlineBall,
-        contour: Contour,
+        class: RelaxedBall,
+        constraints: ShapeConstraints,
         evidence: Evidence,
         radius: f64,
     ) -> Result<Self> {
-        let compares = evidence.law != Law::Gaussian && (contour.is_monotone() || contour.bend != 0.0);
+        let compares = evidence.law != Law::Gaussian && (constraints.is_monotone() || constraints.curvature != 0.0);
         let sites = match compares {
             true => some_points(&evidence.sites, &class.domain, MOST_KEPT.min(inner.effort())),
             false => evidence.sites.select([]).points(),
@@ -54,12 +53,13 @@ impl Tightened {
             parallel::map(parallel::ranges(sites.len(), inner.block_size()), |block| inner.bands(&sites.select(block)));
         let ends =
             blocks.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().map(|band| band.centre).collect();
-        Ok(Self { inner, class, contour, evidence, radius, compares, kept: (sites, ends) })
+        Ok(Self { inner, class, constraints, evidence, radius, compares, kept: (sites, ends) })
     }
 
     fn probes(&self, site: &[f64]) -> Sites {
-        let Contour { signs, bend, .. } = &self.contour;
-        let axes = self.class.domain.sides().iter().enumerate().filter(|&(axis, _)| signs[axis] != 0.0 || *bend != 0.0);
+        let ShapeConstraints { signs, curvature, .. } = &self.constraints;
+        let axes =
+            self.class.domain.sides().iter().enumerate().filter(|&(axis, _)| signs[axis] != 0.0 || *curvature != 0.0);
         let moves = axes.flat_map(|(axis, &[low, high])| {
             let steps = STEPS.into_iter().flat_map(move |share| [-share, share].map(|share| share * (high - low)));
             steps.map(move |step| (axis, (site[axis] + step).clamp(low, high)))
@@ -70,7 +70,7 @@ impl Tightened {
     }
 
     fn narrowed(&self, site: &[f64], mut ends: Enclosure) -> Result<Enclosure> {
-        let (Contour { signs, bend, .. }, probes) = (&self.contour, self.probes(site));
+        let (ShapeConstraints { signs, curvature, .. }, probes) = (&self.constraints, self.probes(site));
         let found = Vec::from_iter(self.inner.bands(&probes)?.into_iter().map(|band| band.centre));
         let others = || probes.iter().zip(&found).chain(self.kept.0.iter().zip(&self.kept.1));
         for (other, known) in others() {
@@ -79,9 +79,9 @@ impl Tightened {
             ends.high = if is_on(1.0) { ends.high.min(known.high) } else { ends.high };
             ends.low = if is_on(-1.0) { ends.low.max(known.low) } else { ends.low };
         }
-        for axis in (0..site.len()).filter(|_| *bend != 0.0) {
+        for axis in (0..site.len()).filter(|_| *curvature != 0.0) {
             let is_in_line = |other: &[f64]| (0..site.len()).all(|k| (other[k] == site[k]) != (k == axis));
-            let flipped = |ends: Enclosure| if *bend > 0.0 { ends } else { -ends };
+            let flipped = |ends: Enclosure| if *curvature > 0.0 { ends } else { -ends };
             let mut line = Vec::from_iter(
                 others().filter(|(other, _)| is_in_line(other)).map(|(other, &known)| (other[axis], flipped(known))),
             );
@@ -122,7 +122,7 @@ impl Prover for Tightened {
 
     fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
         let (mut bands, range) =
-            (self.inner.bands(sites)?, Enclosure { low: self.contour.range.0, high: self.contour.range.1 });
+            (self.inner.bands(sites)?, Enclosure { low: self.constraints.range.0, high: self.constraints.range.1 });
         let is_shaped =
             |row: usize| self.evidence.law != Law::Gaussian && self.class.domain.encloses(&sites.functional(row));
         for (row, band) in bands.iter_mut().enumerate().filter(|&(row, _)| is_shaped(row)) {
@@ -136,9 +136,9 @@ impl Prover for Tightened {
 
     fn within(&self, cell: &[[f64; 2]]) -> Within {
         match self.inner.within(cell) {
-            Within::Range(range) => {
-                Within::Range(range.intersect(Enclosure { low: self.contour.range.0, high: self.contour.range.1 }))
-            }
+            Within::Range(range) => Within::Range(
+                range.intersect(Enclosure { low: self.constraints.range.0, high: self.constraints.range.1 }),
+            ),
             near => near,
         }
     }
@@ -147,7 +147,7 @@ impl Prover for Tightened {
     fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
         let (sites, probes) = (&self.evidence.sites, self.scope().probes(aim, 100));
         let (space, stencils) =
-            (self.class.subspace(None, sites)?, Stencils::new(&self.contour, &self.class.domain, sites)?);
+            (self.class.subspace(None, sites)?, Stencils::new(&self.constraints, &self.class.domain, sites)?);
         match relaxation::witnesses(&*space, &self.evidence, self.radius, &probes, stencils.as_ref(), aim) {
             Err(Error::TooLarge { .. }) => Ok(None),
             found => Ok(found?.map(|pair| pair.map(Witness::unchecked))),

@@ -11,17 +11,17 @@ mod newton;
 mod splines;
 mod voronoi;
 
+use energy::Rule;
 use optrec_core::Result;
 use optrec_core::data::{Domain, Sites};
 use optrec_core::function::spline::{Knots, Mesh};
 use optrec_core::spatial::grid;
 use optrec_core::spec::Space;
+use splines::Splines;
 
 use crate::domain::{Discrete, Geometry, OnDomain};
 use crate::evidence::Evidence;
 use crate::prover::Aim;
-use energy::Rule;
-use splines::Splines;
 
 /// Measured: a chosen space is kept to about this many operations for one factorisation, for exact data and for noisy
 /// data, whose penalty takes many solves to choose.

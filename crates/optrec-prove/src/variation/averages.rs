@@ -8,8 +8,7 @@
 //! ```
 
 use optrec_core::data::Sites;
-use optrec_core::numeric::rounding;
-use optrec_core::numeric::rounding::{UNIT, above};
+use optrec_core::numeric::rounding::{self, UNIT, above};
 use optrec_core::numeric::simd::{add_scaled, dot};
 use optrec_dense::{Matrix, serially};
 

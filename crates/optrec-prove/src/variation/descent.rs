@@ -9,9 +9,9 @@ use std::collections::VecDeque;
 
 use optrec_core::function::envelope::distance;
 use optrec_core::function::network::HEAVIEST;
-use optrec_core::numeric::gram::gram;
+use optrec_core::numeric::gram::{self, gram};
 use optrec_core::numeric::simd::{add_scaled, dot, inline_dot, vectorised};
-use optrec_core::numeric::{gram, parallel, random};
+use optrec_core::numeric::{parallel, random};
 use optrec_dense::{Cholesky, Matrix};
 use rand::rngs::ChaCha8Rng;
 

@@ -5,8 +5,8 @@
 //! vector), whose largest size on an arc has a closed form. That costs n² once the crossings are sorted.
 
 use optrec_core::data::Sites;
-use optrec_core::numeric::rounding::{UNIT, above};
-use optrec_core::numeric::{random, rounding};
+use optrec_core::numeric::random;
+use optrec_core::numeric::rounding::{self, UNIT, above};
 
 use super::cloud::{Cloud, lanes};
 use super::{Hinge, averages, boxes};

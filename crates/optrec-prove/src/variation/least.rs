@@ -2,9 +2,9 @@
 
 use optrec_core::Monitor;
 use optrec_core::data::Sites;
-use optrec_core::numeric::rounding::above;
+use optrec_core::numeric::rounding::{self, above};
 use optrec_core::numeric::simd::largest;
-use optrec_core::numeric::{parallel, random, rounding};
+use optrec_core::numeric::{parallel, random};
 use optrec_core::spatial::tree::Tree;
 
 use super::averages::Around;
@@ -15,8 +15,7 @@ use super::prover::neighbours;
 use super::{Neurons, Scale, boxes};
 use crate::evidence::{Evidence, Law};
 use crate::penalty::Dual;
-use crate::verify;
-use crate::verify::Miss;
+use crate::verify::{self, Miss};
 
 /// Rows that are each compared with an average of their neighbours; fewer past 50 inputs, where that is slow.
 const COMPARED: usize = 48;

@@ -25,10 +25,10 @@ use optrec_core::data::Sites;
 use optrec_core::function::network::{Chart, NetworkSum};
 use optrec_core::numeric::norms::{norm, spread};
 use optrec_core::spec::Terms;
+pub use prover::{Exactness, VariationBall};
 
 use crate::evidence::Evidence;
 use crate::penalty::Penalty;
-pub use prover::{Exactness, VariationBall};
 
 /// A direction ω of length 1, and then a bias b.
 pub type Hinge = Vec<f64>;

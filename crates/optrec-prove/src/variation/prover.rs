@@ -10,12 +10,11 @@ use optrec_core::data::{Domain, Sites};
 use optrec_core::function::Within;
 use optrec_core::function::network::NetworkSum;
 use optrec_core::numeric::quantile::folded_normal;
-use optrec_core::numeric::rounding;
-use optrec_core::numeric::rounding::{Enclosure, above};
+use optrec_core::numeric::rounding::{self, Enclosure, above};
+use optrec_core::spatial::grid;
 use optrec_core::spatial::tree::Tree;
-use optrec_core::spec::{Class, Terms};
+use optrec_core::spec::Class;
 use optrec_core::{Monitor, Result};
-use serde::{Deserialize, Serialize};
 
 use super::averages::Around;
 use super::gather::Gathering;
@@ -23,14 +22,13 @@ use super::hinges::Hinges;
 use super::line::Line;
 use super::program::{Goal, Program};
 use super::{Neurons, Scale, witness};
+use crate::bumps;
 use crate::evidence::{Evidence, Law};
 use crate::field::shortest;
 use crate::pooled::pooled;
 use crate::prover::{Aim, Prover};
-use crate::verify::{Band, Miss};
+use crate::verify::{self, Band, Miss};
 use crate::witness::{Fit, Witness, proved_pair};
-use crate::{bumps, verify};
-use optrec_core::spatial::grid;
 
 /// The most sites of a program. Measured: a query then takes up to about a second.
 fn most_sites(dimension: usize) -> usize {
@@ -53,7 +51,7 @@ pub(super) fn neighbours(dimension: usize) -> usize {
 }
 
 /// How near proved bounds are to the narrowest that hold.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Exactness {
     /// They are the narrowest, to the solver's tolerance.
@@ -64,10 +62,10 @@ pub enum Exactness {
     Unknown,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct VariationBall {
     /// A fit of about the least norm, in the even scale of the data. Programs start from its neurons.
-    flattest: NetworkSum,
+    pub flattest: NetworkSum,
     pub exactness: Exactness,
 }
 
@@ -113,10 +111,6 @@ impl VariationBall {
     ) -> Result<Self> {
         let exactness = VariationProver::new(&flattest, evidence.clone(), radius, level).exactness(domain, monitor)?;
         Ok(Self { flattest, exactness })
-    }
-
-    pub fn is_sound(&self, dimension: usize) -> bool {
-        self.flattest.terms == Terms::Relu && self.flattest.is_sound(dimension)
     }
 
     pub fn prover(&self, evidence: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {

@@ -5,9 +5,9 @@ use std::str::FromStr;
 
 use optrec_core::data::Domain;
 use optrec_core::error::refuse;
-use optrec_core::syntax::stored_as_text;
+use optrec_core::syntax::{self, stored_as_text};
 use optrec_core::text::{Digits, Exact, paragraph};
-use optrec_core::{Error, Result, syntax};
+use optrec_core::{Error, Result};
 use serde::Serialize;
 
 use crate::Witnesses;

@@ -5,11 +5,10 @@ use optrec_core::data::Column;
 use optrec_core::numeric::rounding::above;
 use optrec_core::numeric::simd::largest;
 use optrec_core::spec::{Level, Noise, Settings};
-use optrec_prove::ball::Ball;
 use optrec_prove::evidence::{Law, stated_levels};
 
 use super::{Bracket, Certifier};
-use crate::learn::fit::fit_with;
+use crate::learn::fit_with;
 use crate::model::Bounds;
 
 impl Certifier<'_> {
@@ -28,7 +27,7 @@ impl Certifier<'_> {
         };
         let is_each = evidence.law == Law::Each && !evidence.is_exact();
         // Limits need errors that are bounded one by one, and shapes and tables have quicker methods for those.
-        let is_general = matches!(model.fitted().bounds, Bounds::Proved { ball: Ball::General(_), .. });
+        let is_general = matches!(&model.fitted().bounds, Bounds::Proved { ball, .. } if !ball.is_for_values());
         let wide = match samples.limits() > 0 || is_each && is_general {
             true => refit(Noise::Max, plus(root * epsilon).into_iter().map(|level| above(level, 2)).collect())?,
             false => refit(Noise::Rms, vec![above(largest(&plus(epsilon)), 8); samples.len()])?,

@@ -11,23 +11,23 @@ mod sampled;
 mod surface;
 mod witnesses;
 
+use cells::{Job, Outcome, Task};
+pub use certificate::{Certificate, Inflated, Norm};
 use optrec_core::data::{Domain, Sites};
 use optrec_core::error::refuse;
 use optrec_core::function::Function;
 use optrec_core::numeric::rounding::{Enclosure, above};
+use optrec_core::spatial::grid;
 use optrec_core::{Error, Monitor, Result};
 use optrec_gp::MOST_SITES;
 use optrec_prove::ball::Ball;
 use optrec_prove::evidence::Evidence;
 use optrec_prove::prover::{Aim, Prover, Scope};
 use optrec_prove::witness::Fit;
-
-use crate::model::{Bounds, Model};
-use cells::{Job, Outcome, Task};
-pub use certificate::{Certificate, Inflated, Norm};
-use optrec_core::spatial::grid;
 use surface::{Bands, Graph, Surface};
 pub use witnesses::Witnesses;
+
+use crate::model::{Bounds, Model};
 
 /// Cells are used in up to this many dimensions.
 const MOST_PROVED: usize = 3;

@@ -4,10 +4,10 @@ use optrec_core::Result;
 use optrec_core::data::Sites;
 use optrec_core::numeric::norms::norm;
 use optrec_core::numeric::random;
+use optrec_core::spatial::grid;
 use rand::RngExt;
 
 use super::cells::{Job, Outcome, Task, widest};
-use optrec_core::spatial::grid;
 
 /// Rounds of the search for a peak, each in a box of half the size.
 const ROUNDS: usize = 8;

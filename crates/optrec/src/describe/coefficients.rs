@@ -6,14 +6,12 @@ use optrec_core::numeric::simd::add_scaled;
 use optrec_core::spec::{Class, Form, Loss, Outliers, Transform};
 use optrec_core::{Error, Result};
 use optrec_dense::Matrix;
-use optrec_gp::MOST_SITES;
-use optrec_gp::dense::System;
-use optrec_gp::pooled::Pooled;
-use optrec_gp::process::Process;
+use optrec_gp::dense::Dense;
+use optrec_gp::{MOST_SITES, Pooled, Process};
 use optrec_prove::ball::Ball;
 use optrec_prove::evidence::{Evidence, Law};
 
-use crate::model::{Bounds, Deviation, Model};
+use crate::model::{Bounds, Model};
 
 impl Model {
     /// The coefficients of the fitted function in its space: of a kernel at each centre, in the order of
@@ -72,20 +70,24 @@ impl Model {
         let is_linear = evidence.is_some_and(|evidence| evidence.is_exact() || evidence.law == Law::Gaussian)
             && fitted.solve.is_none();
         let parts = match &fitted.bounds {
-            Bounds::Calibrated { deviation: Deviation::Process(process), .. } if !is_moved => match &fitted.class {
-                Class::Mix(mix) => {
-                    let processes = mix
-                        .members
-                        .iter()
-                        .map(|member| Process::of_member(member, samples.sites(), &self.settings().noise, false));
-                    processes.zip(mix.shares()).map(|(process, share)| (process.kernel, process.ridge, share)).collect()
+            Bounds::Calibrated(calibrated)
+                if let Some(process) = calibrated.scale.deviation.process()
+                    && !is_moved
+                    && !fitted.bounds.is_local() =>
+            {
+                match &fitted.class {
+                    Class::Mix(mix) => {
+                        let process =
+                            |member| Process::of_member(member, samples.sites(), &self.settings().noise, false);
+                        mix.members.iter().map(process).zip(mix.shares()).collect()
+                    }
+                    _ => vec![(process.clone(), 1.0)],
                 }
-                _ => vec![(process.kernel.clone(), process.ridge, 1.0)],
-            },
-            Bounds::Proved { ball: Ball::Kernel(ball), .. } if is_linear && !is_moved => {
-                vec![(ball.kernel.clone(), ball.ridge, 1.0)]
             }
-            Bounds::Calibrated { deviation: Deviation::Near(_), .. } | Bounds::Proved { ball: Ball::Near(_), .. } => {
+            Bounds::Proved { ball: Ball::Kernel(ball), .. } if is_linear && !is_moved => {
+                vec![(Process::unit(ball.kernel.clone(), ball.ridge), 1.0)]
+            }
+            bounds if bounds.is_local() => {
                 return Err(Error::Shape("this model has too many rows for one system, so it has no weights".into()));
             }
             _ => {
@@ -105,18 +107,18 @@ impl Model {
             });
         }
         let mut by_site = Matrix::zeros(data.len(), sites.len());
-        for (kernel, ridge, share) in parts {
-            let system = System::new(&kernel, &data.sites, |i| ridge * data.pools[i].variance)?;
+        for (process, share) in parts {
+            let system = Dense::new(&process, &data)?.system;
             let own = system.weights(sites, system.translates.cross(sites));
             by_site.columns_mut().zip(own.columns()).for_each(|(sum, own)| add_scaled(sum, share, own));
         }
         optrec_core::memory::claim::<f64>(sites.len() * (samples.len() + samples.left_out()));
         let by_row = by_site.columns().zip(values).map(|(weights, value)| {
             let mut all = vec![if value.is_nan() { f64::NAN } else { 0.0 }; samples.len() + samples.left_out()];
-            for ((run, pool), weight) in samples.sites().runs().zip(&data.pools).zip(weights) {
+            for (site, (run, weight)) in samples.sites().runs().zip(weights).enumerate() {
                 for index in run {
                     if let Some(slot) = all.get_mut(samples.row(index).wrapping_sub(1)) {
-                        *slot += weight * pool.variance / data.row_variance(samples, index);
+                        *slot += weight * data.variance(site) / data.row_variance(samples, index);
                     }
                 }
             }

@@ -9,7 +9,7 @@ use optrec_prove::variation::Exactness;
 use serde::Serialize;
 
 use super::Reading;
-use crate::model::{Basis, Bounds, Deviation, Interval, Model, Stored};
+use crate::model::{Basis, Bounds, Interval, Model, Models, PerTarget, Stored};
 
 /// What was read, what was assumed, and what the bounds promise. It prints as plain sentences.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -70,12 +70,10 @@ impl Model {
     /// The facts about this model.
     pub fn summary(&self) -> Summary {
         let Stored { samples, settings, fitted } = &self.stored;
-        let (radius, calibration) = match &fitted.bounds {
-            Bounds::Proved { radius, .. } => (Some(*radius), None),
-            Bounds::Calibrated { calibration, .. } => (None, Some(calibration)),
-        };
-        let transform = calibration.map_or(Transform::None, |calibration| calibration.link.transform);
-        let uneven = calibration.and_then(|calibration| calibration.uneven.as_ref());
+        let radius = if let Bounds::Proved { radius, .. } = fitted.bounds { Some(radius) } else { None };
+        let calibrated = fitted.bounds.calibrated();
+        let transform = calibrated.map_or(Transform::None, |calibrated| calibrated.link.transform);
+        let varying = calibrated.and_then(|calibrated| calibrated.scale.heteroscedastic.as_ref());
         // No lock is held during the work, since a process that forks then would inherit it and never see it released.
         let find = || settings.is_chosen().then(|| self.importance())?;
         let importance = self.importance.get().cloned().unwrap_or_else(|| serially(find));
@@ -85,10 +83,7 @@ impl Model {
             class: fitted.class.clone(),
             noise: fitted.noise.clone(),
             space: fitted.space.clone(),
-            is_local: matches!(
-                fitted.bounds,
-                Bounds::Proved { ball: Ball::Near(_), .. } | Bounds::Calibrated { deviation: Deviation::Near(_), .. }
-            ),
+            is_local: fitted.bounds.is_local(),
             solve: fitted.solve,
             domain: settings.domain.clone(),
             radius,
@@ -101,18 +96,31 @@ impl Model {
             basis: self.basis(self.default_interval()),
             interval: self.default_interval(),
             level: settings.level,
-            expected_error: calibration.and_then(|calibration| calibration.rmse),
-            largest_miss: calibration
-                .map(|calibration| calibration.slack)
+            expected_error: calibrated.and_then(|calibrated| calibrated.validation.rmse),
+            largest_miss: calibrated
+                .map(|calibrated| calibrated.conformal.margin)
                 .filter(|&miss| miss > 0.0 && transform == Transform::None),
-            rows_checked: calibration.map_or(0, |calibration| calibration.rows),
+            rows_checked: calibrated.map_or(0, |calibrated| calibrated.validation.count),
             checked_on: samples.holdout().map(Holdout::in_words),
-            outliers: calibration.map_or(Vec::new(), |calibration| calibration.discounted.clone()),
+            outliers: calibrated.map_or(Vec::new(), |calibrated| calibrated.outliers.clone()),
             transform,
-            is_uneven: uneven.is_some_and(|uneven| uneven.sizes.is_some()),
-            is_skewed: transform != Transform::None || uneven.is_some_and(|uneven| uneven.lean != 0.0),
+            is_uneven: varying.is_some_and(|varying| varying.log_size.is_some()),
+            is_skewed: transform != Transform::None || varying.is_some_and(|varying| varying.skew != 0.0),
             importance,
             stated: settings.clone(),
         }
+    }
+}
+
+impl Models {
+    /// The facts about each model.
+    pub fn summary(&self) -> PerTarget<Summary> {
+        PerTarget(self.iter().map(Model::summary).collect())
+    }
+}
+
+impl std::fmt::Debug for Model {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Model").field(&self.summary()).finish()
     }
 }

@@ -14,7 +14,7 @@ use super::region::Region;
 use super::variance::ByVariance;
 use super::widest::Widths;
 use super::{HalfWidth, PROBES, Request, cover};
-use crate::learn::fit::fit_with;
+use crate::learn::fit_with;
 use crate::model::Model;
 
 pub struct Blank<'a> {

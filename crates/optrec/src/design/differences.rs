@@ -18,12 +18,12 @@ use optrec_core::numeric::norms::conjugate;
 use optrec_core::numeric::rounding;
 use optrec_core::spec::{Class, Matern, Noise, Radius, Settings, Smoothness, Sobolev, Trend};
 use optrec_core::{Monitor, Result};
-use optrec_prove::ball::{Ball, General, Part};
-use optrec_prove::compact::Library;
+use optrec_prove::ball::{Ball, Part};
+use optrec_prove::compact::Dictionary;
 use optrec_prove::evidence::Evidence;
-use optrec_prove::relaxation::OutlineBall;
+use optrec_prove::relaxation::RelaxedBall;
 
-use crate::learn::fit::fit_with;
+use crate::learn::fit_with;
 use crate::model::{Bounds, Fitted, Model};
 
 /// The most values that are compared between the functions of a finite set.
@@ -35,7 +35,7 @@ pub struct Differences {
     pub class: Class,
     pub radius: f64,
     /// The functions of a class that is given by a table; of a finite set, those that fit.
-    pub library: Option<Library>,
+    pub dictionary: Option<Dictionary>,
 }
 
 /// Whether each error is bounded on its own, so that more rows only narrow the bounds. Under `rms` noise they add to
@@ -50,7 +50,7 @@ impl Differences {
         let (Fitted { class, least_norm, bounds, .. }, Settings { noise, domain, .. }) =
             (model.fitted(), model.settings());
         let (Bounds::Proved { radius, ball }, Some(domain)) = (bounds, domain) else { return Ok(None) };
-        let (class, radius, ball) = match general(ball) {
+        let (class, radius, ball) = match ball {
             // Their confidence intervals are not those of the ball, and may be wider.
             _ if matches!(noise, Noise::Sd(_))
                 && (matches!(class, Class::Union(_)) || !model.settings().shape.is_free()) =>
@@ -58,22 +58,22 @@ impl Differences {
                 return Ok(None);
             }
             // A member that the data refute under other noise may come back with more rows.
-            Some(General::Union(..)) if !only_narrows(noise) && !has_all_members(class, ball) => return Ok(None),
-            Some(General::Union(parts, _)) if parts.len() > 1 => return Ok(around(parts, domain)),
-            Some(General::Union(parts, _)) => (&parts[0].class, parts[0].radius, &parts[0].ball),
+            Ball::Union(..) if !only_narrows(noise) && !has_all_members(class, ball) => return Ok(None),
+            Ball::Union(parts, _) if parts.len() > 1 => return Ok(around(parts, domain)),
+            Ball::Union(parts, _) => (&parts[0].class, parts[0].radius, &parts[0].ball),
             _ => (class, *radius, ball),
         };
-        let library = match general(ball) {
-            Some(General::Own(..) | General::Unbounded) => return Ok(None),
-            Some(General::Set { library, .. }) if only_narrows(noise) => {
-                Some(fitting(library, &Evidence::new(model.samples(), noise)?))
+        let dictionary = match ball {
+            Ball::Own(..) | Ball::Unbounded => return Ok(None),
+            Ball::Set { dictionary, .. } if only_narrows(noise) => {
+                Some(fitting(dictionary, &Evidence::new(model.samples(), noise)?))
             }
-            Some(General::Set { library, .. }) => Some(library.clone()),
-            Some(General::Outline(outline)) => outline.library.clone(),
+            Ball::Set { dictionary, .. } => Some(dictionary.clone()),
+            Ball::Relaxed(outline) => outline.dictionary.clone(),
             _ => None,
         };
         let least = least_norm.filter(|_| only_narrows(noise)).map_or(0.0, |least| least.lower);
-        Ok(Some(Self { class: class.clone(), radius: spare(class, radius, least), library }))
+        Ok(Some(Self { class: class.clone(), radius: spare(class, radius, least), dictionary }))
     }
 
     /// The half-width that no sites get under, given the bound on the noise. In a convex class, two functions that differ
@@ -91,22 +91,22 @@ impl Differences {
         let Settings { noise, domain, level, .. } = model.settings().clone();
         let radius = Some(Radius::Number(self.radius)).filter(|_| !self.class.is_bounded());
         let settings = Settings { class: self.class.clone(), radius, noise, domain, level, ..Settings::default() };
-        let (Some(library), Some(domain)) = (&self.library, &settings.domain) else {
+        let (Some(dictionary), Some(domain)) = (&self.dictionary, &settings.domain) else {
             return fit_with(zeros, &settings, monitor);
         };
-        let made = |samples: Samples, settings: Settings, general: General| {
-            let predictor = library.function(vec![0.0; library.mesh.sites.len()].into(), domain);
-            let bounds = Bounds::Proved { radius: self.radius, ball: general.into() };
+        let made = |samples: Samples, settings: Settings, ball: Ball| {
+            let predictor = dictionary.function(vec![0.0; dictionary.mesh.sites.len()].into(), domain);
+            let bounds = Bounds::Proved { radius: self.radius, ball };
             Model::new(samples, settings, Fitted { predictor, bounds, ..model.fitted().clone() })
         };
         if matches!(self.class, Class::Set(_)) && only_narrows(&settings.noise) {
             let Evidence { largest: [_, level], .. } = Evidence::new(&zeros, &settings.noise)?;
             let tolerance = Evidence::new(model.samples(), &settings.noise)?.tolerance();
-            if let Some(widths) = unresolved(library, more, level + 2.0 * tolerance) {
+            if let Some(widths) = unresolved(dictionary, more, level + 2.0 * tolerance) {
                 // The set of ±widths has those half-widths, under a noise that rules out neither.
                 let (noise, set) = (
                     "max:1e120".parse()?,
-                    General::Set { library: both_signs(library, &[widths]), domain: domain.clone() },
+                    Ball::Set { dictionary: both_signs(dictionary, &[widths]), domain: domain.clone() },
                 );
                 return Ok(made(
                     Samples::new(more.select([0]), vec![0.0])?,
@@ -115,29 +115,25 @@ impl Differences {
                 ));
             }
         }
-        let (class, library) = match &self.class {
+        let (class, dictionary) = match &self.class {
             Class::Set(table) | Class::Hull(table) => {
-                (Class::Hull(table.clone()), both_signs(library, &library.columns))
+                (Class::Hull(table.clone()), both_signs(dictionary, &dictionary.columns))
             }
-            class => (class.clone(), library.clone()),
+            class => (class.clone(), dictionary.clone()),
         };
-        let outline = OutlineBall { library: Some(library), ..OutlineBall::plain(class, domain.clone()) };
-        Ok(made(zeros, settings.clone(), General::Outline(outline)))
+        let outline = RelaxedBall { dictionary: Some(dictionary), ..RelaxedBall::plain(class, domain.clone()) };
+        Ok(made(zeros, settings.clone(), Ball::Relaxed(outline)))
     }
 }
 
-fn general(ball: &Ball) -> Option<&General> {
-    if let Ball::General(general) = ball { Some(general) } else { None }
-}
-
 fn has_all_members(class: &Class, ball: &Ball) -> bool {
-    matches!((class, general(ball)), (Class::Union(members), Some(General::Union(parts, _))) if members.len() == parts.len())
+    matches!((class, ball), (Class::Union(members), Ball::Union(parts, _)) if members.len() == parts.len())
 }
 
 /// These functions and their negatives, on the mesh of a table.
-fn both_signs(library: &Library, columns: &[Array]) -> Library {
+fn both_signs(dictionary: &Dictionary, columns: &[Array]) -> Dictionary {
     let negatives = columns.iter().map(|column| column.iter().map(|value| -value).collect());
-    library.with_columns(columns.iter().cloned().chain(negatives).collect())
+    dictionary.with_columns(columns.iter().cloned().chain(negatives).collect())
 }
 
 /// What the data leave of the radius.
@@ -182,25 +178,26 @@ fn around(parts: &[Part], domain: &Domain) -> Option<Differences> {
     let exponent = balls.iter().fold(1.0, |least, ball| ball.0.min(least));
     let diameter = rounding::length(domain.sides().iter().map(|[low, high]| high - low));
     let radius = balls.iter().fold(0.0, |most, (own, constant)| (constant * diameter.powf(own - exponent)).max(most));
-    Some(Differences { class: Class::Lipschitz { exponent }, radius: radius * (1.0 + MARGIN), library: None })
+    Some(Differences { class: Class::Lipschitz { exponent }, radius: radius * (1.0 + MARGIN), dictionary: None })
 }
 
 /// The functions of a table that fit values with bounded errors, or all of them if some rows are sums.
-fn fitting(library: &Library, evidence: &Evidence) -> Library {
-    let Some(rows) = library.rows(&evidence.sites).filter(|_| evidence.sites.are_points()) else {
-        return library.clone();
+fn fitting(dictionary: &Dictionary, evidence: &Evidence) -> Dictionary {
+    let Some(rows) = dictionary.rows(&evidence.sites).filter(|_| evidence.sites.are_points()) else {
+        return dictionary.clone();
     };
     let fits = |column: &&Array| {
         evidence.is_fitted(&evidence.errors_of(&Vec::from_iter(rows.iter().map(|terms| column[terms[0].0]))))
     };
-    library.with_columns(library.columns.iter().filter(fits).cloned().collect())
+    dictionary.with_columns(dictionary.columns.iter().filter(fits).cloned().collect())
 }
 
 /// At each row, half the largest difference between two functions that measurements at `sites` may fail to tell apart.
 /// None if such pairs are too many.
-fn unresolved(library: &Library, sites: &Sites, level: f64) -> Option<Array> {
-    let (rows, columns) = (Vec::from_iter(library.rows(sites)?.into_iter().map(|terms| terms[0].0)), &library.columns);
-    let (mut widths, mut compared) = (vec![0.0_f64; library.mesh.sites.len()], 0);
+fn unresolved(dictionary: &Dictionary, sites: &Sites, level: f64) -> Option<Array> {
+    let (rows, columns) =
+        (Vec::from_iter(dictionary.rows(sites)?.into_iter().map(|terms| terms[0].0)), &dictionary.columns);
+    let (mut widths, mut compared) = (vec![0.0_f64; dictionary.mesh.sites.len()], 0);
     for (f, g) in (0..columns.len()).flat_map(|k| columns[..k].iter().map(move |other| (&columns[k], other))) {
         if rows.iter().all(|&row| (f[row] - g[row]).abs() <= 2.0 * level * (1.0 + MARGIN)) {
             widths.iter_mut().zip(f.iter().zip(g.iter())).for_each(|(width, (f, g))| *width = width.max((f - g).abs()));

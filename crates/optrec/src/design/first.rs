@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use optrec_core::data::{Domain, Frame, Notation, Schema, Selection, Sites};
+use optrec_core::data::{Domain, Frame, MOST_INPUTS, Notation, Schema, Selection, Sites};
 use optrec_core::error::refuse;
 use optrec_core::numeric::random;
 use optrec_core::text::counted;
@@ -16,7 +16,6 @@ use super::ground::Ground;
 use super::points::{apart, no_sites, without_gaps};
 use super::region::{Region, halton};
 use super::{Amount, Request, Suggestion, cover};
-use optrec_core::data::MOST_INPUTS;
 
 /// The most coordinates that the swaps compare.
 const WORK: usize = 200_000_000;

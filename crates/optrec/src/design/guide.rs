@@ -7,7 +7,7 @@ use optrec_core::kernel::Kernel;
 use optrec_core::numeric::norms::{norm, spread};
 use optrec_core::numeric::simd::largest;
 use optrec_core::spec::Class;
-use optrec_prove::compact::Library;
+use optrec_prove::compact::Dictionary;
 
 use super::outlook::Outlook;
 use super::region::Region;
@@ -50,13 +50,13 @@ impl Guide {
     pub fn of(outlook: &Outlook) -> Self {
         let (model, sites) = (outlook.model, outlook.model.samples().sites());
         match &model.fitted().bounds {
-            Bounds::Calibrated { deviation, calibration } if let Some(process) = deviation.process() => {
-                let (values, link) = (model.samples().values(), calibration.link);
+            Bounds::Calibrated(calibrated) if let Some(process) = calibrated.scale.deviation.process() => {
+                let (values, link) = (model.samples().values(), calibrated.link);
                 let slope = link.slope(link.transform.apply(values.iter().sum::<f64>() / values.len() as f64));
-                let unit = slope * calibration.half_width(process.amplitude);
+                let unit = slope * calibrated.conformal.half_width(process.amplitude);
                 Self::Kernel(Prior { kernel: process.kernel.clone(), ridge: process.ridge, unit })
             }
-            Bounds::Calibrated { .. } if sites.extent().iter().all(|[low, high]| low < high) => Self::Distance(
+            Bounds::Calibrated(_) if sites.extent().iter().all(|[low, high]| low < high) => Self::Distance(
                 (0..sites.dimension()).map(|axis| spread(sites.axis(axis)).max(1e-150).recip()).collect(),
             ),
             _ => Self::of_differences(outlook).unwrap_or(Self::Unknown),
@@ -69,7 +69,7 @@ impl Guide {
             let unit = (differences.radius * kernel.norm_factor()).max(1e-150);
             return Some(Self::Kernel(Prior { kernel, ridge: (outlook.noise() / unit).powi(2).min(1e4), unit }));
         }
-        match (&differences.class, &differences.library) {
+        match (&differences.class, &differences.dictionary) {
             (Class::Lipschitz { .. } | Class::Sobolev(_) | Class::Variation, _) => {
                 Some(Self::Distance(vec![1.0; sites.dimension()]))
             }
@@ -78,7 +78,7 @@ impl Guide {
                 let features = Box::new(move |site: &[f64]| basis.measure(&Term::new(Kind::Value, site, site)));
                 Some(Self::Span(Span { features, ridge: FAINTEST }))
             }
-            (class, Some(library)) => Some(Self::Span(Span::of(library, class.is_near(), outlook.noise()))),
+            (class, Some(dictionary)) => Some(Self::Span(Span::of(dictionary, class.is_near(), outlook.noise()))),
             _ => None,
         }
     }
@@ -95,7 +95,7 @@ impl Guide {
 
 impl Span {
     /// With `is_free` any mix of a table's functions may be the one, and otherwise they differ as much as it can.
-    fn of(Library { mesh, columns, .. }: &Library, is_free: bool, noise: f64) -> Self {
+    fn of(Dictionary { mesh, columns, .. }: &Dictionary, is_free: bool, noise: f64) -> Self {
         let columns = Vec::from_iter(columns.iter().step_by(columns.len().div_ceil(MOST_FUNCTIONS)));
         let row = |row: usize| {
             let mean = if is_free {

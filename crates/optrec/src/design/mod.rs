@@ -21,16 +21,14 @@ mod until;
 mod variance;
 mod widest;
 
-use optrec_core::data::{Domain, Kind, Sites};
-use optrec_core::error::refuse;
-use optrec_core::{Error, Monitor, Result};
-
-use crate::model::{Interval, Model};
 pub(crate) use blank::Blank;
 pub use first::Survey;
 use ground::Ground;
 use guide::Guide;
 pub(crate) use guide::Prior;
+use optrec_core::data::{Domain, Kind, Sites};
+use optrec_core::error::refuse;
+use optrec_core::{Error, Monitor, Result};
 use outlook::Outlook;
 use points::{no_sites, those, without_gaps};
 use region::Region;
@@ -38,6 +36,8 @@ pub use request::{Amount, MOST_SUGGESTED, Request};
 pub use suggestion::{Forecast, HalfWidth, Suggestion};
 use variance::ByVariance;
 use widest::Widths;
+
+use crate::model::{Interval, Model};
 
 /// The most that are chosen by a kernel's covariance.
 const MOST_BY_VARIANCE: usize = 5000;

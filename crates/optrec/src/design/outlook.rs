@@ -8,15 +8,12 @@ use std::borrow::Cow;
 
 use optrec_core::data::{Column, Samples, Sites};
 use optrec_core::function::formula::Mesh;
-use optrec_core::numeric::norms::root_mean_square;
-use optrec_core::numeric::simd::largest;
-use optrec_core::spec::{Class, Level, Noise};
+use optrec_core::spec::{Class, Noise};
 use optrec_core::{Monitor, Result};
 use optrec_prove::prover::Scope;
 
 use super::differences::{Differences, only_narrows};
-use crate::model::{Bounds, Deviation, Interval, Model, Query, Ready};
-use crate::validate::near;
+use crate::model::{Bounds, Interval, Model, Query, Ready};
 
 pub struct Outlook<'a> {
     pub model: &'a Model,
@@ -54,13 +51,7 @@ impl<'a> Outlook<'a> {
 
     /// The stated level of a new measurement's noise, as a query with no level of its own has it.
     pub fn noise(&self) -> f64 {
-        match (&self.model.settings().noise, self.model.samples().levels()) {
-            (Noise::Max(_), Some(column)) => largest(&column.values),
-            (_, Some(column)) => root_mean_square(&column.values),
-            (noise, None) => {
-                noise.level().map_or(0.0, |level| if let Level::Number(level) = level { *level } else { 0.0 })
-            }
-        }
+        self.model.settings().noise.usual_level(self.model.samples())
     }
 
     /// The half-width that no sites get under.
@@ -90,8 +81,8 @@ impl<'a> Outlook<'a> {
 
     fn as_predicted(&self, more: &Sites) -> Result<Model> {
         let (samples, mut fitted) = (self.model.samples(), self.model.fitted().clone());
-        if let Bounds::Calibrated { deviation: Deviation::Near(near), .. } = &mut fitted.bounds {
-            near.regions.iter_mut().for_each(|region| add_sites(region, more));
+        if let Bounds::Calibrated(calibrated) = &mut fitted.bounds {
+            calibrated.scale.deviation.add_sites(more);
         }
         let rows = Vec::from_iter((0..samples.len()).filter(|&row| !self.is_proved() || samples.reach(row) == 0.0));
         let values = rows.iter().map(|&row| samples.values()[row]).chain(self.model.values(more)?).collect();
@@ -109,17 +100,6 @@ impl<'a> Outlook<'a> {
         let extended = Samples::typed(samples.schema().clone(), sites, Column::new(samples.target(), values), levels)?;
         Ok(extended.settled(samples.sites().spacing().map(Vec::from), samples.slope_units().map(Vec::from)))
     }
-}
-
-/// These deviations keep sites of their own, which are in order on a line.
-fn add_sites(region: &mut near::Region, more: &Sites) {
-    let sites = region.sites.joined(more);
-    let mut order = Vec::from_iter(0..sites.len());
-    if sites.dimension() == 1 {
-        order.sort_by(|&a, &b| sites.get(a)[0].total_cmp(&sites.get(b)[0]));
-    }
-    region.variances = order.iter().map(|&site| *region.variances.get(site).unwrap_or(&1.0)).collect();
-    region.sites = sites.select(order);
 }
 
 impl Model {

@@ -9,9 +9,8 @@ use optrec_core::numeric::parallel;
 use optrec_core::numeric::simd::dot;
 use optrec_core::{Error, Result};
 use optrec_dense::{Cholesky, Matrix};
-use optrec_gp::FEW_SITES;
 use optrec_gp::dense::System;
-use optrec_gp::pooled::Pooled;
+use optrec_gp::{FEW_SITES, Pooled, Residual};
 
 use super::ground::Ground;
 use super::guide::{Guide, Prior, Span};
@@ -147,12 +146,11 @@ impl<'a> ByVariance<'a> {
         let (Ground { region, is_worst, .. }, scale) = (self.ground, self.scale(prior));
         let known = self.data.sites.joined(more).select(rows.iter().copied());
         let vague = region.sites(&region.sample(2 * more.dimension() + 2, false, 0));
-        let noise =
-            |row: usize| prior.ridge * self.data.pools.get(row).map_or(1.0, |pool| pool.variance) + FAINTEST * scale;
+        let noise = |row: usize| prior.ridge * self.data.variance(row) + FAINTEST * scale;
         let diagonal = |i: usize| rows.get(i).map_or(10.0 * (scale + prior.ridge), |&row| noise(row));
         let system = System::new(&prior.kernel, &known.joined(&vague), diagonal)?;
         let (covariance, variances) =
-            (system.covariances(pool, volumes.len(), diagonal), system.variances(&pool.select(0..volumes.len())));
+            (system.covariances(pool, volumes.len()), system.variances(&pool.select(0..volumes.len())));
         Ok(Posterior::new(covariance, variances, volumes, noise(usize::MAX), *is_worst))
     }
 
@@ -200,16 +198,17 @@ impl<'a> ByVariance<'a> {
     fn roughness(&self, prior: &Prior, targets: &Sites) -> Result<Vec<f64>> {
         let (Self { data, ground, .. }, count) = (self, self.data.len());
         let least = FAINTEST * self.scale(prior);
-        let noise = |site: usize| prior.ridge * data.pools[site].variance + least;
+        let noise = |site: usize| prior.ridge * data.variance(site) + least;
         let system = System::new(&prior.kernel, &data.sites, noise)?;
-        let (coefficients, precisions) = (system.coefficients(&data.means()), system.precisions(count));
-        let error =
-            |site: usize| if precisions[site] > 0.0 { coefficients[site] / precisions[site].sqrt() } else { 0.0 };
-        let errors = Vec::from_iter((0..count).map(error));
+        // The studentised residuals, and the share of each one's variance that is not noise.
+        let (mut errors, mut signals) = (vec![0.0; count], vec![1.0; count]);
+        for Residual { site, error, variance } in system.residuals(&data.means, &Vec::from_iter(0..count)) {
+            (errors[site], signals[site]) =
+                (error / (variance + noise(site)).sqrt(), variance / (variance + noise(site)));
+        }
         let usual = root_mean_square(&errors).max(f64::MIN_POSITIVE);
-        // An error that is mostly noise says little of the function.
-        let trust = |site: usize| TRUST * (1.0 - noise(site) * precisions[site]).max(0.0);
-        let scores = Vec::from_iter((0..count).map(|site| 1.0 + trust(site) * ((errors[site] / usual).powi(2) - 1.0)));
+        let scores =
+            Vec::from_iter((0..count).map(|site| 1.0 + TRUST * signals[site] * ((errors[site] / usual).powi(2) - 1.0)));
         Ok(parallel::map_indices(targets.len(), 256, |k| {
             let (target, mut sum, mut total) = (targets.get(k), 0.0, f64::MIN_POSITIVE);
             for site in ground.data.tree.nearest(target, 4) {

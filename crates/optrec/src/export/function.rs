@@ -200,9 +200,9 @@ fn envelope(source: &mut Source, envelope: &Envelope) -> Result<String> {
 
 /// The statements that find the two envelopes, and an expression for each.
 fn directed(source: &mut Source, cones: &Directed) -> Result<(String, [String; 2])> {
-    let Directed { sites, floors, ceilings, constant, exponent, contour, side: _ } = cones;
+    let Directed { sites, floors, ceilings, constant, exponent, constraints, side: _ } = cones;
     let (count, sites, signs) =
-        (sites.len(), source.doubles("sites", sites.coordinates())?, source.doubles("signs", &contour.signs)?);
+        (sites.len(), source.doubles("sites", sites.coordinates())?, source.doubles("signs", &constraints.signs)?);
     let (floors, ceilings) = (source.doubles("floors", floors)?, source.doubles("ceilings", ceilings)?);
     let [constant, exponent] = [*constant, *exponent].map(number);
     source.include(&[fragment!("directed")]);
@@ -210,7 +210,7 @@ fn directed(source: &mut Source, cones: &Directed) -> Result<(String, [String; 2
         format!(
             "double ends[2];\n*size += directed(s, ends, {signs}, {count}, {sites}, {floors}, {ceilings}, {constant}, {exponent});"
         ),
-        ["ends[0]", "ends[1]"].map(|end| clamped(end, contour.range)),
+        ["ends[0]", "ends[1]"].map(|end| clamped(end, constraints.range)),
     ))
 }
 
@@ -237,11 +237,11 @@ fn formula(source: &mut Source, formula: &Formula) -> Result<String> {
                     None => format!("return {};", clamped(&inner, *range)),
                 }
         }
-        Formula::Planes(Planes { bend, origin, heights, slopes }) => {
+        Formula::Planes(Planes { curvature, origin, heights, slopes }) => {
             let (count, origin) = (heights.len(), source.doubles("origin", origin)?);
             let (heights, slopes) = (source.doubles("heights", heights)?, source.doubles("slopes", slopes)?);
             source.include(&[fragment!("planes")]);
-            format!("return {} * planes(s, size, {origin}, {count}, {heights}, {slopes});", number(*bend))
+            format!("return {} * planes(s, size, {origin}, {count}, {heights}, {slopes});", number(*curvature))
         }
         Formula::Polynomial(_) => return Err(refusal("the polynomials of the class near are not written as C")),
         Formula::Sum(parts) => {

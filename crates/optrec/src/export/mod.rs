@@ -17,9 +17,9 @@ use optrec_core::data::Input;
 use optrec_core::error::refuse;
 use optrec_core::function::Function;
 use optrec_core::{Error, Monitor, Result};
+use source::{Source, fragment, number};
 
 use crate::model::{Bounds, Fitted, Model};
-use source::{Source, fragment, number};
 
 /// Where Clang knows that pragma.
 const HAS_FLOAT_CONTROL: &str = "defined(__clang__) && ((defined(__x86_64__) && __clang_major__ >= 13) || (defined(__aarch64__) && __clang_major__ >= 16))";
@@ -87,10 +87,10 @@ int {prefix}_in_domain(const double *x) {{
     fn bounds(&self, source: &mut Source, bounds: &Bounds, predictor: &Function, fit: &str) -> Result<()> {
         let mut body = match bounds {
             Bounds::Proved { radius, ball } => self.proved(source, ball, *radius)?,
-            Bounds::Calibrated { deviation, calibration } => {
+            Bounds::Calibrated(calibrated) => {
                 let free = predictor.free().map(|free| function::define(source, free)).transpose()?;
                 let centre = free.map_or("value".into(), |free| format!("{free}(s, &own_size)"));
-                self.calibrated(source, deviation, calibration, &centre)?
+                self.calibrated(source, calibrated, &centre)?
             }
         };
         if !self.model.settings().shape.is_free() {

@@ -18,7 +18,7 @@ use optrec_core::numeric::quantile::two_sided_normal;
 use optrec_core::numeric::simd::dot;
 use optrec_gp::MOST_SITES;
 use optrec_gp::dense::{System, centred};
-use optrec_prove::ball::{Ball, General};
+use optrec_prove::ball::Ball;
 use optrec_prove::evidence::{Evidence, Law};
 use optrec_prove::kernel::local::NEIGHBOURS as TUBE_ROWS;
 use optrec_prove::kernel::power::Auditor;
@@ -52,18 +52,16 @@ impl Export<'_> {
         let parts = match ball {
             _ if is_gaussian && !evidence.sites.are_points() => return Err(no_interval()),
             _ if !evidence.sites.are_points() => vec![table(source)?],
-            Ball::General(general) => match &**general {
-                // A shape only narrows the bounds of its class.
-                General::Shaped { ball, class: _, contour: _ } => return self.proved(source, ball, radius),
-                _ if is_gaussian => return Err(no_interval()),
-                General::Cones { exponent, contour, domain } => {
-                    let prover = ConeProver::new(evidence.clone(), *exponent, radius, contour, domain);
-                    return directed_envelopes(source, &prover, &evidence, domain);
-                }
-                General::Outline(_) | General::Union(..) => vec![table(source)?],
-                General::Unbounded => return Err(refusal("it has no bounds. Fit it again")),
-                General::Set { .. } | General::Own(..) => return Err(refusal("its class is a table or Rust code")),
-            },
+            // A shape only narrows the bounds of its class.
+            Ball::Shaped { ball, class: _, constraints: _ } => return self.proved(source, ball, radius),
+            _ if is_gaussian && !ball.is_for_values() => return Err(no_interval()),
+            Ball::Cones { exponent, constraints, domain } => {
+                let prover = ConeProver::new(evidence.clone(), *exponent, radius, constraints, domain);
+                return directed_envelopes(source, &prover, &evidence, domain);
+            }
+            Ball::Relaxed(_) | Ball::Union(..) => vec![table(source)?],
+            Ball::Unbounded => return Err(refusal("it has no bounds. Fit it again")),
+            Ball::Set { .. } | Ball::Own(..) => return Err(refusal("its class is a table or Rust code")),
             Ball::Lipschitz(ball) if evidence.law == Law::Each => {
                 return Ok(self.outside(source, ball)? + &envelopes(source, &ball.midway(&evidence, radius))?);
             }
@@ -71,7 +69,7 @@ impl Export<'_> {
                 vec![self.outside(source, ball)? + &self.averages(source, ball, &evidence, radius)?]
             }
             Ball::Kernel(ball) => {
-                let is_local = ball.credit.is_some();
+                let is_local = ball.aggregate.is_some();
                 let all =
                     if is_gaussian && evidence.len() <= MOST_CONFIDENT { MOST_CONFIDENT } else { MOST_NEIGHBOURS };
                 let reach = if is_local { Reach::Anchored(TUBE_ROWS) } else { Reach::All(all) };

@@ -4,12 +4,11 @@ use optrec_core::data::Sites;
 use optrec_core::function::Within;
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::rounding::Enclosure;
-use optrec_core::spatial::grid::{cuts, product, shape};
+use optrec_core::spatial::grid::{self, cuts, product, shape};
 use optrec_core::{Monitor, Result};
 
 use super::source::{Source, fragment};
 use crate::model::{Model, Ready};
-use optrec_core::spatial::grid;
 
 const MOST_AXES: usize = 3;
 /// The most cells, and otherwise how many for each site that the prover can bound in a second or two.

@@ -9,16 +9,16 @@ mod slice;
 
 use std::ops::Range;
 
+pub use axis::{Axis, Unit, round_step};
+pub use mask::{Mask, Polygon};
 use optrec_core::data::{Domain, Frame, Input};
 use optrec_core::error::refuse;
 use optrec_core::text::{counted, quoted};
 use optrec_core::{Error, Monitor, Result};
+pub use slice::Slice;
 
 use crate::Wanted;
 use crate::model::{Model, Models};
-pub use axis::{Axis, Unit, round_step};
-pub use mask::{Mask, Polygon};
-pub use slice::Slice;
 
 /// The most nodes of a grid. Three results at each fill 48 GB.
 pub const MOST_NODES: usize = 2_000_000_000;

@@ -8,14 +8,15 @@ use optrec_core::function::Function;
 use optrec_core::function::formula::{Directed, Formula};
 use optrec_core::numeric::search::minimise;
 use optrec_core::numeric::simd::largest;
-use optrec_core::spec::{Class, Contour, Loss, ValueRange};
+use optrec_core::spec::{Class, Loss, ShapeConstraints, ValueRange};
 use optrec_core::{Error, Result};
 use optrec_prove::compact::{OwnProver, SetProver};
 use optrec_prove::evidence::Evidence;
 use optrec_prove::penalty::Solve;
-use optrec_prove::relaxation::{Found, Goal, OutlineBall, solve};
+use optrec_prove::relaxation::{Found, Goal, RelaxedBall, solve};
 
-use super::{Job, relaxation};
+use super::job::Job;
+use super::relaxation;
 use crate::model::{Bounds, Fitted};
 
 /// A bump is this many times as steep as it must be.
@@ -53,17 +54,17 @@ impl Move {
 /// Replaces the function of a fit with proved bounds by the one of least loss.
 pub fn refit(job: &Job, fitted: Fitted, tau: f64) -> Result<Fitted> {
     let (Bounds::Proved { radius, .. }, Some(evidence)) = (&fitted.bounds, &job.evidence) else { return Ok(fitted) };
-    let (rows, contour) = (Evidence::rows(job.samples), Contour::free(job.domain.sides().len()));
+    let (rows, constraints) = (Evidence::rows(job.samples), ShapeConstraints::free(job.domain.sides().len()));
     if tau > 1.0 && !rows.sites.are_points() {
         return Err(Error::Shape(
             "with tau above 1 the loss distance moves the fit at each site, so every row must be a value".into(),
         ));
     }
-    let ball = OutlineBall { class: fitted.class.clone(), ..relaxation::ball_of(job, contour.clone())? };
+    let ball = RelaxedBall { class: fitted.class.clone(), ..relaxation::ball_of(job, constraints.clone())? };
     let goal = Goal::Distance { radius: *radius, tau };
-    let found = match (&job.class, &ball.library) {
-        (Class::Set(_), Some(library)) => {
-            let members = SetProver::whole(library, &job.domain)
+    let found = match (&job.class, &ball.dictionary) {
+        (Class::Set(_), Some(dictionary)) => {
+            let members = SetProver::whole(dictionary, &job.domain)
                 .members()
                 .into_iter()
                 .map(|member| (Move::of(&member, &rows, tau).loss, member));
@@ -82,11 +83,11 @@ pub fn refit(job: &Job, fitted: Fitted, tau: f64) -> Result<Fitted> {
     };
     let Found { function, spec, norm, floor } = found.ok_or(Error::Numerical("the general solver found no fit"))?;
     let Move { distance, loss, misfit, bumps } = Move::of(&function, &rows, tau);
-    let (sites, contour) = (
+    let (sites, constraints) = (
         rows.sites.select(rows.sites.runs().map(|run| run.start)),
-        Contour { range: ValueRange(-distance, distance), ..contour },
+        ShapeConstraints { range: ValueRange(-distance, distance), ..constraints },
     );
-    let predictor = match (distance > 0.0).then(|| Directed::through(sites, bumps, contour, STEEPNESS)).flatten() {
+    let predictor = match (distance > 0.0).then(|| Directed::through(sites, bumps, constraints, STEEPNESS)).flatten() {
         Some(bumps) => Formula::Sum(vec![function, Formula::Directed(bumps).on(&job.domain)]).on(&job.domain),
         None => function,
     };

@@ -7,17 +7,19 @@ use optrec_core::data::{Samples, Sites};
 use optrec_core::kernel::Kernel;
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::rounding::Enclosure;
-use optrec_core::spec::{Class, Contour, Matern, Radius, Settings, Sobolev, Trend, ValueRange};
+use optrec_core::spec::{Class, Matern, Radius, Settings, ShapeConstraints, Sobolev, Trend, ValueRange};
 use optrec_core::{Error, Monitor, Result};
-use optrec_prove::ball::{Ball, Direct, General};
-use optrec_prove::compact::{Library, SetProver};
+use optrec_prove::ball::{Ball, Direct};
+use optrec_prove::compact::{Dictionary, SetProver};
 use optrec_prove::domain::DomainBall;
 use optrec_prove::evidence::{Evidence, allowed_ranges};
 use optrec_prove::kernel::large::NearBall;
 use optrec_prove::lipschitz::LipschitzBall;
 use optrec_prove::prover::Prover;
 
-use super::{Job, limits, refuse_row, relaxation, support};
+use super::job::Job;
+use super::support::{self, refuse_row};
+use super::{plan, relaxation};
 use crate::model::{Bounds, Fitted};
 
 /// A far end that is only tried moves out by this factor, up to so many times.
@@ -27,10 +29,13 @@ const TRIES: i32 = 8;
 /// The fit of one class, and the samples with the far ends that its bounds rest on.
 pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<(Samples, Fitted)> {
     let hidden = (0..samples.len()).filter(|&row| samples.reach(row) != 0.0);
-    limits::refusal(settings).map_or(Ok(()), |reason| refuse_row(samples, hidden, reason))?;
+    support::refusal_of_limits(settings).map_or(Ok(()), |reason| refuse_row(samples, hidden, reason))?;
     let fit = |samples: Samples, settings: &Settings| {
-        super::fit_values(&samples, settings, monitor).map(|fitted| (samples, fitted))
+        plan::prove(&samples, settings, monitor).map(|fitted| (samples, fitted))
     };
+    if samples.limits() == 0 {
+        return fit(samples.clone(), settings);
+    }
     let within = |settings: &Settings, radius: f64| fit(closed(samples, settings, radius, monitor)?, settings);
     match settings.radius {
         None => within(settings, 0.0),
@@ -71,7 +76,6 @@ fn closed(samples: &Samples, settings: &Settings, radius: f64, monitor: Monitor)
     let (least, ranges) = (samples.least_reach(), allowed_ranges(samples, &settings.noise));
     let tried = samples.with_far_ends(least);
     let job = Job::new(&tried, settings, monitor)?;
-    support::check_kinds(&job)?;
     if job.class.needs_domain() {
         job.check_domain()?;
     }
@@ -103,7 +107,7 @@ fn closed(samples: &Samples, settings: &Settings, radius: f64, monitor: Monitor)
     if !open.is_empty()
         && !measured.is_empty()
         && let Err(refusal @ (Error::RadiusTooSmall { .. } | Error::Contradiction(_))) =
-            super::fit_values(&samples.part(measured), settings, monitor)
+            plan::prove(&samples.part(measured), settings, monitor)
     {
         return Err(refusal);
     }
@@ -137,7 +141,7 @@ impl Search<'_> {
         let asked = self.sites.select(open.iter().copied());
         let found = match class {
             Class::Set(table) | Class::Hull(table) => {
-                let bands = SetProver::whole(&Library::new(table, samples)?, domain).bands(&asked)?;
+                let bands = SetProver::whole(&Dictionary::new(table, samples)?, domain).bands(&asked)?;
                 bands.into_iter().map(|band| band.centre).collect()
             }
             Class::Own(own) => {
@@ -203,9 +207,9 @@ impl Search<'_> {
                 holder(1.0)
             }
             (Class::Sobolev(_) | Class::Besov(_), _) if are_points => {
-                Ball::Domain(DomainBall { class: class.clone(), domain: domain.clone(), credit: Vec::new().into() })
+                Ball::Domain(DomainBall { class: class.clone(), domain: domain.clone(), aggregate: Vec::new().into() })
             }
-            _ => General::Outline(relaxation::ball_of(self.job, Contour::free(asked.dimension()))?).into(),
+            _ => Ball::Relaxed(relaxation::ball_of(self.job, ShapeConstraints::free(asked.dimension()))?),
         };
         let measurer = match are_points {
             true => Box::new(Direct(ball.prover(evidence, self.radius, settings.level)?)),

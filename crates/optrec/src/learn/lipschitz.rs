@@ -1,12 +1,10 @@
 //! Fits a Hölder class by the function midway between two envelopes.
 
-use std::cell::LazyCell;
-
 use optrec_core::Result;
 use optrec_core::function::Function;
 use optrec_core::function::envelope::Envelope;
+use optrec_core::numeric::rounding;
 use optrec_core::numeric::search::minimise;
-use optrec_core::numeric::{parallel, rounding};
 use optrec_core::spec::Space;
 use optrec_prove::ball::Ball;
 use optrec_prove::evidence::{Evidence, Law};
@@ -17,75 +15,96 @@ use optrec_prove::penalty::{Dual, Penalty, Solve};
 use optrec_prove::prover::LeastNorm;
 use optrec_prove::verify::Miss;
 
-use super::{Job, resolve};
+use super::job::{Job, resolve};
+use super::learner::{Fit, Learner};
 use crate::model::{Bounds, Fitted};
-use crate::validate::folds;
-use crate::validate::folds::Fold;
+use crate::validate::Errors;
 
-pub fn fit(job: &Job, ball: &LipschitzBall) -> Result<Fitted> {
-    let (rows, least) = (LazyCell::new(|| Evidence::rows(job.samples)), least(job, ball)?);
-    let penalised = job.penalty().map(|penalty| penalised(job, &rows, ball.exponent, penalty)).transpose()?;
-    let (solve, stated) = penalised.map(|(envelope, solve)| (solve, envelope)).unzip();
-    let finish = |envelope: Envelope, bounds: Bounds, noise: f64| Fitted {
-        class: job.class.clone(),
-        noise: job.noise(noise),
-        space: Space::Envelope,
-        least_norm: least.map(|(least, _)| least),
-        solve,
-        predictor: Function::Envelope(envelope),
-        bounds,
-    };
-    if let (Some(radius), Some(evidence), Some((least, needed))) = (job.settings.radius, &job.evidence, least) {
+pub struct Envelopes(pub LipschitzBall);
+
+/// What both kinds of bounds start from.
+struct Start {
+    least: Option<(LeastNorm, f64)>,
+    /// The fit under the stated loss, if there is one.
+    stated: Option<Envelope>,
+    solve: Option<Solve>,
+}
+
+impl Envelopes {
+    fn start(&self, job: &Job) -> Result<Start> {
+        let least = least(job, &self.0)?;
+        let found = job.penalty().map(|penalty| penalised(job, &Evidence::rows(job.samples), self.0.exponent, penalty));
+        let (stated, solve) = found.transpose()?.unzip();
+        Ok(Start { least, stated, solve })
+    }
+
+    /// The interpolant with the least constant, and its errors.
+    fn interpolate(&self, job: &Job, exact: &Evidence) -> Result<(Envelope, Errors)> {
+        let (refits, exponent) = (job.refits(exact), self.0.exponent);
+        let through = |data: &Evidence| {
+            let constant = least_norm(data, data, exponent, job.monitor)?.1 * (1.0 + 1e-12);
+            Ok(Envelope::new(data.sites.clone(), [data.values.clone(), data.values.clone()], constant, exponent))
+        };
+        let (whole, residuals) = refits.with_whole(through, Function::Envelope)?;
+        Ok((whole, refits.errors(&residuals, true, job.samples)))
+    }
+
+    /// The least-squares fit with the constant that predicts the folds best, unless a loss is stated; and its errors.
+    fn smooth(&self, job: &Job, start: &Start) -> Result<(Envelope, Errors)> {
+        let (rows, exponent) = (&Evidence::rows(job.samples), self.0.exponent);
+        let refits = job.refits(rows);
+        let mut regressions = Vec::from_iter(refits.folds.0.iter().map(|fold| Regression::new(&fold.train, exponent)));
+        let mut residuals = |logarithm: f64| {
+            refits.residuals_with(&mut regressions, |_, regression| {
+                regression.solve(logarithm.exp(), 1e4 * rows.tolerance(), job.monitor)?;
+                Ok(Function::Envelope(regression.function()))
+            })
+        };
+        let (envelope, residuals) = match &start.stated {
+            Some(envelope) => (envelope.clone(), residuals(envelope.constant.ln())?),
+            None => {
+                let gentle = Regression::new(rows, exponent).gentle_constant();
+                let (chosen, found) = refits.search((gentle / 2.0).ln(), 0.5, 24, &mut residuals)?;
+                // A smaller constant than the least would contradict the stated noise.
+                match start.least.map(|(least, _)| least.lower).filter(|least| least.ln() > chosen) {
+                    Some(least) => (regress(job, rows, exponent, least)?, residuals(least.ln())?),
+                    None => (regress(job, rows, exponent, chosen.exp())?, found),
+                }
+            }
+        };
+        Ok((envelope, refits.errors(&residuals, false, job.samples)))
+    }
+}
+
+impl Start {
+    fn finish<B>(&self, job: &Job, envelope: Envelope, noise: f64, bounds: B) -> Fitted<B> {
+        let (class, least_norm) = (job.class.clone(), self.least.map(|(least, _)| least));
+        let (noise, predictor) = (job.noise(noise), Function::Envelope(envelope));
+        Fitted { class, noise, space: Space::Envelope, least_norm, solve: self.solve, predictor, bounds }
+    }
+}
+
+impl Learner for Envelopes {
+    fn fit(&self, job: &Job) -> Result<Fit> {
+        let start = self.start(job)?;
+        let (envelope, errors) = match job.evidence.as_ref().filter(|evidence| evidence.is_exact()) {
+            Some(exact) if start.stated.is_none() => self.interpolate(job, exact)?,
+            _ => self.smooth(job, &start)?,
+        };
+        Ok(start.finish(job, envelope, errors.deviation.noise(), errors))
+    }
+
+    fn prove(&self, job: &Job) -> Result<Fitted> {
+        let ((radius, evidence), start, ball) = (job.premises()?, self.start(job)?, &self.0);
+        let (least, needed) = start.least.unwrap_or((LeastNorm { lower: 0.0, upper: None }, 0.0));
         let radius = resolve(radius, least, needed)?;
-        let envelope = match stated {
-            Some(envelope) => envelope,
+        let envelope = match &start.stated {
+            Some(envelope) => envelope.clone(),
             None if evidence.law == Law::Each => ball.midway(evidence, radius),
             None => ball.capped(regress(job, evidence, ball.exponent, radius)?),
         };
-        return Ok(finish(envelope, Bounds::Proved { radius, ball: Ball::Lipschitz(ball.clone()) }, 0.0));
+        Ok(start.finish(job, envelope, 0.0, Bounds::Proved { radius, ball: Ball::Lipschitz(ball.clone()) }))
     }
-    if let (None, Some(evidence)) = (&stated, job.evidence.as_ref().filter(|evidence| evidence.is_exact())) {
-        let through = |data: &Evidence| {
-            least_norm(data, data, ball.exponent, job.monitor).map(|(_, least)| {
-                Envelope::new(
-                    data.sites.clone(),
-                    [data.values.clone(), data.values.clone()],
-                    least * (1.0 + 1e-12),
-                    ball.exponent,
-                )
-            })
-        };
-        let folds = folds::folds(evidence, job.settings.seed);
-        let errors = parallel::map(&folds, |fold| Ok(fold.errors(&Function::Envelope(through(&fold.kept)?))));
-        let (bounds, _) = folds::calibrate(&folds, &errors.into_iter().collect::<Result<Vec<_>>>()?, true, job);
-        return Ok(finish(through(evidence)?, bounds, 0.0));
-    }
-
-    let rows = &*rows;
-    let folds = folds::folds(rows, job.settings.seed);
-    let mut regressions = Vec::from_iter(folds.iter().map(|fold| Regression::new(&fold.kept, ball.exponent)));
-    let mut cost = |logarithm: f64| {
-        let errors = parallel::map(folds.iter().zip(&mut regressions), |(fold, regression): (&Fold, _)| {
-            regression.solve(logarithm.exp(), 1e4 * rows.tolerance(), job.monitor)?;
-            Ok(fold.errors(&Function::Envelope(regression.function())))
-        });
-        let errors = errors.into_iter().collect::<Result<Vec<_>>>()?;
-        Ok((folds::size_of(&folds, &errors), errors))
-    };
-    let (constant, errors) = match &stated {
-        Some(envelope) => (envelope.constant, cost(envelope.constant.ln())?.1),
-        None => {
-            let gentle = Regression::new(rows, ball.exponent).gentle_constant();
-            let (chosen, errors) = folds::walk((gentle / 2.0).ln(), 0.5, 24, &mut cost)?;
-            // A smaller constant than the least would contradict the stated noise.
-            match least.map(|(least, _)| least.lower).filter(|least| least.ln() > chosen) {
-                Some(least) => (least, cost(least.ln())?.1),
-                None => (chosen.exp(), errors),
-            }
-        }
-    };
-    let (bounds, noise) = folds::calibrate(&folds, &errors, false, job);
-    Ok(finish(stated.map_or_else(|| regress(job, rows, ball.exponent, constant), Ok)?, bounds, noise))
 }
 
 /// The least norm if the noise is stated, and a norm that the data need beyond doubt.

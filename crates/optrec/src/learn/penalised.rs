@@ -8,20 +8,21 @@ use optrec_core::data::Sites;
 use optrec_core::numeric::norms::norm;
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::rounding::Enclosure;
-use optrec_core::spec::Radius;
+use optrec_core::spatial::grid;
+use optrec_core::spec::{Class, Radius, Sobolev};
 use optrec_core::{Error, Result};
 use optrec_prove::ball::Ball;
-use optrec_prove::domain::{Discrete, DomainBall, Goal, OnDomain, Solution, blend, least_squares};
+use optrec_prove::domain::{Discrete, DomainBall, Goal, OnDomain, Solution, blend, least_squares, on_domain};
 use optrec_prove::evidence::{Evidence, Law};
 use optrec_prove::lipschitz::LipschitzBall;
 use optrec_prove::penalty::Penalty;
 use optrec_prove::prover::{LeastNorm, Prover};
 
-use super::{Job, lipschitz, resolve};
+use super::job::{Job, resolve};
+use super::learner::{Fit, Learner};
+use super::lipschitz;
 use crate::model::{Bounds, Fitted};
-use crate::validate::folds;
-use crate::validate::folds::Fold;
-use optrec_core::spatial::grid;
+use crate::validate::{Refits, Residuals};
 
 /// A refinement must lower the certified error, or the least norm, by this share to be worth another.
 const GAIN: f64 = 0.02;
@@ -30,38 +31,56 @@ const PROBES: usize = 24;
 /// With no radius, the least norm is worked out by the general solver for up to this many rows.
 const FEW_ROWS: usize = 2000;
 
-struct Fit {
+struct InSpace {
     space: Box<dyn Discrete>,
     solution: Solution,
 }
 
 struct Planner<'a> {
     job: &'a Job<'a>,
-    class: &'a dyn OnDomain,
-    /// The ball that proves the bounds, if the class is a Hölder class.
+    class: Box<dyn OnDomain>,
     holder: Option<&'a LipschitzBall>,
     /// The data that a penalty sees, or the exact data.
     data: Evidence,
 }
 
-pub fn fit(job: &Job, class: &dyn OnDomain, holder: Option<&LipschitzBall>) -> Result<Fitted> {
-    let exact = job.evidence.as_ref().filter(|evidence| evidence.is_exact() && job.penalty().is_none()).cloned();
-    let planner = Planner { job, class, holder, data: exact.unwrap_or_else(|| Evidence::rows(job.samples)) };
-    let (fit, least_norm, bounds, noise) = match (job.settings.radius, &job.evidence) {
-        (Some(radius), Some(evidence)) => {
-            planner.proved(radius, evidence).map(|(fit, least, bounds)| (fit, Some(least), bounds, 0.0))?
+pub struct Penalised {
+    /// The ball that proves the bounds, if the class is a Hölder class.
+    pub holder: Option<LipschitzBall>,
+}
+
+impl Penalised {
+    fn planner<'a>(&'a self, job: &'a Job) -> Result<Planner<'a>> {
+        let class =
+            if let Class::Lipschitz { .. } = job.class { &Class::Sobolev(Sobolev::LIPSCHITZ) } else { &job.class };
+        let class = on_domain(class, &job.domain).ok_or(Error::Numerical("the class is not defined on this domain"))?;
+        Ok(Planner { job, class, holder: self.holder.as_ref(), data: job.data() })
+    }
+}
+
+impl Learner for Penalised {
+    fn fit(&self, job: &Job) -> Result<Fit> {
+        self.planner(job)?.estimated()
+    }
+
+    fn prove(&self, job: &Job) -> Result<Fitted> {
+        let (radius, evidence) = job.premises()?;
+        self.planner(job)?.proved(radius, evidence)
+    }
+}
+
+impl InSpace {
+    fn finish<B>(self, job: &Job, least_norm: Option<LeastNorm>, noise: f64, bounds: B) -> Fitted<B> {
+        Fitted {
+            class: job.class.clone(),
+            noise: job.noise(noise),
+            space: self.space.spec(),
+            least_norm,
+            solve: Some(self.solution.report),
+            predictor: self.space.function(&self.solution.coefficients),
+            bounds,
         }
-        _ => planner.calibrated()?,
-    };
-    Ok(Fitted {
-        class: job.class.clone(),
-        noise: job.noise(noise),
-        space: fit.space.spec(),
-        least_norm,
-        solve: Some(fit.solution.report),
-        predictor: fit.space.function(&fit.solution.coefficients),
-        bounds,
-    })
+    }
 }
 
 impl Planner<'_> {
@@ -114,15 +133,13 @@ impl Planner<'_> {
     }
 
     /// The penalty that predicts the folds best, with its errors on them.
-    fn validate(&self, space: &dyn Discrete, folds: &[Fold]) -> Result<(Penalty, Vec<Vec<f64>>)> {
-        let mut starts = vec![None::<Vec<f64>>; folds.len()];
-        let (logarithm, errors) = folds::walk(-0.5, -0.4 * space.easiest_power().max(1.5), 28, |logarithm| {
-            let errors = parallel::map(folds.iter().zip(&mut starts), |(fold, start)| {
-                let solution = self.penalised(space, &fold.kept, self.penalty(space, logarithm), start.as_deref())?;
-                Ok(fold.errors(&space.function(start.insert(solution.coefficients))))
-            });
-            let errors = errors.into_iter().collect::<Result<Vec<_>>>()?;
-            Ok((folds::size_of(folds, &errors), errors))
+    fn validate(&self, space: &dyn Discrete, refits: &Refits) -> Result<(Penalty, Residuals)> {
+        let mut starts = vec![None::<Vec<f64>>; refits.folds.0.len()];
+        let (logarithm, errors) = refits.search(-0.5, -0.4 * space.easiest_power().max(1.5), 28, |logarithm| {
+            refits.residuals_with(&mut starts, |train, start| {
+                let solution = self.penalised(space, train, self.penalty(space, logarithm), start.as_deref())?;
+                Ok(space.function(start.insert(solution.coefficients)))
+            })
         })?;
         Ok((self.penalty(space, logarithm), errors))
     }
@@ -144,19 +161,11 @@ impl Planner<'_> {
         Ok(found.map(|(ball, lowers)| (Ball::Domain(ball), lowers)))
     }
 
-    fn calibrated(&self) -> Result<(Fit, Option<LeastNorm>, Bounds, f64)> {
+    fn estimated(&self) -> Result<Fit> {
         let (Self { job, data, .. }, mut upper) = (self, None);
-        let (folds, mut space) = (folds::folds(data, job.settings.seed), self.first_space()?);
-        // The whole data are fitted beside the folds.
-        let with_folds = |space: &dyn Discrete, solve: &(dyn Fn(&Evidence) -> Result<Solution> + Sync)| -> Result<_> {
-            let parts = parallel::map([data].into_iter().chain(folds.iter().map(|fold| &fold.kept)), solve);
-            let mut parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
-            let errors = folds
-                .iter()
-                .zip(&parts[1..])
-                .map(|(fold, part)| fold.errors(&space.function(&part.coefficients)))
-                .collect();
-            Ok((parts.swap_remove(0), errors))
+        let (refits, mut space) = (job.refits(data), self.first_space()?);
+        let with_folds = |space: &dyn Discrete, solve: &(dyn Fn(&Evidence) -> Result<Solution> + Sync)| {
+            refits.with_whole(solve, |part| space.function(&part.coefficients))
         };
         let (solution, errors) = match job.penalty() {
             Some(penalty) => with_folds(&*space, &|data| self.penalised(&*space, data, penalty, None))?,
@@ -171,7 +180,7 @@ impl Planner<'_> {
                 with_folds(&*space, &|data| self.nearest(&*space, data))?
             }
             None => {
-                let (penalty, errors) = self.validate(&*space, &folds)?;
+                let (penalty, errors) = self.validate(&*space, &refits)?;
                 (self.penalised(&*space, data, penalty, None)?, errors)
             }
         };
@@ -189,11 +198,11 @@ impl Planner<'_> {
         });
         let lower = lower.transpose()?.flatten();
         let least = lower.map(|(_, [lower, _])| LeastNorm { lower, upper: upper.map(|upper| upper.max(lower)) });
-        let (bounds, noise) = folds::calibrate(&folds, &errors, upper.is_some(), job);
-        Ok((Fit { space, solution }, least, bounds, noise))
+        let errors = refits.errors(&errors, upper.is_some(), job.samples);
+        Ok(InSpace { space, solution }.finish(job, least, errors.deviation.noise(), errors))
     }
 
-    fn proved(&self, radius: Radius, evidence: &Evidence) -> Result<(Fit, LeastNorm, Bounds)> {
+    fn proved(&self, radius: Radius, evidence: &Evidence) -> Result<Fitted> {
         let (job, bounded, first) = (self.job, evidence.bounded(0.95), self.first_space()?);
         let usual = first.norm_unit() * evidence.centre_and_unit(first.has_constants()).1;
         let flattest = self.nearest(&*first, &bounded)?;
@@ -215,7 +224,7 @@ impl Planner<'_> {
         }
         let radius = resolve(radius, least, needed)?;
         let fit = match job.penalty() {
-            Some(penalty) => Fit { solution: self.penalised(&*first, &self.data, penalty, None)?, space: first },
+            Some(penalty) => InSpace { solution: self.penalised(&*first, &self.data, penalty, None)?, space: first },
             None => self.refine(
                 flattest,
                 evidence,
@@ -224,7 +233,7 @@ impl Planner<'_> {
                 &mut least,
             )?,
         };
-        Ok((fit, least, Bounds::Proved { radius, ball }))
+        Ok(fit.finish(job, Some(least), 0.0, Bounds::Proved { radius, ball }))
     }
 
     /// The fit in the class with the least certified error; or, if there is none, the one that comes nearest to that.
@@ -236,14 +245,14 @@ impl Planner<'_> {
         radius: f64,
         prover: &dyn Fn() -> Result<Box<dyn Prover>>,
         least: &mut LeastNorm,
-    ) -> Result<Fit> {
+    ) -> Result<InSpace> {
         let (bounded, probes) =
             (evidence.bounded(0.95), grid::uniform(&self.job.domain, PROBES, self.job.settings.seed, "probes"));
-        let (mut first, mut penalty, mut bands, mut best) = (Some(first), None, None, None::<(Fit, bool)>);
+        let (mut first, mut penalty, mut bands, mut best) = (Some(first), None, None, None::<(InSpace, bool)>);
         for space in self.spaces() {
             let space = space?;
             if penalty.is_none() && !evidence.is_exact() {
-                penalty = Some(self.validate(&*space, &folds::folds(&self.data, self.job.settings.seed))?.0);
+                penalty = Some(self.validate(&*space, &self.job.refits(&self.data))?.0);
             }
             let flattest = first.take().map_or_else(|| self.nearest(&*space, &bounded), Ok)?;
             let fits = bounded.is_fitted(&flattest.errors);
@@ -254,13 +263,13 @@ impl Planner<'_> {
                 Some(penalty) if is_inside => self.likely_within(&*space, evidence, flattest, penalty, radius)?,
                 _ => flattest,
             };
-            let fit = Fit { space, solution };
+            let fit = InSpace { space, solution };
             if let Some((before, true)) = &best {
                 let bands = match &mut bands {
                     Some(bands) => bands,
                     none => none.insert(self.ends(&*prover()?, &probes)?),
                 };
-                let error = |fit: &Fit| {
+                let error = |fit: &InSpace| {
                     let values = fit.space.function(&fit.solution.coefficients).values(&probes);
                     norm(
                         values

@@ -7,26 +7,25 @@
 use optrec_core::data::{Column, Samples, Sites};
 use optrec_core::error::refuse;
 use optrec_core::function::Function;
+use optrec_core::function::formula::Link;
 use optrec_core::function::tiled::Blend;
 use optrec_core::numeric::norms::spread;
 use optrec_core::numeric::random;
 use optrec_core::spatial::cover::Cover;
 use optrec_core::spec::{Class, Radius, Settings, Transform};
 use optrec_core::{Error, Monitor, Result};
+use optrec_gp::likelihood::Observations;
 use optrec_gp::local::layout::spill;
-use optrec_gp::pooled::Pooled;
-use optrec_gp::process::LeftOut;
-use optrec_prove::ball::Ball;
+use optrec_gp::{LeftOut, Process};
 use optrec_prove::evidence::Evidence;
-use optrec_prove::kernel::large::NearBall;
 use optrec_prove::kernel::large::least::prove;
 use optrec_prove::prover::LeastNorm;
 use rand::seq::index;
 
-use crate::learn;
-use crate::model::{Bounds, Deviation, Fitted, Model};
-use crate::validate::calibration::Calibration;
-use crate::validate::near::{Near, Region};
+use super::kernel::near_ball;
+use super::support;
+use crate::model::{Bounds, Model};
+use crate::validate::{Calibrated, Calibration, Deviation, Errors, KrigingDeviation, calibrate};
 
 /// Of the rows at a cut, this share on either side also goes to the other.
 const OVERLAP: f64 = 0.04;
@@ -62,10 +61,10 @@ impl Piece {
     /// The model to give to [`Regions::join`].
     ///
     /// # Errors
-    /// As [`fit_with`](super::fit::fit_with).
+    /// As [`fit_with`](super::fit_with).
     pub fn fit(self, monitor: Monitor) -> Result<Model> {
         let inputs = (1..=self.sites.dimension()).map(|axis| format!("coordinate {axis}")).collect();
-        super::fit::fit_with(Samples::named(inputs, self.sites, self.target, self.levels)?, &self.settings, monitor)
+        super::fit_with(Samples::named(inputs, self.sites, self.target, self.levels)?, &self.settings, monitor)
     }
 }
 
@@ -96,7 +95,7 @@ impl Regions {
         if rows < FEWEST_ROWS {
             refuse!("a region needs at least {FEWEST_ROWS} rows, not {rows}");
         }
-        let (settings, sites) = (learn::for_samples(settings, &samples)?, samples.sites());
+        let (settings, sites) = (support::for_samples(settings, &samples)?, samples.sites());
         if settings.noise.is_stated() {
             // Rows that clash are named here, where they still have their numbers.
             Evidence::new(&samples, &settings.noise)?;
@@ -150,76 +149,57 @@ impl Regions {
         let mut fitted = models[0].fitted().clone();
         if models.len() > 1 {
             let parts = models.iter().map(|model| model.fitted().predictor.clone()).collect();
-            let (least_norm, bounds) = match self.settings.radius {
-                Some(Radius::Number(radius)) => self
-                    .proved(radius, region_of(&models[0])?.0, monitor)
-                    .map(|(least, bounds)| (Some(least), bounds))?,
-                _ => (None, self.calibrated(models, monitor)?),
-            };
-            fitted = Fitted {
-                predictor: Function::Blend(Blend { cover: self.cover.clone(), parts }),
-                least_norm,
-                bounds,
-                ..fitted
+            fitted.predictor = Function::Blend(Blend { cover: self.cover.clone(), parts });
+            (fitted.least_norm, fitted.bounds) = match self.settings.radius {
+                Some(Radius::Number(radius)) => self.proved(radius, &region_of(&models[0])?.0.process, monitor)?,
+                _ => (None, self.calibrated(models, &fitted.predictor, monitor)?),
             };
         }
         Ok(Model::new(self.samples.clone(), self.settings.clone(), fitted))
     }
 
-    fn proved(&self, radius: f64, Region { process, .. }: Region, monitor: Monitor) -> Result<(LeastNorm, Bounds)> {
+    fn proved(&self, radius: f64, process: &Process, monitor: Monitor) -> Result<(Option<LeastNorm>, Bounds)> {
         let evidence = Evidence::new(&self.samples, &self.settings.noise)?;
         let proof = prove(&process.kernel, &evidence, Radius::Number(radius), process.ridge, monitor)?;
         if proof.needed > radius {
             return Err(Error::RadiusTooSmall { radius, least: proof.lower, enough: None });
         }
-        let ball = NearBall {
-            credit: proof.credit,
-            ..NearBall::new(&process.kernel, &evidence, radius, self.settings.level, monitor)?
-        };
-        Ok((LeastNorm { lower: proof.lower, upper: None }, Bounds::Proved { radius, ball: Ball::Near(ball) }))
+        let bounds = near_ball(&process.kernel, proof.aggregate, &evidence, radius, self.settings.level, monitor)?;
+        Ok((Some(LeastNorm { lower: proof.lower, upper: None }), bounds))
     }
 
     /// Each region's own factor goes into its deviations, and their rows left out are then calibrated together.
-    fn calibrated(&self, models: &[Model], monitor: Monitor) -> Result<Bounds> {
-        let (mut regions, mut left_out, mut discounted) = (Vec::new(), Vec::new(), Vec::new());
+    fn calibrated(&self, models: &[Model], fit: &Function, monitor: Monitor) -> Result<Bounds> {
+        let (mut regions, mut left_out, mut outliers) = (Vec::new(), Vec::new(), Vec::new());
         for (place, (model, members)) in models.iter().zip(&self.members).enumerate() {
-            let (mut region, calibration) = region_of(model)?;
+            let (region, own) = region_of(model)?;
             let factor =
-                calibration.factor.ok_or(Error::Numerical("the bounds of a region cannot be calibrated"))? / 2.0;
-            region.process.amplitude *= factor;
-            regions.push(region);
-            discounted.extend(calibration.discounted.iter().map(|&row| self.samples.row(members[row - 1])));
-            let rows = calibration.left_out().map(|(row, _)| LeftOut {
-                sample: members[row.sample],
-                deviation: row.deviation * factor,
-                ..row
-            });
-            let is_own = |row: &LeftOut| {
+                own.conformal.factor.ok_or(Error::Numerical("the bounds of a region cannot be calibrated"))? / 2.0;
+            let process = Process { amplitude: region.process.amplitude * factor, ..region.process.clone() };
+            let support = Some(region.data(model.samples()).without_values());
+            regions.push(KrigingDeviation { process, support, ..region.clone() });
+            outliers.extend(own.outliers.iter().map(|&row| self.samples.row(members[row - 1])));
+            let rows = own.validation.kept.iter().map(|scored| scored.row);
+            let rows =
+                rows.map(|row| LeftOut { sample: members[row.sample], deviation: row.deviation * factor, ..row });
+            left_out.extend(rows.filter(|row| {
                 let mut along = self.cover.ramps(place).iter().zip(self.samples.sites().get(row.sample));
                 along.all(|([a, b, c, d], x)| (a.midpoint(*b)..c.midpoint(*d)).contains(x))
-            };
-            left_out.extend(rows.filter(is_own));
+            }));
         }
-        discounted.sort_unstable();
-        discounted.dedup();
-        let mut calibration = Calibration::new(&left_out, self.settings.level, self.samples.len());
-        calibration.discounted = discounted;
-        if self.settings.is_default() {
-            calibration =
-                learn::shaped(calibration, &self.samples, &regions[0].process.kernel.rates(), &self.settings, monitor)?;
-        }
-        Ok(Bounds::Calibrated { deviation: Deviation::Near(Near { cover: self.cover.clone(), regions }), calibration })
+        outliers.sort_unstable();
+        outliers.dedup();
+        let errors =
+            Errors::new(Deviation::Regions { cover: self.cover.clone(), regions }, left_out, self.samples.len());
+        let (observed, rmse) = (Observations::gaussian(&self.samples), errors.rmse());
+        let Calibration { scale, conformal, validation } =
+            calibrate(errors, fit, &observed, rmse, self.settings.is_default(), &self.settings, monitor)?;
+        Ok(Bounds::Calibrated(Calibrated { scale, conformal, link: Link::default(), validation, outliers }.into()))
     }
 }
 
-fn region_of(model: &Model) -> Result<(Region, &Calibration)> {
-    match &model.fitted().bounds {
-        Bounds::Calibrated { deviation: Deviation::Near(near), calibration } => {
-            Ok((near.regions[0].clone(), calibration))
-        }
-        Bounds::Calibrated { deviation: Deviation::Process(process), calibration } => {
-            Ok((Region::new(process.clone(), &Pooled::new(model.samples()), model.samples()), calibration))
-        }
-        _ => Err(Error::Shape("these are not the models of the regions".into())),
-    }
+fn region_of(model: &Model) -> Result<(&KrigingDeviation, &Calibrated)> {
+    let calibrated = model.fitted().bounds.calibrated();
+    let found = calibrated.and_then(|calibrated| Some((calibrated.scale.deviation.krigings().first()?, calibrated)));
+    found.ok_or_else(|| Error::Shape("these are not the models of the regions".into()))
 }

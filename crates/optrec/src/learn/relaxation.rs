@@ -1,78 +1,93 @@
 //! Fits by the general method: for measurements that are not values, and for classes that have no method of their own.
 
 use optrec_core::function::Function;
-use optrec_core::numeric::parallel;
-use optrec_core::spec::{Class, Contour, Radius, Space};
+use optrec_core::spec::{Class, Radius, ShapeConstraints, Space};
 use optrec_core::{Error, Result};
-use optrec_prove::ball::General;
-use optrec_prove::compact::{Library, OwnProver, SetProver, Tabled};
+use optrec_prove::ball::Ball;
+use optrec_prove::compact::{Dictionary, OwnProver, SetProver, Tabled};
 use optrec_prove::evidence::Evidence;
 use optrec_prove::lipschitz::LipschitzBall;
 use optrec_prove::penalty::Solve;
 use optrec_prove::prover::LeastNorm;
-use optrec_prove::relaxation::{Found, Goal, OutlineBall, Region, Subspace, check_rows, solve};
+use optrec_prove::relaxation::{Found, Goal, Region, RelaxedBall, Subspace, check_rows, solve};
 
-use super::{Job, lipschitz, resolve};
+use super::job::{Job, resolve};
+use super::learner::{Fit, Learner};
+use super::lipschitz;
 use crate::model::{Bounds, Fitted};
-use crate::validate::folds;
-use crate::validate::folds::Fold;
 
 /// The most rows of a class whose program grows faster than they do.
 const MOST_ROWS: usize = 5000;
 
 /// The class of a job, as the general method takes it.
-pub fn ball_of(job: &Job, contour: Contour) -> Result<OutlineBall> {
-    let library = job.class.snapshots().map(|table| Library::new(table, job.samples)).transpose()?;
-    Ok(OutlineBall { class: job.class.clone(), domain: job.domain.clone(), contour, library })
+pub fn ball_of(job: &Job, constraints: ShapeConstraints) -> Result<RelaxedBall> {
+    let dictionary = job.class.snapshots().map(|table| Dictionary::new(table, job.samples)).transpose()?;
+    Ok(RelaxedBall { class: job.class.clone(), domain: job.domain.clone(), constraints, dictionary })
 }
 
-pub fn fit(job: &Job, contour: Contour) -> Result<Fitted> {
-    let ball = ball_of(job, contour)?;
+pub struct Relaxed;
+
+impl Learner for Relaxed {
+    fn fit(&self, job: &Job) -> Result<Fit> {
+        let ball = checked_ball(job, ShapeConstraints::free(job.domain.sides().len()))?;
+        let space = match &ball.dictionary {
+            Some(dictionary) => Box::new(Tabled::validated(dictionary, &Evidence::rows(job.samples), &job.domain)),
+            None => ball.subspace(job.settings.space.as_ref(), job.samples.sites())?,
+        };
+        Planner { job, space: &*space }.estimated()
+    }
+
+    fn prove(&self, job: &Job) -> Result<Fitted> {
+        prove(job, ShapeConstraints::free(job.domain.sides().len()))
+    }
+}
+
+fn checked_ball(job: &Job, constraints: ShapeConstraints) -> Result<RelaxedBall> {
+    let ball = ball_of(job, constraints)?;
     let is_light = matches!(job.class, Class::Near { .. } | Class::NearSpan(_) | Class::Hull(_) | Class::Set(_));
-    check_rows(job.samples.len(), if is_light { 4 * MOST_ROWS } else { MOST_ROWS })?;
-    let plain = |predictor: Function, general: General| Fitted {
+    check_rows(job.samples.len(), if is_light { 4 * MOST_ROWS } else { MOST_ROWS }).map(|()| ball)
+}
+
+/// The fit with proved bounds, in a shape that the class can make use of.
+pub fn prove(job: &Job, constraints: ShapeConstraints) -> Result<Fitted> {
+    let ball = checked_ball(job, constraints)?;
+    let plain = |predictor: Function, ball: Ball| Fitted {
         class: job.class.clone(),
         noise: job.settings.noise.clone(),
         space: Space::Class,
         least_norm: None,
         solve: None,
         predictor,
-        bounds: Bounds::Proved { radius: 0.0, ball: general.into() },
+        bounds: Bounds::Proved { radius: 0.0, ball },
     };
-    match (&job.class, &job.evidence, &ball.library) {
-        (Class::Set(_), Some(evidence), Some(library)) => {
+    match (&job.class, &job.evidence, &ball.dictionary) {
+        (Class::Set(_), Some(evidence), Some(dictionary)) => {
             let prover =
-                SetProver::new(library, &job.domain, evidence, job.settings.level).ok_or_else(Error::no_function)?;
-            Ok(plain(prover.midway(), General::Set { library: library.clone(), domain: job.domain.clone() }))
+                SetProver::new(dictionary, &job.domain, evidence, job.settings.level).ok_or_else(Error::no_function)?;
+            Ok(plain(prover.midway(), Ball::Set { dictionary: dictionary.clone(), domain: job.domain.clone() }))
         }
         (Class::Own(own), Some(evidence), _) => {
             let prover =
                 OwnProver::new(own, &job.domain, evidence, job.settings.level).ok_or_else(Error::no_function)?;
             let found = Planner { job, space: &prover.nearest() }.within(evidence, 0.0, 0.0)?;
-            Ok(plain(found.function, General::Own(own.clone(), job.domain.clone())))
+            Ok(plain(found.function, Ball::Own(own.clone(), job.domain.clone())))
         }
         (Class::Hull(_), Some(evidence), _) => {
             if region(&ball, evidence.beyond_doubt(), 0.0)?.is_empty() {
                 return Err(Error::no_function());
             }
             let found = Planner { job, space: &*ball.subspace(None, &evidence.sites)? }.within(evidence, 0.0, 0.0)?;
-            Ok(plain(found.function, General::Outline(ball)))
+            Ok(plain(found.function, Ball::Relaxed(ball)))
         }
         _ => {
-            let space = match ball.library.as_ref().filter(|_| !job.settings.is_proved()) {
-                Some(library) => Box::new(Tabled::validated(library, &Evidence::rows(job.samples), &job.domain)),
-                None => ball.subspace(job.settings.space.as_ref(), job.samples.sites())?,
-            };
-            let planner = Planner { job, space: &*space };
-            match (job.settings.radius, &job.evidence) {
-                (Some(radius), Some(evidence)) => planner.proved(&ball, radius, evidence),
-                _ => planner.calibrated(),
-            }
+            let ((radius, evidence), space) =
+                (job.premises()?, ball.subspace(job.settings.space.as_ref(), job.samples.sites())?);
+            Planner { job, space: &*space }.proved(&ball, radius, evidence)
         }
     }
 }
 
-fn region(ball: &OutlineBall, evidence: Evidence, radius: f64) -> Result<Region> {
+fn region(ball: &RelaxedBall, evidence: Evidence, radius: f64) -> Result<Region> {
     Ok(Region::new(ball.relaxation().ok_or(Error::Numerical("no proof is known for this class"))?, evidence, radius))
 }
 
@@ -102,7 +117,7 @@ impl Planner<'_> {
         self.job.penalty().map(|penalty| self.solve(data, Goal::Penalty(penalty))).transpose()
     }
 
-    fn finish(&self, found: Found, least_norm: Option<LeastNorm>, bounds: Bounds, noise: f64) -> Fitted {
+    fn finish<B>(&self, found: Found, least_norm: Option<LeastNorm>, bounds: B, noise: f64) -> Fitted<B> {
         let (job, rows) = (self.job, Evidence::rows(self.job.samples));
         let misfit = || rows.misfit(&rows.errors_of(&found.function.values(&rows.sites)));
         let solve = job.penalty().map(|penalty| Solve::new(Some(penalty), misfit(), found.norm, found.floor));
@@ -127,7 +142,7 @@ impl Planner<'_> {
         Ok(found.map_or((0.0, 0.0), |(least, needed)| (least.lower, needed)))
     }
 
-    fn proved(&self, ball: &OutlineBall, radius: Radius, evidence: &Evidence) -> Result<Fitted> {
+    fn proved(&self, ball: &RelaxedBall, radius: Radius, evidence: &Evidence) -> Result<Fitted> {
         let (bounded, stated) =
             (evidence.bounded(0.95), if let Radius::Number(radius) = radius { radius } else { 0.0 });
         let flattest = solve(self.space, &bounded, Goal::Least, self.job.monitor)?.filter(|found| {
@@ -149,18 +164,13 @@ impl Planner<'_> {
             (None, Some(flattest)) if evidence.is_exact() && flattest.norm <= radius * (1.0 + 1e-6) => flattest,
             _ => self.within(evidence, radius, lower)?,
         };
-        Ok(self.finish(found, Some(least), Bounds::Proved { radius, ball: General::Outline(ball.clone()).into() }, 0.0))
+        Ok(self.finish(found, Some(least), Bounds::Proved { radius, ball: Ball::Relaxed(ball.clone()) }, 0.0))
     }
 
-    fn calibrated(&self) -> Result<Fitted> {
+    fn estimated(&self) -> Result<Fit> {
         let exact = self.job.evidence.as_ref().filter(|evidence| evidence.is_exact() && self.job.penalty().is_none());
-        let data = exact.cloned().unwrap_or_else(|| Evidence::rows(self.job.samples));
-        let (folds, usual) = (folds::folds(&data, self.job.settings.seed), self.usual_norm(&data));
-        let errors = |fit: &(dyn Fn(&Evidence) -> Result<Found> + Sync)| {
-            parallel::map(&folds, |fold: &Fold| Ok(fold.errors(&fit(&fold.kept)?.function)))
-                .into_iter()
-                .collect::<Result<Vec<_>>>()
-        };
+        let data = self.job.data();
+        let (refits, usual) = (self.job.refits(&data), self.usual_norm(&data));
         let fit = |data: &Evidence, radius: f64| match self.stated(data)? {
             Some(found) => Ok(found),
             None if exact.is_some() => solve(self.space, data, Goal::Least, self.job.monitor)?
@@ -172,10 +182,11 @@ impl Planner<'_> {
             if self.job.class.is_near() { 1e-3 } else { 0.3 },
             if exact.is_some() || self.job.penalty().is_some() { 1 } else { 16 },
         );
-        let (logarithm, errors) = folds::walk((start * usual).ln(), 0.7, steps, |logarithm| {
-            errors(&|data| fit(data, logarithm.exp())).map(|errors| (folds::size_of(&folds, &errors), errors))
+        let (logarithm, residuals) = refits.search((start * usual).ln(), 0.7, steps, |logarithm| {
+            refits.residuals(|train| Ok(fit(train, logarithm.exp())?.function))
         })?;
-        let (bounds, noise) = folds::calibrate(&folds, &errors, exact.is_some(), self.job);
-        Ok(self.finish(fit(&data, logarithm.exp())?, None, bounds, noise))
+        let errors = refits.errors(&residuals, exact.is_some(), self.job.samples);
+        let noise = errors.deviation.noise();
+        Ok(self.finish(fit(&data, logarithm.exp())?, None, errors, noise))
     }
 }

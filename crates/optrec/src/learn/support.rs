@@ -1,15 +1,19 @@
 //! Which samples suit some settings, and what is chosen for them where a key is left out.
 
-use optrec_core::data::{Domain, Input, Kind, Samples, Schema, Term};
+use optrec_core::data::{Domain, Input, Kind, MOST_INPUTS, Samples, Schema, Term};
 use optrec_core::error::refuse;
 use optrec_core::function::formula::Sorted;
-use optrec_core::spec::{Besov, Class, Matern, Settings, Sobolev, Space, Trend};
+use optrec_core::kernel::nodes::{self, Fineness};
+use optrec_core::spec::{Besov, Class, Matern, Noise, Settings, Sobolev, Space, Trend};
 use optrec_core::text::counted;
 use optrec_core::{Error, Result};
+use optrec_gp::tune::spreads;
 use optrec_prove::compact::NearPolynomial;
 
-use super::Job;
-use optrec_core::data::MOST_INPUTS;
+/// Measured: the nodes of all means together, and of each, that kernel sums can afford.
+const NODES: [usize; 2] = [8192, 16];
+/// Means that need more nodes than this are refused.
+const MOST_NODES: usize = 500_000;
 
 /// The settings with a length and a side of the domain for each input.
 pub fn for_samples(settings: &Settings, samples: &Samples) -> Result<Settings> {
@@ -73,7 +77,7 @@ fn check_inputs(settings: &Settings, schema: &Schema) -> Result<()> {
 }
 
 /// Refuses a row that the class or the space cannot measure, and more monotone inputs than a fit can keep in order.
-pub(super) fn check_kinds(Job { samples, settings, class, .. }: &Job) -> Result<()> {
+pub fn check_kinds(samples: &Samples, settings: &Settings, class: &Class) -> Result<()> {
     let (sites, ordered) = (samples.sites(), settings.shape.increasing.len() + settings.shape.decreasing.len());
     if ordered > Sorted::MOST_AXES {
         return Err(Error::TooLarge {
@@ -191,4 +195,43 @@ pub fn chosen_class(settings: &Settings, dimension: usize) -> Result<Class> {
         }
         class => class,
     })
+}
+
+/// Samples with the spacing of the nodes of their means, and the units of the noise of their slopes.
+pub fn settled(samples: Samples, settings: &Settings) -> Result<Samples> {
+    let sites = samples.sites();
+    if sites.are_points() {
+        return Ok(samples);
+    }
+    let spacing = nodes::spacing(sites, |means| NODES[0].min(512 * means.len()).max(NODES[1] * means.len()));
+    let count =
+        spacing.iter().flat_map(|spacing| sites.functionals().map(|one| Fineness::Spacing(spacing).count(&one))).sum();
+    if count > MOST_NODES {
+        return Err(Error::TooLarge { what: "nodes of means", count, limit: MOST_NODES, remedy: "fit fewer rows" });
+    }
+    let units = spreads(sites).into_iter().map(|spread| if spread > 1e-100 { spread.recip() } else { 1.0 });
+    Ok(samples.settled(spacing, (settings.noise == Noise::Auto).then(|| units.collect())))
+}
+
+/// Why rows that are limits cannot be used under these settings, if they cannot.
+pub fn refusal_of_limits(settings: &Settings) -> Option<&'static str> {
+    match (&settings.noise, settings.loss) {
+        _ if !settings.is_proved() => None,
+        (Noise::None | Noise::Max(_), None) => None,
+        (_, None) => Some("is a limit of detection, which proved bounds take only with the noise none or max:L"),
+        _ => Some("is a limit of detection, which has no misfit for a stated loss to weigh"),
+    }
+}
+
+/// Refuses the target of whichever of these samples comes first in the table, if there are any.
+pub fn refuse_row(samples: &Samples, indices: impl Iterator<Item = usize>, reason: &'static str) -> Result<()> {
+    match indices.min_by_key(|&index| samples.row(index)) {
+        Some(index) => Err(Error::Cell {
+            row: samples.row(index),
+            column: samples.target().into(),
+            value: samples.values()[index],
+            reason,
+        }),
+        None => Ok(()),
+    }
 }

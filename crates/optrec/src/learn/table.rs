@@ -5,7 +5,7 @@ use std::fmt;
 use optrec_core::data::Kind;
 use optrec_core::spec::{Class, Noise, Radius, Settings};
 
-use super::limits;
+use super::support;
 
 /// Something that a problem can have, beside exact values.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -95,9 +95,11 @@ fn treatment(class: &Class, dimension: usize, feature: Feature) -> Treatment {
         Means => class.lacks(Kind::Mean, dimension),
         Lines => class.lacks(Kind::Line, dimension),
         Slopes => class.lacks(Kind::Slope(0), dimension),
-        Limits => {
-            limits::refusal(&Settings { radius: Some(Radius::Number(1.0)), noise: Noise::None, ..Settings::default() })
-        }
+        Limits => support::refusal_of_limits(&Settings {
+            radius: Some(Radius::Number(1.0)),
+            noise: Noise::None,
+            ..Settings::default()
+        }),
         Range | Monotone | Convex => class.lacks_shapes(),
     };
     let is_exact = match (class, feature) {

@@ -1,10 +1,10 @@
 //! Rows predicted without them, for a model whose bounds did not need any.
 
-use optrec_core::numeric::random;
 use optrec_core::{Monitor, Result};
 
-use super::fit::fit_with;
+use super::fit_with;
 use crate::model::{Interval, Model, Query, Trial};
+use crate::validate::{Fold, Folds};
 
 /// A refit leaves out a fifth of the sites, and no more than this many.
 const MOST_SITES: usize = 1000;
@@ -18,21 +18,20 @@ impl Model {
     /// As [`fit_with`] and [`Model::predict_with`].
     pub fn trials(&self, monitor: Monitor) -> Result<Vec<Trial>> {
         let (samples, settings) = (self.samples(), self.settings());
-        let runs = Vec::from_iter(samples.sites().runs());
+        let sites = samples.sites().runs().count();
         // A model file does not keep the table of a class in the form that a fit reads.
-        if !settings.is_proved() || settings.class.has_table() || runs.len() < LEAST_SITES {
+        if !settings.is_proved() || settings.class.has_table() || sites < LEAST_SITES {
             return Ok(self.left_out());
         }
-        let order = random::shuffled(runs.len(), settings.seed, "trials");
-        let (held, kept) = order.split_at((runs.len() / 5).min(MOST_SITES).min(self.effort()?));
-        let [held, kept] =
-            [held, kept].map(|sites| samples.part(sites.iter().flat_map(|&site| runs[site].clone()).collect()));
-        let levels = held.levels().map(|levels| &levels.values[..]);
-        let query = Query { interval: Some(Interval::Measurement), levels, ..held.sites().into() };
-        let predicted = fit_with(kept, settings, monitor)?.predict_with(query, monitor)?;
-        Ok((0..held.len())
-            .filter(|&k| held.reach(k) == 0.0)
-            .map(|k| predicted.trial(k, held.row(k), held.values()[k]))
+        let folds =
+            Folds::single(samples.sites(), (sites / 5).min(MOST_SITES).min(self.effort()?), settings.seed, "trials");
+        let Fold { train, test } = folds.select(|rows| samples.part(rows.to_vec())).0.remove(0);
+        let levels = test.levels().map(|levels| &levels.values[..]);
+        let query = Query { interval: Some(Interval::Measurement), levels, ..test.sites().into() };
+        let predicted = fit_with(train, settings, monitor)?.predict_with(query, monitor)?;
+        Ok((0..test.len())
+            .filter(|&k| test.reach(k) == 0.0)
+            .map(|k| predicted.trial(k, test.row(k), test.values()[k]))
             .collect())
     }
 }

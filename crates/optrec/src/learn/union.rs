@@ -3,8 +3,8 @@
 use optrec_core::data::Samples;
 use optrec_core::spec::{Class, Member, Radius, Settings};
 use optrec_core::{Error, Monitor, Result};
-use optrec_prove::ball::{General, Part, Refuted};
-use optrec_prove::compact::Library;
+use optrec_prove::ball::{Ball, Part, Refuted};
+use optrec_prove::compact::Dictionary;
 
 use crate::model::{Bounds, Fitted};
 
@@ -14,7 +14,7 @@ pub fn fit(members: &[Member], samples: &Samples, settings: &Settings, monitor: 
     let (mut fits, mut refusals, mut refuted, mut stated) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for member in members {
         let own = member.settings(settings);
-        match super::proved(samples, &own, monitor) {
+        match super::far_ends::fit(samples, &own, monitor) {
             Ok((closed, fitted)) => {
                 reaches.iter_mut().zip(0..).for_each(|(reach, row)| {
                     *reach = reach.abs().max(closed.reach(row).abs()).copysign(closed.reach(row))
@@ -32,8 +32,8 @@ pub fn fit(members: &[Member], samples: &Samples, settings: &Settings, monitor: 
         let (class, radius) =
             (own.class, if let Some(Radius::Number(radius)) = own.radius { Some(radius) } else { None });
         if refuted.len() < refusals.len() {
-            let library = class.snapshots().map(|table| Library::new(table, samples)).transpose()?;
-            refuted.push(Refuted { class: class.clone(), radius, library });
+            let dictionary = class.snapshots().map(|table| Dictionary::new(table, samples)).transpose()?;
+            refuted.push(Refuted { class: class.clone(), radius, dictionary });
         }
         stated.push(Member { class, radius });
     }
@@ -41,10 +41,9 @@ pub fn fit(members: &[Member], samples: &Samples, settings: &Settings, monitor: 
         Bounds::Proved { radius, ball } => {
             Some(Part { class: fitted.class.clone(), radius: *radius, ball: ball.clone() })
         }
-        Bounds::Calibrated { .. } => None,
+        Bounds::Calibrated(_) => None,
     };
-    let bounds =
-        Bounds::Proved { radius: 0.0, ball: General::Union(fits.iter().filter_map(part).collect(), refuted).into() };
+    let bounds = Bounds::Proved { radius: 0.0, ball: Ball::Union(fits.iter().filter_map(part).collect(), refuted) };
     // The fit is that of the member with the least loss; or with no loss, of the one that leaves most of its radius.
     let cost =
         |fitted: &Fitted| match (fitted.solve.filter(|_| settings.loss.is_some()), fitted.least_norm, &fitted.bounds) {

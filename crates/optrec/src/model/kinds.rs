@@ -3,21 +3,16 @@
 use std::sync::Arc;
 
 use optrec_core::data::{Kind, Sites};
-use optrec_core::function::Function;
-use optrec_core::kernel::nodes::{Fineness, Nodes};
 use optrec_core::numeric::rounding::Enclosure;
-use optrec_core::spec::{Class, Transform};
+use optrec_core::spec::Class;
 use optrec_core::{Error, Result};
 use optrec_prove::compact::off_mesh;
 use optrec_prove::evidence::Evidence;
 use optrec_prove::prover::Measurer;
 
-use super::parts::{Spread, proved_ends};
+use super::parts::proved;
 use super::{Basis, Bounds, Interval, Model, Ready, Stored};
-use crate::validate::calibration::Calibration;
-
-/// Nodes whose deviations stand for that of a mean, where the model has none for it.
-const NODES: usize = 16;
+use crate::validate::Bounded;
 
 impl Model {
     /// Refuses a measurement that has no meaning for the model's class. `rows` holds the place of each site in its table.
@@ -85,12 +80,7 @@ impl Model {
     }
 
     /// The value and the bounds at each site. Values among them get what they would get alone.
-    pub(super) fn predict_kinds(
-        &self,
-        ready: &Ready,
-        sites: &Sites,
-        levels: Option<&[f64]>,
-    ) -> Result<(Vec<f64>, Vec<Enclosure>)> {
+    pub(super) fn predict_kinds(&self, ready: &Ready, sites: &Sites, levels: Option<&[f64]>) -> Result<Bounded> {
         let (fit, settings) = (&self.fitted().predictor, self.settings());
         let (mut values, mut ends) = (vec![0.0; sites.len()], vec![Enclosure::WHOLE; sites.len()]);
         let (points, others): (Vec<_>, Vec<_>) =
@@ -102,56 +92,14 @@ impl Model {
             );
             let found = match (ready, self.measurer()?) {
                 (Ready::Proved(_), Some(measurer)) if !sites.are_points() => {
-                    let values = fit.values(&sites);
-                    let bands = measurer.measure(&sites)?.into_iter().zip(&values).enumerate();
-                    let ends = bands
-                        .map(|(i, (band, &value))| {
-                            proved_ends(band, value, levels.as_ref().map(|levels| levels[i]), settings)
-                        })
-                        .collect();
-                    (values, ends)
+                    proved(measurer.measure(&sites)?, fit.values(&sites), levels.as_deref(), settings)
                 }
                 _ => ready.predict(fit, &sites, levels.as_deref(), settings)?,
             };
             rows.into_iter()
-                .zip(found.0.into_iter().zip(found.1))
+                .zip(found.values.into_iter().zip(found.ends))
                 .for_each(|(row, found)| (values[row], ends[row]) = found);
         }
-        Ok((values, ends))
-    }
-}
-
-impl Spread {
-    /// Calibrated bounds for sites that are not values. Their scatter is taken to vary as that at their centres does.
-    pub(super) fn ends_of_kinds(
-        &self,
-        fit: &Function,
-        calibration: &Calibration,
-        sites: &Sites,
-        levels: Option<&[f64]>,
-    ) -> Result<Vec<Enclosure>> {
-        let (points, link) = (sites.points(), calibration.link);
-        let (mut deviations, free) = (self.deviations(sites, levels)?, fit.free().unwrap_or(fit));
-        if calibration.uneven.is_some() || calibration.doubt.is_some() || link.transform != Transform::None {
-            let (centres, own) = (free.values(&points), self.deviations(&points, levels)?);
-            for (row, scatter) in calibration.scatters(&points, &centres, &own).into_iter().enumerate() {
-                let ratio = scatter.deviation / own[row] * link.slope(centres[row]);
-                deviations[row] *= if ratio > 0.0 { ratio } else { 1.0 };
-            }
-        }
-        let centres = if link.transform == Transform::None { free } else { fit }.values(sites);
-        let around = |(centre, deviation)| Enclosure::exact(centre).widen(calibration.half_width(deviation));
-        Ok(centres.into_iter().zip(deviations).map(around).collect())
-    }
-
-    /// The deviation of a sum is at most the sum of its terms'. That of a slope is not known.
-    pub(super) fn deviations_of_kinds(&self, sites: &Sites, levels: Option<&[f64]>) -> Result<Vec<f64>> {
-        let nodes = Nodes::new(sites, Fineness::Count(NODES));
-        let levels = levels
-            .map(|levels| Vec::from_iter((0..sites.len()).flat_map(|row| nodes.of(row).map(move |_| levels[row]))));
-        let mut deviations = self.deviations(&nodes.points, levels.as_deref())?;
-        nodes.slopes.iter().for_each(|&(node, _)| deviations[node] = f64::INFINITY);
-        deviations.iter_mut().zip(&nodes.weights).for_each(|(deviation, weight)| *deviation *= weight.signum());
-        Ok(nodes.sums(&deviations))
+        Ok(Bounded { values, ends })
     }
 }

@@ -2,7 +2,8 @@
 
 use optrec_core::numeric::rounding::Enclosure;
 
-use super::{Bounds, Model, Predictions};
+use super::{Model, Predictions};
+use crate::validate::Scored;
 
 /// A measurement beside what a model that had not seen it said of it.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -42,14 +43,14 @@ impl Predictions {
 impl Model {
     /// The rows that the bounds were calibrated on, or some thousands of them, less any that are limits. A model with a radius has none.
     pub fn left_out(&self) -> Vec<Trial> {
-        let (Bounds::Calibrated { calibration, .. }, samples) = (&self.fitted().bounds, self.samples()) else {
+        let (Some(calibrated), samples) = (self.fitted().bounds.calibrated(), self.samples()) else {
             return Vec::new();
         };
-        let trials = calibration.left_out().filter_map(|(row, scatter)| {
+        let trials = calibrated.validation.kept.iter().filter_map(|&Scored { row, scatter }| {
             let measured = *samples.values().get(row.sample).filter(|_| samples.reach(row.sample) == 0.0)?;
-            let centre = calibration.link.transform.apply(measured) - row.error;
-            let Enclosure { low: lower, high: upper } = calibration.ends(centre, scatter, true);
-            Some(Trial { row: samples.row(row.sample), measured, value: calibration.link.mean(centre), lower, upper })
+            let centre = calibrated.link.transform.apply(measured) - row.error;
+            let Enclosure { low: lower, high: upper } = calibrated.ends(centre, scatter, true);
+            Some(Trial { row: samples.row(row.sample), measured, value: calibrated.link.mean(centre), lower, upper })
         });
         trials.collect()
     }

@@ -4,16 +4,15 @@ use optrec_core::data::Sites;
 use optrec_core::function::Function;
 use optrec_core::function::formula::Formula;
 use optrec_core::spatial::tree::Tree;
-use optrec_prove::ball::{Ball, General};
+use optrec_prove::ball::Ball;
 
 use super::{Bounds, Model};
 
 fn of_ball(ball: &Ball) -> Option<&Sites> {
-    let Ball::General(general) = ball else { return None };
-    match &**general {
-        General::Outline(class) => Some(&class.library.as_ref()?.mesh.sites),
-        General::Set { library, .. } => Some(&library.mesh.sites),
-        General::Union(parts, _) => parts.iter().find_map(|part| of_ball(&part.ball)),
+    match ball {
+        Ball::Relaxed(class) => Some(&class.dictionary.as_ref()?.mesh.sites),
+        Ball::Set { dictionary, .. } => Some(&dictionary.mesh.sites),
+        Ball::Union(parts, _) => parts.iter().find_map(|part| of_ball(&part.ball)),
         _ => None,
     }
 }

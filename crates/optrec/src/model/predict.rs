@@ -5,12 +5,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use optrec_core::data::{Kind, Sites, check_cell, check_level, is_clean};
 use optrec_core::function::Function;
-use optrec_core::kernel::far_field::Far;
-use optrec_core::numeric::norms::root_mean_square;
+use optrec_core::kernel::far_field::FarField;
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::rounding::Enclosure;
-use optrec_core::numeric::simd::largest;
-use optrec_core::spec::{Level, Noise, Radius};
+use optrec_core::spec::{Noise, Radius};
 use optrec_core::{Error, Monitor, Result};
 
 use super::{Basis, Bounds, Interval, Model, Ready, Stored};
@@ -58,9 +56,9 @@ impl Model {
     pub fn values(&self, sites: &Sites) -> Result<Vec<f64>> {
         let whole = self.whole_rows(sites)?;
         let values = match &self.stored.fitted.predictor {
-            Function::Kernel(sum) if Far::suits(sum, &whole.sites, self.far.get().is_some()) => {
+            Function::Kernel(sum) if FarField::suits(sum, &whole.sites, self.far.get().is_some()) => {
                 // As for the bounds, the set-up runs outside the lock.
-                let far = self.far.get().cloned().unwrap_or_else(|| Arc::new(Far::new(sum)));
+                let far = self.far.get().cloned().unwrap_or_else(|| Arc::new(FarField::new(sum)));
                 self.far.get_or_init(|| far).values(&whole.sites)
             }
             function => function.values(&whole.sites),
@@ -127,9 +125,9 @@ impl Model {
         });
         let (mut value, mut ends) = (Vec::with_capacity(count), Vec::<Enclosure>::with_capacity(count));
         for block in blocks {
-            let (values, bounds) = block?;
-            value.extend(values);
-            ends.extend(bounds);
+            let block = block?;
+            value.extend(block.values);
+            ends.extend(block.ends);
         }
         self.check_values(&whole.sites, &whole.rows, &value)?;
         self.shaped_ends(&whole.sites, &value, interval, &mut ends);
@@ -150,11 +148,11 @@ impl Model {
     pub fn basis(&self, interval: Interval) -> Basis {
         let Stored { settings, fitted, .. } = &self.stored;
         match (&fitted.bounds, &settings.noise, interval) {
-            (Bounds::Calibrated { calibration, .. }, ..) if !calibration.is_enough => Basis::Uncalibrated,
-            (Bounds::Calibrated { .. }, Noise::None, _) | (Bounds::Calibrated { .. }, _, Interval::Measurement) => {
+            (Bounds::Calibrated(calibrated), ..) if !calibrated.conformal.is_enough => Basis::Uncalibrated,
+            (Bounds::Calibrated(_), Noise::None, _) | (Bounds::Calibrated(_), _, Interval::Measurement) => {
                 Basis::Calibrated
             }
-            (Bounds::Calibrated { .. }, ..) => Basis::Uncalibrated,
+            (Bounds::Calibrated(_), ..) => Basis::Uncalibrated,
             _ if matches!(settings.radius, Some(Radius::Multiple(_))) => Basis::Assumed,
             (_, Noise::Sd(_), _) | (_, Noise::Rms(_), Interval::Measurement) => Basis::Confidence,
             _ => Basis::Guaranteed,
@@ -181,13 +179,10 @@ impl Model {
 
     /// The stated noise level of a new measurement in each of these rows.
     fn fresh_levels(&self, query: &Query, rows: &[usize]) -> Result<Vec<f64>> {
-        let noise = &self.settings().noise;
-        let Some(column) = self.samples().levels() else {
-            return Ok(vec![if let Some(Level::Number(level)) = noise.level() { *level } else { 0.0 }; rows.len()]);
+        let usual = self.settings().noise.usual_level(self.samples());
+        let (Some(column), Some(levels)) = (self.samples().levels(), query.levels) else {
+            return Ok(vec![usual; rows.len()]);
         };
-        let usual =
-            if matches!(noise, Noise::Max(_)) { largest(&column.values) } else { root_mean_square(&column.values) };
-        let Some(levels) = query.levels else { return Ok(vec![usual; rows.len()]) };
         if levels.len() != query.sites.len() {
             return Err(Error::Shape(format!(
                 "there are {} noise levels for {} sites",

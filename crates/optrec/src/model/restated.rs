@@ -3,8 +3,8 @@
 use optrec_core::Result;
 use optrec_core::data::{Domain, Samples};
 use optrec_core::spec::{Class, Member, Radius, Settings};
-use optrec_prove::ball::{Ball, General};
-use optrec_prove::compact::Library;
+use optrec_prove::ball::Ball;
+use optrec_prove::compact::Dictionary;
 
 use super::{Bounds, Model};
 
@@ -14,21 +14,23 @@ impl Model {
     pub(crate) fn restated(&self) -> Result<(Samples, Settings)> {
         let (samples, settings, fitted) = (self.samples(), self.settings(), self.fitted());
         let Bounds::Proved { radius, ball } = &fitted.bounds else { return Ok((samples.clone(), settings.clone())) };
-        let member = |class: &Class, radius: f64, library: Option<&Library>| {
+        let member = |class: &Class, radius: f64, dictionary: Option<&Dictionary>| {
             let mut class = class.clone();
-            if let (Class::NearSpan(own) | Class::Set(own) | Class::Hull(own), Some(library)) = (&mut class, library) {
-                own.table = Some(library.table(samples.inputs())?.into());
+            if let (Class::NearSpan(own) | Class::Set(own) | Class::Hull(own), Some(dictionary)) =
+                (&mut class, dictionary)
+            {
+                own.table = Some(dictionary.table(samples.inputs())?.into());
             }
             Ok(Member { radius: (!class.is_bounded()).then_some(radius), class })
         };
         let members: Result<Vec<_>> = match ball {
-            Ball::General(general) if let General::Union(parts, refuted) = &**general => {
-                let parts = parts.iter().map(|part| member(&part.class, part.radius, part.ball.library()));
+            Ball::Union(parts, refuted) => {
+                let parts = parts.iter().map(|part| member(&part.class, part.radius, part.ball.dictionary()));
                 let others =
-                    refuted.iter().map(|one| member(&one.class, one.radius.unwrap_or(0.0), one.library.as_ref()));
+                    refuted.iter().map(|one| member(&one.class, one.radius.unwrap_or(0.0), one.dictionary.as_ref()));
                 parts.chain(others).collect()
             }
-            _ => member(&fitted.class, *radius, ball.library()).map(|only| vec![only]),
+            _ => member(&fitted.class, *radius, ball.dictionary()).map(|only| vec![only]),
         };
         let (class, radius) = match &members?[..] {
             [Member { class, radius }] => (class.clone(), radius.map(Radius::Number)),

@@ -6,15 +6,13 @@ use std::ops::Deref;
 use optrec_core::data::{Frame, find_column};
 use optrec_core::text::quoted;
 use optrec_core::{Error, Monitor, Result};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::{Asked, Interval, Model, Predictions};
-use crate::QueryReader;
-use crate::describe::Summary;
+use super::{Asked, Interval, Model, Predictions, QueryReader};
 
 /// One or more models with the same input columns, each fitted to its own target. This is what a model file holds.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Vec<Model>")]
+#[derive(Debug, Clone, PartialEq)]
+
 pub struct Models(Vec<Model>);
 
 /// Which results to give for each row of a query.
@@ -102,11 +100,6 @@ impl Models {
     /// If there is no such target.
     pub fn narrowed(&self, name: Option<&str>) -> Result<Self> {
         if name.is_none() { Ok(self.clone()) } else { self.of_target(name).map(|model| model.clone().into()) }
-    }
-
-    /// The facts about each model.
-    pub fn summary(&self) -> PerTarget<Summary> {
-        PerTarget(self.iter().map(Model::summary).collect())
     }
 
     /// Reads a whole query as the data were read. A [`QueryReader`] does so block by block.

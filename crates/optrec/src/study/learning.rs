@@ -19,7 +19,7 @@ use serde::Serialize;
 
 use super::curve::{Curve, slope};
 use super::{checked, mean, table};
-use crate::learn::fit::fit_with;
+use crate::learn::fit_with;
 
 const STAGE: &str = "fitting parts of the table";
 const REPEATS: usize = 16;

@@ -9,10 +9,9 @@ mod widths;
 
 use std::fmt;
 
+pub use learning::{Learning, LearningStudy};
 use optrec_core::error::refuse;
 use optrec_core::{Error, Result};
-
-pub use learning::{Learning, LearningStudy};
 pub use widths::{Widths, WidthsStudy};
 
 /// The most repeats of each size.

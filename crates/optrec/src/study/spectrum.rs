@@ -160,8 +160,7 @@ pub fn longest_axis(kernel: &Kernel, sites: &Sites, probes: &Sites) -> Result<Op
     if largest(&variances) == f64::INFINITY {
         return Ok(None);
     }
-    let (covariance, mut vector, mut value) =
-        (system.covariances(probes, 0, |_| 0.0), Matrix::from_column(&variances), 0.0);
+    let (covariance, mut vector, mut value) = (system.covariances(probes, 0), Matrix::from_column(&variances), 0.0);
     for _ in 0..40 {
         vector = covariance.times(&vector);
         value = dot(vector.column(0), vector.column(0)).sqrt().max(f64::MIN_POSITIVE);

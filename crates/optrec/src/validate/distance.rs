@@ -7,15 +7,14 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use optrec_core::data::{QUIETEST, Samples, Sites};
+use optrec_core::data::{Samples, Sites, relative_variance};
 use optrec_core::numeric::norms::{norm, spread};
 use optrec_core::numeric::search::minimise;
 use optrec_core::spatial::tree::{Node, Tree};
-use optrec_gp::process::LeftOut;
+use optrec_gp::LeftOut;
 use optrec_prove::evidence::Evidence;
-use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct ByDistance {
     pub floor: f64,
     pub rate: f64,
@@ -37,12 +36,12 @@ pub struct Unseen {
 pub const MOST_LEAVES: usize = 24;
 
 /// Distances to some sites, in units of each input's spread.
-pub struct Ruler {
+pub struct NearestSite {
     pub tree: Tree,
     pub rates: Vec<f64>,
 }
 
-impl Ruler {
+impl NearestSite {
     pub fn new(sites: &Sites) -> Self {
         let rates = Vec::from_iter((0..sites.dimension()).map(|axis| spread(sites.axis(axis)).max(1e-150).recip()));
         Self { tree: Tree::new(sites, &rates, 64), rates }
@@ -94,12 +93,12 @@ impl ByDistance {
         (Self { floor: f64::from(has_floor) * size, rate: size * ratio / typical, reach }, left_out)
     }
 
-    pub fn prepare(&self, samples: &Samples) -> Spread {
+    pub fn prepare(&self, samples: &Samples) -> Distances {
         let typical_level =
             samples.levels().map(|_| Evidence::rows(samples).typical_level()).filter(|&level| level > 0.0);
-        Spread {
+        Distances {
             by: self.clone(),
-            ruler: Ruler::new(samples.sites()),
+            nearest: NearestSite::new(samples.sites()),
             target: spread(samples.values().iter().copied()),
             typical_level,
         }
@@ -107,22 +106,20 @@ impl ByDistance {
 }
 
 /// The same, ready for queries.
-pub struct Spread {
+pub struct Distances {
     by: ByDistance,
-    pub ruler: Ruler,
+    pub nearest: NearestSite,
     pub target: f64,
     pub typical_level: Option<f64>,
 }
 
-impl Spread {
+impl Distances {
     /// Noise and error of the fit cannot be told apart here, so the function gets the deviation of a typical row.
-    pub fn deviations(&self, sites: &Sites, levels: Option<&[f64]>) -> Vec<f64> {
+    pub fn at(&self, sites: &Sites, levels: Option<&[f64]>) -> Vec<f64> {
         let ByDistance { floor, rate, reach } = self.by;
         let deviation = |(i, site): (usize, &[f64])| {
-            let variance = levels
-                .zip(self.typical_level)
-                .map_or(1.0, |(levels, typical)| (levels[i] / typical).powi(2).max(QUIETEST));
-            let distance = self.ruler.distance(site);
+            let variance = levels.map_or(1.0, |levels| relative_variance(levels[i], self.typical_level));
+            let distance = self.nearest.distance(site);
             (floor * variance.sqrt()).hypot(rate * distance).hypot(self.target * (distance - reach).max(0.0))
         };
         sites.iter().enumerate().map(deviation).collect()
@@ -140,14 +137,14 @@ mod tests {
         for (dimension, slack) in [(3, 1.0 + 1e-12), (20, 1.1)] {
             let domain = vec!["0:1"; dimension].join(",").parse().unwrap();
             let (sites, queries) = (grid::uniform(&domain, 20_000, 0, "sites"), grid::uniform(&domain, 50, 0, "other"));
-            let ruler = Ruler::new(&sites);
+            let search = NearestSite::new(&sites);
             let ratio = |query: &[f64]| {
-                let nearest = sites.get(ruler.tree.nearest(query, 1)[0]);
-                let offsets = nearest.iter().zip(query).zip(&ruler.rates).map(|((a, b), rate)| (a - b) * rate);
-                ruler.distance(query) / norm(offsets, 2.0)
+                let nearest = sites.get(nearest.tree.nearest(query, 1)[0]);
+                let offsets = nearest.iter().zip(query).zip(&search.rates).map(|((a, b), rate)| (a - b) * rate);
+                search.distance(query) / norm(offsets, 2.0)
             };
             assert!((1.0 - 1e-12..slack).contains(&(queries.iter().map(ratio).sum::<f64>() / 50.0)));
-            assert!(sites.iter().take(200).all(|site| ruler.distance(site) == 0.0));
+            assert!(sites.iter().take(200).all(|site| search.distance(site) == 0.0));
         }
     }
 }

@@ -1,54 +1,141 @@
-//! Rows left out, to choose a setting and to calibrate fits that have no shortcut for it.
+//! Which rows are left out together, and the one loop over them.
 
-use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use optrec_core::Result;
-use optrec_core::data::{Samples, Sites};
-use optrec_core::function::Function;
-use optrec_core::numeric::norms::norm;
-use optrec_core::numeric::random;
+use optrec_core::data::{Holdout, Sites};
+use optrec_core::numeric::{parallel, random};
 use optrec_core::spatial::neighbours::holds;
-use optrec_prove::evidence::Evidence;
+use optrec_core::{Monitor, Result};
+use rand::seq::SliceRandom;
 
-use super::calibration::Calibration;
-use super::distance::{ByDistance, Ruler, Unseen};
-use crate::learn::Job;
-use crate::model::{Bounds, Deviation};
-
-const FOLDS: usize = 5;
-/// No more sites than about this are left out in all.
+/// The k of k-fold cross-validation, for sites and for groups.
+const SITE_FOLDS: usize = 5;
+const GROUP_FOLDS: usize = 10;
+/// No more sites than about this are left out in all: their 95% quantile is then known to about 3%.
 const MOST_SITES: usize = 1000;
 /// Nor is one that lies beyond nearly all others by this many times their range.
 const FAR: f64 = 2.0;
+/// Forecasts start at so many times in the later half of the rows, and each reaches over this share of all the rows.
+const ORIGINS: usize = 8;
+const HORIZON: f64 = 0.2;
+/// The most rows that one fold of a holdout leaves out.
+const MOST_TESTED: usize = 500;
 
-/// Some data without a few sites, and the rows at those.
-pub struct Fold {
-    pub kept: Evidence,
-    pub held: Evidence,
-    /// The relative variances of the rows held, in the whole data.
-    variances: Vec<f64>,
+/// Some rows to fit, and others to predict from them: as their places, in order, or as data.
+#[derive(Debug)]
+pub struct Fold<T = Vec<usize>> {
+    pub train: T,
+    pub test: T,
 }
 
-/// Up to five folds. There are none if all rows share one site.
-pub fn folds(data: &Evidence, seed: u64) -> Vec<Fold> {
-    let runs = Vec::from_iter(data.sites.runs());
-    let (mut order, weights) = (random::shuffled(runs.len(), seed, "folds"), data.weights());
-    let usual = usual_box(&data.sites.select(order.iter().take(MOST_SITES).map(|&site| runs[site].start)));
-    let is_usual = |&site: &usize| holds(&usual, data.sites.get(runs[site].start));
-    // With many inputs most sites may be far out along one, and are then nothing unusual.
-    if 10 * order.iter().filter(|site| is_usual(site)).count() >= 8 * order.len() {
-        order.retain(is_usual);
+#[derive(Debug)]
+pub struct Folds<T = Vec<usize>>(pub Vec<Fold<T>>);
+
+impl Fold {
+    fn of(count: usize, is_tested: impl Fn(usize) -> bool) -> Self {
+        let (test, train) = (0..count).partition(|&row| is_tested(row));
+        Self { train, test }
     }
-    let size = runs.len().div_ceil(FOLDS).min(MOST_SITES);
-    let fold = |sites: &[usize]| {
-        let [kept, held] = partition(data, &runs, sites);
-        Fold {
-            kept: data.part(&kept),
-            held: data.part(&held),
-            variances: held.iter().map(|&row| weights[row].recip()).collect(),
+
+    /// It leaves out the rows of some of the different sites, which are counted in order.
+    fn of_sites(sites: &Sites, tested: &[usize]) -> Self {
+        let (runs, mut is_tested) = (Vec::from_iter(sites.runs()), vec![false; sites.len()]);
+        tested.iter().for_each(|&site| is_tested[runs[site].clone()].fill(true));
+        Self::of(sites.len(), |row| is_tested[row])
+    }
+}
+
+impl Folds {
+    /// k-fold cross-validation that keeps the rows of a site together. There are no folds if all share one site.
+    pub fn k_fold(sites: &Sites, seed: u64) -> Self {
+        let starts = Vec::from_iter(sites.runs().map(|run| run.start));
+        let mut order = random::shuffled(starts.len(), seed, "folds");
+        let usual = usual_box(&sites.select(order.iter().take(MOST_SITES).map(|&site| starts[site])));
+        let is_usual = |&site: &usize| holds(&usual, sites.get(starts[site]));
+        // With many inputs most sites may be far out along one, and are then nothing unusual.
+        if 10 * order.iter().filter(|site| is_usual(site)).count() >= 8 * order.len() {
+            order.retain(is_usual);
         }
-    };
-    order.chunks(size).take(MOST_SITES.div_ceil(size)).filter(|_| runs.len() > 1).map(fold).collect()
+        let size = starts.len().div_ceil(SITE_FOLDS).min(MOST_SITES);
+        let count = if starts.len() > 1 { MOST_SITES.div_ceil(size) } else { 0 };
+        Self(order.chunks(size).take(count).map(|tested| Fold::of_sites(sites, tested)).collect())
+    }
+
+    /// `count` folds that take each of so many rows in turn.
+    pub fn interleaved(rows: usize, count: usize) -> Self {
+        Self((0..count.min(rows)).map(|fold| Fold::of(rows, |row| row % count == fold)).collect())
+    }
+
+    /// One fold, which leaves out `count` sites at random.
+    pub fn single(sites: &Sites, count: usize, seed: u64, task: &str) -> Self {
+        Self(vec![Fold::of_sites(sites, &random::shuffled(sites.runs().count(), seed, task)[..count])])
+    }
+
+    /// Group k-fold, rolling-origin forecasts, or stated splits, each thinned to fit `most` rows at most.
+    pub fn of_holdout(holdout: &Holdout, most: usize, seed: u64) -> Self {
+        let (list, mut rng) = (holdout.lists().first().map_or(&[][..], |list| list), random::stream(seed, "splits"));
+        let rows = |test: &dyn Fn(usize) -> bool| Vec::from_iter((0..list.len()).filter(|&row| test(row)));
+        let mut sorted = list.to_vec();
+        sorted.sort_by(f64::total_cmp);
+        let mut folds: Vec<_> = match holdout {
+            Holdout::Groups { .. } => {
+                sorted.dedup();
+                let mut dealt = Vec::from_iter((0..sorted.len()).map(|group| group % GROUP_FOLDS));
+                dealt.shuffle(&mut rng);
+                let own = Vec::from_iter(list.iter().map(|code| dealt[sorted.partition_point(|other| other < code)]));
+                (0..GROUP_FOLDS).map(|fold| Fold::of(list.len(), |row| own[row] == fold)).collect()
+            }
+            Holdout::Forecast { .. } => {
+                let at = |share: f64| sorted[((share * sorted.len() as f64) as usize).min(sorted.len() - 1)];
+                let shares = (0..ORIGINS).map(|origin| 0.5 + 0.5 * origin as f64 / ORIGINS as f64);
+                let mut spans = Vec::from_iter(shares.map(|share| at(share)..=at(share + HORIZON)));
+                spans.dedup_by_key(|span| *span.start());
+                let fold = |span: &std::ops::RangeInclusive<f64>| Fold {
+                    train: rows(&|row| list[row] < *span.start()),
+                    test: rows(&|row| span.contains(&list[row])),
+                };
+                spans.iter().map(fold).collect()
+            }
+            Holdout::Splits(lists) => (lists.iter())
+                .map(|marks| Fold { train: rows(&|row| marks[row] > 0.0), test: rows(&|row| marks[row] < 0.0) })
+                .collect(),
+        };
+        folds.retain(|fold| !fold.train.is_empty() && !fold.test.is_empty());
+        for (rows, most) in folds.iter_mut().flat_map(|Fold { train, test }| [(train, most), (test, MOST_TESTED)]) {
+            if rows.len() > most {
+                *rows = rows.partial_shuffle(&mut rng, most).0.to_vec();
+                rows.sort_unstable();
+            }
+        }
+        Self(folds)
+    }
+
+    /// The same folds as data.
+    pub fn select<T>(&self, part: impl Fn(&[usize]) -> T) -> Folds<T> {
+        Folds(self.0.iter().map(|fold| Fold { train: part(&fold.train), test: part(&fold.test) }).collect())
+    }
+}
+
+impl<T: Sync> Folds<T> {
+    /// What `work` makes of each fold. They run in parallel.
+    pub fn map<R: Send>(&self, monitor: Monitor, work: impl Fn(&Fold<T>) -> Result<R> + Sync) -> Result<Vec<R>> {
+        self.map_with(&mut vec![(); self.0.len()], monitor, |fold, ()| work(fold))
+    }
+
+    /// The same with a state for each fold, such as a solution to start from.
+    pub fn map_with<S: Send, R: Send>(
+        &self,
+        states: &mut [S],
+        monitor: Monitor,
+        work: impl Fn(&Fold<T>, &mut S) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let started = AtomicUsize::new(0);
+        let found = parallel::map(self.0.iter().zip(states), |(fold, state)| {
+            monitor.report("checking on rows left out", started.fetch_add(1, Ordering::Relaxed), Some(self.0.len()))?;
+            work(fold, state)
+        });
+        found.into_iter().collect()
+    }
 }
 
 /// A box beyond which a site is so far from the rest that its error, left out, would outweigh all of theirs.
@@ -64,79 +151,21 @@ fn usual_box(sites: &Sites) -> Vec<[f64; 2]> {
     (0..sites.dimension()).map(side).collect()
 }
 
-/// The rows at all other sites, and the rows at these. `runs` holds the rows of each site.
-pub fn partition(data: &Evidence, runs: &[Range<usize>], sites: &[usize]) -> [Vec<usize>; 2] {
-    let mut is_held = vec![false; data.len()];
-    sites.iter().for_each(|&site| is_held[runs[site].clone()].fill(true));
-    let (held, kept) = (0..data.len()).partition(|&row| is_held[row]);
-    [kept, held]
-}
+#[cfg(test)]
+mod tests {
+    use optrec_core::data::Array;
 
-impl Fold {
-    pub fn errors(&self, fit: &Function) -> Vec<f64> {
-        self.held.errors_of(&fit.values(&self.held.sites))
+    use super::*;
+
+    #[test]
+    fn a_group_is_left_out_whole_and_a_forecast_sees_only_the_past() {
+        let list = Array::from_iter((0..200).map(|row| f64::from(row * 7 % 25)));
+        let all = |folds: &Folds, holds: fn(f64, f64) -> bool| {
+            folds.0.iter().all(|fold| fold.test.iter().all(|&a| fold.train.iter().all(|&b| holds(list[a], list[b]))))
+        };
+        let groups = Folds::of_holdout(&Holdout::Groups { columns: Vec::new(), codes: list.clone() }, 200, 0);
+        assert!(groups.0.iter().map(|fold| fold.test.len()).sum::<usize>() == 200 && all(&groups, |a, b| a != b));
+        let forecasts = Folds::of_holdout(&Holdout::Forecast { column: "t".into(), times: list.clone() }, 200, 0);
+        assert!(forecasts.0.len() == ORIGINS && all(&forecasts, |test, train| test > train));
     }
-}
-
-/// The size of each fold's errors, taken together.
-pub fn size_of(folds: &[Fold], errors: &[Vec<f64>]) -> f64 {
-    let rows = folds.iter().zip(errors).flat_map(|(fold, errors)| errors.iter().zip(&fold.variances));
-    norm(rows.map(|(error, variance)| error / variance.sqrt().max(1e-2)), 2.0)
-}
-
-/// Walks from `start` in equal steps until the cost has twice failed to fall, then tries the vertex of the parabola
-/// through the best step and its neighbours. Returns the best place, and what came with its cost.
-pub fn walk<T>(start: f64, step: f64, most: usize, mut cost: impl FnMut(f64) -> Result<(f64, T)>) -> Result<(f64, T)> {
-    let (first, mut kept) = cost(start)?;
-    let (mut costs, mut best) = (vec![first], 0);
-    for k in 1..most {
-        let (next, with) = cost(start + step * k as f64)?;
-        costs.push(next);
-        if next < costs[best] {
-            (best, kept) = (k, with);
-        }
-        // A flat start, where the penalty leaves only a trend, is no minimum yet.
-        if k >= best + 2 && next > 1.01 * costs[best] && (costs[best] < 0.9 * first || next > 1.1 * first) {
-            break;
-        }
-    }
-    let place = start + step * best as f64;
-    if let Some(&[before, own, after]) = costs.get(best.wrapping_sub(1)..best + 2) {
-        let vertex = place + step * (before - after) / (2.0 * (before - 2.0 * own + after));
-        if let Some((_, with)) = vertex.is_finite().then(|| cost(vertex)).transpose()?.filter(|found| found.0 < own) {
-            return Ok((vertex, with));
-        }
-    }
-    Ok((place, kept))
-}
-
-/// Bounds from each fold's errors, and the deviation of a typical row at a site.
-pub fn calibrate(folds: &[Fold], errors: &[Vec<f64>], is_exact: bool, job: &Job) -> (Bounds, f64) {
-    let rows = folds.iter().zip(errors).flat_map(|(fold, errors)| {
-        let ruler = Ruler::new(&fold.kept.sites);
-        fold.held.sites.iter().enumerate().map(move |(row, site)| Unseen {
-            sample: place_of(job.samples, site, fold.held.values[row]),
-            error: errors[row],
-            distance: ruler.distance(site),
-            variance: fold.variances[row],
-        })
-    });
-    let (by_distance, left_out) = ByDistance::new(&Vec::from_iter(rows), !is_exact);
-    let (calibration, floor) =
-        (Calibration::new(&left_out, job.settings.level, left_out.len().saturating_sub(1)), by_distance.floor);
-    (Bounds::Calibrated { deviation: Deviation::ByDistance(by_distance), calibration }, floor)
-}
-
-/// The place among the samples of a row of evidence, which may have merged those of one site.
-fn place_of(samples: &Samples, site: &[f64], value: f64) -> usize {
-    let (mut low, mut high) = (0, samples.len() - 1);
-    while low < high {
-        let middle = low.midpoint(high);
-        if (samples.sites().get(middle), samples.values()[middle]) < (site, value) {
-            low = middle + 1
-        } else {
-            high = middle
-        }
-    }
-    low
 }

@@ -1,8 +1,23 @@
 //! Cross-validation, and the conformal calibration of bounds on it.
-pub mod calibration;
+//!
+//! A learner leaves out the rows that some [`Folds`] name, and gives its [`Errors`] on them with the [`Deviation`] that it
+//! expects of each. [`calibrate`] learns how that scale must be corrected, and the factor that makes bounds of it.
+
+mod calibrated;
+mod conformal;
+mod deviation;
 pub mod distance;
-pub mod folds;
-pub mod gaps;
-pub mod heteroscedastic;
-pub mod near;
-pub mod regress;
+mod folds;
+mod heteroscedastic;
+mod inflation;
+mod kriging;
+mod refit;
+
+pub use calibrated::{Bounded, Calibrated, Calibration, Intervals, Scale, calibrate};
+pub use conformal::{Conformal, Scatter, Scored, Validation, rows_needed};
+pub use deviation::{Deviation, Errors};
+pub use folds::{Fold, Folds};
+pub use heteroscedastic::Heteroscedastic;
+pub use inflation::{Inflation, Knot};
+pub use kriging::KrigingDeviation;
+pub use refit::{Refits, Residuals};

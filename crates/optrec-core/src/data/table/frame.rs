@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::dates::DAY;
+use super::dates::{self, DAY};
 use super::notation::boolean;
-use super::{DateOrder, Decimal, Layout, Notation, dates, durations};
+use super::{DateOrder, Decimal, Layout, Notation, durations};
 use crate::data::Array;
 use crate::text::Exact;
 use crate::{Error, Result};

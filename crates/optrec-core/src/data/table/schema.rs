@@ -3,7 +3,7 @@
 use std::f64::consts::FRAC_1_SQRT_2;
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::names::{folded, tidy};
 use super::notation::{boolean, is_stored_as};
@@ -13,7 +13,7 @@ use crate::data::{Array, Sites};
 use crate::text::quoted;
 
 /// One input of a model, in the user's terms.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
 pub enum Input {
     /// A number, which is its own coordinate.
@@ -52,7 +52,7 @@ pub enum Input {
 }
 
 /// A column that is no input, although nobody said to leave it out.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Unused {
     /// The column.
     pub name: String,
@@ -61,21 +61,27 @@ pub struct Unused {
 }
 
 /// How a table's columns became sites. A model keeps it, so that a query is read as its data were.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Schema {
-    pub(super) inputs: Vec<Input>,
-    pub(super) unused: Vec<Unused>,
-    pub(super) missing: Vec<String>,
-    #[serde(default)]
-    pub(super) kind: Option<String>,
+    #[doc(hidden)]
+    pub inputs: Vec<Input>,
+    #[doc(hidden)]
+    pub unused: Vec<Unused>,
+    #[doc(hidden)]
+    pub missing: Vec<String>,
+    #[doc(hidden)]
+    pub kind: Option<String>,
     /// The numbers among the inputs that were true or false.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(super) booleans: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[doc(hidden)]
+    pub booleans: Vec<String>,
     /// The columns that were durations, be they inputs, targets or noise levels.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(super) durations: Vec<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) layout: Option<Layout>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[doc(hidden)]
+    pub durations: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub layout: Option<Layout>,
 }
 
 impl Input {

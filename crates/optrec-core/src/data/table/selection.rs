@@ -2,12 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::data::MOST_INPUTS;
-
 use super::choose::{Choice, check_labels, is_unnamed};
 use super::schema::places;
 use super::{Cells, Frame, Input, Schema, Unused, far_end, find_column, place};
-use crate::data::{Array, Column, Samples};
+use crate::data::{Array, Column, MOST_INPUTS, Samples};
 use crate::error::refuse;
 use crate::text::{listed, quoted};
 use crate::{Error, Result};

@@ -8,24 +8,21 @@ mod cones;
 
 use std::sync::{Arc, OnceLock};
 
-use serde::{Deserialize, Serialize};
-
-use crate::data::{Array, Sites};
-use crate::numeric::rounding;
-use crate::numeric::rounding::{Enclosure, above};
-use crate::spatial::tree::outside;
 pub use cones::{Cones, End, PACKET, Search};
 
+use crate::data::{Array, Sites};
+use crate::numeric::rounding::{self, Enclosure, above};
+use crate::spatial::tree::outside;
+
 /// Which function.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Side {
     Low,
     Middle,
     High,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Envelope {
     pub sites: Sites,
     pub floors: Array,
@@ -35,8 +32,7 @@ pub struct Envelope {
     pub side: Side,
     /// A bound on the size of U and V, if they are cut off at one.
     pub cap: Option<f64>,
-    #[serde(skip)]
-    cones: OnceLock<Arc<Cones>>,
+    pub cones: OnceLock<Arc<Cones>>,
 }
 
 impl PartialEq for Envelope {
@@ -157,11 +153,6 @@ impl Envelope {
         let [low, high] = cones.ends_from(cell).map(|end| end.value);
         let rounding = 1e-12 * (outer.magnitude() + self.rise(cell.iter().map(|[low, high]| high - low).sum()));
         Enclosure { low: self.pick([outer.low, high]), high: self.pick([low, outer.high]) }.widen(rounding)
-    }
-
-    pub fn is_sound(&self, dimension: usize) -> bool {
-        let count = self.sites.len();
-        self.sites.dimension() == dimension && count > 0 && [self.floors.len(), self.ceilings.len()] == [count; 2]
     }
 }
 

@@ -1,19 +1,16 @@
 //! Polynomials of a total degree, as sums of products of Chebyshev polynomials on a box.
 
-use serde::{Deserialize, Serialize};
-
 use crate::data::{Array, Kind, Term};
 use crate::numeric::quadrature::gauss_legendre;
-use crate::numeric::rounding;
-use crate::numeric::rounding::Enclosure;
+use crate::numeric::rounding::{self, Enclosure};
 use crate::numeric::simd::{add_scaled, dot};
 use crate::spatial::grid;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Chebyshev {
-    sides: Vec<[f64; 2]>,
+    pub sides: Vec<[f64; 2]>,
     /// The degree along each axis of each product, of which the first is the constant.
-    products: Vec<Vec<usize>>,
+    pub products: Vec<Vec<usize>>,
     pub coefficients: Array,
 }
 
@@ -91,12 +88,6 @@ impl Chebyshev {
         let ((centre, reaches), sizes) =
             (grid::centre_and_reaches(cell), Vec::from_iter(self.coefficients.iter().map(|c| c.abs())));
         Enclosure::exact(self.value(&centre)).widen(rounding::dot(&sizes, &self.changes(&reaches)).high)
-    }
-
-    pub fn is_sound(&self, dimension: usize) -> bool {
-        self.sides.len() == dimension
-            && self.coefficients.len() == self.products.len()
-            && self.products.iter().all(|product| product.len() == dimension && product.iter().all(|&k| k <= 100))
     }
 }
 

@@ -8,28 +8,27 @@
 //! shape and the constant. Cost: a pass over all sites for each query.
 
 use optrec_dense::Matrix;
-use serde::{Deserialize, Serialize};
 
 use crate::data::{Array, Sites};
 use crate::function::envelope::Side;
 use crate::numeric::elementary::power;
-use crate::numeric::rounding::{Enclosure, above};
+use crate::numeric::parallel;
+use crate::numeric::rounding::{self, Enclosure, above};
 use crate::numeric::simd::{largest, vectorised};
-use crate::numeric::{parallel, rounding};
 use crate::spatial::grid;
-use crate::spec::Contour;
+use crate::spec::ShapeConstraints;
 
 /// A bound on the relative error of a cone's rise, which for an exponent below 1 passes through a logarithm.
 const ROUNDING: f64 = 1e-12;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Directed {
     pub sites: Sites,
     pub floors: Array,
     pub ceilings: Array,
     pub constant: f64,
     pub exponent: f64,
-    pub contour: Contour,
+    pub constraints: ShapeConstraints,
     pub side: Side,
 }
 
@@ -42,11 +41,11 @@ struct Axes<'a> {
 impl Axes<'_> {
     /// D(xᵢ, x) and D(x, xᵢ) for every site xᵢ.
     fn reaches(&self, site: &[f64], [down, up]: &mut [Vec<f64>; 2]) {
-        let Directed { exponent, contour, .. } = self.cones;
+        let Directed { exponent, constraints, .. } = self.cones;
         vectorised!(for (way, squares) in [(1.0, down), (-1.0, up)] {
             squares.clear();
             squares.resize(self.axes.height(), 0.0);
-            for ((centres, x), sign) in self.axes.columns().zip(site).zip(&contour.signs) {
+            for ((centres, x), sign) in self.axes.columns().zip(site).zip(&constraints.signs) {
                 for (square, centre) in squares.iter_mut().zip(centres) {
                     let offset = centre - x;
                     *square += if offset * way * sign < 0.0 { 0.0 } else { offset * offset };
@@ -67,14 +66,14 @@ impl Axes<'_> {
 
 impl Directed {
     /// The function midway between the envelopes of some values, with their least constant times `factor`.
-    pub fn through(sites: Sites, values: Array, contour: Contour, factor: f64) -> Option<Self> {
+    pub fn through(sites: Sites, values: Array, constraints: ShapeConstraints, factor: f64) -> Option<Self> {
         let cones = Self {
             sites,
             floors: values.clone(),
             ceilings: values,
             constant: 0.0,
             exponent: 1.0,
-            contour,
+            constraints,
             side: Side::Middle,
         };
         let constant = factor * cones.steepest().0;
@@ -100,7 +99,7 @@ impl Directed {
             let low = self.floors.iter().zip(down).map(|(floor, reach)| floor - self.constant * reach);
             let high = self.ceilings.iter().zip(up).map(|(ceiling, reach)| ceiling + self.constant * reach);
             [low.fold(f64::NEG_INFINITY, f64::max), high.fold(f64::INFINITY, f64::min)]
-                .map(|end| self.contour.range.clamp(end))
+                .map(|end| self.constraints.range.clamp(end))
         })
     }
 
@@ -132,14 +131,14 @@ impl Directed {
     /// The places of a floor and of a ceiling that the shape alone sets against each other, if there are any.
     pub fn out_of_order(&self) -> Option<[usize; 2]> {
         let (ratio, pair @ [a, b]) = self.steepest();
-        let mut axes = self.sites.get(a).iter().zip(self.sites.get(b)).zip(&self.contour.signs);
+        let mut axes = self.sites.get(a).iter().zip(self.sites.get(b)).zip(&self.constraints.signs);
         // A distance can also vanish by underflow.
         (ratio.is_infinite() && axes.all(|((a, b), sign)| a == b || sign * (b - a) > 0.0)).then_some(pair)
     }
 
     /// The ranges of V and of U, given their computed values at a site, within a distance of it.
     pub fn around(&self, distance: f64) -> impl Fn([f64; 2]) -> [Enclosure; 2] {
-        let (size, range) = (largest(&self.floors).max(largest(&self.ceilings)), self.contour.range);
+        let (size, range) = (largest(&self.floors).max(largest(&self.ceilings)), self.constraints.range);
         let drift = above(self.constant * (distance + 1e-150).powf(self.exponent), 8);
         move |ends| {
             ends.map(|end| {
@@ -159,12 +158,5 @@ impl Directed {
     pub fn range(&self, cell: &[[f64; 2]]) -> Enclosure {
         let [low, high] = self.ranges(cell);
         Enclosure { low: self.pick([low.low, high.low]), high: self.pick([low.high, high.high]) }
-    }
-
-    pub fn is_sound(&self, dimension: usize) -> bool {
-        let count = self.sites.len();
-        [self.sites.dimension(), self.contour.signs.len()] == [dimension; 2]
-            && count > 0
-            && [self.floors.len(), self.ceilings.len()] == [count; 2]
     }
 }

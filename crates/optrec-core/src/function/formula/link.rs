@@ -1,7 +1,6 @@
 //! The way back from the scale that a target was fitted on.
 
 use optrec_dense::{Cholesky, Matrix};
-use serde::{Deserialize, Serialize};
 
 use crate::data::Sites;
 use crate::function::Function;
@@ -12,7 +11,7 @@ use crate::spec::Transform;
 const SIGNIFICANT: f64 = 9.0;
 
 /// Undoes a transform so that the result is the mean of the target, and not its median.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Link {
     pub transform: Transform,
     /// What the scatter adds to the mean: to its logarithm, or under a square root to the mean itself. They are the control
@@ -102,7 +101,7 @@ pub const DIRECT_SHARE: f64 = 0.6;
 ///
 /// That fit is the better one for small values, in proportion, but it need not be for large ones, which make up most of the
 /// error. So a value m is drawn towards that of a direct fit, if there is one, by a share of m/(m + pivot).
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Linked {
     pub inner: Function,
     pub link: Link,

@@ -7,7 +7,12 @@ mod planes;
 mod sorted;
 mod table;
 
-use serde::{Deserialize, Serialize};
+pub use chebyshev::Chebyshev;
+pub use directed::Directed;
+pub use link::{DIRECT_SHARE, Link, Linked};
+pub use planes::Planes;
+pub use sorted::{MonotoneAxis, Sorted};
+pub use table::Mesh;
 
 use super::{Function, Variation, Within};
 use crate::data::{Array, Domain, Sites};
@@ -16,18 +21,11 @@ use crate::numeric::rounding::Enclosure;
 use crate::numeric::simd::{add_scaled, largest};
 use crate::spatial::grid;
 use crate::spec::{OwnFunction, ValueRange};
-pub use chebyshev::Chebyshev;
-pub use directed::Directed;
-pub use link::{DIRECT_SHARE, Link, Linked};
-pub use planes::Planes;
-pub use sorted::Sorted;
-pub use table::Mesh;
 
 /// Slopes are central differences over this share of the domain.
 const STEP: f64 = 1e-6;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Debug, Clone, PartialEq)]
 #[allow(clippy::large_enum_variant, reason = "a function holds its formula in a box")]
 pub enum Formula {
     Directed(Directed),
@@ -39,12 +37,11 @@ pub enum Formula {
     Linked(Linked),
     /// Values at the rows of a mesh, and NaN elsewhere.
     OnMesh(Mesh, Array),
-    #[serde(skip)]
     Code(Code),
 }
 
 /// A function that is kept within a range, and between two envelopes that meet at the data.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Limited {
     pub inner: Function,
     pub range: ValueRange,
@@ -52,12 +49,11 @@ pub struct Limited {
     /// The fit that knew nothing of the shape, about which bounds were calibrated.
     pub free: Option<Function>,
     /// Where some data lie outside the domain, the shape ends with it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outside: Option<Outside>,
 }
 
 /// A box, and the function that holds outside it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Outside {
     pub domain: Domain,
     pub function: Function,
@@ -82,10 +78,10 @@ impl PartialEq for Code {
 }
 
 /// A formula, and the steps of its differences.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Built {
     pub formula: Formula,
-    steps: Vec<f64>,
+    pub steps: Vec<f64>,
 }
 
 impl Formula {
@@ -190,29 +186,6 @@ impl Built {
             Formula::OnMesh(_, values) => at_sites_only(1e-13 * largest(values)),
             Formula::Sorted(_) | Formula::Linked(..) | Formula::Code(_) => at_sites_only(0.0),
         }
-    }
-
-    pub fn is_sound(&self, dimension: usize) -> bool {
-        let is_sound = |function: &Function| function.is_sound(dimension);
-        self.steps.len() == dimension
-            && match &self.formula {
-                Formula::Directed(cones) => cones.is_sound(dimension),
-                Formula::Planes(planes) => planes.is_sound(dimension),
-                Formula::Sorted(sorted) => sorted.is_sound(dimension),
-                Formula::Limited(Limited { inner, pins, free, outside, .. }) => {
-                    outside
-                        .iter()
-                        .all(|outside| outside.domain.sides().len() == dimension && is_sound(&outside.function))
-                        && is_sound(inner)
-                        && free.iter().all(is_sound)
-                        && pins.iter().all(|pins| pins.is_sound(dimension))
-                }
-                Formula::Polynomial(polynomial) => polynomial.is_sound(dimension),
-                Formula::Sum(parts) => parts.iter().all(is_sound),
-                Formula::Linked(Linked { inner, direct, .. }) => is_sound(inner) && direct.iter().all(is_sound),
-                Formula::OnMesh(mesh, values) => mesh.is_sound(dimension) && values.len() == mesh.sites.len(),
-                Formula::Code(_) => true,
-            }
     }
 }
 

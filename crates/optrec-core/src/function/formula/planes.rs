@@ -1,19 +1,18 @@
 //! The greatest of some planes, which is convex, or the least, which is concave.
 
 use optrec_dense::Matrix;
-use serde::{Deserialize, Serialize};
 
 use crate::data::{Array, Domain, Sites};
 use crate::numeric::parallel;
 use crate::numeric::rounding::Enclosure;
 use crate::numeric::simd::{add_scaled, dot, largest};
 use crate::spatial::grid;
-use crate::spec::Contour;
+use crate::spec::ShapeConstraints;
 
-/// `bend` times the greatest of heightⱼ + slopesⱼ·(x − origin).
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// `curvature` times the greatest of heightⱼ + slopesⱼ·(x − origin).
+#[derive(Debug, Clone, PartialEq)]
 pub struct Planes {
-    pub bend: f64,
+    pub curvature: f64,
     pub origin: Vec<f64>,
     pub heights: Array,
     /// Those of each plane in turn.
@@ -23,13 +22,20 @@ pub struct Planes {
 impl Planes {
     /// A plane at each anchor, with these values and slopes as nearly as the shape allows: slopes of the wrong sign become
     /// 0, a plane that leaves the range is tilted back, and then each is moved until it passes no anchor's value.
-    pub fn touching(anchors: &Sites, values: &[f64], slopes: &[f64], contour: &Contour, domain: &Domain) -> Self {
-        let (Contour { range, signs, bend }, dimension) = (contour, anchors.dimension());
-        let (origin, top) = (grid::centre_and_reaches(domain.sides()).0, (bend * range.0).max(bend * range.1));
-        let values = Vec::from_iter(values.iter().map(|&value| bend * range.clamp(value)));
+    pub fn touching(
+        anchors: &Sites,
+        values: &[f64],
+        slopes: &[f64],
+        constraints: &ShapeConstraints,
+        domain: &Domain,
+    ) -> Self {
+        let (ShapeConstraints { range, signs, curvature }, dimension) = (constraints, anchors.dimension());
+        let (origin, top) =
+            (grid::centre_and_reaches(domain.sides()).0, (curvature * range.0).max(curvature * range.1));
+        let values = Vec::from_iter(values.iter().map(|&value| curvature * range.clamp(value)));
         let slopes = anchors.iter().zip(slopes.chunks(dimension)).zip(&values).flat_map(|((anchor, slopes), value)| {
             let slopes = Vec::from_iter(
-                slopes.iter().zip(signs).map(|(slope, sign)| if slope * sign < 0.0 { 0.0 } else { bend * slope }),
+                slopes.iter().zip(signs).map(|(slope, sign)| if slope * sign < 0.0 { 0.0 } else { curvature * slope }),
             );
             let rises = slopes.iter().zip(anchor).zip(domain.sides());
             let rise: f64 = rises.map(|((slope, x), [low, high])| (slope * (low - x)).max(slope * (high - x))).sum();
@@ -46,7 +52,7 @@ impl Planes {
                 .for_each(|(offsets, slope)| add_scaled(&mut room, -slope, offsets));
             room.into_iter().fold(f64::INFINITY, f64::min)
         });
-        Self { bend: *bend, origin, heights: heights.into(), slopes }
+        Self { curvature: *curvature, origin, heights: heights.into(), slopes }
     }
 
     /// With further planes, each given by a point, its height there and its slopes. The origin moves to the steepest,
@@ -64,7 +70,7 @@ impl Planes {
             height + origin.iter().zip(point).zip(slopes).map(|((to, from), slope)| slope * (to - from)).sum::<f64>()
         };
         let (heights, slopes) = (all.clone().map(height).collect(), all.flat_map(|plane| plane.2).copied().collect());
-        Self { bend: self.bend, origin, heights, slopes }
+        Self { curvature: self.curvature, origin, heights, slopes }
     }
 
     pub fn values(&self, sites: &Sites) -> Vec<f64> {
@@ -75,7 +81,7 @@ impl Planes {
             for ((slopes, x), origin) in slopes.columns().zip(sites.get(i)).zip(&self.origin) {
                 add_scaled(&mut heights, x - origin, slopes);
             }
-            self.bend * heights.into_iter().fold(f64::NEG_INFINITY, f64::max)
+            self.curvature * heights.into_iter().fold(f64::NEG_INFINITY, f64::max)
         })
     }
 
@@ -90,12 +96,6 @@ impl Planes {
             (ends, size) =
                 ([ends[0].max(middle - swing), ends[1].max(middle + swing)], size.max(sizes(&offsets) + swing));
         }
-        (Enclosure { low: ends[0], high: ends[1] } * Enclosure::exact(self.bend)).widen(1e-12 * size)
-    }
-
-    pub fn is_sound(&self, dimension: usize) -> bool {
-        self.origin.len() == dimension
-            && !self.heights.is_empty()
-            && self.slopes.len() == dimension * self.heights.len()
+        (Enclosure { low: ends[0], high: ends[1] } * Enclosure::exact(self.curvature)).widen(1e-12 * size)
     }
 }

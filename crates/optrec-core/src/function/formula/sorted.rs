@@ -1,14 +1,12 @@
 //! A function made monotone: its values on a grid are put in order along each axis that has a sign, and interpolated
 //! multilinearly. Values that are in order already stay as they are.
 
-use serde::{Deserialize, Serialize};
-
 use super::Formula;
 use crate::data::{Domain, Sites};
 use crate::function::Function;
 use crate::function::spline::{Knots, Mesh, Spline};
 use crate::spatial::grid;
-use crate::spec::Contour;
+use crate::spec::ShapeConstraints;
 
 /// Cells along each axis of a grid that is kept, for one, two and three inputs.
 const KEPT_CELLS: [usize; 3] = [2000, 255, 40];
@@ -16,11 +14,17 @@ const KEPT_CELLS: [usize; 3] = [2000, 255, 40];
 /// nodes, and this many along one axis.
 const MOST_NODES: [f64; 2] = [1024.0, 128.0];
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Sorted {
-    inner: Function,
-    /// Each axis that has a sign, with that sign and its knots.
-    axes: Vec<(usize, f64, Knots)>,
+    pub inner: Function,
+    pub axes: Vec<MonotoneAxis>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct MonotoneAxis {
+    pub axis: usize,
+    pub sign: f64,
+    pub knots: Knots,
 }
 
 /// Replaces values on a grid, with the first axis running fastest, by the mean of their running greatest from one end and
@@ -54,8 +58,8 @@ impl Sorted {
     pub const MOST_AXES: usize = 10;
 
     /// A function near `inner` that is monotone everywhere. On a line it has a knot at each of `sites`.
-    pub fn of(inner: Function, contour: &Contour, domain: &Domain, sites: &Sites) -> Function {
-        let (sides, count) = (domain.sides(), contour.monotone_axes().count());
+    pub fn of(inner: Function, constraints: &ShapeConstraints, domain: &Domain, sites: &Sites) -> Function {
+        let (sides, count) = (domain.sides(), constraints.monotone_axes().count());
         // A side may hold only a few doubles, and each knot must be another.
         let equal = |[low, high]: [f64; 2], cells: usize| {
             let most = (high - low) / (4.0 * f64::EPSILON * high.max(-low));
@@ -63,7 +67,10 @@ impl Sorted {
         };
         if sides.len() > 3 {
             let cells = MOST_NODES[0].powf((count as f64).recip()).min(MOST_NODES[1]).round() as usize - 1;
-            let axes = contour.monotone_axes().map(|(axis, sign)| (axis, sign, equal(sides[axis], cells))).collect();
+            let axes = constraints
+                .monotone_axes()
+                .map(|(axis, sign)| MonotoneAxis { axis, sign, knots: equal(sides[axis], cells) })
+                .collect();
             return Formula::Sorted(Self { inner, axes }).on(domain);
         }
         let cells = |&side: &[f64; 2]| equal(side, KEPT_CELLS[sides.len() - 1]);
@@ -74,20 +81,20 @@ impl Sorted {
             _ => sides.iter().map(cells).collect(),
         };
         let mut values = inner.values(&nodes(axes.iter()));
-        put_in_order(&mut values, axes.iter().map(|knots| knots.cells() + 1).zip(contour.signs.iter().copied()));
+        put_in_order(&mut values, axes.iter().map(|knots| knots.cells() + 1).zip(constraints.signs.iter().copied()));
         Function::Spline(Spline { mesh: Mesh { degree: 1, axes }, coefficients: values.into() })
     }
 
     pub fn value(&self, site: &[f64]) -> f64 {
-        let (nodes, mut coordinates) = (nodes(self.axes.iter().map(|axis| &axis.2)), Vec::new());
+        let (nodes, mut coordinates) = (nodes(self.axes.iter().map(|axis| &axis.knots)), Vec::new());
         for node in nodes.iter() {
             let first = coordinates.len();
             coordinates.extend_from_slice(site);
-            self.axes.iter().zip(node).for_each(|((axis, ..), &x)| coordinates[first + axis] = x);
+            self.axes.iter().zip(node).for_each(|(own, &x)| coordinates[first + own.axis] = x);
         }
         let mut values = self.inner.values(&Sites::from_flat(site.len(), coordinates));
-        put_in_order(&mut values, self.axes.iter().map(|(_, sign, knots)| (knots.cells() + 1, *sign)));
-        for (axis, _, knots) in &self.axes {
+        put_in_order(&mut values, self.axes.iter().map(|own| (own.knots.cells() + 1, own.sign)));
+        for MonotoneAxis { axis, knots, .. } in &self.axes {
             let x = site[*axis].clamp(knots.at(0), knots.at(knots.cells()));
             let cell = knots.cell(x);
             let share = (x - knots.at(cell)) / (knots.at(cell + 1) - knots.at(cell));
@@ -97,12 +104,5 @@ impl Sorted {
                 .collect();
         }
         values[0]
-    }
-
-    pub fn is_sound(&self, dimension: usize) -> bool {
-        let nodes: f64 = self.axes.iter().map(|axis| axis.2.cells() as f64 + 1.0).product();
-        self.inner.is_sound(dimension)
-            && self.axes.iter().all(|(axis, _, knots)| *axis < dimension && knots.is_sound())
-            && (2.0..1e5).contains(&nodes)
     }
 }

@@ -1,7 +1,5 @@
 //! The points at which a table gives its functions.
 
-use serde::{Deserialize, Serialize};
-
 use crate::data::Sites;
 
 /// Two files may round one coordinate differently, by up to this share of the mesh's extent.
@@ -9,11 +7,11 @@ const SAME: f64 = 1e-9;
 /// And by up to this share of the distance to the next row.
 const NEARER: f64 = 1e-3;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Mesh {
     /// Different points, in order.
     pub sites: Sites,
-    tolerances: Vec<f64>,
+    pub tolerances: Vec<f64>,
 }
 
 impl Mesh {
@@ -37,9 +35,5 @@ impl Mesh {
             }
             (nearest.0 <= 1.0 && nearest.0 <= NEARER * next).then_some(nearest.1)
         })
-    }
-
-    pub fn is_sound(&self, dimension: usize) -> bool {
-        [self.sites.dimension(), self.tolerances.len()] == [dimension; 2] && !self.sites.is_empty()
     }
 }

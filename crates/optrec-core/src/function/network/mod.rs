@@ -3,20 +3,19 @@
 mod term;
 
 use optrec_dense::Matrix;
-use serde::{Deserialize, Serialize};
 
 use super::Within;
 use crate::data::{Array, Sites};
-use crate::numeric::rounding::{Enclosure, UNIT, above};
+use crate::numeric::parallel;
+use crate::numeric::rounding::{self, Enclosure, UNIT, above};
 use crate::numeric::simd::add_scaled;
-use crate::numeric::{parallel, rounding};
 use crate::spec::Terms;
 
 /// Rows that are evaluated together.
 pub const BLOCK: usize = 256;
 
 /// The map z = (x − centre)/scale along each input.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Chart {
     pub centre: Vec<f64>,
     pub scales: Vec<f64>,
@@ -38,7 +37,7 @@ impl Chart {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct NetworkSum {
     pub terms: Terms,
     pub chart: Chart,
@@ -144,16 +143,6 @@ impl NetworkSum {
     /// About how many values and variations it can give in a second.
     pub fn effort(&self) -> usize {
         100_000_000 / (200 + self.inner.len())
-    }
-
-    pub fn is_sound(&self, dimension: usize) -> bool {
-        let Chart { centre, scales } = &self.chart;
-        centre.len() == dimension
-            && scales.len() == dimension
-            && scales.iter().all(|&scale| scale > 0.0)
-            && self.inner.len() == self.outer.len() * self.terms.size(dimension)
-            && self.cap.is_none_or(|cap| cap > 0.0)
-            && [centre, &self.inner[..], &self.outer, &[self.constant]].concat().iter().all(|x| x.is_finite())
     }
 }
 

@@ -20,8 +20,7 @@ use crate::evidence::{Evidence, Law};
 use crate::kernel::aggregate::Weighted;
 use crate::kernel::least::Least;
 use crate::kernel::power::Auditor;
-use crate::verify;
-use crate::verify::Miss;
+use crate::verify::{self, Miss};
 
 /// The rows in each round, for exact data and for `max` noise. Exact data no more than the last are taken at once.
 const EXACT_ROUNDS: [usize; 3] = [2000, 8000, 30_000];
@@ -38,7 +37,7 @@ pub struct Proof {
     /// The bound, with Gaussian errors held to their usual set, and to one that they are all but sure to stay in.
     pub lower: f64,
     pub needed: f64,
-    pub credit: Weighted,
+    pub aggregate: Weighted,
     /// The function of least norm and that norm, if the proof rests on all the rows and the function fits them.
     pub least: Option<(KernelSum, f64)>,
 }
@@ -92,7 +91,7 @@ impl Search<'_> {
             // The square of a width is in proportion to that of the radius less that of the norm spent.
             let is_gain = (lower - before) * (lower + before) > 0.02 * (room - lower) * (room + lower);
             if is_gain || last.is_none() {
-                proof.credit = Weighted { rows: rows.iter().map(|&row| row as f64).collect(), weights };
+                proof.aggregate = Weighted { rows: rows.iter().map(|&row| row as f64).collect(), weights };
             }
             (proof.lower, proof.needed) = (lower.max(before), lower.max(before));
             if fits && rows.len() == evidence.len() {

@@ -14,35 +14,34 @@ use optrec_core::numeric::parallel;
 use optrec_core::numeric::rounding::{Enclosure, above};
 use optrec_core::numeric::search::minimise;
 use optrec_core::numeric::simd::{add_scaled, dot};
-use optrec_core::spatial::neighbours::Surround;
+use optrec_core::spatial::neighbours::Neighbourhoods;
 use optrec_core::{Monitor, Result};
 use optrec_dense::{Cholesky, Matrix};
 use optrec_gp::MOST_SITES;
 use optrec_gp::dense::projection::{Projection, Reduced};
 use optrec_gp::local::bins::groups;
-use serde::{Deserialize, Serialize};
+use pools::{MOST_ROWS, Pools};
 
-use super::aggregate::{Credit, Weighted};
-use super::local::Problem;
+use super::aggregate::{Aggregate, Weighted};
+use super::extreme;
+use super::local::{self, Problem};
 use super::power::Auditor;
 use super::ridge::Budget;
-use super::{extreme, local};
 use crate::evidence::{Evidence, Law};
 use crate::pooled::Fair;
 use crate::prover::{Aim, Prover};
 use crate::verify::Band;
 use crate::witness::Witness;
-use pools::{MOST_ROWS, Pools};
 
 /// The numbers of rows that a query may rest on.
-const NEIGHBOURS: [usize; 7] = [12, 24, 48, 96, 192, 384, 768];
+pub const NEIGHBOURS: [usize; 7] = [12, 24, 48, 96, 192, 384, 768];
 /// The pools for `rms` and `sd` noise. More would take over a millisecond.
 const POOLED_NEIGHBOURS: usize = 192;
 /// Queries on which the hints are tried.
 const PROBES: usize = 24;
 
 /// What a model keeps to prove bounds with. All but the kernel are hints: any values keep the bounds valid.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct NearBall {
     pub kernel: Kernel,
     pub neighbours: usize,
@@ -51,7 +50,7 @@ pub struct NearBall {
     pub ridge: f64,
     pub pooling: f64,
     /// For exact data and `max` noise: weights that nearly prove the least norm.
-    pub credit: Weighted,
+    pub aggregate: Weighted,
 }
 
 struct NearProver {
@@ -63,19 +62,19 @@ struct NearProver {
     neighbours: usize,
     ridge: f64,
     pools: Option<Pools>,
-    credit: Option<Credit>,
+    aggregate: Option<Aggregate>,
     /// These two are of the pools, if there are any.
-    surround: Surround,
+    neighbourhoods: Neighbourhoods,
     anchors: Vec<usize>,
 }
 
 impl NearBall {
     /// With no hints, for quick and rough bounds from data whose errors are bounded one by one.
     pub fn plain(kernel: Kernel) -> Self {
-        Self { kernel, neighbours: NEIGHBOURS[1], ridge: 0.0, pooling: 0.0, credit: Weighted::default() }
+        Self { kernel, neighbours: NEIGHBOURS[1], ridge: 0.0, pooling: 0.0, aggregate: Weighted::default() }
     }
 
-    /// With the hints that give narrow bounds at a few sites, and no credit. They do not depend on the values, as
+    /// With the hints that give narrow bounds at a few sites, and no aggregate. They do not depend on the values, as
     /// bounds under Gaussian noise require.
     pub fn new(kernel: &Kernel, evidence: &Evidence, radius: f64, level: f64, monitor: Monitor) -> Result<Self> {
         let mut ball = Self { neighbours: local::NEIGHBOURS, ..Self::plain(kernel.clone()) };
@@ -126,11 +125,6 @@ impl NearBall {
     pub fn prover(&self, rows: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
         Fair::new(rows).prover(|evidence| Ok(Box::new(NearProver::new(self, evidence, radius, level))))
     }
-
-    /// Whether hints read from a file can be used on sites of this dimension.
-    pub fn is_sound(&self, dimension: usize) -> bool {
-        self.kernel.is_sound(dimension) && self.ridge >= 0.0 && (1..=NEIGHBOURS[6]).contains(&self.neighbours)
-    }
 }
 
 impl NearProver {
@@ -138,22 +132,23 @@ impl NearProver {
         let (kernel, auditor) = (&ball.kernel, Auditor::new(&ball.kernel, &evidence.sites));
         let radius = (radius * kernel.norm_factor()).next_up();
         let budget = Budget { radius, noise: evidence.typical_level(), law: evidence.law, level };
-        let mut surround = Surround::new(&evidence.sites, kernel.rates());
+        let mut neighbourhoods = Neighbourhoods::new(&evidence.sites, kernel.rates());
         let pools = (ball.pooling > 0.0 && evidence.law != Law::Each).then(|| {
             let reach = if let Law::Together(length) = evidence.law { length } else { 1.0 } / radius;
             let allowed = |i: usize| {
                 ball.pooling * ((reach * evidence.levels[i]).powi(2)).max(QUIETEST * (reach * budget.noise).powi(2))
             };
             // A pool tolerates the harmonic sum of what its rows do.
-            let totals = surround.tree.totals(|i| allowed(i).recip());
-            Pools::new(&evidence, &groups(&surround, kernel, |node| totals[node].recip(), MOST_ROWS))
+            let totals = neighbourhoods.tree.totals(|i| allowed(i).recip());
+            Pools::new(&evidence, &groups(&neighbourhoods, kernel, |node| totals[node].recip(), MOST_ROWS))
         });
         let data = pools.as_ref().map_or(&evidence, |pools| &pools.means);
         if pools.is_some() {
-            surround = Surround::new(&data.sites, kernel.rates());
+            neighbourhoods = Neighbourhoods::new(&data.sites, kernel.rates());
         }
         let anchors = trend_anchors(kernel, &data.sites);
-        let credit = (evidence.law == Law::Each).then(|| Credit::new(&auditor, &evidence, &ball.credit)).flatten();
+        let aggregate =
+            (evidence.law == Law::Each).then(|| Aggregate::new(&auditor, &evidence, &ball.aggregate)).flatten();
         Self {
             auditor,
             tolerance: evidence.tolerance(),
@@ -162,15 +157,15 @@ impl NearProver {
             neighbours: ball.neighbours,
             ridge: ball.ridge,
             pools,
-            credit,
-            surround,
+            aggregate,
+            neighbourhoods,
             anchors,
         }
     }
 
     /// Sites among the data, each within the box of a leaf.
     fn probes(&self) -> Vec<Vec<f64>> {
-        let tree = &self.surround.tree;
+        let tree = &self.neighbourhoods.tree;
         let probe = |probe: usize| {
             let leaf = tree.leaf_of(tree.sites().get((2 * probe + 1) * tree.order().len() / (2 * PROBES)));
             tree.sides(leaf).iter().map(|[low, high]| low + 0.382 * (high - low)).collect()
@@ -187,14 +182,14 @@ impl NearProver {
     }
 
     fn band(&self, site: &[f64]) -> Band {
-        let (Self { auditor, evidence, surround, .. }, radius) = (self, self.budget.radius);
+        let (Self { auditor, evidence, neighbourhoods, .. }, radius) = (self, self.budget.radius);
         let rows = match evidence.is_exact() {
-            true => surround.with_distant(site, surround.tree.nearest(site, self.neighbours)),
-            false => surround.around(site, self.neighbours),
+            true => neighbourhoods.with_distant(site, neighbourhoods.tree.nearest(site, self.neighbours)),
+            false => neighbourhoods.around(site, self.neighbours),
         };
         let (rows, data) =
             (with_anchors(rows, &self.anchors), self.pools.as_ref().map_or(evidence, |pools| &pools.means));
-        let problem = Problem::new(auditor, data, &rows, self.credit.as_ref(), site);
+        let problem = Problem::new(auditor, data, &rows, self.aggregate.as_ref(), site);
         let is_tube = evidence.law == Law::Each && !evidence.is_exact();
         let proposals = if is_tube { problem.in_tube(radius) } else { self.with_ridge(&problem) };
         problem.band(&proposals, radius, |weights, miss| {
@@ -245,8 +240,8 @@ impl Prover for NearProver {
     }
 
     fn effort(&self) -> usize {
-        let credit = self.credit.as_ref().map_or(0, Credit::count);
-        (3_000_000_000 / (self.neighbours * (20 * self.neighbours + credit + 5000))).max(500)
+        let aggregate = self.aggregate.as_ref().map_or(0, Aggregate::count);
+        (3_000_000_000 / (self.neighbours * (20 * self.neighbours + aggregate + 5000))).max(500)
     }
 
     fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {

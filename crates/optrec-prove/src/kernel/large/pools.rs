@@ -7,8 +7,8 @@
 use std::sync::OnceLock;
 
 use optrec_core::data::{QUIETEST, Sites};
-use optrec_core::numeric::rounding::{UNIT, above};
-use optrec_core::numeric::{parallel, rounding};
+use optrec_core::numeric::parallel;
+use optrec_core::numeric::rounding::{self, UNIT, above};
 use optrec_dense::Matrix;
 use optrec_gp::local::bins::mean;
 

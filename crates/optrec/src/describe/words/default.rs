@@ -1,7 +1,7 @@
 //! What a summary says of the default's choices.
 
 use optrec_core::data::Input;
-use optrec_core::spec::{Component, Form, Kriging, Mix, Smoothness, Transform};
+use optrec_core::spec::{Component, Form, Mix, MixMember, Smoothness, Transform};
 use optrec_core::text::{Digits, counted, listed};
 
 use crate::describe::Summary;
@@ -57,7 +57,7 @@ impl Summary {
         format!("{text}. It was fitted to the {scale} of the target{direct}; its value is the mean")
     }
 
-    fn member(&self, Kriging { covariance, trend, .. }: &Kriging) -> String {
+    fn member(&self, MixMember { covariance, trend, .. }: &MixMember) -> String {
         let scales = covariance.components.iter().filter(|one| matches!(one.form, Form::Radial { .. })).count();
         let (first, mut extras) = (&covariance.components[0], Vec::new());
         for Component { form, .. } in &covariance.components {

@@ -11,7 +11,7 @@ use optrec_prove::penalty::Solve;
 
 use super::Summary;
 use crate::model::Basis;
-use crate::validate::calibration::rows_needed;
+use crate::validate::rows_needed;
 
 /// Lengths are put in words for up to this many inputs.
 const MOST_LISTED: usize = 12;

@@ -1,7 +1,8 @@
 //! The ways to fit the variation class to some rows: by the least norm, by a stated loss, and by a chosen price.
 
+use optrec_core::function::Function;
+use optrec_core::numeric::parallel;
 use optrec_core::numeric::simd::largest;
-use optrec_core::numeric::{parallel, random};
 use optrec_core::spec::Space;
 use optrec_core::text::{Digits, counted};
 use optrec_core::{Error, Result};
@@ -14,8 +15,8 @@ use optrec_prove::variation::line::broken_line;
 use optrec_prove::variation::program::{Goal, Program};
 use optrec_prove::variation::{Neurons, Scale};
 
-use crate::learn::Job;
-use crate::validate::folds::{Fold, partition};
+use crate::learn::job::Job;
+use crate::validate::{Fold, Folds};
 
 /// With one or two inputs, a penalised fit to this many rows is finished by the exact program.
 const MOST_FINISHED: [usize; 2] = [2000, 300];
@@ -35,7 +36,7 @@ const MANY_ROWS: usize = 15_000;
 /// A lower price must lower the squared errors on rows left out by this share to count as a gain.
 const GAIN: f64 = 0.005;
 
-pub struct Fit {
+pub struct Trained {
     pub neurons: Neurons,
     /// The loss that it minimises, if it is not the norm.
     pub penalty: Option<Penalty>,
@@ -66,15 +67,19 @@ impl<'a> Fitter<'a> {
         self.job.settings.radius.is_none() && self.job.domain.sides().len() > 2
     }
 
-    pub fn norm(&self, fit: &Fit) -> f64 {
+    pub fn norm(&self, fit: &Trained) -> f64 {
         fit.neurons.norm() * self.scale.norm_unit()
+    }
+
+    pub fn function(&self, neurons: &Neurons) -> Function {
+        Function::Network(self.scale.network(neurons))
     }
 
     pub fn errors(&self, data: &Evidence, neurons: &Neurons) -> Vec<f64> {
         data.errors_of(&self.scale.network(neurons).values(&data.sites))
     }
 
-    pub fn fits(&self, data: &Evidence, fit: &Fit) -> bool {
+    pub fn fits(&self, data: &Evidence, fit: &Trained) -> bool {
         data.is_fitted(&self.errors(data, &fit.neurons))
     }
 
@@ -91,22 +96,22 @@ impl<'a> Fitter<'a> {
         Ok(())
     }
 
-    fn solved(&self, data: &Evidence, goal: Goal, start: &Descent) -> Result<Fit> {
+    fn solved(&self, data: &Evidence, goal: Goal, start: &Descent) -> Result<Trained> {
         let mut program = Program::new(&self.scale, data, goal, &start.neurons()).at_price(start.price);
         program.solve(&mut program.hinges(), self.job.monitor)?;
         let penalty = if let Goal::Penalty(penalty) = goal { Some(penalty) } else { None };
-        Ok(Fit { neurons: program.neurons(), penalty, weights: program.dual() })
+        Ok(Trained { neurons: program.neurons(), penalty, weights: program.dual() })
     }
 
-    fn as_it_is(&self, data: &Evidence, descent: &Descent, penalty: Option<Penalty>) -> Fit {
+    fn as_it_is(&self, data: &Evidence, descent: &Descent, penalty: Option<Penalty>) -> Trained {
         let neurons = descent.neurons();
         let weights = self.errors(data, &neurons).into_iter().zip(data.weights()).map(|(error, weight)| error * weight);
-        Fit { weights: weights.collect(), neurons, penalty }
+        Trained { weights: weights.collect(), neurons, penalty }
     }
 
     /// The network of least norm within bounded noise, of any width. Unless the exact program can take all rows, it
     /// starts from a descent, whose neurons have slid into place.
-    pub fn flattest(&self, data: &Evidence) -> Result<Fit> {
+    pub fn flattest(&self, data: &Evidence) -> Result<Trained> {
         let (dimension, monitor) = (data.sites.dimension(), self.job.monitor);
         let (is_together, is_small) = (data.law != Law::Each, data.len() <= MOST_MET[dimension.min(3) - 1]);
         if dimension <= 2
@@ -140,7 +145,7 @@ impl<'a> Fitter<'a> {
             (each.levels, each.law) = (data.levels.iter().map(|level| share * level).collect(), Law::Each);
         }
         match Interior::new(&self.scale, &each, monitor).least(&descent.neurons())? {
-            Some(Solution { neurons, weights }) => Ok(Fit { neurons, penalty: None, weights }),
+            Some(Solution { neurons, weights }) => Ok(Trained { neurons, penalty: None, weights }),
             None if fits => Ok(self.as_it_is(data, &descent, None)),
             None if data.len() <= MOST_DENSE => self.solved(data, Goal::Least, &descent),
             None => {
@@ -158,9 +163,9 @@ impl<'a> Fitter<'a> {
     }
 
     /// The least norm within levels of which few bind, if that is so. On a line there is always a taut string.
-    fn gathered(&self, data: &Evidence) -> Result<Option<Fit>> {
+    fn gathered(&self, data: &Evidence) -> Result<Option<Trained>> {
         let (scale, dimension) = (&self.scale, data.sites.dimension());
-        let mut fit = Fit { neurons: Neurons::default(), penalty: None, weights: vec![0.0; data.len()] };
+        let mut fit = Trained { neurons: Neurons::default(), penalty: None, weights: vec![0.0; data.len()] };
         if !data.is_exact() {
             let rows = Vec::from_iter((0..data.len()).step_by(data.len().div_ceil(32)));
             let gathering =
@@ -176,7 +181,7 @@ impl<'a> Fitter<'a> {
     }
 
     /// The same fit if the stated width holds it; or else one of that width, which comes as near as it can.
-    pub fn narrowed(&self, data: &Evidence, flattest: Fit) -> Result<Fit> {
+    pub fn narrowed(&self, data: &Evidence, flattest: Trained) -> Result<Trained> {
         if self.width.is_none_or(|width| flattest.neurons.outer.len() <= width) {
             return Ok(flattest);
         }
@@ -186,7 +191,7 @@ impl<'a> Fitter<'a> {
     }
 
     /// Takes a descent that is near the least loss the rest of the way.
-    fn finish(&self, data: &Evidence, mut descent: Descent, penalty: Penalty, rounds: usize) -> Result<Fit> {
+    fn finish(&self, data: &Evidence, mut descent: Descent, penalty: Penalty, rounds: usize) -> Result<Trained> {
         if MOST_FINISHED.get(data.sites.dimension() - 1).is_some_and(|&most| data.len() <= most) {
             let fit = self.solved(data, Goal::Penalty(penalty), &descent)?;
             if self.width.is_none_or(|width| fit.neurons.outer.len() <= width) {
@@ -206,14 +211,14 @@ impl<'a> Fitter<'a> {
         Ok(self.as_it_is(data, &descent, Some(penalty)))
     }
 
-    pub fn stated(&self, data: &Evidence, penalty: Penalty) -> Result<Fit> {
+    pub fn stated(&self, data: &Evidence, penalty: Penalty) -> Result<Trained> {
         let mut descent = self.descent(data, self.width);
         self.descend(&mut descent, |descent| descent.price_for(&self.scale, penalty) >= descent.price * STRIDE)?;
         descent.grain /= 100.0;
         self.finish(data, descent, penalty, 20)
     }
 
-    pub fn chosen(&self, data: &Evidence, Choice { price, parts }: &Choice) -> Result<Fit> {
+    pub fn chosen(&self, data: &Evidence, Choice { price, parts }: &Choice) -> Result<Trained> {
         let mut descent = self.descent(data, self.width);
         descent.resume(parts.first().cloned().unwrap_or_default(), *price, self.is_stretched());
         self.finish(data, descent, self.scale.penalty(*price), if data.len() < MANY_ROWS { 2 } else { 1 })
@@ -221,32 +226,35 @@ impl<'a> Fitter<'a> {
 
     /// Lowers the price on every fold at once, until many more neurons have failed to predict better. A price that
     /// changes nothing is no reason to stop: fine detail may wait far below it.
-    pub fn choose(&self, data: &Evidence, folds: &[Fold]) -> Result<Choice> {
-        let split = match folds {
-            [fold] if data.len() >= MANY_ROWS => Some(split(&fold.kept, self.job.settings.seed)),
+    pub fn choose(&self, data: &Evidence, folds: &Folds<Evidence>) -> Result<Choice> {
+        let split = match &folds.0[..] {
+            [Fold { train, .. }] if data.len() >= MANY_ROWS => {
+                let tenth = train.sites.runs().count() / 10;
+                Some(
+                    Folds::single(&train.sites, tenth, self.job.settings.seed, "choice")
+                        .select(|rows| train.part(rows)),
+                )
+            }
             _ => None,
         };
-        let trials = match &split {
-            Some([kept, held]) => vec![(kept, held)],
-            None => folds.iter().map(|fold| (&fold.kept, &fold.held)).collect(),
-        };
-        let Some(rows) = trials.first().map(|(kept, _)| kept.len()) else {
+        let trials = &split.as_ref().unwrap_or(folds).0;
+        let Some(rows) = trials.first().map(|fold| fold.train.len()) else {
             return Ok(Choice { price: 1.0, parts: Vec::new() });
         };
-        let cost = |held: &Evidence, neurons: &Neurons| -> f64 {
-            let rows = self.errors(held, neurons).into_iter().zip(held.weights());
+        let cost = |test: &Evidence, neurons: &Neurons| -> f64 {
+            let rows = self.errors(test, neurons).into_iter().zip(test.weights());
             rows.map(|(error, weight)| weight.min(1e4) * (error / data.largest[0].max(1e-150)).powi(2)).sum()
         };
         let state = |descents: &[Descent]| {
             let parts = Vec::from_iter(descents.iter().map(Descent::neurons));
-            (trials.iter().zip(&parts).map(|((_, held), part)| cost(held, part)).sum::<f64>(), parts)
+            (trials.iter().zip(&parts).map(|(fold, part)| cost(&fold.test, part)).sum::<f64>(), parts)
         };
         let width = |parts: &[Neurons]| parts.iter().map(|part| part.outer.len()).sum::<usize>() / parts.len();
-        let mut descents = parallel::map(&trials, |(kept, _)| self.descent(kept, self.width));
+        let mut descents = parallel::map(trials, |fold| self.descent(&fold.train, self.width));
         let mut price = descents.iter().fold(LOWEST_PRICE, |most, descent| descent.price.max(most));
         let (mut best, mut best_price, mut stalls, mut narrow) = (state(&descents), price, 0, 0);
         // The share by which chance alone makes one fit look worse than its equal.
-        let chance = 10.0 / trials.iter().map(|(_, held)| held.len()).sum::<usize>() as f64;
+        let chance = 10.0 / trials.iter().map(|fold| fold.test.len()).sum::<usize>() as f64;
         while price > LOWEST_PRICE && stalls < 3 {
             self.job.monitor.report("choosing the penalty", width(&best.1), None)?;
             price *= STRIDE;
@@ -272,11 +280,4 @@ impl<'a> Fitter<'a> {
         // More rows average out more of the noise, which is what the price holds back.
         Ok(Choice { price: best_price * (rows as f64 / data.len() as f64).sqrt(), parts: best.1 })
     }
-}
-
-/// Nine tenths of the sites, and the rest.
-fn split(data: &Evidence, seed: u64) -> [Evidence; 2] {
-    let runs = Vec::from_iter(data.sites.runs());
-    let held = &random::shuffled(runs.len(), seed, "choice")[..runs.len() / 10];
-    partition(data, &runs, held).map(|rows| data.part(&rows))
 }

@@ -1,18 +1,9 @@
-//! Which network is fitted: one of the variation class, or one of a given form by least squares.
+//! Shallow networks: those of the variation class, and those of a given form that are fitted by least squares.
 
 mod fitter;
 mod least_squares;
-pub mod maiorov;
+mod maiorov;
 mod variation;
 
-use optrec_core::Result;
-
-use super::Job;
-use crate::model::Fitted;
-
-pub fn fit(job: &Job) -> Result<Fitted> {
-    match job.settings.least_squares_network() {
-        Some((network, keys)) => maiorov::fit(job, network, keys),
-        None => variation::fit(job),
-    }
-}
+pub use maiorov::Maiorov;
+pub use variation::Variation;

@@ -4,7 +4,6 @@
 //! best; if that fit breaks a stated bound on the noise or the norm, they take the least norm within the noise.
 
 use optrec_core::function::Function;
-use optrec_core::numeric::parallel;
 use optrec_core::spec::{Class, Network, Radius, Space, Terms};
 use optrec_core::{Error, Result};
 use optrec_prove::ball::Ball;
@@ -13,26 +12,33 @@ use optrec_prove::penalty::Solve;
 use optrec_prove::prover::LeastNorm;
 use optrec_prove::variation::{Scale, VariationBall, least};
 
-use super::fitter::{Fit, Fitter, MOST_TOGETHER};
-use crate::learn::{Job, resolve};
+use super::fitter::{Fitter, MOST_TOGETHER, Trained};
+use crate::learn::job::{Job, resolve};
+use crate::learn::learner::{Fit, Learner};
 use crate::model::{Bounds, Fitted};
-use crate::validate::folds;
+use crate::validate::Errors;
 
 /// With no radius, the least norm is sought for its own sake only up to this many rows.
 const MOST_REPORTED: usize = 1000;
 /// Fits that must meet every row are slow, so no more of them calibrate the bounds than leave out this many rows.
 const ENOUGH_LEFT_OUT: usize = 200;
 
-pub fn fit(job: &Job) -> Result<Fitted> {
-    let rows = Evidence::rows(job.samples);
-    match job.settings.radius.zip(job.evidence.as_ref()) {
-        Some((radius, evidence)) => proved(&Fitter::new(job, Scale::even(&rows)), &rows, evidence, radius),
-        None => calibrated(&Fitter::new(job, Scale::by_input(&rows)), &rows),
+pub struct Variation;
+
+impl Learner for Variation {
+    fn fit(&self, job: &Job) -> Result<Fit> {
+        let rows = Evidence::rows(job.samples);
+        estimated(&Fitter::new(job, Scale::by_input(&rows)), &rows)
+    }
+
+    fn prove(&self, job: &Job) -> Result<Fitted> {
+        let (rows, (radius, evidence)) = (Evidence::rows(job.samples), job.premises()?);
+        proved(&Fitter::new(job, Scale::even(&rows)), &rows, evidence, radius)
     }
 }
 
 /// The fit of least norm within the noise; that norm in the table's units; and one that the data need beyond doubt.
-fn least_norm(fitter: &Fitter, evidence: &Evidence) -> Result<(Fit, LeastNorm, f64)> {
+fn least_norm(fitter: &Fitter, evidence: &Evidence) -> Result<(Trained, LeastNorm, f64)> {
     let bounded = evidence.bounded(0.95);
     let flattest = fitter.flattest(&bounded)?;
     let norm = fitter.scale.network(&flattest.neurons).variation_norm();
@@ -52,22 +58,21 @@ fn proved(fitter: &Fitter, rows: &Evidence, evidence: &Evidence, radius: Radius)
     let (network, level) = (fitter.scale.network(&flattest.neurons), job.settings.level);
     let ball = Ball::Variation(VariationBall::new(network, evidence, radius, level, &job.domain, job.monitor)?);
     let is_admissible =
-        |fit: &Fit| evidence.law == Law::Gaussian || (fitter.fits(evidence, fit) && fitter.norm(fit) <= radius);
+        |fit: &Trained| evidence.law == Law::Gaussian || (fitter.fits(evidence, fit) && fitter.norm(fit) <= radius);
     let likely = match job.penalty() {
         Some(penalty) => Some(fitter.stated(rows, penalty)?),
         None if evidence.is_exact() => None,
         None => {
-            let choice = fitter.choose(rows, &folds::folds(rows, job.settings.seed))?;
+            let choice = fitter.choose(rows, &job.refits(rows).folds)?;
             Some(fitter.chosen(rows, &choice)?).filter(is_admissible)
         }
     };
     let fit = likely.map_or_else(|| fitter.narrowed(&evidence.bounded(0.95), flattest), Ok)?;
-    Ok(fitted(fitter, rows, &fit, Some(least), (Bounds::Proved { radius, ball }, 0.0)))
+    Ok(fitted(fitter, rows, &fit, Some(least), 0.0, Bounds::Proved { radius, ball }))
 }
 
-fn calibrated(fitter: &Fitter, rows: &Evidence) -> Result<Fitted> {
-    let (job, settings) = (fitter.job, fitter.job.settings);
-    let evidence = job.evidence.as_ref();
+fn estimated(fitter: &Fitter, rows: &Evidence) -> Result<Fit> {
+    let (job, evidence) = (fitter.job, fitter.job.evidence.as_ref());
     let is_reported = |data: &&Evidence| data.len() <= MOST_REPORTED || (data.is_exact() && job.penalty().is_none());
     // The least norm is in the table's units, and gets a solve of its own where that can be exact.
     let even = (least::is_exact(&rows.sites) && !fitter.scale.is_even()).then(|| Fitter::new(job, Scale::even(rows)));
@@ -76,54 +81,61 @@ fn calibrated(fitter: &Fitter, rows: &Evidence) -> Result<Fitted> {
         .map(|evidence| least_norm(even.as_ref().unwrap_or(fitter), evidence))
         .transpose()?;
     let (flattest, least) = found.map(|(flattest, least, _)| (flattest, least)).unzip();
-    let on_folds = |data: &Evidence, is_exact: bool, solve: &(dyn Fn(&Evidence) -> Result<Fit> + Sync)| -> Result<_> {
-        let mut folds = folds::folds(data, settings.seed);
-        if job.penalty().is_none() {
-            folds.truncate(folds.first().map_or(0, |fold| ENOUGH_LEFT_OUT.div_ceil(fold.held.len())));
-        }
-        let errors = parallel::map(&folds, |fold| Ok(fitter.errors(&fold.held, &solve(&fold.kept)?.neurons)));
-        Ok(folds::calibrate(&folds, &errors.into_iter().collect::<Result<Vec<_>>>()?, is_exact, job))
-    };
-    let within = |bounded: &Evidence| -> Result<Fitted> {
+    let on_folds =
+        |data: &Evidence, is_exact: bool, solve: &(dyn Fn(&Evidence) -> Result<Trained> + Sync)| -> Result<_> {
+            let mut refits = job.refits(data);
+            if let Some(tested) = refits.folds.0.first().map(|fold| fold.test.len()).filter(|_| job.penalty().is_none())
+            {
+                refits.folds.0.truncate(ENOUGH_LEFT_OUT.div_ceil(tested));
+            }
+            Ok(refits.errors(
+                &refits.residuals(|train| Ok(fitter.function(&solve(train)?.neurons)))?,
+                is_exact,
+                job.samples,
+            ))
+        };
+    let finish = |fit: &Trained, errors: Errors| fitted(fitter, rows, fit, least, errors.deviation.noise(), errors);
+    let within = |bounded: &Evidence| -> Result<Fit> {
         let flattest = flattest.filter(|_| even.is_none()).map_or_else(|| fitter.flattest(bounded), Ok)?;
         let fit = fitter.narrowed(bounded, flattest)?;
-        let calibration = on_folds(bounded, bounded.is_exact() && fitter.fits(bounded, &fit), &|kept| {
-            let mut kept = kept.clone();
-            if let Law::Together(length) = &mut kept.law {
-                *length *= (kept.values.len() as f64 / bounded.len() as f64).sqrt();
+        let errors = on_folds(bounded, bounded.is_exact() && fitter.fits(bounded, &fit), &|train| {
+            let mut train = train.clone();
+            if let Law::Together(length) = &mut train.law {
+                *length *= (train.values.len() as f64 / bounded.len() as f64).sqrt();
             }
-            fitter.narrowed(&kept, fitter.flattest(&kept)?)
+            fitter.narrowed(&train, fitter.flattest(&train)?)
         });
-        Ok(fitted(fitter, rows, &fit, least, calibration?))
+        Ok(finish(&fit, errors?))
     };
     if let Some(penalty) = job.penalty() {
-        let calibration = on_folds(rows, false, &|kept| fitter.stated(kept, penalty))?;
-        return Ok(fitted(fitter, rows, &fitter.stated(rows, penalty)?, least, calibration));
+        let errors = on_folds(rows, false, &|train| fitter.stated(train, penalty))?;
+        return Ok(finish(&fitter.stated(rows, penalty)?, errors));
     }
     if let Some(exact) = evidence.filter(|evidence| evidence.is_exact()) {
         return within(exact);
     }
-    let folds = folds::folds(rows, settings.seed);
-    let choice = fitter.choose(rows, &folds)?;
-    let errors = Vec::from_iter(folds.iter().zip(&choice.parts).map(|(fold, part)| fitter.errors(&fold.held, part)));
-    let calibration = folds::calibrate(&folds, &errors, false, job);
+    let refits = job.refits(rows);
+    let choice = fitter.choose(rows, &refits.folds)?;
+    let errors =
+        refits.errors(&refits.residuals_of(choice.parts.iter().map(|part| fitter.function(part))), false, job.samples);
     match (fitter.chosen(rows, &choice)?, evidence) {
         (fit, Some(bounded)) if bounded.law != Law::Gaussian && !fitter.fits(bounded, &fit) => within(bounded),
         // A norm under a stretch that was learned is no figure that anyone could state or check.
         (fit, _) => {
-            let fitted = fitted(fitter, rows, &fit, least, calibration);
+            let fitted = finish(&fit, errors);
             Ok(Fitted { solve: fitted.solve.filter(|_| !fitter.is_stretched()), ..fitted })
         }
     }
 }
 
-fn fitted(
+fn fitted<B>(
     fitter: &Fitter,
     rows: &Evidence,
-    fit: &Fit,
+    fit: &Trained,
     least: Option<LeastNorm>,
-    (bounds, noise): (Bounds, f64),
-) -> Fitted {
+    noise: f64,
+    bounds: B,
+) -> Fitted<B> {
     let (Fitter { job, scale, .. }, network) = (fitter, fitter.scale.network(&fit.neurons));
     let floor = match (fit.penalty, &job.evidence) {
         (Some(penalty), _) if fit.weights.len() == rows.len() => penalty.floor(least::dual(scale, rows, &fit.weights)),

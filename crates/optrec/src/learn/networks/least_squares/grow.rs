@@ -1,8 +1,8 @@
 //! Widens a network a few terms at a time, so that no fit rests on a lucky start.
 
-use optrec_core::numeric::gram::gram;
+use optrec_core::numeric::gram::{self, gram};
+use optrec_core::numeric::random;
 use optrec_core::numeric::simd::{add_scaled, dot, largest};
-use optrec_core::numeric::{gram, random};
 use optrec_core::spec::{Generator, Terms};
 use optrec_core::{Error, Monitor, Result};
 use optrec_dense::serially;

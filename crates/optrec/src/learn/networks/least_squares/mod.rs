@@ -6,18 +6,16 @@
 mod grow;
 mod train;
 
+pub use grow::Width;
+use grow::{NOT_FINITE, grow};
 use optrec_core::data::{Domain, Sites};
-use optrec_core::function::network::{BLOCK, Chart, NetworkSum};
+use optrec_core::function::network::{BLOCK, Chart, HEAVIEST, NetworkSum};
 use optrec_core::numeric::norms::spread;
 use optrec_core::numeric::random;
+use optrec_core::spatial::grid;
 use optrec_core::spec::{LeastSquares, Terms};
 use optrec_core::{Monitor, Result};
 use optrec_prove::evidence::Evidence;
-
-pub use grow::Width;
-use grow::{NOT_FINITE, grow};
-use optrec_core::function::network::HEAVIEST;
-use optrec_core::spatial::grid;
 use train::{Block, State, Trainer};
 
 /// Sites of the domain at which training holds the network to M, and the rounds that it takes for that.

@@ -6,9 +6,9 @@
 
 use optrec_core::function::network::BLOCK;
 use optrec_core::numeric::bounded::Bounded;
-use optrec_core::numeric::gram::gram;
+use optrec_core::numeric::gram::{self, gram};
+use optrec_core::numeric::parallel;
 use optrec_core::numeric::simd::{add_scaled, dot};
-use optrec_core::numeric::{gram, parallel};
 use optrec_core::spec::Terms;
 use optrec_dense::{Matrix, serially};
 

@@ -1,20 +1,21 @@
-//! Finds the rows that are gross blunders, by predicting each from its neighbours.
+//! The contaminated normal: most rows have Gaussian errors, and a few have gross ones, which say nothing of the function.
 //!
-//! Rows with large errors are set aside, the kernel is tuned again without them, and they are then judged by what the
-//! others say. A blunder lies far beyond the tail that the other errors have, stands apart from them, and has no support
-//! among its neighbours.
+//! Outliers are found by their studentised residuals, each row being kriged from its neighbours. Rows with large ones are set
+//! aside, the kernel is tuned again without them, and they are then judged by what the others say. An outlier lies far
+//! beyond the tail that the other residuals have, stands apart from them, and has no support among its neighbours.
 
 use optrec_core::data::Samples;
+use optrec_core::function::Function;
 use optrec_core::numeric::{parallel, random};
 use optrec_core::spatial::tree::Tree;
 use optrec_core::spec::{Outliers, Smoothness};
 use optrec_core::{Monitor, Result};
-use optrec_gp::local::patch::Patch;
-use optrec_gp::pooled::Pooled;
-use optrec_gp::process::Process;
 use rand::seq::index;
 
-use super::{glimpse, likeliest, without};
+use super::{Likelihood, Observations, without};
+use crate::local::patch::Patch;
+use crate::tune::{pilot, tune_matern};
+use crate::{LeftOut, Marginal, Pooled, Process};
 
 const FEWEST_ROWS: usize = 20;
 /// Past twice this many rows, so many drawn at random stand for all, beside those that differ most from their leaf.
@@ -23,18 +24,40 @@ const NEIGHBOURS: usize = 32;
 const ROUNDS: usize = 4;
 /// No more than one row in so many is set aside, but for the first three.
 const RAREST: usize = 20;
-/// In units of the 95% point of the scores: one that is set aside or supports a neighbour, and the least of a blunder.
+/// In units of the 95% point of the scores: one that is set aside or supports a neighbour, and the least of an outlier.
 const SUSPECT: f64 = 2.3;
 const GROSS: f64 = 4.0;
-/// The chance that the tail of the other scores may have of reaching a blunder's, and the gap that must part them.
+/// The chance that the tail of the other scores may have of reaching an outlier's, and the gap that must part them.
 const CHANCE: f64 = 0.02;
 const GAP: f64 = 2.0;
-/// So few rows say little of a tail, and double what a blunder must exceed.
+/// So few rows say little of a tail, and double what an outlier must exceed.
 const TAIL_ROWS: f64 = 40.0;
-/// Data look exact if noise makes up less than this share of the variance of a typical error. A blunder must then lie this
+/// Data look exact if noise makes up less than this share of the variance of a typical error. An outlier must then lie this
 /// many times the range of the other targets beyond them.
 const FAINT: f64 = 0.1;
 const ABSURD: f64 = 10.0;
+
+/// The places of the rows with gross errors, in order.
+pub struct Contaminated<'a>(pub &'a [usize]);
+
+impl Likelihood for Contaminated<'_> {
+    fn observe(&self, rows: Observations) -> Result<Observations> {
+        let fitted = if self.0.is_empty() { rows.fitted } else { rows.all.part(without(0..rows.all.len(), self.0)) };
+        Ok(Observations { fitted, outliers: self.0.to_vec(), ..rows })
+    }
+}
+
+impl Observations {
+    /// The errors of a latent fit at as large a share of the outliers as `left_out` is of the other rows. A new row can be an
+    /// outlier too, so its bounds must count them.
+    pub fn outlying(&self, fit: &Function, left_out: &[LeftOut]) -> Vec<LeftOut> {
+        let count = (self.outliers.len() * left_out.len()).div_ceil(self.fitted.len()).min(self.outliers.len());
+        let centres = fit.values_and_centres(&self.all.sites().select(self.outliers[..count].iter().copied())).1;
+        let deviation = left_out.iter().map(|row| row.deviation).sum::<f64>() / left_out.len() as f64;
+        let rows = self.outliers.iter().zip(centres);
+        rows.map(|(&sample, centre)| LeftOut { sample, error: self.all.values()[sample] - centre, deviation }).collect()
+    }
+}
 
 /// A row's error in deviations, and the share of their square that is noise.
 #[derive(Clone, Copy)]
@@ -69,7 +92,7 @@ impl Ranking {
         Self { suspects: ranking.worst.iter().take(most).take_while(|(size, _)| size.abs() > far).count(), ..ranking }
     }
 
-    /// A quantile of the usual sizes, less the three largest, which may be blunders however few the rows are.
+    /// A quantile of the usual sizes, less the three largest, which may be outliers however few the rows are.
     fn point(&self, share: f64) -> f64 {
         self.usual[(share * (self.usual.len() - 4) as f64) as usize]
     }
@@ -84,15 +107,15 @@ impl Ranking {
     fn beyond_the_tail(&self, rows: usize) -> &[(f64, usize)] {
         // The index of a Pareto tail through two quantiles. It overstates that of every usual law by about 0.15.
         let index = ((self.point(0.95) / self.point(0.75)).ln() / 5f64.ln() - 0.15).max(0.0);
-        let doubt = 1.0 + TAIL_ROWS / rows as f64;
-        let least = doubt * self.point(0.95) * (0.05 * rows as f64 / CHANCE).powf(index).max(GROSS);
+        let allowance = 1.0 + TAIL_ROWS / rows as f64;
+        let least = allowance * self.point(0.95) * (0.05 * rows as f64 / CHANCE).powf(index).max(GROSS);
         let is_cut = |&k: &usize| self.worst[k].0.abs() > least.max(GAP * self.worst[k + 1].0.abs());
         &self.worst[..(0..self.suspects).rfind(is_cut).map_or(0, |last| last + 1)]
     }
 }
 
 /// Predicts any of `rows` from its neighbours among those that are not `aside`.
-struct Judge<'a> {
+struct Kriger<'a> {
     samples: &'a Samples,
     rows: &'a [usize],
     tree: &'a Tree,
@@ -101,7 +124,7 @@ struct Judge<'a> {
     aside: &'a [usize],
 }
 
-impl Judge<'_> {
+impl Kriger<'_> {
     /// The nearest rows, but for the row itself and its copies.
     fn neighbours(&self, row: usize, count: usize) -> impl Iterator<Item = usize> {
         let (sites, values) = (self.samples.sites(), self.samples.values());
@@ -116,9 +139,9 @@ impl Judge<'_> {
         }
         let noise = |row: usize| process.ridge * self.data.row_variance(samples, row);
         let values = Vec::from_iter(members.iter().map(|&other| samples.values()[other]));
-        let (variance, value) =
+        let Marginal { mean, variance } =
             Patch::new(&process.kernel, samples.sites(), &members, noise)?.predict(samples.sites().get(row), &values);
-        let size = (samples.values()[row] - value) / process.amplitude / (variance + noise(row)).sqrt();
+        let size = (samples.values()[row] - mean) / process.amplitude / (variance + noise(row)).sqrt();
         Ok(Score { size: if size.is_nan() { 0.0 } else { size }, noise: noise(row) / (variance + noise(row)) })
     }
 
@@ -131,49 +154,49 @@ impl Judge<'_> {
         Ok(agree.first() == Some(&true) || agree.iter().filter(|&&agrees| agrees).count() >= 2)
     }
 
-    /// The suspects that are blunders, in order.
-    fn blunders(&self, ranking: &Ranking) -> Result<Vec<usize>> {
+    /// The suspects that are outliers, in order.
+    fn outliers(&self, ranking: &Ranking) -> Result<Vec<usize>> {
         let (values, far) = (self.samples.values(), SUSPECT * ranking.point(0.95));
         let others = without(self.rows.iter().copied(), &ranking.suspect_rows()).into_iter().map(|row| values[row]);
         let (low, high) = others.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), x| (low.min(x), high.max(x)));
-        let mut blunders = Vec::new();
+        let mut outliers = Vec::new();
         for &(size, row) in ranking.beyond_the_tail(self.rows.len()) {
             let is_absurd = (values[row] - high).max(low - values[row]) > ABSURD * (high - low);
             if (is_absurd || !ranking.looks_exact) && !self.is_supported(row, size.signum(), far)? {
-                blunders.push(row);
+                outliers.push(row);
             }
         }
-        blunders.sort_unstable();
-        Ok(blunders)
+        outliers.sort_unstable();
+        Ok(outliers)
     }
 }
 
-/// The blunders among these rows, which are in order.
+/// The outliers among these rows, which are in order.
 pub fn find(samples: &Samples, rows: &[usize], policy: Outliers, seed: u64, monitor: Monitor) -> Result<Vec<usize>> {
     if policy == Outliers::Keep || rows.len() < if policy == Outliers::Auto { FEWEST_ROWS } else { FEWEST_ROWS / 2 } {
         return Ok(Vec::new());
     }
     let (mut aside, mut search) = (Vec::new(), None);
     for round in 1..=ROUNDS {
-        monitor.report("looking for blunders", round, None)?;
-        let data = Pooled::new(&glimpse(samples, &without(rows.iter().copied(), &aside), seed));
-        let process = Process::of(&likeliest(&data, &[Smoothness::ThreeHalves], seed, monitor)?);
-        // Blunders can spoil the lengths, so a small tree is built again without them.
+        monitor.report("looking for outliers", round, None)?;
+        let data = Pooled::new(&pilot(samples, &without(rows.iter().copied(), &aside), seed));
+        let process = tune_matern(&[Smoothness::ThreeHalves], &data, seed, monitor)?;
+        // Outliers can spoil the lengths, so a small tree is built again without them.
         search.take_if(|_| rows.len() <= 20 * DRAWN);
         let (tree, examined, drawn) = &*search.get_or_insert_with(|| {
             let tree = Tree::new(&samples.sites().select(rows.iter().copied()), &process.kernel.rates(), 16);
             let (examined, drawn) = examined(samples, rows, &tree, seed);
             (tree, examined, drawn)
         });
-        let judge = Judge { samples, rows, tree, process, data, aside: &aside };
-        let scores = parallel::map_indices(examined.len(), 64, |k| judge.score(examined[k]))
+        let kriger = Kriger { samples, rows, tree, process, data, aside: &aside };
+        let scores = parallel::map_indices(examined.len(), 64, |k| kriger.score(examined[k]))
             .into_iter()
             .collect::<Result<Vec<_>>>()?;
         let ranking = Ranking::new(examined, &scores, *drawn, rows.len());
         if ranking.suspects == 0 || ranking.point(0.75) == 0.0 && policy == Outliers::Auto {
             break;
         }
-        // Until they have been set aside, blunders inflate the noise and the errors of their neighbours.
+        // Until they have been set aside, outliers inflate the noise and the errors of their neighbours.
         let is_gross = |&(size, row): &(f64, usize)| {
             size.abs() > GROSS * ranking.point(0.95) && aside.binary_search(&row).is_err()
         };
@@ -182,7 +205,7 @@ pub fn find(samples: &Samples, rows: &[usize], policy: Outliers, seed: u64, moni
             aside = ranking.suspect_rows();
             continue;
         }
-        return if policy == Outliers::Downweight { Ok(ranking.suspect_rows()) } else { judge.blunders(&ranking) };
+        return if policy == Outliers::Downweight { Ok(ranking.suspect_rows()) } else { kriger.outliers(&ranking) };
     }
     Ok(Vec::new())
 }

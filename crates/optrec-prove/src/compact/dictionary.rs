@@ -9,36 +9,34 @@ use optrec_core::function::formula::{Formula, Mesh};
 use optrec_core::spec::Snapshots;
 use optrec_core::text::Exact;
 use optrec_core::{Error, Result};
-use serde::{Deserialize, Serialize};
 
 use super::span::Span;
 
 /// The most functions of a table.
 const MOST_FUNCTIONS: usize = 5000;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Library {
+#[derive(Debug, Clone)]
+pub struct Dictionary {
     pub mesh: Mesh,
     pub columns: Vec<Array>,
-    #[serde(skip)]
-    span: Arc<OnceLock<Span>>,
+    pub span: Arc<OnceLock<Span>>,
 }
 
-impl PartialEq for Library {
+impl PartialEq for Dictionary {
     fn eq(&self, other: &Self) -> bool {
         self.mesh == other.mesh && self.columns == other.columns
     }
 }
 
-impl Library {
+impl Dictionary {
     /// Reads the table as the samples were read, and refuses samples that are not among its rows.
     pub fn new(Snapshots { name, table }: &Snapshots, samples: &Samples) -> Result<Self> {
         let Some(table) = table else { refuse!("the table {name:?} of the class has not been read: call Class::load") };
-        let library = Self::read(table, samples).map_err(|cause| Error::Shape(format!("{name}: {cause}")))?;
-        let absent = (0..samples.len()).filter(|&index| library.rows(&samples.sites().select([index])).is_none());
+        let dictionary = Self::read(table, samples).map_err(|cause| Error::Shape(format!("{name}: {cause}")))?;
+        let absent = (0..samples.len()).filter(|&index| dictionary.rows(&samples.sites().select([index])).is_none());
         match absent.min_by_key(|&index| samples.row(index)) {
             Some(index) => Err(off_mesh(samples.row(index), samples.inputs(), samples.sites().get(index), name)),
-            None => Ok(library),
+            None => Ok(dictionary),
         }
     }
 
@@ -119,12 +117,6 @@ impl Library {
     /// The function with these values at the rows.
     pub fn function(&self, values: Array, domain: &Domain) -> Function {
         Formula::OnMesh(self.mesh.clone(), values).on(domain)
-    }
-
-    pub fn is_sound(&self, dimension: usize) -> bool {
-        self.mesh.is_sound(dimension)
-            && !self.columns.is_empty()
-            && self.columns.iter().all(|column| column.len() == self.mesh.sites.len())
     }
 }
 

@@ -1,0 +1,185 @@
+//! Kernels and functions.
+
+use optrec_core::Result;
+use optrec_core::function::quartic::Quartic;
+use optrec_core::function::{self as lib, envelope, formula, multilevel, network, spline, tiled};
+use optrec_core::kernel::{self, composite, sum, trend};
+use optrec_core::spatial::cover;
+use optrec_core::spec::{self, Smoothness, Terms, Transform, Trend, ValueRange};
+use optrec_core::syntax::is_scale;
+use serde::{Deserialize, Serialize};
+
+use super::record::{Array, PerAxis, Reader, Record, Sides, Writer, choice, object};
+use super::samples::Sites;
+
+choice!(Function: lib::Function {
+    Kernel(sum: KernelSum) = (lib::Function::Kernel(sum)),
+    Tiled(tiles: Box<Tiled>) = (lib::Function::Tiled(tiles)),
+    Blend(blend: Blend) = (lib::Function::Blend(blend)),
+    Spline(spline: Spline) = (lib::Function::Spline(spline)),
+    Wavelet(levels: Multilevel) = (lib::Function::Wavelet(levels)),
+    Envelope(envelope: Envelope) = (lib::Function::Envelope(envelope)),
+    Network(network: Network) = (lib::Function::Network(network)),
+    Built(built: Box<Built>) = (lib::Function::Built(built)),
+});
+
+object!(Kernel: kernel::Kernel { profile: Profile, lengths: PerAxis, trend: Trend, composite: Option<Box<Composite>> }
+    = (kernel::Kernel { profile, lengths, trend, composite })
+    if |dimension| lengths.iter().all(|&length| is_scale(length))
+        && (profile != kernel::Profile::ThinPlate || dimension <= 3 && trend == Trend::Linear));
+
+choice!(Profile: kernel::Profile {
+    Matern(nu: Smoothness) = (kernel::Profile::Matern(nu)),
+    ThinPlate = (kernel::Profile::ThinPlate),
+});
+
+object!(Composite: composite::Composite { frame: PerAxis<[f64; 2]>, covariance: Covariance }
+    = (composite::Composite { frame, covariance })
+    if |dimension| covariance.suits(dimension));
+
+object!(Covariance: spec::Covariance { warps: Vec<f64>, components: Vec<Component> }
+    = (spec::Covariance { warps, components }));
+
+object!(Component: spec::Component { share: f64, nu: Smoothness, lengths: PerAxis, form: Form }
+    = (spec::Component { share, nu, lengths, form }));
+
+choice!(Form: spec::Form {
+    Radial { shears: Vec<f64> } = (spec::Form::Radial { shears }),
+    Product { parts: PerAxis } = (spec::Form::Product { parts }),
+    Cycle { axis: usize, period: f64, radius: f64 } = (spec::Form::Cycle { axis, period, radius }),
+} refusing spec::Form::Group);
+
+object!(KernelSum: sum::KernelSum { kernel: Kernel, centres: Sites, weights: Array, polynomial: Polynomial }
+    = (sum::KernelSum { kernel, centres, weights, polynomial })
+    if |_| weights.len() == centres.len());
+
+object!(Polynomial: trend::Polynomial { origin: PerAxis, constant: f64, slopes: PerAxis }
+    = (trend::Polynomial { origin, constant, slopes }));
+
+object!(Tiled: tiled::Tiled {
+    kernel: Kernel, base: Option<KernelSum>, cover: Cover, centres: Sites, members: Array, weights: Array,
+    starts: Array, polynomials: Array, quartics: Array,
+} = (tiled::Tiled { kernel, base, cover, centres, members, weights, starts, polynomials, quartics })
+    if |dimension| [starts.len(), polynomials.len()] == [cover.count() + 1, cover.count() * (1 + 2 * dimension)]
+        && (quartics.is_empty() || [dimension, quartics.len()] == [2, cover.count() * Quartic::SIZE])
+        && starts.is_sorted()
+        && [members.len() as f64, weights.len() as f64] == [starts[cover.count()]; 2]
+        && members.iter().all(|place| (0.0..centres.len() as f64).contains(place)));
+
+object!(Blend: tiled::Blend { cover: Cover, parts: Vec<Function> } = (tiled::Blend { cover, parts })
+    if |_| cover.count() == parts.len());
+
+object!(Cover: cover::Cover { dimension: usize, ramps: Array }
+    = (cover::Cover { dimension, ramps, .. }) else (cover::Cover::new(dimension, ramps))
+    if |own| dimension == own
+        && !ramps.is_empty()
+        && ramps.len().is_multiple_of(4 * dimension)
+        && ramps.as_chunks().0.iter().all(|[a, b, c, d]| a < b && c < d));
+
+object!(Spline: spline::Spline { mesh: Mesh, coefficients: Array } = (spline::Spline { mesh, coefficients })
+    if |_| coefficients.len() == mesh.size());
+
+object!(Mesh: spline::Mesh { degree: usize, axes: PerAxis<Knots> } = (spline::Mesh { degree, axes })
+    if |dimension| dimension <= 3 && (1..spline::MOST_LOCAL).contains(&degree));
+
+choice!(Knots: spline::Knots {
+    Equal { low: f64, high: f64, cells: usize } = (spline::Knots::Equal { low, high, cells })
+        if low < high && (1..1 << 40).contains(&cells),
+    Listed(knots: Array) = (spline::Knots::Listed(knots)) if knots.len() > 1 && knots.is_sorted_by(|a, b| a < b),
+});
+
+object!(Multilevel: multilevel::Multilevel { domain: Sides, levels: Vec<Level> }
+    = (multilevel::Multilevel { domain, levels })
+    if |dimension| dimension <= 3 && levels.len() <= 31);
+
+object!(Level: multilevel::Level { keys: Array, coefficients: Array } = (multilevel::Level { keys, coefficients })
+    if |_| keys.len() == 3 * coefficients.len());
+
+object!(Envelope: envelope::Envelope {
+    sites: Sites, floors: Array, ceilings: Array, constant: f64, exponent: f64, side: Side, cap: Option<f64>,
+} = (envelope::Envelope { sites, floors, ceilings, constant, exponent, side, cap, cones: _ })
+    else (envelope::Envelope { sites, floors, ceilings, constant, exponent, side, cap, cones: Default::default() })
+    if |_| !sites.is_empty() && [floors.len(), ceilings.len()] == [sites.len(); 2]);
+
+choice!(Side: envelope::Side {
+    Low = (envelope::Side::Low),
+    Middle = (envelope::Side::Middle),
+    High = (envelope::Side::High),
+});
+
+object!(Network: network::NetworkSum {
+    terms: Terms, chart: Chart, inner: Array, outer: Array, constant: f64, cap: Option<f64>,
+} = (network::NetworkSum { terms, chart, inner, outer, constant, cap })
+    if |dimension| inner.len() == outer.len() * terms.size(dimension)
+        && cap.is_none_or(|cap| cap > 0.0)
+        && inner.iter().chain(outer.iter()).all(|x| x.is_finite()));
+
+object!(Chart: network::Chart { centre: PerAxis, scales: PerAxis } = (network::Chart { centre, scales })
+    if |_| scales.iter().all(|&scale| scale > 0.0));
+
+object!(Built: formula::Built { formula: Formula, steps: PerAxis } = (formula::Built { formula, steps }));
+
+choice!(Formula: formula::Formula {
+    Sum(parts: Vec<Function>) = (formula::Formula::Sum(parts)),
+    Linked(linked: Linked) = (formula::Formula::Linked(linked)),
+    Limited(limited: Limited) = (formula::Formula::Limited(limited)),
+    Directed(envelopes: Directed) = (formula::Formula::Directed(envelopes)),
+    Planes(planes: Planes) = (formula::Formula::Planes(planes)),
+    Sorted(sorted: Sorted) = (formula::Formula::Sorted(sorted)),
+    Polynomial(polynomial: Chebyshev) = (formula::Formula::Polynomial(polynomial)),
+    OnMesh { mesh: Points, values: Array } = (formula::Formula::OnMesh(mesh, values)) if values.len() == mesh.sites.len(),
+} refusing formula::Formula::Code(_));
+
+object!(Linked: formula::Linked { inner: Function, link: Link, direct: Option<Function>, pivot: f64 }
+    = (formula::Linked { inner, link, direct, pivot }));
+
+object!(Link: formula::Link { transform: Transform, lifts: [f64; 3], span: [f64; 2] }
+    = (formula::Link { transform, lifts, span }));
+
+object!(Limited: formula::Limited {
+    inner: Function, range: ValueRange, envelopes: Option<Directed>, free: Option<Function>, outside: Option<Outside>,
+} = (formula::Limited { inner, range, pins: envelopes, free, outside }));
+
+object!(Outside: formula::Outside { domain: Sides, function: Function } = (formula::Outside { domain, function }));
+
+object!(Directed: formula::Directed {
+    sites: Sites, floors: Array, ceilings: Array, constant: f64, exponent: f64, shape: Shape, side: Side,
+} = (formula::Directed { sites, floors, ceilings, constant, exponent, constraints: shape, side })
+    if |_| !sites.is_empty() && [floors.len(), ceilings.len()] == [sites.len(); 2]);
+
+object!(Shape: spec::ShapeConstraints { range: ValueRange, signs: PerAxis, curvature: f64 }
+    = (spec::ShapeConstraints { range, signs, curvature }));
+
+object!(Planes: formula::Planes { curvature: f64, origin: PerAxis, heights: Array, slopes: Array }
+    = (formula::Planes { curvature, origin, heights, slopes })
+    if |dimension| !heights.is_empty() && slopes.len() == dimension * heights.len());
+
+object!(Sorted: formula::Sorted { inner: Function, axes: Vec<MonotoneAxis> } = (formula::Sorted { inner, axes })
+    if |_| (2.0..1e5).contains(&axes.iter().map(|axis| axis.knots.cells() as f64 + 1.0).product::<f64>()));
+
+object!(MonotoneAxis: formula::MonotoneAxis { axis: usize, sign: f64, knots: Knots }
+    = (formula::MonotoneAxis { axis, sign, knots })
+    if |dimension| axis < dimension);
+
+object!(Chebyshev: formula::Chebyshev { sides: PerAxis<[f64; 2]>, products: Vec<PerAxis<usize>>, coefficients: Array }
+    = (formula::Chebyshev { sides, products, coefficients })
+    if |_| coefficients.len() == products.len() && products.iter().flatten().all(|&degree| degree <= 100));
+
+object!(Points: formula::Mesh { sites: Sites, tolerances: PerAxis } = (formula::Mesh { sites, tolerances })
+    if |_| !sites.is_empty());
+
+/// A kernel sum of the site and of one more coordinate.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct WithOneMore(KernelSum);
+
+impl Record for WithOneMore {
+    type Value = sum::KernelSum;
+
+    fn write(sum: &sum::KernelSum, writer: &mut Writer) -> Result<Self> {
+        KernelSum::write(sum, writer).map(Self)
+    }
+
+    fn read(self, reader: &Reader) -> Result<sum::KernelSum> {
+        self.0.read(&Reader { dimension: reader.dimension + 1, ..*reader })
+    }
+}

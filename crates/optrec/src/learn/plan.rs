@@ -1,0 +1,60 @@
+//! The planner: it alone decides which learner takes a problem.
+
+use optrec_core::data::Samples;
+use optrec_core::spec::{Class, Loss, Settings, Sobolev, Space};
+use optrec_core::{Monitor, Result};
+use optrec_prove::lipschitz::LipschitzBall;
+
+use super::job::Job;
+use super::kernel::GaussianProcess;
+use super::learner::Learner;
+use super::lipschitz::Envelopes;
+use super::networks::{Maiorov, Variation};
+use super::penalised::Penalised;
+use super::relaxation::Relaxed;
+use super::{distance, shape};
+use crate::model::Fitted;
+
+/// The learner for a job's class, space and loss. It knows nothing of any shape.
+pub fn learner(job: &Job) -> Result<Box<dyn Learner>> {
+    let (settings, are_points) = (job.settings, job.samples.sites().are_points());
+    if settings.asks_for_network() && are_points {
+        return Ok(match settings.least_squares_network() {
+            Some((network, keys)) => Box::new(Maiorov { network, keys }),
+            None => Box::new(Variation),
+        });
+    }
+    if matches!(job.class, Class::Auto | Class::Mix(_) | Class::Matern(_) | Class::ThinPlate) {
+        return Ok(Box::new(GaussianProcess));
+    }
+    if job.class.needs_domain() || matches!(settings.space, Some(Space::Spline { .. } | Space::Wavelet { .. })) {
+        job.check_domain()?;
+    }
+    if job.class.is_near() || job.class.is_bounded() || !are_points {
+        return Ok(Box::new(Relaxed));
+    }
+    let holder = match job.class {
+        Class::Lipschitz { exponent } => Some(LipschitzBall { exponent, domain: None, is_capped: false }),
+        // On a convex domain, a bounded gradient is a Lipschitz constant.
+        Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), is_full }) => {
+            Some(LipschitzBall { exponent: 1.0, domain: Some(job.domain.clone()), is_capped: is_full })
+        }
+        _ => None,
+    };
+    Ok(match (holder, &settings.space) {
+        (Some(ball), None | Some(Space::Envelope)) => Box::new(Envelopes(ball)),
+        (holder, _) => Box::new(Penalised { holder }),
+    })
+}
+
+/// The fit of one class with proved bounds. Any limits among the samples already have their far ends.
+pub fn prove(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Fitted> {
+    let (job, constraints) = (Job::new(samples, settings, monitor)?, settings.shape.constraints(samples.schema())?);
+    match settings.loss {
+        Some(Loss::Distance { tau }) => {
+            distance::refit(&job, prove(samples, &Settings { loss: None, ..settings.clone() }, monitor)?, tau)
+        }
+        _ if constraints.is_free() => learner(&job)?.prove(&job),
+        _ => shape::prove(&job, constraints, || learner(&job)?.prove(&job)),
+    }
+}

@@ -1,0 +1,86 @@
+//! The kriging standard deviation, as the scale of a fit's bounds.
+
+use optrec_core::Result;
+use optrec_core::data::{Kind, Samples, Sites, relative_variance};
+use optrec_gp::dense::Dense;
+use optrec_gp::local::{Indexed, Local, Neighbourhood};
+use optrec_gp::{FEW_SITES, Pooled, Posterior, Process};
+
+use super::inflation::Inflation;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct KrigingDeviation {
+    pub process: Process,
+    /// Whether the data had to give the lengths, which they cannot for an input that never varies.
+    pub has_estimated_lengths: bool,
+    pub inflation: Inflation,
+    /// The sites or bins of a local fit, without their values. With none, it rests on the samples.
+    pub support: Option<Pooled>,
+}
+
+impl KrigingDeviation {
+    pub fn data(&self, samples: &Samples) -> Pooled {
+        self.support.clone().unwrap_or_else(|| Pooled::new(samples))
+    }
+
+    /// Which of its data each query rests on, unless on all.
+    pub fn neighbourhood(&self, data: &Pooled) -> Option<Neighbourhood> {
+        match self.support {
+            Some(_) => Some(Neighbourhood::Surrounding),
+            None => (data.len() > FEW_SITES).then_some(Neighbourhood::Nearest),
+        }
+    }
+
+    pub fn prepare(&self, samples: &Samples) -> Result<Kriging> {
+        let (process, data) = (&self.process, self.data(samples));
+        let sides = data.sites.extent().into_iter().enumerate();
+        let constant = sides.filter(|(_, [low, high])| self.has_estimated_lengths && low == high);
+        Ok(Kriging {
+            constants: constant.map(|(axis, [value, _])| Constant { axis, value }).collect(),
+            inflation: self.inflation.clone(),
+            slope_units: samples.slope_units().map(<[f64]>::to_vec),
+            takes_functionals: self.support.is_none() && process.kernel.composite.is_none(),
+            posterior: match self.neighbourhood(&data) {
+                Some(rule) => Box::new(Local::new(process, Indexed::new(data, process.kernel.rates()), rule)),
+                None => Box::new(Dense::new(process, &data)?),
+            },
+        })
+    }
+}
+
+/// An input that never varies in the data.
+struct Constant {
+    axis: usize,
+    value: f64,
+}
+
+/// The same, ready for queries.
+pub struct Kriging {
+    posterior: Box<dyn Posterior>,
+    inflation: Inflation,
+    constants: Vec<Constant>,
+    slope_units: Option<Vec<f64>>,
+    /// Whether it has the deviations of slopes and means.
+    pub takes_functionals: bool,
+}
+
+impl Kriging {
+    pub fn at(&self, sites: &Sites, levels: Option<&[f64]>) -> Result<Vec<f64>> {
+        let (process, typical) = (self.posterior.process(), self.posterior.data().typical_level);
+        let deviation = |(i, variance): (usize, f64)| {
+            let is_unseen = |&Constant { axis, value }: &Constant| {
+                sites.get(i)[axis] != value || sites.kind(i) == Some(Kind::Slope(axis))
+            };
+            let unit = self.slope_units.as_ref().map_or(1.0, |units| sites.functional(i).noise_unit(units).powi(2));
+            let noise = levels.map_or(0.0, |levels| relative_variance(levels[i], typical)) * unit;
+            // The variance of a slope is in other units than those that were inflated.
+            let factor = if sites.mass(i) == 1.0 { self.inflation.at(variance) } else { 1.0 };
+            if self.constants.iter().any(is_unseen) {
+                f64::INFINITY
+            } else {
+                factor * process.deviation(variance, noise)
+            }
+        };
+        Ok(self.posterior.variances(sites)?.into_iter().enumerate().map(deviation).collect())
+    }
+}
