@@ -26,6 +26,7 @@ impl<'a> Monitor<'a> {
     }
 
     #[doc(hidden)]
+    #[inline]
     pub fn report(self, stage: &'static str, done: usize, total: Option<usize>) -> Result<()> {
         match self.0.map(|listener| listener(Progress { stage, done, total })) {
             Some(ControlFlow::Break(())) => Err(Error::Cancelled),

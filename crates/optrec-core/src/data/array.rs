@@ -23,6 +23,7 @@ impl PartialEq for Array {
 impl Deref for Array {
     type Target = [f64];
 
+    #[inline]
     fn deref(&self) -> &[f64] {
         &self.0
     }

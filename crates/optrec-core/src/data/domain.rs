@@ -120,6 +120,7 @@ impl Domain {
 
     /// The ends of each side. In a model there is one for each coordinate of a site: days for a date, and for a
     /// category or a place a box around all its values.
+    #[inline]
     pub fn sides(&self) -> &[[f64; 2]] {
         &self.coordinates
     }
@@ -146,6 +147,7 @@ impl Domain {
     }
 
     /// Whether the site lies in the box or on its boundary.
+    #[inline]
     pub fn contains(&self, site: &[f64]) -> bool {
         self.coordinates.iter().zip(site).all(|([low, high], x)| low <= x && x <= high)
     }

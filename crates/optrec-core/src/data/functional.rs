@@ -127,6 +127,7 @@ impl Functional {
     }
 
     /// Its terms, of which there is at least one.
+    #[inline]
     pub fn terms(&self) -> &[Term] {
         &self.0
     }
@@ -139,6 +140,7 @@ impl Functional {
     }
 
     /// Its kind, unless it has several terms or a weight.
+    #[inline]
     pub fn kind(&self) -> Option<Kind> {
         if let [Term { kind, weight: 1.0, .. }] = self.0[..] { Some(kind) } else { None }
     }

@@ -11,6 +11,7 @@ use crate::{Error, Result};
 const LARGEST: f64 = 1e100;
 
 /// Refuses a number that is too large to compute with. `row` is counted from 1; a gap passes.
+#[inline]
 pub fn check_cell(row: usize, column: &str, value: f64) -> Result<()> {
     if value.abs() > LARGEST {
         return Err(Error::Cell { row, column: column.into(), value, reason: "is past the limit of 1e100" });
@@ -355,6 +356,7 @@ impl Samples {
 
     /// Less than 0 if the measurement of sample `index` is at most its value, more if it is at least that, and else 0.
     #[doc(hidden)]
+    #[inline]
     pub fn reach(&self, index: usize) -> f64 {
         self.reaches.as_ref().map_or(0.0, |reaches| reaches[index])
     }
@@ -372,6 +374,7 @@ impl Samples {
     }
 
     /// The number of samples.
+    #[inline]
     pub fn len(&self) -> usize {
         self.sites.len()
     }
@@ -397,21 +400,25 @@ impl Samples {
     }
 
     /// Where each sample was taken.
+    #[inline]
     pub fn sites(&self) -> &Sites {
         &self.sites
     }
 
     /// What each sample measured.
+    #[inline]
     pub fn values(&self) -> &Array {
         &self.target.values
     }
 
     /// Each sample's noise level, if a column gave them.
+    #[inline]
     pub fn levels(&self) -> Option<&Column> {
         self.levels.as_ref()
     }
 
     /// The row of the table, counted from 1, that sample `index` came from.
+    #[inline]
     pub fn row(&self, index: usize) -> usize {
         self.rows[index] as usize
     }

@@ -78,11 +78,13 @@ impl Sites {
     }
 
     /// Whether every site asks for a value.
+    #[inline]
     pub fn are_points(&self) -> bool {
         self.functionals.is_none()
     }
 
     /// What site `index` measures.
+    #[inline]
     pub fn functional(&self, index: usize) -> Cow<'_, Functional> {
         self.functionals
             .as_ref()
@@ -95,17 +97,20 @@ impl Sites {
     }
 
     /// The kind of site `index`, unless it is a weighted sum.
+    #[inline]
     pub fn kind(&self, index: usize) -> Option<Kind> {
         self.functionals.as_ref().map_or(Some(Kind::Value), |all| all[index].kind())
     }
 
     /// What site `index` gives for the function 1, to rounding.
     #[doc(hidden)]
+    #[inline]
     pub fn mass(&self, index: usize) -> f64 {
         self.functionals.as_ref().map_or(1.0, |all| all[index].mass())
     }
 
     #[doc(hidden)]
+    #[inline]
     pub fn spacing(&self) -> Option<&[f64]> {
         self.spacing.as_deref()
     }
@@ -141,16 +146,19 @@ impl Sites {
     }
 
     /// Coordinates per point.
+    #[inline]
     pub fn dimension(&self) -> usize {
         self.dimension
     }
 
     /// The number of points.
+    #[inline]
     pub fn len(&self) -> usize {
         self.coordinates.len() / self.dimension
     }
 
     /// Whether there are no points.
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.coordinates.is_empty()
     }
@@ -162,16 +170,19 @@ impl Sites {
     }
 
     /// The points in order.
+    #[inline]
     pub fn iter(&self) -> std::slice::ChunksExact<'_, f64> {
         self.coordinates.chunks_exact(self.dimension)
     }
 
     /// All coordinates, as [`Sites::new`] takes them.
+    #[inline]
     pub fn coordinates(&self) -> &[f64] {
         &self.coordinates
     }
 
     /// One coordinate of every point.
+    #[inline]
     pub fn axis(&self, axis: usize) -> impl ExactSizeIterator<Item = f64> + Clone {
         self.iter().map(move |site| site[axis])
     }

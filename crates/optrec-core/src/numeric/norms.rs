@@ -4,6 +4,7 @@ use super::rounding::above;
 use super::simd::largest;
 
 /// The p′ with 1/p + 1/p′ = 1.
+#[inline]
 pub fn conjugate(p: f64) -> f64 {
     if p == f64::INFINITY { 1.0 } else { p / (p - 1.0) }
 }

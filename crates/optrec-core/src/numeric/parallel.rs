@@ -38,6 +38,7 @@ pub fn fill<R: Send>(count: usize, work: impl Fn(usize) -> R + Sync + Send) -> V
 }
 
 /// Cuts `0..count` into consecutive ranges of `size`, the last perhaps shorter.
+#[inline]
 pub fn ranges(count: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
     (0..count).step_by(size).map(move |start| start..count.min(start + size))
 }

@@ -27,16 +27,19 @@ pub struct Enclosure {
 impl Enclosure {
     pub const WHOLE: Self = Self { low: f64::NEG_INFINITY, high: f64::INFINITY };
 
+    #[inline]
     pub fn exact(value: f64) -> Self {
         Self { low: value, high: value }
     }
 
     /// From ends that were each rounded to nearest once.
+    #[inline]
     fn rounded(low: f64, high: f64) -> Self {
         if low <= high { Self { low: low.next_down(), high: high.next_up() } } else { Self::WHOLE }
     }
 
     /// Every number within `margin` of one in `self`.
+    #[inline]
     pub fn widen(self, margin: f64) -> Self {
         if margin == 0.0 {
             self
@@ -48,26 +51,31 @@ impl Enclosure {
     }
 
     /// The numbers in both. If there are none, the ends cross.
+    #[inline]
     pub fn intersect(self, other: Self) -> Self {
         Self { low: self.low.max(other.low), high: self.high.min(other.high) }
     }
 
     /// The numbers in all of these.
+    #[inline]
     pub fn common(ranges: &[Self]) -> Self {
         ranges.iter().copied().fold(Self::WHOLE, Self::intersect)
     }
 
     /// The least interval that holds both.
+    #[inline]
     pub fn hull(self, other: Self) -> Self {
         Self { low: self.low.min(other.low), high: self.high.max(other.high) }
     }
 
     /// The largest magnitude of its numbers.
+    #[inline]
     pub fn magnitude(self) -> f64 {
         self.low.abs().max(self.high.abs())
     }
 
     /// A centre, and a margin about it that reaches both ends.
+    #[inline]
     pub fn centre_and_margin(self) -> (f64, f64) {
         let centre = self.low.midpoint(self.high);
         (centre, if self.low == self.high { 0.0 } else { (self - Self::exact(centre)).magnitude() })
@@ -77,6 +85,7 @@ impl Enclosure {
 impl Add for Enclosure {
     type Output = Self;
 
+    #[inline]
     fn add(self, other: Self) -> Self {
         Self::rounded(self.low + other.low, self.high + other.high)
     }
@@ -85,6 +94,7 @@ impl Add for Enclosure {
 impl Neg for Enclosure {
     type Output = Self;
 
+    #[inline]
     fn neg(self) -> Self {
         Self { low: -self.high, high: -self.low }
     }
@@ -93,6 +103,7 @@ impl Neg for Enclosure {
 impl Sub for Enclosure {
     type Output = Self;
 
+    #[inline]
     fn sub(self, other: Self) -> Self {
         Self::rounded(self.low - other.high, self.high - other.low)
     }
@@ -101,6 +112,7 @@ impl Sub for Enclosure {
 impl Mul for Enclosure {
     type Output = Self;
 
+    #[inline]
     fn mul(self, other: Self) -> Self {
         let ends = [self.low * other.low, self.low * other.high, self.high * other.low, self.high * other.high];
         if ends.iter().any(|end| end.is_nan()) {
@@ -149,6 +161,7 @@ pub fn dot(a: &[f64], b: &[f64]) -> Enclosure {
 }
 
 /// An upper bound on Σ|aᵢ|.
+#[inline]
 pub fn sum_of_sizes(a: &[f64]) -> f64 {
     above(a.iter().map(|a| a.abs()).sum(), a.len())
 }
@@ -163,6 +176,7 @@ pub fn length(values: impl ExactSizeIterator<Item = f64> + Clone) -> f64 {
 
 impl Enclosure {
     /// With each infinite end replaced by the other's, as far as that does not cross its own finite end.
+    #[inline]
     pub fn closed_by(self, other: Self) -> Self {
         Self {
             low: if self.low.is_finite() { self.low } else { other.low.min(self.high) },

@@ -77,14 +77,17 @@ impl Cover {
         }
     }
 
+    #[inline]
     fn hull(&self, node: usize) -> &[[f64; 2]] {
         &self.hulls[node * self.dimension..][..self.dimension]
     }
 
+    #[inline]
     pub fn count(&self) -> usize {
         self.ramps.len() / (4 * self.dimension)
     }
 
+    #[inline]
     pub fn ramps(&self, tile: usize) -> &[Ramps] {
         &self.ramps.as_chunks().0[tile * self.dimension..][..self.dimension]
     }

@@ -125,6 +125,7 @@ impl Neighbourhoods {
     }
 
     /// How many sites from further off say nearly all that the others would. On a line the nearest do.
+    #[inline]
     pub fn distant(&self) -> usize {
         if self.rates.len() == 1 { 0 } else { DISTANT }
     }

@@ -85,16 +85,19 @@ impl Tree {
     }
 
     /// The nodes, with the root first.
+    #[inline]
     pub fn nodes(&self) -> &[Node] {
         &self.nodes
     }
 
     /// The index of each site, in the order in which nodes count their points.
+    #[inline]
     pub fn order(&self) -> &[usize] {
         &self.order
     }
 
     /// The sites in that order.
+    #[inline]
     pub fn sites(&self) -> &Sites {
         &self.sites
     }
@@ -117,6 +120,7 @@ impl Tree {
     }
 
     /// The squared distance from a node's box to a site.
+    #[inline]
     pub fn gap(&self, node: usize, site: &[f64]) -> f64 {
         let sides = self.sides(node).iter().zip(&self.rates).zip(site);
         sides.map(|(([low, high], rate), x)| (outside(low - x, x - high) * rate).powi(2)).sum()
@@ -148,6 +152,7 @@ impl Tree {
         }
     }
 
+    #[inline]
     fn square(&self, point: usize, site: &[f64]) -> f64 {
         self.sites.get(point).iter().zip(site).zip(&self.rates).map(|((a, b), rate)| ((a - b) * rate).powi(2)).sum()
     }

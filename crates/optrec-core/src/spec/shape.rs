@@ -35,6 +35,7 @@ impl ValueRange {
     pub const ALL: Self = Self(f64::NEG_INFINITY, f64::INFINITY);
 
     #[doc(hidden)]
+    #[inline]
     pub fn clamp(self, value: f64) -> f64 {
         value.clamp(self.0, self.1)
     }
@@ -56,15 +57,18 @@ impl ShapeConstraints {
         Self { range: ValueRange::ALL, signs: vec![0.0; dimension], curvature: 0.0 }
     }
 
+    #[inline]
     pub fn is_free(&self) -> bool {
         self.range == ValueRange::ALL && !self.is_monotone() && self.curvature == 0.0
     }
 
+    #[inline]
     pub fn is_monotone(&self) -> bool {
         self.monotone_axes().next().is_some()
     }
 
     /// The axes that have a sign, with it.
+    #[inline]
     pub fn monotone_axes(&self) -> impl Iterator<Item = (usize, f64)> + Clone {
         self.signs.iter().copied().enumerate().filter(|&(_, sign)| sign != 0.0)
     }
@@ -72,6 +76,7 @@ impl ShapeConstraints {
 
 impl Shape {
     /// Whether nothing is known.
+    #[inline]
     pub fn is_free(&self) -> bool {
         *self == Self::default()
     }
