@@ -82,6 +82,12 @@ impl Error {
         Self::Text { row, column: column.into(), text: text.trim().chars().take(60).collect(), reason: reason.into() }
     }
 
+    /// An [`Error::TooLarge`], if `count` is past `limit`.
+    #[doc(hidden)]
+    pub fn check_limit(what: &'static str, count: usize, limit: usize, remedy: &'static str) -> Result<()> {
+        if count > limit { Err(Self::TooLarge { what, count, limit, remedy }) } else { Ok(()) }
+    }
+
     /// The refusal of data by a class that has no radius to raise.
     #[doc(hidden)]
     pub fn no_function() -> Self {

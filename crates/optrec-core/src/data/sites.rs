@@ -5,6 +5,8 @@ use std::cmp::Ordering::{self, Equal, Greater, Less};
 use std::sync::Arc;
 
 use super::{Array, Functional, Kind, Term};
+use crate::numeric::norms::spread;
+use crate::numeric::statistics::extent;
 use crate::{Error, Result};
 
 /// The most sides that the box of a mean may have. It takes at least two nodes along each.
@@ -218,8 +220,13 @@ impl Sites {
             let ends = functionals.iter().flat_map(Functional::terms).flat_map(|term| term.from.iter().chain(&term.to));
             return Self::from_flat(self.dimension, ends.copied().collect()).extent();
         }
-        let widen = |[low, high]: [f64; 2], x: f64| [if x < low { x } else { low }, if x > high { x } else { high }];
-        (0..self.dimension).map(|axis| self.axis(axis).fold([f64::INFINITY, f64::NEG_INFINITY], widen)).collect()
+        (0..self.dimension).map(|axis| extent(self.axis(axis))).collect()
+    }
+
+    /// One over the standard deviation along each axis: the rates of the standardised Euclidean distance.
+    #[doc(hidden)]
+    pub fn standardising_rates(&self) -> Vec<f64> {
+        (0..self.dimension).map(|axis| spread(self.axis(axis)).max(1e-150).recip()).collect()
     }
 
     /// The order of two sites: by their points, then by what they measure.

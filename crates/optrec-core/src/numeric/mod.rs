@@ -19,3 +19,4 @@ pub mod rounding;
 pub mod search;
 pub mod simd;
 pub mod stack;
+pub mod statistics;

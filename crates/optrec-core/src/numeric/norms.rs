@@ -44,6 +44,12 @@ pub fn spread(values: impl ExactSizeIterator<Item = f64> + Clone) -> f64 {
     norm(values.map(|value| value - first - mean), 2.0) / count.sqrt()
 }
 
+/// The squared distance between two sites, after each axis is multiplied by its rate.
+#[inline]
+pub fn square_distance(a: &[f64], b: &[f64], rates: &[f64]) -> f64 {
+    a.iter().zip(b).zip(rates).map(|((a, b), rate)| ((a - b) * rate).powi(2)).sum()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -6,6 +6,8 @@ use std::sync::{Mutex, PoisonError};
 use optrec_dense::{is_serial, memory, serially};
 use rayon::prelude::*;
 
+use crate::Result;
+
 /// Maps the items in order. Loops and linear algebra inside `work` stay on their thread, unless there is only one item.
 pub fn map<T: Send, R: Send>(items: impl IntoIterator<Item = T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
     let slots = memory::collected(items.into_iter().map(|item| Mutex::new((Some(item), None))));
@@ -14,6 +16,14 @@ pub fn map<T: Send, R: Send>(items: impl IntoIterator<Item = T>, work: impl Fn(T
         *result = item.take().map(&work);
     });
     slots.into_iter().filter_map(|slot| slot.into_inner().ok()?.1).collect()
+}
+
+/// As [`map`], for work that can fail. The error is that of the first item that does.
+pub fn try_map<T: Send, R: Send>(
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    map(items, work).into_iter().collect()
 }
 
 /// It has no type parameter, so that rayon's loop is compiled once and not for each of a hundred callers.
@@ -52,4 +62,9 @@ pub fn map_indices<R: Send>(count: usize, size: usize, work: impl Fn(usize) -> R
         .into_iter()
         .for_each(|part| results.extend(part));
     results
+}
+
+/// As [`map_indices`], for work that can fail.
+pub fn try_map_indices<R: Send>(count: usize, size: usize, work: impl Fn(usize) -> Result<R> + Sync) -> Result<Vec<R>> {
+    map_indices(count, size, work).into_iter().collect()
 }
