@@ -27,11 +27,24 @@ def test_a_kept_file_gives_what_it_gave(path):
     np.testing.assert_allclose(model.predict_interval(query), then["bounds"], rtol=1e-3, atol=1e-4)
 
 
-def test_files_of_the_version_that_is_written_are_kept(tmp_path):
+def contents(path):
+    with zipfile.ZipFile(path) as file:
+        return json.loads(file.read("model.json"))
+
+
+def keys(value):
+    if isinstance(value, dict):
+        return set(value).union(*map(keys, value.values()))
+    return set().union(*map(keys, value)) if isinstance(value, list) else set()
+
+
+def test_files_of_the_version_that_is_written_are_kept_and_the_manual_has_their_keys(tmp_path):
     optrec.Regressor().fit([[0]], [1]).save(tmp_path / "f.optrec")
-    with zipfile.ZipFile(tmp_path / "f.optrec") as file:
-        version = json.loads(file.read("model.json"))["version"]
-    assert any((FORMATS / str(version)).glob("*.optrec"))
+    files = list((FORMATS / str(contents(tmp_path / "f.optrec")["version"])).glob("*.optrec"))
+    page = (FORMATS.parents[2] / "docs" / "model-file.md").read_text(encoding="utf-8")
+    found = keys([contents(path) for path in files])
+    assert len(found) > 100
+    assert {key for key in found if f"`{key}`" not in page} == {"array"}
 
 
 @pytest.mark.parametrize(

@@ -139,7 +139,7 @@ mod tests {
             let (sites, queries) = (grid::uniform(&domain, 20_000, 0, "sites"), grid::uniform(&domain, 50, 0, "other"));
             let search = NearestSite::new(&sites);
             let ratio = |query: &[f64]| {
-                let search = sites.get(nearest.tree.nearest(query, 1)[0]);
+                let nearest = sites.get(search.tree.nearest(query, 1)[0]);
                 let offsets = nearest.iter().zip(query).zip(&search.rates).map(|((a, b), rate)| (a - b) * rate);
                 search.distance(query) / norm(offsets, 2.0)
             };
