@@ -10,12 +10,12 @@ use optrec_core::{Error, Result};
 use crate::compact::{Dictionary, OwnProver, SetProver, UnionProver};
 use crate::domain::DomainBall;
 use crate::evidence::{Evidence, Law};
+use crate::general::{RelaxedBall, averaged};
 use crate::kernel::large::NearBall;
 use crate::kernel::prover::KernelBall;
 use crate::kernel::subset::Subset;
 use crate::lipschitz::LipschitzBall;
-use crate::prover::{Aim, Measurer, Prover};
-use crate::relaxation::{RelaxedBall, averaged};
+use crate::prover::{Measurer, Metric, Prover};
 use crate::shape::{ConeProver, Tightened};
 use crate::variation::VariationBall;
 use crate::verify::Band;
@@ -137,7 +137,7 @@ impl Prover for Unbounded {
         Within::Range(Enclosure::WHOLE)
     }
 
-    fn witnesses(&self, _: &Aim) -> Result<Option<[Witness; 2]>> {
+    fn witnesses(&self, _: &Metric) -> Result<Option<[Witness; 2]>> {
         Ok(None)
     }
 }

@@ -10,7 +10,7 @@ use optrec_core::function::Within;
 use optrec_core::numeric::rounding::{self, UNIT, above};
 
 use crate::evidence::{Evidence, Law};
-use crate::prover::{Aim, Prover, Scope};
+use crate::prover::{Metric, Prover, Scope};
 use crate::verify::Band;
 use crate::witness::Witness;
 
@@ -50,13 +50,13 @@ pub fn pooled(data: Evidence) -> (Evidence, Vec<f64>) {
 
 /// Evidence of which any part can be chosen by its sites: under Gaussian errors, the mean of each site. A bounded law
 /// holds for any rows, however they are chosen.
-pub struct Fair {
+pub struct SiteMeans {
     pub evidence: Evidence,
     /// The length of what rounding has moved the means by, each over its level.
     doubt: f64,
 }
 
-impl Fair {
+impl SiteMeans {
     pub fn new(rows: Evidence) -> Self {
         let (evidence, doubts) = if rows.law == Law::Gaussian { pooled(rows) } else { (rows, Vec::new()) };
         let shares = doubts.iter().zip(evidence.levels.iter()).map(|(&doubt, level)| match doubt {
@@ -113,7 +113,7 @@ impl Prover for OnMeans {
         self.inner.scope()
     }
 
-    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
-        self.inner.witnesses(aim)
+    fn witnesses(&self, metric: &Metric) -> Result<Option<[Witness; 2]>> {
+        self.inner.witnesses(metric)
     }
 }

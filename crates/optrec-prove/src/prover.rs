@@ -46,11 +46,11 @@ pub trait Prover: Send + Sync {
     }
 
     /// Two functions within the radius that should fit the data and lie far apart, the lower first, if any are found.
-    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>>;
+    fn witnesses(&self, metric: &Metric) -> Result<Option<[Witness; 2]>>;
 
     /// A bound on the L_q distance from `centre` to any function that fits, where the class knows one that uses the
     /// fact that a function cannot be extreme everywhere at once.
-    fn distance_bound(&self, _centre: &Function, _aim: &Aim) -> Result<Option<f64>> {
+    fn distance_bound(&self, _centre: &Function, _aim: &Metric) -> Result<Option<f64>> {
         Ok(None)
     }
 }
@@ -72,17 +72,17 @@ pub enum Scope<'a> {
 
 impl Scope<'_> {
     /// About so many sites that stand for it, and last the one where the bounds are widest.
-    pub fn probes(self, aim: &Aim, count: usize) -> Sites {
+    pub fn probes(self, metric: &Metric, count: usize) -> Sites {
         let spread = match self {
             Self::Mesh(sites) => sites.select((0..sites.len()).step_by(sites.len().div_ceil(count))),
-            _ => grid::cover(aim.domain, count),
+            _ => grid::cover(metric.domain, count),
         };
-        spread.joined(&Sites::from_flat(aim.widest.len(), aim.widest.to_vec()))
+        spread.joined(&Sites::from_flat(metric.widest.len(), metric.widest.to_vec()))
     }
 }
 
 /// The norm in which witnesses should differ.
-pub struct Aim<'a> {
+pub struct Metric<'a> {
     /// The q of L_q, which may be infinite.
     pub exponent: f64,
     pub domain: &'a Domain,

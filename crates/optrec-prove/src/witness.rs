@@ -5,14 +5,12 @@
 //! a correction h that takes up the miss. If the margin covers that norm, g + h is of the class and fits.
 
 use optrec_core::Result;
-use optrec_core::data::Sites;
 use optrec_core::function::{Function, Within};
-use optrec_core::numeric::norms::norm;
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::rounding::{Enclosure, UNIT, above};
+use optrec_core::numeric::simd::largest;
 
 use crate::evidence::{Evidence, Law};
-use crate::prover::Aim;
 
 /// The shares of the radius and of the noise that are left unused at first, and the most that may be.
 const FIRST_MARGINS: [f64; 2] = [1e-5, 1e-5];
@@ -145,19 +143,13 @@ fn largest_errors(evidence: &Evidence, function: &Function) -> Vec<f64> {
     })
 }
 
-/// Two of these witnesses that lie far apart at some probes, with the lower one at the last probe first. The search goes
-/// from each of a few to the one furthest from it. Unproved ones serve only if there are no others.
-pub fn farthest_pair(mut witnesses: Vec<Witness>, probes: &Sites, aim: &Aim) -> Option<[Witness; 2]> {
-    if witnesses.iter().any(|witness| witness.fit != Fit::Unproved) {
-        witnesses.retain(|witness| witness.fit != Fit::Unproved);
-    }
-    let (values, last) = (Vec::from_iter(witnesses.iter().map(|one| one.function.values(probes))), probes.len() - 1);
-    let first = if aim.exponent == f64::INFINITY { last } else { 0 };
-    let distance =
-        |[a, b]: [usize; 2]| norm(values[a][first..].iter().zip(&values[b][first..]).map(|(a, b)| a - b), aim.exponent);
-    let furthest = |a: usize| (0..values.len()).map(|b| [a, b]).max_by(|&x, &y| distance(x).total_cmp(&distance(y)));
-    let pairs = (0..values.len().min(32)).filter_map(|a| furthest(furthest(a)?[1]));
-    let mut pair = pairs.max_by(|&x, &y| distance(x).total_cmp(&distance(y)))?;
-    pair.sort_by(|&a, &b| values[a][last].total_cmp(&values[b][last]));
-    Some(pair.map(|place| witnesses[place].clone()))
+/// How far the second of two functions lies above the first, from their values.
+pub fn gaps([low, high]: [Vec<f64>; 2]) -> Vec<f64> {
+    high.iter().zip(low).map(|(high, low)| high - low).collect()
+}
+
+/// The gradient of the ℓ_q norm of some gaps, scaled so that the widest has a pull of size 1.
+pub fn pulls(gaps: &[f64], q: f64) -> Vec<f64> {
+    let widest = largest(gaps).max(f64::MIN_POSITIVE);
+    gaps.iter().map(|gap| (gap.abs() / widest).powf(q - 1.0).copysign(*gap)).collect()
 }

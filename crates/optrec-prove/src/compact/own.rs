@@ -13,7 +13,7 @@ use optrec_dense::conic::{Affine, Program};
 
 use super::tabled::{mixes, shares};
 use crate::evidence::{Evidence, Law};
-use crate::prover::{Aim, Prover, Scope};
+use crate::prover::{Metric, Prover, Scope};
 use crate::relaxation::{self, Outline, Platform, Scale, Scaled, Subspace};
 use crate::verify::{self, Band, Miss};
 use crate::witness::Witness;
@@ -155,13 +155,13 @@ impl Prover for OwnProver {
         Scope::Sample
     }
 
-    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
-        let (probes, mut richer) = (self.scope().probes(aim, 100), self.clone());
+    fn witnesses(&self, metric: &Metric) -> Result<Option<[Witness; 2]>> {
+        let (probes, mut richer) = (self.scope().probes(metric, 100), self.clone());
         for side in [-1.0, 1.0] {
             richer.search(&probes.select([probes.len() - 1]), &[side]);
             richer.search(&probes, &vec![side; probes.len()]);
         }
-        Ok(relaxation::witnesses(&richer, &self.evidence, 0.0, &probes, None, aim)?
+        Ok(relaxation::witnesses(&richer, &self.evidence, 0.0, &probes, None, metric)?
             .map(|pair| pair.map(Witness::unchecked)))
     }
 }

@@ -5,11 +5,11 @@ use optrec_core::data::{Domain, Sites};
 use optrec_core::function::{Function, Within};
 use optrec_core::numeric::rounding::{self, Enclosure};
 
-use super::Dictionary;
+use super::{Dictionary, farthest_pair};
 use crate::evidence::Evidence;
-use crate::prover::{Aim, Prover, Scope};
+use crate::prover::{Metric, Prover, Scope};
 use crate::verify::Band;
-use crate::witness::{Fit, Witness, farthest_pair};
+use crate::witness::{Fit, Witness};
 
 pub struct SetProver {
     /// The functions that fit.
@@ -94,10 +94,10 @@ impl Prover for SetProver {
         Scope::Mesh(&self.dictionary.mesh.sites)
     }
 
-    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
+    fn witnesses(&self, metric: &Metric) -> Result<Option<[Witness; 2]>> {
         let witness =
             |(function, &is_exact)| Witness { function, fit: if is_exact { Fit::Proved(0.0) } else { Fit::Unproved } };
         let members = self.members().into_iter().zip(&self.are_exact).map(witness).collect();
-        Ok(farthest_pair(members, &self.scope().probes(aim, usize::MAX), aim))
+        Ok(farthest_pair(members, &self.scope().probes(metric, usize::MAX), metric))
     }
 }

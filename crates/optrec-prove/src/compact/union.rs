@@ -5,9 +5,10 @@ use optrec_core::data::Sites;
 use optrec_core::function::Within;
 use optrec_core::numeric::rounding::Enclosure;
 
-use crate::prover::{Aim, Prover, Scope};
+use super::farthest_pair;
+use crate::prover::{Metric, Prover, Scope};
 use crate::verify::Band;
-use crate::witness::{Witness, farthest_pair};
+use crate::witness::Witness;
 
 /// Sites at which the members' witnesses are compared.
 const PROBES: usize = 2000;
@@ -70,8 +71,8 @@ impl Prover for UnionProver {
         self.members.iter().map(|member| member.scope()).max_by_key(rank).unwrap_or(Scope::Cells)
     }
 
-    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
-        let pairs = self.members.iter().map(|member| member.witnesses(aim)).collect::<Result<Vec<_>>>()?;
-        Ok(farthest_pair(pairs.into_iter().flatten().flatten().collect(), &self.scope().probes(aim, PROBES), aim))
+    fn witnesses(&self, metric: &Metric) -> Result<Option<[Witness; 2]>> {
+        let pairs = self.members.iter().map(|member| member.witnesses(metric)).collect::<Result<Vec<_>>>()?;
+        Ok(farthest_pair(pairs.into_iter().flatten().flatten().collect(), &self.scope().probes(metric, PROBES), metric))
     }
 }

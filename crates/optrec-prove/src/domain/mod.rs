@@ -1,8 +1,10 @@
 //! Classes on a box, Sobolev and Besov: fitted in a discrete space, and bounded through a dual field.
 
+mod besov;
 mod discrete;
 mod prover;
 mod share;
+mod sobolev;
 mod witness;
 
 pub use discrete::{Discrete, Goal, Solution, by_cones, least_squares, misfit_in, require_fit};
@@ -16,8 +18,7 @@ pub use witness::blend;
 use crate::evidence::Evidence;
 use crate::field::{Field, Patch};
 use crate::graph::{Edge, Star};
-use crate::prover::Aim;
-use crate::{besov, sobolev};
+use crate::prover::Metric;
 
 /// The most memory that a discrete problem may take, in bytes.
 const MOST_BYTES: f64 = 4e9;
@@ -32,7 +33,7 @@ pub trait OnDomain: Send + Sync {
     fn space(&self, wanted: Option<&Space>, data: &Evidence, refinement: usize) -> Result<Option<Box<dyn Discrete>>>;
 
     /// A space for witnesses, in which a computed norm is never below the true one, with a rule to integrate over it.
-    fn witness_space(&self, data: &Evidence, aim: &Aim) -> Result<(Box<dyn Discrete>, Sites, Vec<f64>)>;
+    fn witness_space(&self, data: &Evidence, metric: &Metric) -> Result<(Box<dyn Discrete>, Sites, Vec<f64>)>;
 
     /// A space with the same property that is small enough for the general solver, for so many rows at these points.
     fn small_space(&self, wanted: Option<&Space>, points: &Sites, rows: usize) -> Result<Box<dyn Discrete>>;

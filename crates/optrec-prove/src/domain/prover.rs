@@ -14,8 +14,8 @@ use crate::bumps;
 use crate::evidence::{Evidence, Law};
 use crate::field::{Field, Known, Patch};
 use crate::graph::{self, Star};
-use crate::pooled::Fair;
-use crate::prover::{Aim, Prover};
+use crate::pooled::SiteMeans;
+use crate::prover::{Metric, Prover};
 use crate::verify::Band;
 use crate::witness::{Witness, proved_pair};
 
@@ -90,7 +90,7 @@ impl DomainBall {
     }
 
     pub fn prover(&self, rows: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
-        Fair::new(rows).prover(|evidence| self.prover_on(evidence, radius, level))
+        SiteMeans::new(rows).prover(|evidence| self.prover_on(evidence, radius, level))
     }
 
     fn prover_on(&self, evidence: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
@@ -193,19 +193,19 @@ impl Prover for DomainProver {
         }
     }
 
-    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
-        let find = |evidence: &Evidence, radius: f64| witnesses(&*self.class, evidence, radius, aim);
+    fn witnesses(&self, metric: &Metric) -> Result<Option<[Witness; 2]>> {
+        let find = |evidence: &Evidence, radius: f64| witnesses(&*self.class, evidence, radius, metric);
         proved_pair(&self.evidence, self.radius, find, |misses| bumps::correction(&self.spec, &self.domain, misses))
     }
 
-    fn distance_bound(&self, centre: &Function, aim: &Aim) -> Result<Option<f64>> {
+    fn distance_bound(&self, centre: &Function, metric: &Metric) -> Result<Option<f64>> {
         let Self { evidence: Evidence { sites, values, .. }, radius, spare, .. } = self;
         Ok(match &self.geometry {
             Geometry::Network(graph) if self.is_closed_form() && sites.dimension() == 1 => {
                 let (sites, p) = (sites.coordinates(), self.class.exponent());
                 Some(
                     Line { graph: &**graph, sites, values, p, radius: *radius, spare: *spare }
-                        .distance_bound(centre, aim),
+                        .distance_bound(centre, metric),
                 )
             }
             _ => None,

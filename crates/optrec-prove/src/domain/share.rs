@@ -13,7 +13,7 @@ use optrec_core::numeric::search::minimise;
 
 use super::Graph;
 use crate::graph::Star;
-use crate::prover::Aim;
+use crate::prover::Metric;
 
 /// Exact values on a line, and the spare Z as a share of the radius to the power p.
 pub struct Line<'a> {
@@ -26,8 +26,8 @@ pub struct Line<'a> {
 }
 
 impl Line<'_> {
-    pub fn distance_bound(&self, centre: &Function, aim: &Aim) -> f64 {
-        let ([low, high], count) = (aim.domain.sides()[0], self.sites.len());
+    pub fn distance_bound(&self, centre: &Function, metric: &Metric) -> f64 {
+        let ([low, high], count) = (metric.domain.sides()[0], self.sites.len());
         let ends = Vec::from_iter([low].into_iter().chain(self.sites.iter().copied()).chain([high]));
         let (pieces, ratio) = if count <= 200 { (64, 1.08_f64) } else { ((12_800 / count).max(6), 1.5) };
         let steps = ((100.0 * count as f64).ln() / ratio.ln()).ceil() as i32;
@@ -54,16 +54,16 @@ impl Line<'_> {
                         (star.range(self.values, limit, self.p) - fitted).magnitude()
                     };
                     parts.push(
-                        (cell[0][1] - cell[0][0]).powf(aim.exponent.recip())
+                        (cell[0][1] - cell[0][0]).powf(metric.exponent.recip())
                             * stars.iter().map(error).fold(0.0, f64::max),
                     );
                 }
             }
-            Vec::from_iter(parts.into_iter().map(|parts| norm_above(parts.into_iter(), aim.exponent)))
+            Vec::from_iter(parts.into_iter().map(|parts| norm_above(parts.into_iter(), metric.exponent)))
         });
         // Powers are taken relative to the largest, and kept from underflowing to nothing.
         let unit = errors.iter().flatten().fold(f64::MIN_POSITIVE, |unit, error| error.max(unit));
-        let power = |error: &f64| (error / unit).powf(aim.exponent) + f64::MIN_POSITIVE;
+        let power = |error: &f64| (error / unit).powf(metric.exponent) + f64::MIN_POSITIVE;
         let costs = Vec::from_iter(errors.iter().map(|errors| Vec::from_iter(errors.iter().map(power))));
         // g rises, so between two spends it is at most its value at the larger, charged at the smaller.
         let bound = |price: f64| {
@@ -78,7 +78,7 @@ impl Line<'_> {
         } else {
             0.0
         };
-        above(unit * (bound(price) * (1.0 + 1e-9)).powf(aim.exponent.recip()), 64)
+        above(unit * (bound(price) * (1.0 + 1e-9)).powf(metric.exponent.recip()), 64)
     }
 }
 

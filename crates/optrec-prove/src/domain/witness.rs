@@ -10,8 +10,8 @@ use optrec_core::{Monitor, Result};
 
 use super::{Discrete, Goal, OnDomain};
 use crate::evidence::Evidence;
-use crate::prover::Aim;
-use crate::relaxation::{gaps, pulls};
+use crate::prover::Metric;
+use crate::witness::{gaps, pulls};
 
 /// Witnesses keep this far inside the radius, which is far more than the rounding of their norms.
 const MARGIN: f64 = 1e-6;
@@ -29,8 +29,8 @@ pub fn blend(space: &dyn Discrete, near: &[f64], far: &[f64], radius: f64) -> Ve
     at((1..=24).map(|k| 0.5_f64.powi(k)).fold(0.0, halve))
 }
 
-pub fn witnesses(class: &dyn OnDomain, data: &Evidence, radius: f64, aim: &Aim) -> Result<Option<[Function; 2]>> {
-    let ((space, probes, volumes), radius) = (class.witness_space(data, aim)?, radius * (1.0 - MARGIN));
+pub fn witnesses(class: &dyn OnDomain, data: &Evidence, radius: f64, metric: &Metric) -> Result<Option<[Function; 2]>> {
+    let ((space, probes, volumes), radius) = (class.witness_space(data, metric)?, radius * (1.0 - MARGIN));
     let base = space.solve(data, Goal::Least, None, Monitor::default())?;
     let Some(base) = base.filter(|base| base.report.norm <= radius) else { return Ok(None) };
     let push_apart = |rows: &mut dyn Iterator<Item = (&[f64], f64)>| -> Result<Vec<Function>> {
@@ -49,12 +49,12 @@ pub fn witnesses(class: &dyn OnDomain, data: &Evidence, radius: f64, aim: &Aim) 
         });
         pair.into_iter().collect()
     };
-    let at_widest = || push_apart(&mut std::iter::once((aim.widest, 1.0)));
-    if aim.exponent == f64::INFINITY {
+    let at_widest = || push_apart(&mut std::iter::once((metric.widest, 1.0)));
+    if metric.exponent == f64::INFINITY {
         return Ok(at_widest()?.try_into().ok());
     }
     // A small p favours one peak, and a large one a rise everywhere.
-    let prefers_peak = class.exponent() < aim.exponent;
+    let prefers_peak = class.exponent() < metric.exponent;
     let mut best = (-1.0, Vec::new());
     for is_peak in [prefers_peak, !prefers_peak].into_iter().take(if space.size() <= SMALL { 2 } else { 1 }) {
         let mut pair =
@@ -63,8 +63,8 @@ pub fn witnesses(class: &dyn OnDomain, data: &Evidence, radius: f64, aim: &Aim) 
             let gaps = gaps([0, 1].map(|k| pair[k].values(&probes)));
             let widest = largest(&gaps).max(f64::MIN_POSITIVE);
             let forces =
-                Vec::from_iter(pulls(&gaps, aim.exponent).iter().zip(&volumes).map(|(pull, volume)| volume * pull));
-            let distance = widest * (dot(&forces, &gaps) / widest).powf(aim.exponent.recip());
+                Vec::from_iter(pulls(&gaps, metric.exponent).iter().zip(&volumes).map(|(pull, volume)| volume * pull));
+            let distance = widest * (dot(&forces, &gaps) / widest).powf(metric.exponent.recip());
             best = if distance > best.0 { (distance, pair.clone()) } else { best };
             if round < ROUNDS && distance > 0.0 {
                 pair = push_apart(&mut probes.iter().zip(forces))?;

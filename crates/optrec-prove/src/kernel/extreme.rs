@@ -20,7 +20,7 @@ use optrec_gp::dense::System;
 use super::least::Least;
 use super::power::{Auditor, Functionals};
 use crate::evidence::{Evidence, Law};
-use crate::prover::Aim;
+use crate::prover::Metric;
 use crate::witness::{Correction, Fit, Witness, proved_pair};
 use crate::{bumps, verify};
 
@@ -63,8 +63,8 @@ impl Ball<'_> {
         System::new(&self.auditor.kernel, &self.evidence.sites, |i| self.ridge() * variances[i] + least)
     }
 
-    fn remainder(&self, system: &System, aim: &Aim) -> Option<Remainder> {
-        let (kernel, box_sides) = (&self.auditor.kernel, aim.domain.sides());
+    fn remainder(&self, system: &System, metric: &Metric) -> Option<Remainder> {
+        let (kernel, box_sides) = (&self.auditor.kernel, metric.domain.sides());
         if box_sides.len() > 3 || box_sides.iter().any(|[low, high]| low >= high) {
             return None;
         }
@@ -92,7 +92,7 @@ impl Ball<'_> {
     }
 
     /// A bound on the L_q distance from a sum on the data's sites to any function that fits, for q ≤ 2.
-    pub fn distance_bound(&self, centre: &KernelSum, aim: &Aim) -> Result<Option<f64>> {
+    pub fn distance_bound(&self, centre: &KernelSum, metric: &Metric) -> Result<Option<f64>> {
         let Self { auditor, evidence, radius } = *self;
         let mut c = centre.weights.to_vec();
         if centre.centres != evidence.sites {
@@ -103,11 +103,12 @@ impl Ball<'_> {
             }
         }
         // The fit is a sum over the nodes of means, which this bound would take for the means themselves.
-        if aim.exponent > 2.0 || centre.kernel != auditor.kernel || auditor.has_rules() {
+        if metric.exponent > 2.0 || centre.kernel != auditor.kernel || auditor.has_rules() {
             return Ok(None);
         }
         let system = self.system()?;
-        let Some(Remainder { nodes, volumes, sides, cross, weights, covariance }) = self.remainder(&system, aim) else {
+        let Some(Remainder { nodes, volumes, sides, cross, weights, covariance }) = self.remainder(&system, metric)
+        else {
             return Ok(None);
         };
 
@@ -119,7 +120,7 @@ impl Ball<'_> {
         let fuzz = centre.norm_and_rounding().1
             + own.repair
                 * auditor.kernel.largest(
-                    &[aim.domain.sides(), &evidence.sites.extent()]
+                    &[metric.domain.sides(), &evidence.sites.extent()]
                         .into_iter()
                         .fold(vec![[f64::INFINITY, f64::NEG_INFINITY]; sides.len()], |hull, other| {
                             hull.iter().zip(other).map(|(a, b)| [a[0].min(b[0]), a[1].max(b[1])]).collect()
@@ -147,14 +148,14 @@ impl Ball<'_> {
             auditor.kernel.lattice_error(&sides).min(auditor.kernel.modulus(sides.into_iter()) * volume.sqrt());
         let together = quiet.sqrt() + length * noise_gain(&weights, &volumes, &evidence.levels);
         let bound = spare * (top.sqrt() + between) + carried.sqrt().min(together);
-        Ok(Some(above(bound * volume.powf(aim.exponent.recip() - 0.5), 4 * volumes.len())))
+        Ok(Some(above(bound * volume.powf(metric.exponent.recip() - 0.5), 4 * volumes.len())))
     }
 
-    pub fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
+    pub fn witnesses(&self, metric: &Metric) -> Result<Option<[Witness; 2]>> {
         let find = |evidence: &Evidence, radius: f64| {
-            Ok(Ball { evidence, radius, ..*self }.extremes(aim)?.map(|pair| pair.map(Function::Kernel)))
+            Ok(Ball { evidence, radius, ..*self }.extremes(metric)?.map(|pair| pair.map(Function::Kernel)))
         };
-        let mut pair = proved_pair(self.evidence, self.radius, find, |misses| self.correction(misses, aim))?;
+        let mut pair = proved_pair(self.evidence, self.radius, find, |misses| self.correction(misses, metric))?;
         // All of that takes the nodes of a mean for the mean itself.
         let proved =
             pair.iter_mut().flatten().filter(|witness| self.auditor.has_rules() && witness.fit != Fit::Unproved);
@@ -163,10 +164,10 @@ impl Ball<'_> {
     }
 
     /// The kernel's own interpolant of some misses e has a norm of at most ‖e‖/√λmin, and no value larger than its norm.
-    fn correction(&self, misses: &Evidence, aim: &Aim) -> Option<Correction> {
+    fn correction(&self, misses: &Evidence, metric: &Metric) -> Option<Correction> {
         let (Self { auditor, .. }, kernel, count) = (self, &self.auditor.kernel, misses.len());
         if kernel.profile == Profile::ThinPlate {
-            let found = bumps::correction(&Class::ThinPlate, aim.domain, misses)?;
+            let found = bumps::correction(&Class::ThinPlate, metric.domain, misses)?;
             return Some(Correction { norm: found.norm * kernel.norm_factor(), ..found });
         }
         let least = least_eigenvalue_below(kernel.at(&misses.sites).gram()) - count as f64 * auditor.padding(count);
@@ -176,20 +177,21 @@ impl Ball<'_> {
 
     /// The function of least distance to t·φ that fits is extreme along φ, among those of its own norm. So each witness
     /// searches for the t at which that norm is the radius.
-    fn extremes(&self, aim: &Aim) -> Result<Option<[KernelSum; 2]>> {
+    fn extremes(&self, metric: &Metric) -> Result<Option<[KernelSum; 2]>> {
         let (Self { auditor, evidence, radius }, system) = (*self, self.system()?);
-        let (probes, pulls, weights) = match (aim.exponent <= PEAKED).then(|| self.remainder(&system, aim)).flatten() {
-            Some(Remainder { nodes, volumes, weights, covariance, .. }) => {
-                let pulls = Vec::from_iter(
-                    top_eigenvector(&covariance).1.iter().zip(&volumes).map(|(u, volume)| u * volume.sqrt()),
-                );
-                (nodes, pulls, weights)
-            }
-            None => {
-                let site = Sites::from_flat(aim.widest.len(), aim.widest.to_vec());
-                (site.clone(), vec![1.0], system.weights(&site, system.translates.cross(&site)))
-            }
-        };
+        let (probes, pulls, weights) =
+            match (metric.exponent <= PEAKED).then(|| self.remainder(&system, metric)).flatten() {
+                Some(Remainder { nodes, volumes, weights, covariance, .. }) => {
+                    let pulls = Vec::from_iter(
+                        top_eigenvector(&covariance).1.iter().zip(&volumes).map(|(u, volume)| u * volume.sqrt()),
+                    );
+                    (nodes, pulls, weights)
+                }
+                None => {
+                    let site = Sites::from_flat(metric.widest.len(), metric.widest.to_vec());
+                    (site.clone(), vec![1.0], system.weights(&site, system.translates.cross(&site)))
+                }
+            };
         let centres = evidence.sites.joined(&probes);
         let nearest = |values: Vec<f64>| -> Result<(KernelSum, bool)> {
             let (sum, fits) = match evidence.is_exact() {

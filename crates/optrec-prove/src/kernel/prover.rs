@@ -16,7 +16,7 @@ use super::local::Local;
 use super::power::{Auditor, Functionals};
 use super::ridge::{AllRidges, Budget, OneRidge};
 use crate::evidence::{Evidence, Law};
-use crate::prover::{Aim, Prover};
+use crate::prover::{Metric, Prover};
 use crate::verify::{self, Band};
 use crate::witness::Witness;
 
@@ -123,12 +123,12 @@ impl Prover for KernelProver {
         Within::Near(above(self.radius * self.auditor.kernel.modulus(cell.iter().map(|[low, high]| high - low)), 1))
     }
 
-    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
-        self.ball().witnesses(aim)
+    fn witnesses(&self, metric: &Metric) -> Result<Option<[Witness; 2]>> {
+        self.ball().witnesses(metric)
     }
 
-    fn distance_bound(&self, centre: &Function, aim: &Aim) -> Result<Option<f64>> {
-        if let Function::Kernel(centre) = centre { self.ball().distance_bound(centre, aim) } else { Ok(None) }
+    fn distance_bound(&self, centre: &Function, metric: &Metric) -> Result<Option<f64>> {
+        if let Function::Kernel(centre) = centre { self.ball().distance_bound(centre, metric) } else { Ok(None) }
     }
 }
 

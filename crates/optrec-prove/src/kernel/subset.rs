@@ -6,7 +6,7 @@ use optrec_core::kernel::Kernel;
 
 use super::prover::KernelBall;
 use crate::evidence::{Evidence, Law};
-use crate::pooled::Fair;
+use crate::pooled::SiteMeans;
 use crate::prover::Measurer;
 use crate::relaxation::RowChooser;
 use crate::verify::Band;
@@ -17,14 +17,14 @@ const ROWS: [usize; 2] = [800, 250];
 pub struct Subset {
     ball: KernelBall,
     chooser: RowChooser,
-    data: Fair,
+    data: SiteMeans,
     radius: f64,
     level: f64,
 }
 
 impl Subset {
     pub fn new(kernel: Kernel, rows: Evidence, radius: f64, level: f64) -> Self {
-        let data = Fair::new(rows);
+        let data = SiteMeans::new(rows);
         let chooser = RowChooser::new(&data.evidence.sites, &kernel.rates());
         Self { ball: KernelBall { kernel, ridge: 0.0, aggregate: None }, chooser, data, radius, level }
     }

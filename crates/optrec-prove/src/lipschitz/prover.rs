@@ -20,8 +20,8 @@ use crate::bumps;
 use crate::evidence::{Evidence, Law};
 use crate::field::{Field, Known, shortest};
 use crate::graph::{self, Edge, Star};
-use crate::pooled::Fair;
-use crate::prover::{Aim, Prover};
+use crate::pooled::SiteMeans;
+use crate::prover::{Metric, Prover};
 use crate::verify::{self, Band, Miss};
 use crate::witness::{Witness, proved_pair};
 
@@ -69,7 +69,7 @@ impl LipschitzBall {
     }
 
     pub fn prover(&self, rows: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
-        Fair::new(rows).prover(|evidence| self.prover_on(evidence, radius, level))
+        SiteMeans::new(rows).prover(|evidence| self.prover_on(evidence, radius, level))
     }
 
     fn prover_on(&self, evidence: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
@@ -251,7 +251,7 @@ impl Prover for LipschitzProver {
         Ok(if self.average.is_none() { self.envelope.outer_mean(cell) } else { self.band(cell).centre })
     }
 
-    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
+    fn witnesses(&self, metric: &Metric) -> Result<Option<[Witness; 2]>> {
         let sides = [Side::Low, Side::High];
         if self.average.is_none() {
             return Ok(Some(
@@ -259,8 +259,8 @@ impl Prover for LipschitzProver {
             ));
         }
         let class = Class::Lipschitz { exponent: self.ball.exponent };
-        let find = |evidence: &Evidence, _| Ok(Some(sides.map(|side| self.moved(evidence, aim, side))));
-        proved_pair(&self.evidence, self.radius, find, |misses| bumps::correction(&class, aim.domain, misses))
+        let find = |evidence: &Evidence, _| Ok(Some(sides.map(|side| self.moved(evidence, metric, side))));
+        proved_pair(&self.evidence, self.radius, find, |misses| bumps::correction(&class, metric.domain, misses))
     }
 }
 
@@ -272,11 +272,11 @@ fn one_side(mut envelope: Envelope, side: Side) -> Function {
 impl LipschitzProver {
     /// An envelope of the fit, once that is raised or lowered as far as `rms` noise allows: by a cone at the widest site,
     /// or evenly.
-    fn moved(&self, evidence: &Evidence, aim: &Aim, side: Side) -> Function {
+    fn moved(&self, evidence: &Evidence, metric: &Metric, side: Side) -> Function {
         let (Self { envelope, radius, ball, .. }, sign) = (self, if side == Side::Low { -1.0 } else { 1.0 });
         let fitted = Function::Envelope(envelope.clone()).values(&evidence.sites);
-        let falls = Vec::from_iter(evidence.sites.iter().zip(&fitted).map(|(site, fitted)| match aim.exponent {
-            f64::INFINITY => sign * fitted + radius * reach(site, aim.widest, ball.exponent),
+        let falls = Vec::from_iter(evidence.sites.iter().zip(&fitted).map(|(site, fitted)| match metric.exponent {
+            f64::INFINITY => sign * fitted + radius * reach(site, metric.widest, ball.exponent),
             _ => 0.0,
         }));
         let lowest = falls.iter().copied().fold(f64::INFINITY, f64::min);

@@ -7,22 +7,24 @@
 mod chain;
 mod holder;
 mod pieces;
-mod prover;
+
 mod region;
 mod solve;
 mod spaces;
 mod witness;
 
-use holder::Holder;
+pub use chain::Chain;
+pub use holder::Holder;
 use optrec_core::data::{Functional, Sites};
 use optrec_core::function::Function;
 use optrec_core::spec::Space;
 use optrec_core::{Error, Result};
 use optrec_dense::conic::{Affine, Program};
-pub use prover::{RelaxedBall, averaged};
+pub use pieces::cut;
 pub use region::{Region, RowChooser};
-pub use solve::{Found, Goal, solve};
-pub use witness::{gaps, pulls, witnesses};
+pub use solve::{Found, Goal, Separator, solve};
+pub use spaces::{Hinges, Splines};
+pub use witness::witnesses;
 
 use crate::evidence::Evidence;
 

@@ -68,7 +68,7 @@ pub struct Region {
 }
 
 /// What to bound from below.
-enum Aim {
+enum Metric {
     /// The last site, or a variable, times a sign.
     Last(f64),
     Variable(usize, f64),
@@ -88,13 +88,13 @@ impl Region {
         let aims: Vec<_> = match region.class.anchors() {
             Anchors::Variables(count) if count > region.evidence.len() => return region,
             Anchors::Variables(count) => {
-                (0..count).flat_map(|k| signs.map(|sign| (None, Aim::Variable(k, sign)))).collect()
+                (0..count).flat_map(|k| signs.map(|sign| (None, Metric::Variable(k, sign)))).collect()
             }
             Anchors::Sites(sites) => {
-                (0..sites.len()).flat_map(|k| signs.map(|sign| (Some(sites.select([k])), Aim::Last(sign)))).collect()
+                (0..sites.len()).flat_map(|k| signs.map(|sign| (Some(sites.select([k])), Metric::Last(sign)))).collect()
             }
         };
-        let sizes = parallel::map(aims, |(site, aim)| match region.prove(&rows, site.as_ref(), &aim) {
+        let sizes = parallel::map(aims, |(site, metric)| match region.prove(&rows, site.as_ref(), &metric) {
             Some(Proof { floor, slope }) if slope < 0.5 => {
                 above((slope * (1.0 + radius) + (-floor).max(0.0)) / (1.0 - slope), 8)
             }
@@ -105,7 +105,7 @@ impl Region {
     }
 
     /// A proof whose slope is for each unit of 1 + N + the radius.
-    fn prove(&self, rows: &[usize], site: Option<&Sites>, aim: &Aim) -> Option<Proof> {
+    fn prove(&self, rows: &[usize], site: Option<&Sites>, metric: &Metric) -> Option<Proof> {
         let data = self.evidence.select(rows);
         let sites = site.map_or_else(|| data.sites.clone(), |site| data.sites.joined(site));
         let (Outline { mut program, norm, forms }, growth) = self.class.outline(&sites, self.scale)?;
@@ -123,22 +123,22 @@ impl Region {
                 }
             }
             require_fit(&mut program, &data, errors.into_iter(), self.scale.unit);
-            let objective = match *aim {
-                Aim::Last(sign) => forms[forms.len() - 1].times(sign).plus(MISS_PRICE, &miss),
-                Aim::Variable(place, sign) => Affine::term(place, sign).plus(MISS_PRICE, &miss),
-                Aim::Norm => norm.plus(MISS_PRICE, &miss),
-                Aim::Miss => miss,
+            let objective = match *metric {
+                Metric::Last(sign) => forms[forms.len() - 1].times(sign).plus(MISS_PRICE, &miss),
+                Metric::Variable(place, sign) => Affine::term(place, sign).plus(MISS_PRICE, &miss),
+                Metric::Norm => norm.plus(MISS_PRICE, &miss),
+                Metric::Miss => miss,
             };
             let optimum = program.minimise(&objective).filter(|optimum| may_miss || optimum.is_solved)?;
             let Proof { floor, slope } = program.prove(&objective, &optimum);
             Some(Proof { floor, slope: above(slope * growth, 8) }).filter(|_| (floor + slope).is_finite())
         };
-        if let Aim::Miss = aim { attempt(true) } else { attempt(false).or_else(|| attempt(true)) }
+        if let Metric::Miss = metric { attempt(true) } else { attempt(false).or_else(|| attempt(true)) }
     }
 
-    fn floor(&self, rows: &[usize], site: Option<&Sites>, aim: &Aim) -> f64 {
+    fn floor(&self, rows: &[usize], site: Option<&Sites>, metric: &Metric) -> f64 {
         let size = above(1.0 + self.anchor_size + self.radius, 2);
-        let proof = size.is_finite().then(|| self.prove(rows, site, aim)).flatten();
+        let proof = size.is_finite().then(|| self.prove(rows, site, metric)).flatten();
         proof.map_or(f64::NEG_INFINITY, |Proof { floor, slope }| (floor - above(slope * size, 1)).next_down())
     }
 
@@ -148,12 +148,12 @@ impl Region {
 
     /// Whether it is proved that no function within the radius fits.
     pub fn is_empty(&self) -> bool {
-        self.floor(&self.most_rows(), None, &Aim::Miss) > 0.0
+        self.floor(&self.most_rows(), None, &Metric::Miss) > 0.0
     }
 
     /// A lower bound on the norm of any function that fits. It is at most about the radius.
     pub fn least_norm(&self) -> f64 {
-        let least = self.floor(&self.most_rows(), None, &Aim::Norm).clamp(0.0, self.radius);
+        let least = self.floor(&self.most_rows(), None, &Metric::Norm).clamp(0.0, self.radius);
         least * self.scale.unit * self.class.norm_unit() * (1.0 - 1e-12)
     }
 
@@ -161,7 +161,7 @@ impl Region {
     pub fn range(&self, functional: &Functional) -> Enclosure {
         let (rows, exact) = (self.chooser.near(functional, self.class.near_rows()), Enclosure::exact);
         let Ok(site) = Sites::of([functional.clone()]) else { return Enclosure::WHOLE };
-        let [low, high] = [1.0, -1.0].map(|sign| sign * self.floor(&rows, Some(&site), &Aim::Last(sign)));
+        let [low, high] = [1.0, -1.0].map(|sign| sign * self.floor(&rows, Some(&site), &Metric::Last(sign)));
         if low > high {
             return Enclosure { low, high };
         }

@@ -11,12 +11,14 @@ use super::{Outline, Platform, Scale, Subspace};
 use crate::domain::{misfit_in, require_fit};
 use crate::evidence::Evidence;
 use crate::penalty::Penalty;
-use crate::shape::Stencils;
 
 /// Rounds of cuts; and of corrections, where a platform's rule for a mean is coarser than that of its function.
 const MOST_ROUNDS: [usize; 2] = [25, 6];
 /// Both stop at this share of the size of the data.
 const TOLERANCE: f64 = 1e-7;
+
+/// A separation oracle: the inequalities that a function breaks by more than a tolerance, as functionals and their floors.
+pub type Separator<'a> = dyn Fn(&Function, f64) -> (Sites, Vec<f64>) + Sync + 'a;
 
 /// Radii are in the table's units.
 #[derive(Clone, Copy)]
@@ -28,12 +30,12 @@ pub enum Goal<'a> {
         radius: f64,
         least: f64,
     },
-    /// Among those, the greatest weighted sum of the values at some sites. It obeys the stencils too.
+    /// Among those, the greatest weighted sum of the values at some sites. It obeys the separator's inequalities too.
     Extreme {
         radius: f64,
         probes: &'a Sites,
         pull: &'a [f64],
-        stencils: Option<&'a Stencils>,
+        separator: Option<&'a Separator<'a>>,
     },
     /// The least misfit within the radius.
     Nearest {
@@ -68,8 +70,8 @@ pub fn solve(space: &dyn Subspace, data: &Evidence, goal: Goal, monitor: Monitor
         let Some(optimum) = program.minimise(&objective) else { return Ok(found.filter(|_| corrections > 0)) };
         let (function, norm) = function(&optimum.point);
         let mut broken = cuts.as_ref().map_or_else(Vec::new, |cuts| cuts(&optimum.point));
-        if let (Goal::Extreme { stencils: Some(stencils), .. }, Some(forms)) = (goal, &forms) {
-            let (sites, floors) = stencils.select(&stencils.broken(&function, 10.0 * TOLERANCE * scale.unit));
+        if let (Goal::Extreme { separator: Some(separator), .. }, Some(forms)) = (goal, &forms) {
+            let (sites, floors) = separator(&function, 10.0 * TOLERANCE * scale.unit);
             let floor = |k: usize| Affine::constant((floors[k] - scale.centre * sites.mass(k)) / scale.unit);
             broken.extend(forms(&sites).iter().enumerate().map(|(k, form)| form.plus(-1.0, &floor(k))));
         }

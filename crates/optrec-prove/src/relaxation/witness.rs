@@ -4,27 +4,15 @@ use optrec_core::data::Sites;
 use optrec_core::function::Function;
 use optrec_core::numeric::norms::norm;
 use optrec_core::numeric::parallel;
-use optrec_core::numeric::simd::largest;
 use optrec_core::{Monitor, Result};
 
-use super::{Goal, Subspace, solve};
+use super::{Goal, Separator, Subspace, solve};
 use crate::evidence::Evidence;
-use crate::prover::Aim;
-use crate::shape::Stencils;
+use crate::prover::Metric;
+use crate::witness::{gaps, pulls};
 
 /// Witnesses keep this far inside the radius, which is far more than the solver's tolerance.
 const MARGIN: f64 = 1e-6;
-
-/// How far the second of two functions lies above the first, from their values.
-pub fn gaps([low, high]: [Vec<f64>; 2]) -> Vec<f64> {
-    high.iter().zip(low).map(|(high, low)| high - low).collect()
-}
-
-/// The gradient of the ℓ_q norm of some gaps, scaled so that the widest has a pull of size 1.
-pub fn pulls(gaps: &[f64], q: f64) -> Vec<f64> {
-    let widest = largest(gaps).max(f64::MIN_POSITIVE);
-    gaps.iter().map(|gap| (gap.abs() / widest).powf(q - 1.0).copysign(*gap)).collect()
-}
 
 /// Two functions of a subspace that fit and lie far apart. Their distance is convex, so it is raised by pushing them
 /// along its gradient: from a peak, and from a rise everywhere. The last of `probes` is where the bounds are widest.
@@ -33,13 +21,13 @@ pub fn witnesses(
     data: &Evidence,
     radius: f64,
     probes: &Sites,
-    stencils: Option<&Stencils>,
-    aim: &Aim,
+    separator: Option<&Separator>,
+    metric: &Metric,
 ) -> Result<Option<[Function; 2]>> {
     let push_apart = |pull: &[f64]| -> Result<Option<[Function; 2]>> {
         let pair = parallel::map([-1.0, 1.0], |side| {
             let pull = Vec::from_iter(pull.iter().map(|x| side * x));
-            let goal = Goal::Extreme { radius: radius * (1.0 - MARGIN), probes, pull: &pull, stencils };
+            let goal = Goal::Extreme { radius: radius * (1.0 - MARGIN), probes, pull: &pull, separator };
             Ok(solve(space, data, goal, Monitor::default())?
                 .filter(|found| found.norm <= radius)
                 .map(|found| found.function))
@@ -47,7 +35,7 @@ pub fn witnesses(
         Ok(pair.into_iter().collect::<Result<Option<Vec<_>>>>()?.and_then(|pair| pair.try_into().ok()))
     };
     let peak = Vec::from_iter((1..=probes.len()).map(|place| f64::from(place == probes.len())));
-    if aim.exponent == f64::INFINITY {
+    if metric.exponent == f64::INFINITY {
         return push_apart(&peak);
     }
     let mut best = (-1.0, None);
@@ -55,8 +43,8 @@ pub fn witnesses(
         for _ in 0..2 {
             let Some(pair) = push_apart(&pull)? else { break };
             let gaps = gaps(pair.each_ref().map(|function| function.values(probes)));
-            let distance = norm(gaps.iter().copied(), aim.exponent);
-            pull = pulls(&gaps, aim.exponent);
+            let distance = norm(gaps.iter().copied(), metric.exponent);
+            pull = pulls(&gaps, metric.exponent);
             best = if distance > best.0 { (distance, Some(pair)) } else { best };
         }
     }

@@ -12,7 +12,7 @@ use optrec_core::spec::ShapeConstraints;
 
 use crate::evidence::Evidence;
 use crate::lipschitz::floors_and_ceilings;
-use crate::prover::{Aim, Prover};
+use crate::prover::{Metric, Prover};
 use crate::verify::Band;
 use crate::witness::Witness;
 
@@ -92,7 +92,7 @@ impl Prover for ConeProver {
         Within::Range(if is_inside { outer(self.cones.ranges(cell)) } else { self.range_beside(cell) })
     }
 
-    fn witnesses(&self, _: &Aim) -> Result<Option<[Witness; 2]>> {
+    fn witnesses(&self, _: &Metric) -> Result<Option<[Witness; 2]>> {
         Ok(Some([Side::Low, Side::High].map(|side| Witness::envelope(self.function(side), &self.evidence))))
     }
 }

@@ -5,7 +5,7 @@
 //! data, and a few along each axis from the query. The shape holds in the domain only, so all of them must lie there.
 
 use optrec_core::data::{Kind, Sites};
-use optrec_core::function::Within;
+use optrec_core::function::{Function, Within};
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::rounding::Enclosure;
 use optrec_core::spec::ShapeConstraints;
@@ -13,8 +13,9 @@ use optrec_core::{Error, Result};
 
 use super::{Stencils, some_points};
 use crate::evidence::{Evidence, Law};
-use crate::prover::{Aim, Prover};
-use crate::relaxation::{self, RelaxedBall};
+use crate::general::RelaxedBall;
+use crate::prover::{Metric, Prover};
+use crate::relaxation::{self, Separator};
 use crate::verify::Band;
 use crate::witness::Witness;
 
@@ -144,11 +145,14 @@ impl Prover for Tightened {
     }
 
     /// They have the shape at a sample of sites only.
-    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
-        let (sites, probes) = (&self.evidence.sites, self.scope().probes(aim, 100));
+    fn witnesses(&self, metric: &Metric) -> Result<Option<[Witness; 2]>> {
+        let (sites, probes) = (&self.evidence.sites, self.scope().probes(metric, 100));
         let (space, stencils) =
             (self.class.subspace(None, sites)?, Stencils::new(&self.constraints, &self.class.domain, sites)?);
-        match relaxation::witnesses(&*space, &self.evidence, self.radius, &probes, stencils.as_ref(), aim) {
+        let separator =
+            stencils.map(|stencils| move |f: &Function, tolerance| stencils.select(&stencils.broken(f, tolerance)));
+        let separator = separator.as_ref().map(|separator| separator as &Separator);
+        match relaxation::witnesses(&*space, &self.evidence, self.radius, &probes, separator, metric) {
             Err(Error::TooLarge { .. }) => Ok(None),
             found => Ok(found?.map(|pair| pair.map(Witness::unchecked))),
         }

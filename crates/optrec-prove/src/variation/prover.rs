@@ -26,7 +26,7 @@ use crate::bumps;
 use crate::evidence::{Evidence, Law};
 use crate::field::shortest;
 use crate::pooled::pooled;
-use crate::prover::{Aim, Prover};
+use crate::prover::{Metric, Prover};
 use crate::verify::{self, Band, Miss};
 use crate::witness::{Fit, Witness, proved_pair};
 
@@ -278,14 +278,20 @@ impl VariationProver {
             Vec::from_iter(tried.iter().map(|site| (self.distance(self.tree.nearest(site, 1)[0], site), site)));
         sites.sort_by(|a, b| a.0.total_cmp(&b.0));
         let widest = sites[TRIED / 2].1;
-        let (bounds, aim) = (self.band(widest).ends(0.0, self.level), Aim { exponent: f64::INFINITY, domain, widest });
+        let (bounds, metric) =
+            (self.band(widest).ends(0.0, self.level), Metric { exponent: f64::INFINITY, domain, widest });
         let pair = if self.evidence.law == Law::Gaussian {
             let law = Law::Together((folded_normal(40.0, 1.0, self.level) - 40.0).max(1e-6));
             let data = Evidence { law, ..self.evidence.with_values(vec![0.0; self.evidence.len()]) };
             let (scale, start) = (&Scale::even(&data), &Neurons::default());
-            witness::witnesses(&Gathering { scale, data: &data, start, most: 0, monitor }, self.radius, &aim, bounds)?
+            witness::witnesses(
+                &Gathering { scale, data: &data, start, most: 0, monitor },
+                self.radius,
+                &metric,
+                bounds,
+            )?
         } else {
-            witness::witnesses(&Gathering { monitor, ..self.gathering() }, self.radius, &aim, bounds)?
+            witness::witnesses(&Gathering { monitor, ..self.gathering() }, self.radius, &metric, bounds)?
         };
         let site = Sites::from_flat(widest.len(), widest.to_vec());
         let ratio = pair.map(|[low, high]| (bounds.high - bounds.low) / (high.values(&site)[0] - low.values(&site)[0]));
@@ -322,20 +328,20 @@ impl Prover for VariationProver {
         Within::Near(above(self.radius * rounding::length(cell.iter().map(|[low, high]| high - low)) / 4.0, 2))
     }
 
-    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
+    fn witnesses(&self, metric: &Metric) -> Result<Option<[Witness; 2]>> {
         // They start from the flattest fit, which needs all the noise.
-        let bounds = self.band(aim.widest).centre;
-        let find = |_: &Evidence, radius: f64| witness::witnesses(&self.gathering(), radius, aim, bounds);
-        if let (Method::Line(line), f64::INFINITY) = (&self.method, aim.exponent)
+        let bounds = self.band(metric.widest).centre;
+        let find = |_: &Evidence, radius: f64| witness::witnesses(&self.gathering(), radius, metric, bounds);
+        if let (Method::Line(line), f64::INFINITY) = (&self.method, metric.exponent)
             && let Some(pair) = find(&self.evidence, self.radius)?
         {
-            let peak = Sites::from_flat(1, aim.widest.to_vec());
-            if pair.iter().all(|function| line.reaches([aim.widest[0], function.values(&peak)[0]], self.radius)) {
+            let peak = Sites::from_flat(1, metric.widest.to_vec());
+            if pair.iter().all(|function| line.reaches([metric.widest[0], function.values(&peak)[0]], self.radius)) {
                 return Ok(Some(pair.map(|function| Witness { function, fit: Fit::Proved(0.0) })));
             }
         }
         proved_pair(&self.evidence, self.radius, find, |misses| {
-            bumps::correction(&Class::Variation, aim.domain, misses)
+            bumps::correction(&Class::Variation, metric.domain, misses)
         })
     }
 }

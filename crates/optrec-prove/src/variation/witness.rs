@@ -19,8 +19,8 @@ use super::interior::Interior;
 use super::line::broken_line;
 use super::program::{Goal, Program};
 use crate::evidence::{Evidence, Law};
-use crate::prover::Aim;
-use crate::relaxation::{gaps, pulls};
+use crate::prover::Metric;
+use crate::witness::{gaps, pulls};
 
 /// Witnesses keep this far inside the radius, which is far more than a solve misses it by.
 const MARGIN: f64 = 1e-7;
@@ -39,11 +39,11 @@ const PROBES: usize = 256;
 type Pair = [NetworkSum; 2];
 
 /// The centres of equal cells with one or two inputs, and random sites with more.
-fn probes(aim: &Aim) -> Sites {
-    match aim.domain.sides().len() {
-        1 => grid::centres(aim.domain, PROBES).0,
-        2 => grid::centres(aim.domain, PROBES.isqrt()).0,
-        _ => grid::uniform(aim.domain, PROBES, 0, "witness"),
+fn probes(metric: &Metric) -> Sites {
+    match metric.domain.sides().len() {
+        1 => grid::centres(metric.domain, PROBES).0,
+        2 => grid::centres(metric.domain, PROBES.isqrt()).0,
+        _ => grid::uniform(metric.domain, PROBES, 0, "witness"),
     }
 }
 
@@ -104,7 +104,7 @@ fn mixed(near: &Neurons, far: &Neurons, norm: f64) -> Neurons {
 }
 
 /// `ball` starts from the flattest fit, and `bounds` are those at the widest site.
-pub fn witnesses(ball: &Gathering, radius: f64, aim: &Aim, bounds: Enclosure) -> Result<Option<[Function; 2]>> {
+pub fn witnesses(ball: &Gathering, radius: f64, metric: &Metric, bounds: Enclosure) -> Result<Option<[Function; 2]>> {
     let Gathering { scale, data, start: flattest, monitor, .. } = *ball;
     let witness = |neurons: &Neurons| {
         Some(scale.network(neurons)).filter(|network| {
@@ -129,7 +129,7 @@ pub fn witnesses(ball: &Gathering, radius: f64, aim: &Aim, bounds: Enclosure) ->
         let found = ball.solve(Goal::Extreme(inside), [&anchors[..], &[0]].concat(), sites, pulls)?;
         Ok(Some(found.program.neurons()))
     };
-    let widest = Sites::from_flat(aim.widest.len(), aim.widest.to_vec());
+    let widest = Sites::from_flat(metric.widest.len(), metric.widest.to_vec());
     // Where no program fits the data, or a broken line is the answer, a witness is built towards a value at the widest site.
     let build = |side: f64, end: f64| -> Result<Option<NetworkSum>> {
         let Some(middle) = base.as_ref().map(|base| base.values(&widest)[0]) else { return Ok(None) };
@@ -137,7 +137,7 @@ pub fn witnesses(ball: &Gathering, radius: f64, aim: &Aim, bounds: Enclosure) ->
         for share in SHARES.into_iter().filter(|_| data.law == Law::Each && end.is_finite()) {
             let rise = share * (end - middle);
             if let Some(far) =
-                through(ball, aim.widest, middle + rise, if data.is_exact() { 0.0 } else { 1e-3 * rise.abs() })?
+                through(ball, metric.widest, middle + rise, if data.is_exact() { 0.0 } else { 1e-3 * rise.abs() })?
             {
                 return Ok(witness(&mixed(flattest, &far, norm)));
             }
@@ -157,31 +157,31 @@ pub fn witnesses(ball: &Gathering, radius: f64, aim: &Aim, bounds: Enclosure) ->
         Ok(pair.into_iter().collect::<Result<Option<Vec<_>>>>()?.and_then(|pair| pair.try_into().ok()))
     };
     let mut best = push_apart(&widest, &[1.0])?;
-    if aim.exponent < f64::INFINITY {
-        best = furthest(best, aim, push_apart)?;
+    if metric.exponent < f64::INFINITY {
+        best = furthest(best, metric, push_apart)?;
     }
     best.iter_mut().for_each(|pair| pair.sort_by(|a, b| a.values(&widest)[0].total_cmp(&b.values(&widest)[0])));
     Ok(best.map(|pair| pair.map(Function::Network)))
 }
 
-/// The pair that lies furthest apart in the aim's norm, of those that pushes lead to from `peaked` and from a rise
+/// The pair that lies furthest apart in the metric's norm, of those that pushes lead to from `peaked` and from a rise
 /// everywhere.
 fn furthest(
     peaked: Option<Pair>,
-    aim: &Aim,
+    metric: &Metric,
     push_apart: impl Fn(&Sites, &[f64]) -> Result<Option<Pair>>,
 ) -> Result<Option<Pair>> {
-    let (probes, mut best) = (probes(aim), (-1.0, peaked.clone()));
+    let (probes, mut best) = (probes(metric), (-1.0, peaked.clone()));
     for mut pair in [peaked, push_apart(&probes, &[1.0; PROBES])?] {
         for round in 1..=ROUNDS {
             let Some(networks) = &pair else { break };
             let gaps = gaps(networks.each_ref().map(|network| network.values(&probes)));
-            let distance = norm(gaps.iter().copied(), aim.exponent);
+            let distance = norm(gaps.iter().copied(), metric.exponent);
             if distance > best.0 {
                 best = (distance, pair.clone());
             }
             if round < ROUNDS && largest(&gaps) > 0.0 {
-                pair = push_apart(&probes, &pulls(&gaps, aim.exponent))?;
+                pair = push_apart(&probes, &pulls(&gaps, metric.exponent))?;
             }
         }
     }

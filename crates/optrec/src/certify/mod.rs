@@ -22,7 +22,7 @@ use optrec_core::{Error, Monitor, Result};
 use optrec_gp::MOST_SITES;
 use optrec_prove::ball::Ball;
 use optrec_prove::evidence::Evidence;
-use optrec_prove::prover::{Aim, Prover, Scope};
+use optrec_prove::prover::{Metric, Prover, Scope};
 use optrec_prove::witness::Fit;
 use surface::{Bands, Graph, Surface};
 pub use witnesses::Witnesses;
@@ -158,8 +158,8 @@ impl<'a> Certifier<'a> {
         self.bounds_in(f64::INFINITY, self.prover.effort() / if self.norm == Norm::SUP { 1 } else { 4 })
     }
 
-    fn aim<'b>(&'b self, widest: &'b [f64]) -> Aim<'b> {
-        Aim { exponent: self.norm.exponent(), domain: &self.domain, widest }
+    fn metric<'b>(&'b self, widest: &'b [f64]) -> Metric<'b> {
+        Metric { exponent: self.norm.exponent(), domain: &self.domain, widest }
     }
 
     /// The lower end comes from `inner`, whose functions that fit must be among this one's.
@@ -194,7 +194,9 @@ impl<'a> Certifier<'a> {
         };
         if self.norm != Norm::SUP && error.is_finite() {
             error = error.min(
-                self.prover.distance_bound(&self.model.fitted().predictor, &self.aim(&widest.peak))?.unwrap_or(error),
+                self.prover
+                    .distance_bound(&self.model.fitted().predictor, &self.metric(&widest.peak))?
+                    .unwrap_or(error),
             );
         }
         Ok([half_width.min(error), error])
@@ -202,7 +204,7 @@ impl<'a> Certifier<'a> {
 
     fn witnesses(&self, widest: &[f64]) -> Result<Option<Witnesses>> {
         self.monitor.report("finding witnesses", 0, None)?;
-        let Some(pair) = self.prover.witnesses(&self.aim(widest))? else { return Ok(None) };
+        let Some(pair) = self.prover.witnesses(&self.metric(widest))? else { return Ok(None) };
         let (fits, pair) = (pair.each_ref().map(|witness| witness.fit), pair.map(|witness| witness.function));
         let outside = |function: &Function| {
             self.evidence.outside(&self.evidence.errors_of(&function.values(&self.evidence.sites)))
@@ -217,7 +219,7 @@ impl<'a> Certifier<'a> {
 
     fn keep_within_bounds(&self, Witnesses { pair, peak, misfit, .. }: &Witnesses) -> Result<bool> {
         let others = match self.scope() {
-            mesh @ Scope::Mesh(_) => mesh.probes(&self.aim(peak), PROBES),
+            mesh @ Scope::Mesh(_) => mesh.probes(&self.metric(peak), PROBES),
             _ => grid::uniform(&self.domain, PROBES, 0, "witnesses"),
         };
         let probes = Sites::from_flat(peak.len(), peak.clone()).joined(&others);

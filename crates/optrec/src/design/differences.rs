@@ -21,7 +21,7 @@ use optrec_core::{Monitor, Result};
 use optrec_prove::ball::{Ball, Part};
 use optrec_prove::compact::Dictionary;
 use optrec_prove::evidence::Evidence;
-use optrec_prove::relaxation::RelaxedBall;
+use optrec_prove::general::RelaxedBall;
 
 use crate::learn::fit_with;
 use crate::model::{Bounds, Fitted, Model};

@@ -6,7 +6,7 @@ use optrec_gp::{LeftOut, Pooled};
 use optrec_prove::ball::{self, Ball as Of};
 use optrec_prove::compact::{self, NearPolynomial};
 use optrec_prove::kernel::{aggregate, large, prover};
-use optrec_prove::{domain, lipschitz, relaxation, variation};
+use optrec_prove::{domain, general, lipschitz, variation};
 use serde::{Deserialize, Serialize};
 
 use super::function::{Cover, Function, Kernel, Link, Network, Points, Shape, WithOneMore};
@@ -49,8 +49,8 @@ choice!(Exactness: variation::Exactness {
     Unknown = (variation::Exactness::Unknown),
 });
 
-object!(Relaxation: relaxation::RelaxedBall { class: Class, domain: Sides, shape: Shape, dictionary: Option<Dictionary> }
-    = (relaxation::RelaxedBall { class, domain, constraints: shape, dictionary })
+object!(Relaxation: general::RelaxedBall { class: Class, domain: Sides, shape: Shape, dictionary: Option<Dictionary> }
+    = (general::RelaxedBall { class, domain, constraints: shape, dictionary })
     if |dimension| !matches!(class, Class::Near { degree } if NearPolynomial::check(degree, dimension).is_err()));
 
 object!(Dictionary: compact::Dictionary { mesh: Points, columns: Vec<Array> }

@@ -12,8 +12,9 @@ use optrec_core::spec::{Class, Loss, ShapeConstraints, ValueRange};
 use optrec_core::{Error, Result};
 use optrec_prove::compact::{OwnProver, SetProver};
 use optrec_prove::evidence::Evidence;
+use optrec_prove::general::RelaxedBall;
 use optrec_prove::penalty::Solve;
-use optrec_prove::relaxation::{Found, Goal, RelaxedBall, solve};
+use optrec_prove::relaxation::{Found, Goal, solve};
 
 use super::job::Job;
 use super::relaxation;

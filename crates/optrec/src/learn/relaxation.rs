@@ -6,10 +6,11 @@ use optrec_core::{Error, Result};
 use optrec_prove::ball::Ball;
 use optrec_prove::compact::{Dictionary, OwnProver, SetProver, Tabled};
 use optrec_prove::evidence::Evidence;
+use optrec_prove::general::RelaxedBall;
 use optrec_prove::lipschitz::LipschitzBall;
 use optrec_prove::penalty::Solve;
 use optrec_prove::prover::LeastNorm;
-use optrec_prove::relaxation::{Found, Goal, Region, RelaxedBall, Subspace, check_rows, solve};
+use optrec_prove::relaxation::{Found, Goal, Region, Subspace, check_rows, solve};
 
 use super::job::{Job, resolve};
 use super::learner::{Fit, Learner};

@@ -10,8 +10,8 @@ use optrec_gp::Process;
 use optrec_gp::dense::System;
 use optrec_prove::ball::Ball;
 use optrec_prove::evidence::{Evidence, Law};
+use optrec_prove::general::RelaxedBall;
 use optrec_prove::prover::LeastNorm;
-use optrec_prove::relaxation::RelaxedBall;
 use optrec_prove::shape::{ConeProver, MOST_COMPARED, Rows, Stencils, Supports, correction, enforce, nearest};
 
 use super::job::{Job, resolve};

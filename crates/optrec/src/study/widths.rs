@@ -14,7 +14,7 @@ use optrec_core::spatial::grid;
 use optrec_core::spec::{Class, Noise, Radius, Settings, Sobolev};
 use optrec_core::text::{Digits, Exact, paragraph};
 use optrec_core::{Error, Monitor, Result};
-use optrec_prove::prover::Aim;
+use optrec_prove::prover::Metric;
 use serde::Serialize;
 
 use super::line::Line;
@@ -261,7 +261,7 @@ impl Job<'_> {
         let widest = probes.get((0..probes.len()).max_by(|&a, &b| widths[a].total_cmp(&widths[b])).unwrap_or(0));
         let pair = match &*model.ready()? {
             Ready::Proved(prover) if size(&widths).is_finite() => {
-                prover.witnesses(&Aim { exponent: q, domain, widest })?
+                prover.witnesses(&Metric { exponent: q, domain, widest })?
             }
             _ => None,
         };

@@ -28,8 +28,8 @@ use super::local::{self, Problem};
 use super::power::Auditor;
 use super::ridge::Budget;
 use crate::evidence::{Evidence, Law};
-use crate::pooled::Fair;
-use crate::prover::{Aim, Prover};
+use crate::pooled::SiteMeans;
+use crate::prover::{Metric, Prover};
 use crate::verify::Band;
 use crate::witness::Witness;
 
@@ -82,7 +82,7 @@ impl NearBall {
             return Ok(ball);
         }
         // With all values 0 the data spend no norm, so widths differ only by how well the weights reproduce a query.
-        let evidence = &Fair::new(evidence.with_values(vec![0.0; evidence.len()])).evidence;
+        let evidence = &SiteMeans::new(evidence.with_values(vec![0.0; evidence.len()])).evidence;
         let mut prover = NearProver::new(&ball, evidence.clone(), radius, level);
         let probes = prover.probes();
         if evidence.is_exact() {
@@ -123,7 +123,7 @@ impl NearBall {
     }
 
     pub fn prover(&self, rows: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
-        Fair::new(rows).prover(|evidence| Ok(Box::new(NearProver::new(self, evidence, radius, level))))
+        SiteMeans::new(rows).prover(|evidence| Ok(Box::new(NearProver::new(self, evidence, radius, level))))
     }
 }
 
@@ -267,13 +267,13 @@ impl Prover for NearProver {
         ))
     }
 
-    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
-        self.ball().map_or(Ok(None), |ball| ball.witnesses(aim))
+    fn witnesses(&self, metric: &Metric) -> Result<Option<[Witness; 2]>> {
+        self.ball().map_or(Ok(None), |ball| ball.witnesses(metric))
     }
 
-    fn distance_bound(&self, centre: &Function, aim: &Aim) -> Result<Option<f64>> {
+    fn distance_bound(&self, centre: &Function, metric: &Metric) -> Result<Option<f64>> {
         match (self.ball(), centre) {
-            (Some(ball), Function::Kernel(centre)) => ball.distance_bound(centre, aim),
+            (Some(ball), Function::Kernel(centre)) => ball.distance_bound(centre, metric),
             _ => Ok(None),
         }
     }

@@ -21,7 +21,7 @@ use splines::Splines;
 
 use crate::domain::{Discrete, Geometry, OnDomain};
 use crate::evidence::Evidence;
-use crate::prover::Aim;
+use crate::prover::Metric;
 
 /// Measured: a chosen space is kept to about this many operations for one factorisation, for exact data and for noisy
 /// data, whose penalty takes many solves to choose.
@@ -124,14 +124,14 @@ impl OnDomain for Class {
         mesh.map(|mesh| Ok(Box::new(Splines::new(self, mesh, rule)?) as _)).transpose()
     }
 
-    fn witness_space(&self, data: &Evidence, aim: &Aim) -> Result<(Box<dyn Discrete>, Sites, Vec<f64>)> {
-        let (sides, is_peak) = (self.sides(), aim.exponent == f64::INFINITY);
+    fn witness_space(&self, data: &Evidence, metric: &Metric) -> Result<(Box<dyn Discrete>, Sites, Vec<f64>)> {
+        let (sides, is_peak) = (self.sides(), metric.exponent == f64::INFINITY);
         let axes = if sides.len() == 1 {
             let parts = if is_peak && self.order == 1 && !self.is_full { 1 } else { (4000 / data.len()).clamp(2, 8) };
             // At p = 1 the extreme functions are steps beside the sites.
             let steps = [1e-4, 1.0 - 1e-4].into_iter().filter(|_| self.order == 1 && self.p < 1.2);
             let fractions = Vec::from_iter((0..parts).map(|k| k as f64 / parts as f64).chain(steps));
-            vec![self.knots_at_sites(&[data.sites.coordinates(), aim.widest].concat(), &fractions)]
+            vec![self.knots_at_sites(&[data.sites.coordinates(), metric.widest].concat(), &fractions)]
         } else {
             let most = if sides.len() == 2 { 9000.0 } else { 3000.0 } / if self.is_smooth() { 1.0 } else { 4.0 };
             let cells = grid::shape(&sides, (40.0 * data.len() as f64).clamp(most / 4.0, most));
@@ -143,7 +143,7 @@ impl OnDomain for Class {
                 let equal = grid::cuts(side, cells).into_iter().filter(|x| !is_peak || (x - peak).abs() > 1.3 * width);
                 Knots::through(side, equal.chain(graded).chain(is_peak.then_some(peak)), 1e-4 * width)
             };
-            self.domain.sides().iter().zip(cells).zip(aim.widest).map(axis).collect()
+            self.domain.sides().iter().zip(cells).zip(metric.widest).map(axis).collect()
         };
         let nodes = axes.iter().map(|knots| grid::trapezoid(&Vec::from_iter((0..=knots.cells()).map(|k| knots.at(k)))));
         let (probes, volumes) = grid::product(&Vec::from_iter(nodes));

@@ -18,7 +18,7 @@ use optrec_dense::conic::{Affine, Program};
 use crate::domain::{BYTES_PER_ENTRY, Discrete, Geometry, Goal, OnDomain, Patches, Solution, by_cones, check_memory};
 use crate::evidence::Evidence;
 use crate::field::{Field, Patch};
-use crate::prover::Aim;
+use crate::prover::Metric;
 
 /// Past this level, rounding a site moves it by more than a millionth of a cell.
 const DEEPEST: usize = 30;
@@ -93,9 +93,9 @@ impl OnDomain for Class {
         finest.map(|finest| Ok(Box::new(self.wavelets(&data.sites, finest, 0)?) as _)).transpose()
     }
 
-    fn witness_space(&self, data: &Evidence, aim: &Aim) -> Result<(Box<dyn Discrete>, Sites, Vec<f64>)> {
-        let full = if aim.exponent == f64::INFINITY { 0 } else { [8, 4, 2][self.dimension() - 1] };
-        let sites = Sites::from_flat(self.dimension(), [data.sites.coordinates(), aim.widest].concat());
+    fn witness_space(&self, data: &Evidence, metric: &Metric) -> Result<(Box<dyn Discrete>, Sites, Vec<f64>)> {
+        let full = if metric.exponent == f64::INFINITY { 0 } else { [8, 4, 2][self.dimension() - 1] };
+        let sites = Sites::from_flat(self.dimension(), [data.sites.coordinates(), metric.widest].concat());
         let (probes, volumes) = grid::centres(&self.domain, 4 << full);
         Ok((Box::new(self.wavelets(&sites, self.parting_level(&data.sites).max(full + 1), full)?), probes, volumes))
     }

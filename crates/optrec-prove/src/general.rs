@@ -10,15 +10,12 @@ use optrec_core::spatial::grid;
 use optrec_core::spec::{Besov, Class, ShapeConstraints, Sobolev, Space};
 use optrec_core::{Error, Result};
 
-use super::chain::Chain;
-use super::pieces::cut;
-use super::spaces::{Hinges, Splines};
-use super::{Holder, Region, Relaxation, Subspace, witnesses};
 use crate::bumps;
 use crate::compact::{Dictionary, Mixes, NearPolynomial, Tabled};
 use crate::domain::on_domain;
 use crate::evidence::{Evidence, Law};
-use crate::prover::{Aim, Prover, Scope};
+use crate::prover::{Metric, Prover, Scope};
+use crate::relaxation::{Chain, Hinges, Holder, Region, Relaxation, Splines, Subspace, cut, witnesses};
 use crate::verify::Band;
 use crate::witness::{Fit, Witness, proved_pair};
 
@@ -199,15 +196,15 @@ impl Prover for OutlineProver {
         self.ball.dictionary.as_ref().map_or(Scope::Cells, |dictionary| Scope::Mesh(&dictionary.mesh.sites))
     }
 
-    fn witnesses(&self, aim: &Aim) -> Result<Option<[Witness; 2]>> {
-        let (Self { ball, evidence, .. }, probes) = (self, self.scope().probes(aim, PROBES));
+    fn witnesses(&self, metric: &Metric) -> Result<Option<[Witness; 2]>> {
+        let (Self { ball, evidence, .. }, probes) = (self, self.scope().probes(metric, PROBES));
         let mixes = ball.dictionary.as_ref().filter(|_| matches!(ball.class, Class::Hull(_)));
         let mixes = mixes.map(|dictionary| Mixes::new(dictionary, evidence));
         let space = match &mixes {
             Some(mixes) => Box::new(Tabled::hull(&mixes.dictionary, &ball.domain)),
             None => ball.subspace(None, &evidence.sites)?,
         };
-        let find = |evidence: &Evidence, radius: f64| witnesses(&*space, evidence, radius, &probes, None, aim);
+        let find = |evidence: &Evidence, radius: f64| witnesses(&*space, evidence, radius, &probes, None, metric);
         let mut pair = proved_pair(evidence, self.radius, find, |misses| match &mixes {
             Some(mixes) => mixes.correction(misses),
             None => bumps::correction(&ball.class, &ball.domain, misses).filter(|_| ball.constraints.curvature == 0.0),
