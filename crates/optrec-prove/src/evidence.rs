@@ -5,6 +5,7 @@ use optrec_core::numeric::norms::norm;
 use optrec_core::numeric::quantile::chi_squared;
 use optrec_core::numeric::rounding::{self, Enclosure, above};
 use optrec_core::numeric::simd::largest;
+use optrec_core::numeric::statistics::extent;
 use optrec_core::spec::{Level, Noise};
 use optrec_core::{Error, Result};
 
@@ -251,8 +252,7 @@ impl Evidence {
 
     /// The middle of the values' range if constants are free, or else 0; and how far values and levels reach from it.
     pub fn centre_and_unit(&self, has_constants: bool) -> (f64, f64) {
-        let (low, high) =
-            self.values.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &x| (low.min(x), high.max(x)));
+        let [low, high] = extent(self.values.iter().copied());
         let centre = if has_constants { low.midpoint(high) } else { 0.0 };
         let unit = (high - centre).max(centre - low);
         (centre, [unit, self.largest[1], centre.abs(), 1.0].into_iter().find(|&unit| unit > 1e-150).unwrap_or(1.0))

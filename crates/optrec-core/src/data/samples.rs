@@ -237,14 +237,7 @@ impl Samples {
     /// If they are not of the table's rows, or no split has rows both to fit and to leave out.
     pub fn judged_on(self, holdout: &Holdout) -> Result<Self> {
         let (lists, count) = (holdout.lists(), self.len() + self.left_out);
-        if lists.len() > MOST_SPLITS {
-            return Err(Error::TooLarge {
-                what: "splits",
-                count: lists.len(),
-                limit: MOST_SPLITS,
-                remedy: "use fewer",
-            });
-        }
+        Error::check_limit("splits", lists.len(), MOST_SPLITS, "use fewer")?;
         if let Some(list) =
             lists.iter().find(|list| list.len() != count || self.rows.iter().any(|&row| row > count as f64))
         {

@@ -143,10 +143,7 @@ impl Posterior for Local {
         let mut members = Vec::from_iter(queries.iter().flat_map(|site| self.neighbours(site, None)));
         members.sort_unstable();
         members.dedup();
-        if members.len() > MOST_SITES {
-            let (what, remedy) = ("neighbouring sites", "ask for the covariance of fewer sites");
-            return Err(Error::TooLarge { what, count: members.len(), limit: MOST_SITES, remedy });
-        }
+        Error::check_limit("neighbouring sites", members.len(), MOST_SITES, "ask for the covariance of fewer sites")?;
         Dense::new(&self.process, &self.support().data.select(&members))?.covariance(queries)
     }
 }

@@ -45,14 +45,7 @@ impl Dictionary {
         let inputs = schema.columns().iter().map(|input| find_column(names, input)).collect::<Result<Vec<_>>>()?;
         let functions =
             Vec::from_iter((0..names.len()).filter(|place| !inputs.contains(place) && !table.is_index(*place)));
-        if functions.len() > MOST_FUNCTIONS {
-            return Err(Error::TooLarge {
-                what: "functions",
-                count: functions.len(),
-                limit: MOST_FUNCTIONS,
-                remedy: "keep fewer",
-            });
-        }
+        Error::check_limit("functions", functions.len(), MOST_FUNCTIONS, "keep fewer")?;
         if functions.is_empty() || table.rows() == 0 {
             return Err(Error::Shape(
                 "it needs rows, and a column for each function beside those of the inputs".into(),

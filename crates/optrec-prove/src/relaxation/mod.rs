@@ -112,9 +112,6 @@ pub trait Subspace: Scaled {
 
 /// Refuses more rows than a program of some kind can take.
 pub fn check_rows(count: usize, limit: usize) -> Result<()> {
-    if count > limit {
-        let (what, remedy) = ("rows, in a problem of this kind,", "fit a part of them");
-        return Err(Error::TooLarge { what, count, limit, remedy });
-    }
+    Error::check_limit("rows, in a problem of this kind,", count, limit, "fit a part of them")?;
     Ok(())
 }

@@ -98,14 +98,7 @@ impl Model {
             }
         };
         let data = Pooled::new(samples);
-        if data.len() > MOST_SITES {
-            return Err(Error::TooLarge {
-                what: "sites",
-                count: data.len(),
-                limit: MOST_SITES,
-                remedy: "weights need fewer",
-            });
-        }
+        Error::check_limit("sites", data.len(), MOST_SITES, "weights need fewer")?;
         let mut by_site = Matrix::zeros(data.len(), sites.len());
         for (process, share) in parts {
             let system = Dense::new(&process, &data)?.system;

@@ -36,14 +36,7 @@ impl Survey {
         let ends = domain.ends_as_cells()?;
         let named = selection.inputs.clone().or_else(|| selection.lonlat.clone().map(Vec::from));
         let names = named.unwrap_or_else(|| (1..=ends.len()).map(|axis| format!("x{axis}")).collect());
-        if ends.len() > MOST_INPUTS {
-            return Err(Error::TooLarge {
-                what: "inputs",
-                count: ends.len(),
-                limit: MOST_INPUTS,
-                remedy: "choose fewer",
-            });
-        }
+        Error::check_limit("inputs", ends.len(), MOST_INPUTS, "choose fewer")?;
         if ends.len() != 1 && ends.len() != names.len() {
             refuse!(
                 "the domain has {} for {} ({})",

@@ -4,7 +4,7 @@
 use optrec_core::data::{Kind, Term};
 use optrec_core::function::formula::Chebyshev;
 use optrec_core::kernel::Kernel;
-use optrec_core::numeric::norms::{norm, spread};
+use optrec_core::numeric::norms::norm;
 use optrec_core::numeric::simd::largest;
 use optrec_core::spec::Class;
 use optrec_prove::compact::Dictionary;
@@ -56,9 +56,9 @@ impl Guide {
                 let unit = slope * calibrated.conformal.half_width(process.amplitude);
                 Self::Kernel(Prior { kernel: process.kernel.clone(), ridge: process.ridge, unit })
             }
-            Bounds::Calibrated(_) if sites.extent().iter().all(|[low, high]| low < high) => Self::Distance(
-                (0..sites.dimension()).map(|axis| spread(sites.axis(axis)).max(1e-150).recip()).collect(),
-            ),
+            Bounds::Calibrated(_) if sites.extent().iter().all(|[low, high]| low < high) => {
+                Self::Distance(sites.standardising_rates())
+            }
             _ => Self::of_differences(outlook).unwrap_or(Self::Unknown),
         }
     }

@@ -1,6 +1,7 @@
 //! Lists of points, and the distances between them.
 
 use optrec_core::data::Sites;
+use optrec_core::numeric::norms::square_distance;
 use optrec_core::spatial::tree::Tree;
 
 /// A site's coordinates, as something to hash.
@@ -58,5 +59,5 @@ impl Landmarks {
 
 /// The distance between two points, after each axis is multiplied by its rate.
 pub fn apart(a: &[f64], b: &[f64], rates: &[f64]) -> f64 {
-    a.iter().zip(b).zip(rates).map(|((a, b), rate)| ((a - b) * rate).powi(2)).sum::<f64>().sqrt()
+    square_distance(a, b, rates).sqrt()
 }

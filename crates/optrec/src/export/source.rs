@@ -90,10 +90,12 @@ impl Source {
 
     fn array(&mut self, kind: &str, stem: &str, items: impl ExactSizeIterator<Item = String>) -> Result<String> {
         self.numbers += items.len();
-        if self.numbers > MOST_NUMBERS {
-            let (what, remedy) = ("or more numbers to export", "fit fewer rows, or a smaller space");
-            return Err(Error::TooLarge { what, count: self.numbers, limit: MOST_NUMBERS, remedy });
-        }
+        Error::check_limit(
+            "or more numbers to export",
+            self.numbers,
+            MOST_NUMBERS,
+            "fit fewer rows, or a smaller space",
+        )?;
         // C has no empty arrays.
         let (name, filler) = (self.fresh(stem), (items.len() == 0).then(|| "0".into()));
         _ = write!(self.text, "\nstatic const {kind} {name}[] = {{");

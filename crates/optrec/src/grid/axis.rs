@@ -113,10 +113,8 @@ impl Axis {
         if *count < 2 {
             refuse!("an axis has a node at each end, so at least 2, not {count}");
         }
-        if *count > MOST_ALONG {
-            let remedy = "ask for a coarser grid";
-            return Err(Error::TooLarge { what: "nodes along one axis", count: *count, limit: MOST_ALONG, remedy });
-        }
+        let remedy = "ask for a coarser grid";
+        Error::check_limit("nodes along one axis", *count, MOST_ALONG, remedy)?;
         let finest = self.seconds().map_or(4.0 * f64::EPSILON * high.max(-low), |seconds| 0.999_999 / seconds);
         if self.step() < finest {
             refuse!("{count} nodes along {name:?} would lie too close to be told apart");

@@ -67,9 +67,7 @@ impl<'a> Grid<'a> {
         let columns = axis_columns(&slice, spec, &held)?;
         let axes = spaced(model, sides(model, &slice, &columns, spec.domain.as_ref())?, spec)?;
         let count = axes.iter().fold(1_usize, |count, axis| count.saturating_mul(axis.count));
-        if count > MOST_NODES {
-            return Err(Error::TooLarge { what: "nodes", count, limit: MOST_NODES, remedy: "ask for a coarser grid" });
-        }
+        Error::check_limit("nodes", count, MOST_NODES, "ask for a coarser grid")?;
         axes.iter().try_for_each(Axis::check)?;
         let mut grid = Self { models, axes, slice, region: None };
         grid.region = spec.mask.as_ref().map(|mask| mask.region(&grid)).transpose()?;
@@ -167,10 +165,8 @@ impl<'a> Grid<'a> {
     /// As [`Grid::results`], or if they do not fit in memory.
     pub fn all_results(&self, wanted: Wanted, monitor: Monitor) -> Result<Vec<Vec<f64>>> {
         const MOST: usize = 200_000_000;
-        if self.nodes() > MOST {
-            let remedy = "ask for a coarser grid, or write it to a file";
-            return Err(Error::TooLarge { what: "nodes in memory", count: self.nodes(), limit: MOST, remedy });
-        }
+        let remedy = "ask for a coarser grid, or write it to a file";
+        Error::check_limit("nodes in memory", self.nodes(), MOST, remedy)?;
         let bands = self.models.headings(wanted).len();
         optrec_core::memory::check::<f64>(bands * self.nodes()).map_err(Error::OutOfMemory)?;
         let mut all = Vec::from_iter((0..bands).map(|_| Vec::with_capacity(self.nodes())));

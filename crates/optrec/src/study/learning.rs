@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use optrec_core::data::{Column, Domain, Samples};
 use optrec_core::error::refuse;
 use optrec_core::numeric::norms::{norm, spread};
+use optrec_core::numeric::statistics::sorted;
 use optrec_core::numeric::{parallel, random};
 use optrec_core::spec::{Level, Noise, Settings};
 use optrec_core::text::{Digits, Exact, counted, paragraph};
@@ -210,12 +211,6 @@ fn measured(samples: &Samples) -> Result<Samples> {
         }
         rows => Ok(samples.part(rows)),
     }
-}
-
-fn sorted(values: impl Iterator<Item = f64>) -> Vec<f64> {
-    let mut values = Vec::from_iter(values);
-    values.sort_by(f64::total_cmp);
-    values
 }
 
 /// Those of sorted values at `LEVELS`, by linear interpolation.

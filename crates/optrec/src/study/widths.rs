@@ -218,7 +218,7 @@ impl Job<'_> {
         };
         let mut designs = Vec::from([0.5, 0.375, 0.25, 0.125, 0.0].map(lattice));
         designs.push(self.blank.choose(size)?);
-        let errors = parallel::map(&designs, |sites| self.estimate(sites)).into_iter().collect::<Result<Vec<_>>>()?;
+        let errors = parallel::try_map(&designs, |sites| self.estimate(sites))?;
         let best = (0..designs.len()).min_by(|&a, &b| errors[a].total_cmp(&errors[b])).unwrap_or(0);
         Ok(designs.swap_remove(best))
     }

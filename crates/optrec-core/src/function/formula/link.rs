@@ -5,6 +5,7 @@ use optrec_dense::{Cholesky, Matrix};
 use crate::data::Sites;
 use crate::function::Function;
 use crate::numeric::simd::dot;
+use crate::numeric::statistics::extent;
 use crate::spec::Transform;
 
 /// The scatter is taken to vary with the fit if that explains this many rows' worth of its variance.
@@ -43,9 +44,7 @@ impl Link {
         if !(transform != Transform::None && lift > 0.0 && usual > 0.0) {
             return Self { transform, ..Self::default() };
         }
-        let span = rows
-            .iter()
-            .fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], row| [low.min(row[0]), high.max(row[0])]);
+        let span = extent(rows.iter().map(|row| row[0]));
         let even = Self { transform, lifts: [lift; 3], span };
         let (terms, share) =
             (|centre: f64| bernstein(even.place(centre)), |centre, error| square(centre, error) / usual);

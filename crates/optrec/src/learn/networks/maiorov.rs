@@ -61,12 +61,8 @@ fn width(network: &Network, keys: LeastSquares, rows: usize, dimension: usize) -
     let ruled = keys.smoothness.map(|r| (rows as f64).powf(d / (2.0 * r + d)).round() as usize);
     let stated = network.width.or(ruled);
     let (least, remedy) = (stated.unwrap_or(1), "state a smaller width, or use the class variation");
-    if least * each > MOST_PARAMETERS {
-        return Err(Error::TooLarge { what: "parameters", count: least * each, limit: MOST_PARAMETERS, remedy });
-    }
-    if least * rows > MOST_VALUES {
-        return Err(Error::TooLarge { what: "rows times terms", count: least * rows, limit: MOST_VALUES, remedy });
-    }
+    Error::check_limit("parameters", least * each, MOST_PARAMETERS, remedy)?;
+    Error::check_limit("rows times terms", least * rows, MOST_VALUES, remedy)?;
     let most = (MOST_CHOSEN.min(2 * rows / 3) / each).min(MOST_VALUES / rows).max(1);
     Ok(stated.map_or(Width::UpTo(most), Width::Exactly))
 }
