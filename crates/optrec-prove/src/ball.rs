@@ -11,9 +11,9 @@ use crate::compact::{Dictionary, OwnProver, SetProver, UnionProver};
 use crate::domain::DomainBall;
 use crate::evidence::{Evidence, Law};
 use crate::general::{RelaxedBall, averaged};
-use crate::kernel::large::NearBall;
+use crate::kernel::local::LocalBall;
 use crate::kernel::prover::KernelBall;
-use crate::kernel::subset::Subset;
+use crate::kernel::subset;
 use crate::lipschitz::LipschitzBall;
 use crate::prover::{Measurer, Metric, Prover};
 use crate::shape::{ConeProver, Tightened};
@@ -25,7 +25,7 @@ use crate::witness::Witness;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Ball {
     Kernel(KernelBall),
-    Near(NearBall),
+    Local(LocalBall),
     Lipschitz(LipschitzBall),
     Domain(DomainBall),
     Variation(VariationBall),
@@ -58,7 +58,7 @@ impl Ball {
     pub fn prover(&self, evidence: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
         Ok(match self {
             Self::Kernel(ball) => ball.prover(evidence, radius, level)?,
-            Self::Near(ball) => ball.prover(evidence, radius, level)?,
+            Self::Local(ball) => ball.prover(evidence, radius, level)?,
             Self::Lipschitz(ball) => ball.prover(evidence, radius, level)?,
             Self::Domain(ball) => ball.prover(evidence, radius, level)?,
             Self::Variation(ball) => ball.prover(evidence, radius, level)?,
@@ -86,7 +86,7 @@ impl Ball {
 
     /// Whether its prover is that of one smoothness class for values, which takes no other kind of query.
     pub fn is_for_values(&self) -> bool {
-        matches!(self, Self::Kernel(_) | Self::Near(_) | Self::Lipschitz(_) | Self::Domain(_) | Self::Variation(_))
+        matches!(self, Self::Kernel(_) | Self::Local(_) | Self::Lipschitz(_) | Self::Domain(_) | Self::Variation(_))
     }
 }
 
@@ -115,7 +115,7 @@ fn beside(class: &RelaxedBall, evidence: &Evidence, radius: f64) -> Result<Optio
     let values =
         Vec::from_iter((0..evidence.len()).filter(|&row| is_loose && evidence.sites.kind(row) == Some(Kind::Value)));
     let ball = DomainBall { class: class.class.clone(), domain: class.domain.clone(), aggregate: Vec::new().into() };
-    (!values.is_empty()).then(|| ball.prover(evidence.beyond_doubt().select(&values), radius, 0.5)).transpose()
+    (!values.is_empty()).then(|| ball.prover(evidence.widely_bounded().select(&values), radius, 0.5)).transpose()
 }
 
 struct Unbounded;
@@ -142,32 +142,6 @@ impl Prover for Unbounded {
     }
 }
 
-/// A prover that takes any site as it is.
-pub struct Direct(pub Box<dyn Prover>);
-/// One of values only, whose bounds are averaged.
-struct Averaged(Box<dyn Prover>, Class, Domain);
-/// The hull of several, each at a level.
-struct Either(Vec<Box<dyn Measurer>>, f64);
-
-impl Measurer for Direct {
-    fn measure(&self, sites: &Sites) -> Result<Vec<Band>> {
-        self.0.bands(sites)
-    }
-}
-
-impl Measurer for Averaged {
-    fn measure(&self, sites: &Sites) -> Result<Vec<Band>> {
-        let range = |one: &_| if self.1.reaches(&self.2, one) { averaged(&*self.0, one) } else { Ok(Enclosure::WHOLE) };
-        sites.functionals().map(|one| range(&one).map(Band::certain)).collect()
-    }
-}
-
-impl Measurer for Either {
-    fn measure(&self, sites: &Sites) -> Result<Vec<Band>> {
-        Ok(UnionProver::hull(self.0.iter().map(|member| member.measure(sites)).collect::<Result<_>>()?, self.1))
-    }
-}
-
 impl Ball {
     /// What proves bounds for queries of any kind that `class`, the ball's own, has.
     pub fn measurer(
@@ -177,32 +151,41 @@ impl Ball {
         evidence: Evidence,
         radius: f64,
         level: f64,
-    ) -> Result<Box<dyn Measurer>> {
+    ) -> Result<Box<Measurer>> {
         Ok(match self {
             Self::Shaped { ball, .. } => ball.measurer(class, domain, evidence, radius, level)?,
             Self::Union(parts, _) => {
-                let each = parts
-                    .iter()
-                    .map(|part| part.ball.measurer(&part.class, domain, evidence.clone(), part.radius, level.sqrt()));
-                Box::new(Either(each.collect::<Result<_>>()?, level.sqrt()))
+                let level = level.sqrt();
+                let member =
+                    |part: &Part| part.ball.measurer(&part.class, domain, evidence.clone(), part.radius, level);
+                let members = parts.iter().map(member).collect::<Result<Vec<_>>>()?;
+                Box::new(move |sites| {
+                    Ok(UnionProver::hull(members.iter().map(|member| member(sites)).collect::<Result<_>>()?, level))
+                })
             }
             Self::Lipschitz(_) | Self::Cones { .. } if evidence.law == Law::Each => {
-                Box::new(Averaged(self.prover(evidence, radius, level)?, class.clone(), domain.clone()))
+                let (prover, class, domain) = (self.prover(evidence, radius, level)?, class.clone(), domain.clone());
+                let range = move |one: &_| {
+                    if class.reaches(&domain, one) { averaged(&*prover, one) } else { Ok(Enclosure::WHOLE) }
+                };
+                Box::new(move |sites| sites.functionals().map(|one| range(&one).map(Band::certain)).collect())
             }
-            Self::Kernel(ball) if ball.aggregate.is_none() => Box::new(Direct(self.prover(evidence, radius, level)?)),
-            _ if !self.is_for_values() => Box::new(Direct(self.prover(evidence, radius, level)?)),
+            Self::Kernel(ball) if ball.aggregate.is_none() => self.direct_measurer(evidence, radius, level)?,
+            _ if !self.is_for_values() => self.direct_measurer(evidence, radius, level)?,
             _ => match Kernel::of(class, &evidence.sites) {
-                Some(kernel) => Box::new(Subset::new(kernel, evidence, radius, level)),
-                None => {
-                    let outline = Self::Relaxed(RelaxedBall::plain(class.clone(), domain.clone()));
-                    Box::new(Direct(outline.prover(evidence, radius, level)?))
-                }
+                Some(kernel) => subset::measurer(kernel, evidence, radius, level),
+                None => Self::Relaxed(RelaxedBall::plain(class.clone(), domain.clone()))
+                    .direct_measurer(evidence, radius, level)?,
             },
         })
     }
-}
 
-impl Ball {
+    /// The bands of its own prover, which must take the queries as they are.
+    pub fn direct_measurer(&self, evidence: Evidence, radius: f64, level: f64) -> Result<Box<Measurer>> {
+        let prover = self.prover(evidence, radius, level)?;
+        Ok(Box::new(move |sites| prover.bands(sites)))
+    }
+
     /// The model's copy of the table that its class was given by.
     pub fn dictionary(&self) -> Option<&Dictionary> {
         match self {

@@ -20,7 +20,7 @@ const DIRECTIONS: usize = 8;
 
 /// What it takes in a class to have any values within the levels at some points. None if it has no bumps.
 pub fn correction(class: &Class, domain: &Domain, misses: &Evidence) -> Option<Correction> {
-    let (Evidence { sites, levels: heights, .. }, size) = (misses, misses.largest[1]);
+    let (Evidence { sites, levels: heights, .. }, size) = (misses, misses.largest_level);
     let (d, sides) = (sites.dimension() as f64, Vec::from_iter(domain.sides().iter().map(|[low, high]| high - low)));
     let of_balls = |order: usize, p: f64, is_full: bool| {
         // The bump (1 − r²/ρ²)² and its two derivatives are at most these sizes over powers of ρ.

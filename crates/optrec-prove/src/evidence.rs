@@ -34,7 +34,8 @@ pub struct Evidence {
     pub levels: Array,
     pub law: Law,
     /// The largest |value| and level of the whole data, even in a selection of it.
-    pub largest: [f64; 2],
+    pub largest_value: f64,
+    pub largest_level: f64,
 }
 
 /// The level of each row's noise, or 0 if none is stated.
@@ -115,7 +116,7 @@ impl Evidence {
     }
 
     fn of(sites: Sites, values: Array, levels: Array, law: Law) -> Self {
-        Self { largest: [largest(&values), largest(&levels)], sites, values, levels, law }
+        Self { largest_value: largest(&values), largest_level: largest(&levels), sites, values, levels, law }
     }
 
     fn merged(self, samples: &Samples) -> Result<Self> {
@@ -155,7 +156,7 @@ impl Evidence {
         for run in self.sites.runs().filter(|run| run.len() > 1) {
             let exact = self.common_range(run.clone().filter(|&i| self.levels[i] == 0.0), samples)?;
             let noisy = run.clone().filter(|&i| self.levels[i] > 0.0);
-            let (first, weight) = (self.values[run.start], |i: usize| (self.largest[1] / self.levels[i]).powi(2));
+            let (first, weight) = (self.values[run.start], |i: usize| (self.largest_level / self.levels[i]).powi(2));
             let shift = noisy.clone().map(|i| weight(i) * (self.values[i] - first)).sum::<f64>();
             let mean = if exact.low == exact.high {
                 exact.low - first
@@ -166,12 +167,12 @@ impl Evidence {
             total += scatter;
             worst = if scatter > worst.0 { (scatter, run.start) } else { worst };
         }
-        let Law::Together(allowed) = self.beyond_doubt().law else { return Ok(()) };
+        let Law::Together(allowed) = self.widely_bounded().law else { return Ok(()) };
         if total.sqrt() <= allowed * (1.0 + 1e-9) {
             return Ok(());
         }
         let factor = (total / self.values.len() as f64).sqrt();
-        let needed = noise.column().is_none().then_some(factor * self.largest[1]);
+        let needed = noise.column().is_none().then_some(factor * self.largest_level);
         Err(Error::NoiseTooSmall { row: samples.row(worst.1), factor, needed })
     }
 
@@ -185,7 +186,7 @@ impl Evidence {
     }
 
     pub fn is_exact(&self) -> bool {
-        self.largest[1] == 0.0
+        self.largest_level == 0.0
     }
 
     /// The same data, with Gaussian errors held to the set that they stay in with this probability.
@@ -197,7 +198,7 @@ impl Evidence {
     }
 
     /// [`Evidence::bounded`], so widely that data outside can be refused.
-    pub fn beyond_doubt(&self) -> Self {
+    pub fn widely_bounded(&self) -> Self {
         self.bounded(1.0 - TOO_UNLIKELY)
     }
 
@@ -241,7 +242,7 @@ impl Evidence {
             Law::Together(length) => (rounding::length(terms), length),
             Law::Gaussian => (rounding::length(terms), 1.0),
         };
-        above(factor * (size + slack * self.largest[1]), 3)
+        above(factor * (size + slack * self.largest_level), 3)
     }
 
     /// One over each relative variance, or 1 for exact data.
@@ -255,7 +256,7 @@ impl Evidence {
         let [low, high] = extent(self.values.iter().copied());
         let centre = if has_constants { low.midpoint(high) } else { 0.0 };
         let unit = (high - centre).max(centre - low);
-        (centre, [unit, self.largest[1], centre.abs(), 1.0].into_iter().find(|&unit| unit > 1e-150).unwrap_or(1.0))
+        (centre, [unit, self.largest_level, centre.abs(), 1.0].into_iter().find(|&unit| unit > 1e-150).unwrap_or(1.0))
     }
 
     /// The values less these.
@@ -300,7 +301,7 @@ impl Evidence {
 
     /// How far outside a bounded law the errors of a function that fits may lie.
     pub fn tolerance(&self) -> f64 {
-        TOLERANCE * self.centre_and_unit(true).1 + 1e-14 * self.largest[0]
+        TOLERANCE * self.centre_and_unit(true).1 + 1e-14 * self.largest_value
     }
 
     /// The same for a function from the general solver. A mean is fitted by a rule, which is less exact still.

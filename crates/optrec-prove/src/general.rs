@@ -11,7 +11,7 @@ use optrec_core::spec::{Besov, Class, ShapeConstraints, Sobolev, Space};
 use optrec_core::{Error, Result};
 
 use crate::bumps;
-use crate::compact::{Dictionary, Mixes, NearPolynomial, Tabled};
+use crate::compact::{Dictionary, Mixes, NearPolynomial, TableClass};
 use crate::domain::on_domain;
 use crate::evidence::{Evidence, Law};
 use crate::prover::{Metric, Prover, Scope};
@@ -51,8 +51,8 @@ impl RelaxedBall {
         );
         let (exponent, constant) = match self.class {
             Class::Near { degree } => return Some(Box::new(NearPolynomial::new(degree, &self.domain))),
-            Class::NearSpan(_) => return Some(Box::new(Tabled::span(self.dictionary.as_ref()?, &self.domain)?)),
-            Class::Hull(_) => return Some(Box::new(Tabled::hull(self.dictionary.as_ref()?, &self.domain))),
+            Class::NearSpan(_) => return Some(Box::new(TableClass::span(self.dictionary.as_ref()?, &self.domain)?)),
+            Class::Hull(_) => return Some(Box::new(TableClass::hull(self.dictionary.as_ref()?, &self.domain))),
             Class::Lipschitz { exponent } => (exponent, 1.0),
             Class::Variation | Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), .. }) => (1.0, 1.0),
             Class::Sobolev(Sobolev { order: Some(order), p: Some(p), .. }) if d == 1.0 => {
@@ -90,8 +90,8 @@ impl RelaxedBall {
         };
         Ok(match self.class {
             Class::Near { degree } => Box::new(NearPolynomial::new(degree, &self.domain)),
-            Class::NearSpan(_) => Box::new(Tabled::part(dictionary()?, sites.runs().count(), &self.domain)),
-            Class::Hull(_) | Class::Set(_) => Box::new(Tabled::hull(dictionary()?, &self.domain)),
+            Class::NearSpan(_) => Box::new(TableClass::part(dictionary()?, sites.runs().count(), &self.domain)),
+            Class::Hull(_) | Class::Set(_) => Box::new(TableClass::hull(dictionary()?, &self.domain)),
             Class::Lipschitz { .. } if matches!(wanted, Some(Space::Spline { .. } | Space::Wavelet { .. })) => {
                 Box::new(splines(&Class::Sobolev(Sobolev::LIPSCHITZ))?)
             }
@@ -113,7 +113,11 @@ impl RelaxedBall {
     fn region(&self, evidence: &Evidence, radius: f64, level: f64) -> Option<(Region, Evidence)> {
         let within = |evidence: Evidence| Some((Region::new(self.relaxation()?, evidence.clone(), radius), evidence));
         let usual = within(evidence.bounded(level.sqrt()))?;
-        if evidence.law == Law::Gaussian && usual.0.is_empty() { within(evidence.beyond_doubt()) } else { Some(usual) }
+        if evidence.law == Law::Gaussian && usual.0.is_empty() {
+            within(evidence.widely_bounded())
+        } else {
+            Some(usual)
+        }
     }
 
     /// `beside` is what the class's own method proves from the values among the data, with bounded noise.
@@ -201,7 +205,7 @@ impl Prover for OutlineProver {
         let mixes = ball.dictionary.as_ref().filter(|_| matches!(ball.class, Class::Hull(_)));
         let mixes = mixes.map(|dictionary| Mixes::new(dictionary, evidence));
         let space = match &mixes {
-            Some(mixes) => Box::new(Tabled::hull(&mixes.dictionary, &ball.domain)),
+            Some(mixes) => Box::new(TableClass::hull(&mixes.dictionary, &ball.domain)),
             None => ball.subspace(None, &evidence.sites)?,
         };
         let find = |evidence: &Evidence, radius: f64| witnesses(&*space, evidence, radius, &probes, None, metric);

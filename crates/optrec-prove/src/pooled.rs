@@ -43,9 +43,9 @@ pub fn pooled(data: Evidence) -> (Evidence, Vec<f64>) {
         }
         law => law,
     };
-    let largest = data.largest.map(|largest| above(largest, data.len() + 8));
+    let [largest_value, largest_level] = [data.largest_value, data.largest_level].map(|x| above(x, data.len() + 8));
     let sites = data.sites.select(runs.iter().map(|run| run.start));
-    (Evidence { sites, values: means.into(), levels: levels.into(), law, largest }, doubts)
+    (Evidence { sites, values: means.into(), levels: levels.into(), law, largest_value, largest_level }, doubts)
 }
 
 /// Evidence of which any part can be chosen by its sites: under Gaussian errors, the mean of each site. A bounded law
@@ -68,7 +68,7 @@ impl SiteMeans {
 
     /// A band from these means, as it holds for the exact ones. By Cauchy and Schwarz, weights whose noise has a given
     /// spread are moved by no more than that times the doubt.
-    pub fn audited(&self, band: Band) -> Band {
+    pub fn widened(&self, band: Band) -> Band {
         widened(band, self.doubt)
     }
 

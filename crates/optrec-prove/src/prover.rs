@@ -55,10 +55,8 @@ pub trait Prover: Send + Sync {
     }
 }
 
-/// The same for queries of any kind.
-pub trait Measurer: Send + Sync {
-    fn measure(&self, sites: &Sites) -> Result<Vec<Band>>;
-}
+/// [`Prover::bands`] for queries of any kind: values, slopes and means.
+pub type Measurer = dyn Fn(&Sites) -> Result<Vec<Band>> + Send + Sync;
 
 #[derive(Clone, Copy)]
 pub enum Scope<'a> {

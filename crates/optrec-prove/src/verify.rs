@@ -82,7 +82,7 @@ impl Band {
 }
 
 fn weighted_sum(evidence: &Evidence, weights: &[f64], miss: Miss) -> Enclosure {
-    let repair = if miss.repair == 0.0 { 0.0 } else { above(miss.repair * evidence.largest[0], 1) };
+    let repair = if miss.repair == 0.0 { 0.0 } else { above(miss.repair * evidence.largest_value, 1) };
     rounding::dot(weights, &evidence.values).widen(repair)
 }
 

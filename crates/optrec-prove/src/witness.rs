@@ -48,7 +48,7 @@ impl Correction {
 impl Witness {
     /// An envelope of the data's ranges, which fits them but for their outward rounding.
     pub fn envelope(function: Function, evidence: &Evidence) -> Self {
-        Self { function, fit: Fit::Proved(8.0 * UNIT * (evidence.largest[0] + evidence.largest[1])) }
+        Self { function, fit: Fit::Proved(8.0 * UNIT * (evidence.largest_value + evidence.largest_level)) }
     }
 
     pub fn unchecked(function: Function) -> Self {

@@ -7,7 +7,7 @@ mod own;
 mod polynomial;
 mod set;
 mod span;
-mod tabled;
+mod table;
 mod union;
 
 pub use dictionary::{Dictionary, off_mesh};
@@ -17,7 +17,7 @@ use optrec_core::numeric::norms::norm;
 pub use own::OwnProver;
 pub use polynomial::NearPolynomial;
 pub use set::SetProver;
-pub use tabled::Tabled;
+pub use table::TableClass;
 pub use union::UnionProver;
 
 use crate::prover::Metric;

@@ -11,7 +11,7 @@ use optrec_core::numeric::rounding::Enclosure;
 use optrec_core::spec::{Own, OwnFunction, Space};
 use optrec_dense::conic::{Affine, Program};
 
-use super::tabled::{mixes, shares};
+use super::table::{mixes, shares};
 use crate::evidence::{Evidence, Law};
 use crate::prover::{Metric, Prover, Scope};
 use crate::relaxation::{self, Outline, Platform, Scale, Scaled, Subspace};
@@ -38,7 +38,7 @@ impl OwnProver {
     pub fn new(class: &Own, domain: &Domain, evidence: &Evidence, level: f64) -> Option<Self> {
         let (first, nothing) =
             (class.0.extreme(&evidence.sites, &vec![1.0; evidence.len()]).1, evidence.sites.select([]));
-        [evidence.bounded(level.sqrt()), evidence.beyond_doubt()].into_iter().find_map(|evidence| {
+        [evidence.bounded(level.sqrt()), evidence.widely_bounded()].into_iter().find_map(|evidence| {
             let mut prover = Self { class: class.clone(), evidence, domain: domain.clone(), met: vec![first.clone()] };
             (prover.search(&nothing, &[]) >= 0.0).then_some(prover)
         })

@@ -33,7 +33,7 @@ impl SetProver {
             let kept = dictionary.columns.iter().zip(misses).filter(|(_, miss)| *miss <= tolerance);
             kept.map(|(column, miss)| (column.clone(), miss == 0.0)).unzip()
         };
-        let (columns, are_exact) = [evidence.bounded(level.sqrt()), evidence.beyond_doubt()]
+        let (columns, are_exact) = [evidence.bounded(level.sqrt()), evidence.widely_bounded()]
             .into_iter()
             .map(within)
             .find(|kept| !kept.0.is_empty())?;

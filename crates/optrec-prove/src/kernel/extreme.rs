@@ -18,7 +18,7 @@ use optrec_dense::{Cholesky, Matrix};
 use optrec_gp::dense::System;
 
 use super::least::Least;
-use super::power::{Auditor, Functionals};
+use super::power::{Functionals, PowerFunction};
 use crate::evidence::{Evidence, Law};
 use crate::prover::Metric;
 use crate::witness::{Correction, Fit, Witness, proved_pair};
@@ -31,7 +31,7 @@ const PEAKED: f64 = 8.0;
 
 #[derive(Clone, Copy)]
 pub struct Ball<'a> {
-    pub auditor: &'a Auditor,
+    pub power: &'a PowerFunction,
     pub evidence: &'a Evidence,
     /// In the kernel's own norm.
     pub radius: f64,
@@ -56,15 +56,13 @@ impl Ball<'_> {
     }
 
     fn system(&self) -> Result<System> {
-        let (variances, least) = (
-            self.evidence.relative_variances(),
-            2.0 * self.auditor.padding(self.evidence.len()) * self.auditor.scale(),
-        );
-        System::new(&self.auditor.kernel, &self.evidence.sites, |i| self.ridge() * variances[i] + least)
+        let (variances, least) =
+            (self.evidence.relative_variances(), 2.0 * self.power.padding(self.evidence.len()) * self.power.scale());
+        System::new(&self.power.kernel, &self.evidence.sites, |i| self.ridge() * variances[i] + least)
     }
 
     fn remainder(&self, system: &System, metric: &Metric) -> Option<Remainder> {
-        let (kernel, box_sides) = (&self.auditor.kernel, metric.domain.sides());
+        let (kernel, box_sides) = (&self.power.kernel, metric.domain.sides());
         if box_sides.len() > 3 || box_sides.iter().any(|[low, high]| low >= high) {
             return None;
         }
@@ -93,7 +91,7 @@ impl Ball<'_> {
 
     /// A bound on the L_q distance from a sum on the data's sites to any function that fits, for q ≤ 2.
     pub fn distance_bound(&self, centre: &KernelSum, metric: &Metric) -> Result<Option<f64>> {
-        let Self { auditor, evidence, radius } = *self;
+        let Self { power, evidence, radius } = *self;
         let mut c = centre.weights.to_vec();
         if centre.centres != evidence.sites {
             c = vec![0.0; evidence.len()];
@@ -103,7 +101,7 @@ impl Ball<'_> {
             }
         }
         // The fit is a sum over the nodes of means, which this bound would take for the means themselves.
-        if metric.exponent > 2.0 || centre.kernel != auditor.kernel || auditor.has_rules() {
+        if metric.exponent > 2.0 || centre.kernel != power.kernel || power.has_rules() {
             return Ok(None);
         }
         let system = self.system()?;
@@ -112,14 +110,14 @@ impl Ball<'_> {
             return Ok(None);
         };
 
-        let (own, exact) = (auditor.size_of(&evidence.sites, &c), Enclosure::exact);
+        let (own, exact) = (power.size_of(&evidence.sites, &c), Enclosure::exact);
         let spare = exact(radius) * exact(radius) + exact(own.norm) * exact(own.norm)
             - exact(2.0) * verify::combination(evidence, &c, own);
         let spare = above(spare.high.max(0.0).sqrt(), 1).min(above(radius + own.norm, 1));
         // How far the fit's computed values may be from those of the sum that exactly annuls the trend.
         let fuzz = centre.norm_and_rounding().1
             + own.repair
-                * auditor.kernel.largest(
+                * power.kernel.largest(
                     &[metric.domain.sides(), &evidence.sites.extent()]
                         .into_iter()
                         .fold(vec![[f64::INFINITY, f64::NEG_INFINITY]; sides.len()], |hull, other| {
@@ -130,13 +128,13 @@ impl Ball<'_> {
 
         let length = if let Law::Together(length) = evidence.law { length } else { (evidence.len() as f64).sqrt() };
         let functionals =
-            Functionals::new(system.translates.gram(), auditor.monomials.at(&evidence.sites), evidence.len());
-        let misses = auditor.misses(&functionals, &nodes, &cross, &weights);
+            Functionals::new(system.translates.gram(), power.monomials.at(&evidence.sites), evidence.len());
+        let misses = power.misses(&functionals, &nodes, &cross, &weights);
         // What passes through the weights: with the worst noise for each node, and with no noise.
         let (mut carried, mut quiet, mut padding) = (0.0, 0.0, 0.0_f64);
         for (j, (weights, miss)) in weights.columns().zip(misses).enumerate() {
             let blur = 2.0 * fuzz * (1.0 + rounding::sum_of_sizes(weights));
-            let rest = miss.repair * (misfits.largest[0] + length * misfits.largest[1]) + blur;
+            let rest = miss.repair * (misfits.largest_value + length * misfits.largest_level) + blur;
             carried += volumes[j] * (verify::combination(&misfits, weights, miss).magnitude() + blur).powi(2);
             quiet += volumes[j] * (rounding::dot(weights, &misfits.values).magnitude() + rest).powi(2);
             padding = padding.max(miss.norm * miss.norm - covariance[(j, j)] / volumes[j]);
@@ -144,8 +142,7 @@ impl Ball<'_> {
         // A mix of the nodes with unit length has weights no larger than the root of the volume times the largest.
         let volume: f64 = volumes.iter().sum();
         let top = top_eigenvalue_above(&covariance) + 8.0 * padding * volume;
-        let between =
-            auditor.kernel.lattice_error(&sides).min(auditor.kernel.modulus(sides.into_iter()) * volume.sqrt());
+        let between = power.kernel.lattice_error(&sides).min(power.kernel.modulus(sides.into_iter()) * volume.sqrt());
         let together = quiet.sqrt() + length * noise_gain(&weights, &volumes, &evidence.levels);
         let bound = spare * (top.sqrt() + between) + carried.sqrt().min(together);
         Ok(Some(above(bound * volume.powf(metric.exponent.recip() - 0.5), 4 * volumes.len())))
@@ -157,20 +154,19 @@ impl Ball<'_> {
         };
         let mut pair = proved_pair(self.evidence, self.radius, find, |misses| self.correction(misses, metric))?;
         // All of that takes the nodes of a mean for the mean itself.
-        let proved =
-            pair.iter_mut().flatten().filter(|witness| self.auditor.has_rules() && witness.fit != Fit::Unproved);
+        let proved = pair.iter_mut().flatten().filter(|witness| self.power.has_rules() && witness.fit != Fit::Unproved);
         proved.for_each(|witness| witness.fit = Fit::Unchecked);
         Ok(pair)
     }
 
     /// The kernel's own interpolant of some misses e has a norm of at most ‖e‖/√λmin, and no value larger than its norm.
     fn correction(&self, misses: &Evidence, metric: &Metric) -> Option<Correction> {
-        let (Self { auditor, .. }, kernel, count) = (self, &self.auditor.kernel, misses.len());
+        let (Self { power, .. }, kernel, count) = (self, &self.power.kernel, misses.len());
         if kernel.profile == Profile::ThinPlate {
             let found = bumps::correction(&Class::ThinPlate, metric.domain, misses)?;
             return Some(Correction { norm: found.norm * kernel.norm_factor(), ..found });
         }
-        let least = least_eigenvalue_below(kernel.at(&misses.sites).gram()) - count as f64 * auditor.padding(count);
+        let least = least_eigenvalue_below(kernel.at(&misses.sites).gram()) - count as f64 * power.padding(count);
         let norm = above(rounding::length(misses.levels.iter().copied()) / least.max(0.0).sqrt(), 4);
         Some(Correction { norm, size: norm })
     }
@@ -178,7 +174,7 @@ impl Ball<'_> {
     /// The function of least distance to t·φ that fits is extreme along φ, among those of its own norm. So each witness
     /// searches for the t at which that norm is the radius.
     fn extremes(&self, metric: &Metric) -> Result<Option<[KernelSum; 2]>> {
-        let (Self { auditor, evidence, radius }, system) = (*self, self.system()?);
+        let (Self { power, evidence, radius }, system) = (*self, self.system()?);
         let (probes, pulls, weights) =
             match (metric.exponent <= PEAKED).then(|| self.remainder(&system, metric)).flatten() {
                 Some(Remainder { nodes, volumes, weights, covariance, .. }) => {
@@ -196,7 +192,7 @@ impl Ball<'_> {
         let nearest = |values: Vec<f64>| -> Result<(KernelSum, bool)> {
             let (sum, fits) = match evidence.is_exact() {
                 true => (system.fit(&values), true),
-                false => Least::new(&auditor.kernel, &evidence.with_values(values), self.ridge(), Monitor::default())
+                false => Least::new(&power.kernel, &evidence.with_values(values), self.ridge(), Monitor::default())
                     .map(|least| (least.sum, least.fits))?,
             };
             Ok((

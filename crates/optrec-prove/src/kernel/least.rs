@@ -14,7 +14,7 @@ use optrec_gp::FEW_SITES;
 use optrec_gp::dense::{System, centred_at};
 
 use super::active_set::Tube;
-use super::power::Auditor;
+use super::power::PowerFunction;
 use crate::evidence::{Evidence, Law};
 use crate::penalty::{Dual, Penalty, Solve};
 use crate::pooled::pooled;
@@ -40,8 +40,8 @@ pub struct Least {
 impl Least {
     /// `ridge` is a guess at the one that makes the misfit as large as the noise.
     pub fn new(kernel: &Kernel, evidence: &Evidence, ridge: f64, monitor: Monitor) -> Result<Self> {
-        let auditor = Auditor::new(kernel, &evidence.sites);
-        let solver = Solver { auditor: &auditor, evidence, monitor };
+        let power = PowerFunction::new(kernel, &evidence.sites);
+        let solver = Solver { power: &power, evidence, monitor };
         let (sum, ridge, other_proof) = match evidence.law {
             _ if evidence.is_exact() => (solver.ridge_fit(0.0)?.1, 0.0, None),
             Law::Together(length) => solver.spend_noise(length, ridge).map(|(sum, ridge)| (sum, ridge, None))?,
@@ -52,18 +52,24 @@ impl Least {
                 }
             },
         };
-        Ok(Self::audited(&auditor, evidence, sum, ridge, other_proof))
+        Ok(Self::audited(&power, evidence, sum, ridge, other_proof))
     }
 
     /// The same for exact data, given the function that passes through them.
     pub fn through(evidence: &Evidence, sum: KernelSum) -> Self {
-        Self::audited(&Auditor::new(&sum.kernel, &evidence.sites), evidence, sum, 0.0, None)
+        Self::audited(&PowerFunction::new(&sum.kernel, &evidence.sites), evidence, sum, 0.0, None)
     }
 
-    fn audited(auditor: &Auditor, evidence: &Evidence, sum: KernelSum, ridge: f64, other_proof: Option<Array>) -> Self {
+    fn audited(
+        power: &PowerFunction,
+        evidence: &Evidence,
+        sum: KernelSum,
+        ridge: f64,
+        other_proof: Option<Array>,
+    ) -> Self {
         let audited = [Some(sum.weights.clone()), other_proof].into_iter().flatten().map(|proof| {
             let proof = normalised(&proof);
-            let miss = auditor.size_of(&evidence.sites, &proof);
+            let miss = power.size_of(&evidence.sites, &proof);
             (verify::least_norm(evidence, &proof, miss), proof, miss)
         });
         let (_, proof, miss) = audited.max_by(|a, b| a.0.total_cmp(&b.0)).expect("the fit's own weights are a proof");
@@ -140,7 +146,7 @@ pub fn misfits(evidence: &Evidence, sum: &KernelSum) -> Vec<f64> {
 }
 
 struct Solver<'a> {
-    auditor: &'a Auditor,
+    power: &'a PowerFunction,
     evidence: &'a Evidence,
     monitor: Monitor<'a>,
 }
@@ -149,14 +155,14 @@ impl Solver<'_> {
     fn ridge_fit(&self, ridge: f64) -> Result<(System, KernelSum)> {
         self.monitor.report("finding the least norm", 0, None)?;
         let variances = self.evidence.relative_variances();
-        let system = System::new(&self.auditor.kernel, &self.evidence.sites, |i| ridge * variances[i])?;
+        let system = System::new(&self.power.kernel, &self.evidence.sites, |i| ridge * variances[i])?;
         let sum = system.fit(&self.evidence.values);
         Ok((system, sum))
     }
 
     /// The logarithms of the ridges below and above which nothing changes.
     fn ridge_range(&self) -> [f64; 2] {
-        [1e-16, 1e12].map(|ridge| (ridge * self.auditor.scale()).ln())
+        [1e-16, 1e12].map(|ridge| (ridge * self.power.scale()).ln())
     }
 
     /// Finds the ridge whose misfits τ·D·c use up the noise. Each factorisation gives a model of their length at all
@@ -201,7 +207,7 @@ impl Solver<'_> {
     /// Solves on a working set of rows, then swaps those inside the tube for those furthest outside it. Says whether
     /// it reached the end; if not, the function is still the least for the rows that it rests on.
     fn search_tube(&self) -> Result<(KernelSum, bool)> {
-        let (Self { auditor, evidence, .. }, kernel) = (self, &self.auditor.kernel);
+        let (Self { power, evidence, .. }, kernel) = (self, &self.power.kernel);
         let anchors = trend_anchors(kernel, &evidence.sites);
         let mut rows = random::shuffled(evidence.len(), 0, "working rows");
         rows.truncate(2 * WORKING_ROWS);
@@ -210,14 +216,14 @@ impl Solver<'_> {
             rows.extend(&anchors);
             rows.sort_unstable();
             rows.dedup();
-            let (some, scale) = (evidence.select(&rows), auditor.scale());
-            let (gram, terms) = (kernel.at(&some.sites).gram(), auditor.monomials.at(&some.sites));
+            let (some, scale) = (evidence.select(&rows), power.scale());
+            let (gram, terms) = (kernel.at(&some.sites).gram(), power.monomials.at(&some.sites));
             let (centre, values) = centred_at(kernel.trend, &some.sites, &some.values);
-            let jitter = auditor.padding(rows.len()) * scale / 2.0;
+            let jitter = power.padding(rows.len()) * scale / 2.0;
             let (c, trend) = Tube::new(gram, &terms, &values, &some.levels, scale, jitter).least_norm();
             let mut weights = vec![0.0; evidence.len()];
             rows.iter().zip(c).for_each(|(&row, weight)| weights[row] = weight);
-            let polynomial = auditor.monomials.polynomial(&trend, centre);
+            let polynomial = power.monomials.polynomial(&trend, centre);
             let sum = KernelSum {
                 kernel: kernel.clone(),
                 centres: evidence.sites.clone(),

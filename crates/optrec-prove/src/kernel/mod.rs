@@ -11,9 +11,9 @@
 //! `large` does both for more sites than one dense system should hold.
 
 pub mod active_set;
-pub mod aggregate;
+
 mod extreme;
-pub mod large;
+
 pub mod least;
 pub mod local;
 pub mod power;

@@ -22,7 +22,7 @@ use crate::verify::Miss;
 const TERM_ERROR: f64 = 5.0 * UNIT;
 
 #[derive(Debug)]
-pub struct Auditor {
+pub struct PowerFunction {
     pub kernel: Kernel,
     pub monomials: Monomials,
     extent: Vec<[f64; 2]>,
@@ -88,7 +88,7 @@ impl Functionals {
     }
 }
 
-impl Auditor {
+impl PowerFunction {
     /// For weights on any of these sites.
     pub fn new(kernel: &Kernel, sites: &Sites) -> Self {
         let extent = sites.extent();

@@ -12,8 +12,8 @@ use optrec_gp::{FEW_SITES, QUERY_BLOCK};
 use super::active_set::Tube;
 use super::extreme::Ball;
 use super::least::sized;
-use super::local::Local;
-use super::power::{Auditor, Functionals};
+use super::local::problem::Local;
+use super::power::{Functionals, PowerFunction};
 use super::ridge::{AllRidges, Budget, OneRidge};
 use crate::evidence::{Evidence, Law};
 use crate::prover::{Metric, Prover};
@@ -21,7 +21,7 @@ use crate::verify::{self, Band};
 use crate::witness::Witness;
 
 /// Measured: with `max` noise and more sites than this, the exact bounds take over a few milliseconds each.
-pub const FEW_TUBE_SITES: usize = 300;
+pub const FEW_ACTIVE_SET_SITES: usize = 300;
 
 /// What a model keeps to prove bounds with. The hints only make the bounds narrow: any values keep them valid.
 #[derive(Debug, Clone, PartialEq)]
@@ -34,7 +34,7 @@ pub struct KernelBall {
 }
 
 struct KernelProver {
-    auditor: Auditor,
+    power: PowerFunction,
     /// The data as they were given, and with no functional larger than 1.
     given: Evidence,
     evidence: Evidence,
@@ -57,33 +57,33 @@ enum Proposer {
 impl KernelBall {
     pub fn prover(&self, given: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
         let evidence = sized(&self.kernel, &given);
-        let (auditor, size) = (Auditor::new(&self.kernel, &evidence.sites), evidence.len());
+        let (power, size) = (PowerFunction::new(&self.kernel, &evidence.sites), evidence.len());
         let radius = (radius * self.kernel.norm_factor()).next_up();
         let method =
             match self.aggregate.as_ref().filter(|aggregate| aggregate.len() == size && evidence.law == Law::Each) {
-                Some(aggregate) => Method::Near(Local::new(&auditor, &evidence, aggregate)),
+                Some(aggregate) => Method::Near(Local::new(&power, &evidence, aggregate)),
                 None => {
-                    let (translates, terms) = (self.kernel.at(&evidence.sites), auditor.monomials.at(&evidence.sites));
+                    let (translates, terms) = (self.kernel.at(&evidence.sites), power.monomials.at(&evidence.sites));
                     let budget = Budget { radius, noise: evidence.typical_level(), law: evidence.law, level };
                     let proposer = match evidence.law {
                         Law::Each if !evidence.is_exact() => {
                             let (values, scale) =
-                                (centred_at(self.kernel.trend, &evidence.sites, &evidence.values).1, auditor.scale());
-                            let jitter = auditor.padding(size) * scale;
+                                (centred_at(self.kernel.trend, &evidence.sites, &evidence.values).1, power.scale());
+                            let jitter = power.padding(size) * scale;
                             Proposer::Tube(
                                 Tube::new(translates.gram(), &terms, &values, &evidence.levels, scale, jitter).into(),
                             )
                         }
                         Law::Together(_) | Law::Gaussian if size <= FEW_SITES => {
-                            Proposer::AllRidges(AllRidges::new(&auditor, &evidence, budget)?.into())
+                            Proposer::AllRidges(AllRidges::new(&power, &evidence, budget)?.into())
                         }
-                        _ => Proposer::OneRidge(OneRidge::new(&auditor, &evidence, budget, self.ridge)?.into()),
+                        _ => Proposer::OneRidge(OneRidge::new(&power, &evidence, budget, self.ridge)?.into()),
                     };
                     let functionals = Functionals::new(translates.gram(), terms, size);
                     Method::Whole { translates, functionals, proposer }
                 }
             };
-        Ok(Box::new(KernelProver { auditor, given, evidence, radius, method }))
+        Ok(Box::new(KernelProver { power, given, evidence, radius, method }))
     }
 }
 
@@ -97,7 +97,7 @@ impl Prover for KernelProver {
             let bands = self.unit_bands(sites).into_iter().zip(sites.iter());
             return Ok(bands.map(|(band, site)| band.with_own_row(&self.given, site)).collect());
         }
-        let (kernel, factors) = (&self.auditor.kernel, self.auditor.kernel.normalisers(sites));
+        let (kernel, factors) = (&self.power.kernel, self.power.kernel.normalisers(sites));
         let scaled = sites.scaled(&factors).with_spacing(Some(kernel.spacing(&self.evidence.sites)));
         let bands = self.unit_bands(&scaled).into_iter().zip(factors).zip(sites.functionals());
         Ok(bands
@@ -120,7 +120,7 @@ impl Prover for KernelProver {
     }
 
     fn within(&self, cell: &[[f64; 2]]) -> Within {
-        Within::Near(above(self.radius * self.auditor.kernel.modulus(cell.iter().map(|[low, high]| high - low)), 1))
+        Within::Near(above(self.radius * self.power.kernel.modulus(cell.iter().map(|[low, high]| high - low)), 1))
     }
 
     fn witnesses(&self, metric: &Metric) -> Result<Option<[Witness; 2]>> {
@@ -135,32 +135,32 @@ impl Prover for KernelProver {
 impl KernelProver {
     /// The bands of queries that are no larger than 1. Only the whole method takes any but values.
     fn unit_bands(&self, sites: &Sites) -> Vec<Band> {
-        let Self { auditor, evidence, radius, method, .. } = self;
+        let Self { power, evidence, radius, method, .. } = self;
         match method {
-            Method::Near(local) => sites.iter().map(|site| local.band(auditor, evidence, *radius, site)).collect(),
+            Method::Near(local) => sites.iter().map(|site| local.band(power, evidence, *radius, site)).collect(),
             Method::Whole { translates, functionals, proposer } => {
                 let cross = translates.cross(sites);
                 let ends = match proposer {
                     Proposer::OneRidge(ridge) => ridge.propose(sites, &cross),
                     Proposer::AllRidges(ridges) => ridges.propose(sites, &cross),
                     Proposer::Tube(tube) => tube.propose(
-                        &tube.projection.reduce_kinds(cross.clone(), &auditor.monomials, translates, sites),
+                        &tube.projection.reduce_kinds(cross.clone(), &power.monomials, translates, sites),
                         *radius,
                     ),
                 };
-                both_ends(auditor, functionals, evidence, *radius, sites, &cross, &ends)
+                both_ends(power, functionals, evidence, *radius, sites, &cross, &ends)
             }
         }
     }
 
     fn ball(&self) -> Ball<'_> {
-        Ball { auditor: &self.auditor, evidence: &self.evidence, radius: self.radius }
+        Ball { power: &self.power, evidence: &self.evidence, radius: self.radius }
     }
 }
 
 /// What all the proposals prove together. Gaussian errors allow only one.
 fn both_ends(
-    auditor: &Auditor,
+    power: &PowerFunction,
     functionals: &Functionals,
     evidence: &Evidence,
     radius: f64,
@@ -170,7 +170,7 @@ fn both_ends(
 ) -> Vec<Band> {
     let mut bands = vec![Band::certain(Enclosure::WHOLE); queries.len()];
     for weights in proposals {
-        let misses = auditor.misses(functionals, queries, cross, weights);
+        let misses = power.misses(functionals, queries, cross, weights);
         for ((band, weights), miss) in bands.iter_mut().zip(weights.columns()).zip(misses) {
             let proved = verify::band(evidence, weights, miss, radius);
             *band = Band { centre: band.centre.intersect(proved.centre), ..proved };

@@ -14,7 +14,7 @@ use optrec_dense::{Eigen, Matrix};
 use optrec_gp::dense::projection::Reduced;
 use optrec_gp::dense::{System, centred_at};
 
-use super::power::Auditor;
+use super::power::PowerFunction;
 use crate::evidence::{Evidence, Law};
 
 /// The ridge at which all others are resolved, relative to the kernel's size: midway between rounding and 1.
@@ -47,15 +47,15 @@ pub struct OneRidge {
 }
 
 impl OneRidge {
-    pub fn new(auditor: &Auditor, evidence: &Evidence, budget: Budget, ridge: f64) -> Result<Self> {
+    pub fn new(power: &PowerFunction, evidence: &Evidence, budget: Budget, ridge: f64) -> Result<Self> {
         // The padding charges for large weights as a ridge of about this size does.
-        let least = auditor.padding(evidence.len()) * auditor.scale() * 2.0;
+        let least = power.padding(evidence.len()) * power.scale() * 2.0;
         let variances = evidence.relative_variances();
-        let system = System::new(&auditor.kernel, &evidence.sites, |i| ridge * variances[i] + least)?;
+        let system = System::new(&power.kernel, &evidence.sites, |i| ridge * variances[i] + least)?;
         let pull = (budget.law != Law::Gaussian).then(|| {
             let c = system.coefficients(&evidence.values);
             let spare =
-                budget.spare(ridge, dot(&c, &centred_at(auditor.kernel.trend, &evidence.sites, &evidence.values).1));
+                budget.spare(ridge, dot(&c, &centred_at(power.kernel.trend, &evidence.sites, &evidence.values).1));
             c.iter().map(|c| c / spare.sqrt()).collect()
         });
         Ok(Self { system, pull })
@@ -115,10 +115,10 @@ struct Query<'a> {
 }
 
 impl AllRidges {
-    pub fn new(auditor: &Auditor, evidence: &Evidence, budget: Budget) -> Result<Self> {
-        let (size, scale, variances) = (evidence.len(), auditor.scale(), evidence.relative_variances());
-        let (pivot, least) = (PIVOT_RIDGE * scale, auditor.padding(size) * scale * 2.0);
-        let system = System::new(&auditor.kernel, &evidence.sites, |i| pivot * variances[i] + least)?;
+    pub fn new(power: &PowerFunction, evidence: &Evidence, budget: Budget) -> Result<Self> {
+        let (size, scale, variances) = (evidence.len(), power.scale(), evidence.relative_variances());
+        let (pivot, least) = (PIVOT_RIDGE * scale, power.padding(size) * scale * 2.0);
+        let system = System::new(&power.kernel, &evidence.sites, |i| pivot * variances[i] + least)?;
         let whiten = |mut columns: Matrix| {
             system.projection.remove_trend(&mut columns);
             system.factor.solve_lower(&mut columns);
@@ -133,7 +133,7 @@ impl AllRidges {
         let weighted = Matrix::from_fn(size, basis.width(), |i, j| variances[i] * basis[(i, j)]);
         let trend_corner = basis.transposed_times(&weighted);
         let trend_noise = eigen.vectors.transposed_times(&whiten(weighted));
-        let values = Matrix::from_column(&centred_at(auditor.kernel.trend, &evidence.sites, &evidence.values).1);
+        let values = Matrix::from_column(&centred_at(power.kernel.trend, &evidence.sites, &evidence.values).1);
         let data = eigen.vectors.transposed_times(&whiten(values)).column(0).to_vec();
         // Both kinds of noise have their best ridge within a few powers of ten of (noise/radius)², if that is resolved.
         let natural = 2.0 * (budget.noise / budget.radius).ln();

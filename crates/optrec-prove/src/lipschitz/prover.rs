@@ -114,7 +114,7 @@ fn about_fit(evidence: &Evidence, length: f64, (flows, miss): (Vec<f64>, Miss), 
     let rescaled = |size: f64| above(size / typical / typical, 4);
     let repair = above(rescaled(miss.repair) + 3.0 * UNIT * rounding::sum_of_sizes(&b), 2);
     let reached =
-        above(radius * rescaled(miss.norm) + repair * (evidence.largest[0] + length * evidence.largest[1]), 4);
+        above(radius * rescaled(miss.norm) + repair * (evidence.largest_value + length * evidence.largest_level), 4);
     let rows = || evidence.values.iter().zip(evidence.levels.iter()).zip(&b);
     let pulled = rounding::length(rows().map(|((_, level), b)| level * b));
     let gained = rounding::dot(&b, &evidence.values) - exact(reached);
@@ -141,7 +141,7 @@ impl LipschitzProver {
     fn averaged(&self, average: &Average, cell: &[[f64; 2]], side: f64, price: f64) -> Band {
         let (Average { tree, about_fit, .. }, centre) =
             (average, Vec::from_iter(cell.iter().map(|[low, high]| low.midpoint(*high))));
-        let (unit, mut count) = (about_fit.largest[1], 64);
+        let (unit, mut count) = (about_fit.largest_level, 64);
         loop {
             let rows = tree.nearest(&centre, count);
             let (near, reaches) =
@@ -283,7 +283,7 @@ impl LipschitzProver {
         let moved = |height: f64| {
             Vec::from_iter(fitted.iter().zip(&falls).map(|(f, fall)| f + sign * (height - (fall - lowest)).max(0.0)))
         };
-        let most = 2.0 * evidence.largest[1] * (evidence.len() as f64).sqrt() + 10.0 * evidence.largest[1];
+        let most = 2.0 * evidence.largest_level * (evidence.len() as f64).sqrt() + 10.0 * evidence.largest_level;
         let height = bisect(|height| evidence.outside(&evidence.errors_of(&moved(height))) > 0.0, [0.0, most]);
         let values = Array::from(moved(height));
         one_side(

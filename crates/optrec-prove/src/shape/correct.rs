@@ -23,12 +23,12 @@ const LEAST_VARIANCE: f64 = 1e-13;
 pub fn correction(
     fit: &Function,
     stencils: &Stencils,
-    (system, noise): (&System, &[f64]),
+    system: &System,
     tolerance: f64,
     monitor: Monitor,
 ) -> Result<Option<KernelSum>> {
     let (demands, mut held, mut lambda, mut change) = (stencils.lacking(fit), Vec::new(), Vec::new(), None);
-    let mut lacking = demands.clone();
+    let (mut lacking, noise) = (demands.clone(), &system.noise);
     for round in 0..MOST_ROUNDS {
         monitor.report("fitting the shape", round, None)?;
         let new = Vec::from_iter(Stencils::worst(&lacking, tolerance).into_iter().filter(|k| !held.contains(k)));

@@ -60,7 +60,7 @@ fn blunted(scale: &Scale, data: &Evidence, share: f64) -> Vec<f64> {
 /// What some weights show of every function, in the norm of this scale.
 pub fn dual(scale: &Scale, data: &Evidence, weights: &[f64]) -> Dual {
     let (weights, miss) = balanced(scale, &data.sites, weights, Hinges::miss);
-    let value = rounding::dot(&weights, &data.values).low - miss.repair * data.largest[0];
+    let value = rounding::dot(&weights, &data.values).low - miss.repair * data.largest_value;
     Dual { value, per_misfit: data.dual_misfit(&weights), per_norm: miss.norm }
 }
 

@@ -115,7 +115,7 @@ fn taut(data: &Evidence, ends: [f64; 2]) -> Vec<(usize, f64)> {
     let slope = SLIGHT[1] * data.centre_and_unit(true).1 / (sites[last] - sites[0]);
     let slack = |row: usize| {
         let gap = (sites[row] - sites[row - 1]).min(sites[row + 1] - sites[row]);
-        tolerance.min(slope * gap + 4.0 * UNIT * data.largest[0])
+        tolerance.min(slope * gap + 4.0 * UNIT * data.largest_value)
     };
     let at = |row: usize, share: f64| data.values[row] + share * data.levels[row];
     let limit = |row: usize, side: f64| if row == last { at(last, ends[1]) } else { at(row, side) + side * slack(row) };

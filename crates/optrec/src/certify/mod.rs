@@ -76,7 +76,7 @@ impl Model {
     /// If the model has no radius, or no function within it could be made to fit the data.
     pub fn witnesses(&self, norm: Norm, monitor: Monitor) -> Result<Witnesses> {
         let count = self.samples().sites().runs().count();
-        if matches!(self.fitted().bounds, Bounds::Proved { ball: Ball::Near(_), .. }) && count > MOST_SITES {
+        if matches!(self.fitted().bounds, Bounds::Proved { ball: Ball::Local(_), .. }) && count > MOST_SITES {
             return Err(Error::TooLarge { what: "sites", count, limit: MOST_SITES, remedy: "witnesses need fewer" });
         }
         let certifier = Certifier::new(self, norm, monitor)?;

@@ -100,7 +100,7 @@ impl Differences {
             Model::new(samples, settings, Fitted { predictor, bounds, ..model.fitted().clone() })
         };
         if matches!(self.class, Class::Set(_)) && only_narrows(&settings.noise) {
-            let Evidence { largest: [_, level], .. } = Evidence::new(&zeros, &settings.noise)?;
+            let Evidence { largest_level: level, .. } = Evidence::new(&zeros, &settings.noise)?;
             let tolerance = Evidence::new(model.samples(), &settings.noise)?.tolerance();
             if let Some(widths) = unresolved(dictionary, more, level + 2.0 * tolerance) {
                 // The set of ±widths has those half-widths, under a noise that rules out neither.

@@ -20,8 +20,8 @@ use optrec_gp::MOST_SITES;
 use optrec_gp::dense::{System, centred};
 use optrec_prove::ball::Ball;
 use optrec_prove::evidence::{Evidence, Law};
-use optrec_prove::kernel::local::NEIGHBOURS as TUBE_ROWS;
-use optrec_prove::kernel::power::Auditor;
+use optrec_prove::kernel::local::ACTIVE_SET_NEIGHBOURS as TUBE_ROWS;
+use optrec_prove::kernel::power::PowerFunction;
 use optrec_prove::lipschitz::{LipschitzBall, floors_and_ceilings};
 use optrec_prove::shape::ConeProver;
 
@@ -76,7 +76,7 @@ impl Export<'_> {
                 vec![self.by_weights(source, &ball.kernel, &evidence, radius, reach)?]
             }
             _ if is_gaussian => return Err(no_interval()),
-            Ball::Near(ball) => {
+            Ball::Local(ball) => {
                 let reach = Reach::Anchored(ball.neighbours.min(MOST_NEIGHBOURS));
                 vec![self.by_weights(source, &ball.kernel, &evidence, radius, reach)?]
             }
@@ -126,7 +126,7 @@ impl Export<'_> {
         reach: Reach,
     ) -> Result<String> {
         let (auditor, sites, variances) =
-            (Auditor::new(kernel, &evidence.sites), &evidence.sites, &evidence.relative_variances());
+            (PowerFunction::new(kernel, &evidence.sites), &evidence.sites, &evidence.relative_variances());
         let (radius, padding) = ((radius * kernel.norm_factor()).next_up(), auditor.padding(evidence.len()));
         let (jitter, noise) = (2.0 * padding * auditor.scale(), evidence.typical_level());
         let is_faint = (noise / radius).powi(2) < FAINT * jitter;
@@ -151,8 +151,8 @@ impl Export<'_> {
             ("PADDING", padding * if evidence.law == Law::Gaussian { 2.0 } else { 16.0 }),
             // A weight of 1 on one site misses the constant by 1, and so costs at least the leverage to repair.
             ("LEVERAGE", auditor.size_of(&sites.select([0]), &[1.0]).repair),
-            ("LARGEST_VALUE", evidence.largest[0]),
-            ("LARGEST_LEVEL", evidence.largest[1]),
+            ("LARGEST_VALUE", evidence.largest_value),
+            ("LARGEST_LEVEL", evidence.largest_level),
         ]);
         source.include(&[fragment!("audit")]);
         let length = match evidence.law {
@@ -198,7 +198,7 @@ impl Export<'_> {
 ///
 /// The data spend N² of R², and leave S. But the model proves that through coefficients whose norm it can only bound by
 /// ν, so its half-width is (R·√(S + ν²) − N²)/√S times the miss, and not √S times. Fewer sites can lose less to rounding.
-fn credited(auditor: &Auditor, evidence: &Evidence, radius: f64, jitter: f64) -> Result<f64> {
+fn credited(auditor: &PowerFunction, evidence: &Evidence, radius: f64, jitter: f64) -> Result<f64> {
     let coefficients = System::new(&auditor.kernel, &evidence.sites, |_| jitter)?.coefficients(&evidence.values);
     let spent = dot(&coefficients, &centred(auditor.kernel.trend, &evidence.values).1).max(0.0);
     let spare = (radius * radius - spent).max(1e-13 * radius * radius).sqrt();
@@ -228,7 +228,7 @@ fn directed_envelopes(
     evidence: &Evidence,
     domain: &Domain,
 ) -> Result<String> {
-    let slack = number(4e-12 * (evidence.largest[0] + evidence.largest[1]));
+    let slack = number(4e-12 * (evidence.largest_value + evidence.largest_level));
     let mut between = |cones: &Directed| -> Result<String> {
         let mut envelope =
             |side: Side| define(source, &Formula::Directed(Directed { side, ..cones.clone() }).on(domain));

@@ -5,7 +5,7 @@ use optrec_core::spec::{Class, Terms};
 use optrec_gp::{LeftOut, Pooled};
 use optrec_prove::ball::{self, Ball as Of};
 use optrec_prove::compact::{self, NearPolynomial};
-use optrec_prove::kernel::{aggregate, large, prover};
+use optrec_prove::kernel::{local, prover};
 use optrec_prove::{domain, general, lipschitz, variation};
 use serde::{Deserialize, Serialize};
 
@@ -24,8 +24,8 @@ choice!(Ball: Of {
     Kernel { kernel: Kernel, ridge: f64, aggregate: Option<Array> }
         = (Of::Kernel(prover::KernelBall { kernel, ridge, aggregate })) if ridge >= 0.0,
     LocalKernel { kernel: Kernel, neighbours: usize, ridge: f64, pooling: f64, aggregate: Aggregate }
-        = (Of::Near(large::NearBall { kernel, neighbours, ridge, pooling, aggregate }))
-        if ridge >= 0.0 && (1..=large::NEIGHBOURS[6]).contains(&neighbours),
+        = (Of::Local(local::LocalBall { kernel, neighbours, ridge, pooling, aggregate }))
+        if ridge >= 0.0 && (1..=local::NEIGHBOURS[6]).contains(&neighbours),
     Lipschitz { exponent: f64, domain: Option<Sides>, is_capped: bool }
         = (Of::Lipschitz(lipschitz::LipschitzBall { exponent, domain, is_capped })) if exponent > 0.0 && exponent <= 1.0,
     Domain { class: Class, domain: Sides, aggregate: Array } = (Of::Domain(domain::DomainBall { class, domain, aggregate })),
@@ -41,7 +41,7 @@ choice!(Ball: Of {
     Unbounded = (Of::Unbounded),
 } refusing Of::Own(..));
 
-object!(Aggregate: aggregate::Weighted { rows: Array, weights: Array } = (aggregate::Weighted { rows, weights }));
+object!(Aggregate: local::Weighted { rows: Array, weights: Array } = (local::Weighted { rows, weights }));
 
 choice!(Exactness: variation::Exactness {
     Exact = (variation::Exactness::Exact),

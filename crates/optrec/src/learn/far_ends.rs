@@ -9,11 +9,11 @@ use optrec_core::numeric::parallel;
 use optrec_core::numeric::rounding::Enclosure;
 use optrec_core::spec::{Class, Matern, Radius, Settings, ShapeConstraints, Sobolev, Trend, ValueRange};
 use optrec_core::{Error, Monitor, Result};
-use optrec_prove::ball::{Ball, Direct};
+use optrec_prove::ball::Ball;
 use optrec_prove::compact::{Dictionary, SetProver};
 use optrec_prove::domain::DomainBall;
 use optrec_prove::evidence::{Evidence, allowed_ranges};
-use optrec_prove::kernel::large::NearBall;
+use optrec_prove::kernel::local::LocalBall;
 use optrec_prove::lipschitz::LipschitzBall;
 use optrec_prove::prover::Prover;
 
@@ -199,7 +199,7 @@ impl Search<'_> {
         let are_points = evidence.sites.are_points() && asked.are_points();
         let holder = |exponent: f64| Ball::Lipschitz(LipschitzBall { exponent, domain: None, is_capped: false });
         let ball = match (class, Kernel::of(class, &evidence.sites)) {
-            (_, Some(kernel)) => Ball::Near(NearBall::plain(kernel)),
+            (_, Some(kernel)) => Ball::Local(LocalBall::plain(kernel)),
             (Class::Lipschitz { exponent }, _) if are_points => holder(*exponent),
             (Class::Variation | Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), .. }), _)
                 if are_points =>
@@ -212,12 +212,12 @@ impl Search<'_> {
             _ => Ball::Relaxed(relaxation::ball_of(self.job, ShapeConstraints::free(asked.dimension()))?),
         };
         let measurer = match are_points {
-            true => Box::new(Direct(ball.prover(evidence, self.radius, settings.level)?)),
+            true => ball.direct_measurer(evidence, self.radius, settings.level)?,
             false => ball.measurer(class, domain, evidence, self.radius, settings.level)?,
         };
         let blocks = parallel::map(parallel::ranges(asked.len(), 4), |block| {
             monitor.report("bounding the limits of detection", block.start, Some(asked.len()))?;
-            measurer.measure(&asked.select(block))
+            measurer(&asked.select(block))
         });
         Ok(blocks.into_iter().collect::<Result<Vec<_>>>()?.concat().into_iter().map(|band| band.centre).collect())
     }

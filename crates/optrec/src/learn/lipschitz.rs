@@ -110,13 +110,13 @@ impl Learner for Envelopes {
 /// The least norm if the noise is stated, and a norm that the data need beyond doubt.
 pub fn least(job: &Job, ball: &LipschitzBall) -> Result<Option<(LeastNorm, f64)>> {
     let Some(evidence) = &job.evidence else { return Ok(None) };
-    let (least, needed) = least_norm(&evidence.bounded(0.95), &evidence.beyond_doubt(), ball.exponent, job.monitor)?;
+    let (least, needed) = least_norm(&evidence.bounded(0.95), &evidence.widely_bounded(), ball.exponent, job.monitor)?;
     if !ball.is_capped {
         return Ok(Some((least, needed)));
     }
     let sure = (0..evidence.len()).filter(|_| evidence.law == Law::Each).map(|row| evidence.range(row));
     let size = sure.fold(0.0, |size, range| range.low.max(-range.high).max(size));
-    let enough = if evidence.law == Law::Each { size } else { evidence.largest[0] };
+    let enough = if evidence.law == Law::Each { size } else { evidence.largest_value };
     Ok(Some((
         LeastNorm { lower: least.lower.max(size), upper: least.upper.map(|upper| upper.max(enough)) },
         needed.max(size),

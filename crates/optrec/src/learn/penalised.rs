@@ -154,7 +154,7 @@ impl Planner<'_> {
         let found = DomainBall::new(
             &self.job.class,
             &self.job.domain,
-            [&evidence.bounded(0.95), &evidence.beyond_doubt()],
+            [&evidence.bounded(0.95), &evidence.widely_bounded()],
             flattest,
             scale,
         );

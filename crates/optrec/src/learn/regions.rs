@@ -18,7 +18,7 @@ use optrec_gp::likelihood::Observations;
 use optrec_gp::local::layout::spill;
 use optrec_gp::{LeftOut, Process};
 use optrec_prove::evidence::Evidence;
-use optrec_prove::kernel::large::least::prove;
+use optrec_prove::kernel::local::least::prove;
 use optrec_prove::prover::LeastNorm;
 use rand::seq::index;
 

@@ -4,7 +4,7 @@ use optrec_core::function::Function;
 use optrec_core::spec::{Class, Radius, ShapeConstraints, Space};
 use optrec_core::{Error, Result};
 use optrec_prove::ball::Ball;
-use optrec_prove::compact::{Dictionary, OwnProver, SetProver, Tabled};
+use optrec_prove::compact::{Dictionary, OwnProver, SetProver, TableClass};
 use optrec_prove::evidence::Evidence;
 use optrec_prove::general::RelaxedBall;
 use optrec_prove::lipschitz::LipschitzBall;
@@ -32,7 +32,7 @@ impl Learner for Relaxed {
     fn fit(&self, job: &Job) -> Result<Fit> {
         let ball = checked_ball(job, ShapeConstraints::free(job.domain.sides().len()))?;
         let space = match &ball.dictionary {
-            Some(dictionary) => Box::new(Tabled::validated(dictionary, &Evidence::rows(job.samples), &job.domain)),
+            Some(dictionary) => Box::new(TableClass::validated(dictionary, &Evidence::rows(job.samples), &job.domain)),
             None => ball.subspace(job.settings.space.as_ref(), job.samples.sites())?,
         };
         Planner { job, space: &*space }.estimated()
@@ -74,7 +74,7 @@ pub fn prove(job: &Job, constraints: ShapeConstraints) -> Result<Fitted> {
             Ok(plain(found.function, Ball::Own(own.clone(), job.domain.clone())))
         }
         (Class::Hull(_), Some(evidence), _) => {
-            if region(&ball, evidence.beyond_doubt(), 0.0)?.is_empty() {
+            if region(&ball, evidence.widely_bounded(), 0.0)?.is_empty() {
                 return Err(Error::no_function());
             }
             let found = Planner { job, space: &*ball.subspace(None, &evidence.sites)? }.within(evidence, 0.0, 0.0)?;
@@ -153,7 +153,7 @@ impl Planner<'_> {
         let most = (2.0 * upper.unwrap_or(1e3 * self.usual_norm(evidence)))
             .max(2.0 * stated)
             .max(1e-6 * self.usual_norm(evidence));
-        let [likely, sure] = [bounded, evidence.beyond_doubt()].map(|evidence| region(ball, evidence, most));
+        let [likely, sure] = [bounded, evidence.widely_bounded()].map(|evidence| region(ball, evidence, most));
         let (likely, sure) = (likely?, sure?);
         let proved = |region: &Region| if upper.is_none() && region.is_empty() { most } else { region.least_norm() };
         let (shapeless, needed) = self.by_pairs()?;

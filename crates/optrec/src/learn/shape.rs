@@ -165,7 +165,7 @@ fn starts(job: &Job, fit: Function, own: Option<Process>, constraints: &ShapeCon
     let noise = |site: usize| ridge * data.variance(site) * data.len() as f64 / job.pooled().len() as f64;
     let system = System::new(&kernel, &data.sites, noise)?;
     let moved = |fit: Function| {
-        Ok(match correction(&fit, &stencils, (&system, &system.noise), tolerance, job.monitor)? {
+        Ok(match correction(&fit, &stencils, &system, tolerance, job.monitor)? {
             Some(change) => Formula::Sum(vec![fit, Function::Kernel(change)]).on(&job.domain),
             None => fit,
         })

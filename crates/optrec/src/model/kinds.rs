@@ -61,7 +61,7 @@ impl Model {
     }
 
     /// What proves bounds on other kinds than values, if the model's bounds are proved.
-    pub(super) fn measurer(&self) -> Result<Option<Arc<dyn Measurer>>> {
+    pub(super) fn measurer(&self) -> Result<Option<Arc<Measurer>>> {
         let Stored { samples, settings, fitted } = &self.stored;
         let (Bounds::Proved { radius, ball }, Some(domain)) = (&fitted.bounds, &settings.domain) else {
             return Ok(None);
@@ -92,7 +92,7 @@ impl Model {
             );
             let found = match (ready, self.measurer()?) {
                 (Ready::Proved(_), Some(measurer)) if !sites.are_points() => {
-                    proved(measurer.measure(&sites)?, fit.values(&sites), levels.as_deref(), settings)
+                    proved(measurer(&sites)?, fit.values(&sites), levels.as_deref(), settings)
                 }
                 _ => ready.predict(fit, &sites, levels.as_deref(), settings)?,
             };

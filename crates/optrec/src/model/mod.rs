@@ -36,7 +36,7 @@ pub struct Model {
     pub(crate) stored: Stored,
     ready: OnceLock<Arc<Ready>>,
     /// The same for proved bounds on slopes, means and sums.
-    measurer: OnceLock<Arc<dyn Measurer>>,
+    measurer: OnceLock<Arc<Measurer>>,
     /// The same for the values of a long kernel sum at very many sites.
     far: OnceLock<Arc<FarField>>,
     pub(crate) importance: OnceLock<Option<Vec<f64>>>,

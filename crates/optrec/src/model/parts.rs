@@ -40,7 +40,7 @@ impl Bounds {
     /// Whether the rows were too many for one system, so that each bound rests on those around its query.
     pub fn is_local(&self) -> bool {
         match self {
-            Self::Proved { ball, .. } => matches!(ball, Ball::Near(_)),
+            Self::Proved { ball, .. } => matches!(ball, Ball::Local(_)),
             Self::Calibrated(calibrated) => calibrated.scale.deviation.is_local(),
         }
     }

@@ -10,11 +10,10 @@ use optrec_gp::tune::{Family, NoiseRule};
 use optrec_gp::{Posterior, Process};
 use optrec_prove::ball::Ball;
 use optrec_prove::evidence::{Evidence, Law};
-use optrec_prove::kernel::aggregate::Weighted;
-use optrec_prove::kernel::large::NearBall;
-use optrec_prove::kernel::large::least::prove;
 use optrec_prove::kernel::least::{Least, misfits, penalised, ridge_fit, sized};
-use optrec_prove::kernel::prover::{FEW_TUBE_SITES, KernelBall};
+use optrec_prove::kernel::local::least::prove;
+use optrec_prove::kernel::local::{LocalBall, Weighted};
+use optrec_prove::kernel::prover::{FEW_ACTIVE_SET_SITES, KernelBall};
 use optrec_prove::prover::LeastNorm;
 
 use super::kriging::local_posterior;
@@ -54,7 +53,7 @@ pub fn dense(job: &Job, radius: Radius, evidence: &Evidence) -> Result<Fitted> {
     let evidence = &sized(&kernel, evidence);
     let (bounded, guess) = (evidence.bounded(0.95), guess(&kernel, evidence));
     let least_norm = least.norm(&bounded);
-    let radius = resolve(radius, least_norm, least.lower_bound(&evidence.beyond_doubt()))?;
+    let radius = resolve(radius, least_norm, least.lower_bound(&evidence.widely_bounded()))?;
     let ridge = match evidence.law {
         _ if evidence.is_exact() => 0.0,
         // The shortest intervals have their ridges between 1 and about 2 times this.
@@ -69,7 +68,7 @@ pub fn dense(job: &Job, radius: Radius, evidence: &Evidence) -> Result<Fitted> {
         _ => (likely_within(job, &least, evidence, guess, radius * kernel.norm_factor())?, None),
     };
     let needs_aggregate =
-        evidence.law == Law::Each && is_bounded && evidence.len() > FEW_TUBE_SITES && evidence.sites.are_points();
+        evidence.law == Law::Each && is_bounded && evidence.len() > FEW_ACTIVE_SET_SITES && evidence.sites.are_points();
     Ok(Fitted {
         class: kernel.class(),
         noise: job.settings.noise.clone(),
@@ -178,6 +177,6 @@ pub fn near_ball(
     level: f64,
     monitor: Monitor,
 ) -> Result<Bounds> {
-    let ball = NearBall { aggregate, ..NearBall::new(kernel, evidence, radius, level, monitor)? };
-    Ok(Bounds::Proved { radius, ball: Ball::Near(ball) })
+    let ball = LocalBall { aggregate, ..LocalBall::new(kernel, evidence, radius, level, monitor)? };
+    Ok(Bounds::Proved { radius, ball: Ball::Local(ball) })
 }

@@ -243,7 +243,7 @@ impl<'a> Fitter<'a> {
         };
         let cost = |test: &Evidence, neurons: &Neurons| -> f64 {
             let rows = self.errors(test, neurons).into_iter().zip(test.weights());
-            rows.map(|(error, weight)| weight.min(1e4) * (error / data.largest[0].max(1e-150)).powi(2)).sum()
+            rows.map(|(error, weight)| weight.min(1e4) * (error / data.largest_value.max(1e-150)).powi(2)).sum()
         };
         let state = |descents: &[Descent]| {
             let parts = Vec::from_iter(descents.iter().map(Descent::neurons));

@@ -42,7 +42,7 @@ fn least_norm(fitter: &Fitter, evidence: &Evidence) -> Result<(Trained, LeastNor
     let bounded = evidence.bounded(0.95);
     let flattest = fitter.flattest(&bounded)?;
     let norm = fitter.scale.network(&flattest.neurons).variation_norm();
-    let [lower, needed] = least::lower_bounds([&bounded, &evidence.beyond_doubt()], &flattest.weights, norm);
+    let [lower, needed] = least::lower_bounds([&bounded, &evidence.widely_bounded()], &flattest.weights, norm);
     let upper = fitter.fits(&bounded, &flattest).then_some(norm.max(lower));
     Ok((flattest, LeastNorm { lower, upper }, needed))
 }

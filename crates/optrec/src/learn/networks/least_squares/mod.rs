@@ -86,7 +86,7 @@ impl<'a> Estimator<'a> {
         let mut state = grow(&self.trainer(&within(bound)), start, width, self.seed, self.monitor)?;
         if bound < f64::INFINITY {
             let rows = data.sites.select(order.iter().copied().take(PROBES));
-            state = self.hold(state, &within(f64::INFINITY), rows, bound, data.largest[0] > bound)?;
+            state = self.hold(state, &within(f64::INFINITY), rows, bound, data.largest_value > bound)?;
         }
         Ok(NetworkSum { cap: self.keys.bound, ..self.network(&state) })
     }

@@ -13,7 +13,7 @@ use optrec_dense::Matrix;
 use optrec_gp::local::bins::mean;
 
 use crate::evidence::Evidence;
-use crate::kernel::power::{Auditor, Functionals};
+use crate::kernel::power::{Functionals, PowerFunction};
 use crate::verify::Miss;
 
 /// The most rows in a pool. Its audit takes as long as their square.
@@ -49,16 +49,16 @@ impl Pools {
     }
 
     /// The miss of weights on the means of some pools, given their miss on the centroids.
-    pub fn widen(&self, auditor: &Auditor, pools: &[usize], weights: &[f64], miss: Miss) -> Miss {
+    pub fn widen(&self, power: &PowerFunction, pools: &[usize], weights: &[f64], miss: Miss) -> Miss {
         let add = |sum: Miss, (&pool, weight): (&usize, &f64)| {
-            let own = self.miss(auditor, pool);
+            let own = self.miss(power, pool);
             Miss { norm: sum.norm + weight.abs() * own.norm, repair: sum.repair + weight.abs() * own.repair }
         };
         let Miss { norm, repair } = pools.iter().zip(weights).fold(miss, add);
         Miss { norm: above(norm, pools.len() + 1), repair: above(repair, pools.len() + 1) }
     }
 
-    fn miss(&self, auditor: &Auditor, pool: usize) -> Miss {
+    fn miss(&self, power: &PowerFunction, pool: usize) -> Miss {
         if let Some(&miss) = self.misses[pool].get() {
             return miss;
         }
@@ -66,10 +66,9 @@ impl Pools {
         let miss = if own.len() == 1 {
             Miss { norm: 0.0, repair: 0.0 }
         } else {
-            let translates = auditor.kernel.at(&own.sites);
-            let functionals = Functionals::new(translates.gram(), auditor.monomials.at(&own.sites), own.len());
-            auditor.misses(&functionals, &centroid, &translates.cross(&centroid), &Matrix::from_column(&weights(&own)))
-                [0]
+            let translates = power.kernel.at(&own.sites);
+            let functionals = Functionals::new(translates.gram(), power.monomials.at(&own.sites), own.len());
+            power.misses(&functionals, &centroid, &translates.cross(&centroid), &Matrix::from_column(&weights(&own)))[0]
         };
         // The mean itself was rounded.
         *self.misses[pool].get_or_init(|| Miss { repair: above(miss.repair + 8.0 * UNIT, 1), ..miss })
@@ -79,7 +78,7 @@ impl Pools {
 /// The weights of the mean with the least noise.
 fn weights(rows: &Evidence) -> Vec<f64> {
     let precisions =
-        Vec::from_iter(rows.levels.iter().map(|level| (level / rows.largest[1]).powi(2).max(QUIETEST).recip()));
+        Vec::from_iter(rows.levels.iter().map(|level| (level / rows.largest_level).powi(2).max(QUIETEST).recip()));
     let total: f64 = precisions.iter().sum();
     precisions.iter().map(|precision| precision / total).collect()
 }

@@ -17,9 +17,9 @@ use optrec_gp::local::vecchia::interpolate;
 
 use super::pools::{MOST_ROWS, Pools};
 use crate::evidence::{Evidence, Law};
-use crate::kernel::aggregate::Weighted;
 use crate::kernel::least::Least;
-use crate::kernel::power::Auditor;
+use crate::kernel::local::Weighted;
+use crate::kernel::power::PowerFunction;
 use crate::verify::{self, Miss};
 
 /// The rows in each round, for exact data and for `max` noise. Exact data no more than the last are taken at once.
@@ -44,12 +44,12 @@ pub struct Proof {
 
 /// `ridge` is a guess at one that suits the noise.
 pub fn prove(kernel: &Kernel, evidence: &Evidence, radius: Radius, ridge: f64, monitor: Monitor) -> Result<Proof> {
-    let search = Search { auditor: Auditor::new(kernel, &evidence.sites), evidence, ridge, monitor };
+    let search = Search { power: PowerFunction::new(kernel, &evidence.sites), evidence, ridge, monitor };
     if evidence.law == Law::Each { search.by_rows(radius) } else { search.by_pools(radius) }
 }
 
 struct Search<'a> {
-    auditor: Auditor,
+    power: PowerFunction,
     evidence: &'a Evidence,
     ridge: f64,
     monitor: Monitor<'a>,
@@ -57,11 +57,11 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn bound(&self, evidence: &Evidence, weights: &[f64], miss: Miss) -> f64 {
-        (verify::least_norm(evidence, weights, miss) / self.auditor.kernel.norm_factor()).next_down().max(0.0)
+        (verify::least_norm(evidence, weights, miss) / self.power.kernel.norm_factor()).next_down().max(0.0)
     }
 
     fn by_rows(&self, radius: Radius) -> Result<Proof> {
-        let (Self { auditor, evidence, .. }, kernel) = (self, &self.auditor.kernel);
+        let (Self { power, evidence, .. }, kernel) = (self, &self.power.kernel);
         let rounds = match evidence.is_exact() {
             true if evidence.len() <= EXACT_ROUNDS[2] => &EXACT_ROUNDS[2..],
             true => &EXACT_ROUNDS[..],
@@ -82,7 +82,7 @@ impl Search<'_> {
             } else {
                 Least::new(kernel, &some, self.ridge, self.monitor).map(|least| (least.sum, least.proof, false))?
             };
-            let miss = auditor.size_of(&some.sites, &weights);
+            let miss = power.size_of(&some.sites, &weights);
             let (lower, before) = (self.bound(&some, &weights, miss), proof.lower);
             let room = match radius {
                 Radius::Number(radius) => radius,
@@ -120,8 +120,8 @@ impl Search<'_> {
     /// Means of pools show the norm that the function needs, and the scatter within blocks shows noise that was
     /// understated.
     fn by_pools(&self, radius: Radius) -> Result<Proof> {
-        let (Self { auditor, evidence, .. }, kernel) = (self, &self.auditor.kernel);
-        let laws = [evidence.bounded(0.95).law, evidence.beyond_doubt().law];
+        let (Self { power, evidence, .. }, kernel) = (self, &self.power.kernel);
+        let laws = [evidence.bounded(0.95).law, evidence.widely_bounded().law];
         let bounds = |evidence: &Evidence, weights: &[f64], miss: Miss| {
             laws.map(|law| self.bound(&Evidence { law, ..evidence.clone() }, weights, miss))
         };
@@ -130,9 +130,9 @@ impl Search<'_> {
         let pools = Pools::new(evidence, &Vec::from_iter(leaves.iter().copied().step_by(leaves.len().div_ceil(POOLS))));
         let weights =
             Least::new(kernel, &Evidence { law: laws[0], ..pools.means.clone() }, self.ridge, self.monitor)?.proof;
-        let miss = auditor.size_of(&pools.means.sites, &weights);
+        let miss = power.size_of(&pools.means.sites, &weights);
         let of_means =
-            bounds(&pools.means, &weights, pools.widen(auditor, &Vec::from_iter(0..weights.len()), &weights, miss));
+            bounds(&pools.means, &weights, pools.widen(power, &Vec::from_iter(0..weights.len()), &weights, miss));
 
         let noise = evidence.typical_level();
         let ridge = match radius {
@@ -145,7 +145,7 @@ impl Search<'_> {
             let some = evidence.select(rows);
             let system = System::new(kernel, &some.sites, |i| ridge * (some.levels[i] / noise).powi(2))?;
             let weights = Vec::from_iter(system.coefficients(&some.values).iter().map(|c| c * ridge / noise));
-            Ok((auditor.size_of(&some.sites, &weights), weights))
+            Ok((power.size_of(&some.sites, &weights), weights))
         });
         let (misses, weights): (Vec<Miss>, Vec<_>) = blocks.into_iter().collect::<Result<_>>()?;
         let total = |part: fn(&Miss) -> f64| above(misses.iter().map(part).sum(), misses.len());

@@ -9,8 +9,8 @@ use optrec_core::data::Array;
 use optrec_core::kernel::Translates;
 use optrec_core::numeric::{parallel, rounding};
 
-use super::power::Auditor;
 use crate::evidence::Evidence;
+use crate::kernel::power::PowerFunction;
 use crate::verify::{self, Miss};
 
 /// Some rows of the evidence, and a weight for each.
@@ -38,7 +38,7 @@ pub struct Aggregate {
 
 impl Aggregate {
     /// There is none if no row of the evidence has a weight.
-    pub fn new(auditor: &Auditor, evidence: &Evidence, weighted: &Weighted) -> Option<Self> {
+    pub fn new(power: &PowerFunction, evidence: &Evidence, weighted: &Weighted) -> Option<Self> {
         let size = rounding::sum_of_sizes(&weighted.weights) * (1.0 + 1e-12);
         let pairs =
             weighted.rows.iter().zip(weighted.weights.iter()).map(|(&row, weight)| (row as usize, weight / size));
@@ -46,10 +46,10 @@ impl Aggregate {
             pairs.filter(|&(row, weight)| row < evidence.len() && weight.abs() > 0.0).unzip();
         let used = (!rows.is_empty()).then(|| evidence.select(&rows))?;
         let (value, level) = verify::combination(&used, &weights, Miss { norm: 0.0, repair: 0.0 }).centre_and_margin();
-        let terms = auditor.monomials.at(&used.sites).columns().map(|term| exact_dot(&weights, term)).collect();
+        let terms = power.monomials.at(&used.sites).columns().map(|term| exact_dot(&weights, term)).collect();
         let known = (0..evidence.len()).map(|_| AtomicU64::new(0)).collect();
         let aggregate =
-            Self { translates: auditor.kernel.at(&used.sites), weights, known, own: 0.0, terms, value, level };
+            Self { translates: power.kernel.at(&used.sites), weights, known, own: 0.0, terms, value, level };
         let crosses = parallel::map_indices(rows.len(), 64, |k| aggregate.cross_at_row(evidence, rows[k]));
         Some(Self { own: exact_dot(&aggregate.weights, &crosses), ..aggregate })
     }

@@ -3,9 +3,13 @@
 //! Weights on any rows give valid bounds, and the same audit checks them as checks weights on all the rows. So nothing
 //! here, and nothing about the fit, bears on whether the bounds hold: only on how narrow they are.
 
+mod aggregate;
 pub mod least;
-pub mod pools;
+mod pools;
+pub(super) mod problem;
 
+use aggregate::Aggregate;
+pub use aggregate::Weighted;
 use optrec_core::data::{QUIETEST, Sites};
 use optrec_core::function::{Function, Within};
 use optrec_core::kernel::Kernel;
@@ -21,11 +25,10 @@ use optrec_gp::MOST_SITES;
 use optrec_gp::dense::projection::{Projection, Reduced};
 use optrec_gp::local::bins::groups;
 use pools::{MOST_ROWS, Pools};
+use problem::Problem;
 
-use super::aggregate::{Aggregate, Weighted};
 use super::extreme;
-use super::local::{self, Problem};
-use super::power::Auditor;
+use super::power::PowerFunction;
 use super::ridge::Budget;
 use crate::evidence::{Evidence, Law};
 use crate::pooled::SiteMeans;
@@ -35,6 +38,8 @@ use crate::witness::Witness;
 
 /// The numbers of rows that a query may rest on.
 pub const NEIGHBOURS: [usize; 7] = [12, 24, 48, 96, 192, 384, 768];
+/// Measured: under `max` noise, more rows than this narrow the bounds by little.
+pub const ACTIVE_SET_NEIGHBOURS: usize = 96;
 /// The pools for `rms` and `sd` noise. More would take over a millisecond.
 const POOLED_NEIGHBOURS: usize = 192;
 /// Queries on which the hints are tried.
@@ -42,7 +47,7 @@ const PROBES: usize = 24;
 
 /// What a model keeps to prove bounds with. All but the kernel are hints: any values keep the bounds valid.
 #[derive(Debug, Clone, PartialEq)]
-pub struct NearBall {
+pub struct LocalBall {
     pub kernel: Kernel,
     pub neighbours: usize,
     /// For `rms` and `sd` noise: a ridge that suits most queries, and the square of what a pool may miss of its centroid
@@ -53,8 +58,8 @@ pub struct NearBall {
     pub aggregate: Weighted,
 }
 
-struct NearProver {
-    auditor: Auditor,
+struct LocalProver {
+    power: PowerFunction,
     evidence: Evidence,
     /// That of the evidence, which takes a pass over it to find.
     tolerance: f64,
@@ -68,7 +73,7 @@ struct NearProver {
     anchors: Vec<usize>,
 }
 
-impl NearBall {
+impl LocalBall {
     /// With no hints, for quick and rough bounds from data whose errors are bounded one by one.
     pub fn plain(kernel: Kernel) -> Self {
         Self { kernel, neighbours: NEIGHBOURS[1], ridge: 0.0, pooling: 0.0, aggregate: Weighted::default() }
@@ -77,13 +82,13 @@ impl NearBall {
     /// With the hints that give narrow bounds at a few sites, and no aggregate. They do not depend on the values, as
     /// bounds under Gaussian noise require.
     pub fn new(kernel: &Kernel, evidence: &Evidence, radius: f64, level: f64, monitor: Monitor) -> Result<Self> {
-        let mut ball = Self { neighbours: local::NEIGHBOURS, ..Self::plain(kernel.clone()) };
+        let mut ball = Self { neighbours: ACTIVE_SET_NEIGHBOURS, ..Self::plain(kernel.clone()) };
         if evidence.law == Law::Each && !evidence.is_exact() {
             return Ok(ball);
         }
         // With all values 0 the data spend no norm, so widths differ only by how well the weights reproduce a query.
         let evidence = &SiteMeans::new(evidence.with_values(vec![0.0; evidence.len()])).evidence;
-        let mut prover = NearProver::new(&ball, evidence.clone(), radius, level);
+        let mut prover = LocalProver::new(&ball, evidence.clone(), radius, level);
         let probes = prover.probes();
         if evidence.is_exact() {
             let mut widths = Vec::<f64>::new();
@@ -108,7 +113,7 @@ impl NearBall {
         for pooling in [0.0, 1e-4, 1e-3, 1e-2, 1e-1] {
             monitor.report("choosing pools", 0, None)?;
             (ball.neighbours, ball.pooling) = (POOLED_NEIGHBOURS, pooling);
-            prover = NearProver::new(&ball, evidence.clone(), radius, level);
+            prover = LocalProver::new(&ball, evidence.clone(), radius, level);
             let mut width = |logarithm: f64| {
                 prover.ridge = logarithm.exp().min(1e12);
                 (prover.mean_log_width(&probes), prover.ridge)
@@ -123,13 +128,13 @@ impl NearBall {
     }
 
     pub fn prover(&self, rows: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
-        SiteMeans::new(rows).prover(|evidence| Ok(Box::new(NearProver::new(self, evidence, radius, level))))
+        SiteMeans::new(rows).prover(|evidence| Ok(Box::new(LocalProver::new(self, evidence, radius, level))))
     }
 }
 
-impl NearProver {
-    fn new(ball: &NearBall, evidence: Evidence, radius: f64, level: f64) -> Self {
-        let (kernel, auditor) = (&ball.kernel, Auditor::new(&ball.kernel, &evidence.sites));
+impl LocalProver {
+    fn new(ball: &LocalBall, evidence: Evidence, radius: f64, level: f64) -> Self {
+        let (kernel, power) = (&ball.kernel, PowerFunction::new(&ball.kernel, &evidence.sites));
         let radius = (radius * kernel.norm_factor()).next_up();
         let budget = Budget { radius, noise: evidence.typical_level(), law: evidence.law, level };
         let mut neighbourhoods = Neighbourhoods::new(&evidence.sites, kernel.rates());
@@ -148,9 +153,9 @@ impl NearProver {
         }
         let anchors = trend_anchors(kernel, &data.sites);
         let aggregate =
-            (evidence.law == Law::Each).then(|| Aggregate::new(&auditor, &evidence, &ball.aggregate)).flatten();
+            (evidence.law == Law::Each).then(|| Aggregate::new(&power, &evidence, &ball.aggregate)).flatten();
         Self {
-            auditor,
+            power,
             tolerance: evidence.tolerance(),
             evidence,
             budget,
@@ -182,24 +187,24 @@ impl NearProver {
     }
 
     fn band(&self, site: &[f64]) -> Band {
-        let (Self { auditor, evidence, neighbourhoods, .. }, radius) = (self, self.budget.radius);
+        let (Self { power, evidence, neighbourhoods, .. }, radius) = (self, self.budget.radius);
         let rows = match evidence.is_exact() {
             true => neighbourhoods.with_distant(site, neighbourhoods.tree.nearest(site, self.neighbours)),
             false => neighbourhoods.around(site, self.neighbours),
         };
         let (rows, data) =
             (with_anchors(rows, &self.anchors), self.pools.as_ref().map_or(evidence, |pools| &pools.means));
-        let problem = Problem::new(auditor, data, &rows, self.aggregate.as_ref(), site);
+        let problem = Problem::new(power, data, &rows, self.aggregate.as_ref(), site);
         let is_tube = evidence.law == Law::Each && !evidence.is_exact();
         let proposals = if is_tube { problem.in_tube(radius) } else { self.with_ridge(&problem) };
         problem.band(&proposals, radius, |weights, miss| {
-            self.pools.as_ref().map_or(miss, |pools| pools.widen(auditor, &rows, weights, miss))
+            self.pools.as_ref().map_or(miss, |pools| pools.widen(power, &rows, weights, miss))
         })
     }
 
     /// The weights of `ridge`, for each end that needs its own.
     fn with_ridge(&self, problem: &Problem) -> Vec<Matrix> {
-        let (mut matrix, mut weight, jitter) = (problem.gram.clone(), self.auditor.scale(), 2.0 * problem.jitter());
+        let (mut matrix, mut weight, jitter) = (problem.gram.clone(), self.power.scale(), 2.0 * problem.jitter());
         for (i, level) in problem.near.levels.iter().enumerate() {
             let noise = if self.evidence.is_exact() { 0.0 } else { self.ridge * (level / self.budget.noise).powi(2) };
             matrix[(i, i)] += noise + jitter;
@@ -227,14 +232,14 @@ impl NearProver {
     /// The whole set of functions that fit, where one dense system can still hold it.
     fn ball(&self) -> Option<extreme::Ball<'_>> {
         (self.evidence.len() <= MOST_SITES).then_some(extreme::Ball {
-            auditor: &self.auditor,
+            power: &self.power,
             evidence: &self.evidence,
             radius: self.budget.radius,
         })
     }
 }
 
-impl Prover for NearProver {
+impl Prover for LocalProver {
     fn block_size(&self) -> usize {
         32
     }
@@ -262,7 +267,7 @@ impl Prover for NearProver {
 
     fn within(&self, cell: &[[f64; 2]]) -> Within {
         Within::Near(above(
-            self.budget.radius * self.auditor.kernel.modulus(cell.iter().map(|[low, high]| high - low)),
+            self.budget.radius * self.power.kernel.modulus(cell.iter().map(|[low, high]| high - low)),
             1,
         ))
     }

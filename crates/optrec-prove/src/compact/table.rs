@@ -14,7 +14,7 @@ use super::Dictionary;
 use crate::evidence::Evidence;
 use crate::relaxation::{Anchors, Outline, Platform, Relaxation, Scale, Scaled, Subspace};
 
-pub struct Tabled {
+pub struct TableClass {
     /// For a span, its functions are a basis.
     dictionary: Dictionary,
     is_span: bool,
@@ -35,7 +35,7 @@ pub fn shares(point: &[f64]) -> Vec<f64> {
     point.iter().map(|share| share.max(0.0) / total).collect()
 }
 
-impl Tabled {
+impl TableClass {
     pub fn hull(dictionary: &Dictionary, domain: &Domain) -> Self {
         Self { dictionary: dictionary.clone(), is_span: false, domain: domain.clone() }
     }
@@ -115,13 +115,13 @@ impl Tabled {
     }
 }
 
-impl Scaled for Tabled {
+impl Scaled for TableClass {
     fn has_constants(&self) -> bool {
         !self.is_span
     }
 }
 
-impl Relaxation for Tabled {
+impl Relaxation for TableClass {
     fn outline(&self, sites: &Sites, scale: Scale) -> Option<(Outline, f64)> {
         self.describe(sites, scale).map(|(outline, _)| (outline, 1.0))
     }
@@ -140,7 +140,7 @@ impl Relaxation for Tabled {
     }
 }
 
-impl Subspace for Tabled {
+impl Subspace for TableClass {
     fn platform(&self, sites: &Sites, scale: Scale) -> Result<Platform<'_>> {
         let (outline, distances) = self
             .describe(sites, scale)
