@@ -68,9 +68,14 @@ pub fn write(f: &mut fmt::Formatter<'_>, name: &str, pairs: &[(&str, Option<Stri
     given.enumerate().try_for_each(|(i, (key, value))| write!(f, "{}{key}={value}", if i == 0 { ':' } else { ',' }))
 }
 
-/// A key with a number, for [`write`].
+/// A key with a value that prints as it is read, for [`write()`].
+pub fn word(name: &str, value: Option<impl ToString>) -> (&str, Option<String>) {
+    (name, value.map(|value| value.to_string()))
+}
+
+/// A key with a number, for [`write()`].
 pub fn key(name: &str, value: Option<f64>) -> (&str, Option<String>) {
-    (name, value.map(|value| Exact(value).to_string()))
+    word(name, value.map(Exact))
 }
 
 /// Reads any number but NaN.

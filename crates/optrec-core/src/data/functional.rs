@@ -273,6 +273,7 @@ impl Functional {
         self.terms().iter().map(part).reduce(|a, b| a + b).unwrap_or(Enclosure::WHOLE)
     }
 }
+
 #[cfg(test)]
 mod tests {
     use super::*;

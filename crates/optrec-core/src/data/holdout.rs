@@ -1,4 +1,5 @@
-//! Which rows are left out together, when new rows will not be drawn like the old ones.
+//! Grouped, forward and listed cross-validation: which rows are left out together, when new rows will not be drawn like
+//! the old.
 
 use super::Array;
 use crate::text::listed;
@@ -36,7 +37,7 @@ impl Holdout {
         }
     }
 
-    /// That of the rows in these places.
+    /// The same for only the rows in these places.
     #[doc(hidden)]
     pub fn select(&self, places: impl Iterator<Item = usize> + Clone) -> Self {
         let select = |list: &Array| places.clone().map(|place| list[place]).collect();

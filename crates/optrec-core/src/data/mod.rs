@@ -1,4 +1,4 @@
-//! What is known before a fit: the samples, and what the user says of the function and the noise. Plain data.
+//! The data of a fit or a query: sites, samples and domains, and how a user's table becomes those.
 
 mod array;
 mod domain;

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use rayon::prelude::*;
 
 use super::{Array, Holdout, MOST_SPLITS, Schema, Sites};
+use crate::numeric::statistics::extent;
 use crate::{Error, Result};
 
 /// Derived: squares of numbers up to this size, and their sums, stay finite.
@@ -61,14 +62,16 @@ pub struct Samples {
     pub target: Column,
     #[doc(hidden)]
     pub levels: Option<Column>,
+    /// The row of the table, counted from 1, of each sample.
     #[doc(hidden)]
     pub rows: Array,
     #[doc(hidden)]
     pub left_out: usize,
-    /// For a row that gives only a limit, how far the measurement can lie from it: less than 0 below, and more above.
+    /// For each censored row, the signed length of the interval that holds its measurement: negative if the row's value
+    /// is an upper limit, and positive if it is a lower one. It is 0 for the other rows.
     #[doc(hidden)]
     pub reaches: Option<Array>,
-    /// If the noise is estimated from values and slopes together, what that of a slope along each axis is relative to.
+    /// If one noise is estimated from values and slopes together, that of a slope along each axis over that of a value.
     #[doc(hidden)]
     pub slope_units: Option<Vec<f64>>,
     #[doc(hidden)]
@@ -140,8 +143,8 @@ impl Samples {
         Ok(whole)
     }
 
-    /// These rows in the order of their cells. Whole numbers that are ordered as the first coordinate do most of the
-    /// work, since a comparison of rows that lie far apart waits for memory.
+    /// These rows in the order of their cells. They are first sorted by an integer key that orders as the first
+    /// coordinate does, since a comparison of rows that lie far apart waits for memory.
     fn sorted(&self, rows: Vec<usize>) -> Vec<usize> {
         let key = |row: usize| {
             let bits = (self.sites.get(row)[0] + 0.0).to_bits();
@@ -190,6 +193,7 @@ impl Samples {
     /// Whether samples read from a file keep the promises of this type.
     #[doc(hidden)]
     pub fn is_sound(&self) -> bool {
+        let is_complete = |list: &Array| list.len() == self.len() && list.iter().all(|x| x.is_finite());
         self.check_sizes().is_ok()
             && self.schema.is_sound()
             && self.schema.coordinate_names() == self.inputs
@@ -201,34 +205,27 @@ impl Samples {
             && (self.sites.rises() || (1..self.len()).all(|row| self.sites.order(row - 1, row).is_le()))
             && self.reaches.as_ref().is_none_or(|reaches| reaches.len() == self.len())
             && self.slope_units.as_ref().is_none_or(|units| units.len() == self.inputs.len())
-            && self
-                .holdout
-                .iter()
-                .flat_map(Holdout::lists)
-                .all(|list| list.len() == self.len() && list.iter().all(|x| x.is_finite()))
+            && self.holdout.iter().flat_map(Holdout::lists).all(is_complete)
     }
 
     /// The rows in these places of a whole table.
     fn select(&self, indices: &[usize]) -> Self {
-        let column =
-            |column: &Column| Column::new(&column.name, Array::from_iter(indices.iter().map(|&i| column.values[i])));
-        let (sites, (target, levels, rows)) = rayon::join(
+        let pick = |all: &Array| Array::from_iter(indices.iter().map(|&i| all[i]));
+        let column = |column: &Column| Column::new(&column.name, pick(&column.values));
+        let (sites, (target, rows)) = rayon::join(
             || self.sites.select(indices.iter().copied()),
-            || {
-                (
-                    column(&self.target),
-                    self.levels.as_ref().map(column),
-                    indices.iter().map(|&i| (i + 1) as f64).collect(),
-                )
-            },
+            || (column(&self.target), indices.iter().map(|&i| (i + 1) as f64).collect()),
         );
-        let (schema, inputs) = (self.schema.clone(), self.inputs.clone());
-        let reaches = self.reaches.as_ref().map(|reaches| Array::from_iter(indices.iter().map(|&i| reaches[i])));
-        let (reaches, slope_units) =
-            (reaches.filter(|reaches| reaches.iter().any(|&reach| reach != 0.0)), self.slope_units.clone());
-        let (holdout, left_out) =
-            (self.holdout.as_ref().map(|all| all.select(indices.iter().copied())), self.len() - indices.len());
-        Self { schema, inputs, sites, target, levels, rows, left_out, reaches, slope_units, holdout }
+        Self {
+            levels: self.levels.as_ref().map(column),
+            left_out: self.len() - indices.len(),
+            reaches: self.reaches.as_ref().map(pick).filter(|reaches| reaches.iter().any(|&reach| reach != 0.0)),
+            holdout: self.holdout.as_ref().map(|all| all.select(indices.iter().copied())),
+            sites,
+            target,
+            rows,
+            ..self.clone()
+        }
     }
 
     /// The same samples, to be judged on these rows left out. A row with a gap in them is left out altogether.
@@ -238,13 +235,9 @@ impl Samples {
     pub fn judged_on(self, holdout: &Holdout) -> Result<Self> {
         let (lists, count) = (holdout.lists(), self.len() + self.left_out);
         Error::check_limit("splits", lists.len(), MOST_SPLITS, "use fewer")?;
-        if let Some(list) =
-            lists.iter().find(|list| list.len() != count || self.rows.iter().any(|&row| row > count as f64))
-        {
-            return Err(Error::Shape(format!(
-                "the groups, times or splits are of {} rows, but there are {count}",
-                list.len()
-            )));
+        let is_whole_table = self.rows.iter().all(|&row| row <= count as f64);
+        if let Some(rows) = lists.iter().map(|list| list.len()).find(|&rows| rows != count || !is_whole_table) {
+            return Err(Error::Shape(format!("the groups, times or splits are of {rows} rows, but there are {count}")));
         }
         let holdout = holdout.select((0..self.len()).map(|index| self.row(index) - 1));
         let whole =
@@ -279,17 +272,14 @@ impl Samples {
         Some(all.select(&all.sorted((0..all.len()).collect())))
     }
 
-    /// The same rows on another scale.
+    /// The same rows with a transformed target.
     #[doc(hidden)]
     pub fn mapped(&self, map: impl Fn(f64) -> f64) -> Self {
-        Self {
-            target: Column::new(self.target(), Array::from_iter(self.values().iter().map(|&value| map(value)))),
-            ..self.clone()
-        }
+        Self { reaches: self.reaches.clone(), ..self.with_values(self.values().iter().copied().map(map).collect()) }
     }
 
-    /// The same samples, where these rows of the table, counted from 0, give only a limit: their measurement is at most
-    /// the target, or at least the target.
+    /// The same samples, where these rows of the table, counted from 0, are censored: their measurement is at most the
+    /// target, or at least the target.
     pub fn censored(self, at_most: &[usize], at_least: &[usize]) -> Self {
         let ways = at_most.iter().map(|&row| (row + 1, -1.0)).chain(at_least.iter().map(|&row| (row + 1, 1.0)));
         let ways = std::collections::BTreeMap::from_iter(ways);
@@ -304,18 +294,18 @@ impl Samples {
         Self { reaches: Some(reaches).filter(|reaches| reaches.iter().any(|&reach| reach != 0.0)), ..self.clone() }
     }
 
-    /// The same, with the far end of each limit this far from it.
+    /// The same, with each censoring interval of this length.
     #[doc(hidden)]
     pub fn with_far_ends(&self, distance: f64) -> Self {
         let reach = |reach: f64| if reach == 0.0 { reach } else { distance.copysign(reach) };
         self.with_reaches((0..self.len()).map(|index| reach(self.reach(index))).collect())
     }
 
-    /// The least distance of a far end. It passes all the values, by so much that the middle of a limit's range pulls
+    /// The least length of a censoring interval. It passes all the values, by so much that the interval's middle pulls
     /// little on a fit.
     #[doc(hidden)]
     pub fn least_reach(&self) -> f64 {
-        let (low, high) = self.values().iter().fold((LARGEST, -LARGEST), |(low, high), &x| (low.min(x), high.max(x)));
+        let [low, high] = extent(self.values().iter().copied());
         [10.0 * (high - low), high.abs()].into_iter().find(|&size| size > 1e-150).unwrap_or(1.0)
     }
 
@@ -336,13 +326,13 @@ impl Samples {
         Self { target: Column::new(self.target(), values), reaches: None, ..self.clone() }
     }
 
-    /// The same, with what a fit settles for sites that are not values.
+    /// The same, with the spacing of the quadrature nodes of means, and the units of the noise of slopes.
     #[doc(hidden)]
     pub fn settled(self, spacing: Option<Vec<f64>>, slope_units: Option<Vec<f64>>) -> Self {
         Self { sites: self.sites.with_spacing(spacing), slope_units, ..self }
     }
 
-    /// How many rows give only a limit.
+    /// How many rows are censored: they give only a limit.
     pub fn limits(&self) -> usize {
         self.reaches.iter().flat_map(|reaches| reaches.iter()).filter(|&&reach| reach != 0.0).count()
     }
@@ -425,7 +415,8 @@ impl Samples {
 /// The most inputs that a table may have.
 pub const MOST_INPUTS: usize = 500;
 
-/// Derived: a row that is stated to be exact among noisy ones gets this relative variance, so that its weight is finite.
+/// The relative variance of a row that is stated to be exact among noisy ones. It keeps the weight finite, at the price
+/// of a millionth of the typical noise.
 pub const QUIETEST: f64 = 1e-12;
 
 /// The variance of a row with this noise level, over that of a row with the typical level. It is 1 if no column gives levels.
@@ -433,6 +424,7 @@ pub const QUIETEST: f64 = 1e-12;
 pub fn relative_variance(level: f64, typical: Option<f64>) -> f64 {
     typical.map_or(1.0, |typical| (level / typical).powi(2).max(QUIETEST))
 }
+
 #[cfg(test)]
 mod tests {
     use super::*;

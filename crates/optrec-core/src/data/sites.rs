@@ -261,7 +261,7 @@ impl Sites {
     /// The same points, each asking for a value.
     #[doc(hidden)]
     pub fn points(&self) -> Self {
-        Self { dimension: self.dimension, coordinates: self.coordinates.clone(), functionals: None, spacing: None }
+        Self { functionals: None, spacing: None, ..self.clone() }
     }
 
     /// The same points, each with one more coordinate at the end.

@@ -2,9 +2,10 @@
 
 use super::simd::{inline_dot, vectorised};
 
-/// A pivot below this share of its diagonal entry is rounding error, and is raised to it.
+/// Derived: a pivot below this share of its diagonal entry is within about ten roundings of 0, and is raised to it.
 const LEAST_PIVOT: f64 = 1e-15;
-/// Columns that update the rest of the band together, which divides the traffic to memory.
+/// Columns that update the rest of the band together, which divides the traffic to memory. The inner loop is written
+/// for four.
 const PANEL: usize = 4;
 
 /// For each column, the diagonal entry and the `width − 1` below it.

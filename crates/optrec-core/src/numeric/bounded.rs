@@ -1,4 +1,4 @@
-//! Least squares with bounds and linear costs, by an active set that can be given new columns at any time:
+//! Bounded-variable least squares with linear costs, by an active-set method that can be given new columns at any time:
 //!
 //! ```text
 //! minimise ½‖target − Σ uⱼ·columnⱼ‖² + price·Σ uⱼ·costⱼ,   lowⱼ ≤ uⱼ ≤ highⱼ
@@ -11,9 +11,10 @@ use std::sync::Arc;
 
 use super::simd::{add_scaled, dot, vectorised};
 
-/// A column counts as dependent if no more than this share of it is new.
+/// A column is dependent if no more than this share of its length lies outside the span of the free ones. A smaller
+/// share admits more columns, and conditions R worse.
 const DEPENDENT: f64 = 1e-11;
-/// Columns that are tried for each pricing of them all.
+/// Columns that may enter each time all are priced (multiple pricing). More save pricings, but are less well chosen.
 const BATCH: usize = 12;
 
 #[derive(Debug, Clone)]
@@ -88,20 +89,20 @@ impl<T> Bounded<T> {
         self.settle();
         for _ in 0..100 + 4 * self.target.len() {
             let least = tolerance * self.price + 1e-14 * dot(&self.residual, &self.residual).sqrt();
-            let wish = |solver: &Self, variable: &Variable<T>| {
+            let score = |solver: &Self, variable: &Variable<T>| {
                 let gain = solver.gain(variable);
                 if gain.abs() > least && variable.room(gain) > 0.0 { gain.abs() / variable.length } else { 0.0 }
             };
-            let mut wishes = Vec::from_iter(self.held.iter().map(|variable| wish(self, variable)).zip(0..));
-            wishes.retain(|wish| wish.0 > 0.0);
-            wishes.sort_by(|a, b| b.0.total_cmp(&a.0));
-            wishes.truncate(BATCH);
+            let mut scores = Vec::from_iter(self.held.iter().map(|variable| score(self, variable)).zip(0..));
+            scores.retain(|score| score.0 > 0.0);
+            scores.sort_by(|a, b| b.0.total_cmp(&a.0));
+            scores.truncate(BATCH);
             let mut slots = Vec::from_iter(self.held.drain(..).map(Some));
-            let mut batch = Vec::from_iter(wishes.iter().filter_map(|&(_, place): &(f64, usize)| slots[place].take()));
+            let mut batch = Vec::from_iter(scores.iter().filter_map(|&(_, place): &(f64, usize)| slots[place].take()));
             self.held.extend(slots.into_iter().flatten());
             let mut has_moved = false;
             while let Some((best, place)) =
-                batch.iter().map(|variable| wish(self, variable)).zip(0..).max_by(|a, b| a.0.total_cmp(&b.0))
+                batch.iter().map(|variable| score(self, variable)).zip(0..).max_by(|a, b| a.0.total_cmp(&b.0))
             {
                 if best == 0.0 {
                     break;
@@ -116,11 +117,12 @@ impl<T> Bounded<T> {
         self.settle();
     }
 
+    /// Minus the derivative of the objective in a variable: its reduced cost, with the sign changed.
     fn gain(&self, variable: &Variable<T>) -> f64 {
         dot(&variable.column, &self.residual) - self.price * variable.cost
     }
 
-    /// A vector's coordinates in the basis, and what is left of it. Twice is enough for orthogonality.
+    /// A vector's coordinates in the basis, and what is left of it, by Gram–Schmidt with one reorthogonalisation.
     fn project(&self, vector: &[f64]) -> (Vec<f64>, Vec<f64>) {
         if self.basis.len() == vector.len() {
             return (self.basis.iter().map(|axis| dot(axis, vector)).collect(), vec![0.0; vector.len()]);
@@ -169,14 +171,14 @@ impl<T> Bounded<T> {
         }
         let (mut coordinates, mut rest) = self.project(&wanted);
         loop {
-            let mut pulls = Vec::with_capacity(self.free.len());
+            let mut duals = Vec::with_capacity(self.free.len());
             for (j, (column, variable)) in self.triangle.iter().zip(&self.free).enumerate() {
-                pulls.push((self.price * variable.cost - dot(&pulls, column)) / column[j]);
+                duals.push((self.price * variable.cost - dot(&duals, column)) / column[j]);
             }
-            let best = self.back_substitute(coordinates.iter().zip(&pulls).map(|(c, pull)| c - pull).collect());
+            let best = self.back_substitute(coordinates.iter().zip(&duals).map(|(c, dual)| c - dual).collect());
             let rates = Vec::from_iter(best.iter().zip(&self.free).map(|(best, variable)| best - variable.value));
             let Some(place) = self.advance(&rates, 1.0).1 else {
-                self.basis.iter().zip(pulls).for_each(|(axis, pull)| add_scaled(&mut rest, pull, axis));
+                self.basis.iter().zip(duals).for_each(|(axis, dual)| add_scaled(&mut rest, dual, axis));
                 self.residual = rest;
                 return;
             };
@@ -221,23 +223,24 @@ impl<T> Bounded<T> {
         }
     }
 
-    /// Holds a free variable, and keeps the projection of some vector up to date.
+    /// Holds a free variable, restores the triangle by Givens rotations, and keeps the projection of some vector up to
+    /// date.
     fn release(&mut self, place: usize, coordinates: &mut Vec<f64>, rest: &mut [f64]) {
         self.held.push(self.free.remove(place));
         self.triangle.remove(place);
-        let mut turns: Vec<(f64, f64)> = Vec::new();
-        let turn = |(cos, sin): (f64, f64), a: f64, b: f64| (cos * a + sin * b, cos * b - sin * a);
+        let mut rotations: Vec<(f64, f64)> = Vec::new();
+        let rotate = |(cos, sin): (f64, f64), a: f64, b: f64| (cos * a + sin * b, cos * b - sin * a);
         for j in place..self.triangle.len() {
             let column = &mut self.triangle[j];
-            for (i, &by) in (place..).zip(&turns) {
-                (column[i], column[i + 1]) = turn(by, column[i], column[i + 1]);
+            for (i, &by) in (place..).zip(&rotations) {
+                (column[i], column[i + 1]) = rotate(by, column[i], column[i + 1]);
             }
             let length = (column[j].powi(2) + column[j + 1].powi(2)).sqrt();
             let (cos, sin) = (column[j] / length, column[j + 1] / length);
             column[j] = length;
             column.pop();
-            turns.push((cos, sin));
-            (coordinates[j], coordinates[j + 1]) = turn((cos, sin), coordinates[j], coordinates[j + 1]);
+            rotations.push((cos, sin));
+            (coordinates[j], coordinates[j + 1]) = rotate((cos, sin), coordinates[j], coordinates[j + 1]);
             let (before, after) = self.basis.split_at_mut(j + 1);
             vectorised!(for (a, b) in before[j].iter_mut().zip(&mut after[0]) {
                 (*a, *b) = (cos * *a + sin * *b, cos * *b - sin * *a);

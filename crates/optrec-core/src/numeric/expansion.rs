@@ -1,4 +1,4 @@
-//! Vectors in several times the working precision, each entry an unevaluated sum of doubles.
+//! Floating-point expansions: vectors in several times the working precision, each entry an unevaluated sum of doubles.
 //!
 //! Sums and products are split without error (Ogita, Rump and Oishi, 2005), and whatever falls off the last part is added
 //! to a bound. So the bound is on the distance from the vector that exact arithmetic would give.
@@ -7,7 +7,8 @@ use super::parallel;
 use super::rounding::above;
 use super::simd::{largest, vectorised};
 
-/// Entries that are worked on together, so that they stay in the first-level cache.
+/// Derived: a part of this many entries takes 2 kB, so the parts that are worked on together stay in the first-level
+/// cache.
 const BLOCK: usize = 256;
 
 pub struct Expansion {
@@ -17,7 +18,7 @@ pub struct Expansion {
     pub error: f64,
 }
 
-/// Adds `carry` to `sums`, and leaves in it what rounding lost.
+/// Knuth's TwoSum: adds `carry` to `sums`, and leaves in it what rounding lost.
 #[inline(always)]
 fn add_exactly(sums: &mut [f64], carry: &mut [f64]) {
     for (sum, carry) in sums.iter_mut().zip(carry) {

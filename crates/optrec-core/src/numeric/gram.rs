@@ -1,5 +1,5 @@
-//! The matrix JᵀJ of a tall J that is never held whole. No digit depends on the number of threads, as training that
-//! amplifies rounding needs.
+//! The normal equations: the Gram matrix JᵀJ of a tall J that is never held whole. No digit depends on the number of
+//! threads, since training amplifies rounding.
 
 use optrec_dense::{Cholesky, Matrix, serially};
 
@@ -34,8 +34,8 @@ pub fn transposed(matrix: &Matrix) -> Matrix {
     result
 }
 
-/// The factor of the leading `size` rows and columns with `ridge(i)` added to the diagonal, and as little more as
-/// rounding needs.
+/// The Cholesky factor of the leading `size` rows and columns, with `ridge(i)` and the least jitter that works added to
+/// the diagonal.
 pub fn factor(gram: &Matrix, size: usize, ridge: impl Fn(usize) -> f64) -> Option<Cholesky> {
     [1e-14, 1e-12, 1e-9, 1e-5].into_iter().find_map(|share| {
         let mut shifted = Matrix::zeros(size, size);

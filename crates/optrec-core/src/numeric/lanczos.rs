@@ -1,4 +1,4 @@
-//! What a few products with a symmetric matrix show of its spectrum.
+//! Lanczos quadrature: the spectrum of a symmetric matrix, from a few products with it (Golub and Meurant, 2010).
 
 use optrec_dense::{Eigen, Matrix};
 

@@ -1,4 +1,5 @@
-//! Engines that know no class.
+//! Numerical methods that know no class of functions: solvers, interval arithmetic, quantiles, and parallel and
+//! vectorised loops.
 
 pub mod band;
 pub mod bounded;
@@ -9,7 +10,7 @@ pub mod lanczos;
 pub mod newton;
 pub mod norms;
 pub mod parallel;
-pub mod periods;
+pub mod periodogram;
 pub mod quadrature;
 pub mod quantile;
 pub mod random;

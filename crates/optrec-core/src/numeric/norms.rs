@@ -24,7 +24,8 @@ pub fn norm(values: impl Iterator<Item = f64> + Clone, p: f64) -> f64 {
         }
 }
 
-/// An upper bound on it. The padding also covers a p that was itself rounded, and a `powf` that errs by a few units.
+/// An upper bound on [`norm`]. The padding also covers a p that was itself rounded, and a `powf` that errs by a few
+/// units.
 pub fn norm_above(values: impl Iterator<Item = f64> + Clone, p: f64) -> f64 {
     above(norm(values.clone(), p), values.count() + 128)
 }
@@ -37,7 +38,7 @@ pub fn root_mean_square(values: &[f64]) -> f64 {
     }
 }
 
-/// The root mean square distance of some numbers from their mean.
+/// The standard deviation, with the count as its divisor.
 pub fn spread(values: impl ExactSizeIterator<Item = f64> + Clone) -> f64 {
     let (first, count) = (values.clone().next().unwrap_or(0.0), values.len().max(1) as f64);
     let mean = values.clone().map(|value| value - first).sum::<f64>() / count;

@@ -38,6 +38,7 @@ fn each(count: usize, work: &(dyn Fn(usize) + Sync)) {
 
 /// Maps `0..count` in order, for work so light that the time goes to first touching the memory of the results.
 pub fn fill<R: Send>(count: usize, work: impl Fn(usize) -> R + Sync + Send) -> Vec<R> {
+    // The fewest items for a thread: with fewer, handing them over would cost as much as the work.
     const SHARE: usize = 1 << 14;
     memory::claim::<R>(count);
     if count < 2 * SHARE || is_serial() {
@@ -58,9 +59,9 @@ pub fn map_indices<R: Send>(count: usize, size: usize, work: impl Fn(usize) -> R
     // The parts are all there before they are joined.
     memory::claim::<[R; 2]>(count);
     let mut results = Vec::with_capacity(count);
-    map(ranges(count, size), |range| Vec::from_iter(range.map(&work)))
-        .into_iter()
-        .for_each(|part| results.extend(part));
+    for part in map(ranges(count, size), |range| Vec::from_iter(range.map(&work))) {
+        results.extend(part);
+    }
     results
 }
 

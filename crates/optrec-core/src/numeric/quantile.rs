@@ -27,7 +27,7 @@ pub fn folded_normal(bias: f64, spread: f64, level: f64) -> f64 {
     f64::INFINITY
 }
 
-/// How much bias lengthens [`folded_normal`] as much as a unit of spread does.
+/// The derivative of [`folded_normal`] in the spread, over that in the bias.
 pub fn noise_price(bias: f64, spread: f64, level: f64) -> f64 {
     let (shift, quantile) = (bias / spread, folded_normal(bias, spread, level) / spread);
     let by_bias = (shift * quantile).tanh();
@@ -39,13 +39,13 @@ pub fn two_sided_normal(level: f64) -> f64 {
     folded_normal(0.0, 1.0, level)
 }
 
-/// The mean and the variance of a standard normal that is cut to a range.
+/// The mean and the variance of a standard normal that is truncated to a range.
 pub fn cut_normal([low, high]: [f64; 2]) -> (f64, f64) {
     if low + high > 0.0 {
         let (mean, variance) = cut_normal([-high, -low]);
         return (-mean, variance);
     }
-    // In a narrow range the law is even. Far in the tail it is exponential, and its probabilities would underflow.
+    // In a narrow range the law is uniform. Far in the tail it is exponential, and its probabilities would underflow.
     if (high - low) * (-high).max(1.0) < 0.05 {
         return (low.midpoint(high), (high - low).powi(2) / 12.0);
     }
@@ -68,11 +68,12 @@ pub fn chi_squared(level: f64, count: usize) -> f64 {
     ChiSquared::new(count as f64).map_or(0.0, |law| law.inverse_cdf(level))
 }
 
-/// The number at a share of the way through some, by the nearest rank.
+/// The sample quantile at `share`, by the nearest rank.
 pub fn nearest_rank(numbers: &[f64], share: f64) -> f64 {
     let place = (share * (numbers.len() - 1) as f64).round() as usize;
     *numbers.to_vec().select_nth_unstable_by(place, f64::total_cmp).1
 }
+
 #[cfg(test)]
 mod tests {
     use super::*;

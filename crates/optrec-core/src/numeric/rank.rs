@@ -5,7 +5,7 @@
 
 use super::parallel;
 
-/// Primes have this many bits at least, and products of two fit in 64.
+/// Derived: the primes lie just above this power of two, so a product of two residues fits in 64 bits.
 const PRIME_BITS: usize = 30;
 
 /// A double as an odd whole number, or 0, times a power of two.
@@ -32,15 +32,21 @@ fn power(base: u64, exponent: u64, prime: u64) -> u64 {
         .fold(1, |result, bit| result * result % prime * if exponent >> bit & 1 == 1 { base } else { 1 } % prime)
 }
 
-/// The places of the columns that are independent of those before them modulo a prime, and whether each column has a part
-/// in some vanishing combination.
-fn eliminate(columns: &[&[f64]], prime: u64) -> (Vec<usize>, Vec<bool>) {
+struct Eliminated {
+    /// The places of the columns that are independent of those before them.
+    kept: Vec<usize>,
+    /// Whether each column has a part in some vanishing combination.
+    is_involved: Vec<bool>,
+}
+
+/// Gaussian elimination modulo a prime.
+fn eliminate(columns: &[&[f64]], prime: u64) -> Eliminated {
     let doublings = Vec::from_iter(std::iter::successors(Some(1), |x| Some(2 * x % prime)).take(2100));
     let (mut pivots, mut kept) = (Vec::<(usize, Vec<u64>)>::new(), Vec::new());
     let mut is_involved = vec![false; columns.len()];
     for (place, column) in columns.iter().enumerate() {
         if kept.len() == column.len() {
-            return (kept, vec![true; columns.len()]);
+            return Eliminated { kept, is_involved: vec![true; columns.len()] };
         }
         let least = bit_range(column)[0];
         let residue = |(whole, exponent): (i64, i32)| match whole {
@@ -63,13 +69,13 @@ fn eliminate(columns: &[&[f64]], prime: u64) -> (Vec<usize>, Vec<bool>) {
             None => is_involved.iter_mut().zip(&rest[column.len()..]).for_each(|(is, &share)| *is |= share != 0),
         }
     }
-    (kept, is_involved)
+    Eliminated { kept, is_involved }
 }
 
-/// The same for some rows of the columns.
+/// The columns that [`eliminate`] keeps, given only some of their rows.
 fn eliminate_on(columns: &[&[f64]], rows: &[usize], prime: u64) -> Vec<usize> {
     let parts = Vec::from_iter(columns.iter().map(|column| Vec::from_iter(rows.iter().map(|&row| column[row]))));
-    eliminate(&Vec::from_iter(parts.iter().map(Vec::as_slice)), prime).0
+    eliminate(&Vec::from_iter(parts.iter().map(Vec::as_slice)), prime).kept
 }
 
 /// Whether it is proved that the rank of some columns is under `size`.
@@ -98,7 +104,7 @@ pub fn spanning(columns: &[&[f64]]) -> Vec<usize> {
             return Some((0..columns.len()).collect());
         }
         // Only the columns that seem to depend on each other need a proof.
-        let (kept, is_involved) = eliminate(columns, prime);
+        let Eliminated { kept, is_involved } = eliminate(columns, prime);
         let involved = Vec::from_iter(columns.iter().zip(is_involved).filter_map(|(&column, is)| is.then_some(column)));
         is_rank_under(&involved, kept.len() + involved.len() + 1 - columns.len()).then_some(kept)
     });

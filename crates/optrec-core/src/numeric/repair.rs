@@ -18,7 +18,8 @@ pub fn leverage(terms: &Matrix, error: f64) -> f64 {
     inverse_norm(&Matrix::from_fn(rows.len(), rows.len(), |k, j| terms[(rows[j], k)]), error)
 }
 
-/// As many rows as there are columns, each the furthest from the span of those before. Fewer if the rank is lower.
+/// As many rows as there are columns, each the furthest from the span of those before, as in QR with pivoting. There
+/// are fewer if the rank is lower.
 pub fn anchors(terms: &Matrix) -> Vec<usize> {
     let (mut rest, mut chosen) = (terms.clone(), Vec::new());
     while chosen.len() < terms.width().min(terms.height()) {
@@ -35,7 +36,7 @@ pub fn anchors(terms: &Matrix) -> Vec<usize> {
     chosen
 }
 
-/// A bound on the 1-norm of the inverse of a square matrix whose entries err by up to `error`, which is some roundings of the largest.
+/// A bound on the 1-norm of the inverse of a square matrix, with `error` as in [`leverage`].
 ///
 /// For any X with ‖I − X·A‖ = e < 1, ‖A⁻¹‖ ≤ ‖X‖/(1 − e).
 fn inverse_norm(matrix: &Matrix, error: f64) -> f64 {
@@ -50,8 +51,7 @@ fn inverse_norm(matrix: &Matrix, error: f64) -> f64 {
     if defect < 0.5 { above(norm(&inverse) / (1.0 - defect), 2) } else { f64::INFINITY }
 }
 
-/// Vectors of which some mix, with weights that are not negative and not all 0, is to be the origin. Each coordinate may
-/// have been rounded once, but has the right sign.
+/// Vectors whose convex hull is to hold the origin. Each coordinate may have been rounded once, but has the right sign.
 pub struct Hull {
     /// The places of the vectors that can have a weight.
     pub members: Vec<usize>,
@@ -62,7 +62,7 @@ pub struct Hull {
 }
 
 /// Weights that add up to about 1, and what is proved of exact ones beside them.
-pub struct Mix {
+pub struct ConvexWeights {
     pub weights: Vec<f64>,
     /// The exact weights are positive, and differ from these by no more than this in the sum of the sizes.
     pub repair: f64,
@@ -87,8 +87,9 @@ impl Hull {
         Self { members, terms, axes }
     }
 
-    /// The mix of the members that has the least cost, with no weight under `least`. None if none is proved to exist.
-    pub fn mix(&self, costs: &[f64], least: f64) -> Option<Mix> {
+    /// The convex combination of the members that is the origin and costs least, with no weight under `least`. It is
+    /// none unless one is proved to exist.
+    pub fn mix(&self, costs: &[f64], least: f64) -> Option<ConvexWeights> {
         let (count, last) = (self.members.len(), self.axes.len());
         let leverage = Some(leverage(&self.terms, 3.0 * UNIT)).filter(|leverage| leverage.is_finite())?;
         let form =
@@ -102,7 +103,7 @@ impl Hull {
             sum.magnitude() + 3.0 * UNIT * rounding::sum_of_sizes(&weights)
         });
         let repair = above(leverage * missed.sum::<f64>(), last + 4);
-        weights.iter().all(|&weight| weight > repair).then_some(Mix { weights, repair, leverage })
+        weights.iter().all(|&weight| weight > repair).then_some(ConvexWeights { weights, repair, leverage })
     }
 }
 
@@ -113,7 +114,8 @@ mod tests {
     #[test]
     fn a_mix_is_proved_inside_a_hull_and_on_its_face_but_not_beside_it() {
         let triangle = |low: f64| Hull::new(&[vec![-1.0, low], vec![3.0, low], vec![0.0, 1.0]]);
-        let near = |mix: Mix, exact: &[f64]| mix.weights.iter().zip(exact).all(|(a, b)| (a - b).abs() <= mix.repair);
+        let near =
+            |mix: ConvexWeights, exact: &[f64]| mix.weights.iter().zip(exact).all(|(a, b)| (a - b).abs() <= mix.repair);
         assert!(near(triangle(-1.0).mix(&[0.0; 3], 1e-6).unwrap(), &[0.375, 0.125, 0.5]));
         assert!(near(triangle(0.0).mix(&[0.0; 2], 1e-6).unwrap(), &[0.75, 0.25]));
         assert!(triangle(1e-300).mix(&[], 1e-6).is_none());

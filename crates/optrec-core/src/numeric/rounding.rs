@@ -1,8 +1,9 @@
-//! Arithmetic whose results stay bounds.
+//! Interval arithmetic with outward rounding, and sums and lengths with bounds on their rounding errors.
 
 use std::ops::{Add, Mul, Neg, Sub};
 
 use super::simd::{LANES, add_lanes, vectorised};
+use super::statistics::extent;
 
 /// The unit roundoff ε = 2⁻⁵³.
 pub const UNIT: f64 = f64::EPSILON / 2.0;
@@ -68,6 +69,15 @@ impl Enclosure {
         Self { low: self.low.min(other.low), high: self.high.max(other.high) }
     }
 
+    /// With each infinite end replaced by the other's, as far as that does not cross its own finite end.
+    #[inline]
+    pub fn closed_by(self, other: Self) -> Self {
+        Self {
+            low: if self.low.is_finite() { self.low } else { other.low.min(self.high) },
+            high: if self.high.is_finite() { self.high } else { other.high.max(self.low) },
+        }
+    }
+
     /// The largest magnitude of its numbers.
     #[inline]
     pub fn magnitude(self) -> f64 {
@@ -118,10 +128,8 @@ impl Mul for Enclosure {
         if ends.iter().any(|end| end.is_nan()) {
             return Self::WHOLE;
         }
-        Self::rounded(
-            ends.into_iter().fold(f64::INFINITY, f64::min),
-            ends.into_iter().fold(f64::NEG_INFINITY, f64::max),
-        )
+        let [low, high] = extent(ends);
+        Self::rounded(low, high)
     }
 }
 
@@ -172,17 +180,6 @@ pub fn length(values: impl ExactSizeIterator<Item = f64> + Clone) -> f64 {
     let unit = values.clone().fold(f64::MIN_POSITIVE, |largest, value| value.abs().max(largest));
     let count = values.len();
     above(unit * above(values.map(|value| (value / unit).powi(2)).sum(), count + 5).sqrt(), count + 2)
-}
-
-impl Enclosure {
-    /// With each infinite end replaced by the other's, as far as that does not cross its own finite end.
-    #[inline]
-    pub fn closed_by(self, other: Self) -> Self {
-        Self {
-            low: if self.low.is_finite() { self.low } else { other.low.min(self.high) },
-            high: if self.high.is_finite() { self.high } else { other.high.max(self.low) },
-        }
-    }
 }
 
 #[cfg(test)]

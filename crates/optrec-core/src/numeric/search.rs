@@ -1,4 +1,4 @@
-//! Searches along a line.
+//! Searches along a line: Brent's minimisation, and bisection.
 
 /// The place of the least value of a function with one dip on `[low, high]`, to within `tolerance`.
 ///

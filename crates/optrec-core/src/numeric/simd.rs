@@ -1,6 +1,6 @@
 //! Loops that the compiler vectorises for the processor found at run time.
 
-/// Independent running sums: enough to fill two of the widest registers.
+/// Derived: independent running sums that fill two 512-bit registers.
 pub const LANES: usize = 16;
 
 /// Compiles a block once for each instruction set, and runs the best one. Whatever the block calls must be

@@ -1,4 +1,7 @@
-//! The weights with which a mean of several predictors errs least.
+//! Stacked regression (Breiman, 1996): the convex weights with which a mean of several predictors has the least squared
+//! error.
+//!
+//! The weights are averaged over a Bayesian bootstrap of the rows (Rubin, 1981), so that no few rows decide them.
 
 use rand::RngExt;
 use rand_distr::Exp1;
@@ -6,8 +9,9 @@ use rand_distr::Exp1;
 use super::simd::dot;
 use super::{parallel, random};
 
-/// The weights are averaged over so many random weightings of the rows, so that no few rows decide them.
+/// Draws of the bootstrap. More steady the weights, and each costs a pass over the errors.
 const DRAWS: usize = 24;
+/// The most steps of the search for one draw. Each costs the square of the number of predictors.
 const STEPS: usize = 200;
 
 /// Weights that add up to 1, given each predictor's errors on the same rows, and a price on its weight in the units of their
@@ -22,13 +26,14 @@ pub fn weights(errors: &[Vec<f64>], prices: &[f64], spread: f64, seed: u64) -> V
             row[place] *= 1.0 + spread;
             row
         });
-        least(&Vec::from_iter(products), prices)
+        minimise_on_simplex(&Vec::from_iter(products), prices)
     });
     (0..errors.len()).map(|k| draws.iter().map(|weights| weights[k]).sum::<f64>() / DRAWS as f64).collect()
 }
 
-/// Minimises wᵀCw + pᵀw on the simplex, by moving weight from the dearest predictor that has any to the cheapest.
-fn least(products: &[Vec<f64>], prices: &[f64]) -> Vec<f64> {
+/// Minimises wᵀCw + pᵀw on the simplex by pairwise Frank–Wolfe steps, each of which moves weight between two
+/// predictors.
+fn minimise_on_simplex(products: &[Vec<f64>], prices: &[f64]) -> Vec<f64> {
     let mut weights = vec![(prices.len() as f64).recip(); prices.len()];
     for _ in 0..STEPS {
         let slopes = Vec::from_iter(products.iter().zip(prices).map(|(row, price)| 2.0 * dot(row, &weights) + price));
@@ -36,8 +41,8 @@ fn least(products: &[Vec<f64>], prices: &[f64]) -> Vec<f64> {
         let (to, from) =
             ((0..prices.len()).min_by(by_slope), (0..prices.len()).filter(|&k| weights[k] > 0.0).max_by(by_slope));
         let Some((to, from)) = to.zip(from).filter(|&(to, from)| slopes[to] < slopes[from]) else { break };
-        let bend = 2.0 * (products[to][to] + products[from][from] - 2.0 * products[to][from]);
-        let step = ((slopes[from] - slopes[to]) / bend.max(0.0)).min(weights[from]);
+        let curvature = 2.0 * (products[to][to] + products[from][from] - 2.0 * products[to][from]);
+        let step = ((slopes[from] - slopes[to]) / curvature.max(0.0)).min(weights[from]);
         (weights[to], weights[from]) = (weights[to] + step, weights[from] - step);
     }
     weights
@@ -50,8 +55,8 @@ mod tests {
     #[test]
     fn independent_errors_are_weighted_by_their_precisions() {
         let diagonal = [vec![1.0, 0.0, 1.0], vec![0.0, 3.0, 0.0], vec![1.0, 0.0, 2.0]];
-        let weights = least(&diagonal, &[0.0; 3]);
+        let weights = minimise_on_simplex(&diagonal, &[0.0; 3]);
         assert!(weights.iter().zip([0.75, 0.25, 0.0]).all(|(a, b)| (a - b).abs() < 1e-6), "{weights:?}");
-        assert_eq!(least(&diagonal, &[0.0, 2.5, 0.1]), [1.0, 0.0, 0.0]);
+        assert_eq!(minimise_on_simplex(&diagonal, &[0.0, 2.5, 0.1]), [1.0, 0.0, 0.0]);
     }
 }

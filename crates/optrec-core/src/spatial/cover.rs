@@ -1,4 +1,4 @@
-//! Overlapping boxes that cover all of space, and the smooth blend of a function on each.
+//! A partition of unity: overlapping boxes that cover all of space, and Shepard's blend of a function on each.
 //!
 //! A box's bump is a product of ramps, one at each face, with two continuous derivatives. The blend is Σ bump·f over
 //! Σ bump, so it is as smooth as its parts, and at each site it is a convex mix of them.
@@ -15,11 +15,14 @@ pub type Ramps = [f64; 4];
 /// The ramps of an axis that does not limit a box. They lie beyond any site.
 pub const UNLIMITED: Ramps = [-2e200, -1e200, 1e200, 2e200];
 
-/// Pairs of a site and a box that one thread evaluates at a time: fewer of a few, so that threads share them.
-const BLOCK: [usize; 2] = [1024, 8192];
-/// About how many parts of the tree threads search on their own for many sites.
+/// Pairs of a site and a box that one thread evaluates at a time. Small blocks share the work evenly, and large ones
+/// set up each box less often.
+const SMALLEST_BLOCK: usize = 1024;
+const LARGEST_BLOCK: usize = 8192;
+/// About how many subtrees are searched on threads of their own. Each costs a pass over all the sites.
 const BRANCHES: usize = 4;
-/// Below this depth the tree is halved without a search for a good place.
+/// Below this depth a node is halved without a search for a clean cut, which limits the recursion for any list of
+/// boxes.
 const DEEPEST: usize = 48;
 
 /// Boxes are found quickest if they are listed as cuts of space would leave them: all on one side of a cut, then the rest.
@@ -32,7 +35,7 @@ pub struct Cover {
     hulls: Vec<[f64; 2]>,
 }
 
-/// Its first child follows it.
+/// A node of the bounding-volume hierarchy. Its first child follows it.
 #[derive(Debug, Clone, PartialEq)]
 struct Node {
     tiles: Range<usize>,
@@ -108,7 +111,7 @@ impl Cover {
 
     /// The shares at all the sites, by box. Those of one site add up to 1.
     pub fn shares(&self, sites: &Sites) -> Vec<Share> {
-        let most = if sites.len() > BLOCK[0] { self.count() / BRANCHES * 3 / 2 } else { self.count() };
+        let most = if sites.len() > SMALLEST_BLOCK { self.count() / BRANCHES * 3 / 2 } else { self.count() };
         let everywhere = vec![[f64::NEG_INFINITY, f64::INFINITY]; self.dimension];
         let parts = parallel::map(self.touching(&everywhere, |node| node.tiles.len() <= most), |node| {
             let mut shares = Vec::new();
@@ -172,12 +175,8 @@ impl Cover {
         let (shares, width) = (self.shares(sites), self.dimension);
         let found = by_tile(&shares, |tile, shares| {
             let [values, slopes] = part(tile, &sites_of(shares, sites));
-            values
-                .iter()
-                .zip(slopes.chunks(width))
-                .flat_map(|(value, slopes)| [value].into_iter().chain(slopes))
-                .copied()
-                .collect()
+            let rows = values.iter().zip(slopes.chunks(width));
+            rows.flat_map(|(value, slopes)| [value].into_iter().chain(slopes)).copied().collect()
         });
         let (mut values, mut slopes) = (vec![0.0; sites.len()], vec![0.0; sites.len() * width]);
         let pairs = || shares.iter().zip(found.chunks(1 + width));
@@ -226,7 +225,7 @@ pub fn sites_of(shares: &[Share], sites: &Sites) -> Sites {
 }
 
 fn by_tile(shares: &[Share], part: impl Fn(usize, &[Share]) -> Vec<f64> + Sync) -> Vec<f64> {
-    let blocks = parallel::map(shares.chunks((shares.len() / 16).clamp(BLOCK[0], BLOCK[1])), |block| {
+    let blocks = parallel::map(shares.chunks((shares.len() / 16).clamp(SMALLEST_BLOCK, LARGEST_BLOCK)), |block| {
         Vec::from_iter(block.chunk_by(|a, b| a.tile == b.tile).flat_map(|run| part(run[0].tile, run)))
     });
     blocks.concat()

@@ -1,11 +1,10 @@
-//! Regular sets of sites in a box, with the volume that each stands for.
+//! Lattices and random sites in a box, with the quadrature weight of each.
 
 use rand::RngExt;
 
 use crate::data::{Domain, Sites};
 use crate::numeric::random;
 use crate::numeric::rounding::Enclosure;
-use crate::spatial::grid;
 
 /// The products of one point and weight from each axis, with the first axis running fastest.
 pub fn product(axes: &[Vec<(f64, f64)>]) -> (Sites, Vec<f64>) {
@@ -79,28 +78,20 @@ pub fn cover(domain: &Domain, count: usize) -> Sites {
     let sides = domain.sides();
     if sides.len() > 3 {
         // Points that are drawn from a wider box stop on its faces.
-        let wider = grid::uniform(domain, count, 0, "cover");
+        let wider = uniform(domain, count, 0, "cover");
         let spread = |(x, &[low, high]): (&f64, &[f64; 2])| (x + 0.2 * (x - low.midpoint(high))).clamp(low, high);
-        return Sites::from_flat(
-            sides.len(),
-            wider.coordinates().iter().zip(sides.iter().cycle()).map(spread).collect(),
-        );
+        let coordinates = wider.coordinates().iter().zip(sides.iter().cycle()).map(spread);
+        return Sites::from_flat(sides.len(), coordinates.collect());
     }
     let wide = sides.iter().filter(|[low, high]| low < high).count().max(1);
     let cells = ((count as f64).powf((wide as f64).recip()).round() as usize).max(2) - 1;
-    product(&Vec::from_iter(
-        sides.iter().map(|&side| trapezoid(&cuts(side, if side[0] < side[1] { cells } else { 0 }))),
-    ))
-    .0
+    let axis = |&side: &[f64; 2]| trapezoid(&cuts(side, if side[0] < side[1] { cells } else { 0 }));
+    product(&Vec::from_iter(sides.iter().map(axis))).0
 }
 
 /// Uniform sites in a box.
 pub fn uniform(domain: &Domain, count: usize, seed: u64, task: &str) -> Sites {
     let (mut rng, sides) = (random::stream(seed, task), domain.sides());
-    let coordinates = sides
-        .iter()
-        .cycle()
-        .take(count * sides.len())
-        .map(|&[low, high]| (low + (high - low) * rng.random::<f64>()).min(high));
-    Sites::from_flat(sides.len(), coordinates.collect())
+    let draw = |&[low, high]: &[f64; 2]| (low + (high - low) * rng.random::<f64>()).min(high);
+    Sites::from_flat(sides.len(), sides.iter().cycle().take(count * sides.len()).map(draw).collect())
 }

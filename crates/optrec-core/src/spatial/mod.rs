@@ -1,4 +1,5 @@
 //! Searches among sites, and sets of sites and boxes that cover a domain.
+
 pub mod cover;
 pub mod grid;
 pub mod neighbours;

@@ -1,7 +1,8 @@
-//! The sites that a local problem should rest on.
+//! Search neighbourhoods for local kriging and local proofs.
 //!
-//! Where the nearest sites lie all around, they hide the rest. Beside a gap, a survey line or an edge they do not, and
-//! sites from further off join them: one for each node of a tree, with nodes that grow with their distance.
+//! Where the nearest sites lie all around, they screen off the rest. Beside a gap, a survey line or an edge they do
+//! not, and sites from further off join them: one for each node of a k-d tree, with nodes that grow with their
+//! distance.
 
 use std::collections::BinaryHeap;
 use std::hint::select_unpredictable;
@@ -9,9 +10,11 @@ use std::ops::Range;
 
 use super::tree::{Node, Tree, outside};
 use crate::data::Sites;
+use crate::numeric::statistics::extent;
 
+/// The most sites in a leaf. Larger leaves make a shallower tree and longer scans. A search keeps a bit for each in 32.
 const LEAF: usize = 12;
-/// Measured: see [`Neighbourhoods::distant`].
+/// Measured: so many sites from further off say nearly all that the others would.
 const DISTANT: usize = 48;
 
 /// Sites in a tree, with distances measured after multiplying each axis by its rate. On a line they must be in order.
@@ -36,8 +39,8 @@ impl Neighbourhoods {
 
     /// Whether these rates are nearly in proportion to those that it has.
     pub fn suits(&self, rates: &[f64]) -> bool {
-        let ratios = rates.iter().zip(&self.rates).map(|(new, old)| new / old);
-        ratios.clone().fold(0.0, f64::max) <= 1.5 * ratios.fold(f64::INFINITY, f64::min)
+        let [least, most] = extent(rates.iter().zip(&self.rates).map(|(new, old)| new / old));
+        most <= 1.5 * least
     }
 
     /// A box, grown by a distance on every side.
@@ -124,7 +127,7 @@ impl Neighbourhoods {
         near
     }
 
-    /// How many sites from further off say nearly all that the others would. On a line the nearest do.
+    /// How many sites from further off join a neighbourhood. On a line the nearest screen off the rest.
     #[inline]
     pub fn distant(&self) -> usize {
         if self.rates.len() == 1 { 0 } else { DISTANT }

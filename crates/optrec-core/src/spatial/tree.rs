@@ -1,12 +1,14 @@
-//! A k-d tree: median splits along the longest side, over one flat array.
+//! A k-d tree (Friedman, Bentley and Finkel, 1977): median splits along the longest side, over one flat array.
 
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use crate::data::Sites;
+use crate::numeric::norms::square_distance;
 use crate::numeric::parallel;
+use crate::numeric::statistics::extent;
 
-/// Halves with this many sites are split on threads of their own.
+/// Halves with this many sites are split on threads of their own. Smaller ones would not repay copying their nodes.
 const WORTH_A_THREAD: usize = 4096;
 
 /// A box of consecutive points. Its second child follows the whole subtree of the first, which follows it.
@@ -54,15 +56,12 @@ impl Tree {
         self.boxes = vec![[f64::INFINITY, f64::NEG_INFINITY]; self.nodes.len() * dimension];
         for (node, Node { points, second, .. }) in self.nodes.iter().enumerate().rev() {
             for axis in 0..dimension {
-                let join = |a: [f64; 2], b: [f64; 2]| {
-                    [if b[0] < a[0] { b[0] } else { a[0] }, if b[1] > a[1] { b[1] } else { a[1] }]
-                };
                 self.boxes[node * dimension + axis] = match second {
-                    0 => points
-                        .clone()
-                        .map(|point| [self.sites.get(point)[axis]; 2])
-                        .fold([f64::INFINITY, f64::NEG_INFINITY], join),
-                    _ => join(self.boxes[(node + 1) * dimension + axis], self.boxes[second * dimension + axis]),
+                    0 => extent(points.clone().map(|point| self.sites.get(point)[axis])),
+                    _ => {
+                        let [a, b] = [node + 1, *second].map(|child| self.boxes[child * dimension + axis]);
+                        [a[0].min(b[0]), a[1].max(b[1])]
+                    }
                 };
             }
         }
@@ -135,26 +134,22 @@ impl Tree {
 
     /// Gives `take` the index of each site within a distance of `site`, from the nearer boxes first.
     pub fn within(&self, site: &[f64], distance: f64, take: &mut impl FnMut(usize)) {
-        let mut waiting = vec![(0.0, 0)];
+        let (mut waiting, most) = (vec![(0.0, 0)], distance * distance);
         while let Some((_, node)) = waiting.pop() {
             let Node { points, second, .. } = &self.nodes[node];
             if *second == 0 {
-                points
-                    .clone()
-                    .filter(|&point| self.square(point, site) <= distance * distance)
-                    .for_each(|point| take(self.order[point]));
+                let near = points.clone().filter(|&point| self.square(point, site) <= most);
+                near.for_each(|point| take(self.order[point]));
             } else {
                 let [a, b] = [node + 1, *second].map(|child| (self.gap(child, site), child));
-                waiting.extend(
-                    if a.0 < b.0 { [b, a] } else { [a, b] }.into_iter().filter(|child| child.0 <= distance * distance),
-                );
+                waiting.extend(if a.0 < b.0 { [b, a] } else { [a, b] }.into_iter().filter(|child| child.0 <= most));
             }
         }
     }
 
     #[inline]
     fn square(&self, point: usize, site: &[f64]) -> f64 {
-        self.sites.get(point).iter().zip(site).zip(&self.rates).map(|((a, b), rate)| ((a - b) * rate).powi(2)).sum()
+        square_distance(self.sites.get(point), site, &self.rates)
     }
 
     /// Squared distances are kept as their bits, which order as they do.
@@ -226,24 +221,17 @@ impl Splitter<'_> {
         let ([low, high], cut, (below, beyond)) = (sides[axis], keyed[half].0, keyed.split_at_mut(half));
         (nodes[node].axis, nodes[node].cut) = (axis, cut);
         if half >= WORTH_A_THREAD {
-            let parts = parallel::map(
-                [(below, first, [low, cut]), (beyond, first + half, [cut, high])],
-                |(keyed, first, side)| {
-                    let (mut sides, mut nodes) = (sides.to_vec(), Vec::new());
-                    sides[axis] = side;
-                    self.split(keyed, first, &mut sides, &mut nodes);
-                    nodes
-                },
-            );
-            for part in parts {
-                let offset = nodes.len();
-                nodes[node].second = offset;
-                nodes.extend(
-                    part.into_iter().map(|inner| Node {
-                        second: inner.second + if inner.second > 0 { offset } else { 0 },
-                        ..inner
-                    }),
-                );
+            let halves = [(below, first, [low, cut]), (beyond, first + half, [cut, high])];
+            let parts = parallel::map(halves, |(keyed, first, side)| {
+                let (mut sides, mut nodes) = (sides.to_vec(), Vec::new());
+                sides[axis] = side;
+                self.split(keyed, first, &mut sides, &mut nodes);
+                nodes
+            });
+            for mut part in parts {
+                nodes[node].second = nodes.len();
+                part.iter_mut().filter(|inner| inner.second > 0).for_each(|inner| inner.second += nodes.len());
+                nodes.append(&mut part);
             }
         } else {
             sides[axis] = [low, cut];

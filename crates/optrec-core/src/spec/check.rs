@@ -171,6 +171,7 @@ impl Settings {
     }
 
     /// Whether these settings ask for a network.
+    #[doc(hidden)]
     pub fn asks_for_network(&self) -> bool {
         self.class == Class::Variation
             || matches!(self.space, Some(Space::Network(_)))
@@ -178,6 +179,7 @@ impl Settings {
     }
 
     /// The network and the keys of a least-squares fit, or none if the fit is of the variation class.
+    #[doc(hidden)]
     pub fn least_squares_network(&self) -> Option<(Network, LeastSquares)> {
         let network = if let Some(Space::Network(network)) = &self.space { Some(network.clone()) } else { None };
         match (self.loss, network) {

@@ -3,9 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Member, Mix, Own, Snapshots, slashed};
+use super::{Member, Mix, Own, Snapshots, slashed, whole};
 use crate::error::refuse;
-use crate::syntax::{self, Spec, keywords, stored_as_text};
+use crate::syntax::{self, Spec, key, keywords, stored_as_text, word};
 use crate::text::Exact;
 use crate::{Error, Result};
 
@@ -207,7 +207,7 @@ impl FromStr for Class {
             },
             "sobolev" => Self::Sobolev(Sobolev {
                 order: spec.take("order", "1 or 2 (the class besov takes other orders)", |order| {
-                    [1, 2].into_iter().find(|&whole| syntax::number(order) == Some(whole as f64))
+                    [1, 2].into_iter().find(|&known| syntax::number(order) == Some(known as f64))
                 })?,
                 p: spec.number("p", EXPONENT, 1.0..=f64::INFINITY)?,
                 is_full: spec
@@ -220,9 +220,7 @@ impl FromStr for Class {
                 q: spec.number("q", EXPONENT, 1.0..=f64::INFINITY)?,
             }),
             "near" => {
-                let degree = spec.take("degree", "a whole number from 0 to 20", |degree| {
-                    degree.parse().ok().filter(|&degree| degree <= 20)
-                })?;
+                let degree = spec.take("degree", "a whole number from 0 to 20", whole(0..=20))?;
                 match (degree, table(&mut spec, "basis")?) {
                     (Some(degree), None) => Self::Near { degree },
                     (None, Some(basis)) => Self::NearSpan(basis),
@@ -268,20 +266,17 @@ impl fmt::Display for Class {
                 };
                 f.write_str(&Vec::from_iter(members.iter().map(spec)).join(" | "))
             }
-            Self::Lipschitz { exponent } => syntax::write(f, "lipschitz", &[syntax::key("exponent", Some(*exponent))]),
-            Self::Sobolev(Sobolev { order, p, is_full }) => {
-                let order = ("order", order.map(|order| order.to_string()));
-                syntax::write(f, "sobolev", &[order, syntax::key("p", *p), ("norm", is_full.then(|| "full".into()))])
-            }
+            Self::Lipschitz { exponent } => syntax::write(f, "lipschitz", &[key("exponent", Some(*exponent))]),
+            Self::Sobolev(Sobolev { order, p, is_full }) => syntax::write(
+                f,
+                "sobolev",
+                &[word("order", *order), key("p", *p), word("norm", is_full.then_some("full"))],
+            ),
             Self::Besov(Besov { order, p, q }) => {
-                syntax::write(f, "besov", &[syntax::key("order", *order), syntax::key("p", *p), syntax::key("q", *q)])
+                syntax::write(f, "besov", &[key("order", *order), key("p", *p), key("q", *q)])
             }
             Self::Matern(Matern { nu, lengths, trend }) => {
-                let keys = [
-                    ("nu", nu.map(|nu| nu.to_string())),
-                    ("length", lengths.as_deref().map(slashed)),
-                    ("trend", trend.map(|trend| trend.to_string())),
-                ];
+                let keys = [word("nu", *nu), ("length", lengths.as_deref().map(slashed)), word("trend", *trend)];
                 syntax::write(f, "matern", &keys)
             }
         }

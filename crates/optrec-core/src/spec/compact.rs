@@ -92,7 +92,7 @@ impl Class {
         }
     }
 
-    /// Gives each table that it names, and does not have yet, by calling `read` with the name.
+    /// Loads each table that it names and does not have yet, by calling `read` with the name.
     ///
     /// # Errors
     /// The first failure of `read`.
@@ -116,10 +116,7 @@ impl Class {
     /// Whether any part of it is given by a table.
     #[doc(hidden)]
     pub fn has_table(&self) -> bool {
-        match self {
-            Self::Union(members) => members.iter().any(|member| member.class.has_table()),
-            class => class.snapshots().is_some(),
-        }
+        self.has_part(|class| class.snapshots().is_some())
     }
 
     /// Whether it is a bounded set as it stands, with no radius in the settings.
@@ -131,9 +128,14 @@ impl Class {
     /// Whether any part of it is code.
     #[doc(hidden)]
     pub fn is_code(&self) -> bool {
-        match self {
-            Self::Union(members) => members.iter().any(|member| member.class.is_code()),
-            class => matches!(class, Self::Own(_)),
+        self.has_part(|class| matches!(class, Self::Own(_)))
+    }
+
+    fn has_part(&self, test: fn(&Self) -> bool) -> bool {
+        if let Self::Union(members) = self {
+            members.iter().any(|member| member.class.has_part(test))
+        } else {
+            test(self)
         }
     }
 }

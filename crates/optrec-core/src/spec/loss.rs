@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use super::LeastSquares;
 use crate::error::refuse;
-use crate::syntax::{self, Spec, stored_as_text};
+use crate::syntax::{self, Spec, key, stored_as_text};
 use crate::{Error, Result};
 
 /// The loss of the discrete problem.
@@ -36,21 +36,17 @@ impl FromStr for Loss {
 
     fn from_str(text: &str) -> Result<Self> {
         let mut spec = Spec::parse(text)?;
-        if spec.name == "least-squares" {
-            let keys = LeastSquares::read(&mut spec)?;
-            return spec.finish(Self::LeastSquares(keys));
-        }
-        if spec.name == "distance" {
-            let tau = spec.number("tau", "a number from 1e-6 to 1e6", 1e-6..=1e6)?.unwrap_or(1.0);
-            return spec.finish(Self::Distance { tau });
-        }
-        if spec.name != "penalty" {
-            refuse!("there is no loss \"{}\": the losses are penalty, distance and least-squares", spec.name);
-        }
-        let loss = Self::Penalty {
-            mu: spec.number("mu", "a number of 0 or more", 0.0..=f64::MAX)?,
-            alpha: spec.number("alpha", "a number from 1 to 100", 1.0..=100.0)?.unwrap_or(1.0),
-            beta: spec.number("beta", "a number from 1 to 100", 1.0..=100.0)?.unwrap_or(1.0),
+        let loss = match spec.name.as_str() {
+            "least-squares" => Self::LeastSquares(LeastSquares::read(&mut spec)?),
+            "distance" => {
+                Self::Distance { tau: spec.number("tau", "a number from 1e-6 to 1e6", 1e-6..=1e6)?.unwrap_or(1.0) }
+            }
+            "penalty" => Self::Penalty {
+                mu: spec.number("mu", "a number of 0 or more", 0.0..=f64::MAX)?,
+                alpha: spec.number("alpha", "a number from 1 to 100", 1.0..=100.0)?.unwrap_or(1.0),
+                beta: spec.number("beta", "a number from 1 to 100", 1.0..=100.0)?.unwrap_or(1.0),
+            },
+            name => refuse!("there is no loss \"{name}\": the losses are penalty, distance and least-squares"),
         };
         spec.finish(loss)
     }
@@ -58,16 +54,13 @@ impl FromStr for Loss {
 
 impl fmt::Display for Loss {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (mu, alpha, beta) = match *self {
-            Self::Penalty { mu, alpha, beta } => (mu, alpha, beta),
-            Self::LeastSquares(keys) => return keys.fmt(f),
-            Self::Distance { tau } => return syntax::write(f, "distance", &[syntax::key("tau", Some(tau))]),
-        };
-        syntax::write(
-            f,
-            "penalty",
-            &[syntax::key("mu", mu), syntax::key("alpha", Some(alpha)), syntax::key("beta", Some(beta))],
-        )
+        match *self {
+            Self::Penalty { mu, alpha, beta } => {
+                syntax::write(f, "penalty", &[key("mu", mu), key("alpha", Some(alpha)), key("beta", Some(beta))])
+            }
+            Self::LeastSquares(keys) => keys.fmt(f),
+            Self::Distance { tau } => syntax::write(f, "distance", &[key("tau", Some(tau))]),
+        }
     }
 }
 stored_as_text!(Loss);

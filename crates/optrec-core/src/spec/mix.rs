@@ -8,12 +8,12 @@ use std::str::FromStr;
 
 use super::{Smoothness, Trend, slashed};
 use crate::error::refuse;
-use crate::syntax::{self, Spec, keywords};
+use crate::syntax::{self, Spec, key, keywords, word};
 use crate::{Error, Result};
 
 /// The strongest warp of an input: its slopes at the two ends of the data then differ by a factor of e⁹.
 pub const MOST_WARP: f64 = 9.0;
-/// The most processes of a mix, and the most components of one.
+/// The most processes of a mix, and the most components of one. It limits the work that a spec can ask for.
 const MOST_PARTS: usize = 32;
 
 /// What a fit does with rows that lie far from all the others.
@@ -85,6 +85,7 @@ pub struct Component {
     pub form: Form,
 }
 
+/// The kind of a component.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Form {
     /// A Matérn kernel. Its shears, if it has any, add to each scaled coordinate a multiple of each earlier one.
@@ -320,7 +321,7 @@ impl FromStr for Mix {
 impl fmt::Display for Mix {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let list = |key, numbers: &[f64]| (key, (!numbers.is_empty()).then(|| slashed(numbers)));
-        let unless_one = |key, number: f64| syntax::key(key, Some(number).filter(|&number| number != 1.0));
+        let unless_one = |name, number: f64| key(name, Some(number).filter(|&number| number != 1.0));
         let keys = [
             ("transform", (self.transform != Transform::None).then(|| self.transform.to_string())),
             ("outliers", (self.outliers != Outliers::Keep).then(|| self.outliers.to_string())),
@@ -331,8 +332,8 @@ impl fmt::Display for Mix {
             f.write_str(if place == self.members.len() { "+direct" } else { "" })?;
             let keys = [
                 unless_one("weight", *weight),
-                syntax::key("amplitude", Some(*amplitude)),
-                syntax::key("noise", Some(*noise)),
+                key("amplitude", Some(*amplitude)),
+                key("noise", Some(*noise)),
                 ("trend", (*trend != Trend::Constant).then(|| trend.to_string())),
                 list("warp", &covariance.warps),
             ];
@@ -342,20 +343,14 @@ impl fmt::Display for Mix {
                     Form::Radial { shears } => ("+radial", vec![list("shear", shears)]),
                     Form::Product { parts } => ("+product", vec![list("part", parts)]),
                     Form::Cycle { axis, period, radius } => {
-                        let input = ("input", Some((axis + 1).to_string()));
-                        (
-                            "+cycle",
-                            vec![input, syntax::key("period", Some(*period)), syntax::key("circle", Some(*radius))],
-                        )
+                        let input = word("input", Some(axis + 1));
+                        ("+cycle", vec![input, key("period", Some(*period)), key("circle", Some(*radius))])
                     }
                     Form::Group => ("+group", Vec::new()),
                 };
-                let nu = ("nu", (*form != Form::Group).then(|| nu.to_string()));
-                syntax::write(
-                    f,
-                    name,
-                    &[vec![unless_one("share", *share), nu, list("length", lengths)], own].concat(),
-                )?;
+                let nu = word("nu", (*form != Form::Group).then_some(nu));
+                let common = vec![unless_one("share", *share), nu, list("length", lengths)];
+                syntax::write(f, name, &[common, own].concat())?;
             }
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Everything that a fit is told besides the samples.
 
-pub mod admits;
-pub mod check;
+mod admits;
+mod check;
 mod class;
 mod compact;
 mod loss;

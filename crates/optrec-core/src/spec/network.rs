@@ -7,9 +7,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
 use super::whole;
 use crate::Result;
-use crate::syntax::{self, Spec};
+use crate::syntax::{self, Spec, word};
 
-/// The most terms that a network may be given.
+/// The most terms that a spec may ask for. A fit has lower limits of its own, which depend on the data.
 const MOST_TERMS: usize = 100_000;
 
 /// A constant plus a sum of terms, each with an outer weight and inner parameters of its own.
@@ -163,11 +163,8 @@ impl fmt::Display for Network {
         };
         let generator = self.terms.generator();
         let degree = if let Some(Generator::Polynomial { degree }) = generator { Some(degree) } else { None };
-        let keys = [
-            ("generator", generator.map(|generator| generator.name().into())),
-            ("degree", degree.map(usize::to_string)),
-            ("width", self.width.map(|width| width.to_string())),
-        ];
+        let keys =
+            [word("generator", generator.map(Generator::name)), word("degree", degree), word("width", self.width)];
         syntax::write(f, name, &keys)
     }
 }

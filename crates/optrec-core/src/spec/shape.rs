@@ -92,7 +92,7 @@ impl Shape {
 
     #[doc(hidden)]
     pub fn constraints(&self, schema: &Schema) -> Result<ShapeConstraints> {
-        let mut signs = vec![0.0; schema.coordinate_names().len()];
+        let mut signs = vec![0.0; schema.dimension()];
         let columns = schema.columns();
         for (names, sign) in [(&self.increasing, 1.0), (&self.decreasing, -1.0)] {
             for name in names {
@@ -129,11 +129,8 @@ impl Shape {
             |verb: &str, names: &[String]| (!names.is_empty()).then(|| format!("never {verb} with {}", listed(names)));
         let curvature =
             [(self.convex, "is convex"), (self.concave, "is concave")].map(|(holds, word)| holds.then(|| word.into()));
-        [range, along("falls", &self.increasing), along("rises", &self.decreasing)]
-            .into_iter()
-            .chain(curvature)
-            .flatten()
-            .collect()
+        let others = [range, along("falls", &self.increasing), along("rises", &self.decreasing)];
+        others.into_iter().chain(curvature).flatten().collect()
     }
 }
 

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use super::{Network, whole};
 use crate::error::refuse;
-use crate::syntax::{self, Spec, stored_as_text};
+use crate::syntax::{self, Spec, stored_as_text, word};
 use crate::{Error, Result};
 
 /// A set of functions to fit within. A key left out is chosen.
@@ -78,12 +78,10 @@ impl fmt::Display for Space {
                     ("cells", cells.as_ref().map(|cells| Vec::from_iter(cells.iter().map(usize::to_string)).join("/")));
                 match degree {
                     Some(1) => syntax::write(f, "linear", &[cells]),
-                    _ => syntax::write(f, "spline", &[("degree", degree.map(|degree| degree.to_string())), cells]),
+                    _ => syntax::write(f, "spline", &[word("degree", *degree), cells]),
                 }
             }
-            Self::Wavelet { levels } => {
-                syntax::write(f, "wavelet", &[("levels", levels.map(|levels| levels.to_string()))])
-            }
+            Self::Wavelet { levels } => syntax::write(f, "wavelet", &[word("levels", *levels)]),
         }
     }
 }

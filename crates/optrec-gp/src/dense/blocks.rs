@@ -1,4 +1,4 @@
-//! Predicts each site without a block of sites about it, from one factor.
+//! Leave-block-out cross-validation: predicts each site without a block of sites about it, from one factor.
 //!
 //! With P the precision matrix and B a block, the errors at its sites when all are left out are P_BB⁻¹ times their
 //! coefficients (Ginsbourger and Schärer, 2021).

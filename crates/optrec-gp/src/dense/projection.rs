@@ -1,4 +1,5 @@
-//! Takes the trend out of a kernel system, which leaves a positive definite one.
+//! The null-space method for universal kriging: it takes the trend out of a kernel system, which leaves a positive
+//! definite one.
 //!
 //! Let the columns of T be an orthonormal basis of the trend on the data, and Π = I − T·Tᵀ. Weights that reproduce a
 //! query's trend t are a = T·t + Π·a, and on them the matrix K acts as M = Π·K·Π + γ·T·Tᵀ does. M is positive definite
@@ -10,8 +11,9 @@ use optrec_core::kernel::trend::Monomials;
 use optrec_core::numeric::simd::{add_scaled, dot, largest};
 use optrec_dense::Matrix;
 
-/// A term whose part outside the earlier ones is smaller than this, relative to its size, is not determined by the data.
-const DEPENDENT: f64 = 1e-8;
+/// Derived: the sites do not determine a term of the trend that has a smaller share than this outside the earlier ones,
+/// since the square of that share is lost to rounding.
+pub(crate) const DEPENDENT: f64 = 1e-8;
 
 #[derive(Debug)]
 pub struct Projection {
@@ -39,7 +41,7 @@ pub struct Reduced {
 impl Projection {
     /// Turns the lower triangle of K into that of M. `terms` holds the trend's terms on the data, one in each column.
     pub fn new(matrix: &mut Matrix, terms: &Matrix, weight: f64) -> Self {
-        let (basis, transform, vanishing) = orthonormalise(terms);
+        let Orthonormal { basis, transform, vanishing } = orthonormalise(terms);
         let (size, rank) = (basis.height(), basis.width());
         let pulled = matrix.symmetric_times(&basis);
         let corner = basis.transposed_times(&pulled);
@@ -110,8 +112,15 @@ impl Projection {
     }
 }
 
-/// Gram–Schmidt, twice over. Returns the basis, its columns as mixes of the terms, and the mixes that vanish.
-pub fn orthonormalise(terms: &Matrix) -> (Matrix, Matrix, Vec<Vec<f64>>) {
+/// An orthonormal basis of the trend on some sites, with the fields of [`Projection`] that have these names.
+pub struct Orthonormal {
+    pub basis: Matrix,
+    pub transform: Matrix,
+    vanishing: Vec<Vec<f64>>,
+}
+
+/// Gram–Schmidt with one reorthogonalisation.
+pub fn orthonormalise(terms: &Matrix) -> Orthonormal {
     let (mut kept, mut vanishing): (Vec<(Vec<f64>, Vec<f64>)>, _) = (Vec::new(), Vec::new());
     for (index, term) in terms.columns().enumerate() {
         let (mut column, mut mix) = (term.to_vec(), vec![0.0; terms.width()]);
@@ -130,5 +139,5 @@ pub fn orthonormalise(terms: &Matrix) -> (Matrix, Matrix, Vec<Vec<f64>>) {
         }
     }
     let basis = Matrix::from_fn(terms.height(), kept.len(), |i, j| kept[j].0[i]);
-    (basis, Matrix::from_fn(terms.width(), kept.len(), |i, j| kept[j].1[i]), vanishing)
+    Orthonormal { basis, transform: Matrix::from_fn(terms.width(), kept.len(), |i, j| kept[j].1[i]), vanishing }
 }

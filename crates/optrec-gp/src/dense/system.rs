@@ -9,6 +9,7 @@ use optrec_core::kernel::{Kernel, Translates};
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::rounding::UNIT;
 use optrec_core::numeric::simd::dot;
+use optrec_core::numeric::statistics::extent;
 use optrec_core::spec::Trend;
 use optrec_core::{Error, Result};
 use optrec_dense::{Cholesky, Matrix};
@@ -47,16 +48,8 @@ impl System {
             (0..size).for_each(|i| matrix[(i, i)] += noise[i] + jitter * square(i));
             let projection = Projection::new(&mut matrix, &terms, weight);
             if let Some(factor) = Cholesky::new(matrix) {
-                return Ok(Self {
-                    kernel: kernel.clone(),
-                    sites: sites.clone(),
-                    translates,
-                    monomials,
-                    projection,
-                    factor,
-                    noise,
-                    jitter,
-                });
+                let (kernel, sites) = (kernel.clone(), sites.clone());
+                return Ok(Self { kernel, sites, translates, monomials, projection, factor, noise, jitter });
             }
         }
         Err(Error::Numerical("the kernel matrix has no Cholesky factor"))
@@ -177,8 +170,7 @@ impl System {
 
 /// Takes the middle of their range off the values, where the trend can put it back. An offset then costs no digits.
 pub fn centred(trend: Trend, values: &[f64]) -> (f64, Vec<f64>) {
-    let (low, high) =
-        values.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &x| (low.min(x), high.max(x)));
+    let [low, high] = extent(values.iter().copied());
     let centre = if trend == Trend::None { 0.0 } else { low.midpoint(high) };
     (centre, values.iter().map(|value| value - centre).collect())
 }

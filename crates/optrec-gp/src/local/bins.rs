@@ -1,4 +1,4 @@
-//! Pools neighbouring sites where the noise hides what that loses.
+//! Binning: pools neighbouring sites where the noise hides what that loses.
 //!
 //! The mean of a bin's values stands for the value at its centroid. For sites within r of the centroid, the two differ
 //! by about as much as (f(c + r) + f(c − r))/2 − f(c) does, whose variance is 3k(0)/2 − 2k(r) + k(2r)/2. A node of the
@@ -17,7 +17,7 @@ use crate::{FEW_SITES, Pooled, Process};
 
 /// Measured: the share at which a fit's error grows by a few parts in a hundred.
 const HIDDEN: f64 = 0.005;
-/// Bins are not let get fewer than about this, which a dense system could fit.
+/// There are no fewer bins than about this, since a dense system can fit so many sites quickly.
 pub const FEWEST: usize = FEW_SITES;
 
 /// The sites of each bin, in order if they lie on a line.
@@ -34,7 +34,7 @@ pub fn groups<'a>(
     let mismatch = |node: usize| {
         let square: f64 =
             tree.sides(node).iter().zip(&rates).map(|([low, high], rate)| ((high - low) * rate).powi(2) / 12.0).sum();
-        mismatches.get(mismatches.partition_point(|row| row[0] < square)).map_or(f64::INFINITY, |row| row[1])
+        mismatches.get(mismatches.partition_point(|row| row.square < square)).map_or(f64::INFINITY, |row| row.variance)
     };
     let (mut waiting, mut groups) = (vec![0], Vec::new());
     while let Some(node) = waiting.pop() {
@@ -53,8 +53,15 @@ pub fn groups<'a>(
     groups
 }
 
-/// Pairs of r² and the variance of the difference, for r from 2⁻³⁰ lengths to one.
-fn mismatches(kernel: &Kernel) -> Vec<[f64; 2]> {
+/// The variance of the difference at one r².
+struct Mismatch {
+    square: f64,
+    variance: f64,
+}
+
+/// A table for r from 2⁻³⁰ lengths to one.
+fn mismatches(kernel: &Kernel) -> Vec<Mismatch> {
+    // Radii for each doubling. More would let bins come nearer to what is allowed.
     const STEPS: usize = 4;
     let radii = Vec::from_iter((0..=31 * STEPS).map(|step| (step as f64 / STEPS as f64 - 30.0).exp2()));
     let variances = |origin: &[f64], axis: usize, way: f64| {
@@ -62,14 +69,10 @@ fn mismatches(kernel: &Kernel) -> Vec<[f64; 2]> {
             (0..origin.len()).map(move |k| origin[k] + f64::from(k == axis) * way * radius * kernel.lengths[k])
         };
         let mut values = vec![0.0; radii.len()];
-        kernel.at(&Sites::from_flat(origin.len(), radii.iter().copied().flat_map(moved).collect())).values(
-            origin,
-            0,
-            &mut values,
-        );
-        Vec::from_iter(
-            values.iter().zip(&values[STEPS..]).map(|(near, far)| 1.5 * kernel.diagonal() - 2.0 * near + far / 2.0),
-        )
+        let sites = Sites::from_flat(origin.len(), radii.iter().copied().flat_map(moved).collect());
+        kernel.at(&sites).values(origin, 0, &mut values);
+        let pairs = values.iter().zip(&values[STEPS..]);
+        Vec::from_iter(pairs.map(|(near, far)| 1.5 * kernel.diagonal() - 2.0 * near + far / 2.0))
     };
     // A composite kernel differs from axis to axis, and a warp is steepest at an end.
     let ways = match &kernel.composite {
@@ -82,7 +85,7 @@ fn mismatches(kernel: &Kernel) -> Vec<[f64; 2]> {
         }
     };
     let worst = |k: usize| ways.iter().fold(8.0 * UNIT * kernel.diagonal(), |worst, way| way[k].max(worst));
-    (0..radii.len() - STEPS).map(|k| [radii[k] * radii[k], worst(k)]).collect()
+    (0..radii.len() - STEPS).map(|k| Mismatch { square: radii[k] * radii[k], variance: worst(k) }).collect()
 }
 
 /// The weighted mean of some numbers. It lies between the least and the greatest, however large their offset.

@@ -14,11 +14,14 @@ use optrec_dense::{Cholesky, Matrix};
 use crate::dense::{System, centred};
 use crate::{Pooled, Process};
 
-/// The operations that it may take, and the fewest and most centres.
+/// The operations that it may take, which set the number of centres between the next two. More centres fit finer
+/// detail, at a cost that grows as their square.
 const WORK: f64 = 3e11;
-const CENTRES: [usize; 2] = [600, 2000];
-/// Sites whose features are held at once, and the parts that they are summed in.
+const FEWEST_CENTRES: usize = 600;
+const MOST_CENTRES: usize = 2000;
+/// Sites whose features are held at once. More make faster products, and take more memory.
 const BLOCK: usize = 1024;
+/// The parts that the normal equations are summed in, whatever the threads. Each holds a matrix of its own.
 const STRIPES: usize = 4;
 
 pub struct LowRank {
@@ -35,7 +38,7 @@ pub fn fit(
     seed: u64,
     monitor: Monitor,
 ) -> Result<LowRank> {
-    let count = ((WORK / 2.0 / data.len() as f64).sqrt() as usize).clamp(CENTRES[0], CENTRES[1]);
+    let count = ((WORK / 2.0 / data.len() as f64).sqrt() as usize).clamp(FEWEST_CENTRES, MOST_CENTRES);
     let centres =
         random::shuffled(data.len(), seed, "centres").into_iter().filter(|i| checked.binary_search(i).is_err());
     let system = System::new(kernel, &data.sites.select(centres.take(count)), |_| 0.0)?;
@@ -55,11 +58,8 @@ pub fn fit(
     let stripes = parallel::map(0..STRIPES, |stripe| {
         let (mut normal, mut side) = (Matrix::zeros(size, size), vec![0.0; size]);
         for block in parallel::ranges(data.len(), BLOCK).skip(stripe).step_by(STRIPES) {
-            monitor.report(
-                "fitting the long range",
-                (stripe * data.len() + block.start) / STRIPES,
-                Some(data.len()),
-            )?;
+            let done = (stripe * data.len() + block.start) / STRIPES;
+            monitor.report("fitting the long range", done, Some(data.len()))?;
             let features = features(&Vec::from_iter(block.clone()));
             normal.add_outer(1.0, &features, &features);
             features.columns().zip(block).for_each(|(column, i)| add_scaled(&mut side, root(i) * values[i], column));

@@ -2,7 +2,7 @@
 //!
 //! In up to three dimensions tiles are nearly cubes, with margins in proportion. So empty space gets tiles as large as
 //! its distance from the data, and those rest on distant sites. In more dimensions a margin of any use would hold all
-//! the sites, so each cut leaves a fixed share of them on both sides.
+//! the sites, so each cut leaves a fixed share of them on both sides, as in a spill tree (Liu et al., 2004).
 
 use optrec_core::data::Sites;
 use optrec_core::numeric::norms::spread;
@@ -12,13 +12,13 @@ use optrec_core::spatial::neighbours::{Hole, Neighbourhoods, encloses};
 
 use super::by_dimension;
 
-/// A cube's margin, over its side.
+/// A cube's margin, over its side. A wider one makes tiles agree better, and puts each site in more of them.
 const MARGIN: f64 = 0.25;
 /// Measured: its bump ends this far into the margin, beyond which its fit is poor.
 const RAMP: f64 = 0.45;
 /// Measured: the fewest and most distant sites of a cube that is not filled.
 const DISTANT: [[usize; 2]; 4] = [[48, 200], [110, 400], [160, 400], [0, 0]];
-/// Of the sites at a cut, this share on either side also goes to the other.
+/// Of the sites at a cut, this share on either side also goes to the other. It trades as `MARGIN` does.
 const SPILL: f64 = 0.08;
 
 pub struct Layout<'a> {
@@ -29,6 +29,12 @@ pub struct Layout<'a> {
 enum Tiles<'a> {
     Cubes { cutter: Cutter<'a>, cubes: Vec<Cube> },
     Listed(Vec<Vec<usize>>),
+}
+
+/// A cube with its margin, and the sites in that.
+pub struct Enclosed {
+    pub sides: Vec<[f64; 2]>,
+    pub members: Vec<usize>,
 }
 
 #[derive(Clone)]
@@ -64,11 +70,11 @@ impl<'a> Layout<'a> {
     }
 
     /// A tile's box and the sites in it, if it is a cube with enough of those and its bump ends within that box.
-    pub fn enclosed(&self, tile: usize) -> Option<(Vec<[f64; 2]>, Vec<usize>)> {
+    pub fn enclosed(&self, tile: usize) -> Option<Enclosed> {
         let Tiles::Cubes { cutter, cubes } = &self.tiles else { return None };
-        let (outer, members) = cutter.inside(&cubes[tile]);
+        let cube = cutter.inside(&cubes[tile]);
         let ends = Vec::from_iter(self.cover.ramps(tile).iter().map(|&[start, _, _, end]| [start, end]));
-        (encloses(&outer, &ends) && 2 * members.len() > cutter.size).then_some((outer, members))
+        (encloses(&cube.sides, &ends) && 2 * cube.members.len() > cutter.size).then_some(cube)
     }
 }
 
@@ -132,15 +138,13 @@ impl Cutter<'_> {
         [[low, cut], [cut, high]].map(|side| Cube { sides: with_side(sides, axis, side), margin: None }).into()
     }
 
-    /// A cube with its margin, and the sites in that.
-    fn inside(&self, Cube { sides, margin }: &Cube) -> (Vec<[f64; 2]>, Vec<usize>) {
-        let outer = self.neighbourhoods.grown(sides, margin.unwrap_or(0.0));
-        let members = self.neighbourhoods.inside(&outer);
-        (outer, members)
+    fn inside(&self, Cube { sides, margin }: &Cube) -> Enclosed {
+        let sides = self.neighbourhoods.grown(sides, margin.unwrap_or(0.0));
+        Enclosed { members: self.neighbourhoods.inside(&sides), sides }
     }
 
     fn members(&self, cube @ Cube { sides, margin }: &Cube, needs_distant: bool) -> Vec<usize> {
-        let (margin, (outer, mut members)) = (margin.unwrap_or(0.0), self.inside(cube));
+        let (margin, Enclosed { sides: outer, mut members }) = (margin.unwrap_or(0.0), self.inside(cube));
         if needs_distant || !self.is_filled(&outer, &members) {
             let [fewest, most] = by_dimension(sides.len(), DISTANT);
             let budget = self.size.saturating_sub(members.len()).clamp(fewest, most);

@@ -123,13 +123,12 @@ impl Posterior for Local {
         let moved = if self.bins.is_some() { left_out } else { &[] };
         let at_sites = mean.values(&data.sites.select(moved.iter().copied()));
         let at_bins = mean.values(&support.sites.select(moved.iter().map(|&site| member(site))));
-        let residuals = parallel::map_indices(left_out.len(), 64, |k| {
+        let mut residuals = parallel::try_map_indices(left_out.len(), 64, |k| {
             let (site, own) = (left_out[k], member(left_out[k]));
             let rise = at_sites.get(k).map_or(0.0, |value| value - at_bins[k]);
             let error = data.means[site] - support.means[own] + errors[members.partition_point(|&other| other < own)];
             Ok(Residual { site, error: error - rise, variance: self.variance_without(own)? })
-        });
-        let mut residuals = residuals.into_iter().collect::<Result<Vec<_>>>()?;
+        })?;
         residuals.retain(|residual| residual.error.is_finite());
         Ok(Kriged { mean, residuals })
     }

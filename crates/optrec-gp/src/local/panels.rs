@@ -1,4 +1,5 @@
-//! The Cholesky factor of a small matrix, on one thread, several times as fast as a general routine finds it.
+//! The left-looking blocked Cholesky factor of a small matrix, on one thread, several times as fast as a general
+//! routine finds it.
 //!
 //! The factor is kept in panels of eight rows, so that every operation is on whole cache lines. Each block of eight
 //! columns is made when its turn comes, and the matrix itself is never stored.
@@ -6,7 +7,7 @@
 use optrec_core::numeric::simd::{fused, vectorised};
 use pulp::{Arch, Simd, WithSimd};
 
-/// The rows in a panel. A matrix's size must be a multiple of it.
+/// Derived: the rows in a panel fill one cache line of 64 bytes. A matrix's size must be a multiple of it.
 pub const PANEL: usize = 8;
 
 /// One column of a panel.

@@ -1,4 +1,4 @@
-//! The system of a few neighbouring sites among many. Millions are solved, so it does without general routines.
+//! The kriging system of a few neighbouring sites. Millions are solved, so it does without general routines.
 //!
 //! A few sites, the anchors, determine the trend; let lₐ be its Lagrange functions. The values at the other sites, less
 //! the trend through the anchors, have the positive definite matrix K − Σ lₐ·hₐᵀ − Σ hₐ·lₐᵀ, where hₐ = Kₐ − Σ K_ab·l_b/2.
@@ -17,9 +17,7 @@ use optrec_core::{Error, Result};
 
 use super::panels::{PANEL, Panels};
 use crate::Marginal;
-
-/// A term of the trend that the others leave less of than this is not determined by the sites.
-const DEPENDENT: f64 = 1e-8;
+use crate::dense::projection::DEPENDENT;
 
 pub struct Patch<'a> {
     given: &'a Kernel,
@@ -45,6 +43,15 @@ struct Anchor {
     /// Kₐ, noise included, and hₐ.
     column: Vec<f64>,
     half: Vec<f64>,
+}
+
+/// What kriging needs at one site.
+struct Query {
+    variance: f64,
+    /// Each lₐ there.
+    shares: Vec<f64>,
+    /// L⁻¹ times its column of the matrix.
+    cross: Vec<f64>,
 }
 
 impl<'a> Patch<'a> {
@@ -166,12 +173,8 @@ impl<'a> Patch<'a> {
             trend[0] += self.ratio.ln() / (16.0 * PI)
                 * centres.iter().zip(&weights).map(|(site, c)| c * square(site)).sum::<f64>();
         }
-        KernelSum {
-            kernel: self.given.clone(),
-            centres,
-            weights: weights.into(),
-            polynomial: self.monomials.polynomial(&trend, origin),
-        }
+        let polynomial = self.monomials.polynomial(&trend, origin);
+        KernelSum { kernel: self.given.clone(), centres, weights: weights.into(), polynomial }
     }
 
     /// Whether the trend cannot do without this member.
@@ -189,18 +192,17 @@ impl<'a> Patch<'a> {
 
     /// The variance of the function at a site: infinite if the members do not determine its trend.
     pub fn variance(&self, site: &[f64]) -> f64 {
-        self.query(site).0
+        self.query(site).variance
     }
 
     /// That variance, and the kriging mean there of a value for each member.
     pub fn predict(&self, site: &[f64], values: &[f64]) -> Marginal {
-        let (variance, shares, cross) = self.query(site);
+        let Query { variance, shares, cross } = self.query(site);
         let trend: f64 = self.anchors.iter().zip(shares).map(|(anchor, share)| share * values[anchor.place]).sum();
         Marginal { mean: trend + dot(&cross, &self.whiten(values)), variance }
     }
 
-    /// The variance at a site, each lₐ there, and L⁻¹ times its column of the matrix.
-    fn query(&self, site: &[f64]) -> (f64, Vec<f64>, Vec<f64>) {
+    fn query(&self, site: &[f64]) -> Query {
         let terms = Vec::from_iter((0..self.monomials.count()).map(|term| self.monomials.term(term, site)));
         let shares = Vec::from_iter(self.anchors.iter().map(|anchor| dot(&anchor.mix, &terms)));
         let mut cross = vec![0.0; self.count.next_multiple_of(PANEL)];
@@ -216,7 +218,7 @@ impl<'a> Patch<'a> {
         let is_determined = self.vanishing.iter().all(|mix| dot(mix, &terms).abs() <= 1e-6 * largest(&terms));
         let variance =
             if is_determined && !variance.is_nan() { variance.max(self.jitter) / self.ratio } else { f64::INFINITY };
-        (variance, shares, cross)
+        Query { variance, shares, cross }
     }
 }
 

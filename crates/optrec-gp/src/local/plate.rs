@@ -1,4 +1,4 @@
-//! A thin plate through the sites of a tile in the plane, with a quartic that costs it no energy.
+//! A thin-plate spline through the sites of a tile in the plane, with a quartic trend.
 //!
 //! A plate that rests on one tile alone is straight at its rim, while the plate through all the sites is bent there by
 //! those beyond. They act as a smooth field, and the quartic stands in for it. So a tile of half the sites does as well.
@@ -13,8 +13,9 @@ use optrec_core::numeric::simd::{combined, dot, vectorised};
 use super::panels::{PANEL, Panels};
 use super::patch::Patch;
 
-/// The plate through any quartic must have this share of that quartic's own energy over the box. Else the sites miss
-/// some of it, and a fitted one could swing between them. Measured: 70 to 96 uniform sites show 0.3 to 0.4, and four lines 0.2.
+/// The plate through any quartic must have this share of that quartic's own energy over the box. Otherwise the sites
+/// miss some of it, and a fitted one could swing between them. Measured: 70 to 96 uniform sites show 0.3 to 0.4, and
+/// four lines 0.2.
 const SEEN: f64 = 0.2;
 const PADDED: usize = TERMS.next_multiple_of(PANEL);
 

@@ -1,4 +1,4 @@
-//! The fit of a kernel with a ridge to many sites, and its errors on some that are left out in turn.
+//! Kriging of many sites as a partition of unity over tiles, and its leave-one-out errors.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -13,7 +13,7 @@ use optrec_core::spec::Smoothness;
 use optrec_core::{Monitor, Result};
 
 use super::inducing::{self, LowRank};
-use super::layout::Layout;
+use super::layout::{Enclosed, Layout};
 use super::plate::Correction;
 use super::{Indexed, by_dimension};
 use crate::Process;
@@ -21,17 +21,20 @@ use crate::Process;
 /// Measured: the sites in a tile at which a rough kernel's interpolant is as accurate as the dense one.
 const SIZE: [usize; 4] = [32, 200, 450, 700];
 /// Measured: the same for a thin plate in the plane with a [`Correction`], and the operations that any such fit may take.
-const BENT: (f64, f64) = (80.0, 5e8);
+const CORRECTED_SIZE: f64 = 80.0;
+const CORRECTED_WORK: f64 = 5e8;
+/// The most sites in a tile. Derived: its factor then takes 23 MB on each thread.
 const LARGEST: usize = 2400;
-/// The operations for each row that larger tiles may take where they help, and those that any fit may take.
+/// Budgets of operations, which trade time against accuracy: for each row where larger tiles help, for any fit, and at
+/// most.
 const WORK_PER_ROW: [f64; 4] = [2e2, 2e5, 1e6, 4e6];
 const FREE_WORK: [f64; 4] = [1e7, 2e9, 2e10, 1e11];
 const MOST_WORK: f64 = 3e11;
-/// About how many tiles a site lies in.
+/// About how many tiles a site lies in. It only turns a budget into a size.
 const OVERLAP: [f64; 4] = [1.5, 2.5, 4.0, 3.0];
-/// Tiles that are tried first, to see what they add to a base.
+/// Tiles that are tried first, to see what they add to a base. More judge that better, but are fitted twice.
 const TRIALS: usize = 8;
-/// Tiles that are fitted before their results are stored.
+/// Tiles that are fitted before their results are stored. More keep the threads busy, and take more memory.
 const BATCH: usize = 1024;
 
 pub struct Tiling<'a> {
@@ -90,7 +93,7 @@ impl Tiling<'_> {
         let LowRank { sum: base, leverages } = inducing::fit(self.process, data, checked, self.seed, self.monitor)?;
         let fitted = base.values(&data.sites);
         let misfits = Vec::from_iter(data.means.iter().zip(fitted).map(|(value, fitted)| value - fitted));
-        let share = if self.process.ridge == 0.0 { 1.0 } else { self.share_worth_fitting(&layout, &misfits)? };
+        let share = if self.process.ridge == 0.0 { 1.0 } else { self.shrinkage(&layout, &misfits)? };
         let (function, errors) = if share == 0.0 {
             (Function::Kernel(base), vec![0.0; checked.len()])
         } else {
@@ -107,8 +110,8 @@ impl Tiling<'_> {
         let size_for = |work: f64| {
             (3.0 * work.min(MOST_WORK) / by_dimension(dimension, OVERLAP) / self.support.data.len() as f64).sqrt()
         };
-        if self.bends() {
-            return Ok((size_for(BENT.1).max(BENT.0) as usize, false));
+        if self.is_corrected() {
+            return Ok((size_for(CORRECTED_WORK).max(CORRECTED_SIZE) as usize, false));
         }
         let is_rough = matches!(self.process.kernel.profile, Profile::ThinPlate | Profile::Matern(Smoothness::Half));
         let least = by_dimension(dimension, SIZE) as f64;
@@ -119,7 +122,7 @@ impl Tiling<'_> {
     }
 
     /// Whether tiles get a [`Correction`] where their sites allow it.
-    fn bends(&self) -> bool {
+    fn is_corrected(&self) -> bool {
         self.process.kernel.profile == Profile::ThinPlate
             && self.process.kernel.lengths.len() == 2
             && self.process.ridge == 0.0
@@ -139,7 +142,7 @@ impl Tiling<'_> {
 
     /// How much of what tiles make of a base's misfits is more than noise: the slope of the misfits against their
     /// predictions by tiles that leave them out.
-    fn share_worth_fitting(&self, layout: &Layout, misfits: &[f64]) -> Result<f64> {
+    fn shrinkage(&self, layout: &Layout, misfits: &[f64]) -> Result<f64> {
         let count = layout.cover.count();
         let trials = parallel::map((0..count).step_by(count.div_ceil(TRIALS)), |tile| {
             self.monitor.report("trying tiles", 0, None)?;
@@ -177,25 +180,21 @@ impl Tiling<'_> {
             let solved = parallel::map(batch.clone(), |tile| {
                 self.monitor.report("fitting tiles", done.fetch_add(1, Ordering::Relaxed), Some(count))?;
                 let left_out = Vec::from_iter(shares_of(tile).iter().map(|share| checked[share.site]));
-                let bent = self.bends().then(|| self.solve_bent(layout.enclosed(tile)?, values, &left_out)).flatten();
-                bent.map_or_else(|| self.solve(layout.members(tile, self.bends()), values, &left_out), Ok)
+                let cube = self.is_corrected().then(|| layout.enclosed(tile)).flatten();
+                let corrected = cube.and_then(|cube| self.solve_corrected(cube, values, &left_out));
+                corrected.map_or_else(|| self.solve(layout.members(tile, self.is_corrected()), values, &left_out), Ok)
             });
             for (tile, solved) in batch.zip(solved) {
-                let Solved {
-                    members: own,
-                    sum: KernelSum { weights: own_weights, polynomial, .. },
-                    quartic,
-                    errors: own_errors,
-                } = solved?;
+                let Solved { members: own, sum, quartic, errors: own_errors } = solved?;
+                let KernelSum { weights: own_weights, polynomial, .. } = sum;
                 members.extend(own.into_iter().map(|i| i as f64));
                 weights.extend_from_slice(&own_weights);
                 starts.push(members.len() as f64);
-                quartics.extend(quartic.numbers().filter(|_| self.bends()));
+                quartics.extend(quartic.numbers().filter(|_| self.is_corrected()));
                 polynomials.extend([polynomial.constant].into_iter().chain(polynomial.origin).chain(polynomial.slopes));
-                shares_of(tile)
-                    .iter()
-                    .zip(own_errors)
-                    .for_each(|(share, error)| errors[share.site] += share.weight * error);
+                for (share, error) in shares_of(tile).iter().zip(own_errors) {
+                    errors[share.site] += share.weight * error;
+                }
             }
         }
         let [members, weights, starts, polynomials, quartics] =
@@ -214,9 +213,9 @@ impl Tiling<'_> {
     }
 
     /// The same with a quartic on a box, if the members settle one.
-    fn solve_bent(
+    fn solve_corrected(
         &self,
-        (sides, members): (Vec<[f64; 2]>, Vec<usize>),
+        Enclosed { sides, members }: Enclosed,
         values: &[f64],
         left_out: &[usize],
     ) -> Option<Solved> {

@@ -1,4 +1,4 @@
-//! A sparse approximate inverse of a kernel matrix, and the interpolation that it makes quick.
+//! Vecchia's sparse approximate inverse of a kernel matrix, and interpolation by conjugate gradients with it.
 //!
 //! Put the sites in random order, and let uᵢ be the kernel coefficients of the function that is 1 at site i and 0 at the
 //! nearest sites before it, divided by the root of its own. If those were all the sites before it, Σ uᵢ·uᵢᵀ would take
@@ -19,15 +19,16 @@ use optrec_core::{Monitor, Result};
 use super::by_dimension;
 use super::patch::Patch;
 use crate::FEW_SITES;
-use crate::dense::projection::orthonormalise;
+use crate::dense::projection::{Orthonormal, orthonormalise};
 use crate::dense::{System, centred};
 
-/// Measured: the earlier sites that each one is set against.
+/// Measured: the earlier sites that each one is conditioned on, for one, two, three and more inputs.
 const NEIGHBOURS: [usize; 4] = [16, 30, 50, 80];
-/// The search ends after this many steps, or after this many that bring the misfit no lower.
+/// The iteration ends after this many steps, or after `PATIENCE` that bring the residual no lower. Each costs n² kernel
+/// values, and stopping early only leaves a larger misfit.
 const MOST_STEPS: usize = 100;
 const PATIENCE: usize = 12;
-/// The parts that a product with the kernel matrix is summed in.
+/// The parts that a product with the kernel matrix is summed in, whatever the threads. Each holds a vector of its own.
 const STRIPES: usize = 8;
 
 /// What `take(sites, u)` makes of each uᵢ.
@@ -50,7 +51,7 @@ fn columns<R: Send>(
     while start < order.len() {
         let end = (start + start / 4 + 1).min(order.len());
         let tree = Tree::new(&sites.select(order[..end].iter().copied()), &kernel.rates(), 16);
-        let found = parallel::map_indices(end - start, 64, |k| {
+        let found = parallel::try_map_indices(end - start, 64, |k| {
             monitor.report("ordering the sites", start + k, Some(order.len()))?;
             let (place, site) = (start + k, order[start + k]);
             let near = tree.nearest(sites.get(site), neighbours + 1).into_iter().filter(|&other| other < place);
@@ -62,14 +63,14 @@ fn columns<R: Send>(
                 u = column(&members)?;
             }
             Ok(u.map(|u| take(members, u)))
-        });
-        taken.extend(found.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten());
+        })?;
+        taken.extend(found.into_iter().flatten());
         start = end;
     }
     Ok(taken)
 }
 
-fn against(members: &[usize], u: &[f64], values: &[f64]) -> f64 {
+fn sparse_dot(members: &[usize], u: &[f64], values: &[f64]) -> f64 {
     members.iter().zip(u).map(|(&i, u)| u * values[i]).sum()
 }
 
@@ -83,7 +84,7 @@ pub fn norm_estimate(kernel: &Kernel, ridge: f64, sites: &Sites, values: &[f64],
         System::new(kernel, &sites.select(few.iter().copied()), |_| ridge * few.len() as f64 / sites.len() as f64)?;
     let coarse = system.fit(&Vec::from_iter(few.iter().map(|&i| values[i])));
     let rest = Vec::from_iter(values.iter().zip(coarse.values(sites)).map(|(value, coarse)| value - coarse));
-    let terms = columns(kernel, sites, ridge, monitor, |members, u| against(&members, &u, &rest))?;
+    let terms = columns(kernel, sites, ridge, monitor, |members, u| sparse_dot(&members, &u, &rest))?;
     Ok(norm(terms.into_iter(), 2.0).hypot(coarse.inner(&coarse).max(0.0).sqrt()))
 }
 
@@ -99,7 +100,7 @@ pub fn interpolate(
     let ridge = (sites.len() + 16) as f64 * UNIT * kernel.largest(&extent);
     let (inverse, translates) = (columns(kernel, sites, ridge, monitor, |members, u| (members, u))?, kernel.at(sites));
     let (monomials, unit) = (Monomials::new(kernel.trend, &extent), largest(&values).max(f64::MIN_POSITIVE));
-    let (basis, transform, _) = orthonormalise(&monomials.at(sites));
+    let Orthonormal { basis, transform, .. } = orthonormalise(&monomials.at(sites));
     let mut trend = vec![0.0; monomials.count()];
     let mut remove_trend = |misfits: &mut [f64]| {
         for (term, mix) in basis.columns().zip(transform.columns()) {
@@ -116,7 +117,7 @@ pub fn interpolate(
         monitor.report("finding the least norm", step, None)?;
         let mut proposed = vec![0.0; sites.len()];
         for (members, u) in &inverse {
-            let share = against(members, u, &misfits);
+            let share = sparse_dot(members, u, &misfits);
             members.iter().zip(u).for_each(|(&i, u)| proposed[i] += share * u);
         }
         let energy = dot(&proposed, &misfits);

@@ -1,13 +1,15 @@
 //! Parts of the data that are treated as independent, so that their composite likelihood is quick.
 
 use optrec_core::data::Samples;
+use optrec_core::numeric::norms::square_distance;
 use optrec_core::numeric::random;
 use optrec_core::spatial::tree::Tree;
 
 use super::spreads;
 use crate::Pooled;
 
-/// The rows of a [`pilot`] sample: from everywhere, and about each of two sites.
+/// The rows of a [`pilot`] sample: from everywhere, and about each of two sites. More would steady what it shows, at a
+/// cost that grows as their cube.
 const SCATTERED: usize = 200;
 const CLUSTERED: usize = 80;
 
@@ -46,9 +48,7 @@ pub fn pilot(samples: &Samples, rows: &[usize], seed: u64) -> Samples {
     let rates =
         Vec::from_iter(spreads(&sites.select(chosen.iter().copied())).iter().map(|spread| spread.max(1e-140).recip()));
     for centre in [chosen[0], chosen[1]].map(|row| sites.get(row)) {
-        let square = |row: usize| {
-            sites.get(row).iter().zip(centre).zip(&rates).map(|((a, b), rate)| ((a - b) * rate).powi(2)).sum()
-        };
+        let square = |row: usize| square_distance(sites.get(row), centre, &rates);
         // Single precision, so that rounding breaks no tie on a lattice.
         let mut near = Vec::from_iter(rows.iter().map(|&row| (f64::min(square(row), 1e30) as f32, row)));
         near.select_nth_unstable_by(CLUSTERED, |a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));

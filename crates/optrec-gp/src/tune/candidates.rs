@@ -4,7 +4,7 @@ use optrec_core::kernel::composite::Composite;
 use optrec_core::kernel::{Kernel, Profile};
 use optrec_core::numeric::newton::Goal;
 use optrec_core::numeric::parallel;
-use optrec_core::numeric::periods::periods;
+use optrec_core::numeric::periodogram::periods;
 use optrec_core::spec::{Component, Covariance, Form, Smoothness, Trend};
 use optrec_core::{Error, Monitor, Result};
 
@@ -13,14 +13,16 @@ use super::{Tuned, spreads};
 use crate::Pooled;
 use crate::dense::System;
 
-/// A candidate needs this many rows for each of its parameters.
+/// A candidate needs this many rows for each of its parameters. With fewer, more are tried, and more win by chance.
 const ROWS_PER_PARAMETER: usize = 6;
-/// The most coordinates for a product, for shears and for a search for cycles; and the most sites of that search.
+/// The most coordinates for a product, for shears and for a search for cycles, and the most sites of that search. They
+/// limit the time: a product has two parameters for each coordinate, shears one for each pair, and the search solves a
+/// system for each.
 const MOST_FACTORS: usize = 24;
 const MOST_SHEARED: usize = 8;
 const MOST_CYCLIC: usize = 8;
 const CYCLE_SITES: usize = 800;
-/// A period is the best of thousands, which gains about the logarithm of their number by chance.
+/// Derived: a period is the best of thousands, which gains about the logarithm of their number by chance.
 const CYCLE_PRICE: f64 = 8.0;
 /// Measured: a composite kernel makes tiles two or three times as slow, and pays if it gains this for each row.
 const TILE_GAIN: f64 = 0.012;
@@ -72,24 +74,16 @@ impl<'a> Candidates<'a> {
     /// A Matérn kernel with the plain one's lengths times a factor. Under groups, those may be short only to fit each.
     fn radial(&self, share: f64, nu: Smoothness, factor: f64) -> Component {
         let least = if self.has_groups() { 1.0 } else { 0.0 };
-        let lengths = self
-            .plain
-            .process
-            .kernel
-            .lengths
-            .iter()
-            .zip(&self.spreads)
-            .map(|(length, spread)| length.max(least * spread));
+        let plain = &self.plain.process.kernel.lengths;
+        let lengths = plain.iter().zip(&self.spreads).map(|(length, spread)| length.max(least * spread));
         // The same correlation nearby takes a longer length under a rougher kernel.
         let reach = |nu: Smoothness| [3.0, 1.0, 0.7, 0.45][nu as usize];
         Component::radial(share, nu, lengths.map(|length| length * factor * reach(nu) / reach(self.nu)).collect())
     }
 
     fn sheared(&self, component: Component) -> Component {
-        Component {
-            form: Form::Radial { shears: vec![0.0; self.frame.len() * (self.frame.len() - 1) / 2] },
-            ..component
-        }
+        let shears = vec![0.0; self.frame.len() * (self.frame.len() - 1) / 2];
+        Component { form: Form::Radial { shears }, ..component }
     }
 
     fn product(&self, nu: Smoothness) -> Component {
@@ -149,12 +143,12 @@ impl<'a> Candidates<'a> {
         let mut found = self.run(starts)?;
 
         let best = |test: fn(&Form) -> bool| {
-            let is_alone = |tuned: &&Tuned| matches!(&tuned.process.kernel.covariance().without_groups().components[..], [only] if test(&only.form));
-            found
-                .iter()
-                .filter(is_alone)
-                .min_by(|a, b| a.criterion().total_cmp(&b.criterion()))
-                .map(|best| best.process.kernel.covariance())
+            let is_alone = |tuned: &&Tuned| {
+                let components = tuned.process.kernel.covariance().without_groups().components;
+                matches!(&components[..], [only] if test(&only.form))
+            };
+            let best = found.iter().filter(is_alone).min_by(|a, b| a.criterion().total_cmp(&b.criterion()));
+            best.map(|best| best.process.kernel.covariance())
         };
         let mut starts = Vec::from_iter(best(|form| matches!(form, Form::Radial { .. })).map(two_scales));
         if let Some(mut covariance) = best(|form| matches!(form, Form::Product { .. })) {
@@ -202,12 +196,7 @@ impl<'a> Candidates<'a> {
             let cycle = |period| {
                 let mut lengths = slow.lengths.clone();
                 lengths[axis] = 2.0 * span;
-                Component {
-                    share: 0.2,
-                    nu: Smoothness::FiveHalves,
-                    lengths,
-                    form: Form::Cycle { axis, period, radius: 0.6 },
-                }
+                Component { share: 0.2, nu: slow.nu, lengths, form: Form::Cycle { axis, period, radius: 0.6 } }
             };
             let cycles =
                 Vec::from_iter(periods(&Vec::from_iter(some.sites.axis(axis)), &misfits, 2).into_iter().map(cycle));

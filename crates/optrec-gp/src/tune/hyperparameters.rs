@@ -10,8 +10,10 @@ use optrec_core::spec::{Form, MOST_WARP};
 use optrec_dense::Matrix;
 
 use super::prior::Prior;
+use super::reml::KernelTerms;
 
-/// Features are differenced over this step of a parameter.
+/// The step of the forward differences of features. It leaves a relative error of about 1e-6, and rounding of about
+/// 1e-10.
 const STEP: f64 = 1e-6;
 
 /// A parameter, in units in which a step of 1 is a large one. The first number is a component's place, but for a warp.
@@ -136,24 +138,24 @@ impl Hyperparameters {
         self.free.iter().map(reach).map(|reach| [-reach, reach]).collect()
     }
 
-    /// Its widths are empirical. `usual` is the logarithm of a usual length.
+    /// The centres and widths are empirical. `usual` is the logarithm of a usual length.
     pub fn add_prior(&self, prior: &mut Prior, usual: f64) {
         for (place, component) in self.start.covariance.components.iter().enumerate() {
             let own = (0..self.len()).filter(|&k| matches!(self.free[k], Parameter::Length(of, _) if of == place));
             match component.form {
-                Form::Product { .. } => own.for_each(|k| prior.near(k, 0.7, 1.2)),
+                Form::Product { .. } => own.for_each(|k| prior.normal(k, 0.7, 1.2)),
                 // A further component is there to have another scale.
                 _ => prior.lengths(&Vec::from_iter(own), usual, if place == 0 { 1.0 } else { 2.0 }),
             }
         }
         for (k, which) in self.free.iter().enumerate() {
             match which {
-                Parameter::Warp(_) => prior.mostly_near(k, 0.0, 1.5),
-                Parameter::Share(_) => prior.near(k, -2.0, 4.0),
-                Parameter::Shear(..) => prior.mostly_near(k, 0.0, 0.5),
-                Parameter::Part(..) => prior.near(k, 0.0, 2.5),
-                Parameter::Period(_) => prior.near(k, 0.0, 1.0),
-                Parameter::Radius(_) => prior.near(k, -0.5, 1.5),
+                Parameter::Warp(_) => prior.student(k, 0.0, 1.5),
+                Parameter::Share(_) => prior.normal(k, -2.0, 4.0),
+                Parameter::Shear(..) => prior.student(k, 0.0, 0.5),
+                Parameter::Part(..) => prior.normal(k, 0.0, 2.5),
+                Parameter::Period(_) => prior.normal(k, 0.0, 1.0),
+                Parameter::Radius(_) => prior.normal(k, -0.5, 1.5),
                 Parameter::Length(..) => {}
             }
         }
@@ -188,25 +190,25 @@ impl Hyperparameters {
         moves
     }
 
-    /// tr(P·Kᵢ) and Kᵢα for each parameter, with a last place left empty. No parameter moves the diagonal.
-    pub fn slopes(
+    /// The terms of each parameter. None moves the diagonal.
+    pub fn derivatives(
         &self,
         point: &[f64],
-        (mapped, sites): (&Mapped, &Sites),
+        mapped: &Mapped,
+        sites: &Sites,
         precision: &Matrix,
         alpha: &[f64],
-    ) -> (Vec<f64>, Matrix) {
+    ) -> KernelTerms {
         let (size, count) = (alpha.len(), self.len());
         let moves = parallel::map(0..count, |which| self.moves(mapped, sites, point, which));
         let stripes = if size > 500 { 4 } else { 1 };
-        let parts = parallel::map(0..stripes, |stripe| {
-            let (mut traces, mut directions) = (vec![0.0; count + 1], Matrix::zeros(size, count + 1));
+        KernelTerms::summed(size, count, stripes, |stripe, KernelTerms { traces, directions }| {
             let (mut pulls, mut entries) = (mapped.pulls(), vec![0.0; size]);
             for j in (stripe..size).step_by(stripes) {
                 let (own, entries) =
                     (Vec::from_iter(mapped.features.columns().map(|feature| feature[j])), &mut entries[j + 1..]);
                 mapped.pull(&own, j + 1, &mut pulls);
-                for ((moves, trace), direction) in moves.iter().zip(&mut traces).zip(directions.columns_mut()) {
+                for ((moves, trace), direction) in moves.iter().zip(&mut *traces).zip(directions.columns_mut()) {
                     entries.fill(0.0);
                     for one in moves {
                         match *one {
@@ -229,9 +231,7 @@ impl Hyperparameters {
                     add_scaled(&mut direction[j + 1..], alpha[j], entries);
                 }
             }
-            (traces, directions)
-        });
-        super::reml::total(parts)
+        })
     }
 }
 
@@ -246,7 +246,7 @@ mod tests {
     use crate::tune::reml::Block;
 
     #[test]
-    fn slopes_match_differences() {
+    fn derivatives_match_differences() {
         let sites = grid::uniform(&"0:2,1:2".parse().unwrap(), 50, 0, "sites");
         let data = Pooled::new(&Samples::new(sites, Vec::from_iter((0..50).map(|k| f64::from(k).cos()))).unwrap());
         let spec = "mix+process:amplitude=1,warp=1/-2+radial:share=0.4,nu=inf,length=0.6/0.5,shear=0.7\
@@ -258,14 +258,14 @@ mod tests {
         let block =
             |point: &[f64]| Block::new(&parameters.composite(point).kernel(Trend::Constant), 0.1, &data, 1.0).unwrap();
         let point = parameters.point();
-        let slopes = block(&point).slopes_of(&parameters, &point, 0.1, 1.0);
+        let derivatives = block(&point).composite_derivatives(&parameters, &point, 0.1, 1.0);
         assert_eq!(point.len(), 15);
         for k in 0..point.len() {
             let [up, down] = [1e-5, -1e-5].map(|step| {
                 block(&Vec::from_iter(point.iter().enumerate().map(|(i, x)| x + f64::from(i == k) * step))).sums
             });
-            assert!(((up.log_determinant - down.log_determinant) / 2e-5 - slopes.traces[k]).abs() < 1e-3, "{k}");
-            assert!(((up.square - down.square) / 2e-5 + slopes.squares[k]).abs() < 1e-3, "{k}");
+            assert!(((up.log_determinant - down.log_determinant) / 2e-5 - derivatives.traces[k]).abs() < 1e-3, "{k}");
+            assert!(((up.square - down.square) / 2e-5 + derivatives.squares[k]).abs() < 1e-3, "{k}");
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Estimates a kernel's lengths, amplitude and noise, and chooses among kernels, by their posterior probability.
+//! Estimates a kernel's lengths, amplitude and noise, and chooses among kernels, by the maximum a posteriori of the
+//! restricted likelihood.
 //!
 //! The parameters are the logarithms of each length over the spread of its input, then that of the ridge τ: the
 //! variance of the noise over that of the function. So nothing depends on the units. The search starts on a few small
@@ -8,34 +9,37 @@ mod blocks;
 pub mod candidates;
 pub mod hyperparameters;
 pub mod multiscale;
-pub mod prior;
-pub mod reml;
+mod prior;
+mod reml;
 
 pub use blocks::{Blocks, pilot};
 use hyperparameters::Hyperparameters;
 use optrec_core::data::Sites;
 use optrec_core::kernel::{Kernel, Profile};
-use optrec_core::numeric::newton::{self, Goal, Local};
+use optrec_core::numeric::newton::{self, Goal, Minimum, Quadratic};
 use optrec_core::numeric::norms::{root_mean_square, spread};
 use optrec_core::numeric::parallel;
+use optrec_core::numeric::statistics::mean;
 use optrec_core::spec::{Smoothness, Trend};
 use optrec_core::{Error, Monitor, Result};
 use optrec_dense::{Cholesky, Matrix};
 use prior::Prior;
-use reml::{Block, Slopes, Sums};
+use reml::{Block, Derivatives, Sums};
 
 use crate::{FEW_SITES, Pooled, Process};
 
-/// The least ridge, relative to the kernel's size. Below it the likelihood is mostly rounding error.
+/// The least nugget, relative to the kernel's size. Derived: a factor of 1,000 sites errs by about 1e-13 of that size,
+/// so with much less the likelihood is mostly rounding error.
 const LEAST_RIDGE: f64 = 1e-11;
 /// The greatest variance of a Matérn process with stated noise, relative to the data's. With more, the least ridge
 /// could stand in for noise that the user said is not there.
 const LARGEST_VARIANCE: f64 = 1e4;
-/// Lengths stay within this factor of the spread of their input.
+/// Lengths stay within this factor of the spread of their input. At the long end an input has next to no effect.
 const LENGTH_RANGE: f64 = 1e5;
-/// Sites in a block of the first stage.
+/// Sites in a block of the first stage, and of the second if there are too many for one. Larger blocks lose less
+/// information, at a cost for each site that grows as their square.
 const SMALL_BLOCK: usize = 256;
-/// Sites in a block of the second stage, when there are too many for one.
+
 const LARGE_BLOCK: usize = 1000;
 
 /// What is known of the noise's deviation in a typical row.
@@ -63,7 +67,7 @@ pub struct Tuned {
     pub(super) point: Vec<f64>,
     /// Minus the logarithm of the posterior, up to a constant.
     pub cost: f64,
-    /// How many of its parameters the data settled, and not the prior.
+    /// The effective number of parameters: how many the data settled, and not the prior.
     pub settled: f64,
 }
 
@@ -105,8 +109,8 @@ pub fn tune_on_blocks(families: &[Family], data: &Pooled, later: Blocks, seed: u
     let is_small = data.len() <= 2 * SMALL_BLOCK;
     let sample = Blocks { whole: 2 * SMALL_BLOCK, size: SMALL_BLOCK, count: 3 }.cut(data, &searches[0].lengths, seed);
     let goal = Goal { tolerance: if is_small { 0.01 } else { 0.2 }, rival: f64::INFINITY };
-    let first = parallel::map(&searches, |search| search.descend(&sample, &search.start(&sample)?, goal, monitor));
-    let mut found = first.into_iter().collect::<Result<Vec<_>>>()?;
+    let descend = |search: &Search| search.descend(&sample, &search.start(&sample)?, goal, monitor);
+    let mut found = parallel::try_map(&searches, descend)?;
     found.sort_by(|a, b| a.cost.total_cmp(&b.cost));
     let mut best = found[0].clone();
     // With nothing to search for, only the amplitude is wanted, and so many rows calibrate that themselves.
@@ -165,7 +169,7 @@ impl Search {
             spreads.iter().map(|&spread| if spread > 0.0 { spread.max(1e-140) } else { 1.0 }).collect()
         });
         let scatter = (0..data.len()).map(|site| data.replicates(site)).map(|own| own.scatter / own.rows.len() as f64);
-        let scatter = scatter.sum::<f64>() / data.len() as f64;
+
         let known = if let NoiseRule::Known(deviation) = family.noise { deviation } else { 0.0 };
         let size = if family.trend == Trend::None {
             root_mean_square(&data.means)
@@ -176,9 +180,9 @@ impl Search {
         let has_values = (0..data.len()).any(|row| data.sites.mass(row) != 0.0);
         let usual =
             (0..data.len()).filter(|&row| !has_values || data.sites.mass(row) != 0.0).map(|row| data.variance(row));
-        let unit = size.max(scatter.sqrt()).max(known).max(1e-150);
-        let scale = Kernel::new(family.profile, lengths.clone(), family.trend).largest(&data.sites.extent())
-            / (usual.clone().sum::<f64>() / usual.count() as f64);
+        let unit = size.max(mean(scatter).sqrt()).max(known).max(1e-150);
+        let scale =
+            Kernel::new(family.profile, lengths.clone(), family.trend).largest(&data.sites.extent()) / mean(usual);
         Self { family: family.clone(), axes, parameters: None, lengths, unit, scale }
     }
 
@@ -246,11 +250,10 @@ impl Search {
         let points = (lengths.iter()).flat_map(|length| {
             ridges.iter().map(move |&ridge| std::iter::repeat_n(usual + length, self.axes.len()).chain(ridge))
         });
-        let scanned = parallel::map(points.map(Vec::from_iter), |point| {
+        let scanned = parallel::try_map(points.map(Vec::from_iter), |point| {
             let sums = self.factor(blocks, &point)?.iter().fold(Sums::default(), |sums, block| sums.plus(block.sums));
             Ok((self.cost(sums, &point), point))
-        });
-        let scanned = scanned.into_iter().collect::<Result<Vec<_>>>()?;
+        })?;
         Ok(scanned.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default().1)
     }
 
@@ -267,38 +270,33 @@ impl Search {
             }
             if point.is_empty() {
                 seen = Some((Vec::new(), sums, Vec::new()));
-                return Ok(Some(Local { value, gradient: Vec::new(), curvature: Matrix::zeros(0, 0) }));
+                return Ok(Some(Quadratic { value, gradient: Vec::new(), curvature: Matrix::zeros(0, 0) }));
             }
             let moving = self.ridge(point);
             let share = moving / (moving + LEAST_RIDGE * self.scale);
-            let slopes = parallel::map(factored, |block| match &self.parameters {
-                Some(parameters) => block.slopes_of(parameters, point, moving, share),
-                None => block.slopes(&self.axes, moving, share),
+            let derivatives = parallel::map(factored, |block| match &self.parameters {
+                Some(parameters) => block.composite_derivatives(parameters, point, moving, share),
+                None => block.derivatives(&self.axes, moving, share),
             });
-            let slopes = slopes.into_iter().reduce(Slopes::plus).expect("there is at least one block");
-            seen = Some((point.to_vec(), sums, slopes.squares.clone()));
-            let local = self.local(value, sums, &slopes, point);
-            settled = settled_by_data(&local.curvature, self.prior(point).curvature);
+            let derivatives = derivatives.into_iter().reduce(Derivatives::plus).expect("there is at least one block");
+            seen = Some((point.to_vec(), sums, derivatives.squares.clone()));
+            let local = self.local(value, sums, &derivatives, point);
+            settled = effective_parameters(&local.curvature, self.prior(point).curvature);
             Ok(Some(local))
         };
-        let (point, cost) = newton::minimise(function, start, &self.limits(), goal)?;
+        let Minimum { point, value: cost } = newton::minimise(function, start, &self.limits(), goal)?;
         // The last step is not evaluated, so wᵀPw is carried along its slope.
         let (last, mut sums, squares) = seen.unwrap_or_default();
         let fall: f64 = point.iter().zip(&last).zip(&squares).map(|((to, from), square)| (to - from) * square).sum();
         sums.square *= if sums.square > 0.0 { (-fall / sums.square).exp() } else { 1.0 };
         let amplitude = self.unit * self.variance(sums, &point).sqrt();
-        Ok(Tuned {
-            process: Process { kernel: self.kernel(&point), ridge: self.ridge(&point), amplitude },
-            search: self.clone(),
-            point,
-            cost,
-            settled,
-        })
+        let process = Process { kernel: self.kernel(&point), ridge: self.ridge(&point), amplitude };
+        Ok(Tuned { process, search: self.clone(), point, cost, settled })
     }
 
     fn factor<'a>(&self, blocks: &'a [Pooled], point: &[f64]) -> Result<Vec<Block<'a>>> {
         let (kernel, ridge) = (self.kernel(point), self.ridge(point) + LEAST_RIDGE * self.scale);
-        parallel::map(blocks, |block| Block::new(&kernel, ridge, block, self.unit)).into_iter().collect()
+        parallel::try_map(blocks, |block| Block::new(&kernel, ridge, block, self.unit))
     }
 
     /// s², in units of the values' spread: set by the stated noise, or the most likely one.
@@ -315,15 +313,15 @@ impl Search {
     }
 
     /// The cost's derivatives, with s² following the other parameters as [`Search::variance`] says.
-    fn local(&self, value: f64, sums: Sums, slopes: &Slopes, point: &[f64]) -> Local {
-        let (variance, Slopes { traces, squares, products }) = (self.variance(sums, point), slopes);
+    fn local(&self, value: f64, sums: Sums, derivatives: &Derivatives, point: &[f64]) -> Quadratic {
+        let (variance, Derivatives { traces, squares, products }) = (self.variance(sums, point), derivatives);
         // How ln s² moves with each parameter.
         let follows = Vec::from_iter((0..point.len()).map(|i| match self.family.noise {
             NoiseRule::Known(_) => -f64::from(i == self.count()),
             _ if variance == sums.square / sums.freedom => -squares[i] / sums.square,
             _ => 0.0,
         }));
-        let mut local = Local { value, ..self.prior(point) };
+        let mut local = Quadratic { value, ..self.prior(point) };
         for (j, column) in local.curvature.columns_mut().enumerate() {
             local.gradient[j] +=
                 (traces[j] - squares[j] / variance + follows[j] * (sums.freedom - sums.square / variance)) / 2.0;
@@ -340,21 +338,21 @@ impl Search {
         (1.5 * (self.axes.len().max(1) as f64).sqrt()).ln()
     }
 
-    fn prior(&self, point: &[f64]) -> Local {
+    fn prior(&self, point: &[f64]) -> Quadratic {
         let mut prior = Prior::new(point);
         match &self.parameters {
             Some(parameters) => parameters.add_prior(&mut prior, self.usual_length()),
             None => prior.lengths(&Vec::from_iter(0..self.axes.len()), self.usual_length(), 1.0),
         }
         if self.family.noise == NoiseRule::Estimated {
-            prior.near(self.count(), -4.0, 5.0);
+            prior.normal(self.count(), -4.0, 5.0);
         }
         prior.local
     }
 }
 
 /// The effective number of parameters: their count, less the trace of the prior's curvature over the whole.
-fn settled_by_data(whole: &Matrix, mut prior: Matrix) -> f64 {
+fn effective_parameters(whole: &Matrix, mut prior: Matrix) -> f64 {
     let count = whole.width();
     let Some(factor) = Cholesky::new(Matrix::from_fn(count, count, |i, j| whole[(i, j)] + 1e-6 * f64::from(i == j)))
     else {

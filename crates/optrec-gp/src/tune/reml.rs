@@ -1,4 +1,4 @@
-//! The restricted likelihood of a Gaussian process with covariance s²·K, where K = G + τ·D.
+//! Restricted maximum likelihood (REML) for a Gaussian process with covariance s²·K, where K = G + τ·D.
 //!
 //! With P the matrix that takes the data w to their coefficients α, and ν the degrees of freedom,
 //!
@@ -32,13 +32,41 @@ pub struct Sums {
 }
 
 /// Their derivatives, by the logarithm of each length that is asked for and then of τ.
-pub struct Slopes {
+pub struct Derivatives {
     /// tr(P·Kᵢ).
     pub traces: Vec<f64>,
     /// αᵀKᵢα.
     pub squares: Vec<f64>,
     /// (Kᵢα)ᵀP(Kⱼα).
     pub products: Matrix,
+}
+
+/// What the derivatives of the kernel matrix give. A last place is left for the ridge.
+pub struct KernelTerms {
+    /// tr(P·Kᵢ).
+    pub traces: Vec<f64>,
+    /// Kᵢα, one in each column.
+    pub directions: Matrix,
+}
+
+impl KernelTerms {
+    /// The sum over stripes of the matrix's columns, each on a thread. `add(stripe, terms)` adds the part of one.
+    pub fn summed(size: usize, count: usize, stripes: usize, add: impl Fn(usize, &mut Self) + Sync) -> Self {
+        let mut parts = parallel::map(0..stripes, |stripe| {
+            let mut terms = Self { traces: vec![0.0; count + 1], directions: Matrix::zeros(size, count + 1) };
+            add(stripe, &mut terms);
+            terms
+        });
+        let mut sum = parts.remove(0);
+        for part in parts {
+            add_scaled(&mut sum.traces, 1.0, &part.traces);
+            sum.directions
+                .columns_mut()
+                .zip(part.directions.columns())
+                .for_each(|(to, from)| add_scaled(to, 1.0, from));
+        }
+        sum
+    }
 }
 
 impl Sums {
@@ -51,7 +79,7 @@ impl Sums {
     }
 }
 
-impl Slopes {
+impl Derivatives {
     pub fn plus(mut self, other: Self) -> Self {
         add_scaled(&mut self.traces, 1.0, &other.traces);
         add_scaled(&mut self.squares, 1.0, &other.squares);
@@ -90,30 +118,36 @@ impl<'a> Block<'a> {
     }
 
     /// `moving` is the part of the ridge that the last parameter scales, and `share` that part over the whole.
-    pub fn slopes(self, axes: &[usize], moving: f64, share: f64) -> Slopes {
-        self.slopes_by(moving, share, |translates, data, precision, alpha| match data.sites.are_points() {
-            true => length_slopes(translates, data, precision, alpha, axes),
-            false => length_slopes_of_kinds(translates, precision, alpha, axes),
+    pub fn derivatives(self, axes: &[usize], moving: f64, share: f64) -> Derivatives {
+        self.derivatives_by(moving, share, |translates, data, precision, alpha| match data.sites.are_points() {
+            true => length_derivatives(translates, data, precision, alpha, axes),
+            false => length_derivatives_of_kinds(translates, precision, alpha, axes),
         })
     }
 
     /// The same for the hyperparameters of a composite kernel, whose kernel in full at this point the block was made with.
-    pub fn slopes_of(self, parameters: &Hyperparameters, point: &[f64], moving: f64, share: f64) -> Slopes {
-        self.slopes_by(moving, share, |translates, data, precision, alpha| {
-            let mapped = translates.mapped().expect("the kernel of a recipe is composite");
-            parameters.slopes(point, (mapped, &data.sites), precision, alpha)
+    pub fn composite_derivatives(
+        self,
+        parameters: &Hyperparameters,
+        point: &[f64],
+        moving: f64,
+        share: f64,
+    ) -> Derivatives {
+        self.derivatives_by(moving, share, |translates, data, precision, alpha| {
+            let mapped = translates.mapped().expect("a kernel with hyperparameters is composite");
+            parameters.derivatives(point, mapped, &data.sites, precision, alpha)
         })
     }
 
-    fn slopes_by(
+    fn derivatives_by(
         self,
         moving: f64,
         share: f64,
-        of_kernel: impl Fn(&Translates, &Pooled, &Matrix, &[f64]) -> (Vec<f64>, Matrix),
-    ) -> Slopes {
+        of_kernel: impl Fn(&Translates, &Pooled, &Matrix, &[f64]) -> KernelTerms,
+    ) -> Derivatives {
         let Self { data, system, coefficients, within, .. } = self;
         let (precision, translates) = system.into_precision();
-        let (mut traces, mut directions) = of_kernel(&translates, data, &precision, &coefficients);
+        let KernelTerms { mut traces, mut directions } = of_kernel(&translates, data, &precision, &coefficients);
         let last = traces.len() - 1;
         for i in 0..data.len() {
             traces[last] += moving * data.variance(i) * precision[(i, i)];
@@ -124,7 +158,7 @@ impl<'a> Block<'a> {
         traces[last] += share * within.freedom;
         squares[last] += share * within.square;
         products[(last, last)] += share * share * within.square;
-        Slopes { traces, squares, products }
+        Derivatives { traces, squares, products }
     }
 }
 
@@ -133,42 +167,41 @@ fn coarse_budget(means: &[&Term]) -> usize {
     means.iter().map(|mean| if mean.kind == Kind::Line { 16 } else { 4 }).sum::<usize>().max(1024.min(32 * means.len()))
 }
 
-/// As [`length_slopes`], for sites that are not all values.
-fn length_slopes_of_kinds(
+/// As [`length_derivatives`], for sites that are not all values.
+fn length_derivatives_of_kinds(
     translates: &Translates,
     precision: &Matrix,
     alpha: &[f64],
     axes: &[usize],
-) -> (Vec<f64>, Matrix) {
+) -> KernelTerms {
     let (mut traces, mut directions) = (vec![0.0; axes.len() + 1], Matrix::zeros(alpha.len(), axes.len() + 1));
     for ((&axis, trace), direction) in axes.iter().zip(&mut traces).zip(directions.columns_mut()) {
-        let slopes = translates.gram_of_kinds(Some(axis));
-        let columns = slopes.columns().zip(precision.columns()).enumerate();
+        let derivatives = translates.gram_of_kinds(Some(axis));
+        let columns = derivatives.columns().zip(precision.columns()).enumerate();
         *trace = columns.map(|(j, (own, other))| 2.0 * dot(&own[j..], &other[j..]) - own[j] * other[j]).sum();
-        direction.copy_from_slice(slopes.symmetric_times(&Matrix::from_column(alpha)).column(0));
+        direction.copy_from_slice(derivatives.symmetric_times(&Matrix::from_column(alpha)).column(0));
     }
-    (traces, directions)
+    KernelTerms { traces, directions }
 }
 
-/// tr(P·Kᵢ) and Kᵢα for each length, in one pass over the lower triangle, with a last place left empty.
-fn length_slopes(
+/// The terms of each length, in one pass over the lower triangle.
+fn length_derivatives(
     translates: &Translates,
     data: &Pooled,
     precision: &Matrix,
     alpha: &[f64],
     axes: &[usize],
-) -> (Vec<f64>, Matrix) {
+) -> KernelTerms {
     let size = alpha.len();
     let stripes = if size > 500 { 8 } else { 1 };
-    let parts = parallel::map(0..stripes, |stripe| {
-        let (mut traces, mut directions) = (vec![0.0; axes.len() + 1], Matrix::zeros(size, axes.len() + 1));
+    KernelTerms::summed(size, axes.len(), stripes, |stripe, KernelTerms { traces, directions }| {
         let mut falls = vec![0.0; size];
         for j in (stripe..if axes.is_empty() { 0 } else { size }).step_by(stripes) {
             let (site, falls) = (data.sites.get(j), &mut falls[j + 1..]);
             translates.falls(site, j + 1, falls);
             let column =
                 Column { falls, precision: &precision.column(j)[j + 1..], alpha: &alpha[j + 1..], own: alpha[j] };
-            for ((&axis, trace), direction) in axes.iter().zip(&mut traces).zip(directions.columns_mut()) {
+            for ((&axis, trace), direction) in axes.iter().zip(&mut *traces).zip(directions.columns_mut()) {
                 let (centres, rate) = translates.axis(axis);
                 let (against_precision, against_alpha) =
                     column.sweep(&centres[j + 1..], site[axis], rate, &mut direction[j + 1..]);
@@ -176,19 +209,7 @@ fn length_slopes(
                 direction[j] += against_alpha;
             }
         }
-        (traces, directions)
-    });
-    total(parts)
-}
-
-/// The sum of the traces and the directions of some stripes of columns.
-pub fn total(parts: Vec<(Vec<f64>, Matrix)>) -> (Vec<f64>, Matrix) {
-    let add = |mut sum: (Vec<f64>, Matrix), part: (Vec<f64>, Matrix)| {
-        add_scaled(&mut sum.0, 1.0, &part.0);
-        sum.1.columns_mut().zip(part.1.columns()).for_each(|(to, from)| add_scaled(to, 1.0, from));
-        sum
-    };
-    parts.into_iter().reduce(add).expect("there is at least one stripe")
+    })
 }
 
 /// The entries below the diagonal in one column.
@@ -243,7 +264,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn slopes_match_differences() {
+    fn derivatives_match_differences() {
         let coordinates = Vec::from_iter((0..120).map(|k| (f64::from((k % 100) * (k % 100)) * 0.137).fract()));
         let values = Vec::from_iter((0..60).map(|k| f64::from(k).cos()));
         let data = Pooled::new(&Samples::new(Sites::from_flat(2, coordinates), values).unwrap());
@@ -253,12 +274,12 @@ mod tests {
                 Block::new(&kernel, x[2].exp(), &data, 2.0).unwrap()
             };
             let at = [-1.0, -0.5, -2.0];
-            let slopes = block(at).slopes(&[0, 1], at[2].exp(), 1.0);
+            let derivatives = block(at).derivatives(&[0, 1], at[2].exp(), 1.0);
             for k in 0..3 {
                 let [up, down] =
                     [1e-5, -1e-5].map(|step| block(std::array::from_fn(|i| at[i] + f64::from(i == k) * step)).sums);
-                assert!(((up.log_determinant - down.log_determinant) / 2e-5 - slopes.traces[k]).abs() < 1e-6);
-                assert!(((up.square - down.square) / 2e-5 + slopes.squares[k]).abs() < 1e-6);
+                assert!(((up.log_determinant - down.log_determinant) / 2e-5 - derivatives.traces[k]).abs() < 1e-6);
+                assert!(((up.square - down.square) / 2e-5 + derivatives.squares[k]).abs() < 1e-6);
             }
         }
     }

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::names::{folded, tidy};
 use super::notation::{is_stored_as, unit_of};
 use super::{Cells, DateOrder, Frame, Input, Notation, dates};
+use crate::numeric::statistics::extent;
 use crate::{Error, Result};
 
-/// The most labels of a category. Each is a coordinate with a length to estimate.
+/// The most labels of a category. Each is a coordinate with a length to estimate, so more would slow the fit.
 const MOST_LABELS: usize = 100;
 /// What instruments and survey formats write for a gap.
 const SENTINELS: [f64; 8] = [-999.0, -999.25, -999.9, -999.99, -9999.0, -9999.9, -32768.0, -99999.0];
@@ -15,7 +16,7 @@ const SENTINELS: [f64; 8] = [-999.0, -999.25, -999.9, -999.99, -9999.0, -9999.9,
 /// What a column would be as an input, and a reason to leave it out unless it is asked for.
 pub(super) struct Choice {
     pub input: Input,
-    pub doubt: Option<&'static str>,
+    pub exclusion: Option<&'static str>,
 }
 
 /// Whether the name is one that a program gives to a column that has none.
@@ -38,10 +39,10 @@ fn has_many_numbers<'a>(cells: impl Iterator<Item = &'a str>, notation: &Notatio
 impl Frame {
     pub(super) fn choose(&self, column: usize, is_category: bool) -> Result<Choice> {
         let (name, notation, texts) = (self.names()[column].clone(), &self.notation, self.texts(column));
-        let sure = |input| Ok(Choice { input, doubt: None });
+        let sure = |input| Ok(Choice { input, exclusion: None });
         match self.cells(column) {
             _ if is_category => self.category(column),
-            Cells::Labels(_) => Ok(Choice { doubt: None, ..self.category(column)? }),
+            Cells::Labels(_) => Ok(Choice { exclusion: None, ..self.category(column)? }),
             Cells::Times(_) => sure(Input::Date { name, order: None }),
             Cells::Durations(_) => sure(Input::Clock { name }),
             Cells::Numbers(_) | Cells::Booleans(_) => self.number(column),
@@ -63,16 +64,16 @@ impl Frame {
         let present = values.iter().copied().filter(|value| !value.is_nan());
         let distinct = || BTreeSet::from_iter(present.clone().map(f64::to_bits)).len();
         if present.clone().all(|value| dates::compact_seconds(value).is_some()) && distinct() >= 3 {
-            return Ok(Choice { input: Input::Date { name, order: None }, doubt: None });
+            return Ok(Choice { input: Input::Date { name, order: None }, exclusion: None });
         }
-        let doubt = match present.clone().next() {
+        let exclusion = match present.clone().next() {
             None if self.rows() > 0 => Some("empty"),
             _ if names_rows(&name) && present.clone().all(|x| x.fract() == 0.0) && distinct() == self.rows() => {
                 Some("it numbers the rows")
             }
             _ => None,
         };
-        Ok(Choice { input: Input::Number { name }, doubt })
+        Ok(Choice { input: Input::Number { name }, exclusion })
     }
 
     /// The numbers of a column of data. One that looks like a mark for a gap is refused, unless such marks were named.
@@ -86,7 +87,7 @@ impl Frame {
             && let Some(mark) = SENTINELS.into_iter().find(|&mark| is_stored_as(mark, least))
         {
             let others = values.iter().copied().filter(|&value| value > least);
-            let (low, high) = others.clone().fold((f64::INFINITY, least), |(low, high), x| (low.min(x), high.max(x)));
+            let [low, high] = extent(others.clone());
             if others.count() >= 5 && low - least > 2.0 * (high - low) {
                 let row = values.iter().position(|&value| value == least).unwrap_or(0);
                 let remedy = format!("if it marks a gap say --missing {mark}, and if it was measured --missing NA");
@@ -112,14 +113,14 @@ impl Frame {
         let mut counts = BTreeMap::new();
         self.labels(column, &self.notation).flatten().for_each(|label| *counts.entry(label).or_insert(0) += 1);
         let (filled, alone) = (counts.values().sum::<usize>(), counts.values().filter(|&&count| count == 1).count());
-        let doubt = match () {
+        let exclusion = match () {
             () if 2 * filled < self.rows() => Some("mostly empty"),
             () if 2 * alone > filled => Some("names that do not repeat"),
             () if counts.len() > MOST_LABELS => Some("too many labels for a category"),
             () => None,
         };
         let (name, labels) = (self.names()[column].clone(), counts.into_keys().collect());
-        Ok(Choice { input: Input::Category { name, labels, unmeasured: Vec::new() }, doubt })
+        Ok(Choice { input: Input::Category { name, labels, unmeasured: Vec::new() }, exclusion })
     }
 
     /// Each row's label, if it has one.

@@ -27,13 +27,20 @@ pub enum Cells {
 }
 
 impl Cells {
-    fn len(&self) -> usize {
+    /// The numbers that it is stored as, unless it is text.
+    fn numbers(&self) -> Option<&Array> {
         match self {
-            Self::Numbers(values) | Self::Times(values) | Self::Durations(values) | Self::Booleans(values) => {
-                values.len()
-            }
-            Self::Text(cells) | Self::Labels(cells) => cells.len(),
+            Self::Numbers(all) | Self::Times(all) | Self::Durations(all) | Self::Booleans(all) => Some(all),
+            Self::Text(_) | Self::Labels(_) => None,
         }
+    }
+
+    fn texts(&self) -> &[String] {
+        if let Self::Text(cells) | Self::Labels(cells) = self { cells } else { &[] }
+    }
+
+    fn len(&self) -> usize {
+        self.numbers().map_or(self.texts().len(), |values| values.len())
     }
 }
 
@@ -59,9 +66,17 @@ pub struct Frame {
     pub(super) names: Vec<String>,
     pub(super) columns: Vec<Cells>,
     pub(super) notation: Notation,
-    /// The cells of numbers that were limits: the column, the row, and the side on which the measurement lies.
-    pub(super) limits: Vec<(usize, usize, f64)>,
+    pub(super) limits: Vec<Limit>,
     pub(super) layout: Option<Layout>,
+}
+
+/// A censored cell, such as `<50`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Limit {
+    column: usize,
+    row: usize,
+    /// Whether the measurement lies above the cell's number.
+    is_above: bool,
 }
 
 impl Frame {
@@ -80,24 +95,22 @@ impl Frame {
 
     /// The same table, where these rows of a column of numbers were limits, as [`Notation::limit`] reads them.
     pub fn with_limits(mut self, column: usize, limits: &[(usize, f64)]) -> Self {
-        self.limits.extend(limits.iter().map(|&(row, way)| (column, row, way)));
+        self.limits.extend(limits.iter().map(|&(row, way)| Limit { column, row, is_above: way > 0.0 }));
         self
     }
 
     /// The table with plain numbers in place of the limits in a column; and the rows that lie below theirs, and above.
     pub(super) fn without_limits(&self, place: usize) -> (Cow<'_, Self>, [Vec<usize>; 2]) {
-        let typed =
-            self.texts(place).enumerate().filter_map(|(row, text)| Some((place, row, Notation::limit(text)?.0)));
-        let limits = Vec::from_iter(typed.chain(self.limits.iter().copied().filter(|limit| limit.0 == place)));
-        let rows =
-            [-1.0, 1.0].map(|way| Vec::from_iter(limits.iter().filter(|limit| limit.2 == way).map(|limit| limit.1)));
+        let limit = |(row, text)| Some(Limit { column: place, row, is_above: Notation::limit(text)?.0 > 0.0 });
+        let mut limits = Vec::from_iter(self.texts(place).enumerate().filter_map(limit));
+        limits.extend(self.limits.iter().filter(|limit| limit.column == place));
+        let rows = [false, true].map(|side| limits.iter().filter(|l| l.is_above == side).map(|l| l.row).collect());
         if limits.is_empty() || self.texts(place).next().is_none() {
             return (Cow::Borrowed(self), rows);
         }
         let mut plain = self.clone();
-        plain.columns[place] = Cells::Text(
-            self.texts(place).map(|text| Notation::limit(text).map_or(text, |limit| limit.1).into()).collect(),
-        );
+        let numbers = self.texts(place).map(|text| Notation::limit(text).map_or(text, |(_, number)| number).into());
+        plain.columns[place] = Cells::Text(numbers.collect());
         (Cow::Owned(plain), rows)
     }
 
@@ -129,18 +142,13 @@ impl Frame {
 
     /// The text of a column, which has none if it holds numbers or moments.
     pub(super) fn texts(&self, place: usize) -> impl Iterator<Item = &str> + Clone {
-        let cells = if let Cells::Text(cells) | Cells::Labels(cells) = &self.columns[place] { &cells[..] } else { &[] };
-        cells.iter().map(String::as_str)
+        self.columns[place].texts().iter().map(String::as_str)
     }
 
     /// A cell as text, which is empty for a gap in numbers or moments.
     pub fn text(&self, place: usize, row: usize) -> Cow<'_, str> {
         match &self.columns[place] {
-            Cells::Numbers(values) | Cells::Times(values) | Cells::Durations(values) | Cells::Booleans(values)
-                if values[row].is_nan() =>
-            {
-                "".into()
-            }
+            cells if cells.numbers().is_some_and(|values| values[row].is_nan()) => "".into(),
             Cells::Durations(seconds) => durations::duration_text(durations::nanoseconds(seconds[row])).into(),
             Cells::Booleans(values) => if values[row] == 0.0 { "FALSE" } else { "TRUE" }.into(),
             Cells::Numbers(values) => Exact(values[row]).to_string().into(),

@@ -23,7 +23,8 @@ impl Input {
         far
     }
 
-    fn is_straight(&self) -> bool {
+    /// Whether it is one coordinate that can take any value.
+    pub(crate) fn is_straight(&self) -> bool {
         !matches!(self, Self::Category { .. } | Self::Place { .. })
     }
 }

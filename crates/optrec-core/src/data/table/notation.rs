@@ -9,7 +9,8 @@ use crate::syntax::keywords;
 const GAPS: [&str; 5] = ["", "n/a", "#n/a", "nan", "<na>"];
 /// Gaps among numbers and dates, which among labels may well be a treatment or a continent.
 const GAPS_OR_LABELS: [&str; 8] = ["na", "nat", "null", "none", "-", "–", "—", "."];
-/// How many cells of a column have a say in its decimal mark.
+/// How many cells of a column decide its type and its decimal mark. More would notice a rare form, and slow the
+/// reading.
 const MOST_VOTES: usize = 1000;
 
 /// How a table writes its cells. What is not stated is worked out from the cells, or refused if they leave it open.
@@ -49,7 +50,7 @@ impl Notation {
 
     /// The number itself, or NaN if it was named as a mark for a gap.
     #[inline]
-    pub fn unless_missing(&self, number: f64) -> f64 {
+    pub(super) fn unless_missing(&self, number: f64) -> f64 {
         if self.missing.iter().any(|mark| mark.trim().parse().is_ok_and(|mark| is_stored_as(mark, number))) {
             f64::NAN
         } else {
@@ -144,7 +145,7 @@ impl Notation {
             .collect()
     }
 
-    /// Whether most cells that are no gap are numbers. The others are then slips, and not labels.
+    /// Whether most cells that are no gap are numbers. The others are then typing errors, and not labels.
     pub fn are_numbers<'a>(&self, cells: impl Iterator<Item = &'a str>) -> bool {
         self.are_mostly(cells, |text| is_number(text) || is_limit(text))
     }

@@ -33,7 +33,7 @@ pub enum Input {
         /// Its column.
         name: String,
     },
-    /// One of some labels, which lie at distance 1 from each other: two at 0 and 1, and more each on its own axis.
+    /// One of some labels, which lie at distance 1 from each other: two at 0 and 1, and more by one-hot coding.
     Category {
         /// Its column.
         name: String,
@@ -143,7 +143,7 @@ pub(super) fn label_coordinate(labels: usize, code: f64, axis: usize) -> f64 {
 /// The place of a label among the labels, or NaN.
 fn code(labels: &[String], unmeasured: &[String], text: &str, notation: &Notation) -> Result<f64, String> {
     let label = tidy(text);
-    // The first models kept the apostrophe before a formula, and may have a label both with it and without.
+    // Older model files keep the apostrophe before a formula, and may have a label both with it and without.
     let find = |label: &str| labels.binary_search_by(|known| known.as_str().cmp(label));
     if let Ok(index) = find(text).or_else(|_| find(&label)) {
         return Ok(index as f64);
@@ -182,11 +182,8 @@ pub(super) fn places(frame: &Frame, names: &[String; 2], notation: &Notation) ->
     let lons = degrees(&names[0], 360.0, "is no longitude, which lies between -360 and 360 degrees")?;
     let lats =
         degrees(&names[1], 90.0, "is no latitude, which lies between -90 and 90: --lonlat names longitude first")?;
-    Ok(lons
-        .iter()
-        .zip(&*lats)
-        .map(|(&lon, &lat)| if (lon + lat).is_nan() { [f64::NAN; 2] } else { [lon, lat] })
-        .collect())
+    let place = |(&lon, &lat): (&f64, &f64)| if (lon + lat).is_nan() { [f64::NAN; 2] } else { [lon, lat] };
+    Ok(lons.iter().zip(&*lats).map(place).collect())
 }
 
 impl Schema {
@@ -244,7 +241,7 @@ impl Schema {
     /// The first category or place. With one, not every point of a box of coordinates is a site, so a norm that
     /// integrates over such a box, or differentiates along it, has no meaning.
     pub fn curved_input(&self) -> Option<&Input> {
-        self.inputs.iter().find(|input| matches!(input, Input::Category { .. } | Input::Place { .. }))
+        self.inputs.iter().find(|input| !input.is_straight())
     }
 
     #[doc(hidden)]

@@ -167,14 +167,14 @@ impl Frame {
         row.map_or(Ok(()), |row| Err(self.fault(column, row, reason)))
     }
 
-    /// What a column would be as an input. There is no doubt about one that the user asked for in any way.
+    /// What a column would be as an input. One that the user asked for in any way is never excluded.
     fn choose_among(&self, parts: &Parts, column: usize, is_stated: bool) -> Result<Choice> {
         let is_category = parts.categories.contains(&column);
         let far = find_column(self.names(), &far_end(self.names()[column].trim()));
         let is_asked_for = is_stated || is_category || far.is_ok_and(|far| parts.kinds.contains(&far));
-        let Choice { input, doubt } = self.choose(column, is_category)?;
-        let doubt = self.names_groups(parts, column, &input).then_some("it names the groups").or(doubt);
-        Ok(Choice { input, doubt: doubt.filter(|_| !is_asked_for) })
+        let Choice { input, exclusion } = self.choose(column, is_category)?;
+        let exclusion = self.names_groups(parts, column, &input).then_some("it names the groups").or(exclusion);
+        Ok(Choice { input, exclusion: exclusion.filter(|_| !is_asked_for) })
     }
 
     /// A choice for each column that may become an input, but one for the two of a place.
@@ -185,18 +185,18 @@ impl Frame {
                 [lon, lat] if column == lon => {
                     let names = [lon, lat].map(|column| self.names()[column].clone());
                     let centre = place::centre(places(self, &names, &self.notation)?.into_iter());
-                    choices.push(Choice { input: Input::Place { names, centre }, doubt: None });
+                    choices.push(Choice { input: Input::Place { names, centre }, exclusion: None });
                 }
                 [_, lat] if column == lat => {}
                 _ => choices.push(self.choose_among(parts, column, is_stated)?),
             }
         }
         // A column that numbers the rows is the input of a series that has no other.
-        if choices.iter().all(|choice| choice.doubt.is_some())
+        if choices.iter().all(|choice| choice.exclusion.is_some())
             && let Some(count) = choices.iter_mut().find(|choice| matches!(choice.input, Input::Number { .. }))
             && parts.group.is_empty()
         {
-            count.doubt = None;
+            count.exclusion = None;
         }
         Ok(choices)
     }
@@ -204,8 +204,8 @@ impl Frame {
     fn schema(&self, parts: &Parts, is_stated: bool) -> Result<Schema> {
         let kind = parts.kinds.first().map(|&column| self.names()[column].clone());
         let mut schema = Schema { missing: self.notation.missing.clone(), kind, ..Schema::of_numbers(&[]) };
-        for Choice { input, doubt } in self.choices(parts, is_stated)? {
-            match doubt {
+        for Choice { input, exclusion } in self.choices(parts, is_stated)? {
+            match exclusion {
                 Some(reason) => schema.unused.push(Unused { name: input.columns()[0].clone(), reason: reason.into() }),
                 None => check_labels(&input).map(|()| schema.inputs.push(input))?,
             }

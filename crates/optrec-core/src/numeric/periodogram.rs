@@ -1,47 +1,48 @@
-//! Finds cycles in numbers that were taken at any times, by their periodogram.
+//! Finds cycles in numbers that were taken at uneven times, from the peaks of their classical (Schuster) periodogram.
 
 use std::f64::consts::TAU;
 
 use super::simd::{dot, vectorised};
+use super::statistics;
 
-/// Frequencies are tried at so many steps for each cycle over the span, from the fewest cycles to the most.
-const FINE: usize = 4;
-const CYCLES: [usize; 2] = [3, 2500];
+/// Frequencies for each cycle over the span. More place a peak better, at a cost in proportion.
+const OVERSAMPLING: usize = 4;
+/// The cycles over the span that are searched. Fewer cannot be told from a trend, and more take longer.
+const FEWEST_CYCLES: usize = 3;
+const MOST_CYCLES: usize = 2500;
 /// Measured: a peak is a cycle if it is this many times the median of its octave, and holds this share of the variance.
 const PROMINENCE: f64 = 8.0;
 const LEAST_SHARE: f64 = 0.04;
 
 /// The periods of up to `most` cycles that stand out, the strongest first. None is a harmonic of another.
 pub fn periods(times: &[f64], numbers: &[f64], most: usize) -> Vec<f64> {
-    let mut sorted = times.to_vec();
-    sorted.sort_by(f64::total_cmp);
+    let mut sorted = statistics::sorted(times.iter().copied());
     sorted.dedup();
-    let mut gaps = Vec::from_iter(sorted.windows(2).map(|pair| pair[1] - pair[0]));
-    gaps.sort_by(f64::total_cmp);
-    let Some(&gap) = gaps.get(gaps.len() / 10).filter(|_| gaps.len() >= 8 * CYCLES[0] - 1) else { return Vec::new() };
-    let span = FINE as f64 * (sorted[sorted.len() - 1] - sorted[0]);
-    let count = ((span / gap / 2.0) as usize).min(FINE * CYCLES[1]);
+    let gaps = statistics::sorted(sorted.windows(2).map(|pair| pair[1] - pair[0]));
+    let Some(&gap) = gaps.get(gaps.len() / 10).filter(|_| gaps.len() >= 8 * FEWEST_CYCLES - 1) else {
+        return Vec::new();
+    };
+    let span = OVERSAMPLING as f64 * (sorted[sorted.len() - 1] - sorted[0]);
+    let count = ((span / gap / 2.0) as usize).min(OVERSAMPLING * MOST_CYCLES);
     let shares = shares(&Vec::from_iter(times.iter().map(|time| TAU * (time - sorted[0]) / span)), numbers, count);
     // Under white noise, n/2 times a share is exponential.
     let least = LEAST_SHARE.max(2.0 * ((count as f64).ln() + 3.0) / times.len() as f64);
     let is_cycle = |&step: &usize| {
-        let median = || {
-            let mut octave = shares[step * 2 / 3..count.min(step * 3 / 2 + 4 * FINE)].to_vec();
-            let middle = octave.len() / 2;
-            *octave.select_nth_unstable_by(middle, f64::total_cmp).1
-        };
+        let median =
+            || statistics::median(&mut shares[step * 2 / 3..count.min(step * 3 / 2 + 4 * OVERSAMPLING)].to_vec());
         shares[step] >= least.max(shares[step - 1]).max(shares[step + 1]) && shares[step] > PROMINENCE * median()
     };
     let vertex = |step: usize| {
         let [before, own, after] = [step - 1, step, step + 1].map(|step| shares[step]);
         step as f64 + (after - before) / (2.0 * (2.0 * own - before - after)).max(1e-300)
     };
-    let mut peaks = Vec::from_iter((FINE * CYCLES[0] - 2..count.saturating_sub(1)).filter(is_cycle));
+    let mut peaks = Vec::from_iter((OVERSAMPLING * FEWEST_CYCLES - 2..count.saturating_sub(1)).filter(is_cycle));
     peaks.sort_by(|&a, &b| shares[b].total_cmp(&shares[a]));
     let (peaks, mut found) = (Vec::from_iter(peaks.into_iter().map(vertex)), Vec::<f64>::new());
     let is_multiple = |high: f64, low: f64, most: f64| {
         let times = (high / low).round().max(1.0);
-        times <= most && (high - times * low).abs() <= if times == 1.0 { 3.0 * FINE as f64 } else { times.sqrt() * 1.5 }
+        times <= most
+            && (high - times * low).abs() <= if times == 1.0 { 3.0 * OVERSAMPLING as f64 } else { times.sqrt() * 1.5 }
     };
     for &peak in &peaks {
         let base = peaks.iter().copied().find(|&low| low < 0.6 * peak && is_multiple(peak, low, 3.0)).unwrap_or(peak);
@@ -54,7 +55,7 @@ pub fn periods(times: &[f64], numbers: &[f64], most: usize) -> Vec<f64> {
 
 /// About the share of the variance that a wave explains, at each whole multiple of these phases below `count`.
 fn shares(phases: &[f64], numbers: &[f64], count: usize) -> Vec<f64> {
-    let mean = numbers.iter().sum::<f64>() / numbers.len() as f64;
+    let mean = statistics::mean(numbers.iter().copied());
     let numbers = Vec::from_iter(numbers.iter().map(|number| number - mean));
     let (turn_sines, turn_cosines): (Vec<_>, Vec<_>) = phases.iter().map(|phase| phase.sin_cos()).unzip();
     let (mut sines, mut cosines) = (vec![0.0; phases.len()], vec![1.0; phases.len()]);
