@@ -4,53 +4,23 @@
 //! What the nodes miss of the true mean has a small, known dual norm, which proofs add.
 
 use std::borrow::Cow;
-use std::f64::consts::PI;
-use std::sync::LazyLock;
 
 use optrec_dense::Matrix;
 
-use super::nodes::{Fineness, GAUSS, HIGHEST_ORDER, Nodes, Panels};
-use super::{Kernel, Profile, Translates};
+use super::nodes::{Fineness, Nodes, Panels};
+use super::{Kernel, Translates};
 use crate::data::{Functional, Kind, Sites};
 use crate::numeric::parallel;
 use crate::numeric::simd::{add_scaled, dot};
-use crate::spec::Smoothness;
 
 /// Measured: nodes in a length, for one, two, three and more inputs, that leave little of a bound to the rule.
 const DENSITIES: [f64; 4] = [400.0, 40.0, 12.0, 4.0];
 
-/// For each order of Gauss rule on the unit interval, the size of its error applied twice to |t|, |t|³, |t|⁵ and t²·ln|t|.
-static ERRORS: LazyLock<[[f64; 4]; HIGHEST_ORDER + 1]> = LazyLock::new(|| {
-    let twice = |order: usize, shape: &dyn Fn(f64) -> f64, integral: &dyn Fn(f64) -> f64, mean: f64| {
-        let rule = &GAUSS[order];
-        let own = |x: f64| rule.iter().map(|(y, weight)| weight * shape((x - y).abs())).sum::<f64>();
-        let rest: f64 =
-            rule.iter().map(|&(x, weight)| weight * (own(x) - 2.0 * (integral(x) + integral(1.0 - x)))).sum();
-        (mean + rest).abs() + 1e-13
-    };
-    std::array::from_fn(|order| {
-        let power =
-            |k: f64| twice(order, &|t| t.powf(k), &|t| t.powf(k + 1.0) / (k + 1.0), 2.0 / ((k + 1.0) * (k + 2.0)));
-        let plate =
-            twice(order, &|t| t * t * t.max(1e-300).ln(), &|t| t.powi(3) * (t.ln() / 3.0 - 1.0 / 9.0), -7.0 / 72.0);
-        [power(1.0), power(3.0), power(5.0), plate]
-    })
-});
-
 impl Kernel {
-    /// Whether its functions have slopes.
-    pub fn has_slopes(&self) -> bool {
-        match self.profile {
-            Profile::Matern(nu) => nu != Smoothness::Half,
-            Profile::ThinPlate => self.lengths.len() == 1,
-        }
-    }
-
     /// The kernel applied to two functionals is at most the product of their sizes times [`Kernel::largest`].
     pub fn size(&self, functional: &Functional) -> f64 {
-        let steepest = if self.profile == Profile::ThinPlate { 12.0 } else { 2.0 };
         let sizes = functional.terms().iter().map(|term| match term.kind {
-            Kind::Slope(axis) => term.weight.abs() * steepest / self.lengths[axis],
+            Kind::Slope(axis) => term.weight.abs() * self.radial().slope_size() / self.lengths[axis],
             _ => term.weight.abs(),
         });
         sizes.sum()
@@ -81,29 +51,11 @@ impl Kernel {
 
     /// A bound on the dual norm of a functional less its nodes.
     ///
-    /// The error of a product rule is at most the sum of those along its edges. Along a line, a Matérn spectrum lies under
-    /// that of the kernel's leading odd power, for which the errors of different panels are orthogonal. For the Gaussian
-    /// kernel, the derivative of order 2n is at most √((4n − 1)!!).
+    /// The error of a product rule is at most the sum of those along its edges.
     pub fn rule_error(&self, functional: &Functional, spacing: &[f64]) -> f64 {
         let along = |Panels { edge, count, order }: Panels| {
-            let (count, errors) = (count as f64, ERRORS[order]);
-            let h =
-                edge.iter().zip(&self.lengths).fold(0.0, |sum: f64, (side, length)| sum.hypot(side / length)) / count;
-            let square = match (self.profile, self.lengths.len()) {
-                (Profile::Matern(Smoothness::Half), _) => h * errors[0] / count,
-                (Profile::Matern(Smoothness::ThreeHalves), _) => (3f64.sqrt() * h).powi(3) / 3.0 * errors[1] / count,
-                (Profile::Matern(Smoothness::FiveHalves), _) => (5f64.sqrt() * h).powi(5) / 45.0 * errors[2] / count,
-                (Profile::Matern(Smoothness::Infinite), _) => {
-                    let factorial = |n: usize| (1..=n).map(|k| k as f64).product::<f64>();
-                    let gauss = factorial(order).powi(4) / ((2 * order + 1) as f64 * factorial(2 * order).powi(3));
-                    let derivative: f64 = (1..4 * order).step_by(2).map(|k| k as f64).product();
-                    ((gauss * h.powi(2 * order as i32)).powi(2) * derivative).min(4.0)
-                }
-                (Profile::ThinPlate, 1) => h.powi(3) / 12.0 * errors[1] / count,
-                (Profile::ThinPlate, 2) => h * h / (8.0 * PI) * errors[3],
-                (Profile::ThinPlate, _) => h / (8.0 * PI) * errors[0] / count,
-            };
-            square.sqrt()
+            let length = edge.iter().zip(&self.lengths).fold(0.0, |sum: f64, (side, length)| sum.hypot(side / length));
+            self.radial().quadrature_error(length / count as f64, count, order)
         };
         let terms = functional.terms().iter();
         let each = terms.map(|term| {
@@ -158,33 +110,10 @@ impl Translates {
         Nodes::new(queries, Fineness::Spacing(self.settled(queries).spacing().unwrap_or_default()))
     }
 
-    /// With φ(s) the kernel at the squared distance s: h = −2φ′, then 2h′, then twice the derivative of that. The last two
-    /// are taken as 0 where they are infinite, since powers of the offset multiply them.
-    fn derivatives(&self, square: f64) -> [f64; 3] {
-        let over = |x: f64| if square > 1e-200 { x.recip() } else { 0.0 };
-        match self.kernel.profile {
-            Profile::Matern(Smoothness::ThreeHalves) => {
-                let z = (3.0 * square).sqrt().min(100.0);
-                [3.0, -9.0 * over(z), 27.0 * (1.0 + z) * over(z.powi(3))].map(|factor| factor * (-z).exp())
-            }
-            Profile::Matern(Smoothness::FiveHalves) => {
-                let z = (5.0 * square).sqrt().min(100.0);
-                [5.0 * (1.0 + z), -25.0, 125.0 * over(z)].map(|factor| factor / 3.0 * (-z).exp())
-            }
-            Profile::Matern(Smoothness::Infinite) => {
-                [1.0, -1.0, 1.0].map(|sign| sign * (-square.min(200.0) / 2.0).exp())
-            }
-            Profile::ThinPlate if self.kernel.has_slopes() => {
-                [-square.sqrt() / 4.0, -over(square.sqrt()) / 4.0, over(square.powf(1.5)) / 4.0]
-            }
-            _ => [f64::NAN; 3],
-        }
-    }
-
     /// The entry between two ends of which one or both take a slope; or its derivative by the logarithm of a length.
     fn sloped_entry(&self, (x, first): End, (y, second): End, by: Option<usize>) -> f64 {
         let u = |axis: usize| ((x[axis] - y[axis]) * self.rates[axis]).clamp(-1e50, 1e50);
-        let [h, g, t] = self.derivatives((0..x.len()).map(|axis| u(axis).powi(2)).sum());
+        let [h, g, t] = self.radial.derivatives((0..x.len()).map(|axis| u(axis).powi(2)).sum());
         let is_by = |axis: usize| f64::from(by == Some(axis));
         match (first, second) {
             (Some(b), Some(c)) => {
@@ -273,7 +202,8 @@ impl Translates {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::spec::Trend;
+    use crate::kernel::Profile;
+    use crate::spec::{Smoothness, Trend};
 
     fn kernels(lengths: [f64; 2]) -> impl Iterator<Item = Kernel> {
         let profiles = Smoothness::ALL.map(Profile::Matern).into_iter().chain([Profile::ThinPlate]);
@@ -294,7 +224,9 @@ mod tests {
         };
         let sites = all(&|at, axis| Functional::slope(&at, axis));
         let moved = kernels([0.5 * (1.0 + step), 0.8]).zip(kernels([0.5 * (1.0 - step), 0.8]));
-        for (kernel, (longer, shorter)) in kernels([0.5, 0.8]).zip(moved).filter(|(kernel, _)| kernel.has_slopes()) {
+        for (kernel, (longer, shorter)) in
+            kernels([0.5, 0.8]).zip(moved).filter(|(kernel, _)| kernel.radial().has_slopes())
+        {
             let [gram, close, by] = [
                 kernel.at(&sites).gram(),
                 kernel.at(&all(&difference)).gram(),

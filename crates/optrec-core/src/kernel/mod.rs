@@ -6,17 +6,18 @@ pub mod composite;
 pub mod far_field;
 pub mod functionals;
 pub mod nodes;
+pub mod radial;
 pub mod sum;
 pub mod trend;
 
-use std::f64::consts::{LN_2, PI};
+use std::f64::consts::PI;
 
 use composite::{Composite, Mapped};
 use nodes::{Fineness, Nodes};
 use optrec_dense::Matrix;
+use radial::{Radial, RationalSpectrum};
 
 use crate::data::Sites;
-use crate::numeric::elementary::{exp, ln};
 use crate::numeric::parallel;
 use crate::numeric::rounding::{UNIT, above};
 use crate::numeric::simd::{dot, inline_dot, vectorised};
@@ -26,24 +27,12 @@ use crate::spec::{Class, Matern, Smoothness, Trend};
 const CHUNK: usize = 128;
 /// The same for the short runs of several sites.
 const RUNS: usize = 4 * CHUNK;
-/// Decay stops here, under 1e-39, because subnormal numbers would slow every later step.
-const FAINT: f64 = 100.0;
 
-/// Replaces each number of a slice by a formula in it. A closure here would not be sure to be inlined.
-macro_rules! each {
-    ($value:ident in $slice:ident => $formula:expr) => {
-        for slot in $slice {
-            let $value = *slot;
-            *slot = $formula;
-        }
-    };
-}
-
-/// The shape φ of a kernel.
+/// A family of kernels, which has a [`Radial`] profile in each dimension.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Profile {
     Matern(Smoothness),
-    /// r³/12 on a line, r²·ln r/(8π) in the plane, −r/(8π) in space.
+
     ThinPlate,
 }
 
@@ -78,6 +67,13 @@ impl Kernel {
         }
     }
 
+    pub fn radial(&self) -> Radial {
+        match self.profile {
+            Profile::Matern(nu) => Radial::matern(nu),
+            Profile::ThinPlate => Radial::thin_plate(self.lengths.len()),
+        }
+    }
+
     /// The class that this kernel spans.
     pub fn class(&self) -> Class {
         match self.profile {
@@ -103,29 +99,24 @@ impl Kernel {
 
     /// k(x, x).
     pub fn diagonal(&self) -> f64 {
-        f64::from(self.profile != Profile::ThinPlate)
+        f64::from(self.radial().is_bounded())
     }
 
     /// A bound on |k(x, y)| over a box, which [`Kernel::entry_error`] is relative to.
     pub fn largest(&self, extent: &[[f64; 2]]) -> f64 {
-        if self.profile != Profile::ThinPlate {
+        if self.radial().is_bounded() {
             return 1.0;
         }
         let square: f64 =
             extent.iter().zip(&self.lengths).map(|([low, high], length)| ((high - low) / length).powi(2)).sum();
-        let square = square.max(1.0 / 16.0);
-        let largest = match extent.len() {
-            1 => square * square.sqrt() / 12.0,
-            2 => (square * (square.ln() + 1.0)).max(1.0) / (16.0 * PI),
-            _ => square.sqrt() / (8.0 * PI),
-        };
-        above(largest, 64)
+        above(self.radial().largest(square.max(1.0 / 16.0)), 64)
     }
 
     /// A bound on the error of a computed value.
     ///
     /// Derived: r² has a relative error of (d + 6)ε. For a Matérn kernel |r²·φ′| < 0.4, `exp` adds 6ε and the rest of
-    /// the formula 5ε. For a thin-plate kernel the whole comes to under 15ε of [`Kernel::largest`].
+    /// the formula under (4 + p)ε, with p ≤ 3 the degree of its polynomial.
+    /// For a thin-plate kernel the whole comes to under 15ε of [`Kernel::largest`].
     pub fn entry_error(&self) -> f64 {
         (16 + self.lengths.len()) as f64 * UNIT
     }
@@ -133,25 +124,14 @@ impl Kernel {
     /// A bound on how far a function of norm 1 lies from the multilinear interpolant of its values at the corners of a
     /// box with these sides.
     ///
-    /// The error is at most the sum over the axes of that of linear interpolation along a line. A rough Matérn kernel's
-    /// spectrum lies under that of its leading odd power, −r or z³/3, for which that error is known. For a smooth one
-    /// it is h²/8 times the largest second derivative, √k⁗(0).
+    /// The error is at most the sum over the axes of that of linear interpolation along a line.
     pub fn modulus(&self, sides: impl Iterator<Item = f64>) -> f64 {
         if self.composite.is_some() {
             return 2.0;
         }
-        let along = |u: f64| match (self.profile, self.lengths.len()) {
-            (Profile::Matern(Smoothness::Half), _) => (u / 2.0).sqrt(),
-            (Profile::Matern(Smoothness::ThreeHalves), _) => ((3f64.sqrt() * u).powi(3) / 12.0).sqrt(),
-            (Profile::Matern(Smoothness::FiveHalves), _) => 5.0 * u * u / 8.0,
-            (Profile::Matern(Smoothness::Infinite), _) => 3f64.sqrt() * u * u / 8.0,
-            (Profile::ThinPlate, 1) => (u.powi(3) / 48.0).sqrt(),
-            (Profile::ThinPlate, 2) => u * (LN_2 / (16.0 * PI)).sqrt(),
-            (Profile::ThinPlate, _) => (u / (16.0 * PI)).sqrt(),
-        };
-        let sum =
-            above(sides.zip(&self.lengths).map(|(side, length)| along(side / length)).sum(), 32 + self.lengths.len());
-        if self.profile == Profile::ThinPlate { sum } else { sum.min(2.0) }
+        let along = sides.zip(&self.lengths).map(|(side, length)| self.radial().interpolation_error(side / length));
+        let sum = above(along.sum(), 32 + self.lengths.len());
+        if self.radial().is_bounded() { sum.min(2.0) } else { sum }
     }
 
     /// A bound on the L₂ distance, over the whole space, of a function of norm 1 from its multilinear interpolant on a
@@ -159,17 +139,12 @@ impl Kernel {
     ///
     /// With h the longest side over its length, the lattice folds each frequency ξ with |ξᵢ·hᵢ| ≤ π onto its aliases. Of
     /// the squared amplitude of ξ, interpolation loses at most 2·(h²|ξ|²/12)²; and of an alias, 2. So the square of the
-    /// distance is at most the sum of the spectrum S times those. Here S = c/(2ν + |ω|²)ˢ, with ν = 0 for a thin plate.
+    /// distance is at most the sum of the spectrum S times those. Here S = c/(shift + |ω|²)ˢ.
     pub fn lattice_error(&self, sides: &[f64]) -> f64 {
-        let d = sides.len() as f64;
-        let (c, shift, s) = match self.profile {
-            Profile::Matern(Smoothness::Infinite) => return f64::INFINITY,
-            Profile::Matern(nu) => {
-                let (nu, s) = (nu.value(), nu.value() + d / 2.0);
-                ((4.0 * PI).powf(d / 2.0) * libm::tgamma(s) / libm::tgamma(nu) * (2.0 * nu).powf(nu), 2.0 * nu, s)
-            }
-            Profile::ThinPlate => (1.0, 0.0, 2.0),
+        let Some(RationalSpectrum { ln_scale, shift, power: s }) = self.radial().rational_spectrum(sides.len()) else {
+            return f64::INFINITY;
         };
+        let (c, d) = (ln_scale.exp(), sides.len() as f64);
         let h = sides.iter().zip(&self.lengths).fold(0.0, |h, (side, length)| (side / length).max(h));
         let own = h.powi(4) / 144.0 * if s < 2.0 { d * (PI / h).powi(2) } else { shift }.powf(2.0 - s);
         // At most (3ᵈ − 1)·tᵈ⁻¹ aliases have a largest frequency from t·π/h on, for each odd t.
@@ -183,7 +158,15 @@ impl Kernel {
         let points = nodes.as_ref().map_or(centres, |nodes| &nodes.points);
         let axes = Matrix::from_fn(points.len(), points.dimension(), |i, axis| points.get(i)[axis]);
         let mapped = self.composite.as_ref().map(|composite| Mapped::new(composite, points));
-        Translates { kernel: self.clone(), rates: self.rates(), centres: centres.clone(), nodes, axes, mapped }
+        Translates {
+            kernel: self.clone(),
+            radial: self.radial(),
+            rates: self.rates(),
+            centres: centres.clone(),
+            nodes,
+            axes,
+            mapped,
+        }
     }
 }
 
@@ -193,6 +176,7 @@ impl Kernel {
 #[derive(Debug)]
 pub struct Translates {
     pub(super) kernel: Kernel,
+    radial: Radial,
     pub(super) rates: Vec<f64>,
     pub(super) centres: Sites,
     pub(super) nodes: Option<Nodes>,
@@ -227,7 +211,7 @@ impl Translates {
         }
         vectorised!(for (index, chunk) in out.chunks_mut(CHUNK).enumerate() {
             self.squares(site, first + index * CHUNK, chunk);
-            self.shape(chunk);
+            self.radial.evaluate::<false>(chunk);
         });
     }
 
@@ -247,7 +231,7 @@ impl Translates {
             for (site, out) in points.chunks(dimension).zip(out.chunks_mut(run)) {
                 self.squares(site, first, out);
             }
-            self.shape(out);
+            self.radial.evaluate::<false>(out);
         });
     }
 
@@ -256,7 +240,7 @@ impl Translates {
     pub fn falls(&self, site: &[f64], first: usize, out: &mut [f64]) {
         vectorised!(for (index, chunk) in out.chunks_mut(CHUNK).enumerate() {
             self.squares(site, first + index * CHUNK, chunk);
-            self.fall(chunk);
+            self.radial.evaluate::<true>(chunk);
         });
     }
 
@@ -271,7 +255,7 @@ impl Translates {
         vectorised!(for (index, weights) in weights.chunks(CHUNK).enumerate() {
             let chunk = &mut buffer[..weights.len()];
             self.squares(site, index * CHUNK, chunk);
-            self.shape(chunk);
+            self.radial.evaluate::<false>(chunk);
             sum += inline_dot(chunk, weights);
         });
         sum
@@ -373,56 +357,6 @@ impl Translates {
             out[i] = square;
         }
     }
-
-    #[inline(always)]
-    fn shape(&self, squares: &mut [f64]) {
-        match (self.kernel.profile, self.rates.len()) {
-            (Profile::Matern(Smoothness::Half), _) => each!(s in squares => exp(-decay(s))),
-            (Profile::Matern(Smoothness::ThreeHalves), _) => each!(s in squares => {
-                let z = decay(3.0 * s);
-                (1.0 + z) * exp(-z)
-            }),
-            (Profile::Matern(Smoothness::FiveHalves), _) => each!(s in squares => {
-                let z = decay(5.0 * s);
-                z.mul_add(1.0 / 3.0, 1.0).mul_add(z, 1.0) * exp(-z)
-            }),
-            (Profile::Matern(Smoothness::Infinite), _) => each!(s in squares => exp(-at_most(0.5 * s, FAINT))),
-            (Profile::ThinPlate, 1) => each!(s in squares => s * s.sqrt() * (1.0 / 12.0)),
-            (Profile::ThinPlate, 2) => each!(s in squares => s * ln(s) * (1.0 / (16.0 * PI))),
-            (Profile::ThinPlate, _) => each!(s in squares => s.sqrt() * (-1.0 / (8.0 * PI))),
-        }
-    }
-
-    #[inline(always)]
-    fn fall(&self, squares: &mut [f64]) {
-        match (self.kernel.profile, self.rates.len()) {
-            (Profile::Matern(Smoothness::Half), _) => each!(s in squares => exp(-decay(s)) * inverse_root(s)),
-            (Profile::Matern(Smoothness::ThreeHalves), _) => each!(s in squares => 3.0 * exp(-decay(3.0 * s))),
-            (Profile::Matern(Smoothness::FiveHalves), _) => each!(s in squares => {
-                let z = decay(5.0 * s);
-                5.0 / 3.0 * (1.0 + z) * exp(-z)
-            }),
-            (Profile::Matern(Smoothness::Infinite), _) => each!(s in squares => exp(-at_most(0.5 * s, FAINT))),
-            (Profile::ThinPlate, 1) => each!(s in squares => -0.25 * s.sqrt()),
-            (Profile::ThinPlate, 2) => each!(s in squares => (ln(s) + 1.0) * (-1.0 / (8.0 * PI))),
-            (Profile::ThinPlate, _) => each!(s in squares => inverse_root(s) * (1.0 / (8.0 * PI))),
-        }
-    }
-}
-
-#[inline(always)]
-fn at_most(x: f64, most: f64) -> f64 {
-    if x < most { x } else { most }
-}
-
-#[inline(always)]
-fn decay(square: f64) -> f64 {
-    at_most(square.sqrt(), FAINT)
-}
-
-#[inline(always)]
-fn inverse_root(square: f64) -> f64 {
-    if square > 0.0 { square.sqrt().recip() } else { 0.0 }
 }
 
 #[cfg(test)]

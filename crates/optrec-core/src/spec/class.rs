@@ -108,6 +108,14 @@ impl Smoothness {
     /// Every smoothness, from the roughest.
     pub const ALL: [Self; 4] = [Self::Half, Self::ThreeHalves, Self::FiveHalves, Self::Infinite];
 
+    /// Those that are tried when none is stated, from the roughest.
+    pub const ESTIMATED: [Self; 4] = [Self::Half, Self::ThreeHalves, Self::FiveHalves, Self::Infinite];
+
+    /// Whether its functions have a slope at every point.
+    pub fn has_slopes(self) -> bool {
+        self.value() > 1.0
+    }
+
     /// ν.
     pub fn value(self) -> f64 {
         [0.5, 1.5, 2.5, f64::INFINITY][self as usize]

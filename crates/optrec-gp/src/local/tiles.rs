@@ -9,7 +9,6 @@ use optrec_core::kernel::Profile;
 use optrec_core::kernel::sum::KernelSum;
 use optrec_core::numeric::parallel;
 use optrec_core::spatial::cover::Share;
-use optrec_core::spec::Smoothness;
 use optrec_core::{Monitor, Result};
 
 use super::inducing::{self, LowRank};
@@ -113,7 +112,7 @@ impl Tiling<'_> {
         if self.is_corrected() {
             return Ok((size_for(CORRECTED_WORK).max(CORRECTED_SIZE) as usize, false));
         }
-        let is_rough = matches!(self.process.kernel.profile, Profile::ThinPlate | Profile::Matern(Smoothness::Half));
+        let is_rough = self.process.kernel.radial().screens_strongly();
         let least = by_dimension(dimension, SIZE) as f64;
         let wanted = least * if is_rough { 1.0 } else { 2.0 } / self.leverage()?;
         let afforded = size_for(by_dimension(dimension, WORK_PER_ROW) * self.rows.max(50_000) as f64);

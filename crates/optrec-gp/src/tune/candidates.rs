@@ -1,6 +1,7 @@
 //! The composite kernels that are worth trying, each tuned on a few blocks of the data from where a plain one ended.
 
 use optrec_core::kernel::composite::Composite;
+use optrec_core::kernel::radial::Radial;
 use optrec_core::kernel::{Kernel, Profile};
 use optrec_core::numeric::newton::Goal;
 use optrec_core::numeric::parallel;
@@ -77,7 +78,7 @@ impl<'a> Candidates<'a> {
         let plain = &self.plain.process.kernel.lengths;
         let lengths = plain.iter().zip(&self.spreads).map(|(length, spread)| length.max(least * spread));
         // The same correlation nearby takes a longer length under a rougher kernel.
-        let reach = |nu: Smoothness| [3.0, 1.0, 0.7, 0.45][nu as usize];
+        let reach = |nu: Smoothness| Radial::matern(nu).equivalent_length();
         Component::radial(share, nu, lengths.map(|length| length * factor * reach(nu) / reach(self.nu)).collect())
     }
 
@@ -138,7 +139,7 @@ impl<'a> Candidates<'a> {
         starts.extend(self.cycles(data, seed)?.map(unwarped));
         starts.push(self.warped(vec![own()]));
         starts.extend((2..=MOST_SHEARED).contains(&axes).then(|| unwarped(vec![self.sheared(own())])));
-        let others = Smoothness::ALL.into_iter().filter(|&nu| is_small && nu != self.nu);
+        let others = Smoothness::ESTIMATED.into_iter().filter(|&nu| is_small && nu != self.nu);
         starts.extend(others.map(|nu| unwarped(vec![self.radial(1.0, nu, 1.0)])));
         let mut found = self.run(starts)?;
 
@@ -218,8 +219,10 @@ fn two_scales(mut covariance: Covariance) -> Covariance {
     if long.nu == Smoothness::Half {
         (long.nu, short.nu) = (Smoothness::ThreeHalves, Smoothness::Half);
     } else {
-        short.nu = Smoothness::ALL[(long.nu as usize - 1).max(1)];
-        long.nu = Smoothness::ALL[(long.nu as usize).max(2)];
+        (long.nu, short.nu) = match long.nu {
+            Smoothness::Infinite => (long.nu, Smoothness::FiveHalves),
+            _ => (Smoothness::FiveHalves, Smoothness::ThreeHalves),
+        };
         long.lengths.iter_mut().for_each(|length| *length *= 1.5);
     }
     short.lengths.iter_mut().for_each(|length| *length /= 3.0);

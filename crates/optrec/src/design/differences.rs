@@ -14,9 +14,10 @@
 //! their negatives. Those of a union lie in any ball that holds all its members.
 
 use optrec_core::data::{Array, Domain, Samples, Sites};
+use optrec_core::kernel::radial::Radial;
 use optrec_core::numeric::norms::conjugate;
 use optrec_core::numeric::rounding;
-use optrec_core::spec::{Class, Matern, Noise, Radius, Settings, Smoothness, Sobolev, Trend};
+use optrec_core::spec::{Class, Matern, Noise, Radius, Settings, Sobolev, Trend};
 use optrec_core::{Monitor, Result};
 use optrec_prove::ball::{Ball, Part};
 use optrec_prove::compact::Dictionary;
@@ -157,16 +158,10 @@ fn holder(Part { class, radius, .. }: &Part, domain: &Domain) -> Option<(f64, f6
         Class::Sobolev(Sobolev { order: Some(1), p: Some(p), .. }) if *p > 1.0 && domain.sides().len() == 1 => {
             Some((1.0 - p.recip(), *radius))
         }
-        // |f(x) − f(y)|² ≤ R²·(2 − 2k), which is at most 2r for ν = 1/2, and r²·|k″(0)| for the others.
         Class::Matern(Matern { nu: Some(nu), lengths: Some(lengths), trend: Some(Trend::None | Trend::Constant) }) => {
-            let (exponent, square) = match nu {
-                Smoothness::Half => (0.5, 2.0),
-                Smoothness::ThreeHalves => (1.0, 3.0),
-                Smoothness::FiveHalves => (1.0, 5.0 / 3.0),
-                Smoothness::Infinite => (1.0, 1.0_f64),
-            };
+            let (exponent, constant) = Radial::matern(*nu).holder();
             let shortest = lengths.iter().fold(f64::INFINITY, |least, length| length.min(least));
-            Some((exponent, radius * square.sqrt() / shortest.powf(exponent)))
+            Some((exponent, radius * constant / shortest.powf(exponent)))
         }
         _ => None,
     }

@@ -40,7 +40,7 @@ pub fn define(source: &mut Source, composite: &Composite) -> String {
         let factors = own.iter().map(|Factor { nu, part, features, component: _ }| {
             let profile = profile(source, &Kernel::new(Profile::Matern(*nu), Vec::new(), Trend::None));
             let square = Vec::from_iter(features.clone().map(|k| format!("d[{k}]"))).join(" + ");
-            format!("({} + {} * radial({profile}, {square}))", number(1.0 - part), number(*part))
+            format!("({} + {} * {profile}({square}))", number(1.0 - part), number(*part))
         });
         terms.push(format!("{} * {}", number(component.share), Vec::from_iter(factors).join("\n        * ")));
     }

@@ -10,11 +10,11 @@ use optrec_core::function::network::{Chart, NetworkSum};
 use optrec_core::function::quartic::Quartic;
 use optrec_core::function::spline::{Mesh, Spline};
 use optrec_core::function::tiled::{Blend, Tiled};
+use optrec_core::kernel::Kernel;
 use optrec_core::kernel::sum::KernelSum;
 use optrec_core::kernel::trend::Polynomial;
-use optrec_core::kernel::{Kernel, Profile};
 use optrec_core::spatial::cover::Cover;
-use optrec_core::spec::{Generator, Smoothness, Terms, Transform, ValueRange};
+use optrec_core::spec::{Generator, Terms, Transform, ValueRange};
 
 use super::source::{Source, fragment, number};
 use super::{composite, refusal};
@@ -40,16 +40,11 @@ pub fn define(source: &mut Source, function: &Function) -> Result<String> {
     Ok(name)
 }
 
-/// The name of a kernel's profile in C.
-pub fn profile(source: &mut Source, kernel: &Kernel) -> &'static str {
-    source.include(&[fragment!("distance"), fragment!("kernel")]);
-    match kernel.profile {
-        Profile::Matern(Smoothness::Half) => "MATERN_HALF",
-        Profile::Matern(Smoothness::ThreeHalves) => "MATERN_THREE_HALVES",
-        Profile::Matern(Smoothness::FiveHalves) => "MATERN_FIVE_HALVES",
-        Profile::Matern(Smoothness::Infinite) => "GAUSSIAN",
-        Profile::ThinPlate => "THIN_PLATE",
-    }
+/// Adds `double NAME(double square)`, a kernel's profile, and returns its name.
+pub fn profile(source: &mut Source, kernel: &Kernel) -> String {
+    let (name, body) = kernel.radial().in_c();
+    source.include(&[fragment!("distance"), &format!("static double {name}(double square) {{ {body} }}")]);
+    name
 }
 
 /// The start of a call of `kernel_sum`.

@@ -56,14 +56,15 @@ impl Local<'_> {
             )
         }));
         source.add(format_args!(
-            "enum {{ PROFILE = {profile}, TERMS = {terms}, ANCHORS = {}, DROPS_TIES = {}, IS_BLIND_OFF_THE_DATA = {} }};\n\
+            "enum {{  TERMS = {terms}, ANCHORS = {}, DROPS_TIES = {}, IS_BLIND_OFF_THE_DATA = {} }};\n\
              static const long SITES = {};",
             anchors.len(),
             u8::from(!matches!(reach, Reach::All(_))),
             u8::from(is_blind || is_linear),
             sites.len(),
         ));
-        source.constants(&[("JITTER", jitter)]);
+        source.add(format_args!("static double radial(double square) {{ return {profile}(square); }}"));
+        source.constants(&[("JITTER", jitter), ("PI", std::f64::consts::PI)]);
         for (name, places) in [("anchors", &anchors), ("trend_axes", &axes)] {
             let array = source.longs(name, places.iter().copied())?;
             source.add(format_args!("static const long *const {name} = {array};"));
@@ -79,7 +80,7 @@ impl Local<'_> {
         ])?;
         let value = match &kernel.composite {
             Some(own) => format!("{}(a, b)", super::composite::define(source, own)),
-            None => "radial(PROFILE, apart(a, b, rates))".into(),
+            None => "radial(apart(a, b, rates))".into(),
         };
         source.add(format_args!("static double kernel(const double *a, const double *b) {{ return {value}; }}"));
         source.include(&[fragment!("keep"), fragment!("local")]);

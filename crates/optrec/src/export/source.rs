@@ -19,7 +19,7 @@ pub(super) use fragment;
 #[derive(Default)]
 pub struct Source {
     pub text: String,
-    fragments: Vec<&'static str>,
+    fragments: Vec<String>,
     /// The arrays of doubles so far, with their names. A model holds some, such as its sites, in several parts.
     arrays: Vec<(String, Vec<f64>)>,
     names: usize,
@@ -38,10 +38,10 @@ pub fn number(x: f64) -> String {
 
 impl Source {
     /// Adds those of these fragments that are not there yet.
-    pub fn include(&mut self, fragments: &[&'static str]) {
+    pub fn include(&mut self, fragments: &[&str]) {
         for &fragment in fragments {
-            if !self.fragments.contains(&fragment) {
-                self.fragments.push(fragment);
+            if !self.fragments.iter().any(|known| known == fragment) {
+                self.fragments.push(fragment.into());
                 self.add(fragment.trim_end());
             }
         }

@@ -8,13 +8,12 @@
 use std::f64::consts::PI;
 
 use optrec_core::data::{Domain, Sites};
+use optrec_core::kernel::Kernel;
 use optrec_core::kernel::trend::Monomials;
-use optrec_core::kernel::{Kernel, Profile};
 use optrec_core::numeric::norms::norm;
 use optrec_core::numeric::rounding::{Enclosure, UNIT};
 use optrec_core::numeric::simd::{dot, largest};
 use optrec_core::spatial::grid;
-use optrec_core::spec::Smoothness;
 use optrec_core::{Error, Result};
 use optrec_dense::{Eigen, Matrix};
 use optrec_gp::dense::System;
@@ -100,7 +99,7 @@ impl<'a> Spectrum<'a> {
     /// sines on the box have a mean squared frequency of at most some μ. The kernel's spectral density S is convex in
     /// that square, so by Jensen's inequality the kernel's quadratic form on them is at least S(μ).
     fn by_sines(&self, size: usize) -> f64 {
-        let (Kernel { profile, lengths, .. }, mut squares) = (self.kernel, vec![0.0]);
+        let (lengths, mut squares) = (&self.kernel.lengths, vec![0.0]);
         for (side, length) in self.sides.iter().zip(lengths) {
             // The k-th along this axis with the j-th of the others has k·j products at or below it.
             let with = |k: usize| {
@@ -109,18 +108,7 @@ impl<'a> Spectrum<'a> {
             squares = (1..=size + 1).flat_map(with).collect();
             squares.sort_by(f64::total_cmp);
         }
-        let (mu, half) = (squares[size], lengths.len() as f64 / 2.0);
-        let matern = |nu: f64| {
-            let constant = half * (4.0 * PI).ln() + libm::lgamma(nu + half) - libm::lgamma(nu) + nu * (2.0 * nu).ln();
-            constant - (nu + half) * (2.0 * nu + mu).ln()
-        };
-        let logarithm = match profile {
-            Profile::Matern(Smoothness::Half) => matern(0.5),
-            Profile::Matern(Smoothness::ThreeHalves) => matern(1.5),
-            Profile::Matern(Smoothness::FiveHalves) => matern(2.5),
-            Profile::Matern(Smoothness::Infinite) => half * (2.0 * PI).ln() - mu / 2.0,
-            Profile::ThinPlate => -2.0 * mu.ln(),
-        };
+        let logarithm = self.kernel.radial().ln_spectrum(lengths.len(), squares[size]);
         (logarithm + lengths.iter().map(|length| length.ln()).sum::<f64>()).exp()
     }
 }

@@ -1,7 +1,8 @@
 //! What a summary says of the default's choices.
 
 use optrec_core::data::Input;
-use optrec_core::spec::{Component, Form, Mix, MixMember, Smoothness, Transform};
+use optrec_core::kernel::radial::Radial;
+use optrec_core::spec::{Component, Form, Mix, MixMember, Transform};
 use optrec_core::text::{Digits, counted, listed};
 
 use crate::describe::Summary;
@@ -11,15 +12,6 @@ const MOST_NAMED: usize = 12;
 /// A warp weaker than this is not worth a word, and nor is an input with a smaller share.
 const NOTABLE_WARP: f64 = 1.5;
 const NOTABLE_SHARE: f64 = 0.005;
-
-pub fn texture(nu: Smoothness) -> &'static str {
-    match nu {
-        Smoothness::Half => "rough, with kinks",
-        Smoothness::ThreeHalves => "fairly smooth",
-        Smoothness::FiveHalves => "smooth",
-        Smoothness::Infinite => "very smooth",
-    }
-}
 
 fn name(input: &Input) -> String {
     input.columns().join("/")
@@ -75,7 +67,7 @@ impl Summary {
         extras.dedup();
         extras.extend((scales > 1).then(|| "detail on two scales".into()));
         extras.extend((*trend == optrec_core::spec::Trend::Linear).then(|| "a straight trend".into()));
-        let texture = if first.nu == Smoothness::Half { "rough" } else { texture(first.nu) };
+        let texture = Radial::matern(first.nu).description().split(',').next().unwrap_or_default();
         if extras.is_empty() { texture.into() } else { format!("{texture}, with {}", listed(&extras)) }
     }
 

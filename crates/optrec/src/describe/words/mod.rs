@@ -5,6 +5,7 @@ mod networks;
 
 use std::fmt;
 
+use optrec_core::kernel::radial::Radial;
 use optrec_core::spec::{Class, Level, Loss, Matern, Noise, Radius, Sobolev, Space};
 use optrec_core::text::{Digits, counted, listed, paragraph, percent};
 use optrec_prove::penalty::Solve;
@@ -44,7 +45,7 @@ impl Summary {
         };
         let shape = match &self.class {
             Class::Matern(Matern { nu: Some(nu), lengths: Some(lengths), .. }) => {
-                let texture = default::texture(*nu);
+                let texture = Radial::matern(*nu).description();
                 match self.reading.lengths_in_words(lengths) {
                     spans if (1..=MOST_LISTED).contains(&spans.len()) => {
                         format!("{texture}. Its values stay alike over distances of about {}", listed(&spans))

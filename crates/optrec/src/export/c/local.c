@@ -24,8 +24,8 @@ static double largest_kernel(const double *s) {
     double low[DIMENSION], high[DIMENSION];
     for (int k = 0; k < DIMENSION; k++) low[k] = fmin(s[k], extent[2 * k]), high[k] = fmax(s[k], extent[2 * k + 1]);
     double square = fmax(apart(low, high, rates), 1 / 16.0);
-    if (radial(PROFILE, 0) == 1) return 1;
-    return 1.001 * (DIMENSION == 2 ? fmax(square * (log(square) + 1), 1) / (16 * PI) : fabs(radial(PROFILE, square)));
+    if (radial(0) == 1) return 1;
+    return 1.001 * (DIMENSION == 2 ? fmax(square * (log(square) + 1), 1) / (16 * PI) : fabs(radial(square)));
 }
 
 /* Finds the sites and their anchors. Returns 0 if they say nothing of the query. */

@@ -4,7 +4,7 @@ static double error_size(const double *s, double centre, const double *scales, l
     double sum = constant;
     for (long i = 0; i < count; i++, centres += DIMENSION + 1) {
         double last = (centre - centres[DIMENSION]) * scales[DIMENSION];
-        sum += weights[i] * radial(MATERN_THREE_HALVES, apart(s, centres, scales) + last * last);
+        sum += weights[i] * matern_3_2(apart(s, centres, scales) + last * last);
     }
     return sum;
 }

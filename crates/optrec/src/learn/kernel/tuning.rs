@@ -36,12 +36,9 @@ pub fn families(job: &Job, class: &Class, noise: NoiseRule) -> Vec<Family> {
         }
         _ => Matern::default(),
     };
-    let (open, trend) = (
-        Smoothness::ALL
-            .into_iter()
-            .filter(|&other| nu.is_none_or(|nu| nu == other) && (other != Smoothness::Half || !job.has_slopes())),
-        trend.unwrap_or(Trend::Constant),
-    );
+    let open = if nu.is_some() { nu.as_slice() } else { &Smoothness::ESTIMATED };
+    let (open, trend) =
+        (open.iter().copied().filter(|nu| nu.has_slopes() || !job.has_slopes()), trend.unwrap_or(Trend::Constant));
     open.map(|nu| Family { profile: Profile::Matern(nu), lengths: lengths.clone(), trend, noise }).collect()
 }
 
