@@ -1,40 +1,76 @@
-//! Learns a function from samples, and says how wrong the result can be.
+//! Learns a function from samples, says how wrong the result can be, and suggests where to measure next.
 //!
-//! Told nothing, [`fit`] estimates how smooth the function is and how noisy the data are, and calibrates its bounds on
-//! rows that it leaves out:
+//! ```text
+//! Samples + Settings ── fit ──▶ Model ──▶ predict · summary · score · certify · suggest · to_c
+//! ```
+//!
+//! The [`Settings`] say what is known, and that decides what the bounds promise, their [`Basis`]:
+//!
+//! - Told nothing, [`fit`] chooses a kriging model, and **calibrates** its bounds by cross-validation.
+//! - Told a [`Class`], a [`Radius`] and a bound on the [`Noise`], it **proves** bounds that no such function escapes.
+//!
+//! Each setting parses from the text that the command takes for it.
+//!
+//! # A worked example
 //!
 //! ```
-//! use optrec::{Basis, Samples, Settings, Sites};
+//! use optrec::{Basis, Monitor, Norm, Request, Samples, Settings, Sites};
 //!
-//! let x: Vec<f64> = (0..40).map(|i| f64::from(i) / 8.0).collect();
+//! // Thirteen exact samples of sin x on [0, 3]. Sites hold their coordinates point after point.
+//! let x: Vec<f64> = (0..=12).map(|i| f64::from(i) / 4.0).collect();
 //! let y: Vec<f64> = x.iter().map(|x| x.sin()).collect();
-//! let model = optrec::fit(Samples::new(Sites::new(1, x)?, y)?, &Settings::default())?;
+//! let samples = Samples::new(Sites::new(1, x)?, y)?;
+//! let (query, truth) = (Sites::new(1, vec![1.1])?, 1.1_f64.sin());
 //!
-//! let predicted = model.predict(&Sites::new(1, vec![2.2])?)?;
-//! assert!((predicted.value[0] - 2.2_f64.sin()).abs() < 1e-4);
-//! assert_eq!(predicted.basis, Basis::Calibrated);
+//! // 1. Fit with no assumptions, and predict.
+//! let model = optrec::fit(samples.clone(), &Settings::default())?;
 //! println!("{}", model.summary());
-//! # Ok::<(), optrec::Error>(())
-//! ```
+//! let predicted = model.predict(&query)?;
+//! assert!((predicted.value[0] - truth).abs() < 1e-3);
+//! assert_eq!(predicted.basis, Basis::Calibrated);
 //!
-//! Told a [`Class`], a [`Radius`] and a bound on the [`Noise`], it proves bounds that no such function escapes:
-//!
-//! ```
-//! use optrec::{Basis, Samples, Settings, Sites};
-//!
-//! // On a line, the thin-plate norm is the root of ∫f″². That of x² on [0, 1], continued straight, is 2.
-//! let samples = Samples::new(Sites::new(1, vec![0.0, 0.25, 0.5, 0.75, 1.0])?, vec![0.0, 0.0625, 0.25, 0.5625, 1.0])?;
-//! let settings =
-//!     Settings { class: "thin-plate".parse()?, radius: Some("2".parse()?), noise: "none".parse()?, ..Settings::default() };
-//!
-//! let predicted = optrec::fit(samples, &settings)?.predict(&Sites::new(1, vec![0.6])?)?;
-//! assert!(predicted.lower[0] <= 0.36 && 0.36 <= predicted.upper[0]);
+//! // 2. Prove bounds. On a line the thin-plate norm is the root of ∫f″², which here is about 1.25.
+//! let settings = Settings {
+//!     class: "thin-plate".parse()?,
+//!     radius: Some("1.5".parse()?),
+//!     noise: "none".parse()?,
+//!     ..Settings::default()
+//! };
+//! let model = optrec::fit(samples, &settings)?;
+//! let predicted = model.predict(&query)?;
+//! assert!(predicted.lower[0] <= truth && truth <= predicted.upper[0]);
 //! assert_eq!(predicted.basis, Basis::Guaranteed);
+//!
+//! // 3. Certify: bound the largest error on all of [0, 3], and compare it with the least that any method could promise.
+//! let certificate = model.certify(Norm::SUP, &[], Monitor::default())?;
+//! assert!(certificate.error < 0.05 && certificate.constant < 1.5);
+//!
+//! // 4. Ask where twelve more samples should go, and what they would gain.
+//! let suggestion = model.suggest(&Request::from(12), Monitor::default())?;
+//! assert_eq!(suggestion.sites.len(), 12);
+//! assert!(suggestion.forecast.is_some_and(|widths| widths.after.found < widths.before.found));
 //! # Ok::<(), optrec::Error>(())
 //! ```
+//!
+//! The [`cookbook`] has more: a table with a category, means and slopes as data, and a network.
+//!
+//! # Where to look
+//!
+//! | To | Use |
+//! |---|---|
+//! | Give numbers | [`Sites`], [`Samples`]; [`Functional`] for slopes and means |
+//! | Give a table with dates, categories or places | [`Frame`], [`Selection`] |
+//! | Say what is known | [`Settings`]: [`Class`], [`Radius`], [`Noise`], [`Shape`], [`Domain`] |
+//! | Fit | [`fit`]; [`fit_with`] to follow or stop it; [`fit_each`] for several targets |
+//! | Predict, with bounds | [`Model::predict`], [`Predictions`]; [`grid`] for maps |
+//! | Judge a fit | [`Model::summary`], [`Model::score`] |
+//! | Bound the error everywhere | [`Model::certify`], [`Certificate`] |
+//! | Choose the next sites | [`Model::suggest`], [`Request`]; [`Survey`] before there are any |
+//! | Export as C | [`Model::to_c`] |
+//! | Study rates of convergence | [`LearningStudy`], [`WidthsStudy`] |
 //!
 //! This crate touches no files; `optrec-io` reads tables and stores models. Work runs on rayon's current thread pool.
-//! Work that does not fit in memory unwinds, and [`memory::catching`] turns that into an error.
+//! Work that does not fit in memory unwinds, and [`memory::catching`] turns that into an [`Error`].
 
 // Each module uses only those before it.
 mod validate;
@@ -58,29 +94,41 @@ mod study;
 #[doc(hidden)]
 pub mod format;
 
+pub mod cookbook;
+
 pub use certify::{Certificate, Inflated, Norm, Witnesses};
 pub use describe::{Reading, Summary};
-pub use design::{Amount, Forecast, HalfWidth, MOST_SUGGESTED, Request, Suggestion, Survey};
-
-pub use learn::{Feature, Piece, Regions, SupportRow, SupportTable, Treatment, fit, fit_each, fit_with, support_table};
+pub use design::{Amount, Forecast, HalfWidth, Request, Suggestion, Survey};
+pub use learn::{Feature, SupportRow, SupportTable, Treatment, fit, fit_each, fit_with, support_table};
 pub use model::{
     Asked, Basis, Heading, Interval, Model, Models, PerTarget, Predictions, Quantity, Query, QueryReader, Scorer,
     Scores, Trial, Verdict, Wanted,
 };
 #[doc(inline)]
 pub use optrec_core::data::{
-    Array, Cells, Column, DateOrder, Decimal, Domain, Frame, Functional, Holdout, Input, Kind, Layout, MOST_INPUTS,
-    MOST_SIDES, MOST_SPLITS, Naming, Notation, Parts, Samples, Schema, Selection, Sites, Term, Unused, duration_text,
-    far_end, find_column, parse_duration,
+    Array, Cells, Column, DateOrder, Decimal, Domain, Frame, Functional, Holdout, Input, Kind, Notation, Samples,
+    Schema, Selection, Sites, Term, Unused,
 };
 #[doc(inline)]
 pub use optrec_core::spec::{
-    Besov, Class, Generator, LeastSquares, Level, Loss, Matern, Member, Mix, Network, Noise, Outliers, Own, OwnClass,
-    OwnFunction, OwnGenerator, Radius, Settings, Shape, Smoothness, Snapshots, Sobolev, Space, Terms, Transform, Trend,
-    ValueRange,
+    Besov, Class, Generator, LeastSquares, Level, Loss, Matern, Member, Mix, Network, Noise, Outliers, OwnClass,
+    OwnFunction, Radius, Settings, Shape, Smoothness, Snapshots, Sobolev, Space, Terms, Transform, Trend, ValueRange,
 };
 #[doc(inline)]
 pub use optrec_core::{Error, Monitor, Progress, Result, memory, text};
 #[doc(inline)]
 pub use optrec_prove::{penalty::Solve, variation::Exactness};
 pub use study::{Learning, LearningStudy, Widths, WidthsStudy};
+
+// What only optrec's own crates need.
+#[doc(hidden)]
+pub use design::MOST_SUGGESTED;
+#[doc(hidden)]
+pub use learn::{Piece, Regions};
+
+#[doc(hidden)]
+pub use optrec_core::data::{
+    Layout, MOST_INPUTS, MOST_SIDES, MOST_SPLITS, Naming, Parts, duration_text, far_end, find_column, parse_duration,
+};
+#[doc(hidden)]
+pub use optrec_core::spec::{Own, OwnGenerator};

@@ -9,6 +9,7 @@ pub struct Array(Arc<Vec<f64>>);
 
 impl Array {
     /// Whether the two are clones of one array.
+    #[doc(hidden)]
     pub fn shares(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }

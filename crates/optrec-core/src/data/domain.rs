@@ -74,8 +74,33 @@ impl Domain {
         Ok(Self { coordinates: written.iter().map(|side| side.ends()).collect(), written })
     }
 
+    /// The ends of each side. In a model there is one for each coordinate of a site: days for a date, and for a
+    /// category or a place a box around all its values.
+    #[inline]
+    pub fn sides(&self) -> &[[f64; 2]] {
+        &self.coordinates
+    }
+
+    /// The ends of each side of a model's domain in the user's terms, as [`Schema::site`] takes them: one side for each
+    /// column of the schema, where that of a category runs from the place of its first label to that of its last.
+    pub fn ranges(&self, schema: &Schema) -> Vec<[f64; 2]> {
+        let range = |(input, side): (&Input, &Side)| match input {
+            Input::Category { labels, .. } => [0.0, (labels.len() - 1) as f64],
+            _ => side.ends(),
+        };
+        schema.column_inputs().zip(&self.written).map(range).collect()
+    }
+
+    /// Whether the site lies in the box or on its boundary.
+    #[inline]
+    pub fn contains(&self, site: &[f64]) -> bool {
+        self.coordinates.iter().zip(site).all(|([low, high], x)| low <= x && x <= high)
+    }
+}
+
+#[doc(hidden)]
+impl Domain {
     /// The domain of a model: what was stated, with a side for each column, and the extent of the sites for the rest.
-    #[doc(hidden)]
     pub fn of_model(stated: Option<&Self>, schema: &Schema, sites: &Sites) -> Result<Self> {
         let names = schema.columns();
         let columns = Vec::from_iter(schema.column_inputs().zip(&names));
@@ -118,25 +143,7 @@ impl Domain {
         Ok(Self { coordinates: schema.enclosure(&domain.coordinates), ..domain })
     }
 
-    /// The ends of each side. In a model there is one for each coordinate of a site: days for a date, and for a
-    /// category or a place a box around all its values.
-    #[inline]
-    pub fn sides(&self) -> &[[f64; 2]] {
-        &self.coordinates
-    }
-
-    /// The ends of each side of a model's domain in the user's terms, as [`Schema::site`] takes them: one side for each
-    /// column of the schema, where that of a category runs from the place of its first label to that of its last.
-    pub fn ranges(&self, schema: &Schema) -> Vec<[f64; 2]> {
-        let range = |(input, side): (&Input, &Side)| match input {
-            Input::Category { labels, .. } => [0.0, (labels.len() - 1) as f64],
-            _ => side.ends(),
-        };
-        schema.column_inputs().zip(&self.written).map(range).collect()
-    }
-
     /// The two ends of each side, as a column of a table.
-    #[doc(hidden)]
     pub fn ends_as_cells(&self) -> Result<Vec<Cells>> {
         let cells = |side: &Side| match side {
             Side::Numbers(ends) => Ok(Cells::Numbers(ends.to_vec().into())),
@@ -146,26 +153,17 @@ impl Domain {
         self.written.iter().map(cells).collect()
     }
 
-    /// Whether the site lies in the box or on its boundary.
-    #[inline]
-    pub fn contains(&self, site: &[f64]) -> bool {
-        self.coordinates.iter().zip(site).all(|([low, high], x)| low <= x && x <= high)
-    }
-
     /// The point of the box that is nearest to a site.
-    #[doc(hidden)]
     pub fn nearest(&self, site: &[f64]) -> Vec<f64> {
         self.coordinates.iter().zip(site).map(|(&[low, high], x)| x.clamp(low, high)).collect()
     }
 
     /// Whether all that a measurement reaches lies in the box.
-    #[doc(hidden)]
     pub fn encloses(&self, functional: &Functional) -> bool {
         functional.terms().iter().all(|term| self.contains(&term.from) && self.contains(&term.to))
     }
 
     /// The same for the domain of a model, whose box holds the whole globe where it states only a part.
-    #[doc(hidden)]
     pub fn holds(&self, schema: &Schema, functional: &Functional) -> bool {
         let ranges = std::cell::LazyCell::new(|| self.ranges(schema));
         let is_on_the_part = |term: &Term| {

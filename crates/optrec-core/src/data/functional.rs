@@ -40,26 +40,12 @@ pub struct Term {
 ///
 /// As text it is a sum such as `2*mean(0/0:1/1) - value(0.5/0.5) + d1(0/1) + line(0/0:1/1)`, where `d1` is the slope
 /// along the first input.
-///
-/// ```
-/// use optrec::{Functional, Samples, Settings, Sites};
-///
-/// // The means of x² over ten cells, and the difference that its slope makes between the ends.
-/// let ends = |k: i32| [f64::from(k) / 10.0, f64::from(k + 1) / 10.0];
-/// let cells = Vec::from_iter((0..10).map(ends).map(|[a, b]| Functional::mean(&[a], &[b])));
-/// let means = Vec::from_iter((0..10).map(ends).map(|[a, b]| (a * a + a * b + b * b) / 3.0));
-/// let model = optrec::fit(Samples::new(Sites::of(cells)?, means)?, &Settings::default())?;
-///
-/// let asked = Sites::of([Functional::slope(&[0.8], 0) - Functional::slope(&[0.3], 0)])?;
-/// assert!((model.values(&asked)?[0] - 1.0).abs() < 1e-2);
-/// # Ok::<(), optrec::Error>(())
-/// ```
 #[derive(Debug, Clone, PartialEq, PartialOrd)]
 pub struct Functional(Vec<Term>);
 
+#[doc(hidden)]
 impl Term {
     /// The one way to write this measurement: a box starts at its least corner, and what has no extent is a value.
-    #[doc(hidden)]
     pub fn new(kind: Kind, from: &[f64], to: &[f64]) -> Self {
         let ends = from.iter().zip(to);
         let kind = match (kind, ends.clone().filter(|(a, b)| a != b).count()) {
@@ -75,13 +61,11 @@ impl Term {
         Self { kind, from, to, weight: 1.0 }
     }
 
-    #[doc(hidden)]
     pub fn centre(&self) -> Vec<f64> {
         self.from.iter().zip(&self.to).map(|(a, b)| a.midpoint(*b)).collect()
     }
 
     /// The vectors that span it from its start: none for a point, one for a segment, and the sides of a box.
-    #[doc(hidden)]
     pub fn edges(&self) -> Vec<Vec<f64>> {
         let whole = Vec::from_iter(self.from.iter().zip(&self.to).map(|(a, b)| b - a));
         let side = |axis: usize| Vec::from_iter((0..whole.len()).map(|k| if k == axis { whole[k] } else { 0.0 }));
@@ -93,13 +77,11 @@ impl Term {
     }
 
     /// The least and greatest coordinate that it reaches along each axis.
-    #[doc(hidden)]
     pub fn extent(&self) -> Vec<[f64; 2]> {
         self.from.iter().zip(&self.to).map(|(&a, &b)| [a.min(b), a.max(b)]).collect()
     }
 
     /// What it gives for the function 1.
-    #[doc(hidden)]
     pub fn mass(&self) -> f64 {
         if let Kind::Slope(_) = self.kind { 0.0 } else { self.weight }
     }
@@ -132,21 +114,22 @@ impl Functional {
         &self.0
     }
 
-    /// The sum of some terms, if there are any.
-    #[doc(hidden)]
-    pub fn sum(mut terms: Vec<Term>) -> Option<Self> {
-        terms.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
-        (!terms.is_empty()).then_some(Self(terms))
-    }
-
     /// Its kind, unless it has several terms or a weight.
     #[inline]
     pub fn kind(&self) -> Option<Kind> {
         if let [Term { kind, weight: 1.0, .. }] = self.0[..] { Some(kind) } else { None }
     }
+}
+
+#[doc(hidden)]
+impl Functional {
+    /// The sum of some terms, if there are any.
+    pub fn sum(mut terms: Vec<Term>) -> Option<Self> {
+        terms.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
+        (!terms.is_empty()).then_some(Self(terms))
+    }
 
     /// The point that stands for it where sites are sorted or searched. It has a NaN if any of its numbers is one.
-    #[doc(hidden)]
     pub fn centre(&self) -> Vec<f64> {
         let mut centre = self.0[0].centre();
         for (count, term) in (1..).zip(&self.0) {
@@ -157,17 +140,34 @@ impl Functional {
     }
 
     /// What it gives for the function 1, to rounding.
-    #[doc(hidden)]
     pub fn mass(&self) -> f64 {
         self.0.iter().map(Term::mass).sum()
     }
 
     /// The size of its noise over that of a value's, given the same for a slope along each axis.
-    #[doc(hidden)]
     pub fn noise_unit(&self, slope_units: &[f64]) -> f64 {
         let unit =
             |term: &Term| term.weight.abs() * if let Kind::Slope(axis) = term.kind { slope_units[axis] } else { 1.0 };
         self.0.iter().map(unit).sum::<f64>().max(1e-100)
+    }
+
+    /// What it gives for a constant function.
+    pub fn of_constant(&self, constant: f64) -> Enclosure {
+        let masses = Vec::from_iter(self.terms().iter().map(Term::mass));
+        rounding::dot(&masses, &vec![constant; masses.len()])
+    }
+
+    /// What it can give for a function whose values all lie in this range.
+    pub fn of_range(&self, range: Enclosure) -> Enclosure {
+        let part = |term: &Term| {
+            let [a, b] = [range.low, range.high].map(|end| end * term.weight);
+            match term.kind {
+                Kind::Slope(_) => Enclosure::WHOLE,
+                _ if term.weight == 1.0 => range,
+                _ => Enclosure { low: a.min(b), high: a.max(b) } + Enclosure::exact(0.0),
+            }
+        };
+        self.terms().iter().map(part).reduce(|a, b| a + b).unwrap_or(Enclosure::WHOLE)
     }
 }
 
@@ -248,29 +248,6 @@ impl fmt::Display for Functional {
             }?;
         }
         Ok(())
-    }
-}
-
-impl Functional {
-    /// What it gives for a constant function.
-    #[doc(hidden)]
-    pub fn of_constant(&self, constant: f64) -> Enclosure {
-        let masses = Vec::from_iter(self.terms().iter().map(Term::mass));
-        rounding::dot(&masses, &vec![constant; masses.len()])
-    }
-
-    /// What it can give for a function whose values all lie in this range.
-    #[doc(hidden)]
-    pub fn of_range(&self, range: Enclosure) -> Enclosure {
-        let part = |term: &Term| {
-            let [a, b] = [range.low, range.high].map(|end| end * term.weight);
-            match term.kind {
-                Kind::Slope(_) => Enclosure::WHOLE,
-                _ if term.weight == 1.0 => range,
-                _ => Enclosure { low: a.min(b), high: a.max(b) } + Enclosure::exact(0.0),
-            }
-        };
-        self.terms().iter().map(part).reduce(|a, b| a + b).unwrap_or(Enclosure::WHOLE)
     }
 }
 

@@ -28,8 +28,8 @@ pub enum Holdout {
     Splits(Vec<Array>),
 }
 
+#[doc(hidden)]
 impl Holdout {
-    #[doc(hidden)]
     pub fn lists(&self) -> &[Array] {
         match self {
             Self::Groups { codes: list, .. } | Self::Forecast { times: list, .. } => std::slice::from_ref(list),
@@ -38,7 +38,6 @@ impl Holdout {
     }
 
     /// The same for only the rows in these places.
-    #[doc(hidden)]
     pub fn select(&self, places: impl Iterator<Item = usize> + Clone) -> Self {
         let select = |list: &Array| places.clone().map(|place| list[place]).collect();
         match self {
@@ -49,7 +48,6 @@ impl Holdout {
     }
 
     /// What the rows left out are, to follow "on".
-    #[doc(hidden)]
     pub fn in_words(&self) -> String {
         match self {
             Self::Groups { columns, .. } if columns.is_empty() => "new groups".into(),

@@ -97,27 +97,6 @@ impl Samples {
         Self::typed(Schema::of_numbers(&inputs), sites, target, levels)
     }
 
-    /// As [`Samples::named`], for sites that were read by this schema.
-    #[doc(hidden)]
-    pub fn typed(schema: Schema, sites: Sites, target: Column, levels: Option<Column>) -> Result<Self> {
-        let inputs = schema.coordinate_names();
-        let all = Self {
-            schema,
-            inputs,
-            sites,
-            target,
-            levels,
-            rows: Array::default(),
-            left_out: 0,
-            reaches: None,
-            slope_units: None,
-            holdout: None,
-        };
-        all.check_sizes()?;
-        let whole = all.whole_rows()?;
-        Ok(all.select(&all.sorted(whole)))
-    }
-
     /// The places of the rows that have no gap.
     fn whole_rows(&self) -> Result<Vec<usize>> {
         let (count, mut gaps, mut whole) = (self.len(), vec![0; self.names().count()], Vec::new());
@@ -190,24 +169,6 @@ impl Samples {
         }
     }
 
-    /// Whether samples read from a file keep the promises of this type.
-    #[doc(hidden)]
-    pub fn is_sound(&self) -> bool {
-        let is_complete = |list: &Array| list.len() == self.len() && list.iter().all(|x| x.is_finite());
-        self.check_sizes().is_ok()
-            && self.schema.is_sound()
-            && self.schema.coordinate_names() == self.inputs
-            && !self.is_empty()
-            && self.rows.len() == self.len()
-            && is_clean(self.sites.coordinates())
-            && self.others().all(|column| is_clean(&column.values))
-            && self.levels().is_none_or(|levels| levels.values.iter().all(|&level| level >= 0.0))
-            && (self.sites.rises() || (1..self.len()).all(|row| self.sites.order(row - 1, row).is_le()))
-            && self.reaches.as_ref().is_none_or(|reaches| reaches.len() == self.len())
-            && self.slope_units.as_ref().is_none_or(|units| units.len() == self.inputs.len())
-            && self.holdout.iter().flat_map(Holdout::lists).all(is_complete)
-    }
-
     /// The rows in these places of a whole table.
     fn select(&self, indices: &[usize]) -> Self {
         let pick = |all: &Array| Array::from_iter(indices.iter().map(|&i| all[i]));
@@ -261,23 +222,6 @@ impl Samples {
         self.holdout.as_ref()
     }
 
-    /// The same samples with each row's group as a last coordinate, if they have groups. Sample `index` of those is sample
-    /// `row(index) - 1` of these.
-    #[doc(hidden)]
-    pub fn with_groups(&self) -> Option<Self> {
-        let Some(Holdout::Groups { codes, .. }) = &self.holdout else { return None };
-        let sites = self.sites.with_axis(codes);
-        let inputs = Vec::from_iter(self.inputs.iter().cloned().chain(["group".into()]));
-        let all = Self { schema: Schema::of_numbers(&inputs), inputs, sites, ..self.clone() };
-        Some(all.select(&all.sorted((0..all.len()).collect())))
-    }
-
-    /// The same rows with a transformed target.
-    #[doc(hidden)]
-    pub fn mapped(&self, map: impl Fn(f64) -> f64) -> Self {
-        Self { reaches: self.reaches.clone(), ..self.with_values(self.values().iter().copied().map(map).collect()) }
-    }
-
     /// The same samples, where these rows of the table, counted from 0, are censored: their measurement is at most the
     /// target, or at least the target.
     pub fn censored(self, at_most: &[usize], at_least: &[usize]) -> Self {
@@ -289,71 +233,9 @@ impl Samples {
         self.with_reaches((0..self.len()).map(|index| ways.get(&self.row(index)).copied().unwrap_or(0.0)).collect())
     }
 
-    #[doc(hidden)]
-    pub fn with_reaches(&self, reaches: Array) -> Self {
-        Self { reaches: Some(reaches).filter(|reaches| reaches.iter().any(|&reach| reach != 0.0)), ..self.clone() }
-    }
-
-    /// The same, with each censoring interval of this length.
-    #[doc(hidden)]
-    pub fn with_far_ends(&self, distance: f64) -> Self {
-        let reach = |reach: f64| if reach == 0.0 { reach } else { distance.copysign(reach) };
-        self.with_reaches((0..self.len()).map(|index| reach(self.reach(index))).collect())
-    }
-
-    /// The least length of a censoring interval. It passes all the values, by so much that the interval's middle pulls
-    /// little on a fit.
-    #[doc(hidden)]
-    pub fn least_reach(&self) -> f64 {
-        let [low, high] = extent(self.values().iter().copied());
-        [10.0 * (high - low), high.abs()].into_iter().find(|&size| size > 1e-150).unwrap_or(1.0)
-    }
-
-    /// The same, with each coordinate as an input that is a plain number.
-    #[doc(hidden)]
-    pub fn untyped(&self) -> Self {
-        Self { schema: Schema::of_numbers(&self.inputs), ..self.clone() }
-    }
-
-    #[doc(hidden)]
-    pub fn with_levels(&self, levels: Column) -> Self {
-        Self { levels: Some(levels), ..self.clone() }
-    }
-
-    /// The same rows with other values, which all count as measured.
-    #[doc(hidden)]
-    pub fn with_values(&self, values: Vec<f64>) -> Self {
-        Self { target: Column::new(self.target(), values), reaches: None, ..self.clone() }
-    }
-
-    /// The same, with the spacing of the quadrature nodes of means, and the units of the noise of slopes.
-    #[doc(hidden)]
-    pub fn settled(self, spacing: Option<Vec<f64>>, slope_units: Option<Vec<f64>>) -> Self {
-        Self { sites: self.sites.with_spacing(spacing), slope_units, ..self }
-    }
-
     /// How many rows are censored: they give only a limit.
     pub fn limits(&self) -> usize {
         self.reaches.iter().flat_map(|reaches| reaches.iter()).filter(|&&reach| reach != 0.0).count()
-    }
-
-    /// Less than 0 if the measurement of sample `index` is at most its value, more if it is at least that, and else 0.
-    #[doc(hidden)]
-    #[inline]
-    pub fn reach(&self, index: usize) -> f64 {
-        self.reaches.as_ref().map_or(0.0, |reaches| reaches[index])
-    }
-
-    #[doc(hidden)]
-    pub fn slope_units(&self) -> Option<&[f64]> {
-        self.slope_units.as_deref()
-    }
-
-    /// Some of the samples, which keep the numbers of their rows.
-    #[doc(hidden)]
-    pub fn part(&self, mut indices: Vec<usize>) -> Self {
-        indices.sort_unstable();
-        Self { rows: indices.iter().map(|&index| self.rows[index]).collect(), ..self.select(&indices) }
     }
 
     /// The number of samples.
@@ -409,6 +291,113 @@ impl Samples {
     /// How many rows were left out for a gap.
     pub fn left_out(&self) -> usize {
         self.left_out
+    }
+}
+
+#[doc(hidden)]
+impl Samples {
+    /// As [`Samples::named`], for sites that were read by this schema.
+    pub fn typed(schema: Schema, sites: Sites, target: Column, levels: Option<Column>) -> Result<Self> {
+        let inputs = schema.coordinate_names();
+        let all = Self {
+            schema,
+            inputs,
+            sites,
+            target,
+            levels,
+            rows: Array::default(),
+            left_out: 0,
+            reaches: None,
+            slope_units: None,
+            holdout: None,
+        };
+        all.check_sizes()?;
+        let whole = all.whole_rows()?;
+        Ok(all.select(&all.sorted(whole)))
+    }
+
+    /// Whether samples read from a file keep the promises of this type.
+    pub fn is_sound(&self) -> bool {
+        let is_complete = |list: &Array| list.len() == self.len() && list.iter().all(|x| x.is_finite());
+        self.check_sizes().is_ok()
+            && self.schema.is_sound()
+            && self.schema.coordinate_names() == self.inputs
+            && !self.is_empty()
+            && self.rows.len() == self.len()
+            && is_clean(self.sites.coordinates())
+            && self.others().all(|column| is_clean(&column.values))
+            && self.levels().is_none_or(|levels| levels.values.iter().all(|&level| level >= 0.0))
+            && (self.sites.rises() || (1..self.len()).all(|row| self.sites.order(row - 1, row).is_le()))
+            && self.reaches.as_ref().is_none_or(|reaches| reaches.len() == self.len())
+            && self.slope_units.as_ref().is_none_or(|units| units.len() == self.inputs.len())
+            && self.holdout.iter().flat_map(Holdout::lists).all(is_complete)
+    }
+
+    /// The same samples with each row's group as a last coordinate, if they have groups. Sample `index` of those is sample
+    /// `row(index) - 1` of these.
+    pub fn with_groups(&self) -> Option<Self> {
+        let Some(Holdout::Groups { codes, .. }) = &self.holdout else { return None };
+        let sites = self.sites.with_axis(codes);
+        let inputs = Vec::from_iter(self.inputs.iter().cloned().chain(["group".into()]));
+        let all = Self { schema: Schema::of_numbers(&inputs), inputs, sites, ..self.clone() };
+        Some(all.select(&all.sorted((0..all.len()).collect())))
+    }
+
+    /// The same rows with a transformed target.
+    pub fn mapped(&self, map: impl Fn(f64) -> f64) -> Self {
+        Self { reaches: self.reaches.clone(), ..self.with_values(self.values().iter().copied().map(map).collect()) }
+    }
+
+    pub fn with_reaches(&self, reaches: Array) -> Self {
+        Self { reaches: Some(reaches).filter(|reaches| reaches.iter().any(|&reach| reach != 0.0)), ..self.clone() }
+    }
+
+    /// The same, with each censoring interval of this length.
+    pub fn with_far_ends(&self, distance: f64) -> Self {
+        let reach = |reach: f64| if reach == 0.0 { reach } else { distance.copysign(reach) };
+        self.with_reaches((0..self.len()).map(|index| reach(self.reach(index))).collect())
+    }
+
+    /// The least length of a censoring interval. It passes all the values, by so much that the interval's middle pulls
+    /// little on a fit.
+    pub fn least_reach(&self) -> f64 {
+        let [low, high] = extent(self.values().iter().copied());
+        [10.0 * (high - low), high.abs()].into_iter().find(|&size| size > 1e-150).unwrap_or(1.0)
+    }
+
+    /// The same, with each coordinate as an input that is a plain number.
+    pub fn untyped(&self) -> Self {
+        Self { schema: Schema::of_numbers(&self.inputs), ..self.clone() }
+    }
+
+    pub fn with_levels(&self, levels: Column) -> Self {
+        Self { levels: Some(levels), ..self.clone() }
+    }
+
+    /// The same rows with other values, which all count as measured.
+    pub fn with_values(&self, values: Vec<f64>) -> Self {
+        Self { target: Column::new(self.target(), values), reaches: None, ..self.clone() }
+    }
+
+    /// The same, with the spacing of the quadrature nodes of means, and the units of the noise of slopes.
+    pub fn settled(self, spacing: Option<Vec<f64>>, slope_units: Option<Vec<f64>>) -> Self {
+        Self { sites: self.sites.with_spacing(spacing), slope_units, ..self }
+    }
+
+    /// Less than 0 if the measurement of sample `index` is at most its value, more if it is at least that, and else 0.
+    #[inline]
+    pub fn reach(&self, index: usize) -> f64 {
+        self.reaches.as_ref().map_or(0.0, |reaches| reaches[index])
+    }
+
+    pub fn slope_units(&self) -> Option<&[f64]> {
+        self.slope_units.as_deref()
+    }
+
+    /// Some of the samples, which keep the numbers of their rows.
+    pub fn part(&self, mut indices: Vec<usize>) -> Self {
+        indices.sort_unstable();
+        Self { rows: indices.iter().map(|&index| self.rows[index]).collect(), ..self.select(&indices) }
     }
 }
 

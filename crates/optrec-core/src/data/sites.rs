@@ -47,7 +47,7 @@ impl Sites {
     ///
     /// # Errors
     /// If there are none, they differ in dimension, a slope is along no input, a number is past 1e100, or a box has more
-    /// than [`MOST_SIDES`] sides.
+    /// than ten sides.
     pub fn of(functionals: impl IntoIterator<Item = Functional>) -> Result<Self> {
         let functionals = Vec::from_iter(functionals);
         let dimension = functionals.first().map_or(0, |first| first.terms()[0].from.len());
@@ -102,49 +102,6 @@ impl Sites {
     #[inline]
     pub fn kind(&self, index: usize) -> Option<Kind> {
         self.functionals.as_ref().map_or(Some(Kind::Value), |all| all[index].kind())
-    }
-
-    /// What site `index` gives for the function 1, to rounding.
-    #[doc(hidden)]
-    #[inline]
-    pub fn mass(&self, index: usize) -> f64 {
-        self.functionals.as_ref().map_or(1.0, |all| all[index].mass())
-    }
-
-    #[doc(hidden)]
-    #[inline]
-    pub fn spacing(&self) -> Option<&[f64]> {
-        self.spacing.as_deref()
-    }
-
-    #[doc(hidden)]
-    pub fn with_spacing(self, spacing: Option<Vec<f64>>) -> Self {
-        Self { spacing: spacing.filter(|_| !self.are_points()), ..self }
-    }
-
-    /// These sites, then others of the same dimension.
-    #[doc(hidden)]
-    pub fn joined(&self, others: &Self) -> Self {
-        let points = Self::from_flat(self.dimension, [self.coordinates(), others.coordinates()].concat());
-        if self.are_points() && others.are_points() {
-            return points;
-        }
-        let all = self.functionals().chain(others.functionals()).map(Cow::into_owned);
-        points.measuring(all.collect()).with_spacing(self.spacing.clone().or_else(|| others.spacing.clone()))
-    }
-
-    /// The same sites, each times a factor.
-    #[doc(hidden)]
-    pub fn scaled(&self, factors: &[f64]) -> Self {
-        self.clone()
-            .measuring(self.functionals().zip(factors).map(|(one, &factor)| one.into_owned() * factor).collect())
-    }
-
-    /// As [`Sites::new`], for coordinates that are known to make whole points.
-    #[doc(hidden)]
-    pub fn from_flat(dimension: usize, coordinates: Vec<f64>) -> Self {
-        debug_assert!(coordinates.len().is_multiple_of(dimension));
-        Self { dimension, coordinates: coordinates.into(), functionals: None, spacing: None }
     }
 
     /// Coordinates per point.
@@ -223,15 +180,62 @@ impl Sites {
         (0..self.dimension).map(|axis| extent(self.axis(axis))).collect()
     }
 
+    fn places_of(&self, site: &[f64]) -> impl Iterator<Item = usize> {
+        let (mut low, mut high) = (0, self.len());
+        while low < high {
+            let middle = low.midpoint(high);
+            if self.get(middle) < site { low = middle + 1 } else { high = middle }
+        }
+        (low..self.len()).take_while(move |&index| self.get(index) == site)
+    }
+}
+
+#[doc(hidden)]
+impl Sites {
+    /// What site `index` gives for the function 1, to rounding.
+    #[inline]
+    pub fn mass(&self, index: usize) -> f64 {
+        self.functionals.as_ref().map_or(1.0, |all| all[index].mass())
+    }
+
+    #[inline]
+    pub fn spacing(&self) -> Option<&[f64]> {
+        self.spacing.as_deref()
+    }
+
+    pub fn with_spacing(self, spacing: Option<Vec<f64>>) -> Self {
+        Self { spacing: spacing.filter(|_| !self.are_points()), ..self }
+    }
+
+    /// These sites, then others of the same dimension.
+    pub fn joined(&self, others: &Self) -> Self {
+        let points = Self::from_flat(self.dimension, [self.coordinates(), others.coordinates()].concat());
+        if self.are_points() && others.are_points() {
+            return points;
+        }
+        let all = self.functionals().chain(others.functionals()).map(Cow::into_owned);
+        points.measuring(all.collect()).with_spacing(self.spacing.clone().or_else(|| others.spacing.clone()))
+    }
+
+    /// The same sites, each times a factor.
+    pub fn scaled(&self, factors: &[f64]) -> Self {
+        self.clone()
+            .measuring(self.functionals().zip(factors).map(|(one, &factor)| one.into_owned() * factor).collect())
+    }
+
+    /// As [`Sites::new`], for coordinates that are known to make whole points.
+    pub fn from_flat(dimension: usize, coordinates: Vec<f64>) -> Self {
+        debug_assert!(coordinates.len().is_multiple_of(dimension));
+        Self { dimension, coordinates: coordinates.into(), functionals: None, spacing: None }
+    }
+
     /// One over the standard deviation along each axis: the rates of the standardised Euclidean distance.
-    #[doc(hidden)]
     pub fn standardising_rates(&self) -> Vec<f64> {
         (0..self.dimension).map(|axis| spread(self.axis(axis)).max(1e-150).recip()).collect()
     }
 
     /// The order of two sites: by their points, then by what they measure.
     #[inline]
-    #[doc(hidden)]
     pub fn order(&self, a: usize, b: usize) -> Ordering {
         if let Some(order @ (Less | Greater)) = self.get(a)[0].partial_cmp(&self.get(b)[0]) {
             return order;
@@ -241,7 +245,6 @@ impl Sites {
     }
 
     /// Each run of equal sites, as a range of places.
-    #[doc(hidden)]
     pub fn runs(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
         let (mut start, count) = (0, self.len());
         std::iter::from_fn(move || {
@@ -253,43 +256,29 @@ impl Sites {
 
     /// Whether the first coordinate rises from each site to the next, which shows quickly that they are in order and that
     /// none repeats.
-    #[doc(hidden)]
     pub fn rises(&self) -> bool {
         self.axis(0).zip(self.axis(0).skip(1)).fold(true, |rises, (x, next)| rises & (x < next))
     }
 
     /// The same points, each asking for a value.
-    #[doc(hidden)]
     pub fn points(&self) -> Self {
         Self { functionals: None, spacing: None, ..self.clone() }
     }
 
     /// The same points, each with one more coordinate at the end.
-    #[doc(hidden)]
     pub fn with_axis(&self, last: &[f64]) -> Self {
         let coordinates = self.iter().zip(last).flat_map(|(site, last)| site.iter().chain([last]));
         Self::from_flat(self.dimension + 1, coordinates.copied().collect())
     }
 
     /// The place of the value at a point, among sites in order.
-    #[doc(hidden)]
     pub fn find_sorted(&self, site: &[f64]) -> Option<usize> {
         self.places_of(site).find(|&index| self.kind(index) == Some(Kind::Value))
     }
 
     /// The place of a functional, among sites in order.
-    #[doc(hidden)]
     pub fn find(&self, functional: &Functional) -> Option<usize> {
         self.places_of(&functional.centre()).find(|&index| *self.functional(index) == *functional)
-    }
-
-    fn places_of(&self, site: &[f64]) -> impl Iterator<Item = usize> {
-        let (mut low, mut high) = (0, self.len());
-        while low < high {
-            let middle = low.midpoint(high);
-            if self.get(middle) < site { low = middle + 1 } else { high = middle }
-        }
-        (low..self.len()).take_while(move |&index| self.get(index) == site)
     }
 }
 

@@ -3,9 +3,9 @@
 use super::{Besov, Class, Matern, Smoothness, Sobolev};
 use crate::data::{Domain, Functional, Kind};
 
+#[doc(hidden)]
 impl Class {
     /// Why its functions of so many inputs cannot be measured in this way, if they cannot.
-    #[doc(hidden)]
     pub fn lacks(&self, kind: Kind, dimension: usize) -> Option<&'static str> {
         let d = dimension as f64;
         Some(match (self, kind) {
@@ -26,7 +26,6 @@ impl Class {
     }
 
     /// Why it takes no shape, if it takes none.
-    #[doc(hidden)]
     pub fn lacks_shapes(&self) -> Option<&'static str> {
         match self {
             Self::Union(members) => members.iter().find_map(|member| member.class.lacks_shapes()),
@@ -41,7 +40,6 @@ impl Class {
     }
 
     /// Whether its functions live wherever a functional reaches.
-    #[doc(hidden)]
     pub fn reaches(&self, domain: &Domain, functional: &Functional) -> bool {
         !self.needs_domain() || domain.encloses(functional)
     }

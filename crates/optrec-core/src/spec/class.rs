@@ -144,9 +144,9 @@ impl Trend {
     }
 }
 
+#[doc(hidden)]
 impl Class {
     /// The keys that the norm depends on and that are not stated.
-    #[doc(hidden)]
     pub fn missing_keys(&self) -> Vec<&'static str> {
         let keys = match self {
             Self::Matern(Matern { nu, lengths, trend }) => {
@@ -162,13 +162,11 @@ impl Class {
     }
 
     /// Whether its functions live on the domain alone, so that the norm depends on it.
-    #[doc(hidden)]
     pub fn needs_domain(&self) -> bool {
         matches!(self, Self::Sobolev(_) | Self::Besov(_) | Self::Near { .. })
     }
 
     /// Whether its norm is a distance from a linear space.
-    #[doc(hidden)]
     pub fn is_near(&self) -> bool {
         matches!(self, Self::Near { .. } | Self::NearSpan(_))
     }

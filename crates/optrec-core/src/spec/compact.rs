@@ -107,36 +107,35 @@ impl Class {
         }
     }
 
-    /// Its table of functions, if it has one. A union has none of its own.
-    #[doc(hidden)]
-    pub fn snapshots(&self) -> Option<&Snapshots> {
-        if let Self::NearSpan(own) | Self::Set(own) | Self::Hull(own) = self { Some(own) } else { None }
-    }
-
-    /// Whether any part of it is given by a table.
-    #[doc(hidden)]
-    pub fn has_table(&self) -> bool {
-        self.has_part(|class| class.snapshots().is_some())
-    }
-
-    /// Whether it is a bounded set as it stands, with no radius in the settings.
-    #[doc(hidden)]
-    pub fn is_bounded(&self) -> bool {
-        matches!(self, Self::Set(_) | Self::Hull(_) | Self::Union(_) | Self::Own(_))
-    }
-
-    /// Whether any part of it is code.
-    #[doc(hidden)]
-    pub fn is_code(&self) -> bool {
-        self.has_part(|class| matches!(class, Self::Own(_)))
-    }
-
     fn has_part(&self, test: fn(&Self) -> bool) -> bool {
         if let Self::Union(members) = self {
             members.iter().any(|member| member.class.has_part(test))
         } else {
             test(self)
         }
+    }
+}
+
+#[doc(hidden)]
+impl Class {
+    /// Its table of functions, if it has one. A union has none of its own.
+    pub fn snapshots(&self) -> Option<&Snapshots> {
+        if let Self::NearSpan(own) | Self::Set(own) | Self::Hull(own) = self { Some(own) } else { None }
+    }
+
+    /// Whether any part of it is given by a table.
+    pub fn has_table(&self) -> bool {
+        self.has_part(|class| class.snapshots().is_some())
+    }
+
+    /// Whether it is a bounded set as it stands, with no radius in the settings.
+    pub fn is_bounded(&self) -> bool {
+        matches!(self, Self::Set(_) | Self::Hull(_) | Self::Union(_) | Self::Own(_))
+    }
+
+    /// Whether any part of it is code.
+    pub fn is_code(&self) -> bool {
+        self.has_part(|class| matches!(class, Self::Own(_)))
     }
 }
 

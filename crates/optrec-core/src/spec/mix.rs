@@ -192,31 +192,27 @@ impl Covariance {
     }
 }
 
+#[doc(hidden)]
 impl Mix {
-    #[doc(hidden)]
     pub fn of(members: Vec<MixMember>) -> Self {
         Self { transform: Transform::None, outliers: Outliers::Keep, optimism: 1.0, members, direct: Vec::new() }
     }
 
     /// The weights of its members, made to add up to 1.
-    #[doc(hidden)]
     pub fn shares(&self) -> Vec<f64> {
         let total: f64 = self.members.iter().map(|member| member.weight).sum();
         self.members.iter().map(|member| member.weight / total).collect()
     }
 
-    #[doc(hidden)]
     pub fn processes(&self) -> impl Iterator<Item = &MixMember> + Clone {
         self.members.iter().chain(&self.direct)
     }
 
-    #[doc(hidden)]
     pub fn components(&self) -> impl Iterator<Item = &Component> {
         self.processes().flat_map(|member| &member.covariance.components)
     }
 
     /// Its one process, if that has a plain Matérn kernel.
-    #[doc(hidden)]
     pub fn plain(&self) -> Option<&MixMember> {
         let [only] = &self.members[..] else { return None };
         only.covariance.plain().map(|_| only)

@@ -63,22 +63,6 @@ pub struct OwnGenerator(pub Arc<Formula>);
 impl Generator {
     /// A generator from a function that returns φ(u) and writes its gradient. Training starts from terms that vary
     /// where |u| is about 1. A model that uses it cannot be saved.
-    ///
-    /// ```
-    /// use optrec::{Generator, Network, Samples, Settings, Sites, Space, Terms};
-    ///
-    /// let wave = Generator::own(|u, gradient| {
-    ///     gradient[0] = u[0].cos();
-    ///     u[0].sin()
-    /// });
-    /// let space = Space::Network(Network { terms: Terms::Affine(wave), width: Some(1) });
-    /// let x: Vec<f64> = (0..40).map(|i| f64::from(i) / 10.0).collect();
-    /// let y: Vec<f64> = x.iter().map(|x| 3.0 * (2.0 * x + 1.0).sin()).collect();
-    /// let model = optrec::fit(Samples::new(Sites::new(1, x)?, y)?, &Settings { space: Some(space), ..Settings::default() })?;
-    ///
-    /// assert!((model.values(&Sites::new(1, vec![10.0])?)?[0] - 3.0 * 21_f64.sin()).abs() < 1e-6);
-    /// # Ok::<(), optrec::Error>(())
-    /// ```
     pub fn own(formula: impl Fn(&[f64], &mut [f64]) -> f64 + Send + Sync + 'static) -> Self {
         Self::Own(OwnGenerator(Arc::new(formula)))
     }
@@ -131,9 +115,9 @@ impl Terms {
     }
 }
 
+#[doc(hidden)]
 impl Network {
     /// The network that a spec names, if it names one.
-    #[doc(hidden)]
     pub fn read(spec: &mut Spec) -> Result<Option<Self>> {
         let terms = match spec.name.as_str() {
             "relu" => Terms::Relu,
@@ -146,7 +130,6 @@ impl Network {
     }
 
     /// Holds one built in code to the ranges of one that was typed.
-    #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
         let terms = if let Some(Generator::Own(_)) = self.terms.generator() { &Terms::Relu } else { &self.terms };
         Self::read(&mut Spec::parse(&Self { terms: terms.clone(), width: self.width }.to_string())?).map(drop)

@@ -35,6 +35,7 @@ pub(super) fn reach(x: f64, [value, lower, upper]: [f64; 3]) -> f64 {
 
 impl Predictions {
     /// The prediction in this place, beside the measurement that a row of some table made there.
+    #[doc(hidden)]
     pub fn trial(&self, place: usize, row: usize, measured: f64) -> Trial {
         Trial { row, measured, value: self.value[place], lower: self.lower[place], upper: self.upper[place] }
     }

@@ -33,6 +33,7 @@ impl Model {
 
     /// For each point, the place of the nearest row of [`Model::mesh`], with each input scaled by its extent. None if
     /// there is no mesh, or the points have another dimension.
+    #[doc(hidden)]
     pub fn nearest_on_mesh(&self, points: &Sites) -> Option<Vec<usize>> {
         let mesh = self.mesh().filter(|mesh| mesh.dimension() == points.dimension())?;
         let rate = |[low, high]: [f64; 2]| if high - low > 1e-100 { (high - low).recip() } else { 1.0 };

@@ -70,7 +70,7 @@ impl Model {
         &self.stored.samples
     }
 
-    /// The settings that it was fitted with. The [`Summary`] has what was estimated.
+    /// The settings that it was fitted with. The [`Summary`](crate::Summary) has what was estimated.
     pub fn settings(&self) -> &Settings {
         &self.stored.settings
     }

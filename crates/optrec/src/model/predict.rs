@@ -163,6 +163,7 @@ impl Model {
     ///
     /// # Errors
     /// If the bounds cannot be set up, as in [`Model::predict`].
+    #[doc(hidden)]
     pub fn effort(&self) -> Result<usize> {
         Ok(if let Ready::Proved(prover) = &*self.ready()? { prover.effort() } else { 20_000 })
     }

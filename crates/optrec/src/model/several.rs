@@ -98,6 +98,7 @@ impl Models {
     ///
     /// # Errors
     /// If there is no such target.
+    #[doc(hidden)]
     pub fn narrowed(&self, name: Option<&str>) -> Result<Self> {
         if name.is_none() { Ok(self.clone()) } else { self.of_target(name).map(|model| model.clone().into()) }
     }

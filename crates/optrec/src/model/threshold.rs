@@ -31,6 +31,7 @@ impl Verdict {
     }
 
     /// The verdict that a number of [`Predictions::verdicts`] stands for.
+    #[doc(hidden)]
     pub fn from_code(code: f64) -> Option<Self> {
         Self::of(code, code, 0.0)
     }
@@ -46,6 +47,7 @@ impl Predictions {
 
 impl Model {
     /// Whether bounds of this kind are calibrated, and so give chances.
+    #[doc(hidden)]
     pub fn has_chances(&self, interval: Option<Interval>) -> bool {
         self.basis(interval.unwrap_or(self.default_interval())) == Basis::Calibrated
     }

@@ -45,22 +45,6 @@ impl Cells {
 }
 
 /// Named columns of one length: the data of a fit, or a query.
-///
-/// ```
-/// use optrec::{Cells, Frame, Monitor, Notation, Selection, Settings, Wanted};
-///
-/// let text = |cells: &[&str]| Cells::Text(cells.iter().map(|&cell| cell.into()).collect());
-/// let columns = [
-///     ("soil".into(), text(&["clay", "sand", "clay", "sand"])),
-///     ("yield".into(), Cells::Numbers(vec![2.0, 5.0, 2.0, 5.0].into())),
-/// ];
-/// let samples = Frame::new(columns, Notation::default())?.samples(&Selection::default())?;
-/// let models = optrec::fit_each(samples, &Settings::default(), Monitor::default())?;
-///
-/// let asked = models.read(&Frame::new([("soil".into(), text(&["sand"]))], Notation::default())?)?;
-/// assert!((models.results(&asked, Wanted::default(), Monitor::default())?[0][0] - 5.0).abs() < 0.1);
-/// # Ok::<(), optrec::Error>(())
-/// ```
 #[derive(Debug, Clone, PartialEq)]
 pub struct Frame {
     pub(super) names: Vec<String>,
@@ -94,6 +78,7 @@ impl Frame {
     }
 
     /// The same table, where these rows of a column of numbers were limits, as [`Notation::limit`] reads them.
+    #[doc(hidden)]
     pub fn with_limits(mut self, column: usize, limits: &[(usize, f64)]) -> Self {
         self.limits.extend(limits.iter().map(|&(row, way)| Limit { column, row, is_above: way > 0.0 }));
         self

@@ -40,6 +40,7 @@ impl Schema {
     ///
     /// # Errors
     /// If the notation names a column that is missing.
+    #[doc(hidden)]
     pub fn find_kind(&self, columns: &[String], notation: &Notation) -> Result<Option<usize>> {
         match (&notation.kind, &self.kind) {
             (Some(name), _) => find_column(columns, name).map(Some),

@@ -36,6 +36,7 @@ fn numbered(columns: &[String]) -> Option<Vec<String>> {
 impl Schema {
     /// How the columns of a query with no names lie: as in the array or frame of the fit, if there was one. Otherwise
     /// they are the inputs in their order, except that `x2` is the second wherever it stands among them.
+    #[doc(hidden)]
     pub fn layout(&self) -> Layout {
         self.layout.clone().unwrap_or_else(|| match numbered(&self.columns()) {
             Some(columns) => Layout { columns, naming: Naming::None },
@@ -46,6 +47,7 @@ impl Schema {
 
 impl Frame {
     /// The same table, as a part of data whose columns lay so. A model remembers that.
+    #[doc(hidden)]
     pub fn with_layout(self, layout: Layout) -> Self {
         Self { layout: Some(layout), ..self }
     }

@@ -37,6 +37,7 @@ pub enum Decimal {
 }
 keywords!(Decimal, "the decimal mark", { Point => "point", Comma => "comma" });
 
+#[doc(hidden)]
 impl Notation {
     /// Whether a cell among numbers or dates is a gap.
     pub fn is_gap(&self, text: &str) -> bool {
@@ -217,6 +218,7 @@ impl Votes {
 impl Decimal {
     /// The mark of each column: what its own cells show, or else what the other columns show. Where nothing shows
     /// whether 1.234 is about one or a thousand, `point_is_usual` decides; 1,234 is always left open.
+    #[doc(hidden)]
     pub fn of_columns<'a>(
         columns: impl Iterator<Item = impl Iterator<Item = &'a str>>,
         point_is_usual: bool,

@@ -187,14 +187,6 @@ pub(super) fn places(frame: &Frame, names: &[String; 2], notation: &Notation) ->
 }
 
 impl Schema {
-    /// Inputs that are all plain numbers.
-    #[doc(hidden)]
-    pub fn of_numbers(names: &[String]) -> Self {
-        let inputs = names.iter().map(|name| Input::Number { name: name.clone() }).collect();
-        let (unused, missing, booleans, durations) = Default::default();
-        Self { inputs, unused, missing, kind: None, booleans, durations, layout: None }
-    }
-
     /// Whether an input is a number that was true or false in the data, so that only 0 and 1 can be measured.
     pub fn is_boolean(&self, input: &Input) -> bool {
         self.booleans.contains(&input.columns()[0])
@@ -233,6 +225,31 @@ impl Schema {
         &self.unused
     }
 
+    /// The numbers in a column that is no input, such as a target, with NaN for a gap.
+    ///
+    /// # Errors
+    /// If there is no such column, or a cell is no number.
+    pub fn numbers(&self, frame: &Frame, name: &str) -> Result<Array> {
+        let (column, notation) = (find_column(frame.names(), name)?, self.notation(&frame.notation));
+        if self.is_duration(name) { frame.hours(column, &notation, true) } else { frame.numbers(column, &notation) }
+    }
+
+    /// The columns that have a slope: all but categories.
+    pub fn sloped_columns(&self) -> Vec<String> {
+        let sloped = self.inputs.iter().filter(|input| !matches!(input, Input::Category { .. }));
+        sloped.flat_map(Input::columns).cloned().collect()
+    }
+}
+
+#[doc(hidden)]
+impl Schema {
+    /// Inputs that are all plain numbers.
+    pub fn of_numbers(names: &[String]) -> Self {
+        let inputs = names.iter().map(|name| Input::Number { name: name.clone() }).collect();
+        let (unused, missing, booleans, durations) = Default::default();
+        Self { inputs, unused, missing, kind: None, booleans, durations, layout: None }
+    }
+
     /// A query's own notation, with the marks for a gap that the data had.
     pub fn notation(&self, own: &Notation) -> Notation {
         Notation { missing: [&self.missing[..], &own.missing].concat(), ..own.clone() }
@@ -244,12 +261,10 @@ impl Schema {
         self.inputs.iter().find(|input| !input.is_straight())
     }
 
-    #[doc(hidden)]
     pub fn coordinate_names(&self) -> Vec<String> {
         self.inputs.iter().flat_map(Input::coordinate_names).collect()
     }
 
-    #[doc(hidden)]
     pub fn is_sound(&self) -> bool {
         self.inputs.iter().all(|input| match input {
             Input::Category { labels, .. } => !labels.is_empty() && labels.is_sorted_by(|a, b| a < b),
@@ -259,7 +274,6 @@ impl Schema {
     }
 
     /// Takes the order of dates from this table, for inputs that have none yet.
-    #[doc(hidden)]
     pub fn settle(&mut self, frame: &Frame) {
         for input in &mut self.inputs {
             if let Input::Date { name, order: order @ None } = input {
@@ -268,23 +282,12 @@ impl Schema {
         }
     }
 
-    /// The numbers in a column that is no input, such as a target, with NaN for a gap.
-    ///
-    /// # Errors
-    /// If there is no such column, or a cell is no number.
-    pub fn numbers(&self, frame: &Frame, name: &str) -> Result<Array> {
-        let (column, notation) = (find_column(frame.names(), name)?, self.notation(&frame.notation));
-        if self.is_duration(name) { frame.hours(column, &notation, true) } else { frame.numbers(column, &notation) }
-    }
-
     /// What each row measures, with NaN coordinates for a gap.
-    #[doc(hidden)]
     pub fn sites(&self, frame: &Frame) -> Result<Sites> {
         self.measured_at(frame, self.points(frame)?)
     }
 
     /// The point of each row, whatever it measures.
-    #[doc(hidden)]
     pub fn points(&self, frame: &Frame) -> Result<Sites> {
         let (notation, dimension) = (self.notation(&frame.notation), self.dimension());
         crate::memory::claim::<f64>(frame.rows() * dimension);
@@ -298,14 +301,7 @@ impl Schema {
         Sites::new(dimension, coordinates)
     }
 
-    /// The columns that have a slope: all but categories.
-    pub fn sloped_columns(&self) -> Vec<String> {
-        let sloped = self.inputs.iter().filter(|input| !matches!(input, Input::Category { .. }));
-        sloped.flat_map(Input::columns).cloned().collect()
-    }
-
     /// Turns gradients along the coordinates into a column of slopes for each of [`Schema::sloped_columns`].
-    #[doc(hidden)]
     pub fn slopes(&self, sites: &Sites, gradients: &[f64]) -> Vec<Vec<f64>> {
         let (rows, mut columns) = (gradients.chunks_exact(sites.dimension()), Vec::new());
         for (input, axes) in self.axes() {
@@ -323,7 +319,6 @@ impl Schema {
     }
 
     /// The least and greatest value in each column of [`Schema::columns`], in the unit of its coordinate or in degrees.
-    #[doc(hidden)]
     pub fn extent(&self, sites: &Sites) -> Vec<[f64; 2]> {
         let coordinates = sites.extent();
         let sides = |(input, axes): (&Input, Range<usize>)| match input {
@@ -337,7 +332,6 @@ impl Schema {
     }
 
     /// A box of coordinates that holds every site within these sides, one for each of [`Schema::columns`].
-    #[doc(hidden)]
     pub fn enclosure(&self, sides: &[[f64; 2]]) -> Vec<[f64; 2]> {
         let (mut column, mut enclosure) = (0, Vec::new());
         for input in &self.inputs {

@@ -57,6 +57,7 @@ impl Selection {
     ///
     /// # Errors
     /// If a column is missing or has two parts, or if there is no input or no target.
+    #[doc(hidden)]
     pub fn parts(&self, columns: &[String], kind: Option<&str>) -> Result<Parts> {
         let find = |names: &[String]| names.iter().map(|name| find_column(columns, name)).collect::<Result<Vec<_>>>();
         let (mut targets, levels) = (find(&self.targets)?, find(self.levels.as_slice())?.pop());
@@ -116,7 +117,7 @@ impl Frame {
     /// The samples of each target. A gap in one target leaves the row out for that target only.
     ///
     /// # Errors
-    /// As [`Selection::parts`] and [`Samples::named`], or names a cell that does not suit its column.
+    /// If a column is missing or has two parts, a cell does not suit its column, or as [`Samples::named`].
     pub fn samples(&self, selection: &Selection) -> Result<Vec<Samples>> {
         let parts = selection.parts(self.names(), self.notation.kind.as_deref())?;
         let measured = |column: usize| self.measured(column).map(|values| Column::new(&self.names()[column], values));
