@@ -1,7 +1,6 @@
-//! The bounds of classes with shapes, of those that are no balls, and of any class for queries that are not values.
+//! What a model stores of its class, and the prover that each kind of class makes from that and the data.
 
 use optrec_core::data::{Domain, Kind, Sites};
-use optrec_core::function::Within;
 use optrec_core::kernel::Kernel;
 use optrec_core::numeric::rounding::Enclosure;
 use optrec_core::spec::{Class, Own, ShapeConstraints, Sobolev};
@@ -62,7 +61,9 @@ impl Ball {
             Self::Lipschitz(ball) => ball.prover(evidence, radius, level)?,
             Self::Domain(ball) => ball.prover(evidence, radius, level)?,
             Self::Variation(ball) => ball.prover(evidence, radius, level)?,
-            Self::Relaxed(class) => class.prover(evidence.clone(), radius, level, beside(class, &evidence, radius)?)?,
+            Self::Relaxed(class) => {
+                class.prover(evidence.clone(), radius, level, value_prover(class, &evidence, radius)?)?
+            }
             Self::Cones { exponent, constraints, domain } => {
                 Box::new(ConeProver::new(evidence, *exponent, radius, constraints, domain))
             }
@@ -88,62 +89,8 @@ impl Ball {
     pub fn is_for_values(&self) -> bool {
         matches!(self, Self::Kernel(_) | Self::Local(_) | Self::Lipschitz(_) | Self::Domain(_) | Self::Variation(_))
     }
-}
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct Part {
-    pub class: Class,
-    pub radius: f64,
-    pub ball: Ball,
-}
-
-/// A member of a union that no function of fits. It can come back if the data are allowed larger errors.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Refuted {
-    pub class: Class,
-    pub radius: Option<f64>,
-    pub dictionary: Option<Dictionary>,
-}
-
-/// What a Besov class, or a Sobolev class in several inputs, proves from the values among the data. The general method
-/// knows such a class only by a Hölder ball around it.
-fn beside(class: &RelaxedBall, evidence: &Evidence, radius: f64) -> Result<Option<Box<dyn Prover>>> {
-    let is_loose = match class.class {
-        Class::Sobolev(Sobolev { p, .. }) => p != Some(f64::INFINITY) && class.domain.sides().len() > 1,
-        _ => matches!(class.class, Class::Besov(_)),
-    };
-    let values =
-        Vec::from_iter((0..evidence.len()).filter(|&row| is_loose && evidence.sites.kind(row) == Some(Kind::Value)));
-    let ball = DomainBall { class: class.class.clone(), domain: class.domain.clone(), aggregate: Vec::new().into() };
-    (!values.is_empty()).then(|| ball.prover(evidence.widely_bounded().select(&values), radius, 0.5)).transpose()
-}
-
-struct Unbounded;
-
-impl Prover for Unbounded {
-    fn block_size(&self) -> usize {
-        4096
-    }
-
-    fn effort(&self) -> usize {
-        1000
-    }
-
-    fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
-        Ok(vec![Band::certain(Enclosure::WHOLE); sites.len()])
-    }
-
-    fn within(&self, _: &[[f64; 2]]) -> Within {
-        Within::Range(Enclosure::WHOLE)
-    }
-
-    fn witnesses(&self, _: &Metric) -> Result<Option<[Witness; 2]>> {
-        Ok(None)
-    }
-}
-
-impl Ball {
-    /// What proves bounds for queries of any kind that `class`, the ball's own, has.
+    /// Proves bounds for every kind of query that `class`, which is the ball's own, defines.
     pub fn measurer(
         &self,
         class: &Class,
@@ -189,9 +136,57 @@ impl Ball {
     /// The model's copy of the table that its class was given by.
     pub fn dictionary(&self) -> Option<&Dictionary> {
         match self {
-            Self::Relaxed(outline) => outline.dictionary.as_ref(),
+            Self::Relaxed(class) => class.dictionary.as_ref(),
             Self::Set { dictionary, .. } => Some(dictionary),
             _ => None,
         }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Part {
+    pub class: Class,
+    pub radius: f64,
+    pub ball: Ball,
+}
+
+/// A member of a union of which no function fits. It can come back if the data are allowed larger errors.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Refuted {
+    pub class: Class,
+    pub radius: Option<f64>,
+    pub dictionary: Option<Dictionary>,
+}
+
+/// What a Besov class, or a Sobolev class in several inputs, proves from the values among the data. The general method
+/// knows such a class only by a Hölder ball around it.
+fn value_prover(class: &RelaxedBall, evidence: &Evidence, radius: f64) -> Result<Option<Box<dyn Prover>>> {
+    let is_loose = match class.class {
+        Class::Sobolev(Sobolev { p, .. }) => p != Some(f64::INFINITY) && class.domain.sides().len() > 1,
+        _ => matches!(class.class, Class::Besov(_)),
+    };
+    let values =
+        Vec::from_iter((0..evidence.len()).filter(|&row| is_loose && evidence.sites.kind(row) == Some(Kind::Value)));
+    let ball = DomainBall { class: class.class.clone(), domain: class.domain.clone(), aggregate: Vec::new().into() };
+    (!values.is_empty()).then(|| ball.prover(evidence.widely_bounded().select(&values), radius, 0.5)).transpose()
+}
+
+struct Unbounded;
+
+impl Prover for Unbounded {
+    fn block_size(&self) -> usize {
+        4096
+    }
+
+    fn effort(&self) -> usize {
+        1000
+    }
+
+    fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
+        Ok(vec![Band::certain(Enclosure::WHOLE); sites.len()])
+    }
+
+    fn witnesses(&self, _: &Metric) -> Result<Option<[Witness; 2]>> {
+        Ok(None)
     }
 }

@@ -7,7 +7,7 @@ use optrec_core::numeric::rounding::{self, UNIT};
 use optrec_core::numeric::simd::dot;
 use optrec_core::spatial::tree::Tree;
 use optrec_core::spec::{Besov, Class, Sobolev};
-use rand::RngExt;
+use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 
 use crate::evidence::{Evidence, Law};
@@ -15,10 +15,10 @@ use crate::witness::Correction;
 
 /// Far more than the few powers behind a norm can lose to rounding.
 const MARGIN: f64 = 1.001;
-/// The directions that are tried for ridges.
+/// The random directions that are tried for ridge functions. Each costs a sort, and only the best counts.
 const DIRECTIONS: usize = 8;
 
-/// What it takes in a class to have any values within the levels at some points. None if it has no bumps.
+/// Bounds a function of the class that takes any values within the levels at some points. None if the class has no bumps.
 pub fn correction(class: &Class, domain: &Domain, misses: &Evidence) -> Option<Correction> {
     let (Evidence { sites, levels: heights, .. }, size) = (misses, misses.largest_level);
     let (d, sides) = (sites.dimension() as f64, Vec::from_iter(domain.sides().iter().map(|[low, high]| high - low)));
@@ -65,21 +65,25 @@ fn separations(sites: &Sites, rates: &[f64], most: f64) -> Vec<f64> {
     sites.iter().enumerate().map(separation).collect()
 }
 
-/// The outer weights of tents along one direction, each of three hinges, that reach halfway to the next site.
+/// A unit vector that is uniform on the sphere.
+pub fn random_direction(rng: &mut impl Rng, dimension: usize) -> Vec<f64> {
+    let drawn = Vec::from_iter((0..dimension).map(|_| rng.sample::<f64, _>(StandardNormal)));
+    let length = rounding::length(drawn.iter().copied());
+    drawn.into_iter().map(|x| x / length).collect()
+}
+
+/// The variation norm of tents along one direction, each of three hinges, that reach halfway to the next site.
 fn of_ridges(sites: &Sites, heights: &[f64]) -> f64 {
     let (mut rng, origin) = (random::stream(0, "tents"), sites.get(0));
+    let offsets = Vec::from_iter(sites.iter().map(|site| Vec::from_iter(site.iter().zip(origin).map(|(x, y)| x - y))));
+    let furthest = offsets.iter().map(|offset| rounding::length(offset.iter().copied())).fold(0.0, f64::max);
+    let error = 2.0 * (origin.len() + 4) as f64 * UNIT * furthest;
     let along = |_| {
-        let direction = Vec::from_iter(origin.iter().map(|_| rng.sample::<f64, _>(StandardNormal)));
-        let length = rounding::length(direction.iter().copied());
-        let mut places = Vec::from_iter(sites.iter().zip(heights).map(|(site, &height)| {
-            let offsets = Vec::from_iter(site.iter().zip(origin).map(|(x, origin)| x - origin));
-            let rounding = 2.0 * (offsets.len() + 4) as f64 * UNIT * rounding::length(offsets.iter().copied());
-            (dot(&direction, &offsets) / length, rounding, height)
-        }));
+        let direction = random_direction(&mut rng, origin.len());
+        let mut places = Vec::from_iter(offsets.iter().map(|offset| dot(&direction, offset)).zip(heights));
         places.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let most = places.iter().fold(0.0, |most, place| place.1.max(most));
         let across =
-            |pair: &[(f64, f64, f64)]| 8.0 * (pair[0].2 + pair[1].2) / (pair[1].0 - pair[0].0 - 2.0 * most).max(0.0);
+            |pair: &[(f64, &f64)]| 8.0 * (pair[0].1 + pair[1].1) / (pair[1].0 - pair[0].0 - 2.0 * error).max(0.0);
         places.windows(2).map(across).sum::<f64>()
     };
     (0..DIRECTIONS).map(along).fold(f64::INFINITY, f64::min)

@@ -9,10 +9,11 @@ use optrec_core::numeric::statistics::extent;
 use optrec_core::spec::{Level, Noise};
 use optrec_core::{Error, Result};
 
-/// Gaussian noise proves nothing impossible. Data are refused only if their chance is below this.
+/// Gaussian errors rule nothing out, so data are refused only if their chance is below this: the rate of false refusals.
 const TOO_UNLIKELY: f64 = 1e-6;
 
-/// A function fits if it leaves the noise's set by no more than this share of the size of the data.
+/// A function fits if it leaves the noise's set by no more than this share of the size of the data. A smaller share would
+/// reject the solvers' own rounding.
 const TOLERANCE: f64 = 1e-7;
 
 /// What the errors eᵢ obey, given their levels Lᵢ.
@@ -24,6 +25,13 @@ pub enum Law {
     Together(f64),
     /// The eᵢ/Lᵢ are independent standard normals.
     Gaussian,
+}
+
+impl Law {
+    /// The Euclidean length that the eᵢ/Lᵢ are held to, or 1 if the law bounds none.
+    pub fn length(self) -> f64 {
+        if let Self::Together(length) = self { length } else { 1.0 }
+    }
 }
 
 /// Under [`Law::Each`] the rows of one site are merged into one.
@@ -50,8 +58,8 @@ pub fn stated_levels(samples: &Samples, noise: &Noise) -> Array {
 /// What each row allows, if each error is within its level. A limit of detection has one infinite end.
 pub fn allowed_ranges(samples: &Samples, noise: &Noise) -> Vec<Enclosure> {
     let range = |(row, &level): (usize, &f64)| {
-        let (Enclosure { low, high }, reach) =
-            (Enclosure::exact(samples.values()[row]).widen(level), samples.reach(row));
+        let Enclosure { low, high } = Enclosure::exact(samples.values()[row]).widen(level);
+        let reach = samples.reach(row);
         Enclosure {
             low: if reach < 0.0 { f64::NEG_INFINITY } else { low },
             high: if reach > 0.0 { f64::INFINITY } else { high },
@@ -61,8 +69,7 @@ pub fn allowed_ranges(samples: &Samples, noise: &Noise) -> Vec<Enclosure> {
 }
 
 impl Evidence {
-    /// # Errors
-    /// If rows that share a site contradict the noise, which no function could mend.
+    /// Refuses rows that share a site and contradict the noise, since no function could fit them.
     pub fn new(samples: &Samples, noise: &Noise) -> Result<Self> {
         let levels = stated_levels(samples, noise);
         let law = match noise {
@@ -123,17 +130,12 @@ impl Evidence {
         if self.sites.runs().all(|run| run.len() == 1) {
             return Ok(self);
         }
-        let (mut firsts, mut values, mut levels) = (Vec::new(), Vec::new(), Vec::new());
-        for run in self.sites.runs() {
-            let (value, level) = match run.len() {
-                1 => (self.values[run.start], self.levels[run.start]),
-                _ => self.common_range(run.clone(), samples)?.centre_and_margin(),
-            };
-            firsts.push(run.start);
-            values.push(value);
-            levels.push(level);
-        }
-        Ok(Self::of(self.sites.select(firsts), values.into(), levels.into(), self.law))
+        let merge = |run: std::ops::Range<usize>| match run.len() {
+            1 => Ok((self.values[run.start], self.levels[run.start])),
+            _ => self.common_range(run, samples).map(Enclosure::centre_and_margin),
+        };
+        let (values, levels): (Vec<_>, Vec<_>) = self.sites.runs().map(merge).collect::<Result<_>>()?;
+        Ok(Self::of(self.sites.select(self.sites.runs().map(|run| run.start)), values.into(), levels.into(), self.law))
     }
 
     /// The values that lie within the level of every one of these rows.
@@ -202,6 +204,12 @@ impl Evidence {
         self.bounded(1.0 - TOO_UNLIKELY)
     }
 
+    /// The bounded laws to try in turn for bounds at this level. The first holds with the root of the level, which leaves as
+    /// much for a new measurement. The second serves if no function fits that.
+    pub fn confidence_sets(&self, level: f64) -> [Self; 2] {
+        [self.bounded(level.sqrt()), self.widely_bounded()]
+    }
+
     /// Some of the rows. They may hold all the error that [`Law::Together`] allows.
     pub fn select(&self, rows: &[usize]) -> Self {
         let pick = |values: &Array| rows.iter().map(|&i| values[i]).collect();
@@ -237,12 +245,8 @@ impl Evidence {
             return 0.0;
         }
         let terms = weights.iter().zip(self.levels.iter()).map(|(weight, level)| weight.abs() * level);
-        let (size, factor) = match self.law {
-            Law::Each => (above(terms.sum(), weights.len()), 1.0),
-            Law::Together(length) => (rounding::length(terms), length),
-            Law::Gaussian => (rounding::length(terms), 1.0),
-        };
-        above(factor * (size + slack * self.largest_level), 3)
+        let size = if self.law == Law::Each { above(terms.sum(), weights.len()) } else { rounding::length(terms) };
+        above(self.law.length() * (size + slack * self.largest_level), 3)
     }
 
     /// One over each relative variance, or 1 for exact data.
@@ -259,21 +263,21 @@ impl Evidence {
         (centre, [unit, self.largest_level, centre.abs(), 1.0].into_iter().find(|&unit| unit > 1e-150).unwrap_or(1.0))
     }
 
-    /// The values less these.
+    /// The residuals of some fitted values.
     pub fn errors_of(&self, fitted: &[f64]) -> Vec<f64> {
         self.values.iter().zip(fitted).map(|(value, fitted)| value - fitted).collect()
     }
 
     /// The root mean square of the errors, each divided by its relative level.
     pub fn misfit(&self, errors: &[f64]) -> f64 {
-        let shares = Vec::from_iter(errors.iter().zip(self.weights()).map(|(error, weight)| error * weight.sqrt()));
-        norm(shares.into_iter(), 2.0) / (errors.len() as f64).sqrt()
+        let shares = errors.iter().zip(self.weights()).map(|(error, weight)| error * weight.sqrt());
+        norm(shares, 2.0) / (errors.len() as f64).sqrt()
     }
 
     /// The largest product of these weights with errors whose [`Evidence::misfit`] is 1.
     pub fn dual_misfit(&self, weights: &[f64]) -> f64 {
-        let shares = Vec::from_iter(weights.iter().zip(self.weights()).map(|(b, weight)| b / weight.sqrt()));
-        norm(shares.into_iter(), 2.0) * (weights.len() as f64).sqrt()
+        let shares = weights.iter().zip(self.weights()).map(|(b, weight)| b / weight.sqrt());
+        norm(shares, 2.0) * (weights.len() as f64).sqrt()
     }
 
     /// By how much each of these errors must shrink for all to obey a bounded law.
@@ -287,7 +291,7 @@ impl Evidence {
         rows.map(|(error, &level)| if level > 0.0 { (error * (1.0 - used.recip())).max(0.0) } else { error }).collect()
     }
 
-    /// The largest of those.
+    /// The largest of the [`Evidence::excesses`].
     pub fn outside(&self, errors: &[f64]) -> f64 {
         largest(&self.excesses(errors))
     }

@@ -1,8 +1,7 @@
-//! The prover of the general method, and which descriptions each class has.
+//! Which relaxation and which subspace each class has, and the prover that rests on them.
 
 use optrec_core::data::{Domain, Functional, Kind, Sites};
 use optrec_core::function::Within;
-use optrec_core::function::network::Chart;
 use optrec_core::kernel::Kernel;
 use optrec_core::numeric::norms::conjugate;
 use optrec_core::numeric::rounding::{self, Enclosure};
@@ -19,7 +18,7 @@ use crate::relaxation::{Chain, Hinges, Holder, Region, Relaxation, Splines, Subs
 use crate::verify::Band;
 use crate::witness::{Fit, Witness, proved_pair};
 
-/// About so many sites stand for the domain while witnesses are pushed apart.
+/// About so many sites stand for the domain while witnesses are pushed apart. Each adds to the size of their programs.
 const PROBES: usize = 150;
 
 /// A class with every key known, as the general method takes it.
@@ -45,10 +44,8 @@ impl RelaxedBall {
 
     /// A class with none of its own lies within a Hölder ball.
     pub fn relaxation(&self) -> Option<Box<dyn Relaxation>> {
-        let (sides, d) = (
-            Vec::from_iter(self.domain.sides().iter().map(|[low, high]| high - low)),
-            self.domain.sides().len() as f64,
-        );
+        let sides = Vec::from_iter(self.domain.sides().iter().map(|[low, high]| high - low));
+        let d = self.domain.sides().len() as f64;
         let (exponent, constant) = match self.class {
             Class::Near { degree } => return Some(Box::new(NearPolynomial::new(degree, &self.domain))),
             Class::NearSpan(_) => return Some(Box::new(TableClass::span(self.dictionary.as_ref()?, &self.domain)?)),
@@ -58,15 +55,12 @@ impl RelaxedBall {
             Class::Sobolev(Sobolev { order: Some(order), p: Some(p), .. }) if d == 1.0 => {
                 return Some(Box::new(Chain { order, p, side: self.domain.sides()[0] }));
             }
-            // Two points t apart lie in a box of the domain with sides min(t, L). Each differs from the mean over that
-            // box by at most its diameter, times its volume to the power −1/p, over 1 − d/p.
+            // Morrey's inequality. Two points t apart lie in a box of the domain with sides min(t, L). Each differs from
+            // the mean over that box by at most its diameter, times its volume to the power −1/p, over 1 − d/p.
             Class::Sobolev(Sobolev { order: Some(1), p: Some(p), .. }) if p > d => {
                 let diameter = rounding::length(sides.iter().copied());
-                (
-                    1.0 - d / p,
-                    2.0 * d.sqrt() / (1.0 - d / p)
-                        * sides.iter().map(|side| (diameter / side).powf(p.recip())).product::<f64>(),
-                )
+                let stretch = sides.iter().map(|side| (diameter / side).powf(p.recip())).product::<f64>();
+                (1.0 - d / p, 2.0 * d.sqrt() / (1.0 - d / p) * stretch)
             }
             // The B-splines of level j change by at most min(2, 1.5·2ʲ·Σ|tᵢ|) in all, which is under its Hölder bound.
             Class::Besov(Besov { order: Some(order), p: Some(p), q: Some(q) }) if order > d / p => {
@@ -96,28 +90,10 @@ impl RelaxedBall {
                 Box::new(splines(&Class::Sobolev(Sobolev::LIPSCHITZ))?)
             }
             Class::Lipschitz { exponent } => Box::new(self.holder(exponent, 1.0)),
-            Class::Variation => {
-                let centre = grid::centre_and_reaches(self.domain.sides()).0;
-                Box::new(Hinges {
-                    chart: Chart { scales: vec![1.0; centre.len()], centre },
-                    domain: self.domain.clone(),
-                })
-            }
+            Class::Variation => Box::new(Hinges::new(&self.domain)),
             Class::Matern(_) | Class::ThinPlate => Box::new(Kernel::of(&self.class, sites).ok_or_else(unknown)?),
             _ => Box::new(splines(&self.class)?),
         })
-    }
-
-    /// The region of the functions that fit. Gaussian errors are held to a set that they stay in with the root of the
-    /// level as probability, which leaves as much for a new measurement; or to a wider one if no function fits that.
-    fn region(&self, evidence: &Evidence, radius: f64, level: f64) -> Option<(Region, Evidence)> {
-        let within = |evidence: Evidence| Some((Region::new(self.relaxation()?, evidence.clone(), radius), evidence));
-        let usual = within(evidence.bounded(level.sqrt()))?;
-        if evidence.law == Law::Gaussian && usual.0.is_empty() {
-            within(evidence.widely_bounded())
-        } else {
-            Some(usual)
-        }
     }
 
     /// `beside` is what the class's own method proves from the values among the data, with bounded noise.
@@ -128,13 +104,20 @@ impl RelaxedBall {
         level: f64,
         beside: Option<Box<dyn Prover>>,
     ) -> Result<Box<dyn Prover>> {
-        let (region, evidence) =
-            self.region(&evidence, radius, level).ok_or(Error::Damaged("no proof is known for its class".into()))?;
-        Ok(Box::new(OutlineProver { ball: self.clone(), region, evidence, radius, beside }))
+        let region = |evidence: &Evidence| match self.relaxation() {
+            Some(class) => Ok(Region::new(class, evidence.clone(), radius)),
+            None => Err(Error::Damaged("no proof is known for its class".into())),
+        };
+        let ([usual, wide], is_gaussian) = (evidence.confidence_sets(level), evidence.law == Law::Gaussian);
+        let (region, evidence) = match region(&usual)? {
+            found if is_gaussian && found.is_empty() => (region(&wide)?, wide),
+            found => (found, usual),
+        };
+        Ok(Box::new(RelaxedProver { ball: self.clone(), region, evidence, radius, beside }))
     }
 }
 
-struct OutlineProver {
+struct RelaxedProver {
     ball: RelaxedBall,
     region: Region,
     evidence: Evidence,
@@ -169,7 +152,7 @@ pub fn averaged(prover: &dyn Prover, functional: &Functional) -> Result<Enclosur
     Ok(sum)
 }
 
-impl OutlineProver {
+impl RelaxedProver {
     fn range(&self, functional: &Functional) -> Result<Enclosure> {
         if !self.ball.class.reaches(&self.ball.domain, functional) {
             return Ok(Enclosure::WHOLE);
@@ -179,7 +162,7 @@ impl OutlineProver {
     }
 }
 
-impl Prover for OutlineProver {
+impl Prover for RelaxedProver {
     fn block_size(&self) -> usize {
         2
     }
@@ -214,10 +197,9 @@ impl Prover for OutlineProver {
             None => bumps::correction(&ball.class, &ball.domain, misses).filter(|_| ball.constraints.curvature == 0.0),
         })?;
         // A mean of a witness is known only by quadrature.
-        pair.iter_mut()
-            .flatten()
-            .filter(|_| !evidence.sites.are_points())
-            .for_each(|witness| witness.fit = Fit::Unchecked);
+        for witness in pair.iter_mut().flatten().filter(|_| !evidence.sites.are_points()) {
+            witness.fit = Fit::Unchecked;
+        }
         Ok(pair)
     }
 }

@@ -1,8 +1,8 @@
 //! One row for each site, where errors are Gaussian or bounded together.
 //!
-//! The squared errors of a site's rows are their scatter about their weighted mean, plus the squared error of that
-//! mean. So the means say all that the rows do. They also leave no choice among the rows of a site: those are sorted by
-//! value, so that some of them are no fair sample of the noise.
+//! The squared errors of a site's rows are their scatter about their weighted mean, plus the squared error of that mean,
+//! so the means are sufficient. They also prevent a selection bias: the rows of a site are sorted by value, so the errors
+//! of only some of them are not a random sample.
 
 use optrec_core::Result;
 use optrec_core::data::Sites;
@@ -20,7 +20,7 @@ pub fn pooled(data: Evidence) -> (Evidence, Vec<f64>) {
     if runs.len() == data.len() {
         return (data, Vec::new());
     }
-    let (mut means, mut levels, mut scatter, mut doubts) = (Vec::new(), Vec::new(), 0.0, Vec::new());
+    let (mut means, mut levels, mut scatter, mut roundings) = (Vec::new(), Vec::new(), 0.0, Vec::new());
     for run in &runs {
         let best = run.clone().min_by(|&a, &b| data.levels[a].total_cmp(&data.levels[b])).unwrap_or(run.start);
         let (first, finest) = (data.values[best], data.levels[best]);
@@ -32,7 +32,7 @@ pub fn pooled(data: Evidence) -> (Evidence, Vec<f64>) {
         let error = above(UNIT * (mean.abs() + 2.0 * (run.len() + 8) as f64 * range), 4);
         let apart = |row: usize| ((data.values[row] - mean).abs() * (1.0 - 4.0 * UNIT) - error).max(0.0);
         scatter += noisy().map(|row| (apart(row) / data.levels[row]).powi(2)).sum::<f64>();
-        doubts.push(if range == 0.0 { 0.0 } else { error });
+        roundings.push(if range == 0.0 { 0.0 } else { error });
         means.push(mean);
         levels.push(if finest == 0.0 { finest } else { above(finest / total.sqrt(), run.len() + 8) });
     }
@@ -45,7 +45,7 @@ pub fn pooled(data: Evidence) -> (Evidence, Vec<f64>) {
     };
     let [largest_value, largest_level] = [data.largest_value, data.largest_level].map(|x| above(x, data.len() + 8));
     let sites = data.sites.select(runs.iter().map(|run| run.start));
-    (Evidence { sites, values: means.into(), levels: levels.into(), law, largest_value, largest_level }, doubts)
+    (Evidence { sites, values: means.into(), levels: levels.into(), law, largest_value, largest_level }, roundings)
 }
 
 /// Evidence of which any part can be chosen by its sites: under Gaussian errors, the mean of each site. A bounded law
@@ -53,43 +53,43 @@ pub fn pooled(data: Evidence) -> (Evidence, Vec<f64>) {
 pub struct SiteMeans {
     pub evidence: Evidence,
     /// The length of what rounding has moved the means by, each over its level.
-    doubt: f64,
+    rounding: f64,
 }
 
 impl SiteMeans {
     pub fn new(rows: Evidence) -> Self {
-        let (evidence, doubts) = if rows.law == Law::Gaussian { pooled(rows) } else { (rows, Vec::new()) };
-        let shares = doubts.iter().zip(evidence.levels.iter()).map(|(&doubt, level)| match doubt {
+        let (evidence, roundings) = if rows.law == Law::Gaussian { pooled(rows) } else { (rows, Vec::new()) };
+        let shares = roundings.iter().zip(evidence.levels.iter()).map(|(&rounding, level)| match rounding {
             0.0 => 0.0,
-            _ => (doubt / level).next_up(),
+            _ => (rounding / level).next_up(),
         });
-        Self { doubt: if doubts.is_empty() { 0.0 } else { rounding::length(shares) }, evidence }
+        Self { rounding: if roundings.is_empty() { 0.0 } else { rounding::length(shares) }, evidence }
     }
 
-    /// A band from these means, as it holds for the exact ones. By Cauchy and Schwarz, weights whose noise has a given
-    /// spread are moved by no more than that times the doubt.
+    /// Widens a band from these means so that it holds for the exact ones. By the Cauchy–Schwarz inequality, the centre moves
+    /// by no more than the band's spread times the length of the roundings.
     pub fn widened(&self, band: Band) -> Band {
-        widened(band, self.doubt)
+        widened(band, self.rounding)
     }
 
-    /// The prover that `build` makes of the evidence, with every band audited.
+    /// The prover that `build` makes of the evidence, with every band widened.
     pub fn prover(self, build: impl FnOnce(Evidence) -> Result<Box<dyn Prover>>) -> Result<Box<dyn Prover>> {
-        let (inner, doubt) = (build(self.evidence)?, self.doubt);
-        Ok(if doubt == 0.0 { inner } else { Box::new(OnMeans { inner, doubt }) })
+        let (inner, rounding) = (build(self.evidence)?, self.rounding);
+        Ok(if rounding == 0.0 { inner } else { Box::new(OnMeans { inner, rounding }) })
     }
 }
 
-fn widened(band: Band, doubt: f64) -> Band {
-    if doubt == 0.0 || band.spread == 0.0 {
+fn widened(band: Band, rounding: f64) -> Band {
+    if rounding == 0.0 || band.spread == 0.0 {
         return band;
     }
-    Band { centre: band.centre.widen(above(band.spread * doubt, 1)), ..band }
+    Band { centre: band.centre.widen(above(band.spread * rounding, 1)), ..band }
 }
 
-/// It has Gaussian errors, so only its bands are statements about the data.
+/// A prover on rounded means. The errors are Gaussian, so only its bands depend on the values.
 struct OnMeans {
     inner: Box<dyn Prover>,
-    doubt: f64,
+    rounding: f64,
 }
 
 impl Prover for OnMeans {
@@ -102,7 +102,7 @@ impl Prover for OnMeans {
     }
 
     fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
-        Ok(self.inner.bands(sites)?.into_iter().map(|band| widened(band, self.doubt)).collect())
+        Ok(self.inner.bands(sites)?.into_iter().map(|band| widened(band, self.rounding)).collect())
     }
 
     fn within(&self, cell: &[[f64; 2]]) -> Within {

@@ -1,4 +1,4 @@
-//! Classes of functions: their norms, their fits, and the weights that bound them.
+//! What each class of functions supplies: bounds at sites and throughout boxes, and witnesses that they are tight.
 
 use optrec_core::Result;
 use optrec_core::data::{Domain, Sites};
@@ -26,7 +26,9 @@ pub trait Prover: Send + Sync {
     }
 
     /// What every function that fits data with bounded noise does throughout a box of the domain.
-    fn within(&self, cell: &[[f64; 2]]) -> Within;
+    fn within(&self, _cell: &[[f64; 2]]) -> Within {
+        Within::Range(Enclosure::WHOLE)
+    }
 
     /// The same as a range.
     fn range_within(&self, cell: &[[f64; 2]]) -> Result<Enclosure> {

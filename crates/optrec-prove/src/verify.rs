@@ -30,6 +30,8 @@ pub struct Miss {
 impl Miss {
     /// No weights reproduce the null space.
     pub const UNBOUNDED: Self = Self { norm: f64::INFINITY, repair: f64::INFINITY };
+    /// The weights are taken as they are.
+    pub const NONE: Self = Self { norm: 0.0, repair: 0.0 };
 }
 
 /// What is proved of a query: it lies within `bias` of `centre`, but for a Gaussian error of deviation `spread`.
@@ -46,20 +48,19 @@ impl Band {
         Self { centre, bias: 0.0, spread: 0.0 }
     }
 
-    /// At a site of the data, that row alone misses nothing, which no padded bound can show.
+    /// Narrows the band at a site of the data to the range of that row, which a padded bound would not reach.
     pub fn with_own_row(self, evidence: &Evidence, site: &[f64]) -> Self {
-        match evidence.sites.find_sorted(site).filter(|_| evidence.law == Law::Each) {
-            Some(row) => Self { centre: self.centre.intersect(evidence.range(row)), ..self },
-            None => self,
-        }
+        self.within_row(evidence, evidence.sites.find_sorted(site))
     }
 
     /// The same for any functional.
     pub fn with_own(self, evidence: &Evidence, functional: &Functional) -> Self {
-        match evidence.sites.find(functional).filter(|_| evidence.law == Law::Each) {
-            Some(row) => Self { centre: self.centre.intersect(evidence.range(row)), ..self },
-            None => self,
-        }
+        self.within_row(evidence, evidence.sites.find(functional))
+    }
+
+    fn within_row(self, evidence: &Evidence, row: Option<usize>) -> Self {
+        let range = row.filter(|_| evidence.law == Law::Each).map(|row| evidence.range(row));
+        Self { centre: range.map_or(self.centre, |range| self.centre.intersect(range)), ..self }
     }
 
     /// The band of the query times a power of two.

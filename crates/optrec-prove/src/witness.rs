@@ -12,9 +12,11 @@ use optrec_core::numeric::simd::largest;
 
 use crate::evidence::{Evidence, Law};
 
-/// The shares of the radius and of the noise that are left unused at first, and the most that may be.
-const FIRST_MARGINS: [f64; 2] = [1e-5, 1e-5];
+/// The share of the radius, and of the noise, that is left unused at first. A larger one makes the witnesses less extreme.
+const FIRST_MARGIN: f64 = 1e-5;
+/// Witnesses that gave up more of the radius than this would say little of the bounds.
 const LARGEST_MARGIN: f64 = 0.3;
+/// Each attempt costs a whole search.
 const ATTEMPTS: usize = 3;
 
 /// A function within the radius that fits the data to a solver's tolerance.
@@ -56,16 +58,16 @@ impl Witness {
     }
 }
 
-/// Two witnesses. `find` seeks them for some data within some radius. `correct` bounds a correction that takes any values
-/// within the levels at the sites of its argument, which are all different, or gives none if it knows no way. That
-/// argument has the data's law if noisy rows must move.
+/// Two witnesses. `find` seeks a pair for given data and a given radius. `correct` bounds a correction that can take any
+/// values within the levels of its argument, at distinct sites, or gives none if the class knows no way. That argument has
+/// the data's law if noisy rows must move.
 pub fn proved_pair(
     evidence: &Evidence,
     radius: f64,
     find: impl Fn(&Evidence, f64) -> Result<Option<[Function; 2]>>,
     correct: impl Fn(&Evidence) -> Option<Correction>,
 ) -> Result<Option<[Witness; 2]>> {
-    let ([mut of_radius, mut of_noise], mut first) = (FIRST_MARGINS, None);
+    let (mut of_radius, mut of_noise, mut first) = (FIRST_MARGIN, FIRST_MARGIN, None);
     for _ in 0..ATTEMPTS {
         let inner = evidence.narrowed(of_noise);
         let Some(pair) = find(&inner, radius * (1.0 - of_radius))? else { break };
@@ -96,8 +98,8 @@ pub fn proved_pair(
     }))
 }
 
-/// What takes up the misses of both functions. It is pinned at the rows that are nearer to the edge of the noise than to
-/// that of `inner`, and the others must have room for its size.
+/// A correction for the misses of both functions. It is pinned at the rows that are nearer to the edge of the noise than to
+/// that of `inner`, and the other rows must have room for its size.
 fn correction(
     evidence: &Evidence,
     inner: &Evidence,

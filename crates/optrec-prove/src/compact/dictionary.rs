@@ -12,7 +12,7 @@ use optrec_core::{Error, Result};
 
 use super::span::Span;
 
-/// The most functions of a table.
+/// The most functions of a table. Each is a dense column of every program.
 const MOST_FUNCTIONS: usize = 5000;
 
 #[derive(Debug, Clone)]
@@ -51,15 +51,12 @@ impl Dictionary {
                 "it needs rows, and a column for each function beside those of the inputs".into(),
             ));
         }
-        let (sites, whole) = (schema.points(table)?, |row: usize, name: &str, value: f64| match value.is_nan() {
-            true => Err(Error::text(
-                row + 1,
-                name,
-                "",
-                "is a gap or a label that the data lack, but each function needs a value at each site",
-            )),
+        let sites = schema.points(table)?;
+        let reason = "is a gap or a label that the data lack, but each function needs a value at each site";
+        let whole = |row: usize, name: &str, value: f64| match value.is_nan() {
+            true => Err(Error::text(row + 1, name, "", reason)),
             false => check_cell(row + 1, name, value),
-        });
+        };
         for (row, site) in sites.iter().enumerate() {
             samples.inputs().iter().zip(site).try_for_each(|(name, &x)| whole(row, name, x))?;
         }
@@ -116,10 +113,6 @@ impl Dictionary {
 /// The refusal of a site that a table of functions does not have.
 pub fn off_mesh(row: usize, inputs: &[String], site: &[f64], table: &str) -> Error {
     let text = Vec::from_iter(site.iter().map(|&x| Exact(x).to_string())).join(",");
-    Error::text(
-        row,
-        &inputs.join(","),
-        &text,
-        format!("is not among the rows of {table}, where alone its functions are known"),
-    )
+    let reason = format!("is not among the rows of {table}, where alone its functions are known");
+    Error::text(row, &inputs.join(","), &text, reason)
 }

@@ -1,6 +1,6 @@
 //! Corrections for witnesses in the hull of a table's functions.
 //!
-//! Let s be a mix that fits with every share at least μ. Its shares can then change to meet any data near enough, so
+//! Let s be a convex combination that fits with every share at least μ. Its shares can then change to meet any data near enough, so
 //! (1 − t)·g + t·s can take up the misses of a witness g, with t in proportion to them over μ.
 
 use optrec_core::data::Sites;
@@ -56,10 +56,8 @@ impl Mixes {
         };
         let least = mix.weights.iter().fold(f64::INFINITY, |least, weight| weight.min(least)) - mix.repair;
         let share = mix.leverage * hull.axes.iter().map(|&(row, size)| misses.levels[row] / size).sum::<f64>() / least;
-        let spread = columns
-            .iter()
-            .flat_map(|column| column.iter().zip(columns[0].iter()))
-            .fold(0.0, |most, (a, b)| (a - b).abs().max(most));
+        let gaps = columns.iter().flat_map(|column| column.iter().zip(columns[0].iter()).map(|(a, b)| (a - b).abs()));
+        let spread = gaps.fold(0.0, f64::max);
         let size = above(2.0 * share * spread, misses.len() + 8);
         Some(if share < 0.5 { Correction { norm: 0.0, size } } else { Correction::UNBOUNDED })
     }

@@ -1,5 +1,5 @@
-//! Classes that are no ball of a smoothness norm: the functions near a linear space, sets and hulls of given functions,
-//! those of a user's code, and unions.
+//! Classes that are not balls of a smoothness norm: the functions near a linear space, sets and convex hulls of given
+//! functions, those of a user's code, and unions.
 
 mod dictionary;
 mod mixes;

@@ -1,27 +1,27 @@
 //! A class that is known only by its extreme functions.
 //!
 //! For any weights a, q(f) ≤ a·w + n(a) + the greatest (q − a·λ)(f) over the class, which the user's code gives. Kelley's
-//! method seeks a: it takes the best for the functions met so far, and the extreme function at that a joins them.
+//! cutting-plane method seeks a: it takes the best for the functions met so far, and the extreme function at that a joins them.
 
 use optrec_core::Result;
 use optrec_core::data::{Domain, Sites};
-use optrec_core::function::Within;
 use optrec_core::function::formula::{Code, Formula};
 use optrec_core::numeric::rounding::Enclosure;
 use optrec_core::spec::{Own, OwnFunction, Space};
 use optrec_dense::conic::{Affine, Program};
 
-use super::table::{mixes, shares};
+use super::table::{shares, simplex};
 use crate::evidence::{Evidence, Law};
 use crate::prover::{Metric, Prover, Scope};
-use crate::relaxation::{self, Outline, Platform, Scale, Scaled, Subspace};
+use crate::relaxation::{self, ConicSet, Parametrisation, Scale, Scaled, Subspace};
 use crate::verify::{self, Band, Miss};
 use crate::witness::Witness;
 
+/// Each round calls the user's code once. Stopping early costs width, never validity.
 const MOST_ROUNDS: usize = 300;
 /// A search ends once its bound is within this share of the size of the data from the best that there can be.
 const TOLERANCE: f64 = 1e-6;
-/// No weight is larger than this, times the size of the query.
+/// No weight is larger than this, times the size of the query, which keeps the first programs bounded.
 const HEAVIEST: f64 = 1e3;
 
 #[derive(Clone)]
@@ -34,11 +34,11 @@ pub struct OwnProver {
 }
 
 impl OwnProver {
-    /// Gaussian errors are held to a set as for the general method. None if it is proved that no function fits.
+    /// None if it is proved that no function fits any of the [`Evidence::confidence_sets`].
     pub fn new(class: &Own, domain: &Domain, evidence: &Evidence, level: f64) -> Option<Self> {
-        let (first, nothing) =
-            (class.0.extreme(&evidence.sites, &vec![1.0; evidence.len()]).1, evidence.sites.select([]));
-        [evidence.bounded(level.sqrt()), evidence.widely_bounded()].into_iter().find_map(|evidence| {
+        let first = class.0.extreme(&evidence.sites, &vec![1.0; evidence.len()]).1;
+        let nothing = evidence.sites.select([]);
+        evidence.confidence_sets(level).into_iter().find_map(|evidence| {
             let mut prover = Self { class: class.clone(), evidence, domain: domain.clone(), met: vec![first.clone()] };
             (prover.search(&nothing, &[]) >= 0.0).then_some(prover)
         })
@@ -55,21 +55,16 @@ impl OwnProver {
     /// An upper bound on a weighted sum of the values at some points.
     fn search(&mut self, points: &Sites, pull: &[f64]) -> f64 {
         let (evidence, count) = (&self.evidence, self.evidence.len());
-        let (sites, unit, size) = (
-            evidence.sites.joined(points),
-            evidence.centre_and_unit(true).1,
-            pull.iter().map(|x| x.abs()).sum::<f64>(),
-        );
+        let sites = evidence.sites.joined(points);
+        let unit = evidence.centre_and_unit(true).1;
+        let size = pull.iter().map(|x| x.abs()).sum::<f64>();
         let mut program = Program::new(count);
         let (weights, most) = (Vec::from_iter((0..count).map(|row| Affine::term(row, 1.0))), program.variable());
-        weights.iter().for_each(|weight| {
-            program.length_at_most(&[weight], &Affine::constant(if size > 0.0 { HEAVIEST * size } else { 1.0 }))
-        });
-        let noises = Vec::from_iter(
-            weights.iter().zip(evidence.levels.iter()).map(|(weight, level)| weight.times(level / unit)),
-        );
-        let (p, length) = if let Law::Together(length) = evidence.law { (2.0, length) } else { (1.0, 1.0) };
-        let objective = most.plus(length, &program.norm_of(noises.chunks(1), p));
+        let heaviest = Affine::constant(if size > 0.0 { HEAVIEST * size } else { 1.0 });
+        weights.iter().for_each(|weight| program.length_at_most(&[weight], &heaviest));
+        let noises = Vec::from_iter((0..count).map(|row| Affine::term(row, evidence.levels[row] / unit)));
+        let p = if evidence.law == Law::Each { 1.0 } else { 2.0 };
+        let objective = most.plus(evidence.law.length(), &program.norm_of(noises.chunks(1), p));
         let (mut best, mut known) = (f64::INFINITY, 0);
         for _ in 0..MOST_ROUNDS {
             for function in &self.met[known..] {
@@ -83,9 +78,7 @@ impl OwnProver {
             let a = &optimum.point[..count];
             let (support, function) =
                 self.class.0.extreme(&sites, &Vec::from_iter(a.iter().map(|a| -a).chain(pull.iter().copied())));
-            best = best.min(
-                (Enclosure::exact(support) + verify::combination(evidence, a, Miss { norm: 0.0, repair: 0.0 })).high,
-            );
+            best = best.min((Enclosure::exact(support) + verify::combination(evidence, a, Miss::NONE)).high);
             self.met.push(function);
             // With no query, the weights 0 give the bound 0.
             let reached = if size > 0.0 { best } else { best.min(0.0) };
@@ -104,7 +97,7 @@ impl Scaled for OwnProver {
 }
 
 impl Subspace for OwnProver {
-    fn platform(&self, sites: &Sites, Scale { centre, unit }: Scale) -> Result<Platform<'_>> {
+    fn parametrise(&self, sites: &Sites, Scale { centre, unit }: Scale) -> Result<Parametrisation<'_>> {
         let form = |site: &[f64]| Affine {
             terms: self.met.iter().map(|function| (function(site) - centre) / unit).enumerate().collect(),
             constant: 0.0,
@@ -113,12 +106,9 @@ impl Subspace for OwnProver {
             let mix = shares(&point[..self.met.len()]).into_iter().zip(self.met.iter().cloned());
             (Formula::Code(Code(mix.filter(|(share, _)| *share > 0.0).collect())).on(&self.domain), 0.0)
         };
-        let outline = Outline {
-            program: mixes(self.met.len()),
-            norm: Affine::default(),
-            forms: sites.iter().map(form).collect(),
-        };
-        Ok(Platform { outline, spec: Space::Class, function: Box::new(function), forms: None, cuts: None })
+        let forms = sites.iter().map(form).collect();
+        let set = ConicSet { program: simplex(self.met.len()), norm: Affine::default(), forms };
+        Ok(Parametrisation { set, spec: Space::Class, function: Box::new(function), forms: None, cuts: None })
     }
 }
 
@@ -133,22 +123,13 @@ impl Prover for OwnProver {
 
     fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
         let bands = sites.functionals().map(|functional| {
-            let points = Sites::from_flat(
-                sites.dimension(),
-                functional.terms().iter().flat_map(|term| term.from.clone()).collect(),
-            );
-            let end = |side: f64| {
-                side * self
-                    .clone()
-                    .search(&points, &Vec::from_iter(functional.terms().iter().map(|term| side * term.weight)))
-            };
+            let terms = functional.terms();
+            let points = Sites::from_flat(sites.dimension(), terms.iter().flat_map(|term| term.from.clone()).collect());
+            let pull = |side: f64| Vec::from_iter(terms.iter().map(|term| side * term.weight));
+            let end = |side: f64| side * self.clone().search(&points, &pull(side));
             Band::certain(Enclosure { low: end(-1.0), high: end(1.0) }).with_own(&self.evidence, &functional)
         });
         Ok(bands.collect())
-    }
-
-    fn within(&self, _: &[[f64; 2]]) -> Within {
-        Within::Range(Enclosure::WHOLE)
     }
 
     fn scope(&self) -> Scope<'_> {

@@ -1,6 +1,6 @@
 //! The functions whose largest distance from some polynomial of a degree, over the domain, is within the radius.
 //!
-//! Such a function is a polynomial plus any rest of that size, so each value, and each mean, has a rest of its own.
+//! Such a function is a polynomial plus any remainder of that size, so each value, and each mean, has a remainder of its own.
 
 use std::collections::BTreeMap;
 
@@ -14,9 +14,9 @@ use optrec_core::spatial::grid;
 use optrec_core::spec::{ShapeConstraints, Space, ValueRange};
 use optrec_dense::conic::{Affine, Program};
 
-use crate::relaxation::{Anchors, Outline, Platform, Relaxation, Scale, Scaled, Subspace};
+use crate::relaxation::{Anchors, CellBound, ConicSet, Parametrisation, Relaxation, Relaxed, Scale, Scaled, Subspace};
 
-/// The most polynomials of a basis.
+/// The most polynomials of a basis. Each costs two programs to bound its coefficient, and a dense column in all of them.
 const MOST_TERMS: usize = 300;
 
 pub struct NearPolynomial {
@@ -24,48 +24,47 @@ pub struct NearPolynomial {
     domain: Domain,
 }
 
-/// The variable of the rest at each point.
-type Rests = BTreeMap<Vec<u64>, usize>;
+/// The variable of the remainder at each point.
+type Remainders = BTreeMap<Vec<u64>, usize>;
 
 impl NearPolynomial {
     pub fn check(degree: usize, dimension: usize) -> Result<()> {
-        match Chebyshev::count(degree, dimension) {
-            count if count > MOST_TERMS as f64 => {
-                refuse!(
-                    "polynomials of degree {degree} in {dimension} inputs have {count} terms, past the limit of {MOST_TERMS}: lower the degree"
-                )
-            }
-            _ => Ok(()),
+        let count = Chebyshev::count(degree, dimension);
+        if count > MOST_TERMS as f64 {
+            refuse!(
+                "polynomials of degree {degree} in {dimension} inputs have {count} terms, past the limit of {MOST_TERMS}: lower the degree"
+            );
         }
+        Ok(())
     }
 
     pub fn new(degree: usize, domain: &Domain) -> Self {
         Self { basis: Chebyshev::new(degree, domain.sides()), domain: domain.clone() }
     }
 
-    /// `parts` gives the points that stand for the rest of a term, with their shares; or none, for a rest of its own.
-    fn describe(&self, sites: &Sites, parts: impl Fn(&Term) -> Vec<(Vec<f64>, f64)>) -> (Outline, Rests) {
-        let (mut program, mut rests) = (Program::new(self.basis.coefficients.len()), Rests::new());
+    /// `parts` gives the points that stand for the remainder of a term, with their shares; or none, for a remainder of its own.
+    fn describe(&self, sites: &Sites, parts: impl Fn(&Term) -> Vec<(Vec<f64>, f64)>) -> (ConicSet, Remainders) {
+        let (mut program, mut remainders) = (Program::new(self.basis.coefficients.len()), Remainders::new());
         let (norm, mut forms) = (program.variable(), Vec::new());
-        let mut rest = || {
-            let rest = program.variable();
-            program.length_at_most(&[&rest], &norm);
-            rest.terms[0].0
+        let mut remainder = || {
+            let remainder = program.variable();
+            program.length_at_most(&[&remainder], &norm);
+            remainder.terms[0].0
         };
         for functional in sites.functionals() {
             let mut form = Affine::default();
             for term in functional.terms() {
                 form.terms.extend(self.basis.measure(term).into_iter().map(|x| term.weight * x).enumerate());
                 let parts = parts(term);
-                form.terms.extend(parts.is_empty().then(|| (rest(), term.weight)));
+                form.terms.extend(parts.is_empty().then(|| (remainder(), term.weight)));
                 for (point, share) in parts {
                     let key = point.iter().map(|x| (x + 0.0).to_bits()).collect();
-                    form.terms.push((*rests.entry(key).or_insert_with(&mut rest), share));
+                    form.terms.push((*remainders.entry(key).or_insert_with(&mut remainder), share));
                 }
             }
             forms.push(form);
         }
-        (Outline { program, norm, forms }, rests)
+        (ConicSet { program, norm, forms }, remainders)
     }
 }
 
@@ -76,9 +75,9 @@ impl Scaled for NearPolynomial {
 }
 
 impl Relaxation for NearPolynomial {
-    fn outline(&self, sites: &Sites, _: Scale) -> Option<(Outline, f64)> {
+    fn relax(&self, sites: &Sites, _: Scale) -> Option<Relaxed> {
         let parts = |term: &Term| Vec::from_iter((term.kind == Kind::Value).then(|| (term.from.clone(), term.weight)));
-        Some((self.describe(sites, parts).0, 1.0))
+        Some(Relaxed { set: self.describe(sites, parts).0, growth: 1.0 })
     }
 
     fn anchors(&self) -> Anchors {
@@ -89,41 +88,37 @@ impl Relaxation for NearPolynomial {
         500.max(3 * self.basis.coefficients.len())
     }
 
-    /// A mean has a rest of its own, as has any point of the box that is no site.
-    fn cell(&self, cell: &[[f64; 2]]) -> (Functional, [f64; 2]) {
+    /// A mean has a remainder of its own, as has any point of the box that is no site.
+    fn cell(&self, cell: &[[f64; 2]]) -> CellBound {
         let [low, high] = [0, 1].map(|end| Vec::from_iter(cell.iter().map(|side| side[end])));
-        (Functional::mean(&low, &high), [self.basis.changes(&grid::centre_and_reaches(cell).1).iter().sum(), 0.0])
+        let per_anchor = self.basis.changes(&grid::centre_and_reaches(cell).1).iter().sum();
+        CellBound { functional: Functional::mean(&low, &high), per_anchor, per_norm: 0.0 }
     }
 }
 
 impl Subspace for NearPolynomial {
-    fn platform(&self, sites: &Sites, Scale { centre, unit }: Scale) -> Result<Platform<'_>> {
-        let (outline, rests) = self.describe(sites, |term| {
-            let nodes = Sites::of([term.clone().into()]).map(|site| Nodes::new(&site, Fineness::Count(8)));
-            nodes.map_or_else(
-                |_| Vec::new(),
-                |nodes| nodes.points.iter().map(<[f64]>::to_vec).zip(nodes.weights).collect(),
-            )
+    fn parametrise(&self, sites: &Sites, Scale { centre, unit }: Scale) -> Result<Parametrisation<'_>> {
+        let (set, remainders) = self.describe(sites, |term| {
+            let Ok(site) = Sites::of([term.clone().into()]) else { return Vec::new() };
+            let nodes = Nodes::new(&site, Fineness::Count(8));
+            nodes.points.iter().map(<[f64]>::to_vec).zip(nodes.weights).collect()
         });
-        let points =
-            Sites::from_flat(sites.dimension(), rests.keys().flatten().map(|&bits| f64::from_bits(bits)).collect());
+        let points = Sites::from_flat(
+            sites.dimension(),
+            remainders.keys().flatten().map(|&bits| f64::from_bits(bits)).collect(),
+        );
         let function = move |point: &[f64]| {
             let mut polynomial = self.basis.clone();
             let own = point[..polynomial.coefficients.len()].iter().enumerate();
             polynomial.coefficients = own.map(|(k, c)| unit * c + if k == 0 { centre } else { 0.0 }).collect();
-            let rests = Array::from_iter(rests.values().map(|&rest| unit * point[rest]));
-            let size = largest(&rests).max(1e-300);
+            let remainders = Array::from_iter(remainders.values().map(|&remainder| unit * point[remainder]));
+            let size = largest(&remainders).max(1e-300);
             let constraints =
                 ShapeConstraints { range: ValueRange(-size, size), ..ShapeConstraints::free(points.dimension()) };
-            let parts = [
-                Some(Formula::Polynomial(polynomial)),
-                Directed::through(points.clone(), rests, constraints, 1.0 + 1e-9).map(Formula::Directed),
-            ];
-            (
-                Formula::Sum(parts.into_iter().flatten().map(|part| part.on(&self.domain)).collect()).on(&self.domain),
-                size / unit,
-            )
+            let cones = Directed::through(points.clone(), remainders, constraints, 1.0 + 1e-9).map(Formula::Directed);
+            let parts = [Formula::Polynomial(polynomial)].into_iter().chain(cones).map(|part| part.on(&self.domain));
+            (Formula::Sum(parts.collect()).on(&self.domain), size / unit)
         };
-        Ok(Platform { outline, spec: Space::Class, function: Box::new(function), forms: None, cuts: None })
+        Ok(Parametrisation { set, spec: Space::Class, function: Box::new(function), forms: None, cuts: None })
     }
 }

@@ -2,7 +2,7 @@
 
 use optrec_core::Result;
 use optrec_core::data::{Domain, Sites};
-use optrec_core::function::{Function, Within};
+use optrec_core::function::Function;
 use optrec_core::numeric::rounding::{self, Enclosure};
 
 use super::{Dictionary, farthest_pair};
@@ -20,23 +20,20 @@ pub struct SetProver {
 }
 
 impl SetProver {
-    /// Keeps the functions that fit, or nearly do. Gaussian errors are held to a set as for the general method. None if
-    /// no function is left.
+    /// Keeps the functions that fit, or nearly do, in the first of the [`Evidence::confidence_sets`] that leaves any.
     pub fn new(dictionary: &Dictionary, domain: &Domain, evidence: &Evidence, level: f64) -> Option<Self> {
         let rows = dictionary.rows(&evidence.sites)?;
         let errors = |column: &[f64]| {
             evidence.errors_of(&Vec::from_iter(rows.iter().map(|terms| measure(terms, column).centre_and_margin().0)))
         };
         let within = |evidence: Evidence| -> (Vec<_>, Vec<_>) {
-            let (misses, tolerance) =
-                (dictionary.columns.iter().map(|column| evidence.outside(&errors(column))), evidence.tolerance());
+            let misses = dictionary.columns.iter().map(|column| evidence.outside(&errors(column)));
+            let tolerance = evidence.tolerance();
             let kept = dictionary.columns.iter().zip(misses).filter(|(_, miss)| *miss <= tolerance);
             kept.map(|(column, miss)| (column.clone(), miss == 0.0)).unzip()
         };
-        let (columns, are_exact) = [evidence.bounded(level.sqrt()), evidence.widely_bounded()]
-            .into_iter()
-            .map(within)
-            .find(|kept| !kept.0.is_empty())?;
+        let (columns, are_exact) =
+            evidence.confidence_sets(level).into_iter().map(within).find(|kept| !kept.0.is_empty())?;
         Some(Self { dictionary: dictionary.with_columns(columns), are_exact, domain: domain.clone() })
     }
 
@@ -46,12 +43,8 @@ impl SetProver {
     }
 
     fn range(&self, terms: &[(usize, f64)]) -> Enclosure {
-        self.dictionary
-            .columns
-            .iter()
-            .map(|column| measure(terms, column))
-            .reduce(Enclosure::hull)
-            .unwrap_or(Enclosure::WHOLE)
+        let each = self.dictionary.columns.iter().map(|column| measure(terms, column));
+        each.reduce(Enclosure::hull).unwrap_or(Enclosure::WHOLE)
     }
 
     /// The function midway between the bounds.
@@ -84,10 +77,6 @@ impl Prover for SetProver {
             self.dictionary.rows(&sites.select([row])).map_or(Enclosure::WHOLE, |terms| self.range(&terms[0]))
         };
         Ok((0..sites.len()).map(range).map(Band::certain).collect())
-    }
-
-    fn within(&self, _: &[[f64; 2]]) -> Within {
-        Within::Range(Enclosure::WHOLE)
     }
 
     fn scope(&self) -> Scope<'_> {

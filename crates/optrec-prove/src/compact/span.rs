@@ -13,6 +13,7 @@ use optrec_core::numeric::rounding::UNIT;
 use optrec_core::numeric::simd::{add_scaled, dot, largest};
 
 /// Functions serve as they are, and stay sparse, if each has this share of its length outside the span of those before.
+/// A smaller share would pass worse conditioning on to the solver.
 const WELL_APART: f64 = 1e-2;
 /// The precisions that are tried in turn, in doubles. The last reaches down to underflow.
 const PARTS: [usize; 3] = [3, 7, 20];

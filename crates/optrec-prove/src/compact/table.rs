@@ -1,4 +1,4 @@
-//! The convex mixes of a table's functions, or the functions near their span in root mean square over the mesh.
+//! The convex hull of a table's functions, or the functions near their span in root mean square over the mesh.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use optrec_dense::conic::{Affine, Program};
 
 use super::Dictionary;
 use crate::evidence::Evidence;
-use crate::relaxation::{Anchors, Outline, Platform, Relaxation, Scale, Scaled, Subspace};
+use crate::relaxation::{Anchors, CellBound, ConicSet, Parametrisation, Relaxation, Relaxed, Scale, Scaled, Subspace};
 
 pub struct TableClass {
     /// For a span, its functions are a basis.
@@ -21,8 +21,8 @@ pub struct TableClass {
     domain: Domain,
 }
 
-/// Shares of so many functions that are not negative and add up to 1, as the first variables.
-pub fn mixes(count: usize) -> Program {
+/// A program whose first variables are so many shares, which are not negative and add up to 1.
+pub fn simplex(count: usize) -> Program {
     let mut program = Program::new(count);
     (0..count).for_each(|k| program.not_negative(&Affine::term(k, 1.0)));
     program.zero(&Affine { terms: (0..count).map(|k| (k, 1.0)).collect(), constant: -1.0 });
@@ -85,17 +85,14 @@ impl TableClass {
     }
 
     fn leading(dictionary: &Dictionary, count: usize, domain: &Domain) -> Self {
-        Self {
-            dictionary: dictionary.with_columns(dictionary.span().basis[..count].to_vec()),
-            is_span: true,
-            domain: domain.clone(),
-        }
+        let dictionary = dictionary.with_columns(dictionary.span().basis[..count].to_vec());
+        Self { dictionary, is_span: true, domain: domain.clone() }
     }
 
-    /// The outline, and for a span the variable of each row's distance from it. Other rows need have none.
-    fn describe(&self, sites: &Sites, Scale { centre, unit }: Scale) -> Option<(Outline, BTreeMap<usize, usize>)> {
+    /// The conic set, and for a span the variable of each row's distance from it. Other rows need have none.
+    fn describe(&self, sites: &Sites, Scale { centre, unit }: Scale) -> Option<(ConicSet, BTreeMap<usize, usize>)> {
         let (Dictionary { mesh, columns, .. }, mut distances) = (&self.dictionary, BTreeMap::new());
-        let mut program = if self.is_span { Program::new(columns.len()) } else { mixes(columns.len()) };
+        let mut program = if self.is_span { Program::new(columns.len()) } else { simplex(columns.len()) };
         let form = |terms: Vec<(usize, f64)>| {
             let mut form = Affine::default();
             for (row, weight) in terms {
@@ -111,7 +108,7 @@ impl TableClass {
         let forms = self.dictionary.rows(sites)?.into_iter().map(form).collect();
         let each = Vec::from_iter(distances.values().map(|&distance| Affine::term(distance, 1.0)));
         let norm = if self.is_span { program.norm_of(each.chunks(1), 2.0) } else { Affine::default() };
-        Some((Outline { program, norm, forms }, distances))
+        Some((ConicSet { program, norm, forms }, distances))
     }
 }
 
@@ -122,8 +119,8 @@ impl Scaled for TableClass {
 }
 
 impl Relaxation for TableClass {
-    fn outline(&self, sites: &Sites, scale: Scale) -> Option<(Outline, f64)> {
-        self.describe(sites, scale).map(|(outline, _)| (outline, 1.0))
+    fn relax(&self, sites: &Sites, scale: Scale) -> Option<Relaxed> {
+        self.describe(sites, scale).map(|(set, _)| Relaxed { set, growth: 1.0 })
     }
 
     fn anchors(&self) -> Anchors {
@@ -135,16 +132,15 @@ impl Relaxation for TableClass {
     }
 
     /// Only the rows of the mesh are ever asked about.
-    fn cell(&self, cell: &[[f64; 2]]) -> (Functional, [f64; 2]) {
-        (Functional::value(&grid::centre_and_reaches(cell).0), [0.0; 2])
+    fn cell(&self, cell: &[[f64; 2]]) -> CellBound {
+        CellBound { functional: Functional::value(&grid::centre_and_reaches(cell).0), per_anchor: 0.0, per_norm: 0.0 }
     }
 }
 
 impl Subspace for TableClass {
-    fn platform(&self, sites: &Sites, scale: Scale) -> Result<Platform<'_>> {
-        let (outline, distances) = self
-            .describe(sites, scale)
-            .ok_or(Error::Shape("a site is not among the rows of the class's table".into()))?;
+    fn parametrise(&self, sites: &Sites, scale: Scale) -> Result<Parametrisation<'_>> {
+        let off_mesh = Error::Shape("a site is not among the rows of the class's table".into());
+        let (set, distances) = self.describe(sites, scale).ok_or(off_mesh)?;
         let Dictionary { mesh, columns, .. } = &self.dictionary;
         let function = move |point: &[f64]| {
             let (mut values, own) = (vec![0.0; mesh.sites.len()], &point[..columns.len()]);
@@ -157,6 +153,6 @@ impl Subspace for TableClass {
                 if self.is_span { rounding::length(distances.values().map(|&distance| point[distance])) } else { 0.0 };
             (self.dictionary.function(values.into(), &self.domain), norm)
         };
-        Ok(Platform { outline, spec: Space::Class, function: Box::new(function), forms: None, cuts: None })
+        Ok(Parametrisation { set, spec: Space::Class, function: Box::new(function), forms: None, cuts: None })
     }
 }

@@ -10,7 +10,7 @@ use crate::prover::{Metric, Prover, Scope};
 use crate::verify::Band;
 use crate::witness::Witness;
 
-/// Sites at which the members' witnesses are compared.
+/// The sites at which the members' witnesses are compared. They only choose among valid pairs.
 const PROBES: usize = 2000;
 
 pub struct UnionProver {
@@ -26,12 +26,9 @@ impl UnionProver {
         let mut hulls =
             vec![Enclosure { low: f64::INFINITY, high: f64::NEG_INFINITY }; members.first().map_or(0, Vec::len)];
         for bands in members {
-            let ends = bands.into_iter().map(|band| band.ends(0.0, level));
-            hulls
-                .iter_mut()
-                .zip(ends)
-                .filter(|(_, ends)| ends.low <= ends.high)
-                .for_each(|(hull, ends)| *hull = hull.hull(ends));
+            for (hull, ends) in hulls.iter_mut().zip(bands.into_iter().map(|band| band.ends(0.0, level))) {
+                *hull = if ends.low <= ends.high { hull.hull(ends) } else { *hull };
+            }
         }
         hulls.into_iter().map(Band::certain).collect()
     }

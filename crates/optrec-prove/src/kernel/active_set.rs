@@ -1,9 +1,9 @@
 //! Weights for `max` noise: minimises a·w + Σ Lᵢ·|aᵢ| + R·P(a) over the weights that reproduce the trend.
 //!
-//! Once the rows with a weight and their signs are fixed, this is the problem for exact data at the edges wᵢ ± Lᵢ of the
-//! tube, which has a closed form. As in Lawson and Hanson's method, each round moves towards that solution, drops the
-//! rows whose weights reach zero on the way, and adds the row where the extreme function leaves the tube furthest.
-//! A round costs n·k operations for k active rows, and every iterate is a valid set of weights. The audit charges large
+//! Once the rows with a weight and their signs are fixed, this is the problem for exact data at the ends wᵢ ± Lᵢ of their
+//! ranges, which has a closed form. As in Lawson and Hanson's active-set method, each round moves towards that solution,
+//! drops the rows whose weights reach zero on the way, and adds the row whose range the extreme function leaves furthest.
+//! A round costs n·k operations for k active rows, and every iterate is a valid set of weights. The verifier charges large
 //! weights for their rounding, so the iterate that is proposed is the best after that charge, and not always the last.
 
 use optrec_core::numeric::repair::anchors;
@@ -11,10 +11,10 @@ use optrec_core::numeric::simd::{add_scaled, dot, largest};
 use optrec_dense::Matrix;
 use optrec_gp::dense::projection::{Projection, Reduced};
 
-/// The extreme function may leave the tube by this share of the size of the data.
+/// The extreme function may leave a row's range by this share of the size of the data. That costs width, never validity.
 const TOLERANCE: f64 = 1e-10;
 
-pub struct Tube {
+pub struct ActiveSetSolver {
     pub projection: Projection,
     /// M, in full.
     matrix: Matrix,
@@ -47,8 +47,8 @@ struct Optimum {
     trend: Vec<f64>,
 }
 
-impl Tube {
-    /// `gram` is the lower triangle of the kernel matrix, whose size is `scale`.
+impl ActiveSetSolver {
+    /// `gram` is the lower triangle of the kernel matrix, whose entries are about as large as `scale`.
     pub fn new(mut gram: Matrix, terms: &Matrix, values: &[f64], levels: &[f64], scale: f64, jitter: f64) -> Self {
         let size = values.len();
         (0..size).for_each(|i| gram[(i, i)] += jitter);
@@ -63,16 +63,16 @@ impl Tube {
 
     /// The weights for the lower ends of some queries, and for the upper.
     pub fn propose(&self, queries: &Reduced, radius: f64) -> Vec<Matrix> {
+        let radius = radius / self.unit;
         let ends = [-1.0, 1.0].map(|side| {
             let mut weights = Matrix::zeros(self.values.len(), queries.own.len());
             for (j, column) in weights.columns_mut().enumerate().filter(|&(j, _)| queries.own[j].is_finite()) {
                 let (cross, trend) = (queries.cross.column(j), queries.trend.column(j));
                 let own = queries.own[j] - self.projection.weight * dot(trend, trend) + self.jitter;
-                let (goal, radius) =
-                    (Goal { cross, own, trend, side, radius: Some(radius / self.unit) }, radius / self.unit);
+                let goal = Goal { cross, own, trend, side, radius: Some(radius) };
                 let (mut least, mut best) = (f64::INFINITY, Vec::new());
                 self.solve(&goal, |active| {
-                    let bound = self.audited(&goal, radius, active);
+                    let bound = self.padded_bound(&goal, radius, active);
                     if bound <= least {
                         least = bound;
                         best.clear();
@@ -87,7 +87,7 @@ impl Tube {
         ends.into()
     }
 
-    /// The function of least norm in the tube: its kernel coefficients, and those of the trend's own terms.
+    /// The function of least norm that fits: its kernel coefficients, and those of the trend's own terms.
     pub fn least_norm(&self) -> (Vec<f64>, Vec<f64>) {
         // A faint query breaks the ties among the first rows, whose weights would all be zero.
         let faint =
@@ -105,28 +105,26 @@ impl Tube {
         (c, coefficients)
     }
 
-    /// About the bound that the audit will prove with the present weights.
-    fn audited(&self, goal: &Goal, radius: f64, active: &Active) -> f64 {
+    /// About the bound that the verifier will prove with the present weights.
+    fn padded_bound(&self, goal: &Goal, radius: f64, active: &ActiveSet) -> f64 {
         let mut z = vec![0.0; active.rows.len()];
-        active
-            .factor
-            .iter()
-            .zip(&active.weights)
-            .for_each(|(line, &weight)| add_scaled(&mut z[..line.len()], weight, line));
+        for (line, &weight) in active.factor.iter().zip(&active.weights) {
+            add_scaled(&mut z[..line.len()], weight, line);
+        }
         let (mut sum, mut size) = (0.0, 1.0);
         for (&row, weight) in active.rows.iter().zip(&active.weights) {
             sum += goal.side * weight * self.values[row] + weight.abs() * self.levels[row];
             size += weight.abs();
         }
-        let jittered = goal.own - 2.0 * dot(&z, &active.solved[0]) + dot(&z, &z);
+        let jittered = goal.own - 2.0 * dot(&z, &active.cross) + dot(&z, &z);
         let square = jittered - self.jitter * (1.0 + dot(&active.weights, &active.weights));
         sum + radius * (square.max(0.0) + self.jitter * size * size).sqrt()
     }
 
     /// `visit` sees the first weights, and those that are best for each set of active rows on the way.
-    fn solve(&self, goal: &Goal, mut visit: impl FnMut(&Active)) -> Active {
+    fn solve(&self, goal: &Goal, mut visit: impl FnMut(&ActiveSet)) -> ActiveSet {
         let start = |signs: &[f64]| {
-            let mut active = Active { solved: vec![Vec::new(); 2 + goal.trend.len()], ..Active::default() };
+            let mut active = ActiveSet { terms: vec![Vec::new(); goal.trend.len()], ..ActiveSet::default() };
             self.anchors.iter().zip(signs).for_each(|(&row, &sign)| active.add(self, goal, row, sign));
             active
         };
@@ -161,25 +159,21 @@ impl Tube {
     fn furthest_outside(
         &self,
         goal: &Goal,
-        active: &Active,
+        active: &ActiveSet,
         optimum: &Optimum,
         barred: &[bool],
     ) -> Option<(usize, f64)> {
         let mut errors = goal.cross.to_vec();
-        active
-            .rows
-            .iter()
-            .zip(&active.weights)
-            .for_each(|(&row, weight)| add_scaled(&mut errors, -weight, self.matrix.column(row)));
-        self.projection
-            .basis
-            .columns()
-            .zip(&optimum.trend)
-            .for_each(|(term, &share)| add_scaled(&mut errors, share, term));
+        for (&row, weight) in active.rows.iter().zip(&active.weights) {
+            add_scaled(&mut errors, -weight, self.matrix.column(row));
+        }
+        for (term, &share) in self.projection.basis.columns().zip(&optimum.trend) {
+            add_scaled(&mut errors, share, term);
+        }
         add_scaled(&mut errors, -goal.side * optimum.pull, &self.values);
         active.rows.iter().for_each(|&row| errors[row] = 0.0);
-        let (mut furthest, mut found) =
-            (TOLERANCE * optimum.pull + self.jitter / 8.0 * f64::from(goal.radius.is_some()), None);
+        let mut furthest = TOLERANCE * optimum.pull + self.jitter / 8.0 * f64::from(goal.radius.is_some());
+        let mut found = None;
         for (row, (error, level)) in errors.iter().zip(&self.levels).enumerate() {
             let outside = error.abs() - optimum.pull * level;
             if outside > furthest && !barred[row] {
@@ -192,26 +186,29 @@ impl Tube {
 
 /// The rows with a weight, and the Cholesky factor L of M on them.
 #[derive(Default)]
-struct Active {
+struct ActiveSet {
     rows: Vec<usize>,
     signs: Vec<f64>,
     weights: Vec<f64>,
     /// The rows of L.
     factor: Vec<Vec<f64>>,
-    /// L⁻¹ times the query's kernel values, the tube's edges, and each column of T.
-    solved: Vec<Vec<f64>>,
+    /// L⁻¹ times the query's kernel values, the active ends of the ranges, and each column of T.
+    cross: Vec<f64>,
+    ends: Vec<f64>,
+    terms: Vec<Vec<f64>>,
 }
 
-impl Active {
-    fn add(&mut self, tube: &Tube, goal: &Goal, row: usize, sign: f64) {
-        let (column, mut line) = (tube.matrix.column(row), Vec::with_capacity(self.rows.len() + 1));
+impl ActiveSet {
+    fn add(&mut self, solver: &ActiveSetSolver, goal: &Goal, row: usize, sign: f64) {
+        let (column, mut line) = (solver.matrix.column(row), Vec::with_capacity(self.rows.len() + 1));
         for (&other, factor) in self.rows.iter().zip(&self.factor) {
             line.push((column[other] - dot(&line, factor)) / factor[line.len()]);
         }
-        let pivot = (column[row] - dot(&line, &line)).max(tube.jitter / 2.0).sqrt();
-        let edge = goal.side * tube.values[row] + sign * tube.levels[row];
-        let sides = [goal.cross[row], edge].into_iter().chain(tube.projection.basis.columns().map(|term| term[row]));
-        self.solved.iter_mut().zip(sides).for_each(|(solved, side)| solved.push((side - dot(&line, solved)) / pivot));
+        let pivot = (column[row] - dot(&line, &line)).max(solver.jitter / 2.0).sqrt();
+        let edge = goal.side * solver.values[row] + sign * solver.levels[row];
+        let sides = [goal.cross[row], edge].into_iter().chain(solver.projection.basis.columns().map(|term| term[row]));
+        let solved = [&mut self.cross, &mut self.ends].into_iter().chain(&mut self.terms);
+        solved.zip(sides).for_each(|(solved, side)| solved.push((side - dot(&line, solved)) / pivot));
         line.push(pivot);
         self.factor.push(line);
         self.rows.push(row);
@@ -219,7 +216,7 @@ impl Active {
         self.weights.push(0.0);
     }
 
-    /// Takes a row out, and makes L triangular again by plane rotations.
+    /// Takes a row out, and makes L triangular again by Givens rotations.
     fn remove(&mut self, place: usize) {
         self.factor.remove(place);
         self.rows.remove(place);
@@ -229,12 +226,14 @@ impl Active {
             let (a, b) = (self.factor[k][k], self.factor[k][k + 1]);
             let length = (a * a + b * b).sqrt();
             let (cosine, sine) = (a / length, b / length);
-            for line in self.factor[k..].iter_mut().chain(&mut self.solved) {
+            for line in self.factor[k..].iter_mut().chain([&mut self.cross, &mut self.ends]).chain(&mut self.terms) {
                 (line[k], line[k + 1]) = (cosine * line[k] + sine * line[k + 1], cosine * line[k + 1] - sine * line[k]);
             }
             self.factor[k].pop();
         }
-        self.solved.iter_mut().for_each(|solved| solved.truncate(self.rows.len()));
+        for solved in [&mut self.cross, &mut self.ends].into_iter().chain(&mut self.terms) {
+            solved.pop();
+        }
     }
 
     /// Moves the weights towards `target` until one would change sign, and returns the place of that one.
@@ -259,10 +258,10 @@ impl Active {
     }
 
     fn optimum(&self, goal: &Goal, jitter: f64) -> Optimum {
-        let (cross, terms) = (&self.solved[0], &self.solved[2..]);
+        let (cross, terms) = (&self.cross, &self.terms);
         // Gram–Schmidt on the whitened trend. Each unit vector is kept with its mix of the columns of T.
         let mut units: Vec<(Vec<f64>, Vec<f64>)> = Vec::with_capacity(terms.len());
-        let (mut z, mut spent, mut square) = (cross.clone(), self.solved[1].clone(), goal.own - dot(cross, cross));
+        let (mut z, mut spent, mut square) = (cross.clone(), self.ends.clone(), goal.own - dot(cross, cross));
         let mut shares = Vec::with_capacity(terms.len());
         for (index, term) in terms.iter().enumerate() {
             let (mut unit, mut mix) = (term.clone(), Vec::from_iter((0..terms.len()).map(|k| f64::from(k == index))));
@@ -281,7 +280,7 @@ impl Active {
             units.push((unit, mix));
         }
         let pull = goal.radius.map_or(1.0, |radius| {
-            // If the edges alone need more than the radius, the bound falls without end until some weight blocks it. That
+            // If the ends alone need more than the radius, the bound falls without end until some weight blocks it. That
             // step must be long even at a site of the data, where the weights start by missing nothing.
             let used = dot(&spent, &spent);
             let least = if used > radius * radius { 1e10 * jitter } else { jitter };
@@ -289,10 +288,9 @@ impl Active {
         });
         add_scaled(&mut z, -pull, &spent);
         let mut trend = vec![0.0; terms.len()];
-        units
-            .iter()
-            .zip(shares)
-            .for_each(|((_, mix), (lacking, along))| add_scaled(&mut trend, lacking + pull * along, mix));
+        for ((_, mix), (lacking, along)) in units.iter().zip(shares) {
+            add_scaled(&mut trend, lacking + pull * along, mix);
+        }
         Optimum { z, spent, pull, trend }
     }
 }

@@ -13,7 +13,7 @@ use optrec_core::{Monitor, Result};
 use optrec_gp::FEW_SITES;
 use optrec_gp::dense::{System, centred_at};
 
-use super::active_set::Tube;
+use super::active_set::ActiveSetSolver;
 use super::power::PowerFunction;
 use crate::evidence::{Evidence, Law};
 use crate::penalty::{Dual, Penalty, Solve};
@@ -21,10 +21,10 @@ use crate::pooled::pooled;
 use crate::prover::LeastNorm;
 use crate::verify::{self, Miss};
 
-/// With `max` noise, rows join the search this many at a time.
+/// With `max` noise, rows join the working set this many at a time. More make fewer rounds, each of them dearer.
 const WORKING_ROWS: usize = 400;
-/// Measured: with more rows than this on the edge of the tube, finding them all is slower than a few ridge fits.
-const MOST_ON_EDGE: usize = 800;
+/// Measured: with more active rows than this, finding them all is slower than a few ridge fits.
+const MOST_ACTIVE: usize = 800;
 
 pub struct Least {
     /// A sum over all the sites of the evidence. It fits them if any function that was tried does.
@@ -44,41 +44,41 @@ impl Least {
         let solver = Solver { power: &power, evidence, monitor };
         let (sum, ridge, other_proof) = match evidence.law {
             _ if evidence.is_exact() => (solver.ridge_fit(0.0)?.1, 0.0, None),
-            Law::Together(length) => solver.spend_noise(length, ridge).map(|(sum, ridge)| (sum, ridge, None))?,
-            _ => match solver.search_tube()? {
+            Law::Together(length) => solver.by_discrepancy(length, ridge).map(|(sum, ridge)| (sum, ridge, None))?,
+            _ => match solver.by_working_sets()? {
                 (sum, true) => (sum, 0.0, None),
                 (partial, false) => {
                     solver.shrink_ridge(ridge).map(|(sum, ridge)| (sum, ridge, Some(partial.weights)))?
                 }
             },
         };
-        Ok(Self::audited(&power, evidence, sum, ridge, other_proof))
+        Ok(Self::verified(&power, evidence, sum, ridge, other_proof))
     }
 
     /// The same for exact data, given the function that passes through them.
     pub fn through(evidence: &Evidence, sum: KernelSum) -> Self {
-        Self::audited(&PowerFunction::new(&sum.kernel, &evidence.sites), evidence, sum, 0.0, None)
+        Self::verified(&PowerFunction::new(&sum.kernel, &evidence.sites), evidence, sum, 0.0, None)
     }
 
-    fn audited(
+    fn verified(
         power: &PowerFunction,
         evidence: &Evidence,
         sum: KernelSum,
         ridge: f64,
         other_proof: Option<Array>,
     ) -> Self {
-        let audited = [Some(sum.weights.clone()), other_proof].into_iter().flatten().map(|proof| {
+        let proofs = [Some(sum.weights.clone()), other_proof].into_iter().flatten().map(|proof| {
             let proof = normalised(&proof);
             let miss = power.size_of(&evidence.sites, &proof);
             (verify::least_norm(evidence, &proof, miss), proof, miss)
         });
-        let (_, proof, miss) = audited.max_by(|a, b| a.0.total_cmp(&b.0)).expect("the fit's own weights are a proof");
+        let (_, proof, miss) = proofs.max_by(|a, b| a.0.total_cmp(&b.0)).expect("the fit's own weights are a proof");
         Self { fits: evidence.is_fitted(&misfits(evidence, &sum)), sum, ridge, proof, miss }
     }
 
     /// What the proof shows of any data on the same sites, in the table's units.
     pub fn lower_bound(&self, evidence: &Evidence) -> f64 {
-        (verify::least_norm(evidence, &self.proof, self.miss) / self.sum.kernel.norm_factor()).next_down().max(0.0)
+        norm_below(&self.sum.kernel, evidence, &self.proof, self.miss)
     }
 
     pub fn norm(&self, evidence: &Evidence) -> LeastNorm {
@@ -89,20 +89,29 @@ impl Least {
     }
 }
 
-fn normalised(weights: &[f64]) -> Array {
+/// The lower bound that some weights prove on the norm of any function that fits, in the table's units.
+pub(super) fn norm_below(kernel: &Kernel, evidence: &Evidence, weights: &[f64], miss: Miss) -> f64 {
+    (verify::least_norm(evidence, weights, miss) / kernel.norm_factor()).next_down().max(0.0)
+}
+
+pub(super) fn normalised(weights: &[f64]) -> Array {
     let size = largest(weights).max(f64::MIN_POSITIVE);
     weights.iter().map(|weight| weight / size).collect()
 }
 
-/// The same data with no functional larger than 1, as proofs need them.
+/// The same data, scaled so that no functional is larger than 1, as the power function needs them.
 pub fn sized(kernel: &Kernel, evidence: &Evidence) -> Evidence {
     if evidence.sites.are_points() { evidence.clone() } else { evidence.scaled(&kernel.normalisers(&evidence.sites)) }
 }
 
 /// The fit with the ridge τ·D, where D holds the relative variances of the evidence.
 pub fn ridge_fit(kernel: &Kernel, evidence: &Evidence, ridge: f64) -> Result<KernelSum> {
+    Ok(ridge_system(kernel, evidence, ridge)?.fit(&evidence.values))
+}
+
+fn ridge_system(kernel: &Kernel, evidence: &Evidence, ridge: f64) -> Result<System> {
     let variances = evidence.relative_variances();
-    Ok(System::new(kernel, &evidence.sites, |i| ridge * variances[i])?.fit(&evidence.values))
+    System::new(kernel, &evidence.sites, |i| ridge * variances[i])
 }
 
 /// The fit that minimises a loss, which is a ridge fit, with its ridge.
@@ -128,13 +137,8 @@ pub fn penalised(
             value += weights[row] * offset * offset / ridge;
         }
         let dual = Dual { value, per_misfit: rows.dual_misfit(&own), per_norm: norm * kernel.norm_factor() };
-        let report = Solve::new(
-            Some(penalty),
-            rows.misfit(&misfits(rows, &sum)),
-            norm / kernel.norm_factor(),
-            penalty.floor(dual),
-        );
-        Ok((sum, ridge, report))
+        let misfit = rows.misfit(&misfits(rows, &sum));
+        Ok((sum, ridge, Solve::new(Some(penalty), misfit, norm / kernel.norm_factor(), penalty.floor(dual))))
     };
     let range = [1e-15, 1e12].map(|ridge| (ridge * kernel.largest(&rows.sites.extent())).ln());
     solve(minimise(|x| solve(x.exp()).map_or(f64::INFINITY, |(_, _, report)| report.objective), range, 4.0, 1e-4).exp())
@@ -154,8 +158,7 @@ struct Solver<'a> {
 impl Solver<'_> {
     fn ridge_fit(&self, ridge: f64) -> Result<(System, KernelSum)> {
         self.monitor.report("finding the least norm", 0, None)?;
-        let variances = self.evidence.relative_variances();
-        let system = System::new(&self.power.kernel, &self.evidence.sites, |i| ridge * variances[i])?;
+        let system = ridge_system(&self.power.kernel, self.evidence, ridge)?;
         let sum = system.fit(&self.evidence.values);
         Ok((system, sum))
     }
@@ -165,9 +168,9 @@ impl Solver<'_> {
         [1e-16, 1e12].map(|ridge| (ridge * self.power.scale()).ln())
     }
 
-    /// Finds the ridge whose misfits τ·D·c use up the noise. Each factorisation gives a model of their length at all
-    /// ridges, whose root is the next to try.
-    fn spend_noise(&self, length: f64, guess: f64) -> Result<(KernelSum, f64)> {
+    /// Finds the ridge whose misfits τ·D·c use up the noise, as in Morozov's discrepancy principle. Each factorisation gives
+    /// a Lanczos model of their length at all ridges, whose root is the next to try.
+    fn by_discrepancy(&self, length: f64, guess: f64) -> Result<(KernelSum, f64)> {
         let roots = Vec::from_iter(self.evidence.relative_variances().into_iter().map(f64::sqrt));
         let (allowed, [least, most]) = (length * self.evidence.typical_level(), self.ridge_range());
         let tolerance = if self.evidence.len() <= FEW_SITES { 1e-9 } else { 1e-4 };
@@ -204,9 +207,9 @@ impl Solver<'_> {
         }
     }
 
-    /// Solves on a working set of rows, then swaps those inside the tube for those furthest outside it. Says whether
-    /// it reached the end; if not, the function is still the least for the rows that it rests on.
-    fn search_tube(&self) -> Result<(KernelSum, bool)> {
+    /// Solves on a working set of rows, then swaps those with slack for those that are missed most. Says whether it reached
+    /// the end; if not, the function is still the least for the rows that it rests on.
+    fn by_working_sets(&self) -> Result<(KernelSum, bool)> {
         let (Self { power, evidence, .. }, kernel) = (self, &self.power.kernel);
         let anchors = trend_anchors(kernel, &evidence.sites);
         let mut rows = random::shuffled(evidence.len(), 0, "working rows");
@@ -219,17 +222,13 @@ impl Solver<'_> {
             let (some, scale) = (evidence.select(&rows), power.scale());
             let (gram, terms) = (kernel.at(&some.sites).gram(), power.monomials.at(&some.sites));
             let (centre, values) = centred_at(kernel.trend, &some.sites, &some.values);
-            let jitter = power.padding(rows.len()) * scale / 2.0;
-            let (c, trend) = Tube::new(gram, &terms, &values, &some.levels, scale, jitter).least_norm();
+            let jitter = power.jitter(rows.len()) / 2.0;
+            let (c, trend) = ActiveSetSolver::new(gram, &terms, &values, &some.levels, scale, jitter).least_norm();
             let mut weights = vec![0.0; evidence.len()];
             rows.iter().zip(c).for_each(|(&row, weight)| weights[row] = weight);
             let polynomial = power.monomials.polynomial(&trend, centre);
-            let sum = KernelSum {
-                kernel: kernel.clone(),
-                centres: evidence.sites.clone(),
-                weights: weights.into(),
-                polynomial,
-            };
+            let centres = evidence.sites.clone();
+            let sum = KernelSum { kernel: kernel.clone(), centres, weights: weights.into(), polynomial };
 
             let (errors, tolerance) = (misfits(evidence, &sum), evidence.tolerance() / 100.0);
             let beyond = |row: usize| errors[row].abs() - evidence.levels[row];
@@ -237,19 +236,19 @@ impl Solver<'_> {
             let mut outside = Vec::from_iter((0..evidence.len()).filter(is_new));
             // Rows near the edge stay, or they would come and go for many rounds.
             rows.sort_by(|&a, &b| beyond(b).total_cmp(&beyond(a)));
-            let on_edge = rows.iter().filter(|&&row| sum.weights[row] != 0.0).count();
-            if outside.is_empty() || on_edge > MOST_ON_EDGE || round == 30 {
+            let active = rows.iter().filter(|&&row| sum.weights[row] != 0.0).count();
+            if outside.is_empty() || active > MOST_ACTIVE || round == 30 {
                 return Ok((sum, outside.is_empty()));
             }
             let mut place = 0;
-            rows.retain(|&row| (sum.weights[row] != 0.0 || place < on_edge + WORKING_ROWS, place += 1).0);
+            rows.retain(|&row| (sum.weights[row] != 0.0 || place < active + WORKING_ROWS, place += 1).0);
             outside.sort_by(|&a, &b| beyond(b).total_cmp(&beyond(a)));
             rows.extend(outside.into_iter().take(WORKING_ROWS));
         }
         unreachable!("the last round returns")
     }
 
-    /// Lowers the ridge until the fit lies in the tube.
+    /// Lowers the ridge until the fit lies within every row's level.
     fn shrink_ridge(&self, guess: f64) -> Result<(KernelSum, f64)> {
         let [least, most] = self.ridge_range().map(f64::exp);
         let mut ridge = guess.clamp(least, most);
@@ -259,10 +258,8 @@ impl Solver<'_> {
             if self.evidence.is_fitted(&errors) || ridge <= least {
                 return Ok((sum, ridge));
             }
-            let excess = errors
-                .iter()
-                .zip(self.evidence.levels.iter())
-                .fold(1.0, |most, (error, level)| (error.abs() / level).max(most));
+            let ratios = errors.iter().zip(self.evidence.levels.iter()).map(|(error, level)| error.abs() / level);
+            let excess = ratios.fold(1.0, f64::max);
             ridge /= (4.0 * excess * excess).min(1e4);
         }
     }

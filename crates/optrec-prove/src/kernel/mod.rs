@@ -1,19 +1,12 @@
-//! Classes whose norm is that of a kernel's native space.
+//! Balls of a kernel's native space (its reproducing kernel Hilbert space).
 //!
-//! With no radius, a kernel is read as the covariance of a Gaussian process: `pooled` prepares the rows, `likelihood`
-//! and `tune` estimate its lengths and noise, or the `recipe` of a composite one, and `process` fits it and says how
-//! far it may be off, also in the `gaps` of its sites.
-//!
-//! With a radius, `least` finds the fit and the least norm; `ridge` and `tube` propose weights for each
-//! query, on all the rows or on the `local` ones and a `aggregate`; and `audit` bounds what those weights miss. `prover` picks
-//! among them, and `extreme` finds witnesses.
-//!
-//! `large` does both for more sites than one dense system should hold.
+//! `least` finds the function of least norm. For each query, `ridge` or `active_set` proposes weights, and `power` bounds
+//! what they miss. `prover` does that on all the rows, `local` on those around the query, and `subset` on those that bear
+//! on a mean or a slope. `feasible` studies the whole set of functions that fit, for its diameter and its witnesses.
 
-pub mod active_set;
-
-mod extreme;
-
+mod active_set;
+mod eigenvalues;
+pub mod feasible;
 pub mod least;
 pub mod local;
 pub mod power;

@@ -1,18 +1,17 @@
-//! Proved bounds for a ball of a kernel's space: picks a way to propose weights, and has every proposal verified.
+//! Proved bounds for a ball of a kernel's space, from all the rows: picks a way to propose weights, and verifies them.
 
 use optrec_core::Result;
 use optrec_core::data::{Array, Sites};
 use optrec_core::function::{Function, Within};
 use optrec_core::kernel::{Kernel, Translates};
-use optrec_core::numeric::rounding::{Enclosure, above};
-use optrec_dense::Matrix;
-use optrec_gp::dense::centred_at;
+use optrec_gp::dense::projection::Projection;
+use optrec_gp::dense::{System, centred_at};
 use optrec_gp::{FEW_SITES, QUERY_BLOCK};
 
-use super::active_set::Tube;
-use super::extreme::Ball;
+use super::active_set::ActiveSetSolver;
+use super::feasible::FeasibleSet;
 use super::least::sized;
-use super::local::problem::Local;
+use super::local::nearest::NearestRows;
 use super::power::{Functionals, PowerFunction};
 use super::ridge::{AllRidges, Budget, OneRidge};
 use crate::evidence::{Evidence, Law};
@@ -35,7 +34,7 @@ pub struct KernelBall {
 
 struct KernelProver {
     power: PowerFunction,
-    /// The data as they were given, and with no functional larger than 1.
+    /// The data as they were given, and scaled so that no functional is larger than 1.
     given: Evidence,
     evidence: Evidence,
     /// In the kernel's own norm.
@@ -45,45 +44,60 @@ struct KernelProver {
 
 enum Method {
     Whole { translates: Translates, functionals: Functionals, proposer: Proposer },
-    Near(Local),
+    Nearest(NearestRows),
 }
 
 enum Proposer {
     OneRidge(Box<OneRidge>),
     AllRidges(Box<AllRidges>),
-    Tube(Box<Tube>),
+    ActiveSet(Box<ActiveSetSolver>),
 }
 
 impl KernelBall {
     pub fn prover(&self, given: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
         let evidence = sized(&self.kernel, &given);
-        let (power, size) = (PowerFunction::new(&self.kernel, &evidence.sites), evidence.len());
-        let radius = (radius * self.kernel.norm_factor()).next_up();
-        let method =
-            match self.aggregate.as_ref().filter(|aggregate| aggregate.len() == size && evidence.law == Law::Each) {
-                Some(aggregate) => Method::Near(Local::new(&power, &evidence, aggregate)),
-                None => {
-                    let (translates, terms) = (self.kernel.at(&evidence.sites), power.monomials.at(&evidence.sites));
-                    let budget = Budget { radius, noise: evidence.typical_level(), law: evidence.law, level };
-                    let proposer = match evidence.law {
-                        Law::Each if !evidence.is_exact() => {
-                            let (values, scale) =
-                                (centred_at(self.kernel.trend, &evidence.sites, &evidence.values).1, power.scale());
-                            let jitter = power.padding(size) * scale;
-                            Proposer::Tube(
-                                Tube::new(translates.gram(), &terms, &values, &evidence.levels, scale, jitter).into(),
-                            )
-                        }
-                        Law::Together(_) | Law::Gaussian if size <= FEW_SITES => {
-                            Proposer::AllRidges(AllRidges::new(&power, &evidence, budget)?.into())
-                        }
-                        _ => Proposer::OneRidge(OneRidge::new(&power, &evidence, budget, self.ridge)?.into()),
-                    };
-                    let functionals = Functionals::new(translates.gram(), terms, size);
-                    Method::Whole { translates, functionals, proposer }
+        let power = PowerFunction::new(&self.kernel, &evidence.sites);
+        let budget = Budget::new(&self.kernel, &evidence, radius, level);
+        let method = match &self.aggregate {
+            Some(weights) if weights.len() == evidence.len() && evidence.law == Law::Each => {
+                Method::Nearest(NearestRows::new(&power, &evidence, weights))
+            }
+            _ => {
+                let translates = self.kernel.at(&evidence.sites);
+                let proposer = self.proposer(&power, &evidence, &translates, budget)?;
+                Method::Whole {
+                    functionals: Functionals::at(&power, &translates, &evidence.sites),
+                    translates,
+                    proposer,
                 }
-            };
-        Ok(Box::new(KernelProver { power, given, evidence, radius, method }))
+            }
+        };
+        Ok(Box::new(KernelProver { power, given, evidence, radius: budget.radius, method }))
+    }
+
+    fn proposer(
+        &self,
+        power: &PowerFunction,
+        evidence: &Evidence,
+        translates: &Translates,
+        budget: Budget,
+    ) -> Result<Proposer> {
+        let values = centred_at(self.kernel.trend, &evidence.sites, &evidence.values).1;
+        Ok(match evidence.law {
+            Law::Each if !evidence.is_exact() => {
+                let (terms, jitter) = (power.monomials.at(&evidence.sites), power.jitter(evidence.len()));
+                let solver =
+                    ActiveSetSolver::new(translates.gram(), &terms, &values, &evidence.levels, power.scale(), jitter);
+                Proposer::ActiveSet(solver.into())
+            }
+            Law::Together(_) | Law::Gaussian if evidence.len() <= FEW_SITES => {
+                Proposer::AllRidges(AllRidges::new(power, evidence, &values, budget)?.into())
+            }
+            _ => {
+                let System { projection, factor, jitter, .. } = power.system(evidence, self.ridge)?;
+                Proposer::OneRidge(OneRidge::new(projection, factor, jitter, &values, budget, self.ridge).into())
+            }
+        })
     }
 }
 
@@ -100,9 +114,7 @@ impl Prover for KernelProver {
         let (kernel, factors) = (&self.power.kernel, self.power.kernel.normalisers(sites));
         let scaled = sites.scaled(&factors).with_spacing(Some(kernel.spacing(&self.evidence.sites)));
         let bands = self.unit_bands(&scaled).into_iter().zip(factors).zip(sites.functionals());
-        Ok(bands
-            .map(|((band, factor), functional)| band.times(factor.recip()).with_own(&self.given, &functional))
-            .collect())
+        Ok(bands.map(|((band, factor), one)| band.times(factor.recip()).with_own(&self.given, &one)).collect())
     }
 
     fn effort(&self) -> usize {
@@ -111,7 +123,7 @@ impl Prover for KernelProver {
             Method::Whole { translates, .. } if translates.node_count() > size => {
                 100_000_000 / (size * size + translates.node_count()).min(100_000)
             }
-            Method::Near(_) => 4000,
+            Method::Nearest(_) => 4000,
             Method::Whole { .. } if self.evidence.is_exact() => {
                 (200_000_000_000 / (6 * size * size + 5000 * size)).clamp(2000, 300_000)
             }
@@ -120,15 +132,15 @@ impl Prover for KernelProver {
     }
 
     fn within(&self, cell: &[[f64; 2]]) -> Within {
-        Within::Near(above(self.radius * self.power.kernel.modulus(cell.iter().map(|[low, high]| high - low)), 1))
+        self.feasible().within(cell)
     }
 
     fn witnesses(&self, metric: &Metric) -> Result<Option<[Witness; 2]>> {
-        self.ball().witnesses(metric)
+        self.feasible().witnesses(metric)
     }
 
     fn distance_bound(&self, centre: &Function, metric: &Metric) -> Result<Option<f64>> {
-        if let Function::Kernel(centre) = centre { self.ball().distance_bound(centre, metric) } else { Ok(None) }
+        self.feasible().distance_bound(centre, metric)
     }
 }
 
@@ -137,44 +149,22 @@ impl KernelProver {
     fn unit_bands(&self, sites: &Sites) -> Vec<Band> {
         let Self { power, evidence, radius, method, .. } = self;
         match method {
-            Method::Near(local) => sites.iter().map(|site| local.band(power, evidence, *radius, site)).collect(),
+            Method::Nearest(rows) => sites.iter().map(|site| rows.band(power, evidence, *radius, site)).collect(),
             Method::Whole { translates, functionals, proposer } => {
                 let cross = translates.cross(sites);
+                let reduce = |by: &Projection| by.reduce_kinds(cross.clone(), &power.monomials, translates, sites);
                 let ends = match proposer {
-                    Proposer::OneRidge(ridge) => ridge.propose(sites, &cross),
+                    Proposer::OneRidge(ridge) => ridge.propose(reduce(&ridge.projection)),
                     Proposer::AllRidges(ridges) => ridges.propose(sites, &cross),
-                    Proposer::Tube(tube) => tube.propose(
-                        &tube.projection.reduce_kinds(cross.clone(), &power.monomials, translates, sites),
-                        *radius,
-                    ),
+                    Proposer::ActiveSet(solver) => solver.propose(&reduce(&solver.projection), *radius),
                 };
-                both_ends(power, functionals, evidence, *radius, sites, &cross, &ends)
+                let prove = |weights: &[f64], miss| verify::band(evidence, weights, miss, *radius);
+                power.bands(functionals, sites, &cross, &ends, prove)
             }
         }
     }
 
-    fn ball(&self) -> Ball<'_> {
-        Ball { power: &self.power, evidence: &self.evidence, radius: self.radius }
+    fn feasible(&self) -> FeasibleSet<'_> {
+        FeasibleSet { power: &self.power, evidence: &self.evidence, radius: self.radius }
     }
-}
-
-/// What all the proposals prove together. Gaussian errors allow only one.
-fn both_ends(
-    power: &PowerFunction,
-    functionals: &Functionals,
-    evidence: &Evidence,
-    radius: f64,
-    queries: &Sites,
-    cross: &Matrix,
-    proposals: &[Matrix],
-) -> Vec<Band> {
-    let mut bands = vec![Band::certain(Enclosure::WHOLE); queries.len()];
-    for weights in proposals {
-        let misses = power.misses(functionals, queries, cross, weights);
-        for ((band, weights), miss) in bands.iter_mut().zip(weights.columns()).zip(misses) {
-            let proved = verify::band(evidence, weights, miss, radius);
-            *band = Band { centre: band.centre.intersect(proved.centre), ..proved };
-        }
-    }
-    bands
 }

@@ -6,18 +6,20 @@
 //! errors the shortest interval also has weights a, at the τ that minimises its width.
 
 use optrec_core::data::Sites;
+use optrec_core::kernel::Kernel;
 use optrec_core::numeric::quantile::folded_normal;
 use optrec_core::numeric::search::minimise;
 use optrec_core::numeric::simd::{LANES, add_lanes, add_scaled, dot, vectorised};
 use optrec_core::{Error, Result};
-use optrec_dense::{Eigen, Matrix};
-use optrec_gp::dense::projection::Reduced;
-use optrec_gp::dense::{System, centred_at};
+use optrec_dense::{Cholesky, Eigen, Matrix};
+use optrec_gp::dense::System;
+use optrec_gp::dense::projection::{Projection, Reduced};
 
 use super::power::PowerFunction;
 use crate::evidence::{Evidence, Law};
 
-/// The ridge at which all others are resolved, relative to the kernel's size: midway between rounding and 1.
+/// The ridge of the one factorisation from which all others are found, relative to the kernel's size. A smaller one would
+/// lose digits of the large ridges, and a larger one of the small.
 const PIVOT_RIDGE: f64 = 1e-4;
 
 /// What is known besides the data, in the kernel's own norm.
@@ -31,8 +33,14 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// `radius` is in the table's units.
+    pub fn new(kernel: &Kernel, evidence: &Evidence, radius: f64, level: f64) -> Self {
+        let radius = (radius * kernel.norm_factor()).next_up();
+        Self { radius, noise: evidence.typical_level(), law: evidence.law, level }
+    }
+
     /// S, given c·w. It is kept positive, since the radius may be the least norm itself.
-    pub fn spare(&self, ridge: f64, spent: f64) -> f64 {
+    fn spare(&self, ridge: f64, spent: f64) -> f64 {
         let noise = if let Law::Together(length) = self.law { (length * self.noise).powi(2) / ridge } else { 0.0 };
         let whole = self.radius.powi(2) + noise;
         (whole - spent).max(1e-13 * whole.max(spent)).max(f64::MIN_POSITIVE)
@@ -41,38 +49,47 @@ impl Budget {
 
 /// One ridge for all queries: exact for exact data, and near the best otherwise.
 pub struct OneRidge {
-    system: System,
+    pub projection: Projection,
+    factor: Cholesky,
+    /// No F below this is resolved.
+    jitter: f64,
     /// c/√S, or nothing for Gaussian errors.
     pull: Option<Vec<f64>>,
 }
 
 impl OneRidge {
-    pub fn new(power: &PowerFunction, evidence: &Evidence, budget: Budget, ridge: f64) -> Result<Self> {
-        // The padding charges for large weights as a ridge of about this size does.
-        let least = power.padding(evidence.len()) * power.scale() * 2.0;
-        let variances = evidence.relative_variances();
-        let system = System::new(&power.kernel, &evidence.sites, |i| ridge * variances[i] + least)?;
+    /// From the factored system with this ridge, and the centred values.
+    pub fn new(
+        projection: Projection,
+        factor: Cholesky,
+        jitter: f64,
+        values: &[f64],
+        budget: Budget,
+        ridge: f64,
+    ) -> Self {
         let pull = (budget.law != Law::Gaussian).then(|| {
-            let c = system.coefficients(&evidence.values);
-            let spare =
-                budget.spare(ridge, dot(&c, &centred_at(power.kernel.trend, &evidence.sites, &evidence.values).1));
-            c.iter().map(|c| c / spare.sqrt()).collect()
+            let mut c = Matrix::from_column(values);
+            projection.remove_trend(&mut c);
+            factor.solve(&mut c);
+            projection.remove_trend(&mut c);
+            let spare = budget.spare(ridge, dot(c.column(0), values)).sqrt();
+            c.column(0).iter().map(|c| c / spare).collect()
         });
-        Ok(Self { system, pull })
+        Self { projection, factor, jitter, pull }
     }
 
     /// A matrix of weights for each end that needs its own, the lower first.
-    pub fn propose(&self, queries: &Sites, cross: &Matrix) -> Vec<Matrix> {
-        let whitened = self.system.whiten(queries, cross.clone());
-        let variances = self.system.variances_of(&whitened);
-        let Reduced { cross: mut weights, trend, .. } = whitened;
-        self.system.factor.solve_upper(&mut weights);
+    pub fn propose(&self, Reduced { cross: mut weights, trend, own }: Reduced) -> Vec<Matrix> {
+        self.factor.solve_lower(&mut weights);
+        let deviation = |(column, own): (&[f64], f64)| (own - dot(column, column)).max(self.jitter).sqrt();
+        let deviations = Vec::from_iter(weights.columns().zip(own).map(deviation));
+        self.factor.solve_upper(&mut weights);
         let mut ends = vec![weights; 1 + usize::from(self.pull.is_some())];
         for (end, sign) in ends.iter_mut().zip([1.0, -1.0]) {
             if let Some(pull) = &self.pull {
-                end.columns_mut().zip(&variances).for_each(|(column, f)| add_scaled(column, sign * f.sqrt(), pull));
+                end.columns_mut().zip(&deviations).for_each(|(column, size)| add_scaled(column, sign * size, pull));
             }
-            self.system.projection.restore(end, &trend);
+            self.projection.restore(end, &trend);
         }
         ends
     }
@@ -115,10 +132,11 @@ struct Query<'a> {
 }
 
 impl AllRidges {
-    pub fn new(power: &PowerFunction, evidence: &Evidence, budget: Budget) -> Result<Self> {
+    /// `values` are those of the evidence, centred.
+    pub fn new(power: &PowerFunction, evidence: &Evidence, values: &[f64], budget: Budget) -> Result<Self> {
         let (size, scale, variances) = (evidence.len(), power.scale(), evidence.relative_variances());
-        let (pivot, least) = (PIVOT_RIDGE * scale, power.padding(size) * scale * 2.0);
-        let system = System::new(&power.kernel, &evidence.sites, |i| pivot * variances[i] + least)?;
+        let (pivot, least) = (PIVOT_RIDGE * scale, 2.0 * power.jitter(size));
+        let system = power.system(evidence, pivot)?;
         let whiten = |mut columns: Matrix| {
             system.projection.remove_trend(&mut columns);
             system.factor.solve_lower(&mut columns);
@@ -133,8 +151,7 @@ impl AllRidges {
         let weighted = Matrix::from_fn(size, basis.width(), |i, j| variances[i] * basis[(i, j)]);
         let trend_corner = basis.transposed_times(&weighted);
         let trend_noise = eigen.vectors.transposed_times(&whiten(weighted));
-        let values = Matrix::from_column(&centred_at(power.kernel.trend, &evidence.sites, &evidence.values).1);
-        let data = eigen.vectors.transposed_times(&whiten(values)).column(0).to_vec();
+        let data = eigen.vectors.transposed_times(&whiten(Matrix::from_column(values))).column(0).to_vec();
         // Both kinds of noise have their best ridge within a few powers of ten of (noise/radius)², if that is resolved.
         let natural = 2.0 * (budget.noise / budget.radius).ln();
         let low = (natural - 16.0).clamp(least.ln() - 12.0, scale.ln());
@@ -152,11 +169,8 @@ impl AllRidges {
             let mut coordinates = Matrix::zeros(cross.height(), cross.width());
             for (j, column) in coordinates.columns_mut().enumerate().filter(|&(j, _)| own[j].is_finite()) {
                 let own_noise = dot(trend.column(j), own_noise.column(j));
-                self.solve(
-                    &Query { cross: cross.column(j), noise: noise.column(j), own: own[j], own_noise },
-                    sign,
-                    column,
-                );
+                let query = Query { cross: cross.column(j), noise: noise.column(j), own: own[j], own_noise };
+                self.solve(&query, sign, column);
             }
             let mut weights = self.eigen.vectors.times(&coordinates);
             self.system.factor.solve_upper(&mut weights);

@@ -10,10 +10,11 @@ use optrec_core::spatial::grid;
 use optrec_dense::conic::{Affine, Program};
 
 use super::pieces::breaks;
-use super::{Anchors, Outline, Relaxation, Scale, Scaled};
+use super::{Anchors, CellBound, ConicSet, Relaxation, Relaxed, Scale, Scaled};
 
-/// About so many pieces, and no more parts than this between two breaks.
-const PIECES: [usize; 2] = [240, 24];
+/// About so many pieces, and at most so many between two breaks. More narrow the bounds, in a slower program.
+const PIECES: usize = 240;
+const MOST_PARTS: usize = 24;
 
 pub struct Chain {
     pub order: usize,
@@ -38,13 +39,12 @@ impl Scaled for Chain {
 }
 
 impl Relaxation for Chain {
-    fn outline(&self, sites: &Sites, _: Scale) -> Option<(Outline, f64)> {
+    fn relax(&self, sites: &Sites, _: Scale) -> Option<Relaxed> {
         let (functionals, order) = (Vec::from_iter(sites.functionals()), self.order);
         let breaks = breaks(functionals.iter().flat_map(|functional| functional.terms()), 0);
-        let parts = if order == 1 && sites.are_points() { 1 } else { (PIECES[0] / breaks.len()).clamp(1, PIECES[1]) };
-        let mut knots = Vec::from_iter(
-            breaks.windows(2).flat_map(|ends| grid::cuts([ends[0], ends[1]], parts)).chain(breaks.last().copied()),
-        );
+        let parts = if order == 1 && sites.are_points() { 1 } else { (PIECES / breaks.len()).clamp(1, MOST_PARTS) };
+        let cuts = breaks.windows(2).flat_map(|ends| grid::cuts([ends[0], ends[1]], parts));
+        let mut knots = Vec::from_iter(cuts.chain(breaks.last().copied()));
         knots.dedup();
         // The variables start with the value, and for order 2 the slope, at each knot.
         let (mut program, mut moments, mut means) = (Program::new(order * knots.len()), Vec::new(), Vec::new());
@@ -59,16 +59,13 @@ impl Relaxation for Chain {
                 moments[first..].iter().zip(shares).fold(start, |sum, (y, share)| sum.plus(size * share, y))
             };
             program.zero(&plus(state(knot, order - 1), &[1.0; 3]).plus(-1.0, &state(knot + 1, order - 1)));
-            if order == 2 {
-                program.zero(
-                    &plus(state(knot, 0).plus(h, &state(knot, 1)), &[h, h / 2.0]).plus(-1.0, &state(knot + 1, 0)),
-                );
-            }
-            means.push(if order == 1 {
-                plus(state(knot, 0), &[1.0])
+            if order == 1 {
+                means.push(plus(state(knot, 0), &[1.0]));
             } else {
-                plus(state(knot, 0).plus(h / 2.0, &state(knot, 1)), &[h / 2.0])
-            });
+                let tangent = |step: f64| state(knot, 0).plus(step, &state(knot, 1));
+                program.zero(&plus(tangent(h), &[h, h / 2.0]).plus(-1.0, &state(knot + 1, 0)));
+                means.push(plus(tangent(h / 2.0), &[h / 2.0]));
+            }
         }
         let mut forms = Vec::new();
         for functional in &functionals {
@@ -87,7 +84,7 @@ impl Relaxation for Chain {
             forms.push(form);
         }
         let norm = program.norm_of(moments.chunks(1), self.p);
-        Some((Outline { program, norm, forms }, 2.0))
+        Some(Relaxed { set: ConicSet { program, norm, forms }, growth: 2.0 })
     }
 
     fn anchors(&self) -> Anchors {
@@ -98,13 +95,12 @@ impl Relaxation for Chain {
         200
     }
 
-    fn cell(&self, cell: &[[f64; 2]]) -> (Functional, [f64; 2]) {
+    fn cell(&self, cell: &[[f64; 2]]) -> CellBound {
         let (centre, reaches) = grid::centre_and_reaches(cell);
         let reach = reaches[0] / self.length();
         // The slope is within the norm of that of the chord between the anchors.
-        (
-            Functional::value(&centre),
-            if self.order == 1 { [0.0, reach.powf(conjugate(self.p).recip())] } else { [2.0 * reach, reach] },
-        )
+        let [per_anchor, per_norm] =
+            if self.order == 1 { [0.0, reach.powf(conjugate(self.p).recip())] } else { [2.0 * reach, reach] };
+        CellBound { functional: Functional::value(&centre), per_anchor, per_norm }
     }
 }

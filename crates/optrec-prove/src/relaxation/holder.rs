@@ -6,6 +6,7 @@
 
 use optrec_core::Result;
 use optrec_core::data::{Array, Domain, Functional, Kind, Sites, Term};
+use optrec_core::function::Function;
 use optrec_core::function::envelope::{Side, distance};
 use optrec_core::function::formula::{Directed, Formula, Limited, Planes};
 use optrec_core::numeric::parallel;
@@ -16,11 +17,11 @@ use optrec_core::spec::{ShapeConstraints, Space};
 use optrec_dense::conic::{Affine, Program};
 
 use super::pieces::Pieces;
-use super::{Anchors, Outline, Platform, Relaxation, Scale, Scaled, Subspace};
+use super::{Anchors, CellBound, ConicSet, Parametrisation, Relaxation, Relaxed, Scale, Scaled, Subspace};
 
 /// Measured: with up to this many pieces, a program with all their pairs takes under about 50 ms.
 const FEW_PIECES: usize = 48;
-/// With more, each is tied to this many neighbours, and this many near a query have a plane.
+/// With more, each is tied to this many neighbours, and this many near a query have a plane. More narrow the bounds, slowly.
 const NEIGHBOURS: usize = 14;
 
 #[derive(Debug, Clone)]
@@ -33,7 +34,7 @@ pub struct Holder {
 }
 
 /// The pieces of some sites. Their means are the first variables, and the norm is the next.
-struct Web<'a> {
+struct PieceGraph<'a> {
     class: &'a Holder,
     pieces: Vec<Term>,
     centres: Sites,
@@ -48,9 +49,8 @@ struct Web<'a> {
 impl Holder {
     /// The unit of length.
     fn diameter(&self) -> f64 {
-        Some(rounding::length(self.domain.sides().iter().map(|[low, high]| high - low)))
-            .filter(|&x| x > 1e-150)
-            .unwrap_or(1.0)
+        let diameter = rounding::length(self.domain.sides().iter().map(|[low, high]| high - low));
+        if diameter > 1e-150 { diameter } else { 1.0 }
     }
 
     fn centre(&self) -> Vec<f64> {
@@ -58,17 +58,17 @@ impl Holder {
     }
 }
 
-impl<'a> Web<'a> {
-    fn new(class: &'a Holder, sites: &Sites, scale: Scale, budget: usize, is_outer: bool) -> (Self, Outline) {
+impl<'a> PieceGraph<'a> {
+    fn new(class: &'a Holder, sites: &Sites, scale: Scale, budget: usize, is_outer: bool) -> (Self, ConicSet) {
         let (all, ShapeConstraints { range, curvature, .. }) = (Pieces::new(sites, budget), &class.constraints);
         let (centres, Pieces { pieces, forms }) = (all.centres(), all);
         // A function that has the shape everywhere is of the class too.
         let is_inside = |piece: &Term| class.domain.contains(&piece.from) && class.domain.contains(&piece.to);
         let is_shaped = pieces.iter().map(|piece| !is_outer || is_inside(piece)).collect();
-        let mut web = Self { class, planes: vec![None; pieces.len()], is_shaped, pieces, centres, is_outer };
-        let (count, mut program) = (web.pieces.len(), Program::new(web.pieces.len() + 1));
-        let means = Vec::from_iter((0..count).filter(|&i| !matches!(web.pieces[i].kind, Kind::Slope(_))));
-        for &i in means.iter().filter(|&&i| web.is_shaped[i]) {
+        let mut graph = Self { class, planes: vec![None; pieces.len()], is_shaped, pieces, centres, is_outer };
+        let (count, mut program) = (graph.pieces.len(), Program::new(graph.pieces.len() + 1));
+        let means = Vec::from_iter((0..count).filter(|&i| !matches!(graph.pieces[i].kind, Kind::Slope(_))));
+        for &i in means.iter().filter(|&&i| graph.is_shaped[i]) {
             for (end, sign) in [(range.0, 1.0), (range.1, -1.0)].into_iter().filter(|(end, _)| end.is_finite()) {
                 let constant = sign * (scale.centre - end) / scale.unit;
                 program.not_negative(&Affine { terms: vec![(i, sign)], constant });
@@ -77,18 +77,18 @@ impl<'a> Web<'a> {
         for slope in (0..count).filter(|i| means.binary_search(i).is_err()) {
             program.length_at_most(&[&Affine::term(slope, class.diameter())], &Affine::term(count, 1.0));
         }
-        let tree = Tree::new(&web.centres.select(means.iter().copied()), &vec![1.0; sites.dimension()], 16);
+        let tree = Tree::new(&graph.centres.select(means.iter().copied()), &vec![1.0; sites.dimension()], 16);
         let nearest = |site: &[f64]| Vec::from_iter(tree.nearest(site, NEIGHBOURS + 1).into_iter().map(|k| means[k]));
         let is_local = is_outer && count > FEW_PIECES && sites.dimension() > 1 && !means.is_empty();
         let sources = if is_local { nearest(sites.get(sites.len() - 1)) } else { means.clone() };
         for source in sources.into_iter().filter(|_| *curvature != 0.0) {
-            if !is_outer || web.pieces[source].kind == Kind::Value && web.is_shaped[source] {
-                web.add_plane(source, &mut program);
+            if !is_outer || graph.pieces[source].kind == Kind::Value && graph.is_shaped[source] {
+                graph.add_plane(source, &mut program);
             }
         }
-        let links = web.links(sites, &means, is_local, nearest);
-        links.into_iter().for_each(|link| program.not_negative(&web.tie(link)));
-        (web, Outline { program, norm: Affine::term(count, 1.0), forms })
+        let links = graph.links(sites, &means, is_local, nearest);
+        links.into_iter().for_each(|link| program.not_negative(&graph.inequality(link)));
+        (graph, ConicSet { program, norm: Affine::term(count, 1.0), forms })
     }
 
     /// The pairs of `means` that are tied from the start, each in both orders. Where only the pieces near a query have
@@ -126,18 +126,16 @@ impl<'a> Web<'a> {
     /// Gives a piece the slopes of a plane, times the sign of the curvature.
     fn add_plane(&mut self, piece: usize, program: &mut Program) {
         self.planes[piece] = Some(program.size());
-        let (slopes, ShapeConstraints { signs, curvature, .. }) =
-            (Vec::from_iter(self.class.domain.sides().iter().map(|_| program.variable())), &self.class.constraints);
+        let slopes = Vec::from_iter(self.class.domain.sides().iter().map(|_| program.variable()));
+        let ShapeConstraints { signs, curvature, .. } = &self.class.constraints;
         program.length_at_most(&Vec::from_iter(&slopes), &Affine::term(self.pieces.len(), 1.0));
-        slopes
-            .iter()
-            .zip(signs)
-            .filter(|(_, sign)| **sign != 0.0)
-            .for_each(|(slope, sign)| program.not_negative(&slope.times(sign * curvature)));
+        for (slope, sign) in slopes.iter().zip(signs).filter(|(_, sign)| **sign != 0.0) {
+            program.not_negative(&slope.times(sign * curvature));
+        }
     }
 
-    /// How far the points of two pieces can lie apart beyond their centres, in root mean square; and by rounding.
-    fn blur(&self, [a, b]: [&Term; 2]) -> [f64; 2] {
+    /// How far the points of two pieces can lie apart beyond their centres, in root mean square; and a bound on the rounding.
+    fn spread(&self, [a, b]: [&Term; 2]) -> [f64; 2] {
         if !self.is_outer || [a.kind, b.kind] == [Kind::Value; 2] {
             return [0.0; 2];
         }
@@ -155,45 +153,41 @@ impl<'a> Web<'a> {
 
     /// A form that cannot be negative: the second piece lies over the first one's plane, or else the first lies under
     /// the second one's cone. The signs are those for a convex function.
-    fn tie(&self, [i, j]: [usize; 2]) -> Affine {
+    fn inequality(&self, [i, j]: [usize; 2]) -> Affine {
         let (Holder { exponent, constraints, .. }, diameter, norm) =
             (self.class, self.class.diameter(), self.pieces.len());
-        let [blur, rounding] = self.blur([&self.pieces[i], &self.pieces[j]]);
-        let (offsets, side) = (
-            self.centres.get(i).iter().zip(self.centres.get(j)).map(|(a, b)| a - b),
-            if constraints.curvature < 0.0 { -1.0 } else { 1.0 },
-        );
+        let [spread, rounding] = self.spread([&self.pieces[i], &self.pieces[j]]);
+        let offsets = self.centres.get(i).iter().zip(self.centres.get(j)).map(|(a, b)| a - b);
+        let side = if constraints.curvature < 0.0 { -1.0 } else { 1.0 };
         let (mut terms, is_shaped) = (vec![(j, side), (i, -side)], self.is_shaped[i] && self.is_shaped[j]);
         if let Some(first) = self.planes[i].filter(|_| is_shaped) {
             terms.extend((first..).zip(offsets.map(|offset| offset / diameter)).chain([(norm, rounding / diameter)]));
         } else {
-            let length = rounding::length(
-                offsets
-                    .zip(&constraints.signs)
-                    .map(|(offset, sign)| if is_shaped && side * offset * sign < 0.0 { 0.0 } else { offset }),
-            );
-            let length = if constraints.is_monotone() { length + blur } else { length.hypot(blur) };
-            terms.push((
-                norm,
-                Some(length + rounding)
-                    .filter(|&x| x > 1e-300)
-                    .map_or(0.0, |length| (length / diameter).powf(*exponent)),
-            ));
+            let counted =
+                |(offset, sign): (f64, &f64)| if is_shaped && side * offset * sign < 0.0 { 0.0 } else { offset };
+            let length = rounding::length(offsets.zip(&constraints.signs).map(counted));
+            let length = rounding + if constraints.is_monotone() { length + spread } else { length.hypot(spread) };
+            terms.push((norm, if length > 1e-300 { (length / diameter).powf(*exponent) } else { 0.0 }));
         }
         Affine { terms, constant: 0.0 }
     }
 
-    /// For each piece, the tie that a point breaks most.
+    /// For each piece, the inequality that a point breaks most.
     fn broken(&self, point: &[f64]) -> Vec<Affine> {
         let worst = |i: usize| {
-            let ties =
-                (0..self.pieces.len()).filter(|&j| j != i).map(|j| self.tie([i, j])).map(|tie| (tie.at(point), tie));
-            ties.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|(room, _)| *room < -1e-7).map(|(_, tie)| tie)
+            let inequalities = (0..self.pieces.len())
+                .filter(|&j| j != i)
+                .map(|j| self.inequality([i, j]))
+                .map(|inequality| (inequality.at(point), inequality));
+            inequalities
+                .min_by(|a, b| a.0.total_cmp(&b.0))
+                .filter(|(room, _)| *room < -1e-7)
+                .map(|(_, inequality)| inequality)
         };
         parallel::map_indices(self.pieces.len(), 32, worst).into_iter().flatten().collect()
     }
 
-    fn function(&self, point: &[f64], Scale { centre, unit }: Scale) -> (Formula, f64) {
+    fn function(&self, point: &[f64], Scale { centre, unit }: Scale) -> (Function, f64) {
         let (Holder { exponent, constraints, domain, .. }, count, diameter) =
             (self.class, self.pieces.len(), self.class.diameter());
         let values = Array::from_iter(point[..count].iter().map(|value| centre + unit * value));
@@ -209,19 +203,15 @@ impl<'a> Web<'a> {
                 constraints: constraints.clone(),
                 side: Side::Middle,
             };
-            return (Formula::Directed(cones), norm * (1.0 + 1e-12));
+            return (Formula::Directed(cones).on(domain), norm * (1.0 + 1e-12));
         }
         let slopes = &point[count + 1..][..count * domain.sides().len()];
-        let norm = slopes
-            .chunks(domain.sides().len())
-            .map(|slopes| rounding::length(slopes.iter().copied()))
-            .fold(0.0, f64::max);
+        let lengths = slopes.chunks(domain.sides().len()).map(|slopes| rounding::length(slopes.iter().copied()));
+        let norm = lengths.fold(0.0, f64::max);
         let slopes = Vec::from_iter(slopes.iter().map(|slope| constraints.curvature * slope * unit / diameter));
         let inner = Formula::Planes(Planes::touching(&self.centres, &values, &slopes, constraints, domain)).on(domain);
-        (
-            Formula::Limited(Limited { inner, range: constraints.range, pins: None, free: None, outside: None }),
-            norm * (1.0 + 1e-12),
-        )
+        let limited = Limited { inner, range: constraints.range, pins: None, free: None, outside: None };
+        (Formula::Limited(limited).on(domain), norm * (1.0 + 1e-12))
     }
 }
 
@@ -236,20 +226,20 @@ impl Scaled for Holder {
 }
 
 impl Relaxation for Holder {
-    fn outline(&self, sites: &Sites, scale: Scale) -> Option<(Outline, f64)> {
+    fn relax(&self, sites: &Sites, scale: Scale) -> Option<Relaxed> {
         // The nearest point of the domain passes on what the shape proves to a query outside. It is no datum.
         let last = sites.get(sites.len() - 1);
         let is_beside = !self.constraints.is_free() && !self.domain.contains(last);
         let edge = Sites::from_flat(last.len(), if is_beside { self.domain.nearest(last) } else { Vec::new() });
         let budget = if sites.dimension() == 1 { 600 } else { 200 };
-        let (web, mut outline) = Web::new(self, &sites.joined(&edge), scale, budget, true);
-        outline.forms.truncate(sites.len());
+        let (graph, mut set) = PieceGraph::new(self, &sites.joined(&edge), scale, budget, true);
+        set.forms.truncate(sites.len());
         let (centre, diameter) = (self.centre(), self.diameter());
         let reach = |piece: &Term| match piece.kind {
             Kind::Slope(_) => diameter.recip(),
             _ => (distance(&piece.from, &centre) + distance(&piece.from, &piece.to)) / diameter,
         };
-        Some((outline, 2.0 + web.pieces.iter().map(reach).fold(0.0, f64::max)))
+        Some(Relaxed { set, growth: 2.0 + graph.pieces.iter().map(reach).fold(0.0, f64::max) })
     }
 
     fn anchors(&self) -> Anchors {
@@ -260,29 +250,20 @@ impl Relaxation for Holder {
         if self.domain.sides().len() == 1 { 200 } else { 100 }
     }
 
-    fn cell(&self, cell: &[[f64; 2]]) -> (Functional, [f64; 2]) {
+    fn cell(&self, cell: &[[f64; 2]]) -> CellBound {
         let (centre, reaches) = grid::centre_and_reaches(cell);
-        (
-            Functional::value(&centre),
-            [0.0, (rounding::length(reaches.into_iter()) / self.diameter()).powf(self.exponent)],
-        )
+        let per_norm = (rounding::length(reaches.into_iter()) / self.diameter()).powf(self.exponent);
+        CellBound { functional: Functional::value(&centre), per_anchor: 0.0, per_norm }
     }
 }
 
 impl Subspace for Holder {
-    fn platform(&self, sites: &Sites, scale: Scale) -> Result<Platform<'_>> {
-        let (web, outline) = Web::new(self, sites, scale, if sites.dimension() == 1 { 600 } else { 800 }, false);
-        let web = std::rc::Rc::new(web);
-        let (for_cuts, domain) = (web.clone(), &self.domain);
-        Ok(Platform {
-            outline,
-            spec: Space::Envelope,
-            function: Box::new(move |point| {
-                let (formula, norm) = web.function(point, scale);
-                (formula.on(domain), norm)
-            }),
-            forms: None,
-            cuts: Some(Box::new(move |point| for_cuts.broken(point))),
-        })
+    fn parametrise(&self, sites: &Sites, scale: Scale) -> Result<Parametrisation<'_>> {
+        let (graph, set) = PieceGraph::new(self, sites, scale, if sites.dimension() == 1 { 600 } else { 800 }, false);
+        let graph = std::rc::Rc::new(graph);
+        let for_cuts = graph.clone();
+        let function = Box::new(move |point: &[f64]| graph.function(point, scale));
+        let cuts = Box::new(move |point: &[f64]| for_cuts.broken(point));
+        Ok(Parametrisation { set, spec: Space::Envelope, function, forms: None, cuts: Some(cuts) })
     }
 }

@@ -1,8 +1,8 @@
-//! The general method, for problems that have no faster one: any measurements, and classes that are no balls.
+//! The general method, for problems that have no faster one: any measurements, and classes that are not balls.
 //!
-//! A class describes itself twice as a conic set. A [`Relaxation`] holds what every function of the class gives for some
-//! sites, and perhaps more, so `region` proves bounds from it. A [`Subspace`] holds functions of the class only, so `solve`
-//! finds fits and witnesses in it. Both work with (f − centre)/unit.
+//! A class describes itself twice as a conic set, from outside and from inside. A [`Relaxation`] holds what every function
+//! of the class gives at some sites, and perhaps more, so `region` proves bounds from it. A [`Subspace`] holds functions of
+//! the class only, so `solve` finds fits and witnesses in it. Both work with (f − centre)/unit.
 
 mod chain;
 mod holder;
@@ -50,12 +50,28 @@ impl Scale {
 }
 
 /// A class as a conic set.
-pub struct Outline {
+pub struct ConicSet {
     pub program: Program,
     /// At least the norm, over the unit of the data and that of the norm. It is 0 for a class that has none.
     pub norm: Affine,
     /// What each site measures.
     pub forms: Vec<Affine>,
+}
+
+/// An outer approximation of a class.
+pub struct Relaxed {
+    pub set: ConicSet,
+    /// Each function of the class has a point in the set at which no variable is larger than this times 1 + N + the norm.
+    /// Here N is the largest size of its [`Relaxation::anchors`].
+    pub growth: f64,
+}
+
+/// A functional that stands for a box, and by how much the values in the box can differ from it.
+pub struct CellBound {
+    pub functional: Functional,
+    /// For each unit of N, and of the norm.
+    pub per_anchor: f64,
+    pub per_norm: f64,
 }
 
 /// What both descriptions say of a class.
@@ -70,9 +86,8 @@ pub trait Scaled: Send + Sync {
 }
 
 pub trait Relaxation: Scaled {
-    /// Each function of the class has a point in this set, at which no variable is larger than the second result times
-    /// 1 + N + the norm. Here N is the largest size of its [`Relaxation::anchors`]. None if a site is not defined.
-    fn outline(&self, sites: &Sites, scale: Scale) -> Option<(Outline, f64)>;
+    /// None if the class does not define what some site measures.
+    fn relax(&self, sites: &Sites, scale: Scale) -> Option<Relaxed>;
 
     /// What pins down the part of a function that costs no norm.
     fn anchors(&self) -> Anchors;
@@ -80,8 +95,7 @@ pub trait Relaxation: Scaled {
     /// How many rows a query's program takes.
     fn near_rows(&self) -> usize;
 
-    /// A functional, and by how much the values in a box can differ from it, for each unit of N and of the norm.
-    fn cell(&self, cell: &[[f64; 2]]) -> (Functional, [f64; 2]);
+    fn cell(&self, cell: &[[f64; 2]]) -> CellBound;
 }
 
 pub enum Anchors {
@@ -90,14 +104,13 @@ pub enum Anchors {
     Sites(Sites),
 }
 
-/// A map that a platform supplies.
 type Rule<'a, From, To> = Box<dyn Fn(&From) -> To + 'a>;
 
 /// Functions of a class, as a conic set.
-pub struct Platform<'a> {
-    pub outline: Outline,
+pub struct Parametrisation<'a> {
+    pub set: ConicSet,
     pub spec: Space,
-    /// The function at a point, in the table's units, with its norm in those of the outline.
+    /// The function at a point, in the table's units, with its norm in those of the conic set.
     pub function: Rule<'a, [f64], (Function, f64)>,
     /// What other sites measure, in a linear space.
     pub forms: Option<Rule<'a, Sites, Vec<Affine>>>,
@@ -107,7 +120,7 @@ pub struct Platform<'a> {
 
 pub trait Subspace: Scaled {
     /// Enough of the class to serve these sites.
-    fn platform(&self, sites: &Sites, scale: Scale) -> Result<Platform<'_>>;
+    fn parametrise(&self, sites: &Sites, scale: Scale) -> Result<Parametrisation<'_>>;
 }
 
 /// Refuses more rows than a program of some kind can take.

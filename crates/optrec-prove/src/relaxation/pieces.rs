@@ -6,7 +6,7 @@ use optrec_core::data::{Kind, Sites, Term};
 use optrec_core::spatial::grid;
 use optrec_dense::conic::Affine;
 
-/// The most parts into which a side is cut.
+/// The most parts into which a side is cut. More narrow the bounds on a mean, in a slower program.
 const MOST_PARTS: usize = 32;
 
 /// Different points, slopes, boxes and segments in order, and each site as a sum of them.
@@ -41,21 +41,19 @@ pub fn cut(term: &Term, breaks: &[Vec<f64>], parts: usize) -> Vec<(Term, f64)> {
             let at = |k: usize| Vec::from_iter(from.iter().zip(to).map(|(a, b)| a + (b - a) * k as f64 / parts as f64));
             (0..parts).map(|k| (Term::new(Kind::Line, &at(k), &at(k + 1)), (parts as f64).recip())).collect()
         }
-        Kind::Mean => term.extent().into_iter().enumerate().fold(
-            vec![(Term::new(*kind, from, to), 1.0)],
-            |boxes, (axis, side)| {
-                if side[0] == side[1] {
-                    return boxes;
-                }
+        Kind::Mean => {
+            let mut boxes = vec![(Term::new(*kind, from, to), 1.0)];
+            for (axis, side) in term.extent().into_iter().enumerate().filter(|(_, side)| side[0] != side[1]) {
                 let stops = stops(side, breaks.get(axis).map_or(&[], Vec::as_slice), parts);
                 let slice = |(whole, share): &(Term, f64), ends: &[f64]| {
                     let mut part = whole.clone();
                     (part.from[axis], part.to[axis]) = (ends[0], ends[1]);
                     (part, share * (ends[1] - ends[0]) / (side[1] - side[0]))
                 };
-                boxes.iter().flat_map(|whole| stops.windows(2).map(move |ends| slice(whole, ends))).collect()
-            },
-        ),
+                boxes = boxes.iter().flat_map(|whole| stops.windows(2).map(move |ends| slice(whole, ends))).collect();
+            }
+            boxes
+        }
     }
 }
 
@@ -64,16 +62,10 @@ impl Pieces {
     pub fn new(sites: &Sites, budget: usize) -> Self {
         let (functionals, dimension) = (Vec::from_iter(sites.functionals()), sites.dimension());
         let terms = || functionals.iter().flat_map(|functional| functional.terms());
-        let shared = Vec::from_iter(
-            (0..dimension).map(|axis| breaks(terms().filter(|term| dimension == 1 || term.kind == Kind::Mean), axis)),
-        );
-        let count = |term: &Term| {
-            term.extent()
-                .iter()
-                .zip(&shared)
-                .map(|(&side, breaks)| stops(side, breaks, 1).len().max(2) as f64 - 1.0)
-                .product::<f64>()
-        };
+        let sharing = || terms().filter(|term| dimension == 1 || term.kind == Kind::Mean);
+        let shared = Vec::from_iter((0..dimension).map(|axis| breaks(sharing(), axis)));
+        let steps = |(side, breaks): ([f64; 2], &Vec<f64>)| stops(side, breaks, 1).len().max(2) as f64 - 1.0;
+        let count = |term: &Term| term.extent().into_iter().zip(&shared).map(steps).product::<f64>();
         let means = || terms().filter(|term| matches!(term.kind, Kind::Mean | Kind::Line));
         let overlaid = means().map(|term| if term.kind == Kind::Mean { count(term) } else { 1.0 }).sum::<f64>();
         let (breaks, wholes) = match dimension {

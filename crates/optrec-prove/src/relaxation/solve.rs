@@ -7,14 +7,16 @@ use optrec_core::spec::Space;
 use optrec_core::{Monitor, Result};
 use optrec_dense::conic::{Affine, Program};
 
-use super::{Outline, Platform, Scale, Subspace};
+use super::{ConicSet, Parametrisation, Scale, Subspace};
 use crate::domain::{misfit_in, require_fit};
 use crate::evidence::Evidence;
 use crate::penalty::Penalty;
 
-/// Rounds of cuts; and of corrections, where a platform's rule for a mean is coarser than that of its function.
-const MOST_ROUNDS: [usize; 2] = [25, 6];
-/// Both stop at this share of the size of the data.
+/// The most rounds of cutting planes. Each solves the whole program again.
+const MOST_ROUNDS: usize = 25;
+/// The most defect corrections, where a parametrisation's rule for a mean is coarser than that of its function.
+const MOST_CORRECTIONS: usize = 6;
+/// Both stop at this share of the size of the data, as [`Evidence::tolerance`] does.
 const TOLERANCE: f64 = 1e-7;
 
 /// A separation oracle: the inequalities that a function breaks by more than a tolerance, as functionals and their floors.
@@ -62,11 +64,11 @@ pub struct Found {
 pub fn solve(space: &dyn Subspace, data: &Evidence, goal: Goal, monitor: Monitor) -> Result<Option<Found>> {
     let scale = Scale::of(data, space.has_constants());
     let sites = if let Goal::Extreme { probes, .. } = goal { data.sites.joined(probes) } else { data.sites.clone() };
-    let Platform { mut outline, spec, function, forms, cuts } = space.platform(&sites, scale)?;
+    let Parametrisation { mut set, spec, function, forms, cuts } = space.parametrise(&sites, scale)?;
     let (norm_unit, mut found, mut corrections) = (scale.unit * space.norm_unit(), None, 0);
-    for round in 0..MOST_ROUNDS[0] {
+    for round in 0..MOST_ROUNDS {
         monitor.report("solving", round, None)?;
-        let (program, objective, size) = pose(&outline, data, goal, scale, norm_unit);
+        let Posed { program, objective, size } = pose(&set, data, goal, scale, norm_unit);
         let Some(optimum) = program.minimise(&objective) else { return Ok(found.filter(|_| corrections > 0)) };
         let (function, norm) = function(&optimum.point);
         let mut broken = cuts.as_ref().map_or_else(Vec::new, |cuts| cuts(&optimum.point));
@@ -75,12 +77,12 @@ pub fn solve(space: &dyn Subspace, data: &Evidence, goal: Goal, monitor: Monitor
             let floor = |k: usize| Affine::constant((floors[k] - scale.centre * sites.mass(k)) / scale.unit);
             broken.extend(forms(&sites).iter().enumerate().map(|(k, form)| form.plus(-1.0, &floor(k))));
         }
-        broken.iter().for_each(|cut| outline.program.not_negative(cut));
+        broken.iter().for_each(|cut| set.program.not_negative(cut));
         let mut shifts = Vec::new();
-        if broken.is_empty() && !data.sites.are_points() && corrections < MOST_ROUNDS[1] {
+        if broken.is_empty() && !data.sites.are_points() && corrections < MOST_CORRECTIONS {
             let measured = data.with_values(function.values(&data.sites));
-            shifts.extend(scale.errors(&measured, &outline.forms).iter().map(|error| -error.at(&optimum.point)));
-            outline.forms.iter_mut().zip(&shifts).for_each(|(form, shift)| form.constant += shift);
+            shifts.extend(scale.errors(&measured, &set.forms).iter().map(|error| -error.at(&optimum.point)));
+            set.forms.iter_mut().zip(&shifts).for_each(|(form, shift)| form.constant += shift);
             corrections += 1;
         }
         let floor = if optimum.is_solved { size * optimum.floor } else { 0.0 };
@@ -92,9 +94,15 @@ pub fn solve(space: &dyn Subspace, data: &Evidence, goal: Goal, monitor: Monitor
     Ok(found)
 }
 
-/// The program, its objective, and the unit of that.
-fn pose(outline: &Outline, data: &Evidence, goal: Goal, scale: Scale, norm_unit: f64) -> (Program, Affine, f64) {
-    let (Outline { norm, forms, .. }, mut program) = (outline, outline.program.clone());
+struct Posed {
+    program: Program,
+    objective: Affine,
+    /// The unit of the objective, or 0 if its value is of no interest.
+    size: f64,
+}
+
+fn pose(set: &ConicSet, data: &Evidence, goal: Goal, scale: Scale, norm_unit: f64) -> Posed {
+    let (ConicSet { norm, forms, .. }, mut program) = (set, set.program.clone());
     let mut errors = scale.errors(data, forms);
     let misfit = |program: &mut Program, errors: &[Affine]| misfit_in(program, data, errors.iter().cloned());
     if let Goal::Central { radius, .. }
@@ -135,13 +143,11 @@ fn pose(outline: &Outline, data: &Evidence, goal: Goal, scale: Scale, norm_unit:
             (distance.plus(tau, &misfit(&mut program, &errors)), scale.unit)
         }
         Goal::Penalty(Penalty { mu, alpha, beta }) => {
-            let (misfit, weight) =
-                (misfit(&mut program, &errors), (mu.ln() + beta * norm_unit.ln() - alpha * scale.unit.ln()).exp());
-            (
-                program.power_of(&misfit, alpha).plus(weight.max(1e-9), &program.power_of(norm, beta)),
-                scale.unit.powf(alpha),
-            )
+            let misfit = misfit(&mut program, &errors);
+            let weight = (mu.ln() + beta * norm_unit.ln() - alpha * scale.unit.ln()).exp();
+            let loss = program.power_of(&misfit, alpha).plus(weight.max(1e-9), &program.power_of(norm, beta));
+            (loss, scale.unit.powf(alpha))
         }
     };
-    (program, objective, size)
+    Posed { program, objective, size }
 }

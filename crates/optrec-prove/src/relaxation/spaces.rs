@@ -16,16 +16,15 @@ use optrec_core::spec::{Network, Space, Terms, Trend};
 use optrec_dense::Matrix;
 use optrec_dense::conic::{Affine, Program};
 use optrec_gp::dense::System;
-use rand::RngExt;
-use rand_distr::StandardNormal;
 
 use super::pieces::Pieces;
-use super::{Outline, Platform, Scale, Scaled, Subspace, check_rows};
+use super::{ConicSet, Parametrisation, Scale, Scaled, Subspace, check_rows};
+use crate::bumps::random_direction;
 use crate::domain::{Discrete, OnDomain};
 
-/// The most sites of a space whose forms are dense.
+/// The most sites of a space whose forms are dense, since each step of the solver costs their cube.
 const MOST_DENSE: usize = 1000;
-/// Hinges in more than one input.
+/// The fewest hinges in more than one input. More reach further into the class, in a slower program.
 const HINGES: usize = 600;
 
 fn dense(coefficients: impl IntoIterator<Item = f64>) -> Affine {
@@ -43,11 +42,9 @@ fn normed(size: usize, count: usize, p: f64) -> (Program, Affine) {
 fn by_nodes(sites: &Sites, size: usize, add: impl Fn(&[f64], Option<usize>, f64, &mut [f64]) + Sync) -> Vec<Affine> {
     parallel::map_indices(sites.len(), 16, |row| {
         let (nodes, mut sums) = (Nodes::new(&sites.select([row]), Fineness::USUAL), vec![0.0; size]);
-        nodes
-            .points
-            .iter()
-            .enumerate()
-            .for_each(|(node, point)| add(point, nodes.slope(node), nodes.weights[node], &mut sums));
+        for (node, point) in nodes.points.iter().enumerate() {
+            add(point, nodes.slope(node), nodes.weights[node], &mut sums);
+        }
         Affine { terms: sums.into_iter().enumerate().filter(|term| term.1 != 0.0).collect(), constant: 0.0 }
     })
 }
@@ -85,7 +82,7 @@ impl Scaled for Splines {
 }
 
 impl Subspace for Splines {
-    fn platform(&self, sites: &Sites, Scale { centre, unit }: Scale) -> Result<Platform<'_>> {
+    fn parametrise(&self, sites: &Sites, Scale { centre, unit }: Scale) -> Result<Parametrisation<'_>> {
         let space =
             Rc::<dyn Discrete>::from(self.class.small_space(self.wanted.as_ref(), &corners(sites), sites.len())?);
         let (mut program, for_forms) = (Program::new(space.size()), space.clone());
@@ -95,8 +92,8 @@ impl Subspace for Splines {
                 space.derivative_row(point, slope).terms.into_iter().for_each(|(j, value)| sums[j] += weight * value);
             })
         };
-        Ok(Platform {
-            outline: Outline { norm: space.norm_in(&mut program), program, forms: forms(sites) },
+        Ok(Parametrisation {
+            set: ConicSet { norm: space.norm_in(&mut program), program, forms: forms(sites) },
             spec: space.spec(),
             function: Box::new(move |point| {
                 let coefficients = Vec::from_iter(point[..space.size()].iter().map(|c| centre + unit * c));
@@ -120,7 +117,7 @@ impl Scaled for Kernel {
 
 /// The kernel at each site, in coordinates whose length is at least the norm, and then the trend.
 impl Subspace for Kernel {
-    fn platform(&self, sites: &Sites, Scale { centre, unit }: Scale) -> Result<Platform<'_>> {
+    fn parametrise(&self, sites: &Sites, Scale { centre, unit }: Scale) -> Result<Parametrisation<'_>> {
         check_rows(sites.len(), MOST_DENSE)?;
         let ridge = 1e-10 * self.largest(&sites.extent());
         let system = Rc::new(System::new(self, &sites.scaled(&self.normalisers(sites)), |_| ridge)?);
@@ -134,16 +131,16 @@ impl Subspace for Kernel {
             Vec::from_iter(cross.columns().enumerate().map(form))
         };
         let (program, norm) = normed(count + system.monomials.count(), count, 2.0);
-        Ok(Platform {
-            outline: Outline { program, norm, forms: forms(sites) },
+        Ok(Parametrisation {
+            set: ConicSet { program, norm, forms: forms(sites) },
             spec: Space::Kernel,
             function: Box::new(move |point| {
                 let scaled = Vec::from_iter(point[..count + system.monomials.count()].iter().map(|x| unit * x));
                 let mut weights = Matrix::from_column(&scaled[..count]);
                 system.factor.solve_upper(&mut weights);
                 system.projection.remove_trend(&mut weights);
-                let (weights, polynomial) =
-                    (weights.column(0).to_vec().into(), system.monomials.polynomial(&scaled[count..], centre));
+                let weights = weights.column(0).to_vec().into();
+                let polynomial = system.monomials.polynomial(&scaled[count..], centre);
                 let sum = KernelSum { kernel: self.clone(), centres: system.sites.clone(), weights, polynomial };
                 (Function::Kernel(sum), rounding::length(point[..count].iter().copied()))
             }),
@@ -155,8 +152,16 @@ impl Subspace for Kernel {
 
 /// A constant and some ReLU neurons: on a line, two at each site, and otherwise a random choice through the sites.
 pub struct Hinges {
-    pub chart: Chart,
-    pub domain: Domain,
+    chart: Chart,
+    diameter: f64,
+}
+
+impl Hinges {
+    pub fn new(domain: &Domain) -> Self {
+        let centre = grid::centre_and_reaches(domain.sides()).0;
+        let diameter = rounding::length(domain.sides().iter().map(|[low, high]| high - low));
+        Self { chart: Chart { scales: vec![1.0; centre.len()], centre }, diameter }
+    }
 }
 
 impl Scaled for Hinges {
@@ -165,23 +170,19 @@ impl Scaled for Hinges {
     }
 
     fn norm_unit(&self) -> f64 {
-        let sides = self.domain.sides().iter().zip(&self.chart.scales);
-        rounding::length(sides.map(|([low, high], scale)| (high - low) / scale)).max(1e-150).recip()
+        self.diameter.max(1e-150).recip()
     }
 }
 
 impl Subspace for Hinges {
-    fn platform(&self, sites: &Sites, Scale { centre, unit }: Scale) -> Result<Platform<'_>> {
+    fn parametrise(&self, sites: &Sites, Scale { centre, unit }: Scale) -> Result<Parametrisation<'_>> {
         check_rows(sites.len(), MOST_DENSE)?;
         let (through, dimension, mut rng) =
             (self.chart.map(&corners(sites)), sites.dimension(), random::stream(0, "hinges"));
         let count = if dimension == 1 { 2 * through.len() } else { HINGES.max(2 * sites.len()) };
         let hinge = |k: usize| {
-            let drawn = Vec::from_iter((0..dimension).map(|_| rng.sample::<f64, _>(StandardNormal)));
-            let (length, point) = (rounding::length(drawn.iter().copied()), through.get(k * through.len() / count));
-            let normal =
-                Vec::from_iter(drawn.iter().map(|x| if dimension == 1 { [1.0, -1.0][k % 2] } else { x / length }));
-            [&normal[..], &[-dot(&normal, point)]].concat()
+            let normal = if dimension == 1 { vec![[1.0, -1.0][k % 2]] } else { random_direction(&mut rng, dimension) };
+            [&normal[..], &[-dot(&normal, through.get(k * through.len() / count))]].concat()
         };
         let (inner, size) = (Array::from_iter((0..count).flat_map(hinge)), self.norm_unit());
         let table = Matrix::from_fn(count, dimension + 1, |k, entry| inner[k * (dimension + 1) + entry]);
@@ -195,8 +196,8 @@ impl Subspace for Hinges {
             })
         };
         let (program, norm) = normed(count + 1, count, 1.0);
-        Ok(Platform {
-            outline: Outline { program, norm, forms: forms(sites) },
+        Ok(Parametrisation {
+            set: ConicSet { program, norm, forms: forms(sites) },
             spec: Space::Network(Network { terms: Terms::Relu, width: None }),
             function: Box::new(move |point| {
                 let kept = Vec::from_iter((0..count).filter(|&k| point[k].abs() > 1e-10));

@@ -14,8 +14,8 @@ use crate::witness::{gaps, pulls};
 /// Witnesses keep this far inside the radius, which is far more than the solver's tolerance.
 const MARGIN: f64 = 1e-6;
 
-/// Two functions of a subspace that fit and lie far apart. Their distance is convex, so it is raised by pushing them
-/// along its gradient: from a peak, and from a rise everywhere. The last of `probes` is where the bounds are widest.
+/// Two functions of a subspace that fit and lie far apart. Their distance is convex, so it is raised by successive
+/// linearisation, starting from a peak and from a rise everywhere. The last of `probes` is where the bounds are widest.
 pub fn witnesses(
     space: &dyn Subspace,
     data: &Evidence,
@@ -25,14 +25,12 @@ pub fn witnesses(
     metric: &Metric,
 ) -> Result<Option<[Function; 2]>> {
     let push_apart = |pull: &[f64]| -> Result<Option<[Function; 2]>> {
-        let pair = parallel::map([-1.0, 1.0], |side| {
+        let pair = parallel::try_map([-1.0, 1.0], |side| {
             let pull = Vec::from_iter(pull.iter().map(|x| side * x));
             let goal = Goal::Extreme { radius: radius * (1.0 - MARGIN), probes, pull: &pull, separator };
-            Ok(solve(space, data, goal, Monitor::default())?
-                .filter(|found| found.norm <= radius)
-                .map(|found| found.function))
-        });
-        Ok(pair.into_iter().collect::<Result<Option<Vec<_>>>>()?.and_then(|pair| pair.try_into().ok()))
+            Ok(solve(space, data, goal, Monitor::default())?.filter(|found| found.norm <= radius))
+        })?;
+        Ok(Vec::from_iter(pair.into_iter().flatten().map(|found| found.function)).try_into().ok())
     };
     let peak = Vec::from_iter((1..=probes.len()).map(|place| f64::from(place == probes.len())));
     if metric.exponent == f64::INFINITY {

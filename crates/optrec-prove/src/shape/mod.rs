@@ -28,7 +28,8 @@ pub use tighten::Tightened;
 
 use crate::evidence::Evidence;
 
-/// About so many planes make a convex function, and as many again at most touch it at the data.
+/// About so many planes make a convex function, and as many again at most touch it at the data. More follow it more
+/// closely, and slow every prediction.
 const PLANES: usize = 4000;
 /// Candidates are compared at so many sites of the domain, and as many of the data.
 const PROBES: usize = 1000;
@@ -82,10 +83,8 @@ pub fn nearest(
         return candidates.swap_remove(0);
     }
     let probes = grid::cover(domain, PROBES).joined(&some_points(sites, domain, PROBES));
-    let (wanted, rows) = (
-        free.values(&probes),
-        bounded.map(|data| data.select(&Vec::from_iter((0..data.len()).step_by(data.len().div_ceil(PROBES))))),
-    );
+    let wanted = free.values(&probes);
+    let rows = bounded.map(|data| data.select(&Vec::from_iter((0..data.len()).step_by(data.len().div_ceil(PROBES)))));
     let cost = |candidate: &Limited| {
         let function = Formula::Limited(candidate.clone()).on(domain);
         let distance = norm(function.values(&probes).iter().zip(&wanted).map(|(a, b)| a - b), 2.0);
@@ -96,4 +95,12 @@ pub fn nearest(
     let costs = Vec::from_iter(candidates.iter().map(cost));
     let order = |&a: &usize, &b: &usize| costs[a].0.cmp(&costs[b].0).then(costs[a].1.total_cmp(&costs[b].1));
     candidates.swap_remove((0..costs.len()).min_by(order).unwrap_or(0))
+}
+
+/// The places of at most `count` of the shortfalls that pass `least`, the largest first.
+fn worst_first(shortfalls: &[f64], least: f64, count: usize) -> Vec<usize> {
+    let mut rows = Vec::from_iter((0..shortfalls.len()).filter(|&row| shortfalls[row] > least));
+    rows.sort_by(|&a, &b| shortfalls[b].total_cmp(&shortfalls[a]));
+    rows.truncate(count);
+    rows
 }

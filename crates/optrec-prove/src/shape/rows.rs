@@ -10,7 +10,7 @@ use optrec_core::{Error, Result};
 
 use crate::evidence::allowed_ranges;
 
-/// The most rows whose pairs are all compared.
+/// The most rows whose pairs are all compared, which takes as long as their square.
 pub const MOST_COMPARED: usize = 100_000;
 
 pub struct Rows<'a> {
@@ -67,8 +67,8 @@ impl<'a> Rows<'a> {
             return Ok(());
         }
         let (sites, ranges) = self.values();
-        let (floors, ceilings) =
-            (ranges.iter().map(|range| range.low).collect(), ranges.iter().map(|range| range.high).collect());
+        let floors = ranges.iter().map(|range| range.low).collect();
+        let ceilings = ranges.iter().map(|range| range.high).collect();
         let cones = Directed {
             sites,
             floors,

@@ -3,17 +3,17 @@
 use optrec_core::Result;
 use optrec_core::data::{Domain, Functional, Sites};
 use optrec_core::function::Function;
-use optrec_core::numeric::{random, rounding};
+use optrec_core::numeric::random;
 use optrec_core::spatial::grid;
 use optrec_core::spec::ShapeConstraints;
-use rand::RngExt;
-use rand_distr::StandardNormal;
 
-use super::some_points;
+use super::{some_points, worst_first};
+use crate::bumps::random_direction;
 
-/// For one, two and more inputs: the sites that cover the domain, and the steps of a difference across it.
+/// For one, two and more inputs: the sites that cover the domain, and the steps of a difference across it. More leave less
+/// for [`super::enforce`] to change, and slow each round of the correction.
 const SIZES: [(usize, f64); 3] = [(401, 200.0), (1600, 60.0), (2000, 30.0)];
-/// The most that [`Stencils::broken`] names.
+/// The most that [`Stencils::broken`] names. More make fewer rounds of cuts, each of them dearer.
 const MOST_BROKEN: usize = 250;
 
 /// Each site measures at least its floor.
@@ -28,11 +28,9 @@ impl Stencils {
         let (sides, mut rng) = (domain.sides(), random::stream(0, "stencils"));
         let (count, steps) = SIZES[sides.len().min(3) - 1];
         let (mut functionals, mut floors) = (Vec::new(), Vec::new());
+        let limits = [(constraints.range.0, 1.0), (constraints.range.1, -1.0)];
         for site in grid::cover(domain, count).joined(&some_points(data, domain, count / 2)).iter() {
-            for (end, sign) in [(constraints.range.0, 1.0), (constraints.range.1, -1.0)]
-                .into_iter()
-                .filter(|limit| limit.0.is_finite())
-            {
+            for (end, sign) in limits.into_iter().filter(|(end, _)| end.is_finite()) {
                 functionals.push(Functional::value(site) * sign);
                 floors.push(sign * end);
             }
@@ -50,12 +48,9 @@ impl Stencils {
                 functionals.push(along(&direction, 1.0) - along(&direction, -1.0));
             }
             for _ in (0..sides.len().min(3)).filter(|_| constraints.curvature != 0.0) {
-                let drawn = Vec::from_iter(sides.iter().map(|_| rng.sample::<f64, _>(StandardNormal)));
-                let direction = Vec::from_iter(drawn.iter().map(|x| x / rounding::length(drawn.iter().copied())));
-                functionals.push(
-                    (along(&direction, 1.0) + along(&direction, -1.0) - along(&direction, 0.0) * 2.0)
-                        * constraints.curvature,
-                );
+                let direction = random_direction(&mut rng, sides.len());
+                let difference = along(&direction, 1.0) + along(&direction, -1.0) - along(&direction, 0.0) * 2.0;
+                functionals.push(difference * constraints.curvature);
             }
             floors.resize(functionals.len(), 0.0);
         }
@@ -69,8 +64,7 @@ impl Stencils {
 
     /// Some of those that lack more than the tolerance: the worst, and others from everywhere.
     pub fn worst(lacking: &[f64], tolerance: f64) -> Vec<usize> {
-        let mut broken = Vec::from_iter((0..lacking.len()).filter(|&k| lacking[k] > tolerance));
-        broken.sort_by(|&a, &b| lacking[b].total_cmp(&lacking[a]));
+        let mut broken = worst_first(lacking, tolerance, usize::MAX);
         let others = broken.split_off(broken.len().min(MOST_BROKEN / 5));
         broken.extend(others.iter().step_by(others.len().div_ceil(MOST_BROKEN * 4 / 5).max(1)));
         broken

@@ -16,11 +16,11 @@ use optrec_core::spec::ShapeConstraints;
 use optrec_core::{Error, Result};
 use optrec_dense::Matrix;
 
-use super::{PLANES, Rows};
+use super::{PLANES, Rows, worst_first};
 
 /// By how many tolerances a plane may pass a ceiling, in the order tried. Rounded data of a straight line need some.
 const SLACKS: [f64; 3] = [1e-2, 1.0, 1e2];
-/// The most inequalities that one search takes in.
+/// The most inequalities that one search takes in. It ends a search that rounding keeps from converging.
 const MOST_CUTS: usize = 200;
 
 pub struct Supports<'a> {
@@ -46,15 +46,12 @@ struct HalfSpace {
 impl<'a> Supports<'a> {
     pub fn new(rows: &'a Rows, constraints: &'a ShapeConstraints, domain: &'a Domain) -> Self {
         let ((sites, ranges), ShapeConstraints { range, curvature, .. }) = (rows.values(), constraints);
+        let unit = |[low, high]: &[f64; 2]| if high - low > 1e-150 { high - low } else { 1.0 };
         Self {
             axes: Matrix::from_fn(sites.len(), sites.dimension(), |i, axis| sites.get(i)[axis]),
             ranges: ranges.into_iter().map(|range| if *curvature > 0.0 { range } else { -range }).collect(),
             top: (curvature * range.0).max(curvature * range.1),
-            units: domain
-                .sides()
-                .iter()
-                .map(|[low, high]| if high - low > 1e-150 { high - low } else { 1.0 })
-                .collect(),
+            units: domain.sides().iter().map(unit).collect(),
             rows,
             constraints,
             domain,
@@ -83,9 +80,8 @@ impl<'a> Supports<'a> {
         let mut solver = Bounded::new(wanted.iter().zip(&self.units).map(|(slope, unit)| slope * unit).collect(), 1.0);
         let along =
             |axis: usize, sign: f64| (0..site.len()).map(|k| -sign * curvature * f64::from(k == axis)).collect();
-        let mut cuts = Vec::from_iter(
-            self.constraints.monotone_axes().map(|(axis, sign)| HalfSpace { normal: along(axis, sign), bound: 0.0 }),
-        );
+        let monotone = |(axis, sign)| HalfSpace { normal: along(axis, sign), bound: 0.0 };
+        let mut cuts = Vec::from_iter(self.constraints.monotone_axes().map(monotone));
         let (mut offered, ordered) = (0, cuts.len());
         while cuts.len() < MOST_CUTS + 4 * site.len() {
             for (place, HalfSpace { normal, bound }) in cuts.iter().enumerate().skip(offered) {
@@ -111,9 +107,9 @@ impl<'a> Supports<'a> {
             if broken.peek().is_none() && slopes.iter().all(|slope| slope.is_finite()) {
                 return Ok(slopes);
             }
-            let new = Vec::from_iter(
-                broken.filter(|cut| cuts.iter().all(|known| known.normal != cut.normal || known.bound > cut.bound)),
-            );
+            let is_new =
+                |cut: &HalfSpace| cuts.iter().all(|known| known.normal != cut.normal || known.bound > cut.bound);
+            let new = Vec::from_iter(broken.filter(is_new));
             if new.is_empty() {
                 break;
             }
@@ -124,11 +120,8 @@ impl<'a> Supports<'a> {
 
     /// By how much some planes pass under the floor of each row.
     fn shortfalls(&self, values: Vec<f64>) -> Vec<f64> {
-        values
-            .into_iter()
-            .zip(&self.ranges)
-            .map(|(value, range)| range.low - self.constraints.curvature * value)
-            .collect()
+        let curvature = self.constraints.curvature;
+        values.into_iter().zip(&self.ranges).map(|(value, range)| range.low - curvature * value).collect()
     }
 
     /// The planes, lowered to pass under every ceiling, and a further one for each row whose floor they then miss. Those
@@ -181,13 +174,11 @@ impl<'a> Supports<'a> {
         for ((axis, x), unit) in self.axes.columns().zip(site).zip(&self.units) {
             add_scaled(&mut squares, 1.0, &Vec::from_iter(axis.iter().map(|other| ((other - x) / unit).powi(2))));
         }
-        let mut near = Vec::from_iter(
-            (0..squares.len()).filter(|&k| self.sites.get(k) != site && self.ranges[k].high.is_finite()),
-        );
+        let has_ceiling = |&k: &usize| self.sites.get(k) != site && self.ranges[k].high.is_finite();
+        let mut near = Vec::from_iter((0..squares.len()).filter(has_ceiling));
         near.sort_by(|&a, &b| squares[a].total_cmp(&squares[b]));
-        cuts.extend(
-            near.into_iter().take(8 * site.len()).map(|k| self.under(row, self.sites.get(k), self.ranges[k].high)),
-        );
+        near.truncate(8 * site.len());
+        cuts.extend(near.into_iter().map(|k| self.under(row, self.sites.get(k), self.ranges[k].high)));
 
         // Each is scaled by a power of two, so that near rows count as much as far ones.
         let size =
@@ -203,12 +194,4 @@ impl<'a> Supports<'a> {
             .filter_map(|least| hull.mix(&costs, least))
             .any(|mix| rounding::dot(&mix.weights, &bounds).widen(rounding::above(mix.repair * most, 1)).high < 0.0)
     }
-}
-
-/// The places of at most `count` of the shortfalls that pass `least`, the largest first.
-fn worst_first(shortfalls: &[f64], least: f64, count: usize) -> Vec<usize> {
-    let mut rows = Vec::from_iter((0..shortfalls.len()).filter(|&row| shortfalls[row] > least));
-    rows.sort_by(|&a, &b| shortfalls[b].total_cmp(&shortfalls[a]));
-    rows.truncate(count);
-    rows
 }

@@ -19,9 +19,10 @@ use crate::relaxation::{self, Separator};
 use crate::verify::Band;
 use crate::witness::Witness;
 
-/// Steps along an axis, as shares of the domain's side.
+/// Steps along an axis, as shares of the domain's side. Each costs two more of the inner bounds for each axis and query.
 const STEPS: [f64; 4] = [1.0 / 128.0, 1.0 / 32.0, 1.0 / 8.0, 1.0 / 2.0];
-/// The most sites of the data whose bounds are kept, and the nearest on a line that are used for convexity.
+/// The most sites of the data whose bounds are kept, and the nearest on a line that are used for convexity. Each query
+/// visits all of the first, and all pairs of the second.
 const MOST_KEPT: usize = 1000;
 const NEAREST: usize = 8;
 
@@ -33,7 +34,9 @@ pub struct Tightened {
     radius: f64,
     /// Whether bounds are compared with those at other sites.
     compares: bool,
-    kept: (Sites, Vec<Enclosure>),
+    /// Some sites of the data, and the inner bounds at each.
+    sites: Sites,
+    ends: Vec<Enclosure>,
 }
 
 impl Tightened {
@@ -50,11 +53,14 @@ impl Tightened {
             true => some_points(&evidence.sites, &class.domain, MOST_KEPT.min(inner.effort())),
             false => evidence.sites.select([]).points(),
         };
-        let blocks =
-            parallel::map(parallel::ranges(sites.len(), inner.block_size()), |block| inner.bands(&sites.select(block)));
-        let ends =
-            blocks.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().map(|band| band.centre).collect();
-        Ok(Self { inner, class, constraints, evidence, radius, compares, kept: (sites, ends) })
+        let blocks = parallel::ranges(sites.len(), inner.block_size());
+        let bands = parallel::try_map(blocks, |block| inner.bands(&sites.select(block)))?;
+        let ends = bands.into_iter().flatten().map(|band| band.centre).collect();
+        Ok(Self { inner, class, constraints, evidence, radius, compares, sites, ends })
+    }
+
+    fn range(&self) -> Enclosure {
+        Enclosure { low: self.constraints.range.0, high: self.constraints.range.1 }
     }
 
     fn probes(&self, site: &[f64]) -> Sites {
@@ -73,7 +79,7 @@ impl Tightened {
     fn narrowed(&self, site: &[f64], mut ends: Enclosure) -> Result<Enclosure> {
         let (ShapeConstraints { signs, curvature, .. }, probes) = (&self.constraints, self.probes(site));
         let found = Vec::from_iter(self.inner.bands(&probes)?.into_iter().map(|band| band.centre));
-        let others = || probes.iter().zip(&found).chain(self.kept.0.iter().zip(&self.kept.1));
+        let others = || probes.iter().zip(&found).chain(self.sites.iter().zip(&self.ends));
         for (other, known) in others() {
             let is_on =
                 |way: f64| other.iter().zip(site).zip(signs).all(|((a, b), sign)| a == b || way * sign * (a - b) > 0.0);
@@ -98,9 +104,8 @@ impl Tightened {
 /// Narrows the bounds of a convex function at x, given those at other places on a line.
 fn convex_between(line: &[(f64, Enclosure)], x: f64, mut ends: Enclosure) -> Enclosure {
     let exact = Enclosure::exact;
-    for (&(a, near), &(b, far)) in
-        line.iter().flat_map(|a| line.iter().map(move |b| (a, b))).filter(|(a, b)| a.0 != b.0)
-    {
+    let pairs = line.iter().flat_map(|a| line.iter().map(move |b| (a, b)));
+    for (&(a, near), &(b, far)) in pairs.filter(|(a, b)| a.0 != b.0) {
         let share = exact((x - a) / (b - a)).widen(1e-15 * ((x - a) / (b - a)).abs());
         let through = |start: f64| exact(start) + share * (exact(far.high) - exact(start));
         if a < x && x < b {
@@ -122,24 +127,21 @@ impl Prover for Tightened {
     }
 
     fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
-        let (mut bands, range) =
-            (self.inner.bands(sites)?, Enclosure { low: self.constraints.range.0, high: self.constraints.range.1 });
+        let mut bands = self.inner.bands(sites)?;
         let is_shaped =
             |row: usize| self.evidence.law != Law::Gaussian && self.class.domain.encloses(&sites.functional(row));
         for (row, band) in bands.iter_mut().enumerate().filter(|&(row, _)| is_shaped(row)) {
             if sites.kind(row) == Some(Kind::Value) && self.compares {
                 band.centre = self.narrowed(sites.get(row), band.centre)?;
             }
-            band.centre = band.centre.intersect(sites.functional(row).of_range(range));
+            band.centre = band.centre.intersect(sites.functional(row).of_range(self.range()));
         }
         Ok(bands)
     }
 
     fn within(&self, cell: &[[f64; 2]]) -> Within {
         match self.inner.within(cell) {
-            Within::Range(range) => Within::Range(
-                range.intersect(Enclosure { low: self.constraints.range.0, high: self.constraints.range.1 }),
-            ),
+            Within::Range(range) => Within::Range(range.intersect(self.range())),
             near => near,
         }
     }
@@ -147,8 +149,8 @@ impl Prover for Tightened {
     /// They have the shape at a sample of sites only.
     fn witnesses(&self, metric: &Metric) -> Result<Option<[Witness; 2]>> {
         let (sites, probes) = (&self.evidence.sites, self.scope().probes(metric, 100));
-        let (space, stencils) =
-            (self.class.subspace(None, sites)?, Stencils::new(&self.constraints, &self.class.domain, sites)?);
+        let space = self.class.subspace(None, sites)?;
+        let stencils = Stencils::new(&self.constraints, &self.class.domain, sites)?;
         let separator =
             stencils.map(|stencils| move |f: &Function, tolerance| stencils.select(&stencils.broken(f, tolerance)));
         let separator = separator.as_ref().map(|separator| separator as &Separator);

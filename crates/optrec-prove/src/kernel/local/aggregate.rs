@@ -1,7 +1,7 @@
-//! A weighted sum of many rows, as one more datum.
+//! A weighted sum of many rows, as one more datum: a surrogate constraint.
 //!
-//! A few rows alone forget how much of the radius the others have used up. The sum whose weights prove the least norm
-//! restores most of that. Any other weights would be as valid.
+//! Bounds from the rows near a query ignore the norm that is needed to fit all the others. The sum whose weights prove the
+//! least norm accounts for most of it. Any other weights would be as valid.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -20,7 +20,7 @@ pub struct Weighted {
     pub weights: Array,
 }
 
-/// Its sums are kept to twice the working precision, so they count as this many roundings however long they are.
+/// Derived: its sums are kept to twice the working precision, so they count as this many roundings however long they are.
 pub const ROUNDINGS: usize = 4;
 
 pub struct Aggregate {
@@ -45,7 +45,7 @@ impl Aggregate {
         let (rows, weights): (Vec<_>, Vec<_>) =
             pairs.filter(|&(row, weight)| row < evidence.len() && weight.abs() > 0.0).unzip();
         let used = (!rows.is_empty()).then(|| evidence.select(&rows))?;
-        let (value, level) = verify::combination(&used, &weights, Miss { norm: 0.0, repair: 0.0 }).centre_and_margin();
+        let (value, level) = verify::combination(&used, &weights, Miss::NONE).centre_and_margin();
         let terms = power.monomials.at(&used.sites).columns().map(|term| exact_dot(&weights, term)).collect();
         let known = (0..evidence.len()).map(|_| AtomicU64::new(0)).collect();
         let aggregate =

@@ -17,25 +17,27 @@ use optrec_gp::local::vecchia::interpolate;
 
 use super::pools::{MOST_ROWS, Pools};
 use crate::evidence::{Evidence, Law};
-use crate::kernel::least::Least;
+use crate::kernel::least::{Least, norm_below, normalised};
 use crate::kernel::local::Weighted;
 use crate::kernel::power::PowerFunction;
-use crate::verify::{self, Miss};
+use crate::verify::Miss;
 
-/// The rows in each round, for exact data and for `max` noise. Exact data no more than the last are taken at once.
+/// The rows in each round, for exact data and for `max` noise. More prove a larger norm, at the cost of their square or
+/// cube. Exact data with no more rows than the last round are taken at once.
 const EXACT_ROUNDS: [usize; 3] = [2000, 8000, 30_000];
-const TUBE_ROUNDS: [usize; 2] = [1000, 1600];
-/// The kernel values that a search for the rows missed most may take.
+const NOISY_ROUNDS: [usize; 2] = [1000, 1600];
+/// The kernel values that a search for the rows missed most may take, which bounds its time.
 const SEARCH: usize = 2_000_000_000;
-/// The pools in a proof, and the rows in a block whose scatter is set against the noise.
+/// The pools in a proof, and the rows in a block whose scatter is set against the noise. Each is one dense system.
 const POOLS: usize = 1500;
 const BLOCK: usize = 128;
 
 /// Norms are in the table's units.
 #[derive(Default)]
 pub struct Proof {
-    /// The bound, with Gaussian errors held to their usual set, and to one that they are all but sure to stay in.
+    /// The bound, with Gaussian errors held to their 95% set.
     pub lower: f64,
+    /// The same for [`Evidence::widely_bounded`]. A smaller radius is refused.
     pub needed: f64,
     pub aggregate: Weighted,
     /// The function of least norm and that norm, if the proof rests on all the rows and the function fits them.
@@ -56,16 +58,12 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn bound(&self, evidence: &Evidence, weights: &[f64], miss: Miss) -> f64 {
-        (verify::least_norm(evidence, weights, miss) / self.power.kernel.norm_factor()).next_down().max(0.0)
-    }
-
     fn by_rows(&self, radius: Radius) -> Result<Proof> {
         let (Self { power, evidence, .. }, kernel) = (self, &self.power.kernel);
         let rounds = match evidence.is_exact() {
             true if evidence.len() <= EXACT_ROUNDS[2] => &EXACT_ROUNDS[2..],
             true => &EXACT_ROUNDS[..],
-            false => &TUBE_ROUNDS[..],
+            false => &NOISY_ROUNDS[..],
         };
         let (order, mut proof) = (random::shuffled(evidence.len(), 0, "working rows"), Proof::default());
         let (mut rows, mut last, tolerance) = (trend_anchors(kernel, &evidence.sites), None, evidence.tolerance());
@@ -77,13 +75,12 @@ impl Search<'_> {
             let some = evidence.select(&rows);
             let (sum, weights, fits) = if evidence.is_exact() {
                 let (sum, misfit) = interpolate(kernel, &some.sites, &some.values, tolerance, self.monitor)?;
-                let unit = largest(&sum.weights).max(f64::MIN_POSITIVE);
-                (sum.clone(), sum.weights.iter().map(|weight| weight / unit).collect(), misfit <= tolerance)
+                (sum.clone(), normalised(&sum.weights), misfit <= tolerance)
             } else {
                 Least::new(kernel, &some, self.ridge, self.monitor).map(|least| (least.sum, least.proof, false))?
             };
             let miss = power.size_of(&some.sites, &weights);
-            let (lower, before) = (self.bound(&some, &weights, miss), proof.lower);
+            let (lower, before) = (norm_below(kernel, &some, &weights, miss), proof.lower);
             let room = match radius {
                 Radius::Number(radius) => radius,
                 Radius::Multiple(multiple) => multiple * lower,
@@ -123,7 +120,7 @@ impl Search<'_> {
         let (Self { power, evidence, .. }, kernel) = (self, &self.power.kernel);
         let laws = [evidence.bounded(0.95).law, evidence.widely_bounded().law];
         let bounds = |evidence: &Evidence, weights: &[f64], miss: Miss| {
-            laws.map(|law| self.bound(&Evidence { law, ..evidence.clone() }, weights, miss))
+            laws.map(|law| norm_below(kernel, &Evidence { law, ..evidence.clone() }, weights, miss))
         };
         let tree = Tree::new(&evidence.sites, &kernel.rates(), (2 * evidence.len() / POOLS).clamp(1, MOST_ROWS));
         let leaves = Vec::from_iter(tree.leaves());
@@ -140,14 +137,14 @@ impl Search<'_> {
             Radius::Multiple(_) => self.ridge,
         };
         let tree = Tree::new(&evidence.sites, &kernel.rates(), BLOCK);
-        let blocks = parallel::map(tree.leaves(), |rows| {
+        let blocks = parallel::try_map(tree.leaves(), |rows| {
             self.monitor.report("checking the noise", 0, None)?;
             let some = evidence.select(rows);
             let system = System::new(kernel, &some.sites, |i| ridge * (some.levels[i] / noise).powi(2))?;
             let weights = Vec::from_iter(system.coefficients(&some.values).iter().map(|c| c * ridge / noise));
             Ok((power.size_of(&some.sites, &weights), weights))
         });
-        let (misses, weights): (Vec<Miss>, Vec<_>) = blocks.into_iter().collect::<Result<_>>()?;
+        let (misses, weights): (Vec<Miss>, Vec<_>) = blocks?.into_iter().unzip();
         let total = |part: fn(&Miss) -> f64| above(misses.iter().map(part).sum(), misses.len());
         let miss = Miss { norm: total(|miss| miss.norm), repair: total(|miss| miss.repair) };
         let of_scatter = bounds(&evidence.select(tree.order()), &weights.concat(), miss);

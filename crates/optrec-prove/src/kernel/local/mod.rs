@@ -1,12 +1,13 @@
 //! Proved bounds for a ball of a kernel's space, from the rows around each query.
 //!
-//! Weights on any rows give valid bounds, and the same audit checks them as checks weights on all the rows. So nothing
+//! Weights on any rows give valid bounds, and they are verified just as weights on all the rows are. So nothing
 //! here, and nothing about the fit, bears on whether the bounds hold: only on how narrow they are.
 
 mod aggregate;
 pub mod least;
+pub(super) mod nearest;
 mod pools;
-pub(super) mod problem;
+mod problem;
 
 use aggregate::Aggregate;
 pub use aggregate::Weighted;
@@ -15,19 +16,16 @@ use optrec_core::function::{Function, Within};
 use optrec_core::kernel::Kernel;
 use optrec_core::kernel::trend::{trend_anchors, with_anchors};
 use optrec_core::numeric::parallel;
-use optrec_core::numeric::rounding::{Enclosure, above};
+use optrec_core::numeric::rounding::Enclosure;
 use optrec_core::numeric::search::minimise;
-use optrec_core::numeric::simd::{add_scaled, dot};
 use optrec_core::spatial::neighbours::Neighbourhoods;
 use optrec_core::{Monitor, Result};
-use optrec_dense::{Cholesky, Matrix};
 use optrec_gp::MOST_SITES;
-use optrec_gp::dense::projection::{Projection, Reduced};
 use optrec_gp::local::bins::groups;
 use pools::{MOST_ROWS, Pools};
 use problem::Problem;
 
-use super::extreme;
+use super::feasible::FeasibleSet;
 use super::power::PowerFunction;
 use super::ridge::Budget;
 use crate::evidence::{Evidence, Law};
@@ -36,13 +34,13 @@ use crate::prover::{Metric, Prover};
 use crate::verify::Band;
 use crate::witness::Witness;
 
-/// The numbers of rows that a query may rest on.
+/// The numbers of rows that a query may rest on. For exact data, they are tried in turn until the bounds stop narrowing.
 pub const NEIGHBOURS: [usize; 7] = [12, 24, 48, 96, 192, 384, 768];
 /// Measured: under `max` noise, more rows than this narrow the bounds by little.
 pub const ACTIVE_SET_NEIGHBOURS: usize = 96;
-/// The pools for `rms` and `sd` noise. More would take over a millisecond.
+/// The pools that a query rests on under `rms` and `sd` noise. More would take over a millisecond.
 const POOLED_NEIGHBOURS: usize = 192;
-/// Queries on which the hints are tried.
+/// The queries on which each choice of hints is tried. More choose more surely, and slow the fit.
 const PROBES: usize = 24;
 
 /// What a model keeps to prove bounds with. All but the kernel are hints: any values keep the bounds valid.
@@ -61,7 +59,7 @@ pub struct LocalBall {
 struct LocalProver {
     power: PowerFunction,
     evidence: Evidence,
-    /// That of the evidence, which takes a pass over it to find.
+    /// [`Evidence::tolerance`], which takes a pass over the rows to find.
     tolerance: f64,
     budget: Budget,
     neighbours: usize,
@@ -107,9 +105,9 @@ impl LocalBall {
             }
             return Ok(ball);
         }
-        let (mut best, natural) =
-            ((f64::INFINITY, ball.clone()), 2.0 * (prover.budget.noise / prover.budget.radius).ln());
-        let spare = if let Law::Together(length) = evidence.law { 2.0 * length.ln() } else { 0.0 };
+        let mut best = (f64::INFINITY, ball.clone());
+        let natural = 2.0 * (prover.budget.noise / prover.budget.radius).ln();
+        let spare = 2.0 * evidence.law.length().ln();
         for pooling in [0.0, 1e-4, 1e-3, 1e-2, 1e-1] {
             monitor.report("choosing pools", 0, None)?;
             (ball.neighbours, ball.pooling) = (POOLED_NEIGHBOURS, pooling);
@@ -135,11 +133,10 @@ impl LocalBall {
 impl LocalProver {
     fn new(ball: &LocalBall, evidence: Evidence, radius: f64, level: f64) -> Self {
         let (kernel, power) = (&ball.kernel, PowerFunction::new(&ball.kernel, &evidence.sites));
-        let radius = (radius * kernel.norm_factor()).next_up();
-        let budget = Budget { radius, noise: evidence.typical_level(), law: evidence.law, level };
+        let budget = Budget::new(kernel, &evidence, radius, level);
         let mut neighbourhoods = Neighbourhoods::new(&evidence.sites, kernel.rates());
         let pools = (ball.pooling > 0.0 && evidence.law != Law::Each).then(|| {
-            let reach = if let Law::Together(length) = evidence.law { length } else { 1.0 } / radius;
+            let reach = evidence.law.length() / budget.radius;
             let allowed = |i: usize| {
                 ball.pooling * ((reach * evidence.levels[i]).powi(2)).max(QUIETEST * (reach * budget.noise).powi(2))
             };
@@ -192,50 +189,20 @@ impl LocalProver {
             true => neighbourhoods.with_distant(site, neighbourhoods.tree.nearest(site, self.neighbours)),
             false => neighbourhoods.around(site, self.neighbours),
         };
-        let (rows, data) =
-            (with_anchors(rows, &self.anchors), self.pools.as_ref().map_or(evidence, |pools| &pools.means));
+        let rows = with_anchors(rows, &self.anchors);
+        let data = self.pools.as_ref().map_or(evidence, |pools| &pools.means);
         let problem = Problem::new(power, data, &rows, self.aggregate.as_ref(), site);
-        let is_tube = evidence.law == Law::Each && !evidence.is_exact();
-        let proposals = if is_tube { problem.in_tube(radius) } else { self.with_ridge(&problem) };
+        let proposals = match evidence.law == Law::Each && !evidence.is_exact() {
+            true => problem.by_active_set(radius),
+            false => problem.by_ridge(self.budget, self.ridge),
+        };
         problem.band(&proposals, radius, |weights, miss| {
             self.pools.as_ref().map_or(miss, |pools| pools.widen(power, &rows, weights, miss))
         })
     }
 
-    /// The weights of `ridge`, for each end that needs its own.
-    fn with_ridge(&self, problem: &Problem) -> Vec<Matrix> {
-        let (mut matrix, mut weight, jitter) = (problem.gram.clone(), self.power.scale(), 2.0 * problem.jitter());
-        for (i, level) in problem.near.levels.iter().enumerate() {
-            let noise = if self.evidence.is_exact() { 0.0 } else { self.ridge * (level / self.budget.noise).powi(2) };
-            matrix[(i, i)] += noise + jitter;
-            weight += noise / problem.values.len() as f64;
-        }
-        let projection = Projection::new(&mut matrix, &problem.terms, weight);
-        let Some(factor) = Cholesky::new(matrix) else { return Vec::new() };
-        let Reduced { cross: mut weights, trend, own } = problem.reduced(&projection);
-        factor.solve_lower(&mut weights);
-        let variance = (own[0] - dot(weights.column(0), weights.column(0))).max(jitter);
-        factor.solve_upper(&mut weights);
-        let mut ends = vec![weights];
-        if self.evidence.law != Law::Gaussian {
-            let mut c = Matrix::from_column(&problem.values);
-            projection.remove_trend(&mut c);
-            factor.solve(&mut c);
-            let pull = variance.sqrt() / self.budget.spare(self.ridge, dot(c.column(0), &problem.values)).sqrt();
-            ends.push(ends[0].clone());
-            ends.iter_mut().zip([pull, -pull]).for_each(|(end, pull)| add_scaled(end.column_mut(0), pull, c.column(0)));
-        }
-        ends.iter_mut().for_each(|end| projection.restore(end, &trend));
-        ends
-    }
-
-    /// The whole set of functions that fit, where one dense system can still hold it.
-    fn ball(&self) -> Option<extreme::Ball<'_>> {
-        (self.evidence.len() <= MOST_SITES).then_some(extreme::Ball {
-            power: &self.power,
-            evidence: &self.evidence,
-            radius: self.budget.radius,
-        })
+    fn feasible(&self) -> FeasibleSet<'_> {
+        FeasibleSet { power: &self.power, evidence: &self.evidence, radius: self.budget.radius }
     }
 }
 
@@ -253,7 +220,7 @@ impl Prover for LocalProver {
         Ok(sites.iter().map(|site| self.band(site).with_own_row(&self.evidence, site)).collect())
     }
 
-    /// Tiles make no one function of the class, so a band is widened if it must be to hold their value.
+    /// A fit that is blended from tiles is not a function of the class, so a band is widened if need be to hold its value.
     fn bands_beside(&self, sites: &Sites, function: &Function) -> Result<(Vec<Band>, Vec<f64>)> {
         let (mut bands, values) = (self.bands(sites)?, function.values(sites));
         for (Band { centre, .. }, &value) in bands.iter_mut().zip(&values) {
@@ -266,20 +233,15 @@ impl Prover for LocalProver {
     }
 
     fn within(&self, cell: &[[f64; 2]]) -> Within {
-        Within::Near(above(
-            self.budget.radius * self.power.kernel.modulus(cell.iter().map(|[low, high]| high - low)),
-            1,
-        ))
+        self.feasible().within(cell)
     }
 
+    /// These two need one dense system of all the rows.
     fn witnesses(&self, metric: &Metric) -> Result<Option<[Witness; 2]>> {
-        self.ball().map_or(Ok(None), |ball| ball.witnesses(metric))
+        if self.evidence.len() <= MOST_SITES { self.feasible().witnesses(metric) } else { Ok(None) }
     }
 
     fn distance_bound(&self, centre: &Function, metric: &Metric) -> Result<Option<f64>> {
-        match (self.ball(), centre) {
-            (Some(ball), Function::Kernel(centre)) => ball.distance_bound(centre, metric),
-            _ => Ok(None),
-        }
+        if self.evidence.len() <= MOST_SITES { self.feasible().distance_bound(centre, metric) } else { Ok(None) }
     }
 }

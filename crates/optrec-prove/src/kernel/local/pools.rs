@@ -1,7 +1,7 @@
 //! Means of neighbouring rows, as data for proofs under `rms` and `sd` noise.
 //!
 //! Such noise shrinks in a mean, so good weights spread over far more rows than a small system holds. Each pool's mean
-//! stands for the value at its centroid, and what it misses of that is audited like any query. Weights on the pools then
+//! stands for the value at its centroid, and what it misses of that is bounded like any query. Weights on the pools then
 //! miss a query by no more than they would on the centroids, plus each one's size times its pool's own miss.
 
 use std::sync::OnceLock;
@@ -16,7 +16,7 @@ use crate::evidence::Evidence;
 use crate::kernel::power::{Functionals, PowerFunction};
 use crate::verify::Miss;
 
-/// The most rows in a pool. Its audit takes as long as their square.
+/// The most rows in a pool. Bounding its miss takes as long as their square.
 pub const MOST_ROWS: usize = 512;
 
 pub struct Pools {
@@ -63,13 +63,12 @@ impl Pools {
             return miss;
         }
         let (own, centroid) = (self.rows.select(&self.members[pool]), self.means.sites.select([pool]));
-        let miss = if own.len() == 1 {
-            Miss { norm: 0.0, repair: 0.0 }
-        } else {
-            let translates = power.kernel.at(&own.sites);
-            let functionals = Functionals::new(translates.gram(), power.monomials.at(&own.sites), own.len());
-            power.misses(&functionals, &centroid, &translates.cross(&centroid), &Matrix::from_column(&weights(&own)))[0]
-        };
+        let mut miss = Miss::NONE;
+        if own.len() > 1 {
+            let (translates, weights) = (power.kernel.at(&own.sites), Matrix::from_column(&weights(&own)));
+            let functionals = Functionals::at(power, &translates, &own.sites);
+            miss = power.misses(&functionals, &centroid, &translates.cross(&centroid), &weights)[0];
+        }
         // The mean itself was rounded.
         *self.misses[pool].get_or_init(|| Miss { repair: above(miss.repair + 8.0 * UNIT, 1), ..miss })
     }

@@ -1,30 +1,25 @@
-//! Bounds from the rows around a query, and a aggregate for the norm that the others have spent.
+//! The problem of one query on the rows around it, with an aggregate for the norm that the other rows need.
 
 use optrec_core::data::{Array, Sites};
-use optrec_core::kernel::trend::{trend_anchors, with_anchors};
-use optrec_core::numeric::rounding::Enclosure;
-use optrec_core::spatial::tree::Tree;
-use optrec_dense::Matrix;
+use optrec_dense::{Cholesky, Matrix};
 use optrec_gp::dense::centred;
 use optrec_gp::dense::projection::{Projection, Reduced};
 
-use super::aggregate::{self, Aggregate, Weighted};
+use super::aggregate::{self, Aggregate};
 use crate::evidence::Evidence;
-use crate::kernel::active_set::Tube;
+use crate::kernel::active_set::ActiveSetSolver;
 use crate::kernel::power::{Functionals, PowerFunction};
+use crate::kernel::ridge::{Budget, OneRidge};
 use crate::verify::{self, Band, Miss};
-
-/// The nearest rows may all be limits of detection. So those with under this share of the largest level are sought too.
-const PRECISE: f64 = 0.1;
 
 /// One query and the data around it, the aggregate last.
 pub struct Problem<'a> {
     power: &'a PowerFunction,
-    pub near: Evidence,
+    near: Evidence,
     /// The values, less what a constant trend accounts for.
-    pub values: Vec<f64>,
-    pub gram: Matrix,
-    pub terms: Matrix,
+    values: Vec<f64>,
+    gram: Matrix,
+    terms: Matrix,
     query: Sites,
     cross: Matrix,
 }
@@ -66,75 +61,39 @@ impl<'a> Problem<'a> {
         self.values.len() + aggregate::ROUNDINGS
     }
 
-    /// The padding of the audit, below which no solve needs to resolve anything.
-    pub fn jitter(&self) -> f64 {
-        self.power.padding(self.summands()) * self.power.scale()
-    }
-
-    pub fn reduced(&self, projection: &Projection) -> Reduced {
+    fn reduced(&self, projection: &Projection) -> Reduced {
         let PowerFunction { monomials, kernel, .. } = self.power;
         projection.reduce(self.cross.clone(), &monomials.at(&self.query), kernel.diagonal())
     }
 
     /// Weights for each end under `max` noise.
-    pub fn in_tube(&self, radius: f64) -> Vec<Matrix> {
-        let (gram, scale) = (self.gram.clone(), self.power.scale());
-        let tube = Tube::new(gram, &self.terms, &self.values, &self.near.levels, scale, self.jitter());
-        tube.propose(&self.reduced(&tube.projection), radius)
+    pub fn by_active_set(&self, radius: f64) -> Vec<Matrix> {
+        let (scale, jitter) = (self.power.scale(), self.power.jitter(self.summands()));
+        let solver =
+            ActiveSetSolver::new(self.gram.clone(), &self.terms, &self.values, &self.near.levels, scale, jitter);
+        solver.propose(&self.reduced(&solver.projection), radius)
     }
 
-    /// What all these weights prove. `widen` adds to what some miss, if the data are not plain rows.
+    /// Weights from the system with this ridge, for each end that needs its own.
+    pub fn by_ridge(&self, budget: Budget, ridge: f64) -> Vec<Matrix> {
+        let (mut matrix, mut weight) = (self.gram.clone(), self.power.scale());
+        let jitter = 2.0 * self.power.jitter(self.summands());
+        for (i, level) in self.near.levels.iter().enumerate() {
+            let noise = if budget.noise == 0.0 { 0.0 } else { ridge * (level / budget.noise).powi(2) };
+            matrix[(i, i)] += noise + jitter;
+            weight += noise / self.values.len() as f64;
+        }
+        let projection = Projection::new(&mut matrix, &self.terms, weight);
+        let Some(factor) = Cholesky::new(matrix) else { return Vec::new() };
+        let query = self.reduced(&projection);
+        OneRidge::new(projection, factor, jitter, &self.values, budget, ridge).propose(query)
+    }
+
+    /// What all these weights prove. `widen` adds to their miss, if the data are not plain rows.
     pub fn band(self, proposals: &[Matrix], radius: f64, widen: impl Fn(&[f64], Miss) -> Miss) -> Band {
         let summands = self.summands();
         let functionals = Functionals::new(self.gram, self.terms, summands);
-        proposals.iter().fold(Band::certain(Enclosure::WHOLE), |band, weights| {
-            let miss = self.power.misses(&functionals, &self.query, &self.cross, weights)[0];
-            let proved = verify::band(&self.near, weights.column(0), widen(weights.column(0), miss), radius);
-            Band { centre: band.centre.intersect(proved.centre), ..proved }
-        })
-    }
-}
-
-/// Bounds under `max` noise for more rows than an active set can take at each query.
-pub struct Local {
-    tree: Tree,
-    anchors: Vec<usize>,
-    /// The rows that say far more than the vaguest, and their tree, if there are any.
-    precise: Option<Box<(Vec<usize>, Tree)>>,
-    aggregate: Option<Aggregate>,
-}
-
-impl Local {
-    /// `proof` has a weight for each row.
-    pub fn new(power: &PowerFunction, evidence: &Evidence, proof: &Array) -> Self {
-        let weighted = Weighted { rows: (0..proof.len()).map(|row| row as f64).collect(), weights: proof.clone() };
-        let (kernel, sites) = (&power.kernel, &evidence.sites);
-        let rows =
-            Vec::from_iter((0..evidence.len()).filter(|&row| evidence.levels[row] < PRECISE * evidence.largest_level));
-        let mut anchors = trend_anchors(kernel, sites);
-        let precise = (!rows.is_empty()).then(|| {
-            let own = sites.select(rows.iter().copied());
-            anchors = with_anchors(trend_anchors(kernel, &own).into_iter().map(|k| rows[k]).collect(), &anchors);
-            Box::new((rows, Tree::new(&own, &kernel.rates(), 16)))
-        });
-        Self {
-            tree: Tree::new(sites, &kernel.rates(), 16),
-            anchors,
-            precise,
-            aggregate: Aggregate::new(power, evidence, &weighted),
-        }
-    }
-
-    pub fn band(&self, power: &PowerFunction, evidence: &Evidence, radius: f64, site: &[f64]) -> Band {
-        let mut rows = with_anchors(self.tree.nearest(site, super::ACTIVE_SET_NEIGHBOURS), &self.anchors);
-        if let Some((precise, tree)) = self.precise.as_deref() {
-            rows = with_anchors(
-                rows,
-                &Vec::from_iter(tree.nearest(site, super::ACTIVE_SET_NEIGHBOURS / 2).into_iter().map(|k| precise[k])),
-            );
-        }
-        let problem = Problem::new(power, evidence, &rows, self.aggregate.as_ref(), site);
-        let proposals = problem.in_tube(radius);
-        problem.band(&proposals, radius, |_, miss| miss)
+        let prove = |weights: &[f64], miss| verify::band(&self.near, weights, widen(weights, miss), radius);
+        self.power.bands(&functionals, &self.query, &self.cross, proposals, prove)[0]
     }
 }
