@@ -34,6 +34,12 @@ pub struct Field {
     pub has_constants: bool,
 }
 
+/// Weights on the rows, with what they miss.
+pub struct DualWeights {
+    pub weights: Vec<f64>,
+    pub miss: Miss,
+}
+
 /// What a query changes.
 #[derive(Debug, Default)]
 pub struct Patch {
@@ -232,7 +238,7 @@ fn noise_length(evidence: &Evidence) -> f64 {
 
 /// The shortest band for Gaussian errors, given the band that minimises bias + price·spread for any price.
 /// At the best band that price is the rate at which the interval itself trades the two.
-pub fn shortest(band_at: impl Fn(f64) -> Band, level: f64) -> Band {
+pub fn shortest(mut band_at: impl FnMut(f64) -> Band, level: f64) -> Band {
     let (mut price, mut band) = (2.0, band_at(2.0));
     for _ in 0..8 {
         let wanted = noise_price(band.bias, band.spread, level);

@@ -11,6 +11,14 @@ use crate::evidence::{Evidence, Law};
 use crate::prover::LeastNorm;
 use crate::verify;
 
+/// What the data show of the least norm.
+#[derive(Clone, Copy)]
+pub struct Least {
+    pub norm: LeastNorm,
+    /// A lower bound under noise so wide that a smaller radius can be refused.
+    pub needed: f64,
+}
+
 /// The least norm under bounded noise, and a lower bound on it under `wider` noise of the same kind on the same rows.
 pub fn least_norm(evidence: &Evidence, wider: &Evidence, exponent: f64, monitor: Monitor) -> Result<(LeastNorm, f64)> {
     if evidence.law == Law::Each {

@@ -1,4 +1,4 @@
-//! Sums of hinges over many sites, and the search for the hinge that some weights on them favour most.
+//! Vectorised sums of hinges over a cloud of sites, and a local search for the hinge with the largest weighted sum.
 
 use optrec_core::data::Sites;
 use optrec_core::numeric::parallel;
@@ -9,10 +9,10 @@ use rand::rngs::ChaCha8Rng;
 
 use super::Hinge;
 
-/// Sites in a block: as many as eight of the widest registers hold.
+/// Derived: eight of the widest registers hold this many sites, which make a block.
 pub const ROWS: usize = 64;
-/// Blocks that one thread takes at a time.
-const SHARE: usize = 128;
+/// Blocks that one thread takes at a time. Fewer balance the threads better, but each share has sums of its own.
+pub const SHARE: usize = 128;
 /// Measured: further steps of a search rarely gain a hundredth.
 const STEPS: usize = 14;
 
@@ -30,6 +30,13 @@ pub const ONES: Aligned = Aligned([1.0; ROWS]);
 /// Cuts numbers into blocks, and fills the last with zeros.
 pub fn lanes(values: &[f64]) -> Vec<Lane> {
     values.chunks(ROWS).map(|part| std::array::from_fn(|i| part.get(i).copied().unwrap_or(0.0))).collect()
+}
+
+/// A hinge with its weighted sum over the sites.
+#[derive(Clone)]
+pub struct Candidate {
+    pub sum: f64,
+    pub hinge: Hinge,
 }
 
 /// Sites in blocks, each held input by input.
@@ -144,19 +151,21 @@ impl Cloud {
         blocks.flat_map(|block| vectorised!(argument(block, hinge))).take(self.count)
     }
 
+    /// Adds `sign`·Σⱼ outerⱼ·hingeⱼ to the values of a block.
+    pub fn added(&self, block: usize, mut values: Lane, sign: f64, hinges: &[Hinge], outer: &[f64]) -> Lane {
+        vectorised!(for (hinge, weight) in hinges.iter().zip(outer) {
+            let (arguments, weight) = (argument(self.block(block), hinge), sign * weight);
+            for i in 0..ROWS {
+                values[i] += weight * if arguments[i] > 0.0 { arguments[i] } else { 0.0 };
+            }
+        });
+        values
+    }
+
     /// Σⱼ outerⱼ·hingeⱼ at each site.
     pub fn values(&self, hinges: &[Hinge], outer: &[f64]) -> Vec<f64> {
-        let blocks = parallel::map_indices(self.count.div_ceil(ROWS), SHARE, |block| {
-            let mut values = [0.0; ROWS];
-            vectorised!(for (hinge, weight) in hinges.iter().zip(outer) {
-                let arguments = argument(self.block(block), hinge);
-                for i in 0..ROWS {
-                    values[i] += weight * if arguments[i] > 0.0 { arguments[i] } else { 0.0 };
-                }
-            });
-            values
-        });
-        blocks.as_flattened()[..self.count].to_vec()
+        let values = |block: usize| self.added(block, [0.0; ROWS], 1.0, hinges, outer);
+        parallel::map_indices(self.count.div_ceil(ROWS), SHARE, values).as_flattened()[..self.count].to_vec()
     }
 
     /// Σᵢ weightᵢ·hinge(xᵢ) for each hinge.
@@ -212,13 +221,13 @@ impl Cloud {
         hinge
     }
 
-    /// Climbs |Σ weight·hinge| from `count` starts. Returns each signed sum with its hinge: these are local maxima, so
-    /// they bound the largest from below only.
-    pub fn search(&self, weights: &[Lane], known: &[Hinge], count: usize, rng: &mut ChaCha8Rng) -> Vec<(f64, Hinge)> {
+    /// Maximises |Σ weight·hinge| by projected gradient ascent from `count` starts. The results are local maxima, so
+    /// they bound the largest sum from below only.
+    pub fn search(&self, weights: &[Lane], known: &[Hinge], count: usize, rng: &mut ChaCha8Rng) -> Vec<Candidate> {
         let (dimension, signs) = (self.dimension, vec![0.0; count]);
         let mut trials = self.starts(known, count, rng);
-        let mut climbs =
-            Vec::from_iter(trials.iter().map(|hinge| (0.0_f64, hinge.clone(), vec![0.0; hinge.len()], 0.5)));
+        let mut best = Vec::from_iter(trials.iter().map(|hinge| Candidate { sum: 0.0, hinge: hinge.clone() }));
+        let mut moves = vec![(vec![0.0; dimension + 1], 0.5); count];
         for _ in 0..STEPS {
             let sums = self.sweep(
                 &trials.concat(),
@@ -227,22 +236,24 @@ impl Cloud {
                 #[inline(always)]
                 |block, values, _| *values = weights[block],
             );
-            for ((trial, (best, hinge, uphill, step)), pull) in
-                trials.iter_mut().zip(&mut climbs).zip(sums.chunks(dimension + 1))
+            let climbs = trials.iter_mut().zip(&mut best).zip(&mut moves);
+            for (((trial, Candidate { sum, hinge }), (uphill, step)), gradient) in
+                climbs.zip(sums.chunks(dimension + 1))
             {
-                let score = dot(trial, pull);
-                if score.abs() > best.abs() {
-                    (*best, *hinge, *uphill, *step) = (score, trial.clone(), pull.to_vec(), f64::min(*step * 1.3, 0.8));
+                let score = dot(trial, gradient);
+                if score.abs() > sum.abs() {
+                    (*sum, *hinge, *uphill, *step) =
+                        (score, trial.clone(), gradient.to_vec(), f64::min(*step * 1.3, 0.8));
                     add_scaled(&mut uphill[..dimension], -score, hinge);
                 } else {
                     *step /= 2.5;
                 }
                 trial.clone_from(hinge);
-                add_scaled(trial, best.signum() * *step / dot(uphill, uphill).sqrt().max(1e-150), uphill);
+                add_scaled(trial, sum.signum() * *step / dot(uphill, uphill).sqrt().max(1e-150), uphill);
                 *trial = self.admissible(std::mem::take(trial));
             }
         }
-        climbs.into_iter().map(|(score, hinge, ..)| (score, hinge)).collect()
+        best
     }
 }
 

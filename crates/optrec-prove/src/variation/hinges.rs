@@ -8,13 +8,13 @@ use optrec_core::data::Sites;
 use optrec_core::numeric::random;
 use optrec_core::numeric::rounding::{self, UNIT, above};
 
-use super::cloud::{Cloud, lanes};
-use super::{Hinge, averages, boxes};
+use super::cloud::{Candidate, Cloud, lanes};
+use super::{Hinge, branch_and_bound, jensen};
 use crate::verify::Miss;
 
-/// The crossings of more sites than this would take over 40 MB.
-pub const MOST_TURNED: usize = 1200;
-/// Starts of a search.
+/// Derived: the crossings of more sites than this, at 32 bytes a pair, would take over 40 MB.
+pub const MOST_IN_PLANE: usize = 1200;
+/// Starts of a local search. More find a larger sum more often, at a cost in proportion.
 const STARTS: usize = 32;
 
 /// The direction in the upper half-plane at which a hinge through a pivot passes another site.
@@ -42,16 +42,13 @@ impl Crossing {
     }
 }
 
-#[derive(Clone)]
 enum Method {
     Line(Vec<usize>),
     Plane(Vec<Vec<Crossing>>),
-    /// With the number of searches so far, which seeds the next.
-    Search(Cloud, u64),
+    Search(Cloud),
 }
 
-/// Scaled sites, ready to be asked for their worst hinges.
-#[derive(Clone)]
+/// Scaled sites, prepared for finding the hinges with the largest sums.
 pub struct Hinges {
     sites: Sites,
     method: Method,
@@ -65,10 +62,10 @@ impl Hinges {
                 order.sort_by(|&a, &b| sites.get(a)[0].total_cmp(&sites.get(b)[0]));
                 Method::Line(order)
             }
-            2 if sites.len() <= MOST_TURNED => {
+            2 if sites.len() <= MOST_IN_PLANE => {
                 Method::Plane(sites.iter().map(|pivot| crossings(&sites, pivot)).collect())
             }
-            _ => Method::Search(Cloud::new(&sites), 0),
+            _ => Method::Search(Cloud::new(&sites)),
         };
         Self { sites, method }
     }
@@ -85,42 +82,39 @@ impl Hinges {
         Self { method: Method::Plane(extended.chain([crossings(&sites, more.get(0))]).collect()), sites }
     }
 
-    /// Whether [`Hinges::worst`] holds the very worst.
+    /// Whether [`Hinges::largest`] is sure to hold the very largest.
     pub fn is_exact(&self) -> bool {
         !matches!(self.method, Method::Search(..))
     }
 
-    /// Hinges whose sums exceed `floor` in size, with those sums, from the largest. A search starts from `known` too.
-    pub fn worst(&mut self, weights: &[f64], floor: f64, known: impl FnOnce() -> Vec<Hinge>) -> Vec<(f64, Hinge)> {
-        let mut found = match &mut self.method {
-            Method::Search(cloud, searches) => {
-                *searches += 1;
-                cloud.search(&lanes(weights), &known(), STARTS, &mut random::stream(*searches, "hinges"))
+    /// Hinges whose sums exceed `floor` in size, from the largest. A local search starts from `known` too.
+    pub fn largest(
+        &self,
+        weights: &[f64],
+        floor: f64,
+        seed: u64,
+        known: impl FnOnce() -> Vec<Hinge>,
+    ) -> Vec<Candidate> {
+        let mut found = match &self.method {
+            Method::Line(order) => {
+                let reversed = Vec::from_iter(order.iter().rev().copied());
+                [self.along(&reversed, 1.0, weights, floor), self.along(order, -1.0, weights, floor)].concat()
             }
-            _ => self.listed(weights, floor),
+            Method::Plane(turns) => {
+                let pivots = self.sites.iter().zip(turns);
+                pivots.filter_map(|(pivot, turn)| about(pivot, turn, weights, floor)).collect()
+            }
+            Method::Search(cloud) => {
+                cloud.search(&lanes(weights), &known(), STARTS, &mut random::stream(seed, "hinges"))
+            }
         };
-        found.retain(|(sum, _)| sum.abs() > floor);
-        found.sort_by(|a, b| b.0.abs().total_cmp(&a.0.abs()));
+        found.retain(|found| found.sum.abs() > floor);
+        found.sort_by(|a, b| b.sum.abs().total_cmp(&a.sum.abs()));
         found
     }
 
-    fn listed(&self, weights: &[f64], floor: f64) -> Vec<(f64, Hinge)> {
-        match &self.method {
-            Method::Line(order) => {
-                let [rising, falling] = [order.iter().rev().copied().collect(), order.clone()];
-                [self.along(&rising, 1.0, weights, floor), self.along(&falling, -1.0, weights, floor)].concat()
-            }
-            Method::Plane(turns) => turns
-                .iter()
-                .zip(self.sites.iter())
-                .filter_map(|(turn, pivot)| about(pivot, turn, weights, floor))
-                .collect(),
-            Method::Search(..) => Vec::new(),
-        }
-    }
-
     /// The peaks of the sum as a hinge moves through the sites from its active end.
-    fn along(&self, order: &[usize], direction: f64, weights: &[f64], floor: f64) -> Vec<(f64, Hinge)> {
+    fn along(&self, order: &[usize], direction: f64, weights: &[f64], floor: f64) -> Vec<Candidate> {
         let (mut found, mut sum, mut mass) = (Vec::new(), 0.0_f64, 0.0);
         for (place, &site) in order.iter().enumerate() {
             let x = self.sites.get(site)[0];
@@ -128,7 +122,7 @@ impl Hinges {
             mass += weights[site];
             let next = order.get(place + 1).map(|&next| sum + mass * (self.sites.get(next)[0] - x).abs());
             if sum.abs() > floor && has_risen && (sum * mass <= 0.0 || next.is_none()) {
-                found.push((sum, vec![direction, -direction * x]));
+                found.push(Candidate { sum, hinge: vec![direction, -direction * x] });
             }
             sum = next.unwrap_or(sum);
         }
@@ -142,19 +136,19 @@ impl Hinges {
     /// than twice all that.
     pub fn miss(&self, weights: &[f64]) -> Miss {
         self.padded(weights, 1, || match self.is_exact() {
-            true => self.listed(weights, 0.0).iter().fold(0.0, |largest, (sum, _)| sum.abs().max(largest)),
-            false => averages::between(&self.sites, weights),
+            true => self.largest(weights, 0.0, 0, Vec::new).first().map_or(0.0, |first| first.sum.abs()),
+            false => jensen::between(&self.sites, weights),
         })
     }
 
-    /// The same, with a fraction of a second spent on a closer bound where it is not exact. Hinges in boxes are longer
-    /// than 1 by less than the number of inputs, and so is their rounding.
+    /// The same, tightened by branch and bound where it is not exact. The hinges in its boxes are longer than 1 by a
+    /// factor under the number of inputs, and so is their rounding.
     pub fn closer_miss(&self, weights: &[f64]) -> Miss {
         let (plain, dimension) = (self.miss(weights), self.sites.dimension());
-        if self.is_exact() || dimension > boxes::MOST_INPUTS {
+        if self.is_exact() || dimension > branch_and_bound::MOST_INPUTS {
             return plain;
         }
-        let boxed = self.padded(weights, 8 * dimension, || boxes::dual_norm(&self.sites, weights));
+        let boxed = self.padded(weights, 8 * dimension, || branch_and_bound::dual_norm(&self.sites, weights));
         Miss { norm: plain.norm.min(boxed.norm), ..plain }
     }
 
@@ -177,9 +171,9 @@ fn crossings(sites: &Sites, pivot: &[f64]) -> Vec<Crossing> {
     keyed.into_iter().map(|(_, crossing)| crossing).collect()
 }
 
-/// The worst hinge through a pivot, if it is above the floor. Half a turn is enough: where ω has the sum ω·S, the
+/// The best hinge through a pivot, if it is above the floor. Half a turn is enough: where ω has the sum ω·S, the
 /// opposite hinge has ω·(S − T), with T the weighted sum of all offsets.
-fn about(pivot: &[f64], turn: &[Crossing], weights: &[f64], floor: f64) -> Option<(f64, Hinge)> {
+fn about(pivot: &[f64], turn: &[Crossing], weights: &[f64], floor: f64) -> Option<Candidate> {
     let (mut own, mut opposite) = ([0.0; 2], [0.0; 2]);
     for &Crossing { normal: [x, y], length, site } in turn {
         let [behind, ahead] = [length.min(0.0), length.max(0.0)].map(|length| weights[site] * length);
@@ -211,7 +205,7 @@ fn about(pivot: &[f64], turn: &[Crossing], weights: &[f64], floor: f64) -> Optio
         [own, opposite] = [own, opposite].map(|[x, y]| [x - step * to[1], y + step * to[0]]);
         from = to;
     }
-    best.map(|(sum, [x, y])| (sum, vec![x, y, -(x * pivot[0] + y * pivot[1])]))
+    best.map(|(sum, [x, y])| Candidate { sum, hinge: vec![x, y, -(x * pivot[0] + y * pivot[1])] })
 }
 
 #[cfg(test)]
@@ -235,14 +229,14 @@ mod tests {
             let mut weights = Vec::from_iter((0..count).map(|_| rng.random_range(-1.0..1.0)));
             weights[0] -= weights.iter().sum::<f64>();
             let sum = |hinge: &[f64]| sites.iter().zip(&weights).map(|(site, v)| v * height(hinge, site)).sum::<f64>();
-            let mut hinges = Hinges::new(sites.select(0..count - 1)).with(&sites.select([count - 1]));
+            let hinges = Hinges::new(sites.select(0..count - 1)).with(&sites.select([count - 1]));
             let proved = hinges.closer_miss(&weights).norm;
             let searched = Cloud::new(&sites).search(&lanes(&weights), &[], 400, &mut rng);
-            assert!(searched.iter().all(|(_, hinge)| sum(hinge).abs() <= proved));
-            assert!(dimension != 3 || searched.iter().any(|(_, hinge)| proved < 1.05 * sum(hinge).abs()));
-            let found = hinges.worst(&weights, 0.0, Vec::new);
-            assert!(found.iter().all(|(claimed, hinge)| (sum(hinge) - claimed).abs() < 1e-12));
-            assert!(dimension > 2 || proved < found.first().map_or(0.0, |worst| worst.0.abs()) + 1e-10);
+            assert!(searched.iter().all(|found| sum(&found.hinge).abs() <= proved));
+            assert!(dimension != 3 || searched.iter().any(|found| proved < 1.05 * sum(&found.hinge).abs()));
+            let found = hinges.largest(&weights, 0.0, 1, Vec::new);
+            assert!(found.iter().all(|found| (sum(&found.hinge) - found.sum).abs() < 1e-12));
+            assert!(dimension > 2 || proved < found.first().map_or(0.0, |first| first.sum.abs()) + 1e-10);
         }
     }
 }

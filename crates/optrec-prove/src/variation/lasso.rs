@@ -1,4 +1,4 @@
-//! The outer weights of given hinges, from the products of their values.
+//! The lasso for the outer weights of given hinges, from their Gram matrix, with backward elimination.
 
 use optrec_core::numeric::bounded::Bounded;
 use optrec_core::numeric::gram;
@@ -37,10 +37,9 @@ fn pruned(products: &Matrix, weights: &[f64], least: f64) -> Option<Vec<usize>> 
     let mut inverse = Matrix::from_fn(used.len(), used.len(), |i, j| lower[(i.max(j), i.min(j))]);
     let (mut weights, mut kept) = (Vec::from_iter(used.iter().map(|&j| weights[j])), Vec::from_iter(0..used.len()));
     loop {
-        let savings = (1..kept.len())
-            .map(|place| (weights[kept[place]].powi(2) / (2.0 * inverse[(kept[place], kept[place])]), place));
-        let Some((_, place)) = savings.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|least_saving| least_saving.0 < least)
-        else {
+        let saving = |place: usize| weights[kept[place]].powi(2) / (2.0 * inverse[(kept[place], kept[place])]);
+        let cheapest = (1..kept.len()).min_by(|&a, &b| saving(a).total_cmp(&saving(b)));
+        let Some(place) = cheapest.filter(|&place| saving(place) < least) else {
             return (kept.len() < used.len()).then(|| kept.iter().map(|&j| used[j]).collect());
         };
         let gone = kept.remove(place);

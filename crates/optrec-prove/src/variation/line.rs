@@ -11,9 +11,10 @@ use optrec_core::numeric::search::minimise;
 use super::{Neurons, Scale};
 use crate::evidence::Evidence;
 
-/// A row makes no kink for a miss under this share of the tolerance of the data, unless that changes a slope by more than
-/// the second share of a typical one. The rounding of the values would otherwise make a kink at every row.
-const SLIGHT: [f64; 2] = [0.02, 1e-5];
+/// A row makes no kink for a miss under `LEAST_MISS` of the tolerance of the data, unless that changes a slope by more
+/// than `LEAST_KINK` of a typical one. The rounding of the values would otherwise make a kink at every row.
+const LEAST_MISS: f64 = 0.02;
+const LEAST_KINK: f64 = 1e-5;
 
 pub struct Line {
     points: Vec<[f64; 2]>,
@@ -96,10 +97,8 @@ impl Line {
         let bisect = |side: f64, mut inside: f64, mut outside: f64| {
             for _ in 0..64 {
                 let middle = inside.midpoint(outside);
-                if side * (middle - inside) > 0.0 && self.norm_with(place, [x, middle]) > radius {
-                    outside = middle;
-                } else if side * (middle - inside) > 0.0 {
-                    inside = middle;
+                if side * (middle - inside) > 0.0 {
+                    *(if self.norm_with(place, [x, middle]) > radius { &mut outside } else { &mut inside }) = middle;
                 }
             }
             outside
@@ -108,19 +107,24 @@ impl Line {
     }
 }
 
+struct Corner {
+    row: usize,
+    height: f64,
+}
+
 /// The corners of the string that is pulled taut between the levels of the rows, with its ends at these shares of
 /// theirs. No function with those ends that fits changes its slope less. The sites must be distinct.
-fn taut(data: &Evidence, ends: [f64; 2]) -> Vec<(usize, f64)> {
-    let (sites, last, tolerance) = (data.sites.coordinates(), data.len() - 1, SLIGHT[0] * data.tolerance());
-    let slope = SLIGHT[1] * data.centre_and_unit(true).1 / (sites[last] - sites[0]);
+fn taut(data: &Evidence, ends: [f64; 2]) -> Vec<Corner> {
+    let (sites, last, tolerance) = (data.sites.coordinates(), data.len() - 1, LEAST_MISS * data.tolerance());
+    let slope = LEAST_KINK * data.centre_and_unit(true).1 / (sites[last] - sites[0]);
     let slack = |row: usize| {
         let gap = (sites[row] - sites[row - 1]).min(sites[row + 1] - sites[row]);
         tolerance.min(slope * gap + 4.0 * UNIT * data.largest_value)
     };
     let at = |row: usize, share: f64| data.values[row] + share * data.levels[row];
     let limit = |row: usize, side: f64| if row == last { at(last, ends[1]) } else { at(row, side) + side * slack(row) };
-    let mut corners = vec![(0, at(0, ends[0]))];
-    while let Some(&(from, height)) = corners.last().filter(|corner| corner.0 < last) {
+    let mut corners = vec![Corner { row: 0, height: at(0, ends[0]) }];
+    while let Some(&Corner { row: from, height }) = corners.last().filter(|corner| corner.row < last) {
         let chord = |row: usize, side: f64| (limit(row, side) - height) / (sites[row] - sites[from]);
         // The least and the greatest slope that pass all rows so far, each with the row that sets it.
         let (mut low, mut high) = ((f64::NEG_INFINITY, last), (f64::INFINITY, last));
@@ -134,14 +138,17 @@ fn taut(data: &Evidence, ends: [f64; 2]) -> Vec<(usize, f64)> {
             None
         });
         let (row, share) = blocked.unwrap_or((last, ends[1]));
-        corners.push((row, at(row, share)));
+        corners.push(Corner { row, height: at(row, share) });
     }
     corners
 }
 
-fn slopes(data: &Evidence, corners: &[(usize, f64)]) -> Vec<f64> {
+fn slopes(data: &Evidence, corners: &[Corner]) -> Vec<f64> {
     let sites = data.sites.coordinates();
-    corners.windows(2).map(|pair| (pair[1].1 - pair[0].1) / (sites[pair[1].0] - sites[pair[0].0])).collect()
+    corners
+        .windows(2)
+        .map(|pair| (pair[1].height - pair[0].height) / (sites[pair[1].row] - sites[pair[0].row]))
+        .collect()
 }
 
 /// Dual weights that sum the sizes of the kinks of a taut string.
@@ -150,9 +157,9 @@ pub fn kink_weights(data: &Evidence) -> Vec<f64> {
     let (sites, mut weights) = (data.sites.coordinates(), vec![0.0; data.len()]);
     let turns = Vec::from_iter(slopes(data, &corners).windows(2).map(|pair| (pair[1] - pair[0]).signum()));
     for (pair, signs) in corners.windows(2).zip([&[0.0], &turns[..], &[0.0]].concat().windows(2)) {
-        let weight = (signs[1] - signs[0]) / (sites[pair[1].0] - sites[pair[0].0]);
-        weights[pair[0].0] += weight;
-        weights[pair[1].0] -= weight;
+        let weight = (signs[1] - signs[0]) / (sites[pair[1].row] - sites[pair[0].row]);
+        weights[pair[0].row] += weight;
+        weights[pair[1].row] -= weight;
     }
     weights
 }
@@ -169,24 +176,19 @@ pub fn broken_line(scale: &Scale, data: &Evidence) -> Neurons {
         ends[end] = minimise(norm_at, [-1.0, 1.0], 1.0, 1e-6);
     }
     let string = taut(data, ends);
-    let corners = Vec::from_iter(
-        string
-            .iter()
-            .zip(slopes(data, &string))
-            .map(|(&(row, _), slope)| (scale.chart.coordinate(data.sites.get(row), 0), slope / scale.norm_unit())),
-    );
-    let mut neurons = Neurons { constant: scale.value(string[0].1), ..Neurons::default() };
-    let Some(&(start, mut trend)) = corners.first() else { return neurons };
+    let (slopes, at) = (slopes(data, &string), |k: usize| scale.chart.coordinate(data.sites.get(string[k].row), 0));
+    let slopes = Vec::from_iter(slopes.iter().map(|slope| slope / scale.norm_unit()));
+    let mut neurons = Neurons { constant: scale.value(string[0].height), ..Neurons::default() };
+    let (start, Some(mut trend)) = (at(0), slopes.first().copied()) else { return neurons };
     let mut add = |direction: f64, at: f64, weight: f64| {
         if weight != 0.0 {
-            neurons.hinges.push(vec![direction, -direction * at]);
-            neurons.outer.push(weight);
+            neurons.push(vec![direction, -direction * at], weight);
             neurons.constant -= weight * (direction * (start - at)).max(0.0);
         }
     };
     // A kink that faces left supplies that much of the first slope.
-    for pair in corners.windows(2) {
-        let (at, kink) = (pair[1].0, pair[1].1 - pair[0].1);
+    for k in 1..slopes.len() {
+        let (at, kink) = (at(k), slopes[k] - slopes[k - 1]);
         let turned = (-trend).clamp(kink.min(0.0), kink.max(0.0));
         add(-1.0, at, turned);
         add(1.0, at, kink - turned);

@@ -1,34 +1,36 @@
-//! The variation class: f = c₀ + ∫ max(ω·x + b, 0) dν(ω, b) with |ω| = 1, normed by the total variation of ν
-//! (*Optimal Learning*, §8.2). Its functions are the limits of ReLU networks of any width.
+//! The variation class: f = c₀ + ∫ max(ω·x + b, 0) dν(ω, b) with |ω| = 1, normed by the total variation of ν (*Optimal
+//! Learning*, §8.2). Its functions are the limits of ReLU networks of any width.
 //!
-//! Fitting it is a convex problem in ν, with a solution of fewer neurons than there are rows. `descent` comes near it
-//! quickly at any size; `program` solves it, and the problems behind the bounds, by an active set; `interior` meets
-//! more rows than that can. All add the hinges that their errors call for most, which `hinges` finds exactly on a line
-//! and in a plane, and by search elsewhere. Exact data on a line need no solver: see `line`.
+//! Fitting it is a convex problem in ν, with a solution of fewer neurons than there are rows. `frank_wolfe` comes near
+//! that quickly at any size. `program` solves it, and the problems behind the bounds, by an active set.
+//! `interior_point` meets more rows than that can. All add the hinges with the largest sums against their dual weights,
+//! which `hinges` finds exactly on a line and in a plane, and by local search elsewhere. Exact data on a line have
+//! closed forms, in `line`.
 
-mod averages;
-mod boxes;
+mod anisotropy;
+mod branch_and_bound;
 mod cloud;
-pub mod descent;
-pub mod gather;
+pub mod frank_wolfe;
 mod hinges;
-pub mod interior;
+pub mod interior_point;
+mod jensen;
 mod lasso;
 pub mod least;
 pub mod line;
 pub mod program;
 mod prover;
-mod stretch;
+pub mod row_generation;
 mod witness;
 
-use optrec_core::data::Sites;
 use optrec_core::function::network::{Chart, NetworkSum};
 use optrec_core::numeric::norms::{norm, spread};
+use optrec_core::numeric::rounding::above;
 use optrec_core::spec::Terms;
 pub use prover::{Exactness, VariationBall};
 
 use crate::evidence::Evidence;
 use crate::penalty::Penalty;
+use crate::verify::Miss;
 
 /// A direction ω of length 1, and then a bias b.
 pub type Hinge = Vec<f64>;
@@ -46,9 +48,35 @@ pub struct Neurons {
 }
 
 impl Neurons {
+    pub fn width(&self) -> usize {
+        self.outer.len()
+    }
+
+    fn push(&mut self, hinge: Hinge, weight: f64) {
+        self.hinges.push(hinge);
+        self.outer.push(weight);
+    }
+
+    /// This network plus `factor` times another.
+    fn plus(mut self, factor: f64, other: &Self) -> Self {
+        self.hinges.extend_from_slice(&other.hinges);
+        self.outer.extend(other.outer.iter().map(|weight| factor * weight));
+        self.constant += factor * other.constant;
+        self
+    }
+
     pub fn norm(&self) -> f64 {
         self.outer.iter().map(|weight| weight.abs()).sum()
     }
+}
+
+/// A fitted network.
+pub struct Trained {
+    pub neurons: Neurons,
+    /// The loss that it minimises, if it is not the norm.
+    pub penalty: Option<Penalty>,
+    /// Dual weights, one for each row that it was fitted to.
+    pub weights: Vec<f64>,
 }
 
 /// The units that solvers work in, where sites and values are of size 1.
@@ -63,7 +91,7 @@ pub struct Scale {
 
 impl Scale {
     /// One scale for all inputs, which keeps the norm that a radius bounds.
-    pub fn even(data: &Evidence) -> Self {
+    pub fn isotropic(data: &Evidence) -> Self {
         let sides = data.sites.extent();
         let reach = sides.iter().fold(0.0, |reach, [low, high]| ((high - low) / 2.0).max(reach));
         let length = if reach > 1e-150 { reach } else { 1.0 };
@@ -73,8 +101,8 @@ impl Scale {
     }
 
     /// The norm is taken once every input has been given the root mean square of their spreads.
-    pub fn by_input(data: &Evidence) -> Self {
-        let (mut scale, dimension) = (Self::even(data), data.sites.dimension());
+    pub fn standardised(data: &Evidence) -> Self {
+        let (mut scale, dimension) = (Self::isotropic(data), data.sites.dimension());
         let spreads = Vec::from_iter((0..dimension).map(|axis| 2.0 * spread(data.sites.axis(axis))));
         let varied = Vec::from_iter(spreads.iter().copied().filter(|&spread| spread > 1e-150));
         if varied.len() > 1 {
@@ -89,16 +117,17 @@ impl Scale {
     }
 
     /// Whether its norm is the one in the table's units.
-    pub fn is_even(&self) -> bool {
+    pub fn is_isotropic(&self) -> bool {
         self.chart.scales.iter().all(|&scale| scale == self.length)
-    }
-
-    fn sites(&self, sites: &Sites) -> Sites {
-        self.chart.map(sites)
     }
 
     fn value(&self, value: f64) -> f64 {
         (value - self.centre) / self.unit
+    }
+
+    /// What weights miss in the table's units, given that on scaled sites.
+    fn miss(&self, miss: Miss) -> Miss {
+        Miss { norm: above(miss.norm * self.length, 1), ..miss }
     }
 
     /// A norm of 1, in the table's units.
@@ -115,6 +144,11 @@ impl Scale {
             constant: self.centre + neurons.constant * self.unit,
             cap: None,
         }
+    }
+
+    /// The values of the data less those of a network.
+    pub fn errors(&self, data: &Evidence, neurons: &Neurons) -> Vec<f64> {
+        data.errors_of(&self.network(neurons).values(&data.sites))
     }
 
     /// The loss in the table's units that is least where ½·misfit² + `price`·norm is in these.

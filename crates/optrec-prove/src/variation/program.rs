@@ -1,9 +1,9 @@
-//! The convex problems of the class, over a pool of hinges that grows until no other is wanted.
+//! The convex problems of the class, by column generation: a pool of hinges grows until no other has a negative reduced
+//! cost.
 //!
 //! Each is ½‖errors‖² + price·cost over outer weights of one sign each. The errors over the price are the dual weights,
-//! which show the next hinges and, in the end, prove the result. Where errors are bounded together or penalised, the
-//! price is searched for. Rows that must be met exactly are shifted by their last errors until they are, which is the
-//! method of multipliers.
+//! which select the next hinges and, in the end, prove the result. Where errors are bounded together or penalised, the
+//! price is found by a safeguarded secant search. Rows that must be met exactly are met by the method of multipliers.
 
 use std::sync::Arc;
 
@@ -15,14 +15,16 @@ use optrec_core::{Monitor, Result};
 use super::hinges::Hinges;
 use super::{Hinge, Neurons, Scale, height};
 use crate::evidence::{Evidence, Law};
+use crate::field::DualWeights;
 use crate::penalty::Penalty;
 
-/// Rows are met to this share of the size of the data.
+/// Rows are met to this share of the size of the data, a thousandth of what counts as a fit.
 const MET: f64 = 1e-10;
+/// The range of the price. Dual weights are errors over the price, so a lower one would magnify their rounding.
 const PRICES: [f64; 2] = [1e-11, 1e6];
-/// The most rounds of new hinges.
+/// The most rounds of new hinges. Stopping early widens bounds, and never makes them wrong.
 const MOST_ROUNDS: usize = 300;
-/// A search proves nothing, so once the rows are met it gets only about this many rounds over the number of rows.
+/// A local search proves nothing, so once the rows are met it gets only about this many rounds over the number of rows.
 const SEARCHED_ROWS: usize = 2000;
 
 #[derive(Debug, Clone, Copy)]
@@ -48,6 +50,8 @@ pub struct Program {
     scale: Scale,
     goal: Goal,
     sites: Sites,
+    /// Of the sites and then the probes.
+    hinges: Arc<Hinges>,
     /// For each row, and then for the radius if there is one: its target, its factor, and whether it must be met.
     targets: Vec<f64>,
     factors: Vec<f64>,
@@ -93,17 +97,14 @@ impl Program {
                 Some(_) => continue,
                 None => [0.0, f64::INFINITY],
             };
-            solver.offer(
-                Part::Slack,
-                (0..factors.len()).map(|i| if i == row { factor } else { 0.0 }).collect(),
-                0.0,
-                range,
-            );
+            let column = (0..factors.len()).map(|i| if i == row { factor } else { 0.0 }).collect();
+            solver.offer(Part::Slack, column, 0.0, range);
         }
-        let (sites, probes) = (scale.sites(&data.sites), data.sites.select([]));
+        let (sites, probes) = (scale.chart.map(&data.sites), data.sites.select([]));
         let mut program = Self {
             scale: scale.clone(),
             goal,
+            hinges: Arc::new(Hinges::new(sites.clone())),
             sites,
             targets,
             factors,
@@ -116,11 +117,6 @@ impl Program {
         };
         start.hinges.iter().zip(&start.outer).for_each(|(hinge, weight)| program.offer(hinge.clone(), weight.signum()));
         program
-    }
-
-    /// Its sites, ready to be asked for hinges.
-    pub fn hinges(&self) -> Hinges {
-        Hinges::new(self.sites.clone())
     }
 
     /// Starts the search for the price of ½·misfit² + `price`·norm here.
@@ -137,10 +133,12 @@ impl Program {
         self
     }
 
-    /// Seeks the largest Σ pull·f(probe), at scaled sites.
-    pub fn aim(&mut self, probes: &Sites, pulls: &[f64]) {
-        (self.probes, self.pulls) = (probes.clone(), pulls.to_vec());
-        self.solver.set_costs(|part| pulled(part, probes, pulls));
+    /// Seeks the largest Σ pull·f(probe). A program is aimed only once.
+    pub fn aimed(mut self, probes: &Sites, pulls: &[f64]) -> Self {
+        (self.probes, self.pulls) = (self.scale.chart.map(probes), pulls.to_vec());
+        self.hinges = Arc::new(self.hinges.with(&self.probes));
+        self.solver.set_costs(|part| pulled(part, &self.probes, pulls));
+        self
     }
 
     /// Lets errors that are bounded together have this length, in the table's units.
@@ -162,6 +160,14 @@ impl Program {
         rows.map(|(error, factor)| error * factor / self.solver.price).collect()
     }
 
+    /// Those of a program that is aimed at one probe with a pull of ±1, as weights that estimate its value.
+    pub fn estimator(&self) -> DualWeights {
+        let mut weights = Vec::from_iter(self.dual().iter().map(|weight| -self.pulls[0] * weight));
+        weights[0] += 1.0 - weights.iter().sum::<f64>();
+        let miss = self.hinges.miss(&[&weights[..], &[-1.0]].concat());
+        DualWeights { weights, miss: self.scale.miss(miss) }
+    }
+
     /// The norm, or the sum that is sought with its sign turned.
     pub fn objective(&self) -> f64 {
         self.solver.variables().map(|variable| variable.cost * variable.value).sum()
@@ -171,10 +177,7 @@ impl Program {
         let mut neurons = Neurons::default();
         for variable in self.solver.variables().filter(|variable| variable.value != 0.0) {
             match &variable.tag {
-                Part::Neuron(hinge, sign) => {
-                    neurons.hinges.push(hinge.to_vec());
-                    neurons.outer.push(sign * variable.value);
-                }
+                Part::Neuron(hinge, sign) => neurons.push(hinge.to_vec(), sign * variable.value),
                 Part::Constant => neurons.constant = variable.value,
                 Part::Slack => {}
             }
@@ -182,13 +185,12 @@ impl Program {
         neurons
     }
 
-    /// `hinges` holds the sites of the data and then the probes.
-    pub fn solve(&mut self, hinges: &mut Hinges, monitor: Monitor) -> Result<()> {
+    pub fn solve(&mut self, monitor: Monitor) -> Result<()> {
         let (rows, mut searches) = (self.sites.len(), 0);
         for round in 0..MOST_ROUNDS {
             monitor.report("adding neurons", round, None)?;
             self.fit_pool();
-            searches += usize::from(!hinges.is_exact() && self.can_fit());
+            searches += usize::from(!self.hinges.is_exact() && self.can_fit());
             if searches > (SEARCHED_ROWS / rows).clamp(2, 12) {
                 break;
             }
@@ -197,13 +199,13 @@ impl Program {
                 None => 1.0,
             };
             let (weights, floor) = ([self.dual(), self.pulls.clone()].concat(), in_use * (1.0 + self.tolerance) + 1e-8);
-            let wanted = hinges.worst(&weights, floor, || self.neurons().hinges);
-            let is_too_dear = !self.can_fit() && self.allowed > 0.0 && self.solver.price > 2.0 * PRICES[0];
-            if wanted.is_empty() && !is_too_dear && !self.shift() {
+            let wanted = self.hinges.largest(&weights, floor, round as u64 + 1, || self.neurons().hinges);
+            let is_price_high = !self.can_fit() && self.allowed > 0.0 && self.solver.price > 2.0 * PRICES[0];
+            if wanted.is_empty() && !is_price_high && !self.shift() {
                 return Ok(());
             }
             self.solver.forget(32 + rows.min(500), |part| matches!(part, Part::Neuron(..)));
-            wanted.into_iter().take(32 + rows.min(500) / 4).for_each(|(sum, hinge)| self.offer(hinge, sum.signum()));
+            wanted.into_iter().take(32 + rows.min(500) / 4).for_each(|new| self.offer(new.hinge, new.sum.signum()));
         }
         self.fit_pool();
         for _ in 0..12 {
@@ -220,7 +222,8 @@ impl Program {
         matches!(self.goal, Goal::Penalty(_)) || lasting.iter().map(|x| x * x).sum::<f64>().sqrt() <= self.allowed + MET
     }
 
-    /// Shifts the rows that must be met, unless they are. With nothing else to weigh, the price falls too.
+    /// Updates the multipliers of the rows that must be met, unless they are met. If all rows are such, the price falls
+    /// too.
     fn shift(&mut self) -> bool {
         let (errors, solver) = (self.solver.residual().to_vec(), &mut self.solver);
         let hard = || (0..errors.len()).filter(|&row| self.is_hard[row]);
@@ -248,7 +251,7 @@ impl Program {
         self.solver.price * ((self.allowed.powi(2) - lasting).max(0.0) / (total - lasting).max(1e-300)).sqrt()
     }
 
-    /// Solves over the pool, at the price that calls for itself.
+    /// Solves over the pool, at the fixed point of [`Program::wanted_price`].
     fn fit_pool(&mut self) {
         self.solver.solve(1e-9);
         if self.is_hard.iter().all(|&is_hard| is_hard) {

@@ -4,8 +4,6 @@
 //! rows where that is affordable, and else on those that matter most. With more inputs the weights average the nearest
 //! rows.
 
-use std::cell::RefCell;
-
 use optrec_core::data::{Domain, Sites};
 use optrec_core::function::Within;
 use optrec_core::function::network::NetworkSum;
@@ -16,15 +14,14 @@ use optrec_core::spatial::tree::Tree;
 use optrec_core::spec::Class;
 use optrec_core::{Monitor, Result};
 
-use super::averages::Around;
-use super::gather::Gathering;
-use super::hinges::Hinges;
+use super::jensen::Neighbourhood;
 use super::line::Line;
 use super::program::{Goal, Program};
+use super::row_generation::RowGeneration;
 use super::{Neurons, Scale, witness};
 use crate::bumps;
 use crate::evidence::{Evidence, Law};
-use crate::field::shortest;
+use crate::field::{DualWeights, shortest};
 use crate::pooled::pooled;
 use crate::prover::{Metric, Prover};
 use crate::verify::{self, Band, Miss};
@@ -39,13 +36,13 @@ fn most_sites(dimension: usize) -> usize {
     }
 }
 
-/// On a line, errors that are not bounded one by one need a column only for each neuron. This many sites times neurons
-/// take about as long.
+/// On a line, errors that are not bounded one by one need a column only for each neuron. A program with this many sites
+/// times neurons takes about as long as one of [`most_sites`].
 const MOST_ENTRIES: usize = 1_000_000;
-/// Random sites, of which the one at the median distance from the data counts as typical.
+/// Random sites, of which the one at the median distance from the data counts as typical. A rough median is enough.
 const TRIED: usize = 15;
 
-/// How many of the nearest rows a bound uses otherwise.
+/// How many of the nearest rows a local bound uses. More narrow it a little, at a cost in proportion or worse.
 pub(super) fn neighbours(dimension: usize) -> usize {
     (16 * dimension).clamp(48, 128)
 }
@@ -64,15 +61,15 @@ pub enum Exactness {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct VariationBall {
-    /// A fit of about the least norm, in the even scale of the data. Programs start from its neurons.
+    /// A fit of about the least norm, in the isotropic scale of the data. Programs start from its neurons.
     pub flattest: NetworkSum,
     pub exactness: Exactness,
 }
 
 struct VariationProver {
-    /// It has one row for each site, whose value may be off by `doubt`.
+    /// It has one row for each site, whose value may be off by `mean_error`.
     evidence: Evidence,
-    doubt: f64,
+    mean_error: f64,
     radius: f64,
     level: f64,
     scale: Scale,
@@ -84,20 +81,12 @@ struct VariationProver {
 enum Method {
     Line(Line),
     /// One program on all rows.
-    Whole(Box<Rows>),
+    Whole(Box<Program>),
     /// A program on the nearest rows, on these, and on those that turn out to matter.
-    Gathered(Vec<usize>),
+    Generated(Vec<usize>),
     /// A program on the nearest rows.
     Nearest,
     Averaged,
-}
-
-/// Some rows, and the program that all queries on them start from.
-struct Rows {
-    data: Evidence,
-    scale: Scale,
-    program: Program,
-    hinges: Hinges,
 }
 
 impl VariationBall {
@@ -118,40 +107,28 @@ impl VariationBall {
     }
 }
 
-/// The dual weights of a program that was aimed at one probe, as weights that estimate it, with what they miss.
-fn estimate(program: &Program, hinges: &Hinges, scale: &Scale, side: f64) -> (Vec<f64>, Miss) {
-    let mut weights = Vec::from_iter(program.dual().iter().map(|weight| -side * weight));
-    weights[0] += 1.0 - weights.iter().sum::<f64>();
-    let miss = hinges.miss(&[&weights[..], &[-1.0]].concat());
-    (weights, Miss { norm: above(miss.norm * scale.length, 1), ..miss })
-}
-
-impl Rows {
-    /// The weights of a confidence interval must not depend on the values, so its program sees none.
-    fn new(data: Evidence, radius: f64, start: &Neurons) -> Self {
-        let (mut seen, mut start) = (data.clone(), start.clone());
-        if data.law == Law::Gaussian {
-            (seen, start) = (data.with_values(vec![0.0; data.len()]), Neurons::default());
-            seen.law = Law::Together(2.0);
-        }
-        let scale = Scale::even(&seen);
-        let program = Program::new(&scale, &seen, Goal::Extreme(radius), &start).warmed();
-        Self { hinges: program.hinges(), data, scale, program }
+/// The program that all queries on these rows start from. The weights of a confidence interval must not depend on the
+/// values, so for Gaussian errors it sees none.
+fn extreme_program(data: &Evidence, radius: f64, start: &Neurons) -> Program {
+    if data.law == Law::Gaussian {
+        let zeros = Evidence { law: Law::Together(2.0), ..data.with_values(vec![0.0; data.len()]) };
+        return extreme_program(&zeros, radius, &Neurons::default());
     }
+    Program::new(&Scale::isotropic(data), data, Goal::Extreme(radius), start).warmed()
 }
 
 impl VariationProver {
     fn new(flattest: &NetworkSum, rows: Evidence, radius: f64, level: f64) -> Self {
-        let (scale, dimension) = (Scale::even(&rows), rows.sites.dimension());
-        let (evidence, doubts) = pooled(rows);
-        let doubt = doubts.into_iter().fold(0.0, f64::max);
+        let (scale, dimension) = (Scale::isotropic(&rows), rows.sites.dimension());
+        let (evidence, mean_errors) = pooled(rows);
+        let mean_error = mean_errors.into_iter().fold(0.0, f64::max);
         let flattest = Neurons {
             hinges: flattest.inner.chunks(dimension + 1).map(<[f64]>::to_vec).collect(),
             outer: flattest.outer.iter().map(|weight| weight / scale.unit).collect(),
             constant: scale.value(flattest.constant),
         };
         let tree = Tree::new(&evidence.sites, &vec![1.0; dimension], 32);
-        let mut prover = Self { evidence, doubt, radius, level, scale, flattest, tree, method: Method::Nearest };
+        let mut prover = Self { evidence, mean_error, radius, level, scale, flattest, tree, method: Method::Nearest };
         prover.method = prover.method();
         prover
     }
@@ -159,8 +136,8 @@ impl VariationProver {
     /// For Gaussian errors the choice must not depend on the values.
     fn method(&self) -> Method {
         let (data, dimension) = (&self.evidence, self.evidence.sites.dimension());
-        let width = if data.law == Law::Gaussian { 1 } else { self.flattest.outer.len() };
-        let is_slim = dimension == 1
+        let width = if data.law == Law::Gaussian { 1 } else { self.flattest.width() };
+        let is_narrow = dimension == 1
             && data.law != Law::Each
             && data.len() * width <= MOST_ENTRIES
             && data.levels.iter().filter(|&&level| level == 0.0).count() <= most_sites(1);
@@ -168,64 +145,60 @@ impl VariationProver {
             Method::Line(line)
         } else if dimension > 2 {
             Method::Averaged
-        } else if data.len() <= most_sites(dimension) || is_slim {
-            Method::Whole(Box::new(Rows::new(data.clone(), self.radius, &self.flattest)))
+        } else if data.len() <= most_sites(dimension) || is_narrow {
+            Method::Whole(Box::new(extreme_program(data, self.radius, &self.flattest)))
         } else if data.law == Law::Each {
-            self.gathering().anchors().map_or(Method::Nearest, Method::Gathered)
+            self.generation().binding_rows().map_or(Method::Nearest, Method::Generated)
         } else {
             Method::Nearest
         }
     }
 
-    fn gathering(&self) -> Gathering<'_> {
+    fn generation(&self) -> RowGeneration<'_> {
         let (Self { scale, evidence: data, flattest: start, .. }, monitor) = (self, Monitor::default());
-        Gathering { scale, data, start, most: most_sites(data.sites.dimension()), monitor }
+        RowGeneration { scale, data, start, most: most_sites(data.sites.dimension()), monitor }
     }
 
-    fn verify(&self, data: &Evidence, (weights, miss): (Vec<f64>, Miss)) -> Band {
+    fn verify(&self, data: &Evidence, DualWeights { weights, miss }: DualWeights) -> Band {
         let band = verify::band(data, &weights, miss, self.radius);
-        let moved = above(self.doubt * (rounding::sum_of_sizes(&weights) + miss.repair), 2);
-        Band { centre: band.centre.widen(if self.doubt == 0.0 { 0.0 } else { moved }), ..band }
+        let moved = above(self.mean_error * (rounding::sum_of_sizes(&weights) + miss.repair), 2);
+        Band { centre: band.centre.widen(if self.mean_error == 0.0 { 0.0 } else { moved }), ..band }
     }
 
-    fn programmed(&self, rows: &Rows, site: &Sites) -> Band {
-        let probe = rows.scale.sites(site);
-        let hinges = RefCell::new(rows.hinges.with(&probe));
-        let end = |program: &mut Program, side: f64| {
-            program.aim(&probe, &[side]);
+    fn by_program(&self, data: &Evidence, start: &Program, site: &Sites) -> Band {
+        let end = |program: &mut Program| {
             // No monitor listens, so the solve cannot be stopped.
-            let _ = program.solve(&mut hinges.borrow_mut(), Monitor::default());
-            self.verify(&rows.data, estimate(program, &hinges.borrow(), &rows.scale, side))
+            let _ = program.solve(Monitor::default());
+            self.verify(data, program.estimator())
         };
-        if rows.data.law != Law::Gaussian {
-            let [low, high] = [-1.0, 1.0].map(|side| end(&mut rows.program.clone(), side).centre);
+        if data.law != Law::Gaussian {
+            let [low, high] = [-1.0, 1.0].map(|side| end(&mut start.clone().aimed(site, &[side])).centre);
             return Band::certain(low.intersect(high));
         }
-        let program = RefCell::new(rows.program.clone());
+        let mut program = start.clone().aimed(site, &[1.0]);
         let at_price = |price: f64| {
-            program.borrow_mut().allow(price * rows.data.typical_level());
-            end(&mut program.borrow_mut(), 1.0)
+            program.allow(price * data.typical_level());
+            end(&mut program)
         };
         shortest(at_price, self.level)
     }
 
-    fn gathered(&self, rows: Vec<usize>, site: &Sites) -> Band {
-        let (probe, goal) = (self.scale.sites(site), Goal::Extreme(self.radius));
+    fn by_row_generation(&self, rows: Vec<usize>, site: &Sites) -> Band {
         let [low, high] = [-1.0, 1.0].map(|side| {
-            self.gathering().solve(goal, rows.clone(), &probe, &[side]).map_or(Enclosure::WHOLE, |found| {
-                let weights = estimate(&found.program, &found.hinges, &self.scale, side);
-                self.verify(&self.evidence.select(&found.rows), weights).centre
-            })
+            match self.generation().solve(Goal::Extreme(self.radius), rows.clone(), |start| start.aimed(site, &[side]))
+            {
+                Ok(found) => self.verify(&self.evidence.select(&found.rows), found.program.estimator()).centre,
+                Err(_) => Enclosure::WHOLE,
+            }
         });
         Band::certain(low.intersect(high))
     }
 
-    fn averaged(&self, near: Evidence, site: &[f64]) -> Band {
-        let around = Around::new(near, site);
+    fn by_average(&self, near: Evidence, site: &[f64]) -> Band {
+        let nearby = Neighbourhood::new(near, site);
         let band = |side: f64, price: f64| {
-            let weights = around.weights(side, self.radius, price);
-            let miss = around.miss(&weights);
-            self.verify(&around.near, (weights, miss))
+            let weights = nearby.weights(side, self.radius, price);
+            self.verify(&nearby.near, DualWeights { miss: nearby.miss(&weights), weights })
         };
         let price = match self.evidence.law {
             Law::Gaussian => return shortest(|price| band(0.0, price), self.level),
@@ -244,18 +217,19 @@ impl VariationProver {
         let mut rows =
             self.tree.nearest(site, neighbours(site.len()) * if evidence.law == Law::Gaussian { 3 } else { 1 });
         // Every hinge has a slope of 1, so the nearest row alone misses by its distance.
-        let distance = self.distance(rows[0], site);
-        let nearest = self.verify(&evidence.select(&rows[..1]), (vec![1.0], Miss { norm: distance, repair: 0.0 }));
+        let miss = Miss { norm: self.distance(rows[0], site), repair: 0.0 };
+        let nearest = self.verify(&evidence.select(&rows[..1]), DualWeights { weights: vec![1.0], miss });
         rows.sort_unstable();
         let band = match &self.method {
             Method::Line(line) => Band::certain(line.narrow(site[0], nearest.centre, *radius)),
-            _ if distance > 1e12 * self.scale.length => nearest,
-            Method::Whole(whole) => self.programmed(whole, &probe),
-            Method::Gathered(anchors) => self.gathered([&rows[..], anchors].concat(), &probe),
+            _ if miss.norm > 1e12 * self.scale.length => nearest,
+            Method::Whole(whole) => self.by_program(evidence, whole, &probe),
+            Method::Generated(binding_rows) => self.by_row_generation([&rows[..], binding_rows].concat(), &probe),
             Method::Nearest => {
-                self.programmed(&Rows::new(evidence.select(&rows), *radius, &Neurons::default()), &probe)
+                let near = evidence.select(&rows);
+                self.by_program(&near, &extreme_program(&near, *radius, &Neurons::default()), &probe)
             }
-            Method::Averaged => self.averaged(evidence.select(&rows), site),
+            Method::Averaged => self.by_average(evidence.select(&rows), site),
         };
         match evidence.law {
             Law::Gaussian if band.bias.is_finite() => band,
@@ -283,21 +257,20 @@ impl VariationProver {
         let pair = if self.evidence.law == Law::Gaussian {
             let law = Law::Together((folded_normal(40.0, 1.0, self.level) - 40.0).max(1e-6));
             let data = Evidence { law, ..self.evidence.with_values(vec![0.0; self.evidence.len()]) };
-            let (scale, start) = (&Scale::even(&data), &Neurons::default());
+            let (scale, start) = (&Scale::isotropic(&data), &Neurons::default());
             witness::witnesses(
-                &Gathering { scale, data: &data, start, most: 0, monitor },
+                &RowGeneration { scale, data: &data, start, most: 0, monitor },
                 self.radius,
                 &metric,
                 bounds,
             )?
         } else {
-            witness::witnesses(&Gathering { monitor, ..self.gathering() }, self.radius, &metric, bounds)?
+            witness::witnesses(&RowGeneration { monitor, ..self.generation() }, self.radius, &metric, bounds)?
         };
         let site = Sites::from_flat(widest.len(), widest.to_vec());
         let ratio = pair.map(|[low, high]| (bounds.high - bounds.low) / (high.values(&site)[0] - low.values(&site)[0]));
-        Ok(ratio
-            .filter(|ratio| (0.0..1e12).contains(ratio))
-            .map_or(Exactness::Unknown, |r| Exactness::Within(r.max(1.0))))
+        let ratio = ratio.filter(|ratio| (0.0..1e12).contains(ratio));
+        Ok(ratio.map_or(Exactness::Unknown, |ratio| Exactness::Within(ratio.max(1.0))))
     }
 }
 
@@ -310,8 +283,8 @@ impl Prover for VariationProver {
         let rows = self.evidence.len();
         match (self.evidence.sites.dimension(), &self.method) {
             (_, Method::Line(_)) => 100_000,
-            (1, Method::Gathered(_)) => 500,
-            (_, Method::Gathered(_)) => 100,
+            (1, Method::Generated(_)) => 500,
+            (_, Method::Generated(_)) => 100,
             (1, Method::Whole(_)) => 100_000_000 / (5000 + 10 * rows * rows.min(500)),
             (2, Method::Whole(_)) => 100_000_000 / (20_000 + 40 * rows * rows),
             (dimension, _) => 2_000_000 / (500 + dimension * dimension),
@@ -331,7 +304,7 @@ impl Prover for VariationProver {
     fn witnesses(&self, metric: &Metric) -> Result<Option<[Witness; 2]>> {
         // They start from the flattest fit, which needs all the noise.
         let bounds = self.band(metric.widest).centre;
-        let find = |_: &Evidence, radius: f64| witness::witnesses(&self.gathering(), radius, metric, bounds);
+        let find = |_: &Evidence, radius: f64| witness::witnesses(&self.generation(), radius, metric, bounds);
         if let (Method::Line(line), f64::INFINITY) = (&self.method, metric.exponent)
             && let Some(pair) = find(&self.evidence, self.radius)?
         {

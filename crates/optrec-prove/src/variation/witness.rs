@@ -1,6 +1,6 @@
 //! Two networks within a radius that fit the data and lie far apart.
 //!
-//! Their L_q distance is convex, so it is raised by pushing them apart along its gradient, again and again.
+//! Each is an extreme of the convex program where that is affordable. Otherwise it is built from the fit of least norm.
 
 use optrec_core::Result;
 use optrec_core::data::Sites;
@@ -14,26 +14,27 @@ use optrec_core::spatial::grid;
 
 use super::Neurons;
 use super::cloud::{Cloud, normalised};
-use super::gather::Gathering;
-use super::interior::Interior;
+use super::interior_point::InteriorPoint;
 use super::line::broken_line;
 use super::program::{Goal, Program};
+use super::row_generation::RowGeneration;
 use crate::evidence::{Evidence, Law};
 use crate::prover::Metric;
 use crate::witness::{gaps, pulls};
 
-/// Witnesses keep this far inside the radius, which is far more than a solve misses it by.
+/// Witnesses keep this share inside the radius, which is far more than a solve misses it by.
 const MARGIN: f64 = 1e-7;
+/// Pairs that are tried from each start. Each further one gains less, for the same cost.
 const ROUNDS: usize = 3;
-/// How far towards a bound a fit is asked to go, until one can.
+/// Shares of the way to a bound that a fit is asked to go, in turn, until one can. Each try costs a solve.
 const SHARES: [f64; 3] = [1.0, 0.2, 0.04];
-/// Random directions of a ridge.
+/// Random directions of a ridge. More find a wider gap between the rows, at one pass over them each.
 const RIDGES: usize = 64;
 /// Measured: past this many rows that must each be met, a program on all of them takes many seconds.
 const MOST_PUSHED: usize = 250;
-/// A push at many sites is solved to this share, since its direction is itself a guess.
+/// A push at many sites is solved only to this share, since its direction is itself a guess.
 const ROUGHLY: f64 = 0.01;
-/// Sites at which a distance is measured while they are pushed apart.
+/// Sites at which the distance is measured. Each is one more site in the search for hinges.
 const PROBES: usize = 256;
 
 type Pair = [NetworkSum; 2];
@@ -48,8 +49,8 @@ fn probes(metric: &Metric) -> Sites {
 }
 
 /// A fit that also comes within `level` of this value at a site.
-fn through(ball: &Gathering, site: &[f64], value: f64, level: f64) -> Result<Option<Neurons>> {
-    let Gathering { scale, data, start, monitor, .. } = *ball;
+fn through(problem: &RowGeneration, site: &[f64], value: f64, level: f64) -> Result<Option<Neurons>> {
+    let RowGeneration { scale, data, start, monitor, .. } = *problem;
     let place = data.sites.iter().take_while(|other| *other < site).count();
     let skip = usize::from(data.sites.find_sorted(site).is_some());
     let with = |all: &[f64], new: &[f64]| [&all[..place * new.len()], new, &all[(place + skip) * new.len()..]].concat();
@@ -62,14 +63,14 @@ fn through(ball: &Gathering, site: &[f64], value: f64, level: f64) -> Result<Opt
     };
     Ok(match site.len() {
         1 => Some(broken_line(scale, &more)),
-        _ => Interior::new(scale, &more, monitor).rough(start)?,
+        _ => InteriorPoint::new(scale, &more, monitor).rough(start)?,
     })
 }
 
 /// The flattest fit, plus `size` times a ridge of norm 1 that is 0 at all rows and as high as can be found at a site: a
 /// hinge beyond them all, or a tent in a gap between them.
-fn beside(ball: &Gathering, site: &Sites, size: f64) -> Neurons {
-    let (cloud, site) = (Cloud::new(&ball.scale.sites(&ball.data.sites)), ball.scale.sites(site));
+fn plus_ridge(problem: &RowGeneration, site: &Sites, size: f64) -> Neurons {
+    let (cloud, site) = (Cloud::new(&problem.scale.chart.map(&problem.data.sites)), problem.scale.chart.map(site));
     let (site, mut rng) = (site.get(0), random::stream(0, "ridges"));
     let directions = [cloud.starts(&[], RIDGES, &mut rng), vec![normalised([site, &[0.0]].concat())]].concat();
     let ridges = directions.into_iter().map(|hinge| {
@@ -79,54 +80,46 @@ fn beside(ball: &Gathering, site: &Sites, size: f64) -> Neurons {
             if offset > 0.0 { (low, high.min(offset)) } else { (low.min(-offset), high) }
         });
         if high == f64::INFINITY {
-            return (low, vec![at(here - low)], vec![1.0]);
+            return (low, Neurons { hinges: vec![at(here - low)], outer: vec![1.0], constant: 0.0 });
         }
         let low = low.min(1.0);
         let outer = [high, -high - low, low].map(|weight| weight / (2.0 * (low + high)));
-        (outer[0] * low, vec![at(here - low), at(here), at(here + high)], outer.to_vec())
+        let hinges = vec![at(here - low), at(here), at(here + high)];
+        (outer[0] * low, Neurons { hinges, outer: outer.to_vec(), constant: 0.0 })
     });
-    let (mut neurons, best) = (ball.start.clone(), ridges.max_by(|a, b| a.0.total_cmp(&b.0)));
-    if let Some((_, hinges, outer)) = best {
-        neurons.hinges.extend(hinges);
-        neurons.outer.extend(outer.iter().map(|weight| size * weight));
-    }
-    neurons
+    problem.start.clone().plus(size, &ridges.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default().1)
 }
 
-/// As much of `far` as stays within this norm, and `near` for the rest.
-fn mixed(near: &Neurons, far: &Neurons, norm: f64) -> Neurons {
-    let share = ((norm - near.norm()) / (far.norm() - near.norm()).max(1e-300)).clamp(0.0, 1.0);
-    Neurons {
-        hinges: [&far.hinges[..], &near.hinges].concat(),
-        outer: far.outer.iter().map(|c| share * c).chain(near.outer.iter().map(|c| (1.0 - share) * c)).collect(),
-        constant: share * far.constant + (1.0 - share) * near.constant,
-    }
-}
-
-/// `ball` starts from the flattest fit, and `bounds` are those at the widest site.
-pub fn witnesses(ball: &Gathering, radius: f64, metric: &Metric, bounds: Enclosure) -> Result<Option<[Function; 2]>> {
-    let Gathering { scale, data, start: flattest, monitor, .. } = *ball;
+/// `problem` starts from the flattest fit, and `bounds` are those at the widest site.
+pub fn witnesses(
+    problem: &RowGeneration,
+    radius: f64,
+    metric: &Metric,
+    bounds: Enclosure,
+) -> Result<Option<[Function; 2]>> {
+    let RowGeneration { scale, data, start: flattest, monitor, .. } = *problem;
     let witness = |neurons: &Neurons| {
         Some(scale.network(neurons)).filter(|network| {
             network.variation_norm() <= radius && data.is_fitted(&data.errors_of(&network.values(&data.sites)))
         })
     };
     let (base, inside) = (witness(flattest), radius * (1.0 - MARGIN));
-    let is_small = data.law != Law::Each || data.len() <= ball.most.max(MOST_PUSHED);
+    let is_small = data.law != Law::Each || data.len() <= problem.most.max(MOST_PUSHED);
     let start = is_small.then(|| Program::new(scale, data, Goal::Extreme(inside), flattest).warmed());
-    let anchors = ball.anchors();
+    let binding_rows = problem.binding_rows();
     let push = |sites: &Sites, pulls: &[f64]| -> Result<Option<Neurons>> {
         if pulls.len() == 1 && sites.dimension() == 1 && data.is_exact() {
             return Ok(None);
         }
-        if let Some(mut program) = start.clone() {
+        if let Some(start) = &start {
+            let mut program = start.clone().aimed(sites, pulls);
             program.tolerance = if pulls.len() > 1 { ROUGHLY } else { program.tolerance };
-            program.aim(sites, pulls);
-            program.solve(&mut program.hinges().with(sites), monitor)?;
+            program.solve(monitor)?;
             return Ok(Some(program.neurons()));
         }
-        let Some(anchors) = &anchors else { return Ok(None) };
-        let found = ball.solve(Goal::Extreme(inside), [&anchors[..], &[0]].concat(), sites, pulls)?;
+        let Some(binding_rows) = &binding_rows else { return Ok(None) };
+        let found = problem
+            .solve(Goal::Extreme(inside), [&binding_rows[..], &[0]].concat(), |start| start.aimed(sites, pulls))?;
         Ok(Some(found.program.neurons()))
     };
     let widest = Sites::from_flat(metric.widest.len(), metric.widest.to_vec());
@@ -136,18 +129,19 @@ pub fn witnesses(ball: &Gathering, radius: f64, metric: &Metric, bounds: Enclosu
         let norm = inside / scale.norm_unit();
         for share in SHARES.into_iter().filter(|_| data.law == Law::Each && end.is_finite()) {
             let rise = share * (end - middle);
-            if let Some(far) =
-                through(ball, metric.widest, middle + rise, if data.is_exact() { 0.0 } else { 1e-3 * rise.abs() })?
-            {
-                return Ok(witness(&mixed(flattest, &far, norm)));
+            let level = if data.is_exact() { 0.0 } else { 1e-3 * rise.abs() };
+            if let Some(far) = through(problem, metric.widest, middle + rise, level)? {
+                // The norm is convex, so this much of the far fit stays within the radius.
+                let share = ((norm - flattest.norm()) / (far.norm() - flattest.norm()).max(1e-300)).clamp(0.0, 1.0);
+                return Ok(witness(&Neurons::default().plus(share, &far).plus(1.0 - share, flattest)));
             }
         }
-        Ok(witness(&beside(ball, &widest, side * (norm - flattest.norm()).max(0.0))))
+        Ok(witness(&plus_ridge(problem, &widest, side * (norm - flattest.norm()).max(0.0))))
     };
     let push_apart = |sites: &Sites, pulls: &[f64]| -> Result<Option<Pair>> {
-        let (sites, size) = (scale.sites(sites), norm(pulls.iter().copied(), 1.0).max(1e-300));
+        let size = norm(pulls.iter().copied(), 1.0).max(1e-300);
         let pair = parallel::map([(-1.0, bounds.low), (1.0, bounds.high)], |(side, end)| {
-            let pushed = push(&sites, &Vec::from_iter(pulls.iter().map(|pull| side * pull / size)))?;
+            let pushed = push(sites, &Vec::from_iter(pulls.iter().map(|pull| side * pull / size)))?;
             let found = match pushed.as_ref().and_then(witness) {
                 None if pulls.len() == 1 => build(side, end)?,
                 found => found,

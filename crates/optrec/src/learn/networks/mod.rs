@@ -2,8 +2,8 @@
 
 mod fitter;
 mod least_squares;
-mod maiorov;
+
 mod variation;
 
-pub use maiorov::Maiorov;
+pub use least_squares::Maiorov;
 pub use variation::Variation;

@@ -1,24 +1,23 @@
-//! Widens a network a few terms at a time, so that no fit rests on a lucky start.
+//! Widens a network greedily, a few terms at a time, so that no fit rests on a lucky start.
 
 use optrec_core::numeric::gram::{self, gram};
 use optrec_core::numeric::random;
 use optrec_core::numeric::simd::{add_scaled, dot, largest};
 use optrec_core::spec::{Generator, Terms};
-use optrec_core::{Error, Monitor, Result};
+use optrec_core::{Error, Result};
 use optrec_dense::serially;
 use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
 
 use super::train::{State, Trainer};
+use crate::learn::job::Job;
 
-/// Terms that are drawn for each widening, and the blocks of rows that they are compared on.
+/// Terms that are drawn for each widening, and the blocks of rows that they are compared on. More give training a
+/// better start, at a cost of candidates² × rows.
 const CANDIDATES: usize = 48;
 const COMPARED: usize = 12;
-/// Growth ends once this many more terms, in at least two widenings, have failed to predict better.
+/// Growth ends once this many more terms, in at least two widenings, have failed to predict better. More cost time.
 const PATIENCE: usize = 4;
-/// Measured: a term that was searched for fits more of the noise than its leverage shows. Each parameter that matters
-/// is charged this many rows' squared errors more.
-const SEARCH_CHARGE: f64 = 1.0;
 
 pub const NOT_FINITE: Error = Error::Numerical("the generator gives values that are not finite");
 
@@ -29,29 +28,21 @@ pub enum Width {
     UpTo(usize),
 }
 
-/// A direction for a ridge. In many inputs a random one says little, so as often it is that of a term in use, or one
-/// along which the errors curve: a few steps of the power method on Σ error·x·xᵀ (Li, 1992).
+/// A direction for a ridge. In many inputs a random one says little, so as often it is that of a term in use, or a
+/// principal Hessian direction (Li, 1992), from a few steps of the power method on Σ error·x·xᵀ.
 fn direction(trainer: &Trainer, state: &State, rng: &mut ChaCha8Rng) -> Vec<f64> {
     let dimension = trainer.dimension();
     let mut direction = Vec::from_iter((0..dimension).map(|_| rng.random_range(-1.0..1.0)));
-    let steps = match rng.random_range(0..3) {
-        0 if dimension > 2 && state.width() > 0 => {
-            direction
-                .copy_from_slice(&state.inner[rng.random_range(0..state.width()) * (dimension + 1)..][..dimension]);
-            0
-        }
-        1 if dimension > 2 => 4,
-        _ => 0,
-    };
-    for _ in 0..steps {
+    let kind = rng.random_range(0..3);
+    if kind == 0 && dimension > 2 && state.width() > 0 {
+        return state.inner[rng.random_range(0..state.width()) * (dimension + 1)..][..dimension].to_vec();
+    }
+    for _ in (0..4).filter(|_| kind == 1 && dimension > 2) {
         let mut next = vec![0.0; dimension];
         for (block, errors) in trainer.blocks.iter().zip(&state.errors).take(2 * COMPARED) {
             let mut along = vec![0.0; errors.len()];
             block.sites.columns().zip(&direction).for_each(|(column, &entry)| add_scaled(&mut along, entry, column));
-            along
-                .iter_mut()
-                .zip(errors.iter().zip(&block.factors))
-                .for_each(|(x, (error, factor))| *x *= error * factor);
+            along.iter_mut().enumerate().for_each(|(i, x)| *x *= errors[i] * block.factors[i]);
             next.iter_mut().zip(block.sites.columns()).for_each(|(sum, column)| *sum += dot(&along, column));
         }
         let size = largest(&next).max(1e-300);
@@ -93,7 +84,7 @@ fn draw(trainer: &Trainer, state: &State, rng: &mut ChaCha8Rng) -> Vec<f64> {
     }
     let sites = &trainer.blocks[block].sites;
     terms.entries(dimension, |arm, axis, k| inner[shifts + arm] -= inner[k] * sites[(row, axis)]);
-    let most = trainer.limits.map_or(f64::INFINITY, |limits| limits[0]);
+    let most = trainer.most_inner;
     let shrink = inner.iter().fold(1.0, |shrink: f64, entry| shrink.min(most / entry.abs()));
     inner.iter().map(|entry| (entry * shrink).clamp(-most, most)).collect()
 }
@@ -129,25 +120,22 @@ fn widen(trainer: &Trainer, state: &State, more: usize, rng: &mut ChaCha8Rng) ->
 }
 
 /// Grows a network from these inner parameters, of which there may be none.
-pub fn grow(trainer: &Trainer, start: Vec<f64>, width: Width, seed: u64, monitor: Monitor) -> Result<State> {
-    let (mut rng, rows) = (random::stream(seed, "terms"), trainer.rows() as f64);
+pub fn grow(trainer: &Trainer, start: Vec<f64>, width: Width, job: &Job) -> Result<State> {
+    let (mut rng, rows) = (random::stream(job.settings.seed, "terms"), trainer.rows() as f64);
     let state = trainer.project(start, 0.0).ok_or(NOT_FINITE)?;
     let least = 0.3 + 0.01 * state.inner.len() as f64;
     let mut state = trainer.train(state, 20, least);
     let (Width::Exactly(most) | Width::UpTo(most)) = width;
     let score = |state: &State| match width {
         Width::Exactly(_) => -(state.width() as f64),
-        Width::UpTo(_) => {
-            let (error, count) = trainer.left_out(state);
-            error * (SEARCH_CHARGE * count / rows).exp()
-        }
+        Width::UpTo(_) => trainer.left_out(state),
     };
     let (mut best, mut failures) = ((score(&state), state.clone()), 0);
     while state.width() < most
         && (failures < 2 || state.width() < best.1.width() + PATIENCE)
         && state.square > 1e-22 * rows
     {
-        monitor.report("training the network", state.width(), None)?;
+        job.monitor.report("training the network", state.width(), None)?;
         let more = (state.width() / 5).clamp(1, most - state.width());
         // The first terms decide the most and cost the least, so they get several starts.
         let starts = if state.width() < 4 && rows < 20_000.0 { 3 } else { 1 };

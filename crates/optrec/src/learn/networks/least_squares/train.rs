@@ -12,10 +12,12 @@ use optrec_core::numeric::simd::{add_scaled, dot};
 use optrec_core::spec::Terms;
 use optrec_dense::{Matrix, serially};
 
-/// Measured: the size of an outer weight and of an inner parameter that costs as much as one row's squared error. It
-/// keeps terms from running off to infinity where no bound is stated, and vanishes with the misfit.
-const OUTER_SIZE: f64 = 10.0;
-const INNER_SIZE: f64 = 10.0;
+/// Measured: a parameter of this size costs as much as one row's squared error. This weight decay keeps terms from
+/// running off to infinity where no bound is stated, and vanishes with the misfit.
+const USUAL_SIZE: f64 = 10.0;
+/// Measured: a term that was searched for fits more of the noise than its leverage shows. Each effective parameter is
+/// charged this many rows' squared errors more.
+const SEARCH_CHARGE: f64 = 1.0;
 /// Measured: rows for each parameter that the Gauss–Newton matrix needs, and the fewest that are used.
 const ROWS_EACH: usize = 12;
 const FEWEST_ROWS: usize = 8192;
@@ -33,8 +35,9 @@ pub struct Block {
 pub struct Trainer<'a> {
     pub terms: &'a Terms,
     pub blocks: &'a [Block],
-    /// The largest size of an inner parameter and of an outer weight, if they are bounded.
-    pub limits: Option<[f64; 2]>,
+    /// The largest sizes of an inner parameter and of an outer weight, which may be infinite.
+    pub most_inner: f64,
+    pub most_outer: f64,
 }
 
 #[derive(Clone)]
@@ -100,15 +103,14 @@ impl Trainer<'_> {
         jacobian
     }
 
-    /// The weight of each squared outer weight and inner parameter, where the errors have this sum of squares.
-    fn decay(&self, square: f64) -> [f64; 2] {
-        let share = if self.limits.is_some() { 1e-6 } else { 1.0 };
-        [OUTER_SIZE, INNER_SIZE].map(|size| share * square / self.rows() as f64 / (size * size))
+    /// The weight of each squared parameter, where the errors have this sum of squares.
+    fn decay(&self, square: f64) -> f64 {
+        let share = if self.most_inner.is_finite() { 1e-6 } else { 1.0 };
+        share * square / self.rows() as f64 / (USUAL_SIZE * USUAL_SIZE)
     }
 
-    fn loss(&self, state: &State, square: f64) -> f64 {
-        let [outer, inner] = self.decay(square);
-        state.square + outer * dot(&state.outer[1..], &state.outer[1..]) + inner * dot(&state.inner, &state.inner)
+    fn loss(&self, State { inner, outer, square, .. }: &State, decay: f64) -> f64 {
+        square + decay * dot(&outer[1..], &outer[1..]) + decay * dot(inner, inner)
     }
 
     /// The network with these inner parameters and the best outer weights. `square` is about its sum of squared errors.
@@ -116,15 +118,15 @@ impl Trainer<'_> {
         let count = inner.len() / self.terms.size(self.dimension()) + 1;
         let designs = parallel::map_indices(self.blocks.len(), 8, |k| self.design(&inner, &self.blocks[k]));
         let mut gram = gram(count + 1, designs.len(), |k| designs[k].clone());
-        let decay = self.decay(square)[0];
+        let decay = self.decay(square);
         (1..count).for_each(|j| gram[(j, j)] += decay + 1e-100);
         let side = Vec::from_iter((0..count).map(|j| gram[(count, j)]));
         let mut outer = gram::solve(&gram::factor(&gram, count, |_| 0.0)?, &side);
-        if let Some([_, most]) = self.limits.filter(|[_, most]| outer[1..].iter().any(|weight| weight.abs() > *most)) {
+        if outer[1..].iter().any(|weight| weight.abs() > self.most_outer) {
             let short = gram::compressed(&gram)?;
             let mut solver = Bounded::new(short.column(count).to_vec(), 0.0);
             for j in 0..count {
-                let most = if j == 0 { f64::INFINITY } else { most };
+                let most = if j == 0 { f64::INFINITY } else { self.most_outer };
                 solver.offer(j, short.column(j).to_vec(), 0.0, [-most, most]);
             }
             solver.solve(0.0);
@@ -139,23 +141,25 @@ impl Trainer<'_> {
         square.is_finite().then_some(State { inner, outer, errors, square })
     }
 
-    /// The blocks that the Gauss–Newton matrix is taken from, and that matrix for all rows, with the decay.
-    fn curvature(&self, state: &State) -> (&[Block], Matrix) {
-        let size = state.outer.len() + state.inner.len();
-        let sample = &self.blocks[..self.blocks.len().min(FEWEST_ROWS.max(ROWS_EACH * size).div_ceil(BLOCK))];
-        let mut matrix = gram(size, sample.len(), |k| self.jacobian(state, &sample[k]));
-        let (factor, decay) =
-            (self.rows() as f64 / Trainer { blocks: sample, ..*self }.rows() as f64, self.decay(state.square));
-        for j in 0..size {
-            matrix.column_mut(j)[j..].iter_mut().for_each(|entry| *entry *= factor);
-            matrix[(j, j)] += if j == 0 { 0.0 } else { decay[usize::from(j >= state.outer.len())] };
-        }
-        (sample, matrix)
+    /// The rows that the Gauss–Newton matrix is taken from.
+    fn sample(&self, state: &State) -> Self {
+        let rows = FEWEST_ROWS.max(ROWS_EACH * (state.outer.len() + state.inner.len()));
+        Self { blocks: &self.blocks[..self.blocks.len().min(rows.div_ceil(BLOCK))], ..*self }
+    }
+
+    /// That matrix, scaled to all rows, with the decay.
+    fn curvature(&self, state: &State) -> Matrix {
+        let (sample, size) = (self.sample(state), state.outer.len() + state.inner.len());
+        let mut matrix = gram(size, sample.blocks.len(), |k| self.jacobian(state, &sample.blocks[k]));
+        let (factor, decay) = (self.rows() as f64 / sample.rows() as f64, self.decay(state.square));
+        (0..size).for_each(|j| matrix.column_mut(j)[j..].iter_mut().for_each(|entry| *entry *= factor));
+        (1..size).for_each(|j| matrix[(j, j)] += decay);
+        matrix
     }
 
     /// Half the downhill gradient of the loss. That of the outer weights is 0, since they are at their best.
     fn descent(&self, state: &State) -> Vec<f64> {
-        let (dimension, decay) = (self.dimension(), self.decay(state.square)[1]);
+        let (dimension, decay) = (self.dimension(), self.decay(state.square));
         let (size, arms) = (self.terms.size(dimension), self.terms.arms(dimension));
         let parts = parallel::map_indices(self.blocks.len(), 8, |k| {
             let (block, mut part) = (&self.blocks[k], vec![0.0; state.inner.len()]);
@@ -182,15 +186,15 @@ impl Trainer<'_> {
     /// Takes up to `steps` steps, or fewer once two in a row each gain less than `least` of one row's squared error.
     pub fn train(&self, mut state: State, steps: usize, least: f64) -> State {
         let (count, rows) = (state.outer.len(), self.rows() as f64);
-        let [most_inner, most_outer] = self.limits.unwrap_or([f64::INFINITY; 2]);
+        let Self { most_inner, most_outer, .. } = *self;
         let (mut damping, mut idle) = (0.1 * state.square, 0);
         for _ in (0..steps).filter(|_| count > 1) {
-            let (descent, (_, matrix)) = (self.descent(&state), self.curvature(&state));
+            let (descent, matrix, decay) = (self.descent(&state), self.curvature(&state), self.decay(state.square));
             let is_pinned = |j: usize| match j.checked_sub(count) {
                 Some(k) => state.inner[k] * descent[j].signum() >= most_inner,
                 None => j > 0 && state.outer[j].abs() >= most_outer,
             };
-            let (before, mut next) = (self.loss(&state, state.square), None);
+            let (before, mut next) = (self.loss(&state, decay), None);
             for attempt in 0..8 {
                 let ridge = |j: usize| if is_pinned(j) { 1e100 } else { damping * f64::from(j >= count) };
                 next = gram::factor(&matrix, descent.len(), ridge).and_then(|factor| {
@@ -199,7 +203,7 @@ impl Trainer<'_> {
                         state.inner.iter().zip(&step[count..]).map(|(x, by)| (x + by).clamp(-most_inner, most_inner));
                     let next = self.project(moved.collect(), state.square)?;
                     let promised = dot(&step, &descent) + damping * dot(&step[count..], &step[count..]);
-                    let gain = before - self.loss(&next, state.square);
+                    let gain = before - self.loss(&next, decay);
                     (gain > 0.0).then_some((next, gain, gain / promised))
                 });
                 if next.is_some() {
@@ -218,12 +222,12 @@ impl Trainer<'_> {
         state
     }
 
-    /// The mean squared error on rows that are each left out, to first order; and the sum of the rows' leverages, which
-    /// counts the parameters that matter.
-    pub fn left_out(&self, state: &State) -> (f64, f64) {
-        let (sample, matrix) = self.curvature(state);
-        let Some(factor) = gram::factor(&matrix, matrix.height(), |_| 0.0) else { return (f64::INFINITY, 0.0) };
-        let parts = parallel::map(sample.iter().zip(&state.errors), |(block, errors)| {
+    /// The mean squared leave-one-out error of the linearised network, raised by a charge for each effective parameter.
+    /// Those are counted by the sum of the leverages.
+    pub fn left_out(&self, state: &State) -> f64 {
+        let (sample, matrix) = (self.sample(state), self.curvature(state));
+        let Some(factor) = gram::factor(&matrix, matrix.height(), |_| 0.0) else { return f64::INFINITY };
+        let parts = parallel::map(sample.blocks.iter().zip(&state.errors), |(block, errors)| {
             let mut rows = gram::transposed(&self.jacobian(state, block));
             serially(|| factor.solve_lower(&mut rows));
             rows.columns().zip(errors).fold([0.0; 3], |[plain, left_out, count], (row, error)| {
@@ -232,7 +236,7 @@ impl Trainer<'_> {
             })
         });
         let [plain, left_out, count] = [0, 1, 2].map(|k| parts.iter().map(|part| part[k]).sum::<f64>());
-        let (rows, sampled) = (self.rows() as f64, Trainer { blocks: sample, ..*self }.rows() as f64);
-        (state.square / rows * left_out / plain.max(1e-300), count * rows / sampled)
+        state.square / self.rows() as f64 * left_out / plain.max(1e-300)
+            * (SEARCH_CHARGE * count / sample.rows() as f64).exp()
     }
 }

@@ -1,8 +1,8 @@
-//! Minimises ½·misfit² + price·norm by conditional gradient steps in which the neurons slide: add the hinges that the
-//! errors call for, refit the outer weights with the ℓ₁ penalty, which prunes, and move every neuron downhill. The
-//! price is lowered step by step, so each solve starts near its end.
+//! Minimises ½·misfit² + price·norm by the sliding Frank–Wolfe method (Denoyelle, Duval, Peyré and Soubies, 2019): add
+//! the hinges that correlate most with the errors, refit the outer weights by the lasso, and move every neuron
+//! downhill. The price is lowered along a path, so each solve starts near its end.
 //!
-//! A gradient costs rows × neurons × inputs. Moves are quasi-Newton steps that start from the Gauss–Newton matrix of a
+//! A gradient costs rows × neurons × inputs. The moves are L-BFGS steps, preconditioned by the Gauss–Newton matrix of a
 //! sample of the rows, so there is no learning rate.
 
 use std::collections::VecDeque;
@@ -15,37 +15,37 @@ use optrec_core::numeric::{parallel, random};
 use optrec_dense::{Cholesky, Matrix};
 use rand::rngs::ChaCha8Rng;
 
-use super::cloud::{Aligned, Cloud, Lane, ONES, ROWS, argument, lanes, normalised, slope};
+use super::anisotropy::Anisotropy;
+use super::cloud::{Aligned, Candidate, Cloud, Lane, ONES, ROWS, SHARE, argument, lanes, normalised, slope};
 use super::lasso::lasso;
-use super::stretch::Stretch;
-use super::{Hinge, Neurons, Scale};
+use super::{Neurons, Scale};
 use crate::evidence::Evidence;
 use crate::penalty::Penalty;
 
-/// Each step down the path lowers the price by this factor.
+/// Each step down the path lowers the price by this factor. Nearer 1 gives better starts, and more steps.
 pub const STRIDE: f64 = 0.55;
 /// Below this price, the errors are those of rounding in the refit.
 pub const LOWEST_PRICE: f64 = 1e-10;
-/// The most neurons, unless a width is stated.
+/// The most neurons, unless a width is stated. A refit costs rows × neurons².
 pub const WIDEST: usize = 400;
 /// Measured: dropping neurons that save less than this many rows' share of the loss halves the work, and costs about a
 /// hundredth of the accuracy.
-const GRAIN: f64 = 0.5;
-/// Starts of each search.
+const LEAST_SAVING: f64 = 0.5;
+/// Starts of each local search. Each costs as much as one more neuron in a gradient.
 const STARTS: usize = 24;
-/// Quasi-Newton steps in a move, and those that are remembered.
+/// The most L-BFGS steps in a move, and those that are remembered. Moves are short because the neurons soon change.
 const STEPS: usize = 24;
 const MEMORY: usize = 12;
 /// A move ends once two steps each gain less, for each neuron, than this share of what a neuron must save.
-const SLIGHT: f64 = 0.1;
-/// The most parameters whose curvature is factored together.
+const LEAST_GAIN: f64 = 0.1;
+/// The most parameters in a diagonal block of the preconditioner. Larger blocks save steps, at a cubic cost.
 const GROUP: usize = 200;
 /// Measured: noise calls for neurons at prices under about this times misfit/√rows. So a higher price needs only some of
 /// the rows, though never fewer than these blocks.
 const NOISE_PRICE: f64 = 0.5;
 const FEWEST_BLOCKS: usize = 64;
 
-pub struct Descent {
+pub struct FrankWolfe {
     /// The rows in random order, so that the first blocks are a sample, with weights whose mean is 1.
     cloud: Cloud,
     targets: Vec<Lane>,
@@ -55,10 +55,10 @@ pub struct Descent {
     rows: usize,
     widest: usize,
     /// A neuron is dropped if it saves less than this many rows' share of the loss.
-    pub grain: f64,
+    pub least_saving: f64,
     rng: ChaCha8Rng,
-    /// The stretch that the sites and the neurons are under, with the sites as they were.
-    stretched: Option<(Stretch, Cloud)>,
+    /// The metric that the sites and the neurons are in, with the sites as they were given.
+    anisotropy: Option<(Anisotropy, Cloud)>,
     neurons: Neurons,
     pub price: f64,
     /// Each row's weight times its error, and the root of the weighted sum of the squared errors.
@@ -66,55 +66,55 @@ pub struct Descent {
     misfit: f64,
 }
 
-impl Descent {
+impl FrankWolfe {
     /// Starts from a constant, at the highest price that calls for a neuron.
     pub fn new(scale: &Scale, data: &Evidence, widest: usize, seed: u64) -> Self {
         let (order, weights) = (random::shuffled(data.len(), seed, "rows"), data.weights());
         let mut descent = Self {
-            cloud: Cloud::new(&scale.sites(&data.sites.select(order.iter().copied()))),
+            cloud: Cloud::new(&scale.chart.map(&data.sites.select(order.iter().copied()))),
             targets: lanes(&Vec::from_iter(order.iter().map(|&row| scale.value(data.values[row])))),
             all_weights: order.iter().map(|&row| weights[row].min(HEAVIEST)).collect(),
             weights: Vec::new(),
             rows: 0,
-            grain: GRAIN,
+            least_saving: LEAST_SAVING,
             widest,
             rng: random::stream(seed, "neurons"),
-            stretched: None,
+            anisotropy: None,
             neurons: Neurons::default(),
             price: 1.0,
             pulls: Vec::new(),
             misfit: 0.0,
         };
         descent.use_blocks(FEWEST_BLOCKS);
-        descent.price = descent.search().first().map_or(0.0, |best| best.0.abs()).max(LOWEST_PRICE);
+        descent.price = descent.search().first().map_or(0.0, |best| best.sum.abs()).max(LOWEST_PRICE);
         descent
     }
 
     /// Continues from a fit to other rows.
-    pub fn resume(&mut self, neurons: Neurons, price: f64, is_stretched: bool) {
+    pub fn resume(&mut self, neurons: Neurons, price: f64, learns_metric: bool) {
         (self.neurons, self.price, self.rows) = (neurons, price, 0);
-        if is_stretched {
-            self.stretch();
+        if learns_metric {
+            self.learn_metric();
         }
         self.use_all();
     }
 
-    /// The fit, for sites that are not stretched.
+    /// The fit, for the sites as they were given.
     pub fn neurons(&self) -> Neurons {
-        self.stretched.as_ref().map_or_else(|| self.neurons.clone(), |(stretch, _)| stretch.undo(&self.neurons))
+        self.anisotropy.as_ref().map_or_else(|| self.neurons.clone(), |(anisotropy, _)| anisotropy.undo(&self.neurons))
     }
 
     pub fn width(&self) -> usize {
-        self.neurons.outer.len()
+        self.neurons.width()
     }
 
-    /// Takes the norm from now on under the stretch that the present fit suggests.
-    pub fn stretch(&mut self) {
+    /// Takes the norm from now on in the metric that the present fit suggests.
+    pub fn learn_metric(&mut self) {
         let neurons = self.neurons();
-        let Some(stretch) = Stretch::new(&neurons) else { return };
-        let plain = self.stretched.take().map_or_else(|| self.cloud.clone(), |(_, plain)| plain);
-        (self.cloud, self.neurons) = (plain.mapped(&stretch.forward), stretch.apply(&neurons));
-        self.stretched = Some((stretch, plain));
+        let Some(anisotropy) = Anisotropy::new(&neurons) else { return };
+        let plain = self.anisotropy.take().map_or_else(|| self.cloud.clone(), |(_, plain)| plain);
+        (self.cloud, self.neurons) = (plain.mapped(&anisotropy.forward), anisotropy.apply(&neurons));
+        self.anisotropy = Some((anisotropy, plain));
     }
 
     pub fn use_all(&mut self) {
@@ -145,8 +145,9 @@ impl Descent {
         scale.price(penalty, self.misfit, self.neurons.norm())
     }
 
-    /// Whether a lower price can add little: pruning keeps a full network a few neurons short.
-    pub fn is_crowded(&self) -> bool {
+    /// Whether the network is about as wide as it may be, so that a lower price adds little. Pruning keeps it a few
+    /// neurons short.
+    pub fn is_full(&self) -> bool {
         10 * self.width() >= 9 * self.widest.min(self.cloud.count)
     }
 
@@ -154,35 +155,34 @@ impl Descent {
     pub fn solve(&mut self, price: f64, rounds: usize, least: f64) {
         self.price = price;
         let needed = (NOISE_PRICE * self.misfit / price).powi(2) as usize;
-        self.use_blocks(needed.max(20 * self.neurons.outer.len() * self.cloud.dimension) / ROWS);
+        self.use_blocks(needed.max(20 * self.neurons.width() * self.cloud.dimension) / ROWS);
         for _ in 0..rounds {
             let before = self.objective();
             self.add();
             self.refit(0.0);
             self.slide();
             self.merge();
-            self.refit(self.grain * before / self.rows as f64);
+            self.refit(self.least_saving * before / self.rows as f64);
             if self.objective() > before * (1.0 - least) {
                 break;
             }
         }
     }
 
-    fn search(&mut self) -> Vec<(f64, Hinge)> {
+    fn search(&mut self) -> Vec<Candidate> {
         let mut found = self.cloud.search(&self.pulls, &self.neurons.hinges, STARTS, &mut self.rng);
-        found.sort_by(|a, b| b.0.abs().total_cmp(&a.0.abs()));
+        found.sort_by(|a, b| b.sum.abs().total_cmp(&a.sum.abs()));
         found
     }
 
     /// Adds distinct hinges whose sums exceed the price, with no weight yet.
     fn add(&mut self) {
-        let (old, price) = (self.neurons.outer.len(), self.price);
+        let (old, price) = (self.neurons.width(), self.price);
         let most = self.widest.min(old + 4 + old / 4);
-        for (_, hinge) in self.search().into_iter().filter(|found| found.0.abs() > price) {
-            let Neurons { hinges, outer, .. } = &mut self.neurons;
+        for Candidate { hinge, .. } in self.search().into_iter().filter(|found| found.sum.abs() > price) {
+            let hinges = &self.neurons.hinges;
             if hinges.len() < most && hinges[old..].iter().all(|other| distance(other, &hinge) > 0.1) {
-                hinges.push(hinge);
-                outer.push(0.0);
+                self.neurons.push(hinge, 0.0);
             }
         }
     }
@@ -190,7 +190,7 @@ impl Descent {
     /// The best outer weights and constant for these hinges. Neurons that get none are dropped, as are those that
     /// save less than `least` of the loss.
     fn refit(&mut self, least: f64) {
-        let (hinges, count) = (std::mem::take(&mut self.neurons.hinges), self.neurons.outer.len());
+        let (hinges, count) = (std::mem::take(&mut self.neurons.hinges), self.neurons.width());
         let products = gram(count + 2, self.weights.len().div_ceil(4), |part| {
             let mut design = Matrix::zeros(4 * ROWS, count + 2);
             vectorised!(for block in 4 * part..self.weights.len().min(4 * part + 4) {
@@ -214,15 +214,9 @@ impl Descent {
         let (hinges, outer) =
             hinges.into_iter().zip(weights[1..].iter().copied()).filter(|neuron| neuron.1 != 0.0).unzip();
         self.neurons = Neurons { hinges, outer, constant: weights[0] };
-        let errors = parallel::map_indices(self.weights.len(), 128, |block| {
-            let mut errors = self.targets[block].map(|target| target - weights[0]);
-            vectorised!(for (hinge, weight) in self.neurons.hinges.iter().zip(&self.neurons.outer) {
-                let arguments = argument(self.cloud.block(block), hinge);
-                for i in 0..ROWS {
-                    errors[i] -= weight * if arguments[i] > 0.0 { arguments[i] } else { 0.0 };
-                }
-            });
-            errors
+        let errors = parallel::map_indices(self.weights.len(), SHARE, |block| {
+            let targets = self.targets[block].map(|target| target - weights[0]);
+            self.cloud.added(block, targets, -1.0, &self.neurons.hinges, &self.neurons.outer)
         });
         self.pulls = errors.iter().zip(&self.weights).map(|(e, w)| std::array::from_fn(|i| e[i] * w[i])).collect();
         self.misfit = dot(self.pulls.as_flattened(), errors.as_flattened()).sqrt();
@@ -238,8 +232,7 @@ impl Descent {
                 kept.outer[twin] *= slope(&kept.hinges[twin]);
                 kept.hinges[twin] = normalised(std::mem::take(&mut kept.hinges[twin]));
             } else {
-                kept.hinges.push(hinge.clone());
-                kept.outer.push(weight);
+                kept.push(hinge.clone(), weight);
             }
         }
         self.neurons = Neurons { constant: self.neurons.constant, ..kept };
@@ -267,9 +260,8 @@ impl Descent {
             },
         );
         let square = gradient.pop().unwrap_or(0.0);
-        for ((pull, neuron), (slope, sign)) in
-            gradient.chunks_exact_mut(size).zip(point.chunks(size)).zip(slopes.iter().zip(signs))
-        {
+        let neurons = point.chunks(size).zip(&slopes).zip(signs);
+        for (pull, ((neuron, slope), sign)) in gradient.chunks_exact_mut(size).zip(neurons) {
             let along = sign * dot(neuron, pull) / slope + 2.0 * self.price;
             pull.iter_mut().for_each(|entry| *entry *= sign * slope);
             add_scaled(&mut pull[..size - 1], along, neuron);
@@ -277,8 +269,8 @@ impl Descent {
         (square / 2.0 + self.price * dot(&slopes, &slopes), gradient)
     }
 
-    /// Factors of the Gauss–Newton matrix, each for a group of neurons and the last with the constant. The penalty's
-    /// curvature is doubled, as damping.
+    /// The factored diagonal blocks of the Gauss–Newton matrix with their sizes, each for a group of neurons and the
+    /// last with the constant. The penalty's curvature is doubled, as damping.
     fn curvature(&self, point: &[f64], signs: &[f64]) -> Option<Vec<(usize, Cholesky)>> {
         let size = self.cloud.dimension + 1;
         let each = signs.len().div_ceil((signs.len() * size).div_ceil(GROUP));
@@ -328,7 +320,7 @@ impl Descent {
         // Each pair is a step and its change of gradient, with that change divided by the curvature.
         let (mut divided, mut pairs) = (divide(&gradient), VecDeque::<[Vec<f64>; 3]>::new());
         let less = |a: &[f64], b: &[f64]| Vec::from_iter(a.iter().zip(b).map(|(a, b)| a - b));
-        let (mut idle, slight) = (0, SLIGHT * self.grain * signs.len() as f64 * loss / self.rows as f64);
+        let (mut idle, least_gain) = (0, LEAST_GAIN * self.least_saving * signs.len() as f64 * loss / self.rows as f64);
         for _ in 0..STEPS {
             let (mut rest, mut direction, mut shares) = (gradient.clone(), divided.clone(), Vec::new());
             for [step, change, divided] in pairs.iter().rev() {
@@ -337,8 +329,8 @@ impl Descent {
                 add_scaled(&mut direction, -share, divided);
                 shares.push(share);
             }
-            let trust = pairs.back().map_or(1.0, |[step, change, divided]| dot(step, change) / dot(change, divided));
-            direction.iter_mut().for_each(|entry| *entry *= trust);
+            let scaling = pairs.back().map_or(1.0, |[step, change, divided]| dot(step, change) / dot(change, divided));
+            direction.iter_mut().for_each(|entry| *entry *= scaling);
             for ([step, change, _], share) in pairs.iter().zip(shares.iter().rev()) {
                 let back = dot(change, &direction) / dot(step, change);
                 add_scaled(&mut direction, share - back, step);
@@ -351,7 +343,7 @@ impl Descent {
                 (lower < loss - 1e-4 * length * promised.max(0.0)).then_some((moved, lower, slopes))
             });
             let Some((moved, lower, slopes)) = trial else { break };
-            idle = if loss - lower < slight { idle + 1 } else { 0 };
+            idle = if loss - lower < least_gain { idle + 1 } else { 0 };
             if idle == 2 {
                 point = moved;
                 break;

@@ -14,13 +14,17 @@ use super::cloud::{Aligned, Cloud, Lane, ROWS, argument, lanes};
 
 /// Measured: with more inputs than this, no affordable number of boxes beats a bound from averages.
 pub const MOST_INPUTS: usize = 6;
-/// About a fifth of a second, in blocks of sites times inputs.
+/// The budget, in blocks of sites times inputs: about a fifth of a second. More only tightens the bound.
 const WORK: usize = 4_000_000;
-/// It ends once the bound is within this share of a sum that some hinge has.
+/// The search ends once the bound is within this share of a sum that some hinge attains.
 const CLOSE: f64 = 0.005;
 
-/// The centre of a box, and then half of each side. The bias comes last in both.
-type Cell = [[f64; MOST_INPUTS + 1]; 2];
+/// A box of hinges, by its centre and half of each side. The bias comes last in both.
+#[derive(Clone, Copy)]
+struct Cell {
+    centre: [f64; MOST_INPUTS + 1],
+    halves: [f64; MOST_INPUTS + 1],
+}
 
 struct Sums {
     sites: Cloud,
@@ -31,8 +35,8 @@ struct Sums {
 }
 
 impl Sums {
-    /// A bound on the size of the sum in a box or its opposite, and about what it is at the centre.
-    fn bound(&self, [centre, halves]: &Cell) -> [f64; 2] {
+    /// A bound on the size of the sum in a box or its opposite. Raises `attained` to about its size at the centre.
+    fn bound(&self, Cell { centre, halves }: &Cell, attained: &mut f64) -> f64 {
         let dimension = self.sites.dimension;
         let (mut slopes, mut lifts, mut middle) = ([0.0; MOST_INPUTS + 1], [0.0; 2], 0.0);
         vectorised!(for (number, weights) in self.weights.iter().enumerate() {
@@ -56,8 +60,8 @@ impl Sums {
         });
         let along = |vector: &[f64]| (0..dimension).map(|k| vector[k] * centre[k]).sum::<f64>();
         let (length, mut most) = (along(centre).sqrt(), 0.0_f64);
-        for (turned, (sign, lift)) in [0.0, 1.0].into_iter().flat_map(|t| [(t, (1.0, lifts[0])), (t, (-1.0, lifts[1]))])
-        {
+        for (turned, sign) in [(0.0, 1.0), (0.0, -1.0), (1.0, 1.0), (1.0, -1.0)] {
+            let lift = lifts[usize::from(sign < 0.0)];
             let slopes: [f64; MOST_INPUTS + 1] =
                 std::array::from_fn(|k| sign * (slopes[k] - turned * self.moment.get(k).unwrap_or(&0.0)));
             // |ω| is at least 1, and at least its part along the centre's direction.
@@ -65,7 +69,8 @@ impl Sums {
             let tilt = (0..dimension).map(|k| halves[k] * (slopes[k] - level * centre[k] / length).abs());
             most = most.max(level + tilt.sum::<f64>() + halves[dimension] * slopes[dimension].abs());
         }
-        [most, middle.abs().max((middle - along(&self.moment)).abs()) / length]
+        *attained = attained.max(middle.abs().max((middle - along(&self.moment)).abs()) / length);
+        most
     }
 }
 
@@ -83,14 +88,14 @@ pub fn dual_norm(sites: &Sites, weights: &[f64]) -> f64 {
     let mut boxes = Vec::from_iter((0..dimension).map(|face| {
         let mut halves = [1.0; MOST_INPUTS + 1];
         (halves[face], halves[dimension]) = (0.0, reach);
-        [std::array::from_fn(|k| f64::from(k == face)), halves]
+        Cell { centre: std::array::from_fn(|k| f64::from(k == face)), halves }
     }));
     // Bounds are kept as their bits, which order as they do.
-    let mut open = BinaryHeap::from_iter(boxes.iter().map(|whole| sums.bound(whole)[0].to_bits()).zip(0..));
-    let mut attained = 0.0_f64;
+    let mut attained = 0.0;
+    let mut open = BinaryHeap::from_iter(boxes.iter().map(|whole| sums.bound(whole, &mut attained).to_bits()).zip(0..));
     for _ in 0..WORK / (2 * (sums.weights.len() + 1) * (dimension + 2)) {
         let Some(&(bound, place)) = open.peek() else { break };
-        let [centre, mut halves]: Cell = boxes[place];
+        let Cell { centre, mut halves } = boxes[place];
         let axis = (0..=dimension).max_by(|&a, &b| (halves[a] * leverage[a]).total_cmp(&(halves[b] * leverage[b])));
         let axis = axis.unwrap_or(0);
         if f64::from_bits(bound) <= (1.0 + CLOSE) * attained || halves[axis] < 1e-12 * reach {
@@ -100,11 +105,9 @@ pub fn dual_norm(sites: &Sites, weights: &[f64]) -> f64 {
         halves[axis] /= 2.0;
         boxes.push(boxes[place]);
         for (side, place) in [(-1.0, place), (1.0, boxes.len() - 1)] {
-            boxes[place] = [centre, halves];
-            boxes[place][0][axis] += side * halves[axis];
-            let [bound, sum] = sums.bound(&boxes[place]);
-            attained = attained.max(sum);
-            open.push((bound.to_bits(), place));
+            boxes[place] = Cell { centre, halves };
+            boxes[place].centre[axis] += side * halves[axis];
+            open.push((sums.bound(&boxes[place], &mut attained).to_bits(), place));
         }
     }
     open.peek().map_or(f64::INFINITY, |top| f64::from_bits(top.0))

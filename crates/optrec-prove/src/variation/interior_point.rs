@@ -4,8 +4,11 @@
 //! minimise Σ|cⱼ| over a pool of hinges, with c₀ + Φ·c + e = w and |eᵢ| ≤ Lᵢ
 //! ```
 //!
-//! It takes Mehrotra's interior-point steps. Each factors a dense matrix with a line for every row, or for every hinge if
-//! those are fewer. Between solves, hinges that the dual weights y favour replace the idle ones.
+//! This linear program is solved by the predictor–corrector method of Mehrotra (1992). Each step factors a dense matrix
+//! whose order is the number of rows, or of hinges if those are fewer. Between solves, hinges with large sums against
+//! the dual weights y replace the unused ones.
+
+use std::ops::Range;
 
 use optrec_core::numeric::simd::{add_scaled, dot, largest, vectorised};
 use optrec_core::numeric::{gram, parallel, random};
@@ -14,41 +17,44 @@ use optrec_dense::{Cholesky, Matrix};
 use rand::RngExt;
 
 use super::cloud::{Cloud, ROWS, argument, lanes};
-use super::{Hinge, Neurons, Scale};
+use super::{Hinge, Neurons, Scale, Trained};
 use crate::evidence::Evidence;
 
-/// The most lines of that matrix.
-pub const MOST_LINES: usize = 4000;
-/// Hinges in a pool for each neuron that it is expected to need.
-const CHOICE: f64 = 2.5;
-/// Pools are renewed until about this many multiplications have gone into their matrices.
+/// Derived: the largest order of that matrix, which then takes 128 MB.
+pub const LARGEST_ORDER: usize = 4000;
+/// Hinges in a pool for each neuron that it is expected to need. A larger pool needs fewer renewals, but slows each
+/// step.
+const POOL_FACTOR: f64 = 2.5;
+/// Pools are renewed until about this many multiplications have gone into their matrices. More lower the norm a little.
 const WORK: f64 = 1e11;
+/// Caps on the pools, on the steps for each, and on the conjugate gradients for each step.
 const MOST_ROUNDS: usize = 12;
 const MOST_STEPS: usize = 70;
 const MOST_REFINED: usize = 150;
-/// A pool cannot fit if this many steps do not halve what the rows are missed by.
+/// A pool is taken to be infeasible if this many steps do not halve the residuals.
 const PATIENCE: usize = 8;
-/// A pool that will be renewed is solved to this share of the norm.
+/// A pool that will be renewed is solved only to this relative duality gap.
 const ROUGHLY: f64 = 0.03;
-/// Costs differ by up to this share, so that one solution is the best, which has fewer neurons than rows.
-const TIE: f64 = 1e-3;
+/// Costs are perturbed by up to this share, so that the solution is unique, and so a vertex with fewer neurons than
+/// rows.
+const PERTURBATION: f64 = 1e-3;
 
-/// A number that is held between two ends: a hinge's sum φ·y, or a row's error. The difference of the two multipliers
+/// A variable between two ends: a hinge's sum φ·y, or a row's error. The difference of the two multipliers
 /// is the hinge's outer weight, or the row's dual weight.
 #[derive(Clone, Copy)]
-struct Held {
+struct Boxed {
     /// How far it is from the upper end, and from the lower.
-    rooms: [f64; 2],
+    slacks: [f64; 2],
     multipliers: [f64; 2],
 }
 
-impl Held {
+impl Boxed {
     fn new(end: f64, product: f64) -> Self {
-        Self { rooms: [end; 2], multipliers: [product / end; 2] }
+        Self { slacks: [end; 2], multipliers: [product / end; 2] }
     }
 
     fn value(&self) -> f64 {
-        (self.rooms[1] - self.rooms[0]) / 2.0
+        (self.slacks[1] - self.slacks[0]) / 2.0
     }
 
     fn net(&self) -> f64 {
@@ -57,60 +63,59 @@ impl Held {
 
     /// How fast a step changes the net multiplier with the value.
     fn rate(&self) -> f64 {
-        self.multipliers[0] / self.rooms[0] + self.multipliers[1] / self.rooms[1]
+        self.multipliers[0] / self.slacks[0] + self.multipliers[1] / self.slacks[1]
     }
 
-    /// The changes that bring each room times its multiplier to its aim, to first order, as the value moves.
+    /// The changes that bring each slack times its multiplier to its aim, to first order, as the value moves.
     fn step(&self, aims: [f64; 2], by: f64) -> Self {
-        let rooms = [-by, by];
-        let change = |k: usize| (aims[k] - self.multipliers[k] * (self.rooms[k] + rooms[k])) / self.rooms[k];
-        Self { rooms, multipliers: [change(0), change(1)] }
+        let slacks = [-by, by];
+        let change = |k: usize| (aims[k] - self.multipliers[k] * (self.slacks[k] + slacks[k])) / self.slacks[k];
+        Self { slacks, multipliers: [change(0), change(1)] }
     }
 }
 
 /// A point of the problem, or a step from one.
 #[derive(Clone)]
 struct Point {
-    hinges: Vec<Held>,
-    rows: Vec<Held>,
+    hinges: Vec<Boxed>,
+    rows: Vec<Boxed>,
     constant: f64,
     dual: Vec<f64>,
-    /// The share of the first misses of the rows that is left.
-    unmet: f64,
+    /// The share of the first primal residuals that is left.
+    residual: f64,
 }
 
 impl Point {
-    fn held(&self) -> impl Iterator<Item = &Held> {
+    fn boxed(&self) -> impl Iterator<Item = &Boxed> {
         self.hinges.iter().chain(&self.rows)
     }
 
     /// The duality gap, once the rows are met.
     fn gap(&self) -> f64 {
-        self.held().map(|held| dot(&held.rooms, &held.multipliers)).sum()
+        self.boxed().map(|boxed| dot(&boxed.slacks, &boxed.multipliers)).sum()
     }
 
     /// The point after a step, whose primal and dual parts each go at most this share of the way to an end.
     fn after(&self, step: &Self, share: f64) -> Self {
         let mut lengths = [1.0_f64; 2];
-        for (place, (held, by)) in self.held().zip(step.held()).enumerate() {
-            let of_rooms = usize::from(place < self.hinges.len());
-            for (part, now, by) in [(of_rooms, held.rooms, by.rooms), (1 - of_rooms, held.multipliers, by.multipliers)]
-            {
-                (0..2)
-                    .filter(|&k| by[k] < 0.0)
-                    .for_each(|k| lengths[part] = lengths[part].min(-share * now[k] / by[k]));
-            }
+        let mut shorten = |part: usize, now: [f64; 2], by: [f64; 2]| {
+            (0..2).filter(|&k| by[k] < 0.0).for_each(|k| lengths[part] = lengths[part].min(-share * now[k] / by[k]));
+        };
+        for (place, (boxed, by)) in self.boxed().zip(step.boxed()).enumerate() {
+            let is_hinge = place < self.hinges.len();
+            shorten(usize::from(is_hinge), boxed.slacks, by.slacks);
+            shorten(usize::from(!is_hinge), boxed.multipliers, by.multipliers);
         }
         let ([primal, dual], mut next) = (lengths, self.clone());
-        for (all, steps, [rooms, multipliers]) in
+        for (all, steps, [slacks, multipliers]) in
             [(&mut next.hinges, &step.hinges, [dual, primal]), (&mut next.rows, &step.rows, [primal, dual])]
         {
-            for (held, by) in all.iter_mut().zip(steps) {
-                (0..2).for_each(|k| held.rooms[k] += rooms * by.rooms[k]);
-                (0..2).for_each(|k| held.multipliers[k] += multipliers * by.multipliers[k]);
+            for (boxed, by) in all.iter_mut().zip(steps) {
+                (0..2).for_each(|k| boxed.slacks[k] += slacks * by.slacks[k]);
+                (0..2).for_each(|k| boxed.multipliers[k] += multipliers * by.multipliers[k]);
             }
         }
-        next.unmet *= 1.0 - primal;
+        next.residual *= 1.0 - primal;
         next.constant += primal * step.constant;
         add_scaled(&mut next.dual, dual, &step.dual);
         next
@@ -120,13 +125,7 @@ impl Point {
 /// The point at which a solve was done, or else that at which it gave up.
 type Outcome = std::result::Result<Point, Point>;
 
-/// A network that fits, with dual weights for the rows.
-pub struct Solution {
-    pub neurons: Neurons,
-    pub weights: Vec<f64>,
-}
-
-pub struct Interior<'a> {
+pub struct InteriorPoint<'a> {
     cloud: Cloud,
     targets: Vec<f64>,
     levels: Vec<f64>,
@@ -136,11 +135,11 @@ pub struct Interior<'a> {
     monitor: Monitor<'a>,
 }
 
-impl<'a> Interior<'a> {
+impl<'a> InteriorPoint<'a> {
     pub fn new(scale: &Scale, data: &Evidence, monitor: Monitor<'a>) -> Self {
         let tolerance = data.tolerance() / scale.unit;
         Self {
-            cloud: Cloud::new(&scale.sites(&data.sites)),
+            cloud: Cloud::new(&scale.chart.map(&data.sites)),
             targets: data.values.iter().map(|&value| scale.value(value)).collect(),
             levels: data.levels.iter().map(|level| (level / scale.unit).max(1e-10)).collect(),
             tolerance: tolerance / 2.0,
@@ -150,18 +149,19 @@ impl<'a> Interior<'a> {
     }
 
     /// A fit of about the least norm and of fewer neurons than rows, if one is found.
-    pub fn least(mut self, start: &Neurons) -> Result<Option<Solution>> {
+    pub fn least(mut self, start: &Neurons) -> Result<Option<Trained>> {
         let Some(point) = self.renew(start, false)? else { return Ok(None) };
         let Ok(point) = self.finish(point)? else { return Ok(None) };
         let (mut neurons, used) = (self.vertex(&point), self.in_use(&point, ROUGHLY / 10.0));
-        // Where few hinges matter, the others keep specks of weight, which a solve without them takes off.
-        if 4 * used.len() < 3 * neurons.outer.len() {
+        // Where few hinges matter, the others keep traces of weight, which a solve without them takes off.
+        if 4 * used.len() < 3 * neurons.width() {
             let first = self.begin(used.iter().map(|&j| self.pool[j].clone()).collect(), start);
-            if let Some(slim) = self.finish(first)?.ok().filter(|slim| norm(slim) < (1.0 + TIE) * norm(&point)) {
+            if let Some(slim) = self.finish(first)?.ok().filter(|slim| norm(slim) < (1.0 + PERTURBATION) * norm(&point))
+            {
                 neurons = self.vertex(&slim);
             }
         }
-        Ok(Some(Solution { neurons, weights: point.dual }))
+        Ok(Some(Trained { neurons, penalty: None, weights: point.dual }))
     }
 
     fn finish(&self, point: Point) -> Result<Outcome> {
@@ -172,11 +172,11 @@ impl<'a> Interior<'a> {
     fn begin(&mut self, hinges: Vec<Hinge>, start: &Neurons) -> Point {
         let (product, mut rng) = ((start.norm() + 1.0) / hinges.len().max(1) as f64, random::stream(0, "ties"));
         let first = Point {
-            hinges: hinges.iter().map(|_| Held::new(1.0 + TIE * rng.random::<f64>(), product)).collect(),
-            rows: self.levels.iter().map(|&level| Held::new(level, product)).collect(),
+            hinges: hinges.iter().map(|_| Boxed::new(1.0 + PERTURBATION * rng.random::<f64>(), product)).collect(),
+            rows: self.levels.iter().map(|&level| Boxed::new(level, product)).collect(),
             constant: 0.0,
             dual: vec![0.0; self.levels.len()],
-            unmet: 1.0,
+            residual: 1.0,
         };
         self.pool = hinges;
         self.pool.push([vec![0.0; self.cloud.dimension], vec![1.0]].concat());
@@ -190,18 +190,18 @@ impl<'a> Interior<'a> {
 
     /// A guess at the neurons that are needed: one for each exact row, or as many as the start has.
     fn width(&self, start: &Neurons) -> usize {
-        self.levels.iter().filter(|&&level| level < self.tolerance).count().max(start.outer.len()).max(64)
+        self.levels.iter().filter(|&&level| level < self.tolerance).count().max(start.width()).max(64)
     }
 
     /// Solves roughly over ever better pools, and leaves the last that could fit.
-    fn renew(&mut self, start: &Neurons, is_hasty: bool) -> Result<Option<Point>> {
-        let work = if is_hasty { WORK / 100.0 } else { WORK };
+    fn renew(&mut self, start: &Neurons, is_rough: bool) -> Result<Option<Point>> {
+        let work = if is_rough { WORK / 100.0 } else { WORK };
         let (rows, mut rng) = (self.targets.len(), random::stream(0, "pool"));
         let (mut kept, mut dual, mut spent) = (start.hinges.clone(), None::<Vec<f64>>, 0.0);
         let (mut best, mut width) = (None::<(Point, Vec<Hinge>)>, self.width(start));
         for round in 0..MOST_ROUNDS {
-            let size = (CHOICE * width.min(rows) as f64) as usize + 64;
-            if size.min(rows) > MOST_LINES || rows * size * size.min(rows) > 3 * MOST_LINES.pow(3) {
+            let size = (POOL_FACTOR * width.min(rows) as f64) as usize + 64;
+            if size.min(rows) > LARGEST_ORDER || rows * size * size.min(rows) > 3 * LARGEST_ORDER.pow(3) {
                 break;
             }
             let known = kept.clone();
@@ -212,13 +212,13 @@ impl<'a> Interior<'a> {
             let count = size.saturating_sub(kept.len()).max(size / 4);
             let climbs = dual.as_ref().map_or(0, |_| count * 3 / 4);
             if let Some(dual) = &dual {
-                kept.extend(self.cloud.search(&lanes(dual), &known, climbs, &mut rng).into_iter().map(|found| found.1));
+                kept.extend(self.cloud.search(&lanes(dual), &known, climbs, &mut rng).into_iter().map(|new| new.hinge));
             }
             kept.extend(self.cloud.starts(&known, count - climbs, &mut rng));
             let first = self.begin(kept, start);
             spent += 12.0 * (rows * size * rows.min(size)) as f64;
             // The norm settles long before the dual weights, which only a further round needs.
-            let share = if is_hasty && spent > work { 2.0 } else { ROUGHLY };
+            let share = if is_rough && spent > work { 2.0 } else { ROUGHLY };
             let is_done = |point: &Point| {
                 point.gap() < share * norm(point) && self.fits(&self.neurons(point, 0..point.hinges.len()))
             };
@@ -239,7 +239,7 @@ impl<'a> Interior<'a> {
                         break;
                     }
                 }
-                Err(_) if best.is_some() || ((round > 0 || is_hasty) && spent > 10.0 * work) => break,
+                Err(_) if best.is_some() || ((round > 0 || is_rough) && spent > 10.0 * work) => break,
                 Err(_) if width >= 2 * rows => break,
                 Err(_) => {
                     // Sites that nearly coincide may need all the room that the tolerance gives.
@@ -279,20 +279,20 @@ impl<'a> Interior<'a> {
 
     /// Steps until `is_done`.
     fn follow(&self, mut point: Point, is_done: impl Fn(&Point) -> bool) -> Result<Outcome> {
-        let mut unmet = Vec::new();
+        let mut residual = Vec::new();
         for count in 0..MOST_STEPS {
             self.monitor.report("meeting the rows", count, None)?;
             if is_done(&point) {
                 return Ok(Ok(point));
             }
             let (gap, pairs) = (point.gap(), point.hinges.len() + point.rows.len());
-            unmet.push(point.unmet);
-            let is_stuck = count >= PATIENCE && point.unmet > 0.5 * unmet[count - PATIENCE];
+            residual.push(point.residual);
+            let is_stuck = count >= PATIENCE && point.residual > 0.5 * residual[count - PATIENCE];
             let is_hopeless = is_stuck || largest(&point.dual) > 1e12 || gap < 1e-13 * norm(&point) || !gap.is_finite();
             let Some(system) = (!is_hopeless).then(|| System::new(self, &point)).flatten() else { break };
-            let bold = system.step(&vec![[0.0; 2]; pairs]);
-            let aim = (point.after(&bold, 1.0).gap() / gap).powi(2).clamp(1e-3, 1.0) * gap / (2 * pairs) as f64;
-            let aims = bold.held().map(|by| [0, 1].map(|k| aim - by.rooms[k] * by.multipliers[k]));
+            let affine = system.step(&vec![[0.0; 2]; pairs]);
+            let aim = (point.after(&affine, 1.0).gap() / gap).powi(2).clamp(1e-3, 1.0) * gap / (2 * pairs) as f64;
+            let aims = affine.boxed().map(|by| [0, 1].map(|k| aim - by.slacks[k] * by.multipliers[k]));
             point = point.after(&system.step(&Vec::from_iter(aims)), 0.99);
         }
         Ok(Err(point))
@@ -300,12 +300,12 @@ impl<'a> Interior<'a> {
 }
 
 fn norm(point: &Point) -> f64 {
-    point.hinges.iter().map(|held| held.net().abs()).sum::<f64>() + 1e-9
+    point.hinges.iter().map(|boxed| boxed.net().abs()).sum::<f64>() + 1e-9
 }
 
 /// The equations (Φ·D·Φᵀ + E⁻¹)·y = r of a step, with the rates D of the hinges and E of the rows.
 struct System<'a> {
-    solver: &'a Interior<'a>,
+    solver: &'a InteriorPoint<'a>,
     point: &'a Point,
     by_hinge: Vec<f64>,
     by_row: Vec<f64>,
@@ -314,25 +314,25 @@ struct System<'a> {
 }
 
 impl<'a> System<'a> {
-    fn new(solver: &'a Interior<'a>, point: &'a Point) -> Option<Self> {
-        let (Interior { cloud, pool, .. }, rows) = (solver, point.rows.len());
-        let [mut by_hinge, by_row] = [&point.hinges, &point.rows].map(|all| Vec::from_iter(all.iter().map(Held::rate)));
+    fn new(solver: &'a InteriorPoint<'a>, point: &'a Point) -> Option<Self> {
+        let (InteriorPoint { cloud, pool, .. }, rows) = (solver, point.rows.len());
+        let [mut by_hinge, by_row] =
+            [&point.hinges, &point.rows].map(|all| Vec::from_iter(all.iter().map(Boxed::rate)));
         // The constant has no ends. It is let move as freely as the freest hinge.
         by_hinge.push(largest(&by_hinge));
-        let heights =
-            |blocks: std::ops::Range<usize>, hinges: std::ops::Range<usize>, root: &(dyn Fn(usize) -> f64 + Sync)| {
-                let first = blocks.start * ROWS;
-                let mut part = Matrix::zeros(rows.min(blocks.end * ROWS) - first, hinges.len());
-                vectorised!(for (j, column) in hinges.zip(part.columns_mut()) {
-                    let root = root(j);
-                    for (block, slots) in blocks.clone().zip(column.chunks_mut(ROWS)) {
-                        for (slot, height) in slots.iter_mut().zip(argument(cloud.block(block), &pool[j])) {
-                            *slot = if height > 0.0 { root * height } else { 0.0 };
-                        }
+        let heights = |blocks: Range<usize>, hinges: Range<usize>, root: &(dyn Fn(usize) -> f64 + Sync)| {
+            let first = blocks.start * ROWS;
+            let mut part = Matrix::zeros(rows.min(blocks.end * ROWS) - first, hinges.len());
+            vectorised!(for (j, column) in hinges.zip(part.columns_mut()) {
+                let root = root(j);
+                for (block, slots) in blocks.clone().zip(column.chunks_mut(ROWS)) {
+                    for (slot, height) in slots.iter_mut().zip(argument(cloud.block(block), &pool[j])) {
+                        *slot = if height > 0.0 { root * height } else { 0.0 };
                     }
-                });
-                part
-            };
+                }
+            });
+            part
+        };
         let factor = if rows <= pool.len() {
             let groups = Vec::from_iter(parallel::ranges(pool.len(), 4 * ROWS));
             let part = |k: usize| heights(0..rows.div_ceil(ROWS), groups[k].clone(), &|j| by_hinge[j].sqrt());
@@ -352,7 +352,7 @@ impl<'a> System<'a> {
 
     /// The y for this r, and D·Φᵀ·y.
     fn solve(&self, side: &[f64]) -> [Vec<f64>; 2] {
-        let (Self { by_hinge, by_row, .. }, Interior { cloud, pool, .. }) = (self, self.solver);
+        let (Self { by_hinge, by_row, .. }, InteriorPoint { cloud, pool, .. }) = (self, self.solver);
         let times = |a: &[f64], b: &[f64]| Vec::from_iter(a.iter().zip(b).map(|(a, b)| a * b));
         let plus_over = |sums: Vec<f64>, a: &[f64], rates: &[f64]| {
             Vec::from_iter(sums.iter().zip(a).zip(rates).map(|((sum, a), rate)| sum + a / rate))
@@ -371,8 +371,9 @@ impl<'a> System<'a> {
         [side.iter().zip(values).zip(by_row).map(|((side, value), rate)| rate * (side - value)).collect(), outer]
     }
 
-    /// Conjugate gradients from the factor, which rounding blinds to some directions as the rates grow apart. `apply`
-    /// gives the product with the matrix, and the vector of `size` that comes halfway, which is summed along.
+    /// Conjugate gradients, preconditioned by the factor, which loses some directions to rounding as the rates grow
+    /// apart. `apply` gives the product with the matrix, and its intermediate vector of `size`, which is accumulated
+    /// too.
     fn refine(
         &self,
         mut rest: Vec<f64>,
@@ -402,10 +403,10 @@ impl<'a> System<'a> {
         sums
     }
 
-    /// Newton's step towards these products of rooms and multipliers.
+    /// Newton's step towards these products of slacks and multipliers.
     fn step(&self, aims: &[[f64; 2]]) -> Point {
         let (Self { solver, point, by_hinge, by_row, .. }, count) = (self, self.point.hinges.len());
-        let nets = point.held().zip(aims).map(|(held, aims)| aims[0] / held.rooms[0] - aims[1] / held.rooms[1]);
+        let nets = point.boxed().zip(aims).map(|(boxed, aims)| aims[0] / boxed.slacks[0] - aims[1] / boxed.slacks[1]);
         let mut outer = Vec::from_iter(nets);
         let mut drifts = outer.split_off(count);
         drifts.iter_mut().zip(point.dual.iter().zip(by_row)).for_each(|(net, (y, rate))| *net = (y - *net) / rate);
@@ -414,14 +415,8 @@ impl<'a> System<'a> {
         let values = solver.cloud.values(&solver.pool, &outer);
         let side = (0..values.len()).map(|i| solver.targets[i] - values[i] - point.rows[i].value() - drifts[i]);
         let [dual, more] = self.solve(&Vec::from_iter(side));
-        Point {
-            hinges: (0..count).map(|j| point.hinges[j].step(aims[j], more[j] / by_hinge[j])).collect(),
-            rows: (0..dual.len())
-                .map(|i| point.rows[i].step(aims[count + i], drifts[i] + dual[i] / by_row[i]))
-                .collect(),
-            constant: shift + more[count],
-            dual,
-            unmet: 0.0,
-        }
+        let hinges = (0..count).map(|j| point.hinges[j].step(aims[j], more[j] / by_hinge[j]));
+        let rows = (0..dual.len()).map(|i| point.rows[i].step(aims[count + i], drifts[i] + dual[i] / by_row[i]));
+        Point { hinges: hinges.collect(), rows: rows.collect(), constant: shift + more[count], dual, residual: 0.0 }
     }
 }

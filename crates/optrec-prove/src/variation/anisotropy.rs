@@ -1,5 +1,5 @@
-//! A scaling of the inputs that is learned from a network: directions that its neurons hardly use are shrunk, so that
-//! a neuron along them costs more. Noise pulls in all directions alike, so less of it is fitted.
+//! A metric on the inputs that is learned from a network. Directions that its neurons hardly use are shrunk, so that a
+//! neuron along them costs more. Noise favours no direction, so less of it is fitted.
 
 use optrec_core::numeric::simd::{add_scaled, dot};
 use optrec_dense::{Eigen, Matrix, serially};
@@ -13,12 +13,12 @@ const POWER: f64 = 0.33;
 const LEAST: f64 = 0.25;
 
 /// A symmetric map T of the sites, and its inverse.
-pub struct Stretch {
+pub struct Anisotropy {
     pub forward: Matrix,
     backward: Matrix,
 }
 
-impl Stretch {
+impl Anisotropy {
     /// From the eigenvalues of Σ|c|·ωωᵀ; none if there are no neurons.
     pub fn new(neurons: &Neurons) -> Option<Self> {
         let dimension = neurons.hinges.first()?.len() - 1;
@@ -36,7 +36,7 @@ impl Stretch {
         Some(Self { forward, backward })
     }
 
-    /// The same function, for sites that have been stretched.
+    /// The same function, for sites that have been mapped.
     pub fn apply(&self, neurons: &Neurons) -> Neurons {
         turn(neurons, &self.backward)
     }

@@ -8,6 +8,7 @@
 //! ```
 
 use optrec_core::data::Sites;
+use optrec_core::numeric::norms::spread;
 use optrec_core::numeric::rounding::{self, UNIT, above};
 use optrec_core::numeric::simd::{add_scaled, dot};
 use optrec_dense::{Matrix, serially};
@@ -15,7 +16,8 @@ use optrec_dense::{Matrix, serially};
 use crate::evidence::{Evidence, Law};
 use crate::verify::Miss;
 
-/// Each squaring halves the logarithm of what a spectral norm is overstated by: ten leave under 0.4% with 500 inputs.
+/// Derived: each squaring halves the logarithm of the factor by which a spectral norm is overstated, so ten leave under
+/// 0.4% with 500 inputs.
 const SQUARINGS: usize = 10;
 
 /// An upper bound on the spectral norm: ‖M‖² = ‖MᵀM‖, whose rounding errs by at most γₙ times the squared Frobenius norm.
@@ -33,9 +35,7 @@ fn spectral(mut matrix: Matrix, squarings: usize) -> f64 {
 /// A bound on Σ aᵢ|ω·dᵢ| for every direction, for offsets in rows.
 fn scatter(offsets: &Matrix, weights: &[f64]) -> f64 {
     let (rows, dimension) = (offsets.height(), offsets.width());
-    let lengths = Vec::from_iter(
-        (0..rows).map(|i| rounding::length(offsets.columns().map(|column| column[i]).collect::<Vec<_>>().into_iter())),
-    );
+    let lengths = Vec::from_iter((0..rows).map(|i| rounding::length((0..dimension).map(|axis| offsets[(i, axis)]))));
     let roots = Vec::from_iter(weights.iter().map(|weight| weight.sqrt()));
     let spread = spectral(Matrix::from_fn(rows, dimension, |i, axis| roots[i] * offsets[(i, axis)]), SQUARINGS);
     spread.min(dot(weights, &lengths))
@@ -59,15 +59,15 @@ pub fn between(sites: &Sites, weights: &[f64]) -> f64 {
     mass * (rounding::length(high.iter().zip(&low).map(|(high, low)| high - low)) + first.max(second) / 2.0)
 }
 
-/// Some rows about a query.
-pub struct Around {
+/// The rows nearest to a query.
+pub struct Neighbourhood {
     pub near: Evidence,
     /// Their offsets, over the longest of them.
     offsets: Matrix,
     reach: f64,
 }
 
-impl Around {
+impl Neighbourhood {
     pub fn new(near: Evidence, site: &[f64]) -> Self {
         let distance = |other: &[f64]| rounding::length(other.iter().zip(site).map(|(a, b)| a - b));
         let reach = near.sites.iter().map(distance).fold(1e-200, f64::max);
@@ -101,7 +101,7 @@ impl Around {
         let total = dot(weights, &forms).max(1e-250);
         let root = (trace * (total / trace).powf(1.0 / 17.0)).sqrt();
         let mean = mean(offsets, weights);
-        // Rounding the tip of |mean| keeps the steps long where the query lies among the rows.
+        // Smoothing |mean| at 0 keeps the steps long where the query lies among the rows.
         let drift = dot(&mean, &mean).sqrt().hypot(0.01 * root).max(1e-100);
         add_scaled(&mut gradient, root / total / 4.0, &forms);
         offsets.columns().zip(&mean).for_each(|(column, mean)| add_scaled(&mut gradient, mean / drift / 2.0, column));
@@ -113,9 +113,7 @@ impl Around {
     pub fn weights(&self, side: f64, radius: f64, price: f64) -> Vec<f64> {
         let (Evidence { values, levels, law, .. }, dimension) = (&self.near, self.offsets.width());
         let each = f64::from(*law == Law::Each);
-        let linear = Vec::from_iter(
-            values.iter().zip(levels.iter()).map(|(value, level)| side * (value - values[0]) + each * level),
-        );
+        let linear = Vec::from_iter((0..values.len()).map(|i| side * (values[i] - values[0]) + each * levels[i]));
         let evaluate = |logarithms: &[f64]| {
             let top = logarithms.iter().copied().fold(f64::NEG_INFINITY, f64::max);
             let mut weights =
@@ -132,7 +130,7 @@ impl Around {
         };
         let (mut logarithms, mut velocity) = (vec![0.0; values.len()], vec![0.0; values.len()]);
         let mut best = evaluate(&logarithms);
-        let mut step = 1.0 / optrec_core::numeric::norms::spread(best.1.iter().copied()).max(1e-300);
+        let mut step = 1.0 / spread(best.1.iter().copied()).max(1e-300);
         for _ in 0..(100_000_000 / (dimension * dimension * (values.len() + 2 * dimension))).clamp(4, 80) {
             add_scaled(&mut velocity, -step, &best.1);
             let moved = Vec::from_iter(logarithms.iter().zip(&velocity).map(|(x, by)| x + by));
