@@ -1,5 +1,5 @@
-//! Bounds on norms over a box, from ever smaller cells. Values at the corners alone would prove nothing: each cell also
-//! knows how far its functions can stray between them.
+//! Bounds on L_q norms over a box, by adaptive bisection. Values at the corners alone would prove nothing, so each cell
+//! also has a bound on how far its surfaces stray from their multilinear interpolants.
 
 use optrec_core::data::{Domain, Sites};
 use optrec_core::function::Within;
@@ -10,17 +10,15 @@ use optrec_core::{Monitor, Result};
 
 use super::surface::Surface;
 
-/// Refinement stops once the bounds are within this share of what the corners show.
+/// Refinement stops once the bounds are within this share of what the corners show. Less costs more cells.
 const CLOSE: f64 = 0.005;
 
-/// Two figures that are convex in the ends of two surfaces, whose norms are wanted.
-pub type Figures = fn([Enclosure; 2]) -> [f64; 2];
-
-/// What to bound: the norms of some figures from above, or half the distance between two functions from below.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Task {
-    Above(Figures),
-    GapBelow,
+    /// Upper bounds on the norms of the [`errors`], where the surfaces are the proved bounds and the fit.
+    Errors,
+    /// A lower bound on half the distance between two functions, which is given as the `half_width`.
+    Separation,
 }
 
 pub struct Job<'a> {
@@ -33,9 +31,10 @@ pub struct Job<'a> {
     pub monitor: Monitor<'a>,
 }
 
-pub struct Outcome {
-    pub bounds: [f64; 2],
-    /// The corner at which the first figure is largest.
+pub struct Norms {
+    pub half_width: f64,
+    pub error: f64,
+    /// The site at which the half-width was found largest.
     pub peak: Vec<f64>,
 }
 
@@ -43,9 +42,9 @@ struct Cell {
     sides: Vec<[f64; 2]>,
     /// Bit k of a corner's place says whether it is at the far end of axis k.
     corners: Vec<[Enclosure; 2]>,
-    /// Each figure's norm over the cell, for a volume of 1: as proved, and as far as refining could move it.
+    /// The two norms over the cell, for a volume of 1: as proved, and as far as refining could move them.
     proved: [f64; 2],
-    suggested: [f64; 2],
+    limit: [f64; 2],
     /// Whether the first surface was asked for a range, which costs as much as a corner.
     is_ranged: bool,
 }
@@ -59,9 +58,9 @@ pub fn half_gap([a, b]: [Enclosure; 2]) -> Enclosure {
     (b - a) * Enclosure::exact(0.5)
 }
 
-/// The place at which the first figure is largest.
-pub fn widest(figures: &[[f64; 2]]) -> usize {
-    (0..figures.len()).max_by(|&a, &b| figures[a][0].total_cmp(&figures[b][0])).unwrap_or(0)
+/// The half-width of the bounds, and the fit's worst error within them. Both are convex in the ends of the two.
+pub fn errors([bounds, fit]: [Enclosure; 2]) -> [f64; 2] {
+    [((bounds.high - bounds.low) / 2.0).max(0.0), (bounds - fit).magnitude()]
 }
 
 /// A side with no width counts as 1.
@@ -70,30 +69,30 @@ pub fn volume(sides: &[[f64; 2]]) -> f64 {
 }
 
 impl Job<'_> {
-    pub fn run(&self) -> Result<Outcome> {
+    pub fn over_cells(&self) -> Result<Norms> {
         let sides = self.domain.sides().to_vec();
         let count = 1 << sides.len();
         let corners = self.evaluate((0..count).flat_map(|place| corner(&sides, place)).collect())?;
         let (mut cells, mut spent) = (vec![self.cell(sides, corners)], count);
         loop {
             self.monitor.report("certifying", spent, Some(self.effort))?;
-            let (proved, suggested) =
-                (self.total(&cells, |cell| cell.proved), self.total(&cells, |cell| cell.suggested));
-            let is_close = (0..2).all(|k| (proved[k] - suggested[k]).abs() <= CLOSE * proved[k].min(suggested[k]));
+            let proved = self.total(&cells, |cell| cell.proved);
+            let limit = self.total(&cells, |cell| cell.limit);
+            let is_close = (0..2).all(|k| (proved[k] - limit[k]).abs() <= CLOSE * proved[k].min(limit[k]));
             let cost = count / 2 + if cells[0].is_ranged { 2 } else { 0 };
             let (room, is_coarse) = (self.effort.saturating_sub(spent) / cost, cells.len() < 16);
-            let need = |cell: &Cell| if is_coarse { 1.0 } else { self.need(cell, suggested) };
-            let mut needs = Vec::from_iter(cells.iter().map(need).enumerate().filter(|(_, need)| *need > 0.0));
-            let chosen = needs.len().min(room).min(16 + cells.len() / 4);
-            if chosen < needs.len() {
-                needs.select_nth_unstable_by(chosen, |a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
+            let gain = |cell: &Cell| if is_coarse { 1.0 } else { self.gain(cell, limit) };
+            let mut gains = Vec::from_iter(cells.iter().map(gain).enumerate().filter(|(_, gain)| *gain > 0.0));
+            let chosen = gains.len().min(room).min(16 + cells.len() / 4);
+            if chosen < gains.len() {
+                gains.select_nth_unstable_by(chosen, |a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
             }
             let splits = parallel::map_indices(chosen, 1024, |k| {
-                self.axis_to_split(&cells[needs[k].0]).map(|axis| (needs[k].0, axis))
+                self.axis_to_split(&cells[gains[k].0]).map(|axis| (gains[k].0, axis))
             });
             let splits = Vec::from_iter(splits.into_iter().flatten());
             if splits.is_empty() || (is_close && !is_coarse) {
-                return Ok(Outcome { bounds: proved, peak: self.peak(&cells) });
+                return Ok(Norms { half_width: proved[0], error: proved[1], peak: peak(&cells) });
             }
             spent += cost * splits.len();
             self.split(&mut cells, &splits)?;
@@ -110,13 +109,13 @@ impl Job<'_> {
         self.ends_at(&Sites::from_flat(self.domain.sides().len(), coordinates))
     }
 
-    /// How much could be gained by halving a cell, where the figures over the whole domain are about `suggested`.
-    fn need(&self, cell: &Cell, suggested: [f64; 2]) -> f64 {
+    /// How much could be gained by halving a cell, where the figures over the whole domain are about `limit`.
+    fn gain(&self, cell: &Cell, limit: [f64; 2]) -> f64 {
         let each = (0..2).map(|k| match self.exponent {
-            f64::INFINITY => cell.proved[k] / suggested[k].max(1e-300) - 1.0 - CLOSE,
+            f64::INFINITY => cell.proved[k] / limit[k].max(1e-300) - 1.0 - CLOSE,
             q => {
-                let power = |figure: f64| (figure / suggested[k]).powf(q);
-                volume(&cell.sides) * (power(cell.proved[k]) - power(cell.suggested[k])).abs()
+                let power = |figure: f64| (figure / limit[k]).powf(q);
+                volume(&cell.sides) * (power(cell.proved[k]) - power(cell.limit[k])).abs()
             }
         });
         each.fold(0.0, f64::max)
@@ -140,33 +139,28 @@ impl Job<'_> {
         let low = |values: &mut dyn Iterator<Item = f64>| {
             if q == f64::INFINITY { high(values) } else { values.sum::<f64>() / count }
         };
-        let (proved, suggested) = match self.task {
-            Task::Above(figures) => (
-                [0, 1].map(|k| high(&mut widened.clone().map(|ends| figures(ends)[k]))),
-                [0, 1].map(|k| low(&mut corners.iter().map(|&ends| figures(ends)[k]))),
+        let (proved, limit) = match self.task {
+            Task::Errors => (
+                [0, 1].map(|k| high(&mut widened.clone().map(|ends| errors(ends)[k]))),
+                [0, 1].map(|k| low(&mut corners.iter().map(|&ends| errors(ends)[k]))),
             ),
             // The functions may part between corners at which they meet, so the other side allows for that too.
-            Task::GapBelow => {
-                let sides = [
-                    low(&mut widened.clone().map(|ends| half_gap(ends).low)),
-                    -low(&mut widened.clone().map(|ends| half_gap(ends).high)),
-                ];
-                (
-                    [sides.into_iter().fold(0.0, f64::max); 2],
-                    [high(&mut widened.map(|ends| half_gap(ends).magnitude())); 2],
-                )
+            Task::Separation => {
+                let gaps = widened.map(half_gap);
+                let above = low(&mut gaps.clone().map(|gap| gap.low));
+                let below = -low(&mut gaps.clone().map(|gap| gap.high));
+                ([above.max(below).max(0.0); 2], [high(&mut gaps.map(|gap| gap.magnitude())); 2])
             }
         };
-        Cell { is_ranged: matches!(withins[0], Within::Range(_)), sides, corners, proved, suggested }
+        Cell { is_ranged: matches!(withins[0], Within::Range(_)), sides, corners, proved, limit }
     }
 
     fn total(&self, cells: &[Cell], part: impl Fn(&Cell) -> [f64; 2]) -> [f64; 2] {
         [0, 1].map(|k| {
-            let parts = Vec::from_iter(
-                cells.iter().map(|cell| part(cell)[k] * volume(&cell.sides).powf(self.exponent.recip())),
-            );
+            let weighted = |cell: &Cell| part(cell)[k] * volume(&cell.sides).powf(self.exponent.recip());
+            let parts = Vec::from_iter(cells.iter().map(weighted));
             let total = norm(parts.into_iter(), self.exponent);
-            if let Task::GapBelow = self.task { total * (1.0 - 1e-9) } else { above(total, cells.len() + 256) }
+            if self.task == Task::Separation { total * (1.0 - 1e-9) } else { above(total, cells.len() + 256) }
         })
     }
 
@@ -177,7 +171,7 @@ impl Job<'_> {
             half[axis][1] = low.midpoint(high);
             let slack =
                 |surface: &dyn Surface| if let Within::Near(slack) = surface.within(&half) { slack } else { 0.0 };
-            let is_plain = cell.is_ranged || cell.sides.len() == 1 || matches!(self.task, Task::GapBelow);
+            let is_plain = cell.is_ranged || cell.sides.len() == 1 || self.task == Task::Separation;
             let relative =
                 if cell.is_ranged { 1.0 } else { self.domain.sides()[axis][1] - self.domain.sides()[axis][0] };
             (if is_plain { 0.0 } else { slack(self.surfaces[0]) }, (low - high) / relative, axis)
@@ -204,9 +198,9 @@ impl Job<'_> {
         let halves = parallel::map_indices(2 * splits.len(), 4 + splits.len() / 64, |k| {
             let (split, end) = (&splits[k / 2], k % 2);
             let mut corners = cells[split.0].corners.clone();
-            far(split.1)
-                .zip(&middles[k / 2 * count / 2..])
-                .for_each(|(place, &middle)| corners[place ^ (end << split.1)] = middle);
+            for (place, &middle) in far(split.1).zip(&middles[k / 2 * count / 2..]) {
+                corners[place ^ (end << split.1)] = middle;
+            }
             self.cell(half(split, end), corners)
         });
         for (k, cell) in halves.into_iter().enumerate() {
@@ -214,14 +208,12 @@ impl Job<'_> {
         }
         Ok(())
     }
+}
 
-    fn peak(&self, cells: &[Cell]) -> Vec<f64> {
-        let Task::Above(figures) = self.task else { return Vec::new() };
-        let corners = cells.iter().flat_map(|cell| {
-            cell.corners.iter().enumerate().map(move |(place, &ends)| (figures(ends)[0], cell, place))
-        });
-        corners
-            .max_by(|a, b| a.0.total_cmp(&b.0))
-            .map_or_else(Vec::new, |(_, cell, place)| corner(&cell.sides, place).collect())
-    }
+/// The corner at which the half-width is largest.
+fn peak(cells: &[Cell]) -> Vec<f64> {
+    let corners = cells.iter().flat_map(|cell| (0..cell.corners.len()).map(move |place| (cell, place)));
+    let width = |&(cell, place): &(&Cell, usize)| errors(cell.corners[place])[0];
+    let widest = corners.max_by(|a, b| width(a).total_cmp(&width(b)));
+    widest.map_or_else(Vec::new, |(cell, place)| corner(&cell.sides, place).collect())
 }

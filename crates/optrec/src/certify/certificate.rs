@@ -10,7 +10,7 @@ use optrec_core::text::{Digits, Exact, paragraph};
 use optrec_core::{Error, Result};
 use serde::Serialize;
 
-use crate::Witnesses;
+use super::Witnesses;
 use crate::model::Basis;
 
 /// The L_q norm over the domain, in the table's units, for 1 ≤ q ≤ ∞. Written `l2`, `l1.5` or `sup`.
@@ -101,11 +101,8 @@ impl fmt::Display for Certificate {
         let domain = self.domain.as_ref().map_or(String::new(), |domain| format!(" over {domain}"));
         let domain = self.mesh.map_or(domain, |rows| format!(" over the {rows} rows of the class's table, as a mean"));
         paragraph(f, "Norm", &format!("{}{domain}.", self.norm))?;
-        paragraph(
-            f,
-            "Optimal",
-            &format!("The least worst-case error that any method can have is {}.", bracket(self.optimal_error)),
-        )?;
+        let optimal = bracket(self.optimal_error);
+        paragraph(f, "Optimal", &format!("The least worst-case error that any method can have is {optimal}."))?;
         let ratio = match self.witness_radius.zip(self.witness_misfit) {
             _ if self.constant.is_finite() => {
                 format!("That is within {} times the optimal error.", Digits::up(self.constant))
@@ -122,21 +119,12 @@ impl fmt::Display for Certificate {
                     .into()
             }
         };
-        paragraph(
-            f,
-            "Model",
-            &format!("This model's worst-case error is at most {}. {ratio}", Digits::up(self.error)),
-        )?;
-        for Inflated { epsilon, optimal_error } in &self.inflated {
-            paragraph(
-                f,
-                "Inflated",
-                &format!(
-                    "With the data off by a further {}, the optimal error is {}.",
-                    Exact(*epsilon),
-                    bracket(*optimal_error)
-                ),
-            )?;
+        let error = Digits::up(self.error);
+        paragraph(f, "Model", &format!("This model's worst-case error is at most {error}. {ratio}"))?;
+        for inflated in &self.inflated {
+            let (epsilon, optimal) = (Exact(inflated.epsilon), bracket(inflated.optimal_error));
+            let text = format!("With the data off by a further {epsilon}, the optimal error is {optimal}.");
+            paragraph(f, "Inflated", &text)?;
         }
         let mut basis = match self.basis {
             Basis::Confidence => format!(

@@ -7,14 +7,14 @@ use optrec_core::numeric::simd::largest;
 use optrec_core::spec::{Level, Noise, Settings};
 use optrec_prove::evidence::{Law, stated_levels};
 
-use super::{Bracket, Certifier};
+use super::{Certificate, Certifier};
 use crate::learn::fit_with;
 use crate::model::Bounds;
 
 impl Certifier<'_> {
     /// The noise's set plus a ball lies between two sets of the stated kinds, which give the two ends. Each is fitted anew,
     /// since looser data move the far ends of limits, and can bring back a member of a union.
-    pub(super) fn inflated(&self, epsilon: f64) -> Result<Bracket> {
+    pub(super) fn inflated(&self, epsilon: f64) -> Result<Certificate> {
         let (Self { model, evidence, .. }, (samples, settings)) = (self, self.model.restated()?);
         let root = (samples.len() as f64).sqrt().next_up();
         let scale = if let Law::Together(length) = evidence.law { length / root } else { 1.0 };
@@ -34,6 +34,6 @@ impl Certifier<'_> {
         };
         let narrow = refit(if is_each || samples.limits() > 0 { Noise::Max } else { Noise::Rms }, plus(epsilon))?;
         let [outer, inner] = [&wide, &narrow].map(|model| Certifier::new(model, self.norm, self.monitor));
-        outer?.bracket(&inner?)
+        outer?.certificate(&inner?)
     }
 }

@@ -6,12 +6,12 @@
 mod cells;
 mod certificate;
 mod inflate;
-mod mesh;
+
 mod sampled;
 mod surface;
 mod witnesses;
 
-use cells::{Job, Outcome, Task};
+use cells::{Job, Norms, Task};
 pub use certificate::{Certificate, Inflated, Norm};
 use optrec_core::data::{Domain, Sites};
 use optrec_core::error::refuse;
@@ -20,18 +20,18 @@ use optrec_core::numeric::rounding::{Enclosure, above};
 use optrec_core::spatial::grid;
 use optrec_core::{Error, Monitor, Result};
 use optrec_gp::MOST_SITES;
-use optrec_prove::ball::Ball;
 use optrec_prove::evidence::Evidence;
 use optrec_prove::prover::{Metric, Prover, Scope};
 use optrec_prove::witness::Fit;
 use surface::{Bands, Graph, Surface};
 pub use witnesses::Witnesses;
 
-use crate::model::{Bounds, Model};
+use crate::model::{Bounds, Interval, Model};
 
-/// Cells are used in up to this many dimensions.
+/// Cells are used in up to this many dimensions, since each one doubles their corners.
 const MOST_PROVED: usize = 3;
-/// Witnesses with no proof may leave the proved bounds by this share of the widest, at so many sites.
+/// Witnesses with no proof may leave the proved bounds by this share of the widest, for a solver's tolerance. That is
+/// checked at so many sites.
 const NEGLIGIBLE: f64 = 1e-4;
 const PROBES: usize = 32;
 
@@ -46,28 +46,15 @@ impl Model {
             refuse!("an inflation is a size of error, so 0 or more, not {epsilon}");
         }
         let certifier = Certifier::new(self, norm, monitor)?;
-        let Bracket { low, high, error, mut is_sampled, witnesses, witness_radius } = certifier.bracket(&certifier)?;
-        let inflated = inflations.iter().map(|&epsilon| {
+        let mut certificate = certifier.certificate(&certifier)?;
+        let [low, high] = certificate.optimal_error;
+        for &epsilon in inflations {
             let own = (epsilon > 0.0).then(|| certifier.inflated(epsilon)).transpose()?;
-            is_sampled |= own.as_ref().is_some_and(|own| own.is_sampled);
-            Ok(Inflated { epsilon, optimal_error: own.map_or([low, high], |own| [own.low.max(low), own.high]) })
-        });
-        let inflated = inflated.collect::<Result<_>>()?;
-        Ok(Certificate {
-            norm,
-            domain: self.settings().domain.clone(),
-            basis: self.basis(crate::model::Interval::Function),
-            level: self.settings().level,
-            optimal_error: [low, high],
-            error,
-            constant: if low > 0.0 { (error / low).next_up() } else { f64::INFINITY },
-            sampled: is_sampled,
-            mesh: if let Scope::Mesh(sites) = certifier.scope() { Some(sites.len()) } else { None },
-            witness_misfit: witnesses.as_ref().map(|witnesses| witnesses.misfit),
-            witness_radius,
-            witnesses,
-            inflated,
-        })
+            certificate.sampled |= own.as_ref().is_some_and(|own| own.sampled);
+            let [own_low, own_high] = own.map_or([low, high], |own| own.optimal_error);
+            certificate.inflated.push(Inflated { epsilon, optimal_error: [own_low.max(low), own_high] });
+        }
+        Ok(certificate)
     }
 
     /// The two functions behind the lower end of [`Model::certify`].
@@ -75,9 +62,8 @@ impl Model {
     /// # Errors
     /// If the model has no radius, or no function within it could be made to fit the data.
     pub fn witnesses(&self, norm: Norm, monitor: Monitor) -> Result<Witnesses> {
-        let count = self.samples().sites().runs().count();
-        if matches!(self.fitted().bounds, Bounds::Proved { ball: Ball::Local(_), .. }) && count > MOST_SITES {
-            return Err(Error::TooLarge { what: "sites", count, limit: MOST_SITES, remedy: "witnesses need fewer" });
+        if self.settings().is_proved() && self.fitted().bounds.is_local() {
+            Error::check_limit("sites", self.samples().sites().runs().count(), MOST_SITES, "witnesses need fewer")?;
         }
         let certifier = Certifier::new(self, norm, monitor)?;
         certifier.witnesses(&certifier.widest()?.peak)?.ok_or(Error::Numerical(
@@ -85,16 +71,6 @@ impl Model {
              the least norm, or the functions that fit differ by little more than rounding",
         ))
     }
-}
-
-/// The ends of the optimal error, the model's own error, and the witnesses of the lower end with half their distance.
-struct Bracket {
-    low: f64,
-    high: f64,
-    error: f64,
-    is_sampled: bool,
-    witnesses: Option<Witnesses>,
-    witness_radius: Option<f64>,
 }
 
 struct Certifier<'a> {
@@ -114,24 +90,22 @@ impl<'a> Certifier<'a> {
             ));
         };
         if model.samples().schema().curved_input().is_some() && !model.fitted().class.has_table() {
-            return Err(Error::Shape(
-                "a norm is taken over a box, which a category or a place on the globe is not".into(),
-            ));
+            let reason = "a norm is taken over a box, which a category or a place on the globe is not";
+            return Err(Error::Shape(reason.into()));
         }
         let evidence = Evidence::new(model.samples(), &settings.noise)?.bounded(settings.level);
-        let domain = Domain::new(
-            settings.domain.as_ref().map_or_else(|| evidence.sites.extent(), |domain| domain.sides().to_vec()),
-        )?;
+        let sides = settings.domain.as_ref().map_or_else(|| evidence.sites.extent(), |domain| domain.sides().to_vec());
+        let domain = Domain::new(sides)?;
         let prover = ball.prover(evidence.clone(), *radius, settings.level)?;
         Ok(Self { model, evidence, prover, domain, norm, monitor })
     }
 
-    fn measure(&self, surfaces: [&dyn Surface; 2], task: Task, exponent: f64, effort: usize) -> Result<Outcome> {
+    fn measure(&self, surfaces: [&dyn Surface; 2], task: Task, exponent: f64, effort: usize) -> Result<Norms> {
         let job = Job { surfaces, task, domain: &self.domain, exponent, effort, monitor: self.monitor };
         match self.scope() {
-            Scope::Cells => job.run(),
-            Scope::Sample => sampled::estimate(&job),
-            Scope::Mesh(sites) => mesh::measure(&job, sites),
+            Scope::Cells => job.over_cells(),
+            Scope::Sample => job.over_sample(),
+            Scope::Mesh(sites) => job.over_mesh(sites),
         }
     }
 
@@ -143,19 +117,17 @@ impl<'a> Certifier<'a> {
     }
 
     /// The norms of the half-width and of the model's worst error.
-    fn bounds_in(&self, exponent: f64, effort: usize) -> Result<Outcome> {
-        let figures =
-            |[bounds, fit]: [Enclosure; 2]| [((bounds.high - bounds.low) / 2.0).max(0.0), (bounds - fit).magnitude()];
+    fn errors_in(&self, exponent: f64, effort: usize) -> Result<Norms> {
         self.measure(
             [&Bands(&*self.prover), &Graph::of(&self.model.fitted().predictor)],
-            Task::Above(figures),
+            Task::Errors,
             exponent,
             effort,
         )
     }
 
-    fn widest(&self) -> Result<Outcome> {
-        self.bounds_in(f64::INFINITY, self.prover.effort() / if self.norm == Norm::SUP { 1 } else { 4 })
+    fn widest(&self) -> Result<Norms> {
+        self.errors_in(f64::INFINITY, self.prover.effort() / if self.norm == Norm::SUP { 1 } else { 4 })
     }
 
     fn metric<'b>(&'b self, widest: &'b [f64]) -> Metric<'b> {
@@ -163,13 +135,22 @@ impl<'a> Certifier<'a> {
     }
 
     /// The lower end comes from `inner`, whose functions that fit must be among this one's.
-    fn bracket(&self, inner: &Certifier) -> Result<Bracket> {
-        let widest = self.widest()?;
-        let ([high, error], witnesses) = (self.above(&widest)?, inner.witnesses(&widest.peak)?);
-        let (mut low, mut is_sampled) = (0.0, matches!(self.scope(), Scope::Sample));
+    fn certificate(&self, inner: &Certifier) -> Result<Certificate> {
+        let (model, Norms { mut half_width, mut error, peak }) = (self.model, self.widest()?);
+        if self.norm != Norm::SUP {
+            Norms { half_width, error, .. } = self.errors_in(self.norm.exponent(), self.prover.effort())?;
+            if error.is_finite()
+                && let Some(bound) = self.prover.distance_bound(&model.fitted().predictor, &self.metric(&peak))?
+            {
+                error = error.min(bound);
+            }
+        }
+        let (high, witnesses) = (half_width.min(error), inner.witnesses(&peak)?);
+        let mesh = if let Scope::Mesh(sites) = self.scope() { Some(sites.len()) } else { None };
+        let (mut low, mut sampled) = (0.0, matches!(self.scope(), Scope::Sample));
         let witness_radius = witnesses.as_ref().map(|witnesses| inner.half_distance(witnesses)).transpose()?;
         if let (Some(witnesses), Some(half)) = (&witnesses, witness_radius) {
-            let volume = if let Scope::Mesh(_) = self.scope() { 1.0 } else { cells::volume(self.domain.sides()) };
+            let volume = if mesh.is_some() { 1.0 } else { cells::volume(self.domain.sides()) };
             let moves = witnesses.fits.map(|fit| match fit {
                 Fit::Proved(distance) => distance,
                 Fit::Unchecked => witnesses.misfit,
@@ -178,28 +159,26 @@ impl<'a> Certifier<'a> {
             let moved = above(moves[0].midpoint(moves[1]) * volume.powf(self.norm.exponent().recip()), 16);
             low = (half - moved).next_down().max(0.0);
             // The upper end is proved, so witnesses that pass it owe their distance to their misfit.
-            low = if low > high && !is_sampled { 0.0 } else { low };
-            is_sampled |= low > 0.0 && witnesses.fits.contains(&Fit::Unchecked);
+            low = if low > high && !sampled { 0.0 } else { low };
+            sampled |= low > 0.0 && witnesses.fits.contains(&Fit::Unchecked);
         }
         // A sampled figure can fall short of a witness, which is then the better estimate.
-        Ok(Bracket { low, high: high.max(low), error: error.max(low), is_sampled, witnesses, witness_radius })
-    }
-
-    /// Upper bounds on the optimal error and on the model's.
-    fn above(&self, widest: &Outcome) -> Result<[f64; 2]> {
-        let [half_width, mut error] = if self.norm == Norm::SUP {
-            widest.bounds
-        } else {
-            self.bounds_in(self.norm.exponent(), self.prover.effort())?.bounds
-        };
-        if self.norm != Norm::SUP && error.is_finite() {
-            error = error.min(
-                self.prover
-                    .distance_bound(&self.model.fitted().predictor, &self.metric(&widest.peak))?
-                    .unwrap_or(error),
-            );
-        }
-        Ok([half_width.min(error), error])
+        let (high, error) = (high.max(low), error.max(low));
+        Ok(Certificate {
+            norm: self.norm,
+            domain: model.settings().domain.clone(),
+            basis: model.basis(Interval::Function),
+            level: model.settings().level,
+            optimal_error: [low, high],
+            error,
+            constant: if low > 0.0 { (error / low).next_up() } else { f64::INFINITY },
+            sampled,
+            mesh,
+            witness_misfit: witnesses.as_ref().map(|witnesses| witnesses.misfit),
+            witness_radius,
+            witnesses,
+            inflated: Vec::new(),
+        })
     }
 
     fn witnesses(&self, widest: &[f64]) -> Result<Option<Witnesses>> {
@@ -212,9 +191,8 @@ impl<'a> Certifier<'a> {
         let witnesses =
             Witnesses { misfit: outside(&pair[0]).max(outside(&pair[1])), pair, fits, peak: widest.to_vec() };
         let is_proved = fits.iter().all(|fit| matches!(fit, Fit::Proved(_)));
-        Ok((witnesses.misfit <= self.evidence.loose_tolerance()
-            && (is_proved || self.keep_within_bounds(&witnesses)?))
-        .then_some(witnesses))
+        let is_close = witnesses.misfit <= self.evidence.loose_tolerance();
+        Ok((is_close && (is_proved || self.keep_within_bounds(&witnesses)?)).then_some(witnesses))
     }
 
     fn keep_within_bounds(&self, Witnesses { pair, peak, misfit, .. }: &Witnesses) -> Result<bool> {
@@ -235,6 +213,6 @@ impl<'a> Certifier<'a> {
         if self.norm == Norm::SUP {
             return Ok(((high.at_point(peak) - low.at_point(peak)).low / 2.0).max(0.0));
         }
-        Ok(self.measure([&low, &high], Task::GapBelow, self.norm.exponent(), pair[0].effort())?.bounds[0])
+        Ok(self.measure([&low, &high], Task::Separation, self.norm.exponent(), pair[0].effort())?.half_width)
     }
 }

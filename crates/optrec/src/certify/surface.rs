@@ -19,10 +19,9 @@ pub struct Bands<'a>(pub &'a dyn Prover);
 
 impl Surface for Bands<'_> {
     fn at(&self, sites: &Sites) -> Result<Vec<Enclosure>> {
-        let blocks = parallel::map(parallel::ranges(sites.len(), self.0.block_size()), |block| {
-            self.0.bands(&sites.select(block))
-        });
-        Ok(blocks.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().map(|band| band.centre).collect())
+        let blocks = parallel::ranges(sites.len(), self.0.block_size());
+        let bands = parallel::try_map(blocks, |block| self.0.bands(&sites.select(block)))?;
+        Ok(bands.into_iter().flatten().map(|band| band.centre).collect())
     }
 
     fn within(&self, cell: &[[f64; 2]]) -> Within {

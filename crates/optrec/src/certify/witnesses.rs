@@ -5,6 +5,8 @@ use optrec_core::function::Function;
 use optrec_core::{Error, Result};
 use optrec_prove::witness::Fit;
 
+use crate::grid::scattered;
+
 /// Two functions of a model's class that fit its data and lie far apart. No method can be near both.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Witnesses {
@@ -20,22 +22,13 @@ impl Witnesses {
     /// # Errors
     /// If the sites have another dimension than the model's.
     pub fn values(&self, sites: &Sites) -> Result<[Vec<f64>; 2]> {
-        if sites.dimension() != self.peak.len() {
-            return Err(Error::Shape(format!(
-                "the model has {} inputs, but the query has {}",
-                self.peak.len(),
-                sites.dimension()
-            )));
+        let (inputs, given) = (self.peak.len(), sites.dimension());
+        if given != inputs {
+            return Err(Error::Shape(format!("the model has {inputs} inputs, but the query has {given}")));
         }
         let whole = Vec::from_iter((0..sites.len()).filter(|&row| sites.get(row).iter().all(|x| x.is_finite())));
-        Ok(self.pair.each_ref().map(|function| {
-            let mut all = vec![f64::NAN; sites.len()];
-            whole
-                .iter()
-                .zip(function.values(&sites.select(whole.iter().copied())))
-                .for_each(|(&row, value)| all[row] = value);
-            all
-        }))
+        let finite = sites.select(whole.iter().copied());
+        Ok(self.pair.each_ref().map(|function| scattered(sites.len(), whole.iter().copied(), function.values(&finite))))
     }
 
     /// The site where the model's bounds were found widest.

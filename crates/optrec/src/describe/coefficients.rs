@@ -3,7 +3,7 @@
 use optrec_core::data::Sites;
 use optrec_core::function::Function;
 use optrec_core::numeric::simd::add_scaled;
-use optrec_core::spec::{Class, Form, Loss, Outliers, Transform};
+use optrec_core::spec::{Class, Form, Loss, Outliers, Settings, Transform};
 use optrec_core::{Error, Result};
 use optrec_dense::Matrix;
 use optrec_gp::dense::Dense;
@@ -11,7 +11,7 @@ use optrec_gp::{MOST_SITES, Pooled, Process};
 use optrec_prove::ball::Ball;
 use optrec_prove::evidence::{Evidence, Law};
 
-use crate::model::{Bounds, Model};
+use crate::model::{Bounds, Fitted, Model};
 
 impl Model {
     /// The coefficients of the fitted function in its space: of a kernel at each centre, in the order of
@@ -23,10 +23,10 @@ impl Model {
             Function::Kernel(sum) => {
                 sum.weights.iter().map(|weight| weight / sum.kernel.norm_factor().powi(2)).collect()
             }
-            Function::Built(_) => Vec::new(),
+
             Function::Spline(spline) => spline.coefficients.to_vec(),
             Function::Network(sum) => sum.outer.to_vec(),
-            Function::Tiled(_) | Function::Blend(_) => Vec::new(),
+            Function::Built(_) | Function::Tiled(_) | Function::Blend(_) => Vec::new(),
             Function::Wavelet(sum) => sum.levels.iter().flat_map(|level| level.coefficients()).copied().collect(),
             Function::Envelope(envelope) => {
                 envelope.floors.iter().zip(envelope.ceilings.iter()).map(|(a, b)| a.midpoint(*b)).collect()
@@ -38,10 +38,9 @@ impl Model {
     pub fn centres(&self) -> Option<&Sites> {
         match &self.fitted().predictor {
             Function::Kernel(sum) => Some(&sum.centres),
-            Function::Built(_) => None,
+
             Function::Envelope(envelope) => Some(&envelope.sites),
-            Function::Spline(_) | Function::Wavelet(_) | Function::Network(_) => None,
-            Function::Tiled(_) | Function::Blend(_) => None,
+            _ => None,
         }
     }
 
@@ -59,44 +58,8 @@ impl Model {
     /// If the fit is not linear in the targets once its class is known, as only kernel fits with no bound on the noise
     /// are; or as [`Model::values`].
     pub fn weights(&self, sites: &Sites) -> Result<Vec<Vec<f64>>> {
-        let (samples, fitted, values) = (self.samples(), self.fitted(), self.values(sites)?);
-        let evidence =
-            self.settings().noise.is_stated().then(|| Evidence::new(samples, &self.settings().noise)).transpose()?;
-        let is_moved = samples.limits() > 0
-            || !self.settings().shape.is_free()
-            || matches!(&fitted.class, Class::Mix(mix) if mix.transform != Transform::None || mix.outliers != Outliers::Keep)
-            || matches!(&fitted.class, Class::Mix(mix) if mix.components().any(|one| one.form == Form::Group || !sites.are_points()))
-            || matches!(self.settings().loss, Some(Loss::Distance { .. }));
-        let is_linear = evidence.is_some_and(|evidence| evidence.is_exact() || evidence.law == Law::Gaussian)
-            && fitted.solve.is_none();
-        let parts = match &fitted.bounds {
-            Bounds::Calibrated(calibrated)
-                if let Some(process) = calibrated.scale.deviation.process()
-                    && !is_moved
-                    && !fitted.bounds.is_local() =>
-            {
-                match &fitted.class {
-                    Class::Mix(mix) => {
-                        let process =
-                            |member| Process::of_member(member, samples.sites(), &self.settings().noise, false);
-                        mix.members.iter().map(process).zip(mix.shares()).collect()
-                    }
-                    _ => vec![(process.clone(), 1.0)],
-                }
-            }
-            Bounds::Proved { ball: Ball::Kernel(ball), .. } if is_linear && !is_moved => {
-                vec![(Process::unit(ball.kernel.clone(), ball.ridge), 1.0)]
-            }
-            bounds if bounds.is_local() => {
-                return Err(Error::Shape("this model has too many rows for one system, so it has no weights".into()));
-            }
-            _ => {
-                return Err(Error::Shape(
-                    "this model's value is not a fixed weighted sum of the targets, so it has no weights: a plain fit of \
-                     the class matern has them".into(),
-                ));
-            }
-        };
+        let (samples, values) = (self.samples(), self.values(sites)?);
+        let parts = self.linear_processes(sites)?;
         let data = Pooled::new(samples);
         Error::check_limit("sites", data.len(), MOST_SITES, "weights need fewer")?;
         let mut by_site = Matrix::zeros(data.len(), sites.len());
@@ -118,5 +81,42 @@ impl Model {
             all
         });
         Ok(by_row.collect())
+    }
+
+    /// The processes whose kriging means the fit at these sites is a weighted mean of, each with its share.
+    fn linear_processes(&self, sites: &Sites) -> Result<Vec<(Process, f64)>> {
+        let (samples, Settings { noise, shape, loss, .. }) = (self.samples(), self.settings());
+        let Fitted { class, bounds, solve, .. } = self.fitted();
+        if bounds.is_local() {
+            return Err(Error::Shape("this model has too many rows for one system, so it has no weights".into()));
+        }
+        let evidence = noise.is_stated().then(|| Evidence::new(samples, noise)).transpose()?;
+        let is_gaussian = evidence.is_some_and(|evidence| evidence.is_exact() || evidence.law == Law::Gaussian);
+        let mix = if let Class::Mix(mix) = class { Some(mix) } else { None };
+        let is_nonlinear = samples.limits() > 0
+            || !shape.is_free()
+            || mix.is_some_and(|mix| mix.transform != Transform::None || mix.outliers != Outliers::Keep)
+            || mix.is_some_and(|mix| mix.components().any(|one| one.form == Form::Group || !sites.are_points()))
+            || matches!(loss, Some(Loss::Distance { .. }));
+        let process = bounds.calibrated().and_then(|calibrated| calibrated.scale.deviation.process());
+        let parts = match (bounds, process, mix) {
+            (_, Some(_), Some(mix)) => {
+                let process = |member| Process::of_member(member, samples.sites(), noise, false);
+                mix.members.iter().map(process).zip(mix.shares()).collect()
+            }
+            (_, Some(process), None) => vec![(process.clone(), 1.0)],
+            (Bounds::Proved { ball: Ball::Kernel(ball), .. }, ..) if is_gaussian && solve.is_none() => {
+                vec![(Process::unit(ball.kernel.clone(), ball.ridge), 1.0)]
+            }
+            _ => Vec::new(),
+        };
+        if is_nonlinear || parts.is_empty() {
+            return Err(Error::Shape(
+                "this model's value is not a fixed weighted sum of the targets, so it has no weights: a plain fit of \
+                 the class matern has them"
+                    .into(),
+            ));
+        }
+        Ok(parts)
     }
 }

@@ -56,6 +56,11 @@ impl Reading {
             };
             *kinds.entry(name).or_insert(0) += 1;
         }
+        let (group, forecast) = match samples.holdout() {
+            Some(Holdout::Groups { columns, .. }) => (columns.clone(), None),
+            Some(Holdout::Forecast { column, .. }) => (Vec::new(), Some(column.clone())),
+            _ => (Vec::new(), None),
+        };
         Self {
             samples: samples.len(),
             left_out: samples.left_out(),
@@ -66,16 +71,8 @@ impl Reading {
             constant_inputs: constant.flat_map(|(input, _)| input.columns()).cloned().collect(),
             unused_columns: schema.unused().to_vec(),
             target: samples.target().into(),
-            group: if let Some(Holdout::Groups { columns, .. }) = samples.holdout() {
-                columns.clone()
-            } else {
-                Vec::new()
-            },
-            forecast: if let Some(Holdout::Forecast { column, .. }) = samples.holdout() {
-                Some(column.clone())
-            } else {
-                None
-            },
+            group,
+            forecast,
             axes: schema.axes().map(|(_, axes)| axes).collect(),
             is_in_hours: schema.is_duration(samples.target()),
         }

@@ -1,4 +1,4 @@
-//! What each kind of proved bounds supplies for a promise: a class that holds (f − g)/2 for any f and g that fit.
+//! The class of differences: it holds (f − g)/2 for any f and g that fit. A promise about later bounds rests on it.
 //!
 //! If f and g also fit the same new measurements, (f − g)/2 fits zeros at all the sites. So that class's bounds for
 //! zeros are at least as wide as the model's will be, whatever is measured.
@@ -27,9 +27,9 @@ use optrec_prove::general::RelaxedBall;
 use crate::learn::fit_with;
 use crate::model::{Bounds, Fitted, Model};
 
-/// The most values that are compared between the functions of a finite set.
+/// The most values that are compared between the functions of a finite set. Past it, their convex hull is used.
 const MOST_COMPARED: usize = 500_000_000;
-/// Far more than the few powers behind a radius can lose to rounding.
+/// Derived: far more than the few powers behind a radius can lose to rounding.
 const MARGIN: f64 = 1e-12;
 
 pub struct Differences {
@@ -48,19 +48,17 @@ pub fn only_narrows(noise: &Noise) -> bool {
 impl Differences {
     /// None if the bounds are not proved, or no such class is known.
     pub fn of(model: &Model) -> Result<Option<Self>> {
-        let (Fitted { class, least_norm, bounds, .. }, Settings { noise, domain, .. }) =
-            (model.fitted(), model.settings());
+        let Fitted { class, least_norm, bounds, .. } = model.fitted();
+        let Settings { noise, domain, shape, .. } = model.settings();
         let (Bounds::Proved { radius, ball }, Some(domain)) = (bounds, domain) else { return Ok(None) };
+        // The confidence intervals of a union or a shape are not those of the ball, and may be wider.
+        if matches!(noise, Noise::Sd(_)) && (matches!(class, Class::Union(_)) || !shape.is_free()) {
+            return Ok(None);
+        }
         let (class, radius, ball) = match ball {
-            // Their confidence intervals are not those of the ball, and may be wider.
-            _ if matches!(noise, Noise::Sd(_))
-                && (matches!(class, Class::Union(_)) || !model.settings().shape.is_free()) =>
-            {
-                return Ok(None);
-            }
             // A member that the data refute under other noise may come back with more rows.
-            Ball::Union(..) if !only_narrows(noise) && !has_all_members(class, ball) => return Ok(None),
-            Ball::Union(parts, _) if parts.len() > 1 => return Ok(around(parts, domain)),
+            Ball::Union(parts, _) if !only_narrows(noise) && !has_all_members(class, parts) => return Ok(None),
+            Ball::Union(parts, _) if parts.len() > 1 => return Ok(enclosing(parts, domain)),
             Ball::Union(parts, _) => (&parts[0].class, parts[0].radius, &parts[0].ball),
             _ => (class, *radius, ball),
         };
@@ -69,12 +67,10 @@ impl Differences {
             Ball::Set { dictionary, .. } if only_narrows(noise) => {
                 Some(fitting(dictionary, &Evidence::new(model.samples(), noise)?))
             }
-            Ball::Set { dictionary, .. } => Some(dictionary.clone()),
-            Ball::Relaxed(outline) => outline.dictionary.clone(),
-            _ => None,
+            _ => ball.dictionary().cloned(),
         };
         let least = least_norm.filter(|_| only_narrows(noise)).map_or(0.0, |least| least.lower);
-        Ok(Some(Self { class: class.clone(), radius: spare(class, radius, least), dictionary }))
+        Ok(Some(Self { class: class.clone(), radius: remaining_radius(class, radius, least), dictionary }))
     }
 
     /// The half-width that no sites get under, given the bound on the noise. In a convex class, two functions that differ
@@ -105,15 +101,9 @@ impl Differences {
             let tolerance = Evidence::new(model.samples(), &settings.noise)?.tolerance();
             if let Some(widths) = unresolved(dictionary, more, level + 2.0 * tolerance) {
                 // The set of ±widths has those half-widths, under a noise that rules out neither.
-                let (noise, set) = (
-                    "max:1e120".parse()?,
-                    Ball::Set { dictionary: both_signs(dictionary, &[widths]), domain: domain.clone() },
-                );
-                return Ok(made(
-                    Samples::new(more.select([0]), vec![0.0])?,
-                    Settings { noise, ..settings.clone() },
-                    set,
-                ));
+                let set = Ball::Set { dictionary: both_signs(dictionary, &[widths]), domain: domain.clone() };
+                let settings = Settings { noise: "max:1e120".parse()?, ..settings.clone() };
+                return Ok(made(Samples::new(more.select([0]), vec![0.0])?, settings, set));
             }
         }
         let (class, dictionary) = match &self.class {
@@ -122,13 +112,13 @@ impl Differences {
             }
             class => (class.clone(), dictionary.clone()),
         };
-        let outline = RelaxedBall { dictionary: Some(dictionary), ..RelaxedBall::plain(class, domain.clone()) };
-        Ok(made(zeros, settings.clone(), Ball::Relaxed(outline)))
+        let relaxed = RelaxedBall { dictionary: Some(dictionary), ..RelaxedBall::plain(class, domain.clone()) };
+        Ok(made(zeros, settings.clone(), Ball::Relaxed(relaxed)))
     }
 }
 
-fn has_all_members(class: &Class, ball: &Ball) -> bool {
-    matches!((class, ball), (Class::Union(members), Ball::Union(parts, _)) if members.len() == parts.len())
+fn has_all_members(class: &Class, parts: &[Part]) -> bool {
+    matches!(class, Class::Union(members) if members.len() == parts.len())
 }
 
 /// These functions and their negatives, on the mesh of a table.
@@ -138,7 +128,7 @@ fn both_signs(dictionary: &Dictionary, columns: &[Array]) -> Dictionary {
 }
 
 /// What the data leave of the radius.
-fn spare(class: &Class, radius: f64, least: f64) -> f64 {
+fn remaining_radius(class: &Class, radius: f64, least: f64) -> f64 {
     let power = match *class {
         Class::Matern(_) | Class::ThinPlate => 2.0,
         Class::Sobolev(Sobolev { p: Some(p), .. }) if 1.0 < p && p < f64::INFINITY => p.max(conjugate(p)),
@@ -148,31 +138,36 @@ fn spare(class: &Class, radius: f64, least: f64) -> f64 {
     (radius * (1.0 + MARGIN - spent).powf(power.recip()) * (1.0 + MARGIN)).min(radius).max(1e-150)
 }
 
-/// The exponent and the constant of a Hölder ball that holds a member of a union on the domain, if one is known.
-fn holder(Part { class, radius, .. }: &Part, domain: &Domain) -> Option<(f64, f64)> {
+/// The functions with |f(x) − f(y)| ≤ constant·|x − y|^exponent.
+struct Holder {
+    exponent: f64,
+    constant: f64,
+}
+
+/// A Hölder ball that holds a member of a union on the domain, if one is known.
+fn holder(Part { class, radius, .. }: &Part, domain: &Domain) -> Option<Holder> {
+    let ball = |exponent: f64| Some(Holder { exponent, constant: *radius });
     match class {
-        Class::Lipschitz { exponent } => Some((*exponent, *radius)),
-        Class::Variation | Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), .. }) => {
-            Some((1.0, *radius))
-        }
+        Class::Lipschitz { exponent } => ball(*exponent),
+        Class::Variation | Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), .. }) => ball(1.0),
         Class::Sobolev(Sobolev { order: Some(1), p: Some(p), .. }) if *p > 1.0 && domain.sides().len() == 1 => {
-            Some((1.0 - p.recip(), *radius))
+            ball(1.0 - p.recip())
         }
         Class::Matern(Matern { nu: Some(nu), lengths: Some(lengths), trend: Some(Trend::None | Trend::Constant) }) => {
             let (exponent, constant) = Radial::matern(*nu).holder();
             let shortest = lengths.iter().fold(f64::INFINITY, |least, length| length.min(least));
-            Some((exponent, radius * constant / shortest.powf(exponent)))
+            Some(Holder { exponent, constant: radius * constant / shortest.powf(exponent) })
         }
         _ => None,
     }
 }
 
 /// A Hölder ball that holds every member of a union on the domain, if each is known to lie in one.
-fn around(parts: &[Part], domain: &Domain) -> Option<Differences> {
+fn enclosing(parts: &[Part], domain: &Domain) -> Option<Differences> {
     let balls = parts.iter().map(|part| holder(part, domain)).collect::<Option<Vec<_>>>()?;
-    let exponent = balls.iter().fold(1.0, |least, ball| ball.0.min(least));
+    let exponent = balls.iter().fold(1.0, |least, ball| ball.exponent.min(least));
     let diameter = rounding::length(domain.sides().iter().map(|[low, high]| high - low));
-    let radius = balls.iter().fold(0.0, |most, (own, constant)| (constant * diameter.powf(own - exponent)).max(most));
+    let radius = balls.iter().map(|ball| ball.constant * diameter.powf(ball.exponent - exponent)).fold(0.0, f64::max);
     Some(Differences { class: Class::Lipschitz { exponent }, radius: radius * (1.0 + MARGIN), dictionary: None })
 }
 

@@ -5,10 +5,12 @@ use optrec_core::numeric::random;
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
+use crate::grid::values_near;
+
 const DAY: f64 = 86_400.0;
-/// A number is written to about this share of the usual distance between sites.
+/// A number is written to about this share of the usual distance between sites: short to read, and no loss to the design.
 const FINENESS: f64 = 1e-3;
-/// The most corners of the box that a sample holds.
+/// The most corners of the box that a sample holds: all of them in up to six inputs.
 const MOST_CORNERS: usize = 64;
 
 /// A range for each column, and how finely its cells are written. Its points are the values of [`Schema::site`].
@@ -102,7 +104,7 @@ impl Region {
         shares.iter().zip(&self.ranges).zip(&self.scales).map(value).collect()
     }
 
-    /// Values spread evenly, as are the first of them however few. With `has_edges` they start with corners and reach
+    /// Quasi-random values, of which any first few are even too. With `has_edges` they start with corners and reach
     /// the faces, where bounds are often widest.
     pub fn sample(&self, count: usize, has_edges: bool, seed: u64) -> Vec<Vec<f64>> {
         let (columns, mut rng) = (self.ranges.len(), random::stream(seed, "corners"));
@@ -127,13 +129,7 @@ impl Region {
 
     /// The values of a site, with its longitude as near to the region's as whole turns bring it.
     pub fn values(&self, site: &[f64]) -> Vec<f64> {
-        let mut values = self.schema.values(site);
-        for ((value, [low, high]), scale) in values.iter_mut().zip(&self.ranges).zip(&self.scales) {
-            if let Scale::Longitude(_) = scale {
-                *value += 360.0 * ((low.midpoint(*high) - *value) / 360.0).round();
-            }
-        }
-        values
+        values_near(&self.schema, &self.ranges, site)
     }
 
     /// The nearest values in the region that cells hold exactly.
@@ -204,10 +200,8 @@ impl Region {
 
     /// One over the region's size along each coordinate.
     pub fn rates(&self) -> Vec<f64> {
-        self.enclosure(&self.ranges)
-            .iter()
-            .map(|[low, high]| if high - low > 1e-150 { (high - low).recip() } else { 1.0 })
-            .collect()
+        let rate = |[low, high]: [f64; 2]| if high - low > 1e-150 { (high - low).recip() } else { 1.0 };
+        self.enclosure(&self.ranges).into_iter().map(rate).collect()
     }
 }
 
@@ -224,7 +218,7 @@ fn ticks([low, high]: [f64; 2], step: f64, unit: f64) -> Option<[f64; 2]> {
     (ends[0] <= ends[1]).then_some(ends)
 }
 
-/// Halton's points in the unit cube, with the digits in each place of each axis permuted at random.
+/// A scrambled Halton sequence in the unit cube, with the digits in each place of each axis permuted at random.
 pub fn halton(count: usize, dimension: usize, seed: u64) -> Vec<Vec<f64>> {
     let primes = (2_usize..).filter(|n| (2..=n.isqrt()).all(|factor| n % factor != 0));
     let (mut rng, mut points) = (random::stream(seed, "halton"), vec![Vec::with_capacity(dimension); count]);

@@ -7,7 +7,7 @@ use optrec_core::{Error, Result};
 
 /// The most sites in one batch.
 pub const MOST_SUGGESTED: usize = 100_000;
-/// The size of batch that room is made for, before the search for a goal has found it.
+/// The batch size that decides how many digits a site is written with, while the size that reaches a goal is unknown.
 const LIKELY_COUNT: usize = 1000;
 
 /// How many sites to suggest.
@@ -64,12 +64,8 @@ impl Request<'_> {
             && let Some(row) = (0..listed.len()).find(|&row| listed.kind(row) != Some(Kind::Value))
         {
             let (column, kind) = (schema.kind().unwrap_or("kind"), listed.functional(row).to_string());
-            return Err(Error::text(
-                row + 1,
-                column,
-                &kind,
-                "is no candidate, since only values at a point are suggested",
-            ));
+            let reason = "is no candidate, since only values at a point are suggested";
+            return Err(Error::text(row + 1, column, &kind, reason));
         }
         match self.amount {
             Amount::Sites(0) => refuse!("the number of sites to suggest must be at least 1"),

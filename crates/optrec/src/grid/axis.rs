@@ -113,8 +113,8 @@ impl Axis {
         if *count < 2 {
             refuse!("an axis has a node at each end, so at least 2, not {count}");
         }
-        let remedy = "ask for a coarser grid";
-        Error::check_limit("nodes along one axis", *count, MOST_ALONG, remedy)?;
+
+        Error::check_limit("nodes along one axis", *count, MOST_ALONG, "ask for a coarser grid")?;
         let finest = self.seconds().map_or(4.0 * f64::EPSILON * high.max(-low), |seconds| 0.999_999 / seconds);
         if self.step() < finest {
             refuse!("{count} nodes along {name:?} would lie too close to be told apart");

@@ -9,10 +9,10 @@ use optrec_core::{Error, Result};
 
 use super::{Grid, Unit};
 
-/// A node this near to a boundary, in steps, lies on it.
+/// A node this near to a boundary, in steps, lies on it, so that rounding drops no node.
 const ON_BOUNDARY: f64 = 1e-6;
 
-/// Rings of points, each closed from its last point to its first. The first is the outline, and the others are holes.
+/// Rings of points, each closed from its last point to its first. The first is the exterior, and the others are holes.
 pub type Polygon = Vec<Vec<[f64; 2]>>;
 
 /// A region of the plane of a grid's first two axes.
@@ -39,10 +39,8 @@ impl Mask {
             return Ok(region);
         }
         let points = Sites::from_flat(2, region.iter().flatten().flatten().flatten().copied().collect());
-        let words = |sides: &[[f64; 2]]| {
-            Vec::from_iter(sides.iter().map(|&[low, high]| format!("{}:{}", Digits::down(low), Digits::up(high))))
-                .join(",")
-        };
+        let side = |&[low, high]: &[f64; 2]| format!("{}:{}", Digits::down(low), Digits::up(high));
+        let words = |sides: &[[f64; 2]]| Vec::from_iter(sides.iter().map(side)).join(",");
         Err(Error::Shape(format!(
             "the mask holds no node: it spans {} and the grid {}. Both must be in the model's own coordinates",
             words(&points.extent()),
@@ -65,7 +63,7 @@ pub(super) fn inside(region: &[Polygon], grid: &Grid, nodes: Range<usize>) -> Ve
     nodes.zip(is_inside).filter_map(|(node, is_inside)| is_inside.then_some(node)).collect()
 }
 
-/// The stretches of one row that lie in the region, none of them empty. They may overlap.
+/// The stretches of one row that lie in the region by the even-odd rule, none of them empty. They may overlap.
 fn runs(region: &[Polygon], grid: &Grid, row: usize) -> Vec<Range<usize>> {
     let east = &grid.axes[0];
     let (y, near) = grid.axes.get(1).map_or((0.0, 0.0), |north| (grid.coordinate(1, row), ON_BOUNDARY * north.step()));

@@ -7,6 +7,7 @@ mod axis;
 mod mask;
 mod slice;
 
+use std::ops::ControlFlow::{Break, Continue};
 use std::ops::Range;
 
 pub use axis::{Axis, Unit, round_step};
@@ -14,17 +15,17 @@ pub use mask::{Mask, Polygon};
 use optrec_core::data::{Domain, Frame, Input};
 use optrec_core::error::refuse;
 use optrec_core::text::{counted, quoted};
-use optrec_core::{Error, Monitor, Result};
+use optrec_core::{Error, Monitor, Progress, Result};
 pub use slice::Slice;
+pub(crate) use slice::values_near;
 
-use crate::Wanted;
-use crate::model::{Model, Models};
+use crate::model::{Model, Models, Wanted};
 
-/// The most nodes of a grid. Three results at each fill 48 GB.
+/// The most nodes of a grid. Derived: three results at each fill 48 GB.
 pub const MOST_NODES: usize = 2_000_000_000;
-/// Nodes that are worked on at once.
+/// Nodes that are worked on at once: enough to keep the threads busy, in a few megabytes.
 const BLOCK: usize = 1 << 15;
-/// The nodes along a side, unless more is said, of grids with one, two and more axes.
+/// The nodes along a side, unless more is said, of grids with one, two and more axes: enough for a picture.
 const USUAL_NODES: [usize; 3] = [501, 251, 21];
 /// By default, sides that differ by less than this factor are taken for a map, which gets square cells.
 const MAP_RATIO: f64 = 8.0;
@@ -141,21 +142,14 @@ impl<'a> Grid<'a> {
         report(0)?;
         // The nodes are held as values, as cells and as sites, beside their results.
         optrec_core::memory::claim::<f64>(nodes.len() * (4 * self.slice.schema().dimension() + 8));
-        let listener = |progress: optrec_core::Progress| match report(progress.done) {
-            Ok(()) => std::ops::ControlFlow::Continue(()),
-            Err(_) => std::ops::ControlFlow::Break(()),
-        };
+        let listener = |progress: Progress| report(progress.done).map_or(Break(()), Continue);
         let kept = match &self.region {
             Some(region) => mask::inside(region, self, nodes.clone()),
             None => nodes.clone().collect(),
         };
         let asked = self.models.read(&self.cells(kept.iter().copied()))?;
         let results = self.models.results(&asked, wanted, Monitor::new(&listener))?;
-        let spread_out = |column: Vec<f64>| {
-            let mut all = vec![f64::NAN; nodes.len()];
-            kept.iter().zip(column).for_each(|(node, result)| all[node - nodes.start] = result);
-            all
-        };
+        let spread_out = |column| scattered(nodes.len(), kept.iter().map(|node| node - nodes.start), column);
         Ok(if kept.len() == nodes.len() { results } else { results.into_iter().map(spread_out).collect() })
     }
 
@@ -164,6 +158,7 @@ impl<'a> Grid<'a> {
     /// # Errors
     /// As [`Grid::results`], or if they do not fit in memory.
     pub fn all_results(&self, wanted: Wanted, monitor: Monitor) -> Result<Vec<Vec<f64>>> {
+        // Derived: three results at each fill 4.8 GB.
         const MOST: usize = 200_000_000;
         let remedy = "ask for a coarser grid, or write it to a file";
         Error::check_limit("nodes in memory", self.nodes(), MOST, remedy)?;
@@ -175,6 +170,13 @@ impl<'a> Grid<'a> {
         }
         Ok(all)
     }
+}
+
+/// A list of `count` numbers, with these values in these places and NaN in the others.
+pub(crate) fn scattered(count: usize, places: impl Iterator<Item = usize>, values: Vec<f64>) -> Vec<f64> {
+    let mut all = vec![f64::NAN; count];
+    places.zip(values).for_each(|(place, value)| all[place] = value);
+    all
 }
 
 /// The places, among the input columns, of those that become axes.
@@ -205,8 +207,14 @@ fn axis_columns(slice: &Slice, spec: &GridSpec, held: &[usize]) -> Result<Vec<us
     Ok(free)
 }
 
-/// An axis for each of these columns, and whether its ends were stated rather than taken from the data.
-fn sides(model: &Model, slice: &Slice, columns: &[usize], stated: Option<&Domain>) -> Result<Vec<(Axis, bool)>> {
+/// An axis whose nodes are not yet counted.
+struct Side {
+    axis: Axis,
+    /// Whether its ends were stated rather than taken from the data.
+    is_stated: bool,
+}
+
+fn sides(model: &Model, slice: &Slice, columns: &[usize], stated: Option<&Domain>) -> Result<Vec<Side>> {
     let (schema, sites) = (slice.schema(), model.samples().sites());
     let names = schema.columns();
     let written = |domain: &Domain| Vec::from_iter(domain.to_string().split(',').map(String::from));
@@ -229,13 +237,13 @@ fn sides(model: &Model, slice: &Slice, columns: &[usize], stated: Option<&Domain
             refuse!("{name:?} never varies, so it is no axis unless the domain gives it a side");
         }
         let is_stated = ranges[column] != of_data[column] || given().any(|(&other, _)| other == column);
-        Ok((Axis { name, column, unit, low, high, count: 2 }, is_stated))
+        Ok(Side { axis: Axis { name, column, unit, low, high, count: 2 }, is_stated })
     };
     columns.iter().map(side).collect()
 }
 
 /// The axes with their nodes counted.
-fn spaced(model: &Model, sides: Vec<(Axis, bool)>, spec: &GridSpec) -> Result<Vec<Axis>> {
+fn spaced(model: &Model, sides: Vec<Side>, spec: &GridSpec) -> Result<Vec<Axis>> {
     let (count, listed) = (sides.len(), spec.shape.len().max(spec.step.len()));
     if !spec.shape.is_empty() && !spec.step.is_empty() {
         refuse!("a grid has a shape or a step, not both");
@@ -247,18 +255,19 @@ fn spaced(model: &Model, sides: Vec<(Axis, bool)>, spec: &GridSpec) -> Result<Ve
         refuse!("a step is a distance above 0, not {step}");
     }
     let usual = USUAL_NODES[count.min(3) - 1];
+    let is_free = listed == 0 && !sides.iter().any(|side| side.is_stated) && !model.settings().is_proved();
     let steps = match &sides[..] {
-        [(east, false), (north, false)] if listed == 0 && is_map(east, north) && !model.settings().is_proved() => {
+        [Side { axis: east, .. }, Side { axis: north, .. }] if is_free && is_map(east, north) => {
             vec![round_step(east.span().max(north.span()) / (usual - 1) as f64)]
         }
         _ => spec.step.clone(),
     };
-    let axes = sides.into_iter().enumerate().map(|(index, (axis, is_stated))| match (&steps[..], &spec.shape[..]) {
+    let counted = |(index, Side { axis, is_stated }): (usize, Side)| match (&steps[..], &spec.shape[..]) {
         ([], []) => Axis { count: usual, ..axis },
         ([], shape) => Axis { count: shape[index % shape.len()], ..axis },
         (steps, _) => axis.stepped(steps[index % steps.len()], is_stated),
-    });
-    Ok(axes.collect())
+    };
+    Ok(sides.into_iter().enumerate().map(counted).collect())
 }
 
 /// Whether two axes are likely to be distances in one unit.

@@ -2,6 +2,7 @@
 
 use optrec_core::data::{Cells, Domain, Frame, Input, Notation, Schema, Sites, find_column};
 use optrec_core::error::refuse;
+use optrec_core::numeric::statistics::sorted;
 use optrec_core::text::quoted;
 use optrec_core::{Error, Result};
 
@@ -9,7 +10,7 @@ use super::Unit;
 use super::axis::nearest_turn;
 use crate::model::Model;
 
-/// Medians are those of no more than about this many rows.
+/// Medians are those of no more than about this many rows. Derived: their rank is then right to about 0.4%.
 const MOST_ROWS: usize = 20_000;
 
 /// A row of the input columns, as [`Schema::site`] takes it.
@@ -28,17 +29,15 @@ impl<'a> Slice<'a> {
         let domain = model.settings().domain.as_ref().expect("a model has a domain");
         let ranges = domain.ranges(schema);
         let rows = (0..sites.len()).step_by(sites.len().div_ceil(MOST_ROWS));
-        let slice = Self { schema, domain, ranges, values: Vec::new() };
-        let rows = Vec::from_iter(rows.map(|row| slice.values_of(sites.get(row))));
+        let rows = Vec::from_iter(rows.map(|row| values_near(schema, &ranges, sites.get(row))));
         let typical = |(column, &[low, high]): (usize, &[f64; 2])| {
-            let mut all = Vec::from_iter(rows.iter().map(|row| row[column]));
-            all.sort_by(f64::total_cmp);
+            let all = sorted(rows.iter().map(|row| row[column]));
             match Unit::of(schema, column) {
                 Some(_) => all[all.len() / 2].clamp(low, high),
                 None => all.chunk_by(|a, b| a == b).rev().max_by_key(|run| run.len()).map_or(0.0, |run| run[0]),
             }
         };
-        Self { values: slice.ranges.iter().enumerate().map(typical).collect(), ..slice }
+        Self { values: ranges.iter().enumerate().map(typical).collect(), schema, domain, ranges }
     }
 
     /// The slice through a site.
@@ -48,11 +47,7 @@ impl<'a> Slice<'a> {
 
     /// The value of a site in each column, with a longitude counted as the domain counts it.
     pub fn values_of(&self, site: &[f64]) -> Vec<f64> {
-        let mut values = self.schema.values(site);
-        if let Some(lon) = self.schema.column_inputs().position(|input| matches!(input, Input::Place { .. })) {
-            values[lon] = nearest_turn(values[lon], self.ranges[lon]);
-        }
-        values
+        values_near(self.schema, &self.ranges, site)
     }
 
     pub(super) fn schema(&self) -> &'a Schema {
@@ -107,4 +102,13 @@ impl<'a> Slice<'a> {
         }
         Ok(column)
     }
+}
+
+/// The value of a site in each column, with its longitude as near to its range as whole turns bring it.
+pub(crate) fn values_near(schema: &Schema, ranges: &[[f64; 2]], site: &[f64]) -> Vec<f64> {
+    let mut values = schema.values(site);
+    if let Some(lon) = schema.column_inputs().position(|input| matches!(input, Input::Place { .. })) {
+        values[lon] = nearest_turn(values[lon], ranges[lon]);
+    }
+    values
 }

@@ -1,4 +1,4 @@
-//! What `lower` and `upper` rest on: the verifier of proved bounds, and calibration. Neither knows any class.
+//! What a pair of bounds is for, and what it promises.
 
 use optrec_core::syntax::keywords;
 

@@ -1,4 +1,4 @@
-//! Queries that are not all values.
+//! Queries of other linear functionals than values: slopes, means and sums.
 
 use std::sync::Arc;
 
@@ -67,13 +67,8 @@ impl Model {
             return Ok(None);
         };
         if self.measurer.get().is_none() {
-            let measurer = ball.measurer(
-                &fitted.class,
-                domain,
-                Evidence::new(samples, &settings.noise)?,
-                *radius,
-                settings.level,
-            )?;
+            let evidence = Evidence::new(samples, &settings.noise)?;
+            let measurer = ball.measurer(&fitted.class, domain, evidence, *radius, settings.level)?;
             _ = self.measurer.set(measurer.into());
         }
         Ok(self.measurer.get().cloned())
@@ -86,19 +81,17 @@ impl Model {
         let (points, others): (Vec<_>, Vec<_>) =
             (0..sites.len()).partition(|&row| sites.kind(row) == Some(Kind::Value));
         for rows in [points, others].into_iter().filter(|rows| !rows.is_empty()) {
-            let (sites, levels) = (
-                sites.select(rows.iter().copied()),
-                levels.map(|levels| Vec::from_iter(rows.iter().map(|&row| levels[row]))),
-            );
-            let found = match (ready, self.measurer()?) {
-                (Ready::Proved(_), Some(measurer)) if !sites.are_points() => {
+            let sites = sites.select(rows.iter().copied());
+            let levels = levels.map(|levels| Vec::from_iter(rows.iter().map(|&row| levels[row])));
+            let found = match self.measurer()? {
+                Some(measurer) if !sites.are_points() => {
                     proved(measurer(&sites)?, fit.values(&sites), levels.as_deref(), settings)
                 }
                 _ => ready.predict(fit, &sites, levels.as_deref(), settings)?,
             };
-            rows.into_iter()
-                .zip(found.values.into_iter().zip(found.ends))
-                .for_each(|(row, found)| (values[row], ends[row]) = found);
+            for (k, &row) in rows.iter().enumerate() {
+                (values[row], ends[row]) = (found.values[k], found.ends[k]);
+            }
         }
         Ok(Bounded { values, ends })
     }

@@ -10,10 +10,8 @@ use super::{Bounds, Model};
 
 fn of_ball(ball: &Ball) -> Option<&Sites> {
     match ball {
-        Ball::Relaxed(class) => Some(&class.dictionary.as_ref()?.mesh.sites),
-        Ball::Set { dictionary, .. } => Some(&dictionary.mesh.sites),
         Ball::Union(parts, _) => parts.iter().find_map(|part| of_ball(&part.ball)),
-        _ => None,
+        _ => Some(&ball.dictionary()?.mesh.sites),
     }
 }
 

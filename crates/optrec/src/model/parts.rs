@@ -62,6 +62,10 @@ pub enum Ready {
 }
 
 impl Ready {
+    pub fn prover(&self) -> Option<&dyn Prover> {
+        if let Self::Proved(prover) = self { Some(&**prover) } else { None }
+    }
+
     /// How many sites to bound at once.
     pub fn block_size(&self) -> usize {
         match self {

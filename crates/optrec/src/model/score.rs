@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::{Basis, Interval, Model, Query, Trial};
 
-/// A scorer keeps between half this many rows and this many.
+/// A scorer keeps between half this many rows and this many: enough for a picture, in bounded memory.
 const MOST_KEPT: usize = 8000;
 
 /// Errors, and the record of the bounds for a measurement.
@@ -44,7 +44,7 @@ pub struct Scorer<'a> {
     model: &'a Model,
     rows: usize,
     left_out: usize,
-    /// Squared error, error, coverage, width, and distance outside.
+    /// The sums of the squared error, its size, the coverage, the width, and the distance outside the bounds.
     sums: [f64; 5],
     /// One in every `stride` of the rows that were scored.
     kept: Vec<Trial>,
@@ -124,24 +124,19 @@ impl Model {
 
 impl fmt::Display for Scores {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let gaps = if self.left_out > 0 {
-            format!(", leaving out {} with a gap", counted(self.left_out, "row"))
-        } else {
-            String::new()
-        };
-        writeln!(f, "Scored {:?} on {}{gaps}.", self.target, counted(self.rows, "row"))?;
+        write!(f, "Scored {:?} on {}", self.target, counted(self.rows, "row"))?;
+        if self.left_out > 0 {
+            write!(f, ", leaving out {} with a gap", counted(self.left_out, "row"))?;
+        }
+        writeln!(f, ".")?;
         let aim =
             if self.basis == Basis::Guaranteed { String::new() } else { format!(", level {}", Exact(self.level)) };
         for (name, value, meaning) in [
-            ("rmse", self.rmse, "root mean square error".into()),
-            ("mae", self.mae, "mean size of the errors".into()),
-            ("coverage", self.coverage, format!("share of rows between their bounds ({}{aim})", self.basis)),
-            ("width", self.width, "mean distance between the bounds".into()),
-            (
-                "interval_score",
-                self.interval_score,
-                String::from("the width plus a charge for misses; lower is better"),
-            ),
+            ("rmse", self.rmse, "root mean square error"),
+            ("mae", self.mae, "mean size of the errors"),
+            ("coverage", self.coverage, &format!("share of rows between their bounds ({}{aim})", self.basis)),
+            ("width", self.width, "mean distance between the bounds"),
+            ("interval_score", self.interval_score, "the width plus a charge for misses; lower is better"),
         ] {
             writeln!(f, "{name:<15} {:<10} {meaning}", Digits::near(value).to_string())?;
         }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Deref;
 
 use optrec_core::data::{Frame, find_column};
+use optrec_core::error::refuse;
 use optrec_core::text::quoted;
 use optrec_core::{Error, Monitor, Result};
 use serde::Serialize;
@@ -12,7 +13,6 @@ use super::{Asked, Interval, Model, Predictions, QueryReader};
 
 /// One or more models with the same input columns, each fitted to its own target. This is what a model file holds.
 #[derive(Debug, Clone, PartialEq)]
-
 pub struct Models(Vec<Model>);
 
 /// Which results to give for each row of a query.
@@ -65,7 +65,7 @@ impl Wanted {
     /// If the threshold is not a finite number.
     pub fn check(self) -> Result<()> {
         match self.threshold {
-            Some(limit) if !limit.is_finite() => Err(Error::Setting(format!("a threshold is a number, not {limit}"))),
+            Some(limit) if !limit.is_finite() => refuse!("a threshold is a number, not {limit}"),
             _ => Ok(()),
         }
     }
@@ -85,9 +85,7 @@ impl Models {
         let targets = self.targets();
         match (name, &self[..]) {
             (None, [only]) => Ok(only),
-            (None, _) => {
-                Err(Error::Setting(format!("the model has several targets, so name one: {}", quoted(&targets))))
-            }
+            (None, _) => refuse!("the model has several targets, so name one: {}", quoted(&targets)),
             (Some(name), _) => find_column(&targets, name)
                 .map(|index| &self[index])
                 .map_err(|_| Error::Setting(format!("the model has no target {name:?}, only {}", quoted(&targets)))),

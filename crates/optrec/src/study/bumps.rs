@@ -8,6 +8,8 @@ use std::f64::consts::PI;
 use optrec_core::spatial::grid;
 use optrec_core::spec::{Besov, Class, Sobolev};
 
+use super::LowerBounds;
+
 /// A family of equal bumps of height 1.
 struct Bumps {
     count: f64,
@@ -18,19 +20,23 @@ struct Bumps {
     p: f64,
 }
 
-/// Lower bounds on the Gelfand width and on the sampling number of the unit ball, which are 0 where none is known.
-pub fn lower(class: &Class, sides: &[f64], q: f64, size: usize) -> [f64; 2] {
+/// Those of the unit ball, from the best of many numbers of bumps. They are 0 where none is known.
+pub fn lower(class: &Class, sides: &[f64], q: f64, size: usize) -> LowerBounds {
     let m = size as f64;
     let counts = (0..64).map(|step| ((m + 1.0) * 1.07_f64.powi(step)).floor());
     let of_family = |Bumps { count, size, cost, p }: Bumps| match q.recip() - p.recip() {
-        excess if excess >= 0.0 => [size / cost * (count - m).powf(excess); 2],
-        excess => [size / cost * (m + 1.0).powf(excess), size / cost],
+        excess if excess >= 0.0 => LowerBounds::both(size / cost * (count - m).powf(excess)),
+        excess => LowerBounds { gelfand: size / cost * (m + 1.0).powf(excess), sampling: size / cost },
     };
     let families = counts.clone().filter_map(|count| bumps(class, sides, q, count)).filter(|bumps| bumps.count > m);
     let bounds = families.map(of_family).chain(counts.filter_map(|count| holder(class, sides, q, m, count)));
-    bounds.fold([0.0; 2], |best, own| [0, 1].map(|k| own[k].max(best[k])))
+    bounds.fold(LowerBounds::both(0.0), |best, own| LowerBounds {
+        gelfand: own.gelfand.max(best.gelfand),
+        sampling: own.sampling.max(best.sampling),
+    })
 }
 
+/// The volume of the unit ball in d dimensions.
 fn unit_ball(d: f64) -> f64 {
     (d / 2.0 * PI.ln() - libm::lgamma(d / 2.0 + 1.0)).exp()
 }
@@ -77,7 +83,7 @@ fn bumps(class: &Class, sides: &[f64], q: f64, count: f64) -> Option<Bumps> {
 
 /// Sharper bounds for a Hölder class. Its values may be ±δ^α/2 at any points that lie δ apart. And the distance to the
 /// sites, to the power α, is of the class, while m balls of radius t hold no more than their volume.
-fn holder(class: &Class, sides: &[f64], q: f64, m: f64, count: f64) -> Option<[f64; 2]> {
+fn holder(class: &Class, sides: &[f64], q: f64, m: f64, count: f64) -> Option<LowerBounds> {
     let alpha = match *class {
         Class::Lipschitz { exponent } => exponent,
         Class::Sobolev(Sobolev::LIPSCHITZ) => 1.0,
@@ -89,5 +95,5 @@ fn holder(class: &Class, sides: &[f64], q: f64, m: f64, count: f64) -> Option<[f
     let gelfand =
         if q == f64::INFINITY && shape.iter().product::<usize>() as f64 > m { apart.powf(alpha) / 2.0 } else { 0.0 };
     let reach = (whole / (m * unit_ball(d))).powf(d.recip());
-    Some([gelfand, reach.powf(alpha) * (whole * d / (d + alpha * q)).powf(q.recip())])
+    Some(LowerBounds { gelfand, sampling: reach.powf(alpha) * (whole * d / (d + alpha * q)).powf(q.recip()) })
 }

@@ -1,13 +1,14 @@
 //! The error against the number of samples, as noise and a power: error² = noise² + (scale·m^rate)².
 
 use optrec_core::numeric::search::minimise;
+use optrec_core::numeric::statistics::mean;
 
-/// The rates that a curve may have.
+/// The range in which the exponent is searched. An error that falls faster is extrapolated as size⁻⁸.
 const RATES: [f64; 2] = [-8.0, 0.0];
 
-/// The slope of the logarithm of the error against that of the size. None for one size, or an error of 0.
+/// The least-squares slope of the logarithm of the error against that of the size. None for one size, or an error of 0.
 pub fn slope(sizes: &[f64], errors: &[f64]) -> Option<f64> {
-    let middle = sizes.iter().map(|size| size.ln()).sum::<f64>() / sizes.len() as f64;
+    let middle = mean(sizes.iter().map(|size| size.ln()));
     let offsets = sizes.iter().map(|size| size.ln() - middle);
     let slope =
         offsets.clone().zip(errors).map(|(x, error)| x * error.ln()).sum::<f64>() / offsets.map(|x| x * x).sum::<f64>();

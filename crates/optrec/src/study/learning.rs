@@ -1,16 +1,17 @@
-//! The error of a fit against the number of samples, measured on random parts of a table.
+//! The learning curve: the error of a fit against the number of samples, by repeated random subsampling of a table.
 //!
 //! Each repeat shuffles the sites, fits the first m of them for each size, and scores on sites that no size uses. The
 //! share of repeats whose error exceeds E estimates Maiorov's accuracy-confidence function. All of it is an estimate.
 
 use std::fmt;
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow::{Break, Continue};
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use optrec_core::data::{Column, Domain, Samples};
 use optrec_core::error::refuse;
 use optrec_core::numeric::norms::{norm, spread};
-use optrec_core::numeric::statistics::sorted;
+use optrec_core::numeric::statistics::{mean, sorted};
 use optrec_core::numeric::{parallel, random};
 use optrec_core::spec::{Level, Noise, Settings};
 use optrec_core::text::{Digits, Exact, counted, paragraph};
@@ -19,20 +20,23 @@ use rand::RngExt;
 use serde::Serialize;
 
 use super::curve::{Curve, slope};
-use super::{checked, mean, table};
+use super::{checked, table};
 use crate::learn::fit_with;
 
 const STAGE: &str = "fitting parts of the table";
+/// Derived: the mean of so many repeats has a quarter of the deviation of one.
 const REPEATS: usize = 16;
-/// The most sites that a repeat scores on, that the default sizes reach, and that the noise is estimated from.
+/// The most sites that a repeat scores on, that the default sizes reach, and that the noise is estimated from. More
+/// would make each of the many fits slow.
 const MOST_SITES: usize = 2000;
 /// The probabilities of the quantiles, and of the forecast's range.
 const LEVELS: [f64; 3] = [0.05, 0.5, 0.95];
+/// Bootstrap resamples. Derived: ten of them then lie beyond each end of the range.
 const RESAMPLES: usize = 200;
 /// Measured: beyond the sizes tried, a rate moves by a factor between about these. That of a very smooth function keeps
 /// growing.
 const DRIFT: [f64; 2] = [0.7, 2.4];
-/// A forecast past this many samples is no forecast.
+/// A forecast past this many samples is reported as out of reach.
 const HOPELESS: f64 = 1e12;
 
 /// What to measure. The default chooses its own sizes.
@@ -97,32 +101,26 @@ impl LearningStudy {
         let parts = Parts { samples, runs, settings };
         let by_repeat = parts.errors(&sizes, repeats, scored, monitor)?;
         let errors = Vec::from_iter((0..sizes.len()).map(|k| sorted(by_repeat.iter().map(|errors| errors[k]))));
-        let rmse = Vec::from_iter(errors.iter().map(|errors| mean(errors)));
+        let rmse = Vec::from_iter(errors.iter().map(|errors| mean(errors.iter().copied())));
         let reals = Vec::from_iter(sizes.iter().map(|&size| size as f64));
-        let (noise, rows) = parts.noise(monitor)?;
+        let mut noise = parts.noise(monitor)?;
         // No fit is better than the noise, so a larger estimate of it is wrong.
-        let noise = rmse.iter().fold(noise, |noise, error| noise.min(0.99 * error));
+        noise.deviation = rmse.iter().fold(noise.deviation, |noise, error| noise.min(0.99 * error));
         let rate = slope(&reals, &rmse);
-        let curve = rate.map(|_| Curve::new(&reals, &rmse, noise));
+        let curve = rate.map(|_| Curve::new(&reals, &rmse, noise.deviation));
         let forecast = self.error.zip(curve.as_ref()).map(|(goal, curve)| {
             let needed = curve.size_for(goal, 1.0);
-            let [low, _, high] =
-                Resampler { sizes: &reals, by_repeat: &by_repeat, noise, rows }.range(goal, settings.seed);
+            let [low, _, high] = bootstrap(&reals, &by_repeat, noise, goal, settings.seed);
             [needed, low.min(needed), high.max(needed)]
                 .map(|size| if size < HOPELESS { size.ceil() } else { f64::INFINITY })
         });
-        let share_above = |goal: f64| {
-            errors
-                .iter()
-                .map(|errors| errors.iter().filter(|&&error| error > goal).count() as f64 / repeats as f64)
-                .collect()
-        };
+        let share_above = |errors: &[f64], goal: f64| mean(errors.iter().map(|&error| f64::from(error > goal)));
         Ok(Learning {
             target: samples.target().into(),
             quantiles: errors.iter().map(|errors| quantiles(errors)).collect(),
             rate_above_noise: curve.map(|curve| curve.rate),
             error: self.error,
-            failure: self.error.map(share_above),
+            failure: self.error.map(|goal| errors.iter().map(|errors| share_above(errors, goal)).collect()),
             samples_needed: forecast.map(|[needed, ..]| needed).filter(|needed| needed.is_finite()),
             samples_range: forecast.map(|[_, range @ ..]| range),
             sizes,
@@ -130,7 +128,7 @@ impl LearningStudy {
             errors,
             rmse,
             rate,
-            noise,
+            noise: noise.deviation,
         })
     }
 
@@ -169,11 +167,8 @@ impl Parts<'_> {
     /// For each repeat, the error of a fit of each size on `scored` other sites.
     fn errors(&self, sizes: &[usize], repeats: usize, scored: usize, monitor: Monitor) -> Result<Vec<Vec<f64>>> {
         let (done, total) = (AtomicUsize::new(0), repeats * sizes.len());
-        let listener = |_| match monitor.report(STAGE, done.load(Ordering::Relaxed), Some(total)) {
-            Ok(()) => ControlFlow::Continue(()),
-            Err(_) => ControlFlow::Break(()),
-        };
-        let by_repeat = parallel::map(0..repeats, |repeat| {
+        let listener = |_| monitor.report(STAGE, done.load(Ordering::Relaxed), Some(total)).map_or(Break(()), Continue);
+        parallel::try_map(0..repeats, |repeat| {
             let order = random::shuffled(self.runs.len(), self.settings.seed, &format!("learning {repeat}"));
             let test = measured(&self.at(&order[order.len() - scored..]))?;
             let error = |&size: &usize| {
@@ -183,23 +178,22 @@ impl Parts<'_> {
                 Ok(norm(values.iter().zip(test.values().iter()).map(|(a, b)| a - b), 2.0) / (test.len() as f64).sqrt())
             };
             sizes.iter().map(error).collect::<Result<Vec<f64>>>()
-        });
-        by_repeat.into_iter().collect()
+        })
     }
 
-    /// The deviation of the noise, as stated or as a default fit finds it, and the rows that it rests on.
-    fn noise(&self, monitor: Monitor) -> Result<(f64, usize)> {
+    /// The noise as stated, or as a default fit finds it.
+    fn noise(&self, monitor: Monitor) -> Result<NoiseEstimate> {
         let Settings { noise, seed, .. } = self.settings;
         let order = random::shuffled(self.runs.len(), *seed, "noise");
         let samples = measured(&self.at(&order[..order.len().min(MOST_SITES)]))?;
         let level = |noise: &Noise| if let Noise::Sd(Level::Number(level)) = noise { *level } else { 0.0 };
         if let Noise::None | Noise::Sd(Level::Number(_)) = noise {
-            return Ok((level(noise), samples.len()));
+            return Ok(NoiseEstimate { deviation: level(noise), rows: samples.len() });
         }
         let target = Column::new(samples.target(), samples.values().clone());
         let plain = Samples::typed(samples.schema().clone(), samples.sites().clone(), target, None)?;
         let model = fit_with(plain, &Settings { seed: *seed, ..Settings::default() }, monitor)?;
-        Ok((level(&model.fitted().noise), samples.len()))
+        Ok(NoiseEstimate { deviation: level(&model.fitted().noise), rows: samples.len() })
     }
 }
 
@@ -222,52 +216,40 @@ fn quantiles(values: &[f64]) -> [f64; 3] {
     })
 }
 
-/// What else the study might have found.
-struct Resampler<'a> {
-    sizes: &'a [f64],
-    by_repeat: &'a [Vec<f64>],
-    noise: f64,
-    /// The rows that the noise was estimated from.
+#[derive(Clone, Copy)]
+struct NoiseEstimate {
+    deviation: f64,
+    /// The rows that it rests on.
     rows: usize,
 }
 
-impl Resampler<'_> {
-    /// Quantiles of the forecast, when the repeats are drawn again and the noise and the later rate are in doubt.
-    fn range(&self, goal: f64, seed: u64) -> [f64; 3] {
-        let Self { sizes, by_repeat, .. } = *self;
-        // All repeats share one table, so more of them do not make up for its own chance.
-        let last = Vec::from_iter(by_repeat.iter().map(|errors| errors[sizes.len() - 1]));
-        let chance = (spread(last.iter().copied()) / mean(&last)).min(1.0)
-            * (sizes[sizes.len() - 1] / self.rows as f64).min(1.0).sqrt();
-        let forecasts = parallel::map_indices(RESAMPLES, 16, |resample| {
-            let mut rng = random::stream(seed, &format!("forecast {resample}"));
-            let drawn = Vec::from_iter(by_repeat.iter().map(|_| &by_repeat[rng.random_range(0..by_repeat.len())]));
-            let drift = rng.random_range(DRIFT[0].ln()..DRIFT[1].ln()).exp();
-            let mut doubt = |reach: f64| (reach * rng.random_range(-1.0..1.0)).exp();
-            let factor = doubt(2.0 * chance);
-            let errors = Vec::from_iter(
-                (0..sizes.len()).map(|k| factor * mean(&Vec::from_iter(drawn.iter().map(|errors| errors[k])))),
-            );
-            let noise = errors
-                .iter()
-                .fold(self.noise * doubt(2.0 / (self.rows as f64).sqrt()), |noise, error| noise.min(0.995 * error));
-            if errors.contains(&0.0) { sizes[0] } else { Curve::new(sizes, &errors, noise).size_for(goal, drift) }
-        });
-        quantiles(&sorted(forecasts.into_iter()))
-    }
+/// Quantiles of the size that reaches a goal. Each resample draws the repeats again, and perturbs the level of the curve,
+/// the noise and the later rate.
+fn bootstrap(sizes: &[f64], by_repeat: &[Vec<f64>], noise: NoiseEstimate, goal: f64, seed: u64) -> [f64; 3] {
+    let (last, rows) = (sizes.len() - 1, noise.rows as f64);
+    // All repeats share one table, so more of them do not make up for its own sampling error.
+    let errors = by_repeat.iter().map(|errors| errors[last]);
+    let relative_error = (spread(errors.clone()) / mean(errors)).min(1.0) * (sizes[last] / rows).min(1.0).sqrt();
+    let forecasts = parallel::map_indices(RESAMPLES, 16, |resample| {
+        let mut rng = random::stream(seed, &format!("forecast {resample}"));
+        let drawn = Vec::from_iter(by_repeat.iter().map(|_| &by_repeat[rng.random_range(0..by_repeat.len())]));
+        let drift = rng.random_range(DRIFT[0].ln()..DRIFT[1].ln()).exp();
+        let mut log_uniform = |reach: f64| (reach * rng.random_range(-1.0..1.0)).exp();
+        let (factor, noise) = (log_uniform(2.0 * relative_error), noise.deviation * log_uniform(2.0 / rows.sqrt()));
+        let errors = Vec::from_iter((0..=last).map(|k| factor * mean(drawn.iter().map(|errors| errors[k]))));
+        let noise = errors.iter().fold(noise, |noise, error| noise.min(0.995 * error));
+        if errors.contains(&0.0) { sizes[0] } else { Curve::new(sizes, &errors, noise).size_for(goal, drift) }
+    });
+    quantiles(&sorted(forecasts))
 }
 
 impl fmt::Display for Learning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (fits, scored) = (counted(self.errors[0].len(), "fit"), counted(self.scored, "other site"));
-        paragraph(
-            f,
-            "Study",
-            &format!(
-                "{fits} of {:?} for each size, on random sites of the table, each scored on {scored}.",
-                self.target
-            ),
-        )?;
+        let (target, noise) = (&self.target, Digits::near(self.noise));
+        let study =
+            format!("{fits} of {target:?} for each size, on random sites of the table, each scored on {scored}.");
+        paragraph(f, "Study", &study)?;
         let mut rows = vec![Vec::from(["size", "rmse", "5%", "median", "95%"].map(String::from))];
         rows[0].extend(self.error.map(|error| format!("over {}", Exact(error))));
         for (k, size) in self.sizes.iter().enumerate() {
@@ -280,10 +262,8 @@ impl fmt::Display for Learning {
         if let Some((rate, above)) = self.rate.zip(self.rate_above_noise) {
             let mut text = format!("The error goes as size^{rate:.2}.");
             if self.noise > 0.1 * self.rmse[self.rmse.len() - 1] {
-                text += &format!(
-                    " Noise of about {} stays in it at any size, and the rest goes as size^{above:.2}.",
-                    Digits::near(self.noise)
-                );
+                text +=
+                    &format!(" Noise of about {noise} stays in it at any size, and the rest goes as size^{above:.2}.");
             }
             paragraph(f, "Rate", &text)?;
         }
@@ -294,7 +274,7 @@ impl fmt::Display for Learning {
 impl Learning {
     /// How many samples this error needs, in words.
     fn forecast(&self, error: Exact) -> String {
-        let samples = |size: f64| counted(size as usize, "sample");
+        let (samples, noise) = (|size: f64| counted(size as usize, "sample"), Digits::near(self.noise));
         match (self.samples_needed, self.samples_range) {
             (Some(needed), Some([low, high])) => {
                 let high =
@@ -305,10 +285,7 @@ impl Learning {
                 )
             }
             (_, Some(_)) if error.0 <= self.noise => {
-                format!(
-                    "An error of {error} seems out of reach: the noise alone is about {}.",
-                    Digits::near(self.noise)
-                )
+                format!("An error of {error} seems out of reach: the noise alone is about {noise}.")
             }
             (_, Some(_)) => format!("An error of {error} seems out of reach: the error falls too slowly."),
             _ => "None: it needs errors above 0 at two sizes or more.".into(),

@@ -7,6 +7,8 @@ use optrec_core::data::{Domain, Sites};
 use optrec_core::numeric::norms::{conjugate, norm};
 use optrec_core::spec::{Class, Sobolev};
 
+use super::LowerBounds;
+
 #[derive(Debug, Clone, Copy)]
 pub struct Line {
     p: f64,
@@ -47,19 +49,15 @@ impl Line {
         norm(inner.chain(outer), if self.excess() > 0.0 { self.excess().recip() } else { f64::INFINITY })
     }
 
-    /// Lower bounds on the Gelfand width and on the sampling number.
-    ///
     /// For p ≥ q both are the radius of the midpoints: by Borsuk's theorem, any m functionals vanish on some function
     /// that rises or falls as steeply as it can on each of m intervals. For p < q the norm in L_p bounds that in L_q,
     /// and any sites leave a piece as long as the midpoints do.
-    pub fn lower(self, size: usize) -> [f64; 2] {
-        let (side, pieces) = (self.ends[1] - self.ends[0], 2.0 * size as f64);
-        match self.excess() {
-            excess if excess >= 0.0 => [self.piece(side / pieces) * pieces.powf(excess); 2],
-            excess => [
-                Self { q: self.p, ..self }.piece(side / pieces) * side.powf(excess),
-                self.piece(side / pieces) * excess.exp2(),
-            ],
+    pub fn lower(self, size: usize) -> LowerBounds {
+        let (side, pieces, excess) = (self.ends[1] - self.ends[0], 2.0 * size as f64, self.excess());
+        if excess >= 0.0 {
+            return LowerBounds::both(self.piece(side / pieces) * pieces.powf(excess));
         }
+        let gelfand = Self { q: self.p, ..self }.piece(side / pieces) * side.powf(excess);
+        LowerBounds { gelfand, sampling: self.piece(side / pieces) * excess.exp2() }
     }
 }

@@ -14,8 +14,21 @@ use optrec_core::error::refuse;
 use optrec_core::{Error, Result};
 pub use widths::{Widths, WidthsStudy};
 
-/// The most repeats of each size.
+/// The most repeats of each size. Derived: the standard error of their mean is then 1% of their deviation.
 const MOST_REPEATS: usize = 10_000;
+
+/// Lower bounds on the Gelfand width and on the sampling number.
+#[derive(Clone, Copy)]
+struct LowerBounds {
+    gelfand: f64,
+    sampling: f64,
+}
+
+impl LowerBounds {
+    fn both(bound: f64) -> Self {
+        Self { gelfand: bound, sampling: bound }
+    }
+}
 
 /// The different sizes in rising order, if they and the repeats are within their limits.
 fn checked(sizes: &[usize], repeats: Option<usize>) -> Result<Vec<usize>> {
@@ -30,10 +43,6 @@ fn checked(sizes: &[usize], repeats: Option<usize>) -> Result<Vec<usize>> {
         }
         _ => Ok(sizes),
     }
-}
-
-fn mean(values: &[f64]) -> f64 {
-    values.iter().sum::<f64>() / values.len() as f64
 }
 
 /// Writes rows of cells in columns.

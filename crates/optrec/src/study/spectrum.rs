@@ -19,19 +19,23 @@ use optrec_dense::{Eigen, Matrix};
 use optrec_gp::dense::System;
 use optrec_gp::dense::projection::Projection;
 
-/// Nodes whose kernel matrix is decomposed.
+use crate::design::KernelPrior;
+
+/// Nodes whose kernel matrix is decomposed. More narrow the bracket, at a cost of their cube.
 const NODES: f64 = 1000.0;
-/// A grid is used in up to this many dimensions.
+/// A grid is used in up to this many dimensions. Derived: in more, it would have under six nodes along each side.
 const MOST_GRIDDED: usize = 3;
 
 pub struct Spectrum<'a> {
-    kernel: &'a Kernel,
+    prior: &'a KernelPrior,
     sides: Vec<f64>,
     q: f64,
     /// Those of the nodes, weighted by their volumes.
     nodes: Eigenvalues,
-    /// On a grid, those of the cells, and the L₂ distance of a function from its interpolant.
-    cells: Option<(Eigenvalues, f64)>,
+    /// On a grid, those of the cells.
+    cells: Option<Eigenvalues>,
+    /// The L₂ distance of a function from its interpolant on that grid; infinite if there is none.
+    interpolation_error: f64,
 }
 
 /// Enclosures from the largest down, and the rank of the trend.
@@ -42,20 +46,16 @@ struct Eigenvalues {
 
 impl<'a> Spectrum<'a> {
     /// `probes` serve as nodes where there are too many dimensions for a grid.
-    pub fn new(kernel: &'a Kernel, domain: &Domain, probes: &Sites, q: f64) -> Result<Self> {
+    pub fn new(prior: &'a KernelPrior, domain: &Domain, probes: &Sites, q: f64) -> Result<Self> {
         let sides = Vec::from_iter(domain.sides().iter().map(|[low, high]| high - low));
-        let volume: f64 = sides.iter().product();
+        let (kernel, volume) = (&prior.kernel, sides.iter().product::<f64>());
         let weighted = |nodes: &Sites, volumes: &[f64]| {
-            Eigenvalues::new(
-                kernel,
-                nodes,
-                &Matrix::from_fn(nodes.len(), nodes.len(), |i, j| f64::from(i == j) * volumes[i].sqrt()),
-                volume,
-            )
+            let roots = Matrix::from_fn(nodes.len(), nodes.len(), |i, j| f64::from(i == j) * volumes[i].sqrt());
+            Eigenvalues::new(kernel, nodes, &roots, volume)
         };
         if sides.len() > MOST_GRIDDED {
             let nodes = weighted(probes, &vec![volume / probes.len() as f64; probes.len()])?;
-            return Ok(Self { kernel, sides, q, nodes, cells: None });
+            return Ok(Self { prior, sides, q, nodes, cells: None, interpolation_error: f64::INFINITY });
         }
         let shape =
             grid::shape(&Vec::from_iter(sides.iter().zip(&kernel.lengths).map(|(side, length)| side / length)), NODES);
@@ -71,35 +71,39 @@ impl<'a> Spectrum<'a> {
             shares.product::<f64>() * (volume / count as f64).sqrt()
         });
         let steps = cuts.iter().map(|cuts| cuts.windows(2).fold(0.0, |most, cell| (cell[1] - cell[0]).max(most)));
-        let cells = (Eigenvalues::new(kernel, &nodes, &corner_means, volume)?, kernel.modulus(steps) * volume.sqrt());
-        Ok(Self { kernel, sides, q, nodes: weighted(&nodes, &volumes)?, cells: Some(cells) })
+        let cells = Some(Eigenvalues::new(kernel, &nodes, &corner_means, volume)?);
+        let interpolation_error = kernel.modulus(steps) * volume.sqrt();
+        Ok(Self { prior, sides, q, nodes: weighted(&nodes, &volumes)?, cells, interpolation_error })
     }
 
-    /// A bracket on the Gelfand width. The L₂ norm bounds that in L_q from below if q ≥ 2, and from above if q ≤ 2.
-    pub fn gelfand(&self, size: usize) -> [f64; 2] {
-        let Self { q, nodes, cells, .. } = self;
-        let volume: f64 = self.sides.iter().product();
-        let (mut low, mut high) = (self.by_sines(size).sqrt(), f64::INFINITY);
-        if let Some((cells, between)) = cells {
-            low = low.max(cells.from(size).first().map_or(0.0, |value| value.low.max(0.0).sqrt()) - between);
-            high = nodes
-                .from(size)
-                .first()
-                .filter(|_| size >= nodes.rank)
-                .map_or(high, |value| value.high.sqrt() + between);
+    /// A lower bound on the Gelfand width. The L₂ norm bounds that in L_q from below if q ≥ 2.
+    pub fn lower(&self, size: usize) -> f64 {
+        let on_grid = self.cells.as_ref().and_then(|cells| cells.from(size).first());
+        let on_grid = on_grid.map_or(0.0, |value| value.low.max(0.0).sqrt() - self.interpolation_error);
+        let mut low = self.by_sines(size).sqrt().max(on_grid);
+        if self.q == f64::INFINITY {
+            low = low.max(self.nodes.from(size).iter().map(|value| value.low.max(0.0)).sum::<f64>().sqrt());
         }
-        if *q == f64::INFINITY {
-            low = low.max(nodes.from(size).iter().map(|value| value.low.max(0.0)).sum::<f64>().sqrt());
-        }
-        let scale = volume.powf(q.recip() - 0.5);
-        [if *q >= 2.0 { low * scale } else { 0.0 }, if *q <= 2.0 { high * scale } else { f64::INFINITY }]
+        if self.q >= 2.0 { self.scaled(low) } else { 0.0 }
+    }
+
+    /// An upper bound on it, for q ≤ 2.
+    pub fn upper(&self, size: usize) -> f64 {
+        let value =
+            self.nodes.from(size).first().filter(|_| self.q <= 2.0 && self.cells.is_some() && size >= self.nodes.rank);
+        value.map_or(f64::INFINITY, |value| self.scaled(value.high.sqrt() + self.interpolation_error))
+    }
+
+    /// A width of the unit ball in L₂, for the class's radius and in L_q, by Hölder's inequality.
+    fn scaled(&self, width: f64) -> f64 {
+        self.prior.unit * (width * self.sides.iter().product::<f64>().powf(self.q.recip() - 0.5))
     }
 
     /// A lower bound on λ_m in any dimension, which is the better one for a rough kernel. The first m + 1 products of
     /// sines on the box have a mean squared frequency of at most some μ. The kernel's spectral density S is convex in
     /// that square, so by Jensen's inequality the kernel's quadratic form on them is at least S(μ).
     fn by_sines(&self, size: usize) -> f64 {
-        let (lengths, mut squares) = (&self.kernel.lengths, vec![0.0]);
+        let (lengths, mut squares) = (&self.prior.kernel.lengths, vec![0.0]);
         for (side, length) in self.sides.iter().zip(lengths) {
             // The k-th along this axis with the j-th of the others has k·j products at or below it.
             let with = |k: usize| {
@@ -108,7 +112,7 @@ impl<'a> Spectrum<'a> {
             squares = (1..=size + 1).flat_map(with).collect();
             squares.sort_by(f64::total_cmp);
         }
-        let logarithm = self.kernel.radial().ln_spectrum(lengths.len(), squares[size]);
+        let logarithm = self.prior.kernel.radial().ln_spectrum(lengths.len(), squares[size]);
         (logarithm + lengths.iter().map(|length| length.ln()).sum::<f64>()).exp()
     }
 }
@@ -142,7 +146,7 @@ impl Eigenvalues {
 
 /// The values at the probes of the function of norm 1 that vanishes at some sites and is largest in L₂: an estimate, by
 /// the power method. None if the sites do not determine the trend.
-pub fn longest_axis(kernel: &Kernel, sites: &Sites, probes: &Sites) -> Result<Option<Vec<f64>>> {
+pub fn leading_eigenfunction(kernel: &Kernel, sites: &Sites, probes: &Sites) -> Result<Option<Vec<f64>>> {
     let system = System::new(kernel, sites, |_| 0.0)?;
     let variances = system.variances(probes);
     if largest(&variances) == f64::INFINITY {

@@ -4,12 +4,14 @@
 //! For a ball the worst data are zeros, so the error of a design is the largest norm of a function that vanishes on it.
 //! An upper end is that of the best design found. A lower end holds for all designs.
 
+use std::borrow::Cow;
 use std::fmt;
 
-use optrec_core::data::{Domain, Sites};
+use optrec_core::data::{Domain, Samples, Sites};
 use optrec_core::error::refuse;
 use optrec_core::numeric::norms::{norm, spread};
 use optrec_core::numeric::parallel;
+use optrec_core::numeric::statistics::mean;
 use optrec_core::spatial::grid;
 use optrec_core::spec::{Class, Noise, Radius, Settings, Sobolev};
 use optrec_core::text::{Digits, Exact, paragraph};
@@ -18,15 +20,16 @@ use optrec_prove::prover::Metric;
 use serde::Serialize;
 
 use super::line::Line;
-use super::spectrum::{Spectrum, longest_axis};
-use super::{bumps, checked, mean, table};
-use crate::Norm;
-use crate::design::{Blank, Prior};
-use crate::model::Ready;
+use super::spectrum::{Spectrum, leading_eigenfunction};
+use super::{LowerBounds, bumps, checked, table};
+use crate::certify::Norm;
+use crate::design::{Designer, HalfWidth, KernelPrior, Prior, no_sites};
+use crate::learn::fit_with;
+use crate::model::Model;
 
-/// The largest size.
+/// The largest size, since each random design of a kernel's class costs its cube.
 const MOST_SITES: usize = 2000;
-/// Closed forms are moved outward by this share, far more than their logarithms and powers can be off.
+/// Closed forms are moved outward by this share. Derived: their logarithms and powers are off by far less.
 const ROUNDING: f64 = 1e-10;
 
 /// Which widths to find.
@@ -85,11 +88,15 @@ impl WidthsStudy {
     /// If the class takes no such radius on this domain, or a size is past the limit.
     pub fn run(&self, monitor: Monitor) -> Result<Widths> {
         let (sizes, settings, domain) = (self.checked_sizes()?, self.settings()?, &self.domain);
-        let blank = Blank::new(&settings, domain, self.norm.exponent() > 4.0, monitor)?;
-        let (q, prior) = (self.norm.exponent(), blank.prior());
-        let spectrum = prior.map(|prior| Spectrum::new(&prior.kernel, domain, &blank.probes.0, q)).transpose()?;
-        let job = Job { study: self, line: Line::new(&self.class, domain, q), prior, spectrum, blank: &blank, monitor };
-        let repeats = self.repeats.unwrap_or(job.usual_repeats(sizes[sizes.len() - 1])?);
+        let (q, centre) =
+            (self.norm.exponent(), domain.sides().iter().map(|[low, high]| low.midpoint(*high)).collect());
+        let model = fit_zeros(&Sites::from_flat(domain.sides().len(), centre), &settings, monitor)?;
+        let designer = &Designer::of_class(&model, domain, q > 4.0, monitor)?;
+        let prior = if let Some(Prior::Kernel(prior)) = &designer.prior { Some(prior) } else { None };
+        let spectrum = prior.map(|prior| Spectrum::new(prior, domain, &designer.probes.nodes, q)).transpose()?;
+        let line = Line::new(&self.class, domain, q);
+        let job = Job { study: self, settings: &settings, designer, line, prior, spectrum, monitor };
+        let repeats = self.repeats.unwrap_or(job.usual_repeats(sizes[sizes.len() - 1], model.effort()?));
         let mut widths = Widths {
             class: self.class.clone(),
             radius: self.radius,
@@ -105,16 +112,17 @@ impl WidthsStudy {
             repeats,
         };
         for size in sizes {
-            let (sites, ([gelfand, sampling], most)) = (job.best_design(size)?, job.bounds(size));
-            let (high, is_sampled) = job.upper(&sites)?;
+            let (sites, LowerBounds { gelfand, sampling }) = (job.best_design(size)?, job.lower(size));
+            let most = job.spectrum.as_ref().map_or(f64::INFINITY, |spectrum| spectrum.upper(size) * (1.0 + ROUNDING));
+            let UpperBound { error, is_sampled } = job.upper(&sites)?;
             // An estimate can fall short of what is proved.
-            let high = if is_sampled { high.max(sampling) } else { high };
+            let high = if is_sampled { error.max(sampling) } else { error };
             widths.gelfand.push([gelfand, high.min(most)]);
             widths.sampling.push([sampling, high]);
             widths.sites.push(sites.iter().map(<[f64]>::to_vec).collect());
             widths.sampled.push(is_sampled);
             let errors = job.random_errors(size, repeats)?;
-            widths.average.push(mean(&errors));
+            widths.average.push(mean(errors.iter().copied()));
             widths.standard_error.push(spread(errors.iter().copied()) / ((repeats - 1) as f64).sqrt());
         }
         Ok(widths)
@@ -156,11 +164,22 @@ impl WidthsStudy {
     }
 }
 
+fn fit_zeros(sites: &Sites, settings: &Settings, monitor: Monitor) -> Result<Model> {
+    fit_with(Samples::new(sites.clone(), vec![0.0; sites.len()])?, settings, monitor)
+}
+
+/// A bound on the error of a design, or an estimate of it.
+struct UpperBound {
+    error: f64,
+    is_sampled: bool,
+}
+
 struct Job<'a> {
     study: &'a WidthsStudy,
-    blank: &'a Blank<'a>,
+    settings: &'a Settings,
+    designer: &'a Designer<'a>,
     line: Option<Line>,
-    prior: Option<&'a Prior>,
+    prior: Option<&'a KernelPrior>,
     spectrum: Option<Spectrum<'a>>,
     monitor: Monitor<'a>,
 }
@@ -170,41 +189,29 @@ impl Job<'_> {
         self.study.domain.sides().iter().map(|[low, high]| high - low).collect()
     }
 
-    fn has_envelopes(&self) -> bool {
-        matches!(self.study.class, Class::Lipschitz { .. })
+    /// As many random designs as take a few moments, given the largest size and the class's [`Model::effort`].
+    fn usual_repeats(&self, largest: usize, effort: usize) -> usize {
+        let WidthsStudy { class, norm, .. } = self.study;
+        let is_quick = *norm == Norm::SUP || self.prior.is_some() || matches!(class, Class::Lipschitz { .. });
+        let affordable = if self.line.is_some() { usize::MAX } else { effort / if is_quick { 1000 } else { 5000 } };
+        affordable.min(10_000 / largest).clamp(12, 400)
     }
 
-    /// As many random designs as take a few moments, given the largest size.
-    fn usual_repeats(&self, largest: usize) -> Result<usize> {
-        const MOST: usize = 400;
-        let is_quick = self.study.norm.exponent() == f64::INFINITY || self.prior.is_some() || self.has_envelopes();
-        let affordable = match self.line {
-            Some(_) => MOST,
-            None => (self.blank.model.effort()? / if is_quick { 1000 } else { 5000 }).min(MOST),
-        };
-        Ok(affordable.min(10_000 / largest).max(12))
-    }
-
-    /// Lower bounds on the Gelfand width and the sampling number, and an upper one on the first that needs no sites.
-    fn bounds(&self, size: usize) -> ([f64; 2], f64) {
+    fn lower(&self, size: usize) -> LowerBounds {
         let WidthsStudy { class, radius, norm, .. } = self.study;
-        let ([gelfand, sampling], most) = match (self.line, self.spectrum.as_ref().zip(self.prior)) {
-            (Some(line), _) => (line.lower(size).map(|low| radius * low), f64::INFINITY),
-            (_, Some((spectrum, prior))) => {
-                let [low, high] = spectrum.gelfand(size);
-                ([prior.unit * low; 2], prior.unit * high)
-            }
-            _ => (bumps::lower(class, &self.sides(), norm.exponent(), size).map(|low| radius * low), f64::INFINITY),
+        let (bounds, unit) = match (self.line, &self.spectrum) {
+            (Some(line), _) => (line.lower(size), *radius),
+            (_, Some(spectrum)) => (LowerBounds::both(spectrum.lower(size)), 1.0),
+            _ => (bumps::lower(class, &self.sides(), norm.exponent(), size), *radius),
         };
-        (
-            [gelfand, sampling.max(gelfand)].map(|low| if low.is_finite() { low * (1.0 - ROUNDING) } else { 0.0 }),
-            most * (1.0 + ROUNDING),
-        )
+        let scaled = |low: f64| if (unit * low).is_finite() { unit * low * (1.0 - ROUNDING) } else { 0.0 };
+        LowerBounds { gelfand: scaled(bounds.gelfand), sampling: scaled(bounds.sampling.max(bounds.gelfand)) }
     }
 
     /// The best of a design chosen for the class, and of lattices that keep more or less clear of the faces.
     fn best_design(&self, size: usize) -> Result<Sites> {
-        let lengths = Vec::from_iter(self.sides().iter().zip(self.blank.rates()).map(|(side, rate)| side * rate));
+        let lengths =
+            Vec::from_iter(self.sides().iter().zip(&self.designer.space.rates).map(|(side, rate)| side * rate));
         let mut shapes = (1..=size).rev().map(|count| grid::shape(&lengths, count as f64));
         let shape =
             shapes.find(|shape| shape.iter().product::<usize>() <= size).unwrap_or_else(|| vec![1; lengths.len()]);
@@ -217,53 +224,54 @@ impl Job<'_> {
             grid::product(&Vec::from_iter(self.study.domain.sides().iter().zip(&shape).map(axis))).0
         };
         let mut designs = Vec::from([0.5, 0.375, 0.25, 0.125, 0.0].map(lattice));
-        designs.push(self.blank.choose(size)?);
+        designs.push(self.designer.choose(size, &no_sites(lengths.len()))?);
         let errors = parallel::try_map(&designs, |sites| self.estimate(sites))?;
         let best = (0..designs.len()).min_by(|&a, &b| errors[a].total_cmp(&errors[b])).unwrap_or(0);
         Ok(designs.swap_remove(best))
     }
 
-    /// An upper bound on the error of a design, and whether it is only an estimate.
-    fn upper(&self, sites: &Sites) -> Result<(f64, bool)> {
-        Ok(match (self.line, self.study.norm) {
-            (Some(line), _) => (self.study.radius * line.radius(sites) * (1.0 + ROUNDING), false),
-            (_, Norm::SUP) => {
-                let width = self.blank.half_width(&self.blank.at(sites)?, true)?;
-                (width.proved.unwrap_or(width.found), width.proved.is_none() && width.found.is_finite())
-            }
-            (_, norm) => {
-                let certificate = self.blank.at(sites)?.certify(norm, &[], self.monitor)?;
-                (certificate.optimal_error[1], certificate.sampled)
-            }
-        })
+    fn upper(&self, sites: &Sites) -> Result<UpperBound> {
+        if let Some(line) = self.line {
+            return Ok(UpperBound {
+                error: self.study.radius * line.radius(sites) * (1.0 + ROUNDING),
+                is_sampled: false,
+            });
+        }
+        let model = fit_zeros(sites, self.settings, self.monitor)?;
+        if self.study.norm == Norm::SUP {
+            let widths = self.designer.widths(vec![Cow::Owned(model)]);
+            let HalfWidth { found, proved, .. } = widths.proved(widths.searched(&self.designer.probes)?, None)?;
+            return Ok(UpperBound {
+                error: proved.unwrap_or(found),
+                is_sampled: proved.is_none() && found.is_finite(),
+            });
+        }
+        let certificate = model.certify(self.study.norm, &[], self.monitor)?;
+        Ok(UpperBound { error: certificate.optimal_error[1], is_sampled: certificate.sampled })
     }
 
     /// The error of a design, as a function that vanishes on it shows at the probes.
     fn estimate(&self, sites: &Sites) -> Result<f64> {
-        let (WidthsStudy { domain, radius, .. }, (probes, _)) = (self.study, &self.blank.probes);
-        let q = self.study.norm.exponent();
-        let size = |values: &[f64]| {
-            norm(values.iter().copied(), q)
-                * (self.sides().iter().product::<f64>() / values.len() as f64).powf(q.recip())
-        };
+        let (WidthsStudy { domain, radius, .. }, probes) = (self.study, &self.designer.probes.nodes);
+        let (q, volume) = (self.study.norm.exponent(), self.sides().iter().product::<f64>());
+        let size = |values: &[f64]| norm(values.iter().copied(), q) * (volume / values.len() as f64).powf(q.recip());
         if let Some(line) = self.line {
             return Ok(radius * line.radius(sites));
         }
-        if let Some(Prior { kernel, unit, .. }) = self.prior.filter(|_| q <= 4.0) {
-            let values = longest_axis(kernel, sites, &probes.select(0..probes.len().min(256 + 4 * sites.len())))?;
+        if let Some(KernelPrior { kernel, unit, .. }) = self.prior.filter(|_| q <= 4.0) {
+            let values =
+                leading_eigenfunction(kernel, sites, &probes.select(0..probes.len().min(256 + 4 * sites.len())))?;
             return Ok(values.map_or(f64::INFINITY, |values| unit * size(&values)));
         }
-        let model = self.blank.at(sites)?;
+        let model = fit_zeros(sites, self.settings, self.monitor)?;
         if q == f64::INFINITY {
-            return Ok(self.blank.half_width(&model, false)?.found);
+            return Ok(self.designer.widths(vec![Cow::Owned(model)]).searched(&self.designer.probes)?.found);
         }
         let widths = model.half_widths(probes, self.monitor)?;
         let widest = probes.get((0..probes.len()).max_by(|&a, &b| widths[a].total_cmp(&widths[b])).unwrap_or(0));
-        let pair = match &*model.ready()? {
-            Ready::Proved(prover) if size(&widths).is_finite() => {
-                prover.witnesses(&Metric { exponent: q, domain, widest })?
-            }
-            _ => None,
+        let pair = match model.ready()?.prover().filter(|_| size(&widths).is_finite()) {
+            Some(prover) => prover.witnesses(&Metric { exponent: q, domain, widest })?,
+            None => None,
         };
         // With no witness, the half-width stands in: no function is larger anywhere.
         Ok(pair.map_or(size(&widths), |[_, high]| size(&high.function.values(probes))))
@@ -281,20 +289,13 @@ impl Job<'_> {
 impl fmt::Display for Widths {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { class, radius, domain, norm, repeats, .. } = self;
-        paragraph(
-            f,
-            "Class",
-            &format!("{class} with the radius {}, and the error in {norm} over {domain}.", Exact(*radius)),
-        )?;
+        let class = format!("{class} with the radius {}, and the error in {norm} over {domain}.", Exact(*radius));
+        paragraph(f, "Class", &class)?;
         let bracket = |[low, high]: [f64; 2]| format!("{} to {}", Digits::down(low), Digits::up(high));
         let row = |k: usize| {
             let mark = if self.sampled[k] { " *" } else { "" };
-            let average = match self.average[k] {
-                average if average.is_finite() => {
-                    format!("{} ± {}", Digits::near(average), Digits::near(self.standard_error[k]))
-                }
-                _ => "inf".into(),
-            };
+            let [average, error] = [self.average[k], self.standard_error[k]].map(Digits::near);
+            let average = if self.average[k].is_finite() { format!("{average} ± {error}") } else { "inf".into() };
             vec![self.sizes[k].to_string(), bracket(self.gelfand[k]) + mark, bracket(self.sampling[k]) + mark, average]
         };
         let heading = ["size", "gelfand", "sampling", "average"].map(String::from).into();

@@ -1,4 +1,4 @@
-//! The largest half-width over a region: searched for at sites, and proved by cutting the region into cells.
+//! The largest half-width over a region: estimated by a multistart random search, and proved by branch and bound.
 //!
 //! Over a cell, a class gives either a range for the functions that fit, or their distance from the interpolant of
 //! their values at the corners. Only the cells that may hold the largest half-width are halved.
@@ -13,31 +13,32 @@ use optrec_core::numeric::norms::root_mean_square;
 use optrec_core::numeric::rounding::above;
 use optrec_core::numeric::simd::largest;
 use optrec_core::numeric::{parallel, random};
+use optrec_core::spatial::grid;
 use optrec_core::spec::Noise;
 use optrec_core::{Monitor, Result};
 use optrec_prove::prover::Scope;
 use rand::RngExt;
 
 use super::HalfWidth;
-use super::ground::Ground;
-use super::outlook::half_width;
-use super::points::key;
+use super::points::{descending, key};
+use super::preposterior::half_width;
+use super::space::{DesignSpace, Quadrature};
 use crate::model::{Model, Ready};
 
-/// Cells are halved until what they prove is within this share of what was found.
-const CLOSE: f64 = 0.01;
-/// The most coordinates along which a cell's corners are visited.
+/// The relative gap at which branch and bound stops. A smaller one costs more cells.
+const GAP: f64 = 0.01;
+/// The most coordinates along which a cell's corners are visited, since each doubles them.
 const MOST_AXES: usize = 6;
-/// The most combinations of labels that are proved one by one.
+/// The most combinations of labels that are proved one by one. With more, the figure is an estimate.
 const MOST_PARTS: usize = 4096;
-/// The search climbs from this many sites, in so many rounds of ever shorter steps.
+/// The search climbs from this many sites, in so many rounds of halving steps. They share half the cost of the probes.
 const STARTS: usize = 8;
 const ROUNDS: usize = 6;
 
 /// At each site, the least of some models' half-widths.
-pub struct Widths<'a> {
+pub struct HalfWidths<'a> {
     pub models: Vec<Cow<'a, Model>>,
-    pub ground: &'a Ground,
+    pub space: &'a DesignSpace,
     pub monitor: Monitor<'a>,
 }
 
@@ -53,72 +54,64 @@ struct Proof<'a> {
     corners: HashMap<Vec<u64>, f64>,
 }
 
-impl Widths<'_> {
-    pub fn at(&self, sites: &Sites) -> Result<Vec<f64>> {
+impl HalfWidths<'_> {
+    fn at(&self, sites: &Sites) -> Result<Vec<f64>> {
         let mut widths = vec![f64::INFINITY; sites.len()];
         for model in &self.models {
-            widths
-                .iter_mut()
-                .zip(model.half_widths(sites, self.monitor)?)
-                .for_each(|(least, own)| *least = own.min(*least));
+            let own = model.half_widths(sites, self.monitor)?;
+            widths.iter_mut().zip(own).for_each(|(least, own)| *least = own.min(*least));
         }
         Ok(widths)
     }
 
     /// What a search finds, from these probes.
-    pub fn searched(&self, (probes, volumes): &(Sites, Vec<f64>)) -> Result<HalfWidth> {
-        let (region, widths) = (&self.ground.region, self.at(probes)?);
-        let mut order = Vec::from_iter(0..probes.len());
-        order.sort_by(|&a, &b| widths[b].total_cmp(&widths[a]));
-        let mut peaks = Vec::from_iter(order.iter().take(STARTS).map(|&k| (region.values(probes.get(k)), widths[k])));
+    pub fn searched(&self, Quadrature { nodes: probes, weights }: &Quadrature) -> Result<HalfWidth> {
+        let (region, widths) = (&self.space.region, self.at(probes)?);
+        let starts = descending(&widths).into_iter().take(STARTS);
+        let mut peaks = Vec::from_iter(starts.map(|k| (region.values(probes.get(k)), widths[k])));
         let (tries, mut rng) = (probes.len().div_ceil(2 * STARTS * ROUNDS), random::stream(0, "widest"));
-        for round in (0..ROUNDS).filter(|_| self.ground.mesh.is_none()) {
+        for round in (0..ROUNDS).filter(|_| self.space.mesh.is_none()) {
             let reach = 2.0 * region.spacing(probes.len()) / f64::from(1 << round);
-            let moved =
-                peaks.iter().flat_map(|(values, _)| std::iter::repeat_n(values.clone(), tries)).map(|mut values| {
-                    for (column, [low, high]) in region.open_columns().map(|column| (column, region.ranges[column])) {
-                        values[column] =
-                            (values[column] + reach * (high - low) * rng.random_range(-1.0..1.0)).clamp(low, high);
-                    }
-                    values
-                });
-            let moved = Vec::from_iter(moved);
+            let mut moved = Vec::from_iter(peaks.iter().flat_map(|(values, _)| vec![values.clone(); tries]));
+            for values in &mut moved {
+                for (k, [low, high]) in region.open_columns().map(|k| (k, region.ranges[k])) {
+                    values[k] = (values[k] + reach * (high - low) * rng.random_range(-1.0..1.0)).clamp(low, high);
+                }
+            }
             let sites = region.sites(&moved);
             for (k, (values, width)) in moved.into_iter().zip(self.at(&sites)?).enumerate() {
-                if width > peaks[k / tries].1 && !self.ground.is_given_up(sites.get(k)) {
+                if width > peaks[k / tries].1 && !self.space.is_infeasible(sites.get(k)) {
                     peaks[k / tries] = (values, width);
                 }
             }
         }
-        let weighted = Vec::from_iter(widths.iter().zip(volumes).map(|(width, volume)| width * volume.sqrt()));
+        let weighted = Vec::from_iter(widths.iter().zip(weights).map(|(width, weight)| width * weight.sqrt()));
         let found = peaks.iter().fold(0.0, |most, peak| peak.1.max(most));
         let typical =
-            root_mean_square(&weighted) * (volumes.len() as f64 / volumes.iter().sum::<f64>().max(1.0)).sqrt();
+            root_mean_square(&weighted) * (weights.len() as f64 / weights.iter().sum::<f64>().max(1.0)).sqrt();
         Ok(HalfWidth { found, proved: None, typical: if found.is_finite() { typical } else { found } })
     }
 
     /// Adds to a search what cells prove. With a `goal`, they stop once they show on which side of it the largest lies.
     pub fn proved(&self, mut width: HalfWidth, goal: Option<f64>) -> Result<HalfWidth> {
-        let region = &self.ground.region;
-        if let Some(mesh) = self.ground.mesh.as_ref().filter(|_| !self.ground.has_failures()) {
+        let region = &self.space.region;
+        if let Some(mesh) = self.space.mesh.as_ref().filter(|_| !self.space.has_failures()) {
             return self.proved_on_mesh(mesh, width, goal);
         }
-        let mut proofs = self.models.iter().map(|model| Proof::new(model)).collect::<Result<Vec<_>>>()?;
+        let proofs =
+            self.models.iter().map(|model| Ok(Proof { model, ready: model.ready()?, corners: HashMap::new() }));
+        let mut proofs = proofs.collect::<Result<Vec<_>>>()?;
         proofs.retain(|proof| proof.applies(&region.enclosure(&region.ranges)));
-        let parts = region.parts(MOST_PARTS).filter(|_| !proofs.is_empty() && !self.ground.has_failures());
+        let parts = region.parts(MOST_PARTS).filter(|_| !proofs.is_empty() && !self.space.has_failures());
         let Some(parts) = parts else { return Ok(width) };
-        // There is about a peak between any sites, and a goal is worth more work than a figure.
-        let effort = proofs[0].model.effort()?;
-        let effort = if goal.is_some() {
-            (2 * effort).max(400 * proofs[0].model.samples().len()).min(16 * effort)
-        } else {
-            effort / 2
-        };
+        // There is about one peak for each row, and deciding a goal is worth more work than sharpening a figure.
+        let (usual, rows) = (proofs[0].model.effort()?, proofs[0].model.samples().len());
+        let effort = if goal.is_some() { (400 * rows).clamp(2 * usual, 16 * usual) } else { usual / 2 };
         let mut fresh = Vec::from_iter(parts.into_iter().map(|sides| Cell { sides, bound: f64::INFINITY }));
         let (mut open, mut settled, mut spent) = (Vec::<Cell>::new(), 0.0_f64, 0);
         while !fresh.is_empty() && width.found <= goal.unwrap_or(f64::MAX) {
             self.monitor.report("proving the largest half-width", spent, Some(effort))?;
-            let enough = |found: f64| goal.unwrap_or((1.0 + CLOSE) * found);
+            let enough = |found: f64| goal.unwrap_or((1.0 + GAP) * found);
             for proof in &mut proofs {
                 let wide = fresh.iter_mut().filter(|cell| cell.bound > enough(width.found));
                 spent += proof.narrow(wide.collect(), self)?;
@@ -153,12 +146,12 @@ impl Widths<'_> {
     /// The largest half-width at the centres of some cells.
     fn at_centres<'c>(&self, cells: impl Iterator<Item = &'c Cell>) -> Result<f64> {
         let centres = cells.map(|cell| cell.sides.iter().map(|[low, high]| low.midpoint(*high)).collect());
-        Ok(largest(&self.at(&self.ground.region.sites(&Vec::from_iter(centres)))?))
+        Ok(largest(&self.at(&self.space.region.sites(&Vec::from_iter(centres)))?))
     }
 
     /// A cell cut across its longest side, unless none can be cut.
     fn halves(&self, cell: &Cell) -> Option<[Cell; 2]> {
-        let (Ground { region, rates, .. }, sides) = (self.ground, &cell.sides);
+        let (DesignSpace { region, rates, .. }, sides) = (self.space, &cell.sides);
         let rates = region.schema.axes().flat_map(|(input, axes)| rates[axes].iter().take(input.columns().len()));
         let lengths = sides.iter().zip(rates).map(|(side, rate)| (side, (side[1] - side[0]) * rate)).enumerate();
         let open = lengths.filter(|(_, (side, _))| !side.contains(&side[0].midpoint(side[1])));
@@ -171,16 +164,9 @@ impl Widths<'_> {
     }
 }
 
-impl<'a> Proof<'a> {
-    fn new(model: &'a Model) -> Result<Self> {
-        Ok(Self { model, ready: model.ready()?, corners: HashMap::new() })
-    }
-
+impl Proof<'_> {
     fn within(&self, sides: &[[f64; 2]]) -> Option<Within> {
-        match &*self.ready {
-            Ready::Proved(prover) if matches!(prover.scope(), Scope::Cells) => Some(prover.within(sides)),
-            _ => None,
-        }
+        self.ready.prover().filter(|prover| matches!(prover.scope(), Scope::Cells)).map(|prover| prover.within(sides))
     }
 
     /// A range is for bounded noise only. Corners serve confidence intervals too, whose half-width is convex in the
@@ -194,20 +180,14 @@ impl<'a> Proof<'a> {
     }
 
     /// Lowers the bound of each cell to what this model proves, and returns how often the model was asked.
-    fn narrow(&mut self, cells: Vec<&mut Cell>, widths: &Widths) -> Result<usize> {
-        let region = &widths.ground.region;
+    fn narrow(&mut self, cells: Vec<&mut Cell>, widths: &HalfWidths) -> Result<usize> {
+        let region = &widths.space.region;
         let found = parallel::map_indices(cells.len(), self.ready.block_size().min(256), |k| {
             let sides = region.enclosure(&cells[k].sides);
-            let axes = Vec::from_iter((0..sides.len()).filter(|&axis| sides[axis][0] < sides[axis][1]));
-            let corner = |place: usize| {
-                let mut site = Vec::from_iter(sides.iter().map(|side| side[0]));
-                axes.iter().enumerate().for_each(|(bit, &axis)| site[axis] = sides[axis][place >> bit & 1]);
-                key(&site)
-            };
             match self.within(&sides) {
                 Some(Within::Range(range)) => (half_width(range.low, range.high), Vec::new()),
-                Some(Within::Near(slack)) if axes.len() <= MOST_AXES => {
-                    (slack, (0..1 << axes.len()).map(corner).collect())
+                Some(Within::Near(slack)) if sides.iter().filter(|[low, high]| low < high).count() <= MOST_AXES => {
+                    (slack, grid::corners(&sides).iter().map(key).collect())
                 }
                 _ => (f64::INFINITY, Vec::new()),
             }
@@ -219,10 +199,8 @@ impl<'a> Proof<'a> {
                 unknown.push(corner.clone());
             }
         }
-        let sites = Sites::from_flat(
-            region.schema.dimension(),
-            unknown.iter().flatten().map(|&bits| f64::from_bits(bits)).collect(),
-        );
+        let coordinates = unknown.iter().flatten().map(|&bits| f64::from_bits(bits));
+        let sites = Sites::from_flat(region.schema.dimension(), coordinates.collect());
         self.corners.extend(unknown.into_iter().zip(self.model.half_widths(&sites, widths.monitor)?));
         let asked = sites.len().max(cells.len());
         for (cell, (slack, corners)) in cells.into_iter().zip(found) {

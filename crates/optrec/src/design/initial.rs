@@ -1,9 +1,7 @@
-//! A first design, for a function of which nothing is known yet.
+//! An initial design, for a function of which nothing is known yet.
 //!
-//! It is a Latin hypercube, so that each input alone is covered evenly whichever of them turn out to matter. Swaps then
-//! move the closest sites apart (Morris and Mitchell, 1995). Among candidates, it covers the domain with equal balls.
-
-use std::collections::HashSet;
+//! It is a maximin Latin hypercube: each input alone is covered evenly, whichever of them turn out to matter, and swaps
+//! lower the φₚ criterion of Morris and Mitchell (1995). Among candidates, it is a design of small fill distance.
 
 use optrec_core::data::{Domain, Frame, MOST_INPUTS, Notation, Schema, Selection, Sites};
 use optrec_core::error::refuse;
@@ -12,12 +10,12 @@ use optrec_core::text::counted;
 use optrec_core::{Error, Monitor, Result};
 use rand::RngExt;
 
-use super::ground::Ground;
-use super::points::{apart, no_sites, without_gaps};
+use super::points::{distance, no_sites, without_gaps};
 use super::region::{Region, halton};
-use super::{Amount, Request, Suggestion, cover};
+use super::space::DesignSpace;
+use super::{Amount, Request, Suggestion, fill_distance};
 
-/// The most coordinates that the swaps compare.
+/// The most coordinates that the swaps compare. It limits the time of a large design, which gets fewer swaps.
 const WORK: usize = 200_000_000;
 
 /// The inputs of a function that has not been measured yet.
@@ -36,14 +34,11 @@ impl Survey {
         let ends = domain.ends_as_cells()?;
         let named = selection.inputs.clone().or_else(|| selection.lonlat.clone().map(Vec::from));
         let names = named.unwrap_or_else(|| (1..=ends.len()).map(|axis| format!("x{axis}")).collect());
-        Error::check_limit("inputs", ends.len(), MOST_INPUTS, "choose fewer")?;
-        if ends.len() != 1 && ends.len() != names.len() {
-            refuse!(
-                "the domain has {} for {} ({})",
-                counted(ends.len(), "side"),
-                counted(names.len(), "input"),
-                names.join(", ")
-            );
+        let count = ends.len();
+        Error::check_limit("inputs", count, MOST_INPUTS, "choose fewer")?;
+        if count != 1 && count != names.len() {
+            let (sides, inputs) = (counted(count, "side"), counted(names.len(), "input"));
+            refuse!("the domain has {sides} for {inputs} ({})", names.join(", "));
         }
         if let Some(name) = selection.categories.first() {
             refuse!("a domain holds no labels for the category {name:?}: list its sites as --candidates");
@@ -91,43 +86,40 @@ impl Survey {
         }
         let region =
             Region::new(schema, Domain::of_model(request.domain, schema, &listed)?.ranges(schema), &none, count);
-        let mut ground = Ground::new(region.clone(), region.rates(), none, request, false);
-        let sites = match request.candidates {
-            Some(candidates) => {
-                ground = ground.among(candidates, |_| true);
-                cover::choose(&ground, None, count, monitor)?
-            }
-            None => match latin(&ground, count, request.seed, monitor)? {
-                sites if sites.len() == count => sites,
-                // Whole days or pending sites left no room for some.
-                _ => cover::choose(&ground, None, count, monitor)?,
-            },
-        };
-        if sites.len() < count {
-            return Err(ground.shortage(sites.len(), count));
+        let mut space = DesignSpace::new(region.clone(), region.rates(), none, request, false);
+        let mut sites = no_sites(schema.dimension());
+        match request.candidates {
+            Some(candidates) => space = space.among(candidates, |_| true),
+            None => sites = latin_hypercube(&space, count, request.seed, monitor)?,
         }
-        Ok(ground.suggestion(sites, request, None))
+        // Whole days or pending sites may leave no room for some of a hypercube.
+        if sites.len() < count {
+            sites = fill_distance::choose(&space, None, count, monitor)?;
+        }
+        if sites.len() < count {
+            return Err(space.shortage(sites.len(), count));
+        }
+        Ok(space.suggestion(sites, request, None))
     }
 }
 
 /// The free sites of a hypercube that keeps away from those pending.
-fn latin(ground: &Ground, count: usize, seed: u64, monitor: Monitor) -> Result<Sites> {
-    let Ground { region, rates, counted, .. } = ground;
+fn latin_hypercube(space: &DesignSpace, count: usize, seed: u64, monitor: Monitor) -> Result<Sites> {
+    let DesignSpace { region, rates, assumed, .. } = space;
     let (columns, mut rng) = (region.ranges.len(), random::stream(seed, "swaps"));
     let (mut shares, mut order) = (halton(count, columns, seed), Vec::from_iter(0..count));
-    let mut stratify = |column: usize| {
+    for column in 0..columns {
         order.sort_by(|&a, &b| shares[a][column].total_cmp(&shares[b][column]));
         order.iter().enumerate().for_each(|(rank, &row)| shares[row][column] = (rank as f64 + 0.5) / count as f64);
-    };
-    (0..columns).for_each(&mut stratify);
+    }
     let site = |shares: &[f64]| region.schema.site(&region.at(shares));
     let mut sites =
-        Vec::from_iter(shares.iter().map(|shares| site(shares)).chain(counted.sites.iter().map(<[f64]>::to_vec)));
+        Vec::from_iter(shares.iter().map(|shares| site(shares)).chain(assumed.sites.iter().map(<[f64]>::to_vec)));
     // A swap leaves the distance between its own two sites as it was.
     let (spacing, power) = (region.spacing(count), (2 + columns).min(16) as i32);
-    let crowding = |sites: &[Vec<f64>], pair: [usize; 2], at: [&[f64]; 2]| -> f64 {
+    let criterion = |sites: &[Vec<f64>], pair: [usize; 2], at: [&[f64]; 2]| -> f64 {
         let others = sites.iter().enumerate().filter(|(row, _)| !pair.contains(row));
-        others.flat_map(|(_, other)| at.map(|own| (spacing / apart(own, other, rates)).powi(power))).sum()
+        others.flat_map(|(_, other)| at.map(|own| (spacing / distance(own, other, rates)).powi(power))).sum()
     };
     let swaps = if columns > 1 { (WORK / (4 * sites.len() * rates.len())).min(200 * count * columns) } else { 0 };
     for swap in 0..swaps {
@@ -138,11 +130,9 @@ fn latin(ground: &Ground, count: usize, seed: u64, monitor: Monitor) -> Result<S
         let mut swapped = pair.map(|row| shares[row].clone());
         (swapped[0][column], swapped[1][column]) = (shares[b][column], shares[a][column]);
         let moved = swapped.each_ref().map(|shares| site(shares));
-        if crowding(&sites, pair, [&moved[0], &moved[1]]) < crowding(&sites, pair, [&sites[a], &sites[b]]) {
+        if criterion(&sites, pair, [&moved[0], &moved[1]]) < criterion(&sites, pair, [&sites[a], &sites[b]]) {
             ([shares[a], shares[b]], [sites[a], sites[b]]) = (swapped, moved);
         }
     }
-    let mut taken = HashSet::new();
-    let free = sites[..count].iter().filter_map(|site| ground.take(site, &mut taken, count));
-    Ok(Sites::from_flat(rates.len(), free.flatten().collect()))
+    Ok(space.snapped(sites.into_iter().take(count), count))
 }

@@ -1,8 +1,8 @@
-//! What a model's bounds would be after more measurements.
+//! Preposterior analysis: what a model's bounds would be after measurements whose values are not yet known.
 //!
 //! Calibrated bounds depend on where the sites are, not on what they show, so the model itself answers. Proved bounds
 //! depend on both, and their `differences` give the widest that they can be. A class that supplies none is asked as if
-//! the sites showed what its fit predicts, which promises nothing.
+//! the sites showed what its fit predicts (the "kriging believer"), which promises nothing.
 
 use std::borrow::Cow;
 
@@ -10,12 +10,12 @@ use optrec_core::data::{Column, Samples, Sites};
 use optrec_core::function::formula::Mesh;
 use optrec_core::spec::{Class, Noise};
 use optrec_core::{Monitor, Result};
-use optrec_prove::prover::Scope;
+use optrec_prove::prover::{Prover, Scope};
 
 use super::differences::{Differences, only_narrows};
-use crate::model::{Bounds, Interval, Model, Query, Ready};
+use crate::model::{Bounds, Interval, Model, Query};
 
-pub struct Outlook<'a> {
+pub struct Preposterior<'a> {
     pub model: &'a Model,
     pub differences: Option<Differences>,
     /// The only sites at which the class's functions are known, if it is given by a table.
@@ -23,11 +23,12 @@ pub struct Outlook<'a> {
     pub monitor: Monitor<'a>,
 }
 
-impl<'a> Outlook<'a> {
+impl<'a> Preposterior<'a> {
     pub fn new(model: &'a Model, monitor: Monitor<'a>) -> Result<Self> {
-        let ready = model.ready()?;
-        let scope = if let Ready::Proved(prover) = &*ready { prover.scope() } else { Scope::Sample };
-        let mesh = if let Scope::Mesh(sites) = scope { Some(Mesh::new(sites.clone())) } else { None };
+        let mesh = match model.ready()?.prover().map(Prover::scope) {
+            Some(Scope::Mesh(sites)) => Some(Mesh::new(sites.clone())),
+            _ => None,
+        };
         Ok(Self { model, differences: Differences::of(model)?, mesh, monitor })
     }
 
@@ -66,9 +67,7 @@ impl<'a> Outlook<'a> {
         let supposed = match &self.differences {
             _ if more.is_empty() => None,
             Some(differences) => {
-                // A row that gives only a limit says nothing of a difference.
-                let rows = Vec::from_iter((0..model.samples().len()).filter(|&row| model.samples().reach(row) == 0.0));
-                let zeros = self.extended(&rows, more, vec![0.0; rows.len() + more.len()])?;
+                let zeros = self.extended(more, |_| 0.0, vec![0.0; more.len()])?;
                 Some(differences.fitted(model, zeros, more, monitor)?)
             }
             // A fit is of its class only to a solver's tolerance, so its own values may be refuted.
@@ -84,14 +83,16 @@ impl<'a> Outlook<'a> {
         if let Bounds::Calibrated(calibrated) = &mut fitted.bounds {
             calibrated.scale.deviation.add_sites(more);
         }
-        let rows = Vec::from_iter((0..samples.len()).filter(|&row| !self.is_proved() || samples.reach(row) == 0.0));
-        let values = rows.iter().map(|&row| samples.values()[row]).chain(self.model.values(more)?).collect();
-        Ok(Model::new(self.extended(&rows, more, values)?, self.model.settings().clone(), fitted))
+        let extended = self.extended(more, |row| samples.values()[row], self.model.values(more)?)?;
+        Ok(Model::new(extended, self.model.settings().clone(), fitted))
     }
 
-    /// Some of the model's rows and then `more`, with these values.
-    fn extended(&self, rows: &[usize], more: &Sites, values: Vec<f64>) -> Result<Samples> {
+    /// The model's rows with the values of `old`, and then `more` with those of `new`. A proof leaves out the rows that give
+    /// only a limit, which say nothing of a difference.
+    fn extended(&self, more: &Sites, old: impl Fn(usize) -> f64, new: Vec<f64>) -> Result<Samples> {
         let samples = self.model.samples();
+        let rows = Vec::from_iter((0..samples.len()).filter(|&row| !self.is_proved() || samples.reach(row) == 0.0));
+        let values = Vec::from_iter(rows.iter().map(|&row| old(row)).chain(new));
         let levels = samples.levels().map(|column| {
             let levels = rows.iter().map(|&row| column.values[row]).chain(vec![self.noise(); more.len()]);
             Column::new(&column.name, Vec::from_iter(levels))
