@@ -44,6 +44,8 @@ pub struct Evidence {
     /// The largest |value| and level of the whole data, even in a selection of it.
     pub largest_value: f64,
     pub largest_level: f64,
+    /// Where the values are computed means, a bound on the length of their rounding errors, each over its level.
+    pub rounding: f64,
 }
 
 /// The level of each row's noise, or 0 if none is stated.
@@ -108,22 +110,35 @@ impl Evidence {
 
     /// The same sites and law, with other values.
     pub fn with_values(&self, values: Vec<f64>) -> Self {
-        Self::of(self.sites.clone(), values.into(), self.levels.clone(), self.law)
+        self.with_rows(self.sites.clone(), values.into(), self.levels.clone())
     }
 
     /// The same data, with each row times a power of two.
     pub fn scaled(&self, factors: &[f64]) -> Self {
         let scaled = |numbers: &Array| numbers.iter().zip(factors).map(|(number, factor)| number * factor).collect();
-        Self::of(self.sites.scaled(factors), scaled(&self.values), scaled(&self.levels), self.law)
+        self.with_rows(self.sites.scaled(factors), scaled(&self.values), scaled(&self.levels))
     }
 
     /// The same values, with other levels under another law.
     pub fn with_noise(&self, levels: Vec<f64>, law: Law) -> Self {
-        Self::of(self.sites.clone(), self.values.clone(), levels.into(), law)
+        Self { law, ..self.with_rows(self.sites.clone(), self.values.clone(), levels.into()) }
     }
 
     fn of(sites: Sites, values: Array, levels: Array, law: Law) -> Self {
-        Self { largest_value: largest(&values), largest_level: largest(&levels), sites, values, levels, law }
+        Self {
+            largest_value: largest(&values),
+            largest_level: largest(&levels),
+            sites,
+            values,
+            levels,
+            law,
+            rounding: 0.0,
+        }
+    }
+
+    /// Other rows in place of these, under the same law.
+    fn with_rows(&self, sites: Sites, values: Array, levels: Array) -> Self {
+        Self { rounding: self.rounding, ..Self::of(sites, values, levels, self.law) }
     }
 
     fn merged(self, samples: &Samples) -> Result<Self> {
@@ -204,8 +219,8 @@ impl Evidence {
         self.bounded(1.0 - TOO_UNLIKELY)
     }
 
-    /// The bounded laws to try in turn for bounds at this level. The first holds with the root of the level, which leaves as
-    /// much for a new measurement. The second serves if no function fits that.
+    /// The bounded laws to try in turn for bounds at this level. The first holds with the root of the level, which leaves
+    /// as much for a new measurement. The second serves if no function fits that.
     pub fn confidence_sets(&self, level: f64) -> [Self; 2] {
         [self.bounded(level.sqrt()), self.widely_bounded()]
     }
@@ -223,8 +238,8 @@ impl Evidence {
 
     /// Some of the rows, as data of their own.
     pub fn part(&self, rows: &[usize]) -> Self {
-        let Self { sites, values, levels, law, .. } = self.select(rows);
-        Self::of(sites, values, levels, law)
+        let Self { sites, values, levels, .. } = self.select(rows);
+        self.with_rows(sites, values, levels)
     }
 
     /// The root mean square of the levels.

@@ -10,7 +10,7 @@ use optrec_core::spec::{Besov, Class, ShapeConstraints, Sobolev, Space};
 use optrec_core::{Error, Result};
 
 use crate::bumps;
-use crate::compact::{Dictionary, Mixes, NearPolynomial, TableClass};
+use crate::compact::{Dictionary, HullRepair, NearPolynomial, TableClass};
 use crate::domain::on_domain;
 use crate::evidence::{Evidence, Law};
 use crate::prover::{Metric, Prover, Scope};
@@ -185,15 +185,15 @@ impl Prover for RelaxedProver {
 
     fn witnesses(&self, metric: &Metric) -> Result<Option<[Witness; 2]>> {
         let (Self { ball, evidence, .. }, probes) = (self, self.scope().probes(metric, PROBES));
-        let mixes = ball.dictionary.as_ref().filter(|_| matches!(ball.class, Class::Hull(_)));
-        let mixes = mixes.map(|dictionary| Mixes::new(dictionary, evidence));
-        let space = match &mixes {
-            Some(mixes) => Box::new(TableClass::hull(&mixes.dictionary, &ball.domain)),
+        let repair = ball.dictionary.as_ref().filter(|_| matches!(ball.class, Class::Hull(_)));
+        let repair = repair.map(|dictionary| HullRepair::new(dictionary, evidence));
+        let space = match &repair {
+            Some(repair) => Box::new(TableClass::hull(&repair.dictionary, &ball.domain)),
             None => ball.subspace(None, &evidence.sites)?,
         };
         let find = |evidence: &Evidence, radius: f64| witnesses(&*space, evidence, radius, &probes, None, metric);
-        let mut pair = proved_pair(evidence, self.radius, find, |misses| match &mixes {
-            Some(mixes) => mixes.correction(misses),
+        let mut pair = proved_pair(evidence, self.radius, find, |misses| match &repair {
+            Some(repair) => repair.correction(misses),
             None => bumps::correction(&ball.class, &ball.domain, misses).filter(|_| ball.constraints.curvature == 0.0),
         })?;
         // A mean of a witness is known only by quadrature.

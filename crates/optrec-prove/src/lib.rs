@@ -1,8 +1,9 @@
 //! The proved bounds of [optrec]: the range of a query over every function of a class that fits the data. Depend on that
 //! crate: this one changes freely.
 //!
-//! Every bound is one inequality, which [`verify`] checks with outward rounding from the [`evidence`] and some weights on it.
-//! Solvers only propose the weights. Each class is a [`prover`], which also seeks a [`witness`] that its bounds are tight.
+//! Every bound is one inequality, which [`verify`] checks with outward rounding from the [`evidence`] and some weights on
+//! it. Solvers only propose the weights. Each class is a [`prover`], which also seeks a [`witness`] that its bounds are
+//! tight.
 //!
 //! From the lowest up, the modules are:
 //! - that core, and what several classes share: [`penalty`], [`bumps`], [`pooled`], [`field`] and [`graph`];

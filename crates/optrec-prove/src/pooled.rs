@@ -4,15 +4,9 @@
 //! so the means are sufficient. They also prevent a selection bias: the rows of a site are sorted by value, so the errors
 //! of only some of them are not a random sample.
 
-use optrec_core::Result;
-use optrec_core::data::Sites;
-use optrec_core::function::Within;
 use optrec_core::numeric::rounding::{self, UNIT, above};
 
 use crate::evidence::{Evidence, Law};
-use crate::prover::{Metric, Prover, Scope};
-use crate::verify::Band;
-use crate::witness::Witness;
 
 /// The means with their levels and what the law leaves for them, and how far rounding can have moved each mean.
 pub fn pooled(data: Evidence) -> (Evidence, Vec<f64>) {
@@ -45,75 +39,36 @@ pub fn pooled(data: Evidence) -> (Evidence, Vec<f64>) {
     };
     let [largest_value, largest_level] = [data.largest_value, data.largest_level].map(|x| above(x, data.len() + 8));
     let sites = data.sites.select(runs.iter().map(|run| run.start));
-    (Evidence { sites, values: means.into(), levels: levels.into(), law, largest_value, largest_level }, roundings)
+    let (values, levels) = (means.into(), levels.into());
+    (Evidence { sites, values, levels, law, largest_value, largest_level, ..data }, roundings)
 }
 
 /// Evidence of which any part can be chosen by its sites: under Gaussian errors, the mean of each site. A bounded law
 /// holds for any rows, however they are chosen.
-pub struct SiteMeans {
-    pub evidence: Evidence,
-    /// The length of what rounding has moved the means by, each over its level.
-    rounding: f64,
-}
-
-impl SiteMeans {
-    pub fn new(rows: Evidence) -> Self {
-        let (evidence, roundings) = if rows.law == Law::Gaussian { pooled(rows) } else { (rows, Vec::new()) };
-        let shares = roundings.iter().zip(evidence.levels.iter()).map(|(&rounding, level)| match rounding {
-            0.0 => 0.0,
-            _ => (rounding / level).next_up(),
-        });
-        Self { rounding: if roundings.is_empty() { 0.0 } else { rounding::length(shares) }, evidence }
-    }
-
-    /// Widens a band from these means so that it holds for the exact ones. By the Cauchy–Schwarz inequality, the centre moves
-    /// by no more than the band's spread times the length of the roundings.
-    pub fn widened(&self, band: Band) -> Band {
-        widened(band, self.rounding)
-    }
-
-    /// The prover that `build` makes of the evidence, with every band widened.
-    pub fn prover(self, build: impl FnOnce(Evidence) -> Result<Box<dyn Prover>>) -> Result<Box<dyn Prover>> {
-        let (inner, rounding) = (build(self.evidence)?, self.rounding);
-        Ok(if rounding == 0.0 { inner } else { Box::new(OnMeans { inner, rounding }) })
+pub fn site_means(rows: Evidence) -> Evidence {
+    let (means, roundings) = if rows.law == Law::Gaussian { pooled(rows) } else { return rows };
+    let share = |(&rounding, level): (&f64, &f64)| if rounding == 0.0 { 0.0 } else { (rounding / level).next_up() };
+    match roundings.iter().any(|&rounding| rounding > 0.0) {
+        true => Evidence { rounding: rounding::length(roundings.iter().zip(means.levels.iter()).map(share)), ..means },
+        false => means,
     }
 }
 
-fn widened(band: Band, rounding: f64) -> Band {
-    if rounding == 0.0 || band.spread == 0.0 {
-        return band;
-    }
-    Band { centre: band.centre.widen(above(band.spread * rounding, 1)), ..band }
-}
+#[cfg(test)]
+mod tests {
+    use optrec_core::data::Sites;
+    use optrec_core::numeric::rounding::Enclosure;
 
-/// A prover on rounded means. The errors are Gaussian, so only its bands depend on the values.
-struct OnMeans {
-    inner: Box<dyn Prover>,
-    rounding: f64,
-}
+    use super::*;
+    use crate::verify::{self, Miss};
 
-impl Prover for OnMeans {
-    fn block_size(&self) -> usize {
-        self.inner.block_size()
-    }
-
-    fn effort(&self) -> usize {
-        self.inner.effort()
-    }
-
-    fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
-        Ok(self.inner.bands(sites)?.into_iter().map(|band| widened(band, self.rounding)).collect())
-    }
-
-    fn within(&self, cell: &[[f64; 2]]) -> Within {
-        self.inner.within(cell)
-    }
-
-    fn scope(&self) -> Scope<'_> {
-        self.inner.scope()
-    }
-
-    fn witnesses(&self, metric: &Metric) -> Result<Option<[Witness; 2]>> {
-        self.inner.witnesses(metric)
+    /// The mean of two neighbouring doubles is no double, and its rounding is far larger than this noise.
+    #[test]
+    fn a_band_holds_the_exact_mean_of_a_site() {
+        let values = [1.0, 1.0_f64.next_up()];
+        let rows = Evidence::between(Sites::from_flat(1, vec![0.0; 2]), values.into_iter().map(Enclosure::exact));
+        let means = site_means(rows.with_noise(vec![1e-30; 2], Law::Gaussian)).select(&[0]).scaled(&[1.0]);
+        let Enclosure { low, high } = verify::band(&means, &[1.0], Miss::NONE, 0.0).centre;
+        assert!(means.rounding > 0.0 && low <= values[0] && values[1] <= high && high - low < 1e-14);
     }
 }

@@ -92,7 +92,9 @@ pub fn band(evidence: &Evidence, weights: &[f64], miss: Miss, radius: f64) -> Ba
     let centre = weighted_sum(evidence, weights, miss);
     let (bias, noise) = (above(radius * miss.norm, 1), evidence.noise_in(weights, miss.repair));
     match evidence.law {
-        Law::Gaussian => Band { centre, bias, spread: noise },
+        Law::Gaussian if evidence.rounding == 0.0 || noise == 0.0 => Band { centre, bias, spread: noise },
+        // By the Cauchy–Schwarz inequality, this is the most that the rounding of the values has moved the centre.
+        Law::Gaussian => Band { centre: centre.widen(above(noise * evidence.rounding, 1)), bias, spread: noise },
         _ => Band::certain(centre.widen(bias).widen(noise)),
     }
 }

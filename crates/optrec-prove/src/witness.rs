@@ -1,8 +1,8 @@
 //! From functions that nearly fit the data to a proof that two fit them exactly.
 //!
 //! A solver's function g misses the data by a little, and even a tiny miss can free it greatly, as between two sites that
-//! nearly coincide. So g is sought a margin inside the radius and the noise, and each class bounds the norm and the size of
-//! a correction h that takes up the miss. If the margin covers that norm, g + h is of the class and fits.
+//! nearly coincide. So g is sought a margin inside the radius and the noise, and each class bounds the norm and the size
+//! of a correction h that takes up the miss. If the margin covers that norm, g + h is of the class and fits.
 
 use optrec_core::Result;
 use optrec_core::function::{Function, Within};
@@ -12,7 +12,8 @@ use optrec_core::numeric::simd::largest;
 
 use crate::evidence::{Evidence, Law};
 
-/// The share of the radius, and of the noise, that is left unused at first. A larger one makes the witnesses less extreme.
+/// The share of the radius, and of the noise, that is left unused at first. A larger one makes the witnesses less
+/// extreme.
 const FIRST_MARGIN: f64 = 1e-5;
 /// Witnesses that gave up more of the radius than this would say little of the bounds.
 const LARGEST_MARGIN: f64 = 0.3;
@@ -59,8 +60,8 @@ impl Witness {
 }
 
 /// Two witnesses. `find` seeks a pair for given data and a given radius. `correct` bounds a correction that can take any
-/// values within the levels of its argument, at distinct sites, or gives none if the class knows no way. That argument has
-/// the data's law if noisy rows must move.
+/// values within the levels of its argument, at distinct sites, or gives none if the class knows no way. That argument
+/// has the data's law if noisy rows must move.
 pub fn proved_pair(
     evidence: &Evidence,
     radius: f64,
@@ -98,8 +99,8 @@ pub fn proved_pair(
     }))
 }
 
-/// A correction for the misses of both functions. It is pinned at the rows that are nearer to the edge of the noise than to
-/// that of `inner`, and the other rows must have room for its size.
+/// A correction for the misses of both functions. It is pinned at the rows that are nearer to the edge of the noise than
+/// to that of `inner`, and the other rows must have room for its size.
 fn correction(
     evidence: &Evidence,
     inner: &Evidence,

@@ -2,7 +2,7 @@
 //! functions, those of a user's code, and unions.
 
 mod dictionary;
-mod mixes;
+mod hull;
 mod own;
 mod polynomial;
 mod set;
@@ -11,7 +11,7 @@ mod table;
 mod union;
 
 pub use dictionary::{Dictionary, off_mesh};
-pub use mixes::Mixes;
+pub use hull::HullRepair;
 use optrec_core::data::Sites;
 use optrec_core::numeric::norms::norm;
 pub use own::OwnProver;

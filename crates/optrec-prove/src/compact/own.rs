@@ -1,7 +1,8 @@
 //! A class that is known only by its extreme functions.
 //!
 //! For any weights a, q(f) ≤ a·w + n(a) + the greatest (q − a·λ)(f) over the class, which the user's code gives. Kelley's
-//! cutting-plane method seeks a: it takes the best for the functions met so far, and the extreme function at that a joins them.
+//! cutting-plane method seeks a: it takes the best for the functions met so far, and the extreme function at that a joins
+//! them.
 
 use optrec_core::Result;
 use optrec_core::data::{Domain, Sites};

@@ -1,6 +1,7 @@
 //! The functions whose largest distance from some polynomial of a degree, over the domain, is within the radius.
 //!
-//! Such a function is a polynomial plus any remainder of that size, so each value, and each mean, has a remainder of its own.
+//! Such a function is a polynomial plus any remainder of that size, so each value, and each mean, has a remainder of its
+//! own.
 
 use std::collections::BTreeMap;
 
@@ -42,7 +43,8 @@ impl NearPolynomial {
         Self { basis: Chebyshev::new(degree, domain.sides()), domain: domain.clone() }
     }
 
-    /// `parts` gives the points that stand for the remainder of a term, with their shares; or none, for a remainder of its own.
+    /// `parts` gives the points that stand for the remainder of a term, with their shares; or none, for a remainder of
+    /// its own.
     fn describe(&self, sites: &Sites, parts: impl Fn(&Term) -> Vec<(Vec<f64>, f64)>) -> (ConicSet, Remainders) {
         let (mut program, mut remainders) = (Program::new(self.basis.coefficients.len()), Remainders::new());
         let (norm, mut forms) = (program.variable(), Vec::new());

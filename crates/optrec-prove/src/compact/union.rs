@@ -1,4 +1,5 @@
-//! A union of classes. Its bounds are the hull of those of its members, so they are exact if those are, but may hide a gap.
+//! A union of classes. Its bounds are the hull of those of its members, so they are exact if those are, but may hide a
+//! gap.
 
 use optrec_core::Result;
 use optrec_core::data::Sites;

@@ -14,7 +14,7 @@ use crate::bumps;
 use crate::evidence::{Evidence, Law};
 use crate::field::{Field, Known, Patch};
 use crate::graph::{self, Star};
-use crate::pooled::SiteMeans;
+use crate::pooled::site_means;
 use crate::prover::{Metric, Prover};
 use crate::verify::Band;
 use crate::witness::{Witness, proved_pair};
@@ -90,7 +90,7 @@ impl DomainBall {
     }
 
     pub fn prover(&self, rows: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
-        SiteMeans::new(rows).prover(|evidence| self.prover_on(evidence, radius, level))
+        self.prover_on(site_means(rows), radius, level)
     }
 
     fn prover_on(&self, evidence: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {

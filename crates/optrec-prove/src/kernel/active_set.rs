@@ -3,8 +3,9 @@
 //! Once the rows with a weight and their signs are fixed, this is the problem for exact data at the ends wᵢ ± Lᵢ of their
 //! ranges, which has a closed form. As in Lawson and Hanson's active-set method, each round moves towards that solution,
 //! drops the rows whose weights reach zero on the way, and adds the row whose range the extreme function leaves furthest.
-//! A round costs n·k operations for k active rows, and every iterate is a valid set of weights. The verifier charges large
-//! weights for their rounding, so the iterate that is proposed is the best after that charge, and not always the last.
+//! A round costs n·k operations for k active rows, and every iterate is a valid set of weights. The verifier charges
+//! large weights for their rounding, so the iterate that is proposed is the best after that charge, and not always the
+//! last.
 
 use optrec_core::numeric::repair::anchors;
 use optrec_core::numeric::simd::{add_scaled, dot, largest};

@@ -28,7 +28,8 @@ pub fn top_eigenvalue_above(matrix: &Matrix) -> f64 {
     limit.map_or(f64::INFINITY, |limit| limit * (1.0 + 8.0 * UNIT * ((size + 2) as f64).powi(2)))
 }
 
-/// A number μ at which C − μ·I has a Cholesky factor in floating point, near the largest; or 0. Inverse iteration finds it.
+/// A number μ at which C − μ·I has a Cholesky factor in floating point, near the largest; or 0. Inverse iteration finds
+/// it.
 pub fn least_eigenvalue_below(mut matrix: Matrix) -> f64 {
     let Some(factor) = Cholesky::new(matrix.clone()) else { return 0.0 };
     let (mut vector, mut growth) = (Matrix::from_fn(matrix.height(), 1, |i, _| ((i * i) as f64 + 0.5).sin()), 1.0);

@@ -1,8 +1,8 @@
 //! The set of functions within the radius that fit the data: a bound on its longest axis in L₂, and witnesses along it.
 //!
-//! Let e be the difference of a function that fits from the fitted one, and ρ a bound on its norm. Kriging weights A leave
-//! of e's values on a grid a residual whose covariance C is known, so that their trapezoid norm is at most ρ·√λmax(C)
-//! plus what the misfit and the noise carry through A. Between the nodes, e lies near its interpolant.
+//! Let e be the difference of a function that fits from the fitted one, and ρ a bound on its norm. Kriging weights A
+//! leave of e's values on a grid a residual whose covariance C is known, so that their trapezoid norm is at most
+//! ρ·√λmax(C) plus what the misfit and the noise carry through A. Between the nodes, e lies near its interpolant.
 
 use optrec_core::data::Sites;
 use optrec_core::function::{Function, Within};
@@ -20,6 +20,7 @@ use optrec_gp::dense::System;
 use super::eigenvalues::{least_eigenvalue_below, top_eigenvalue_above, top_eigenvector};
 use super::least::Least;
 use super::power::{Functionals, PowerFunction};
+use super::residuals::Residuals;
 use crate::evidence::{Evidence, Law};
 use crate::prover::Metric;
 use crate::witness::{Correction, Fit, Witness, proved_pair};
@@ -36,31 +37,6 @@ pub struct FeasibleSet<'a> {
     pub evidence: &'a Evidence,
     /// In the kernel's own norm.
     pub radius: f64,
-}
-
-/// What kriging leaves of some functionals.
-pub struct Residuals {
-    /// The kernel values of each functional on the data, and its weights A.
-    cross: Matrix,
-    pub weights: Matrix,
-    /// C = K − AᵀH − HᵀA, with H = X − (G + D)·A/2.
-    pub covariance: Matrix,
-}
-
-impl Residuals {
-    /// `noise` is the diagonal of D, or empty for none.
-    pub fn new(system: &System, noise: &[f64], sites: &Sites) -> Self {
-        let cross = system.translates.cross(sites);
-        let weights = system.weights(sites, cross.clone());
-        let mut half = system.translates.gram().symmetric_times(&weights);
-        for ((half, cross), weights) in half.columns_mut().zip(cross.columns()).zip(weights.columns()) {
-            half.iter_mut().zip(noise).zip(weights).for_each(|((h, noise), a)| *h += noise * a);
-            half.iter_mut().zip(cross).for_each(|(h, x)| *h = x - *h / 2.0);
-        }
-        let (mixed, prior) = (weights.transposed_times(&half), system.kernel.at(sites).gram());
-        let entry = |i: usize, j: usize| prior[(i.max(j), i.min(j))] - mixed[(i, j)] - mixed[(j, i)];
-        Self { covariance: Matrix::from_fn(sites.len(), sites.len(), entry), cross, weights }
-    }
 }
 
 /// A grid over the domain. The covariance of its residuals is scaled by the roots of the nodes' volumes.
@@ -132,9 +108,9 @@ impl FeasibleSet<'_> {
         // What passes through the weights: with the worst noise for each node, and with no noise.
         let (mut carried, mut quiet, mut padding) = (0.0, 0.0, 0.0_f64);
         for (j, (weights, miss)) in weights.columns().zip(misses).enumerate() {
-            let blur = 2.0 * value_error * (1.0 + rounding::sum_of_sizes(weights));
-            let rest = miss.repair * (misfits.largest_value + length * misfits.largest_level) + blur;
-            carried += volumes[j] * (verify::combination(&misfits, weights, miss).magnitude() + blur).powi(2);
+            let rounded = 2.0 * value_error * (1.0 + rounding::sum_of_sizes(weights));
+            let rest = miss.repair * (misfits.largest_value + length * misfits.largest_level) + rounded;
+            carried += volumes[j] * (verify::combination(&misfits, weights, miss).magnitude() + rounded).powi(2);
             quiet += volumes[j] * (rounding::dot(weights, &misfits.values).magnitude() + rest).powi(2);
             padding = padding.max(miss.norm * miss.norm - covariance[(j, j)] / volumes[j]);
         }

@@ -168,8 +168,8 @@ impl Solver<'_> {
         [1e-16, 1e12].map(|ridge| (ridge * self.power.scale()).ln())
     }
 
-    /// Finds the ridge whose misfits τ·D·c use up the noise, as in Morozov's discrepancy principle. Each factorisation gives
-    /// a Lanczos model of their length at all ridges, whose root is the next to try.
+    /// Finds the ridge whose misfits τ·D·c use up the noise, as in Morozov's discrepancy principle. Each factorisation
+    /// gives a Lanczos model of their length at all ridges, whose root is the next to try.
     fn by_discrepancy(&self, length: f64, guess: f64) -> Result<(KernelSum, f64)> {
         let roots = Vec::from_iter(self.evidence.relative_variances().into_iter().map(f64::sqrt));
         let (allowed, [least, most]) = (length * self.evidence.typical_level(), self.ridge_range());
@@ -207,8 +207,8 @@ impl Solver<'_> {
         }
     }
 
-    /// Solves on a working set of rows, then swaps those with slack for those that are missed most. Says whether it reached
-    /// the end; if not, the function is still the least for the rows that it rests on.
+    /// Solves on a working set of rows, then swaps those with slack for those that are missed most. Says whether it
+    /// reached the end; if not, the function is still the least for the rows that it rests on.
     fn by_working_sets(&self) -> Result<(KernelSum, bool)> {
         let (Self { power, evidence, .. }, kernel) = (self, &self.power.kernel);
         let anchors = trend_anchors(kernel, &evidence.sites);

@@ -6,10 +6,11 @@
 
 mod active_set;
 mod eigenvalues;
-pub mod feasible;
+mod feasible;
 pub mod least;
 pub mod local;
 pub mod power;
 pub mod prover;
+pub mod residuals;
 mod ridge;
 pub mod subset;

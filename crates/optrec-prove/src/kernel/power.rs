@@ -137,8 +137,8 @@ impl PowerFunction {
         self.padding(summands) * self.scale()
     }
 
-    /// The system whose diagonal is this ridge times the relative variances, plus twice the jitter. The padding charges for
-    /// large weights about as that further ridge does.
+    /// The system whose diagonal is this ridge times the relative variances, plus twice the jitter. The padding charges
+    /// for large weights about as that further ridge does.
     pub fn system(&self, evidence: &Evidence, ridge: f64) -> Result<System> {
         let (variances, least) = (evidence.relative_variances(), 2.0 * self.jitter(evidence.len()));
         System::new(&self.kernel, &evidence.sites, |i| ridge * variances[i] + least)

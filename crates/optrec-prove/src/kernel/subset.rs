@@ -4,7 +4,7 @@ use optrec_core::kernel::Kernel;
 
 use super::prover::KernelBall;
 use crate::evidence::{Evidence, Law};
-use crate::pooled::SiteMeans;
+use crate::pooled::site_means;
 use crate::prover::Measurer;
 use crate::relaxation::RowChooser;
 
@@ -13,14 +13,14 @@ const EXACT_ROWS: usize = 800;
 const NOISY_ROWS: usize = 250;
 
 pub fn measurer(kernel: Kernel, rows: Evidence, radius: f64, level: f64) -> Box<Measurer> {
-    let data = SiteMeans::new(rows);
-    let chooser = RowChooser::new(&data.evidence.sites, &kernel.rates());
-    let count = if data.evidence.law == Law::Each && data.evidence.is_exact() { EXACT_ROWS } else { NOISY_ROWS };
+    let data = site_means(rows);
+    let chooser = RowChooser::new(&data.sites, &kernel.rates());
+    let count = if data.law == Law::Each && data.is_exact() { EXACT_ROWS } else { NOISY_ROWS };
     let ball = KernelBall { kernel, ridge: 0.0, aggregate: None };
     Box::new(move |sites| {
         let band = |row: usize| {
-            let rows = data.evidence.select(&chooser.near(&sites.functional(row), count));
-            Ok(data.widened(ball.prover(rows, radius, level)?.bands(&sites.select([row]))?[0]))
+            let rows = data.select(&chooser.near(&sites.functional(row), count));
+            Ok(ball.prover(rows, radius, level)?.bands(&sites.select([row]))?[0])
         };
         (0..sites.len()).map(band).collect()
     })

@@ -20,7 +20,7 @@ use crate::bumps;
 use crate::evidence::{Evidence, Law};
 use crate::field::{Field, Known, shortest};
 use crate::graph::{self, Edge, Star};
-use crate::pooled::SiteMeans;
+use crate::pooled::site_means;
 use crate::prover::{Metric, Prover};
 use crate::verify::{self, Band, Miss};
 use crate::witness::{Witness, proved_pair};
@@ -69,7 +69,7 @@ impl LipschitzBall {
     }
 
     pub fn prover(&self, rows: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
-        SiteMeans::new(rows).prover(|evidence| self.prover_on(evidence, radius, level))
+        self.prover_on(site_means(rows), radius, level)
     }
 
     fn prover_on(&self, evidence: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {

@@ -1,8 +1,8 @@
 //! A Sobolev class of order r on a line, as a chain of short pieces.
 //!
 //! On each piece, let yₖ be the means of the r-th derivative under the Bernstein polynomials of degree r. The function's
-//! value and slope at the far end, and its mean over the piece, follow exactly from those at the near end and from the yₖ.
-//! By Jensen's inequality the yₖ have no more norm than the derivative, and as the pieces shrink they have as much.
+//! value and slope at the far end, and its mean over the piece, follow exactly from those at the near end and from the
+//! yₖ. By Jensen's inequality the yₖ have no more norm than the derivative, and as the pieces shrink they have as much.
 
 use optrec_core::data::{Functional, Kind, Sites};
 use optrec_core::numeric::norms::conjugate;

@@ -21,7 +21,8 @@ use super::{Anchors, CellBound, ConicSet, Parametrisation, Relaxation, Relaxed, 
 
 /// Measured: with up to this many pieces, a program with all their pairs takes under about 50 ms.
 const FEW_PIECES: usize = 48;
-/// With more, each is tied to this many neighbours, and this many near a query have a plane. More narrow the bounds, slowly.
+/// With more, each is tied to this many neighbours, and this many near a query have a plane. More narrow the bounds,
+/// slowly.
 const NEIGHBOURS: usize = 14;
 
 #[derive(Debug, Clone)]
@@ -134,7 +135,8 @@ impl<'a> PieceGraph<'a> {
         }
     }
 
-    /// How far the points of two pieces can lie apart beyond their centres, in root mean square; and a bound on the rounding.
+    /// How far the points of two pieces can lie apart beyond their centres, in root mean square; and a bound on the
+    /// rounding.
     fn spread(&self, [a, b]: [&Term; 2]) -> [f64; 2] {
         if !self.is_outer || [a.kind, b.kind] == [Kind::Value; 2] {
             return [0.0; 2];

@@ -1,8 +1,8 @@
 //! The general method, for problems that have no faster one: any measurements, and classes that are not balls.
 //!
-//! A class describes itself twice as a conic set, from outside and from inside. A [`Relaxation`] holds what every function
-//! of the class gives at some sites, and perhaps more, so `region` proves bounds from it. A [`Subspace`] holds functions of
-//! the class only, so `solve` finds fits and witnesses in it. Both work with (f − centre)/unit.
+//! A class describes itself twice as a conic set, from outside and from inside. A [`Relaxation`] holds what every
+//! function of the class gives at some sites, and perhaps more, so `region` proves bounds from it. A [`Subspace`] holds
+//! functions of the class only, so `solve` finds fits and witnesses in it. Both work with (f − centre)/unit.
 
 mod chain;
 mod holder;
@@ -22,7 +22,7 @@ use optrec_core::{Error, Result};
 use optrec_dense::conic::{Affine, Program};
 pub use pieces::cut;
 pub use region::{Region, RowChooser};
-pub use solve::{Found, Goal, Separator, solve};
+pub use solve::{Found, Goal, Inequalities, Separator, solve};
 pub use spaces::{Hinges, Splines};
 pub use witness::witnesses;
 

@@ -14,8 +14,8 @@ use super::{Anchors, CellBound, ConicSet, Relaxation, Relaxed, Scale};
 use crate::domain::require_fit;
 use crate::evidence::Evidence;
 
-/// The exact penalty for missing the data, in a program that must have a solution. Any price is valid: a low one loosens the
-/// bounds, and a high one costs the solver digits.
+/// The exact penalty for missing the data, in a program that must have a solution. Any price is valid: a low one loosens
+/// the bounds, and a high one costs the solver digits.
 const MISS_PRICE: f64 = 1e4;
 /// The most rows behind the least norm. More prove a larger one, in a slower program.
 const MOST_ROWS: usize = 1000;

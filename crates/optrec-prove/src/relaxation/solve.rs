@@ -19,8 +19,14 @@ const MOST_CORRECTIONS: usize = 6;
 /// Both stop at this share of the size of the data, as [`Evidence::tolerance`] does.
 const TOLERANCE: f64 = 1e-7;
 
-/// A separation oracle: the inequalities that a function breaks by more than a tolerance, as functionals and their floors.
-pub type Separator<'a> = dyn Fn(&Function, f64) -> (Sites, Vec<f64>) + Sync + 'a;
+/// Each site measures at least its floor.
+pub struct Inequalities {
+    pub sites: Sites,
+    pub floors: Vec<f64>,
+}
+
+/// A separation oracle: some inequalities that a function breaks by more than a tolerance.
+pub type Separator<'a> = dyn Fn(&Function, f64) -> Inequalities + Sync + 'a;
 
 /// Radii are in the table's units.
 #[derive(Clone, Copy)]
@@ -73,7 +79,7 @@ pub fn solve(space: &dyn Subspace, data: &Evidence, goal: Goal, monitor: Monitor
         let (function, norm) = function(&optimum.point);
         let mut broken = cuts.as_ref().map_or_else(Vec::new, |cuts| cuts(&optimum.point));
         if let (Goal::Extreme { separator: Some(separator), .. }, Some(forms)) = (goal, &forms) {
-            let (sites, floors) = separator(&function, 10.0 * TOLERANCE * scale.unit);
+            let Inequalities { sites, floors } = separator(&function, 10.0 * TOLERANCE * scale.unit);
             let floor = |k: usize| Affine::constant((floors[k] - scale.centre * sites.mass(k)) / scale.unit);
             broken.extend(forms(&sites).iter().enumerate().map(|(k, form)| form.plus(-1.0, &floor(k))));
         }

@@ -12,7 +12,7 @@ use optrec_dense::{Matrix, nonnegative};
 use optrec_gp::dense::System;
 
 use super::Stencils;
-use crate::kernel::feasible::Residuals;
+use crate::kernel::residuals::Residuals;
 
 /// Each round adds the stencils that are broken most. Whatever is left is mended by [`super::enforce`].
 const MOST_ROUNDS: usize = 15;
@@ -39,7 +39,7 @@ pub fn correction(
         }
         held.extend(new);
         lambda.resize(held.len(), 0.0);
-        let sites = stencils.select(&held).0;
+        let sites = stencils.select(&held).sites;
         let Residuals { mut covariance, weights, .. } = Residuals::new(system, &system.noise, &sites);
         for (j, weights) in weights.columns().enumerate() {
             let size = 4.0 + weights.iter().map(|a| a.abs()).sum::<f64>();
@@ -49,7 +49,7 @@ pub fn correction(
         lambda = nonnegative::minimise(&covariance, &wanted, lambda, tolerance / 2.0);
         let sum = combination(system, &sites, &weights, &lambda);
         lacking.clone_from(&demands);
-        add_scaled(&mut lacking, -1.0, &sum.values(stencils.sites()));
+        add_scaled(&mut lacking, -1.0, &sum.values(&stencils.sites));
         (held, lambda) = held.into_iter().zip(lambda).filter(|(_, lambda)| *lambda > 0.0).unzip();
         change = Some(sum);
     }

@@ -1,7 +1,7 @@
 //! Known shapes: a range, monotone inputs, and convexity.
 //!
-//! Any fit gets a shape in two steps. `correct` moves it, as a Gaussian process would, until the `stencils` hold, which are
-//! the inequalities at many sites. [`enforce`] then makes the shape hold everywhere, which by then changes little.
+//! Any fit gets a shape in two steps. `correct` moves it, as a Gaussian process would, until the `stencils` hold, which
+//! are the inequalities at many sites. [`enforce`] then makes the shape hold everywhere, which by then changes little.
 //! `tighten` narrows any proved bounds by the shape. Lipschitz classes need none of this: see `cones`.
 //!
 //! A shape is stated of the domain only. `rows` holds the data there, and `supports` the convex functions through them.
@@ -70,8 +70,9 @@ pub fn enforce(
     Limited { inner, range: constraints.range, pins, free: None, outside: None }
 }
 
-/// The candidate that is nearest to the `free` fit, over the domain and at the data. Those that keep within `bounded` noise
-/// come first. Functions of a shape make a convex set that holds the truth, so its point nearest to a fit is no worse than it.
+/// The candidate that is nearest to the `free` fit, over the domain and at the data. Those that keep within `bounded`
+/// noise come first. Functions of a shape make a convex set that holds the truth, so its point nearest to a fit is no
+/// worse than it.
 pub fn nearest(
     mut candidates: Vec<Limited>,
     free: &Function,

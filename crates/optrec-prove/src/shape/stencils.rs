@@ -9,16 +9,17 @@ use optrec_core::spec::ShapeConstraints;
 
 use super::{some_points, worst_first};
 use crate::bumps::random_direction;
+use crate::relaxation::Inequalities;
 
-/// For one, two and more inputs: the sites that cover the domain, and the steps of a difference across it. More leave less
-/// for [`super::enforce`] to change, and slow each round of the correction.
+/// For one, two and more inputs: the sites that cover the domain, and the steps of a difference across it. More leave
+/// less for [`super::enforce`] to change, and slow each round of the correction.
 const SIZES: [(usize, f64); 3] = [(401, 200.0), (1600, 60.0), (2000, 30.0)];
 /// The most that [`Stencils::broken`] names. More make fewer rounds of cuts, each of them dearer.
 const MOST_BROKEN: usize = 250;
 
 /// Each site measures at least its floor.
 pub struct Stencils {
-    sites: Sites,
+    pub(super) sites: Sites,
     floors: Vec<f64>,
 }
 
@@ -75,11 +76,8 @@ impl Stencils {
         Self::worst(&self.lacking(function), tolerance)
     }
 
-    pub fn select(&self, places: &[usize]) -> (Sites, Vec<f64>) {
-        (self.sites.select(places.iter().copied()), places.iter().map(|&k| self.floors[k]).collect())
-    }
-
-    pub fn sites(&self) -> &Sites {
-        &self.sites
+    pub fn select(&self, places: &[usize]) -> Inequalities {
+        let floors = places.iter().map(|&k| self.floors[k]).collect();
+        Inequalities { sites: self.sites.select(places.iter().copied()), floors }
     }
 }

@@ -1,8 +1,8 @@
 //! Supporting planes of a convex function through data with bounded errors. For a concave one, all values change sign.
 //!
 //! Such a function exists just if each row has a plane through its floor that passes under every ceiling: the greatest of
-//! those planes is one. The slopes of a row's planes form a polyhedron, and nothing caps them. If it is empty, some mix of
-//! its inequalities reads 0 < 0 (Farkas's lemma), and only a proof of that refuses the data.
+//! those planes is one. The slopes of a row's planes form a polyhedron, and nothing caps them. If it is empty, some mix
+//! of its inequalities reads 0 < 0 (Farkas's lemma), and only a proof of that refuses the data.
 
 use optrec_core::data::{Domain, Sites};
 use optrec_core::function::Function;
@@ -74,7 +74,8 @@ impl<'a> Supports<'a> {
         HalfSpace { normal, bound: (height - self.ranges[row].low).next_up() }
     }
 
-    /// The slopes nearest to `wanted` of a plane for this row, by cutting planes; or else the inequalities that left none.
+    /// The slopes nearest to `wanted` of a plane for this row, by cutting planes; or else the inequalities that left
+    /// none.
     fn slopes(&self, row: usize, wanted: &[f64], slack: f64) -> Result<Vec<f64>, Vec<HalfSpace>> {
         let (site, ShapeConstraints { signs, curvature, .. }) = (self.sites.get(row), self.constraints);
         let mut solver = Bounded::new(wanted.iter().zip(&self.units).map(|(slope, unit)| slope * unit).collect(), 1.0);
@@ -167,8 +168,8 @@ impl<'a> Supports<'a> {
         })
     }
 
-    /// Whether it is proved that no slopes obey these inequalities of a row. Those of its nearest neighbours join them, so
-    /// that the mix has room on all sides for the repair of its rounding.
+    /// Whether it is proved that no slopes obey these inequalities of a row. Those of its nearest neighbours join them,
+    /// so that the mix has room on all sides for the repair of its rounding.
     fn excludes(&self, row: usize, mut cuts: Vec<HalfSpace>) -> bool {
         let (site, mut squares) = (self.sites.get(row), vec![0.0; self.sites.len()]);
         for ((axis, x), unit) in self.axes.columns().zip(site).zip(&self.units) {

@@ -1,7 +1,7 @@
 //! A weighted sum of many rows, as one more datum: a surrogate constraint.
 //!
-//! Bounds from the rows near a query ignore the norm that is needed to fit all the others. The sum whose weights prove the
-//! least norm accounts for most of it. Any other weights would be as valid.
+//! Bounds from the rows near a query ignore the norm that is needed to fit all the others. The sum whose weights prove
+//! the least norm accounts for most of it. Any other weights would be as valid.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 

@@ -29,7 +29,7 @@ use super::feasible::FeasibleSet;
 use super::power::PowerFunction;
 use super::ridge::Budget;
 use crate::evidence::{Evidence, Law};
-use crate::pooled::SiteMeans;
+use crate::pooled::site_means;
 use crate::prover::{Metric, Prover};
 use crate::verify::Band;
 use crate::witness::Witness;
@@ -85,7 +85,7 @@ impl LocalBall {
             return Ok(ball);
         }
         // With all values 0 the data spend no norm, so widths differ only by how well the weights reproduce a query.
-        let evidence = &SiteMeans::new(evidence.with_values(vec![0.0; evidence.len()])).evidence;
+        let evidence = &site_means(evidence.with_values(vec![0.0; evidence.len()]));
         let mut prover = LocalProver::new(&ball, evidence.clone(), radius, level);
         let probes = prover.probes();
         if evidence.is_exact() {
@@ -126,7 +126,7 @@ impl LocalBall {
     }
 
     pub fn prover(&self, rows: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
-        SiteMeans::new(rows).prover(|evidence| Ok(Box::new(LocalProver::new(self, evidence, radius, level))))
+        Ok(Box::new(LocalProver::new(self, site_means(rows), radius, level)))
     }
 }
 
@@ -220,7 +220,8 @@ impl Prover for LocalProver {
         Ok(sites.iter().map(|site| self.band(site).with_own_row(&self.evidence, site)).collect())
     }
 
-    /// A fit that is blended from tiles is not a function of the class, so a band is widened if need be to hold its value.
+    /// A fit that is blended from tiles is not a function of the class, so a band is widened if need be to hold its
+    /// value.
     fn bands_beside(&self, sites: &Sites, function: &Function) -> Result<(Vec<Band>, Vec<f64>)> {
         let (mut bands, values) = (self.bands(sites)?, function.values(sites));
         for (Band { centre, .. }, &value) in bands.iter_mut().zip(&values) {

@@ -1,7 +1,7 @@
 //! Corrections for witnesses in the hull of a table's functions.
 //!
-//! Let s be a convex combination that fits with every share at least μ. Its shares can then change to meet any data near enough, so
-//! (1 − t)·g + t·s can take up the misses of a witness g, with t in proportion to them over μ.
+//! Let s be a convex combination that fits with every share at least μ. Its shares can then change to meet any data near
+//! enough, so (1 − t)·g + t·s can take up the misses of a witness g, with t in proportion to them over μ.
 
 use optrec_core::data::Sites;
 use optrec_core::numeric::rank::spanning;
@@ -12,7 +12,7 @@ use super::Dictionary;
 use crate::evidence::Evidence;
 use crate::witness::Correction;
 
-pub struct Mixes {
+pub struct HullRepair {
     /// The functions that exact data leave a share for.
     pub dictionary: Dictionary,
     /// Exact rows that any mix of those meets if it meets the other exact rows.
@@ -27,7 +27,7 @@ fn offsets(dictionary: &Dictionary, data: &Evidence) -> Option<Hull> {
     Some(Hull::new(&Vec::from_iter(dictionary.columns.iter().map(|column| offsets(column)))))
 }
 
-impl Mixes {
+impl HullRepair {
     pub fn new(dictionary: &Dictionary, evidence: &Evidence) -> Self {
         let exact = evidence.select(&Vec::from_iter((0..evidence.len()).filter(|&row| evidence.levels[row] == 0.0)));
         let hull = offsets(dictionary, &exact).filter(|hull| !hull.members.is_empty());
