@@ -16,8 +16,8 @@
 //! ```
 //! use optrec::{Basis, Monitor, Norm, Request, Samples, Settings, Sites};
 //!
-//! // Thirteen exact samples of sin x on [0, 3]. Sites hold their coordinates point after point.
-//! let x: Vec<f64> = (0..=12).map(|i| f64::from(i) / 4.0).collect();
+//! // 25 exact samples of sin x on [0, 3]. Sites hold their coordinates point after point.
+//! let x: Vec<f64> = (0..=24).map(|i| f64::from(i) / 8.0).collect();
 //! let y: Vec<f64> = x.iter().map(|x| x.sin()).collect();
 //! let samples = Samples::new(Sites::new(1, x)?, y)?;
 //! let (query, truth) = (Sites::new(1, vec![1.1])?, 1.1_f64.sin());
@@ -26,7 +26,7 @@
 //! let model = optrec::fit(samples.clone(), &Settings::default())?;
 //! println!("{}", model.summary());
 //! let predicted = model.predict(&query)?;
-//! assert!((predicted.value[0] - truth).abs() < 1e-3);
+//! assert!((predicted.value[0] - truth).abs() < 1e-5);
 //! assert_eq!(predicted.basis, Basis::Calibrated);
 //!
 //! // 2. Prove bounds. On a line the thin-plate norm is the root of ∫f″², which here is about 1.25.
@@ -43,11 +43,11 @@
 //!
 //! // 3. Certify: bound the largest error on all of [0, 3], and compare it with the least that any method could promise.
 //! let certificate = model.certify(Norm::SUP, &[], Monitor::default())?;
-//! assert!(certificate.error < 0.05 && certificate.constant < 1.5);
+//! assert!(certificate.error < 0.005 && certificate.constant < 1.1);
 //!
-//! // 4. Ask where twelve more samples should go, and what they would gain.
-//! let suggestion = model.suggest(&Request::from(12), Monitor::default())?;
-//! assert_eq!(suggestion.sites.len(), 12);
+//! // 4. Ask where 24 more samples should go, and what they would gain.
+//! let suggestion = model.suggest(&Request::from(24), Monitor::default())?;
+//! assert_eq!(suggestion.sites.len(), 24);
 //! assert!(suggestion.forecast.is_some_and(|widths| widths.after.found < widths.before.found));
 //! # Ok::<(), optrec::Error>(())
 //! ```
