@@ -28,7 +28,7 @@ pub struct Variable<T> {
 }
 
 #[derive(Debug, Clone)]
-pub struct Bounded<T> {
+pub struct BoundedLeastSquares<T> {
     pub target: Vec<f64>,
     pub price: f64,
     free: Vec<Variable<T>>,
@@ -46,7 +46,7 @@ impl<T> Variable<T> {
     }
 }
 
-impl<T> Bounded<T> {
+impl<T> BoundedLeastSquares<T> {
     pub fn new(target: Vec<f64>, price: f64) -> Self {
         let residual = target.clone();
         Self { target, price, free: Vec::new(), held: Vec::new(), basis: Vec::new(), triangle: Vec::new(), residual }
@@ -80,7 +80,7 @@ impl<T> Bounded<T> {
     }
 
     /// The part of the residual that no free column can change. The rest is in proportion to the price.
-    pub fn lasting_residual(&self) -> Vec<f64> {
+    pub fn orthogonal_residual(&self) -> Vec<f64> {
         self.project(&self.residual).1
     }
 
@@ -266,7 +266,7 @@ mod tests {
         for (rows, count) in [(12, 5), (6, 40), (20, 20)] {
             let mut draw = |count: usize| Vec::from_iter((0..count).map(|_| rng.random_range(-1.0..1.0)));
             let (target, costs) = (draw(rows), draw(count));
-            let (mut solver, mut program) = (Bounded::new(target.clone(), 0.01), Program::new(count));
+            let (mut solver, mut program) = (BoundedLeastSquares::new(target.clone(), 0.01), Program::new(count));
             let mut errors = Vec::from_iter(target.into_iter().map(Affine::constant));
             for (j, &cost) in costs.iter().enumerate() {
                 let column = draw(rows);

@@ -26,3 +26,11 @@ pub fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
 pub fn median(values: &mut [f64]) -> f64 {
     *values.select_nth_unstable_by(values.len() / 2, f64::total_cmp).1
 }
+
+/// The distinct items, in rising order.
+pub fn distinct<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut items = Vec::from_iter(items);
+    items.sort_unstable();
+    items.dedup();
+    items
+}

@@ -6,8 +6,15 @@ use crate::data::{Domain, Sites};
 use crate::numeric::random;
 use crate::numeric::rounding::Enclosure;
 
+/// A quadrature rule on a box.
+pub struct Cubature {
+    pub sites: Sites,
+    /// The volume that each site stands for.
+    pub volumes: Vec<f64>,
+}
+
 /// The products of one point and weight from each axis, with the first axis running fastest.
-pub fn product(axes: &[Vec<(f64, f64)>]) -> (Sites, Vec<f64>) {
+pub fn product(axes: &[Vec<(f64, f64)>]) -> Cubature {
     let count = axes.iter().map(Vec::len).product();
     let (mut coordinates, mut volumes) = (Vec::with_capacity(count * axes.len()), vec![1.0; count]);
     for (mut index, volume) in volumes.iter_mut().enumerate() {
@@ -18,11 +25,11 @@ pub fn product(axes: &[Vec<(f64, f64)>]) -> (Sites, Vec<f64>) {
             index /= axis.len();
         }
     }
-    (Sites::from_flat(axes.len(), coordinates), volumes)
+    Cubature { sites: Sites::from_flat(axes.len(), coordinates), volumes }
 }
 
 /// The centres of this many equal cells along each axis.
-pub fn centres(domain: &Domain, cells: usize) -> (Sites, Vec<f64>) {
+pub fn centres(domain: &Domain, cells: usize) -> Cubature {
     let axis = |&[low, high]: &[f64; 2]| {
         let side = (high - low) / cells as f64;
         Vec::from_iter((0..cells).map(|k| (low + side * (k as f64 + 0.5), side)))
@@ -64,7 +71,7 @@ pub fn shape(sides: &[f64], count: f64) -> Vec<usize> {
 /// The corners of a box.
 pub fn corners(cell: &[[f64; 2]]) -> Sites {
     let ends = |&[low, high]: &[f64; 2]| if low < high { vec![(low, 1.0), (high, 1.0)] } else { vec![(low, 1.0)] };
-    product(&Vec::from_iter(cell.iter().map(ends))).0
+    product(&Vec::from_iter(cell.iter().map(ends))).sites
 }
 
 /// The centre of a box, and a bound on its distance from the ends of each side.
@@ -86,7 +93,7 @@ pub fn cover(domain: &Domain, count: usize) -> Sites {
     let wide = sides.iter().filter(|[low, high]| low < high).count().max(1);
     let cells = ((count as f64).powf((wide as f64).recip()).round() as usize).max(2) - 1;
     let axis = |&side: &[f64; 2]| trapezoid(&cuts(side, if side[0] < side[1] { cells } else { 0 }));
-    product(&Vec::from_iter(sides.iter().map(axis))).0
+    product(&Vec::from_iter(sides.iter().map(axis))).sites
 }
 
 /// Uniform sites in a box.

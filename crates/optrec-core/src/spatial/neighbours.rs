@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use super::tree::{Node, Tree, outside};
 use crate::data::Sites;
-use crate::numeric::statistics::extent;
+use crate::numeric::statistics::{distinct, extent};
 
 /// The most sites in a leaf. Larger leaves make a shallower tree and longer scans. A search keeps a bit for each in 32.
 const LEAF: usize = 12;
@@ -122,9 +122,7 @@ impl Neighbourhoods {
         let point = Vec::from_iter(site.iter().map(|&x| [x; 2]));
         let budget = near.len().max(self.distant());
         near.extend(self.beyond(&point, Hole { sides: &point, margin: 0.0 }, budget));
-        near.sort_unstable();
-        near.dedup();
-        near
+        distinct(near)
     }
 
     /// How many sites from further off join a neighbourhood. On a line the nearest screen off the rest.

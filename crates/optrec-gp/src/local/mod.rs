@@ -20,6 +20,7 @@ pub use indexed::{Indexed, by_dimension};
 use optrec_core::data::Sites;
 use optrec_core::kernel::trend::{trend_anchors, with_anchors};
 use optrec_core::numeric::parallel;
+use optrec_core::numeric::statistics::distinct;
 use optrec_core::{Error, Monitor, Result};
 use optrec_dense::Matrix;
 use patch::Patch;
@@ -114,9 +115,7 @@ impl Posterior for Local {
     fn krige(&self, left_out: &[usize], seed: u64, monitor: Monitor) -> Result<Kriged> {
         let (data, support) = (self.data(), &self.support().data);
         let member = |site: usize| self.bins.as_ref().map_or(site, |bins| bins.of_site[site]);
-        let mut members = Vec::from_iter(left_out.iter().map(|&site| member(site)));
-        members.sort_unstable();
-        members.dedup();
+        let members = distinct(left_out.iter().map(|&site| member(site)));
         let tiling = Tiling { process: &self.process, support: self.support(), rows: data.len(), seed, monitor };
         let tiles::Fitted { function: mean, errors } = tiling.fit(&members)?;
         // From a bin's centroid to a site, the fit without that bin would rise by about as much as the fit does.
@@ -139,9 +138,7 @@ impl Posterior for Local {
 
     /// It rests on the neighbours of all the queries together.
     fn covariance(&self, queries: &Sites) -> Result<Matrix> {
-        let mut members = Vec::from_iter(queries.iter().flat_map(|site| self.neighbours(site, None)));
-        members.sort_unstable();
-        members.dedup();
+        let members = distinct(queries.iter().flat_map(|site| self.neighbours(site, None)));
         Error::check_limit("neighbouring sites", members.len(), MOST_SITES, "ask for the covariance of fewer sites")?;
         Dense::new(&self.process, &self.support().data.select(&members))?.covariance(queries)
     }

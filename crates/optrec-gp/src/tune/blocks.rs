@@ -3,6 +3,7 @@
 use optrec_core::data::Samples;
 use optrec_core::numeric::norms::square_distance;
 use optrec_core::numeric::random;
+use optrec_core::numeric::statistics::distinct;
 use optrec_core::spatial::tree::Tree;
 
 use super::spreads;
@@ -54,7 +55,5 @@ pub fn pilot(samples: &Samples, rows: &[usize], seed: u64) -> Samples {
         near.select_nth_unstable_by(CLUSTERED, |a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
         chosen.extend(near[..CLUSTERED].iter().map(|&(_, row)| row));
     }
-    chosen.sort_unstable();
-    chosen.dedup();
-    samples.part(chosen)
+    samples.part(distinct(chosen))
 }

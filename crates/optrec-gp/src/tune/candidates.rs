@@ -6,6 +6,7 @@ use optrec_core::kernel::{Kernel, Profile};
 use optrec_core::numeric::newton::Goal;
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::periodogram::periods;
+use optrec_core::numeric::statistics::mean;
 use optrec_core::spec::{Component, Covariance, Form, Smoothness, Trend};
 use optrec_core::{Error, Monitor, Result};
 
@@ -56,7 +57,7 @@ impl<'a> Candidates<'a> {
         let (frame, some) =
             (data.sites.extent(), data.sites.select((0..data.len()).step_by(data.len().div_ceil(5000))));
         let warp = |(axis, &[low, high]): (usize, &[f64; 2])| {
-            let mean = some.axis(axis).map(|x| (x - low) / (high - low)).sum::<f64>() / some.len() as f64;
+            let mean = mean(some.axis(axis).map(|x| (x - low) / (high - low)));
             some.axis(axis).any(|x| low < x && x < high).then(|| ((1.0 - mean) / mean).ln().clamp(-6.0, 6.0))
         };
         let (warps, nu) =

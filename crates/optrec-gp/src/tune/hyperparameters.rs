@@ -74,7 +74,7 @@ impl Hyperparameters {
         Self { start, free, spreads: spreads.to_vec() }
     }
 
-    pub fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.free.len()
     }
 

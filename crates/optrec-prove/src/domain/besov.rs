@@ -10,6 +10,7 @@ use optrec_core::data::{Domain, Sites};
 use optrec_core::function::Function;
 use optrec_core::function::multilevel::{Key, Level, Multilevel, level_modulus, level_rounding, visit};
 use optrec_core::numeric::norms::{conjugate, norm};
+use optrec_core::numeric::statistics::distinct;
 use optrec_core::spatial::grid;
 use optrec_core::spec::Space;
 use optrec_core::{Monitor, Result};
@@ -70,7 +71,7 @@ impl Class {
         let entries = (sites.len() * (finest + 1)) << (2 * self.dimension());
         check_memory(entries, 3.0 * BYTES_PER_ENTRY * entries as f64, "lower the space's levels, or fit fewer rows")?;
         let keys = Vec::from_iter((0..=finest).map(|level| {
-            let all = || grid::centres(&self.domain, 1 << level).0;
+            let all = || grid::centres(&self.domain, 1 << level).sites;
             Vec::from_iter(self.covers(&if level <= full { all() } else { sites.clone() }, level).into_keys())
         }));
         Ok(Wavelets { class: self.clone(), keys })
@@ -96,7 +97,7 @@ impl OnDomain for Class {
     fn witness_space(&self, data: &Evidence, metric: &Metric) -> Result<(Box<dyn Discrete>, Sites, Vec<f64>)> {
         let full = if metric.exponent == f64::INFINITY { 0 } else { [8, 4, 2][self.dimension() - 1] };
         let sites = Sites::from_flat(self.dimension(), [data.sites.coordinates(), metric.widest].concat());
-        let (probes, volumes) = grid::centres(&self.domain, 4 << full);
+        let grid::Cubature { sites: probes, volumes } = grid::centres(&self.domain, 4 << full);
         Ok((Box::new(self.wavelets(&sites, self.parting_level(&data.sites).max(full + 1), full)?), probes, volumes))
     }
 
@@ -229,9 +230,7 @@ impl Levels {
         visit(&self.class.domain, self.rows.len() - 1, site, None, |key, _| {
             crowd.extend(self.crowds.get(&key).into_iter().flat_map(|cover| &cover.terms).map(|term| term.0));
         });
-        crowd.sort_unstable();
-        crowd.dedup();
-        crowd
+        distinct(crowd)
     }
 
     /// At any level the B-splines' values at a site have an ℓ_p′ norm of at most (2/3)^(d/p). Where k sites share

@@ -66,7 +66,8 @@ impl FeasibleSet<'_> {
         let spans = sides.iter().zip(&self.power.kernel.lengths).map(|([low, high], length)| (high - low) / length);
         let shape = grid::shape(&Vec::from_iter(spans), NODES);
         let cuts = Vec::from_iter(sides.iter().zip(shape).map(|(&side, cells)| grid::exact_cuts(side, cells)));
-        let (nodes, volumes) = grid::product(&Vec::from_iter(cuts.iter().map(|cuts| grid::trapezoid(cuts))));
+        let grid::Cubature { sites: nodes, volumes } =
+            grid::product(&Vec::from_iter(cuts.iter().map(|cuts| grid::trapezoid(cuts))));
         let mut residuals = Residuals::new(system, &[], &nodes);
         for (column, own) in residuals.covariance.columns_mut().zip(&volumes) {
             column.iter_mut().zip(&volumes).for_each(|(entry, other)| *entry = *entry * other.sqrt() * own.sqrt());

@@ -11,6 +11,7 @@ use optrec_core::function::envelope::{Side, distance};
 use optrec_core::function::formula::{Directed, Formula, Limited, Planes};
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::rounding::{self, UNIT};
+use optrec_core::numeric::statistics::distinct;
 use optrec_core::spatial::grid;
 use optrec_core::spatial::tree::Tree;
 use optrec_core::spec::{ShapeConstraints, Space};
@@ -119,9 +120,7 @@ impl<'a> PieceGraph<'a> {
             links.extend(steps.iter().filter_map(|step| Some([i, *means.get(k + step)?])));
         }
         let mut links = Vec::from_iter(links.into_iter().filter(|[i, j]| i != j).flat_map(|[i, j]| [[i, j], [j, i]]));
-        links.sort_unstable();
-        links.dedup();
-        links
+        distinct(links)
     }
 
     /// Gives a piece the slopes of a plane, times the sign of the curvature.

@@ -7,6 +7,7 @@
 use optrec_core::data::{Functional, Sites};
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::rounding::{Enclosure, above};
+use optrec_core::numeric::statistics::distinct;
 use optrec_core::spatial::tree::Tree;
 use optrec_dense::conic::{Affine, Proof};
 
@@ -51,9 +52,7 @@ impl RowChooser {
             let inside = thinned(Vec::from_iter(all().filter(is_inside)).into_iter(), 3 * share / 4);
             rows.extend(self.tree.nearest(&term.centre(), share - inside.len()).into_iter().chain(inside));
         }
-        rows.sort_unstable();
-        rows.dedup();
-        rows
+        distinct(rows)
     }
 }
 

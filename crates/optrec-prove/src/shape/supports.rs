@@ -7,7 +7,7 @@
 use optrec_core::data::{Domain, Sites};
 use optrec_core::function::Function;
 use optrec_core::function::formula::Planes;
-use optrec_core::numeric::bounded::Bounded;
+use optrec_core::numeric::bounded::BoundedLeastSquares;
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::repair::Hull;
 use optrec_core::numeric::rounding::{self, Enclosure};
@@ -78,7 +78,8 @@ impl<'a> Supports<'a> {
     /// none.
     fn slopes(&self, row: usize, wanted: &[f64], slack: f64) -> Result<Vec<f64>, Vec<HalfSpace>> {
         let (site, ShapeConstraints { signs, curvature, .. }) = (self.sites.get(row), self.constraints);
-        let mut solver = Bounded::new(wanted.iter().zip(&self.units).map(|(slope, unit)| slope * unit).collect(), 1.0);
+        let mut solver =
+            BoundedLeastSquares::new(wanted.iter().zip(&self.units).map(|(slope, unit)| slope * unit).collect(), 1.0);
         let along =
             |axis: usize, sign: f64| (0..site.len()).map(|k| -sign * curvature * f64::from(k == axis)).collect();
         let monotone = |(axis, sign)| HalfSpace { normal: along(axis, sign), bound: 0.0 };

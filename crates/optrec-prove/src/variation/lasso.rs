@@ -1,6 +1,6 @@
 //! The lasso for the outer weights of given hinges, from their Gram matrix, with backward elimination.
 
-use optrec_core::numeric::bounded::Bounded;
+use optrec_core::numeric::bounded::BoundedLeastSquares;
 use optrec_core::numeric::gram;
 use optrec_core::numeric::simd::add_scaled;
 use optrec_dense::{Matrix, serially};
@@ -10,7 +10,7 @@ use optrec_dense::{Matrix, serially};
 pub fn lasso(products: &Matrix, price: f64, least: f64) -> Option<Vec<f64>> {
     let (short, count) = (gram::compressed(products)?, products.height() - 1);
     let solve = |used: &[usize]| {
-        let mut solver = Bounded::new(short.column(count).to_vec(), price);
+        let mut solver = BoundedLeastSquares::new(short.column(count).to_vec(), price);
         solver.offer(0, short.column(0).to_vec(), 0.0, [f64::NEG_INFINITY, f64::INFINITY]);
         for &j in &used[1..] {
             solver.offer(j, short.column(j).to_vec(), 1.0, [0.0, f64::INFINITY]);

@@ -8,7 +8,7 @@
 use std::sync::Arc;
 
 use optrec_core::data::Sites;
-use optrec_core::numeric::bounded::Bounded;
+use optrec_core::numeric::bounded::BoundedLeastSquares;
 use optrec_core::numeric::simd::largest;
 use optrec_core::{Monitor, Result};
 
@@ -61,7 +61,7 @@ pub struct Program {
     /// The sites whose values are sought, and the weight of each.
     probes: Sites,
     pulls: Vec<f64>,
-    solver: Bounded<Part>,
+    solver: BoundedLeastSquares<Part>,
     /// A hinge is wanted if its sum exceeds those in use by this share.
     pub tolerance: f64,
 }
@@ -89,7 +89,7 @@ impl Program {
             Law::Together(length) if !is_penalised => length * data.typical_level() / scale.unit,
             _ => 0.0,
         };
-        let mut solver = Bounded::new(targets.clone(), if is_each { 1e-5 } else { 1e-2 });
+        let mut solver = BoundedLeastSquares::new(targets.clone(), if is_each { 1e-5 } else { 1e-2 });
         solver.offer(Part::Constant, constant, 0.0, [f64::NEG_INFINITY, f64::INFINITY]);
         for (row, &factor) in factors.iter().enumerate() {
             let range = match data.levels.get(row) {
@@ -218,7 +218,7 @@ impl Program {
 
     /// Whether the pool can meet the rows.
     fn can_fit(&self) -> bool {
-        let lasting = self.solver.lasting_residual();
+        let lasting = self.solver.orthogonal_residual();
         matches!(self.goal, Goal::Penalty(_)) || lasting.iter().map(|x| x * x).sum::<f64>().sqrt() <= self.allowed + MET
     }
 
@@ -247,7 +247,7 @@ impl Program {
             return rows * self.scale.price(penalty, (total / rows).sqrt(), self.neurons().norm());
         }
         // While the same neurons are in use, the squared errors are a lasting part plus one that goes as price².
-        let lasting = square(&self.solver.lasting_residual());
+        let lasting = square(&self.solver.orthogonal_residual());
         self.solver.price * ((self.allowed.powi(2) - lasting).max(0.0) / (total - lasting).max(1e-300)).sqrt()
     }
 

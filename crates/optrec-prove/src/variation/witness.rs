@@ -42,8 +42,8 @@ type Pair = [NetworkSum; 2];
 /// The centres of equal cells with one or two inputs, and random sites with more.
 fn probes(metric: &Metric) -> Sites {
     match metric.domain.sides().len() {
-        1 => grid::centres(metric.domain, PROBES).0,
-        2 => grid::centres(metric.domain, PROBES.isqrt()).0,
+        1 => grid::centres(metric.domain, PROBES).sites,
+        2 => grid::centres(metric.domain, PROBES.isqrt()).sites,
         _ => grid::uniform(metric.domain, PROBES, 0, "witness"),
     }
 }

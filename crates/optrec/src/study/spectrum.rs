@@ -60,7 +60,8 @@ impl<'a> Spectrum<'a> {
         let shape =
             grid::shape(&Vec::from_iter(sides.iter().zip(&kernel.lengths).map(|(side, length)| side / length)), NODES);
         let cuts = Vec::from_iter(domain.sides().iter().zip(&shape).map(|(&side, &cells)| grid::cuts(side, cells)));
-        let (nodes, volumes) = grid::product(&Vec::from_iter(cuts.iter().map(|cuts| grid::trapezoid(cuts))));
+        let grid::Cubature { sites: nodes, volumes } =
+            grid::product(&Vec::from_iter(cuts.iter().map(|cuts| grid::trapezoid(cuts))));
         let count = shape.iter().product();
         let corner_means = Matrix::from_fn(nodes.len(), count, |mut node, mut cell| {
             let shares = shape.iter().map(|&cells| {

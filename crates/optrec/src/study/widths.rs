@@ -221,7 +221,7 @@ impl Job<'_> {
                     |k: usize| if count == 1 { 0.5 } else { (k as f64 + inset) / ((count - 1) as f64 + 2.0 * inset) };
                 Vec::from_iter((0..count).map(|k| ((low + (high - low) * share(k)).min(high), 1.0)))
             };
-            grid::product(&Vec::from_iter(self.study.domain.sides().iter().zip(&shape).map(axis))).0
+            grid::product(&Vec::from_iter(self.study.domain.sides().iter().zip(&shape).map(axis))).sites
         };
         let mut designs = Vec::from([0.5, 0.375, 0.25, 0.125, 0.0].map(lattice));
         designs.push(self.designer.choose(size, &no_sites(lengths.len()))?);

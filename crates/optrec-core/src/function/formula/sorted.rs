@@ -50,7 +50,8 @@ fn put_in_order(values: &mut [f64], axes: impl Iterator<Item = (usize, f64)>) {
 }
 
 fn nodes<'a>(axes: impl Iterator<Item = &'a Knots>) -> Sites {
-    grid::product(&Vec::from_iter(axes.map(|knots| Vec::from_iter((0..=knots.cells()).map(|k| (knots.at(k), 1.0)))))).0
+    grid::product(&Vec::from_iter(axes.map(|knots| Vec::from_iter((0..=knots.cells()).map(|k| (knots.at(k), 1.0))))))
+        .sites
 }
 
 impl Sorted {

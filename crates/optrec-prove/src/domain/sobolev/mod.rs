@@ -146,7 +146,7 @@ impl OnDomain for Class {
             self.domain.sides().iter().zip(cells).zip(metric.widest).map(axis).collect()
         };
         let nodes = axes.iter().map(|knots| grid::trapezoid(&Vec::from_iter((0..=knots.cells()).map(|k| knots.at(k)))));
-        let (probes, volumes) = grid::product(&Vec::from_iter(nodes));
+        let grid::Cubature { sites: probes, volumes } = grid::product(&Vec::from_iter(nodes));
         Ok((Box::new(Splines::new(self, Mesh { degree: self.order, axes }, Rule::Bernstein)?), probes, volumes))
     }
 

@@ -12,6 +12,7 @@
 
 use optrec_core::numeric::band::Band;
 use optrec_core::numeric::simd::{add_scaled, dot, largest};
+use optrec_core::numeric::statistics::distinct;
 use optrec_core::{Monitor, Result};
 
 use super::splines::Splines;
@@ -111,9 +112,7 @@ impl<'a> Newton<'a> {
             });
             firsts.push(first);
         }
-        let mut diagonals = Vec::from_iter(offsets.iter().flat_map(|a| offsets.iter().map(move |b| a.abs_diff(*b))));
-        diagonals.sort_unstable();
-        diagonals.dedup();
+        let diagonals = distinct(offsets.iter().flat_map(|a| offsets.iter().map(move |b| a.abs_diff(*b))));
         let norm =
             start.as_ref().map(|c| space.energy.value(c, 0.0).powf(space.class.p.recip())).filter(|&norm| norm > 1e-9);
         Self {

@@ -5,7 +5,7 @@
 //! matrix comes from a sample of them and the gradient from all.
 
 use optrec_core::function::network::BLOCK;
-use optrec_core::numeric::bounded::Bounded;
+use optrec_core::numeric::bounded::BoundedLeastSquares;
 use optrec_core::numeric::gram::{self, gram};
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::simd::{add_scaled, dot};
@@ -124,7 +124,7 @@ impl Trainer<'_> {
         let mut outer = gram::solve(&gram::factor(&gram, count, |_| 0.0)?, &side);
         if outer[1..].iter().any(|weight| weight.abs() > self.most_outer) {
             let short = gram::compressed(&gram)?;
-            let mut solver = Bounded::new(short.column(count).to_vec(), 0.0);
+            let mut solver = BoundedLeastSquares::new(short.column(count).to_vec(), 0.0);
             for j in 0..count {
                 let most = if j == 0 { f64::INFINITY } else { self.most_outer };
                 solver.offer(j, short.column(j).to_vec(), 0.0, [-most, most]);
