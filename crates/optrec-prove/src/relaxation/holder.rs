@@ -119,8 +119,7 @@ impl<'a> PieceGraph<'a> {
             }
             links.extend(steps.iter().filter_map(|step| Some([i, *means.get(k + step)?])));
         }
-        let mut links = Vec::from_iter(links.into_iter().filter(|[i, j]| i != j).flat_map(|[i, j]| [[i, j], [j, i]]));
-        distinct(links)
+        distinct(links.into_iter().filter(|[i, j]| i != j).flat_map(|[i, j]| [[i, j], [j, i]]))
     }
 
     /// Gives a piece the slopes of a plane, times the sign of the curvature.
