@@ -198,6 +198,7 @@ impl Evidence {
         Enclosure::exact(self.values[i]).widen(self.levels[i])
     }
 
+    #[expect(clippy::len_without_is_empty, reason = "nothing asks whether there are no rows")]
     pub fn len(&self) -> usize {
         self.values.len()
     }
