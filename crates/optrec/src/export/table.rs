@@ -54,8 +54,8 @@ impl Table {
     /// From what holds within each cell. The nodes are 0 unless every cell is near its interpolant.
     fn new(lattice: Lattice, within: &[Within], model: &Model, monitor: Monitor) -> Result<Self> {
         let axes = Vec::from_iter(lattice.0.iter().map(|ends| ends.iter().map(|&x| (x, 1.0)).collect()));
-let nodes = product(&axes).sites;
-let mut at_nodes = vec![[0.0; 2]; nodes.len()];
+        let nodes = product(&axes).sites;
+        let mut at_nodes = vec![[0.0; 2]; nodes.len()];
         let is_interpolated = within.iter().all(|within| matches!(within, Within::Near(_)));
         if within.iter().any(|within| matches!(within, Within::Near(_))) {
             let bounds = model.predict_with((&nodes).into(), monitor)?;
