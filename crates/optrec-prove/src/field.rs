@@ -3,7 +3,8 @@
 //! A class writes the weights a, and a field that represents q − a·λ, as affine maps of free variables z, in such a way
 //! that a mixed ℓ_p norm of the field's rows is at least the dual norm P for every z. So any z gives valid bounds, and
 //! the best is a conic program. With many rows only the variables near the query move; the rest keep to a multiple of
-//! the z that proves the least norm, which credits the norm that distant data have spent.
+//! the z that proves the least norm. This aggregates the distant rows into one constraint, which keeps account of the
+//! norm that they need.
 
 use std::collections::BTreeMap;
 
@@ -55,6 +56,7 @@ pub struct Patch {
 
 /// The field's variables as multiples of those of one program.
 struct Unknowns {
+    /// For each variable, its unknown and the multiple.
     places: Vec<(usize, f64)>,
     count: usize,
 }
@@ -136,8 +138,8 @@ impl<'a> Patched<'a> {
         Parts { program, sum: Affine { terms: costs.into_iter().enumerate().collect(), constant: 0.0 }, noise, bias }
     }
 
-    /// The weights at z, and what they miss.
-    fn audit(&self, z: &[f64]) -> (Vec<f64>, Miss) {
+    /// The weights at z, and what they miss, with the rounding of every form allowed for.
+    fn weights_at(&self, z: &[f64]) -> DualWeights {
         let error = |form: &Affine| {
             let size =
                 form.terms.iter().fold(form.constant.abs(), |size, &(variable, c)| size + (c * z[variable]).abs());
@@ -151,17 +153,15 @@ impl<'a> Patched<'a> {
             norm: above(norm + self.field.slack * (rounding::sum_of_sizes(z) + 1.0), 3),
             repair: above(self.weights().map(error).sum(), self.evidence.len()),
         };
-        (self.weights().map(|form| form.at(z)).collect(), miss)
+        DualWeights { weights: self.weights().map(|form| form.at(z)).collect(), miss }
     }
 }
 
 impl Field {
     /// The z that proves the most about the least norm, with weights whose sizes add up to 1. `scale` is about that norm.
     pub fn aggregate(&self, evidence: &Evidence, scale: f64) -> Vec<f64> {
-        let (patch, unknowns) = (
-            Patch::default(),
-            Unknowns { places: (0..self.variables).map(|j| (j, 1.0)).collect(), count: self.variables },
-        );
+        let patch = Patch::default();
+        let unknowns = Unknowns { places: (0..self.variables).map(|j| (j, 1.0)).collect(), count: self.variables };
         let Parts { mut program, sum, noise, bias } = Patched::new(self, &patch, evidence).parts(&unknowns, scale);
         // Fixing the gain, not the norm, keeps the program bounded whatever the data.
         program.zero(&sum.plus(-noise_length(evidence), &noise).plus(1.0, &Affine::constant(-1.0)));
@@ -176,13 +176,13 @@ impl Field {
 
     /// The lower bound on the least norm that z proves.
     pub fn least_norm(&self, evidence: &Evidence, z: &[f64]) -> f64 {
-        let (weights, miss) = Patched::new(self, &Patch::default(), evidence).audit(z);
+        let DualWeights { weights, miss } = Patched::new(self, &Patch::default(), evidence).weights_at(z);
         verify::least_norm(evidence, &weights, miss)
     }
 
     /// The band of one query, found by moving the variables in the weights of the rows `near` it.
-    pub fn band(&self, patch: &Patch, near: &[usize], known: &Known) -> Band {
-        let Known { evidence, aggregate, radius, level } = *known;
+    pub fn band(&self, patch: &Patch, near: &[usize], premises: &Premises) -> Band {
+        let Premises { evidence, aggregate, radius, level } = *premises;
         let patched = Patched::new(self, patch, evidence);
         // Unknown 0 scales the aggregate.
         let mut unknowns = Unknowns { places: aggregate.iter().map(|&z| (0, z)).collect(), count: 1 };
@@ -196,35 +196,30 @@ impl Field {
         }
         patch.zeroed.iter().for_each(|&variable| unknowns.places[variable] = (0, 0.0));
         let band_at = |point: &[f64]| {
-            let (weights, miss) =
-                patched.audit(&Vec::from_iter(unknowns.places.iter().map(|&(place, share)| share * point[place])));
+            let z = Vec::from_iter(unknowns.places.iter().map(|&(place, share)| share * point[place]));
+            let DualWeights { weights, miss } = patched.weights_at(&z);
             verify::band(evidence, &weights, miss, radius)
         };
-        // The patch alone gives plain weights, which stand in where a solve goes astray.
+        // The patch alone gives plain weights, which stand in where a solve fails.
         let plain = band_at(&vec![0.0; unknowns.count]);
         let prove = |side: f64, price: f64| {
             let Parts { program, sum, noise, bias } = patched.parts(&unknowns, radius);
-            program
-                .minimise(&bias.plus(price, &noise).plus(side, &sum))
-                .map_or(plain, |optimum| band_at(&optimum.point))
+            let optimum = program.minimise(&bias.plus(price, &noise).plus(side, &sum));
+            optimum.map_or(plain, |optimum| band_at(&optimum.point))
         };
         if evidence.law == Law::Gaussian {
-            let (found, length) =
-                (shortest(|price| prove(0.0, price), level), |band: Band| folded_normal(band.bias, band.spread, level));
+            let found = shortest(|price| prove(0.0, price), level);
+            let length = |band: Band| folded_normal(band.bias, band.spread, level);
             return if length(found) <= length(plain) { found } else { plain };
         }
-        Band::certain(
-            [-1.0, 1.0]
-                .map(|side| prove(side, noise_length(evidence)).centre)
-                .into_iter()
-                .fold(plain.centre, Enclosure::intersect),
-        )
+        let [low, high] = [-1.0, 1.0].map(|side| prove(side, noise_length(evidence)).centre);
+        Band::certain(Enclosure::common(&[plain.centre, low, high]))
     }
 }
 
 /// What a band is proved from.
 #[derive(Clone, Copy)]
-pub struct Known<'a> {
+pub struct Premises<'a> {
     pub evidence: &'a Evidence,
     /// The result of [`Field::aggregate`], or nothing.
     pub aggregate: &'a [f64],
@@ -236,8 +231,8 @@ fn noise_length(evidence: &Evidence) -> f64 {
     if let Law::Together(length) = evidence.law { length } else { 1.0 }
 }
 
-/// The shortest band for Gaussian errors, given the band that minimises bias + price·spread for any price.
-/// At the best band that price is the rate at which the interval itself trades the two.
+/// The shortest fixed-length interval for Gaussian errors (Donoho, 1994), given the band that minimises bias +
+/// price·spread for any price. At the best band, that price is the rate at which the interval itself trades the two.
 pub fn shortest(mut band_at: impl FnMut(f64) -> Band, level: f64) -> Band {
     let (mut price, mut band) = (2.0, band_at(2.0));
     for _ in 0..8 {

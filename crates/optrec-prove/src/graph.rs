@@ -29,15 +29,8 @@ pub fn field(edges: &[Edge], sites: usize, p: f64) -> Field {
         weights[*to].terms.push((flow, 1.0));
     }
     let rows = edges.iter().enumerate().map(|(flow, edge)| (0, Affine::term(flow, edge.stiffness.recip()))).collect();
-    Field {
-        variables: edges.len(),
-        weights,
-        rows,
-        exponents: vec![conjugate(p)],
-        across: 1.0,
-        slack: 0.0,
-        has_constants: true,
-    }
+    let exponents = vec![conjugate(p)];
+    Field { variables: edges.len(), weights, rows, exponents, across: 1.0, slack: 0.0, has_constants: true }
 }
 
 impl Star {
@@ -46,12 +39,9 @@ impl Star {
         let variables = self.links.len().checked_sub(1)?;
         let rest = Affine { terms: (edges..edges + variables).map(|flow| (flow, -1.0)).collect(), constant: 1.0 };
         let flows = std::iter::once(rest).chain((edges..edges + variables).map(|flow| Affine::term(flow, 1.0)));
-        let (weights, rows) = self
-            .links
-            .iter()
-            .zip(flows)
-            .map(|(&(site, stiffness), flow)| ((site, flow.clone()), (0, flow.times(stiffness.recip()))))
-            .unzip();
+        let links = self.links.iter().zip(flows);
+        let rows = links.clone().map(|(&(_, stiffness), flow)| (0, flow.times(stiffness.recip()))).collect();
+        let weights = links.map(|(&(site, _), flow)| (site, flow)).collect();
         Some(Patch { variables, weights, rows, dropped: self.dropped.clone(), zeroed: self.dropped.clone() })
     }
 
@@ -64,20 +54,17 @@ impl Star {
         if self.links.len() < 2 || start.low >= start.high || start == Enclosure::WHOLE {
             return start;
         }
-        Enclosure {
-            low: -self.descend(values, -1.0, -start.low, limit, p),
-            high: self.descend(values, 1.0, start.high, limit, p),
-        }
+        let low = -self.descend(values, -1.0, -start.low, limit, p);
+        Enclosure { low, high: self.descend(values, 1.0, start.high, limit, p) }
     }
 
     /// Newton's method from outside. The norm is convex in y, so each tangent proves that its step passes no solution.
     fn descend(&self, values: &[f64], side: f64, mut y: f64, limit: f64, p: f64) -> f64 {
         for _ in 0..40 {
-            let stretches =
-                self.links.iter().map(move |&(site, stiffness)| (stiffness * (y - side * values[site]), stiffness));
-            let size = norm(stretches.clone().map(|(stretch, _)| stretch), p);
-            let pulls = stretches
-                .map(|(stretch, stiffness)| stiffness * (stretch.abs() / size).powf(p - 1.0).copysign(stretch));
+            let term = |&(site, stiffness): &(usize, f64)| stiffness * (y - side * values[site]);
+            let size = norm(self.links.iter().map(term), p);
+            let pulls =
+                self.links.iter().map(|link| link.1 * (term(link).abs() / size).powf(p - 1.0).copysign(term(link)));
             let (slope, gross) = pulls.fold((0.0, 0.0), |(slope, gross), pull| (slope + pull, gross + pull.abs()));
             let padding = 1e-13 * (p + self.links.len() as f64);
             let step = (size * (1.0 - padding) - limit) / (slope + padding * gross);
@@ -90,14 +77,15 @@ impl Star {
     }
 }
 
-/// A lower bound on ‖stiffness·differences‖_p over some edges, for exact values.
-pub fn spent<'a>(edges: impl Iterator<Item = &'a Edge>, values: &[f64], p: f64) -> f64 {
-    let stretches = Vec::from_iter(edges.map(|edge| edge.stretch(values)));
-    norm(stretches.iter().copied(), p) * (1.0 - 2.0 * UNIT * (stretches.len() + 128) as f64)
+/// A lower bound on ‖stiffness·differences‖_p over the edges, for exact values.
+pub fn norm_below(edges: &[Edge], values: &[f64], p: f64) -> f64 {
+    let terms = Vec::from_iter(edges.iter().map(|edge| edge.term(values)));
+    norm(terms.iter().copied(), p) * (1.0 - 2.0 * UNIT * (terms.len() + 128) as f64)
 }
 
 impl Edge {
-    pub fn stretch(&self, values: &[f64]) -> f64 {
+    /// Its term of the norm.
+    pub fn term(&self, values: &[f64]) -> f64 {
         self.stiffness * (values[self.ends[0]] - values[self.ends[1]]).abs()
     }
 }

@@ -2,7 +2,7 @@
 //! function as a sum of the multilevel cubic B-splines with coefficients c.
 //!
 //! Its dual norm is exactly the ℓ_q′ norm of 2^(−j·(s − d/p))·‖μ_j‖_p′, where μ_jk is q − a·λ applied to one B-spline.
-//! Levels are written out until the sites part, and a geometric series bounds the rest.
+//! Levels are written out until no B-spline covers two sites, and a geometric series bounds the rest.
 
 use std::collections::BTreeMap;
 
@@ -16,12 +16,14 @@ use optrec_core::spec::Space;
 use optrec_core::{Monitor, Result};
 use optrec_dense::conic::{Affine, Program};
 
-use crate::domain::{BYTES_PER_ENTRY, Discrete, Geometry, Goal, OnDomain, Patches, Solution, by_cones, check_memory};
+use crate::domain::{
+    BYTES_PER_ENTRY, Discrete, Geometry, Goal, OnDomain, Patches, Solution, WitnessSpace, by_cones, check_memory,
+};
 use crate::evidence::Evidence;
-use crate::field::{Field, Patch};
+use crate::field::{Field, Patch, Row};
 use crate::prover::Metric;
 
-/// Past this level, rounding a site moves it by more than a millionth of a cell.
+/// Derived: past this level, rounding a site moves it by more than a millionth of a cell.
 const DEEPEST: usize = 30;
 
 #[derive(Debug, Clone)]
@@ -60,10 +62,15 @@ impl Class {
     }
 
     /// The first level at which no B-spline covers two different sites.
-    fn parting_level(&self, sites: &Sites) -> usize {
+    fn separating_level(&self, sites: &Sites) -> usize {
         let distinct = sites.select(sites.runs().map(|run| run.start));
         let levels = Vec::from_iter(0..DEEPEST);
         levels.partition_point(|&level| self.covers(&distinct, level).values().any(|cover| cover.terms.len() > 1))
+    }
+
+    /// The level with about one cell for each of so many rows.
+    fn level_for(&self, rows: usize) -> usize {
+        ((rows as f64).log2() / self.dimension() as f64).ceil() as usize
     }
 
     /// The B-splines that the sites touch, down to a level, and all of those down to `full`.
@@ -86,24 +93,22 @@ impl OnDomain for Class {
     fn space(&self, wanted: Option<&Space>, data: &Evidence, refinement: usize) -> Result<Option<Box<dyn Discrete>>> {
         let finest = match wanted {
             Some(&Space::Wavelet { levels: Some(levels) }) => (refinement == 0).then_some(levels),
-            _ => {
-                let first = ((data.len() as f64).log2() / self.dimension() as f64).ceil() as usize + 1;
-                Some(first + refinement).filter(|&level| refinement == 0 || level <= self.parting_level(&data.sites))
-            }
+            _ => Some(self.level_for(data.len()) + 1 + refinement)
+                .filter(|&level| refinement == 0 || level <= self.separating_level(&data.sites)),
         };
         finest.map(|finest| Ok(Box::new(self.wavelets(&data.sites, finest, 0)?) as _)).transpose()
     }
 
-    fn witness_space(&self, data: &Evidence, metric: &Metric) -> Result<(Box<dyn Discrete>, Sites, Vec<f64>)> {
+    fn witness_space(&self, data: &Evidence, metric: &Metric) -> Result<WitnessSpace> {
         let full = if metric.exponent == f64::INFINITY { 0 } else { [8, 4, 2][self.dimension() - 1] };
         let sites = Sites::from_flat(self.dimension(), [data.sites.coordinates(), metric.widest].concat());
-        let grid::Cubature { sites: probes, volumes } = grid::centres(&self.domain, 4 << full);
-        Ok((Box::new(self.wavelets(&sites, self.parting_level(&data.sites).max(full + 1), full)?), probes, volumes))
+        let rule = grid::centres(&self.domain, 4 << full);
+        let space = Box::new(self.wavelets(&sites, self.separating_level(&data.sites).max(full + 1), full)?);
+        Ok(WitnessSpace { space, rule })
     }
 
     fn small_space(&self, wanted: Option<&Space>, points: &Sites, rows: usize) -> Result<Box<dyn Discrete>> {
-        let usual = ((rows as f64).log2() / self.dimension() as f64).ceil() as usize
-            + if self.dimension() == 1 { 3 } else { 1 };
+        let usual = self.level_for(rows) + if self.dimension() == 1 { 3 } else { 1 };
         let finest = if let Some(&Space::Wavelet { levels: Some(levels) }) = wanted { levels } else { usual };
         Ok(Box::new(self.wavelets(points, finest, finest.min(12 / self.dimension()))?))
     }
@@ -166,10 +171,8 @@ impl Discrete for Wavelets {
 
     fn norm_in(&self, program: &mut Program) -> Affine {
         let levels = Vec::from_iter(self.levels().map(|(keys, first)| {
-            program.norm_of(
-                Vec::from_iter((first..first + keys.len()).map(|j| Affine::term(j, 1.0))).chunks(1),
-                self.class.p,
-            )
+            let forms = Vec::from_iter((first..first + keys.len()).map(|j| Affine::term(j, 1.0)));
+            program.norm_of(forms.chunks(1), self.class.p)
         }));
         program.norm_of(levels.chunks(1), self.class.q)
     }
@@ -189,14 +192,23 @@ struct Levels {
     field: Field,
     /// The row of each B-spline that covers a site, level by level.
     rows: Vec<BTreeMap<Key, usize>>,
-    /// The different sites under each B-spline of the first level of the tail, and the tail's row for each of them.
-    crowds: BTreeMap<Key, Affine>,
-    tails: Vec<(usize, Affine, usize)>,
+    /// The different sites under each B-spline of the last level that is written out.
+    supports: BTreeMap<Key, Affine>,
+    tails: Vec<Tail>,
+}
+
+/// One site's part of the tail.
+struct Tail {
+    row: usize,
+    /// The sum of the weights of its rows.
+    weight: Affine,
+    /// The number of sites that could share a B-spline with it, itself included.
+    overlaps: usize,
 }
 
 impl Levels {
     fn new(class: &Class, sites: &Sites) -> Self {
-        let finest = (class.parting_level(sites) + 3).clamp(12, DEEPEST - 1);
+        let finest = (class.separating_level(sites) + 3).clamp(12, DEEPEST - 1);
         let mut field = Field {
             variables: sites.len(),
             weights: (0..sites.len()).map(|row| Affine::term(row, 1.0)).collect(),
@@ -214,29 +226,29 @@ impl Levels {
         }
         let distinct = sites.select(sites.runs().map(|run| run.start));
         let mut levels =
-            Self { class: class.clone(), crowds: class.covers(&distinct, finest), field, rows, tails: Vec::new() };
+            Self { class: class.clone(), supports: class.covers(&distinct, finest), field, rows, tails: Vec::new() };
         for (run, site) in sites.runs().zip(distinct.iter()) {
-            let (weight, crowd) =
-                (Affine { terms: run.map(|row| (row, 1.0)).collect(), constant: 0.0 }, levels.crowd(site).len());
-            levels.field.rows.push(levels.tail_row(&weight, crowd));
-            levels.tails.push((levels.field.rows.len() - 1, weight, crowd));
+            let weight = Affine { terms: run.map(|row| (row, 1.0)).collect(), constant: 0.0 };
+            let (row, overlaps) = (levels.field.rows.len(), levels.overlapping(site).len());
+            levels.field.rows.push(levels.tail_row(&weight, overlaps));
+            levels.tails.push(Tail { row, weight, overlaps });
         }
         levels
     }
 
     /// The different sites that could share a B-spline of the tail with this one.
-    fn crowd(&self, site: &[f64]) -> Vec<usize> {
-        let mut crowd = Vec::new();
+    fn overlapping(&self, site: &[f64]) -> Vec<usize> {
+        let mut overlapping = Vec::new();
         visit(&self.class.domain, self.rows.len() - 1, site, None, |key, _| {
-            crowd.extend(self.crowds.get(&key).into_iter().flat_map(|cover| &cover.terms).map(|term| term.0));
+            overlapping.extend(self.supports.get(&key).into_iter().flat_map(|cover| &cover.terms).map(|term| term.0));
         });
-        distinct(crowd)
+        distinct(overlapping)
     }
 
     /// At any level the B-splines' values at a site have an ℓ_p′ norm of at most (2/3)^(d/p). Where k sites share
-    /// B-splines, Hölder's inequality parts them at the price of k^(1/p).
-    fn tail_row(&self, weight: &Affine, crowd: usize) -> (usize, Affine) {
-        let size = ((2.0_f64 / 3.0).powi(self.class.dimension() as i32) * crowd as f64).powf(self.class.p.recip());
+    /// B-splines, Hölder's inequality separates them at a factor of k^(1/p).
+    fn tail_row(&self, weight: &Affine, overlaps: usize) -> Row {
+        let size = ((2.0_f64 / 3.0).powi(self.class.dimension() as i32) * overlaps as f64).powf(self.class.p.recip());
         (self.rows.len(), weight.times(size * self.class.tail(self.rows.len() - 1)))
     }
 }
@@ -255,12 +267,12 @@ impl Patches for Levels {
                 patch.rows.push((level, Affine { constant: (1.0 + 1e-12) / self.class.weight(level) * value, ..form }));
             });
         }
-        let crowd = self.crowd(site);
-        for (row, weight, others) in crowd.iter().map(|&other| &self.tails[other]) {
+        let overlapping = self.overlapping(site);
+        for Tail { row, weight, overlaps } in overlapping.iter().map(|&other| &self.tails[other]) {
             patch.dropped.push(*row);
-            patch.rows.push(self.tail_row(weight, others + 1));
+            patch.rows.push(self.tail_row(weight, overlaps + 1));
         }
-        patch.rows.push(self.tail_row(&Affine::constant(1.0), crowd.len() + 1));
+        patch.rows.push(self.tail_row(&Affine::constant(1.0), overlapping.len() + 1));
         Some(patch)
     }
 

@@ -71,12 +71,8 @@ impl Solution {
     pub fn new(space: &dyn Discrete, data: &Evidence, coefficients: Vec<f64>, goal: Goal, floor: f64) -> Self {
         let errors = data.errors_of(&space.function(&coefficients).values(&data.sites));
         let penalty = if let Goal::Penalty(penalty) = goal { Some(penalty) } else { None };
-        Self {
-            report: Solve::new(penalty, data.misfit(&errors), space.norm(&coefficients), floor),
-            coefficients,
-            errors,
-            multipliers: Vec::new(),
-        }
+        let report = Solve::new(penalty, data.misfit(&errors), space.norm(&coefficients), floor);
+        Self { coefficients, errors, multipliers: Vec::new(), report }
     }
 }
 
@@ -85,11 +81,8 @@ pub fn by_cones(space: &dyn Discrete, data: &Evidence, goal: Goal, monitor: Moni
     monitor.report("solving", 0, None)?;
     let (mut program, (centre, unit)) = (Program::new(space.size()), data.centre_and_unit(space.has_constants()));
     let (norm, norm_unit) = (space.norm_in(&mut program), unit * space.norm_unit());
-    let errors = data
-        .sites
-        .iter()
-        .zip(data.values.iter())
-        .map(|(site, value)| Affine { constant: (centre - value) / unit, ..space.row(site) });
+    let rows = data.sites.iter().zip(data.values.iter());
+    let errors = rows.map(|(site, value)| Affine { constant: (centre - value) / unit, ..space.row(site) });
     let (objective, size) = match goal {
         Goal::Penalty(Penalty { mu, alpha, beta }) => {
             let misfit = misfit_in(&mut program, data, errors);
@@ -137,16 +130,16 @@ pub fn require_fit(program: &mut Program, data: &Evidence, errors: impl Iterator
     }
 }
 
-/// The least-squares fit with the smallest coefficients: conjugate gradients from zero never leave the span of the rows.
+/// The least-squares fit with the smallest coefficients, by CGLS, which from zero never leaves the span of the rows.
 /// Its floor is the misfit less what the remaining gradient could still gain at the smallest curvature that was seen.
 pub fn least_squares(space: &dyn Discrete, data: &Evidence, penalty: Penalty, monitor: Monitor) -> Result<Solution> {
     let (unit, shares) = (data.centre_and_unit(false).1, Vec::from_iter(data.weights().into_iter().map(f64::sqrt)));
     let rows = Vec::from_iter(data.sites.iter().zip(&shares).map(|(site, &share)| space.row(site).times(share)));
     let transposed = |errors: &[f64]| {
         let mut sum = vec![0.0; space.size()];
-        rows.iter()
-            .zip(errors)
-            .for_each(|(row, error)| row.terms.iter().for_each(|&(j, value)| sum[j] += value * error));
+        for (row, error) in rows.iter().zip(errors) {
+            row.terms.iter().for_each(|&(j, value)| sum[j] += value * error);
+        }
         sum
     };
     let mut errors = Vec::from_iter(data.values.iter().zip(&shares).map(|(value, share)| share * value / unit));

@@ -2,16 +2,16 @@
 
 mod besov;
 mod discrete;
+mod exact;
 mod prover;
-mod share;
 mod sobolev;
 mod witness;
 
 pub use discrete::{Discrete, Goal, Solution, by_cones, least_squares, misfit_in, require_fit};
 use optrec_core::data::{Domain, Sites};
+use optrec_core::spatial::grid::Cubature;
 use optrec_core::spec::{Besov, Class, Sobolev, Space};
 use optrec_core::{Error, Result};
-use optrec_dense::conic::Affine;
 pub use prover::DomainBall;
 pub use witness::blend;
 
@@ -20,7 +20,7 @@ use crate::field::{Field, Patch};
 use crate::graph::{Edge, Star};
 use crate::prover::Metric;
 
-/// The most memory that a discrete problem may take, in bytes.
+/// The most memory that a discrete problem may take. A larger one is refused, so that a laptop is not driven to swap.
 const MOST_BYTES: f64 = 4e9;
 
 /// A class on a box, with every key known.
@@ -32,8 +32,8 @@ pub trait OnDomain: Send + Sync {
     /// None if that would be no finer than before.
     fn space(&self, wanted: Option<&Space>, data: &Evidence, refinement: usize) -> Result<Option<Box<dyn Discrete>>>;
 
-    /// A space for witnesses, in which a computed norm is never below the true one, with a rule to integrate over it.
-    fn witness_space(&self, data: &Evidence, metric: &Metric) -> Result<(Box<dyn Discrete>, Sites, Vec<f64>)>;
+    /// A space in which a computed norm is never below the true one.
+    fn witness_space(&self, data: &Evidence, metric: &Metric) -> Result<WitnessSpace>;
 
     /// A space with the same property that is small enough for the general solver, for so many rows at these points.
     fn small_space(&self, wanted: Option<&Space>, points: &Sites, rows: usize) -> Result<Box<dyn Discrete>>;
@@ -42,8 +42,14 @@ pub trait OnDomain: Send + Sync {
     fn geometry(&self, sites: &Sites) -> Option<Geometry>;
 }
 
+/// A space for witnesses, with a quadrature rule for their distance.
+pub struct WitnessSpace {
+    space: Box<dyn Discrete>,
+    rule: Cubature,
+}
+
 pub enum Geometry {
-    Network(Box<dyn Graph>),
+    Graph(Box<dyn Graph>),
     Field(Box<dyn Patches>),
 }
 
@@ -89,24 +95,10 @@ pub fn on_domain(class: &Class, domain: &Domain) -> Option<Box<dyn OnDomain>> {
 }
 
 /// Refuses a space of this many coefficients if its solver would need too much memory.
-pub fn check_memory(count: usize, bytes: f64, remedy: &'static str) -> Result<()> {
-    if bytes <= MOST_BYTES {
-        return Ok(());
-    }
-    let limit = (count as f64 * MOST_BYTES / bytes) as usize;
-    Err(Error::TooLarge { what: "coefficients, in a space of this shape,", count, limit, remedy })
+fn check_memory(count: usize, bytes: f64, remedy: &'static str) -> Result<()> {
+    let limit = if bytes <= MOST_BYTES { count } else { (count as f64 * MOST_BYTES / bytes) as usize };
+    Error::check_limit("coefficients, in a space of this shape,", count, limit, remedy)
 }
 
 /// Measured: the conic solver takes about this many bytes for each entry of its constraints.
-pub const BYTES_PER_ENTRY: f64 = 400.0;
-
-/// Joins each row that repeats a site to the first at that site by a variable that moves weight between them for free.
-pub fn join_repeats(field: &mut Field, sites: &Sites) {
-    for run in sites.runs() {
-        for row in run.start + 1..run.end {
-            field.weights[run.start].add(-1.0, &Affine::term(field.variables, 1.0));
-            field.weights[row] = Affine::term(field.variables, 1.0);
-            field.variables += 1;
-        }
-    }
-}
+const BYTES_PER_ENTRY: f64 = 400.0;

@@ -6,17 +6,19 @@
 use optrec_core::function::Function;
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::simd::{dot, largest};
+use optrec_core::spatial::grid::Cubature;
 use optrec_core::{Monitor, Result};
 
-use super::{Discrete, Goal, OnDomain};
+use super::{Discrete, Goal, OnDomain, WitnessSpace};
 use crate::evidence::Evidence;
 use crate::prover::Metric;
 use crate::witness::{gaps, pulls};
 
-/// Witnesses keep this far inside the radius, which is far more than the rounding of their norms.
+/// Witnesses keep this share inside the radius, which is far more than the rounding of their norms.
 const MARGIN: f64 = 1e-6;
+/// Pairs that are tried from each start. Each further one gains less, for the same cost.
 const ROUNDS: usize = 4;
-/// With more coefficients than this, only the more promising start is tried.
+/// With more coefficients than this, only the more promising start is tried, which halves the time.
 const SMALL: usize = 3000;
 
 /// The point nearest to `far`, on the way from `near`, whose norm is within the radius. `near` must be.
@@ -30,24 +32,19 @@ pub fn blend(space: &dyn Discrete, near: &[f64], far: &[f64], radius: f64) -> Ve
 }
 
 pub fn witnesses(class: &dyn OnDomain, data: &Evidence, radius: f64, metric: &Metric) -> Result<Option<[Function; 2]>> {
-    let ((space, probes, volumes), radius) = (class.witness_space(data, metric)?, radius * (1.0 - MARGIN));
-    let base = space.solve(data, Goal::Least, None, Monitor::default())?;
+    let WitnessSpace { space, rule: Cubature { sites: probes, volumes } } = class.witness_space(data, metric)?;
+    let (radius, monitor) = (radius * (1.0 - MARGIN), Monitor::default());
+    let base = space.solve(data, Goal::Least, None, monitor)?;
     let Some(base) = base.filter(|base| base.report.norm <= radius) else { return Ok(None) };
     let push_apart = |rows: &mut dyn Iterator<Item = (&[f64], f64)>| -> Result<Vec<Function>> {
         let mut pull = vec![0.0; space.size()];
-        rows.for_each(|(site, force)| space.row(site).terms.iter().for_each(|&(j, value)| pull[j] += force * value));
-        let pair = parallel::map([-1.0, 1.0], |side| {
+        rows.for_each(|(site, weight)| space.row(site).terms.iter().for_each(|&(j, value)| pull[j] += weight * value));
+        parallel::try_map([-1.0, 1.0], |side| {
             let pull = Vec::from_iter(pull.iter().map(|x| side * x));
-            let found = space.solve(
-                data,
-                Goal::Extreme { pull: &pull, radius },
-                Some(&base.coefficients),
-                Monitor::default(),
-            )?;
+            let found = space.solve(data, Goal::Extreme { pull: &pull, radius }, Some(&base.coefficients), monitor)?;
             let found = found.filter(|found| data.is_fitted(&found.errors)).unwrap_or_else(|| base.clone());
             Ok(space.function(&blend(&*space, &base.coefficients, &found.coefficients, radius)))
-        });
-        pair.into_iter().collect()
+        })
     };
     let at_widest = || push_apart(&mut std::iter::once((metric.widest, 1.0)));
     if metric.exponent == f64::INFINITY {
@@ -62,12 +59,12 @@ pub fn witnesses(class: &dyn OnDomain, data: &Evidence, radius: f64, metric: &Me
         for round in 1..=ROUNDS {
             let gaps = gaps([0, 1].map(|k| pair[k].values(&probes)));
             let widest = largest(&gaps).max(f64::MIN_POSITIVE);
-            let forces =
+            let weights =
                 Vec::from_iter(pulls(&gaps, metric.exponent).iter().zip(&volumes).map(|(pull, volume)| volume * pull));
-            let distance = widest * (dot(&forces, &gaps) / widest).powf(metric.exponent.recip());
+            let distance = widest * (dot(&weights, &gaps) / widest).powf(metric.exponent.recip());
             best = if distance > best.0 { (distance, pair.clone()) } else { best };
             if round < ROUNDS && distance > 0.0 {
-                pair = push_apart(&mut probes.iter().zip(forces))?;
+                pair = push_apart(&mut probes.iter().zip(weights))?;
             }
         }
     }

@@ -2,23 +2,24 @@
 //!
 //! If each error is bounded, the envelopes are the exact bounds. Otherwise the weights a ≥ 0 average nearby rows, and
 //! P is the cost Σ aᵢ·|x − xᵢ|^α of moving the query to them. For Gaussian errors the best weights are of that kind.
-//! For `rms` errors, what the fit has spent of the noise is taken off first, and a few rows are solved exactly.
+//! For `rms` errors, the noise's ball is first shrunk about the fit, and a few rows are solved exactly.
 
-use optrec_core::data::{Array, Domain, QUIETEST, Sites};
+use optrec_core::data::{Domain, QUIETEST, Sites};
 use optrec_core::function::envelope::{End, Envelope, Side};
 use optrec_core::function::{Function, Within};
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::rounding::{self, Enclosure, UNIT, above};
 use optrec_core::numeric::search::bisect;
+use optrec_core::spatial::grid;
 use optrec_core::spatial::tree::Tree;
 use optrec_core::spec::Class;
 use optrec_core::{Monitor, Result};
 
 use super::regression::Regression;
-use super::{floors_and_ceilings, reach};
+use super::{floors_and_ceilings, reach, through};
 use crate::bumps;
 use crate::evidence::{Evidence, Law};
-use crate::field::{Field, Known, shortest};
+use crate::field::{DualWeights, Field, Premises, shortest};
 use crate::graph::{self, Edge, Star};
 use crate::pooled::site_means;
 use crate::prover::{Metric, Prover};
@@ -27,7 +28,7 @@ use crate::witness::{Witness, proved_pair};
 
 /// Measured: with `rms` noise and more rows than this, the exact program takes over ten milliseconds a query.
 const FEW_ROWS: usize = 60;
-/// No more rows than this are averaged.
+/// No more rows than this are averaged. More would narrow the bounds on dense, noisy data, and slow each query.
 const MOST_AVERAGED: usize = 4096;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -69,48 +70,38 @@ impl LipschitzBall {
     }
 
     pub fn prover(&self, rows: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
-        self.prover_on(site_means(rows), radius, level)
-    }
-
-    fn prover_on(&self, evidence: Evidence, radius: f64, level: f64) -> Result<Box<dyn Prover>> {
-        let tree = || Tree::new(&evidence.sites, &vec![1.0; evidence.sites.dimension()], 16);
-        let (envelope, average) = match evidence.law {
-            Law::Each => (self.midway(&evidence, radius), None),
-            Law::Gaussian => (
-                self.midway(&evidence, radius),
-                Some(Average { tree: tree(), about_fit: evidence.clone(), exact: None }),
-            ),
+        let evidence = site_means(rows);
+        let (envelope, about_fit, exact) = match evidence.law {
             Law::Together(length) => {
-                let mut regression = Regression::new(&evidence, self.exponent);
-                regression.solve(radius, evidence.tolerance() / 100.0, Monitor::default())?;
-                let about_fit = about_fit(&evidence, length, regression.dual(), radius);
+                let regression = Regression::solved(&evidence, self.exponent, radius, Monitor::default())?;
                 let exact = (evidence.len() <= FEW_ROWS).then(|| self.all_pairs(&evidence, length, radius));
-                (self.capped(regression.function()), Some(Average { tree: tree(), about_fit, exact }))
+                (self.capped(regression.function()), about_fit(&evidence, length, regression.dual(), radius), exact)
             }
+            _ => (self.midway(&evidence, radius), evidence.clone(), None),
         };
+        let tree = || Tree::new(&evidence.sites, &vec![1.0; evidence.sites.dimension()], 16);
+        let average = (evidence.law != Law::Each).then(|| Average { tree: tree(), about_fit, exact });
         Ok(Box::new(LipschitzProver { ball: self.clone(), radius, level, evidence, envelope, average }))
     }
 
-    /// Pairs that all the noise could not bring to the limit are left out.
+    /// The flows between all pairs of rows, but for those whose constraint the noise cannot make active.
     fn all_pairs(&self, Evidence { sites, values, levels, .. }: &Evidence, length: f64, radius: f64) -> Field {
-        let pairs = (0..values.len())
-            .flat_map(|i| (0..i).map(move |j| (i, j, reach(sites.get(i), sites.get(j), self.exponent))));
-        let tight = pairs.filter(|&(i, j, reach)| {
-            (values[i] - values[j]).abs() + length * levels[i].hypot(levels[j]) >= radius * reach
-        });
-        graph::field(
-            &Vec::from_iter(tight.map(|(i, j, reach)| Edge { ends: [i, j], stiffness: reach.recip() })),
-            values.len(),
-            f64::INFINITY,
-        )
+        let mut edges = Vec::new();
+        for (i, j) in (0..values.len()).flat_map(|i| (0..i).map(move |j| (i, j))) {
+            let reach = reach(sites.get(i), sites.get(j), self.exponent);
+            if (values[i] - values[j]).abs() + length * levels[i].hypot(levels[j]) >= radius * reach {
+                edges.push(Edge { ends: [i, j], stiffness: reach.recip() });
+            }
+        }
+        graph::field(&edges, values.len(), f64::INFINITY)
     }
 }
 
 /// For weights b with dual norm C, and g = w − L²·b, every f of the class that fits has
 /// ‖(f − g)/L‖² = ‖(f − w)/L‖² − 2·b·(w − f) + ‖L·b‖² ≤ length² − 2·(b·w − R·C) + ‖L·b‖².
-fn about_fit(evidence: &Evidence, length: f64, (flows, miss): (Vec<f64>, Miss), radius: f64) -> Evidence {
+fn about_fit(evidence: &Evidence, length: f64, DualWeights { weights, miss }: DualWeights, radius: f64) -> Evidence {
     let (typical, exact) = (evidence.typical_level(), Enclosure::exact);
-    let b = Vec::from_iter(flows.iter().map(|flow| flow / typical / typical));
+    let b = Vec::from_iter(weights.iter().map(|weight| weight / typical / typical));
     let rescaled = |size: f64| above(size / typical / typical, 4);
     let repair = above(rescaled(miss.repair) + 3.0 * UNIT * rounding::sum_of_sizes(&b), 2);
     let reached =
@@ -136,37 +127,27 @@ impl LipschitzProver {
         reach(&Vec::from_iter(farthest), site, self.ball.exponent) * (1.0 + 4.0 * UNIT)
     }
 
-    /// The band of the weights that minimise Σ aᵢ·(side·valueᵢ + R·reachᵢ) + price·‖L·a‖: each is in proportion to
-    /// how far its bracket lies under a common height.
+    /// The band of the weights that minimise Σ aᵢ·(side·valueᵢ + R·reachᵢ) + price·‖L·a‖. They come by water-filling:
+    /// each is in proportion to how far its cost, in the brackets, lies under a common height.
     fn averaged(&self, average: &Average, cell: &[[f64; 2]], side: f64, price: f64) -> Band {
-        let (Average { tree, about_fit, .. }, centre) =
-            (average, Vec::from_iter(cell.iter().map(|[low, high]| low.midpoint(*high))));
+        let (Average { tree, about_fit, .. }, centre) = (average, grid::centre_and_reaches(cell).0);
         let (unit, mut count) = (about_fit.largest_level, 64);
         loop {
             let rows = tree.nearest(&centre, count);
-            let (near, reaches) =
-                (about_fit.select(&rows), Vec::from_iter(rows.iter().map(|&row| self.reach_over(cell, row))));
-            let brackets = near
-                .values
-                .iter()
-                .zip(&reaches)
-                .map(|(value, reach)| (side * (value - near.values[0]) + self.radius * reach) / unit);
-            let terms = Vec::from_iter(
-                brackets.zip(near.levels.iter().map(|level| (level / unit).powi(2).max(QUIETEST).recip())),
-            );
-            let lowest = terms.iter().fold(f64::INFINITY, |lowest, term| term.0.min(lowest));
-            let depths = |height: f64| {
-                terms.iter().map(move |(bracket, weight)| ((height - (bracket - lowest)).max(0.0), weight))
-            };
-            let height = bisect(
-                |height| depths(height).map(|(depth, weight)| depth * depth * weight).sum::<f64>() > price * price,
-                [0.0, price],
-            );
+            let near = about_fit.select(&rows);
+            let reaches = Vec::from_iter(rows.iter().map(|&row| self.reach_over(cell, row)));
+            let cost = |k: usize| (side * (near.values[k] - near.values[0]) + self.radius * reaches[k]) / unit;
+            let costs = Vec::from_iter((0..rows.len()).map(cost));
+            let precisions =
+                Vec::from_iter(near.levels.iter().map(|level| (level / unit).powi(2).max(QUIETEST).recip()));
+            let lowest = costs.iter().copied().fold(f64::INFINITY, f64::min);
+            let depths =
+                |height: f64| costs.iter().map(move |cost| (height - (cost - lowest)).max(0.0)).zip(&precisions);
+            let square = |height: f64| depths(height).map(|(depth, weight)| depth * depth * weight).sum::<f64>();
+            let height = bisect(|height| square(height) > price * price, [0.0, price]);
             let mut weights = Vec::from_iter(depths(height.max(1e-300)).map(|(depth, weight)| depth * weight));
-            if rows.len() == count
-                && count < MOST_AVERAGED
-                && weights[count * 3 / 4..].iter().any(|&weight| weight > 0.0)
-            {
+            let is_cut_short = rows.len() == count && weights[count * 3 / 4..].iter().any(|&weight| weight > 0.0);
+            if is_cut_short && count < MOST_AVERAGED {
                 count *= 4;
                 continue;
             }
@@ -207,17 +188,34 @@ impl LipschitzProver {
         let Law::Together(length) = average.about_fit.law else {
             return shortest(|price| self.averaged(average, cell, 0.0, price), self.level);
         };
-        let exact = average.exact.iter().map(|field| {
+        let [low, high] = [-1.0, 1.0].map(|side| self.averaged(average, cell, side, length).centre);
+        let exact = average.exact.as_ref().and_then(|field| {
             let rows = Vec::from_iter(0..self.evidence.len());
-            let star = Star {
-                links: rows.iter().map(|&row| (row, self.reach_over(cell, row).recip())).collect(),
-                dropped: Vec::new(),
-            };
-            let known = Known { evidence: &self.evidence, aggregate: &[], radius: self.radius, level: self.level };
-            star.patch(field.variables).map_or(Enclosure::WHOLE, |patch| field.band(&patch, &rows, &known).centre)
+            let links = rows.iter().map(|&row| (row, self.reach_over(cell, row).recip())).collect();
+            let patch = Star { links, dropped: Vec::new() }.patch(field.variables)?;
+            let premises =
+                Premises { evidence: &self.evidence, aggregate: &[], radius: self.radius, level: self.level };
+            Some(field.band(&patch, &rows, &premises).centre)
         });
-        let ends = [-1.0, 1.0].map(|side| self.averaged(average, cell, side, length).centre);
-        Band::certain(ends.into_iter().chain(exact).fold(Enclosure::WHOLE, Enclosure::intersect))
+        Band::certain(Enclosure::common(&[low, high, exact.unwrap_or(Enclosure::WHOLE)]))
+    }
+
+    /// An envelope of the fit, once that is raised or lowered as far as `rms` noise allows: by a cone at the widest site,
+    /// or evenly.
+    fn moved(&self, evidence: &Evidence, metric: &Metric, side: Side) -> Function {
+        let (Self { envelope, radius, ball, .. }, sign) = (self, if side == Side::Low { -1.0 } else { 1.0 });
+        let fitted = Function::Envelope(envelope.clone()).values(&evidence.sites);
+        let falls = Vec::from_iter(evidence.sites.iter().zip(&fitted).map(|(site, fitted)| match metric.exponent {
+            f64::INFINITY => sign * fitted + radius * reach(site, metric.widest, ball.exponent),
+            _ => 0.0,
+        }));
+        let lowest = falls.iter().copied().fold(f64::INFINITY, f64::min);
+        let moved = |height: f64| {
+            Vec::from_iter(fitted.iter().zip(&falls).map(|(f, fall)| f + sign * (height - (fall - lowest)).max(0.0)))
+        };
+        let most = 2.0 * evidence.largest_level * (evidence.len() as f64).sqrt() + 10.0 * evidence.largest_level;
+        let height = bisect(|height| evidence.outside(&evidence.errors_of(&moved(height))) > 0.0, [0.0, most]);
+        one_side(ball.capped(through(&evidence.sites, moved(height).into(), *radius, ball.exponent)), side)
     }
 }
 
@@ -254,9 +252,8 @@ impl Prover for LipschitzProver {
     fn witnesses(&self, metric: &Metric) -> Result<Option<[Witness; 2]>> {
         let sides = [Side::Low, Side::High];
         if self.average.is_none() {
-            return Ok(Some(
-                sides.map(|side| Witness::envelope(one_side(self.envelope.clone(), side), &self.evidence)),
-            ));
+            let witness = |side| Witness::envelope(one_side(self.envelope.clone(), side), &self.evidence);
+            return Ok(Some(sides.map(witness)));
         }
         let class = Class::Lipschitz { exponent: self.ball.exponent };
         let find = |evidence: &Evidence, _| Ok(Some(sides.map(|side| self.moved(evidence, metric, side))));
@@ -267,28 +264,4 @@ impl Prover for LipschitzProver {
 fn one_side(mut envelope: Envelope, side: Side) -> Function {
     envelope.side = side;
     Function::Envelope(envelope)
-}
-
-impl LipschitzProver {
-    /// An envelope of the fit, once that is raised or lowered as far as `rms` noise allows: by a cone at the widest site,
-    /// or evenly.
-    fn moved(&self, evidence: &Evidence, metric: &Metric, side: Side) -> Function {
-        let (Self { envelope, radius, ball, .. }, sign) = (self, if side == Side::Low { -1.0 } else { 1.0 });
-        let fitted = Function::Envelope(envelope.clone()).values(&evidence.sites);
-        let falls = Vec::from_iter(evidence.sites.iter().zip(&fitted).map(|(site, fitted)| match metric.exponent {
-            f64::INFINITY => sign * fitted + radius * reach(site, metric.widest, ball.exponent),
-            _ => 0.0,
-        }));
-        let lowest = falls.iter().copied().fold(f64::INFINITY, f64::min);
-        let moved = |height: f64| {
-            Vec::from_iter(fitted.iter().zip(&falls).map(|(f, fall)| f + sign * (height - (fall - lowest)).max(0.0)))
-        };
-        let most = 2.0 * evidence.largest_level * (evidence.len() as f64).sqrt() + 10.0 * evidence.largest_level;
-        let height = bisect(|height| evidence.outside(&evidence.errors_of(&moved(height))) > 0.0, [0.0, most]);
-        let values = Array::from(moved(height));
-        one_side(
-            ball.capped(Envelope::new(evidence.sites.clone(), [values.clone(), values], *radius, ball.exponent)),
-            side,
-        )
-    }
 }

@@ -1,25 +1,26 @@
 //! The values nearest to the data, in weighted least squares, that have a given Hölder constant.
 //!
-//! The dual variables are flows from high sites to low ones. Hildreth's method mends one pair at a time, over the pairs
-//! that a search of the envelopes finds to be steepest. Any flows, converged or not, give a valid dual bound.
+//! The dual variables are flows from high sites to low ones. Hildreth's method (1957), over-relaxed, updates one at a
+//! time, among the pairs that a search of the envelopes finds steepest. Any flows, converged or not, give a valid bound.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use optrec_core::data::Array;
+use optrec_core::function::Function;
 use optrec_core::function::envelope::{Cones, Envelope, PACKET};
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::rounding::{UNIT, above};
 use optrec_core::spatial::tree::Tree;
 use optrec_core::{Monitor, Result};
 
-use super::reach;
+use super::{reach, through};
 use crate::evidence::Evidence;
+use crate::field::DualWeights;
 use crate::verify::Miss;
 
 /// Measured: going this far past each pair's own optimum converges fastest.
 const OVERSHOOT: f64 = 1.7;
-/// The search stops after about this many updates of a pair, or searches at 300 updates each.
+/// The budget of a solve, in updates of a pair; a search counts as 300 a site. Stopping early only loosens the fit.
 const MOST_WORK: usize = 600_000_000;
 
 struct Flow {
@@ -44,16 +45,15 @@ pub struct Regression<'a> {
 impl<'a> Regression<'a> {
     pub fn new(data: &'a Evidence, exponent: f64) -> Self {
         let (variances, centre) = (data.weights().into_iter().map(f64::recip).collect(), data.centre_and_unit(true).0);
-        Self {
-            data,
-            exponent,
-            variances,
-            tree: Cones::tree(&data.sites),
-            flows: Vec::new(),
-            constant: 0.0,
-            centre,
-            values: data.values.iter().map(|value| value - centre).collect(),
-        }
+        let (tree, values) = (Cones::tree(&data.sites), data.values.iter().map(|value| value - centre).collect());
+        Self { data, exponent, variances, tree, flows: Vec::new(), constant: 0.0, centre, values }
+    }
+
+    /// The regression at one constant, solved well within the tolerance of the data.
+    pub fn solved(data: &'a Evidence, exponent: f64, constant: f64, monitor: Monitor) -> Result<Self> {
+        let mut regression = Self::new(data, exponent);
+        regression.solve(constant, data.tolerance() / 100.0, monitor)?;
+        Ok(regression)
     }
 
     /// A constant at which the data's whole range is spent in crossing their box.
@@ -78,29 +78,16 @@ impl<'a> Regression<'a> {
                 }
             }
             self.flows.retain(|flow| flow.size > 0.0);
-            let cones = Cones::new(self.tree.clone(), &self.values, &self.values);
-            let steepest = parallel::map(self.tree.order().chunks(64 * PACKET), |rows| {
-                let limits = |row: usize| [self.values[row] + tolerance, self.values[row] - tolerance];
-                let ends = rows
-                    .chunks(PACKET)
-                    .flat_map(|rows| cones.search(constant, self.exponent).beyond(sites, rows, limits));
-                let pairs = rows.iter().zip(ends).flat_map(|(&row, [low, high])| {
-                    [
-                        (low.value > limits(row)[0]).then_some((low.site, row)),
-                        (high.value < limits(row)[1]).then_some((row, high.site)),
-                    ]
+            let mut known = HashSet::<_>::from_iter(self.flows.iter().map(|flow| [flow.from, flow.to]));
+            let before = self.flows.len();
+            for [from, to] in self.violated(tolerance).filter(|&pair| known.insert(pair)) {
+                self.flows.push(Flow {
+                    from,
+                    to,
+                    reach: reach(sites.get(from), sites.get(to), self.exponent),
+                    size: 0.0,
                 });
-                Vec::from_iter(pairs)
-            });
-            let (mut known, before) =
-                (HashSet::<_>::from_iter(self.flows.iter().map(|flow| (flow.from, flow.to))), self.flows.len());
-            let new = steepest.into_iter().flatten().flatten().filter(|&pair| known.insert(pair));
-            self.flows.extend(new.map(|(from, to)| Flow {
-                from,
-                to,
-                reach: reach(sites.get(from), sites.get(to), self.exponent),
-                size: 0.0,
-            }));
+            }
             work += 300 * sites.len() + 20_000;
             if (self.flows.len() == before && moved <= tolerance) || work > MOST_WORK {
                 break;
@@ -109,14 +96,28 @@ impl<'a> Regression<'a> {
         Ok(())
     }
 
+    /// For each row, the pairs with it that are steepest upwards and downwards, if they are too steep. The higher is first.
+    fn violated(&self, tolerance: f64) -> impl Iterator<Item = [usize; 2]> + use<> {
+        let cones = Cones::new(self.tree.clone(), &self.values, &self.values);
+        let limits = |row: usize| [self.values[row] + tolerance, self.values[row] - tolerance];
+        let search = |rows| cones.search(self.constant, self.exponent).beyond(&self.data.sites, rows, limits);
+        let parts = parallel::map(self.tree.order().chunks(64 * PACKET), |rows| {
+            let mut pairs = Vec::new();
+            for (&row, [low, high]) in rows.iter().zip(rows.chunks(PACKET).flat_map(search)) {
+                pairs.extend((low.value > limits(row)[0]).then_some([low.site, row]));
+                pairs.extend((high.value < limits(row)[1]).then_some([row, high.site]));
+            }
+            pairs
+        });
+        parts.into_iter().flatten()
+    }
+
     /// Returns the largest change of a difference.
     fn sweep(&mut self) -> f64 {
         let mut moved = 0.0;
         for Flow { from, to, reach, size } in &mut self.flows {
-            let (excess, both) = (
-                self.values[*from] - self.values[*to] - self.constant * *reach,
-                self.variances[*from] + self.variances[*to],
-            );
+            let excess = self.values[*from] - self.values[*to] - self.constant * *reach;
+            let both = self.variances[*from] + self.variances[*to];
             let change = (OVERSHOOT * excess / both).max(-*size);
             *size += change;
             self.values[*from] -= self.variances[*from] * change;
@@ -126,14 +127,18 @@ impl<'a> Regression<'a> {
         moved
     }
 
-    /// The function midway between the envelopes of the values. It has the constant even if they have not.
     pub fn function(&self) -> Envelope {
-        let values = Array::from_iter(self.values.iter().map(|value| self.centre + value));
-        Envelope::new(self.data.sites.clone(), [values.clone(), values], self.constant, self.exponent)
+        let values = self.values.iter().map(|value| self.centre + value).collect();
+        through(&self.data.sites, values, self.constant, self.exponent)
+    }
+
+    /// The data less that function.
+    pub fn errors(&self) -> Vec<f64> {
+        self.data.errors_of(&Function::Envelope(self.function()).values(&self.data.sites))
     }
 
     /// What flows out of each row, as weights, and the cost of the flows, which bounds their dual norm.
-    pub fn dual(&self) -> (Vec<f64>, Miss) {
+    pub fn dual(&self) -> DualWeights {
         let (mut weights, mut degrees) = (vec![0.0; self.values.len()], vec![0.0; self.values.len()]);
         for flow in &self.flows {
             weights[flow.from] += flow.size;
@@ -144,12 +149,7 @@ impl<'a> Regression<'a> {
         let total = |each: &dyn Fn(&Flow) -> f64| {
             above(self.flows.iter().map(|flow| flow.size * each(flow)).sum(), self.flows.len() + 2)
         };
-        (
-            weights,
-            Miss {
-                norm: total(&|flow| flow.reach),
-                repair: total(&|flow| 2.0 * UNIT * (degrees[flow.from] + degrees[flow.to])),
-            },
-        )
+        let repair = total(&|flow| 2.0 * UNIT * (degrees[flow.from] + degrees[flow.to]));
+        DualWeights { weights, miss: Miss { norm: total(&|flow| flow.reach), repair } }
     }
 }

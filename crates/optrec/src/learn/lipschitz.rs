@@ -8,12 +8,12 @@ use optrec_core::numeric::search::minimise;
 use optrec_core::spec::Space;
 use optrec_prove::ball::Ball;
 use optrec_prove::evidence::{Evidence, Law};
-use optrec_prove::lipschitz::LipschitzBall;
-use optrec_prove::lipschitz::least::least_norm;
+use optrec_prove::field::DualWeights;
+use optrec_prove::lipschitz::least::{Least, least_norm, steepest_pair};
 use optrec_prove::lipschitz::regression::Regression;
+use optrec_prove::lipschitz::{LipschitzBall, through};
 use optrec_prove::penalty::{Dual, Penalty, Solve};
 use optrec_prove::prover::LeastNorm;
-use optrec_prove::verify::Miss;
 
 use super::job::{Job, resolve};
 use super::learner::{Fit, Learner};
@@ -24,7 +24,7 @@ pub struct Envelopes(pub LipschitzBall);
 
 /// What both kinds of bounds start from.
 struct Start {
-    least: Option<(LeastNorm, f64)>,
+    least: Option<Least>,
     /// The fit under the stated loss, if there is one.
     stated: Option<Envelope>,
     solve: Option<Solve>,
@@ -41,11 +41,11 @@ impl Envelopes {
     /// The interpolant with the least constant, and its errors.
     fn interpolate(&self, job: &Job, exact: &Evidence) -> Result<(Envelope, Errors)> {
         let (refits, exponent) = (job.refits(exact), self.0.exponent);
-        let through = |data: &Evidence| {
-            let constant = least_norm(data, data, exponent, job.monitor)?.1 * (1.0 + 1e-12);
-            Ok(Envelope::new(data.sites.clone(), [data.values.clone(), data.values.clone()], constant, exponent))
+        let fit = |data: &Evidence| {
+            let constant = steepest_pair(data, exponent) * (1.0 + 1e-12);
+            Ok(through(&data.sites, data.values.clone(), constant, exponent))
         };
-        let (whole, residuals) = refits.with_whole(through, Function::Envelope)?;
+        let (whole, residuals) = refits.with_whole(fit, Function::Envelope)?;
         Ok((whole, refits.errors(&residuals, true, job.samples)))
     }
 
@@ -66,10 +66,12 @@ impl Envelopes {
                 let gentle = Regression::new(rows, exponent).gentle_constant();
                 let (chosen, found) = refits.search((gentle / 2.0).ln(), 0.5, 24, &mut residuals)?;
                 // A smaller constant than the least would contradict the stated noise.
-                match start.least.map(|(least, _)| least.lower).filter(|least| least.ln() > chosen) {
-                    Some(least) => (regress(job, rows, exponent, least)?, residuals(least.ln())?),
-                    None => (regress(job, rows, exponent, chosen.exp())?, found),
-                }
+                let (constant, residuals) =
+                    match start.least.map(|least| least.norm.lower).filter(|least| least.ln() > chosen) {
+                        Some(least) => (least, residuals(least.ln())?),
+                        None => (chosen.exp(), found),
+                    };
+                (Regression::solved(rows, exponent, constant, job.monitor)?.function(), residuals)
             }
         };
         Ok((envelope, refits.errors(&residuals, false, job.samples)))
@@ -78,7 +80,7 @@ impl Envelopes {
 
 impl Start {
     fn finish<B>(&self, job: &Job, envelope: Envelope, noise: f64, bounds: B) -> Fitted<B> {
-        let (class, least_norm) = (job.class.clone(), self.least.map(|(least, _)| least));
+        let (class, least_norm) = (job.class.clone(), self.least.map(|least| least.norm));
         let (noise, predictor) = (job.noise(noise), Function::Envelope(envelope));
         Fitted { class, noise, space: Space::Envelope, least_norm, solve: self.solve, predictor, bounds }
     }
@@ -96,64 +98,51 @@ impl Learner for Envelopes {
 
     fn prove(&self, job: &Job) -> Result<Fitted> {
         let ((radius, evidence), start, ball) = (job.premises()?, self.start(job)?, &self.0);
-        let (least, needed) = start.least.unwrap_or((LeastNorm { lower: 0.0, upper: None }, 0.0));
-        let radius = resolve(radius, least, needed)?;
+        let least = start.least.unwrap_or(Least { norm: LeastNorm { lower: 0.0, upper: None }, needed: 0.0 });
+        let radius = resolve(radius, least.norm, least.needed)?;
         let envelope = match &start.stated {
             Some(envelope) => envelope.clone(),
             None if evidence.law == Law::Each => ball.midway(evidence, radius),
-            None => ball.capped(regress(job, evidence, ball.exponent, radius)?),
+            None => ball.capped(Regression::solved(evidence, ball.exponent, radius, job.monitor)?.function()),
         };
         Ok(start.finish(job, envelope, 0.0, Bounds::Proved { radius, ball: Ball::Lipschitz(ball.clone()) }))
     }
 }
 
-/// The least norm if the noise is stated, and a norm that the data need beyond doubt.
-pub fn least(job: &Job, ball: &LipschitzBall) -> Result<Option<(LeastNorm, f64)>> {
+/// The least norm, if the noise is stated. A norm that caps the function is at least the size that a value must have.
+pub fn least(job: &Job, ball: &LipschitzBall) -> Result<Option<Least>> {
     let Some(evidence) = &job.evidence else { return Ok(None) };
-    let (least, needed) = least_norm(&evidence.bounded(0.95), &evidence.widely_bounded(), ball.exponent, job.monitor)?;
-    if !ball.is_capped {
-        return Ok(Some((least, needed)));
+    let mut least = least_norm(evidence, ball.exponent, job.monitor)?;
+    if ball.is_capped {
+        let sure = (0..evidence.len()).filter(|_| evidence.law == Law::Each).map(|row| evidence.range(row));
+        let size = sure.fold(0.0, |size, range| range.low.max(-range.high).max(size));
+        let enough = if evidence.law == Law::Each { size } else { evidence.largest_value };
+        least.norm =
+            LeastNorm { lower: least.norm.lower.max(size), upper: least.norm.upper.map(|upper| upper.max(enough)) };
+        least.needed = least.needed.max(size);
     }
-    let sure = (0..evidence.len()).filter(|_| evidence.law == Law::Each).map(|row| evidence.range(row));
-    let size = sure.fold(0.0, |size, range| range.low.max(-range.high).max(size));
-    let enough = if evidence.law == Law::Each { size } else { evidence.largest_value };
-    Ok(Some((
-        LeastNorm { lower: least.lower.max(size), upper: least.upper.map(|upper| upper.max(enough)) },
-        needed.max(size),
-    )))
+    Ok(Some(least))
 }
 
-fn regress(job: &Job, data: &Evidence, exponent: f64, constant: f64) -> Result<Envelope> {
-    let mut regression = Regression::new(data, exponent);
-    regression.solve(constant, data.tolerance() / 100.0, job.monitor)?;
-    Ok(regression.function())
-}
-
-/// The loss is convex in the constant, once the values are the nearest that have it.
+/// The fit under a stated loss, by a search over the constant. The loss of the regression is convex in that.
 fn penalised(job: &Job, rows: &Evidence, exponent: f64, penalty: Penalty) -> Result<(Envelope, Solve)> {
     let (mut regression, mut outcome) = (Regression::new(rows, exponent), Ok(()));
     let gentle = regression.gentle_constant().ln();
-    let mut misfit = |constant: f64| {
+    let mut misfit = |regression: &mut Regression, constant: f64| {
         outcome = outcome.clone().and_then(|()| regression.solve(constant, rows.tolerance(), job.monitor));
-        let function = regression.function();
-        (
-            rows.misfit(&rows.errors_of(&Function::Envelope(function.clone()).values(&rows.sites))),
-            function,
-            regression.dual(),
-        )
+        rows.misfit(&regression.errors())
     };
     // With no penalty every steep enough constant is as good, so a faint one picks the least of those.
     let faint = Penalty { mu: 1e-8 * rows.centre_and_unit(true).1 / gentle.exp(), alpha: 1.0, beta: 1.0 };
     let sought = if penalty.mu == 0.0 { faint } else { penalty };
     // The scan runs from steep to flat, so that each solve starts from the flows of an easier one.
-    let constant =
-        (-minimise(|x| sought.at(misfit((-x).exp()).0, (-x).exp()), [-gentle - 20.0, 20.0 - gentle], 2.0, 1e-6)).exp();
-    let (_, _, (weights, Miss { norm, .. })) = misfit(constant * (1.0 - 1e-5));
-    let (least, function, _) = misfit(constant);
-    let dual = Dual {
-        value: rounding::dot(&weights, &rows.values).low,
-        per_misfit: rows.dual_misfit(&weights),
-        per_norm: norm,
-    };
-    outcome.map(|()| (function, Solve::new(Some(penalty), least, constant, penalty.floor(dual))))
+    let loss = |x: f64| sought.at(misfit(&mut regression, (-x).exp()), (-x).exp());
+    let constant = (-minimise(loss, [-gentle - 20.0, 20.0 - gentle], 2.0, 1e-6)).exp();
+    // Just under that constant some flows are active, even where it fits exactly.
+    misfit(&mut regression, constant * (1.0 - 1e-5));
+    let DualWeights { weights, miss } = regression.dual();
+    let value = rounding::dot(&weights, &rows.values).low;
+    let floor = penalty.floor(Dual { value, per_misfit: rows.dual_misfit(&weights), per_norm: miss.norm });
+    let solve = Solve::new(Some(penalty), misfit(&mut regression, constant), constant, floor);
+    outcome.map(|()| (regression.function(), solve))
 }

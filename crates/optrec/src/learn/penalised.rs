@@ -15,8 +15,9 @@ use optrec_prove::ball::Ball;
 use optrec_prove::domain::{Discrete, DomainBall, Goal, OnDomain, Solution, blend, least_squares, on_domain};
 use optrec_prove::evidence::{Evidence, Law};
 use optrec_prove::lipschitz::LipschitzBall;
+use optrec_prove::lipschitz::least::Least;
 use optrec_prove::penalty::Penalty;
-use optrec_prove::prover::{LeastNorm, Prover};
+use optrec_prove::prover::LeastNorm;
 
 use super::job::{Job, resolve};
 use super::learner::{Fit, Learner};
@@ -24,19 +25,23 @@ use super::lipschitz;
 use crate::model::{Bounds, Fitted};
 use crate::validate::{Refits, Residuals};
 
-/// A refinement must lower the certified error, or the least norm, by this share to be worth another.
+/// A refinement must lower the certified error, or the least norm, by this share to be worth another, which doubles the
+/// cells along each axis.
 const GAIN: f64 = 0.02;
-/// Sites at which the certified error is sampled while refining.
+/// Sites at which the certified error is sampled while refining. Each costs a proved query.
 const PROBES: usize = 24;
-/// With no radius, the least norm is worked out by the general solver for up to this many rows.
+/// With no radius the least norm is only reported, and is worth its conic program up to this many rows.
 const FEW_ROWS: usize = 2000;
 
+const NO_SPACE: Error = Error::Numerical("no space of this degree is small enough");
+
+/// A fit, with the space that it lies in.
 struct InSpace {
     space: Box<dyn Discrete>,
     solution: Solution,
 }
 
-struct Planner<'a> {
+struct Fitter<'a> {
     job: &'a Job<'a>,
     class: Box<dyn OnDomain>,
     holder: Option<&'a LipschitzBall>,
@@ -50,22 +55,22 @@ pub struct Penalised {
 }
 
 impl Penalised {
-    fn planner<'a>(&'a self, job: &'a Job) -> Result<Planner<'a>> {
+    fn fitter<'a>(&'a self, job: &'a Job) -> Result<Fitter<'a>> {
         let class =
             if let Class::Lipschitz { .. } = job.class { &Class::Sobolev(Sobolev::LIPSCHITZ) } else { &job.class };
         let class = on_domain(class, &job.domain).ok_or(Error::Numerical("the class is not defined on this domain"))?;
-        Ok(Planner { job, class, holder: self.holder.as_ref(), data: job.data() })
+        Ok(Fitter { job, class, holder: self.holder.as_ref(), data: job.data() })
     }
 }
 
 impl Learner for Penalised {
     fn fit(&self, job: &Job) -> Result<Fit> {
-        self.planner(job)?.estimated()
+        self.fitter(job)?.estimated()
     }
 
     fn prove(&self, job: &Job) -> Result<Fitted> {
         let (radius, evidence) = job.premises()?;
-        self.planner(job)?.proved(radius, evidence)
+        self.fitter(job)?.proved(radius, evidence)
     }
 }
 
@@ -83,7 +88,7 @@ impl InSpace {
     }
 }
 
-impl Planner<'_> {
+impl Fitter<'_> {
     /// The spaces to try, from the coarsest. There is at least one.
     fn spaces(&self) -> impl Iterator<Item = Result<Box<dyn Discrete>>> {
         let shape = self.job.evidence.as_ref().filter(|evidence| evidence.is_exact()).unwrap_or(&self.data);
@@ -91,7 +96,7 @@ impl Planner<'_> {
     }
 
     fn first_space(&self) -> Result<Box<dyn Discrete>> {
-        self.spaces().next().unwrap_or(Err(Error::Numerical("no space of this degree is small enough")))
+        self.spaces().next().unwrap_or(Err(NO_SPACE))
     }
 
     fn penalised(
@@ -104,16 +109,14 @@ impl Planner<'_> {
         if penalty.mu == 0.0 {
             return least_squares(space, data, penalty, self.job.monitor);
         }
-        space
-            .solve(data, Goal::Penalty(penalty), start, self.job.monitor)?
-            .ok_or(Error::Numerical("the loss has no finite minimum"))
+        let found = space.solve(data, Goal::Penalty(penalty), start, self.job.monitor)?;
+        found.ok_or(Error::Numerical("the loss has no finite minimum"))
     }
 
     /// The fit of least norm within bounded noise, if the space has one.
     fn least(&self, space: &dyn Discrete, evidence: &Evidence) -> Result<Option<Solution>> {
-        Ok(space
-            .solve(evidence, Goal::Least, None, self.job.monitor)?
-            .filter(|solution| evidence.is_fitted(&solution.errors)))
+        let found = space.solve(evidence, Goal::Least, None, self.job.monitor)?;
+        Ok(found.filter(|solution| evidence.is_fitted(&solution.errors)))
     }
 
     /// The fit of least norm; or, if the space cannot fit, one with a penalty so small that it comes about as near.
@@ -125,11 +128,8 @@ impl Planner<'_> {
     /// The penalty under which a misfit of e^`logarithm` of the data's size costs as much as a norm of that size.
     fn penalty(&self, space: &dyn Discrete, logarithm: f64) -> Penalty {
         let (unit, beta) = (self.data.centre_and_unit(space.has_constants()).1, space.easiest_power());
-        Penalty {
-            mu: (2.0 * (unit.ln() + logarithm) - beta * (unit * space.norm_unit()).ln()).clamp(-700.0, 700.0).exp(),
-            alpha: 2.0,
-            beta,
-        }
+        let log_mu = 2.0 * (unit.ln() + logarithm) - beta * (unit * space.norm_unit()).ln();
+        Penalty { mu: log_mu.clamp(-700.0, 700.0).exp(), alpha: 2.0, beta }
     }
 
     /// The penalty that predicts the folds best, with its errors on them.
@@ -144,21 +144,14 @@ impl Planner<'_> {
         Ok((self.penalty(space, logarithm), errors))
     }
 
-    /// What proves bounds, with the least norm's lower bound and one beyond doubt. None if no proof is known.
-    fn ball(&self, evidence: &Evidence, flattest: Option<&Solution>, scale: f64) -> Result<Option<(Ball, [f64; 2])>> {
+    /// What proves bounds, with lower bounds on the least norm. None if no proof is known.
+    fn ball(&self, evidence: &Evidence, flattest: Option<&Solution>, scale: f64) -> Result<Option<(Ball, Least)>> {
         if let Some(holder) = self.holder {
-            return Ok(lipschitz::least(self.job, holder)?
-                .map(|(least, needed)| (Ball::Lipschitz(holder.clone()), [least.lower, needed])));
+            return Ok(lipschitz::least(self.job, holder)?.map(|least| (Ball::Lipschitz(holder.clone()), least)));
         }
         self.job.monitor.report("finding the least norm", 0, None)?;
-        let found = DomainBall::new(
-            &self.job.class,
-            &self.job.domain,
-            [&evidence.bounded(0.95), &evidence.widely_bounded()],
-            flattest,
-            scale,
-        );
-        Ok(found.map(|(ball, lowers)| (Ball::Domain(ball), lowers)))
+        let found = DomainBall::new(&self.job.class, &self.job.domain, evidence, flattest, scale);
+        Ok(found.map(|(ball, least)| (Ball::Domain(ball), least)))
     }
 
     fn estimated(&self) -> Result<Fit> {
@@ -190,14 +183,11 @@ impl Planner<'_> {
         let lower = job.evidence.as_ref().filter(is_cheap).map(|evidence| {
             let flattest =
                 job.is_sobolev_line(2).then(|| self.least(&*space, &evidence.bounded(0.95))).transpose()?.flatten();
-            self.ball(
-                evidence,
-                flattest.as_ref(),
-                flattest.as_ref().map_or(scale, |flattest| flattest.report.norm.max(1e-6 * scale)),
-            )
+            let scale = flattest.as_ref().map_or(scale, |flattest| flattest.report.norm.max(1e-6 * scale));
+            self.ball(evidence, flattest.as_ref(), scale)
         });
-        let lower = lower.transpose()?.flatten();
-        let least = lower.map(|(_, [lower, _])| LeastNorm { lower, upper: upper.map(|upper| upper.max(lower)) });
+        let lower = lower.transpose()?.flatten().map(|(_, least)| least.norm.lower);
+        let least = lower.map(|lower| LeastNorm { lower, upper: upper.map(|upper| upper.max(lower)) });
         let errors = refits.errors(&errors, upper.is_some(), job.samples);
         Ok(InSpace { space, solution }.finish(job, least, errors.deviation.noise(), errors))
     }
@@ -207,31 +197,24 @@ impl Planner<'_> {
         let usual = first.norm_unit() * evidence.centre_and_unit(first.has_constants()).1;
         let flattest = self.nearest(&*first, &bounded)?;
         let found = self.ball(evidence, Some(&flattest), flattest.report.norm.max(1e-6 * usual))?;
-        let (ball, [lower, needed]) = found.ok_or(Error::Numerical("no proof is known for this class"))?;
+        let (ball, Least { norm: LeastNorm { lower, .. }, needed }) =
+            found.ok_or(Error::Numerical("no proof is known for this class"))?;
 
         // A multiple and a refusal both need the least norm from above, as nearly as refining gives it.
         let mut least = LeastNorm { lower, upper: None };
         let is_needed = !matches!(radius, Radius::Number(radius) if radius >= needed);
         for space in self.spaces().take_while(|_| is_needed) {
-            let (found, before) =
-                (self.least(&*space?, &bounded)?.map(|solution| solution.report.norm.max(lower)), least.upper);
-            least.upper = found.into_iter().chain(before).reduce(f64::min);
-            if found.is_some_and(|found| {
-                found * (1.0 - GAIN / 4.0) <= lower || before.is_some_and(|before| found >= before * (1.0 - GAIN))
-            }) {
+            let Some(found) = self.least(&*space?, &bounded)? else { continue };
+            let (found, before) = (found.report.norm.max(lower), least.upper.unwrap_or(f64::INFINITY));
+            least.upper = Some(found.min(before));
+            if found * (1.0 - GAIN / 4.0) <= lower || found >= before * (1.0 - GAIN) {
                 break;
             }
         }
         let radius = resolve(radius, least, needed)?;
         let fit = match job.penalty() {
             Some(penalty) => InSpace { solution: self.penalised(&*first, &self.data, penalty, None)?, space: first },
-            None => self.refine(
-                flattest,
-                evidence,
-                radius,
-                &|| ball.prover(evidence.clone(), radius, job.settings.level),
-                &mut least,
-            )?,
+            None => self.refine(flattest, evidence, radius, &ball, &mut least)?,
         };
         Ok(fit.finish(job, Some(least), 0.0, Bounds::Proved { radius, ball }))
     }
@@ -243,7 +226,7 @@ impl Planner<'_> {
         first: Solution,
         evidence: &Evidence,
         radius: f64,
-        prover: &dyn Fn() -> Result<Box<dyn Prover>>,
+        ball: &Ball,
         least: &mut LeastNorm,
     ) -> Result<InSpace> {
         let (bounded, probes) =
@@ -267,17 +250,12 @@ impl Planner<'_> {
             if let Some((before, true)) = &best {
                 let bands = match &mut bands {
                     Some(bands) => bands,
-                    none => none.insert(self.ends(&*prover()?, &probes)?),
+                    none => none.insert(self.ends(ball, evidence, radius, &probes)?),
                 };
                 let error = |fit: &InSpace| {
                     let values = fit.space.function(&fit.solution.coefficients).values(&probes);
-                    norm(
-                        values
-                            .iter()
-                            .zip(bands.iter())
-                            .map(|(&value, &band)| (band - Enclosure::exact(value)).magnitude()),
-                        2.0,
-                    )
+                    let pairs = values.iter().zip(bands.iter());
+                    norm(pairs.map(|(&value, &band)| (band - Enclosure::exact(value)).magnitude()), 2.0)
                 };
                 if !is_inside || error(&fit) > (1.0 - GAIN) * error(before) {
                     break;
@@ -285,12 +263,14 @@ impl Planner<'_> {
             }
             best = Some((fit, is_inside));
         }
-        best.map(|(fit, _)| fit).ok_or(Error::Numerical("no space of this degree is small enough"))
+        best.map(|(fit, _)| fit).ok_or(NO_SPACE)
     }
 
-    fn ends(&self, prover: &dyn Prover, sites: &Sites) -> Result<Vec<Enclosure>> {
-        let bands = parallel::map(0..sites.len(), |site| prover.bands(&sites.select([site])));
-        bands.into_iter().map(|band| Ok(band?[0].ends(0.0, self.job.settings.level))).collect()
+    /// The proved bounds at some sites.
+    fn ends(&self, ball: &Ball, evidence: &Evidence, radius: f64, sites: &Sites) -> Result<Vec<Enclosure>> {
+        let level = self.job.settings.level;
+        let prover = ball.prover(evidence.clone(), radius, level)?;
+        parallel::try_map(0..sites.len(), |site| Ok(prover.bands(&sites.select([site]))?[0].ends(0.0, level)))
     }
 
     /// The penalised fit, with the penalty lowered until it fits `rms` noise, and drawn towards the flattest fit until
@@ -320,13 +300,8 @@ impl Planner<'_> {
             _ if likely.report.norm <= radius => likely,
             _ => {
                 let floor = likely.report.objective - likely.report.gap;
-                Solution::new(
-                    space,
-                    &self.data,
-                    blend(space, &flattest.coefficients, &likely.coefficients, radius),
-                    Goal::Penalty(penalty),
-                    floor,
-                )
+                let coefficients = blend(space, &flattest.coefficients, &likely.coefficients, radius);
+                Solution::new(space, &self.data, coefficients, Goal::Penalty(penalty), floor)
             }
         })
     }

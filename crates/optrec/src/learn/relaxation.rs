@@ -7,17 +7,17 @@ use optrec_prove::ball::Ball;
 use optrec_prove::compact::{Dictionary, OwnProver, SetProver, TableClass};
 use optrec_prove::evidence::Evidence;
 use optrec_prove::general::RelaxedBall;
-use optrec_prove::lipschitz::LipschitzBall;
+use optrec_prove::lipschitz::least::{Least, least_norm};
 use optrec_prove::penalty::Solve;
 use optrec_prove::prover::LeastNorm;
 use optrec_prove::relaxation::{Found, Goal, Region, Subspace, check_rows, solve};
 
 use super::job::{Job, resolve};
 use super::learner::{Fit, Learner};
-use super::lipschitz;
 use crate::model::{Bounds, Fitted};
 
-/// The most rows of a class whose program grows faster than they do.
+/// The most rows of a class whose program grows faster than they do. More are refused, to spare the time that they
+/// would take.
 const MOST_ROWS: usize = 5000;
 
 /// The class of a job, as the general method takes it.
@@ -35,7 +35,7 @@ impl Learner for Relaxed {
             Some(dictionary) => Box::new(TableClass::validated(dictionary, &Evidence::rows(job.samples), &job.domain)),
             None => ball.subspace(job.settings.space.as_ref(), job.samples.sites())?,
         };
-        Planner { job, space: &*space }.estimated()
+        Fitter { job, space: &*space }.estimated()
     }
 
     fn prove(&self, job: &Job) -> Result<Fitted> {
@@ -70,20 +70,20 @@ pub fn prove(job: &Job, constraints: ShapeConstraints) -> Result<Fitted> {
         (Class::Own(own), Some(evidence), _) => {
             let prover =
                 OwnProver::new(own, &job.domain, evidence, job.settings.level).ok_or_else(Error::no_function)?;
-            let found = Planner { job, space: &prover.nearest() }.within(evidence, 0.0, 0.0)?;
+            let found = Fitter { job, space: &prover.nearest() }.within(evidence, 0.0, 0.0)?;
             Ok(plain(found.function, Ball::Own(own.clone(), job.domain.clone())))
         }
         (Class::Hull(_), Some(evidence), _) => {
             if region(&ball, evidence.widely_bounded(), 0.0)?.is_empty() {
                 return Err(Error::no_function());
             }
-            let found = Planner { job, space: &*ball.subspace(None, &evidence.sites)? }.within(evidence, 0.0, 0.0)?;
+            let found = Fitter { job, space: &*ball.subspace(None, &evidence.sites)? }.within(evidence, 0.0, 0.0)?;
             Ok(plain(found.function, Ball::Relaxed(ball)))
         }
         _ => {
             let ((radius, evidence), space) =
                 (job.premises()?, ball.subspace(job.settings.space.as_ref(), job.samples.sites())?);
-            Planner { job, space: &*space }.proved(&ball, radius, evidence)
+            Fitter { job, space: &*space }.proved(&ball, radius, evidence)
         }
     }
 }
@@ -92,12 +92,12 @@ fn region(ball: &RelaxedBall, evidence: Evidence, radius: f64) -> Result<Region>
     Ok(Region::new(ball.relaxation().ok_or(Error::Numerical("no proof is known for this class"))?, evidence, radius))
 }
 
-struct Planner<'a> {
+struct Fitter<'a> {
     job: &'a Job<'a>,
     space: &'a dyn Subspace,
 }
 
-impl Planner<'_> {
+impl Fitter<'_> {
     fn solve(&self, data: &Evidence, goal: Goal) -> Result<Found> {
         solve(self.space, data, goal, self.job.monitor)?.ok_or(Error::Numerical("the general solver found no fit"))
     }
@@ -122,25 +122,15 @@ impl Planner<'_> {
         let (job, rows) = (self.job, Evidence::rows(self.job.samples));
         let misfit = || rows.misfit(&rows.errors_of(&found.function.values(&rows.sites)));
         let solve = job.penalty().map(|penalty| Solve::new(Some(penalty), misfit(), found.norm, found.floor));
-        Fitted {
-            class: job.class.clone(),
-            noise: job.noise(noise),
-            space: found.spec,
-            least_norm,
-            solve,
-            predictor: found.function,
-            bounds,
-        }
+        let (class, noise) = (job.class.clone(), job.noise(noise));
+        Fitted { class, noise, space: found.spec, least_norm, solve, predictor: found.function, bounds }
     }
 
-    /// What values prove of a Hölder constant with no shape, as [`lipschitz::least`] has it. A program to a tolerance
-    /// misses a steep rise between sites that are very close.
-    fn by_pairs(&self) -> Result<(f64, f64)> {
-        let (Class::Lipschitz { exponent }, true) = (&self.job.class, self.job.samples.sites().are_points()) else {
-            return Ok((0.0, 0.0));
-        };
-        let found = lipschitz::least(self.job, &LipschitzBall { exponent: *exponent, domain: None, is_capped: false })?;
-        Ok(found.map_or((0.0, 0.0), |(least, needed)| (least.lower, needed)))
+    /// What values prove of a Hölder constant with no shape. A program that is solved to a tolerance misses a steep rise
+    /// between sites that are very close.
+    fn by_pairs(&self, evidence: &Evidence) -> Result<Option<Least>> {
+        let Class::Lipschitz { exponent } = self.job.class else { return Ok(None) };
+        evidence.sites.are_points().then(|| least_norm(evidence, exponent, self.job.monitor)).transpose()
     }
 
     fn proved(&self, ball: &RelaxedBall, radius: Radius, evidence: &Evidence) -> Result<Fitted> {
@@ -150,13 +140,12 @@ impl Planner<'_> {
             bounded.outside(&bounded.errors_of(&found.function.values(&bounded.sites))) <= bounded.loose_tolerance()
         });
         let upper = flattest.as_ref().map(|found| found.norm);
-        let most = (2.0 * upper.unwrap_or(1e3 * self.usual_norm(evidence)))
-            .max(2.0 * stated)
-            .max(1e-6 * self.usual_norm(evidence));
+        let usual = self.usual_norm(evidence);
+        let most = (2.0 * upper.unwrap_or(1e3 * usual)).max(2.0 * stated).max(1e-6 * usual);
         let [likely, sure] = [bounded, evidence.widely_bounded()].map(|evidence| region(ball, evidence, most));
         let (likely, sure) = (likely?, sure?);
         let proved = |region: &Region| if upper.is_none() && region.is_empty() { most } else { region.least_norm() };
-        let (shapeless, needed) = self.by_pairs()?;
+        let (shapeless, needed) = self.by_pairs(evidence)?.map_or((0.0, 0.0), |least| (least.norm.lower, least.needed));
         let lower = proved(&likely).max(shapeless);
         let least = LeastNorm { lower, upper: upper.map(|upper| upper.max(lower)) };
         let radius = resolve(radius, least, if lower > stated { proved(&sure).max(needed) } else { 0.0 })?;
@@ -179,10 +168,8 @@ impl Planner<'_> {
             None => self.solve(data, Goal::Nearest { radius }),
         };
         // With noise, the radius is the one that predicts the folds best.
-        let (start, steps) = (
-            if self.job.class.is_near() { 1e-3 } else { 0.3 },
-            if exact.is_some() || self.job.penalty().is_some() { 1 } else { 16 },
-        );
+        let start = if self.job.class.is_near() { 1e-3 } else { 0.3 };
+        let steps = if exact.is_some() || self.job.penalty().is_some() { 1 } else { 16 };
         let (logarithm, residuals) = refits.search((start * usual).ln(), 0.7, steps, |logarithm| {
             refits.residuals(|train| Ok(fit(train, logarithm.exp())?.function))
         })?;

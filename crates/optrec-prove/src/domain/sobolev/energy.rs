@@ -8,11 +8,12 @@ use optrec_core::numeric::elementary::power;
 use optrec_core::numeric::norms::conjugate;
 use optrec_core::numeric::quadrature::gauss_legendre;
 use optrec_core::numeric::simd::{inline_dot, vectorised};
+use optrec_core::numeric::statistics::distinct;
 use optrec_dense::conic::Affine;
 
 use super::Class;
 
-/// Cells in a run.
+/// Cells in a run. A longer run fills the vector registers for longer, but its lanes must stay in the first cache.
 const RUN: usize = 128;
 type Lanes = [f64; RUN];
 
@@ -23,6 +24,19 @@ pub enum Rule {
     Gauss,
     /// As the mean over the Bernstein coefficients of each derivative: by convexity, never too small.
     Bernstein,
+}
+
+/// A point of a rule on (0, 1), with its weight. Its value is a mix of the values at some places, given with their shares.
+struct Point {
+    mix: Vec<(f64, f64)>,
+    weight: f64,
+}
+
+/// The lower half of a symmetric matrix, by the diagonals that can hold entries.
+pub struct Hessian {
+    /// Their distances from the main diagonal, in rising order.
+    pub distances: Vec<usize>,
+    pub diagonals: Vec<Vec<f64>>,
 }
 
 /// The B-splines of one axis at the points of a rule.
@@ -61,7 +75,7 @@ struct Run<'a> {
 }
 
 impl Table {
-    fn new(knots: Option<&Knots>, degree: usize, order: usize, rule: &[(Vec<(f64, f64)>, f64)]) -> Self {
+    fn new(knots: Option<&Knots>, degree: usize, order: usize, rule: &[Point]) -> Self {
         let Some(knots) = knots else {
             return Self { weights: vec![vec![1.0]], values: vec![vec![vec![vec![1.0]]]], skipped: 0 };
         };
@@ -74,25 +88,19 @@ impl Table {
         let width = |cell: usize| knots.at(cell + 1) - knots.at(cell);
         let along = |value: &dyn Fn(usize) -> f64| {
             let mut row = Vec::with_capacity(cells - skipped);
-            (0..RUN.min(cells))
-                .chain(RUN + skipped..cells)
-                .for_each(|cell| row.push(if like(cell) < cell { row[degree] } else { value(cell) }));
+            for cell in (0..RUN.min(cells)).chain(RUN + skipped..cells) {
+                row.push(if like(cell) < cell { row[degree] } else { value(cell) });
+            }
             row
         };
-        let values = |derivative: usize, samples: &[(f64, f64)]| {
+        let values = |derivative: usize, Point { mix, .. }: &Point| {
             let at = |cell: usize, t: f64| knots.basis(degree, cell, knots.at(cell) + t * width(cell), derivative);
-            Vec::from_iter(
-                (0..=degree)
-                    .map(|local| along(&|cell| samples.iter().map(|&(t, share)| share * at(cell, t)[local]).sum())),
-            )
+            let mixed = |cell: usize, local: usize| mix.iter().map(|&(t, share)| share * at(cell, t)[local]).sum();
+            Vec::from_iter((0..=degree).map(|local| along(&|cell| mixed(cell, local))))
         };
-        Self {
-            skipped,
-            weights: rule.iter().map(|(_, weight)| along(&|cell| weight * width(cell) / length)).collect(),
-            values: (0..=order)
-                .map(|derivative| rule.iter().map(|(samples, _)| values(derivative, samples)).collect())
-                .collect(),
-        }
+        let weights = rule.iter().map(|point| along(&|cell| point.weight * width(cell) / length)).collect();
+        let values = (0..=order).map(|derivative| rule.iter().map(|point| values(derivative, point)).collect());
+        Self { skipped, weights, values: values.collect() }
     }
 
     /// Where the entries of a cell are.
@@ -101,26 +109,24 @@ impl Table {
     }
 }
 
-/// The points of a rule for polynomials of a degree, each as a mix of values in (0, 1), with their weights.
-fn points(rule: Rule, degree: usize, count: usize) -> Vec<(Vec<(f64, f64)>, f64)> {
+/// The points of a rule for polynomials of a degree.
+fn points(rule: Rule, degree: usize, count: usize) -> Vec<Point> {
     if rule == Rule::Gauss || degree == 0 {
-        return gauss_legendre(count).into_iter().map(|(t, weight)| (vec![(t, 1.0)], weight)).collect();
+        return gauss_legendre(count).into_iter().map(|(t, weight)| Point { mix: vec![(t, 1.0)], weight }).collect();
     }
     let nodes = Vec::from_iter((0..=degree).map(|k| k as f64 / degree as f64));
     let choose = |k: usize| (0..k).map(|i| (degree - i) as f64 / (i + 1) as f64).product::<f64>();
     // A node's Lagrange polynomial, multiplied out in powers of t and 1 − t.
     let lagrange = |node: f64| {
-        nodes.iter().filter(|&&other| other != node).fold(
-            [1.0, 0.0, 0.0, 0.0, 0.0, 0.0],
-            |terms: [f64; MOST_LOCAL], other| {
-                std::array::from_fn(|k| {
-                    (if k > 0 { terms[k - 1] * (1.0 - other) } else { 0.0 } - terms[k] * other) / (node - other)
-                })
-            },
-        )
+        let mut terms: [f64; MOST_LOCAL] = std::array::from_fn(|k| f64::from(k == 0));
+        for other in nodes.iter().filter(|&&other| other != node) {
+            let raised = |k: usize| if k > 0 { terms[k - 1] * (1.0 - other) } else { 0.0 };
+            terms = std::array::from_fn(|k| (raised(k) - terms[k] * other) / (node - other));
+        }
+        terms
     };
     let point = |k: usize| Vec::from_iter(nodes.iter().map(|&node| (node, lagrange(node)[k] / choose(k))));
-    (0..=degree).map(|k| (point(k), (nodes.len() as f64).recip())).collect()
+    (0..=degree).map(|k| Point { mix: point(k), weight: (nodes.len() as f64).recip() }).collect()
 }
 
 impl Energy {
@@ -133,11 +139,9 @@ impl Energy {
             let degree = if dimension == 1 { mesh.degree - order } else { mesh.degree };
             let has_kinks = dimension == 1 && class.p != 2.0 && order > 0 && degree > 0;
             let rule = points(rule, degree, degree + if has_kinks { 4 } else { 1 });
+            let ways = ways.filter(|way| way.iter().sum::<usize>() == order);
             Term {
-                components: ways
-                    .filter(|way| way.iter().sum::<usize>() == order)
-                    .map(|way| (way, scale * factor(way)))
-                    .collect(),
+                components: ways.map(|way| (way, scale * factor(way))).collect(),
                 tables: std::array::from_fn(|axis| Table::new(mesh.axes.get(axis), mesh.degree, order, &rule)),
             }
         };
@@ -165,13 +169,10 @@ impl Energy {
                             * far.values[way[2]][point[2]][local[2]][far.place(k)];
                         (&near.values[way[0]][point[0]][local[0]], factor * across)
                     });
-                    let weight = (
-                        &near.weights[point[0]],
-                        middle.weights[point[1]][middle.place(j)] * far.weights[point[2]][far.place(k)],
-                    );
-                    vectorised!(for (lanes, (source, factor)) in
-                        shapes.iter_mut().zip(sources).chain([(&mut weights, weight)])
-                    {
+                    let across = middle.weights[point[1]][middle.place(j)] * far.weights[point[2]][far.place(k)];
+                    let rows =
+                        shapes.iter_mut().zip(sources).chain([(&mut weights, (&near.weights[point[0]], across))]);
+                    vectorised!(for (lanes, (source, factor)) in rows {
                         for (lane, value) in lanes.iter_mut().zip(&source[near.place(cells.start)..][..cells.len()]) {
                             *lane = factor * value;
                         }
@@ -209,29 +210,28 @@ impl Energy {
         largest * self.value(&Vec::from_iter(c.iter().map(|c| c / largest)), 0.0).powf(self.p.recip())
     }
 
-    /// [`Energy::value`], while adding the gradient and the Hessian of that over p. `hessian` has a row of numbers for
-    /// each distance from the diagonal that occurs, which `diagonals` lists in rising order.
-    pub fn differentiate(
-        &self,
-        c: &[f64],
-        smoothing: f64,
-        gradient: &mut [f64],
-        diagonals: &[usize],
-        hessian: &mut [Vec<f64>],
-    ) -> f64 {
+    /// Zeros, with room for the Hessian of a space of this size.
+    pub fn hessian(&self, size: usize) -> Hessian {
+        let distances = distinct(self.offsets.iter().flat_map(|a| self.offsets.iter().map(|b| a.abs_diff(*b))));
+
+        Hessian { diagonals: vec![vec![0.0; size]; distances.len()], distances }
+    }
+
+    /// [`Energy::value`], while adding the gradient of that over p and writing its Hessian.
+    pub fn differentiate(&self, c: &[f64], smoothing: f64, gradient: &mut [f64], hessian: &mut Hessian) -> f64 {
+        hessian.diagonals.iter_mut().for_each(|diagonal| diagonal.fill(0.0));
         let (mut total, mut g, count) = (0.0, Vec::new(), self.offsets.len());
-        let pairs = (0..count).flat_map(|a| (a..count).map(move |b| (a, b)));
-        let pairs = Vec::from_iter(
-            pairs.map(|(a, b)| (a, b, diagonals.partition_point(|&d| d < self.offsets[b] - self.offsets[a]))),
-        );
+        let diagonal =
+            |a: usize, b: usize| hessian.distances.partition_point(|&d| d < self.offsets[b] - self.offsets[a]);
+        let pairs = Vec::from_iter((0..count).flat_map(|a| (a..count).map(move |b| (a, b, diagonal(a, b)))));
         let mut along = vec![[0.0; RUN]; count];
         self.sweep(|run| {
             vectorised!({
                 let (n, squares) = (run.weights.len().min(RUN), run.derivatives(c, smoothing, &mut g));
-                let (mut stiffness, mut bend) = (run.powers(&squares, self.p / 2.0 - 1.0), [0.0; RUN]);
+                let (mut stiffness, mut rank_one) = (run.powers(&squares, self.p / 2.0 - 1.0), [0.0; RUN]);
                 for i in 0..n {
                     stiffness[i] *= run.weights[i];
-                    bend[i] = (self.p - 2.0) * stiffness[i] / squares[i];
+                    rank_one[i] = (self.p - 2.0) * stiffness[i] / squares[i];
                 }
                 total += inline_dot(&stiffness[..n], &squares);
                 for (a, along) in along.iter_mut().enumerate() {
@@ -242,8 +242,8 @@ impl Energy {
                     add_products(&mut gradient[run.first + self.offsets[a]..][..n], &stiffness, along);
                 }
                 for &(a, b, diagonal) in &pairs {
-                    let entries = &mut hessian[diagonal][run.first + self.offsets[a]..][..n];
-                    add_triples(entries, &bend, &along[a], &along[b]);
+                    let entries = &mut hessian.diagonals[diagonal][run.first + self.offsets[a]..][..n];
+                    add_triples(entries, &rank_one, &along[a], &along[b]);
                     for shapes in run.shapes.chunks_exact(count) {
                         add_triples(entries, &stiffness, &shapes[a], &shapes[b]);
                     }
@@ -253,7 +253,7 @@ impl Energy {
         total
     }
 
-    /// The dual norm of the stress |g|^(p−2)·g, carried to first order along a step.
+    /// The dual norm of the flux |g|^(p−2)·g, carried to first order along a step.
     pub fn dual_norm(&self, c: &[f64], step: &[f64], smoothing: f64) -> f64 {
         let (mut total, mut g, mut change, dual) = (0.0, Vec::new(), Vec::new(), conjugate(self.p));
         self.sweep(|run| {
@@ -267,8 +267,8 @@ impl Energy {
                 }
                 for (g, change) in g.iter().zip(&change) {
                     for i in 0..n {
-                        let stress = stiffness[i] * (g[i] + change[i] + (self.p - 2.0) * g[i] * along[i] / squares[i]);
-                        sizes[i] += stress * stress;
+                        let flux = stiffness[i] * (g[i] + change[i] + (self.p - 2.0) * g[i] * along[i] / squares[i]);
+                        sizes[i] += flux * flux;
                     }
                 }
                 total += inline_dot(run.weights, &run.powers(&sizes, dual / 2.0));
@@ -283,19 +283,12 @@ impl Energy {
         self.sweep(|run| {
             for (i, weight) in run.weights.iter().enumerate() {
                 let share = weight.powf(self.p.recip());
-                let terms = |shapes: &[Lanes]| {
-                    shapes
-                        .iter()
-                        .zip(run.offsets)
-                        .map(|(shape, offset)| (run.first + offset + i, share * shape[i]))
-                        .collect()
+                let form = |shapes: &[Lanes]| {
+                    let terms =
+                        run.offsets.iter().zip(shapes).map(|(by, shape)| (run.first + by + i, share * shape[i]));
+                    Affine { terms: terms.collect(), constant: 0.0 }
                 };
-                blocks.push(
-                    run.shapes
-                        .chunks(run.offsets.len())
-                        .map(|shapes| Affine { terms: terms(shapes), constant: 0.0 })
-                        .collect(),
-                );
+                blocks.push(run.shapes.chunks(run.offsets.len()).map(form).collect());
             }
         });
         blocks

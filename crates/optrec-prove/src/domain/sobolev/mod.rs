@@ -1,13 +1,13 @@
 //! Sobolev classes: the L_p norm over a box of the Euclidean size of the derivatives of order 1 or 2.
 //!
 //! Fits lie in spline spaces: `energy` evaluates the norm there, and `newton` minimises with it. Bounds come from a
-//! graph on the sites for order 1 (`line`, `voronoi`), and from Peano kernels for order 2 on a line (`bending`).
+//! graph on the sites for order 1 (`line`, `voronoi`), and from Peano kernels for order 2 on a line (`peano`).
 //! A ball of the full norm lies inside that of the seminorm, so the same bounds hold for it.
 
-mod bending;
 mod energy;
 mod line;
 mod newton;
+mod peano;
 mod splines;
 mod voronoi;
 
@@ -19,17 +19,17 @@ use optrec_core::spatial::grid;
 use optrec_core::spec::Space;
 use splines::Splines;
 
-use crate::domain::{Discrete, Geometry, OnDomain};
+use crate::domain::{Discrete, Geometry, OnDomain, WitnessSpace};
 use crate::evidence::Evidence;
 use crate::prover::Metric;
 
 /// Measured: a chosen space is kept to about this many operations for one factorisation, for exact data and for noisy
 /// data, whose penalty takes many solves to choose.
 const AFFORDABLE: [f64; 2] = [6e9, 2e8];
-/// The same in coefficients, where the general solver is needed.
+/// The same in coefficients, where the conic solver is needed. More fit finer detail, more slowly.
 const AFFORDABLE_BY_CONES: [usize; 2] = [5000, 1200];
 /// With noise, more cells than this on a line only make a problem of order 2 ill-conditioned.
-const MOST_BENDING_CELLS: usize = 1000;
+const MOST_SECOND_ORDER_CELLS: usize = 1000;
 
 #[derive(Debug, Clone)]
 pub struct Class {
@@ -61,11 +61,8 @@ impl Class {
         let least = if self.order == 1 { 0.0 } else { 1e-3 * (side[1] - side[0]) / sites.len() as f64 };
         let coarse = Knots::through(side, sites.iter().copied(), least);
         let gaps = (0..coarse.cells()).map(|cell| (coarse.at(cell), coarse.at(cell + 1)));
-        Knots::through(
-            side,
-            gaps.flat_map(|(start, end)| fractions.iter().map(move |t| start + t * (end - start))),
-            least,
-        )
+        let knots = gaps.flat_map(|(start, end)| fractions.iter().map(move |t| start + t * (end - start)));
+        Knots::through(side, knots, least)
     }
 
     /// The mesh to start from, made finer some times; none once that gains nothing or costs too much.
@@ -78,8 +75,8 @@ impl Class {
         if sides.len() == 1 {
             // With knots at the sites, the function of least norm of the whole class lies in the space.
             let is_whole = !self.is_full && (self.order == 1 || (self.p == 2.0 && degree == 3));
-            let mesh = if self.order == 2 && is_noisy && data.len() > MOST_BENDING_CELLS {
-                self.equal_cells(degree, [MOST_BENDING_CELLS * parts])
+            let mesh = if self.order == 2 && is_noisy && data.len() > MOST_SECOND_ORDER_CELLS {
+                self.equal_cells(degree, [MOST_SECOND_ORDER_CELLS * parts])
             } else {
                 let fractions = Vec::from_iter((0..parts).map(|k| k as f64 / parts as f64));
                 Mesh { degree, axes: vec![self.knots_at_sites(data.sites.coordinates(), &fractions)] }
@@ -124,7 +121,7 @@ impl OnDomain for Class {
         mesh.map(|mesh| Ok(Box::new(Splines::new(self, mesh, rule)?) as _)).transpose()
     }
 
-    fn witness_space(&self, data: &Evidence, metric: &Metric) -> Result<(Box<dyn Discrete>, Sites, Vec<f64>)> {
+    fn witness_space(&self, data: &Evidence, metric: &Metric) -> Result<WitnessSpace> {
         let (sides, is_peak) = (self.sides(), metric.exponent == f64::INFINITY);
         let axes = if sides.len() == 1 {
             let parts = if is_peak && self.order == 1 && !self.is_full { 1 } else { (4000 / data.len()).clamp(2, 8) };
@@ -146,8 +143,9 @@ impl OnDomain for Class {
             self.domain.sides().iter().zip(cells).zip(metric.widest).map(axis).collect()
         };
         let nodes = axes.iter().map(|knots| grid::trapezoid(&Vec::from_iter((0..=knots.cells()).map(|k| knots.at(k)))));
-        let grid::Cubature { sites: probes, volumes } = grid::product(&Vec::from_iter(nodes));
-        Ok((Box::new(Splines::new(self, Mesh { degree: self.order, axes }, Rule::Bernstein)?), probes, volumes))
+        let rule = grid::product(&Vec::from_iter(nodes));
+        let space = Box::new(Splines::new(self, Mesh { degree: self.order, axes }, Rule::Bernstein)?);
+        Ok(WitnessSpace { space, rule })
     }
 
     fn small_space(&self, wanted: Option<&Space>, points: &Sites, rows: usize) -> Result<Box<dyn Discrete>> {
@@ -170,11 +168,11 @@ impl OnDomain for Class {
     fn geometry(&self, sites: &Sites) -> Option<Geometry> {
         match (self.order, sites.dimension()) {
             (1, _) if self.p == f64::INFINITY => None,
-            (1, 1) => Some(Geometry::Network(Box::new(line::Line::new(sites.coordinates(), self.p)))),
+            (1, 1) => Some(Geometry::Graph(Box::new(line::Line::new(sites.coordinates(), self.p)))),
             (1, dimension) if self.p > dimension as f64 => {
-                Some(Geometry::Network(Box::new(voronoi::Voronoi::new(sites, &self.domain, self.p))))
+                Some(Geometry::Graph(Box::new(voronoi::Voronoi::new(sites, &self.domain, self.p))))
             }
-            (2, 1) => Some(Geometry::Field(Box::new(bending::Bending::new(sites, self.p)))),
+            (2, 1) => Some(Geometry::Field(Box::new(peano::PeanoKernel::new(sites, self.p)))),
             _ => None,
         }
     }

@@ -74,20 +74,15 @@ impl Discrete for Splines {
     }
 
     fn solve(&self, data: &Evidence, goal: Goal, start: Option<&[f64]>, monitor: Monitor) -> Result<Option<Solution>> {
+        let is_broken_line = self.mesh.degree == 1 && !self.class.is_full && data.is_exact();
         match (goal, &self.mesh.axes[..]) {
             // With a knot at each site, the broken line through exact data has the least norm.
-            (Goal::Least, [Knots::Listed(knots)])
-                if data.is_exact() && self.mesh.degree == 1 && !self.class.is_full =>
-            {
+            (Goal::Least, [Knots::Listed(knots)]) if is_broken_line => {
                 let sites = data.sites.coordinates();
                 let value = |&x: &f64| {
                     let next = sites.partition_point(|&site| site < x).min(sites.len() - 1);
                     let before = next.saturating_sub(1);
-                    let share = if sites[next] > x && next > 0 {
-                        (sites[next] - x) / (sites[next] - sites[before])
-                    } else {
-                        0.0
-                    };
+                    let share = if next > 0 { (sites[next] - x).max(0.0) / (sites[next] - sites[before]) } else { 0.0 };
                     data.values[next] + share * (data.values[before] - data.values[next])
                 };
                 Ok(Some(Solution::new(self, data, knots.iter().map(value).collect(), goal, f64::INFINITY)))

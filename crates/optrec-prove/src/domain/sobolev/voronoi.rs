@@ -21,7 +21,8 @@ use crate::graph::{Edge, Star};
 /// Faces are cut back by this share of the distances involved, far more than rounding can move them, and stiffnesses
 /// are lowered by as much.
 const MARGIN: f64 = 1e-7;
-/// A face reaches no further than this many times H. What lies beyond would add next to nothing.
+/// A face reaches no further than this many times H, since the integrand (H/ρ)^p beyond adds little. Cutting it only
+/// widens the bounds.
 const REACH: f64 = 30.0;
 
 /// A point, relative to the site whose cell is being built, with 0 for a missing axis.
@@ -55,9 +56,16 @@ pub struct Voronoi {
     domain: Domain,
     p: f64,
     edges: Vec<Edge>,
-    /// For the edges that have a face: the site that it is relative to, the square of the distance from there beyond
-    /// which no query can cut it, and its corners.
-    faces: Vec<(usize, f64, Vec<Point>)>,
+    /// The faces of the first edges. The other edges join rows at one site.
+    faces: Vec<EdgeFace>,
+}
+
+struct EdgeFace {
+    /// The site that the corners are relative to.
+    origin: usize,
+    /// The square of the distance from there beyond which no query can cut it.
+    reach: f64,
+    corners: Vec<Point>,
 }
 
 impl Voronoi {
@@ -68,16 +76,12 @@ impl Voronoi {
         let mut voronoi = Self { sites, rows, tree, domain: domain.clone(), p, edges: Vec::new(), faces: Vec::new() };
         let cells =
             parallel::map_indices(voronoi.rows.len(), 64, |own| voronoi.cell(voronoi.sites.get(own), Some(own)));
-        for (own, face) in
-            cells.into_iter().enumerate().flat_map(|(own, faces)| faces.into_iter().map(move |face| (own, face)))
-        {
-            if own < face.site {
+        for (own, faces) in cells.into_iter().enumerate() {
+            for face in faces.into_iter().filter(|face| own < face.site) {
                 let reach = 4.01 * face.corners.iter().fold(0.0, |most, &corner| dot(corner, corner).max(most));
-                voronoi.edges.push(Edge {
-                    ends: [own, face.site].map(|site| voronoi.rows[site]),
-                    stiffness: voronoi.stiffness(&face),
-                });
-                voronoi.faces.push((own, reach, face.corners));
+                let ends = [own, face.site].map(|site| voronoi.rows[site]);
+                voronoi.edges.push(Edge { ends, stiffness: voronoi.stiffness(&face) });
+                voronoi.faces.push(EdgeFace { origin: own, reach, corners: face.corners });
             }
         }
         let repeats = all.runs().flat_map(|run| (run.start + 1..run.end).map(move |row| [run.start, row]));
@@ -101,7 +105,7 @@ impl Voronoi {
     fn face(&self, point: &[f64], own: Option<usize>, site: usize, others: &mut Vec<usize>) -> Option<Face> {
         let (towards, is_plane) = (offset(point, self.sites.get(site)), point.len() == 2);
         let height = dot(towards, towards).sqrt() / 2.0;
-        let mut corners = start(towards, height, is_plane);
+        let mut corners = bisector(towards, height, is_plane);
         // Keeps the part with normal·x ≤ limit, less a margin.
         let cut = |corners: &mut Vec<Point>, normal: Point, limit: f64| {
             let margin = MARGIN * height * dot(normal, normal).sqrt();
@@ -154,10 +158,8 @@ impl Voronoi {
     /// to the boundary along the ray and t the share of it. Its norm is a Beta integral, and is largest at a corner.
     fn lone_link(&self, cell: &[[f64; 2]], site: usize) -> Star {
         let (d, dual) = (cell.len() as f64, conjugate(self.p));
-        let longest = cell
-            .iter()
-            .zip(self.sites.get(site))
-            .fold(0.0, |most, ([low, high], &x)| (high.max(x) - low.min(x)).max(most));
+        let ends = cell.iter().zip(self.sites.get(site));
+        let longest = ends.fold(0.0, |most, ([low, high], &x)| (high.max(x) - low.min(x)).max(most));
         if longest == 0.0 {
             return Star { links: vec![(self.rows[site], f64::INFINITY)], dropped: Vec::new() };
         }
@@ -193,8 +195,8 @@ impl Graph for Voronoi {
             Some((self.rows[face.site], self.stiffness(face) / resistance.powf(dual.recip())))
                 .filter(|link| link.1 > 0.0)
         }));
-        let is_cut = |(own, reach, corners): &(usize, f64, Vec<Point>)| {
-            let normal = offset(self.sites.get(*own), &centre);
+        let is_cut = |EdgeFace { origin, reach, corners }: &EdgeFace| {
+            let normal = offset(self.sites.get(*origin), &centre);
             dot(normal, normal) <= *reach
                 && corners.iter().any(|&corner| 2.0 * dot(corner, normal) + MARGIN * reach > dot(normal, normal))
         };
@@ -204,7 +206,7 @@ impl Graph for Voronoi {
 }
 
 /// A long segment or a large square on the bisector.
-fn start(towards: Point, height: f64, is_plane: bool) -> Vec<Point> {
+fn bisector(towards: Point, height: f64, is_plane: bool) -> Vec<Point> {
     let cross = |a: Point, b: Point| -> Point {
         std::array::from_fn(|k| a[(k + 1) % 3] * b[(k + 2) % 3] - a[(k + 2) % 3] * b[(k + 1) % 3])
     };
@@ -218,7 +220,7 @@ fn start(towards: Point, height: f64, is_plane: bool) -> Vec<Point> {
     vec![mix(middle, 1.0, first), mix(middle, 1.0, second), mix(middle, -1.0, first), mix(middle, -1.0, second)]
 }
 
-/// Keeps the part of a segment or polygon where an affine function is not positive.
+/// Keeps the part of a segment or polygon where an affine function is not positive, as in Sutherland–Hodgman clipping.
 fn clip(corners: &mut Vec<Point>, is_segment: bool, excess: impl Fn(Point) -> f64) {
     if corners.iter().all(|&corner| excess(corner) <= 0.0) {
         return;
