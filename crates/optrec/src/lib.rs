@@ -14,7 +14,7 @@
 //! # A worked example
 //!
 //! ```
-//! use optrec::{Basis, Monitor, Norm, Request, Samples, Settings, Sites};
+//! use optrec::{Basis, Monitor, Norm, Samples, Settings, Sites};
 //!
 //! // 25 exact samples of sin x on [0, 3]. Sites hold their coordinates point after point.
 //! let x: Vec<f64> = (0..=24).map(|i| f64::from(i) / 8.0).collect();
@@ -46,7 +46,7 @@
 //! assert!(certificate.error < 0.005 && certificate.constant < 1.1);
 //!
 //! // 4. Ask where 24 more samples should go, and what they would gain.
-//! let suggestion = model.suggest(&Request::from(24), Monitor::default())?;
+//! let suggestion = model.suggest(24, Monitor::default())?;
 //! assert_eq!(suggestion.sites.len(), 24);
 //! assert!(suggestion.forecast.is_some_and(|widths| widths.after.found < widths.before.found));
 //! # Ok::<(), optrec::Error>(())
