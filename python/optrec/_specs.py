@@ -69,8 +69,8 @@ class ModelClass(_Keyed):
 class Matern(ModelClass):
     """The native space of a Matérn kernel with k(x, x) = 1, scaled as scikit-learn's `Matern`.
 
-    `nu` is 0.5, 1.5, 2.5 or `math.inf`, the Gaussian kernel. `length` is one number, or one for each input, in the
-    inputs' own units. The `trend` costs no norm.
+    `nu` is 0.5, 1.5, 2.5, 3.5 or `math.inf`, the Gaussian kernel. `length` is one number, or one for each input, in
+    the inputs' own units. The `trend` costs no norm.
 
     >>> str(Matern(nu=1.5, length=[0.3, 0.5]))
     'matern:nu=1.5,length=0.3/0.5'

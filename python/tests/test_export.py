@@ -86,6 +86,8 @@ def case(inputs, rows, most, model_class="auto", **parameters):
         case(2, 60, 1.001, space="sigmoid:width=4"),
         *(case(2, 60, 1.001, space=f"affine:generator={name},width=3") for name in ("gaussian", "logistic", "bump")),
         *(case(2, 60, 1.001, space=f"rbf:generator={name},width=3") for name in ("rational", "polynomial,degree=3")),
+        case(2, 100, 1.001, "matern:nu=3.5"),
+        case(2, 100, 2, MATERN.replace("nu=2.5", "nu=3.5"), radius="2x", noise="max:0.02"),
         case(2, 100, 1.1, MATERN, radius="1.1x", noise="none"),
         case(2, 300, 8, "matern:nu=inf,length=0.5,trend=none", radius="2x", noise="none"),
         case(2, 60, 1.1, "thin-plate", radius="1.1x", noise="max:1e-10"),

@@ -8,7 +8,7 @@ pub struct Known {
     /// What is known of the function: auto, matern, thin-plate, lipschitz, sobolev, besov, variation, near, set or hull, with keys as in matern:nu=1.5
     ///
     /// A key that is left out is estimated or chosen.
-    ///   matern:nu=,length=,trend=   nu 0.5, 1.5, 2.5 or inf; length 0.3, or 0.3/0.5 for each input; trend none, constant or linear
+    ///   matern:nu=,length=,trend=   nu 0.5, 1.5, 2.5, 3.5 or inf; length 0.3, or 0.3/0.5 for each input; trend none, constant or linear
     ///   thin-plate                  least bending, in one to three inputs
     ///   lipschitz:exponent=1        limited slope, or a Hölder exponent below 1
     ///   sobolev:order=,p=,norm=     derivatives of order 1 or 2 in L_p on the domain; norm semi or full

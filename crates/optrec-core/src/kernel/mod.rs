@@ -372,6 +372,9 @@ mod tests {
             (Profile::Matern(Smoothness::Half), _) => (-r).exp(),
             (Profile::Matern(Smoothness::ThreeHalves), _) => (1.0 + z(1.5)) * (-z(1.5)).exp(),
             (Profile::Matern(Smoothness::FiveHalves), _) => (1.0 + z(2.5) + z(2.5).powi(2) / 3.0) * (-z(2.5)).exp(),
+            (Profile::Matern(Smoothness::SevenHalves), _) => {
+                (1.0 + z(3.5) + 0.4 * z(3.5).powi(2) + z(3.5).powi(3) / 15.0) * (-z(3.5)).exp()
+            }
             (Profile::Matern(Smoothness::Infinite), _) => (-r * r / 2.0).exp(),
             (Profile::ThinPlate, 1) => r.powi(3) / 12.0,
             (Profile::ThinPlate, 2) => r * r * r.max(1e-300).ln() / (8.0 * PI),

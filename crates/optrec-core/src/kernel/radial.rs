@@ -104,7 +104,7 @@ impl Radial {
     pub fn equivalent_length(self) -> f64 {
         match self {
             Self::Matern(0) => 3.0,
-            Self::Matern(2) => 0.7,
+            Self::Matern(2..) => 0.7,
             Self::Gaussian => 0.45,
             _ => 1.0,
         }
@@ -119,6 +119,7 @@ impl Radial {
             Self::Matern(0) => each!(s in squares => matern::<0, false>(s)),
             Self::Matern(1) => each!(s in squares => matern::<1, DECAY>(s)),
             Self::Matern(2) => each!(s in squares => matern::<2, DECAY>(s)),
+            Self::Matern(3) => each!(s in squares => matern::<3, DECAY>(s)),
             Self::Matern(_) => unreachable!("no smoothness has this degree"),
             Self::Gaussian => each!(s in squares => exp(-capped(0.5 * s))),
             Self::Cubic if DECAY => each!(s in squares => -0.25 * s.sqrt()),

@@ -99,14 +99,16 @@ pub enum Smoothness {
     ThreeHalves,
     /// ν = 5/2: with continuous curvature.
     FiveHalves,
+    /// ν = 7/2: with continuous third derivatives. It is used only when stated.
+    SevenHalves,
     /// ν = ∞: the Gaussian kernel.
     Infinite,
 }
-keywords!(Smoothness, "nu", { Half => "0.5", ThreeHalves => "1.5", FiveHalves => "2.5", Infinite => "inf" });
+keywords!(Smoothness, "nu", { Half => "0.5", ThreeHalves => "1.5", FiveHalves => "2.5", SevenHalves => "3.5", Infinite => "inf" });
 
 impl Smoothness {
     /// Every smoothness, from the roughest.
-    pub const ALL: [Self; 4] = [Self::Half, Self::ThreeHalves, Self::FiveHalves, Self::Infinite];
+    pub const ALL: [Self; 5] = [Self::Half, Self::ThreeHalves, Self::FiveHalves, Self::SevenHalves, Self::Infinite];
 
     /// Those that are tried when none is stated, from the roughest.
     pub const ESTIMATED: [Self; 4] = [Self::Half, Self::ThreeHalves, Self::FiveHalves, Self::Infinite];
@@ -118,11 +120,11 @@ impl Smoothness {
 
     /// ν.
     pub fn value(self) -> f64 {
-        [0.5, 1.5, 2.5, f64::INFINITY][self as usize]
+        [0.5, 1.5, 2.5, 3.5, f64::INFINITY][self as usize]
     }
 
     pub(super) fn read(spec: &mut Spec) -> Result<Option<Self>> {
-        spec.take("nu", "0.5, 1.5, 2.5 or inf", |nu| syntax::number(nu)?.to_string().parse().ok())
+        spec.take("nu", "0.5, 1.5, 2.5, 3.5 or inf", |nu| syntax::number(nu)?.to_string().parse().ok())
     }
 }
 

@@ -187,7 +187,7 @@ mod tests {
 
     #[test]
     fn a_bad_spec_names_its_fault() {
-        assert!(refusal::<Class>("matern:nu=2").contains("0.5, 1.5, 2.5 or inf"));
+        assert!(refusal::<Class>("matern:nu=2").contains("0.5, 1.5, 2.5, 3.5 or inf"));
         assert!(refusal::<Class>("matern:lenght=2").contains("no key lenght"));
         assert!(refusal::<Class>("matern:length=0.3,0.5").contains("0.3/0.5"));
         assert!(refusal::<Class>("matern:nu=0.5,nu=1.5").contains("twice"));

@@ -83,6 +83,7 @@ fn no_site_has_wider_bounds_than_the_certificate_allows() {
     for class in [
         "thin-plate",
         "matern:nu=0.5,length=1/2,trend=none",
+        "matern:nu=3.5,length=0.5,trend=constant",
         "matern:nu=inf,length=0.4,trend=linear",
         "sobolev:order=1,p=5",
     ] {

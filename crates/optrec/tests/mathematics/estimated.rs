@@ -108,6 +108,7 @@ fn slopes_are_those_of_the_value_in_every_space() {
         "matern:nu=0.5",
         "matern:nu=1.5",
         "matern:nu=2.5",
+        "matern:nu=3.5",
         "matern:nu=inf",
         "thin-plate",
         "lipschitz:exponent=0.7",

@@ -4,7 +4,20 @@ use optrec::{Basis, Column, Interval, Query, Samples, Sites};
 
 use crate::support::*;
 
-/// A sum of Matérn kernels of length 0.4, written out from their definition, with a norm of exactly 1.
+/// A Matérn kernel, written out from its definition.
+pub fn matern_kernel(nu: &str, length: f64, a: &[f64], b: &[f64]) -> f64 {
+    let r = a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt() / length;
+    let z = (2.0 * nu.parse::<f64>().unwrap()).sqrt() * r;
+    match nu {
+        "0.5" => (-z).exp(),
+        "1.5" => (1.0 + z) * (-z).exp(),
+        "2.5" => (1.0 + z + z * z / 3.0) * (-z).exp(),
+        "3.5" => (1.0 + z + 0.4 * z * z + z.powi(3) / 15.0) * (-z).exp(),
+        _ => (-r * r / 2.0).exp(),
+    }
+}
+
+/// A sum of Matérn kernels of length 0.4, with a norm of exactly 1.
 pub struct Truth {
     nu: &'static str,
     pub centres: Sites,
@@ -22,15 +35,7 @@ impl Truth {
     }
 
     pub fn values(&self, sites: &Sites) -> Vec<f64> {
-        let kernel = |a: &[f64], b: &[f64]| {
-            let r = a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt() / 0.4;
-            match (self.nu, 3f64.sqrt() * r, 5f64.sqrt() * r) {
-                ("0.5", ..) => (-r).exp(),
-                ("1.5", z, _) => (1.0 + z) * (-z).exp(),
-                ("2.5", _, z) => (1.0 + z + z * z / 3.0) * (-z).exp(),
-                _ => (-r * r / 2.0).exp(),
-            }
-        };
+        let kernel = |a: &[f64], b: &[f64]| matern_kernel(self.nu, 0.4, a, b);
         at(sites, |site| {
             self.centres.iter().zip(&self.weights).map(|(centre, weight)| weight * kernel(site, centre)).sum()
         })
@@ -45,8 +50,9 @@ impl Truth {
 #[test]
 fn a_function_on_the_edge_of_the_class_never_escapes() {
     let mut random = Random::new(1);
-    for (nu, trend) in
-        ["0.5", "1.5", "2.5", "inf"].into_iter().flat_map(|nu| ["none", "constant", "linear"].map(|trend| (nu, trend)))
+    for (nu, trend) in ["0.5", "1.5", "2.5", "3.5", "inf"]
+        .into_iter()
+        .flat_map(|nu| ["none", "constant", "linear"].map(|trend| (nu, trend)))
     {
         for (dimension, noise, level) in
             [(1, "none", 0.0), (2, "max:0.01", 0.01), (3, "rms:0.01", 0.01), (5, "none", 0.0)]
@@ -84,16 +90,31 @@ fn bounds_hold_where_the_method_changes_with_size() {
     }
 }
 
-/// With one datum w at distance r, and k = e^−r, the values that fit are k·v ± √(1 − k²)·√(R² − v²) for each allowed v.
+/// With one datum w, whose kernel with the query is k, the values that fit are k·v ± √(1 − k²)·√(R² − v²) for each allowed v.
 #[test]
 fn one_datum_gives_the_closed_form() {
-    let k = (-0.5_f64).exp();
-    let end = |v: f64, side: f64| k * v + side * ((1.0 - k * k) * (4.0 - v * v)).sqrt();
-    for (noise, level) in [("none", 0.0), ("max:0.1", 0.1), ("rms:0.1", 0.1)] {
-        let model =
-            fit(&line(&[0.0]), &[0.5], &format!("class matern:nu=0.5,length=1,trend=none radius 2 noise {noise}"));
-        assert_exact(&model, &[0.5], [end(0.5 - level, -1.0), end(0.5 + level, 1.0)], 1e-7);
-        assert!((model.summary().least_norm.unwrap() - (0.5 - level)).abs() < 1e-8);
+    for nu in ["0.5", "3.5"] {
+        let k = matern_kernel(nu, 1.0, &[0.0], &[0.5]);
+        let end = |v: f64, side: f64| k * v + side * ((1.0 - k * k) * (4.0 - v * v)).sqrt();
+        for (noise, level) in [("none", 0.0), ("max:0.1", 0.1), ("rms:0.1", 0.1)] {
+            let model =
+                fit(&line(&[0.0]), &[0.5], &format!("class matern:nu={nu},length=1,trend=none radius 2 noise {noise}"));
+            assert_exact(&model, &[0.5], [end(0.5 - level, -1.0), end(0.5 + level, 1.0)], 1e-7);
+            assert!((model.summary().least_norm.unwrap() - (0.5 - level)).abs() < 1e-8);
+        }
+    }
+}
+
+#[test]
+fn seven_halves_is_used_only_when_stated() {
+    let mut random = Random::new(4);
+    let (truth, sites, queries) = (Truth::draw(&mut random, "3.5", 2), random.sites(80, 2), random.sites(200, 2));
+    let values = random.scattered(&truth.values(&sites), 0.001);
+    let mix = "class mix+process:amplitude=1,noise=0.001+radial:nu=3.5,length=0.4/0.4";
+    for flags in ["", "class matern", "class matern:nu=3.5", mix] {
+        let model = fit(&sites, &values, flags);
+        assert_eq!(model.summary().class.to_string().contains("nu=3.5"), flags.contains("nu=3.5"), "{flags}");
+        assert!(coverage(&model.predict(&queries).unwrap(), &truth.values(&queries)) > 0.85, "{flags}");
     }
 }
 

@@ -64,7 +64,9 @@ fn mixed(random: &mut Random, count: usize) -> Sites {
 #[test]
 fn a_function_on_the_edge_of_a_kernel_class_never_escapes() {
     let mut random = Random::new(1);
-    for (nu, trend, noise) in [("1.5", "none", "max"), ("2.5", "constant", "rms"), ("inf", "linear", "max")] {
+    for (nu, trend, noise) in
+        [("1.5", "none", "max"), ("2.5", "constant", "rms"), ("inf", "linear", "max"), ("3.5", "constant", "max")]
+    {
         let (truth, sites, queries) = (Truth::draw(&mut random, nu, 2), mixed(&mut random, 15), mixed(&mut random, 10));
         let of = |sites: &Sites| measured(sites, |x| truth.values(&Sites::new(2, x.to_vec()).unwrap())[0]);
         let flags = format!("{} noise {noise}:0.001", truth.class(trend));

@@ -23,6 +23,7 @@ fn a_function_on_the_edge_of_the_class_never_escapes() {
         ("2.5", "constant", 3, "none", 0.0, 5100),
         ("1.5", "constant", 2, "max:0.001", 0.001, 5100),
         ("2.5", "linear", 1, "rms:0.01", 0.01, 10_100),
+        ("3.5", "constant", 2, "none", 0.0, 5100),
     ] {
         let truth = Truth::draw(&mut random, nu, dimension);
         let (known, last) = truth.centres.coordinates().split_at(7 * dimension);

@@ -77,16 +77,8 @@ impl Random {
 }
 
 fn matern(random: &mut Random, dimension: usize, units: &mut Units) -> Drawn {
-    let (nu, trend) = (random.pick(&["0.5", "1.5", "2.5", "inf"]), random.pick(&["none", "constant", "linear"]));
-    let kernel = move |a: &[f64], b: &[f64]| {
-        let r = 2.0 * a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt();
-        match nu {
-            "0.5" => (-r).exp(),
-            "1.5" => (1.0 + 3f64.sqrt() * r) * (-3f64.sqrt() * r).exp(),
-            "2.5" => (1.0 + 5f64.sqrt() * r + 5.0 * r * r / 3.0) * (-5f64.sqrt() * r).exp(),
-            _ => (-r * r / 2.0).exp(),
-        }
-    };
+    let (nu, trend) = (random.pick(&["0.5", "1.5", "2.5", "3.5", "inf"]), random.pick(&["none", "constant", "linear"]));
+    let kernel = move |a: &[f64], b: &[f64]| crate::kernels::matern_kernel(nu, 0.5, a, b);
     let terms = Vec::from_iter(random.sites(3, dimension).iter().map(|site| (site.to_vec(), random.normal())));
     let square: f64 = terms.iter().flat_map(|a| terms.iter().map(|b| a.1 * b.1 * kernel(&a.0, &b.0))).sum();
     let slope = if trend == "linear" { random.pick(&[0.0, 1000.0]) } else { 0.0 };

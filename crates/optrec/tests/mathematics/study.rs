@@ -58,6 +58,7 @@ fn brackets_are_in_order_and_their_sites_attain_them() {
         ("lipschitz", "0:1,0:2", "l2", 1.2),
         ("lipschitz", "0:1,0:1,0:1,0:1", "sup", 2.2),
         ("matern:nu=2.5,length=0.5,trend=linear", "0:1,0:1", "sup", 2.5),
+        ("matern:nu=3.5,length=0.2,trend=none", "0:1", "sup", 2.5),
         ("sobolev:order=1,p=3", "0:1", "sup", 1.7),
         ("sobolev:order=1,p=4", "0:1,0:1", "sup", 6.0),
         ("variation", "0:1", "sup", 6.0),
