@@ -1,4 +1,4 @@
-//! A function of any space, as data.
+//! A fitted function of any space, held as data: its values, its gradients, and proved bounds on it within boxes.
 
 pub mod envelope;
 pub mod formula;
@@ -20,9 +20,12 @@ use crate::kernel::nodes::{Fineness, Nodes};
 use crate::kernel::sum::KernelSum;
 use crate::numeric::parallel;
 use crate::numeric::rounding::Enclosure;
+use crate::spatial::grid;
 
-/// Sites that one thread evaluates at a time.
+/// Sites that one thread evaluates at a time: enough to hide the cost of a task.
 const BLOCK: usize = 1024;
+/// A box with more sides than this has too many corners to visit, and its range is left unbounded.
+const MOST_SIDES: usize = 12;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Function {
@@ -43,6 +46,26 @@ pub enum Within {
     Near(f64),
     /// Values lie in this range.
     Range(Enclosure),
+}
+
+impl Within {
+    /// The range throughout a box, given what finds the ranges at its corners.
+    pub fn range(self, at_corners: impl FnOnce() -> Vec<Enclosure>) -> Enclosure {
+        match self {
+            Self::Range(range) => range,
+            Self::Near(slack) => {
+                at_corners().into_iter().reduce(Enclosure::hull).unwrap_or(Enclosure::WHOLE).widen(slack)
+            }
+        }
+    }
+
+    /// The same, given what finds the function's values.
+    fn range_in(self, cell: &[[f64; 2]], values: impl FnOnce(&Sites) -> Vec<f64>) -> Enclosure {
+        self.range(|| match cell.iter().filter(|[low, high]| low < high).count() {
+            ..=MOST_SIDES => values(&grid::corners(cell)).into_iter().map(Enclosure::exact).collect(),
+            _ => vec![Enclosure::WHOLE],
+        })
+    }
 }
 
 /// Says what holds of a function throughout any box.
@@ -113,13 +136,11 @@ impl Function {
     pub fn variation(&self) -> Variation<'_> {
         match self {
             Self::Kernel(sum) => {
-                let (norm, rounding) = sum.norm_and_rounding();
-                Box::new(move |cell| {
-                    Within::Near(norm * sum.kernel.modulus(cell.iter().map(|[low, high]| high - low)) + rounding)
-                })
+                let bounds = sum.norm_and_rounding();
+                Box::new(move |cell| Within::Near(bounds.interpolation_error(&sum.kernel, cell)))
             }
-            Self::Spline(spline) => Box::new(|cell| Within::Near(spline.wiggle(cell))),
-            Self::Wavelet(sum) => Box::new(|cell| Within::Near(sum.wiggle(cell))),
+            Self::Spline(spline) => Box::new(|cell| Within::Near(spline.interpolation_error(cell))),
+            Self::Wavelet(sum) => Box::new(|cell| Within::Near(sum.interpolation_error(cell))),
             Self::Envelope(envelope) => Box::new(|cell| Within::Range(envelope.range(cell))),
             Self::Network(sum) => Box::new(|cell| sum.within(cell)),
             Self::Tiled(tiled) => tiled.variation(),
@@ -128,13 +149,19 @@ impl Function {
         }
     }
 
+    /// Its range over any box.
+    fn ranges(&self) -> impl Fn(&[[f64; 2]]) -> Enclosure + Sync {
+        let variation = self.variation();
+        move |cell| variation(cell).range_in(cell, |corners| self.values(corners))
+    }
+
     /// About how many values and variations it can give in a second.
     pub fn effort(&self) -> usize {
         match self {
             Self::Kernel(sum) => 500_000_000 / (2000 + sum.weights.len()),
             Self::Spline(_) | Self::Wavelet(_) => 100_000,
             Self::Envelope(_) => 1_000_000,
-            Self::Network(sum) => sum.effort(),
+            Self::Network(sum) => 100_000_000 / (200 + sum.inner.len()),
             Self::Tiled(_) | Self::Blend(_) | Self::Built(_) => 50_000,
         }
     }

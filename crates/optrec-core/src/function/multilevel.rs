@@ -46,14 +46,6 @@ impl Level {
         Self { keys: keys.as_flattened().iter().map(|&k| f64::from(k)).collect(), coefficients: coefficients.collect() }
     }
 
-    pub fn keys(&self) -> &[f64] {
-        &self.keys
-    }
-
-    pub fn coefficients(&self) -> &[f64] {
-        &self.coefficients
-    }
-
     /// The keys, from the first that is no less than this one, with their coefficients.
     fn from(&self, key: Key) -> impl Iterator<Item = (&[f64; 3], &f64)> {
         let keys = self.keys.as_chunks::<3>().0;
@@ -74,18 +66,15 @@ impl Multilevel {
         let mut sum = 0.0;
         for (j, level) in self.levels.iter().enumerate() {
             visit(&self.domain, j, site, slope, |key, value| {
-                sum += level
-                    .from(key)
-                    .next()
-                    .filter(|(found, _)| **found == key.map(f64::from))
-                    .map_or(0.0, |(_, c)| c * value);
+                let found = level.from(key).next().filter(|(found, _)| **found == key.map(f64::from));
+                sum += found.map_or(0.0, |(_, c)| c * value);
             });
         }
         sum
     }
 
     /// A bound on its distance, within a box, from the multilinear interpolant of its values at the corners.
-    pub fn wiggle(&self, cell: &[[f64; 2]]) -> f64 {
+    pub fn interpolation_error(&self, cell: &[[f64; 2]]) -> f64 {
         let each = self.levels.iter().enumerate().map(|(j, level)| {
             let (mut first, mut last) = ([0; 3], [0.0; 3]);
             for (axis, (&[low, high], side)) in self.domain.sides().iter().zip(cell).enumerate() {

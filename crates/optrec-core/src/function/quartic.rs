@@ -25,7 +25,7 @@ impl Quartic {
         self.middle.into_iter().chain(self.reach).chain(self.coefficients)
     }
 
-    pub fn from_numbers(&[x, y, width, height, ref coefficients @ ..]: &[f64; Self::SIZE]) -> Self {
+    pub(super) fn from_numbers(&[x, y, width, height, ref coefficients @ ..]: &[f64; Self::SIZE]) -> Self {
         Self { middle: [x, y], reach: [width, height], coefficients: *coefficients }
     }
 
@@ -58,7 +58,7 @@ impl Quartic {
 
     /// A bound on how far it lies from the bilinear interpolant of its computed values at the corners of a cell in the
     /// box: along each axis, an eighth of the side squared times the largest second derivative.
-    pub fn wiggle(&self, cell: &[[f64; 2]]) -> f64 {
+    pub fn interpolation_error(&self, cell: &[[f64; 2]]) -> f64 {
         let sides = [0, 1].map(|axis| (cell[axis][1] - cell[axis][0]) / self.reach[axis]);
         let terms = POWERS.iter().zip(&self.coefficients).map(|(powers, coefficient)| {
             let along = |axis: usize| (powers[axis] * powers[axis].saturating_sub(1)) as f64 * sides[axis].powi(2);
@@ -83,6 +83,6 @@ mod tests {
         // For u² the bound is attained in the middle of the cell.
         let square = Quartic { coefficients: std::array::from_fn(|k| f64::from(k == 0)), ..quartic };
         let sag = square.value(&[3.1, 0.0]).midpoint(square.value(&[3.3, 0.0])) - square.value(&[3.2, 0.0]);
-        assert!((1.0..1.0 + 1e-9).contains(&(square.wiggle(&[[3.1, 3.3], [0.0, 1.0]]) / sag)));
+        assert!((1.0..1.0 + 1e-9).contains(&(square.interpolation_error(&[[3.1, 3.3], [0.0, 1.0]]) / sag)));
     }
 }

@@ -1,7 +1,8 @@
 //! Tensor-product B-splines on a box of one to three dimensions. Outside it they keep the value at its nearest point.
 
-use crate::data::Array;
+use crate::data::{Array, Sites};
 use crate::numeric::rounding::UNIT;
+use crate::spatial::grid;
 
 /// One more than the highest degree.
 pub const MOST_LOCAL: usize = 6;
@@ -116,13 +117,8 @@ impl Mesh {
         let (mut values, mut first, strides) = ([[1.0; MOST_LOCAL]; 3], 0, self.strides());
         for (axis, (knots, &x)) in self.axes.iter().zip(site).enumerate() {
             let inside = x.clamp(knots.at(0), knots.at(knots.cells()));
-            let derivative = if slope != Some(axis) {
-                0
-            } else if inside == x {
-                1
-            } else {
-                MOST_LOCAL
-            };
+            // Outside the box the slope is 0, as a derivative past the degree is.
+            let derivative = usize::from(slope == Some(axis)) * if inside == x { 1 } else { MOST_LOCAL };
             let cell = knots.cell(inside);
             values[axis] = knots.basis(self.degree, cell, inside, derivative);
             first += cell * strides[axis];
@@ -135,6 +131,12 @@ impl Mesh {
             }
         }
     }
+}
+
+/// The points of the grid that these knots span, with the first axis running fastest.
+pub fn nodes<'a>(axes: impl IntoIterator<Item = &'a Knots>) -> Sites {
+    let ends = |knots: &Knots| Vec::from_iter((0..=knots.cells()).map(|k| (knots.at(k), 1.0)));
+    grid::product(&Vec::from_iter(axes.into_iter().map(ends))).sites
 }
 
 /// Every triple of indices below these counts, with the first running fastest.
@@ -160,7 +162,7 @@ impl Spline {
     ///
     /// Along each axis that is at most h/4 times the range of the slope, and h²/8 times the largest curvature. Both are
     /// splines too, and lie within the range of their own coefficients.
-    pub fn wiggle(&self, cell: &[[f64; 2]]) -> f64 {
+    pub fn interpolation_error(&self, cell: &[[f64; 2]]) -> f64 {
         let (Mesh { degree, axes }, strides) = (&self.mesh, self.mesh.strides());
         let (mut first, mut counts) = ([0; 3], [1; 3]);
         for (axis, (knots, &[low, high])) in axes.iter().zip(cell).enumerate() {
@@ -214,7 +216,7 @@ mod tests {
                 let found = [None, Some(0), Some(1)].map(|slope| spline.derivative(&site, slope));
                 assert!(found.iter().zip([3.0 * site[0] - site[1], 3.0, -1.0]).all(|(a, b)| (a - b).abs() < 1e-12));
             }
-            assert!(spline.wiggle(&[[2.5, 4.0], [0.05, 0.8]]) < 1e-8);
+            assert!(spline.interpolation_error(&[[2.5, 4.0], [0.05, 0.8]]) < 1e-8);
             assert_eq!(spline.derivative(&[9.0, 0.5], Some(0)), 0.0);
         }
     }

@@ -1,4 +1,4 @@
-//! Functions made of parts on the boxes of a [`Cover`].
+//! Functions that blend local parts by a partition of unity on the boxes of a [`Cover`].
 
 use std::sync::OnceLock;
 
@@ -7,13 +7,9 @@ use super::{Function, Variation, Within};
 use crate::data::{Array, Sites};
 use crate::kernel::Kernel;
 use crate::kernel::far_field::FarField;
-use crate::kernel::sum::KernelSum;
+use crate::kernel::sum::{KernelSum, NormAndRounding};
 use crate::kernel::trend::Polynomial;
-use crate::numeric::rounding::Enclosure;
 use crate::spatial::cover::{Cover, sites_of};
-
-/// A cell with more sides than this has too many corners to visit.
-const MOST_SIDES: usize = 12;
 
 /// A blend of many small sums of one kernel, kept in a few long arrays, plus perhaps one sum that holds everywhere.
 #[derive(Debug, Clone, PartialEq)]
@@ -101,19 +97,21 @@ impl Tiled {
 
     pub fn variation(&self) -> Variation<'_> {
         let (sizes, base_size) = (vec![OnceLock::new(); self.cover.count()], OnceLock::new());
-        let near = |sum: &KernelSum, size: &OnceLock<(f64, f64)>, cell: &[[f64; 2]]| {
-            let (norm, rounding) = *size.get_or_init(|| optrec_dense::serially(|| sum.norm_and_rounding()));
-            norm * sum.kernel.modulus(cell.iter().map(|[low, high]| high - low)) + rounding
+        let error = |sum: &KernelSum, size: &OnceLock<NormAndRounding>, cell: &[[f64; 2]]| {
+            size.get_or_init(|| optrec_dense::serially(|| sum.norm_and_rounding()))
+                .interpolation_error(&sum.kernel, cell)
         };
         Box::new(move |cell| {
             let tiles = self.cover.range(cell, |tile, cell| {
-                let (sum, wiggle) = (self.sum(tile), self.quartic(tile).map_or(0.0, |quartic| quartic.wiggle(cell)));
-                let near = Within::Near((near(&sum, &sizes[tile], cell) + wiggle).next_up());
-                range_of(near, cell, |corners| self.values_of(tile, &sum, corners))
+                let (sum, quartic) =
+                    (self.sum(tile), self.quartic(tile).map_or(0.0, |quartic| quartic.interpolation_error(cell)));
+                let near = Within::Near((error(&sum, &sizes[tile], cell) + quartic).next_up());
+                near.range_in(cell, |corners| self.values_of(tile, &sum, corners))
             });
-            Within::Range(self.base.as_ref().map_or(tiles, |base| {
-                tiles + range_of(Within::Near(near(base, &base_size, cell)), cell, |corners| base.values(corners))
-            }))
+            let Some(base) = &self.base else { return Within::Range(tiles) };
+            Within::Range(
+                tiles + Within::Near(error(base, &base_size, cell)).range_in(cell, |corners| base.values(corners)),
+            )
         })
     }
 }
@@ -135,25 +133,7 @@ impl Blend {
     }
 
     pub fn variation(&self) -> Variation<'_> {
-        let variations = Vec::from_iter(self.parts.iter().map(Function::variation));
-        Box::new(move |cell| {
-            Within::Range(self.cover.range(cell, |part, cell| {
-                range_of(variations[part](cell), cell, |corners| self.parts[part].values(corners))
-            }))
-        })
-    }
-}
-
-/// The range of a function over a cell, from what holds within it and from its values at the corners.
-fn range_of(within: Within, cell: &[[f64; 2]], values: impl Fn(&Sites) -> Vec<f64>) -> Enclosure {
-    match within {
-        Within::Range(range) => range,
-        Within::Near(_) if cell.len() > MOST_SIDES => Enclosure::WHOLE,
-        Within::Near(margin) => {
-            let corner = |bits: usize| cell.iter().enumerate().map(move |(axis, side)| side[bits >> axis & 1]);
-            let corners = Sites::from_flat(cell.len(), (0..1 << cell.len()).flat_map(corner).collect());
-            let hull = values(&corners).into_iter().map(Enclosure::exact).reduce(Enclosure::hull);
-            hull.unwrap_or(Enclosure::WHOLE).widen(margin)
-        }
+        let ranges = Vec::from_iter(self.parts.iter().map(Function::ranges));
+        Box::new(move |cell| Within::Range(self.cover.range(cell, |part, cell| ranges[part](cell))))
     }
 }

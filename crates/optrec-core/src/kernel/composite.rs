@@ -12,10 +12,10 @@ use crate::data::Sites;
 use crate::numeric::simd::{add_scaled, dot, vectorised};
 use crate::spec::{Component, Covariance, Form, Smoothness, Trend};
 
-/// The feature of a group is its code times this, which leaves two groups nothing in common.
-const APART: f64 = 100.0;
+/// Derived: the feature of a group is its code times this, at which distance the kernel of two groups is below rounding.
+const GROUP_DISTANCE: f64 = 100.0;
 
-/// A covariance, and the box of the data over which its warps bend. Beyond the box they run straight on.
+/// A covariance, and the box of the data over which its inputs are warped. Beyond the box the warps are linear.
 ///
 /// If it has a component for groups, a site has its group as one more coordinate than the box.
 #[derive(Debug, Clone, PartialEq)]
@@ -33,7 +33,7 @@ pub struct Factor {
     pub features: Range<usize>,
 }
 
-/// Takes [0, 1] to itself as a logarithm with some offset does.
+/// The warp ln(1 + t·(eˢ − 1))/s of [0, 1] onto itself, continued along its tangents.
 fn warp(t: f64, strength: f64) -> f64 {
     let (inside, growth) = (t.clamp(0.0, 1.0), strength.exp_m1());
     ((inside * growth).ln_1p() + (t - inside) * growth / (1.0 + inside * growth)) / strength
@@ -48,7 +48,8 @@ impl Composite {
         }
     }
 
-    /// The kernel's own profile is the roughest, and its lengths give the curvature at 0, so that they find neighbours.
+    /// The kernel in composite form. It takes the roughest profile, and lengths that match its curvature at 0, by which
+    /// neighbours are found.
     pub fn kernel_in_full(self, trend: Trend) -> Kernel {
         let (mut squares, mut nu) = (vec![0.0; self.frame.len()], Smoothness::Infinite);
         for Component { share, nu: own, lengths, form } in &self.covariance.components {
@@ -88,18 +89,18 @@ impl Composite {
     }
 
     /// Adds the features of a site to a list.
-    pub fn add_features(&self, site: &[f64], features: &mut Vec<f64>) {
-        let bend = |(axis, (x, [low, high])): (usize, (&f64, &[f64; 2]))| match self.covariance.warps.get(axis) {
+    fn add_features(&self, site: &[f64], features: &mut Vec<f64>) {
+        let warped = |(axis, (x, [low, high])): (usize, (&f64, &[f64; 2]))| match self.covariance.warps.get(axis) {
             Some(&strength) if strength != 0.0 && high > low => (high - low) * warp((x - low) / (high - low), strength),
             _ => x - low,
         };
-        let bent = Vec::from_iter(site.iter().zip(&self.frame).enumerate().map(bend));
+        let inputs = Vec::from_iter(site.iter().zip(&self.frame).enumerate().map(warped));
         for Component { lengths, form, .. } in &self.covariance.components {
             let first = features.len();
-            features.extend(bent.iter().zip(lengths).map(|(x, length)| x / length));
+            features.extend(inputs.iter().zip(lengths).map(|(x, length)| x / length));
             match *form {
                 Form::Radial { ref shears } if !shears.is_empty() => {
-                    for axis in (1..bent.len()).rev() {
+                    for axis in (1..inputs.len()).rev() {
                         let earlier = features[first..first + axis].iter().zip(&shears[axis * (axis - 1) / 2..]);
                         features[first + axis] += earlier.map(|(x, shear)| x * shear).sum::<f64>();
                     }
@@ -108,7 +109,7 @@ impl Composite {
                     let (sine, cosine) = (TAU * (site[axis] - self.frame[axis][0]) / period).sin_cos();
                     features.extend([radius * cosine, radius * sine]);
                 }
-                Form::Group => features.push(APART * site[bent.len()]),
+                Form::Group => features.push(GROUP_DISTANCE * site[inputs.len()]),
                 _ => {}
             }
         }
@@ -142,18 +143,18 @@ pub struct Mapped {
     translates: Vec<Translates>,
 }
 
-/// How the kernel's values at one site move with what they are made of. Each has a row for each centre.
+/// The partial derivatives of the kernel's values at one site, with a row for each centre.
 pub struct Pulls {
-    /// With the share of each component.
+    /// By the share of each component.
     pub shares: Matrix,
-    /// With the part of each factor.
+    /// By the part of each factor.
     pub parts: Matrix,
-    /// With minus half the squared distance in each factor.
+    /// By minus half the squared distance in each factor.
     pub falls: Matrix,
 }
 
 impl Mapped {
-    pub fn new(composite: &Composite, centres: &Sites) -> Self {
+    pub(super) fn new(composite: &Composite, centres: &Sites) -> Self {
         let (factors, features) = (composite.factors(), composite.features(centres));
         let plain = |Factor { nu, features: own, .. }: &Factor| {
             let rows = (0..centres.len()).flat_map(|centre| own.clone().map(move |feature| (centre, feature)));
@@ -208,12 +209,9 @@ impl Mapped {
             product.fill(1.0);
             for place in places.clone() {
                 let (factor, own) = (&self.factors[place], &mut parts.column_mut(place)[first..]);
-                self.translates[place].values(&features[factor.features.clone()], first, own);
-                self.translates[place].falls(
-                    &features[factor.features.clone()],
-                    first,
-                    &mut falls.column_mut(place)[first..],
-                );
+                let site = &features[factor.features.clone()];
+                self.translates[place].values(site, first, own);
+                self.translates[place].falls(site, first, &mut falls.column_mut(place)[first..]);
                 multiply(product, factor.part, own);
             }
             for place in places {
@@ -283,10 +281,10 @@ mod tests {
     #[test]
     fn values_match_the_formula() {
         let (a, b) = ([0.3, 1.9], [1.5, 1.2]);
-        let bent = |x: [f64; 2]| {
+        let inputs = |x: [f64; 2]| {
             [(1.0 + x[0] / 2.0 * (2f64.exp() - 1.0)).ln(), -(1.0 + (x[1] - 1.0) * ((-1f64).exp() - 1.0)).ln()]
         };
-        let [u, v] = [0, 1].map(|axis| bent(a)[axis] - bent(b)[axis]);
+        let [u, v] = [0, 1].map(|axis| inputs(a)[axis] - inputs(b)[axis]);
         let radial = (-((u / 0.7).powi(2) + (v / 0.4 + 0.6 * u / 0.7).powi(2)) / 2.0).exp();
         let factor = |part: f64, z: f64| 1.0 - part + part * (1.0 + z) * (-z).exp();
         let product = factor(0.2, 3f64.sqrt() * u.abs() / 0.5) * factor(0.9, 3f64.sqrt() * v.abs() / 0.3);

@@ -1,4 +1,5 @@
-//! A kernel sum of one or two inputs, prepared for very many sites.
+//! Fast summation of a kernel sum in one or two inputs, by a tree of local Chebyshev expansions, as in the black-box fast
+//! multipole method (Fong and Darve, 2009).
 //!
 //! Over a square cell, the terms whose centres lie more than its width away add up to a smooth function, which one
 //! Chebyshev series gives to rounding. Cells are halved until few centres are left, and each starts from its parent's
@@ -15,15 +16,18 @@ use crate::numeric::parallel;
 use crate::numeric::rounding::{UNIT, sum_of_sizes};
 use crate::numeric::simd::{LANES, add_lanes, add_scaled, combined, largest, vectorised};
 
-/// The terms of a series along each axis. They fall by a factor of 3 + √8 or more each.
+/// Derived: the terms of a series along each axis. Each is 3 + √8 times smaller than the last, so these nearly reach rounding.
 const ORDER: usize = LANES;
-/// A cell with no more centres than this, in one input and in two, is not halved, nor is one that was halved so often.
-const FEW: [usize; 2] = [32, 96];
-const DEEPEST: usize = 12;
+/// A cell with no more centres than this, in one input and in two, is not halved. Fewer would mean more series to build,
+/// and more would mean longer direct sums.
+const LEAF_CENTRES: [usize; 2] = [32, 96];
+/// The most levels, which ends the halving about centres that nearly coincide.
+const MOST_LEVELS: usize = 12;
 /// Series are used only if what they may miss is at most this share of the spread of the values.
-const SLIGHT: f64 = 1e-6;
-/// In one input and in two: the fewest sites that repay the work, and the fewest terms.
-const WORTHWHILE: [[usize; 2]; 2] = [[800, 128], [16_000, 480]];
+const LARGEST_ERROR: f64 = 1e-6;
+/// The fewest sites and terms, in one input and in two, for which the quicker sums repay building the tree.
+const FEWEST_SITES: [usize; 2] = [800, 16_000];
+const FEWEST_TERMS: [usize; 2] = [128, 480];
 /// Sites are taken in the order of a lattice with so many cells, so that those of one series come together.
 const BUCKETS: usize = 1024;
 
@@ -67,10 +71,10 @@ struct Cell {
 impl FarField {
     /// Whether it is quicker than the plain sum at these sites. Fewer are enough if it `is_built` already.
     pub fn suits(sum: &KernelSum, sites: &Sites, is_built: bool) -> bool {
-        let is_worth = |&[count, terms]: &[usize; 2]| {
-            sites.len() >= if is_built { count / 16 } else { count } && sum.weights.len() > terms
-        };
-        WORTHWHILE.get(sites.dimension() - 1).is_some_and(is_worth)
+        let place = sites.dimension() - 1;
+        place < 2
+            && sites.len() >= FEWEST_SITES[place] / if is_built { 16 } else { 1 }
+            && sum.weights.len() > FEWEST_TERMS[place]
             && sites.are_points()
             && sum.centres.are_points()
             && sum.kernel.composite.is_none()
@@ -86,9 +90,9 @@ impl FarField {
         // About the most that rounding moves the plain sum. Where that is not slight, series would move it visibly.
         let tolerance = 16.0 * UNIT * sum.kernel.largest(&extent) * sum_of_sizes(&sum.weights);
         let some = sum.values(&sum.centres.select((0..all.len()).step_by(all.len().div_ceil(16))));
-        if tolerance <= SLIGHT * spread(some.into_iter()) {
+        if tolerance <= LARGEST_ERROR * spread(some.into_iter()) {
             let centred = KernelSum { centres: moved(&sum.centres, origin), ..sum.clone() };
-            root.halve(&centred, &all, tolerance, DEEPEST);
+            root.halve(&centred, &all, tolerance, MOST_LEVELS);
             root.near.get_or_insert_with(|| terms(&centred, &all).into());
         }
         Self { sum: sum.clone(), origin, root }
@@ -159,7 +163,7 @@ impl Cell {
     /// Gives it children, unless the series of one would end in terms above the tolerance. Else it keeps these terms.
     fn halve(&mut self, sum: &KernelSum, near: &[usize], tolerance: f64, depth: usize) {
         let dimension = sum.centres.dimension();
-        let count = if near.len() <= FEW[dimension - 1] || depth == 0 { 0 } else { 1 << dimension };
+        let count = if near.len() <= LEAF_CENTRES[dimension - 1] || depth == 0 { 0 } else { 1 << dimension };
         let children = parallel::map(0..count, |bits: usize| {
             let (sides, reach) = ([bits & 1, bits >> (dimension - 1)], self.reach.map(|reach| reach / 2.0));
             let mut child = Self::new([0, 1].map(|k| self.middle[k] + reach[k] * [-1.0, 1.0][sides[k]]), reach);

@@ -1,7 +1,7 @@
 //! A kernel applied to slopes, means and sums.
 //!
-//! A mean is replaced by its nodes, so every matrix is exactly that of some functionals and has no negative eigenvalue.
-//! What the nodes miss of the true mean has a small, known dual norm, which proofs add.
+//! A mean is replaced by a quadrature rule, so every matrix is exactly that of some functionals and has no negative
+//! eigenvalue. What the rule misses of the true mean has a small, known dual norm, which proofs add.
 
 use std::borrow::Cow;
 
@@ -13,7 +13,7 @@ use crate::data::{Functional, Kind, Sites};
 use crate::numeric::parallel;
 use crate::numeric::simd::{add_scaled, dot};
 
-/// Measured: nodes in a length, for one, two, three and more inputs, that leave little of a bound to the rule.
+/// Measured: nodes per length, for one, two, three and more inputs, at which quadrature adds little to a bound.
 const DENSITIES: [f64; 4] = [400.0, 40.0, 12.0, 4.0];
 
 impl Kernel {
@@ -40,16 +40,13 @@ impl Kernel {
         let (dimension, extent) = (centres.dimension(), centres.extent());
         let across = 3.0 * (centres.len() as f64).powf((dimension as f64).recip());
         let step = |(length, [low, high]): (&f64, [f64; 2])| {
-            (length / DENSITIES[dimension.min(4) - 1]).min(if low < high {
-                (high - low) / across
-            } else {
-                f64::INFINITY
-            })
+            let step = length / DENSITIES[dimension.min(4) - 1];
+            if low < high { step.min((high - low) / across) } else { step }
         };
         self.lengths.iter().zip(extent).map(step).collect()
     }
 
-    /// A bound on the dual norm of a functional less its nodes.
+    /// A bound on the dual norm of the difference between a functional and its quadrature rule.
     ///
     /// The error of a product rule is at most the sum of those along its edges.
     pub fn rule_error(&self, functional: &Functional, spacing: &[f64]) -> f64 {
@@ -79,7 +76,7 @@ impl Kernel {
         64 + Fineness::Spacing(spacing).count(functional) + each.fold(0.0, f64::max).min(1e18) as usize
     }
 
-    /// The kernel applied twice to each site, whose spacing is settled.
+    /// The kernel applied twice to each site, whose spacing of nodes is fixed.
     pub fn diagonals(&self, sites: &Sites) -> Vec<f64> {
         let own = |row: usize| match sites.kind(row) {
             Some(Kind::Value) => self.diagonal(),

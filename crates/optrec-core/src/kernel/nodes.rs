@@ -7,12 +7,13 @@ use crate::data::{Functional, Kind, Sites, Term};
 use crate::numeric::quadrature::gauss_legendre;
 use crate::numeric::search::bisect;
 
-/// The most nodes of one panel.
-pub const HIGHEST_ORDER: usize = 8;
-/// The most nodes of one term.
+/// The most nodes of one panel. Higher orders would gain little, since most kernels have a kink at each centre.
+pub(super) const HIGHEST_ORDER: usize = 8;
+/// The most nodes of one term, which caps its cost at the price of a larger quadrature error.
 const MOST_NODES: f64 = 10_000.0;
 
-pub static GAUSS: LazyLock<[Vec<(f64, f64)>; HIGHEST_ORDER + 1]> =
+/// The nodes and weights of the Gauss–Legendre rule of each order on the unit interval.
+pub(super) static GAUSS: LazyLock<[Vec<(f64, f64)>; HIGHEST_ORDER + 1]> =
     LazyLock::new(|| std::array::from_fn(gauss_legendre));
 
 /// How many nodes a mean gets. It has at least two along each edge.
@@ -25,7 +26,7 @@ pub enum Fineness<'a> {
 }
 
 /// The rule along one edge.
-pub struct Panels {
+pub(super) struct Panels {
     pub edge: Vec<f64>,
     pub count: usize,
     pub order: usize,
@@ -35,7 +36,7 @@ impl Fineness<'_> {
     /// For functions with no rule of their own.
     pub const USUAL: Self = Self::Count(1024);
 
-    pub fn panels(self, term: &Term) -> Vec<Panels> {
+    pub(super) fn panels(self, term: &Term) -> Vec<Panels> {
         let edges = term.edges();
         let root = (edges.len() as f64).recip();
         let wanted = |edge: &Vec<f64>| match self {

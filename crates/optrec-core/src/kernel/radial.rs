@@ -56,7 +56,7 @@ pub enum Radial {
 }
 
 /// The spectral density scale/(shift + |ω|²)^power.
-pub struct RationalSpectrum {
+pub(super) struct RationalSpectrum {
     pub ln_scale: f64,
     pub shift: f64,
     pub power: f64,
@@ -113,7 +113,7 @@ impl Radial {
     /// Replaces each r² by φ(r²) or, with `DECAY`, by the decay −2·φ′(r²), which is taken as 0 where it is undefined.
     /// Each profile gets a loop of its own, which is vectorised with its caller.
     #[inline(always)]
-    pub fn evaluate<const DECAY: bool>(self, squares: &mut [f64]) {
+    pub(super) fn evaluate<const DECAY: bool>(self, squares: &mut [f64]) {
         match self {
             Self::Matern(0) if DECAY => each!(s in squares => matern::<0, false>(s) * inverse_root(s)),
             Self::Matern(0) => each!(s in squares => matern::<0, false>(s)),
@@ -151,7 +151,7 @@ impl Radial {
     /// −2φ′, −4φ″ and −8φ‴ at r², for a profile that has slopes. They are taken as 0 where they are infinite, since powers
     /// of the offset multiply them.
     #[inline]
-    pub fn derivatives(self, square: f64) -> [f64; 3] {
+    pub(super) fn derivatives(self, square: f64) -> [f64; 3] {
         let over = |x: f64| if square > 1e-200 { x.recip() } else { 0.0 };
         match self {
             Self::Matern(p @ 1..) => {
@@ -176,7 +176,7 @@ impl Radial {
     }
 
     /// The spectral density in so many dimensions, unless the profile is Gaussian.
-    pub fn rational_spectrum(self, dimension: usize) -> Option<RationalSpectrum> {
+    pub(super) fn rational_spectrum(self, dimension: usize) -> Option<RationalSpectrum> {
         match self {
             Self::Matern(p) => {
                 let (nu, half) = (p as f64 + 0.5, dimension as f64 / 2.0);
@@ -198,7 +198,7 @@ impl Radial {
     }
 
     /// A bound on |φ| up to this r², to within 16 roundings.
-    pub fn largest(self, square: f64) -> f64 {
+    pub(super) fn largest(self, square: f64) -> f64 {
         match self {
             Self::Matern(_) | Self::Gaussian => 1.0,
             Self::Cubic => square * square.sqrt() / 12.0,
@@ -207,8 +207,9 @@ impl Radial {
         }
     }
 
-    /// Derived: a bound on the dual norm of a slope, √(−2·φ′(0)) ≤ √3, or on its entries over [`Radial::largest`].
-    pub fn slope_size(self) -> f64 {
+    /// Derived: the factor by which taking a slope can raise an entry above the largest value. For a bounded profile it is
+    /// √(−2·φ′(0)) ≤ √3. For the cubic one it is 3/r, and the largest value is taken at r ≥ 1/4.
+    pub(super) fn slope_size(self) -> f64 {
         if self.is_bounded() { 2.0 } else { 12.0 }
     }
 
@@ -236,7 +237,7 @@ impl Radial {
     ///
     /// For r and r³ that error is known. For smoother profiles it is at most h²/8 times the largest second derivative,
     /// which is √(12·φ″(0)).
-    pub fn interpolation_error(self, h: f64) -> f64 {
+    pub(super) fn interpolation_error(self, h: f64) -> f64 {
         match self.first_odd_term(h) {
             Some((0, term)) => (term / 2.0).sqrt(),
             Some((1, term)) => (term / 4.0).sqrt(),
@@ -250,7 +251,7 @@ impl Radial {
     ///
     /// Under an odd power r²ᵖ⁺¹, the errors of different panels are orthogonal if the rule is exact for degree p. Under the
     /// Gaussian profile, the derivative of order 2n in the rule's remainder is at most √((4n − 1)!!).
-    pub fn quadrature_error(self, h: f64, count: usize, order: usize) -> f64 {
+    pub(super) fn quadrature_error(self, h: f64, count: usize, order: usize) -> f64 {
         let square = match self.first_odd_term(h) {
             Some((p, term)) => term * PANEL_ERRORS[order].odd_powers[p] / count as f64,
             None if self == Self::Logarithmic => h * h / (8.0 * PI) * PANEL_ERRORS[order].logarithmic,

@@ -1,4 +1,4 @@
-//! A function Σ wᵢ·k(x, cᵢ) + polynomial.
+//! A function Σ wᵢ·k(x, cᵢ) + polynomial, which is the form of a kriging predictor and of a radial basis interpolant.
 
 use super::Kernel;
 use super::nodes::{Fineness, Nodes};
@@ -14,6 +14,21 @@ pub struct KernelSum {
     pub centres: Sites,
     pub weights: Array,
     pub polynomial: Polynomial,
+}
+
+/// Upper bounds for a kernel sum.
+#[derive(Debug, Clone, Copy)]
+pub struct NormAndRounding {
+    pub norm: f64,
+    /// The rounding of a difference of two of its values near the centres.
+    pub rounding: f64,
+}
+
+impl NormAndRounding {
+    /// A bound on the sum's distance, within a box, from the multilinear interpolant of its values at the corners.
+    pub fn interpolation_error(self, kernel: &Kernel, cell: &[[f64; 2]]) -> f64 {
+        self.norm * kernel.modulus(cell.iter().map(|[low, high]| high - low)) + self.rounding
+    }
 }
 
 impl KernelSum {
@@ -76,10 +91,10 @@ impl KernelSum {
         dot(&self.weights, &other.kernel.at(&other.centres).sums(&self.centres, &other.weights))
     }
 
-    /// Upper bounds on its norm, and on the rounding of a difference of two of its values near the centres.
-    pub fn norm_and_rounding(&self) -> (f64, f64) {
+    pub fn norm_and_rounding(&self) -> NormAndRounding {
+        let of_constant = 64.0 * UNIT * self.polynomial.constant.abs();
         if self.weights.is_empty() {
-            return (0.0, 64.0 * UNIT * self.polynomial.constant.abs());
+            return NormAndRounding { norm: 0.0, rounding: of_constant };
         }
         let (mut sizes, mut summands) = (self.weights.to_vec(), self.weights.len());
         if !self.centres.are_points() {
@@ -94,7 +109,7 @@ impl KernelSum {
         let error = 2.0 * ((summands + 4) as f64 * UNIT + self.kernel.entry_error()) * scale * size;
         let unit = Self { weights: self.weights.iter().map(|weight| weight / size).collect(), ..self.clone() };
         let norm = size * (unit.inner(&unit).max(0.0) + 2.0 * error / size).sqrt();
-        (above(norm, 8), error + 64.0 * UNIT * self.polynomial.constant.abs())
+        NormAndRounding { norm: above(norm, 8), rounding: error + of_constant }
     }
 
     /// `self + factor·other`, for sums over the same centres.

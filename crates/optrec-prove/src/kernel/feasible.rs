@@ -100,7 +100,7 @@ impl FeasibleSet<'_> {
             - exact(2.0) * verify::combination(evidence, &c, own);
         let spare = above(spare.high.max(0.0).sqrt(), 1).min(above(radius + own.norm, 1));
         // How far the fit's computed values may be from those of the sum that exactly annuls the trend.
-        let value_error = centre.norm_and_rounding().1 + own.repair * power.scale_with(metric.domain.sides());
+        let value_error = centre.norm_and_rounding().rounding + own.repair * power.scale_with(metric.domain.sides());
         let misfits = evidence.with_values(evidence.errors_of(&centre.values(&evidence.sites)));
 
         let length = if let Law::Together(length) = evidence.law { length } else { (evidence.len() as f64).sqrt() };
@@ -205,7 +205,7 @@ impl FeasibleSet<'_> {
                 logarithm += (lacking / slope).clamp(-3.0, 3.0);
             }
             let inside = |margin: f64| base.toward(&far, radius * (1.0 - margin)).pruned();
-            Ok([1e-9, 1e-6, 1e-4, 1e-2, 0.1].into_iter().map(inside).find(|sum| sum.norm_and_rounding().0 <= radius))
+            Ok([1e-9, 1e-6, 1e-4, 1e-2, 0.1].into_iter().map(inside).find(|sum| sum.norm_and_rounding().norm <= radius))
         })?;
         Ok(Vec::from_iter(pair.into_iter().flatten()).try_into().ok())
     }

@@ -129,7 +129,7 @@ pub fn penalised(
         monitor.report("solving", 0, None)?;
         let sum = System::new(kernel, &sites, |site| ridge * levels[site].powi(2))?.fit(&means);
         // A small ridge can leave weights so large that their norm is all rounding, so it is taken from above.
-        let norm = if largest(&sum.weights) > 0.0 { sum.norm_and_rounding().0 } else { 0.0 };
+        let norm = if largest(&sum.weights) > 0.0 { sum.norm_and_rounding().norm } else { 0.0 };
         let (mut value, mut own) = (dot(&sum.weights, &centred_at(kernel.trend, &sites, &means).1), Vec::new());
         for (site, row) in runs.iter().enumerate().flat_map(|(site, run)| run.clone().map(move |row| (site, row))) {
             let offset = rows.values[row] - means[site];

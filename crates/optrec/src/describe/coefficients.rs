@@ -27,7 +27,7 @@ impl Model {
             Function::Spline(spline) => spline.coefficients.to_vec(),
             Function::Network(sum) => sum.outer.to_vec(),
             Function::Built(_) | Function::Tiled(_) | Function::Blend(_) => Vec::new(),
-            Function::Wavelet(sum) => sum.levels.iter().flat_map(|level| level.coefficients()).copied().collect(),
+            Function::Wavelet(sum) => sum.levels.iter().flat_map(|level| level.coefficients.iter()).copied().collect(),
             Function::Envelope(envelope) => {
                 envelope.floors.iter().zip(envelope.ceilings.iter()).map(|(a, b)| a.midpoint(*b)).collect()
             }

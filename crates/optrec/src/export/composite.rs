@@ -12,14 +12,14 @@ use super::source::{Source, fragment, number};
 /// Adds `double NAME(const double *a, const double *b)`, the kernel between two sites, and returns its name.
 pub fn define(source: &mut Source, composite: &Composite) -> String {
     let (Composite { frame, covariance }, mut features) = (composite, Vec::new());
-    let bent = frame.iter().enumerate().map(|(axis, &[low, high])| match covariance.warps.get(axis) {
+    let inputs = frame.iter().enumerate().map(|(axis, &[low, high])| match covariance.warps.get(axis) {
         Some(&strength) if strength != 0.0 && high > low => {
             source.include(&[fragment!("warp")]);
             format!("warp(s[{axis}] - ({}), {}, {})", number(low), number(high - low), number(strength))
         }
         _ => format!("s[{axis}] - ({})", number(low)),
     });
-    let bent = Vec::from_iter(bent).join(",\n        ");
+    let inputs = Vec::from_iter(inputs).join(",\n        ");
     for Component { lengths, form, share: _, nu: _ } in &covariance.components {
         let scaled = |axis: usize| format!("u[{axis}] / {}", number(lengths[axis]));
         features.extend((0..lengths.len()).map(|axis| match form {
@@ -49,7 +49,7 @@ pub fn define(source: &mut Source, composite: &Composite) -> String {
         String::from_iter(features.iter().enumerate().map(|(k, feature)| format!("    z[{k}] = {feature};\n")));
     source.add(format_args!(
         "static void {map}(const double *s, double *z) {{
-    const double u[] = {{{bent}}};
+    const double u[] = {{{inputs}}};
 {features}}}
 
 static double {name}(const double *a, const double *b) {{

@@ -1,14 +1,14 @@
 //! Each kind of function as C.
 
 use optrec_core::Result;
-use optrec_core::data::Domain;
+use optrec_core::data::{Domain, Sites};
 use optrec_core::function::Function;
 use optrec_core::function::envelope::{Envelope, Side};
 use optrec_core::function::formula::{DIRECT_SHARE, Directed, Formula, Limited, Link, Linked, Outside, Planes};
 use optrec_core::function::multilevel::Multilevel;
 use optrec_core::function::network::{Chart, NetworkSum};
 use optrec_core::function::quartic::Quartic;
-use optrec_core::function::spline::{Mesh, Spline};
+use optrec_core::function::spline::{Knots, Mesh, Spline};
 use optrec_core::function::tiled::{Blend, Tiled};
 use optrec_core::kernel::Kernel;
 use optrec_core::kernel::sum::KernelSum;
@@ -20,7 +20,7 @@ use super::source::{Source, fragment, number};
 use super::{composite, refusal};
 
 /// Adds `double NAME(const double *s, double *size)` and returns its name. It gives the value at the site `s`, and adds to
-/// `size` that of the numbers whose rounding is in the value.
+/// `size` the magnitude that its rounding error is relative to.
 pub fn define(source: &mut Source, function: &Function) -> Result<String> {
     let body = match function {
         Function::Kernel(sum) => format!("return {};", kernel_sum(source, sum)?),
@@ -32,11 +32,8 @@ pub fn define(source: &mut Source, function: &Function) -> Result<String> {
         Function::Network(sum) => network(source, sum)?,
         Function::Built(built) => formula(source, &built.formula)?,
     };
-    let name = source.fresh("function");
-    source.add(format_args!(
-        "static double {name}(const double *s, double *size) {{\n    {}\n}}",
-        body.replace('\n', "\n    ")
-    ));
+    let (name, body) = (source.fresh("function"), body.replace('\n', "\n    "));
+    source.add(format_args!("static double {name}(const double *s, double *size) {{\n    {body}\n}}"));
     Ok(name)
 }
 
@@ -108,22 +105,26 @@ fn blended(source: &mut Source, Blend { cover, parts }: &Blend) -> Result<String
     Ok(format!("static double (*const parts[])(const double *, double *) = {{{parts}}};\n{sum}\nreturn sum;"))
 }
 
+/// The two arguments that give a grid to C: the number of cells along each axis, and all their ends.
+pub fn knots(source: &mut Source, axes: &[Knots]) -> Result<String> {
+    let ends = Vec::from_iter(axes.iter().flat_map(|knots| (0..=knots.cells()).map(|cell| knots.at(cell))));
+    source.include(&[fragment!("cell")]);
+    Ok(format!("{}, {}", source.longs("cells", axes.iter().map(Knots::cells))?, source.doubles("knots", &ends)?))
+}
+
 fn spline(source: &mut Source, Spline { mesh: Mesh { degree, axes }, coefficients }: &Spline) -> Result<String> {
-    let coefficients = source.doubles("coefficients", coefficients)?;
-    let cells = source.longs("cells", axes.iter().map(|knots| knots.cells()))?;
-    let knots = Vec::from_iter(axes.iter().flat_map(|knots| (0..=knots.cells()).map(|cell| knots.at(cell))));
-    let knots = source.doubles("knots", &knots)?;
-    source.include(&[fragment!("cell"), fragment!("spline")]);
-    Ok(format!("return spline(s, size, {degree}, {cells}, {knots}, {coefficients});"))
+    let (coefficients, grid) = (source.doubles("coefficients", coefficients)?, knots(source, axes)?);
+    source.include(&[fragment!("spline")]);
+    Ok(format!("return spline(s, size, {degree}, {grid}, {coefficients});"))
 }
 
 fn multilevel(source: &mut Source, Multilevel { domain, levels }: &Multilevel) -> Result<String> {
     let (sides, mut body) = (source.doubles("box", domain.sides().as_flattened())?, String::from("double sum = 0;\n"));
     source.include(&[fragment!("multilevel")]);
     for (index, level) in levels.iter().enumerate() {
-        let (cells, count) = (number((1_u64 << index) as f64), level.coefficients().len());
-        let keys = source.longs("keys", level.keys().iter().map(|&key| key as usize))?;
-        let coefficients = source.doubles("coefficients", level.coefficients())?;
+        let (cells, count) = (number((1_u64 << index) as f64), level.coefficients.len());
+        let keys = source.longs("keys", level.keys.iter().map(|&key| key as usize))?;
+        let coefficients = source.doubles("coefficients", &level.coefficients)?;
         body += &format!("sum += level(s, size, {sides}, {cells}, {count}, {keys}, {coefficients});\n");
     }
     Ok(body + "return sum;")
@@ -132,10 +133,20 @@ fn multilevel(source: &mut Source, Multilevel { domain, levels }: &Multilevel) -
 /// The arguments of `cones` and `nearest_cone` after the first two.
 pub fn cones(source: &mut Source, envelope: &Envelope) -> Result<String> {
     let Envelope { sites, floors, ceilings, constant, exponent, .. } = envelope;
-    let (count, sites) = (sites.len(), source.doubles("sites", sites.coordinates())?);
-    let (floors, ceilings) = (source.doubles("floors", floors)?, source.doubles("ceilings", ceilings)?);
     source.include(&[fragment!("distance")]);
-    Ok(format!("{count}, {sites}, {floors}, {ceilings}, {}, {}", number(*constant), number(*exponent)))
+    cone_arguments(source, sites, [floors, ceilings], *constant, *exponent)
+}
+
+fn cone_arguments(
+    source: &mut Source,
+    sites: &Sites,
+    heights: [&[f64]; 2],
+    constant: f64,
+    exponent: f64,
+) -> Result<String> {
+    let (count, sites) = (sites.len(), source.doubles("sites", sites.coordinates())?);
+    let (floors, ceilings) = (source.doubles("floors", heights[0])?, source.doubles("ceilings", heights[1])?);
+    Ok(format!("{count}, {sites}, {floors}, {ceilings}, {}, {}", number(constant), number(exponent)))
 }
 
 /// A loop that runs a statement, which must return, at a site outside a box.
@@ -196,17 +207,11 @@ fn envelope(source: &mut Source, envelope: &Envelope) -> Result<String> {
 /// The statements that find the two envelopes, and an expression for each.
 fn directed(source: &mut Source, cones: &Directed) -> Result<(String, [String; 2])> {
     let Directed { sites, floors, ceilings, constant, exponent, constraints, side: _ } = cones;
-    let (count, sites, signs) =
-        (sites.len(), source.doubles("sites", sites.coordinates())?, source.doubles("signs", &constraints.signs)?);
-    let (floors, ceilings) = (source.doubles("floors", floors)?, source.doubles("ceilings", ceilings)?);
-    let [constant, exponent] = [*constant, *exponent].map(number);
+    let signs = source.doubles("signs", &constraints.signs)?;
+    let cones = cone_arguments(source, sites, [floors, ceilings], *constant, *exponent)?;
     source.include(&[fragment!("directed")]);
-    Ok((
-        format!(
-            "double ends[2];\n*size += directed(s, ends, {signs}, {count}, {sites}, {floors}, {ceilings}, {constant}, {exponent});"
-        ),
-        ["ends[0]", "ends[1]"].map(|end| clamped(end, constraints.range)),
-    ))
+    let search = format!("double ends[2];\n*size += directed(s, ends, {signs}, {cones});");
+    Ok((search, ["ends[0]", "ends[1]"].map(|end| clamped(end, constraints.range))))
 }
 
 fn formula(source: &mut Source, formula: &Formula) -> Result<String> {

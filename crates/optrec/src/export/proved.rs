@@ -1,7 +1,7 @@
 //! Proved bounds as C.
 //!
 //! With bounded noise, each of these is a proof in its own right: a cone about a row, weights on nearby rows that C
-//! audits as the model does, or a table of what holds throughout cells. The model's solver chooses among the same
+//! verifies as the model does, or a table of what holds throughout cells. The model's solver chooses among the same
 //! proofs and better ones, so its bounds lie within these, once they are widened for its tolerance.
 //!
 //! Intervals for Gaussian noise have random centres, and do not nest. C either finds the model's own, or gives one that
@@ -20,7 +20,7 @@ use optrec_gp::MOST_SITES;
 use optrec_gp::dense::{System, centred};
 use optrec_prove::ball::Ball;
 use optrec_prove::evidence::{Evidence, Law};
-use optrec_prove::kernel::local::ACTIVE_SET_NEIGHBOURS as TUBE_ROWS;
+use optrec_prove::kernel::local::ACTIVE_SET_NEIGHBOURS;
 use optrec_prove::kernel::power::PowerFunction;
 use optrec_prove::lipschitz::{LipschitzBall, floors_and_ceilings};
 use optrec_prove::shape::ConeProver;
@@ -30,15 +30,17 @@ use super::local::{Local, MOST_NEIGHBOURS, Reach};
 use super::source::{Source, fragment, number};
 use super::{Export, refusal, table};
 
-/// The share of their width that is added to either end of bounds that the model finds with a solver.
+/// The share of their width that is added to either end of bounds that the model finds with a solver. It trades width for
+/// room for that solver's tolerance.
 const TOLERANCE: f64 = 0.01;
-/// With up to this many rows, C solves a kernel's system on all of them, and so finds the model's own interval.
-const MOST_CONFIDENT: usize = 200;
+/// With up to this many rows, C solves a kernel's system on all of them, and so finds the model's own interval. More
+/// would take too much stack.
+const MOST_SOLVED_WHOLE: usize = 200;
 /// Measured: noise whose own ridge is under this many times the jitter is lost in rounding, and the model's solver is then
 /// no longer near the best.
-const FAINT: f64 = 100.0;
+const LEAST_RIDGE: f64 = 100.0;
 /// Derived: errors that are bounded together lie within √2 of that bound of any fit that the model centres them on.
-const RECENTRED: f64 = 1.5;
+const RECENTRING_FACTOR: f64 = 1.5;
 
 impl Export<'_> {
     /// The statements that narrow `ends` from the whole line.
@@ -70,9 +72,12 @@ impl Export<'_> {
             }
             Ball::Kernel(ball) => {
                 let is_local = ball.aggregate.is_some();
-                let all =
-                    if is_gaussian && evidence.len() <= MOST_CONFIDENT { MOST_CONFIDENT } else { MOST_NEIGHBOURS };
-                let reach = if is_local { Reach::Anchored(TUBE_ROWS) } else { Reach::All(all) };
+                let all = if is_gaussian && evidence.len() <= MOST_SOLVED_WHOLE {
+                    MOST_SOLVED_WHOLE
+                } else {
+                    MOST_NEIGHBOURS
+                };
+                let reach = if is_local { Reach::Anchored(ACTIVE_SET_NEIGHBOURS) } else { Reach::All(all) };
                 vec![self.by_weights(source, &ball.kernel, &evidence, radius, reach)?]
             }
             _ if is_gaussian => return Err(no_interval()),
@@ -125,16 +130,16 @@ impl Export<'_> {
         radius: f64,
         reach: Reach,
     ) -> Result<String> {
-        let (auditor, sites, variances) =
+        let (power, sites, variances) =
             (PowerFunction::new(kernel, &evidence.sites), &evidence.sites, &evidence.relative_variances());
-        let (radius, padding) = ((radius * kernel.norm_factor()).next_up(), auditor.padding(evidence.len()));
-        let (jitter, noise) = (2.0 * padding * auditor.scale(), evidence.typical_level());
-        let is_faint = (noise / radius).powi(2) < FAINT * jitter;
-        let is_whole = !is_faint && matches!(reach, Reach::All(count) if count >= evidence.len());
+        let (radius, padding) = ((radius * kernel.norm_factor()).next_up(), power.padding(evidence.len()));
+        let (jitter, noise) = (2.0 * padding * power.scale(), evidence.typical_level());
+        let is_noise_lost = (noise / radius).powi(2) < LEAST_RIDGE * jitter;
+        let is_whole = !is_noise_lost && matches!(reach, Reach::All(count) if count >= evidence.len());
         let widened = match reach {
-            _ if !is_faint || evidence.law == Law::Gaussian || evidence.len() > MOST_SITES => radius,
+            _ if !is_noise_lost || evidence.law == Law::Gaussian || evidence.len() > MOST_SITES => radius,
             Reach::Anchored(_) if evidence.is_exact() => radius,
-            _ => credited(&auditor, evidence, radius, jitter)?,
+            _ => widened_radius(&power, evidence, radius, jitter)?,
         };
         if !evidence.is_exact() && widened > radius * (1.0 + 1e-4) {
             return Err(refusal(
@@ -150,17 +155,17 @@ impl Export<'_> {
             // Where rounding sets the width, fewer weights may be smaller ones, and so be charged less than the model's.
             ("PADDING", padding * if evidence.law == Law::Gaussian { 2.0 } else { 16.0 }),
             // A weight of 1 on one site misses the constant by 1, and so costs at least the leverage to repair.
-            ("LEVERAGE", auditor.size_of(&sites.select([0]), &[1.0]).repair),
+            ("LEVERAGE", power.size_of(&sites.select([0]), &[1.0]).repair),
             ("LARGEST_VALUE", evidence.largest_value),
             ("LARGEST_LEVEL", evidence.largest_level),
         ]);
-        source.include(&[fragment!("audit")]);
+        source.include(&[fragment!("verify")]);
         let length = match evidence.law {
             Law::Each => 0.0,
             Law::Together(length) => length,
             Law::Gaussian => {
                 source.include(&[fragment!("confident")]);
-                let (natural, scale) = (2.0 * (noise / radius).ln(), auditor.scale().ln());
+                let (natural, scale) = (2.0 * (noise / radius).ln(), power.scale().ln());
                 let low = number((natural - 16.0).clamp(jitter.ln() - 12.0, scale));
                 let (high, level) = (number((natural + 16.0).clamp(scale, scale + 16.2)), self.model.settings().level);
                 let around = self.about_centre(evidence, radius, is_whole)?;
@@ -190,7 +195,7 @@ impl Export<'_> {
         let errors = evidence.errors_of(&fit.values(&evidence.sites));
         let noisy = errors.iter().zip(evidence.levels.iter()).filter(|(_, level)| **level > 0.0);
         let length = norm(noisy.map(|(error, level)| error / level), 2.0);
-        Ok(1.0 + fit.norm_and_rounding().0 / radius + length / two_sided_normal(self.model.settings().level))
+        Ok(1.0 + fit.norm_and_rounding().norm / radius + length / two_sided_normal(self.model.settings().level))
     }
 }
 
@@ -198,11 +203,11 @@ impl Export<'_> {
 ///
 /// The data spend N² of R², and leave S. But the model proves that through coefficients whose norm it can only bound by
 /// ν, so its half-width is (R·√(S + ν²) − N²)/√S times the miss, and not √S times. Fewer sites can lose less to rounding.
-fn credited(auditor: &PowerFunction, evidence: &Evidence, radius: f64, jitter: f64) -> Result<f64> {
-    let coefficients = System::new(&auditor.kernel, &evidence.sites, |_| jitter)?.coefficients(&evidence.values);
-    let spent = dot(&coefficients, &centred(auditor.kernel.trend, &evidence.values).1).max(0.0);
+fn widened_radius(power: &PowerFunction, evidence: &Evidence, radius: f64, jitter: f64) -> Result<f64> {
+    let coefficients = System::new(&power.kernel, &evidence.sites, |_| jitter)?.coefficients(&evidence.values);
+    let spent = dot(&coefficients, &centred(power.kernel.trend, &evidence.values).1).max(0.0);
     let spare = (radius * radius - spent).max(1e-13 * radius * radius).sqrt();
-    let left = (radius * spare.hypot(auditor.size_of(&evidence.sites, &coefficients).norm) - spent) / spare;
+    let left = (radius * spare.hypot(power.size_of(&evidence.sites, &coefficients).norm) - spent) / spare;
     Ok(left.hypot(spent.sqrt()).max(radius))
 }
 
@@ -241,7 +246,7 @@ fn directed_envelopes(
 
 /// The bounds that the nearest row gives alone, which may hold all of the noise.
 fn nearest_row(source: &mut Source, evidence: &Evidence, radius: f64, exponent: f64) -> Result<String> {
-    let times = if let Law::Together(length) = evidence.law { RECENTRED * length } else { 1.0 };
+    let times = if let Law::Together(length) = evidence.law { RECENTRING_FACTOR * length } else { 1.0 };
     let alone = Evidence { levels: evidence.levels.iter().map(|level| times * level).collect(), ..evidence.clone() };
     let cones = cones(source, &Envelope::new(evidence.sites.clone(), floors_and_ceilings(&alone), radius, exponent))?;
     source.include(&[fragment!("nearest_cone")]);

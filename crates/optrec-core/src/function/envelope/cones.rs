@@ -1,4 +1,4 @@
-//! Finds the lowest cone over some ceilings and the highest under some floors, in one search of a k-d tree.
+//! Finds the lowest cone over some ceilings and the highest under some floors, by branch and bound in a k-d tree.
 //!
 //! A box is passed over if its lowest height is too far away to matter, or a plane under its heights is: over a plane
 //! with slope g, a cone of steepness K from the box is no lower at x than the plane, plus K − |g| times the distance.
@@ -12,12 +12,12 @@ use crate::numeric::parallel;
 use crate::numeric::simd::{inline_dot, vectorised};
 use crate::spatial::tree::{Tree, outside};
 
-/// Sites in a leaf: a few vector registers' worth.
+/// Sites in a leaf: a few vector registers' worth. Larger leaves mean a shorter walk but more distances.
 const LEAF: usize = 32;
-/// Queries that are searched for together.
+/// Queries that are searched for together. More would share the walk further, but each would visit more nodes.
 pub const PACKET: usize = 16;
 
-const OPEN: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
+const UNBOUNDED: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
 
 /// The value of an envelope, and the site whose cone gives it.
 #[derive(Debug, Clone, Copy, Default)]
@@ -32,14 +32,14 @@ pub struct Cones {
     tree: Arc<Tree>,
     /// For each leaf, rows of `LEAF` numbers: the two heights, then each coordinate.
     leaves: Vec<[f64; LEAF]>,
-    nodes: Vec<Under>,
+    nodes: Vec<Minorants>,
     /// For each node, the slope g of its planes along each axis.
     slopes: Vec<f64>,
 }
 
-/// What lies under a node's heights.
+/// Lower bounds on a node's heights: constants, and planes.
 #[derive(Debug, Clone, Copy, Default)]
-struct Under {
+struct Minorants {
     least: [f64; 2],
     /// At the box's near corner, the planes with slopes −g and g.
     planes: [f64; 2],
@@ -58,7 +58,7 @@ impl Cones {
         let dimension = tree.sites().dimension();
         let mut leaves = vec![[0.0; LEAF]; tree.leaves().count() * (2 + dimension)];
         let (mut nodes, mut slopes) =
-            (vec![Under::default(); tree.nodes().len()], vec![0.0; tree.nodes().len() * dimension]);
+            (vec![Minorants::default(); tree.nodes().len()], vec![0.0; tree.nodes().len() * dimension]);
         let mut used = leaves.len();
         for (index, node) in tree.nodes().iter().enumerate().rev() {
             let ((own, later), sides) = (slopes[index * dimension..].split_at_mut(dimension), tree.sides(index));
@@ -72,11 +72,11 @@ impl Cones {
                     (rows[0][lane], rows[1][lane]) = (-floors[tree.order()[point]], ceilings[tree.order()[point]]);
                     rows[2..].iter_mut().zip(tree.sites().get(point)).for_each(|(row, &x)| row[lane] = x);
                 }
-                Under { rows: used, ..vectorised!(under_leaf(rows, sides, own)) }
+                Minorants { rows: used, ..vectorised!(leaf_minorants(rows, sides, own)) }
             } else {
                 let children = [index + 1, node.second]
                     .map(|child| (nodes[child], tree.sides(child), &later[(child - index - 1) * dimension..]));
-                under_both(children, sides, own)
+                merged_minorants(children, sides, own)
             };
         }
         Self { tree, leaves, nodes, slopes }
@@ -89,7 +89,7 @@ impl Cones {
 
 /// Finds a slope by two sweeps of least squares, one axis at a time. Any would do, since the planes are then lowered.
 #[inline(always)]
-fn under_leaf(rows: &[[f64; LEAF]], sides: &[[f64; 2]], slopes: &mut [f64]) -> Under {
+fn leaf_minorants(rows: &[[f64; LEAF]], sides: &[[f64; 2]], slopes: &mut [f64]) -> Minorants {
     let (mut tilts, mut offsets, mut left) = ([0.0; LEAF], [0.0; LEAF], [0.0; LEAF]);
     for _ in 0..2 {
         for ((slope, row), [corner, _]) in slopes.iter_mut().zip(&rows[2..]).zip(sides) {
@@ -114,7 +114,7 @@ fn under_leaf(rows: &[[f64; LEAF]], sides: &[[f64; 2]], slopes: &mut [f64]) -> U
         below[point] += tilts[point];
         above[point] -= tilts[point];
     }
-    Under {
+    Minorants {
         least: [least(rows[0]), least(rows[1])],
         planes: [least(below), least(above)],
         steepness: inline_dot(slopes, slopes).sqrt(),
@@ -123,23 +123,23 @@ fn under_leaf(rows: &[[f64; LEAF]], sides: &[[f64; 2]], slopes: &mut [f64]) -> U
 }
 
 /// A node's bounds, its sides, and its slopes.
-type Child<'a> = (Under, &'a [[f64; 2]], &'a [f64]);
+type Child<'a> = (Minorants, &'a [[f64; 2]], &'a [f64]);
 
 /// Takes the mean slope of two boxes, with planes that lie under each one's throughout its box.
-fn under_both(children: [Child; 2], sides: &[[f64; 2]], slopes: &mut [f64]) -> Under {
+fn merged_minorants(children: [Child; 2], sides: &[[f64; 2]], slopes: &mut [f64]) -> Minorants {
     slopes.iter_mut().enumerate().for_each(|(axis, slope)| *slope = children[0].2[axis].midpoint(children[1].2[axis]));
     let plane = |side: usize, sign: f64| {
-        let each = children.map(|(under, inner, own)| {
+        let each = children.map(|(minorants, inner, own)| {
             let axes = inner.iter().zip(own).zip(sides.iter().zip(&*slopes));
             let shifts = axes.map(|(([low, high], own), ([corner, _], slope))| {
                 (sign * (own - slope) * (high - low)).min(0.0) - sign * slope * (low - corner)
             });
-            under.planes[side] + shifts.sum::<f64>()
+            minorants.planes[side] + shifts.sum::<f64>()
         });
         lesser(each[0], each[1])
     };
     let least = [0, 1].map(|side| lesser(children[0].0.least[side], children[1].0.least[side]));
-    Under {
+    Minorants {
         least,
         planes: [plane(0, -1.0), plane(1, 1.0)],
         steepness: slopes.iter().map(|slope| slope * slope).sum::<f64>().sqrt(),
@@ -194,12 +194,12 @@ struct Packet {
 impl Search<'_> {
     /// The lower and upper envelope at a site.
     pub fn ends(self, site: &[f64]) -> [End; 2] {
-        self.run(1, |_, axis| [site[axis]; 2], |_| OPEN)[0]
+        self.run(1, |_, axis| [site[axis]; 2], |_| UNBOUNDED)[0]
     }
 
     /// The same with distances taken from a box: the most that the lower and the least that the upper can be in it.
-    pub fn ends_from(self, cell: &[[f64; 2]]) -> [End; 2] {
-        self.run(1, |_, axis| cell[axis], |_| OPEN)[0]
+    pub(super) fn ends_from(self, cell: &[[f64; 2]]) -> [End; 2] {
+        self.run(1, |_, axis| cell[axis], |_| UNBOUNDED)[0]
     }
 
     /// The same at many sites, up to 2³².
@@ -211,7 +211,7 @@ impl Search<'_> {
         let order = Vec::from_iter(order.into_iter().map(|key| key as u32 as usize));
         let found = parallel::map(order.chunks(32 * PACKET), |rows| {
             let mut found = Vec::with_capacity(rows.len());
-            rows.chunks(PACKET).for_each(|rows| found.extend(self.beyond(sites, rows, |_| OPEN)));
+            rows.chunks(PACKET).for_each(|rows| found.extend(self.beyond(sites, rows, |_| UNBOUNDED)));
             found
         });
         let mut ends = vec![[End::default(); 2]; sites.len()];
@@ -263,24 +263,24 @@ impl Search<'_> {
         while count > 0 {
             count -= 1;
             let index = waiting[count];
-            let (mut hopeful, node) = (self.hopeful(packet, index), &self.cones.tree.nodes()[index]);
-            if hopeful != 0 && node.second > 0 {
-                let is_below = packet.sides[node.axis][0][hopeful.trailing_zeros() as usize % PACKET] < node.cut;
+            let (mut open_lanes, node) = (self.open_lanes(packet, index), &self.cones.tree.nodes()[index]);
+            if open_lanes != 0 && node.second > 0 {
+                let is_below = packet.sides[node.axis][0][open_lanes.trailing_zeros() as usize % PACKET] < node.cut;
                 (waiting[count], waiting[count + 1]) =
                     if is_below { (node.second, index + 1) } else { (index + 1, node.second) };
                 count += 2;
                 continue;
             }
-            while hopeful != 0 {
-                self.search_leaf(packet, hopeful.trailing_zeros() as usize % PACKET, index);
-                hopeful &= hopeful - 1;
+            while open_lanes != 0 {
+                self.search_leaf(packet, open_lanes.trailing_zeros() as usize % PACKET, index);
+                open_lanes &= open_lanes - 1;
             }
         }
     }
 
     /// A bit for each lane that a node may still improve.
     #[inline(always)]
-    fn hopeful(self, packet: &Packet, node: usize) -> u64 {
+    fn open_lanes(self, packet: &Packet, node: usize) -> u64 {
         let (Cones { tree, nodes, slopes, .. }, mut squares, mut tilts) = (self.cones, [0.0; PACKET], [0.0; PACKET]);
         for (([start, end], slope), [lows, highs]) in
             tree.sides(node).iter().zip(&slopes[node * packet.sides.len()..]).zip(&packet.sides)
@@ -291,7 +291,7 @@ impl Search<'_> {
                 tilts[lane] = before.mul_add(-slope, tilts[lane]);
             }
         }
-        let (Under { least, planes, steepness, .. }, [lower, upper], mut rooms) =
+        let (Minorants { least, planes, steepness, .. }, [lower, upper], mut rooms) =
             (nodes[node], &packet.best, [0.0; PACKET]);
         if self.exponent == 1.0 {
             // Comparing squared distances spares a root on the way to the next branch.

@@ -1,4 +1,5 @@
-//! The highest and lowest functions with a Hölder constant K that pass under some ceilings and over some floors:
+//! The McShane–Whitney envelopes: the highest function with Hölder constant K under some ceilings, and the lowest over some
+//! floors.
 //!
 //! ```text
 //! U(x) = minᵢ (ceilingᵢ + K·|x − xᵢ|^α)      V(x) = maxᵢ (floorᵢ − K·|x − xᵢ|^α)
@@ -14,12 +15,22 @@ use crate::data::{Array, Sites};
 use crate::numeric::rounding::{self, Enclosure, above};
 use crate::spatial::tree::outside;
 
-/// Which function.
+/// The lower envelope, the upper one, or the function midway between them.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Side {
     Low,
     Middle,
     High,
+}
+
+impl Side {
+    pub fn pick(self, [low, high]: [f64; 2]) -> f64 {
+        match self {
+            Self::Low => low,
+            Self::Middle => low.midpoint(high),
+            Self::High => high,
+        }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -69,22 +80,13 @@ impl Envelope {
     }
 
     fn pick(&self, ends: [f64; 2]) -> f64 {
-        let [low, high] = ends.map(|end| self.cap.map_or(end, |cap| end.min(cap).max(-cap)));
-        match self.side {
-            Side::Low => low,
-            Side::Middle => low.midpoint(high),
-            Side::High => high,
-        }
+        self.side.pick(ends.map(|end| self.cap.map_or(end, |cap| end.min(cap).max(-cap))))
     }
 
     /// The slope along each axis; that of a cone is taken as 0 at its tip.
     pub fn gradient(&self, site: &[f64]) -> Vec<f64> {
         let mut gradient = vec![0.0; site.len()];
-        let shares = match self.side {
-            Side::Low => [-1.0, 0.0],
-            Side::Middle => [-0.5, 0.5],
-            Side::High => [0.0, 1.0],
-        };
+        let shares = [[-1.0, 0.0], [0.0, 1.0]].map(|signs| self.side.pick(signs));
         for (end, share) in self.cones().ends(site).into_iter().zip(shares) {
             let tip = self.sites.get(end.site);
             let length = distance(tip, site);
@@ -101,7 +103,12 @@ impl Envelope {
 
     /// Bounds on V from below and U from above throughout a box, which may be a point. Rounding is allowed for.
     pub fn outer(&self, cell: &[[f64; 2]], ends: [End; 2]) -> Enclosure {
-        let [fall, rise] = ends.map(|end| self.rise_over(cell, end.site));
+        self.between(ends, ends.map(|end| self.rise_over(cell, end.site)))
+    }
+
+    /// From the floor at the first end less `fall` to the ceiling at the second plus `rise`, rounded outward.
+    #[inline]
+    fn between(&self, ends: [End; 2], [fall, rise]: [f64; 2]) -> Enclosure {
         let low = if fall == 0.0 { self.floors[ends[0].site] } else { (self.floors[ends[0].site] - fall).next_down() };
         let high =
             if rise == 0.0 { self.ceilings[ends[1].site] } else { (self.ceilings[ends[1].site] + rise).next_up() };
@@ -109,12 +116,12 @@ impl Envelope {
         Enclosure { low: low.max(-cap), high: high.min(cap) }
     }
 
-    /// The same for their means over a box. By Jensen's inequality a cone's mean is at most its height at the root mean
-    /// square of the distance.
+    /// As [`Envelope::outer`], for their means over a box. By Jensen's inequality a cone's mean is at most its height at
+    /// the root mean square of the distance.
     pub fn outer_mean(&self, cell: &[[f64; 2]]) -> Enclosure {
         let (centre, reaches) = crate::spatial::grid::centre_and_reaches(cell);
         let ends = self.cones().ends(&centre);
-        let [fall, rise] = ends.map(|end| {
+        let rises = ends.map(|end| {
             let offsets = cell
                 .iter()
                 .zip(self.sites.get(end.site))
@@ -123,10 +130,7 @@ impl Envelope {
                 offsets.zip(&reaches).map(|((size, offset), reach)| offset.hypot(reach / 3f64.sqrt()) + 1e-15 * size);
             self.rise(rounding::length(lengths))
         });
-        let cap = self.cap.unwrap_or(f64::INFINITY);
-        let (low, high) =
-            ((self.floors[ends[0].site] - fall).next_down(), (self.ceilings[ends[1].site] + rise).next_up());
-        Enclosure { low: low.max(-cap), high: high.min(cap) }
+        self.between(ends, rises)
     }
 
     /// An upper bound on the rise of a site's cone over a box, and 0 if the box is that site.

@@ -18,7 +18,7 @@ use crate::numeric::simd::{largest, vectorised};
 use crate::spatial::grid;
 use crate::spec::ShapeConstraints;
 
-/// A bound on the relative error of a cone's rise, which for an exponent below 1 passes through a logarithm.
+/// Derived: a bound on the relative error of a cone's rise, which for an exponent below 1 passes through a logarithm.
 const ROUNDING: f64 = 1e-12;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -30,38 +30,6 @@ pub struct Directed {
     pub exponent: f64,
     pub constraints: ShapeConstraints,
     pub side: Side,
-}
-
-/// The sites, laid out for vector instructions.
-struct Axes<'a> {
-    cones: &'a Directed,
-    axes: Matrix,
-}
-
-impl Axes<'_> {
-    /// D(xᵢ, x) and D(x, xᵢ) for every site xᵢ.
-    fn reaches(&self, site: &[f64], [down, up]: &mut [Vec<f64>; 2]) {
-        let Directed { exponent, constraints, .. } = self.cones;
-        vectorised!(for (way, squares) in [(1.0, down), (-1.0, up)] {
-            squares.clear();
-            squares.resize(self.axes.height(), 0.0);
-            for ((centres, x), sign) in self.axes.columns().zip(site).zip(&constraints.signs) {
-                for (square, centre) in squares.iter_mut().zip(centres) {
-                    let offset = centre - x;
-                    *square += if offset * way * sign < 0.0 { 0.0 } else { offset * offset };
-                }
-            }
-            if *exponent == 1.0 {
-                for square in squares {
-                    *square = square.sqrt();
-                }
-            } else {
-                for square in squares {
-                    *square = if *square > 0.0 { power(*square + f64::MIN_POSITIVE, exponent / 2.0) } else { 0.0 };
-                }
-            }
-        });
-    }
 }
 
 impl Directed {
@@ -80,13 +48,38 @@ impl Directed {
         constant.is_finite().then_some(Self { constant, ..cones })
     }
 
+    /// D(xᵢ, x) and D(x, xᵢ) for every site xᵢ, which `axes` holds input by input.
+    fn reaches(&self, axes: &Matrix, site: &[f64], [down, up]: &mut [Vec<f64>; 2]) {
+        let Self { exponent, constraints, .. } = self;
+        vectorised!(for (way, squares) in [(1.0, down), (-1.0, up)] {
+            squares.clear();
+            squares.resize(axes.height(), 0.0);
+            for ((centres, x), sign) in axes.columns().zip(site).zip(&constraints.signs) {
+                for (square, centre) in squares.iter_mut().zip(centres) {
+                    let offset = centre - x;
+                    *square += if offset * way * sign < 0.0 { 0.0 } else { offset * offset };
+                }
+            }
+            if *exponent == 1.0 {
+                for square in squares {
+                    *square = square.sqrt();
+                }
+            } else {
+                for square in squares {
+                    *square = if *square > 0.0 { power(*square + f64::MIN_POSITIVE, exponent / 2.0) } else { 0.0 };
+                }
+            }
+        });
+    }
+
+    /// Gives `work` each query's row and [`Directed::reaches`].
     fn each<T: Send>(&self, sites: &Sites, work: impl Fn(usize, &[Vec<f64>; 2]) -> T + Sync) -> Vec<T> {
         let axes = Matrix::from_fn(self.sites.len(), self.sites.dimension(), |i, axis| self.sites.get(i)[axis]);
-        let axes = Axes { cones: self, axes };
+
         let blocks = parallel::map(parallel::ranges(sites.len(), 1 + 100_000 / self.sites.len()), |block| {
             let mut reaches = [Vec::new(), Vec::new()];
             Vec::from_iter(block.map(|row| {
-                axes.reaches(sites.get(row), &mut reaches);
+                self.reaches(&axes, sites.get(row), &mut reaches);
                 work(row, &reaches)
             }))
         });
@@ -104,15 +97,7 @@ impl Directed {
     }
 
     pub fn values(&self, sites: &Sites) -> Vec<f64> {
-        self.ends(sites).into_iter().map(|ends| self.pick(ends)).collect()
-    }
-
-    fn pick(&self, [low, high]: [f64; 2]) -> f64 {
-        match self.side {
-            Side::Low => low,
-            Side::Middle => low.midpoint(high),
-            Side::High => high,
-        }
+        self.ends(sites).into_iter().map(|ends| self.side.pick(ends)).collect()
     }
 
     /// The least constant that keeps each floor under every cone, rounded down, and the places of the floor and of the
@@ -157,6 +142,6 @@ impl Directed {
     /// The range of the function throughout a box.
     pub fn range(&self, cell: &[[f64; 2]]) -> Enclosure {
         let [low, high] = self.ranges(cell);
-        Enclosure { low: self.pick([low.low, high.low]), high: self.pick([low.high, high.high]) }
+        Enclosure { low: self.side.pick([low.low, high.low]), high: self.side.pick([low.high, high.high]) }
     }
 }

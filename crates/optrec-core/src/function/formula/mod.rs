@@ -1,4 +1,4 @@
-//! Functions that are built of others, to have a shape, or to lie in a class that has no smooth space of its own.
+//! Functions that are built from others, either to have a shape or to lie in a class with no smooth space of its own.
 
 mod chebyshev;
 mod directed;
@@ -19,10 +19,9 @@ use crate::data::{Array, Domain, Sites};
 use crate::numeric::parallel;
 use crate::numeric::rounding::Enclosure;
 use crate::numeric::simd::{add_scaled, largest};
-use crate::spatial::grid;
 use crate::spec::{OwnFunction, ValueRange};
 
-/// Slopes are central differences over this share of the domain.
+/// Slopes are central differences over this share of the domain, near the ∛ε that balances truncation and rounding.
 const STEP: f64 = 1e-6;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -46,7 +45,7 @@ pub struct Limited {
     pub inner: Function,
     pub range: ValueRange,
     pub pins: Option<Directed>,
-    /// The fit that knew nothing of the shape, about which bounds were calibrated.
+    /// The fit without the shape, about which the bounds were calibrated.
     pub free: Option<Function>,
     /// Where some data lie outside the domain, the shape ends with it.
     pub outside: Option<Outside>,
@@ -124,7 +123,7 @@ impl Built {
     }
 
     /// If it is a sum, what these sites measure of it, with each part's own rule for means.
-    pub fn of_parts(&self, sites: &Sites) -> Option<Vec<f64>> {
+    pub(super) fn of_parts(&self, sites: &Sites) -> Option<Vec<f64>> {
         let Formula::Sum(parts) = &self.formula else { return None };
         let add =
             |sums: Vec<f64>, part: &Function| Vec::from_iter(sums.iter().zip(part.values(sites)).map(|(a, b)| a + b));
@@ -167,13 +166,13 @@ impl Built {
             Formula::Planes(planes) => Box::new(|cell| Within::Range(planes.range(cell))),
             Formula::Polynomial(polynomial) => Box::new(|cell| Within::Range(polynomial.range(cell))),
             Formula::Sum(parts) => {
-                let ranges = Vec::from_iter(parts.iter().map(ranges));
+                let ranges = Vec::from_iter(parts.iter().map(Function::ranges));
                 Box::new(move |cell| {
                     Within::Range(ranges.iter().fold(Enclosure::exact(0.0), |sum, range| sum + range(cell)))
                 })
             }
             Formula::Limited(Limited { inner, range, pins, .. }) => {
-                let inner = ranges(inner);
+                let inner = inner.ranges();
                 Box::new(move |cell| {
                     let Enclosure { mut low, mut high } = inner(cell);
                     if let Some([floor, ceiling]) = pins.as_ref().map(|pins| pins.ranges(cell)) {
@@ -194,15 +193,6 @@ fn at_sites_only(rounding: f64) -> Variation<'static> {
     Box::new(move |cell| {
         Within::Near(if cell.iter().all(|[low, high]| low == high) { rounding } else { f64::INFINITY })
     })
-}
-
-/// The range of a function over any box.
-fn ranges(function: &Function) -> impl Fn(&[[f64; 2]]) -> Enclosure + Sync {
-    let variation = function.variation();
-    move |cell| {
-        let at_corners = || function.values(&grid::corners(cell)).into_iter().map(Enclosure::exact).collect();
-        variation(cell).range(at_corners)
-    }
 }
 
 impl Function {
@@ -235,17 +225,5 @@ impl Function {
             _ => self.values(sites),
         };
         (values, centres)
-    }
-}
-
-impl Within {
-    /// The range throughout a box, given what finds the ranges at its corners.
-    pub fn range(self, at_corners: impl FnOnce() -> Vec<Enclosure>) -> Enclosure {
-        match self {
-            Self::Range(range) => range,
-            Self::Near(slack) => {
-                at_corners().into_iter().reduce(Enclosure::hull).unwrap_or(Enclosure::WHOLE).widen(slack)
-            }
-        }
     }
 }

@@ -1,4 +1,4 @@
-//! The greatest of some planes, which is convex, or the least, which is concave.
+//! A max-affine function, the greatest of some planes, which is convex; or its negative, which is concave.
 
 use optrec_dense::Matrix;
 

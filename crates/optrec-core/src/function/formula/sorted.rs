@@ -4,15 +4,17 @@
 use super::Formula;
 use crate::data::{Domain, Sites};
 use crate::function::Function;
-use crate::function::spline::{Knots, Mesh, Spline};
+use crate::function::spline::{Knots, Mesh, Spline, nodes};
 use crate::spatial::grid;
 use crate::spec::ShapeConstraints;
 
-/// Cells along each axis of a grid that is kept, for one, two and three inputs.
+/// Cells along each axis of a grid that is kept, for one, two and three inputs. More would follow the function more closely,
+/// in a larger file.
 const KEPT_CELLS: [usize; 3] = [2000, 255, 40];
-/// With more inputs the grid spans only the axes with a sign, and is worked out for each query. It has at most this many
-/// nodes, and this many along one axis.
-const MOST_NODES: [f64; 2] = [1024.0, 128.0];
+/// With more inputs the grid spans only the axes with a sign, and each query pays for all its nodes. These are the most
+/// nodes in all, and along one axis.
+const MOST_NODES: f64 = 1024.0;
+const MOST_ALONG_AXIS: f64 = 128.0;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Sorted {
@@ -49,13 +51,8 @@ fn put_in_order(values: &mut [f64], axes: impl Iterator<Item = (usize, f64)>) {
     }
 }
 
-fn nodes<'a>(axes: impl Iterator<Item = &'a Knots>) -> Sites {
-    grid::product(&Vec::from_iter(axes.map(|knots| Vec::from_iter((0..=knots.cells()).map(|k| (knots.at(k), 1.0))))))
-        .sites
-}
-
 impl Sorted {
-    /// The most axes that can have a sign.
+    /// Derived: the most axes that can have a sign, since each needs two nodes.
     pub const MOST_AXES: usize = 10;
 
     /// A function near `inner` that is monotone everywhere. On a line it has a knot at each of `sites`.
@@ -67,7 +64,7 @@ impl Sorted {
             Knots::Equal { low, high: high.max(low.next_up() + 1e-100), cells: cells.min(most as usize).max(1) }
         };
         if sides.len() > 3 {
-            let cells = MOST_NODES[0].powf((count as f64).recip()).min(MOST_NODES[1]).round() as usize - 1;
+            let cells = MOST_NODES.powf((count as f64).recip()).min(MOST_ALONG_AXIS).round() as usize - 1;
             let axes = constraints
                 .monotone_axes()
                 .map(|(axis, sign)| MonotoneAxis { axis, sign, knots: equal(sides[axis], cells) })
@@ -81,7 +78,7 @@ impl Sorted {
             }
             _ => sides.iter().map(cells).collect(),
         };
-        let mut values = inner.values(&nodes(axes.iter()));
+        let mut values = inner.values(&nodes(&axes));
         put_in_order(&mut values, axes.iter().map(|knots| knots.cells() + 1).zip(constraints.signs.iter().copied()));
         Function::Spline(Spline { mesh: Mesh { degree: 1, axes }, coefficients: values.into() })
     }

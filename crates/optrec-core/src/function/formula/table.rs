@@ -3,9 +3,9 @@
 use crate::data::Sites;
 
 /// Two files may round one coordinate differently, by up to this share of the mesh's extent.
-const SAME: f64 = 1e-9;
+const SHARE_OF_EXTENT: f64 = 1e-9;
 /// And by up to this share of the distance to the next row.
-const NEARER: f64 = 1e-3;
+const SHARE_OF_GAP: f64 = 1e-3;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Mesh {
@@ -16,7 +16,7 @@ pub struct Mesh {
 
 impl Mesh {
     pub fn new(sites: Sites) -> Self {
-        let tolerance = |[low, high]: [f64; 2]| SAME * (high - low) + 1e-14 * high.max(-low);
+        let tolerance = |[low, high]: [f64; 2]| SHARE_OF_EXTENT * (high - low) + 1e-14 * high.max(-low);
         Self { tolerances: sites.extent().into_iter().map(tolerance).collect(), sites }
     }
 
@@ -33,7 +33,7 @@ impl Mesh {
                 next = next.min(found.0.max(nearest.0));
                 nearest = if found.0 < nearest.0 { found } else { nearest };
             }
-            (nearest.0 <= 1.0 && nearest.0 <= NEARER * next).then_some(nearest.1)
+            (nearest.0 <= 1.0 && nearest.0 <= SHARE_OF_GAP * next).then_some(nearest.1)
         })
     }
 }

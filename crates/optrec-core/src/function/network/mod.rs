@@ -11,8 +11,10 @@ use crate::numeric::rounding::{self, Enclosure, UNIT, above};
 use crate::numeric::simd::add_scaled;
 use crate::spec::Terms;
 
-/// Rows that are evaluated together.
+/// Rows that are evaluated together: enough to fill the vectors, and few enough to stay in the cache.
 pub const BLOCK: usize = 256;
+/// No row outweighs a typical one by more than this, or the equations would lose the others.
+pub const HEAVIEST: f64 = 1e6;
 
 /// The map z = (x − centre)/scale along each input.
 #[derive(Debug, Clone, PartialEq)]
@@ -114,16 +116,16 @@ impl NetworkSum {
         above(self.each_term().map(|(inner, outer)| outer.abs() * slope(inner)).sum(), self.outer.len() + 1)
     }
 
-    /// A hinge strays from its multilinear interpolant only on a box that it crosses, and there by at most half the
+    /// A hinge differs from its multilinear interpolant only on a box that it crosses, and there by at most half the
     /// standard deviation of its argument over the corners. Of other terms only the cap is known.
-    pub fn within(&self, cell: &[[f64; 2]]) -> Within {
+    pub(super) fn within(&self, cell: &[[f64; 2]]) -> Within {
         if self.terms != Terms::Relu || self.cap.is_some() {
             return Within::Range(Enclosure::exact(0.0).widen(self.cap.unwrap_or(f64::INFINITY)));
         }
         let Chart { centre, scales } = &self.chart;
         let sides = Vec::from_iter((0..cell.len()).map(|k| cell[k].map(|x| (x - centre[k]) / scales[k])));
         let roundings = self.outer.len() + cell.len() + 8;
-        let (mut stray, mut size) = (0.0, self.constant.abs());
+        let (mut error, mut size) = (0.0, self.constant.abs());
         for (inner, outer) in self.each_term() {
             let (mut middle, mut reach, mut extent) = (inner[cell.len()], 0.0, inner[cell.len()].abs());
             for (a, [low, high]) in inner.iter().zip(&sides) {
@@ -134,17 +136,9 @@ impl NetworkSum {
             size += outer.abs() * extent;
             if middle.abs() <= reach {
                 let spans = Vec::from_iter(inner.iter().zip(&sides).map(|(a, [low, high])| a * (high - low)));
-                stray += outer.abs() * (rounding::length(spans.into_iter()) / 4.0).min(reach - middle.abs());
+                error += outer.abs() * (rounding::length(spans.into_iter()) / 4.0).min(reach - middle.abs());
             }
         }
-        Within::Near(above(stray + 8.0 * UNIT * roundings as f64 * size, roundings))
-    }
-
-    /// About how many values and variations it can give in a second.
-    pub fn effort(&self) -> usize {
-        100_000_000 / (200 + self.inner.len())
+        Within::Near(above(error + 8.0 * UNIT * roundings as f64 * size, roundings))
     }
 }
-
-/// No row outweighs a typical one by more than this, or the equations would lose the others.
-pub const HEAVIEST: f64 = 1e6;

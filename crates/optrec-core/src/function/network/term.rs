@@ -9,17 +9,17 @@ use crate::numeric::elementary::exp;
 use crate::numeric::simd::{add_scaled, vectorised};
 use crate::spec::{Generator, Terms};
 
-/// Exponentials are cut off here, far below rounding, so that their products are never subnormal, which is slow.
-const FAINTEST: f64 = 100.0;
+/// Derived: exponentials are cut off here, far below rounding, so that their products are never subnormal, which is slow.
+const LARGEST_EXPONENT: f64 = 100.0;
 
 #[inline(always)]
 fn decay(x: f64) -> f64 {
-    let x = if x < FAINTEST { x } else { FAINTEST };
-    exp(if x > -FAINTEST { -x } else { FAINTEST })
+    let x = if x < LARGEST_EXPONENT { x } else { LARGEST_EXPONENT };
+    exp(if x > -LARGEST_EXPONENT { -x } else { LARGEST_EXPONENT })
 }
 
 impl Terms {
-    /// The number of coordinates of u.
+    /// The number of coordinates of u, which are its arms.
     pub fn arms(&self, dimension: usize) -> usize {
         if self.generator().is_some() { dimension } else { 1 }
     }
@@ -59,60 +59,59 @@ impl Terms {
     }
 }
 
+/// Writes φ(u) and replaces u by its gradient, given φ and its derivative as formulas in |u|². A closure here would not be
+/// sure to be inlined.
+macro_rules! radial {
+    ($values:ident, $u:ident, |$square:ident| $profile:block) => {{
+        let mut factors = vec![0.0; $values.len()];
+        vectorised!({
+            for arm in 0..$u.width() {
+                for (square, u) in factors.iter_mut().zip($u.column(arm)) {
+                    *square = u.mul_add(*u, *square);
+                }
+            }
+            for (value, factor) in $values.iter_mut().zip(&mut factors) {
+                let $square = *factor;
+                (*value, *factor) = $profile;
+            }
+            for arm in 0..$u.width() {
+                for (u, factor) in $u.column_mut(arm).iter_mut().zip(&factors) {
+                    *u *= 2.0 * factor;
+                }
+            }
+        })
+    }};
+}
+
 impl Generator {
     /// Replaces u by the gradient.
     fn evaluate(&self, values: &mut [f64], u: &mut Matrix) {
         match self {
-            Self::Gaussian => radial(
-                values,
-                u,
-                #[inline(always)]
-                |square| {
-                    let value = decay(square);
-                    (value, -value)
-                },
-            ),
-            Self::Rational => radial(
-                values,
-                u,
-                #[inline(always)]
-                |square| {
-                    let value = 1.0 / (1.0 + square);
-                    (value, -value * value)
-                },
-            ),
-            Self::Logistic => radial(
-                values,
-                u,
-                #[inline(always)]
-                |square| {
-                    let rest = decay(square - 1.0);
-                    let value = rest / (1.0 + rest);
-                    (value, value * (value - 1.0))
-                },
-            ),
-            Self::Bump => radial(
-                values,
-                u,
-                #[inline(always)]
-                |square| {
-                    let depth = if square < 1.0 { 1.0 - square } else { 0.0 };
-                    (depth * depth * depth, -3.0 * depth * depth)
-                },
-            ),
-            &Self::Polynomial { degree } => radial(
-                values,
-                u,
-                #[inline(always)]
-                |square| {
-                    let (mut value, mut power) = (1.0, square.sqrt());
-                    for bit in 0..4 {
-                        value *= if degree >> bit & 1 == 1 { power } else { 1.0 };
-                        power *= power;
-                    }
-                    (value, if square > 0.0 { 0.5 * degree as f64 * value / square } else { 0.0 })
-                },
-            ),
+            Self::Gaussian => radial!(values, u, |square| {
+                let value = decay(square);
+                (value, -value)
+            }),
+            Self::Rational => radial!(values, u, |square| {
+                let value = 1.0 / (1.0 + square);
+                (value, -value * value)
+            }),
+            Self::Logistic => radial!(values, u, |square| {
+                let rest = decay(square - 1.0);
+                let value = rest / (1.0 + rest);
+                (value, value * (value - 1.0))
+            }),
+            Self::Bump => radial!(values, u, |square| {
+                let depth = if square < 1.0 { 1.0 - square } else { 0.0 };
+                (depth * depth * depth, -3.0 * depth * depth)
+            }),
+            &Self::Polynomial { degree } => radial!(values, u, |square| {
+                let (mut value, mut power) = (1.0, square.sqrt());
+                for bit in 0..4 {
+                    value *= if degree >> bit & 1 == 1 { power } else { 1.0 };
+                    power *= power;
+                }
+                (value, if square > 0.0 { 0.5 * degree as f64 * value / square } else { 0.0 })
+            }),
             Self::Own(formula) => {
                 let (mut point, mut gradient) = (vec![0.0; u.width()], vec![0.0; u.width()]);
                 for (row, value) in values.iter_mut().enumerate() {
@@ -124,25 +123,4 @@ impl Generator {
             }
         }
     }
-}
-
-/// `profile` gives φ and its derivative as functions of |u|².
-#[inline(always)]
-fn radial(values: &mut [f64], u: &mut Matrix, profile: impl Fn(f64) -> (f64, f64)) {
-    let mut factors = vec![0.0; values.len()];
-    vectorised!({
-        for arm in 0..u.width() {
-            for (square, u) in factors.iter_mut().zip(u.column(arm)) {
-                *square = u.mul_add(*u, *square);
-            }
-        }
-        for (value, factor) in values.iter_mut().zip(&mut factors) {
-            (*value, *factor) = profile(*factor);
-        }
-        for arm in 0..u.width() {
-            for (u, factor) in u.column_mut(arm).iter_mut().zip(&factors) {
-                *u *= 2.0 * factor;
-            }
-        }
-    });
 }

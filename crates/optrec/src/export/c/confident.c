@@ -2,7 +2,7 @@
 static double interval(local *near, double logarithm, double level, double *centre) {
     double weights[POINTS], low = 0, high = 10;
     solve(near, exp(logarithm), weights);
-    band proved = audit(near, weights);
+    band proved = verify(near, weights);
     while (high - low > 1e-11) {
         double x = (low + high) / 2, far = x + 2 * proved.bias / proved.length;
         if (erfc(x / sqrt(2)) + erfc(far / sqrt(2)) > 2 * (1 - level)) low = x;

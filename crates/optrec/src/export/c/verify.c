@@ -5,7 +5,7 @@ typedef struct {
     double centre, bias, sum, length;
 } band;
 
-static band audit(const local *near, const double *weights) {
+static band verify(const local *near, const double *weights) {
     const double *s = near->points[near->count], rounding = (near->count + 8) * DBL_EPSILON;
     band proved = {0, 0, 0, 0};
     double size = 1, repair = 0;
