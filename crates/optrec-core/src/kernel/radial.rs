@@ -157,10 +157,10 @@ impl Radial {
             Self::Matern(p @ 1..) => {
                 let two_nu = (2 * p + 1) as f64;
                 let z = capped((two_nu * square).sqrt());
-                // The recurrence continues below m₀ with m₋₁ = m₀/z and m₋₂ = m₁/z³, if 2p − 1 is taken in size.
+                // The recurrence continues below m₀ with m₋₁ = m₀/z and m₋₂ = m₁/z³, with 1 in place of 2p − 1.
                 let mut factor = -(-z).exp();
                 [1, 2, 3].map(|order: usize| {
-                    factor *= -two_nu / (2 * p + 1).abs_diff(2 * order) as f64;
+                    factor *= -two_nu / (two_nu - 2.0 * order as f64).max(1.0);
                     factor
                         * match p.checked_sub(order) {
                             Some(degree) => POLYNOMIALS[degree][..=degree].iter().rfold(0.0, |sum, a| sum * z + a),
