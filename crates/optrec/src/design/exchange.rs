@@ -85,9 +85,7 @@ impl Exchange {
         for (Score { gain, left }, _) in scores.iter_mut().zip(replicates).filter(|(_, count)| **count > 0) {
             (*gain, *left) = (1e-3 * *gain, *left + *gain);
         }
-        self.picks
-            .iter()
-            .for_each(|pick| scores[pick.candidate] = Score { gain: f64::NEG_INFINITY, left: f64::INFINITY });
+        self.picked().for_each(|pick| scores[pick] = Score { gain: f64::NEG_INFINITY, left: f64::INFINITY });
         // The two add up to the same for every candidate, but only the smaller has the digits that tell them apart.
         let takes_most = scores.iter().any(|score| score.gain > score.left);
         let merit = |candidate: usize| if takes_most { -scores[candidate].left } else { scores[candidate].gain };

@@ -108,10 +108,11 @@ fn latin_hypercube(space: &DesignSpace, count: usize, seed: u64, monitor: Monito
     let DesignSpace { region, rates, assumed, .. } = space;
     let (columns, mut rng) = (region.ranges.len(), random::stream(seed, "swaps"));
     let (mut shares, mut order) = (halton(count, columns, seed), Vec::from_iter(0..count));
-    for column in 0..columns {
+    let stratify = |column: usize| {
         order.sort_by(|&a, &b| shares[a][column].total_cmp(&shares[b][column]));
         order.iter().enumerate().for_each(|(rank, &row)| shares[row][column] = (rank as f64 + 0.5) / count as f64);
-    }
+    };
+    (0..columns).for_each(stratify);
     let site = |shares: &[f64]| region.schema.site(&region.at(shares));
     let mut sites =
         Vec::from_iter(shares.iter().map(|shares| site(shares)).chain(assumed.sites.iter().map(<[f64]>::to_vec)));

@@ -16,6 +16,7 @@ const SAME: f64 = 1e-9;
 /// Sites nearer than this share of the usual spacing count as replicates. More would forbid useful sites.
 const CLEARANCE: f64 = 0.3;
 /// Among many data, so many times the sites wanted are drawn. More find smaller holes, at a neighbour search each.
+/// Measured: with none, 30 sites among 2,500 in the plane leave a process's largest half-width 5% to 13% larger.
 const OVERSAMPLING: usize = 12;
 
 /// Sites to integrate over, with the relative volume that each stands for.

@@ -35,9 +35,9 @@ pub use threshold::Verdict;
 pub struct Model {
     pub(crate) stored: Stored,
     ready: OnceLock<Arc<Ready>>,
-    /// The same for proved bounds on slopes, means and sums.
+    /// The set-up for proved bounds on slopes, means and sums.
     measurer: OnceLock<Arc<Measurer>>,
-    /// The same for the values of a long kernel sum at very many sites.
+    /// That for the values of a long kernel sum at very many sites.
     far: OnceLock<Arc<FarField>>,
     pub(crate) importance: OnceLock<Option<Vec<f64>>>,
 }
