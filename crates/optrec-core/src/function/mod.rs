@@ -75,7 +75,7 @@ impl Function {
     /// What each site measures of it.
     pub fn values(&self, sites: &Sites) -> Vec<f64> {
         if !sites.are_points() && !matches!(self, Self::Kernel(sum) if sum.kernel.composite.is_none()) {
-            return self.values_of_kinds(sites);
+            return self.values_of_functionals(sites);
         }
         let each =
             |value: &(dyn Fn(&[f64]) -> f64 + Sync)| parallel::map_indices(sites.len(), BLOCK, |i| value(sites.get(i)));
@@ -91,7 +91,7 @@ impl Function {
         }
     }
 
-    fn values_of_kinds(&self, sites: &Sites) -> Vec<f64> {
+    fn values_of_functionals(&self, sites: &Sites) -> Vec<f64> {
         if let Self::Built(built) = self
             && let Some(sums) = built.of_parts(sites)
         {

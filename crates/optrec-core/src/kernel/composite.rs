@@ -144,13 +144,13 @@ pub struct Mapped {
 }
 
 /// The partial derivatives of the kernel's values at one site, with a row for each centre.
-pub struct Pulls {
+pub struct Partials {
     /// By the share of each component.
     pub shares: Matrix,
     /// By the part of each factor.
     pub parts: Matrix,
     /// By minus half the squared distance in each factor.
-    pub falls: Matrix,
+    pub decays: Matrix,
 }
 
 impl Mapped {
@@ -192,18 +192,18 @@ impl Mapped {
         }
     }
 
-    /// Room for [`Mapped::pull`] to write to.
-    pub fn pulls(&self) -> Pulls {
+    /// Room for [`Mapped::fill_partials`] to write to.
+    pub fn partials(&self) -> Partials {
         let zeros = |width: usize| Matrix::zeros(self.features.height(), width);
-        Pulls {
+        Partials {
             shares: zeros(self.components().count()),
             parts: zeros(self.factors.len()),
-            falls: zeros(self.factors.len()),
+            decays: zeros(self.factors.len()),
         }
     }
 
     /// Fills the rows from `first` on, for a site with these features.
-    pub fn pull(&self, features: &[f64], first: usize, Pulls { shares, parts, falls }: &mut Pulls) {
+    pub fn fill_partials(&self, features: &[f64], first: usize, Partials { shares, parts, decays }: &mut Partials) {
         for ((share, places), product) in self.components().zip(shares.columns_mut()) {
             let product = &mut product[first..];
             product.fill(1.0);
@@ -211,16 +211,16 @@ impl Mapped {
                 let (factor, own) = (&self.factors[place], &mut parts.column_mut(place)[first..]);
                 let site = &features[factor.features.clone()];
                 self.translates[place].values(site, first, own);
-                self.translates[place].falls(site, first, &mut falls.column_mut(place)[first..]);
+                self.translates[place].decays(site, first, &mut decays.column_mut(place)[first..]);
                 multiply(product, factor.part, own);
             }
             for place in places {
-                let (part, own, falls) = (self.factors[place].part, parts.column_mut(place), falls.column_mut(place));
-                vectorised!(for ((own, fall), product) in
-                    own[first..].iter_mut().zip(&mut falls[first..]).zip(&*product)
+                let (part, own, decays) = (self.factors[place].part, parts.column_mut(place), decays.column_mut(place));
+                vectorised!(for ((own, decay), product) in
+                    own[first..].iter_mut().zip(&mut decays[first..]).zip(&*product)
                 {
                     let others = if part == 1.0 { share } else { share * product / part.mul_add(*own, 1.0 - part) };
-                    (*own, *fall) = (others * (*own - 1.0), others * part * *fall);
+                    (*own, *decay) = (others * (*own - 1.0), others * part * *decay);
                 });
             }
         }
@@ -228,14 +228,18 @@ impl Mapped {
 
     /// The gradient of Σ weightᵢ·k(x, cᵢ) at each of some sites.
     pub fn gradients(&self, sites: &Sites, weights: &[f64], lengths: &[f64]) -> Vec<f64> {
-        let (mut pulls, mut terms, mut slopes) = (self.pulls(), vec![0.0; weights.len()], Vec::new());
+        let (mut partials, mut terms, mut slopes) = (self.partials(), vec![0.0; weights.len()], Vec::new());
         for site in sites.iter() {
             let (features, mut along) = (self.features_of(site), Vec::new());
-            self.pull(&features, 0, &mut pulls);
-            for (factor, falls) in self.factors.iter().zip(pulls.falls.columns()) {
+            self.fill_partials(&features, 0, &mut partials);
+            for (factor, decays) in self.factors.iter().zip(partials.decays.columns()) {
                 for feature in factor.features.clone() {
                     let offsets = self.features.column(feature).iter().map(|centre| centre - features[feature]);
-                    terms.iter_mut().zip(offsets).zip(falls).for_each(|((term, offset), fall)| *term = offset * fall);
+                    terms
+                        .iter_mut()
+                        .zip(offsets)
+                        .zip(decays)
+                        .for_each(|((term, offset), decay)| *term = offset * decay);
                     along.push(dot(&terms, weights));
                 }
             }

@@ -49,7 +49,7 @@ impl Kernel {
     /// A bound on the dual norm of the difference between a functional and its quadrature rule.
     ///
     /// The error of a product rule is at most the sum of those along its edges.
-    pub fn rule_error(&self, functional: &Functional, spacing: &[f64]) -> f64 {
+    pub fn quadrature_error(&self, functional: &Functional, spacing: &[f64]) -> f64 {
         let along = |Panels { edge, count, order }: Panels| {
             let length = edge.iter().zip(&self.lengths).fold(0.0, |sum: f64, (side, length)| sum.hypot(side / length));
             self.radial().quadrature_error(length / count as f64, count, order)
@@ -124,8 +124,8 @@ impl Translates {
                 entry * self.rates[b] * self.rates[c]
             }
             (Some(b), None) | (None, Some(b)) => {
-                let fall = by.map_or(h, |a| -2.0 * is_by(b) * h - g * u(a).powi(2));
-                fall * u(b) * self.rates[b] * if first.is_some() { -1.0 } else { 1.0 }
+                let decay = by.map_or(h, |a| -2.0 * is_by(b) * h - g * u(a).powi(2));
+                decay * u(b) * self.rates[b] * if first.is_some() { -1.0 } else { 1.0 }
             }
             (None, None) => unreachable!("values are worked out together"),
         }
@@ -137,9 +137,11 @@ impl Translates {
         match (slope, by) {
             (None, None) => self.values(site, first, out),
             (None, Some(axis)) => {
-                self.falls(site, first, out);
+                self.decays(site, first, out);
                 let (centres, rate) = self.axis(axis);
-                out.iter_mut().zip(&centres[first..]).for_each(|(fall, x)| *fall *= ((x - site[axis]) * rate).powi(2));
+                out.iter_mut()
+                    .zip(&centres[first..])
+                    .for_each(|(decay, x)| *decay *= ((x - site[axis]) * rate).powi(2));
             }
             _ => (first..)
                 .zip(&mut *out)
@@ -166,14 +168,14 @@ impl Translates {
 
     /// The lower triangle of the kernel matrix of centres that are not all values, or its derivative by the logarithm
     /// of the length along an axis.
-    pub fn gram_of_kinds(&self, by: Option<usize>) -> Matrix {
+    pub fn gram_of_functionals(&self, by: Option<usize>) -> Matrix {
         let (mut gram, nodes) =
-            (Matrix::zeros(self.count(), self.count()), self.nodes.as_ref().expect("there are kinds"));
+            (Matrix::zeros(self.count(), self.count()), self.nodes.as_ref().expect("the centres are not all values"));
         parallel::map(gram.columns_mut().enumerate(), |(j, column)| self.column(nodes, j, by, j, &mut column[j..]));
         gram
     }
 
-    pub(super) fn cross_of_kinds(&self, queries: &Sites) -> Matrix {
+    pub(super) fn cross_of_functionals(&self, queries: &Sites) -> Matrix {
         let (mut cross, queries) = (Matrix::zeros(self.count(), queries.len()), self.settled(queries));
         parallel::map(cross.columns_mut().enumerate().filter(|_| self.count() > 0), |(j, column)| {
             self.column(&self.nodes_of(&queries.select([j])), 0, None, 0, column);
@@ -181,7 +183,7 @@ impl Translates {
         cross
     }
 
-    pub(super) fn sums_of_kinds(&self, queries: &Sites, weights: &[f64]) -> Vec<f64> {
+    pub(super) fn sums_of_functionals(&self, queries: &Sites, weights: &[f64]) -> Vec<f64> {
         let weights = self.nodes.as_ref().map_or_else(|| weights.to_vec(), |nodes| nodes.spread(weights));
         let queries = self.settled(queries);
         let blocks = parallel::map(parallel::ranges(queries.len(), 16), |block| {
@@ -227,7 +229,7 @@ mod tests {
             let [gram, close, by] = [
                 kernel.at(&sites).gram(),
                 kernel.at(&all(&difference)).gram(),
-                kernel.at(&sites).gram_of_kinds(Some(0)),
+                kernel.at(&sites).gram_of_functionals(Some(0)),
             ];
             let [up, down] = [longer, shorter].map(|kernel| kernel.at(&sites).gram());
             for entry in (0..5).flat_map(|i| (0..=i).map(move |j| (i, j))) {
@@ -247,7 +249,7 @@ mod tests {
         let points = coarse.points.joined(&fine.points);
         for kernel in kernels([1.0, 1.0]) {
             let error = dot(&weights, &kernel.at(&points).sums(&points, &weights)).sqrt();
-            assert!((0.99..1.2).contains(&(kernel.rule_error(&mean, &[0.34; 2]) / error)), "{kernel:?}");
+            assert!((0.99..1.2).contains(&(kernel.quadrature_error(&mean, &[0.34; 2]) / error)), "{kernel:?}");
         }
     }
 }

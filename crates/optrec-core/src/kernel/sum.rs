@@ -46,7 +46,7 @@ impl KernelSum {
     /// The slope along each input, site after site.
     pub fn gradients(&self, sites: &Sites) -> Vec<f64> {
         if !self.centres.are_points() {
-            return self.gradients_of_kinds(sites);
+            return self.gradients_of_functionals(sites);
         }
         let translates = self.kernel.at(&self.centres);
         let blocks = parallel::map(parallel::ranges(sites.len(), translates.sites_per_task()), |block| {
@@ -54,16 +54,16 @@ impl KernelSum {
                 let slopes = mapped.gradients(&sites.select(block), &self.weights, &self.kernel.lengths);
                 return slopes.iter().zip(self.polynomial.slopes.iter().cycle()).map(|(a, b)| a + b).collect();
             }
-            let (mut falls, mut offsets) = (vec![0.0; self.weights.len()], Vec::new());
+            let (mut decays, mut offsets) = (vec![0.0; self.weights.len()], Vec::new());
             let mut slopes = Vec::with_capacity(block.len() * sites.dimension());
             for site in block.map(|i| sites.get(i)) {
-                translates.falls(site, 0, &mut falls);
-                falls.iter_mut().zip(self.weights.iter()).for_each(|(fall, weight)| *fall *= weight);
+                translates.decays(site, 0, &mut decays);
+                decays.iter_mut().zip(self.weights.iter()).for_each(|(decay, weight)| *decay *= weight);
                 for (axis, x) in site.iter().enumerate() {
                     let (centres, rate) = translates.axis(axis);
                     offsets.clear();
                     offsets.extend(centres.iter().map(|centre| (centre - x) * rate));
-                    slopes.push(dot(&falls, &offsets) * rate + self.polynomial.slopes[axis]);
+                    slopes.push(dot(&decays, &offsets) * rate + self.polynomial.slopes[axis]);
                 }
             }
             slopes
@@ -71,7 +71,7 @@ impl KernelSum {
         blocks.concat()
     }
 
-    fn gradients_of_kinds(&self, sites: &Sites) -> Vec<f64> {
+    fn gradients_of_functionals(&self, sites: &Sites) -> Vec<f64> {
         if let Some(plain) = self.of_values() {
             return plain.gradients(sites);
         }

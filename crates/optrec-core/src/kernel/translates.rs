@@ -101,7 +101,7 @@ impl Translates {
 
     /// As [`Translates::values`], for the decay h = −2·φ′(r²), taken as 0 where it is undefined. With u an offset over its
     /// length ℓ, ∂k/∂x = −h·u/ℓ and ∂k/∂(ln ℓ) = h·u².
-    pub fn falls(&self, site: &[f64], first: usize, out: &mut [f64]) {
+    pub fn decays(&self, site: &[f64], first: usize, out: &mut [f64]) {
         vectorised!(for (index, chunk) in out.chunks_mut(CHUNK).enumerate() {
             self.squares(site, first + index * CHUNK, chunk);
             self.radial.evaluate::<true>(chunk);
@@ -144,7 +144,7 @@ impl Translates {
     /// [`Translates::sum`] at each site.
     pub fn sums(&self, sites: &Sites, weights: &[f64]) -> Vec<f64> {
         if self.nodes.is_some() || !sites.are_points() {
-            return self.sums_of_kinds(sites, weights);
+            return self.sums_of_functionals(sites, weights);
         }
         let sums = |points: &[f64]| {
             let mut sums = Vec::with_capacity(points.len() / sites.dimension());
@@ -165,7 +165,7 @@ impl Translates {
     /// The lower triangle of the kernel matrix of the centres.
     pub fn gram(&self) -> Matrix {
         if self.nodes.is_some() {
-            return self.gram_of_kinds(None);
+            return self.gram_of_functionals(None);
         }
         let mut gram = Matrix::zeros(self.count(), self.count());
         let mut columns = Vec::from_iter(gram.columns_mut().enumerate());
@@ -178,7 +178,7 @@ impl Translates {
     /// A column of k(site, c) for each site.
     pub fn cross(&self, sites: &Sites) -> Matrix {
         if self.nodes.is_some() || !sites.are_points() {
-            return self.cross_of_kinds(sites);
+            return self.cross_of_functionals(sites);
         }
         let mut cross = Matrix::zeros(self.count(), sites.len());
         cross.columns_mut().zip(sites.iter()).for_each(|(column, site)| self.values(site, 0, column));

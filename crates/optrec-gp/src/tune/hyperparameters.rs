@@ -203,20 +203,26 @@ impl Hyperparameters {
         let moves = parallel::map(0..count, |which| self.moves(mapped, sites, point, which));
         let stripes = if size > 500 { 4 } else { 1 };
         KernelTerms::summed(size, count, stripes, |stripe, KernelTerms { traces, directions }| {
-            let (mut pulls, mut entries) = (mapped.pulls(), vec![0.0; size]);
+            let (mut partials, mut entries) = (mapped.partials(), vec![0.0; size]);
             for j in (stripe..size).step_by(stripes) {
                 let (own, entries) =
                     (Vec::from_iter(mapped.features.columns().map(|feature| feature[j])), &mut entries[j + 1..]);
-                mapped.pull(&own, j + 1, &mut pulls);
+                mapped.fill_partials(&own, j + 1, &mut partials);
                 for ((moves, trace), direction) in moves.iter().zip(&mut *traces).zip(directions.columns_mut()) {
                     entries.fill(0.0);
                     for one in moves {
                         match *one {
-                            Move::Share(place, rate) => add_scaled(entries, rate, &pulls.shares.column(place)[j + 1..]),
-                            Move::Part(place, rate) => add_scaled(entries, rate, &pulls.parts.column(place)[j + 1..]),
+                            Move::Share(place, rate) => {
+                                add_scaled(entries, rate, &partials.shares.column(place)[j + 1..])
+                            }
+                            Move::Part(place, rate) => {
+                                add_scaled(entries, rate, &partials.parts.column(place)[j + 1..])
+                            }
                             Move::Feature(place, feature, ref rates) => {
-                                let (falls, others) =
-                                    (&pulls.falls.column(place)[j + 1..], &mapped.features.column(feature)[j + 1..]);
+                                let (falls, others) = (
+                                    &partials.decays.column(place)[j + 1..],
+                                    &mapped.features.column(feature)[j + 1..],
+                                );
                                 let (x, rate, rates) = (own[feature], rates[j], &rates[j + 1..]);
                                 vectorised!(for (((entry, fall), other), its) in
                                     entries.iter_mut().zip(falls).zip(others).zip(rates)

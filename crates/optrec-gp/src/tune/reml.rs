@@ -176,7 +176,7 @@ fn length_derivatives_of_kinds(
 ) -> KernelTerms {
     let (mut traces, mut directions) = (vec![0.0; axes.len() + 1], Matrix::zeros(alpha.len(), axes.len() + 1));
     for ((&axis, trace), direction) in axes.iter().zip(&mut traces).zip(directions.columns_mut()) {
-        let derivatives = translates.gram_of_kinds(Some(axis));
+        let derivatives = translates.gram_of_functionals(Some(axis));
         let columns = derivatives.columns().zip(precision.columns()).enumerate();
         *trace = columns.map(|(j, (own, other))| 2.0 * dot(&own[j..], &other[j..]) - own[j] * other[j]).sum();
         direction.copy_from_slice(derivatives.symmetric_times(&Matrix::from_column(alpha)).column(0));
@@ -198,7 +198,7 @@ fn length_derivatives(
         let mut falls = vec![0.0; size];
         for j in (stripe..if axes.is_empty() { 0 } else { size }).step_by(stripes) {
             let (site, falls) = (data.sites.get(j), &mut falls[j + 1..]);
-            translates.falls(site, j + 1, falls);
+            translates.decays(site, j + 1, falls);
             let column =
                 Column { falls, precision: &precision.column(j)[j + 1..], alpha: &alpha[j + 1..], own: alpha[j] };
             for ((&axis, trace), direction) in axes.iter().zip(&mut *traces).zip(directions.columns_mut()) {

@@ -71,7 +71,7 @@ struct Query<'a> {
 
 fn rule_errors(kernel: &Kernel, sites: &Sites) -> Vec<f64> {
     let spacing = if sites.are_points() { return Vec::new() } else { kernel.spacing(sites) };
-    sites.functionals().map(|functional| kernel.rule_error(&functional, &spacing)).collect()
+    sites.functionals().map(|functional| kernel.quadrature_error(&functional, &spacing)).collect()
 }
 
 /// Functionals that weights apply to: values at sites, or sums of such with sizes that add up to at most 1.
