@@ -112,6 +112,8 @@ class Fitted:
     def warn_if_uncalibrated(self, table: dict[str, Any], interval: str | None, threads: int | None) -> None:
         if "uncalibrated" in self.bases(table, interval, threads):
             warn("these bounds are uncalibrated: the model's own, which rows left out could not check")
+        elif beyond := max(self.models.unchecked(table, threads)):
+            warn(f"the bounds are a guess for {beyond} of these rows, beyond anything that rows left out could check")
 
     def shaped(self, targets: Sequence[Floats]) -> Floats:
         """Each target's answers, with the targets along the second axis if y had one."""

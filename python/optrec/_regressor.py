@@ -62,8 +62,9 @@ class Regressor(Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEs
         Where to seek the fit, such as "spline:degree=3,cells=20"; by default one that is near optimal.
     loss : str or Loss, optional
         What to minimise, such as "penalty:mu=0.1"; by default one that is near optimal.
-    outliers : {"auto", "keep", "downweight"}, optional
-        What the default does with rows far from the others: leave out gross blunders, none, or every unlikely row.
+    outliers : {"keep", "auto", "downweight"}, optional
+        What the default does with rows far from the others, which a warning names. Unless told otherwise it keeps
+        them; "auto" leaves out gross errors, and "downweight" every unlikely row.
     target_transform : {"none", "sqrt", "log"}, optional
         The scale that the default fits the target on; by default it is chosen. A prediction stays the mean.
     group : str or sequence of str, optional
@@ -218,6 +219,10 @@ class Regressor(Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEs
         for summary in summaries:
             if gaps := summary["left_out"] - samples.weightless:
                 warn(f'left out {gaps} of the {table.rows} rows of "{summary["target"]}" for a gap')
+            if rows := summary["outliers"]:
+                named = ", ".join(map(str, rows[:10])) + (f" and {len(rows) - 10} more" if len(rows) > 10 else "")
+                fate = "left out" if "outliers=" in summary["class"] else 'kept; outliers="auto" leaves them out'
+                warn(f'"{summary["target"]}" has outliers in the rows {named}, counted from 1. They were {fate}')
         return self
 
     @overload

@@ -59,7 +59,17 @@ def test_what_cannot_be_left_out_is_refused(wells, parameters, groups, words):
 def test_outliers_and_the_transform_can_be_overruled(noisy):
     X, y, query = noisy
     y[4] = 70
-    assert Regressor().fit(X, y).summary().outliers == [5]
-    logged = Regressor(outliers="keep", target_transform="log").fit(X, y)
-    assert (logged.summary().outliers, logged.summary().transform) == ([], "log")
+    for policy, fate in ((None, "kept"), ("auto", "left out")):
+        with pytest.warns(UserWarning, match=f"outliers in the rows 5, counted from 1. They were {fate}"):
+            model = Regressor(outliers=policy).fit(X, y)
+        assert model.summary().outliers == [5]
+        assert (model.predict(X[4:5])[0] > 60) == (policy is None)
+    logged = Regressor(target_transform="log").fit(X[5:], y[5:] + 1)
+    assert logged.summary().transform == "log"
     assert (logged.predict_interval(query)[0] > 0).all()
+
+
+def test_queries_beyond_what_was_checked_are_counted(noisy):
+    X, y, query = noisy
+    with pytest.warns(UserWarning, match="a guess for 2 of these rows"):
+        Regressor().fit(X, y).predict_interval(np.r_[query, query[:2] + 5])

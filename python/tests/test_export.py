@@ -13,6 +13,8 @@ from conftest import truth
 import optrec
 from optrec import Regressor
 
+pytestmark = pytest.mark.filterwarnings("ignore:the bounds are a guess")
+
 STRICT = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Wvla", "-Werror", "-O1"]
 MATERN = "matern:nu=2.5,length=0.5,trend=constant"
 MIXED = (
@@ -134,6 +136,16 @@ def test_c_allows_for_limits_and_for_the_ground_between_lines(tmp_path, rng):
     assert widening(limits, compiled(limits, tmp_path, prefix="limits"), query) < 1.01
 
 
+@pytest.mark.filterwarnings("ignore:.*has outliers")
+def test_c_allows_for_stations_outliers_and_a_floor(tmp_path, rng):
+    X = np.c_[np.repeat(rng.random((10, 2)), 20, axis=0), np.tile(np.linspace(0, 1, 20), 10)]
+    y = np.maximum(np.sin(9 * X[:, 2]) + np.sin(40 * X[:, 0]) + rng.normal(0, 0.03, 200), 0)
+    y[50] = 90
+    model = Regressor(target_transform="none").fit(X, y)
+    assert (model.summary().outliers, model.summary().range) == ([51], "0:")
+    assert widening(model, compiled(model, tmp_path), np.r_[rng.normal(0.5, 0.5, (60, 3)), X[48:52]]) < 1.1
+
+
 def test_ties_on_a_lattice_and_fewer_neighbours_only_widen(tmp_path, rng):
     X = np.indices((50, 50)).reshape(2, -1).T + 4e6
     model = Regressor("matern:nu=1.5,length=9").fit(X, truth((X - 4e6) / 50) + rng.normal(0, 0.01, len(X)))
@@ -169,7 +181,7 @@ def test_the_code_calls_nothing_but_mathematics(scratch, command, noisy):
     subprocess.run(["cc", *STRICT, "-fno-stack-protector", "-c", "f.c"], check=True)
     listed = subprocess.run(["nm", "-gP", "f.o"], check=True, capture_output=True, text=True).stdout
     names = {line.split()[0].lstrip("_") for line in listed.splitlines()}
-    allowed = {"exp", "log", "sqrt", "fmin", "fmax", "memcpy", "memset", "GLOBAL_OFFSET_TABLE_"}
+    allowed = {"exp", "log", "pow", "hypot", "sqrt", "fmin", "fmax", "memcpy", "memset", "GLOBAL_OFFSET_TABLE_"}
     assert names - allowed == {"drag_predict", "drag_bounds", "drag_in_domain"}
     assert "must end in .c" in command("export f.optrec -o data.csv", status=2)
     assert "a prefix is" in command("export f.optrec --prefix 3d", status=2)

@@ -17,7 +17,7 @@ import optrec
 FORMATS = Path(__file__).parent / "formats"
 
 
-@pytest.mark.filterwarnings("ignore:these bounds are uncalibrated")
+@pytest.mark.filterwarnings("ignore:these bounds are uncalibrated", "ignore:the bounds are a guess")
 @pytest.mark.parametrize("path", sorted(FORMATS.glob("*/*.optrec")), ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_kept_file_gives_what_it_gave(path):
     model, then = optrec.load(path), json.loads((path.parent / "results.json").read_text())[path.stem]

@@ -68,10 +68,11 @@ def sampled(rng, inputs, rows=150):
 
 
 @pytest.mark.parametrize(("inputs", "charts"), [(1, 1), (2, 2), (8, 8)])
-def test_a_report_shows_the_fit_its_checks_and_a_blunder(opened, rng, inputs, charts):
+def test_a_report_shows_the_fit_its_checks_and_an_outlier(opened, rng, inputs, charts):
     (X, y), test = sampled(rng, inputs), sampled(rng, inputs)
     y[41] += 2
-    model = Regressor().fit(X, y)
+    with pytest.warns(UserWarning, match="outliers in the rows 42"):
+        model = Regressor().fit(X, y)
     model.report("report.html", *test)
     page = opened()
     assert section(page, "The fit").get_by_role("img").count() == charts

@@ -60,7 +60,7 @@ pub struct Known {
     /// values, a bound on its parameters, and the number of derivatives that sets its width.
     #[arg(long, value_name = "SPEC")]
     loss: Option<Loss>,
-    /// Rows far from the others: auto discounts gross blunders, keep fits every row, downweight discounts more [default: auto]
+    /// Rows far from the others: keep fits every row and names them, auto leaves out gross errors, downweight leaves out more [default: keep]
     #[arg(long, value_name = "HOW")]
     outliers: Option<Outliers>,
     /// The scale to fit the target on: none, sqrt or log. The value stays the mean [default: chosen]

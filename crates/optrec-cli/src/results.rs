@@ -37,6 +37,8 @@ pub struct Tally<'a> {
     headings: Vec<Heading>,
     gaps: usize,
     unbounded: usize,
+    /// For each model, how many sites lay beyond anything that its bounds were checked on.
+    beyond: Vec<usize>,
     /// For each model, whether it was asked for a kind of measurement that its bounds were not calibrated on.
     is_unchecked: Vec<bool>,
 }
@@ -49,17 +51,26 @@ impl<'a> Tally<'a> {
             headings: models.headings(wanted),
             gaps: 0,
             unbounded: 0,
+            beyond: vec![0; models.len()],
             is_unchecked: vec![false; models.len()],
         }
     }
 
     /// Takes note of what some rows measure.
     pub fn add_kinds(&mut self, asked: &Asked) {
-        for (target, model) in self.models.iter().enumerate() {
+        for (target, model) in self.models.iter().enumerate().filter(|_| self.wanted.bounds) {
             let interval = self.wanted.interval.unwrap_or(model.default_interval());
             self.is_unchecked[target] |=
                 model.basis_at(asked.query(target, None).sites, interval) != model.basis(interval);
         }
+    }
+
+    /// Takes note of where they lie.
+    pub fn add_sites(&mut self, asked: &Asked) -> optrec::Result<()> {
+        for (target, model) in self.models.iter().enumerate().filter(|_| self.wanted.bounds) {
+            self.beyond[target] += model.unchecked(asked.query(target, None).sites)?;
+        }
+        Ok(())
     }
 
     pub fn add(&mut self, results: &[Vec<f64>]) {
@@ -88,6 +99,12 @@ impl<'a> Tally<'a> {
                 }
                 _ => {}
             }
+        }
+        if let Some(&beyond) = self.beyond.iter().max().filter(|&&beyond| beyond > 0) {
+            let some = counted(beyond, noun);
+            print::remark(format_args!(
+                "the bounds are a guess for {some} beyond anything that rows left out could check"
+            ));
         }
         if let Some(cause) = cause.filter(|_| self.gaps > 0) {
             print::remark(format_args!("no result for {} {cause}", counted(self.gaps, noun)));

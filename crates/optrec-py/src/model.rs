@@ -93,6 +93,11 @@ impl Models {
         })
     }
 
+    /// For each model, how many rows of a query lie beyond anything that its bounds were checked on.
+    fn unchecked(&self, py: Python, query: Table, threads: Threads) -> PyResult<Vec<usize>> {
+        self.ask(py, query, threads, |model, Asking { query, .. }| model.unchecked(query.sites))
+    }
+
     fn values(&self, py: Python, query: Table, threads: Threads) -> PyResult<Vec<Vec<Numbers>>> {
         self.ask(py, query, threads, |model, Asking { query, stop, .. }| {
             in_blocks(query.sites, stop, |block| Ok(vec![model.values(block)?]))

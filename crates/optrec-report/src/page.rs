@@ -211,7 +211,7 @@ impl Author<'_> {
         let rest =
             if shown.len() < suspects.len() { format!(" These are the worst {}.", shown.len()) } else { String::new() };
         let words = format!(
-            "The fit misses {count} by more than chance explains. Each may be a blunder, or real detail that its \
+            "The fit misses {count} by more than chance explains. Each may be a mistake, or real detail that its \
              neighbours do not show. Rows are counted from 1, after the header.{rest}"
         );
         Ok(vec![Part::Words(words), Part::Table(table)])

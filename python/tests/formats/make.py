@@ -40,7 +40,12 @@ def problems():
     X = pd.DataFrame({"t": np.linspace(0, 1, 90).round(4)})
     y = np.exp(3 * np.sin(5 * X.t) + (0.01 + 0.5 * X.t**2) * rng.normal(size=90)).round(4)
     y[20] = -5000
-    yield "mix", Regressor(), X, y, {"t": [0.123, 0.77]}
+    yield "mix", Regressor(outliers="auto"), X, y, {"t": [0.123, 0.77, 1.7]}
+
+    levels = pd.DataFrame(np.indices((4, 12)).reshape(2, -1).T / [3, 11], columns=["a", "b"])
+    y = np.maximum(np.sin(9 * levels.a) + levels.b + 0.02 * rng.normal(size=48), 0).round(3)
+    y[7] = 500
+    yield "levels", Regressor(target_transform="none"), levels, y, query
 
     y = [f"{value:.2f}" if value > -0.5 else "<-0.5" for value in np.sin(5 * X.t[::3])]
     yield "limits", Regressor("matern:nu=2.5"), X[::3], y, {"t": [0.123, 0.87]}

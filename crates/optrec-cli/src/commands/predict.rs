@@ -41,6 +41,7 @@ impl Predict {
         files::with_queries(&self.query, self.table, &models, |queries| {
             files::write_results(queries, [&self.model, &self.query], &self.output, &names, |block, monitor| {
                 tally.add_kinds(&block.asked);
+                tally.add_sites(&block.asked)?;
                 models.results(&block.asked, wanted, monitor).inspect(|results| tally.add(results))
             })
         })?;

@@ -229,6 +229,24 @@ impl Sites {
         Self { dimension, coordinates: coordinates.into(), functionals: None, spacing: None }
     }
 
+    /// The sites next to this one that measure at its point, as a value and the slopes there do. They include it.
+    #[doc(hidden)]
+    pub fn at_one_point(&self, site: usize) -> std::ops::Range<usize> {
+        let is_local = |other: usize| matches!(self.kind(other), Some(Kind::Value | Kind::Slope(_)));
+        let is_with = |&other: &usize| {
+            !self.are_points() && is_local(site) && is_local(other) && self.get(other) == self.get(site)
+        };
+        site - (0..site).rev().take_while(is_with).count()
+            ..site + 1 + (site + 1..self.len()).take_while(is_with).count()
+    }
+
+    /// Those ranges, in order.
+    #[doc(hidden)]
+    pub fn points_measured(&self) -> Vec<std::ops::Range<usize>> {
+        let next = |start: usize| (start < self.len()).then(|| self.at_one_point(start));
+        std::iter::successors(next(0), |last| next(last.end)).collect()
+    }
+
     /// One over the standard deviation along each axis: the rates of the standardised Euclidean distance.
     pub fn standardising_rates(&self) -> Vec<f64> {
         (0..self.dimension).map(|axis| spread(self.axis(axis)).max(1e-150).recip()).collect()

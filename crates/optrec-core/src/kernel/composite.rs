@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use optrec_dense::Matrix;
 
+use super::radial::Radial;
 use super::{Kernel, Profile, Translates};
 use crate::data::Sites;
 use crate::numeric::simd::{add_scaled, dot, vectorised};
@@ -164,7 +165,7 @@ impl Mapped {
         Self { composite: composite.clone(), translates: factors.iter().map(plain).collect(), factors, features }
     }
 
-    fn features_of(&self, site: &[f64]) -> Vec<f64> {
+    pub fn features_of(&self, site: &[f64]) -> Vec<f64> {
         let mut features = Vec::with_capacity(self.features.width());
         self.composite.add_features(site, &mut features);
         features
@@ -243,21 +244,51 @@ impl Mapped {
                     along.push(dot(&terms, weights));
                 }
             }
-            // Differences of the features lose few digits, where those of the sum could lose them all.
-            for (axis, ([low, high], length)) in self.composite.frame.iter().zip(lengths).enumerate() {
-                let step =
-                    (1e-7 * if high > low { length.min(high - low) } else { *length }).max(1e-15 * site[axis].abs());
-                let [before, after] = [-step, step].map(|step| {
-                    let mut moved = site.to_vec();
-                    moved[axis] += step;
-                    (self.features_of(&moved), moved[axis])
-                });
-                let moves =
-                    after.0.iter().zip(&before.0).zip(&along).map(|((after, before), slope)| (after - before) * slope);
-                slopes.push(moves.sum::<f64>() / (after.1 - before.1));
-            }
+            let slope = |axis: usize| dot(&self.direction(site, axis, lengths[axis]), &along);
+            slopes.extend((0..self.composite.frame.len()).map(slope));
         }
         slopes
+    }
+
+    /// How the features move with one coordinate of a site. Their differences lose few digits, where those of the kernel
+    /// could lose them all.
+    pub fn direction(&self, site: &[f64], axis: usize, length: f64) -> Vec<f64> {
+        let [low, high] = self.composite.frame[axis];
+        let step = (1e-6 * if high > low { length.min(high - low) } else { length }).max(1e-15 * site[axis].abs());
+        let [before, after] = [-step, step].map(|step| {
+            let mut moved = site.to_vec();
+            moved[axis] += step;
+            moved
+        });
+        let moves = self.features_of(&after).into_iter().zip(self.features_of(&before));
+        moves.map(|(to, from)| (to - from) / (after[axis] - before[axis])).collect()
+    }
+
+    /// The kernel between some features and a centre, differentiated along a direction at either or both. Each factor's value
+    /// and its three derivatives are multiplied as hyper-dual numbers.
+    pub fn sloped(&self, features: &[f64], own: Option<&[f64]>, centre: usize, its: Option<&[f64]>) -> f64 {
+        let of_factor = |&Factor { nu, part, features: ref places, .. }: &Factor| {
+            let (mut square, mut along_own, mut along_its, mut between) = (0.0, 0.0, 0.0, 0.0);
+            for place in places.clone() {
+                let offset = (features[place] - self.features[(centre, place)]).clamp(-1e50, 1e50);
+                let [a, b] = [own, its].map(|direction| direction.map_or(0.0, |direction| direction[place]));
+                (square, between) = (square + offset * offset, between + a * b);
+                (along_own, along_its) = (along_own + offset * a, along_its + offset * b);
+            }
+            let (radial, mut value) = (Radial::matern(nu), [square]);
+            let [h, g, _] = radial.derivatives(square);
+            radial.evaluate::<false>(&mut value);
+            let both = h * between + g * along_own * along_its;
+            [1.0 - part + part * value[0], -part * h * along_own, part * h * along_its, part * both]
+        };
+        let times = |[k, a, b, ab]: [f64; 4], [l, c, d, cd]: [f64; 4]| {
+            [k * l, a * l + k * c, b * l + k * d, ab * l + a * d + b * c + k * cd]
+        };
+        let wanted = usize::from(own.is_some()) + 2 * usize::from(its.is_some());
+        let component = |(share, places): (f64, Range<usize>)| {
+            self.factors[places].iter().map(of_factor).fold([share, 0.0, 0.0, 0.0], times)[wanted]
+        };
+        self.components().map(component).sum()
     }
 }
 
@@ -270,6 +301,7 @@ fn multiply(product: &mut [f64], part: f64, kernel: &[f64]) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::data::Functional;
     use crate::spatial::grid;
     use crate::spec::{Class, Mix};
 
@@ -296,6 +328,18 @@ mod tests {
         let expected = 0.5 * radial + 0.3 * product + 0.2 * (1.0 + z + z * z / 3.0) * (-z).exp();
         let gram = example().kernel(Trend::None).at(&[a, b][..].try_into().unwrap()).gram();
         assert!((gram[(1, 0)] - expected).abs() < 1e-14 && (gram[(0, 0)] - 1.0).abs() < 1e-15);
+    }
+
+    #[test]
+    fn slopes_as_data_match_differences() {
+        let (kernel, [x, y], step) = (example().kernel(Trend::None), [[0.3, 1.9], [0.5, 1.6]], 1e-4);
+        let sites = Sites::of([Functional::slope(&x, 0), Functional::slope(&y, 1), Functional::value(&y)]).unwrap();
+        let value =
+            |a: f64, b: f64| kernel.at(&Sites::from_flat(2, vec![x[0] + a, x[1]])).sum(&[y[0], y[1] + b], &[1.0]);
+        let slope = |b: f64| (value(step, b) - value(-step, b)) / (2.0 * step);
+        let gram = kernel.at(&sites).gram();
+        assert!((gram[(2, 0)] - slope(0.0)).abs() < 1e-5);
+        assert!((gram[(1, 0)] - (slope(step) - slope(-step)) / (2.0 * step)).abs() < 1e-3);
     }
 
     #[test]

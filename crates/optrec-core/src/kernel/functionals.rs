@@ -7,6 +7,7 @@ use std::borrow::Cow;
 
 use optrec_dense::Matrix;
 
+use super::composite::Mapped;
 use super::nodes::{Fineness, Nodes, Panels};
 use super::{Kernel, Translates};
 use crate::data::{Functional, Kind, Sites};
@@ -134,6 +135,9 @@ impl Translates {
     /// Fills `out` with the entries between one end and the centres' nodes from `first` on.
     fn against_nodes(&self, end @ (site, slope): End, by: Option<usize>, first: usize, out: &mut [f64]) {
         let points = self.nodes.as_ref().map_or(&self.centres, |nodes| &nodes.points);
+        if let Some(mapped) = self.mapped() {
+            return self.composite_against_nodes(mapped, end, first, out);
+        }
         match (slope, by) {
             (None, None) => self.values(site, first, out),
             (None, Some(axis)) => {
@@ -149,6 +153,20 @@ impl Translates {
         }
         for &(node, axis) in self.nodes.iter().flat_map(|nodes| &nodes.slopes).filter(|slope| slope.0 >= first) {
             out[node - first] = self.sloped_entry(end, (points.get(node), Some(axis)), by);
+        }
+    }
+
+    fn composite_against_nodes(&self, mapped: &Mapped, (site, slope): End, first: usize, out: &mut [f64]) {
+        let (features, own) =
+            (mapped.features_of(site), slope.map(|axis| mapped.direction(site, axis, self.kernel.lengths[axis])));
+        let mut slopes = self.nodes.iter().flat_map(|nodes| &nodes.slopes).zip(&self.directions).peekable();
+        while slopes.next_if(|(slope, _)| slope.0 < first).is_some() {}
+        self.values(site, first, out);
+        for (node, slot) in (first..).zip(out) {
+            let its = slopes.next_if(|(slope, _)| slope.0 == node).map(|(_, direction)| &direction[..]);
+            if own.is_some() || its.is_some() {
+                *slot = mapped.sloped(&features, own.as_deref(), node, its);
+            }
         }
     }
 

@@ -35,7 +35,7 @@ pub struct Kernel {
     pub profile: Profile,
     pub lengths: Vec<f64>,
     pub trend: Trend,
-    /// If present, this gives the values, at points only. The profile and the lengths then describe it only roughly.
+    /// If present, this gives the values. The profile and the lengths then describe it only roughly.
     pub composite: Option<Box<Composite>>,
 }
 

@@ -24,7 +24,11 @@ impl Kernel {
         let points = nodes.as_ref().map_or(centres, |nodes| &nodes.points);
         let axes = Matrix::from_fn(points.len(), points.dimension(), |i, axis| points.get(i)[axis]);
         let mapped = self.composite.as_ref().map(|composite| Mapped::new(composite, points));
+        let sloped = nodes.iter().flat_map(|nodes| &nodes.slopes).zip(mapped.iter().cycle());
+        let directions =
+            sloped.map(|(&(node, axis), mapped)| mapped.direction(points.get(node), axis, self.lengths[axis]));
         Translates {
+            directions: directions.collect(),
             kernel: self.clone(),
             radial: self.radial(),
             rates: self.rates(),
@@ -46,6 +50,8 @@ pub struct Translates {
     pub(super) nodes: Option<Nodes>,
     axes: Matrix,
     mapped: Option<Mapped>,
+    /// For a composite kernel, how its features move at each node that takes a slope.
+    pub(super) directions: Vec<Vec<f64>>,
 }
 
 impl Translates {

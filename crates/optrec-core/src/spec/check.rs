@@ -88,7 +88,7 @@ impl Settings {
             refuse!("a shape is of the target in its own units, so it does not go with the transform {transform}");
         }
         if outliers == Outliers::Downweight && matches!(self.noise, Noise::None | Noise::Max(_)) {
-            refuse!("under the noise {} no row is a blunder, so none can be discounted", self.noise);
+            refuse!("under the noise {} no row is an outlier, so none can be discounted", self.noise);
         }
         Ok(())
     }

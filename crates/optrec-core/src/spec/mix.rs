@@ -19,11 +19,12 @@ const MOST_PARTS: usize = 32;
 /// What a fit does with rows that lie far from all the others.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Outliers {
-    /// It discounts gross blunders, but no spike in exact data, no hot spot and no heavy tail.
+    /// It leaves out gross errors, but no spike in exact data, no hot spot and no heavy tail.
     Auto,
-    /// It fits every row.
+    /// It fits every row, and names those with gross errors. A few change the fit only near them, and frequent ones count in
+    /// its mean. This is the default.
     Keep,
-    /// It discounts every row that the others make very unlikely.
+    /// It leaves out every row that the others make very unlikely.
     Downweight,
 }
 keywords!(Outliers, "the treatment of outliers", { Auto => "auto", Keep => "keep", Downweight => "downweight" });

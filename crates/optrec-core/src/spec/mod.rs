@@ -49,7 +49,7 @@ pub struct Settings {
     pub space: Option<Space>,
     /// What the fit minimises; chosen to be near optimal if none is given.
     pub loss: Option<Loss>,
-    /// What is done with rows that lie far from the others. If none is given, the default class discounts blunders.
+    /// What is done with rows that lie far from the others. If none is given, they are kept.
     pub outliers: Option<Outliers>,
     /// The scale on which the target is fitted. If none is given, the default class chooses one.
     pub transform: Option<Transform>,

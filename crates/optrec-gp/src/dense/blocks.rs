@@ -25,9 +25,8 @@ impl BlocksLeftOut {
         let precision = system.into_precision().0;
         let blocks = parallel::map_indices(precision.height(), 128, |site| {
             let sites = Vec::from_iter(beside(site).into_iter().filter(|&other| other != site).chain([site]));
-            let entry = |i: usize, j: usize| precision[(sites[i].max(sites[j]), sites[i].min(sites[j]))];
             let mut weights = Matrix::from_fn(sites.len(), 1, |k, _| f64::from(sites[k] == site));
-            Cholesky::new(Matrix::from_fn(sites.len(), sites.len(), entry))?.solve(&mut weights);
+            corner(&precision, &sites)?.solve(&mut weights);
             Some(Block { sites, weights })
         });
         Some(Self { blocks: blocks.into_iter().collect::<Option<_>>()?, precision })
@@ -43,6 +42,40 @@ impl BlocksLeftOut {
     }
 }
 
+/// The errors of some values at any group of sites that is left out.
+pub struct GroupsLeftOut {
+    precision: Matrix,
+    coefficients: Vec<f64>,
+}
+
+impl GroupsLeftOut {
+    pub fn new(system: System, values: &[f64]) -> Self {
+        Self { coefficients: system.coefficients(values), precision: system.into_precision().0 }
+    }
+
+    /// There are none if the trend needs the group.
+    pub fn errors(&self, group: &[usize]) -> Option<Vec<f64>> {
+        let mut errors = Matrix::from_fn(group.len(), 1, |k, _| self.coefficients[group[k]]);
+        corner(&self.precision, group)?.solve(&mut errors);
+        Some(errors.column(0).to_vec())
+    }
+
+    /// The variance of the error at a site that is left out alone.
+    pub fn variance(&self, site: usize) -> f64 {
+        self.precision[(site, site)].recip()
+    }
+
+    /// That error.
+    pub fn alone(&self, site: usize) -> f64 {
+        self.coefficients[site] / self.precision[(site, site)]
+    }
+}
+
+/// The factor of the rows and columns of some sites, from a lower triangle.
+fn corner(precision: &Matrix, sites: &[usize]) -> Option<Cholesky> {
+    let entry = |i: usize, j: usize| precision[(sites[i].max(sites[j]), sites[i].min(sites[j]))];
+    Cholesky::new(Matrix::from_fn(sites.len(), sites.len(), entry))
+}
 #[cfg(test)]
 mod tests {
     use optrec_core::data::Sites;

@@ -4,7 +4,7 @@ mod blocks;
 pub mod projection;
 mod system;
 
-pub use blocks::BlocksLeftOut;
+pub use blocks::{BlocksLeftOut, GroupsLeftOut};
 use optrec_core::data::Sites;
 use optrec_core::function::Function;
 use optrec_core::kernel::sum::KernelSum;

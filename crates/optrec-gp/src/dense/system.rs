@@ -152,17 +152,29 @@ impl System {
 
     /// Leave-one-out residuals of these values at some sites, by Dubrule's (1983) formula: a site's coefficient over its
     /// diagonal entry of the precision matrix. They cost the cube of the number of sites from the first of them on.
+    ///
+    /// A value and the slopes at its point, if they follow each other, are left out together.
     pub fn residuals(&self, values: &[f64], sites: &[usize]) -> Vec<Residual> {
-        let Some(&first) = sites.iter().min() else { return Vec::new() };
+        let Some(first) = sites.iter().map(|&site| self.sites.at_one_point(site).start).min() else {
+            return Vec::new();
+        };
         let (coefficients, inverse) = (self.coefficients(values), self.factor.inverse_factor(self.sites.len() - first));
+        let leverage = |i: usize, j: usize| self.projection.basis.columns().map(|term| term[i] * term[j]).sum::<f64>();
+        let precision = |i: usize, j: usize| {
+            let [a, b] = [i, j].map(|site| &inverse.column(site - first)[i.max(j) - first..]);
+            dot(a, b) - leverage(i, j) / self.projection.weight
+        };
         let residual = |&site: &usize| {
-            let column = &inverse.column(site - first)[site - first..];
-            let leverage: f64 = self.projection.basis.columns().map(|term| term[site].powi(2)).sum();
-            let precision = dot(column, column) - leverage / self.projection.weight;
-            (leverage < 1.0 - 1e-9 && precision > 0.0).then(|| {
-                let variance = (precision.recip() - self.noise[site]).max(self.jitter);
-                Residual { site, error: coefficients[site] / precision, variance }
-            })
+            let group = Vec::from_iter(self.sites.at_one_point(site));
+            let is_needed = group.iter().any(|&own| leverage(own, own) >= 1.0 - 1e-9)
+                || group.len() > 1 && group.len() == values.len();
+            let corner = Matrix::from_fn(group.len(), group.len(), |i, j| precision(group[i], group[j]));
+            let mut sides =
+                Matrix::from_fn(group.len(), 2, |k, side| [coefficients[group[k]], f64::from(group[k] == site)][side]);
+            Cholesky::new(corner).filter(|_| !is_needed)?.solve(&mut sides);
+            let size = if self.sites.are_points() { 1.0 } else { self.kernel.size(&self.sites.functional(site)) };
+            let variance = (sides[(site - group[0], 1)] - self.noise[site]).max(self.jitter * size * size);
+            Some(Residual { site, error: sides[(site - group[0], 0)], variance })
         };
         sites.iter().filter_map(residual).collect()
     }

@@ -1,20 +1,27 @@
-//! The contaminated normal: most rows have Gaussian errors, and a few have gross ones, which say nothing of the function.
+//! The contaminated normal: most rows have Gaussian errors, and a few have gross ones. The others are fitted without
+//! those, whose excess over that fit is then modelled on its own, unless they are to be left out.
 //!
 //! Outliers are found by their studentised residuals, each row being kriged from its neighbours. Rows with large ones are set
 //! aside, the kernel is tuned again without them, and they are then judged by what the others say. An outlier lies far
-//! beyond the tail that the other residuals have, stands apart from them, and has no support among its neighbours.
+//! beyond the tail that the other residuals have, and stands apart from them. One that is to be left out must
+//! also have no support among its neighbours.
+
+use std::collections::BTreeSet;
 
 use optrec_core::data::Samples;
 use optrec_core::function::Function;
+use optrec_core::kernel::Profile;
+use optrec_core::kernel::sum::KernelSum;
 use optrec_core::numeric::{parallel, random};
 use optrec_core::spatial::tree::Tree;
-use optrec_core::spec::{Outliers, Smoothness};
+use optrec_core::spec::{Outliers, Smoothness, Trend};
 use optrec_core::{Monitor, Result};
 use rand::seq::index;
 
 use super::{Likelihood, Observations, without};
+use crate::dense::Dense;
 use crate::local::patch::Patch;
-use crate::tune::{pilot, tune_matern};
+use crate::tune::{Family, NoiseRule, pilot, tune, tune_matern};
 use crate::{LeftOut, Marginal, Pooled, Process};
 
 const FEWEST_ROWS: usize = 20;
@@ -36,6 +43,12 @@ const TAIL_ROWS: f64 = 40.0;
 /// many times the range of the other targets beyond them.
 const FAINT: f64 = 0.1;
 const ABSURD: f64 = 10.0;
+const ABSURD_IF_KEPT: f64 = 0.5;
+
+/// The most outliers that get a spike, the rows about each that confine it, and those from everywhere. They make one dense system.
+const MOST_SPIKES: usize = 150;
+const AROUND: usize = 12;
+const SCATTERED: usize = 100;
 
 /// The places of the rows with gross errors, in order.
 pub struct Contaminated<'a>(pub &'a [usize]);
@@ -48,14 +61,42 @@ impl Likelihood for Contaminated<'_> {
 }
 
 impl Observations {
-    /// The errors of a latent fit at as large a share of the outliers as `left_out` is of the other rows. A new row can be an
-    /// outlier too, so its bounds must count them.
-    pub fn outlying(&self, fit: &Function, left_out: &[LeftOut]) -> Vec<LeftOut> {
+    /// The errors of a latent fit at the outliers.
+    pub fn excesses(&self, fit: &Function) -> Vec<f64> {
+        let centres = fit.values_and_centres(&self.all.sites().select(self.outliers.iter().copied())).1;
+        self.outliers.iter().zip(centres).map(|(&sample, centre)| self.all.values()[sample] - centre).collect()
+    }
+
+    /// As large a share of the outliers, with these errors, as `left_out` is of the other rows. A new row can be an outlier
+    /// too, so its bounds must count them.
+    pub fn outlying(&self, errors: &[f64], left_out: &[LeftOut]) -> Vec<LeftOut> {
         let count = (self.outliers.len() * left_out.len()).div_ceil(self.fitted.len()).min(self.outliers.len());
-        let centres = fit.values_and_centres(&self.all.sites().select(self.outliers[..count].iter().copied())).1;
         let deviation = left_out.iter().map(|row| row.deviation).sum::<f64>() / left_out.len() as f64;
-        let rows = self.outliers.iter().zip(centres);
-        rows.map(|(&sample, centre)| LeftOut { sample, error: self.all.values()[sample] - centre, deviation }).collect()
+        let row = |k: usize| LeftOut { sample: self.outliers[k], error: errors[k], deviation };
+        (0..count).map(|k| row(k * self.outliers.len() / count)).collect()
+    }
+
+    /// A function that has these heights at the outliers, is 0 at the rows around them, and vanishes further off. Its lengths
+    /// are the likeliest, so it is a narrow spike for a lone row, and joins those that are alike in some inputs.
+    pub fn spikes(&self, heights: &[f64], seed: u64, monitor: Monitor) -> Result<KernelSum> {
+        let (sites, mut order) = (self.all.sites(), Vec::from_iter(0..heights.len()));
+        order.sort_by(|&a, &b| heights[b].abs().total_cmp(&heights[a].abs()));
+        let tree = Tree::new(sites, &sites.standardising_rates(), 16);
+        let height = |row: &usize| self.outliers.binary_search(row).map_or(0.0, |k| heights[k]);
+        let around = |most: usize| {
+            let peaks = order.iter().take(most).map(|&k| self.outliers[k]);
+            let near = peaks.flat_map(|row| tree.nearest(sites.get(row), AROUND).into_iter().chain([row]));
+            let rows = BTreeSet::from_iter(near.chain((0..sites.len()).step_by(sites.len().div_ceil(SCATTERED))));
+            let data = Pooled::new(&Samples::new(
+                sites.select(rows.iter().copied()),
+                Vec::from_iter(rows.iter().map(height)),
+            )?);
+            Samples::new(data.sites, data.means).map(|means| Pooled::new(&means))
+        };
+        let profile = Profile::Matern(Smoothness::ThreeHalves);
+        let family = Family { profile, lengths: None, trend: Trend::None, noise: NoiseRule::Exact };
+        let process = tune(&[family], &around(MOST_SPIKES / 5)?, seed, monitor)?.process;
+        Ok(Dense::new(&process, &around(MOST_SPIKES)?)?.sum())
     }
 }
 
@@ -155,14 +196,17 @@ impl Kriger<'_> {
     }
 
     /// The suspects that are outliers, in order.
-    fn outliers(&self, ranking: &Ranking) -> Result<Vec<usize>> {
+    fn outliers(&self, ranking: &Ranking, policy: Outliers) -> Result<Vec<usize>> {
         let (values, far) = (self.samples.values(), SUSPECT * ranking.point(0.95));
         let others = without(self.rows.iter().copied(), &ranking.suspect_rows()).into_iter().map(|row| values[row]);
         let (low, high) = others.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), x| (low.min(x), high.max(x)));
         let mut outliers = Vec::new();
         for &(size, row) in ranking.beyond_the_tail(self.rows.len()) {
-            let is_absurd = (values[row] - high).max(low - values[row]) > ABSURD * (high - low);
-            if (is_absurd || !ranking.looks_exact) && !self.is_supported(row, size.signum(), far)? {
+            let absurd = if policy == Outliers::Keep { ABSURD_IF_KEPT } else { ABSURD };
+            let is_absurd = (values[row] - high).max(low - values[row]) > absurd * (high - low);
+            if (is_absurd || !ranking.looks_exact)
+                && (policy == Outliers::Keep || !self.is_supported(row, size.signum(), far)?)
+            {
                 outliers.push(row);
             }
         }
@@ -173,7 +217,7 @@ impl Kriger<'_> {
 
 /// The outliers among these rows, which are in order.
 pub fn find(samples: &Samples, rows: &[usize], policy: Outliers, seed: u64, monitor: Monitor) -> Result<Vec<usize>> {
-    if policy == Outliers::Keep || rows.len() < if policy == Outliers::Auto { FEWEST_ROWS } else { FEWEST_ROWS / 2 } {
+    if rows.len() < if policy == Outliers::Auto { FEWEST_ROWS } else { FEWEST_ROWS / 2 } {
         return Ok(Vec::new());
     }
     let (mut aside, mut search) = (Vec::new(), None);
@@ -193,7 +237,7 @@ pub fn find(samples: &Samples, rows: &[usize], policy: Outliers, seed: u64, moni
             .into_iter()
             .collect::<Result<Vec<_>>>()?;
         let ranking = Ranking::new(examined, &scores, *drawn, rows.len());
-        if ranking.suspects == 0 || ranking.point(0.75) == 0.0 && policy == Outliers::Auto {
+        if ranking.suspects == 0 || ranking.point(0.75) == 0.0 && policy != Outliers::Downweight {
             break;
         }
         // Until they have been set aside, outliers inflate the noise and the errors of their neighbours.
@@ -205,7 +249,11 @@ pub fn find(samples: &Samples, rows: &[usize], policy: Outliers, seed: u64, moni
             aside = ranking.suspect_rows();
             continue;
         }
-        return if policy == Outliers::Downweight { Ok(ranking.suspect_rows()) } else { kriger.outliers(&ranking) };
+        return if policy == Outliers::Downweight {
+            Ok(ranking.suspect_rows())
+        } else {
+            kriger.outliers(&ranking, policy)
+        };
     }
     Ok(Vec::new())
 }

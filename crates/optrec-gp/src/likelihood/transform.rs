@@ -66,13 +66,13 @@ impl BackTransform {
     }
 }
 
-/// The scale for these rows. It is their own, unless another predicts them clearly better.
-pub fn choose(samples: &Samples, rows: &[usize], seed: u64, monitor: Monitor) -> Result<Transform> {
+/// The scale for these rows. It is their own, unless another predicts them clearly better, and takes a target as low as `lowest`.
+pub fn choose(samples: &Samples, rows: &[usize], lowest: f64, seed: u64, monitor: Monitor) -> Result<Transform> {
     let (least, most) = rows.iter().fold((f64::INFINITY, 0.0), |(least, most), &k| {
         (samples.values()[k].min(least), samples.values()[k].max(most))
     });
     let measured = Vec::from_iter(rows.iter().copied().filter(|&k| samples.reach(k) == 0.0));
-    if measured.len() < FEWEST_ROWS || least < 0.0 || most <= LEAST_RATIO * least {
+    if measured.len() < FEWEST_ROWS || lowest < 0.0 || most <= LEAST_RATIO * least {
         return Ok(Transform::None);
     }
     let some = pilot(samples, &measured, seed);
@@ -80,7 +80,7 @@ pub fn choose(samples: &Samples, rows: &[usize], seed: u64, monitor: Monitor) ->
         return Ok(Transform::None);
     }
     let open =
-        [Transform::None, Transform::Sqrt, Transform::Log].into_iter().filter(|transform| transform.takes(least));
+        [Transform::None, Transform::Sqrt, Transform::Log].into_iter().filter(|transform| transform.takes(lowest));
     let costs = parallel::map(open, |transform| {
         let handicap = if transform == Transform::None { 0.0 } else { LEAST_GAIN };
         Ok((cost(&some, transform, seed, monitor)? + handicap, transform))

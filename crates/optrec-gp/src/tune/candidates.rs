@@ -78,9 +78,12 @@ impl<'a> Candidates<'a> {
         let least = if self.has_groups() { 1.0 } else { 0.0 };
         let plain = &self.plain.process.kernel.lengths;
         let lengths = plain.iter().zip(&self.spreads).map(|(length, spread)| length.max(least * spread));
-        // The same correlation nearby takes a longer length under a rougher kernel.
-        let reach = |nu: Smoothness| Radial::matern(nu).equivalent_length();
-        Component::radial(share, nu, lengths.map(|length| length * factor * reach(nu) / reach(self.nu)).collect())
+        Component::radial(share, nu, lengths.map(|length| length * factor * self.stretch(nu)).collect())
+    }
+
+    /// What the plain kernel's lengths are multiplied by to give the same correlation nearby under another smoothness.
+    fn stretch(&self, nu: Smoothness) -> f64 {
+        Radial::matern(nu).equivalent_length() / Radial::matern(self.nu).equivalent_length()
     }
 
     fn sheared(&self, component: Component) -> Component {
@@ -89,7 +92,7 @@ impl<'a> Candidates<'a> {
     }
 
     fn product(&self, nu: Smoothness) -> Component {
-        let length = |&spread: &f64| if spread > 0.0 { 2.5 * spread } else { 1.0 };
+        let length = |&spread: &f64| if spread > 0.0 { 2.5 * spread } else { super::IGNORED };
         let parts = vec![(2.0 / self.axes() as f64).min(0.5); self.frame.len()];
         Component { share: 1.0, nu, lengths: self.spreads.iter().map(length).collect(), form: Form::Product { parts } }
     }
@@ -143,6 +146,7 @@ impl<'a> Candidates<'a> {
         let others = Smoothness::ESTIMATED.into_iter().filter(|&nu| is_small && nu != self.nu);
         starts.extend(others.map(|nu| unwarped(vec![self.radial(1.0, nu, 1.0)])));
         let mut found = self.run(starts)?;
+        found.extend(self.run(self.resmoothed(&found))?);
 
         let best = |test: fn(&Form) -> bool| {
             let is_alone = |tuned: &&Tuned| {
@@ -173,6 +177,7 @@ impl<'a> Candidates<'a> {
         let (own, axes) = (|| self.radial(1.0, self.nu, 1.0), self.axes());
         let other = if axes <= 3 { unwarped(vec![self.sheared(own())]) } else { self.warped(vec![own()]) };
         let mut found = self.run([unwarped(vec![own()])].into_iter().chain((axes > 1).then_some(other)).collect())?;
+        found.extend(self.run(self.resmoothed(&found))?);
         let margin = 5.0 + TILE_GAIN * self.rows() as f64;
         let best = |found: &[Tuned]| {
             (1..found.len())
@@ -182,6 +187,24 @@ impl<'a> Candidates<'a> {
         found.extend(self.run(start.map(|best| two_scales(best.process.kernel.covariance())).into_iter().collect())?);
         let best = best(&found);
         Ok(found.into_iter().nth(best).filter(|_| best > 0))
+    }
+
+    /// The other smoothnesses of a rotated kernel, if it is the best so far. Along the inputs' own axes, oblique features
+    /// look rougher than they are.
+    fn resmoothed(&self, found: &[Tuned]) -> Vec<Covariance> {
+        let best = found.iter().min_by(|a, b| a.criterion().total_cmp(&b.criterion()));
+        let is_rotated =
+            |best: &Covariance| matches!(&best.components[0].form, Form::Radial { shears } if !shears.is_empty());
+        let Some(best) = best.map(|best| best.process.kernel.covariance()).filter(is_rotated) else {
+            return Vec::new();
+        };
+        let with = |nu: Smoothness| {
+            let mut other = best.clone();
+            other.components[0].nu = nu;
+            other.components[0].lengths.iter_mut().for_each(|length| *length *= self.stretch(nu));
+            other
+        };
+        Smoothness::ESTIMATED.into_iter().filter(|&nu| nu != self.nu).map(with).collect()
     }
 
     /// A slow kernel, the cycles that it leaves along one axis, and a quick one for the rest.

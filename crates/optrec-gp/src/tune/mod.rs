@@ -42,6 +42,9 @@ const SMALL_BLOCK: usize = 256;
 
 const LARGE_BLOCK: usize = 1000;
 
+/// The length of an input that never varies, with which a kernel ignores it.
+const IGNORED: f64 = 1e15;
+
 /// What is known of the noise's deviation in a typical row.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum NoiseRule {
@@ -166,7 +169,7 @@ impl Search {
         let spreads = spreads(&data.sites);
         let axes = Vec::from_iter((0..spreads.len()).filter(|&axis| family.lengths.is_none() && spreads[axis] > 0.0));
         let lengths = (family.lengths.clone()).unwrap_or_else(|| {
-            spreads.iter().map(|&spread| if spread > 0.0 { spread.max(1e-140) } else { 1.0 }).collect()
+            spreads.iter().map(|&spread| if spread > 0.0 { spread.max(1e-140) } else { IGNORED }).collect()
         });
         let scatter = (0..data.len()).map(|site| data.replicates(site)).map(|own| own.scatter / own.rows.len() as f64);
 

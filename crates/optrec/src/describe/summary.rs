@@ -1,7 +1,7 @@
 //! The facts about a model. `words` puts them in sentences.
 
 use optrec_core::data::{Domain, Holdout};
-use optrec_core::spec::{Class, Noise, Settings, Space, Transform};
+use optrec_core::spec::{Class, Noise, Settings, Space, Transform, ValueRange};
 use optrec_dense::serially;
 use optrec_prove::ball::Ball;
 use optrec_prove::penalty::Solve;
@@ -46,16 +46,20 @@ pub struct Summary {
     pub level: f64,
     /// The root mean square error on rows that were each predicted without them.
     pub expected_error: Option<f64>,
+    /// The same between the levels, stations or lines of the data, if they have any and it is larger there.
+    pub expected_error_between: Option<f64>,
     /// How many rows were predicted in that way.
     pub rows_checked: usize,
     /// What those rows stand for, if not for rows like these.
     pub checked_on: Option<String>,
     /// How far rounding keeps a kernel fit with no radius and no transform from exact data, if that is more than a trace.
     pub largest_miss: Option<f64>,
-    /// Rows that were left out of the fit as likely blunders, counted from 1.
+    /// Rows with gross errors, counted from 1. They are left out of the fit only under `auto` and `downweight`.
     pub outliers: Vec<usize>,
     /// The scale that the target was fitted on.
     pub transform: Transform,
+    /// The range that the target was found never to leave, as a count or a share does not.
+    pub range: Option<ValueRange>,
     /// Whether the size of the errors was found to vary with the site or the value.
     pub is_uneven: bool,
     /// Whether the bounds reach further on one side than on the other.
@@ -97,6 +101,8 @@ impl Model {
             interval: self.default_interval(),
             level: settings.level,
             expected_error: calibrated.and_then(|calibrated| calibrated.validation.rmse),
+            expected_error_between: calibrated.and_then(|calibrated| calibrated.validation.rmse_between),
+            range: calibrated.and_then(|calibrated| calibrated.link.range),
             largest_miss: calibrated
                 .map(|calibrated| calibrated.conformal.margin)
                 .filter(|&miss| miss > 0.0 && transform == Transform::None),

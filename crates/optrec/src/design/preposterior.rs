@@ -82,6 +82,7 @@ impl<'a> Preposterior<'a> {
         let (samples, mut fitted) = (self.model.samples(), self.model.fitted().clone());
         if let Bounds::Calibrated(calibrated) = &mut fitted.bounds {
             calibrated.scale.deviation.add_sites(more);
+            calibrated.scale.extrapolation.iter_mut().for_each(|own| own.add_sites(more));
         }
         let extended = self.extended(more, |row| samples.values()[row], self.model.values(more)?)?;
         Ok(Model::new(extended, self.model.settings().clone(), fitted))

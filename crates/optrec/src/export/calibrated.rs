@@ -2,20 +2,22 @@
 
 use optrec_core::Result;
 use optrec_core::data::relative_variance;
+use optrec_core::function::Function;
+use optrec_core::function::formula::Reversion;
 use optrec_core::kernel::sum::KernelSum;
 use optrec_core::numeric::rounding::UNIT;
 use optrec_core::numeric::simd::largest;
-use optrec_core::spec::Transform;
 use optrec_gp::Process;
 use optrec_gp::dense::Dense;
 use optrec_gp::local::Neighbourhood;
 
-use super::function::{define, profile, undone};
+use super::function::{define, profile};
+use super::linked::{clamped, reverted, undone};
 use super::local::{Local, MOST_NEIGHBOURS, Reach};
 use super::source::{Source, fragment, number};
 use super::{Export, refusal};
 use crate::validate::distance::{ByDistance, MOST_LEAVES};
-use crate::validate::{Calibrated, Deviation, Heteroscedastic, KrigingDeviation};
+use crate::validate::{Calibrated, Deviation, Extrapolation, Heteroscedastic, KrigingDeviation, Seen, Term};
 
 /// Derived from `System::new`: its jitter on a hundred sites at the second attempt, over the size of the matrix.
 const PATCH_JITTER: f64 = 116.0 * 30.0 * UNIT;
@@ -26,6 +28,7 @@ impl Export<'_> {
         &self,
         source: &mut Source,
         Calibrated { scale, conformal, link, .. }: &Calibrated,
+        fit: &Function,
         centre: &str,
     ) -> Result<String> {
         let deviation = match &scale.deviation {
@@ -36,6 +39,9 @@ impl Export<'_> {
         let factor = number(conformal.factor.unwrap_or(f64::INFINITY) * (1.0 + 1e-6));
         let half = format!("{factor} * deviation + {}", number(conformal.margin));
         let mut steps = format!("{deviation}\ndouble own_size = 0, centre = {centre}, middle = centre;\n");
+        if let Some(extrapolation) = &scale.extrapolation {
+            steps += &lack(source, extrapolation)?;
+        }
         if let Some(Heteroscedastic { log_size, range: [low, high], scale, skew, reach }) = &scale.heteroscedastic {
             let logarithm = log_size.as_ref().map_or(Ok("0".into()), |sum| error_size(source, sum))?;
             let [low, high, scale, skew, reach] = [*low, *high, *scale, *skew, *reach].map(number);
@@ -48,12 +54,27 @@ impl Export<'_> {
         if let Some(imputation) = &scale.imputation {
             steps += &format!("deviation = hypot(deviation, {}(s, &own_size));\n", define(source, imputation)?);
         }
-        if link.transform == Transform::None {
+        if scale.extrapolation.is_some() {
+            steps += "deviation = hypot(deviation, lack);\n";
+        }
+        if let Some(spikes) = &scale.spikes {
+            let (spikes, share) = (define(source, spikes)?, number(conformal.per_width()));
+            steps += &format!("deviation += {share} * fabs({spikes}(s, &own_size));\n");
+        }
+        if link.is_identity() {
             return Ok(
                 steps + &format!("*size += own_size;\nends[0] = middle - ({half}), ends[1] = middle + ({half});")
             );
         }
-        let [low, high] = ['-', '+'].map(|sign| undone(&format!("middle {sign} half"), link.transform));
+        let reversion = fit.linked().and_then(|linked| linked.reversion.as_ref());
+        let mut end = |side: usize| {
+            let mut near = clamped(&undone(&format!("middle {} half", ['-', '+'][side]), link.transform), *link);
+            if let Some(Reversion { mean, ends, .. }) = reversion.filter(|_| side == 1) {
+                near = format!("fmin({near}, {} * fmax(value / {}, 1))", number(ends[1] * (1.0 + 1e-6)), number(*mean));
+            }
+            reverted(source, reversion, Reversion::OF_BOUNDS, near, |own| own.ends[side])
+        };
+        let (low, high) = (end(0)?, end(1)?);
         Ok(steps
             + &format!(
                 "double half = {half} + 8 * DBL_EPSILON * own_size;\nends[0] = fmin({low}, value), ends[1] = fmax({high}, value);"
@@ -78,7 +99,7 @@ impl Export<'_> {
         };
         let (noise, knots) = (self.fresh_variance(data.typical_level), &kriging.inflation.0);
         let size = kernel.largest(&sites.extent()) + ridge * largest(variances);
-        let (jitter, is_blind) = (jitter.unwrap_or(PATCH_JITTER * size), kriging.has_estimated_lengths);
+        let (jitter, is_blind) = (jitter.unwrap_or(PATCH_JITTER * size), kriging.is_blind);
         Local { kernel, sites, variances, reach, jitter, is_blind }.define(source, Some(&self.neighbours_macro()))?;
         source.include(&[fragment!("variance")]);
         let [ridge, amplitude, noise] = [*ridge, *amplitude, ridge * noise].map(number);
@@ -125,4 +146,33 @@ fn error_size(source: &mut Source, KernelSum { kernel, centres, weights, polynom
     profile(source, kernel);
     source.include(&[fragment!("uneven")]);
     Ok(format!("error_size(s, centre, {rates}, {count}, {centres}, {weights}, {})", number(polynomial.constant)))
+}
+
+/// The statements that set `lack` to what an extrapolation adds to `deviation`. Their sum in quadrature never falls as that grows.
+fn lack(source: &mut Source, Extrapolation { usual, least, terms }: &Extrapolation) -> Result<String> {
+    let mut steps = String::from("double lack = 0;\n");
+    for Term { axes, rates, seen, size, power, cap, checked: _ } in terms.iter().filter(|term| term.size > 0.0) {
+        let distance = match seen {
+            &Seen::Range([low, high]) => {
+                let ([low, high, rate], axis) = ([low, high, rates[0]].map(number), axes[0]);
+                format!("fmax(fmax({low} - s[{axis}], s[{axis}] - ({high})), 0) * {rate}")
+            }
+            Seen::Points(points) => {
+                let (width, count) = (axes.len(), points.len());
+                let (axes, rates) = (source.longs("axes", axes.iter().copied())?, source.doubles("rates", rates)?);
+                let points = source.doubles("points", points.coordinates())?;
+                source.include(&[fragment!("projected")]);
+                format!("projected(s, {width}, {axes}, {rates}, {count}, {points})")
+            }
+        };
+        let [size, power, cap] = [*size, *power, *cap].map(number);
+        steps += &format!("lack = hypot(lack, {size} * pow(fmin({distance}, {cap}), {power}));\n");
+    }
+    let [usual, least] = [*usual, *least].map(number);
+    Ok(steps
+        + &format!(
+            "double claimed = sqrt(fmax(deviation - {usual}, 0)) * sqrt(deviation + {usual});\n\
+             lack = fmax(lack, {least} * claimed);\n\
+             lack = claimed < lack ? sqrt(lack - claimed) * sqrt(lack + claimed) : 0;\n"
+        ))
 }

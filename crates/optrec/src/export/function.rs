@@ -4,7 +4,7 @@ use optrec_core::Result;
 use optrec_core::data::{Domain, Sites};
 use optrec_core::function::Function;
 use optrec_core::function::envelope::{Envelope, Side};
-use optrec_core::function::formula::{DIRECT_SHARE, Directed, Formula, Limited, Link, Linked, Outside, Planes};
+use optrec_core::function::formula::{Directed, Formula, Limited, Outside, Planes};
 use optrec_core::function::multilevel::Multilevel;
 use optrec_core::function::network::{Chart, NetworkSum};
 use optrec_core::function::quartic::Quartic;
@@ -14,7 +14,7 @@ use optrec_core::kernel::Kernel;
 use optrec_core::kernel::sum::KernelSum;
 use optrec_core::kernel::trend::Polynomial;
 use optrec_core::spatial::cover::Cover;
-use optrec_core::spec::{Generator, Terms, Transform, ValueRange};
+use optrec_core::spec::{Generator, Terms, ValueRange};
 
 use super::source::{Source, fragment, number};
 use super::{composite, refusal};
@@ -171,25 +171,6 @@ pub fn capped(expression: &str, cap: Option<f64>) -> String {
     clamped(expression, cap.map_or(ValueRange::ALL, |cap| ValueRange(-cap, cap)))
 }
 
-/// [`Transform::undo`] of an expression.
-pub fn undone(number: &str, transform: Transform) -> String {
-    match transform {
-        Transform::None => number.into(),
-        Transform::Sqrt => format!("pow(fmax({number}, 0), 2)"),
-        Transform::Log => format!("exp({number})"),
-    }
-}
-
-/// [`Link::mean`] of `centre`.
-fn mean(source: &mut Source, Link { transform, lifts, span }: Link) -> Result<String> {
-    let lift = format!("lift(centre, {})", source.doubles("lifts", &[&lifts[..], &span].concat())?);
-    source.include(&[fragment!("lift")]);
-    Ok(match transform {
-        Transform::Log => undone(&format!("centre + {lift}"), transform),
-        _ => format!("{} + {lift}", undone("centre", transform)),
-    })
-}
-
 fn pick(side: Side, [low, high]: [String; 2]) -> String {
     match side {
         Side::Low => low,
@@ -248,19 +229,7 @@ fn formula(source: &mut Source, formula: &Formula) -> Result<String> {
             let calls = parts.iter().map(|part| Ok(format!("{}(s, size)", define(source, part)?)));
             format!("return {};", calls.collect::<Result<Vec<_>>>()?.join(" + "))
         }
-        Formula::Linked(Linked { inner, link, direct, pivot }) => {
-            let (inner, mean) = (define(source, inner)?, mean(source, *link)?);
-            let slope = if link.transform == Transform::Log { "value" } else { "2 * fabs(centre)" };
-            let steps =
-                format!("double own = 0, centre = {inner}(s, &own), value = {mean};\n*size += value + own * {slope};");
-            match direct.as_ref().map(|direct| define(source, direct)).transpose()? {
-                Some(direct) => format!(
-                    "{steps}\ndouble share = {DIRECT_SHARE} / (1 + {} / value);\nreturn (1 - share) * value + share * {direct}(s, size);",
-                    number(*pivot)
-                ),
-                None => format!("{steps}\nreturn value;"),
-            }
-        }
+        Formula::Linked(linked) => super::linked::define(source, linked)?,
         Formula::Sorted(_) => {
             return Err(refusal("with more than three inputs, it is made monotone anew for each query"));
         }

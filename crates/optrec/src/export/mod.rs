@@ -7,6 +7,7 @@ mod calibrated;
 mod composite;
 mod function;
 mod head;
+mod linked;
 mod local;
 mod names;
 mod proved;
@@ -90,7 +91,7 @@ int {prefix}_in_domain(const double *x) {{
             Bounds::Calibrated(calibrated) => {
                 let free = predictor.free().map(|free| function::define(source, free)).transpose()?;
                 let centre = free.map_or("value".into(), |free| format!("{free}(s, &own_size)"));
-                self.calibrated(source, calibrated, &centre)?
+                self.calibrated(source, calibrated, predictor, &centre)?
             }
         };
         if !self.model.settings().shape.is_free() {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::function::{Cover, Function, Kernel, Link, Network, Points, Shape, WithOneMore};
 use super::record::{Array, Reader, Record, Sides, Writer, check, choice, object};
-use super::samples::Sites;
+use super::samples::{Projected, Sites};
 use crate::model;
 use crate::validate::{self, Scatter, Scored, distance};
 
@@ -64,13 +64,13 @@ object!(Refuted: ball::Refuted { class: Class, radius: Option<f64>, dictionary: 
     = (ball::Refuted { class, radius, dictionary }));
 
 object!(Calibrated: validate::Calibrated {
-    deviation: Deviation, heteroscedastic: Option<Heteroscedastic>, imputation: Option<Function>, link: Link,
-    factor: Option<f64>, is_enough: bool, margin: f64, count: usize, rmse: Option<f64>, residuals: Residuals,
-    outliers: Vec<usize>,
+    deviation: Deviation, heteroscedastic: Option<Heteroscedastic>, imputation: Option<Function>,
+    spikes: Option<Function>, extrapolation: Option<Extrapolation>, link: Link, factor: Option<f64>, is_enough: bool,
+    margin: f64, count: usize, rmse: Option<f64>, rmse_between: Option<f64>, residuals: Residuals, outliers: Vec<usize>,
 } = (validate::Calibrated {
-    scale: validate::Scale { deviation, heteroscedastic, imputation },
+    scale: validate::Scale { deviation, heteroscedastic, imputation, spikes, extrapolation },
     conformal: validate::Conformal { factor, is_enough, margin },
-    validation: validate::Validation { count, rmse, kept: residuals },
+    validation: validate::Validation { count, rmse, rmse_between, kept: residuals },
     link,
     outliers,
 }));
@@ -84,14 +84,29 @@ choice!(Deviation: validate::Deviation {
 });
 
 object!(Kriging: validate::KrigingDeviation {
-    kernel: Kernel, ridge: f64, amplitude: f64, has_estimated_lengths: bool, inflation: Vec<Knot>,
+    kernel: Kernel, ridge: f64, amplitude: f64, is_blind: bool, inflation: Vec<Knot>,
     support: Option<Support>,
 } = (validate::KrigingDeviation {
     process: optrec_gp::Process { kernel, ridge, amplitude },
     inflation: validate::Inflation(inflation),
-    has_estimated_lengths,
+    is_blind,
     support,
 }) if |_| ridge >= 0.0);
+
+object!(Extrapolation: validate::Extrapolation { usual: f64, least: f64, terms: Vec<Term> } = (validate::Extrapolation { usual, least, terms }));
+
+object!(Term: validate::Term {
+    axes: Vec<usize>, rates: Vec<f64>, seen: Seen, size: f64, power: f64, checked: f64, cap: f64,
+} = (validate::Term { axes, rates, seen, size, power, checked, cap })
+    if |dimension| axes.iter().all(|&axis| axis < dimension)
+        && rates.iter().all(|&rate| rate > 0.0)
+        && [rates.len(), if let validate::Seen::Points(points) = &seen { points.dimension() } else { 1 }] == [axes.len(); 2]);
+
+choice!(Seen: validate::Seen {
+    Points(points: Projected) = (validate::Seen::Points(points))
+        if !points.is_empty() && points.coordinates().iter().all(|x| x.is_finite()),
+    Range(ends: [f64; 2]) = (validate::Seen::Range(ends)),
+});
 
 object!(Knot: validate::Knot { log_variance: f64, factor: f64 } = (validate::Knot { log_variance, factor }));
 

@@ -130,11 +130,14 @@ choice!(Formula: formula::Formula {
     OnMesh { mesh: Points, values: Array } = (formula::Formula::OnMesh(mesh, values)) if values.len() == mesh.sites.len(),
 } refusing formula::Formula::Code(_));
 
-object!(Linked: formula::Linked { inner: Function, link: Link, direct: Option<Function>, pivot: f64 }
-    = (formula::Linked { inner, link, direct, pivot }));
+object!(Linked: formula::Linked { inner: Function, link: Link, direct: Option<Function>, pivot: f64, reversion: Option<Reversion> }
+    = (formula::Linked { inner, link, direct, pivot, reversion }));
 
-object!(Link: formula::Link { transform: Transform, lifts: [f64; 3], span: [f64; 2] }
-    = (formula::Link { transform, lifts, span }));
+object!(Reversion: formula::Reversion { domain: Sides, mean: f64, ends: [f64; 2] }
+    = (formula::Reversion { domain, mean, ends }));
+
+object!(Link: formula::Link { transform: Transform, lifts: [f64; 3], span: [f64; 2], range: Option<ValueRange> }
+    = (formula::Link { transform, lifts, span, range }));
 
 object!(Limited: formula::Limited {
     inner: Function, range: ValueRange, envelopes: Option<Directed>, free: Option<Function>, outside: Option<Outside>,

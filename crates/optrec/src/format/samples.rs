@@ -101,3 +101,20 @@ impl Record for Sites {
         Ok(data::Sites::of(sums)?.with_spacing(spacing))
     }
 }
+
+/// Sites with any number of coordinates.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Projected(Sites);
+
+impl Record for Projected {
+    type Value = data::Sites;
+
+    fn write(sites: &data::Sites, writer: &mut Writer) -> Result<Self> {
+        Sites::write(sites, writer).map(Self)
+    }
+
+    fn read(self, reader: &Reader) -> Result<data::Sites> {
+        let dimension = self.0.dimension;
+        self.0.read(&Reader { dimension, ..*reader })
+    }
+}

@@ -15,7 +15,7 @@ use crate::learn::fit;
 use crate::model::{Bounds, Fitted, Model};
 
 /// Keys that have only changed their names.
-const RENAMED: [(&str, &str); 19] = [
+const RENAMED: [(&str, &str); 20] = [
     ("bend", "curvature"),
     ("by-distance", "distance"),
     ("contour", "shape"),
@@ -23,6 +23,7 @@ const RENAMED: [(&str, &str); 19] = [
     ("discounted", "outliers"),
     ("doubt", "imputation"),
     ("flattest", "least_norm_fit"),
+    ("has_estimated_lengths", "is_blind"),
     ("kept", "residuals"),
     ("lean", "skew"),
     ("library", "dictionary"),

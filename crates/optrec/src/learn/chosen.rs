@@ -1,9 +1,14 @@
 //! What the default chooses besides its kernels: the likelihood, and a direct fit beside one to a transformed target.
 //! See `docs/reference/default-fit.md`.
 
-use optrec_core::data::Samples;
+use std::collections::HashMap;
+
+use optrec_core::data::{Domain, Samples};
 use optrec_core::error::refuse;
-use optrec_core::spec::{Class, Mix, Noise, Outliers, Settings, Transform};
+use optrec_core::function::Function;
+use optrec_core::function::formula::{Formula, frequency_weight};
+use optrec_core::numeric::statistics::extent;
+use optrec_core::spec::{Class, Matern, Mix, Noise, Outliers, Settings, Smoothness, Transform};
 use optrec_core::text::Digits;
 use optrec_core::{Monitor, Result};
 use optrec_gp::likelihood::{Observations, contaminated, transform, without};
@@ -23,15 +28,12 @@ fn stated_mix(settings: &Settings) -> Option<&Mix> {
 
 /// What is done with outliers.
 pub fn policy(settings: &Settings) -> Outliers {
-    match (settings.outliers.or(stated_mix(settings).map(|mix| mix.outliers)), &settings.noise) {
-        (_, Noise::None | Noise::Max(_)) => Outliers::Keep,
-        (policy, _) => policy.unwrap_or(Outliers::Auto),
-    }
+    settings.outliers.or(stated_mix(settings).map(|mix| mix.outliers)).unwrap_or(Outliers::Keep)
 }
 
 /// The samples under the likelihood that suits them. Outliers can hide which transform is the best, and a transform which
-/// rows are outliers, so those are sought both before and after it is chosen.
-pub fn observe(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Observations> {
+/// rows are outliers, so those are sought both before and after it is chosen, unless the samples are known to be clean.
+pub fn observe(samples: &Samples, is_clean: bool, settings: &Settings, monitor: Monitor) -> Result<Observations> {
     let (stated, policy) = (stated_mix(settings).map(|mix| mix.transform).or(settings.transform), policy(settings));
     if !settings.is_chosen() || !samples.sites().are_points() {
         if stated.unwrap_or_default() != Transform::None || policy == Outliers::Downweight {
@@ -40,20 +42,30 @@ pub fn observe(samples: &Samples, settings: &Settings, monitor: Monitor) -> Resu
         return latent::observe(samples, Transform::None, &[], settings, monitor);
     }
     let (seed, measured) = (settings.seed, Vec::from_iter((0..samples.len()).filter(|&k| samples.reach(k) == 0.0)));
-    let mut outliers = contaminated::find(samples, &measured, policy, seed, monitor)?;
+    let find = |samples: &Samples, rows: &[usize]| match settings.noise {
+        Noise::None | Noise::Max(_) => Ok(Vec::new()),
+        _ if is_clean => Ok(Vec::new()),
+        _ => contaminated::find(samples, rows, policy, seed, monitor),
+    };
+    let mut outliers = find(samples, &measured)?;
+    // A transform must take every row that is kept.
+    let dropped = if policy == Outliers::Keep { &[] } else { &outliers[..] };
     let has_own_units = !settings.shape.is_free()
         || samples.schema().kind().is_some()
         || !matches!(settings.noise, Noise::Auto | Noise::None);
     let transform = match stated {
-        Some(stated) => check(samples, stated, &outliers)?,
+        Some(stated) => check(samples, stated, dropped)?,
         None if has_own_units => Transform::None,
-        None => transform::choose(samples, &without(0..samples.len(), &outliers), seed, monitor)?,
+        None => {
+            let least = extent(without(0..samples.len(), dropped).into_iter().map(|k| samples.values()[k]))[0];
+            transform::choose(samples, &without(0..samples.len(), &outliers), least, seed, monitor)?
+        }
     };
     if transform != Transform::None {
         outliers.retain(|&k| !transform.takes(samples.values()[k]));
         let (scaled, others) =
             (samples.mapped(|value| transform.apply(value)), without(measured.into_iter(), &outliers));
-        outliers.extend(contaminated::find(&scaled, &others, policy, seed, monitor)?);
+        outliers.extend(find(&scaled, &others)?);
         outliers.sort_unstable();
     }
     latent::observe(samples, transform, &outliers, settings, monitor)
@@ -112,4 +124,47 @@ pub fn direct(
     }
     let is_fair = |fit: &Fit| fit.bounds.rmse().zip(rmse).is_some_and(|(own, other)| own < WORST_DIRECT * other);
     Ok(Some(latent::fit(&observed()?, settings, monitor)?).filter(is_fair))
+}
+
+/// The fit to the other rows, with the outliers accounted for: in its errors, and unless they are left out, in its function.
+///
+/// Data cannot tell a mistake from an event. So a few outliers get spikes, which leave the fit elsewhere as it is. Frequent ones
+/// of one sign will recur, and a process that is fitted to their excess over all the rows adds them to the mean.
+pub fn with_outliers(fit: Fit, observed: &Observations, settings: &Settings, monitor: Monitor) -> Result<Fit> {
+    if observed.outliers.is_empty() {
+        return Ok(fit);
+    }
+    let (Fit { mut predictor, mut bounds, .. }, all) = (fit.clone(), &observed.all);
+    let mut excesses = observed.excesses(&predictor);
+    if policy(settings) == Outliers::Keep && settings.shape.is_free() {
+        let (weight, mut parts) = (frequency_weight(excesses.iter().copied()), vec![predictor]);
+        if weight < 1.0 {
+            let heights = Vec::from_iter(excesses.iter().map(|excess| (1.0 - weight) * excess));
+            bounds.spikes = Some(Function::Kernel(observed.spikes(&heights, settings.seed, monitor)?));
+        }
+        if weight > 0.0 {
+            let mut values = vec![0.0; all.len()];
+            observed.outliers.iter().zip(&excesses).for_each(|(&row, excess)| values[row] = weight * excess);
+            let class = Class::Matern(Matern { nu: Some(Smoothness::ThreeHalves), ..Matern::default() });
+            let own = Settings { class, seed: settings.seed, ..Settings::default() };
+            let events = Samples { levels: None, ..all.with_values(values) };
+            let Fit { predictor: rate, bounds: own, .. } =
+                latent::fit(&Observations::gaussian(&events), &own, monitor)?;
+            // Its value at a row is the one without that row, wherever it has left that out.
+            let unseen = HashMap::<_, _>::from_iter(
+                own.left_out.iter().map(|row| (row.sample, events.values()[row.sample] - row.error)),
+            );
+            let rows =
+                bounds.left_out.iter().map(|row| observed.place(row.sample)).chain(observed.outliers.iter().copied());
+            let rows = Vec::from_iter(rows);
+            let values = rows.iter().zip(rate.values(&all.sites().select(rows.iter().copied())));
+            let errors = bounds.left_out.iter_mut().map(|row| &mut row.error).chain(&mut excesses);
+            errors.zip(values).for_each(|(error, (row, seen))| *error -= unseen.get(row).unwrap_or(&seen));
+            parts.push(rate);
+        }
+        parts.extend(bounds.spikes.clone());
+        predictor = Formula::Sum(parts).on(&Domain::new(all.sites().extent())?);
+    }
+    bounds.outlying = observed.outlying(&excesses, &bounds.left_out);
+    Ok(Fit { predictor, bounds, ..fit })
 }

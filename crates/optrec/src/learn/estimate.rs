@@ -1,48 +1,57 @@
 //! A fit with no radius: the likelihood, then the learner, then the way back to the target, and calibration last.
 
-use optrec_core::data::{Domain, Holdout, Samples};
+use optrec_core::data::{Domain, Samples};
 use optrec_core::function::Function;
-use optrec_core::function::formula::{Formula, Link, Linked};
-use optrec_core::numeric::norms::root_mean_square;
-use optrec_core::spec::{Class, Level, Mix, MixMember, Noise, Outliers, Settings, Transform};
+use optrec_core::function::formula::{Formula, Link, Linked, Reversion};
+use optrec_core::numeric::norms::{root_mean_square, spread};
+use optrec_core::numeric::quantile::two_sided_normal;
+use optrec_core::numeric::statistics;
+use optrec_core::spec::{Class, Form, Level, Mix, MixMember, Noise, Outliers, Settings, Transform, Trend};
 use optrec_core::{Monitor, Result};
+use optrec_gp::LeftOut;
 use optrec_gp::likelihood::transform::BackTransform;
 use optrec_gp::likelihood::{Observations, without};
 
 use super::learner::Fit;
-use super::{chosen, holdout};
+use super::{chosen, holdout, range};
 use crate::model::{Bounds, Fitted};
-use crate::validate::{Calibrated, Calibration, Validation, calibrate};
+use crate::validate::{Aims, Calibrated, Calibration, Validation, calibrate};
 
 /// The rows at which the effect of hidden values is measured.
 const PROBES: usize = 1000;
+/// Far from the data, bounds are this many times as wide as a normal law for the transformed target gives, since its mean may
+/// differ there.
+const FAR_WIDTH: f64 = 1.5;
 
 /// Its bounds hold for new rows that are like the old, or like those of the samples' holdout if they have one.
 pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Fitted> {
-    fit_for(samples.holdout(), samples, settings, monitor)
+    fit_for(false, samples, settings, monitor)
 }
 
-fn fit_for(holdout: Option<&Holdout>, samples: &Samples, stated: &Settings, monitor: Monitor) -> Result<Fitted> {
+/// A fold of a holdout has lost its outliers already, and is calibrated on single rows.
+fn fit_for(is_fold: bool, samples: &Samples, stated: &Settings, monitor: Monitor) -> Result<Fitted> {
     // The noise of a mix is its own, on its own scale.
     let settings = &match (&stated.class, &stated.noise) {
         (Class::Mix(_), Noise::Sd(Level::Number(_))) => Settings { noise: Noise::Auto, ..stated.clone() },
         _ => stated.clone(),
     };
-    let observed = chosen::observe(samples, settings, monitor)?;
-    let latent = chosen::fit(&observed, settings, monitor)?;
+    let observed = chosen::observe(samples, is_fold, settings, monitor)?;
+    let latent = chosen::with_outliers(chosen::fit(&observed, settings, monitor)?, &observed, settings, monitor)?;
     let mix = chosen::mix_of(&latent).filter(|_| settings.is_chosen() && samples.sites().are_points());
-    let Response { predictor, link, noise, rmse, direct } = response(&latent, &observed, samples, settings, monitor)?;
+    let Response { predictor, link, noise, rmse, slope, direct } =
+        response(&latent, mix.as_ref(), &observed, samples, settings, monitor)?;
 
     // Rows left out singly say little of errors that whole groups share, and the error of a limit is a guess.
     let is_independent = |own: &MixMember| 2.0 * own.amplitude * own.covariance.of_groups().sqrt() <= own.noise;
     let may_vary = mix.as_ref().is_some_and(|mix| is_independent(&mix.members[0])) && samples.limits() == 0;
+    let aims = Aims { rmse, slope, may_vary, has_holdout: samples.holdout().is_some() };
     let Calibration { scale, conformal, validation } =
-        calibrate(latent.bounds, &latent.predictor, &observed, rmse, may_vary, settings, monitor)?;
+        calibrate(&latent.predictor, latent.bounds, &observed, aims, settings, monitor)?;
 
     // The class is the simplest spec that gives this model again.
     let is_stated = matches!(settings.class, Class::Mix(_));
     let policy = if is_stated || !observed.outliers.is_empty() { chosen::policy(settings) } else { Outliers::Keep };
-    let is_plain = !is_stated && link.transform == Transform::None && policy == Outliers::Keep;
+    let is_plain = !is_stated && link.is_identity() && observed.outliers.is_empty();
     let class = match (mix, scale.deviation.process()) {
         (Some(mix), Some(process)) if is_plain && scale.heteroscedastic.is_none() && mix.plain().is_some() => {
             process.kernel.class()
@@ -51,12 +60,12 @@ fn fit_for(holdout: Option<&Holdout>, samples: &Samples, stated: &Settings, moni
         (None, _) => latent.class,
     };
 
-    let (conformal, validation) = match holdout {
+    let (conformal, validation) = match samples.holdout().filter(|_| !is_fold) {
         None => (conformal, validation),
         Some(holdout) => {
-            let chosen = Settings { class: class.clone(), outliers: Some(Outliers::Keep), ..stated.clone() };
+            let chosen = Settings { class: class.clone(), ..stated.clone() };
             let settings = if stated.is_chosen() { &chosen } else { stated };
-            let refit = |train: &Samples| fit_for(None, train, settings, monitor);
+            let refit = |train: &Samples| fit_for(true, train, settings, monitor);
             holdout::validate(holdout, samples, &observed.outliers, conformal.margin, stated, monitor, &refit)?
         }
     };
@@ -74,45 +83,70 @@ struct Response {
     link: Link,
     noise: Noise,
     rmse: Option<f64>,
+    /// The typical slope of the link.
+    slope: f64,
     /// The members of a direct fit that its large values are drawn towards, if there is one.
     direct: Vec<MixMember>,
 }
 
+/// `mix` states the latent fit, if it is one that the default chooses.
 fn response(
     latent: &Fit,
+    mix: Option<&Mix>,
     observed: &Observations,
     samples: &Samples,
     settings: &Settings,
     monitor: Monitor,
 ) -> Result<Response> {
-    let (inner, errors, noise) = (latent.predictor.clone(), &latent.bounds, latent.noise.clone());
-    if observed.transform == Transform::None {
-        return Ok(Response {
-            predictor: inner,
-            link: Link::default(),
-            noise,
-            rmse: errors.rmse(),
-            direct: Vec::new(),
-        });
-    }
-    let BackTransform { link, rmse, slope } = BackTransform::new(
-        observed.transform,
-        samples,
-        &observed.placed(&errors.left_out),
-        settings.noise == Noise::None,
-    );
-    let rmse = errors.rmse().map(|_| errors.optimism * rmse);
-    let noise = match noise {
+    let (errors, transform, is_kept) = (&latent.bounds, observed.transform, chosen::policy(settings) == Outliers::Keep);
+    let (usual, outlying) = (observed.placed(&errors.left_out), if is_kept { &errors.outlying[..] } else { &[] });
+    let rows = [&usual[..], outlying].concat();
+    let BackTransform { link, rmse, slope } = match transform {
+        Transform::None => {
+            // The error of a slope is in other units, so it counts only if nothing else was measured.
+            let is_slope = |row: &LeftOut| samples.sites().mass(row.sample) == 0.0;
+            let are_slopes = rows.iter().all(is_slope);
+            let counted = rows.iter().filter(|row| are_slopes || !is_slope(row));
+            let rmse = root_mean_square(&Vec::from_iter(counted.map(|row| row.error)));
+            BackTransform { link: Link::default(), rmse, slope: 1.0 }
+        }
+        _ => BackTransform::new(transform, samples, &rows, settings.noise == Noise::None),
+    };
+    let rmse = (!rows.is_empty()).then_some(errors.optimism * rmse);
+    let noise = match latent.noise.clone() {
         Noise::Sd(Level::Number(noise)) => Noise::Sd(Level::Number((noise * slope).clamp(1e-150, 1e150))),
         noise => noise,
     };
-    let direct = chosen::direct(samples, &observed.outliers, rmse, settings, monitor)?;
-    let members = direct.as_ref().and_then(chosen::mix_of).map_or(Vec::new(), |mix| mix.members);
-    let fitted = without(0..samples.len(), &observed.outliers);
-    let pivot = fitted.iter().map(|&k| samples.values()[k] / fitted.len() as f64).sum::<f64>().max(1e-300);
-    let linked = Linked { inner, link, direct: direct.map(|fit| fit.predictor), pivot };
-    let predictor = Formula::Linked(linked).on(&Domain::new(samples.sites().extent())?);
-    Ok(Response { predictor, link, noise, rmse, direct: members })
+    let is_free = mix.is_some() && settings.shape.is_free();
+    let link = Link { range: is_free.then(|| range::of(samples, transform, &usual)).flatten(), ..link };
+    let mut response = Response { predictor: latent.predictor.clone(), link, noise, rmse, slope, direct: Vec::new() };
+    if link.is_identity() {
+        return Ok(response);
+    }
+
+    let is_direct = transform != Transform::None && outlying.is_empty();
+    let direct =
+        is_direct.then(|| chosen::direct(samples, &observed.outliers, rmse, settings, monitor)).transpose()?.flatten();
+    response.direct = direct.as_ref().and_then(chosen::mix_of).map_or(Vec::new(), |mix| mix.members);
+    let values = Vec::from_iter(without(0..samples.len(), &observed.outliers).into_iter().map(|k| samples.values()[k]));
+    let (domain, mean) = (Domain::new(samples.sites().extent())?, statistics::mean(values.iter().copied()));
+    // A trend or a cycle is meant to go on.
+    let goes_on = |member: &MixMember| {
+        member.trend == Trend::Linear
+            || member.covariance.components.iter().any(|one| matches!(one.form, Form::Cycle { .. }))
+    };
+    let reverts = transform != Transform::None && mix.is_some_and(|mix| !mix.members.iter().any(goes_on));
+    let reversion = reverts.then(|| {
+        let (latent, [least, most]) =
+            (observed.fitted.values().iter().copied(), statistics::extent(values.iter().copied()));
+        let [low, high] = [-FAR_WIDTH, FAR_WIDTH]
+            .map(|side| side * two_sided_normal(settings.level))
+            .map(|side| link.clamp(transform.undo(statistics::mean(latent.clone()) + side * spread(latent.clone()))));
+        Reversion { domain: domain.clone(), mean, ends: [low.min(least), high.max(most)] }
+    });
+    let (direct, pivot) = (direct.map(|fit| fit.predictor), mean.max(1e-300));
+    let linked = Linked { inner: response.predictor, link, direct, pivot, reversion };
+    Ok(Response { predictor: Formula::Linked(linked).on(&domain), ..response })
 }
 
 /// The error on rows left out, with two things that they cannot show. One is what the hidden values of censored rows leave

@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use optrec_core::data::{Holdout, Samples};
 use optrec_core::numeric::norms::root_mean_square;
 use optrec_core::numeric::quantile::{two_sided_normal, two_sided_student};
-use optrec_core::spec::Settings;
+use optrec_core::spec::{Outliers, Settings};
 use optrec_core::{Error, Monitor, Result};
 use optrec_gp::LeftOut;
 use optrec_gp::likelihood::without;
 
+use super::chosen;
 use crate::model::Fitted;
 use crate::validate::{Conformal, Folds, Scored, Validation};
 
@@ -47,7 +48,9 @@ pub fn validate(
         if train.limits() == train.len() { Ok(Vec::new()) } else { predicted(&refit(&train)?, &train, samples, &test) }
     })?;
     let rows = Vec::from_iter(tested.iter().flatten().map(|row| row.scored));
-    let trusted = tested.iter().flatten().filter(|row| outliers.binary_search(&row.scored.row.sample).is_err());
+    let is_kept = chosen::policy(settings) == Outliers::Keep;
+    let trusted =
+        tested.iter().flatten().filter(|row| is_kept || outliers.binary_search(&row.scored.row.sample).is_err());
     let errors = Vec::from_iter(trusted.map(|row| row.error));
 
     // The rows of a group or of a forecast err together, so they show the size of the errors as only a few rows would.
@@ -73,8 +76,9 @@ fn predicted(fitted: &Fitted, train: &Samples, samples: &Samples, test: &[usize]
     let sites = samples.sites().select(test.iter().copied());
     let levels = Vec::from_iter(test.iter().map(|&k| samples.levels().map_or(0.0, |levels| levels.values[k])));
     let (values, centres) = fitted.predictor.values_and_centres(&sites);
-    let deviations = calibrated.prepare(train)?.deviations.at(&sites, Some(&levels))?;
-    let rows = calibrated.scale.scatters(&sites, &centres, &deviations).into_iter().enumerate().map(|(k, scatter)| {
+    let intervals = calibrated.prepare(train)?;
+    let deviations = intervals.deviations.at(&sites, Some(&levels))?;
+    let rows = intervals.scatters(&sites, &centres, &deviations).into_iter().enumerate().map(|(k, scatter)| {
         let (sample, measured) = (test[k], samples.values()[test[k]]);
         let row =
             LeftOut { sample, error: calibrated.link.transform.apply(measured) - centres[k], deviation: deviations[k] };

@@ -17,6 +17,7 @@ mod lipschitz;
 mod networks;
 mod penalised;
 mod plan;
+mod range;
 mod regions;
 mod relaxation;
 mod shape;

@@ -4,10 +4,10 @@
 //! the long range, and the fits are blended across the overlaps. Calibrated bounds are blended likewise. Proved bounds
 //! do not rest on the fit, so they are those of one machine.
 
-use optrec_core::data::{Column, Samples, Sites};
+use optrec_core::data::{Column, Domain, Samples, Sites};
 use optrec_core::error::refuse;
 use optrec_core::function::Function;
-use optrec_core::function::formula::Link;
+use optrec_core::function::formula::{Formula, Link, Linked};
 use optrec_core::function::tiled::Blend;
 use optrec_core::numeric::norms::spread;
 use optrec_core::numeric::random;
@@ -23,9 +23,9 @@ use optrec_prove::prover::LeastNorm;
 use rand::seq::index;
 
 use super::kernel::near_ball;
-use super::support;
+use super::{range, support};
 use crate::model::{Bounds, Model};
-use crate::validate::{Calibrated, Calibration, Deviation, Errors, KrigingDeviation, calibrate};
+use crate::validate::{Aims, Calibrated, Calibration, Deviation, Errors, KrigingDeviation, calibrate};
 
 /// Of the rows at a cut, this share on either side also goes to the other.
 const OVERLAP: f64 = 0.04;
@@ -152,8 +152,14 @@ impl Regions {
             fitted.predictor = Function::Blend(Blend { cover: self.cover.clone(), parts });
             (fitted.least_norm, fitted.bounds) = match self.settings.radius {
                 Some(Radius::Number(radius)) => self.proved(radius, &region_of(&models[0])?.0.process, monitor)?,
-                _ => (None, self.calibrated(models, &fitted.predictor, monitor)?),
+                _ => (None, self.calibrated(&fitted.predictor, models, monitor)?),
             };
+        }
+        if let Some(link) =
+            fitted.bounds.calibrated().map(|own| own.link).filter(|link| models.len() > 1 && !link.is_identity())
+        {
+            let linked = Linked { inner: fitted.predictor, link, direct: None, pivot: 1.0, reversion: None };
+            fitted.predictor = Formula::Linked(linked).on(&Domain::new(self.samples.sites().extent())?);
         }
         Ok(Model::new(self.samples.clone(), self.settings.clone(), fitted))
     }
@@ -169,7 +175,7 @@ impl Regions {
     }
 
     /// Each region's own factor goes into its deviations, and their rows left out are then calibrated together.
-    fn calibrated(&self, models: &[Model], fit: &Function, monitor: Monitor) -> Result<Bounds> {
+    fn calibrated(&self, fit: &Function, models: &[Model], monitor: Monitor) -> Result<Bounds> {
         let (mut regions, mut left_out, mut outliers) = (Vec::new(), Vec::new(), Vec::new());
         for (place, (model, members)) in models.iter().zip(&self.members).enumerate() {
             let (region, own) = region_of(model)?;
@@ -191,10 +197,13 @@ impl Regions {
         outliers.dedup();
         let errors =
             Errors::new(Deviation::Regions { cover: self.cover.clone(), regions }, left_out, self.samples.len());
-        let (observed, rmse) = (Observations::gaussian(&self.samples), errors.rmse());
+        let aims = Aims { rmse: errors.rmse(), slope: 1.0, may_vary: self.settings.is_default(), has_holdout: false };
+        let range = aims.may_vary.then(|| range::of(&self.samples, Transform::None, &errors.left_out)).flatten();
         let Calibration { scale, conformal, validation } =
-            calibrate(errors, fit, &observed, rmse, self.settings.is_default(), &self.settings, monitor)?;
-        Ok(Bounds::Calibrated(Calibrated { scale, conformal, link: Link::default(), validation, outliers }.into()))
+            calibrate(fit, errors, &Observations::gaussian(&self.samples), aims, &self.settings, monitor)?;
+        Ok(Bounds::Calibrated(
+            Calibrated { scale, conformal, link: Link { range, ..Link::default() }, validation, outliers }.into(),
+        ))
     }
 }
 

@@ -210,7 +210,10 @@ pub fn settled(samples: Samples, settings: &Settings) -> Result<Samples> {
         return Err(Error::TooLarge { what: "nodes of means", count, limit: MOST_NODES, remedy: "fit fewer rows" });
     }
     let units = spreads(sites).into_iter().map(|spread| if spread > 1e-100 { spread.recip() } else { 1.0 });
-    Ok(samples.settled(spacing, (settings.noise == Noise::Auto).then(|| units.collect())))
+    Ok(samples.settled(
+        spacing,
+        (matches!(settings.noise, Noise::Auto | Noise::None) && !settings.is_proved()).then(|| units.collect()),
+    ))
 }
 
 /// Why rows that are limits cannot be used under these settings, if they cannot.

@@ -27,6 +27,7 @@ pub struct Fitted<B = Bounds> {
 }
 
 #[derive(Debug, Clone, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "a model has only one")]
 pub enum Bounds {
     Proved { radius: f64, ball: Ball },
     Calibrated(Box<Calibrated>),

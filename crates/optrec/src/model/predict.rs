@@ -139,6 +139,16 @@ impl Model {
         Ok(Predictions { value, lower, upper, basis: self.basis_at(&whole.sites, interval) })
     }
 
+    /// How many of the sites lie further from the data than any row that checked the bounds: beyond an input's range, in a
+    /// gap wider than any that was left out, or at another value of an input that never varied. None do under a radius.
+    ///
+    /// # Errors
+    /// As [`Model::predict`].
+    pub fn unchecked(&self, sites: &Sites) -> Result<usize> {
+        let whole = self.whole_rows(sites)?;
+        Ok(if let Ready::Calibrated(intervals) = &*self.ready()? { intervals.unchecked(&whole.sites) } else { 0 })
+    }
+
     /// What the bounds are for, unless a query says otherwise.
     pub fn default_interval(&self) -> Interval {
         if self.settings().is_proved() { Interval::Function } else { Interval::Measurement }

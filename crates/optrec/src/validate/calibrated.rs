@@ -2,15 +2,18 @@
 
 use optrec_core::data::{Samples, Sites};
 use optrec_core::function::Function;
-use optrec_core::function::formula::Link;
+use optrec_core::function::formula::{Link, Reversion};
+use optrec_core::numeric::quantile::{nearest_rank, two_sided_normal};
 use optrec_core::numeric::rounding::Enclosure;
-use optrec_core::spec::{Settings, Transform};
+use optrec_core::spec::{Settings, ValueRange};
 use optrec_core::{Monitor, Result};
 use optrec_gp::LeftOut;
 use optrec_gp::likelihood::Observations;
 
+use super::blocked;
 use super::conformal::{Conformal, Scatter, Scored, Validation, thinned};
 use super::deviation::{Deviation, Deviations, Errors};
+use super::extrapolation::{Extrapolation, Extrapolator};
 use super::heteroscedastic::Heteroscedastic;
 use super::inflation::Inflation;
 
@@ -20,7 +23,7 @@ pub struct Calibrated {
     pub conformal: Conformal,
     pub link: Link,
     pub validation: Validation,
-    /// The rows of the table that the fit left out as outliers. They count in the validation all the same.
+    /// The rows of the table that have gross errors. They count in the validation, even if the fit left them out.
     pub outliers: Vec<usize>,
 }
 
@@ -31,6 +34,9 @@ pub struct Scale {
     pub heteroscedastic: Option<Heteroscedastic>,
     /// Where rows are censored: up to its sign, the deviation that their hidden values add.
     pub imputation: Option<Function>,
+    /// The fit's spikes at outliers. Each may be an event or a mistake, so the bounds hold the fit without it too.
+    pub spikes: Option<Function>,
+    pub extrapolation: Option<Extrapolation>,
 }
 
 /// A scale, and how the rows that a learner left out fare under it.
@@ -40,48 +46,69 @@ pub struct Calibration {
     pub validation: Validation,
 }
 
-/// Calibrates the errors of `fit`, a latent fit to some observations. `rmse` is the error to expect in the target's units.
-/// If `may_vary`, their size is let vary with the site and the value.
+/// What calibration is told besides a learner's errors.
+pub struct Aims {
+    /// The error to expect at rows like the old, in the target's units, and the typical slope of the way to those.
+    pub rmse: Option<f64>,
+    pub slope: f64,
+    /// Whether the size of the errors may vary with the site and the value.
+    pub may_vary: bool,
+    /// Whether a holdout says what new rows will be like, so that no other kind need be left out.
+    pub has_holdout: bool,
+}
+
+/// Calibrates the errors of a latent fit to some observations.
 pub fn calibrate(
-    errors: Errors,
     fit: &Function,
+    errors: Errors,
     observed: &Observations,
-    rmse: Option<f64>,
-    may_vary: bool,
+    aims: Aims,
     settings: &Settings,
     monitor: Monitor,
 ) -> Result<Calibration> {
-    let Errors { mut deviation, left_out, freedom, optimism, margin, support } = errors;
-    let placed = observed.placed(&left_out).into_iter();
-    let mut rows = Vec::from_iter(placed.map(|row| LeftOut { deviation: row.deviation / optimism, ..row }));
-    rows.extend(observed.outlying(fit, &rows));
-    let rows = Vec::from_iter(rows.into_iter().map(Scored::from));
+    let Errors { mut deviation, left_out, freedom, optimism, margin, outlying, spikes, support } = errors;
+    let placed = observed.placed(&left_out).into_iter().chain(outlying);
+    let rows = Vec::from_iter(placed.map(|row| Scored::from(LeftOut { deviation: row.deviation / optimism, ..row })));
     let (conformal, kept) = (Conformal::new(&rows, settings.level, freedom, margin), thinned(&rows));
-    if let (Deviation::Kriging(kriging), Some(factor)) = (&mut deviation, conformal.factor) {
-        kriging.inflation =
-            Inflation::new(&kriging.process, support, observed.validated(), &left_out, factor, settings)?;
+    let (samples, factor) = (observed.validated(), conformal.factor.unwrap_or(0.0));
+    if let (Deviation::Kriging(kriging), Some(support)) = (&mut deviation, support) {
+        kriging.inflation = Inflation::new(&kriging.process, support, samples, &left_out, factor, settings.level)?;
     }
-    let rates = deviation.process().filter(|_| may_vary).map(|process| process.kernel.rates());
+
+    let blocked = match deviation.process().filter(|_| samples.sites().are_points()) {
+        Some(process) => {
+            monitor.report("checking on groups of rows left out", 0, None)?;
+            let process = Some(process).filter(|_| !aims.has_holdout);
+            Some(blocked::measure(process, fit, samples, factor, deviation.is_local(), settings)?)
+        }
+        None => None,
+    };
+    let between = blocked.as_ref().filter(|blocked| blocked.between > 0.0);
+    let rmse_between = aims.rmse.zip(between).map(|(rmse, blocked)| rmse.hypot(aims.slope * blocked.between));
+    let rmse = rmse_between.filter(|_| between.is_some_and(|blocked| blocked.is_complete)).or(aims.rmse);
+    let extrapolation = blocked.map(|blocked| {
+        deviation.krigings_mut().iter_mut().for_each(|kriging| kriging.is_blind = false);
+        let own = Vec::from_iter(left_out.iter().map(|row| row.deviation).filter(|own| own.is_finite()));
+        let usual = if own.is_empty() { 0.0 } else { nearest_rank(&own, 0.99) };
+        // Rows can earn a small factor where they lie, but not for ground that none of them checked.
+        let least = if deviation.is_local() {
+            1.0
+        } else {
+            (two_sided_normal(settings.level) * conformal.per_width()).max(1.0)
+        };
+        Extrapolation { usual, least, terms: blocked.terms }
+    });
+
+    let process = deviation.process().filter(|_| aims.may_vary);
     let learned =
-        rates.map(|rates| Heteroscedastic::learn(&kept, &conformal, &observed.all, &rates, settings, monitor));
+        process.map(|process| Heteroscedastic::learn(&kept, &conformal, &observed.all, process, settings, monitor));
     let (heteroscedastic, scored) = learned.transpose()?.flatten().unzip();
     let imputation = observed.imputed.as_ref().and_then(|imputed| imputed.deviation.clone());
-    let validation = Validation { count: rows.len(), rmse, kept: scored.unwrap_or(kept) };
-    Ok(Calibration { scale: Scale { deviation, heteroscedastic, imputation }, conformal, validation })
-}
-
-impl Scale {
-    /// The scatter at some points, given the latent fit and its own deviation there.
-    pub fn scatters(&self, sites: &Sites, centres: &[f64], deviations: &[f64]) -> Vec<Scatter> {
-        let mut scatters = match &self.heteroscedastic {
-            Some(heteroscedastic) => heteroscedastic.scatters(sites, centres, deviations),
-            None => deviations.iter().copied().map(Scatter::centred).collect(),
-        };
-        for (scatter, more) in scatters.iter_mut().zip(self.imputation.iter().flat_map(|own| own.values(sites))) {
-            scatter.deviation = scatter.deviation.hypot(more);
-        }
-        scatters
-    }
+    Ok(Calibration {
+        scale: Scale { deviation, heteroscedastic, imputation, spikes, extrapolation },
+        conformal,
+        validation: Validation { count: rows.len(), rmse, rmse_between, kept: scored.unwrap_or(kept) },
+    })
 }
 
 impl Calibrated {
@@ -89,12 +116,14 @@ impl Calibrated {
     pub fn ends(&self, centre: f64, Scatter { offset, deviation }: Scatter, is_measured: bool) -> Enclosure {
         let (link, middle) = (self.link, if is_measured { centre + offset } else { centre });
         let Enclosure { low, high } = Enclosure::exact(middle).widen(self.conformal.half_width(deviation));
-        let [low, high] = [low, high].map(|end| if is_measured { link.transform.undo(end) } else { link.mean(end) });
+        let [low, high] =
+            [low, high].map(|end| if is_measured { link.clamp(link.transform.undo(end)) } else { link.mean(end) });
         Enclosure { low, high }.hull(Enclosure::exact(link.mean(centre)))
     }
 
     pub fn prepare(&self, samples: &Samples) -> Result<Intervals> {
-        Ok(Intervals { deviations: self.scale.deviation.prepare(samples)?, calibrated: self.clone() })
+        let extrapolator = self.scale.extrapolation.as_ref().map(Extrapolation::prepare);
+        Ok(Intervals { extrapolator, deviations: self.scale.deviation.prepare(samples)?, calibrated: self.clone() })
     }
 }
 
@@ -108,6 +137,7 @@ pub struct Bounded {
 pub struct Intervals {
     calibrated: Calibrated,
     pub deviations: Deviations,
+    extrapolator: Option<Extrapolator>,
 }
 
 impl Intervals {
@@ -120,32 +150,64 @@ impl Intervals {
         }
     }
 
+    /// The scatter at some points, given the latent fit and its own deviation there.
+    pub fn scatters(&self, sites: &Sites, centres: &[f64], deviations: &[f64]) -> Vec<Scatter> {
+        let Calibrated { scale, conformal, .. } = &self.calibrated;
+        let mut scatters = match &scale.heteroscedastic {
+            Some(heteroscedastic) => heteroscedastic.scatters(sites, centres, deviations),
+            None => deviations.iter().copied().map(Scatter::centred).collect(),
+        };
+        let mut add = |more: &mut dyn Iterator<Item = f64>| {
+            scatters.iter_mut().zip(more).for_each(|(scatter, more)| scatter.deviation = scatter.deviation.hypot(more));
+        };
+        add(&mut scale.imputation.iter().flat_map(|own| own.values(sites)));
+
+        if let Some(extrapolator) = &self.extrapolator {
+            add(&mut sites.iter().zip(deviations).map(|(site, &own)| extrapolator.lack(site, own)));
+        }
+        for (scatter, height) in scatters.iter_mut().zip(scale.spikes.iter().flat_map(|own| own.values(sites))) {
+            scatter.deviation += height.abs() * conformal.per_width();
+        }
+        scatters
+    }
+
+    /// How many of the sites lie further from the data than any row that was predicted without them.
+    pub fn unchecked(&self, sites: &Sites) -> usize {
+        self.extrapolator.as_ref().map_or(0, |own| sites.iter().filter(|site| own.is_unchecked(site)).count())
+    }
+
     /// With bounds for the function, or for measurements with these noise levels.
     pub fn predict(&self, fit: &Function, sites: &Sites, levels: Option<&[f64]>) -> Result<Bounded> {
         if !sites.are_points() {
             return Ok(Bounded { values: fit.values(sites), ends: self.of_functionals(fit, sites, levels)? });
         }
         let (values, centres) = fit.values_and_centres(sites);
-        let scatters = self.calibrated.scale.scatters(sites, &centres, &self.deviations.at(sites, levels)?);
+        let scatters = self.scatters(sites, &centres, &self.deviations.at(sites, levels)?);
         let ends = |row: usize| {
-            self.calibrated.ends(centres[row], scatters[row], levels.is_some()).hull(Enclosure::exact(values[row]))
+            let mut ends = self.calibrated.ends(centres[row], scatters[row], levels.is_some());
+            if let Some(reversion) = fit.linked().and_then(|linked| linked.reversion.as_ref()) {
+                ends.low = reversion.blend(sites.get(row), Reversion::OF_BOUNDS, ends.low, reversion.ends[0]);
+                let high = ends.high.min(reversion.ceiling(values[row]));
+                ends.high = reversion.blend(sites.get(row), Reversion::OF_BOUNDS, high, reversion.ends[1]);
+            }
+            ends.hull(Enclosure::exact(values[row]))
         };
         Ok(Bounded { ends: (0..sites.len()).map(ends).collect(), values })
     }
 
     /// The bounds of slopes, means and sums. Their scatter is taken to vary as that at their centres does.
     fn of_functionals(&self, fit: &Function, sites: &Sites, levels: Option<&[f64]>) -> Result<Vec<Enclosure>> {
-        let (Calibrated { scale, conformal, link, .. }, points) = (&self.calibrated, sites.points());
-        let (mut deviations, latent) = (self.deviations.at(sites, levels)?, fit.free().unwrap_or(fit));
-        if scale.heteroscedastic.is_some() || scale.imputation.is_some() || link.transform != Transform::None {
-            let (centres, own) = (latent.values(&points), self.deviations.at(&points, levels)?);
-            for (row, scatter) in scale.scatters(&points, &centres, &own).into_iter().enumerate() {
-                let ratio = scatter.deviation / own[row] * link.slope(centres[row]);
-                deviations[row] *= if ratio > 0.0 { ratio } else { 1.0 };
-            }
-        }
-        let centres = if link.transform == Transform::None { latent } else { fit }.values(sites);
-        let around = |(centre, deviation)| Enclosure::exact(centre).widen(conformal.half_width(deviation));
-        Ok(centres.into_iter().zip(deviations).map(around).collect())
+        let (Calibrated { conformal, link, .. }, points) = (&self.calibrated, sites.points());
+        let (deviations, latent) = (self.deviations.at(sites, levels)?, fit.free().unwrap_or(fit));
+        let (centres, own) = (latent.values(&points), self.deviations.at(&points, levels)?);
+        let values = if link.is_identity() { latent } else { fit }.values(sites);
+        let ends = |(row, scatter): (usize, Scatter)| {
+            let ratio = scatter.deviation / own[row] * link.slope(centres[row]);
+            let width = conformal.half_width(deviations[row] * if ratio > 0.0 { ratio } else { 1.0 });
+            let ValueRange(low, high) = link.range.unwrap_or(ValueRange::ALL);
+            let possible = sites.functional(row).of_range(Enclosure { low, high });
+            Enclosure::exact(values[row]).widen(width).intersect(possible).hull(Enclosure::exact(values[row]))
+        };
+        Ok(self.scatters(&points, &centres, &own).into_iter().enumerate().map(ends).collect())
     }
 }

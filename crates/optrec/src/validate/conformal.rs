@@ -85,6 +85,11 @@ impl Conformal {
         Self { factor: factor.is_finite().then_some(factor), is_enough, margin }
     }
 
+    /// The deviation whose half-width is 1, but for the margin.
+    pub fn per_width(&self) -> f64 {
+        self.factor.filter(|&factor| factor > 0.0).map_or(1.0, f64::recip)
+    }
+
     pub fn half_width(&self, deviation: f64) -> f64 {
         self.factor.filter(|_| deviation.is_finite()).map_or(f64::INFINITY, |factor| factor * deviation + self.margin)
     }
@@ -97,6 +102,8 @@ pub struct Validation {
     pub count: usize,
     /// The root mean square error to expect, in the target's units.
     pub rmse: Option<f64>,
+    /// The same between the levels, stations or lines of the data, if they have any and it is larger there.
+    pub rmse_between: Option<f64>,
     /// Those rows on the latent scale, or an even share of very many.
     pub kept: Vec<Scored>,
 }
@@ -111,7 +118,7 @@ pub fn thinned(rows: &[Scored]) -> Vec<Scored> {
 
 impl Validation {
     pub fn new(rows: &[Scored], rmse: Option<f64>) -> Self {
-        Self { count: rows.len(), rmse, kept: thinned(rows) }
+        Self { count: rows.len(), rmse, rmse_between: None, kept: thinned(rows) }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use optrec_core::Result;
 use optrec_core::data::{Samples, Sites};
+use optrec_core::function::Function;
 use optrec_core::kernel::nodes::{Fineness, Nodes};
 use optrec_core::spatial::cover::Cover;
 use optrec_gp::local::Indexed;
@@ -24,13 +25,26 @@ pub struct Errors {
     pub optimism: f64,
     /// How far rounding keeps the fit from exact data.
     pub margin: f64,
+    /// The outliers, as a share of the rows like that of `left_out`, each with its place among all the rows.
+    pub outlying: Vec<LeftOut>,
+    /// The spikes of the fit at outliers that it keeps.
+    pub spikes: Option<Function>,
     /// The sites or bins of a local solver, with the tree that it built.
     pub support: Option<Indexed>,
 }
 
 impl Errors {
     pub fn new(deviation: Deviation, left_out: Vec<LeftOut>, freedom: usize) -> Self {
-        Self { deviation, left_out, freedom, optimism: 1.0, margin: 0.0, support: None }
+        Self {
+            deviation,
+            left_out,
+            freedom,
+            optimism: 1.0,
+            margin: 0.0,
+            outlying: Vec::new(),
+            spikes: None,
+            support: None,
+        }
     }
 
     /// The root mean square error to expect, if any row was left out.
@@ -86,12 +100,18 @@ impl Deviation {
 
     /// Adds sites to those that it keeps of its own. Any others are those of the samples.
     pub fn add_sites(&mut self, more: &Sites) {
-        let krigings = match self {
+        self.krigings_mut()
+            .iter_mut()
+            .flat_map(|kriging| &mut kriging.support)
+            .for_each(|own| *own = own.with_sites(more));
+    }
+
+    pub fn krigings_mut(&mut self) -> &mut [KrigingDeviation] {
+        match self {
             Self::Kriging(kriging) => std::slice::from_mut(kriging),
             Self::Regions { regions, .. } => regions,
             Self::Distance(_) => &mut [],
-        };
-        krigings.iter_mut().flat_map(|kriging| &mut kriging.support).for_each(|own| *own = own.with_sites(more));
+        }
     }
 
     pub fn prepare(&self, samples: &Samples) -> Result<Deviations> {

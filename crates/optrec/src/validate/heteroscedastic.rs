@@ -14,9 +14,11 @@ use optrec_core::numeric::random;
 use optrec_core::spatial::tree::Tree;
 use optrec_core::spec::{Noise, Settings, Smoothness};
 use optrec_core::{Monitor, Result};
-use optrec_gp::Pooled;
 use optrec_gp::dense::{BlocksLeftOut, Dense};
 use optrec_gp::tune::tune_matern;
+use optrec_gp::{Pooled, Process};
+use rand::RngExt;
+use rand_distr::StandardNormal;
 
 use super::conformal::{Conformal, Scatter, Scored, quantile, rows_needed, scores};
 
@@ -52,12 +54,12 @@ pub struct Heteroscedastic {
 
 impl Heteroscedastic {
     /// What the rows show, if anything, and those rows scored by it. Their conformal factor stays as it is, since bounds far
-    /// from the data rest on it too. `samples` are on the rows' scale, and `rates` those of the kernel that fits them.
+    /// from the data rest on it too. `samples` are on the rows' scale, and `process` is what fits them.
     pub fn learn(
         rows: &[Scored],
         conformal: &Conformal,
         samples: &Samples,
-        rates: &[f64],
+        process: &Process,
         settings: &Settings,
         monitor: Monitor,
     ) -> Result<Option<(Self, Vec<Scored>)>> {
@@ -67,10 +69,18 @@ impl Heteroscedastic {
         if rows.len() < FEWEST_ROWS.max(2 * rows_needed(level)) || sorted[rows.len() / 2] == 0.0 {
             return Ok(None);
         }
-        let centres = Vec::from_iter(rows.iter().map(|row| samples.values()[row.sample] - row.error));
+        // A row's left-out value differs from the fit by a multiple of its own error, which could be read from it where the fit
+        // is flat. Half the fit's standard error at random hides that, and nothing that the fit has resolved.
+        let mut rng = random::stream(settings.seed, "centres");
+        let centres = Vec::from_iter(rows.iter().map(|row| {
+            let uncertainty =
+                (row.deviation - process.noise()).max(0.0).sqrt() * (row.deviation + process.noise()).sqrt();
+            let blur = uncertainty.max(row.deviation / (rows.len() as f64).sqrt()) / 2.0;
+            samples.values()[row.sample] - row.error + blur * rng.sample::<f64, _>(StandardNormal)
+        }));
         let sites = samples.sites().select(rows.iter().map(|row| row.sample)).with_axis(&centres);
         let sizes = Vec::from_iter(rows.iter().map(|row| row.error.abs() / row.deviation / sorted[rows.len() / 2]));
-        let (log_size, logarithms) = log_size(&sites, &sizes, rates, settings.seed, monitor)?.unzip();
+        let (log_size, logarithms) = log_size(&sites, &sizes, &process.kernel.rates(), settings.seed, monitor)?.unzip();
         let logarithms = logarithms.unwrap_or_else(|| vec![0.0; rows.len()]);
 
         let reach = nearest_rank(&Vec::from_iter(rows.iter().map(|row| row.deviation)), 0.99);
@@ -91,8 +101,11 @@ impl Heteroscedastic {
             let most = 3.0 * quantile(sorted, level, 0.0);
             (sorted.iter().map(|score| score.min(most).powi(2)).sum::<f64>() / sorted.len() as f64).sqrt()
         };
-        let width = quantile(&scores(&scored(&found)), level, size(&scores(&upright)));
-        found.scale = (1.0 + TUNING / rows.len() as f64) * width / quantile(&sorted, level, size(&sorted));
+        let leaning = scores(&scored(&found));
+        let ratio = quantile(&leaning, level, size(&scores(&upright))) / quantile(&sorted, level, size(&sorted));
+        // Whatever the sizes suggest, the bounds hold their share of these rows.
+        found.scale =
+            (1.0 + TUNING / rows.len() as f64) * ratio.max(quantile(&leaning, level, 0.0) * conformal.per_width());
         found.skew /= found.scale;
         let rows = scored(&found);
         Ok((found.scale > 0.0 && found.skew.abs() < conformal.half_width(1.0)).then_some((found, rows)))

@@ -1,4 +1,4 @@
-//! Corrects the kriging deviation away from the data, by buffered leave-one-out cross-validation (Le Rest et al., 2014).
+//! Corrects the deviation of a local fit away from the data, by buffered leave-one-out cross-validation (Le Rest et al., 2014).
 //!
 //! Along survey lines or in clusters, a row left out alone still has neighbours all around, so it checks the deviation only
 //! beside the data. So rows are also left out with holes of growing size about them, and the deviation is inflated,
@@ -6,12 +6,10 @@
 
 use optrec_core::Result;
 use optrec_core::data::Samples;
-use optrec_core::numeric::norms::norm;
-use optrec_core::numeric::{parallel, random};
+use optrec_core::numeric::parallel;
 use optrec_core::spatial::neighbours::Hole;
-use optrec_core::spec::Settings;
 use optrec_gp::local::{Indexed, Local, Neighbourhood};
-use optrec_gp::{LeftOut, Marginal, Pooled, Process};
+use optrec_gp::{LeftOut, Marginal, Process};
 
 use super::conformal::{rank, rows_needed};
 
@@ -19,10 +17,6 @@ use super::conformal::{rank, rows_needed};
 const HOLES: usize = 6;
 const ROWS_PER_HOLE: usize = 300;
 const LARGEST_HOLE: f64 = 0.3;
-/// With fewer sites, a hole leaves too few to predict from.
-const FEWEST_SITES: usize = 200;
-/// The sites, and the places midway between two, whose distances from the data are compared.
-const PROBES: usize = 100;
 
 /// What a deviation is multiplied by: a broken line in the logarithm of the kriging variance, and 1 before its first knot.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -54,21 +48,18 @@ impl Inflation {
     }
 
     /// The inflation with which bounds of `factor` deviations hold rows in holes. `left_out` are rows of `samples` that
-    /// were left out alone, and `support` is that of a local fit. A dense fit gets one only if its sites leave gaps.
+    /// were left out alone, and `support` is that of a local fit.
     pub fn new(
         process: &Process,
-        support: Option<Indexed>,
+        support: Indexed,
         samples: &Samples,
         left_out: &[LeftOut],
         factor: f64,
-        &Settings { level, seed, .. }: &Settings,
+        level: f64,
     ) -> Result<Self> {
-        // Holes are predicted from a few sites only, so they are no ground for narrower bounds than all the sites give.
-        let least = if support.is_some() { 0.0 } else { 1.0 };
-        let support = support.or_else(|| with_gaps(process, samples, seed));
-        let Some(support) = support.filter(|_| factor > 0.0 && !left_out.is_empty()) else {
+        if factor == 0.0 || left_out.is_empty() {
             return Ok(Self::default());
-        };
+        }
         let mut variances = Vec::from_iter(left_out.iter().map(|row| {
             let noise = process.ridge * support.data.row_variance(samples, row.sample);
             ((row.deviation / process.amplitude).powi(2) - noise).max(f64::MIN_POSITIVE)
@@ -91,7 +82,7 @@ impl Inflation {
                 factor: needed.max(width / process.deviation(variance, 1.0)),
             });
         }
-        Ok(Self(knots.into_iter().map(|knot| Knot { factor: knot.factor.max(least), ..knot }).collect()))
+        Ok(Self(knots))
     }
 }
 
@@ -119,26 +110,4 @@ fn in_holes(process: &Process, support: Indexed, samples: &Samples, rows: &[Left
         })
     });
     found.into_iter().flatten().collect()
-}
-
-/// The sites in two or three inputs, if a quarter of the places among them lie further from them than nearly any site does
-/// from the others.
-fn with_gaps(process: &Process, samples: &Samples, seed: u64) -> Option<Indexed> {
-    let is_map = (2..=3).contains(&samples.sites().dimension()) && samples.sites().are_points();
-    let data = is_map.then(|| Pooled::new(samples)).filter(|data| data.len() >= FEWEST_SITES)?;
-    let indexed = Indexed::new(data, process.kernel.rates());
-    let Indexed { data, neighbourhoods, .. } = &indexed;
-    let distance = |site: &[f64], rank: usize| {
-        let other = data.sites.get(neighbourhoods.tree.nearest(site, 1 + rank)[rank]);
-        norm(site.iter().zip(other).zip(&neighbourhoods.rates).map(|((a, b), rate)| (a - b) * rate), 2.0)
-    };
-    let order = random::shuffled(data.len(), seed, "gaps");
-    let (mut spacings, mut depths): (Vec<_>, Vec<_>) = (order.as_chunks().0.iter().take(PROBES))
-        .map(|pair: &[usize; 2]| {
-            let [a, b] = pair.map(|site| data.sites.get(site));
-            (distance(a, 1), distance(&Vec::from_iter(a.iter().zip(b).map(|(a, b)| a.midpoint(*b))), 0))
-        })
-        .unzip();
-    [&mut spacings, &mut depths].into_iter().for_each(|list| list.sort_by(f64::total_cmp));
-    (depths[PROBES * 3 / 4] > spacings[PROBES * 19 / 20]).then_some(indexed)
 }

@@ -11,8 +11,9 @@ use super::inflation::Inflation;
 #[derive(Debug, Clone, PartialEq)]
 pub struct KrigingDeviation {
     pub process: Process,
-    /// Whether the data had to give the lengths, which they cannot for an input that never varies.
-    pub has_estimated_lengths: bool,
+    /// Whether it is infinite at another value of an input that never varies, whose length the data could not give. An
+    /// extrapolation takes its place where there is one.
+    pub is_blind: bool,
     pub inflation: Inflation,
     /// The sites or bins of a local fit, without their values. With none, it rests on the samples.
     pub support: Option<Pooled>,
@@ -34,12 +35,13 @@ impl KrigingDeviation {
     pub fn prepare(&self, samples: &Samples) -> Result<Kriging> {
         let (process, data) = (&self.process, self.data(samples));
         let sides = data.sites.extent().into_iter().enumerate();
-        let constant = sides.filter(|(_, [low, high])| self.has_estimated_lengths && low == high);
+        let constant = sides.filter(|(_, [low, high])| self.is_blind && low == high);
         Ok(Kriging {
             constants: constant.map(|(axis, [value, _])| Constant { axis, value }).collect(),
             inflation: self.inflation.clone(),
             slope_units: samples.slope_units().map(<[f64]>::to_vec),
-            takes_functionals: self.support.is_none() && process.kernel.composite.is_none(),
+            takes_functionals: self.support.is_none()
+                && (process.kernel.composite.is_none() || !samples.sites().are_points()),
             posterior: match self.neighbourhood(&data) {
                 Some(rule) => Box::new(Local::new(process, Indexed::new(data, process.kernel.rates()), rule)),
                 None => Box::new(Dense::new(process, &data)?),

@@ -3,19 +3,23 @@
 //! A learner leaves out the rows that some [`Folds`] name, and gives its [`Errors`] on them with the [`Deviation`] that it
 //! expects of each. [`calibrate`] learns how that scale must be corrected, and the factor that makes bounds of it.
 
+mod blocked;
 mod calibrated;
 mod conformal;
 mod deviation;
 pub mod distance;
+mod extrapolation;
 mod folds;
 mod heteroscedastic;
 mod inflation;
 mod kriging;
 mod refit;
+mod structure;
 
-pub use calibrated::{Bounded, Calibrated, Calibration, Intervals, Scale, calibrate};
+pub use calibrated::{Aims, Bounded, Calibrated, Calibration, Intervals, Scale, calibrate};
 pub use conformal::{Conformal, Scatter, Scored, Validation, rows_needed};
 pub use deviation::{Deviation, Errors};
+pub use extrapolation::{Extrapolation, Seen, Term};
 pub use folds::{Fold, Folds};
 pub use heteroscedastic::Heteroscedastic;
 pub use inflation::{Inflation, Knot};

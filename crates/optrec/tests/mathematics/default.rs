@@ -6,12 +6,12 @@ use optrec::{Array, Class, Holdout, Model, Samples, Settings, Sites, Transform};
 
 use crate::support::*;
 
-fn error(model: &Model, sites: &Sites, truth: impl Fn(&[f64]) -> f64) -> f64 {
+pub fn error(model: &Model, sites: &Sites, truth: impl Fn(&[f64]) -> f64) -> f64 {
     rmse(&model.values(sites).unwrap(), &at(sites, truth))
 }
 
 /// Its class and noise, typed again, give the same values and bounds.
-fn assert_refits(model: &Model, sites: &Sites) {
+pub fn assert_refits(model: &Model, sites: &Sites) {
     let summary = model.summary();
     let again =
         optrec::fit(model.samples().clone(), &settings(&format!("class {} noise {}", summary.class, summary.noise)));
@@ -109,54 +109,6 @@ fn a_transform_of_few_rows_can_be_stated_again_however_they_scatter() {
 }
 
 #[test]
-fn blunders_are_named_and_still_count_against_the_bounds() {
-    let mut random = Random::new(8);
-    let (sites, asked) = (random.sites(200, 2), random.sites(300, 2));
-    let mut values = random.scattered(&at(&sites, franke), 0.02);
-    let clean = error(&fit(&sites, &values, ""), &asked, franke);
-    (values[9], values[150]) = (values[9] + 50.0, values[150] - 1.0);
-    let model = fit(&sites, &values, "");
-    assert_eq!(model.summary().outliers, [10, 151]);
-    assert!(error(&model, &asked, franke) < 1.2 * clean);
-    let missed =
-        Vec::from_iter(model.left_out().into_iter().filter(|trial| trial.reach().abs() > 5.0).map(|trial| trial.row));
-    assert!(model.summary().rows_checked == 200 && missed.len() == 2 && missed.contains(&10) && missed.contains(&151));
-    assert_refits(&model, &asked);
-    for flags in ["outliers keep", "class matern", "noise max:60"] {
-        assert!(fit(&sites, &values, flags).summary().outliers.is_empty(), "{flags}");
-    }
-}
-
-#[test]
-fn a_blunder_is_found_among_many_rows() {
-    let mut random = Random::new(9);
-    let sites = random.sites(12_000, 2);
-    let mut values = random.scattered(&at(&sites, franke), 0.05);
-    values[7000] = 999.0;
-    let model = fit(&sites, &values, "");
-    assert_eq!(model.summary().outliers, [7001]);
-    assert!(error(&model, &sites.select(6990..7010), franke) < 0.01);
-}
-
-#[test]
-fn a_spike_a_hot_spot_and_a_heavy_tail_are_kept() {
-    let mut random = Random::new(10);
-    let sites = random.sites(200, 2);
-    let bump = |width: f64| {
-        let square = |x: &[f64]| (x[0] - sites.get(0)[0]).powi(2) + (x[1] - sites.get(0)[1]).powi(2);
-        at(&sites, |x| franke(x) - 0.5 + 3.0 * (-square(x) / (width * width)).exp())
-    };
-    let tailed = at(&sites, franke).iter().map(|y| y + 0.02 * random.normal() / random.uniform().sqrt()).collect();
-    for values in [bump(1e-3), random.scattered(&bump(0.06), 0.02), tailed] {
-        assert!(fit(&sites, &values, "").summary().outliers.is_empty());
-    }
-    assert_eq!(
-        fit(&sites, &random.scattered(&bump(1e-3), 1e-6), "outliers downweight").summary().outliers.first(),
-        Some(&1)
-    );
-}
-
-#[test]
 fn groups_are_calibrated_for_as_new_ones() {
     let mut random = Random::new(11);
     let mut wells = |count: usize| {
@@ -219,11 +171,52 @@ fn choices_that_cannot_be_kept_are_refused() {
         ("transform sqrt class matern", "takes no transform"),
         ("transform sqrt noise sd:1", "own units"),
         ("transform sqrt bend up", "own units"),
-        ("outliers downweight noise none", "no row is a blunder"),
+        ("outliers downweight noise none", "no row is an outlier"),
         ("class mix+process:amplitude=1+radial:nu=0.5,length=1/2", "every coordinate of 1 input"),
         ("class mix+process:amplitude=1+radial:nu=0.5,length=1 radius 2x noise none", "no norm"),
     ] {
         let refusal = try_fit(&sites, &values, flags).unwrap_err().to_string();
         assert!(refusal.contains(words), "{flags}: {refusal}");
     }
+}
+
+#[test]
+fn a_map_is_as_good_whichever_way_north_is() {
+    let mut random = Random::new(16);
+    let truth = |x: &[f64]| (30.0 * x[1] + 2.0 * x[0]).sin() + (17.0 * x[1] - x[0]).cos();
+    let turned =
+        |sites: &Sites| Sites::new(2, Vec::from_iter(sites.iter().flat_map(|x| [x[0] + x[1], x[0] - x[1]]))).unwrap();
+    let (sites, asked) = (random.sites(6000, 2), random.sites(500, 2));
+    let values = random.scattered(&at(&sites, truth), 0.05);
+    let oblique = rmse(&fit(&turned(&sites), &values, "").values(&turned(&asked)).unwrap(), &at(&asked, truth));
+    let upright = error(&fit(&sites, &values, ""), &asked, truth);
+    assert!(oblique < 1.25 * upright, "{oblique} {upright}");
+}
+
+#[test]
+fn counts_are_never_negative_and_shares_never_exceed_one() {
+    let mut random = Random::new(17);
+    let (sites, asked) = (random.sites(300, 2), random.sites(500, 2));
+    let events = Vec::from_iter(sites.iter().map(|x| f64::from(random.uniform() < 2.0 * x[0] - 0.5)));
+    let counts = Vec::from_iter(events.iter().map(|event| event * (3.0 * random.uniform()).ceil()));
+    for (values, most) in [(events, 1.0), (counts, f64::INFINITY)] {
+        let found = fit(&sites, &values, "").predict(&asked).unwrap();
+        assert!([found.lower, found.value, found.upper].concat().iter().all(|number| (0.0..=most).contains(number)));
+    }
+    let falling = random.scattered(&at(&ticks(60), |x| 3.0 - 2.5 * x[0]), 0.01);
+    assert!(fit(&ticks(60), &falling, "").values(&line(&[1.35])).unwrap()[0] < 0.0);
+}
+
+#[test]
+fn a_log_scale_returns_to_the_mean_far_from_the_data() {
+    let (mut random, sites) = (Random::new(18), ticks(80));
+    let values = Vec::from_iter(sites.iter().map(|x| (3.0 * x[0] + 0.2 * random.normal()).exp()));
+    let (model, mean) = (fit(&sites, &values, "transform log"), values.iter().sum::<f64>() / 80.0);
+    let far = model.predict(&line(&[30.0])).unwrap();
+    assert!((far.value[0] - mean).abs() < 1e-9 && far.upper[0] < 15.0 * mean, "{far:?}");
+    let between = model.predict(&line(&[1.5, 2.0, 3.0])).unwrap();
+    assert!(between.upper.iter().zip(&between.value).all(|(upper, value)| *upper < 15.0 * value.max(mean)));
+    let slope = model.gradients(&line(&[1.8])).unwrap()[0];
+    let ends = model.values(&line(&[1.8 - 1e-6, 1.8 + 1e-6])).unwrap();
+    assert!(((ends[1] - ends[0]) / 2e-6 / slope - 1.0).abs() < 1e-4);
 }

@@ -3,6 +3,7 @@
 mod banach;
 mod certificates;
 mod compact;
+mod coverage;
 mod default;
 mod design;
 mod estimated;
@@ -13,6 +14,7 @@ mod least_squares;
 mod limits;
 mod members;
 mod networks;
+mod outliers;
 mod refusals;
 mod repeats;
 mod saved;

@@ -2,11 +2,11 @@
 
 use optrec_dense::{Cholesky, Matrix};
 
-use crate::data::Sites;
+use crate::data::{Domain, Sites};
 use crate::function::Function;
 use crate::numeric::simd::dot;
 use crate::numeric::statistics::extent;
-use crate::spec::Transform;
+use crate::spec::{Transform, ValueRange};
 
 /// The scatter is taken to vary with the fit if that explains this many rows' worth of its variance.
 const SIGNIFICANT: f64 = 9.0;
@@ -19,10 +19,20 @@ pub struct Link {
     /// points of a parabola over `span`, the range of the fit, since dry places scatter less than wet ones on any scale.
     pub lifts: [f64; 3],
     pub span: [f64; 2],
+    /// The range that the target was found never to leave.
+    pub range: Option<ValueRange>,
 }
 
 fn bernstein(t: f64) -> [f64; 3] {
     [(1.0 - t) * (1.0 - t), 2.0 * t * (1.0 - t), t * t]
+}
+
+/// How far some large errors count in a mean: not at all if they are as few as five of one size and sign, and in full from
+/// twelve. Their number is taken as (Σx)²/Σx², the square of the t statistic of their mean over many rows.
+pub fn frequency_weight(errors: impl Iterator<Item = f64>) -> f64 {
+    let (sum, square) = errors.fold((0.0, f64::MIN_POSITIVE), |(sum, square), x| (sum + x, square + x * x));
+    let weight = (sum * sum / square - 5.0) / 7.0;
+    if weight > 0.0 { weight.min(1.0) } else { 0.0 }
 }
 
 impl Link {
@@ -33,9 +43,15 @@ impl Link {
             rows.iter().map(|&[centre, error]| of(centre, error)).sum::<f64>() / rows.len() as f64
         };
         let (bias, variance) = (mean(&|_, error| error), mean(&|_, error| error * error));
-        // Under a logarithm, one wild error must not scale the whole fit.
-        let cut =
-            |error: f64| if transform == Transform::Log { (error - bias).min(3.0 * variance.sqrt()) } else { error };
+        // Under a logarithm, a few wild errors must not scale the whole fit, but frequent ones belong in its mean.
+        let most = 3.0 * variance.sqrt();
+        let wild = rows.iter().map(|[_, error]| (error - bias).exp() - most.exp()).filter(|&excess| excess > 0.0);
+        let counted = if transform == Transform::Log { frequency_weight(wild) } else { 1.0 };
+        let cut = |error: f64| match transform {
+            Transform::Log if error - bias > most => most + counted * (error - bias - most),
+            Transform::Log => error - bias,
+            _ => error,
+        };
         let square = |centre: f64, error: f64| {
             (cut(error) + if transform == Transform::Sqrt { centre.min(0.0) } else { 0.0 }).powi(2)
         };
@@ -45,7 +61,7 @@ impl Link {
             return Self { transform, ..Self::default() };
         }
         let span = extent(rows.iter().map(|row| row[0]));
-        let even = Self { transform, lifts: [lift; 3], span };
+        let even = Self { transform, lifts: [lift; 3], span, range: None };
         let (terms, share) =
             (|centre: f64| bernstein(even.place(centre)), |centre, error| square(centre, error) / usual);
         let sides = [0, 1, 2].map(|i| mean(&|centre, error| terms(centre)[i] * share(centre, error)));
@@ -67,8 +83,21 @@ impl Link {
         if high > low { ((centre - low) / (high - low)).clamp(0.0, 1.0) } else { 0.0 }
     }
 
+    pub fn is_identity(self) -> bool {
+        self.transform == Transform::None && self.range.is_none()
+    }
+
+    /// The nearest number that the target can take.
+    pub fn clamp(self, number: f64) -> f64 {
+        self.range.map_or(number, |range| range.clamp(number))
+    }
+
     /// The mean of the target where the fit is this.
     pub fn mean(self, centre: f64) -> f64 {
+        self.clamp(self.free_mean(centre))
+    }
+
+    fn free_mean(self, centre: f64) -> f64 {
         let lift = || bernstein(self.place(centre)).iter().zip(self.lifts).map(|(term, lift)| term * lift).sum::<f64>();
         match self.transform {
             Transform::None => centre,
@@ -77,7 +106,7 @@ impl Link {
         }
     }
 
-    /// The slope of [`Link::mean`].
+    /// The slope of [`Link::mean`], but for the range.
     pub fn slope(self, centre: f64) -> f64 {
         let ([a, b, c], t) = (self.lifts, self.place(centre));
         let rise = if 0.0 < t && t < 1.0 {
@@ -86,7 +115,7 @@ impl Link {
             0.0
         };
         if self.transform == Transform::Log {
-            self.mean(centre) * (1.0 + rise)
+            self.free_mean(centre) * (1.0 + rise)
         } else {
             self.transform.slope(centre) + rise
         }
@@ -106,6 +135,48 @@ pub struct Linked {
     pub link: Link,
     pub direct: Option<Function>,
     pub pivot: f64,
+    pub reversion: Option<Reversion>,
+}
+
+/// Far outside the box of the data, answers return to the target's own mean and range. A transform would otherwise turn a
+/// kernel's guess at its far field into numbers many times any that were seen.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Reversion {
+    pub domain: Domain,
+    pub mean: f64,
+    pub ends: [f64; 2],
+}
+
+impl Reversion {
+    /// The distances from the box, in sides, at which bounds and values have mostly returned. Rows with a skewed input do turn
+    /// up a side away, where the fit still beats the mean.
+    pub const OF_BOUNDS: f64 = 1.0;
+    pub const OF_VALUES: f64 = 3.0;
+
+    /// How far a site lies outside the box along each axis, in so many sides, and the slope of that.
+    fn offsets<'a>(&'a self, site: &'a [f64], reach: f64) -> impl Iterator<Item = (f64, f64)> + 'a {
+        self.domain.sides().iter().zip(site).map(move |(&[low, high], &x)| {
+            let rate = if high > low { (high - low).recip() / reach } else { 0.0 };
+            (((x - x.clamp(low, high)) * rate).clamp(-1e10, 1e10), rate)
+        })
+    }
+
+    fn square(&self, site: &[f64], reach: f64) -> f64 {
+        self.offsets(site, reach).map(|(offset, _)| offset * offset).sum()
+    }
+
+    /// The most that an upper bound can be beside a value: it is no wider, in proportion, than those far away.
+    pub fn ceiling(&self, value: f64) -> f64 {
+        self.ends[1] * (value / self.mean).max(1.0)
+    }
+
+    /// An answer at a site, drawn towards the one that holds far away. It keeps the share exp(−u⁴) at u reaches from the box.
+    pub fn blend(&self, site: &[f64], reach: f64, near: f64, far: f64) -> f64 {
+        match (-self.square(site, reach).powi(2)).exp() {
+            0.0 => far,
+            weight => weight * near + (1.0 - weight) * far,
+        }
+    }
 }
 
 impl Linked {
@@ -113,29 +184,58 @@ impl Linked {
         DIRECT_SHARE / (1.0 + self.pivot / mean)
     }
 
+    /// Its values before the range and the reversion.
+    fn near_values(&self, centres: &[f64], direct: Option<&[f64]>) -> Vec<f64> {
+        let value = |(site, &centre): (usize, &f64)| {
+            let mean = self.link.free_mean(centre);
+            direct.map_or(mean, |direct| (1.0 - self.share(mean)) * mean + self.share(mean) * direct[site])
+        };
+        centres.iter().enumerate().map(value).collect()
+    }
+
     /// Its values, given those of the inner fit.
     pub fn values(&self, sites: &Sites, centres: &[f64]) -> Vec<f64> {
-        let means = centres.iter().map(|&centre| self.link.mean(centre));
-        let Some(direct) = &self.direct else { return means.collect() };
-        means
-            .zip(direct.values(sites))
-            .map(|(mean, own)| (1.0 - self.share(mean)) * mean + self.share(mean) * own)
-            .collect()
+        let near = self.near_values(centres, self.direct.as_ref().map(|direct| direct.values(sites)).as_deref());
+        let value = |(near, site)| {
+            let near = self.link.clamp(near);
+            self.reversion
+                .as_ref()
+                .map_or(near, |reversion| reversion.blend(site, Reversion::OF_VALUES, near, reversion.mean))
+        };
+        near.into_iter().zip(sites.iter()).map(value).collect()
     }
 
     pub fn gradients(&self, sites: &Sites) -> Vec<f64> {
-        let (centres, mut slopes) = (self.inner.values(sites), self.inner.gradients(sites));
-        let direct = self.direct.as_ref().map(|direct| (direct.values(sites), direct.gradients(sites)));
-        for (k, slope) in slopes.iter_mut().enumerate() {
-            let site = k / sites.dimension();
-            *slope *= self.link.slope(centres[site]);
-            if let Some((values, own)) = &direct {
-                let mean = self.link.mean(centres[site]);
-                let (share, total) = (self.share(mean), mean + self.pivot);
-                *slope = *slope * (1.0 - share + DIRECT_SHARE * self.pivot / total * (values[site] - mean) / total)
-                    + share * own[k];
+        let (centres, mut gradients) = (self.inner.values(sites), self.inner.gradients(sites));
+        let (values, slopes) =
+            self.direct.as_ref().map(|direct| (direct.values(sites), direct.gradients(sites))).unzip();
+        let near = self.near_values(&centres, values.as_deref());
+        for (row, gradient) in gradients.chunks_mut(sites.dimension()).enumerate() {
+            let (mean, value) = (self.link.free_mean(centres[row]), self.link.clamp(near[row]));
+            for (axis, slope) in gradient.iter_mut().enumerate() {
+                *slope *= self.link.slope(centres[row]);
+                if let (Some(values), Some(slopes)) = (&values, &slopes) {
+                    let (share, total) = (self.share(mean), mean + self.pivot);
+                    *slope = *slope * (1.0 - share + DIRECT_SHARE * self.pivot / total * (values[row] - mean) / total)
+                        + share * slopes[row * sites.dimension() + axis];
+                }
+                *slope = if value == near[row] { *slope } else { 0.0 };
+            }
+            if let (Some(reversion), site) = (&self.reversion, sites.get(row)) {
+                let fall = 4.0 * reversion.square(site, Reversion::OF_VALUES) * (value - reversion.mean);
+                for (slope, (offset, rate)) in gradient.iter_mut().zip(reversion.offsets(site, Reversion::OF_VALUES)) {
+                    *slope = reversion.blend(site, Reversion::OF_VALUES, *slope - fall * offset * rate, 0.0);
+                }
             }
         }
-        slopes
+        gradients
+    }
+}
+
+impl Function {
+    /// Its way back from a latent fit, if it has one.
+    pub fn linked(&self) -> Option<&Linked> {
+        let Self::Built(built) = self else { return None };
+        if let super::Formula::Linked(linked) = &built.formula { Some(linked) } else { None }
     }
 }

@@ -9,7 +9,7 @@ mod table;
 
 pub use chebyshev::Chebyshev;
 pub use directed::Directed;
-pub use link::{DIRECT_SHARE, Link, Linked};
+pub use link::{DIRECT_SHARE, Link, Linked, Reversion, frequency_weight};
 pub use planes::Planes;
 pub use sorted::{MonotoneAxis, Sorted};
 pub use table::Mesh;

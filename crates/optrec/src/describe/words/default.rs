@@ -2,7 +2,7 @@
 
 use optrec_core::data::Input;
 use optrec_core::kernel::radial::Radial;
-use optrec_core::spec::{Component, Form, Mix, MixMember, Transform};
+use optrec_core::spec::{Class, Component, Form, Mix, MixMember, Outliers, Transform, ValueRange};
 use optrec_core::text::{Digits, counted, listed};
 
 use crate::describe::Summary;
@@ -86,7 +86,19 @@ impl Summary {
         Some(format!("The fit varies with {}{rest}.", listed(&main)))
     }
 
-    pub(super) fn unevenness(&self) -> &'static str {
+    pub(super) fn walls(&self) -> &'static str {
+        match self.range {
+            Some(ValueRange(_, 1.0)) => " The target is taken for a share, so no answer leaves 0 to 1.",
+            Some(_) => " The target is taken never to be negative, so no answer is.",
+            None => "",
+        }
+    }
+
+    pub(super) fn drops_outliers(&self) -> bool {
+        !self.outliers.is_empty() && matches!(&self.class, Class::Mix(mix) if mix.outliers != Outliers::Keep)
+    }
+
+    pub(super) fn heteroscedasticity(&self) -> &'static str {
         if self.is_uneven {
             " Errors are larger in some places than in others, and the bounds follow them."
         } else {
@@ -94,16 +106,16 @@ impl Summary {
         }
     }
 
-    pub(super) fn blunders(&self) -> Option<String> {
+    pub(super) fn suspects(&self) -> Option<String> {
         let mut rows = Vec::from_iter(self.outliers.iter().take(MOST_NAMED).map(usize::to_string));
         rows.extend((self.outliers.len() > MOST_NAMED).then(|| format!("{} more", self.outliers.len() - MOST_NAMED)));
         let (noun, verb, they) = if rows.len() == 1 { ("Row", "lies", "it") } else { ("Rows", "lie", "them") };
-        (!rows.is_empty()).then(|| {
-            format!(
-                "{noun} {} {verb} far from what the others say, and the fit leaves {they} out. Check {they}; \
-                 --outliers keep fits every row.",
-                listed(&rows)
-            )
-        })
+        let treatment = match self.drops_outliers() {
+            true => format!("leaves {they} out. Check {they}; --outliers keep fits every row"),
+            false => format!("keeps {they}. Check {they}; --outliers auto leaves mistakes out"),
+        };
+        let named =
+            || format!("{noun} {} {verb} far from what the others say, and the fit {treatment}.", listed(&rows));
+        (!rows.is_empty()).then(named)
     }
 }

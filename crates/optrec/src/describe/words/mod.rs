@@ -24,8 +24,8 @@ impl fmt::Display for Summary {
             ("Function", Some(self.network().unwrap_or_else(|| self.function()))),
             ("Shape", self.stated_shape()),
             ("Inputs", self.inputs()),
-            ("Noise", Some(self.errors() + self.unevenness())),
-            ("Outliers", self.blunders()),
+            ("Noise", Some(self.errors() + self.heteroscedasticity() + self.walls())),
+            ("Outliers", self.suspects()),
             ("Norm", self.norm()),
             ("Solved", self.trained().or_else(|| self.solved())),
             ("Error", self.accuracy()),
@@ -167,8 +167,14 @@ impl Summary {
             None => ("new rows like these", "row", ", each predicted without it"),
         };
         let rows = counted(self.rows_checked, noun);
-        let others = if self.outliers.is_empty() { "" } else { ", less the outliers" };
-        Some(format!("Expect about {error} on {new}: the root mean square error over {rows}{own}{others}."))
+        let others = if self.drops_outliers() { ", less the outliers" } else { "" };
+        let alike = format!("Expect about {error} on {new}: the root mean square error over {rows}{own}{others}.");
+        let Some(between) = self.expected_error_between else { return Some(alike) };
+        let text = format!(
+            "Expect about {} between the levels, stations or lines of the data, judged by leaving out whole ones.",
+            Digits::near(between)
+        );
+        Some(if Some(between) == self.expected_error { text } else { format!("{alike} {text}") })
     }
 
     fn promise(&self) -> String {

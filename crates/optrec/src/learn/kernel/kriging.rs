@@ -39,7 +39,7 @@ impl Learner for Tuned {
         let Errors { deviation, left_out, .. } = &mut fit.bounds;
         let ratio = root_mean_square(&Vec::from_iter(left_out.iter().map(|row| row.error / row.deviation)));
         if let Deviation::Kriging(kriging) = deviation {
-            kriging.has_estimated_lengths = self.search.family.lengths.is_none();
+            kriging.is_blind = self.search.family.lengths.is_none();
             if ratio.is_normal() {
                 kriging.process.amplitude *= ratio;
                 left_out.iter_mut().for_each(|row| row.deviation *= ratio);
@@ -79,7 +79,7 @@ pub fn krige(job: &Job, process: Process, tuned: Option<&Tuned>) -> Result<Fit> 
     let (class, noise) = (process.kernel.class(), job.noise(process.noise()));
     let deviation = Deviation::Kriging(KrigingDeviation {
         process,
-        has_estimated_lengths: tuned.is_none_or(|tuned| tuned.search.family.lengths.is_none()),
+        is_blind: tuned.is_none_or(|tuned| tuned.search.family.lengths.is_none()),
         inflation: Inflation::default(),
         support: support.as_ref().map(|support| support.data.without_values()),
     });
@@ -105,7 +105,9 @@ fn dense(job: &Job, process: &Process, tuned: Option<&Tuned>) -> Result<Solved> 
     job.monitor.report("solving", 0, None)?;
     // The sites to leave out come last, where the factor gives their residuals cheaply.
     let (data, count) = (job.pooled(), job.pooled().len());
-    let order = random::shuffled(count, job.settings.seed, "left out");
+    let points = data.sites.points_measured();
+    let order = random::shuffled(points.len(), job.settings.seed, "left out").into_iter();
+    let order = Vec::from_iter(order.flat_map(|point| points[point].clone()));
     let posterior = Dense::new(process, &data.select(&order))?;
     let (mut sum, mut weights, shuffled) = (posterior.sum(), vec![0.0; count], posterior.data());
     order.iter().zip(sum.weights.iter()).for_each(|(&site, &weight)| weights[site] = weight);
@@ -138,7 +140,9 @@ fn dense(job: &Job, process: &Process, tuned: Option<&Tuned>) -> Result<Solved> 
 
 /// Nested cross-validation: tunes again without each of so many folds, then leaves out that fold's sites one at a time.
 pub fn retuned_rows(job: &Job, tuned: &Tuned, data: &Pooled, folds: usize) -> Result<Vec<LeftOut>> {
-    let rows = Folds::interleaved(data.len(), folds).map(job.monitor, |Fold { train, test }| {
+    let points = data.sites.points_measured();
+    let sites = |chosen: &[usize]| Vec::from_iter(chosen.iter().flat_map(|&point| points[point].clone()));
+    let rows = Folds::interleaved(points.len(), folds).select(sites).map(job.monitor, |Fold { train, test }| {
         let mut process = tuned.retuned(data.select(train))?.process;
         // A fold can leave nothing but equal values, and then no amplitude.
         process.amplitude = process.amplitude.max(1e-2 * tuned.process.noise().min(tuned.process.amplitude));

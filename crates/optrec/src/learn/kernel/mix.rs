@@ -34,19 +34,24 @@ impl Learner for MixMember {
 
 impl Learner for Mix {
     fn fit(&self, job: &Job) -> Result<Fit> {
-        if !(job.samples.sites().are_points() && job.settings.shape.is_free() || self.plain().is_some()) {
-            refuse!(
-                "under a shape, or with means or slopes, a mix is one process with one radial kernel, and no warp or shear"
-            );
+        if !job.settings.shape.is_free() && self.plain().is_none() {
+            refuse!("under a shape, a mix is one process with one radial kernel, and no warp or shear");
         }
         of_members(job, self.clone(), self.members.iter().map(|member| member.fit(job)).collect::<Result<_>>()?)
     }
 }
 
 /// The fit of a mix, given that of each member.
-pub fn of_members(job: &Job, mix: Mix, fits: Vec<Fit>) -> Result<Fit> {
-    let noise = dot(&mix.shares(), &Vec::from_iter(fits.iter().map(|fit| fit.bounds.deviation.noise())));
-    let mut fit = stack::mean(fits, &mix.shares(), &job.domain)?;
+///
+/// Its deviation is that of the first member with at least half their mean noise. One that all but interpolates would claim
+/// that of the mix, whose other members miss the rows.
+pub fn of_members(job: &Job, mix: Mix, mut fits: Vec<Fit>) -> Result<Fit> {
+    let (mut shares, noises) = (mix.shares(), Vec::from_iter(fits.iter().map(|fit| fit.bounds.deviation.noise())));
+    let noise = dot(&shares, &noises);
+    let first = noises.iter().position(|&own| 2.0 * own >= noise).unwrap_or(0);
+    fits.swap(0, first);
+    shares.swap(0, first);
+    let mut fit = stack::mean(fits, &shares, &job.domain)?;
     fit.bounds.optimism = mix.optimism;
     Ok(Fit { class: Class::Mix(mix), noise: job.noise(noise), ..fit })
 }

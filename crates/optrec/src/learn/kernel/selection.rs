@@ -2,7 +2,7 @@
 //! their cross-validated errors.
 
 use optrec_core::Result;
-use optrec_core::data::Holdout;
+use optrec_core::data::{Holdout, Kind, Samples};
 use optrec_core::numeric::newton::Goal;
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::simd::dot;
@@ -15,7 +15,7 @@ use optrec_gp::{FEW_SITES, LeftOut, Pooled};
 use super::kriging::retuned_rows;
 use super::mix::{self, rounded};
 use super::size;
-use super::tuning::{FINAL_BLOCKS, has_rivals};
+use super::tuning::{FINAL_BLOCKS, has_rivals, tune};
 use crate::learn::job::Job;
 use crate::learn::learner::{Fit, Learner};
 use crate::learn::stack;
@@ -37,6 +37,14 @@ const HOLDOUT_ROWS: usize = 1000;
 
 /// The best mix, unless that is the plain kernel and nothing is saved by fitting it here.
 pub fn better_than(plain: &Tuned, job: &Job) -> Result<Option<Fit>> {
+    if job.has_slopes()
+        && job.settings.is_default()
+        && job.settings.shape.is_free()
+        && job.pooled().len() <= MOST_AVERAGED
+    {
+        let rivals = for_slopes(job)?;
+        return if rivals.is_empty() { Ok(None) } else { stacked(job, &[vec![plain.clone()], rivals].concat()) };
+    }
     if !has_rivals(job, job.pooled()) {
         return Ok(None);
     }
@@ -47,6 +55,19 @@ pub fn better_than(plain: &Tuned, job: &Job) -> Result<Option<Fit>> {
     let blocks = job.with_tree(rates, |indexed| multiscale::trial_blocks(plain, indexed, job.settings.seed));
     let better = Candidates::new(plain, job.pooled(), &blocks, job.monitor).for_tiles()?;
     better.map(|better| Mix::of(vec![rounded(&better)]).fit(job)).transpose()
+}
+
+/// The finalists for the values alone, less any that have no slopes. They are then conditioned on the slopes too.
+fn for_slopes(job: &Job) -> Result<Vec<Tuned>> {
+    let rows = Vec::from_iter((0..job.samples.len()).filter(|&row| job.samples.sites().kind(row) == Some(Kind::Value)));
+    let (sites, values) =
+        (job.samples.sites().points().select(rows.iter().copied()), rows.iter().map(|&row| job.samples.values()[row]));
+    let (Ok(samples), None) = (Samples::new(sites, Vec::from_iter(values)), job.samples.levels()) else {
+        return Ok(Vec::new());
+    };
+    let own = Job::new(&samples, job.settings, job.monitor)?;
+    let found = if has_rivals(&own, own.pooled()) { finalists(&own, &tune(&own)?)? } else { Vec::new() };
+    Ok(found.into_iter().filter(|tuned| tuned.process.kernel.radial().has_slopes()).collect())
 }
 
 /// The candidates that are worth a fit to all the data. The plain kernel comes first, unless only one is worth it.
@@ -101,7 +122,8 @@ struct Comparison {
 fn compare(job: &Job, finalists: &[Tuned], members: &[MixMember]) -> Result<Comparison> {
     let (samples, data, mut found) = (job.samples, job.pooled(), Comparison::default());
     let weighted = |rows: &[LeftOut]| {
-        Vec::from_iter(rows.iter().map(|row| row.error / data.row_variance(samples, row.sample).sqrt().max(0.1)))
+        let weight = |row: usize| samples.sites().mass(row) / data.row_variance(samples, row).sqrt().max(0.1);
+        Vec::from_iter(rows.iter().filter(|row| weight(row.sample) != 0.0).map(|row| row.error * weight(row.sample)))
     };
     if let Some(holdout) = samples.holdout() {
         let folds =
@@ -113,7 +135,7 @@ fn compare(job: &Job, finalists: &[Tuned], members: &[MixMember]) -> Result<Comp
             })
         };
         found.errors = members.iter().map(|member| Ok(errors(member)?.concat())).collect::<Result<_>>()?;
-    } else if data.len() <= MOST_RETUNED {
+    } else if data.len() <= MOST_RETUNED && data.sites.are_points() {
         let shuffled = data.sample(data.len(), job.settings.seed, "left out");
         let folds = (RETUNED_ROWS / data.len()).clamp(4, 10);
         let rows = parallel::map(finalists, |tuned| retuned_rows(job, tuned, &shuffled, folds));
@@ -127,7 +149,8 @@ fn compare(job: &Job, finalists: &[Tuned], members: &[MixMember]) -> Result<Comp
 }
 
 fn stacked(job: &Job, finalists: &[Tuned]) -> Result<Option<Fit>> {
-    let (count, mut members) = (job.pooled().len(), Vec::from_iter(finalists.iter().map(rounded)));
+    let (count, mut members) =
+        (job.pooled().sites.points_measured().len(), Vec::from_iter(finalists.iter().map(rounded)));
     // Akaike's estimate of the share of a squared error that the tuning hides.
     let mut hidden = Vec::from_iter(finalists.iter().map(|tuned| 2.0 * tuned.settled / count as f64));
     if let Some(Holdout::Forecast { .. }) = job.samples.holdout() {
