@@ -177,12 +177,14 @@ impl<'a> Candidates<'a> {
         let (own, axes) = (|| self.radial(1.0, self.nu, 1.0), self.axes());
         let other = if axes <= 3 { unwarped(vec![self.sheared(own())]) } else { self.warped(vec![own()]) };
         let mut found = self.run([unwarped(vec![own()])].into_iter().chain((axes > 1).then_some(other)).collect())?;
-        found.extend(self.run(self.resmoothed(&found))?);
         let margin = 5.0 + TILE_GAIN * self.rows() as f64;
         let best = |found: &[Tuned]| {
             (1..found.len())
                 .fold(0, |best, k| if found[k].criterion() + margin < found[best].criterion() { k } else { best })
         };
+        if best(&found) > 0 {
+            found.extend(self.run(self.resmoothed(&found))?);
+        }
         let start = found.get(best(&found)).filter(|_| self.nu != Smoothness::Infinite);
         found.extend(self.run(start.map(|best| two_scales(best.process.kernel.covariance())).into_iter().collect())?);
         let best = best(&found);
