@@ -8,7 +8,7 @@ use optrec_core::Result;
 use optrec_core::function::{Function, Within};
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::rounding::{Enclosure, UNIT, above};
-use optrec_core::numeric::simd::largest;
+use optrec_core::numeric::simd::{dot, largest};
 
 use crate::evidence::{Evidence, Law};
 
@@ -147,12 +147,44 @@ fn largest_errors(evidence: &Evidence, function: &Function) -> Vec<f64> {
 }
 
 /// How far the second of two functions lies above the first, from their values.
-pub fn gaps([low, high]: [Vec<f64>; 2]) -> Vec<f64> {
+fn gaps([low, high]: [Vec<f64>; 2]) -> Vec<f64> {
     high.iter().zip(low).map(|(high, low)| high - low).collect()
 }
 
 /// The gradient of the ℓ_q norm of some gaps, scaled so that the widest has a pull of size 1.
-pub fn pulls(gaps: &[f64], q: f64) -> Vec<f64> {
+fn pulls(gaps: &[f64], q: f64) -> Vec<f64> {
     let widest = largest(gaps).max(f64::MIN_POSITIVE);
     gaps.iter().map(|gap| (gap.abs() / widest).powf(q - 1.0).copysign(*gap)).collect()
+}
+
+/// The pair that lies furthest apart in L_q, by successive linearisation of that distance, which is convex.
+///
+/// From each start, so many `rounds` of pairs are tried. `values` gives a pair's at some probes with these `volumes`, and
+/// `push_apart` the pair that a weight for each probe leads to.
+pub fn furthest<Pair>(
+    starts: impl IntoIterator<Item = Result<Option<Pair>>>,
+    rounds: usize,
+    q: f64,
+    volumes: &[f64],
+    values: impl Fn(&Pair) -> [Vec<f64>; 2],
+    push_apart: impl Fn(&[f64]) -> Result<Option<Pair>>,
+) -> Result<Option<Pair>> {
+    let mut best = (-1.0, None);
+    for start in starts {
+        let mut next = start?;
+        for round in 1..=rounds {
+            let Some(pair) = next.take() else { break };
+            let gaps = gaps(values(&pair));
+            let widest = largest(&gaps).max(f64::MIN_POSITIVE);
+            let weights = Vec::from_iter(pulls(&gaps, q).iter().zip(volumes).map(|(pull, volume)| volume * pull));
+            let distance = widest * (dot(&weights, &gaps) / widest).powf(q.recip());
+            if distance > best.0 {
+                best = (distance, Some(pair));
+            }
+            if round < rounds && distance > 0.0 {
+                next = push_apart(&weights)?;
+            }
+        }
+    }
+    Ok(best.1)
 }

@@ -10,8 +10,10 @@ use std::collections::BTreeSet;
 
 use optrec_core::data::Samples;
 use optrec_core::function::Function;
-use optrec_core::kernel::Profile;
 use optrec_core::kernel::sum::KernelSum;
+use optrec_core::kernel::{Kernel, Profile};
+use optrec_core::numeric::norms::{root_mean_square, square_distance};
+use optrec_core::numeric::statistics::median;
 use optrec_core::numeric::{parallel, random};
 use optrec_core::spatial::tree::Tree;
 use optrec_core::spec::{Outliers, Smoothness, Trend};
@@ -49,6 +51,8 @@ const ABSURD_IF_KEPT: f64 = 0.5;
 const MOST_SPIKES: usize = 150;
 const AROUND: usize = 12;
 const SCATTERED: usize = 100;
+/// Lengths join spikes if they leave no more than this share of the leave-one-out error. For a lone row the likeliest can be vast.
+const SHARED: f64 = 0.8;
 
 /// The places of the rows with gross errors, in order.
 pub struct Contaminated<'a>(pub &'a [usize]);
@@ -76,12 +80,13 @@ impl Observations {
         (0..count).map(|k| row(k * self.outliers.len() / count)).collect()
     }
 
-    /// A function that has these heights at the outliers, is 0 at the rows around them, and vanishes further off. Its lengths
-    /// are the likeliest, so it is a narrow spike for a lone row, and joins those that are alike in some inputs.
+    /// A function that has these heights at the outliers, is 0 at the rows around them, and vanishes further off. Each is a
+    /// narrow spike, unless the likeliest lengths predict them from each other, as when they share a label.
     pub fn spikes(&self, heights: &[f64], seed: u64, monitor: Monitor) -> Result<KernelSum> {
         let (sites, mut order) = (self.all.sites(), Vec::from_iter(0..heights.len()));
         order.sort_by(|&a, &b| heights[b].abs().total_cmp(&heights[a].abs()));
-        let tree = Tree::new(sites, &sites.standardising_rates(), 16);
+        let rates = sites.standardising_rates();
+        let tree = Tree::new(sites, &rates, 16);
         let height = |row: &usize| self.outliers.binary_search(row).map_or(0.0, |k| heights[k]);
         let around = |most: usize| {
             let peaks = order.iter().take(most).map(|&k| self.outliers[k]);
@@ -95,7 +100,22 @@ impl Observations {
         };
         let profile = Profile::Matern(Smoothness::ThreeHalves);
         let family = Family { profile, lengths: None, trend: Trend::None, noise: NoiseRule::Exact };
-        let process = tune(&[family], &around(MOST_SPIKES / 5)?, seed, monitor)?.process;
+        let few = around(MOST_SPIKES / 5)?;
+        let likeliest = tune(&[family], &few, seed, monitor)?.process;
+        let gap = |&row: &usize| {
+            let near = tree.nearest(sites.get(row), AROUND).into_iter();
+            near.map(|other| square_distance(sites.get(row), sites.get(other), &rates).sqrt())
+                .find(|&gap| gap > 0.0)
+                .unwrap_or(1.0)
+        };
+        let length = median(&mut Vec::from_iter(self.outliers.iter().take(MOST_SPIKES).map(gap))) / 2.0;
+        let lengths = rates.iter().map(|rate| (length / rate).clamp(1e-140, 1e140)).collect();
+        let narrow = Process { kernel: Kernel::new(profile, lengths, Trend::None), ..likeliest.clone() };
+        let error = |process: &Process| -> Result<f64> {
+            let residuals = Dense::new(process, &few)?.system.residuals(&few.means, &Vec::from_iter(0..few.len()));
+            Ok(root_mean_square(&Vec::from_iter(residuals.iter().map(|residual| residual.error))))
+        };
+        let process = if error(&likeliest)? < SHARED * error(&narrow)? { likeliest } else { narrow };
         Ok(Dense::new(&process, &around(MOST_SPIKES)?)?.sum())
     }
 }

@@ -45,6 +45,11 @@ const LARGE_BLOCK: usize = 1000;
 /// The length of an input that never varies, with which a kernel ignores it.
 const IGNORED: f64 = 1e15;
 
+/// Whether a kernel has that length along an axis, or one that a composite kernel derived from it.
+pub fn is_ignored(kernel: &Kernel, axis: usize) -> bool {
+    kernel.lengths[axis] > 1e-3 * IGNORED
+}
+
 /// What is known of the noise's deviation in a typical row.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum NoiseRule {

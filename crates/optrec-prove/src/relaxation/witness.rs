@@ -2,20 +2,19 @@
 
 use optrec_core::data::Sites;
 use optrec_core::function::Function;
-use optrec_core::numeric::norms::norm;
 use optrec_core::numeric::parallel;
 use optrec_core::{Monitor, Result};
 
 use super::{Goal, Separator, Subspace, solve};
 use crate::evidence::Evidence;
 use crate::prover::Metric;
-use crate::witness::{gaps, pulls};
+use crate::witness::furthest;
 
 /// Witnesses keep this far inside the radius, which is far more than the solver's tolerance.
 const MARGIN: f64 = 1e-6;
 
-/// Two functions of a subspace that fit and lie far apart. Their distance is convex, so it is raised by successive
-/// linearisation, starting from a peak and from a rise everywhere. The last of `probes` is where the bounds are widest.
+/// Two functions of a subspace that fit and lie far apart, sought from a peak and from a rise everywhere.
+/// The last of `probes` is where the bounds are widest.
 pub fn witnesses(
     space: &dyn Subspace,
     data: &Evidence,
@@ -36,15 +35,7 @@ pub fn witnesses(
     if metric.exponent == f64::INFINITY {
         return push_apart(&peak);
     }
-    let mut best = (-1.0, None);
-    for mut pull in [peak, vec![1.0; probes.len()]] {
-        for _ in 0..2 {
-            let Some(pair) = push_apart(&pull)? else { break };
-            let gaps = gaps(pair.each_ref().map(|function| function.values(probes)));
-            let distance = norm(gaps.iter().copied(), metric.exponent);
-            pull = pulls(&gaps, metric.exponent);
-            best = if distance > best.0 { (distance, Some(pair)) } else { best };
-        }
-    }
-    Ok(best.1)
+    let even = vec![1.0; probes.len()];
+    let starts = [&peak, &even].into_iter().map(|pull| push_apart(pull));
+    furthest(starts, 2, metric.exponent, &even, |pair| pair.each_ref().map(|own| own.values(probes)), push_apart)
 }

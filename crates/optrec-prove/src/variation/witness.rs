@@ -8,7 +8,7 @@ use optrec_core::function::Function;
 use optrec_core::function::network::NetworkSum;
 use optrec_core::numeric::norms::norm;
 use optrec_core::numeric::rounding::Enclosure;
-use optrec_core::numeric::simd::{dot, largest};
+use optrec_core::numeric::simd::dot;
 use optrec_core::numeric::{parallel, random};
 use optrec_core::spatial::grid;
 
@@ -20,7 +20,7 @@ use super::program::{Goal, Program};
 use super::row_generation::RowGeneration;
 use crate::evidence::{Evidence, Law};
 use crate::prover::Metric;
-use crate::witness::{gaps, pulls};
+use crate::witness::furthest;
 
 /// Witnesses keep this share inside the radius, which is far more than a solve misses it by.
 const MARGIN: f64 = 1e-7;
@@ -152,32 +152,11 @@ pub fn witnesses(
     };
     let mut best = push_apart(&widest, &[1.0])?;
     if metric.exponent < f64::INFINITY {
-        best = furthest(best, metric, push_apart)?;
+        let (probes, even) = (probes(metric), [1.0; PROBES]);
+        let along = |pulls: &[f64]| push_apart(&probes, pulls);
+        let values = |pair: &Pair| pair.each_ref().map(|network| network.values(&probes));
+        best = furthest([Ok(best), along(&even)], ROUNDS, metric.exponent, &even, values, along)?;
     }
     best.iter_mut().for_each(|pair| pair.sort_by(|a, b| a.values(&widest)[0].total_cmp(&b.values(&widest)[0])));
     Ok(best.map(|pair| pair.map(Function::Network)))
-}
-
-/// The pair that lies furthest apart in the metric's norm, of those that pushes lead to from `peaked` and from a rise
-/// everywhere.
-fn furthest(
-    peaked: Option<Pair>,
-    metric: &Metric,
-    push_apart: impl Fn(&Sites, &[f64]) -> Result<Option<Pair>>,
-) -> Result<Option<Pair>> {
-    let (probes, mut best) = (probes(metric), (-1.0, peaked.clone()));
-    for mut pair in [peaked, push_apart(&probes, &[1.0; PROBES])?] {
-        for round in 1..=ROUNDS {
-            let Some(networks) = &pair else { break };
-            let gaps = gaps(networks.each_ref().map(|network| network.values(&probes)));
-            let distance = norm(gaps.iter().copied(), metric.exponent);
-            if distance > best.0 {
-                best = (distance, pair.clone());
-            }
-            if round < ROUNDS && largest(&gaps) > 0.0 {
-                pair = push_apart(&probes, &pulls(&gaps, metric.exponent))?;
-            }
-        }
-    }
-    Ok(best.1)
 }

@@ -9,6 +9,7 @@ use std::collections::HashSet;
 use optrec_core::Result;
 use optrec_core::data::{Samples, Sites};
 use optrec_core::function::Function;
+use optrec_core::kernel::Kernel;
 use optrec_core::kernel::sum::KernelSum;
 use optrec_core::numeric::norms::{root_mean_square, spread, square_distance};
 use optrec_core::numeric::quantile::two_sided_student;
@@ -16,6 +17,7 @@ use optrec_core::numeric::statistics::{extent, mean, median};
 use optrec_core::numeric::{parallel, random};
 use optrec_core::spec::Settings;
 use optrec_gp::dense::{Dense, GroupsLeftOut};
+use optrec_gp::tune::is_ignored;
 use optrec_gp::{Pooled, Process};
 use rand::RngExt;
 
@@ -78,10 +80,29 @@ struct Validator<'a> {
     settings: &'a Settings,
 }
 
-/// The terms for a fit to some samples, with a process that stands for it. With none, or with `factor` 0, there are only those of inputs that
-/// never vary. `is_local` says that holes among all the axes are checked otherwise.
+/// The terms of the inputs that a kernel ignores because they never vary. Nothing says what such an input does, so another value
+/// of it may move the target by its whole spread.
+pub fn constants(kernel: &Kernel, samples: &Samples) -> Vec<Term> {
+    let rows = (0..samples.len()).filter(|&row| samples.sites().mass(row) == 1.0);
+    let (size, sides) =
+        (spread(Vec::from_iter(rows).iter().map(|&row| samples.values()[row])), samples.sites().extent());
+    let ignored = (0..sides.len()).filter(|&axis| sides[axis][0] == sides[axis][1] && is_ignored(kernel, axis));
+    let term = |axis: usize| Term {
+        axes: vec![axis],
+        rates: vec![f64::MAX],
+        seen: Seen::Range(sides[axis]),
+        size,
+        power: 1.0,
+        checked: 0.0,
+        cap: 1.0,
+    };
+    ignored.map(term).collect()
+}
+
+/// The terms for a fit to values at points, with a process that stands for it. `is_local` says that holes among all the axes are
+/// checked otherwise.
 pub fn measure(
-    process: Option<&Process>,
+    process: &Process,
     fit: &Function,
     samples: &Samples,
     factor: f64,
@@ -89,22 +110,10 @@ pub fn measure(
     settings: &Settings,
 ) -> Result<Blocked> {
     let (sides, spread) = (samples.sites().extent(), spread(samples.values().iter().copied()));
-    let is_constant = |axis: &usize| sides[*axis][0] == sides[*axis][1];
-    // Nothing says what such an input does, so another value of it may move the target by its whole spread.
-    let constants = (0..sides.len()).filter(is_constant).map(|axis| Term {
-        axes: vec![axis],
-        rates: vec![f64::MAX],
-        seen: Seen::Range(sides[axis]),
-        size: spread,
-        power: 1.0,
-        checked: 0.0,
-        cap: 1.0,
-    });
-    let mut found = Blocked { terms: constants.collect(), ..Blocked::default() };
-    let data = &Pooled::new(samples);
-    let Some(process) = process.filter(|_| factor > 0.0 && spread > 0.0 && data.len() > FEWEST_LEFT) else {
+    let (data, mut found) = (&Pooled::new(samples), Blocked::default());
+    if !(factor > 0.0 && spread > 0.0 && data.len() > FEWEST_LEFT) {
         return Ok(found);
-    };
+    }
     let ridge = process.ridge.max(LEAST_RIDGE * process.kernel.largest(&sides));
     let mut process = Process { ridge, ..process.clone() };
     // A warp was tuned on the rows that are left out, and between three levels it can fit the middle one exactly.
@@ -114,7 +123,7 @@ pub fn measure(
         rand::seq::index::sample(&mut random::stream(settings.seed, "blocked"), data.len(), data.len().min(SITES))
             .into_vec();
 
-    let axes = Vec::from_iter(continuous_axes(samples).into_iter().filter(|axis| !is_constant(axis)));
+    let axes = Vec::from_iter(continuous_axes(samples).into_iter().filter(|&axis| sides[axis][0] < sides[axis][1]));
     let structures = structures(&data.sites, &axes, is_local, settings.seed);
     let seen = parallel::map(&structures, |own| distinct(&own.projection.of(&data.sites), &own.rates()));
     let levels = seen.iter().map(|points| points.len() as f64).product::<f64>();

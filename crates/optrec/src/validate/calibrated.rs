@@ -10,7 +10,7 @@ use optrec_core::{Monitor, Result};
 use optrec_gp::LeftOut;
 use optrec_gp::likelihood::Observations;
 
-use super::blocked;
+use super::blocked::{self, Blocked};
 use super::conformal::{Conformal, Scatter, Scored, Validation, thinned};
 use super::deviation::{Deviation, Deviations, Errors};
 use super::extrapolation::{Extrapolation, Extrapolator};
@@ -75,28 +75,24 @@ pub fn calibrate(
         kriging.inflation = Inflation::new(&kriging.process, support, samples, &left_out, factor, settings.level)?;
     }
 
-    let blocked = match deviation.process().filter(|_| samples.sites().are_points()) {
+    let blocked = match deviation.process().filter(|_| samples.sites().are_points() && !aims.has_holdout) {
         Some(process) => {
             monitor.report("checking on groups of rows left out", 0, None)?;
-            let process = Some(process).filter(|_| !aims.has_holdout);
-            Some(blocked::measure(process, fit, samples, factor, deviation.is_local(), settings)?)
+            blocked::measure(process, fit, samples, factor, deviation.is_local(), settings)?
         }
-        None => None,
+        None => Blocked::default(),
     };
-    let between = blocked.as_ref().filter(|blocked| blocked.between > 0.0);
-    let rmse_between = aims.rmse.zip(between).map(|(rmse, blocked)| rmse.hypot(aims.slope * blocked.between));
-    let rmse = rmse_between.filter(|_| between.is_some_and(|blocked| blocked.is_complete)).or(aims.rmse);
-    let extrapolation = blocked.map(|blocked| {
-        deviation.krigings_mut().iter_mut().for_each(|kriging| kriging.is_blind = false);
+    let rmse_between = aims.rmse.filter(|_| blocked.between > 0.0).map(|rmse| rmse.hypot(aims.slope * blocked.between));
+    let rmse = rmse_between.filter(|_| blocked.is_complete).or(aims.rmse);
+    let extrapolation = deviation.process().map(|process| {
         let own = Vec::from_iter(left_out.iter().map(|row| row.deviation).filter(|own| own.is_finite()));
-        let usual = if own.is_empty() { 0.0 } else { nearest_rank(&own, 0.99) };
         // Rows can earn a small factor where they lie, but not for ground that none of them checked.
-        let least = if deviation.is_local() {
-            1.0
-        } else {
-            (two_sided_normal(settings.level) * conformal.per_width()).max(1.0)
-        };
-        Extrapolation { usual, least, terms: blocked.terms }
+        let gaussian = two_sided_normal(settings.level) * conformal.per_width();
+        Extrapolation {
+            usual: if own.is_empty() { 0.0 } else { nearest_rank(&own, 0.99) },
+            least: if deviation.is_local() { 1.0 } else { gaussian.max(1.0) },
+            terms: [blocked::constants(&process.kernel, samples), blocked.terms].concat(),
+        }
     });
 
     let process = deviation.process().filter(|_| aims.may_vary);

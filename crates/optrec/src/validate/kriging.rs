@@ -4,6 +4,7 @@ use optrec_core::Result;
 use optrec_core::data::{Kind, Samples, Sites, relative_variance};
 use optrec_gp::dense::Dense;
 use optrec_gp::local::{Indexed, Local, Neighbourhood};
+use optrec_gp::tune::is_ignored;
 use optrec_gp::{FEW_SITES, Pooled, Posterior, Process};
 
 use super::inflation::Inflation;
@@ -11,8 +12,7 @@ use super::inflation::Inflation;
 #[derive(Debug, Clone, PartialEq)]
 pub struct KrigingDeviation {
     pub process: Process,
-    /// Whether it is infinite at another value of an input that never varies, whose length the data could not give. An
-    /// extrapolation takes its place where there is one.
+    /// Whether the deviation is infinite at a new value of an input that never varied, as in files of format 1.
     pub is_blind: bool,
     pub inflation: Inflation,
     /// The sites or bins of a local fit, without their values. With none, it rests on the samples.
@@ -35,9 +35,12 @@ impl KrigingDeviation {
     pub fn prepare(&self, samples: &Samples) -> Result<Kriging> {
         let (process, data) = (&self.process, self.data(samples));
         let sides = data.sites.extent().into_iter().enumerate();
-        let constant = sides.filter(|(_, [low, high])| self.is_blind && low == high);
+        let constant =
+            sides.filter(|&(axis, [low, high])| low == high && (self.is_blind || is_ignored(&process.kernel, axis)));
         Ok(Kriging {
-            constants: constant.map(|(axis, [value, _])| Constant { axis, value }).collect(),
+            constants: constant
+                .map(|(axis, [value, _])| Constant { axis, value: self.is_blind.then_some(value) })
+                .collect(),
             inflation: self.inflation.clone(),
             slope_units: samples.slope_units().map(<[f64]>::to_vec),
             takes_functionals: self.support.is_none()
@@ -53,7 +56,8 @@ impl KrigingDeviation {
 /// An input that never varies in the data.
 struct Constant {
     axis: usize,
-    value: f64,
+    /// Its value, if the deviation is infinite at any other. That of a slope along it always is.
+    value: Option<f64>,
 }
 
 /// The same, ready for queries.
@@ -71,7 +75,7 @@ impl Kriging {
         let (process, typical) = (self.posterior.process(), self.posterior.data().typical_level);
         let deviation = |(i, variance): (usize, f64)| {
             let is_unseen = |&Constant { axis, value }: &Constant| {
-                sites.get(i)[axis] != value || sites.kind(i) == Some(Kind::Slope(axis))
+                value.is_some_and(|value| sites.get(i)[axis] != value) || sites.kind(i) == Some(Kind::Slope(axis))
             };
             let unit = self.slope_units.as_ref().map_or(1.0, |units| sites.functional(i).noise_unit(units).powi(2));
             let noise = levels.map_or(0.0, |levels| relative_variance(levels[i], typical)) * unit;

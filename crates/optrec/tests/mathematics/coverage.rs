@@ -1,6 +1,6 @@
 //! Calibrated bounds at queries that are unlike the rows, and under noise that is unlike a Gaussian.
 
-use optrec::{Model, Sites};
+use optrec::{Functional, Model, Sites};
 
 use crate::support::*;
 
@@ -75,6 +75,9 @@ fn a_new_value_of_a_constant_input_has_wide_finite_bounds() {
         "{widths:?}"
     );
     assert_eq!(model.unchecked(&asked).unwrap(), 1);
+    let slope = Sites::of(vec![Functional::slope(&[0.3, 7.0], 1)]).unwrap();
+    let smooth = fit(&sites, model.samples().values(), "class matern:nu=2.5");
+    assert_eq!(smooth.predict(&slope).unwrap().upper, [f64::INFINITY]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use crate::default::{assert_refits, error};
 use crate::support::*;
+use optrec::Sites;
 
 #[test]
 fn mistakes_are_named_and_left_out_only_on_request() {
@@ -82,4 +83,31 @@ fn several_events_leave_the_ordinary_rows_covered() {
     let fresh = random.scattered(&at(&asked, |x| franke(x) - 1.0), 0.1);
     let covered = coverage(&fit(&sites, &values, "").predict(&asked).unwrap(), &fresh);
     assert!(covered > 0.93, "{covered}");
+}
+
+#[test]
+fn a_mistake_in_any_borehole_leaves_the_other_ground_alone() {
+    let mut random = Random::new(13);
+    let (holes, asked) = (random.sites(10, 2), random.sites(400, 3));
+    let sites =
+        Sites::new(3, Vec::from_iter((0..200).flat_map(|k| [holes.get(k / 20), &[(k % 20) as f64 / 19.0]].concat())))
+            .unwrap();
+    let clean = random.scattered(&at(&sites, |x| (9.0 * x[2]).sin() + x[0]), 0.03);
+    let usual = fit(&sites, &clean, "").values(&asked).unwrap();
+    for hole in 0..10 {
+        let mut values = clean.clone();
+        values[20 * hole + 5] = 40.0;
+        let found = fit(&sites, &values, "").values(&asked).unwrap();
+        assert!(found.iter().zip(&usual).filter(|(own, usual)| (*own - *usual).abs() > 1.0).count() <= 8, "{hole}");
+    }
+}
+
+#[test]
+fn events_that_share_a_label_recur_with_it() {
+    let mut random = Random::new(14);
+    let sites =
+        Sites::new(2, Vec::from_iter((0..400).flat_map(|day| [f64::from(day), f64::from(day % 100 == 20)]))).unwrap();
+    let values = random.scattered(&at(&sites, |x| (x[0] / 50.0).sin() + 150.0 * x[1]), 0.5);
+    let found = fit(&sites, &values, "").values(&Sites::new(2, vec![170.0, 1.0, 120.5, 0.0]).unwrap()).unwrap();
+    assert!((found[0] - 150.0).abs() < 10.0 && found[1].abs() < 2.0, "{found:?}");
 }

@@ -38,12 +38,11 @@ impl Learner for Tuned {
         // The amplitude was tuned with another ridge, so it is taken from the rows left out.
         let Errors { deviation, left_out, .. } = &mut fit.bounds;
         let ratio = root_mean_square(&Vec::from_iter(left_out.iter().map(|row| row.error / row.deviation)));
-        if let Deviation::Kriging(kriging) = deviation {
-            kriging.is_blind = self.search.family.lengths.is_none();
-            if ratio.is_normal() {
-                kriging.process.amplitude *= ratio;
-                left_out.iter_mut().for_each(|row| row.deviation *= ratio);
-            }
+        if let Deviation::Kriging(kriging) = deviation
+            && ratio.is_normal()
+        {
+            kriging.process.amplitude *= ratio;
+            left_out.iter_mut().for_each(|row| row.deviation *= ratio);
         }
         let (noise, least_norm) = (job.noise(self.process.noise()), least_norm(job, &self.process, None)?);
         Ok(Fit { noise, least_norm, solve: Some(solve), ..fit })
@@ -79,7 +78,7 @@ pub fn krige(job: &Job, process: Process, tuned: Option<&Tuned>) -> Result<Fit> 
     let (class, noise) = (process.kernel.class(), job.noise(process.noise()));
     let deviation = Deviation::Kriging(KrigingDeviation {
         process,
-        is_blind: tuned.is_none_or(|tuned| tuned.search.family.lengths.is_none()),
+        is_blind: false,
         inflation: Inflation::default(),
         support: support.as_ref().map(|support| support.data.without_values()),
     });
