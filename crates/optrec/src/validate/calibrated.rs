@@ -69,7 +69,14 @@ pub fn calibrate(
     let Errors { mut deviation, left_out, freedom, optimism, margin, outlying, spikes, support } = errors;
     let placed = observed.placed(&left_out).into_iter().chain(outlying);
     let rows = Vec::from_iter(placed.map(|row| Scored::from(LeftOut { deviation: row.deviation / optimism, ..row })));
-    let (conformal, kept) = (Conformal::new(&rows, settings.level, freedom, margin), thinned(&rows));
+    // Slopes can outnumber the values and err in another way, so the factor must hold each kind that can check it.
+    let (slopes, values): (Vec<_>, Vec<_>) =
+        rows.iter().partition(|own| observed.all.sites().mass(own.row.sample) == 0.0);
+    let [whole, kinds @ ..] =
+        [&rows, &slopes, &values].map(|rows| Conformal::new(rows, settings.level, freedom, margin));
+    let widest = kinds.into_iter().filter(|own| own.is_enough && own.factor > whole.factor && whole.factor.is_some());
+    let (conformal, kept) =
+        (widest.reduce(|a, b| if a.factor > b.factor { a } else { b }).unwrap_or(whole), thinned(&rows));
     let (samples, factor) = (observed.validated(), conformal.factor.unwrap_or(0.0));
     if let (Deviation::Kriging(kriging), Some(support)) = (&mut deviation, support) {
         kriging.inflation = Inflation::new(&kriging.process, support, samples, &left_out, factor, settings.level)?;

@@ -96,3 +96,19 @@ fn a_mix_covers_its_own_rows_though_its_first_member_interpolates() {
                  +process:weight=0.4,amplitude=1,noise=0.3+radial:nu=2.5,length=2";
     assert!(held(&fit(&sites, &values, class), &sites, &values) > 0.95);
 }
+
+#[test]
+fn noisy_values_are_covered_beside_many_cleaner_slopes() {
+    let (mut random, truth) = (Random::new(8), |x: &[f64]| x.iter().map(|x| (2.0 * x).sin()).sum::<f64>());
+    let (sites, asked) = (random.sites(60, 3), random.sites(800, 3));
+    let (mut rows, mut measured) = (Vec::new(), Vec::new());
+    for site in sites.iter() {
+        rows.push(Functional::value(site));
+        measured.push(truth(site) + 0.05 * random.normal());
+        rows.extend((0..3).map(|axis| Functional::slope(site, axis)));
+        measured.extend(site.iter().map(|x| 2.0 * (2.0 * x).cos() + 0.02 * random.normal()));
+    }
+    let model = fit(&Sites::of(rows).unwrap(), &measured, "");
+    let covered = held(&model, &asked, &random.scattered(&at(&asked, truth), 0.05));
+    assert!(covered > 0.9, "{covered}");
+}

@@ -6,7 +6,7 @@ use optrec_core::data::{Holdout, Kind, Samples};
 use optrec_core::numeric::newton::Goal;
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::simd::dot;
-use optrec_core::spec::{Mix, MixMember, Trend};
+use optrec_core::spec::{Class, Matern, Mix, MixMember, Smoothness, Trend};
 use optrec_core::text::Digits;
 use optrec_gp::tune::candidates::Candidates;
 use optrec_gp::tune::{Blocks, Tuned, multiscale};
@@ -15,7 +15,7 @@ use optrec_gp::{FEW_SITES, LeftOut, Pooled};
 use super::kriging::retuned_rows;
 use super::mix::{self, rounded};
 use super::size;
-use super::tuning::{FINAL_BLOCKS, has_rivals, tune};
+use super::tuning::{FINAL_BLOCKS, has_rivals, on_blocks, tune};
 use crate::learn::job::Job;
 use crate::learn::learner::{Fit, Learner};
 use crate::learn::stack;
@@ -42,8 +42,10 @@ pub fn better_than(plain: &Tuned, job: &Job) -> Result<Option<Fit>> {
         && job.settings.shape.is_free()
         && job.pooled().len() <= MOST_AVERAGED
     {
-        let rivals = for_slopes(job)?;
-        return if rivals.is_empty() { Ok(None) } else { stacked(job, &[vec![plain.clone()], rivals].concat()) };
+        // Slopes can tell a smoothness between 2.5 and the Gaussian's, which values alone seldom do.
+        let between = Class::Matern(Matern { nu: Some(Smoothness::SevenHalves), ..Matern::default() });
+        let tuned = vec![plain.clone(), on_blocks(job, &between, job.pooled())?];
+        return stacked(job, &[tuned, for_slopes(job)?].concat());
     }
     if !has_rivals(job, job.pooled()) {
         return Ok(None);

@@ -63,7 +63,7 @@ pub fn likeliest(job: &Job, class: &Class, data: &Pooled) -> Result<Process> {
     Ok(on_blocks(job, class, data)?.process)
 }
 
-fn on_blocks(job: &Job, class: &Class, data: &Pooled) -> Result<Tuned> {
+pub fn on_blocks(job: &Job, class: &Class, data: &Pooled) -> Result<Tuned> {
     let (seed, monitor) = (job.settings.seed, job.monitor);
     among(job, class, |families| match has_rivals(job, data) {
         true => tune::tune_on_blocks(families, data, FINAL_BLOCKS, seed, monitor),
