@@ -13,7 +13,7 @@ use optrec_core::function::Function;
 use optrec_core::kernel::sum::KernelSum;
 use optrec_core::kernel::{Kernel, Profile};
 use optrec_core::numeric::norms::{root_mean_square, square_distance};
-use optrec_core::numeric::statistics::median;
+use optrec_core::numeric::statistics::{extent, mean, median, sorted};
 use optrec_core::numeric::{parallel, random};
 use optrec_core::spatial::tree::Tree;
 use optrec_core::spec::{Outliers, Smoothness, Trend};
@@ -75,7 +75,7 @@ impl Observations {
     /// too, so its bounds must count them.
     pub fn outlying(&self, errors: &[f64], left_out: &[LeftOut]) -> Vec<LeftOut> {
         let count = (self.outliers.len() * left_out.len()).div_ceil(self.fitted.len()).min(self.outliers.len());
-        let deviation = left_out.iter().map(|row| row.deviation).sum::<f64>() / left_out.len() as f64;
+        let deviation = mean(left_out.iter().map(|row| row.deviation));
         let row = |k: usize| LeftOut { sample: self.outliers[k], error: errors[k], deviation };
         (0..count).map(|k| row(k * self.outliers.len() / count)).collect()
     }
@@ -140,11 +140,7 @@ struct Ranking {
 impl Ranking {
     /// The first `drawn` of the rows `examined` stand for a table of `rows`.
     fn new(examined: &[usize], scores: &[Score], drawn: usize, rows: usize) -> Self {
-        let sorted = |of: fn(&Score) -> f64| {
-            let mut numbers = Vec::from_iter(scores[..drawn].iter().map(of));
-            numbers.sort_by(f64::total_cmp);
-            numbers
-        };
+        let sorted = |of: fn(&Score) -> f64| sorted(scores[..drawn].iter().map(of));
         let mut worst = Vec::from_iter(examined.iter().zip(scores).map(|(&row, score)| (score.size, row)));
         worst.sort_by(|a, b| b.0.abs().total_cmp(&a.0.abs()));
         let looks_exact = sorted(|score| score.noise)[drawn / 2] < FAINT;
@@ -219,7 +215,7 @@ impl Kriger<'_> {
     fn outliers(&self, ranking: &Ranking, policy: Outliers) -> Result<Vec<usize>> {
         let (values, far) = (self.samples.values(), SUSPECT * ranking.point(0.95));
         let others = without(self.rows.iter().copied(), &ranking.suspect_rows()).into_iter().map(|row| values[row]);
-        let (low, high) = others.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), x| (low.min(x), high.max(x)));
+        let [low, high] = extent(others);
         let mut outliers = Vec::new();
         for &(size, row) in ranking.beyond_the_tail(self.rows.len()) {
             let absurd = if policy == Outliers::Keep { ABSURD_IF_KEPT } else { ABSURD };
@@ -253,9 +249,7 @@ pub fn find(samples: &Samples, rows: &[usize], policy: Outliers, seed: u64, moni
             (tree, examined, drawn)
         });
         let kriger = Kriger { samples, rows, tree, process, data, aside: &aside };
-        let scores = parallel::map_indices(examined.len(), 64, |k| kriger.score(examined[k]))
-            .into_iter()
-            .collect::<Result<Vec<_>>>()?;
+        let scores = parallel::try_map_indices(examined.len(), 64, |k| kriger.score(examined[k]))?;
         let ranking = Ranking::new(examined, &scores, *drawn, rows.len());
         if ranking.suspects == 0 || ranking.point(0.75) == 0.0 && policy != Outliers::Downweight {
             break;
@@ -290,7 +284,7 @@ fn examined(samples: &Samples, rows: &[usize], tree: &Tree, seed: u64) -> (Vec<u
     for leaf in tree.leaves() {
         values.clear();
         values.extend(leaf.iter().map(|&k| samples.values()[rows[k]]));
-        let median = *values.select_nth_unstable_by(leaf.len() / 2, f64::total_cmp).1;
+        let median = median(&mut values);
         misfits.extend(leaf.iter().map(|&k| ((samples.values()[rows[k]] - median).abs(), rows[k])));
     }
     let count = DRAWN.max(rows.len() / 100);

@@ -8,6 +8,7 @@ use optrec_core::data::Samples;
 use optrec_core::function::formula::Link;
 use optrec_core::numeric::norms::root_mean_square;
 use optrec_core::numeric::parallel;
+use optrec_core::numeric::statistics::{extent, mean};
 use optrec_core::spec::{Smoothness, Transform};
 use optrec_core::{Monitor, Result};
 
@@ -68,9 +69,7 @@ impl BackTransform {
 
 /// The scale for these rows. It is their own, unless another predicts them clearly better, and takes a target as low as `lowest`.
 pub fn choose(samples: &Samples, rows: &[usize], lowest: f64, seed: u64, monitor: Monitor) -> Result<Transform> {
-    let (least, most) = rows.iter().fold((f64::INFINITY, 0.0), |(least, most), &k| {
-        (samples.values()[k].min(least), samples.values()[k].max(most))
-    });
+    let [least, most] = extent(rows.iter().map(|&k| samples.values()[k]));
     let measured = Vec::from_iter(rows.iter().copied().filter(|&k| samples.reach(k) == 0.0));
     if measured.len() < FEWEST_ROWS || lowest < 0.0 || most <= LEAST_RATIO * least {
         return Ok(Transform::None);
@@ -81,11 +80,10 @@ pub fn choose(samples: &Samples, rows: &[usize], lowest: f64, seed: u64, monitor
     }
     let open =
         [Transform::None, Transform::Sqrt, Transform::Log].into_iter().filter(|transform| transform.takes(lowest));
-    let costs = parallel::map(open, |transform| {
+    let costs = parallel::try_map(open, |transform| {
         let handicap = if transform == Transform::None { 0.0 } else { LEAST_GAIN };
         Ok((cost(&some, transform, seed, monitor)? + handicap, transform))
-    });
-    let costs = costs.into_iter().collect::<Result<Vec<_>>>()?;
+    })?;
     Ok(costs.iter().fold(costs[0], |best, &other| if other.0 < best.0 { other } else { best }).1)
 }
 
@@ -105,6 +103,5 @@ fn cost(samples: &Samples, transform: Transform, seed: u64, monitor: Monitor) ->
             [-0.5, 0.5].map(|side| transform.undo(scaled.values()[row.sample] + side * size * row.deviation));
         (high - low).ln()
     });
-    let score = widths.sum::<f64>() / rows.len() as f64;
-    Ok(error.ln() + SCORE_WEIGHT * score)
+    Ok(error.ln() + SCORE_WEIGHT * mean(widths))
 }

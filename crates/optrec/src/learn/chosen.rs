@@ -134,7 +134,7 @@ pub fn with_outliers(fit: Fit, observed: &Observations, settings: &Settings, mon
     if observed.outliers.is_empty() {
         return Ok(fit);
     }
-    let (Fit { mut predictor, mut bounds, .. }, all) = (fit.clone(), &observed.all);
+    let (mut predictor, mut bounds, all) = (fit.predictor, fit.bounds, &observed.all);
     let mut excesses = observed.excesses(&predictor);
     if policy(settings) == Outliers::Keep && settings.shape.is_free() {
         let (weight, mut parts) = (frequency_weight(excesses.iter().copied()), vec![predictor]);

@@ -4,6 +4,7 @@
 //! ⌈level·(m + 1)⌉-th smallest with probability `level`.
 
 use optrec_core::numeric::quantile::{two_sided_normal, two_sided_student};
+use optrec_core::numeric::statistics::sorted;
 use optrec_gp::LeftOut;
 
 /// Measured: with fewer scores than this their quantile is erratic, and is not let fall below the Gaussian one.
@@ -43,9 +44,7 @@ pub fn scores(rows: &[Scored]) -> Vec<f64> {
         0.0 => 0.0,
         miss => miss.abs() / scatter.deviation,
     };
-    let mut scores = Vec::from_iter(rows.iter().map(score));
-    scores.sort_by(f64::total_cmp);
-    scores
+    sorted(rows.iter().map(score))
 }
 
 /// The place of the conformal quantile among so many sorted scores, which must be enough.

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use optrec_core::data::{Holdout, Sites};
+use optrec_core::numeric::statistics::sorted;
 use optrec_core::numeric::{parallel, random};
 use optrec_core::spatial::neighbours::holds;
 use optrec_core::{Monitor, Result};
@@ -75,8 +76,7 @@ impl Folds {
     pub fn of_holdout(holdout: &Holdout, most: usize, seed: u64) -> Self {
         let (list, mut rng) = (holdout.lists().first().map_or(&[][..], |list| list), random::stream(seed, "splits"));
         let rows = |test: &dyn Fn(usize) -> bool| Vec::from_iter((0..list.len()).filter(|&row| test(row)));
-        let mut sorted = list.to_vec();
-        sorted.sort_by(f64::total_cmp);
+        let mut sorted = sorted(list.iter().copied());
         let mut folds: Vec<_> = match holdout {
             Holdout::Groups { .. } => {
                 sorted.dedup();

@@ -54,7 +54,7 @@ impl<'a> Refits<'a> {
         function: impl Fn(T) -> Function,
     ) -> Result<(T, Residuals)> {
         let all = [self.data].into_iter().chain(self.folds.0.iter().map(|fold| &fold.train));
-        let mut fits = parallel::map(all, fit).into_iter().collect::<Result<Vec<_>>>()?;
+        let mut fits = parallel::try_map(all, fit)?;
         Ok((fits.remove(0), self.residuals_of(fits.into_iter().map(function))))
     }
 

@@ -96,9 +96,7 @@ fn finalists(job: &Job, plain: &Tuned) -> Result<Vec<Tuned>> {
         let goal = Goal { tolerance: 0.005 * many.iter().map(Pooled::len).sum::<usize>() as f64, rival: f64::INFINITY };
         let is_alone = data.len() > MOST_AVERAGED && !is_split;
         found.extend(is_alone.then(|| plain.clone()));
-        found = parallel::map(&found, |tuned| tuned.continued(&many, goal, job.monitor))
-            .into_iter()
-            .collect::<Result<_>>()?;
+        found = parallel::try_map(&found, |tuned| tuned.continued(&many, goal, job.monitor))?;
         if is_alone {
             let best = found.into_iter().min_by(|a, b| a.criterion().total_cmp(&b.criterion()));
             return Ok(vec![
@@ -140,11 +138,10 @@ fn compare(job: &Job, finalists: &[Tuned], members: &[MixMember]) -> Result<Comp
     } else if data.len() <= MOST_RETUNED && data.sites.are_points() {
         let shuffled = data.sample(data.len(), job.settings.seed, "left out");
         let folds = (RETUNED_ROWS / data.len()).clamp(4, 10);
-        let rows = parallel::map(finalists, |tuned| retuned_rows(job, tuned, &shuffled, folds));
-        found.retuned = rows.into_iter().collect::<Result<_>>()?;
+        found.retuned = parallel::try_map(finalists, |tuned| retuned_rows(job, tuned, &shuffled, folds))?;
         found.errors = found.retuned.iter().map(|rows| weighted(rows)).collect();
     } else {
-        found.fits = parallel::map(members, |member| member.fit(job)).into_iter().collect::<Result<_>>()?;
+        found.fits = parallel::try_map(members, |member| member.fit(job))?;
         found.errors = found.fits.iter().map(|fit| weighted(&fit.bounds.left_out)).collect();
     }
     Ok(found)

@@ -40,5 +40,5 @@ pub fn check(job: &Job) -> Result<()> {
         false if sites.are_points() => (count(job), MOST_SITES, "leave the loss to be chosen"),
         false => (count(job), MOST_SITES, "fit a part of them, or only values"),
     };
-    if count > limit { Err(Error::TooLarge { what: "sites", count, limit, remedy }) } else { Ok(()) }
+    Error::check_limit("sites", count, limit, remedy)
 }
