@@ -31,7 +31,9 @@ class Base:
         """A query's inputs, its kinds and these other columns, as the library takes a table."""
         kinds = query.kind_columns(kind_of(self) or self._fit.kind, self._fit.inputs)
         columns = [*self._fit.input_columns(query), *kinds, *others]
-        return {"columns": columns, "kind": kinds[0].name if kinds else None, **notation_of(self)}
+        table = {"columns": columns, "kind": kinds[0].name if kinds else None, **notation_of(self)}
+        self._fit.warn_of_new_labels(table)
+        return table
 
     def _test_table(self, X: Any, y: Any, noise_level: ArrayLike | None) -> dict[str, Any]:
         """The same for rows whose targets are known."""

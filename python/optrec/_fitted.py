@@ -109,6 +109,10 @@ class Fitted:
             return self.models.bases(interval)
         return self.models.bases_at(table, interval, threads)
 
+    def warn_of_new_labels(self, table: dict[str, Any]) -> None:
+        for remark in self.models.new_labels(table) if self._categories else ():
+            warn(remark)
+
     def warn_if_uncalibrated(self, table: dict[str, Any], interval: str | None, threads: int | None) -> None:
         if "uncalibrated" in self.bases(table, interval, threads):
             warn("these bounds are uncalibrated: the model's own, which rows left out could not check")

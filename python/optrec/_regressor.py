@@ -34,8 +34,9 @@ from optrec._table import Table, read_table
 class Regressor(Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator):
     """Learns a function from samples, with bounds on how wrong the fit can be.
 
-    X is an array, or a pandas or Polars frame of numbers, dates and categories. Rows with a gap (NaN or null) are
-    left out of a fit, with a warning, and get NaN from a query. The columns of an array are named x1, x2 and so on.
+    X is an array, or a pandas or Polars frame of numbers, dates and categories. The default uses rows with a gap
+    (NaN or null), and answers queries with a gap or a new label. A stated class leaves such rows out, with a warning,
+    and gives NaN for such queries. The columns of an array are named x1, x2 and so on.
     X can also be a list of `Functional`s: means, slopes and sums of them. A cell of y such as "<50" is a limit of
     detection, and counts as that inequality.
 

@@ -49,7 +49,7 @@ def test_too_little_noise_gives_the_least():
 
 
 def test_a_limit_of_size_is_given():
-    error = refusal(optrec.TooLargeError, Regressor(), np.eye(3, 700), Y)
+    error = refusal(optrec.TooLargeError, Regressor("matern"), np.eye(3, 700), Y)
     assert error.count == 700 > error.limit
 
 

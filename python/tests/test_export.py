@@ -245,7 +245,7 @@ def test_what_c_cannot_hold_is_refused(tmp_path, rng):
     model = Regressor("matern:nu=inf,length=0.5,trend=none", radius="1.01x", noise="max:1e-10").fit(X, y)
     with pytest.raises(optrec.DataError, match="rounding sets its bounds"):
         model.export(tmp_path / "f.c")
-    X = rng.random((340_000, 2))
+    X = rng.random((1_340_000, 2))
     with pytest.raises(optrec.TooLargeError):
         Regressor("lipschitz", radius=4, noise="none").fit(X, truth(X)).export(tmp_path / "f.c")
 

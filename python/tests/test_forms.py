@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import optrec
-from optrec import CellError, Regressor
+from optrec import Regressor
 
 CONES = "--class lipschitz --radius 100 --noise none"
 
@@ -55,7 +55,7 @@ def test_long_codes_and_decimals_keep_every_digit(command):
     out = pd.read_parquet("out.parquet")
     assert (list(out.code), set(out.price)) == (list(codes), {price})
     np.testing.assert_allclose(out.value, table.y, atol=1e-3)
-    with pytest.raises(CellError, match="not among the labels"):
+    with pytest.warns(optrec.OptrecWarning, match=f"{2**60 + 3}"):
         model.predict(table.assign(code=2**60 + 3))
 
 

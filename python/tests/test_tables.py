@@ -60,11 +60,14 @@ GAPS = {
 
 
 @pytest.mark.parametrize("form", GAPS)
-def test_a_gap_is_left_out_of_a_fit_and_keeps_its_place_in_a_query(form):
+def test_a_row_with_no_input_is_left_out_of_a_fit_and_keeps_its_place_in_a_query(form):
     x, y = list(range(25)), [1e6, *np.sin(np.arange(1, 25) / 5)]
     with pytest.warns(OptrecWarning, match="1 of the 25 rows"):
         model = Regressor().fit(GAPS[form](x), y)
-    np.testing.assert_allclose(model.predict(GAPS[form](x)), [np.nan, *y[1:]], atol=1e-3)
+    np.testing.assert_allclose(model.predict(GAPS[form](x)), [np.mean(y[1:]), *y[1:]], atol=0.2)
+    with pytest.warns(OptrecWarning, match="1 of the 25 rows"):
+        stated = Regressor("matern").fit(GAPS[form](x), y)
+    np.testing.assert_allclose(stated.predict(GAPS[form](x)), [np.nan, *y[1:]], atol=1e-3)
 
 
 @frames
@@ -166,14 +169,15 @@ LABELS = {
 
 
 @pytest.mark.parametrize("form", LABELS)
-def test_labels_are_a_category_and_a_new_one_is_refused(rng, form):
+def test_labels_are_a_category_and_a_new_one_gets_their_mean(rng, form):
     x, codes, table = rng.random(90), np.arange(90) % 3, LABELS[form]
     model = Regressor().fit(table(x, ["clay", "sand", "peat"] * 30), np.sin(4 * x) + codes**2)
     query = table([0.5] * 3, ["peat", None, "sand"])
-    np.testing.assert_allclose(model.predict(query), np.sin(2) + np.array([4, np.nan, 1]), atol=0.01)
+    np.testing.assert_allclose(model.predict(query), np.sin(2) + np.array([4, 5 / 3, 1]), atol=0.01)
     np.testing.assert_allclose(model.predict_gradient(query)[::2], [[4 * np.cos(2)]] * 2, atol=0.05)
-    with pytest.raises(CellError, match='row 2, column "soil": "loam"'):
-        model.predict(table([0.5] * 2, ["clay", "loam"]))
+    with pytest.warns(OptrecWarning, match='"soil" has a label that the data lack in 1 row: "loam"'):
+        value = model.predict(table([0.5] * 2, ["clay", "loam"]))
+    np.testing.assert_allclose(value, np.sin(2) + np.array([0, 5 / 3]), atol=0.01)
 
 
 def test_numbers_are_labels_only_when_said_to_be(noisy):

@@ -29,6 +29,8 @@ pub struct Pooled {
     pub(crate) replicates: Arc<[Replicates]>,
     /// The root mean square of the column of noise levels, if there is one and it is not all zeros.
     pub typical_level: Option<f64>,
+    /// The first axis that shares one length scale with all after it, if any do.
+    pub shared_from: Option<usize>,
 }
 
 impl Pooled {
@@ -37,9 +39,16 @@ impl Pooled {
     pub fn new(samples: &Samples) -> Self {
         let (sites, values) = (samples.sites(), &samples.target.values);
         let typical_level = samples.levels().map(|levels| root_mean_square(&levels.values)).filter(|&rms| rms > 0.0);
-        let single = Self { means: values.clone(), ..Self::design(sites.clone(), Array::default(), typical_level) };
+        let shared_from = samples.coded.as_ref().and_then(|coded| coded.shared_from);
+        let single =
+            Self { means: values.clone(), shared_from, ..Self::design(sites.clone(), Array::default(), typical_level) };
         if sites.rises() || sites.runs().all(|run| run.len() == 1) {
-            let count = if typical_level.is_some() || samples.slope_units().is_some() { samples.len() } else { 0 };
+            let is_diluted = samples.coded.as_ref().is_some_and(|coded| coded.dilutions.is_some());
+            let count = if is_diluted || typical_level.is_some() || samples.slope_units().is_some() {
+                samples.len()
+            } else {
+                0
+            };
             return Self { variances: parallel::fill(count, |row| single.row_variance(samples, row)).into(), ..single };
         }
         let agrees = |run: &Range<usize>| run.clone().all(|row| values[row] == values[run.start]);
@@ -60,12 +69,13 @@ impl Pooled {
             variances: variances.into(),
             replicates: replicates.into(),
             typical_level,
+            shared_from,
         }
     }
 
     /// Sites and their variances, with no values.
     pub fn design(sites: Sites, variances: Array, typical_level: Option<f64>) -> Self {
-        Self { sites, means: Array::default(), variances, replicates: Arc::default(), typical_level }
+        Self { sites, means: Array::default(), variances, replicates: Arc::default(), typical_level, shared_from: None }
     }
 
     /// Its design alone.
@@ -114,7 +124,10 @@ impl Pooled {
     pub fn row_variance(&self, samples: &Samples, row: usize) -> f64 {
         match samples.slope_units() {
             Some(units) => samples.sites().functional(row).noise_unit(units).powi(2),
-            None => samples.levels().map_or(1.0, |levels| relative_variance(levels.values[row], self.typical_level)),
+            None => {
+                samples.dilution(row)
+                    * samples.levels().map_or(1.0, |levels| relative_variance(levels.values[row], self.typical_level))
+            }
         }
     }
 
@@ -126,6 +139,7 @@ impl Pooled {
             variances: part(&self.variances),
             replicates: sites.iter().map(|&site| self.replicates(site)).collect(),
             typical_level: self.typical_level,
+            shared_from: self.shared_from,
         }
     }
 

@@ -10,7 +10,7 @@ use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
 use pythonize::pythonize;
 
-use crate::errors::in_model_file;
+use crate::errors::{Raise, in_model_file};
 use crate::frame::{Parts, Table};
 use crate::values::{self, Numbers, Report};
 use crate::work::{self, Stop, Threads};
@@ -96,6 +96,12 @@ impl Models {
     /// For each model, how many rows of a query lie beyond anything that its bounds were checked on.
     fn unchecked(&self, py: Python, query: Table, threads: Threads) -> PyResult<Vec<usize>> {
         self.ask(py, query, threads, |model, Asking { query, .. }| model.unchecked(query.sites))
+    }
+
+    /// A remark on each input that has new labels in a query.
+    fn new_labels(&self, py: Python, query: Table) -> PyResult<Vec<String>> {
+        let mut reader = optrec::QueryReader::new(&*self.0);
+        work::alone(py, move || reader.read(&query.0).map(|_| reader.new_labels()))?.map_err(|error| error.raise(py))
     }
 
     fn values(&self, py: Python, query: Table, threads: Threads) -> PyResult<Vec<Vec<Numbers>>> {

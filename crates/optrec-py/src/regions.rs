@@ -12,7 +12,7 @@ use crate::values::{self, Numbers};
 use crate::work::{self, Threads};
 
 /// A piece as values that can be pickled: its dimension, coordinates, target, levels and settings.
-type Plain<'py> = (usize, Numbers, (String, Numbers), Option<(String, Numbers)>, Bound<'py, PyAny>);
+type Plain<'py> = (usize, Numbers, (String, Numbers), Option<(String, Numbers)>, Bound<'py, PyAny>, Option<usize>);
 
 /// The samples of each target, cut into regions.
 #[pyclass(frozen, module = "optrec._native")]
@@ -34,9 +34,16 @@ impl Regions {
     /// For each target, the piece of each region.
     fn pieces<'py>(&self, py: Python<'py>) -> PyResult<Vec<Vec<Plain<'py>>>> {
         let column = |Column { name, values }| (name, Numbers(values.to_vec()));
-        let plain = |Piece { sites, target, levels, settings }| {
+        let plain = |Piece { sites, target, levels, settings, shared_from }| {
             let coordinates = Numbers(sites.coordinates().to_vec());
-            Ok((sites.dimension(), coordinates, column(target), levels.map(column), pythonize(py, &settings)?))
+            Ok((
+                sites.dimension(),
+                coordinates,
+                column(target),
+                levels.map(column),
+                pythonize(py, &settings)?,
+                shared_from,
+            ))
         };
         let piece = |target: usize, region: usize| {
             let all = self.0.clone();
@@ -48,12 +55,12 @@ impl Regions {
 
     #[staticmethod]
     fn fit(py: Python, piece: Plain, threads: Threads) -> PyResult<Models> {
-        let (dimension, coordinates, target, levels, settings) = piece;
+        let (dimension, coordinates, target, levels, settings, shared_from) = piece;
         let (settings, column) =
             (values::settings(&settings)?, |(name, Numbers(values)): (String, _)| Column::new(name, values));
         work::run(py, threads, move |stop| {
             let sites = Sites::new(dimension, coordinates.0)?;
-            let piece = Piece { sites, target: column(target), levels: levels.map(column), settings };
+            let piece = Piece { sites, target: column(target), levels: levels.map(column), settings, shared_from };
             Ok(Models(Arc::new(stop.watch(|monitor| piece.fit(monitor))?.into())))
         })
     }

@@ -128,7 +128,8 @@ pub use learn::{Piece, Regions};
 
 #[doc(hidden)]
 pub use optrec_core::data::{
-    Layout, MOST_INPUTS, MOST_SIDES, MOST_SPLITS, Naming, Parts, duration_text, far_end, find_column, parse_duration,
+    Layout, MOST_INPUTS, MOST_SIDES, MOST_SPLITS, Names, Naming, Parts, duration_text, far_end, find_column,
+    parse_duration,
 };
 #[doc(hidden)]
 pub use optrec_core::spec::{Own, OwnGenerator};

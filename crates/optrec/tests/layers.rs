@@ -31,7 +31,7 @@ fn home<'a>(name: &'a str, root: &'a str) -> &'a str {
 #[test]
 fn each_module_uses_only_those_before_it() {
     let (mut faults, mut imports) = (Vec::new(), 0);
-    for name in ["optrec-core", "optrec-gp", "optrec-prove", "optrec"] {
+    for name in ["optrec-core", "optrec-gp", "optrec-ml", "optrec-prove", "optrec"] {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(name).join("src");
         let root = fs::read_to_string(folder.join("lib.rs")).unwrap();
         let declared = root.lines().filter_map(|line| line.trim_start_matches("pub ").strip_prefix("mod "));

@@ -56,6 +56,16 @@ def problems():
     model = Regressor(lonlat=("lon", "lat"), group="well")
     yield "inputs", model, X, np.sin(X.lon / 9).round(3), X[:3].to_dict("list")
 
+    X = pd.DataFrame({"a": rng.random(120).round(2), "b": rng.random(120).round(2), "shop": list(range(30)) * 4})
+    y = (np.floor(3 * X.a) + X.b + np.sin(X.shop) + 0.1 * rng.normal(size=120)).round(2)
+    X.loc[::5, "b"] = np.nan
+    rivals = "+additive:weight=0.2+trees:weight=0.2,depth=2,rounds=5+ridges:weight=0.2+directions:weight=0.2"
+    spec = f"mix:features=auto{rivals}+process:amplitude=1,noise=0.1+radial:nu=1.5,length=1/1/1/1/1"
+    yield "features", Regressor(spec, categories="shop"), X, y, query | {"shop": [3, 17]}
+
+    spec = "mix+perceptron:cycles=1+process:amplitude=1,noise=0.1+radial:nu=1.5,length=1"
+    yield "perceptron", Regressor(spec), X[["a"]][:2], y[:2], {"a": [0.3]}
+
     X = pd.DataFrame({"x": [0, 0.3, 0.5, 0.9, 0.7], "x_to": [0.3, *[np.nan] * 4]})
     X["kind"] = ["mean", "value", "d:x", "value", "value"]
     model = Regressor("matern:nu=2.5,length=0.5,trend=constant", radius=5, noise="max:0.01", kind="kind")

@@ -45,7 +45,7 @@ impl Predict {
                 models.results(&block.asked, wanted, monitor).inspect(|results| tally.add(results))
             })
         })?;
-        tally.remark("row", Some("with a gap in an input, or a label that was never measured"));
+        tally.remark("row", Some("with a gap or a new label, which only the default fit answers"));
         Ok(())
     }
 }

@@ -26,7 +26,23 @@ fn a_query_is_read_as_the_data_were() {
     scratch.ok("fit t.csv -o f.optrec --dates dmy --categories plot --missing -1");
     scratch.write("q.csv", "Plot ;TAKEN\n1.0;03/02/2024\n0;2024-02-03\n-1;03/02/2024\n");
     let value = column(&scratch.ok("predict f.optrec q.csv"), "value");
-    assert!((value[0] - 14.0).abs() < 0.01 && (value[1] - 2.0).abs() < 0.01 && value[2].is_nan(), "{value:?}");
+    assert!(
+        (value[0] - 14.0).abs() < 0.01 && (value[1] - 2.0).abs() < 0.01 && (value[2] - 8.0).abs() < 0.01,
+        "{value:?}"
+    );
+}
+
+#[test]
+fn gaps_and_new_labels_are_named_and_get_empty_results_only_under_a_stated_class() {
+    let scratch = Scratch::new();
+    scratch.table("t.csv", "x,shop,y", 40, |k| format!("{k},S{},{}", k % 4.0, k + k % 4.0));
+    scratch.write("q.csv", "x,shop\n5,S9\n,S1\n");
+    for (flags, is_answered) in [("", true), ("--class matern", false)] {
+        scratch.ok(&format!("fit t.csv -o f.optrec {flags}"));
+        let (results, remarks) = scratch.run("predict f.optrec q.csv", 0);
+        assert!(column(&results, "upper").iter().all(|upper| upper.is_finite() == is_answered), "{results}");
+        assert!([r#""shop""#, r#""S9""#, r#""x" (1 row)"#].iter().all(|word| remarks.contains(word)), "{remarks}");
+    }
 }
 
 #[test]

@@ -2,7 +2,9 @@
 
 mod array;
 mod domain;
+mod features;
 mod functional;
+mod gaps;
 mod holdout;
 mod samples;
 mod sites;
@@ -10,8 +12,12 @@ mod table;
 
 pub use array::Array;
 pub use domain::Domain;
+pub use features::{Coded, Feature, Features, Hiding, TAIL};
 pub use functional::{Functional, Kind, Term};
+pub use gaps::Gaps;
 pub use holdout::{Holdout, MOST_SPLITS};
-pub use samples::{Column, MOST_INPUTS, QUIETEST, Samples, check_cell, check_level, is_clean, relative_variance};
+pub use samples::{
+    Column, MOST_COLUMNS, MOST_INPUTS, QUIETEST, Samples, check_cell, check_level, is_clean, relative_variance,
+};
 pub use sites::{MOST_SIDES, Sites};
 pub use table::*;

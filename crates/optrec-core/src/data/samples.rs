@@ -4,7 +4,8 @@ use std::cmp::Ordering;
 
 use rayon::prelude::*;
 
-use super::{Array, Holdout, MOST_SPLITS, Schema, Sites};
+use super::gaps::{Gaps, filled};
+use super::{Array, Coded, Holdout, MOST_SPLITS, Schema, Sites, Unused};
 use crate::numeric::statistics::extent;
 use crate::{Error, Result};
 
@@ -49,7 +50,10 @@ impl Column {
     }
 }
 
-/// Checked measurements: finite, with no gap, and sorted by site, so that no result depends on the order of the rows.
+/// Checked measurements: finite, and sorted by site, so that no result depends on the order of the rows.
+///
+/// Where an input has a gap, the site holds that input's median. The default fit knows that it was a gap, and a stated class
+/// leaves the row out.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Samples {
     #[doc(hidden)]
@@ -76,6 +80,14 @@ pub struct Samples {
     pub slope_units: Option<Vec<f64>>,
     #[doc(hidden)]
     pub holdout: Option<Holdout>,
+    #[doc(hidden)]
+    pub gaps: Vec<Gaps>,
+    /// The inputs that a stated class leaves out.
+    #[doc(hidden)]
+    pub optional: Vec<Unused>,
+    /// Present if the coordinates are the [`Features`](super::Features) of other samples.
+    #[doc(hidden)]
+    pub coded: Option<Coded>,
 }
 
 impl Samples {
@@ -89,29 +101,29 @@ impl Samples {
     }
 
     /// Samples from a table. `levels` holds each row's noise level, for a noise whose level is a column.
-    /// Rows with a gap are left out and counted.
+    /// Rows with no target, no level or no input at all are left out and counted.
     ///
     /// # Errors
-    /// If the sizes differ, a number is infinite or past 1e100, a level is negative, or no row is whole.
+    /// If the sizes differ, a number is infinite or past 1e100, a level is negative, or no row is left.
     pub fn named(inputs: Vec<String>, sites: Sites, target: Column, levels: Option<Column>) -> Result<Self> {
         Self::typed(Schema::of_numbers(&inputs), sites, target, levels)
     }
 
-    /// The places of the rows that have no gap.
-    fn whole_rows(&self) -> Result<Vec<usize>> {
+    /// The places of the rows that say something. A slope or a mean must have every input.
+    fn usable_rows(&self) -> Result<Vec<usize>> {
         let (count, mut gaps, mut whole) = (self.len(), vec![0; self.names().count()], Vec::new());
         if count > 0 && self.levels.is_none() && is_clean(self.sites.coordinates()) && is_clean(self.values()) {
             return Ok((0..count).collect());
         }
         for row in 0..count {
-            let mut has_gap = false;
             for ((name, value), gaps) in self.names().zip(self.cells(row)).zip(&mut gaps) {
                 check_cell(row + 1, name, value)?;
                 *gaps += usize::from(value.is_nan());
-                has_gap |= value.is_nan();
             }
             self.levels.iter().try_for_each(|levels| check_level(row + 1, &levels.name, levels.values[row]))?;
-            if !has_gap {
+            let needed = if self.sites.are_points() { 1 } else { self.sites.dimension() };
+            let inputs = self.sites.get(row).iter().filter(|x| !x.is_nan()).count();
+            if inputs >= needed && self.others().all(|column| !column.values[row].is_nan()) {
                 whole.push(row);
             }
         }
@@ -182,6 +194,8 @@ impl Samples {
             left_out: self.len() - indices.len(),
             reaches: self.reaches.as_ref().map(pick).filter(|reaches| reaches.iter().any(|&reach| reach != 0.0)),
             holdout: self.holdout.as_ref().map(|all| all.select(indices.iter().copied())),
+            gaps: self.gaps.iter().map(|own| Gaps { marks: pick(&own.marks), ..*own }).collect(),
+            coded: self.coded.as_ref().map(|own| Coded { dilutions: own.dilutions.as_ref().map(pick), ..own.clone() }),
             sites,
             target,
             rows,
@@ -310,10 +324,17 @@ impl Samples {
             reaches: None,
             slope_units: None,
             holdout: None,
+            gaps: Vec::new(),
+            optional: Vec::new(),
+            coded: None,
         };
         all.check_sizes()?;
-        let whole = all.whole_rows()?;
-        Ok(all.select(&all.sorted(whole)))
+        let rows = all.usable_rows()?;
+        let (sites, gaps) = filled(&all.sites, &rows);
+        let all = Self { sites, gaps, ..all };
+        let mut samples = all.select(&all.sorted(rows));
+        samples.gaps.retain(|own| own.marks.contains(&1.0));
+        Ok(samples)
     }
 
     /// Whether samples read from a file keep the promises of this type.
@@ -331,6 +352,7 @@ impl Samples {
             && self.reaches.as_ref().is_none_or(|reaches| reaches.len() == self.len())
             && self.slope_units.as_ref().is_none_or(|units| units.len() == self.inputs.len())
             && self.holdout.iter().flat_map(Holdout::lists).all(is_complete)
+            && self.gaps.iter().all(|own| own.axis < self.inputs.len() && is_complete(&own.marks))
     }
 
     /// The same samples with each row's group as a last coordinate, if they have groups. Sample `index` of those is sample
@@ -339,8 +361,20 @@ impl Samples {
         let Some(Holdout::Groups { codes, .. }) = &self.holdout else { return None };
         let sites = self.sites.with_axis(codes);
         let inputs = Vec::from_iter(self.inputs.iter().cloned().chain(["group".into()]));
-        let all = Self { schema: Schema::of_numbers(&inputs), inputs, sites, ..self.clone() };
-        Some(all.select(&all.sorted((0..all.len()).collect())))
+        Some(self.moved(Schema::of_numbers(&inputs), sites))
+    }
+
+    /// The same rows at other sites, sorted again. Sample `index` of those is sample `row(index) - 1` of these.
+    pub fn moved(&self, schema: Schema, sites: Sites) -> Self {
+        let all = Self { inputs: schema.coordinate_names(), schema, sites, gaps: Vec::new(), ..self.clone() };
+        Self { left_out: self.left_out, ..all.select(&all.sorted((0..all.len()).collect())) }
+    }
+
+    /// The same, where the samples keep the numbers of their rows; and the place of each among these.
+    pub fn moved_with_rows(&self, schema: Schema, sites: Sites) -> (Self, Vec<usize>) {
+        let moved = self.moved(schema, sites);
+        let places = Vec::from_iter((0..moved.len()).map(|index| moved.row(index) - 1));
+        (Self { rows: places.iter().map(|&place| self.rows[place]).collect(), ..moved }, places)
     }
 
     /// The same rows with a transformed target.
@@ -401,8 +435,10 @@ impl Samples {
     }
 }
 
-/// The most inputs that a table may have.
+/// The most coordinates under a stated class.
 pub const MOST_INPUTS: usize = 500;
+/// The most that a table may have. The default screens them.
+pub const MOST_COLUMNS: usize = 10_000;
 
 /// The relative variance of a row that is stated to be exact among noisy ones. It keeps the weight finite, at the price
 /// of a millionth of the typical noise.
@@ -424,6 +460,7 @@ mod tests {
             [[0.0, 2.0], [-0.0, 3.0], [1.0, 0.0], [-2.0, 5.0], [0.0, 2.0], [-1.0, f64::NAN], [-0.0, 1.0], [-1.0, 9.0]];
         let samples =
             Samples::new(sites[..].try_into().unwrap(), vec![7.0, 0.0, 0.0, 0.0, 6.0, 0.0, 0.0, 0.0]).unwrap();
+        let samples = samples.strict().unwrap();
         assert_eq!(Vec::from_iter((0..samples.len()).map(|index| samples.row(index))), [4, 8, 7, 5, 1, 2, 3]);
         assert!(samples.is_sound() && samples.left_out() == 1);
     }

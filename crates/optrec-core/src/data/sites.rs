@@ -283,6 +283,17 @@ impl Sites {
         Self { functionals: None, spacing: None, ..self.clone() }
     }
 
+    /// What the same sites measure in other coordinates, given those of a point and the new place of a slope's axis.
+    pub fn mapped(&self, dimension: usize, point: impl Fn(&[f64]) -> Vec<f64>, axis: impl Fn(usize) -> usize) -> Self {
+        let points = Self::from_flat(dimension, self.iter().flat_map(&point).collect());
+        let term = |Term { kind, from, to, weight }: &Term| {
+            let kind = if let Kind::Slope(old) = kind { Kind::Slope(axis(*old)) } else { *kind };
+            Term { weight: *weight, ..Term::new(kind, &point(from), &point(to)) }
+        };
+        let Some(all) = &self.functionals else { return points };
+        points.measuring(all.iter().filter_map(|one| Functional::sum(one.terms().iter().map(term).collect())).collect())
+    }
+
     /// The same points, each with one more coordinate at the end.
     pub fn with_axis(&self, last: &[f64]) -> Self {
         let coordinates = self.iter().zip(last).flat_map(|(site, last)| site.iter().chain([last]));

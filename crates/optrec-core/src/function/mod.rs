@@ -9,7 +9,7 @@ pub mod spline;
 pub mod tiled;
 
 use envelope::Envelope;
-use formula::Built;
+use formula::{Built, Composed, Formula, Trees};
 use multilevel::Multilevel;
 use network::NetworkSum;
 use spline::Spline;
@@ -147,6 +147,42 @@ impl Function {
             Self::Blend(blend) => blend.variation(),
             Self::Built(built) => built.variation(),
         }
+    }
+
+    /// The same times a number, if it is of a kind that a weighted mean can hold.
+    pub fn times(self, factor: f64) -> Option<Self> {
+        let scaled = |numbers: &[f64]| numbers.iter().map(|number| factor * number).collect();
+        let Built { formula, steps } = match self {
+            whole if factor == 1.0 => return Some(whole),
+            Self::Kernel(sum) => return Some(Self::Kernel(sum.times(factor))),
+            Self::Tiled(tiled) => return Some(Self::Tiled(tiled.times(factor).into())),
+            Self::Network(sum @ NetworkSum { cap: None, .. }) => {
+                return Some(Self::Network(NetworkSum {
+                    outer: scaled(&sum.outer),
+                    constant: factor * sum.constant,
+                    ..sum
+                }));
+            }
+            Self::Built(built) => *built,
+            _ => return None,
+        };
+        let formula = match formula {
+            Formula::Sum(parts) => {
+                Formula::Sum(parts.into_iter().map(|part| part.times(factor)).collect::<Option<_>>()?)
+            }
+            Formula::Trees(Trees { cuts, nodes, leaves, .. }) => {
+                Formula::Trees(Trees::new(cuts, nodes, scaled(&leaves), steps.len())?)
+            }
+            Formula::Layers(mut layers) => {
+                layers.layers.last_mut().into_iter().for_each(|last| *last = scaled(last));
+                Formula::Layers(layers)
+            }
+            Formula::Composed(Composed { layers, outer }) => {
+                Formula::Composed(Composed { layers, outer: outer.times(factor)? })
+            }
+            _ => return None,
+        };
+        Some(Self::Built(Built { formula, steps }.into()))
     }
 
     /// Its range over any box.

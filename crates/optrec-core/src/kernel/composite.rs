@@ -34,9 +34,9 @@ pub struct Factor {
     pub features: Range<usize>,
 }
 
-/// The warp ln(1 + t·(eˢ − 1))/s of [0, 1] onto itself, continued along its tangents.
-fn warp(t: f64, strength: f64) -> f64 {
-    let (inside, growth) = (t.clamp(0.0, 1.0), strength.exp_m1());
+/// The warp ln(1 + t·(eˢ − 1))/s of [0, 1] onto itself, continued along its tangents. `growth` is eˢ − 1.
+fn warp(t: f64, strength: f64, growth: f64) -> f64 {
+    let inside = t.clamp(0.0, 1.0);
     ((inside * growth).ln_1p() + (t - inside) * growth / (1.0 + inside * growth)) / strength
 }
 
@@ -89,13 +89,22 @@ impl Composite {
         factors
     }
 
-    /// Adds the features of a site to a list.
-    fn add_features(&self, site: &[f64], features: &mut Vec<f64>) {
-        let warped = |(axis, (x, [low, high])): (usize, (&f64, &[f64; 2]))| match self.covariance.warps.get(axis) {
-            Some(&strength) if strength != 0.0 && high > low => (high - low) * warp((x - low) / (high - low), strength),
-            _ => x - low,
-        };
-        let inputs = Vec::from_iter(site.iter().zip(&self.frame).enumerate().map(warped));
+    /// The warped coordinates of each of some sites, from the low corner of the frame.
+    fn warped<'a>(&self, sites: impl ExactSizeIterator<Item = &'a [f64]> + Clone) -> Vec<f64> {
+        let mut all = vec![0.0; sites.len() * self.frame.len()];
+        for (axis, &[low, high]) in self.frame.iter().enumerate() {
+            let strength = self.covariance.warps.get(axis).copied().filter(|&own| own != 0.0 && high > low);
+            let bend = strength.map(|strength| (strength, strength.exp_m1()));
+            for (own, site) in all.iter_mut().skip(axis).step_by(self.frame.len()).zip(sites.clone()) {
+                let x = site[axis] - low;
+                *own = bend.map_or(x, |(strength, growth)| (high - low) * warp(x / (high - low), strength, growth));
+            }
+        }
+        all
+    }
+
+    /// Adds the features of a site to a list, given its warped coordinates.
+    fn add_features(&self, site: &[f64], inputs: &[f64], features: &mut Vec<f64>) {
         for Component { lengths, form, .. } in &self.covariance.components {
             let first = features.len();
             features.extend(inputs.iter().zip(lengths).map(|(x, length)| x / length));
@@ -119,7 +128,12 @@ impl Composite {
     /// A row for each site, and a column for each feature.
     pub fn features(&self, sites: &Sites) -> Matrix {
         let (mut flat, width) = (Vec::new(), self.factors().last().map_or(0, |last| last.features.end));
-        sites.iter().for_each(|site| self.add_features(site, &mut flat));
+        flat.reserve(sites.len() * width);
+        let inputs = self.warped(sites.iter());
+        sites
+            .iter()
+            .zip(inputs.chunks(self.frame.len()))
+            .for_each(|(site, inputs)| self.add_features(site, inputs, &mut flat));
         Matrix::from_fn(sites.len(), width, |site, feature| flat[site * width + feature])
     }
 }
@@ -167,7 +181,7 @@ impl Mapped {
 
     pub fn features_of(&self, site: &[f64]) -> Vec<f64> {
         let mut features = Vec::with_capacity(self.features.width());
-        self.composite.add_features(site, &mut features);
+        self.composite.add_features(site, &self.composite.warped([site].into_iter()), &mut features);
         features
     }
 

@@ -3,6 +3,7 @@
 
 pub mod band;
 pub mod bounded;
+pub mod components;
 pub mod elementary;
 pub mod expansion;
 pub mod gram;

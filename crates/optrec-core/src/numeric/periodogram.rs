@@ -10,12 +10,15 @@ const OVERSAMPLING: usize = 4;
 /// The cycles over the span that are searched. Fewer cannot be told from a trend, and more take longer.
 const FEWEST_CYCLES: usize = 3;
 const MOST_CYCLES: usize = 2500;
+/// The most where the times are drawn from many more, whose own spacing allows them: half a century of days.
+pub const MOST_RESOLVED: usize = 20_000;
 /// Measured: a peak is a cycle if it is this many times the median of its octave, and holds this share of the variance.
 const PROMINENCE: f64 = 8.0;
 const LEAST_SHARE: f64 = 0.04;
 
-/// The periods of up to `most` cycles that stand out, the strongest first. None is a harmonic of another.
-pub fn periods(times: &[f64], numbers: &[f64], most: usize) -> Vec<f64> {
+/// The periods of up to `most` cycles that stand out, the strongest first. None is a harmonic of another. The search reaches at
+/// least to so many `cycles` over the span.
+pub fn periods(times: &[f64], numbers: &[f64], most: usize, cycles: usize) -> Vec<f64> {
     let mut sorted = statistics::sorted(times.iter().copied());
     sorted.dedup();
     let gaps = statistics::sorted(sorted.windows(2).map(|pair| pair[1] - pair[0]));
@@ -23,7 +26,8 @@ pub fn periods(times: &[f64], numbers: &[f64], most: usize) -> Vec<f64> {
         return Vec::new();
     };
     let span = OVERSAMPLING as f64 * (sorted[sorted.len() - 1] - sorted[0]);
-    let count = ((span / gap / 2.0) as usize).min(OVERSAMPLING * MOST_CYCLES);
+    let count =
+        ((span / gap / 2.0) as usize).min(OVERSAMPLING * MOST_CYCLES).max(OVERSAMPLING * cycles.min(MOST_RESOLVED));
     let shares = shares(&Vec::from_iter(times.iter().map(|time| TAU * (time - sorted[0]) / span)), numbers, count);
     // Under white noise, n/2 times a share is exponential.
     let least = LEAST_SHARE.max(2.0 * ((count as f64).ln() + 3.0) / times.len() as f64);
@@ -87,8 +91,8 @@ mod tests {
         let wave = |time: f64, period: f64| (TAU * time / period).sin();
         let numbers =
             times.iter().zip(&noise).map(|(&t, noise)| wave(t, 3.5) + 0.7 * wave(t, 7.0) + 0.6 * wave(t, 0.9) + noise);
-        let found = periods(&times, &Vec::from_iter(numbers), 3);
+        let found = periods(&times, &Vec::from_iter(numbers), 3, 0);
         assert!(found.len() == 2 && (found[0] - 7.0).abs() < 0.1 && (found[1] - 0.9).abs() < 2e-3, "{found:?}");
-        assert!(periods(&times, &noise, 3).is_empty() && periods(&times, &[1.0; 600], 3).is_empty());
+        assert!(periods(&times, &noise, 3, 0).is_empty() && periods(&times, &[1.0; 600], 3, 0).is_empty());
     }
 }

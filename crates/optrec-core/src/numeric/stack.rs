@@ -31,6 +31,14 @@ pub fn weights(errors: &[Vec<f64>], prices: &[f64], spread: f64, seed: u64) -> V
     (0..errors.len()).map(|k| draws.iter().map(|weights| weights[k]).sum::<f64>() / DRAWS as f64).collect()
 }
 
+/// The least mean square of the errors of a weighted mean, with no bootstrap.
+pub fn least_square(errors: &[Vec<f64>]) -> f64 {
+    let row = |own: &Vec<f64>| Vec::from_iter(errors.iter().map(|other| dot(own, other) / own.len() as f64));
+    let products = Vec::from_iter(errors.iter().map(row));
+    let weights = minimise_on_simplex(&products, &vec![0.0; errors.len()]);
+    products.iter().zip(&weights).map(|(row, weight)| weight * dot(row, &weights)).sum()
+}
+
 /// Minimises wᵀCw + pᵀw on the simplex by pairwise Frank–Wolfe steps, each of which moves weight between two
 /// predictors.
 fn minimise_on_simplex(products: &[Vec<f64>], prices: &[f64]) -> Vec<f64> {

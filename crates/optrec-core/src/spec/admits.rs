@@ -17,6 +17,7 @@ impl Class {
             (Self::Own(_), _) => "its functions are known only by their values",
             (_, Kind::Mean | Kind::Line) | (Self::Auto, _) => return None,
             (Self::Matern(Matern { nu, .. }), _) if nu.is_none_or(Smoothness::has_slopes) => return None,
+            (Self::Mix(mix), _) if mix.has_features || !mix.rivals.is_empty() => "it has no bounds on slopes",
             (Self::Mix(mix), _) if mix.components().all(|one| one.nu.has_slopes()) => return None,
             (Self::ThinPlate, _) if dimension == 1 => return None,
             (&Self::Sobolev(Sobolev { order: Some(2), p: Some(p), .. }), _) if dimension == 1 || p > d => return None,

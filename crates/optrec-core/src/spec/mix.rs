@@ -1,4 +1,4 @@
-//! What the default chooses: a weighted mean of Gaussian processes, as a class that can be stated again.
+//! What the default chooses: a weighted mean of Gaussian processes and their rivals, as a class that can be stated again.
 //!
 //! Its spec is a list of specs joined by `+`. After `mix` comes each `process`, followed by the components of its
 //! covariance. See `docs/reference/default-fit.md`.
@@ -6,7 +6,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Smoothness, Trend, slashed};
+use super::{Rival, Smoothness, Trend, slashed};
 use crate::error::refuse;
 use crate::syntax::{self, Spec, key, keywords, word};
 use crate::{Error, Result};
@@ -42,7 +42,7 @@ pub enum Transform {
 }
 keywords!(Transform, "a transform", { None => "none", Sqrt => "sqrt", Log => "log" });
 
-/// A weighted mean of Gaussian processes with every number stated. It is made by the default fit, or read from its spec.
+/// A weighted mean of Gaussian processes, trees and networks, with every choice stated. It is made by the default fit, or read from its spec.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Mix {
     #[doc(hidden)]
@@ -57,6 +57,11 @@ pub struct Mix {
     /// Under a transform, more members that are fitted to the target itself. Large values are drawn towards their mean.
     #[doc(hidden)]
     pub direct: Vec<MixMember>,
+    #[doc(hidden)]
+    pub rivals: Vec<Rival>,
+    /// Whether its coordinates are the features that the default makes of a table, and not those of a stated class.
+    #[doc(hidden)]
+    pub has_features: bool,
 }
 
 /// One process of a mix. Its deviations are on the scale of the transform.
@@ -175,6 +180,10 @@ impl Covariance {
             && self.components.iter().all(|component| component.suits(dimension))
     }
 
+    pub fn has_cycles(&self) -> bool {
+        self.components.iter().any(|one| matches!(one.form, Form::Cycle { .. }))
+    }
+
     /// The share of the variance that groups have.
     pub fn of_groups(&self) -> f64 {
         self.components.iter().filter(|one| one.form == Form::Group).map(|one| one.share).sum()
@@ -196,7 +205,13 @@ impl Covariance {
 #[doc(hidden)]
 impl Mix {
     pub fn of(members: Vec<MixMember>) -> Self {
-        Self { transform: Transform::None, outliers: Outliers::Keep, optimism: 1.0, members, direct: Vec::new() }
+        let (transform, outliers, (direct, rivals)) = (Transform::None, Outliers::Keep, Default::default());
+        Self { transform, outliers, optimism: 1.0, members, direct, rivals, has_features: false }
+    }
+
+    /// The share of the mean that its rivals leave to the processes. A trace is only the rounding of their weights.
+    pub fn of_processes(&self) -> f64 {
+        Some(1.0 - self.rivals.iter().map(|rival| rival.weight).sum::<f64>()).filter(|&rest| rest > 1e-3).unwrap_or(0.0)
     }
 
     /// The weights of its members, made to add up to 1.
@@ -216,7 +231,7 @@ impl Mix {
     /// Its one process, if that has a plain Matérn kernel.
     pub fn plain(&self) -> Option<&MixMember> {
         let [only] = &self.members[..] else { return None };
-        only.covariance.plain().map(|_| only)
+        only.covariance.plain().filter(|_| self.rivals.is_empty()).map(|_| only)
     }
 }
 
@@ -253,7 +268,10 @@ fn component(spec: &mut Spec) -> Result<Component> {
             radius: size(spec, "circle")?,
         },
         name => {
-            refuse!("a mix has no part \"{name}\": its parts are process, direct, radial, product, cycle and group")
+            refuse!(
+                "a mix has no part \"{name}\": its parts are process, direct, radial, product, cycle, group, additive, \
+                 trees, perceptron, ridges and directions"
+            )
         }
     };
     let nu = Smoothness::read(spec)?;
@@ -275,13 +293,17 @@ impl FromStr for Mix {
                 .take("outliers", "auto, keep or downweight", |word| word.parse().ok())?
                 .unwrap_or(Outliers::Keep),
             optimism: head.number("optimism", "from 1 to 10", 1.0..=10.0)?.unwrap_or(1.0),
-            members: Vec::new(),
-            direct: Vec::new(),
+            has_features: head.take("features", "auto", |word| (word == "auto").then_some(true))?.is_some(),
+            ..Self::of(Vec::new())
         };
         let mut is_direct = false;
         head.finish(())?;
         for spec in specs {
             let mut spec = spec?;
+            if let Some(rival) = Rival::read(&mut spec)? {
+                mix.rivals.push(spec.finish(rival)?);
+                continue;
+            }
             is_direct |= spec.name == "direct";
             let members = if is_direct { &mut mix.direct } else { &mut mix.members };
             match members.last_mut() {
@@ -305,7 +327,10 @@ impl FromStr for Mix {
             spec.finish(())?;
         }
         let counts = mix.processes().map(|member| member.covariance.components.len());
-        if !counts.chain([mix.members.len(), mix.direct.len().max(1)]).all(|count| (1..=MOST_PARTS).contains(&count)) {
+        if !counts
+            .chain([mix.members.len(), mix.direct.len().max(1), mix.rivals.len().max(1)])
+            .all(|count| (1..=MOST_PARTS).contains(&count))
+        {
             refuse!(
                 "a mix has 1 to {MOST_PARTS} processes, and each as many components, as in \
                  mix+process:amplitude=2,noise=0.1+radial:nu=1.5,length=0.3. The default fit gives one as its class"
@@ -323,8 +348,10 @@ impl fmt::Display for Mix {
             ("transform", (self.transform != Transform::None).then(|| self.transform.to_string())),
             ("outliers", (self.outliers != Outliers::Keep).then(|| self.outliers.to_string())),
             unless_one("optimism", self.optimism),
+            word("features", self.has_features.then_some("auto")),
         ];
         syntax::write(f, "mix", &keys)?;
+        self.rivals.iter().try_for_each(|rival| write!(f, "+{rival}"))?;
         for (place, MixMember { weight, amplitude, noise, trend, covariance }) in self.processes().enumerate() {
             f.write_str(if place == self.members.len() { "+direct" } else { "" })?;
             let keys = [

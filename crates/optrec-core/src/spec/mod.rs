@@ -8,6 +8,7 @@ mod loss;
 mod mix;
 mod network;
 mod noise;
+mod rival;
 mod shape;
 mod space;
 
@@ -21,6 +22,7 @@ pub use loss::Loss;
 pub use mix::{Component, Covariance, Form, MOST_WARP, Mix, MixMember, Outliers, Transform};
 pub use network::{Generator, LeastSquares, Network, OwnGenerator, Terms};
 pub use noise::{Level, Noise};
+pub use rival::{Method, Rival};
 use serde::{Deserialize, Serialize};
 pub use shape::{Shape, ShapeConstraints, ValueRange};
 pub use space::Space;

@@ -38,7 +38,9 @@ pub fn fit(
     seed: u64,
     monitor: Monitor,
 ) -> Result<LowRank> {
-    let count = ((WORK / 2.0 / data.len() as f64).sqrt() as usize).clamp(FEWEST_CENTRES, MOST_CENTRES);
+    // Few centres span a cycle, and in few dimensions tiles see the rest.
+    let most = if data.sites.dimension() < 3 { FEWEST_CENTRES } else { MOST_CENTRES };
+    let count = ((WORK / 2.0 / data.len() as f64).sqrt() as usize).clamp(FEWEST_CENTRES, most);
     let centres =
         random::shuffled(data.len(), seed, "centres").into_iter().filter(|i| checked.binary_search(i).is_err());
     let system = System::new(kernel, &data.sites.select(centres.take(count)), |_| 0.0)?;

@@ -78,6 +78,12 @@ impl Local {
         Ok(self.support().patch(&self.process, members)?.predict(site, &means))
     }
 
+    /// The law of the function at a member of the support, given the others near it.
+    pub fn given_others(&self, member: usize) -> Result<Marginal> {
+        let site = self.support().data.sites.get(member);
+        self.given(&self.neighbours(site, Some(member)), site)
+    }
+
     /// The variance at a member of the support, given the others.
     pub fn variance_without(&self, member: usize) -> Result<f64> {
         self.variance(&self.support().data.sites, member, Some(member))

@@ -117,7 +117,12 @@ impl Tiling<'_> {
         let wanted = least * if is_rough { 1.0 } else { 2.0 } / self.leverage()?;
         let afforded = size_for(by_dimension(dimension, WORK_PER_ROW) * self.rows.max(50_000) as f64);
         let size = wanted.min(afforded).max(size_for(by_dimension(dimension, FREE_WORK))).clamp(least, LARGEST as f64);
-        Ok((size as usize, dimension > 3 || (dimension == 3 && self.process.ridge > 0.0 && wanted > 10.0 * size)))
+        Ok((
+            size as usize,
+            self.process.kernel.covariance().has_cycles()
+                || dimension > 3
+                || (dimension == 3 && self.process.ridge > 0.0 && wanted > 10.0 * size),
+        ))
     }
 
     /// Whether tiles get a [`Correction`] where their sites allow it.

@@ -1,12 +1,13 @@
 //! The composite kernels that are worth trying, each tuned on a few blocks of the data from where a plain one ended.
 
+use optrec_core::data::Sites;
 use optrec_core::kernel::composite::Composite;
 use optrec_core::kernel::radial::Radial;
 use optrec_core::kernel::{Kernel, Profile};
 use optrec_core::numeric::newton::Goal;
 use optrec_core::numeric::parallel;
-use optrec_core::numeric::periodogram::periods;
-use optrec_core::numeric::statistics::mean;
+use optrec_core::numeric::periodogram::{MOST_RESOLVED, periods};
+use optrec_core::numeric::statistics::{mean, sorted};
 use optrec_core::spec::{Component, Covariance, Form, Smoothness, Trend};
 use optrec_core::{Error, Monitor, Result};
 
@@ -70,7 +71,7 @@ impl<'a> Candidates<'a> {
     }
 
     fn has_groups(&self) -> bool {
-        self.blocks[0].sites.dimension() > self.frame.len()
+        self.blocks.first().is_some_and(|block| block.sites.dimension() > self.frame.len())
     }
 
     /// A Matérn kernel with the plain one's lengths times a factor. Under groups, those may be short only to fit each.
@@ -91,10 +92,16 @@ impl<'a> Candidates<'a> {
         Component { form: Form::Radial { shears }, ..component }
     }
 
-    fn product(&self, nu: Smoothness) -> Component {
+    fn smooth_product(&self) -> Covariance {
+        let nu = if self.nu == Smoothness::Infinite { Smoothness::FiveHalves } else { Smoothness::ThreeHalves };
         let length = |&spread: &f64| if spread > 0.0 { 2.5 * spread } else { super::IGNORED };
         let parts = vec![(2.0 / self.axes() as f64).min(0.5); self.frame.len()];
-        Component { share: 1.0, nu, lengths: self.spreads.iter().map(length).collect(), form: Form::Product { parts } }
+        self.warped(vec![Component {
+            share: 1.0,
+            nu,
+            lengths: self.spreads.iter().map(length).collect(),
+            form: Form::Product { parts },
+        }])
     }
 
     fn warped(&self, components: Vec<Component>) -> Covariance {
@@ -134,13 +141,13 @@ impl<'a> Candidates<'a> {
 
     /// The candidates for one dense system, with the plain kernel first. Rougher and smoother ones pay only in one block.
     pub fn for_dense(&self, data: &Pooled, seed: u64) -> Result<Vec<Tuned>> {
-        use Smoothness::{FiveHalves, Half, Infinite, ThreeHalves};
+        use Smoothness::{Half, ThreeHalves};
         let (own, axes, is_small) = (|| self.radial(1.0, self.nu, 1.0), self.axes(), self.blocks.len() == 1);
         let mut starts = vec![unwarped(vec![own()])];
         if (2..=MOST_FACTORS).contains(&axes) {
-            starts.push(self.warped(vec![self.product(if self.nu == Infinite { FiveHalves } else { ThreeHalves })]));
+            starts.push(self.smooth_product());
         }
-        starts.extend(self.cycles(data, seed)?.map(unwarped));
+        starts.extend(self.cycles(data, seed)?);
         starts.push(self.warped(vec![own()]));
         starts.extend((2..=MOST_SHEARED).contains(&axes).then(|| unwarped(vec![self.sheared(own())])));
         let others = Smoothness::ESTIMATED.into_iter().filter(|&nu| is_small && nu != self.nu);
@@ -176,7 +183,9 @@ impl<'a> Candidates<'a> {
     pub fn for_tiles(&self) -> Result<Option<Tuned>> {
         let (own, axes) = (|| self.radial(1.0, self.nu, 1.0), self.axes());
         let other = if axes <= 3 { unwarped(vec![self.sheared(own())]) } else { self.warped(vec![own()]) };
-        let mut found = self.run([unwarped(vec![own()])].into_iter().chain((axes > 1).then_some(other)).collect())?;
+        let product = (4..=MOST_FACTORS).contains(&axes).then(|| self.smooth_product());
+        let mut found =
+            self.run([unwarped(vec![own()])].into_iter().chain((axes > 1).then_some(other)).chain(product).collect())?;
         let margin = 5.0 + TILE_GAIN * self.rows() as f64;
         let best = |found: &[Tuned]| {
             (1..found.len())
@@ -185,10 +194,19 @@ impl<'a> Candidates<'a> {
         if best(&found) > 0 {
             found.extend(self.run(self.resmoothed(&found))?);
         }
-        let start = found.get(best(&found)).filter(|_| self.nu != Smoothness::Infinite);
+        let is_radial =
+            |best: &&Tuned| matches!(best.process.kernel.covariance().components[0].form, Form::Radial { .. });
+        let start = found.get(best(&found)).filter(is_radial).filter(|_| self.nu != Smoothness::Infinite);
         found.extend(self.run(start.map(|best| two_scales(best.process.kernel.covariance())).into_iter().collect())?);
         let best = best(&found);
         Ok(found.into_iter().nth(best).filter(|_| best > 0))
+    }
+
+    /// A kernel with cycles, tuned, if it beats one with as many scales and none.
+    pub fn cyclic(&self, start: Covariance) -> Result<Option<Tuned>> {
+        let own = unwarped(vec![self.radial(1.0, self.nu, 1.0)]);
+        let found = self.run(vec![start, two_scales(own)])?;
+        Ok(found.into_iter().min_by(|a, b| a.criterion().total_cmp(&b.criterion())).filter(|best| best.cycles() > 0))
     }
 
     /// The other smoothnesses of a rotated kernel, if it is the best so far. Along the inputs' own axes, oblique features
@@ -210,7 +228,7 @@ impl<'a> Candidates<'a> {
     }
 
     /// A slow kernel, the cycles that it leaves along one axis, and a quick one for the rest.
-    fn cycles(&self, data: &Pooled, seed: u64) -> Result<Option<Vec<Component>>> {
+    pub fn cycles(&self, data: &Pooled, seed: u64) -> Result<Option<Covariance>> {
         let some = data.sample(CYCLE_SITES, seed, "cycles");
         let axes = (0..self.frame.len()).filter(|&axis| self.warps[axis].is_some() && self.axes() <= MOST_CYCLIC);
         let found = parallel::map(axes, |axis| {
@@ -225,13 +243,23 @@ impl<'a> Candidates<'a> {
                 lengths[axis] = 2.0 * span;
                 Component { share: 0.2, nu: slow.nu, lengths, form: Form::Cycle { axis, period, radius: 0.6 } }
             };
-            let cycles =
-                Vec::from_iter(periods(&Vec::from_iter(some.sites.axis(axis)), &misfits, 2).into_iter().map(cycle));
+            let found =
+                periods(&Vec::from_iter(some.sites.axis(axis)), &misfits, 2, resolved_cycles(&data.sites, axis));
+            let cycles = Vec::from_iter(found.into_iter().map(cycle));
             let quick = self.radial(0.01, Smoothness::ThreeHalves, 0.5);
-            Ok((!cycles.is_empty()).then(|| [vec![slow], cycles, vec![quick]].concat()))
+            Ok((!cycles.is_empty()).then(|| unwarped([vec![slow], cycles, vec![quick]].concat())))
         });
         found.into_iter().find_map(Result::transpose).transpose()
     }
+}
+
+/// How many cycles a series can show along an axis, with four times in each; or 0 if the sites are no series along it.
+fn resolved_cycles(sites: &Sites, axis: usize) -> usize {
+    let mut times = sorted(sites.axis(axis).step_by(sites.len().div_ceil(4 * MOST_RESOLVED)));
+    times.dedup();
+    let gaps = sorted(times.windows(2).map(|pair| pair[1] - pair[0]));
+    let is_even = gaps.get(gaps.len() / 10).is_some_and(|short| 2.0 * short >= gaps[gaps.len() / 2]);
+    if is_even || sites.dimension() == 1 { times.len() / 4 } else { 0 }
 }
 
 fn unwarped(components: Vec<Component>) -> Covariance {

@@ -19,7 +19,7 @@ use optrec_core::kernel::{Kernel, Profile};
 use optrec_core::numeric::newton::{self, Goal, Minimum, Quadratic};
 use optrec_core::numeric::norms::{root_mean_square, spread};
 use optrec_core::numeric::parallel;
-use optrec_core::numeric::statistics::mean;
+use optrec_core::numeric::statistics::{extent, mean};
 use optrec_core::spec::{Smoothness, Trend};
 use optrec_core::{Error, Monitor, Result};
 use optrec_dense::{Cholesky, Matrix};
@@ -83,8 +83,8 @@ pub struct Tuned {
 #[derive(Debug, Clone)]
 pub struct Search {
     pub family: Family,
-    /// The inputs whose lengths are estimated.
-    axes: Vec<usize>,
+    /// The inputs of each length that is estimated.
+    axes: Vec<Vec<usize>>,
     /// What is estimated instead, for a composite kernel.
     parameters: Option<Hyperparameters>,
     /// The stated lengths, or the spread of each input.
@@ -171,8 +171,14 @@ impl Tuned {
 
 impl Search {
     pub(super) fn new(family: &Family, data: &Pooled) -> Self {
-        let spreads = spreads(&data.sites);
-        let axes = Vec::from_iter((0..spreads.len()).filter(|&axis| family.lengths.is_none() && spreads[axis] > 0.0));
+        let (mut spreads, first) = (spreads(&data.sites), data.shared_from.unwrap_or(usize::MAX));
+        let open = (0..spreads.len()).filter(|&axis| family.lengths.is_none() && spreads[axis] > 0.0);
+        let axes = Vec::from_iter(Vec::from_iter(open).chunk_by(|&axis, _| axis >= first).map(Vec::from));
+        // Under a shared length, a rare label or a few far values must not set their rows apart from all the others.
+        for (axis, spread) in spreads.iter_mut().enumerate().skip(first) {
+            let [low, high] = extent(data.sites.axis(axis));
+            *spread = spread.max((high - low) / 4.0);
+        }
         let lengths = (family.lengths.clone()).unwrap_or_else(|| {
             spreads.iter().map(|&spread| if spread > 0.0 { spread.max(1e-140) } else { IGNORED }).collect()
         });
@@ -196,7 +202,7 @@ impl Search {
 
     /// The same search about a scale that is this share of the data's.
     pub(super) fn zoomed(mut self, zoom: f64) -> Self {
-        self.axes.iter().for_each(|&axis| self.lengths[axis] *= zoom);
+        self.axes.iter().flatten().for_each(|&axis| self.lengths[axis] *= zoom);
         if self.family.profile == Profile::ThinPlate {
             self.scale *= zoom.powi(4 - self.lengths.len() as i32);
         }
@@ -213,7 +219,9 @@ impl Search {
             return parameters.composite(point).kernel_in_full(self.family.trend);
         }
         let mut lengths = self.lengths.clone();
-        self.axes.iter().zip(point).for_each(|(&axis, logarithm)| lengths[axis] *= logarithm.exp());
+        for (axes, logarithm) in self.axes.iter().zip(point) {
+            axes.iter().for_each(|&axis| lengths[axis] *= logarithm.exp());
+        }
         Kernel::new(self.family.profile, lengths, self.family.trend)
     }
 
@@ -343,7 +351,7 @@ impl Search {
 
     /// The logarithm of a length, in spreads, at which sites far apart are still somewhat alike.
     fn usual_length(&self) -> f64 {
-        (1.5 * (self.axes.len().max(1) as f64).sqrt()).ln()
+        (1.5 * (self.axes.iter().flatten().count().max(1) as f64).sqrt()).ln()
     }
 
     fn prior(&self, point: &[f64]) -> Quadratic {

@@ -118,7 +118,7 @@ impl<'a> Block<'a> {
     }
 
     /// `moving` is the part of the ridge that the last parameter scales, and `share` that part over the whole.
-    pub fn derivatives(self, axes: &[usize], moving: f64, share: f64) -> Derivatives {
+    pub fn derivatives(self, axes: &[Vec<usize>], moving: f64, share: f64) -> Derivatives {
         self.derivatives_by(moving, share, |translates, data, precision, alpha| match data.sites.are_points() {
             true => length_derivatives(translates, data, precision, alpha, axes),
             false => length_derivatives_of_kinds(translates, precision, alpha, axes),
@@ -172,14 +172,19 @@ fn length_derivatives_of_kinds(
     translates: &Translates,
     precision: &Matrix,
     alpha: &[f64],
-    axes: &[usize],
+    axes: &[Vec<usize>],
 ) -> KernelTerms {
     let (mut traces, mut directions) = (vec![0.0; axes.len() + 1], Matrix::zeros(alpha.len(), axes.len() + 1));
-    for ((&axis, trace), direction) in axes.iter().zip(&mut traces).zip(directions.columns_mut()) {
+    for (place, &axis) in axes.iter().enumerate().flat_map(|(place, own)| own.iter().map(move |axis| (place, axis))) {
         let derivatives = translates.gram_of_functionals(Some(axis));
         let columns = derivatives.columns().zip(precision.columns()).enumerate();
-        *trace = columns.map(|(j, (own, other))| 2.0 * dot(&own[j..], &other[j..]) - own[j] * other[j]).sum();
-        direction.copy_from_slice(derivatives.symmetric_times(&Matrix::from_column(alpha)).column(0));
+        traces[place] +=
+            columns.map(|(j, (own, other))| 2.0 * dot(&own[j..], &other[j..]) - own[j] * other[j]).sum::<f64>();
+        add_scaled(
+            directions.column_mut(place),
+            1.0,
+            derivatives.symmetric_times(&Matrix::from_column(alpha)).column(0),
+        );
     }
     KernelTerms { traces, directions }
 }
@@ -190,26 +195,45 @@ fn length_derivatives(
     data: &Pooled,
     precision: &Matrix,
     alpha: &[f64],
-    axes: &[usize],
+    axes: &[Vec<usize>],
 ) -> KernelTerms {
     let size = alpha.len();
     let stripes = if size > 500 { 8 } else { 1 };
     KernelTerms::summed(size, axes.len(), stripes, |stripe, KernelTerms { traces, directions }| {
-        let mut falls = vec![0.0; size];
+        let (mut falls, mut distances) = (vec![0.0; size], vec![0.0; size]);
         for j in (stripe..if axes.is_empty() { 0 } else { size }).step_by(stripes) {
             let (site, falls) = (data.sites.get(j), &mut falls[j + 1..]);
             translates.decays(site, j + 1, falls);
             let column =
                 Column { falls, precision: &precision.column(j)[j + 1..], alpha: &alpha[j + 1..], own: alpha[j] };
-            for ((&axis, trace), direction) in axes.iter().zip(&mut *traces).zip(directions.columns_mut()) {
-                let (centres, rate) = translates.axis(axis);
-                let (against_precision, against_alpha) =
-                    column.sweep(&centres[j + 1..], site[axis], rate, &mut direction[j + 1..]);
+            for ((own, trace), direction) in axes.iter().zip(&mut *traces).zip(directions.columns_mut()) {
+                let (against_precision, against_alpha) = if let [axis] = own[..] {
+                    let (centres, rate) = translates.axis(axis);
+                    column.sweep(&centres[j + 1..], site[axis], rate, &mut direction[j + 1..])
+                } else {
+                    distances_along(translates, own, site, &mut distances[j + 1..]);
+                    column.sweep(&distances[j + 1..], 0.0, 1.0, &mut direction[j + 1..])
+                };
                 *trace += 2.0 * against_precision;
                 direction[j] += against_alpha;
             }
         }
     })
+}
+
+/// The scaled distances from a site to the last centres, along some axes alone.
+fn distances_along(translates: &Translates, axes: &[usize], site: &[f64], distances: &mut [f64]) {
+    distances.fill(0.0);
+    vectorised!({
+        for &axis in axes {
+            let ((centres, rate), x) = (translates.axis(axis), site[axis]);
+            let centres = &centres[centres.len() - distances.len()..];
+            for (square, centre) in distances.iter_mut().zip(centres) {
+                *square += ((centre - x) * rate).powi(2);
+            }
+        }
+        distances.iter_mut().for_each(|square| *square = square.sqrt());
+    });
 }
 
 /// The entries below the diagonal in one column.
@@ -274,7 +298,7 @@ mod tests {
                 Block::new(&kernel, x[2].exp(), &data, 2.0).unwrap()
             };
             let at = [-1.0, -0.5, -2.0];
-            let derivatives = block(at).derivatives(&[0, 1], at[2].exp(), 1.0);
+            let derivatives = block(at).derivatives(&[vec![0], vec![1]], at[2].exp(), 1.0);
             for k in 0..3 {
                 let [up, down] =
                     [1e-5, -1e-5].map(|step| block(std::array::from_fn(|i| at[i] + f64::from(i == k) * step)).sums);

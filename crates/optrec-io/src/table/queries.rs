@@ -1,7 +1,7 @@
 //! A table as sites to ask a model about.
 
 use optrec::text::quoted;
-use optrec::{Asked, Cells, Frame, Input, Model, QueryReader, Schema, far_end};
+use optrec::{Asked, Cells, Frame, Input, Model, Names, QueryReader, Schema, far_end};
 
 use super::reader::overlap;
 use super::source::Stored;
@@ -45,9 +45,10 @@ impl Queries {
                 .then(|| name.clone())
         };
         table.body.is_first_free = true;
+        let names = Names::new(table.columns.to_vec());
         for input in schema.inputs() {
             for name in input.columns() {
-                let column = table.find(name)?;
+                let column = names.get(name).map_or_else(|| table.find(name), Ok)?;
                 table.body.is_first_free &= column > 0 || matches!(input, Input::Category { .. });
                 columns.push((column, numeric(input, name)));
             }
@@ -104,7 +105,12 @@ impl Queries {
     /// # Errors
     /// If a row cannot be read, or a cell does not suit its input.
     pub fn next_block(&mut self) -> Result<Option<QueryBlock>> {
-        let Some(cells) = self.table.next_block()? else { return Ok(None) };
+        let Some(cells) = self.table.next_block()? else {
+            let remarks = self.reader.new_labels().into_iter().chain(self.reader.gaps());
+            let remarks = Vec::from_iter(remarks.filter(|remark| !self.table.body.remarks.contains(remark)));
+            self.table.body.remarks.extend(remarks);
+            return Ok(None);
+        };
         let column = |&(column, ref name): &(usize, Option<String>)| {
             let read = match name {
                 Some(name) => Cells::Numbers(cells.measured(column, &self.schema, name)?.into()),

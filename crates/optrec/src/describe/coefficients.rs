@@ -17,9 +17,11 @@ impl Model {
     /// The coefficients of the fitted function in its space: of a kernel at each centre, in the order of
     /// [`Model::centres`]; of each B-spline, with the first input running fastest; of the multilevel B-splines that touch
     /// the data, level after level; the value at each centre that an envelope is drawn through; or a network's outer
-    /// weights. A blend of tiles has none, and nor has a mean of several processes or a fit to a transformed target.
+    /// weights. A blend of tiles has none, and nor has a mean of several fits, or a fit to features or to a
+    /// transformed target.
     pub fn coefficients(&self) -> Vec<f64> {
         match &self.fitted().predictor {
+            _ if self.features().is_some() => Vec::new(),
             Function::Kernel(sum) => {
                 sum.weights.iter().map(|weight| weight / sum.kernel.norm_factor().powi(2)).collect()
             }
@@ -37,7 +39,7 @@ impl Model {
     /// The sites that the coefficients belong to, for a kernel sum or an envelope.
     pub fn centres(&self) -> Option<&Sites> {
         match &self.fitted().predictor {
-            Function::Kernel(sum) => Some(&sum.centres),
+            Function::Kernel(sum) if self.features().is_none() => Some(&sum.centres),
 
             Function::Envelope(envelope) => Some(&envelope.sites),
             _ => None,
@@ -95,6 +97,8 @@ impl Model {
         let mix = if let Class::Mix(mix) = class { Some(mix) } else { None };
         let is_nonlinear = samples.limits() > 0
             || !shape.is_free()
+            || self.features().is_some()
+            || mix.is_some_and(|mix| !mix.rivals.is_empty())
             || mix.is_some_and(|mix| mix.transform != Transform::None || mix.outliers != Outliers::Keep)
             || mix.is_some_and(|mix| mix.components().any(|one| one.form == Form::Group || !sites.are_points()))
             || matches!(loss, Some(Loss::Distance { .. }));

@@ -18,10 +18,15 @@ impl Model {
     /// For each input, half the mean square of what the fit changes by at a row when that input is taken from another row,
     /// as a share of all such changes. For independent inputs it is in proportion to Sobol's total index.
     pub(super) fn importance(&self) -> Option<Vec<f64>> {
-        let (samples, fit, sites) = (self.samples(), &self.fitted().predictor, self.samples().sites());
-        let (inputs, dimension) = (samples.schema().inputs().len(), sites.dimension());
-        let count = (WORK / (inputs * dimension * samples.len().min(10_000))).min(MOST_ROWS);
-        if inputs < 2 || count < LEAST_ROWS || samples.len() < LEAST_ROWS {
+        let (samples, fit, schema) = (self.coded_samples(), &self.fitted().predictor, self.samples().schema());
+        let (sites, dimension) = (samples.sites(), samples.sites().dimension());
+        let origin = |axis: usize| self.features().map_or(axis, |features| features.list[axis].axis());
+        let own_axes =
+            schema.axes().map(|(_, axes)| Vec::from_iter((0..dimension).filter(|&own| axes.contains(&origin(own)))));
+        let inputs = Vec::from_iter(own_axes);
+        let read = inputs.iter().filter(|axes| !axes.is_empty()).count();
+        let count = (WORK / (read * dimension * samples.len().min(10_000))).clamp(LEAST_ROWS, MOST_ROWS);
+        if inputs.len() < 2 || samples.len() < LEAST_ROWS {
             return None;
         }
         let draw = |task: &str| {
@@ -30,9 +35,15 @@ impl Model {
         };
         let (own, others) = (draw("importance"), draw("exchanged"));
         let values = fit.values(&Sites::from_flat(dimension, own.clone()));
-        let changes = Vec::from_iter(samples.schema().axes().map(|(_, axes)| {
-            let mixed = (0..own.len()).map(|k| if axes.contains(&(k % dimension)) { others[k] } else { own[k] });
-            let moved = fit.values(&Sites::from_flat(dimension, mixed.collect()));
+        let changes = Vec::from_iter(inputs.iter().map(|axes| {
+            if axes.is_empty() {
+                return 0.0;
+            }
+            let mut mixed = own.clone();
+            for (site, other) in mixed.chunks_mut(dimension).zip(others.chunks(dimension)) {
+                axes.iter().for_each(|&axis| site[axis] = other[axis]);
+            }
+            let moved = fit.values(&Sites::from_flat(dimension, mixed));
             norm(moved.iter().zip(&values).map(|(moved, value)| moved - value), 2.0)
         }));
         let total = norm(changes.iter().copied(), 2.0);

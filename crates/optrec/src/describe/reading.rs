@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use optrec_core::data::{Holdout, Input, Kind, Samples, Unused};
+use optrec_core::data::{Feature, Features, Holdout, Input, Kind, Samples, Unused, is_identifier};
 use optrec_core::text::{Digits, counted, listed};
 use serde::Serialize;
+
+/// The inputs that are named in words, unless they need a remark.
+const MOST_NAMED: usize = 40;
 
 /// What a fit read from its table.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -25,6 +28,10 @@ pub struct Reading {
     pub input_types: Vec<Input>,
     /// The inputs that have one value in every row.
     pub constant_inputs: Vec<String>,
+    /// For each input that has gaps in the rows that were used, how many.
+    pub gaps: BTreeMap<String, usize>,
+    /// The inputs that the default found to show no effect, and so ignores.
+    pub ignored_inputs: Vec<String>,
     /// The columns that were left out unasked.
     pub unused_columns: Vec<Unused>,
     /// The name of the target.
@@ -36,15 +43,26 @@ pub struct Reading {
     /// The coordinates of each input.
     #[serde(skip)]
     axes: Vec<Range<usize>>,
+    /// The coordinate that each feature reads, if the fit is to features.
+    #[serde(skip)]
+    features: Option<Vec<usize>>,
     /// Whether the target held durations.
     #[serde(skip)]
     is_in_hours: bool,
 }
 
 impl Reading {
-    pub(super) fn of(samples: &Samples) -> Self {
+    pub(super) fn of(samples: &Samples, features: Option<&Features>) -> Self {
+        let features = features.map(|features| Vec::from_iter(features.list.iter().map(Feature::axis)));
         let (schema, extent) = (samples.schema(), samples.sites().extent());
         let constant = schema.axes().filter(|(_, axes)| extent[axes.clone()].iter().all(|[low, high]| low == high));
+        let is_ignored =
+            |axes: &Range<usize>| features.as_ref().is_some_and(|read| !read.iter().any(|axis| axes.contains(axis)));
+        let ignored = schema.axes().filter(|(_, axes)| is_ignored(axes)).flat_map(|(input, _)| input.columns());
+        let gaps = schema.axes().filter_map(|(input, axes)| {
+            let count: f64 = samples.gaps.iter().find(|own| own.axis == axes.start)?.marks.iter().sum();
+            Some((input.columns().join("/"), count as usize))
+        });
         let mut kinds = BTreeMap::new();
         for row in (0..samples.len()).take_while(|_| !samples.sites().are_points()) {
             let name = match samples.sites().kind(row) {
@@ -69,25 +87,43 @@ impl Reading {
             inputs: schema.columns(),
             input_types: schema.inputs().to_vec(),
             constant_inputs: constant.flat_map(|(input, _)| input.columns()).cloned().collect(),
+            gaps: gaps.collect(),
+            ignored_inputs: ignored.cloned().collect(),
             unused_columns: schema.unused().to_vec(),
             target: samples.target().into(),
             group,
             forecast,
             axes: schema.axes().map(|(_, axes)| axes).collect(),
             is_in_hours: schema.is_duration(samples.target()),
+            features,
         }
     }
 
     pub(super) fn in_words(&self) -> String {
         let inputs = self.input_types.iter().map(|input| match input {
+            Input::Number { name } if is_identifier(name) => {
+                format!("{name} (as an amount; --categories makes labels of it)")
+            }
             Input::Number { name } => name.clone(),
             Input::Date { name, order: None } => format!("{name} (dates)"),
             Input::Date { name, order: Some(order) } => format!("{name} (dates, read as {order})"),
             Input::Clock { name } => format!("{name} (times)"),
-            Input::Category { name, labels, .. } => format!("{name} ({})", counted(labels.len(), "label")),
+            Input::Category { name, labels, .. } => {
+                let blank = if labels[0].is_empty() { ", one of them blank" } else { "" };
+                format!("{name} ({}{blank})", counted(labels.len(), "label"))
+            }
             Input::Place { names: [lon, lat], .. } => format!("{lon}/{lat} (places on the globe)"),
         });
-        let (rows, inputs) = (counted(self.samples, "row"), listed(&Vec::from_iter(inputs)));
+        // Plain numbers are the first to go unnamed.
+        let (mut inputs, mut spare) = (Vec::from_iter(inputs), self.input_types.len().saturating_sub(MOST_NAMED));
+        let mut is_plain =
+            Vec::from_iter(inputs.iter().zip(&self.input_types).map(|(own, input)| *own == input.columns()[0]));
+        is_plain.iter_mut().rev().filter(|is| **is).for_each(|is| (*is, spare) = (spare > 0, spare.saturating_sub(1)));
+        let mut is_unnamed = is_plain.iter();
+        inputs.retain(|_| is_unnamed.next() == Some(&false));
+        let more = self.input_types.len() - inputs.len();
+        inputs.extend((more > 0).then(|| counted(more, "more number")));
+        let (rows, inputs) = (counted(self.samples, "row"), listed(&inputs));
         let unit = if self.is_in_hours { " (in hours)" } else { "" };
         let mut text = format!("{rows}, to predict {}{unit} from {inputs}.", self.target);
         let others = self.kinds.iter().map(|(kind, &count)| counted(count, kind));
@@ -95,6 +131,11 @@ impl Reading {
             Vec::from_iter(others.chain((self.limits > 0).then(|| counted(self.limits, "limit") + " of detection")));
         if !others.is_empty() {
             text += &format!(" They hold {}.", listed(&others));
+        }
+        if !self.gaps.is_empty() {
+            let each =
+                Vec::from_iter(self.gaps.iter().map(|(name, &count)| format!("{name} ({})", counted(count, "row"))));
+            text += &format!(" There are gaps in {}.", listed(&each));
         }
         if self.left_out > 0 {
             text += &format!(" Left out {} with a gap.", counted(self.left_out, "row"));
@@ -111,8 +152,9 @@ impl Reading {
         text
     }
 
-    /// The input that a coordinate belongs to.
+    /// The input that a coordinate of the fit belongs to.
     pub(super) fn input_of(&self, axis: usize) -> Option<&Input> {
+        let axis = self.features.as_ref().map_or(Some(axis), |features| features.get(axis).copied())?;
         self.input_types.get(self.axes.iter().position(|axes| axes.contains(&axis))?)
     }
 

@@ -58,7 +58,7 @@ pub struct Summary {
     pub outliers: Vec<usize>,
     /// The scale that the target was fitted on.
     pub transform: Transform,
-    /// The range that the target was found never to leave, as a count or a share does not.
+    /// The range that the target was found never to leave, as a count, a share or a capped reading does not.
     pub range: Option<ValueRange>,
     /// Whether the size of the errors was found to vary with the site or the value.
     pub is_uneven: bool,
@@ -73,7 +73,7 @@ pub struct Summary {
 impl Model {
     /// The facts about this model.
     pub fn summary(&self) -> Summary {
-        let Stored { samples, settings, fitted } = &self.stored;
+        let Stored { samples, settings, features, fitted } = &self.stored;
         let radius = if let Bounds::Proved { radius, .. } = fitted.bounds { Some(radius) } else { None };
         let calibrated = fitted.bounds.calibrated();
         let transform = calibrated.map_or(Transform::None, |calibrated| calibrated.link.transform);
@@ -83,7 +83,7 @@ impl Model {
         let importance = self.importance.get().cloned().unwrap_or_else(|| serially(find));
         _ = self.importance.set(importance.clone());
         Summary {
-            reading: Reading::of(samples),
+            reading: Reading::of(samples, features.as_ref()),
             class: fitted.class.clone(),
             noise: fitted.noise.clone(),
             space: fitted.space.clone(),

@@ -20,14 +20,14 @@ impl Model {
         let mut misfits = Vec::with_capacity(samples.len());
         for start in (0..samples.len()).step_by(BLOCK) {
             monitor.report("screening rows", start, Some(samples.len()))?;
-            let values = self.values(&samples.sites().select(start..samples.len().min(start + BLOCK)))?;
+            let values = self.values(&samples.queries(start..samples.len().min(start + BLOCK)))?;
             misfits.extend(values.iter().zip(start..).map(|(value, k)| (k, (samples.values()[k] - value).abs())));
         }
         misfits.retain(|&(k, _)| samples.reach(k) == 0.0);
         misfits.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
         let worst = Vec::from_iter(misfits.iter().take(SCREENED).map(|misfit| misfit.0));
         let levels = samples.levels().map(|levels| Vec::from_iter(worst.iter().map(|&k| levels.values[k])));
-        let sites = samples.sites().select(worst.iter().copied());
+        let sites = samples.queries(worst.iter().copied());
         let query = Query { interval: Some(Interval::Measurement), levels: levels.as_deref(), ..Query::from(&sites) };
         let predicted = self.predict_with(query, monitor)?;
         let seen =

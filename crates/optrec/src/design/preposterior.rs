@@ -81,11 +81,12 @@ impl<'a> Preposterior<'a> {
     fn as_predicted(&self, more: &Sites) -> Result<Model> {
         let (samples, mut fitted) = (self.model.samples(), self.model.fitted().clone());
         if let Bounds::Calibrated(calibrated) = &mut fitted.bounds {
+            let more = &self.model.coded(more);
             calibrated.scale.deviation.add_sites(more);
             calibrated.scale.extrapolation.iter_mut().for_each(|own| own.add_sites(more));
         }
         let extended = self.extended(more, |row| samples.values()[row], self.model.values(more)?)?;
-        Ok(Model::new(extended, self.model.settings().clone(), fitted))
+        Ok(Model::new(extended, self.model.settings().clone(), fitted).with_features(self.model.features().cloned()))
     }
 
     /// The model's rows with the values of `old`, and then `more` with those of `new`. A proof leaves out the rows that give
@@ -98,7 +99,7 @@ impl<'a> Preposterior<'a> {
             let levels = rows.iter().map(|&row| column.values[row]).chain(vec![self.noise(); more.len()]);
             Column::new(&column.name, Vec::from_iter(levels))
         });
-        let sites = samples.sites().select(rows.iter().copied()).joined(more);
+        let sites = samples.queries(rows.iter().copied()).joined(more);
         let extended = Samples::typed(samples.schema().clone(), sites, Column::new(samples.target(), values), levels)?;
         Ok(extended.settled(samples.sites().spacing().map(Vec::from), samples.slope_units().map(Vec::from)))
     }

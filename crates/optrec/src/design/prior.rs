@@ -1,7 +1,7 @@
 //! The Gaussian prior, or else the metric, that stands for a model's bounds while sites are chosen. It affects how good
 //! the sites are, and never what is promised of them.
 
-use optrec_core::data::{Kind, Term};
+use optrec_core::data::{Kind, Samples, Term};
 use optrec_core::function::formula::Chebyshev;
 use optrec_core::kernel::Kernel;
 use optrec_core::numeric::norms::norm;
@@ -18,6 +18,9 @@ use super::region::Region;
 const MOST_FEATURES: usize = 1000;
 /// The noise variance of an exact measurement, beside features of size 1. It limits the condition number to about 1e8.
 const LEAST_RIDGE: f64 = 1e-8;
+
+/// The length of a coordinate that has no effect, in its ranges.
+const IGNORED: f64 = 1e3;
 
 /// A process whose posterior deviation is about in proportion to the half-width of the bounds.
 pub enum Prior {
@@ -52,7 +55,10 @@ impl Prior {
                 (calibrated.scale.deviation.process()?, model.samples().values(), calibrated.link);
             let slope = link.slope(link.transform.apply(mean(values.iter().copied())));
             let unit = slope * calibrated.conformal.half_width(process.amplitude);
-            return Some(Self::Kernel(KernelPrior { kernel: process.kernel.clone(), ridge: process.ridge, unit }));
+            let kernel = model
+                .features()
+                .map_or_else(|| process.kernel.clone(), |own| lifted(&process.kernel, own, model.samples()));
+            return Some(Self::Kernel(KernelPrior { kernel, ridge: process.ridge, unit }));
         }
         let Differences { class, radius, dictionary } = preposterior.differences.as_ref()?;
         if let Some(kernel) = Kernel::of(class, model.samples().sites()) {
@@ -66,6 +72,14 @@ impl Prior {
         }
         Some(Self::Linear(LinearPrior::of(dictionary.as_ref()?, class.is_near(), noise)))
     }
+}
+
+/// A plain kernel of the samples' coordinates that is like one of their features. It all but ignores those that are none.
+fn lifted(kernel: &Kernel, features: &optrec_core::data::Features, samples: &Samples) -> Kernel {
+    let length = |(axis, [low, high]): (usize, [f64; 2])| {
+        features.place_of(axis).map_or(IGNORED * (high - low).max(1e-100), |place| kernel.lengths[place])
+    };
+    Kernel::new(kernel.profile, samples.sites().extent().into_iter().enumerate().map(length).collect(), kernel.trend)
 }
 
 /// What each coordinate is multiplied by in a distance. Where the bounds know no metric, it is in shares of the sides.

@@ -17,7 +17,7 @@ use super::local::{Local, MOST_NEIGHBOURS, Reach};
 use super::source::{Source, fragment, number};
 use super::{Export, refusal};
 use crate::validate::distance::{ByDistance, MOST_LEAVES};
-use crate::validate::{Calibrated, Deviation, Extrapolation, Heteroscedastic, KrigingDeviation, Seen, Term};
+use crate::validate::{Calibrated, Deviation, Excess, Extrapolation, Heteroscedastic, KrigingDeviation, Seen, Term};
 
 /// Derived from `System::new`: its jitter on a hundred sites at the second attempt, over the size of the matrix.
 const PATCH_JITTER: f64 = 116.0 * 30.0 * UNIT;
@@ -87,7 +87,7 @@ impl Export<'_> {
     }
 
     fn by_kriging(&self, source: &mut Source, kriging: &KrigingDeviation) -> Result<String> {
-        let (data, Process { kernel, ridge, amplitude }) = (kriging.data(self.model.samples()), &kriging.process);
+        let (data, Process { kernel, ridge, amplitude }) = (kriging.data(self.model.coded_samples()), &kriging.process);
         if !data.sites.are_points() {
             return Err(refusal("its bounds rest on means or slopes. Export it with no bounds"));
         }
@@ -103,7 +103,17 @@ impl Export<'_> {
         Local { kernel, sites, variances, reach, jitter, is_blind }.define(source, Some(&self.neighbours_macro()))?;
         source.include(&[fragment!("variance")]);
         let [ridge, amplitude, noise] = [*ridge, *amplitude, ridge * noise].map(number);
-        let deviation = format!("double own = variance(s, {ridge}), deviation = {amplitude} * sqrt(own + {noise});");
+        let mut excess = String::new();
+        for Excess { floor, hidden } in kriging.excess.iter() {
+            let terms = hidden
+                .iter()
+                .enumerate()
+                .filter(|own| *own.1 != 0.0)
+                .map(|(axis, own)| format!(" + {} * s[{axis}]", number(*own)));
+            excess = format!(" + {}{}", number(*floor), String::from_iter(terms));
+        }
+        let deviation =
+            format!("double own = variance(s, {ridge}), deviation = {amplitude} * sqrt(own + {noise}{excess});");
         if knots.is_empty() {
             return Ok(deviation);
         }

@@ -17,7 +17,7 @@ use optrec_core::spatial::cover::Cover;
 use optrec_core::spec::{Generator, Terms, ValueRange};
 
 use super::source::{Source, fragment, number};
-use super::{composite, refusal};
+use super::{composite, refusal, rivals};
 
 /// Adds `double NAME(const double *s, double *size)` and returns its name. It gives the value at the site `s`, and adds to
 /// `size` the magnitude that its rounding error is relative to.
@@ -229,6 +229,11 @@ fn formula(source: &mut Source, formula: &Formula) -> Result<String> {
             let calls = parts.iter().map(|part| Ok(format!("{}(s, size)", define(source, part)?)));
             format!("return {};", calls.collect::<Result<Vec<_>>>()?.join(" + "))
         }
+        Formula::Trees(trees) => rivals::trees(source, trees)?,
+        Formula::Layers(layers) => {
+            rivals::layers(source, layers).map(|(steps, outputs)| format!("{steps}return {outputs}[0];"))?
+        }
+        Formula::Composed(composed) => rivals::composed(source, composed)?,
         Formula::Linked(linked) => super::linked::define(source, linked)?,
         Formula::Sorted(_) => {
             return Err(refusal("with more than three inputs, it is made monotone anew for each query"));

@@ -1,7 +1,7 @@
 //! The start of the file, which alone holds a user's text.
 
-use optrec_core::data::Input;
-use optrec_core::text::paragraphs;
+use optrec_core::data::{Feature, Input};
+use optrec_core::text::{listed, paragraphs};
 
 use super::Export;
 
@@ -19,7 +19,9 @@ impl Export<'_> {
                 Input::Clock { .. } => ", in hours".into(),
                 Input::Place { .. } => ", in degrees".into(),
                 Input::Category { labels, .. } => {
-                    let codes = labels.iter().enumerate().map(|(code, label)| format!("{code} for {label}"));
+                    let codes = labels.iter().enumerate().map(|(code, label)| {
+                        format!("{code} for {}", if label.is_empty() { "a blank" } else { label })
+                    });
                     format!(": {}", Vec::from_iter(codes).join(", "))
                 }
             };
@@ -29,9 +31,17 @@ impl Export<'_> {
         lines.extend(paragraphs(&self.model.summary()).into_iter().map(|(label, words)| format!("{label}: {words}")));
         lines.push(String::new());
         lines.extend(self.has_bounds.then(|| "The bounds here may be wider than the model's.".into()));
-        lines.push(
-            "An input that is NaN or has no meaning gives NaN. Nothing is allocated or kept between calls.".into(),
-        );
+        let features = self.model.features().into_iter().flat_map(|features| &features.list);
+        let filled = features.filter(|own| matches!(own, Feature::Number { fill: Some(_), .. }));
+        let filled = Vec::from_iter(filled.map(|own| samples.inputs()[own.axis()].clone()));
+        lines.push(match &filled[..] {
+            [] => "An input that is NaN or has no meaning gives NaN.".into(),
+            _ => format!(
+                "NaN stands for a gap in {}. Any other input that is NaN or has no meaning gives NaN.",
+                listed(&filled)
+            ),
+        });
+        lines.push("Nothing is allocated or kept between calls.".into());
         lines.extend(has_neighbours.then(|| {
             let name = self.neighbours_macro();
             format!("Bounds from N sites take 4 N N bytes of stack. Define {name} for fewer sites and wider bounds.")

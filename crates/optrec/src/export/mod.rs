@@ -7,18 +7,19 @@ mod calibrated;
 mod composite;
 mod function;
 mod head;
+mod inputs;
 mod linked;
 mod local;
 mod names;
 mod proved;
+mod rivals;
 mod source;
 mod table;
 
-use optrec_core::data::Input;
 use optrec_core::error::refuse;
 use optrec_core::function::Function;
 use optrec_core::{Error, Monitor, Result};
-use source::{Source, fragment, number};
+use source::{Source, fragment};
 
 use crate::model::{Bounds, Fitted, Model};
 
@@ -56,9 +57,9 @@ struct Export<'a> {
 impl Export<'_> {
     fn file(&self) -> Result<String> {
         let Fitted { predictor, bounds, class: _, noise: _, space: _, least_norm: _, solve: _ } = self.model.fitted();
-        let (mut source, prefix) = (Source::default(), self.prefix);
+        let (mut source, prefix) = (Source::new(self.model.coded_samples().sites().dimension()), self.prefix);
         source.include(&[fragment!("arithmetic")]);
-        source.add(format_args!("enum {{ DIMENSION = {} }};", self.model.samples().sites().dimension()));
+
         let inside = self.inputs(&mut source)?;
         let fit = function::define(&mut source, predictor)?;
         source.add(format_args!(
@@ -124,43 +125,5 @@ void {prefix}_bounds(const double *x, double *lower, double *upper) {{
     /// The macro by which a user can trade width for stack and time.
     fn neighbours_macro(&self) -> String {
         format!("{}_NEIGHBOURS", self.prefix.to_uppercase())
-    }
-
-    /// Adds `to_site`, and returns the further conditions on inputs that lie in the domain.
-    fn inputs(&self, source: &mut Source) -> Result<String> {
-        let schema = self.model.samples().schema();
-        let ranges = self.model.settings().domain.as_ref().map_or(Vec::new(), |domain| domain.ranges(schema));
-        let (mut steps, mut inside, mut column) = (String::new(), String::new(), 0);
-        for (input, axes) in schema.axes() {
-            let (first, [low, high]) = (axes.start, ranges[column]);
-            steps += "\n        && ";
-            match input {
-                Input::Number { .. } | Input::Date { .. } | Input::Clock { .. } => {
-                    steps += &format!("fabs(s[{first}] = x[{column}]) <= 1e100");
-                }
-                Input::Category { labels, .. } => {
-                    source.include(&[fragment!("label")]);
-                    steps += &format!("label(x[{column}], s + {first}, {})", labels.len());
-                }
-                Input::Place { centre: [lon, lat], .. } => {
-                    source.include(&[fragment!("place")]);
-                    steps += &format!("place(x + {column}, s + {first}, {}, {})", number(*lon), number(*lat));
-                    let (west, span) = (number(low - 1e-9), number(high - low + 2e-9));
-                    inside += &format!("\n        && within_a_turn(x[{column}] - ({west})) <= {span}");
-                    // Degrees that were taken from the data have been rounded to nine places.
-                    let [south, north] = [ranges[column + 1][0] - 1e-9, ranges[column + 1][1] + 1e-9].map(number);
-                    inside += &format!("\n        && x[{0}] >= {south} && x[{0}] <= {north}", column + 1);
-                    column += 2;
-                    continue;
-                }
-            }
-            inside += &format!("\n        && x[{column}] >= {} && x[{column}] <= {}", number(low), number(high));
-            column += 1;
-        }
-        source.add(format_args!(
-            "/* The coordinates of the inputs. Returns 0 if one of them has no meaning. */\n\
-             static int to_site(const double *x, double *s) {{\n    return 1{steps};\n}}"
-        ));
-        Ok(inside)
     }
 }

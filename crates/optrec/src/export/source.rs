@@ -4,8 +4,8 @@ use std::fmt::{Display, Write};
 
 use optrec_core::{Error, Result};
 
-/// The most numbers in one file, which is then some 20 MB and takes a compiler a few seconds.
-const MOST_NUMBERS: usize = 1_000_000;
+/// The most numbers in one file, which is then some 60 MB and takes a compiler under a minute.
+const MOST_NUMBERS: usize = 4_000_000;
 
 /// The text of a file in `c/`.
 macro_rules! fragment {
@@ -47,6 +47,22 @@ impl Source {
         }
     }
 
+    /// One for sites of so many coordinates.
+    pub fn new(dimension: usize) -> Self {
+        let mut source = Self::default();
+        source.add(format_args!("enum {{ DIMENSION = {dimension} }};"));
+        source
+    }
+
+    /// Adds definitions for sites of another dimension, under a prefix. `define` returns a name, which gets that prefix too.
+    pub fn nested(&mut self, dimension: usize, define: impl FnOnce(&mut Self) -> Result<String>) -> Result<String> {
+        let (mut inner, prefix) = (Self { numbers: self.numbers, ..Self::new(dimension) }, self.fresh("part"));
+        let name = define(&mut inner)?;
+        self.text += &super::names::prefixed(&inner.text, &prefix, &[]);
+        self.numbers = inner.numbers;
+        Ok(super::names::prefixed(&name, &prefix, &[]))
+    }
+
     /// Adds a definition.
     pub fn add(&mut self, definition: impl Display) {
         _ = write!(self.text, "\n{definition}\n");
@@ -69,7 +85,7 @@ impl Source {
     }
 
     /// The same for counts and places.
-    pub fn longs(&mut self, stem: &str, numbers: impl ExactSizeIterator<Item = usize>) -> Result<String> {
+    pub fn longs(&mut self, stem: &str, numbers: impl ExactSizeIterator<Item: Display>) -> Result<String> {
         self.array("long", stem, numbers.map(|x| x.to_string()))
     }
 

@@ -10,7 +10,7 @@ use optrec_prove::{domain, general, lipschitz, variation};
 use serde::{Deserialize, Serialize};
 
 use super::function::{Cover, Function, Kernel, Link, Network, Points, Shape, WithOneMore};
-use super::record::{Array, Reader, Record, Sides, Writer, check, choice, object};
+use super::record::{Array, PerAxis, Reader, Record, Sides, Writer, check, choice, object};
 use super::samples::{Projected, Sites};
 use crate::model;
 use crate::validate::{self, Scatter, Scored, distance};
@@ -85,13 +85,16 @@ choice!(Deviation: validate::Deviation {
 
 object!(Kriging: validate::KrigingDeviation {
     kernel: Kernel, ridge: f64, amplitude: f64, is_blind: bool, inflation: Vec<Knot>,
-    support: Option<Support>,
+    excess: Option<Excess>, support: Option<Support>,
 } = (validate::KrigingDeviation {
     process: optrec_gp::Process { kernel, ridge, amplitude },
     inflation: validate::Inflation(inflation),
     is_blind,
+    excess,
     support,
 }) if |_| ridge >= 0.0);
+
+object!(Excess: validate::Excess { floor: f64, hidden: PerAxis } = (validate::Excess { floor, hidden }));
 
 object!(Extrapolation: validate::Extrapolation { usual: f64, least: f64, terms: Vec<Term> } = (validate::Extrapolation { usual, least, terms }));
 

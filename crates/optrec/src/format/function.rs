@@ -9,7 +9,7 @@ use optrec_core::spec::{self, Smoothness, Terms, Transform, Trend, ValueRange};
 use optrec_core::syntax::is_scale;
 use serde::{Deserialize, Serialize};
 
-use super::record::{Array, PerAxis, Reader, Record, Sides, Writer, choice, object};
+use super::record::{Array, PerAxis, Reader, Record, Sides, Writer, choice, damaged, object};
 use super::samples::Sites;
 
 choice!(Function: lib::Function {
@@ -122,6 +122,9 @@ object!(Built: formula::Built { formula: Formula, steps: PerAxis } = (formula::B
 choice!(Formula: formula::Formula {
     Sum(parts: Vec<Function>) = (formula::Formula::Sum(parts)),
     Linked(linked: Linked) = (formula::Formula::Linked(linked)),
+    Trees(trees: Trees) = (formula::Formula::Trees(trees)),
+    Layers(layers: Layers) = (formula::Formula::Layers(layers)) if layers.width() == Some(1),
+    Composed(composed: Composed) = (formula::Formula::Composed(composed)),
     Limited(limited: Limited) = (formula::Formula::Limited(limited)),
     Directed(envelopes: Directed) = (formula::Formula::Directed(envelopes)),
     Planes(planes: Planes) = (formula::Formula::Planes(planes)),
@@ -129,6 +132,8 @@ choice!(Formula: formula::Formula {
     Polynomial(polynomial: Chebyshev) = (formula::Formula::Polynomial(polynomial)),
     OnMesh { mesh: Points, values: Array } = (formula::Formula::OnMesh(mesh, values)) if values.len() == mesh.sites.len(),
 } refusing formula::Formula::Code(_));
+
+object!(Layers: formula::Layers { centre: PerAxis, rates: PerAxis, layers: Vec<Array> } = (formula::Layers { centre, rates, layers }));
 
 object!(Linked: formula::Linked { inner: Function, link: Link, direct: Option<Function>, pivot: f64, reversion: Option<Reversion> }
     = (formula::Linked { inner, link, direct, pivot, reversion }));
@@ -184,5 +189,52 @@ impl Record for WithOneMore {
 
     fn read(self, reader: &Reader) -> Result<sum::KernelSum> {
         self.0.read(&Reader { dimension: reader.dimension + 1, ..*reader })
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Trees {
+    cuts: Array,
+    nodes: Array,
+    leaves: Array,
+}
+
+impl Record for Trees {
+    type Value = formula::Trees;
+
+    fn write(formula::Trees { cuts, nodes, leaves, linked: _ }: &formula::Trees, writer: &mut Writer) -> Result<Self> {
+        Ok(Self {
+            cuts: Array::write(cuts, writer)?,
+            nodes: Array::write(nodes, writer)?,
+            leaves: Array::write(leaves, writer)?,
+        })
+    }
+
+    fn read(self, reader: &Reader) -> Result<formula::Trees> {
+        let (cuts, nodes, leaves) = (self.cuts.read(reader)?, self.nodes.read(reader)?, self.leaves.read(reader)?);
+        formula::Trees::new(cuts, nodes, leaves, reader.dimension).ok_or_else(|| damaged("Trees"))
+    }
+}
+
+/// A function whose coordinates are the outputs of some layers.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Composed {
+    layers: Layers,
+    outer: Function,
+}
+
+impl Record for Composed {
+    type Value = formula::Composed;
+
+    fn write(formula::Composed { layers, outer }: &formula::Composed, writer: &mut Writer) -> Result<Self> {
+        Ok(Self { layers: Layers::write(layers, writer)?, outer: Function::write(outer, writer)? })
+    }
+
+    fn read(self, reader: &Reader) -> Result<formula::Composed> {
+        let layers = self.layers.read(reader)?;
+        let dimension = layers.width().ok_or_else(|| damaged("Layers"))?;
+        Ok(formula::Composed { layers, outer: self.outer.read(&Reader { dimension, ..*reader })? })
     }
 }

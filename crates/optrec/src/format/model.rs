@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::bounds::Bounds;
 use super::function::Function;
 use super::record::{Reader, Record, Writer, check, object};
-use super::samples::Samples;
+use super::samples::{Features, Samples};
 use crate::model;
 
 /// The JSON of one model.
@@ -19,6 +19,8 @@ use crate::model;
 pub struct Model {
     samples: Samples,
     settings: Settings,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    features: Option<Features>,
     fitted: Fitted,
 }
 
@@ -66,14 +68,18 @@ impl Record for Model {
         Ok(Self {
             samples: Record::write(model.samples(), writer)?,
             settings: Record::write(model.settings(), writer)?,
+            features: Record::write(&model.stored.features, writer)?,
             fitted: Record::write(model.fitted(), writer)?,
         })
     }
 
     fn read(self, reader: &Reader) -> Result<model::Model> {
         let (samples, settings) = self.problem(reader)?;
-        let fitted = self.fitted.read(&Reader { dimension: samples.sites().dimension(), ..*reader })?;
+        let features = self.features.read(reader)?;
+        check(features.as_ref().is_none_or(|own| settings.is_chosen() && own.suit(samples.schema())), "Features")?;
+        let dimension = features.as_ref().map_or(samples.sites().dimension(), |own| own.list.len());
+        let fitted = self.fitted.read(&Reader { dimension, ..*reader })?;
         check(settings.is_proved() == fitted.bounds.calibrated().is_none(), "Bounds")?;
-        Ok(model::Model::new(samples, settings, fitted))
+        Ok(model::Model::new(samples, settings, fitted).with_features(features))
     }
 }

@@ -27,7 +27,11 @@ pub struct Reader<'a> {
 
 /// Refuses a part of a file, unless it is sound.
 pub fn check(is_sound: bool, part: &str) -> Result<()> {
-    if is_sound { Ok(()) } else { Err(Error::Damaged(format!("its part {part} does not agree with the rest"))) }
+    if is_sound { Ok(()) } else { Err(damaged(part)) }
+}
+
+pub fn damaged(part: &str) -> Error {
+    Error::Damaged(format!("its part {part} does not agree with the rest"))
 }
 
 /// Defines a JSON object: its keys, then the library's value with a variable for each key, which serves both to take that

@@ -9,7 +9,25 @@ use super::record::{Array, PerAxis, Reader, Record, Writer, check, choice, objec
 object!(Samples: data::Samples {
     schema: Schema, inputs: Vec<String>, sites: Sites, target: Column, levels: Option<Column>, rows: Array,
     left_out: usize, reaches: Option<Array>, slope_units: Option<PerAxis>, holdout: Option<Holdout>,
-} = (data::Samples { schema, inputs, sites, target, levels, rows, left_out, reaches, slope_units, holdout }));
+    gaps: Vec<Gaps>,
+} = (data::Samples { schema, inputs, sites, target, levels, rows, left_out, reaches, slope_units, holdout, gaps, .. })
+    else (data::Samples {
+        schema, inputs, sites, target, levels, rows, left_out, reaches, slope_units, holdout, gaps,
+        optional: Vec::new(), coded: None,
+    }));
+
+object!(Gaps: data::Gaps { axis: usize, fill: f64, marks: Array } = (data::Gaps { axis, fill, marks }));
+
+object!(Features: data::Features { list: Vec<Feature>, hiding: Vec<Hiding>, shared_from: Option<usize> }
+    = (data::Features { list, hiding, shared_from }));
+
+object!(Hiding: data::Hiding { feature: Feature, ratio: f64 } = (data::Hiding { feature, ratio }) if |_| ratio >= 0.0);
+
+choice!(Feature: data::Feature {
+    Number { axis: usize, fill: Option<f64>, core: Option<[f64; 2]> } = (data::Feature::Number { axis, fill, core }),
+    Gap { axis: usize } = (data::Feature::Gap { axis }),
+    Label { axis: usize, table: Array } = (data::Feature::Label { axis, table }) if data::is_clean(&table),
+});
 
 object!(Column: data::Column { name: String, values: Array } = (data::Column { name, values }));
 

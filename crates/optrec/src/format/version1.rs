@@ -43,6 +43,9 @@ pub fn upgrade(model: &mut Value, arrays: &mut Vec<Array>) {
     if let Some(Value::Object(schema)) = model.pointer_mut("/samples/schema") {
         schema.extend(["booleans", "durations"].map(|key| (key.into(), json!([]))));
     }
+    if let Some(Value::Object(samples)) = model.get_mut("samples") {
+        samples.insert("gaps".into(), json!([]));
+    }
     model.get_mut("fitted").into_iter().for_each(|fitted| rewrite(fitted, arrays));
 }
 

@@ -13,9 +13,10 @@ use optrec_core::text::Digits;
 use optrec_core::{Monitor, Result};
 use optrec_gp::likelihood::{Observations, contaminated, transform, without};
 
-use super::kernel::MOST_SITES_TO_RETUNE;
+use super::job::Job;
+use super::kernel::{GaussianProcess, MOST_SITES_TO_RETUNE};
 use super::latent;
-use super::learner::Fit;
+use super::learner::{Fit, Learner};
 use super::support::refuse_row;
 
 /// A direct fit is made of no more rows than this, and kept unless its error is so many times that on the transform's scale.
@@ -123,7 +124,7 @@ pub fn direct(
         return Ok(None);
     }
     let is_fair = |fit: &Fit| fit.bounds.rmse().zip(rmse).is_some_and(|(own, other)| own < WORST_DIRECT * other);
-    Ok(Some(latent::fit(&observed()?, settings, monitor)?).filter(is_fair))
+    Ok(Some(GaussianProcess.fit(&Job::new(&observed()?.fitted, settings, monitor)?)?).filter(is_fair))
 }
 
 /// The fit to the other rows, with the outliers accounted for: in its errors, and unless they are left out, in its function.

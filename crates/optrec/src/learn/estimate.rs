@@ -6,7 +6,7 @@ use optrec_core::function::formula::{Formula, Link, Linked, Reversion};
 use optrec_core::numeric::norms::{root_mean_square, spread};
 use optrec_core::numeric::quantile::two_sided_normal;
 use optrec_core::numeric::statistics;
-use optrec_core::spec::{Class, Form, Level, Mix, MixMember, Noise, Outliers, Settings, Transform, Trend};
+use optrec_core::spec::{Class, Level, Mix, MixMember, Noise, Outliers, Settings, Transform, Trend};
 use optrec_core::{Monitor, Result};
 use optrec_gp::LeftOut;
 use optrec_gp::likelihood::transform::BackTransform;
@@ -51,7 +51,7 @@ fn fit_for(is_fold: bool, samples: &Samples, stated: &Settings, monitor: Monitor
     // The class is the simplest spec that gives this model again.
     let is_stated = matches!(settings.class, Class::Mix(_));
     let policy = if is_stated || !observed.outliers.is_empty() { chosen::policy(settings) } else { Outliers::Keep };
-    let is_plain = !is_stated && link.is_identity() && observed.outliers.is_empty();
+    let is_plain = !is_stated && samples.coded.is_none() && link.is_identity() && observed.outliers.is_empty();
     let class = match (mix, scale.deviation.process()) {
         (Some(mix), Some(process)) if is_plain && scale.heteroscedastic.is_none() && mix.plain().is_some() => {
             process.kernel.class()
@@ -131,10 +131,7 @@ fn response(
     let values = Vec::from_iter(without(0..samples.len(), &observed.outliers).into_iter().map(|k| samples.values()[k]));
     let (domain, mean) = (Domain::new(samples.sites().extent())?, statistics::mean(values.iter().copied()));
     // A trend or a cycle is meant to go on.
-    let goes_on = |member: &MixMember| {
-        member.trend == Trend::Linear
-            || member.covariance.components.iter().any(|one| matches!(one.form, Form::Cycle { .. }))
-    };
+    let goes_on = |member: &MixMember| member.trend == Trend::Linear || member.covariance.has_cycles();
     let reverts = transform != Transform::None && mix.is_some_and(|mix| !mix.members.iter().any(goes_on));
     let reversion = reverts.then(|| {
         let (latent, [least, most]) =

@@ -2,12 +2,14 @@
 //!
 //! `plan` picks the [`Learner`](learner::Learner) of a class, or refuses with the reason. With a radius it proves bounds,
 //! for each member of a `union` and once limits have their `far_ends`. With none, `estimate` gives it pseudo-observations
-//! and calibrates its errors.
+//! and calibrates its errors. The default first makes `features` of the inputs, and its learner is an `ensemble`.
 
 mod chosen;
 mod distance;
+mod ensemble;
 mod estimate;
 mod far_ends;
+mod features;
 mod holdout;
 mod job;
 mod kernel;
@@ -27,6 +29,8 @@ mod table;
 mod trials;
 mod union;
 
+use features::Coding;
+pub(crate) use features::usable;
 use optrec_core::data::Samples;
 use optrec_core::error::refuse;
 use optrec_core::spec::{Class, Settings};
@@ -51,7 +55,16 @@ pub fn fit(samples: Samples, settings: &Settings) -> Result<Model> {
 /// As [`fit`], or [`Error::Cancelled`].
 pub fn fit_with(samples: Samples, settings: &Settings, monitor: Monitor) -> Result<Model> {
     settings.check()?;
+    let samples = usable(samples, settings)?;
     let settings = support::for_samples(settings, &samples)?;
+    match Coding::new(&samples, &settings, monitor)? {
+        Some(coding) => Ok(coding.model(samples, settings, estimate::fit(&coding.samples, &coding.settings, monitor)?)),
+        None => fit_coordinates(samples, settings, monitor),
+    }
+}
+
+/// The fit to samples as they are, under settings that suit them.
+fn fit_coordinates(samples: Samples, settings: Settings, monitor: Monitor) -> Result<Model> {
     let samples = support::settled(samples, &settings)?;
     let (samples, fitted) = match &settings.class {
         _ if !settings.is_proved() => (samples.clone(), estimate::fit(&samples, &settings, monitor)?),

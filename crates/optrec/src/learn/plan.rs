@@ -5,6 +5,7 @@ use optrec_core::spec::{Class, Loss, Settings, Sobolev, Space};
 use optrec_core::{Monitor, Result};
 use optrec_prove::lipschitz::LipschitzBall;
 
+use super::ensemble::Ensemble;
 use super::job::Job;
 use super::kernel::GaussianProcess;
 use super::learner::Learner;
@@ -24,7 +25,10 @@ pub fn learner(job: &Job) -> Result<Box<dyn Learner>> {
             None => Box::new(Variation),
         });
     }
-    if matches!(job.class, Class::Auto | Class::Mix(_) | Class::Matern(_) | Class::ThinPlate) {
+    if settings.is_chosen() {
+        return Ok(Box::new(Ensemble));
+    }
+    if matches!(job.class, Class::Auto | Class::Matern(_) | Class::ThinPlate) {
         return Ok(Box::new(GaussianProcess));
     }
     if job.class.needs_domain() || matches!(settings.space, Some(Space::Spline { .. } | Space::Wavelet { .. })) {

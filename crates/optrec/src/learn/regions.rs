@@ -4,7 +4,7 @@
 //! the long range, and the fits are blended across the overlaps. Calibrated bounds are blended likewise. Proved bounds
 //! do not rest on the fit, so they are those of one machine.
 
-use optrec_core::data::{Column, Domain, Samples, Sites};
+use optrec_core::data::{Coded, Column, Domain, Samples, Sites};
 use optrec_core::error::refuse;
 use optrec_core::function::Function;
 use optrec_core::function::formula::{Formula, Link, Linked};
@@ -22,6 +22,7 @@ use optrec_prove::kernel::local::least::prove;
 use optrec_prove::prover::LeastNorm;
 use rand::seq::index;
 
+use super::features::{Coding, usable};
 use super::kernel::near_ball;
 use super::{range, support};
 use crate::model::{Bounds, Model};
@@ -37,6 +38,8 @@ const FEWEST_ROWS: usize = 5000;
 /// Samples cut into overlapping regions.
 #[derive(Debug)]
 pub struct Regions {
+    /// The table and its features, if the samples are those.
+    table: Option<(Samples, Settings, Coding)>,
     samples: Samples,
     settings: Settings,
     cover: Cover,
@@ -55,6 +58,8 @@ pub struct Piece {
     pub levels: Option<Column>,
     /// What its fit is told.
     pub settings: Settings,
+    #[doc(hidden)]
+    pub shared_from: Option<usize>,
 }
 
 impl Piece {
@@ -64,7 +69,11 @@ impl Piece {
     /// As [`fit_with`](super::fit_with).
     pub fn fit(self, monitor: Monitor) -> Result<Model> {
         let inputs = (1..=self.sites.dimension()).map(|axis| format!("coordinate {axis}")).collect();
-        super::fit_with(Samples::named(inputs, self.sites, self.target, self.levels)?, &self.settings, monitor)
+        let samples = Samples::named(inputs, self.sites, self.target, self.levels)?;
+        let coded =
+            self.shared_from.map(|first| Coded { ratios: Vec::new(), dilutions: None, shared_from: Some(first) });
+        let settings = self.settings.check().and_then(|()| support::for_samples(&self.settings, &samples))?;
+        super::fit_coordinates(Samples { coded, ..samples.strict()? }, settings, monitor)
     }
 }
 
@@ -95,7 +104,13 @@ impl Regions {
         if rows < FEWEST_ROWS {
             refuse!("a region needs at least {FEWEST_ROWS} rows, not {rows}");
         }
-        let (settings, sites) = (support::for_samples(settings, &samples)?, samples.sites());
+        let samples = usable(samples, settings)?;
+        let settings = support::for_samples(settings, &samples)?;
+        let (samples, settings, table) = match Coding::new(&samples, &settings, Monitor::default())? {
+            Some(coding) => (coding.samples.clone(), coding.settings.clone(), Some((samples, settings, coding))),
+            None => (samples, settings, None),
+        };
+        let sites = samples.sites();
         if settings.noise.is_stated() {
             // Rows that clash are named here, where they still have their numbers.
             Evidence::new(&samples, &settings.noise)?;
@@ -112,7 +127,13 @@ impl Regions {
             members.sort_unstable();
             members.dedup();
         }
-        Ok(Self { cover: Cover::new(rates.len(), ramps.concat().into_flattened().into()), samples, settings, members })
+        Ok(Self {
+            cover: Cover::new(rates.len(), ramps.concat().into_flattened().into()),
+            table,
+            samples,
+            settings,
+            members,
+        })
     }
 
     /// The number of regions.
@@ -128,6 +149,7 @@ impl Regions {
             sites: samples.sites().select(members.iter().copied()),
             target: column(samples.target(), samples.values()),
             levels: samples.levels().map(|levels| column(&levels.name, &levels.values)),
+            shared_from: samples.coded.as_ref().and_then(|coded| coded.shared_from),
             settings: Settings {
                 domain: None,
                 // Fits on different scales cannot be blended.
@@ -161,7 +183,10 @@ impl Regions {
             let linked = Linked { inner: fitted.predictor, link, direct: None, pivot: 1.0, reversion: None };
             fitted.predictor = Formula::Linked(linked).on(&Domain::new(self.samples.sites().extent())?);
         }
-        Ok(Model::new(self.samples.clone(), self.settings.clone(), fitted))
+        Ok(match &self.table {
+            Some((samples, settings, coding)) => coding.model(samples.clone(), settings.clone(), fitted),
+            None => Model::new(self.samples.clone(), self.settings.clone(), fitted),
+        })
     }
 
     fn proved(&self, radius: f64, process: &Process, monitor: Monitor) -> Result<(Option<LeastNorm>, Bounds)> {

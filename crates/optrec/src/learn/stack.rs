@@ -1,7 +1,6 @@
 //! Stacking (Wolpert, 1992; Breiman, 1996): a weighted mean of fits, with the weights that do best on rows left out.
 
 use optrec_core::data::Domain;
-use optrec_core::function::Function;
 use optrec_core::function::formula::Formula;
 use optrec_core::numeric::simd::{dot, largest};
 use optrec_core::numeric::stack;
@@ -21,13 +20,8 @@ const LEAST_GAIN: f64 = 0.01;
 /// The mean of some fits that left out the same rows. All else, its deviation included, is that of the first.
 pub fn mean(fits: Vec<Fit>, shares: &[f64], domain: &Domain) -> Result<Fit> {
     let left_out = mean_rows(&Vec::from_iter(fits.iter().map(|fit| &fit.bounds.left_out[..])), shares);
-    let part = |(fit, &share): (&Fit, &f64)| match fit.predictor.clone() {
-        whole if share == 1.0 => Ok(whole),
-        Function::Kernel(sum) => Ok(Function::Kernel(sum.times(share))),
-        Function::Tiled(tiled) => Ok(Function::Tiled(tiled.times(share).into())),
-        _ => Err(Error::Numerical("this kind of fit has no multiple")),
-    };
-    let mut parts = fits.iter().zip(shares).map(part).collect::<Result<Vec<_>>>()?;
+    let parts = fits.iter().zip(shares).map(|(fit, &share)| fit.predictor.clone().times(share));
+    let mut parts = parts.collect::<Option<Vec<_>>>().ok_or(Error::Numerical("this kind of fit has no multiple"))?;
     let mut mean = fits.into_iter().next().ok_or(Error::Numerical("a mean needs a fit"))?;
     mean.predictor = if parts.len() == 1 { parts.remove(0) } else { Formula::Sum(parts).on(domain) };
     mean.bounds.left_out = left_out;
@@ -57,7 +51,8 @@ pub fn weights(mut errors: Vec<Vec<f64>>, hidden: &[f64], seed: u64) -> Vec<f64>
     errors.iter_mut().flatten().for_each(|error| *error /= unit);
     let mean_square = |errors: &[f64]| dot(errors, errors) / errors.len() as f64;
     let prices = Vec::from_iter(errors.iter().zip(hidden).map(|(errors, hidden)| hidden * mean_square(errors)));
-    let mut weights = stack::weights(&errors, &prices, SHRINKAGE / errors[0].len() as f64, seed);
+    let best = errors.iter().min_by(|a, b| mean_square(a).total_cmp(&mean_square(b))).unwrap_or(&errors[0]);
+    let mut weights = stack::weights(&errors, &prices, SHRINKAGE / effective_rows(best), seed);
     let mut sorted = weights.clone();
     sorted.sort_by(|a, b| b.total_cmp(a));
     let least = sorted[MOST_MEMBERS.min(sorted.len()) - 1].max(LEAST_WEIGHT).min(sorted[0]);
@@ -69,4 +64,11 @@ pub fn weights(mut errors: Vec<Vec<f64>>, hidden: &[f64], seed: u64) -> Vec<f64>
         mean_square(&Vec::from_iter(mean)) + dot(weights, &prices)
     };
     if cost(&weights) < (1.0 - LEAST_GAIN) * cost(&first) { weights } else { first }
+}
+
+/// How many normal errors would tell a mean square as well as these do. A few huge ones tell it badly.
+pub fn effective_rows(errors: &[f64]) -> f64 {
+    let (unit, count) = (largest(errors), errors.len() as f64);
+    let sum = |power: i32| errors.iter().map(|error| (error / unit).powi(power)).sum::<f64>();
+    (3.0 * sum(2).powi(2) / sum(4)).min(count)
 }

@@ -1,6 +1,6 @@
 //! Which samples suit some settings, and what is chosen for them where a key is left out.
 
-use optrec_core::data::{Domain, Input, Kind, MOST_INPUTS, Samples, Schema, Term};
+use optrec_core::data::{Domain, Input, Kind, MOST_COLUMNS, MOST_INPUTS, Samples, Schema, Term};
 use optrec_core::error::refuse;
 use optrec_core::function::formula::Sorted;
 use optrec_core::kernel::nodes::{self, Fineness};
@@ -18,9 +18,12 @@ const MOST_NODES: usize = 500_000;
 /// The settings with a length and a side of the domain for each input.
 pub fn for_samples(settings: &Settings, samples: &Samples) -> Result<Settings> {
     let (dimension, mut settings) = (samples.inputs().len(), settings.clone());
-    if dimension > MOST_INPUTS {
-        return Err(Error::TooLarge { what: "inputs", count: dimension, limit: MOST_INPUTS, remedy: "choose fewer" });
-    }
+    Error::check_limit(
+        "inputs",
+        dimension,
+        if settings.is_chosen() { MOST_COLUMNS } else { MOST_INPUTS },
+        "choose fewer",
+    )?;
     if let Class::Union(members) = &settings.class
         && let [only] = &members[..]
     {
@@ -30,7 +33,10 @@ pub fn for_samples(settings: &Settings, samples: &Samples) -> Result<Settings> {
     check_inputs(&settings, schema)?;
     settings.class = class_on(&settings.class, schema.inputs());
     let inputs = format!("{} ({})", counted(schema.inputs().len(), "input"), schema.columns().join(", "));
-    settings.class = class_for(&settings.class, dimension, &inputs)?;
+    // The lists of such a mix are those of the features, which are yet to be made.
+    if !matches!(&settings.class, Class::Mix(mix) if mix.has_features && samples.coded.is_none()) {
+        settings.class = class_for(&settings.class, dimension, &inputs)?;
+    }
     settings.domain = Some(Domain::of_model(settings.domain.as_ref(), schema, samples.sites())?);
     match (settings.noise.column(), samples.levels()) {
         (Some(name), None) => refuse!("the noise takes its levels from the column \"{name}\", which the samples lack"),
@@ -78,6 +84,9 @@ fn check_inputs(settings: &Settings, schema: &Schema) -> Result<()> {
 
 /// Refuses a row that the class or the space cannot measure, and more monotone inputs than a fit can keep in order.
 pub fn check_kinds(samples: &Samples, settings: &Settings, class: &Class) -> Result<()> {
+    if samples.coded.is_none() && matches!(class, Class::Mix(mix) if mix.has_features) {
+        refuse!("a mix with features takes plain values, and no convex or concave shape");
+    }
     let (sites, ordered) = (samples.sites(), settings.shape.increasing.len() + settings.shape.decreasing.len());
     if ordered > Sorted::MOST_AXES {
         return Err(Error::TooLarge {

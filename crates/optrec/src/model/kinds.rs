@@ -23,7 +23,7 @@ impl Model {
                 let column = self.samples().schema().kind().unwrap_or("kind");
                 let fault = match class {
                     Class::Mix(_) => format!(
-                        "cannot be asked of this mix of kernels: {reason}. Fit the class matern:nu=1.5 to bound slopes, or \
+                        "cannot be asked of this mix: {reason}. Fit the class matern:nu=1.5 to bound slopes, or \
                          ask for the fit's own with --gradient"
                     ),
                     _ => format!("cannot be asked of the class {class}: {reason}"),
@@ -62,7 +62,7 @@ impl Model {
 
     /// What proves bounds on other kinds than values, if the model's bounds are proved.
     pub(super) fn measurer(&self) -> Result<Option<Arc<Measurer>>> {
-        let Stored { samples, settings, fitted } = &self.stored;
+        let Stored { samples, settings, fitted, .. } = &self.stored;
         let (Bounds::Proved { radius, ball }, Some(domain)) = (&fitted.bounds, &settings.domain) else {
             return Ok(None);
         };

@@ -2,6 +2,7 @@
 
 mod asked;
 pub mod basis;
+mod gaps;
 mod kinds;
 mod left_out;
 mod mesh;
@@ -18,7 +19,7 @@ use std::sync::{Arc, OnceLock};
 pub use asked::{Asked, QueryReader};
 pub use basis::{Basis, Interval};
 pub use left_out::Trial;
-use optrec_core::data::Samples;
+use optrec_core::data::{Features, Samples, Sites};
 use optrec_core::kernel::far_field::FarField;
 use optrec_core::spec::Settings;
 use optrec_prove::prover::Measurer;
@@ -34,6 +35,8 @@ pub use threshold::Verdict;
 #[derive(Clone)]
 pub struct Model {
     pub(crate) stored: Stored,
+    /// Its samples at their features.
+    coded: OnceLock<Samples>,
     ready: OnceLock<Arc<Ready>>,
     /// The set-up for proved bounds on slopes, means and sums.
     measurer: OnceLock<Arc<Measurer>>,
@@ -46,19 +49,45 @@ pub struct Model {
 pub(crate) struct Stored {
     pub samples: Samples,
     pub settings: Settings,
+    /// If there are any, they are the coordinates of all that was fitted.
+    pub features: Option<Features>,
     pub fitted: Fitted,
 }
 
 impl Model {
     pub(crate) fn new(samples: Samples, settings: Settings, fitted: Fitted) -> Self {
-        let stored = Stored { samples, settings, fitted };
+        let stored = Stored { samples, settings, features: None, fitted };
         Self {
             stored,
+            coded: OnceLock::new(),
             ready: OnceLock::new(),
             measurer: OnceLock::new(),
             far: OnceLock::new(),
             importance: OnceLock::new(),
         }
+    }
+
+    pub(crate) fn with_features(mut self, features: Option<Features>) -> Self {
+        self.stored.features = features;
+        self
+    }
+
+    pub(crate) fn features(&self) -> Option<&Features> {
+        self.stored.features.as_ref()
+    }
+
+    /// Some sites in the coordinates of what was fitted.
+    pub(crate) fn coded(&self, sites: &Sites) -> Sites {
+        self.features().map_or_else(|| sites.clone(), |features| features.of_sites(sites))
+    }
+
+    /// The samples in those coordinates. No lock is held while they are sorted, since that uses the thread pool.
+    pub(crate) fn coded_samples(&self) -> &Samples {
+        let (Some(features), samples) = (self.features(), self.samples()) else { return self.samples() };
+        self.coded.get().unwrap_or_else(|| {
+            let coded = features.encode(samples, |place, index| features.list[place].of_sample(samples, index)).0;
+            self.coded.get_or_init(|| coded)
+        })
     }
 
     pub(crate) fn fitted(&self) -> &Fitted {

@@ -16,7 +16,8 @@ use super::{Basis, Bounds, Interval, Model, Ready, Stored};
 /// Sites to bound at once, where some are means.
 const KINDS_BLOCK: usize = 8;
 
-/// Sites to ask about, and what to ask. A site with a NaN coordinate gets NaN for every answer.
+/// Sites to ask about, and what to ask. A NaN coordinate is a gap: a model that the default chose allows for it, and
+/// any other gives NaN for every answer.
 #[derive(Debug, Clone, Copy)]
 pub struct Query<'a> {
     /// The sites, with the model's inputs in the model's order.
@@ -64,7 +65,11 @@ impl Model {
             function => function.values(&whole.sites),
         };
         self.check_values(&whole.sites, &whole.rows, &values)?;
-        Ok(whole.spread_out(values, 1))
+        let mut values = whole.spread_out(values, 1);
+        for block in self.completions(sites, &whole.rows) {
+            block.fill_means(&self.values(&block.sites)?, &mut values);
+        }
+        Ok(values)
     }
 
     /// The fitted function's slope along each coordinate, site after site. At a kink it is the mean of the slopes around.
@@ -75,12 +80,29 @@ impl Model {
     pub fn gradients(&self, sites: &Sites) -> Result<Vec<f64>> {
         let whole = self.whole_rows(sites)?;
         let mut gradients = self.stored.fitted.predictor.gradients(&whole.sites.points());
+        if let Some(features) = self.features() {
+            let coded = std::mem::replace(&mut gradients, vec![0.0; whole.rows.len() * sites.dimension()]);
+            for ((slopes, own), &row) in
+                gradients.chunks_mut(sites.dimension()).zip(coded.chunks(features.list.len())).zip(&whole.rows)
+            {
+                features
+                    .list
+                    .iter()
+                    .zip(own)
+                    .for_each(|(feature, own)| slopes[feature.axis()] += own * feature.slope(sites.get(row)));
+            }
+        }
         for (row, slopes) in gradients.chunks_mut(sites.dimension()).enumerate() {
             if !matches!(whole.sites.kind(row), Some(Kind::Value | Kind::Slope(_))) {
                 slopes.fill(f64::NAN);
             }
         }
-        Ok(whole.spread_out(gradients, sites.dimension()))
+        let mut gradients = whole.spread_out(gradients, sites.dimension());
+        for block in self.completions(sites, &whole.rows) {
+            block.fill_means(&self.gradients(&block.sites)?, &mut gradients);
+        }
+        gradients.iter_mut().zip(sites.coordinates()).filter(|(_, x)| x.is_nan()).for_each(|(slope, x)| *slope = *x);
+        Ok(gradients)
     }
 
     /// The slopes in the user's terms, as a column for each of [`Schema::sloped_columns`](optrec_core::data::Schema::sloped_columns):
@@ -130,13 +152,19 @@ impl Model {
             ends.extend(block.ends);
         }
         self.check_values(&whole.sites, &whole.rows, &value)?;
-        self.shaped_ends(&whole.sites, &value, interval, &mut ends);
+        self.shaped_ends(query.sites, &whole.rows, &value, interval, &mut ends);
         if ends.iter().any(|ends| ends.low > ends.high) {
             return Err(Error::BoundsCross);
         }
         let (lower, upper) = ends.into_iter().map(|ends| (ends.low, ends.high)).unzip();
         let [value, lower, upper] = [value, lower, upper].map(|column| whole.spread_out(column, 1));
-        Ok(Predictions { value, lower, upper, basis: self.basis_at(&whole.sites, interval) })
+        let mut predictions = Predictions { value, lower, upper, basis: self.basis_at(&whole.sites, interval) };
+        for block in self.completions(query.sites, &whole.rows) {
+            let levels = query.levels.map(|levels| block.repeated(levels));
+            let own = self.predict_with(Query { sites: &block.sites, levels: levels.as_deref(), ..query }, monitor)?;
+            block.fill_bounds(&own, self, &mut predictions);
+        }
+        Ok(predictions)
     }
 
     /// How many of the sites lie further from the data than any row that checked the bounds: beyond an input's range, in a
@@ -183,8 +211,7 @@ impl Model {
         if let Some(ready) = self.ready.get() {
             return Ok(ready.clone());
         }
-        let Stored { samples, settings, fitted } = &self.stored;
-        let ready = fitted.bounds.prepare(samples, settings)?;
+        let ready = self.fitted().bounds.prepare(self.coded_samples(), self.settings())?;
         Ok(self.ready.get_or_init(|| Arc::new(ready)).clone())
     }
 
@@ -219,15 +246,19 @@ impl Model {
             for (row, site) in sites.iter().enumerate() {
                 inputs.iter().zip(site).try_for_each(|(name, &x)| check_cell(row + 1, name, x))?;
             }
-            rows.retain(|&row| !sites.get(row).iter().any(|x| x.is_nan()));
+            let is_whole = |site: &[f64]| match self.features() {
+                Some(features) => features.list.iter().all(|feature| !feature.value(site).is_nan()),
+                None => !site.iter().any(|x| x.is_nan()),
+            };
+            rows.retain(|&row| is_whole(sites.get(row)));
         }
         let whole = if rows.len() == sites.len() { sites.clone() } else { sites.select(rows.iter().copied()) };
         self.check_kinds(&whole, &rows)?;
-        Ok(WholeRows { sites: whole, rows, count: sites.len() })
+        Ok(WholeRows { sites: self.coded(&whole), rows, count: sites.len() })
     }
 }
 
-/// The rows of a query that have no gap.
+/// The rows of a query that lack nothing that the fit needs, in its coordinates.
 struct WholeRows {
     sites: Sites,
     rows: Vec<usize>,

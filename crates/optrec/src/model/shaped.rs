@@ -12,7 +12,16 @@ impl Model {
     /// Noise can take a measurement out of the range. Calibrated bounds are still cut if no row lies outside it, since by
     /// exchangeability a new one does so with probability 1/(n + 1) at most. Proved bounds have the range only within the
     /// domain. Calibrated ones keep it beyond, as the fit does, unless there are data there.
-    pub(super) fn shaped_ends(&self, sites: &Sites, values: &[f64], interval: Interval, ends: &mut [Enclosure]) {
+    ///
+    /// The values and the ends are those of some `rows` of the sites.
+    pub(super) fn shaped_ends(
+        &self,
+        sites: &Sites,
+        rows: &[usize],
+        values: &[f64],
+        interval: Interval,
+        ends: &mut [Enclosure],
+    ) {
         let (samples, settings) = (self.samples(), self.settings());
         if settings.shape.is_free() {
             return;
@@ -26,7 +35,7 @@ impl Model {
         }
         let is_everywhere = !settings.is_proved() && !self.fitted().predictor.is_free_outside();
         for (row, ends) in ends.iter_mut().enumerate().filter(|(_, ends)| ends.low <= ends.high) {
-            let functional = sites.functional(row);
+            let functional = sites.functional(rows[row]);
             let holds = |domain: &Domain| domain.holds(samples.schema(), &functional);
             if is_everywhere || settings.domain.as_ref().is_none_or(holds) {
                 *ends = ends.intersect(functional.of_range(Enclosure { low, high }));

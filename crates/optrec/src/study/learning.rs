@@ -21,7 +21,7 @@ use serde::Serialize;
 
 use super::curve::{Curve, slope};
 use super::{checked, table};
-use crate::learn::fit_with;
+use crate::learn::{fit_with, usable};
 
 const STAGE: &str = "fitting parts of the table";
 /// Derived: the mean of so many repeats has a quarter of the deviation of one.
@@ -92,6 +92,7 @@ impl LearningStudy {
         if let Some(error) = self.error.filter(|error| !(*error > 0.0 && error.is_finite())) {
             refuse!("the error to aim for must be a positive number, not {}", Exact(error));
         }
+        let samples = &usable(samples.clone(), settings)?;
         let runs = Vec::from_iter(samples.sites().runs());
         let (sizes, repeats) = (self.sizes_within(runs.len())?, self.repeats.unwrap_or(REPEATS));
         let scored = (runs.len() - sizes[sizes.len() - 1]).min(MOST_SITES);
@@ -174,7 +175,7 @@ impl Parts<'_> {
             let error = |&size: &usize| {
                 monitor.report(STAGE, done.fetch_add(1, Ordering::Relaxed), Some(total))?;
                 let model = fit_with(self.at(&order[..size]), self.settings, Monitor::new(&listener))?;
-                let values = model.values(test.sites())?;
+                let values = model.values(&test.queries(0..test.len()))?;
                 Ok(norm(values.iter().zip(test.values().iter()).map(|(a, b)| a - b), 2.0) / (test.len() as f64).sqrt())
             };
             sizes.iter().map(error).collect::<Result<Vec<f64>>>()
@@ -191,7 +192,7 @@ impl Parts<'_> {
             return Ok(NoiseEstimate { deviation: level(noise), rows: samples.len() });
         }
         let target = Column::new(samples.target(), samples.values().clone());
-        let plain = Samples::typed(samples.schema().clone(), samples.sites().clone(), target, None)?;
+        let plain = Samples::typed(samples.schema().clone(), samples.queries(0..samples.len()), target, None)?;
         let model = fit_with(plain, &Settings { seed: *seed, ..Settings::default() }, monitor)?;
         Ok(NoiseEstimate { deviation: level(&model.fitted().noise), rows: samples.len() })
     }

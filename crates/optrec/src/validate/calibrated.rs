@@ -5,6 +5,7 @@ use optrec_core::function::Function;
 use optrec_core::function::formula::{Link, Reversion};
 use optrec_core::numeric::quantile::{nearest_rank, two_sided_normal};
 use optrec_core::numeric::rounding::Enclosure;
+use optrec_core::numeric::statistics::mean;
 use optrec_core::spec::{Settings, ValueRange};
 use optrec_core::{Monitor, Result};
 use optrec_gp::LeftOut;
@@ -13,9 +14,11 @@ use optrec_gp::likelihood::Observations;
 use super::blocked::{self, Blocked};
 use super::conformal::{Conformal, Scatter, Scored, Validation, thinned};
 use super::deviation::{Deviation, Deviations, Errors};
+use super::excess::Excess;
 use super::extrapolation::{Extrapolation, Extrapolator};
 use super::heteroscedastic::Heteroscedastic;
 use super::inflation::Inflation;
+use super::kriging::KrigingDeviation;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Calibrated {
@@ -66,7 +69,16 @@ pub fn calibrate(
     settings: &Settings,
     monitor: Monitor,
 ) -> Result<Calibration> {
-    let Errors { mut deviation, left_out, freedom, optimism, margin, outlying, spikes, support } = errors;
+    let Errors { mut deviation, mut left_out, freedom, optimism, margin, mut outlying, spikes, support, has_rivals } =
+        errors;
+    // What the excess takes from the amplitude among the rows, it must not take from ground that they did not check.
+    let mut lost = 1.0;
+    if let Deviation::Kriging(KrigingDeviation { process, excess, .. }) = &mut deviation {
+        let (before, usual) = (process.amplitude, |rows: &[LeftOut]| mean(rows.iter().map(|row| row.deviation)));
+        *excess = Excess::measure(process, &mut left_out, observed.validated(), has_rivals, settings.level);
+        outlying.iter_mut().for_each(|row| row.deviation = usual(&left_out));
+        lost = (before / process.amplitude).max(1.0);
+    }
     let placed = observed.placed(&left_out).into_iter().chain(outlying);
     let rows = Vec::from_iter(placed.map(|row| Scored::from(LeftOut { deviation: row.deviation / optimism, ..row })));
     // Slopes can outnumber the values and err in another way, so the factor must hold each kind that can check it.
@@ -97,7 +109,7 @@ pub fn calibrate(
         let gaussian = two_sided_normal(settings.level) * conformal.per_width();
         Extrapolation {
             usual: if own.is_empty() { 0.0 } else { nearest_rank(&own, 0.99) },
-            least: if deviation.is_local() { 1.0 } else { gaussian.max(1.0) },
+            least: lost * if deviation.is_local() { 1.0 } else { gaussian.max(1.0) },
             terms: [blocked::constants(&process.kernel, samples), blocked.terms].concat(),
         }
     });

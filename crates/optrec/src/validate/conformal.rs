@@ -3,8 +3,9 @@
 //! If the scores |error|/deviation of m rows left out and of one new row are exchangeable, the new one is at most the
 //! ⌈level·(m + 1)⌉-th smallest with probability `level`.
 
+use optrec_core::numeric::norms::spread;
 use optrec_core::numeric::quantile::{two_sided_normal, two_sided_student};
-use optrec_core::numeric::statistics::sorted;
+use optrec_core::numeric::statistics::{mean, sorted};
 use optrec_gp::LeftOut;
 
 /// Measured: with fewer scores than this their quantile is erratic, and is not let fall below the Gaussian one.
@@ -121,6 +122,30 @@ impl Validation {
     }
 }
 
+/// The place of the deviations that give some errors the best interval score, once each list is scaled to hold its share of
+/// them. The first stands unless another beats it by more than chance would.
+///
+/// A likelihood fits the bulk of the errors. This corrects it where their tails differ from place to place.
+pub fn sharpest(errors: &[f64], candidates: &[Vec<f64>], level: f64) -> usize {
+    const STANDARD_ERRORS: f64 = 2.0;
+    let costs = |deviations: &Vec<f64>| {
+        let factor = quantile(&sorted(errors.iter().zip(deviations).map(|(error, own)| error.abs() / own)), level, 0.0);
+        let cost = |(error, own): (&f64, &f64)| factor * own + (error.abs() - factor * own).max(0.0) / (1.0 - level);
+        Vec::from_iter(errors.iter().zip(deviations).map(cost))
+    };
+    // The tail must hold enough rows for the scatter of the gains to be known.
+    let Some(first) = candidates.first().filter(|_| errors.len() >= 20 * rows_needed(level)).map(costs) else {
+        return 0;
+    };
+    let sure_gain = |(place, own): (usize, &Vec<f64>)| {
+        let gains = Vec::from_iter(first.iter().zip(costs(own)).map(|(old, new)| old - new));
+        (
+            mean(gains.iter().copied()) - STANDARD_ERRORS * spread(gains.iter().copied()) / (gains.len() as f64).sqrt(),
+            place,
+        )
+    };
+    candidates.iter().enumerate().map(sure_gain).fold((0.0, 0), |best, own| if own.0 > best.0 { own } else { best }).1
+}
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -31,6 +31,8 @@ pub struct Errors {
     pub spikes: Option<Function>,
     /// The sites or bins of a local solver, with the tree that it built.
     pub support: Option<Indexed>,
+    /// Whether the errors are those of a mean with other members than the process whose deviation this is.
+    pub has_rivals: bool,
 }
 
 impl Errors {
@@ -44,6 +46,7 @@ impl Errors {
             outlying: Vec::new(),
             spikes: None,
             support: None,
+            has_rivals: false,
         }
     }
 

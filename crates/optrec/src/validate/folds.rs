@@ -33,7 +33,8 @@ pub struct Fold<T = Vec<usize>> {
 pub struct Folds<T = Vec<usize>>(pub Vec<Fold<T>>);
 
 impl Fold {
-    fn of(count: usize, is_tested: impl Fn(usize) -> bool) -> Self {
+    /// It leaves out those of so many rows that pass a test.
+    pub fn of(count: usize, is_tested: impl Fn(usize) -> bool) -> Self {
         let (test, train) = (0..count).partition(|&row| is_tested(row));
         Self { train, test }
     }

@@ -16,11 +16,11 @@ use optrec_core::spec::{Noise, Settings, Smoothness};
 use optrec_core::{Monitor, Result};
 use optrec_gp::dense::{BlocksLeftOut, Dense};
 use optrec_gp::tune::tune_matern;
-use optrec_gp::{Pooled, Process};
+use optrec_gp::{LeftOut, Pooled, Process};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use super::conformal::{Conformal, Scatter, Scored, quantile, rows_needed, scores};
+use super::conformal::{Conformal, Scatter, Scored, quantile, rows_needed, scores, sharpest};
 
 const FEWEST_ROWS: usize = 40;
 /// The rows that the process is tuned on, and those that it is fitted to.
@@ -36,6 +36,10 @@ const STEPS: usize = 4;
 const CLIP: f64 = 5.0;
 /// The gain in Laplace's log score that sizes must bring, in all and for each row.
 const LEAST_GAIN: [f64; 2] = [3.0, 0.004];
+/// Shares of the logarithm, each with the quantile of it below which sizes do not fall. Where most errors are tiny, the rest
+/// may be as large as anywhere.
+const TEMPERS: [(f64, f64); 9] =
+    [(1.0, 0.01), (0.0, 0.01), (0.4, 0.01), (0.7, 0.01), (1.0, 0.3), (0.7, 0.3), (1.0, 0.55), (0.7, 0.55), (0.4, 0.55)];
 /// A skew counts by what it has beyond so many of its standard errors.
 const SIGNIFICANCE: f64 = 2.5;
 
@@ -78,13 +82,23 @@ impl Heteroscedastic {
             let blur = uncertainty.max(row.deviation / (rows.len() as f64).sqrt()) / 2.0;
             samples.values()[row.sample] - row.error + blur * rng.sample::<f64, _>(StandardNormal)
         }));
-        let sites = samples.sites().select(rows.iter().map(|row| row.sample)).with_axis(&centres);
+        // Features that share a length scale are held constant, so that the sizes ignore them.
+        let own = samples.coded.as_ref().and_then(|coded| coded.shared_from).unwrap_or(usize::MAX);
+        let site = |row: &LeftOut| {
+            samples.sites().get(row.sample).iter().enumerate().map(|(axis, &x)| if axis < own { x } else { 0.0 })
+        };
+        let sites =
+            Sites::from_flat(samples.sites().dimension(), rows.iter().flat_map(site).collect()).with_axis(&centres);
         let sizes = Vec::from_iter(rows.iter().map(|row| row.error.abs() / row.deviation / sorted[rows.len() / 2]));
-        let (log_size, logarithms) = log_size(&sites, &sizes, &process.kernel.rates(), settings.seed, monitor)?.unzip();
+        let found = log_size(&sites, &sizes, &process.kernel.rates(), settings.seed, monitor)?;
+        let (share, floor) = found.as_ref().map_or(TEMPERS[0], |own| tempered(&rows, &own.1, level));
+        let scaled =
+            |(sum, own): (KernelSum, Vec<f64>)| (sum.times(share), own.iter().map(|own| share * own).collect());
+        let (log_size, logarithms) = found.filter(|_| share > 0.0).map(scaled).unzip();
         let logarithms = logarithms.unwrap_or_else(|| vec![0.0; rows.len()]);
 
         let reach = nearest_rank(&Vec::from_iter(rows.iter().map(|row| row.deviation)), 0.99);
-        let range = [0.01, 1.0].map(|share| nearest_rank(&logarithms, share));
+        let range = [floor, 1.0].map(|share| nearest_rank(&logarithms, share));
         let mut found = Self { log_size, range, scale: 1.0, skew: 0.0, reach };
         let scored = |found: &Self| {
             let pairs = rows.iter().zip(&logarithms);
@@ -125,6 +139,15 @@ impl Heteroscedastic {
         let far = (deviation - self.reach).max(0.0).sqrt() * (deviation + self.reach).sqrt();
         Scatter { offset: self.skew * near, deviation: near.hypot(far) }
     }
+}
+
+/// The one of [`TEMPERS`] with which these logarithms give the rows the sharpest bounds.
+fn tempered(rows: &[LeftOut], logarithms: &[f64], level: f64) -> (f64, f64) {
+    let deviations = |(share, floor): (f64, f64)| {
+        let least = nearest_rank(logarithms, floor);
+        rows.iter().zip(logarithms).map(|(row, own)| row.deviation * (share * own.max(least)).exp()).collect()
+    };
+    TEMPERS[sharpest(&Vec::from_iter(rows.iter().map(|row| row.error)), &TEMPERS.map(deviations), level)]
 }
 
 /// The middle of the two quantiles that bound the errors, in their deviations.

@@ -7,6 +7,7 @@ use optrec_gp::local::{Indexed, Local, Neighbourhood};
 use optrec_gp::tune::is_ignored;
 use optrec_gp::{FEW_SITES, Pooled, Posterior, Process};
 
+use super::excess::Excess;
 use super::inflation::Inflation;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -15,11 +16,16 @@ pub struct KrigingDeviation {
     /// Whether the deviation is infinite at a new value of an input that never varied, as in files of format 1.
     pub is_blind: bool,
     pub inflation: Inflation,
+    pub excess: Option<Excess>,
     /// The sites or bins of a local fit, without their values. With none, it rests on the samples.
     pub support: Option<Pooled>,
 }
 
 impl KrigingDeviation {
+    pub fn new(process: Process, support: Option<Pooled>) -> Self {
+        Self { process, is_blind: false, inflation: Inflation::default(), excess: None, support }
+    }
+
     pub fn data(&self, samples: &Samples) -> Pooled {
         self.support.clone().unwrap_or_else(|| Pooled::new(samples))
     }
@@ -42,8 +48,10 @@ impl KrigingDeviation {
                 .map(|(axis, [value, _])| Constant { axis, value: self.is_blind.then_some(value) })
                 .collect(),
             inflation: self.inflation.clone(),
+            excess: self.excess.clone(),
             slope_units: samples.slope_units().map(<[f64]>::to_vec),
             takes_functionals: self.support.is_none()
+                && self.excess.is_none()
                 && (process.kernel.composite.is_none() || !samples.sites().are_points()),
             posterior: match self.neighbourhood(&data) {
                 Some(rule) => Box::new(Local::new(process, Indexed::new(data, process.kernel.rates()), rule)),
@@ -64,6 +72,7 @@ struct Constant {
 pub struct Kriging {
     posterior: Box<dyn Posterior>,
     inflation: Inflation,
+    excess: Option<Excess>,
     constants: Vec<Constant>,
     slope_units: Option<Vec<f64>>,
     /// Whether it has the deviations of slopes and means.
@@ -84,7 +93,8 @@ impl Kriging {
             if self.constants.iter().any(is_unseen) {
                 f64::INFINITY
             } else {
-                factor * process.deviation(variance, noise)
+                factor
+                    * process.deviation(variance + self.excess.as_ref().map_or(0.0, |own| own.at(sites.get(i))), noise)
             }
         };
         Ok(self.posterior.variances(sites)?.into_iter().enumerate().map(deviation).collect())

@@ -42,7 +42,7 @@ fn text_is_typed_by_its_cells() {
         first(&["1/2/2024", "1/13/2024"]),
         Input::Date { name: name.clone(), order: Some(DateOrder::MonthFirst) }
     );
-    let labels = vec!["None".into(), "sèche".into()];
+    let labels = vec!["".into(), "None".into(), "sèche".into()];
     assert_eq!(
         first(&["sèche", " se\u{300}che", "None", "None", ""]),
         Input::Category { name, labels, unmeasured: vec![] }
@@ -53,7 +53,7 @@ fn text_is_typed_by_its_cells() {
 fn columns_with_nothing_to_learn_from_are_left_out() {
     for (name, cells, reason) in [
         ("station", ["A1", "A2", "A3"], "names that do not repeat"),
-        ("note", ["", "wet", ""], "mostly empty"),
+        ("note", ["", "wet", ""], "names that do not repeat"),
         ("spare", ["", "", ""], "empty"),
         ("Sample ID", ["7", "3", "12"], "it numbers the rows"),
     ] {
@@ -106,11 +106,48 @@ fn each_target_keeps_its_own_rows_and_labels() {
         Vec::from_iter(models.headings(Wanted { gradient: true, ..Wanted::default() }).into_iter().map(|h| h.name)),
         ["a_value", "a_d_x", "b_value", "b_d_x"]
     );
-    assert!(
-        (results[0][1] - 0.5_f64.sin()).abs() < 1e-3 && (results[2][0] - 0.25).abs() < 1e-3 && results[2][1].is_nan()
-    );
-    let unknown = models.read(&frame([("k", text(["s"])), ("x", numbers([0.5]))])).unwrap_err().to_string();
-    assert!(unknown.contains(r#""s" is not among the labels"#), "{unknown}");
+    assert!((results[0][1] - 0.5_f64.sin()).abs() < 1e-3 && results[2].iter().all(|value| (value - 0.25).abs() < 1e-3));
+}
+
+#[test]
+fn an_identifier_is_no_target_and_no_amount() {
+    let (x, codes) = (|| numbers((0..40).map(f64::from)), || numbers((0..40).map(|row| f64::from(2100 + row % 4))));
+    let data = frame([("x", x()), ("ZipCode", codes()), ("y", x()), ("orderId", x())]);
+    let samples = data.samples(&Selection::default()).unwrap().remove(0);
+    assert!(samples.target() == "y" && matches!(samples.schema().inputs()[1], Input::Category { .. }));
+    assert_eq!(samples.schema().unused()[0].name, "orderId");
+    let named = Selection { inputs: Some(vec!["ZipCode".into()]), ..Selection::default() };
+    assert!(fitted(&data, &named, &Settings::default()).unwrap().summary().to_string().contains("as an amount"));
+    for name in ["humid", "acid", "COVID", "NO"] {
+        assert_eq!(frame([("x", x()), (name, x())]).samples(&Selection::default()).unwrap()[0].target(), name);
+    }
+}
+
+/// The default uses every row. A stated class gets the model of the table without its gaps and its mostly empty column.
+#[test]
+fn a_stated_class_takes_only_the_whole_rows() {
+    let table = |rows: &[usize], has_flag: bool| {
+        let x = numbers(rows.iter().map(|&row| if row % 10 == 3 { f64::NAN } else { row as f64 }));
+        let soil = text(
+            rows.iter().map(|&row| if row == 13 { "peat" } else { ["clay", "sand", "loam", "clay", ""][row % 5] }),
+        );
+        let flag = ("flag".to_owned(), text(rows.iter().map(|&row| if row % 4 == 0 { "yes" } else { "" })));
+        let y = ("y".to_owned(), numbers(rows.iter().map(|&row| (row as f64 / 9.0).sin())));
+        Frame::new(
+            [("x".into(), x), ("soil".into(), soil)].into_iter().chain(has_flag.then_some(flag)).chain([y]),
+            Notation::default(),
+        )
+        .unwrap()
+    };
+    let (all, whole) = (Vec::from_iter(0..60), Vec::from_iter((0..60).filter(|row| row % 10 != 3 && row % 5 != 4)));
+    assert_eq!(fitted(&table(&all, true), &Selection::default(), &Settings::default()).unwrap()[0].samples().len(), 60);
+    let stated = Settings { class: "matern:nu=1.5".parse().unwrap(), ..Settings::default() };
+    let [own, twin] =
+        [table(&all, true), table(&whole, false)].map(|data| fitted(&data, &Selection::default(), &stated).unwrap());
+    assert_eq!((own[0].samples().sites(), own[0].samples().left_out()), (twin[0].samples().sites(), 18));
+    let query = frame([("x", numbers([7.5, f64::NAN, 7.5])), ("soil", text(["sand", "sand", "chalk"]))]);
+    let [own, twin] = [own, twin].map(|models| slopes(&models, &query).remove(0));
+    assert!(own[0] == twin[0] && own[1].is_nan() && own[2].is_nan(), "{own:?}");
 }
 
 #[test]

@@ -4,7 +4,7 @@
 //! hours, the place of a label among the labels, or degrees. The sides of a domain are in the same terms.
 
 use super::dates::DAY;
-use super::schema::label_coordinate;
+use super::labels::{label_code, label_coordinate};
 use super::{Cells, Frame, Input, Notation, Schema, durations, place};
 use crate::data::Sites;
 
@@ -44,10 +44,7 @@ impl Schema {
         for (input, axes) in self.axes() {
             match (input, &site[axes]) {
                 (_, own) if own.iter().any(|x| x.is_nan()) => values.extend(input.columns().iter().map(|_| f64::NAN)),
-                (Input::Category { labels, .. }, [code]) => values.push(f64::from(labels.len() > 1 && *code > 0.5)),
-                (Input::Category { .. }, own) => {
-                    values.push((1..own.len()).fold(0, |best, k| if own[k] > own[best] { k } else { best }) as f64);
-                }
+                (Input::Category { labels, .. }, own) => values.push(label_code(labels.len(), own)),
                 (Input::Place { centre, .. }, own) => {
                     let [lon, lat] = place::lonlat(*centre, own);
                     let lon = if lon.abs() > 180.0 + 1e-10 { lon - 360f64.copysign(lon) } else { lon };
@@ -87,7 +84,7 @@ impl Schema {
                 }
             }
         });
-        let (names, columns) = (self.columns(), columns.collect());
+        let (names, columns) = (super::Names::new(self.columns()), columns.collect());
         Frame { limits: Vec::new(), layout: None, names, columns, notation: Notation::default() }
     }
 

@@ -5,11 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::names::{folded, tidy};
 use super::notation::{is_stored_as, unit_of};
 use super::{Cells, DateOrder, Frame, Input, Notation, dates};
+use crate::Result;
 use crate::numeric::statistics::extent;
-use crate::{Error, Result};
 
-/// The most labels of a category. Each is a coordinate with a length to estimate, so more would slow the fit.
-const MOST_LABELS: usize = 100;
 /// What instruments and survey formats write for a gap.
 const SENTINELS: [f64; 8] = [-999.0, -999.25, -999.9, -999.99, -9999.0, -9999.9, -32768.0, -99999.0];
 
@@ -24,11 +22,24 @@ pub(super) fn is_unnamed(name: &str) -> bool {
     name.trim().is_empty() || ["Unnamed: ", "__index_level_"].iter().any(|start| name.starts_with(start))
 }
 
+/// Whether a column's name is that of an identifier or a postal code, whose digits are no amount.
+pub fn is_identifier(name: &str) -> bool {
+    let name = tidy(name);
+    // A capital after a small letter starts a word too, as in `customerId`.
+    let starts = name
+        .char_indices()
+        .zip(name.chars().skip(1))
+        .filter(|((_, own), next)| own.is_lowercase() && next.is_uppercase());
+    let last = starts.last().map_or(&*name, |((at, own), _)| &name[at + own.len_utf8()..]).to_lowercase();
+    let whole = name.to_lowercase().replace([' ', '_', '.', '-'], "");
+    last.rsplit([' ', '_', '.', '-'])
+        .next()
+        .is_some_and(|word| ["id", "fid", "uid", "zip", "plz", "fips"].contains(&word))
+        || ["objectid", "zipcode", "postcode", "postalcode"].iter().any(|end| whole.ends_with(end))
+}
+
 fn names_rows(name: &str) -> bool {
-    let key = folded(name);
-    is_unnamed(name)
-        || ["index", "row", "#", "no", "no.", "nr", "fid", "objectid"].contains(&key.as_str())
-        || key.rsplit([' ', '_', '.']).next() == Some("id")
+    is_unnamed(name) || is_identifier(name) || ["index", "row", "#", "no", "no.", "nr"].contains(&folded(name).as_str())
 }
 
 fn has_many_numbers<'a>(cells: impl Iterator<Item = &'a str>, notation: &Notation) -> bool {
@@ -76,6 +87,14 @@ impl Frame {
         Ok(Choice { input: Input::Number { name }, exclusion })
     }
 
+    /// Whether a column of numbers holds whole ones under the name of an identifier.
+    pub(super) fn holds_identifiers(&self, column: usize) -> bool {
+        let are_whole = |values: crate::data::Array| values.iter().all(|x| x.is_nan() || x.fract() == 0.0);
+        is_identifier(&self.names()[column])
+            && !self.holds_booleans(column)
+            && self.measured(column).is_ok_and(are_whole)
+    }
+
     /// The numbers of a column of data. One that looks like a mark for a gap is refused, unless such marks were named.
     pub(super) fn measured(&self, column: usize) -> Result<crate::data::Array> {
         if self.holds_times(column) {
@@ -114,12 +133,13 @@ impl Frame {
         self.labels(column, &self.notation).flatten().for_each(|label| *counts.entry(label).or_insert(0) += 1);
         let (filled, alone) = (counts.values().sum::<usize>(), counts.values().filter(|&&count| count == 1).count());
         let exclusion = match () {
-            () if 2 * filled < self.rows() => Some("mostly empty"),
+            () if filled == 0 => Some("empty"),
             () if 2 * alone > filled => Some("names that do not repeat"),
-            () if counts.len() > MOST_LABELS => Some("too many labels for a category"),
+
             () => None,
         };
-        let (name, labels) = (self.names()[column].clone(), counts.into_keys().collect());
+        let blank = (filled < self.rows()).then(String::new);
+        let (name, labels) = (self.names()[column].clone(), blank.into_iter().chain(counts.into_keys()).collect());
         Ok(Choice { input: Input::Category { name, labels, unmeasured: Vec::new() }, exclusion })
     }
 
@@ -127,16 +147,5 @@ impl Frame {
     pub(super) fn labels(&self, column: usize, notation: &Notation) -> impl Iterator<Item = Option<String>> {
         let label = |text: &str| Some(tidy(text).into_owned()).filter(|label| !notation.is_gap_among_labels(label));
         (0..self.rows()).map(move |row| label(&self.text(column, row)))
-    }
-}
-
-/// Refuses a category that is past the limit.
-pub(super) fn check_labels(input: &Input) -> Result<()> {
-    match input {
-        Input::Category { name, labels, .. } if labels.len() > MOST_LABELS => Err(Error::Shape(format!(
-            "the category {name:?} has {} labels, more than the limit of {MOST_LABELS}: merge some, or leave it out",
-            labels.len()
-        ))),
-        _ => Ok(()),
     }
 }

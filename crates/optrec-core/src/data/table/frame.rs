@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::dates::{self, DAY};
 use super::notation::boolean;
-use super::{DateOrder, Decimal, Layout, Notation, durations};
+use super::{DateOrder, Decimal, Layout, Names, Notation, durations};
 use crate::data::Array;
 use crate::text::Exact;
 use crate::{Error, Result};
@@ -47,7 +47,7 @@ impl Cells {
 /// Named columns of one length: the data of a fit, or a query.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Frame {
-    pub(super) names: Vec<String>,
+    pub(super) names: Names,
     pub(super) columns: Vec<Cells>,
     pub(super) notation: Notation,
     pub(super) limits: Vec<Limit>,
@@ -74,7 +74,7 @@ impl Frame {
             let (rows, others) = (columns[odd].len(), columns[0].len());
             return Err(Error::Shape(format!("{:?} has {rows} rows, but {:?} has {others}", names[odd], names[0])));
         }
-        Ok(Self { names, columns, notation, limits: Vec::new(), layout: None })
+        Ok(Self { names: Names::new(names), columns, notation, limits: Vec::new(), layout: None })
     }
 
     /// The same table, where these rows of a column of numbers were limits, as [`Notation::limit`] reads them.

@@ -57,7 +57,7 @@ impl Schema {
         let mut ends = Vec::new();
         for (input, axes) in self.axes() {
             let far = input.far();
-            match far.columns().iter().find_map(|name| find_column(frame.names(), name).ok()) {
+            match far.columns().iter().find_map(|name| frame.names.find(name).ok()) {
                 Some(_) if input.is_straight() => {
                     ends.push((axes.start, far.read(frame, &notation, self.is_duration(&input.columns()[0]))?))
                 }

@@ -1,16 +1,13 @@
 //! The type of each input, and the coordinates that it stands for.
 
-use std::f64::consts::FRAC_1_SQRT_2;
 use std::ops::Range;
 
 use serde::Serialize;
 
-use super::names::{folded, tidy};
-use super::notation::{boolean, is_stored_as};
-use super::{DateOrder, Frame, Layout, Notation, durations, find_column, place};
+use super::labels::{MOST_ONE_HOT, label_axes, label_coordinate};
+use super::{DateOrder, Frame, Layout, Notation, place};
 use crate::Result;
 use crate::data::{Array, Sites};
-use crate::text::quoted;
 
 /// One input of a model, in the user's terms.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -33,13 +30,14 @@ pub enum Input {
         /// Its column.
         name: String,
     },
-    /// One of some labels, which lie at distance 1 from each other: two at 0 and 1, and more by one-hot coding.
+    /// One of some labels, which lie at distance 1 from each other: two at 0 and 1, and up to 100 by one-hot coding. The
+    /// coordinate of one among more is its place, which only the default can read.
     Category {
         /// Its column.
         name: String,
-        /// The labels that were measured, sorted.
+        /// The labels that were measured, sorted. An empty one stands for a gap.
         labels: Vec<String>,
-        /// Labels met only in rows that were left out. A query gets no result for them.
+        /// Labels met only in rows that were left out. In a query they are new.
         unmeasured: Vec<String>,
     },
     /// A place on the globe. Its three coordinates lie on a sphere whose short distances are degrees of arc.
@@ -98,7 +96,7 @@ impl Input {
     /// How many coordinates it has.
     pub fn dimension(&self) -> usize {
         match self {
-            Self::Category { labels, .. } if labels.len() > 2 => labels.len(),
+            Self::Category { labels, .. } => label_axes(labels.len()),
             Self::Place { .. } => 3,
             _ => 1,
         }
@@ -106,7 +104,7 @@ impl Input {
 
     fn coordinate_names(&self) -> Vec<String> {
         match self {
-            Self::Category { name, labels, .. } if labels.len() > 2 => {
+            Self::Category { name, labels, .. } if self.dimension() > 1 => {
                 labels.iter().map(|label| format!("{name}={label}")).collect()
             }
             Self::Place { names: [lon, lat], .. } => {
@@ -118,13 +116,13 @@ impl Input {
 
     /// Its coordinates, row after row.
     pub(super) fn read(&self, frame: &Frame, notation: &Notation, is_duration: bool) -> Result<Array> {
-        let column = find_column(frame.names(), &self.columns()[0])?;
+        let column = frame.names.find(&self.columns()[0])?;
         match self {
             Self::Number { .. } => frame.numbers(column, notation),
             Self::Date { order, .. } => frame.days(column, notation, notation.dates.or(*order)),
             Self::Clock { .. } => frame.hours(column, notation, is_duration),
             Self::Category { labels, unmeasured, .. } => {
-                let codes = frame.read(column, |text| code(labels, unmeasured, text, notation))?;
+                let codes = frame.codes(column, labels, unmeasured, notation)?;
                 let corner = |code: f64, axis: usize| label_coordinate(labels.len(), code, axis);
                 Ok(codes.iter().flat_map(|&code| (0..self.dimension()).map(move |axis| corner(code, axis))).collect())
             }
@@ -135,46 +133,10 @@ impl Input {
     }
 }
 
-/// A coordinate of the label in the place `code` among so many labels.
-pub(super) fn label_coordinate(labels: usize, code: f64, axis: usize) -> f64 {
-    if code.is_nan() || labels <= 2 { code } else { f64::from(code == axis as f64) * FRAC_1_SQRT_2 }
-}
-
-/// The place of a label among the labels, or NaN.
-fn code(labels: &[String], unmeasured: &[String], text: &str, notation: &Notation) -> Result<f64, String> {
-    let label = tidy(text);
-    // Older model files keep the apostrophe before a formula, and may have a label both with it and without.
-    let find = |label: &str| labels.binary_search_by(|known| known.as_str().cmp(label));
-    if let Ok(index) = find(text).or_else(|_| find(&label)) {
-        return Ok(index as f64);
-    }
-    if notation.is_gap(text) || unmeasured.iter().any(|known| tidy(known) == label) {
-        return Ok(f64::NAN);
-    }
-    let key = folded(text);
-    let is_alike = |known: &str| folded(known) == key || are_one_value(known, &label);
-    match Vec::from_iter((0..labels.len()).filter(|&index| is_alike(&labels[index])))[..] {
-        [index] => Ok(index as f64),
-        _ => Err(format!("is not among the labels of the data, which are {}", quoted(labels))),
-    }
-}
-
-/// Whether two labels are one number, boolean or time, as different forms of a table write it.
-fn are_one_value(one: &str, other: &str) -> bool {
-    // Long codes differ in digits that a double does not hold.
-    if let (Ok(one), Ok(other)) = (one.parse::<i128>(), other.parse::<i128>()) {
-        return one == other;
-    }
-    let value = |text: &str| text.parse().ok().or_else(|| boolean(text)).or_else(|| durations::hours(text));
-    value(one).zip(value(other)).is_some_and(|(one, other): (f64, f64)| {
-        one == other || (one.fract() != 0.0 && (is_stored_as(one, other) || is_stored_as(other, one)))
-    })
-}
-
 /// Longitudes and latitudes, with a gap in both where there is one in either.
 pub(super) fn places(frame: &Frame, names: &[String; 2], notation: &Notation) -> Result<Vec<[f64; 2]>> {
     let degrees = |name: &str, limit: f64, reason: &str| {
-        let column = find_column(frame.names(), name)?;
+        let column = frame.names.find(name)?;
         let values = frame.numbers(column, notation)?;
         let outside = values.iter().position(|value| value.abs() > limit);
         outside.map_or(Ok(values), |row| Err(frame.fault(column, row, reason)))
@@ -230,7 +192,7 @@ impl Schema {
     /// # Errors
     /// If there is no such column, or a cell is no number.
     pub fn numbers(&self, frame: &Frame, name: &str) -> Result<Array> {
-        let (column, notation) = (find_column(frame.names(), name)?, self.notation(&frame.notation));
+        let (column, notation) = (frame.names.find(name)?, self.notation(&frame.notation));
         if self.is_duration(name) { frame.hours(column, &notation, true) } else { frame.numbers(column, &notation) }
     }
 
@@ -277,7 +239,7 @@ impl Schema {
     pub fn settle(&mut self, frame: &Frame) {
         for input in &mut self.inputs {
             if let Input::Date { name, order: order @ None } = input {
-                *order = find_column(frame.names(), name).ok().and_then(|column| DateOrder::of(frame.texts(column)));
+                *order = frame.names.find(name).ok().and_then(|column| DateOrder::of(frame.texts(column)));
             }
         }
     }
@@ -336,7 +298,9 @@ impl Schema {
         let (mut column, mut enclosure) = (0, Vec::new());
         for input in &self.inputs {
             let side = match input {
-                Input::Category { .. } => [0.0, 1.0],
+                Input::Category { labels, .. } => {
+                    [0.0, if labels.len() > MOST_ONE_HOT { labels.len() as f64 - 1.0 } else { 1.0 }]
+                }
                 Input::Place { .. } => [-place::RADIUS * (1.0 + 1e-12), place::RADIUS * (1.0 + 1e-12)],
                 _ => sides[column],
             };

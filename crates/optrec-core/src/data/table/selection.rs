@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::choose::{Choice, check_labels, is_unnamed};
+use super::choose::{Choice, is_identifier, is_unnamed};
+use super::labels::MOST_ONE_HOT;
 use super::schema::places;
-use super::{Cells, Frame, Input, Schema, Unused, far_end, find_column, place};
-use crate::data::{Array, Column, MOST_INPUTS, Samples};
+use super::{Cells, Frame, Input, Names, Schema, Unused, far_end, find_column, place};
+use crate::data::{Array, Column, MOST_COLUMNS, Samples};
 use crate::error::refuse;
 use crate::text::{listed, quoted};
 use crate::{Error, Result};
@@ -13,7 +14,7 @@ use crate::{Error, Result};
 /// Which columns play which part, by name.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Selection {
-    /// The columns to predict; by default the last one that has no other part.
+    /// The columns to predict; by default the last one that has no other part and is no identifier.
     pub targets: Vec<String>,
     /// The columns to predict them from; by default all that have no other part, less identifiers and empty ones.
     pub inputs: Option<Vec<String>>,
@@ -59,11 +60,12 @@ impl Selection {
     /// If a column is missing or has two parts, or if there is no input or no target.
     #[doc(hidden)]
     pub fn parts(&self, columns: &[String], kind: Option<&str>) -> Result<Parts> {
-        let find = |names: &[String]| names.iter().map(|name| find_column(columns, name)).collect::<Result<Vec<_>>>();
+        let index = Names::new(columns.to_vec());
+        let find = |names: &[String]| names.iter().map(|name| index.find(name)).collect::<Result<Vec<_>>>();
         let (mut targets, levels) = (find(&self.targets)?, find(self.levels.as_slice())?.pop());
         let (lonlat, categories) = (find(self.lonlat.as_slice().as_flattened())?, find(&self.categories)?);
         let (typed, stated) = ([&lonlat[..], &categories].concat(), self.inputs.as_deref().map(find).transpose()?);
-        let kinds = kind.map_or(Ok(Vec::new()), |kind| kind_columns(columns, kind))?;
+        let kinds = kind.map_or(Ok(Vec::new()), |kind| kind_columns(&index, kind))?;
         let mut taken = BTreeSet::new();
         for named in [stated.as_deref().unwrap_or_default(), &typed] {
             let mut seen = BTreeSet::new();
@@ -87,7 +89,8 @@ impl Selection {
         taken.extend(group.iter().chain(&forecast));
         if targets.is_empty() {
             let free = (0..columns.len()).rev().filter(|column| !taken.contains(column));
-            targets.extend(free.clone().find(|&column| !is_unnamed(&columns[column])).or(free.clone().next()));
+            let is_amount = |&column: &usize| !is_unnamed(&columns[column]) && !is_identifier(&columns[column]);
+            targets.extend(free.clone().find(is_amount).or(free.clone().next()));
         }
         let others = (0..columns.len())
             .filter(|&column| !targets.contains(&column) && levels != Some(column) && !kinds.contains(&column));
@@ -97,20 +100,20 @@ impl Selection {
             let columns = quoted(columns);
             return Err(Error::Shape(format!("a fit needs an input and a target, but the columns are only {columns}")));
         }
-        if inputs.len() > 2 * MOST_INPUTS {
+        if inputs.len() > MOST_COLUMNS {
             let remedy = "choose fewer with --inputs";
-            return Err(Error::TooLarge { what: "inputs", count: inputs.len(), limit: MOST_INPUTS, remedy });
+            return Err(Error::TooLarge { what: "inputs", count: inputs.len(), limit: MOST_COLUMNS, remedy });
         }
         // A query finds its columns by name, so each name must be that of one column.
-        inputs.iter().chain(&targets).try_for_each(|&column| find_column(columns, &columns[column]).map(drop))?;
+        inputs.iter().chain(&targets).try_for_each(|&column| index.find(&columns[column]).map(drop))?;
         Ok(Parts { targets, inputs, levels, lonlat, categories, kinds, group, forecast })
     }
 }
 
 /// The column of kinds, and then those of the far ends.
-fn kind_columns(columns: &[String], kind: &str) -> Result<Vec<usize>> {
-    let far_ends = columns.iter().filter_map(|name| find_column(columns, &far_end(name.trim())).ok());
-    Ok([find_column(columns, kind)?].into_iter().chain(far_ends).collect())
+fn kind_columns(columns: &Names, kind: &str) -> Result<Vec<usize>> {
+    let far_ends = columns.iter().filter_map(|name| columns.get(&far_end(name.trim())));
+    Ok([columns.find(kind)?].into_iter().chain(far_ends).collect())
 }
 
 impl Frame {
@@ -128,16 +131,15 @@ impl Frame {
         schema.durations.extend(timed.map(|&column| self.names()[column].clone()));
         schema.layout = self.layout_for(&schema, &parts);
         let (sites, holdout) = (schema.sites(self)?, self.holdout(&parts, &selection.splits)?);
+        let optional = self.optional(&schema, &parts, selection.inputs.is_some())?;
         let of_target = |&target: &usize| {
             let (plain, [at_most, at_least]) = self.without_limits(target);
             let target = Column::new(&self.names()[target], plain.measured(target)?);
-            let has_all = |row: usize| {
-                let others = levels.iter().chain([&target]).map(|column| &column.values[row]);
-                !sites.get(row).iter().chain(others).any(|value| value.is_nan())
-            };
-            let own = self.narrowed(&schema, has_all)?;
+            let is_measured = |row: usize| levels.iter().chain([&target]).all(|column| !column.values[row].is_nan());
+            let own = self.narrowed(&schema, is_measured)?;
             let sites = if own == schema { sites.clone() } else { own.sites(self)? };
             let samples = Samples::typed(own, sites, target, levels.clone())?.censored(&at_most, &at_least);
+            let samples = Samples { optional: optional.clone(), ..samples };
             if let Some(holdout) = &holdout { samples.judged_on(holdout) } else { Ok(samples) }
         };
         parts.targets.iter().map(of_target).collect()
@@ -154,7 +156,26 @@ impl Frame {
         let target = "target".repeat(1 + names.iter().map(String::len).max().unwrap_or(0));
         names.push(target.clone());
         let parts = Selection { targets: vec![target], levels: None, ..selection.clone() }.parts(&names, None)?;
-        self.schema(&parts, selection.inputs.is_some())
+        let schema = self.schema(&parts, selection.inputs.is_some())?;
+        schema.strict(&self.optional(&schema, &parts, selection.inputs.is_some())?, |_, _| true)
+    }
+
+    /// The categories that only the default can use, unless they were asked for.
+    fn optional(&self, schema: &Schema, parts: &Parts, is_stated: bool) -> Result<Vec<Unused>> {
+        let mut optional = Vec::new();
+        for input in schema.inputs.iter().filter(|_| !is_stated) {
+            let Input::Category { name, labels, .. } = input else { continue };
+            let column = self.names.find(name)?;
+            let reason = match labels.iter().filter(|label| !label.is_empty()).count() {
+                _ if parts.categories.contains(&column) || matches!(self.cells(column), Cells::Labels(_)) => continue,
+                _ if 2 * self.labels(column, &self.notation).flatten().count() < self.rows() => "mostly empty",
+                count if count > MOST_ONE_HOT => "too many labels for a stated class",
+                _ if self.holds_identifiers(column) => "an identifier",
+                _ => continue,
+            };
+            optional.push(Unused { name: name.clone(), reason: reason.into() });
+        }
+        Ok(optional)
     }
 
     fn check_target(&self, column: usize) -> Result<()> {
@@ -171,9 +192,19 @@ impl Frame {
     /// What a column would be as an input. One that the user asked for in any way is never excluded.
     fn choose_among(&self, parts: &Parts, column: usize, is_stated: bool) -> Result<Choice> {
         let is_category = parts.categories.contains(&column);
-        let far = find_column(self.names(), &far_end(self.names()[column].trim()));
-        let is_asked_for = is_stated || is_category || far.is_ok_and(|far| parts.kinds.contains(&far));
-        let Choice { input, exclusion } = self.choose(column, is_category)?;
+        let far = self.names.get(&far_end(self.names()[column].trim()));
+        let is_asked_for = is_stated || is_category || far.is_some_and(|far| parts.kinds.contains(&far));
+        let Choice { input, exclusion } = match self.choose(column, is_category)? {
+            Choice { input: Input::Number { .. }, exclusion: None }
+                if !is_asked_for
+                    && parts.inputs.len() > 1
+                    && parts.forecast != Some(column)
+                    && self.holds_identifiers(column) =>
+            {
+                self.choose(column, true)?
+            }
+            choice => choice,
+        };
         let exclusion = self.names_groups(parts, column, &input).then_some("it names the groups").or(exclusion);
         Ok(Choice { input, exclusion: exclusion.filter(|_| !is_asked_for) })
     }
@@ -208,28 +239,18 @@ impl Frame {
         for Choice { input, exclusion } in self.choices(parts, is_stated)? {
             match exclusion {
                 Some(reason) => schema.unused.push(Unused { name: input.columns()[0].clone(), reason: reason.into() }),
-                None => check_labels(&input).map(|()| schema.inputs.push(input))?,
+                None => schema.inputs.push(input),
             }
         }
         for input in &schema.inputs {
-            let column = find_column(self.names(), &input.columns()[0])?;
+            let column = self.names.find(&input.columns()[0])?;
             match input {
                 Input::Number { name } if self.holds_booleans(column) => schema.booleans.push(name.clone()),
                 Input::Clock { name } if self.holds_durations(column) => schema.durations.push(name.clone()),
                 _ => {}
             }
         }
-        match schema.dimension() {
-            0 => {
-                let unused = Vec::from_iter(schema.unused.iter().map(|u| format!("{:?} ({})", u.name, u.reason)));
-                Err(Error::Shape(format!("no input is left without {}: name one with --inputs", listed(&unused))))
-            }
-            count if count > MOST_INPUTS => {
-                let (what, remedy) = ("inputs and labels", "choose fewer with --inputs");
-                Err(Error::TooLarge { what, count, limit: MOST_INPUTS, remedy })
-            }
-            _ => Ok(schema),
-        }
+        schema.check_size(MOST_COLUMNS).map(|()| schema)
     }
 
     /// The schema with only the labels of the rows that are used. A fit knows nothing of the others.
@@ -237,11 +258,54 @@ impl Frame {
         let mut schema = schema.clone();
         for input in &mut schema.inputs {
             if let Input::Category { name, labels, unmeasured } = input {
-                let rows = self.labels(find_column(self.names(), name)?, &self.notation).enumerate();
-                let met = BTreeSet::from_iter(rows.filter_map(|(row, label)| label.filter(|_| is_used(row))));
+                let rows = self.labels(self.names.find(name)?, &self.notation).enumerate();
+                let met = BTreeSet::from_iter(
+                    rows.filter(|&(row, _)| is_used(row)).map(|(_, label)| label.unwrap_or_default()),
+                );
                 (*labels, *unmeasured) = std::mem::take(labels).into_iter().partition(|label| met.contains(label));
+                unmeasured.retain(|label| !label.is_empty());
             }
         }
         Ok(schema)
+    }
+}
+
+impl Schema {
+    fn check_size(&self, limit: usize) -> Result<()> {
+        let unused = Vec::from_iter(self.unused.iter().map(|u| format!("{:?} ({})", u.name, u.reason)));
+        match self.dimension() {
+            0 => Err(Error::Shape(format!("no input is left without {}: name one with --inputs", listed(&unused)))),
+            count => Error::check_limit("inputs and labels", count, limit, "choose fewer with --inputs"),
+        }
+    }
+
+    /// The schema for a stated class: without some inputs, with no blank label, and with only the labels that `is_measured`
+    /// accepts, given the place of their input and their own.
+    pub(crate) fn strict(&self, optional: &[Unused], is_measured: impl Fn(usize, usize) -> bool) -> Result<Self> {
+        let mut schema = Self { inputs: Vec::new(), unused: [&self.unused, optional].concat(), ..self.clone() };
+        schema.layout = self.layout.clone().or_else(|| (!optional.is_empty()).then(|| self.layout()));
+        for (place, input) in self.inputs.iter().enumerate() {
+            let mut input = input.clone();
+            if let Input::Category { name, labels, unmeasured } = &mut input {
+                if optional.iter().any(|unused| unused.name == *name) {
+                    continue;
+                }
+                for (code, label) in
+                    std::mem::take(labels).into_iter().enumerate().filter(|(_, label)| !label.is_empty())
+                {
+                    if is_measured(place, code) { &mut *labels } else { &mut *unmeasured }.push(label);
+                }
+                unmeasured.sort();
+                if labels.len() > MOST_ONE_HOT {
+                    return Err(Error::Shape(format!(
+                        "the category {name:?} has {} labels, more than the limit of {MOST_ONE_HOT} for a stated class: \
+                         merge some, leave it out, or state no class",
+                        labels.len()
+                    )));
+                }
+            }
+            schema.inputs.push(input);
+        }
+        schema.check_size(crate::data::MOST_INPUTS).map(|()| schema)
     }
 }

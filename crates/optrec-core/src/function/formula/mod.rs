@@ -2,17 +2,21 @@
 
 mod chebyshev;
 mod directed;
+mod layers;
 mod link;
 mod planes;
 mod sorted;
 mod table;
+mod trees;
 
 pub use chebyshev::Chebyshev;
 pub use directed::Directed;
+pub use layers::{Layers, REACH};
 pub use link::{DIRECT_SHARE, Link, Linked, Reversion, frequency_weight};
 pub use planes::Planes;
 pub use sorted::{MonotoneAxis, Sorted};
 pub use table::Mesh;
+pub use trees::{MOST_DEPTH, Node, Trees};
 
 use super::{Function, Variation, Within};
 use crate::data::{Array, Domain, Sites};
@@ -34,6 +38,10 @@ pub enum Formula {
     Polynomial(Chebyshev),
     Sum(Vec<Function>),
     Linked(Linked),
+    Trees(Trees),
+    /// The one output of a network.
+    Layers(Layers),
+    Composed(Composed),
     /// Values at the rows of a mesh, and NaN elsewhere.
     OnMesh(Mesh, Array),
     Code(Code),
@@ -49,6 +57,13 @@ pub struct Limited {
     pub free: Option<Function>,
     /// Where some data lie outside the domain, the shape ends with it.
     pub outside: Option<Outside>,
+}
+
+/// A function of the outputs of a network.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Composed {
+    pub layers: Layers,
+    pub outer: Function,
 }
 
 /// A box, and the function that holds outside it.
@@ -116,6 +131,11 @@ impl Built {
             Formula::Limited(limited) => limited.limit(sites, limited.inner.values(sites)),
             Formula::Polynomial(polynomial) => each(&|site| polynomial.value(site)),
             Formula::Sum(_) => self.of_parts(sites).unwrap_or_default(),
+            Formula::Trees(trees) => trees.values(sites),
+            Formula::Layers(layers) => layers.outputs(sites),
+            Formula::Composed(Composed { layers, outer }) => {
+                outer.values(&Sites::from_flat(layers.width().unwrap_or(1), layers.outputs(sites)))
+            }
             Formula::Linked(linked) => linked.values(sites, &linked.inner.values(sites)),
             Formula::OnMesh(mesh, values) => each(&|site| mesh.find(site).map_or(f64::NAN, |row| values[row])),
             Formula::Code(Code(mix)) => each(&|site| mix.iter().map(|(share, function)| share * function(site)).sum()),
@@ -183,7 +203,12 @@ impl Built {
             }
             // Its values are rounded sums of a table's functions.
             Formula::OnMesh(_, values) => at_sites_only(1e-13 * largest(values)),
-            Formula::Sorted(_) | Formula::Linked(..) | Formula::Code(_) => at_sites_only(0.0),
+            Formula::Sorted(_)
+            | Formula::Linked(..)
+            | Formula::Trees(_)
+            | Formula::Layers(_)
+            | Formula::Composed(..)
+            | Formula::Code(_) => at_sites_only(0.0),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use optrec_core::data::Input;
 use optrec_core::kernel::radial::Radial;
-use optrec_core::spec::{Class, Component, Form, Mix, MixMember, Outliers, Transform, ValueRange};
+use optrec_core::spec::{Class, Component, Form, Method, Mix, MixMember, Outliers, Transform, ValueRange};
 use optrec_core::text::{Digits, counted, listed};
 
 use crate::describe::Summary;
@@ -17,10 +17,24 @@ fn name(input: &Input) -> String {
     input.columns().join("/")
 }
 
+fn method(method: Method) -> &'static str {
+    match method {
+        Method::Additive => "a sum of one curve for each input",
+        Method::Trees { .. } => "boosted trees",
+        Method::Perceptron { .. } => "a deep network",
+        Method::Ridges => "a network of ridges",
+        Method::Directions => "a process on the few directions that a network found",
+    }
+}
+
 impl Summary {
     pub(super) fn mixed(&self, mix: &Mix) -> String {
         let mut kinds = Vec::<(String, f64)>::new();
-        for (words, share) in mix.members.iter().map(|member| self.member(member)).zip(mix.shares()) {
+        let processes =
+            mix.members.iter().zip(mix.shares()).map(|(own, share)| (self.member(own), share * mix.of_processes()));
+        let rivals = mix.rivals.iter().map(|rival| (method(rival.method).into(), rival.weight));
+        let all = Vec::from_iter(processes.chain(rivals).filter(|own| own.1 > 0.0));
+        for (words, share) in all.iter().cloned() {
             match kinds.iter_mut().find(|kind| kind.0 == words) {
                 Some(kind) => kind.1 += share,
                 None => kinds.push((words, share)),
@@ -29,12 +43,16 @@ impl Summary {
         let weighted = Vec::from_iter(kinds.iter().map(|(words, share)| format!("{words} ({:.0}%)", 100.0 * share)));
         let mut text = match &kinds[..] {
             [(only, _)] => only.clone(),
-            _ => format!("a mean of {}: {}", counted(mix.members.len(), "fit"), weighted.join("; ")),
+            _ => format!("a mean of {}: {}", counted(all.len(), "fit"), weighted.join("; ")),
         };
         let warps = &mix.members[0].covariance.warps;
         for (sign, end) in [(1.0, "low"), (-1.0, "high")] {
-            let bent = (0..warps.len()).filter(|&axis| sign * warps[axis] > NOTABLE_WARP);
-            let mut names = Vec::from_iter(bent.filter_map(|axis| self.reading.input_of(axis)).map(name));
+            let bent = (0..warps.len()).filter(|&axis| mix.of_processes() > 0.0 && sign * warps[axis] > NOTABLE_WARP);
+            let mut names = Vec::from_iter(
+                bent.filter_map(|axis| self.reading.input_of(axis))
+                    .filter(|input| !matches!(input, Input::Category { .. }))
+                    .map(name),
+            );
             names.dedup();
             if (1..=MOST_NAMED).contains(&names.len()) {
                 text += &format!(". It changes fastest at {end} {}", listed(&names));
@@ -83,14 +101,25 @@ impl Summary {
             }
             count => format!(", and little with {count} others"),
         };
-        Some(format!("The fit varies with {}{rest}.", listed(&main)))
+        let ignored = match self.reading.ignored_inputs.len() {
+            0 => String::new(),
+            count => format!(" It ignores {} that showed no effect.", counted(count, "input")),
+        };
+        Some(format!("The fit varies with {}{rest}.{ignored}", listed(&main)))
     }
 
-    pub(super) fn walls(&self) -> &'static str {
+    pub(super) fn walls(&self) -> String {
         match self.range {
-            Some(ValueRange(_, 1.0)) => " The target is taken for a share, so no answer leaves 0 to 1.",
-            Some(_) => " The target is taken never to be negative, so no answer is.",
-            None => "",
+            Some(ValueRange(0.0, 1.0)) => " The target is taken for a share, so no answer leaves 0 to 1.".into(),
+            Some(ValueRange(0.0, f64::INFINITY)) => {
+                " The target is taken never to be negative, so no answer is.".into()
+            }
+            Some(ValueRange(low, high)) => {
+                let ends = [("below", low), ("above", high)].into_iter().filter(|end| end.1.is_finite());
+                let ends = Vec::from_iter(ends.map(|(side, end)| format!("{side} {}", Digits::near(end))));
+                format!(" Rows pile up at an end of the target's range, so no answer lies {}.", ends.join(" or "))
+            }
+            None => String::new(),
         }
     }
 

@@ -24,7 +24,7 @@ impl fmt::Display for Summary {
             ("Function", Some(self.network().unwrap_or_else(|| self.function()))),
             ("Shape", self.stated_shape()),
             ("Inputs", self.inputs()),
-            ("Noise", Some(self.errors() + self.heteroscedasticity() + self.walls())),
+            ("Noise", Some(self.errors() + self.heteroscedasticity() + &self.walls())),
             ("Outliers", self.suspects()),
             ("Norm", self.norm()),
             ("Solved", self.trained().or_else(|| self.solved())),

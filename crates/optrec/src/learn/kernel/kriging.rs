@@ -17,7 +17,7 @@ use rand::seq::index;
 use super::size;
 use crate::learn::job::Job;
 use crate::learn::learner::{Fit, Learner};
-use crate::validate::{Deviation, Errors, Fold, Folds, Inflation, KrigingDeviation, rows_needed};
+use crate::validate::{Deviation, Errors, Fold, Folds, KrigingDeviation, rows_needed};
 
 /// Measured: with fewer sites than this for each parameter, a row that was left out of the fit but not of the tuning
 /// flatters the model, so the tuning is redone without it.
@@ -25,7 +25,7 @@ const SITES_PER_PARAMETER: usize = 40;
 pub const MOST_SITES_TO_RETUNE: usize = 400;
 const RETUNED_FOLDS: usize = 10;
 /// The most rows of one site that count in a local fit, so that no site of thousands outweighs the others.
-const ROWS_PER_SITE: usize = 16;
+pub const ROWS_PER_SITE: usize = 16;
 
 impl Learner for Tuned {
     fn fit(&self, job: &Job) -> Result<Fit> {
@@ -76,12 +76,8 @@ pub fn krige(job: &Job, process: Process, tuned: Option<&Tuned>) -> Result<Fit> 
     let Solved { mean, left_out, freedom, support } =
         if size::is_local(job) { local(job, &process)? } else { dense(job, &process, tuned)? };
     let (class, noise) = (process.kernel.class(), job.noise(process.noise()));
-    let deviation = Deviation::Kriging(KrigingDeviation {
-        process,
-        is_blind: false,
-        inflation: Inflation::default(),
-        support: support.as_ref().map(|support| support.data.without_values()),
-    });
+    let own = support.as_ref().map(|support| support.data.without_values());
+    let deviation = Deviation::Kriging(KrigingDeviation::new(process, own));
     let bounds = Errors { support, ..Errors::new(deviation, left_out, freedom) };
     Ok(Fit { class, noise, space: Space::Kernel, least_norm: None, solve: None, predictor: mean, bounds })
 }
@@ -91,10 +87,18 @@ pub fn local_posterior(job: &Job, process: &Process) -> Local {
     Local::binned(process, job.with_tree(process.kernel.rates(), |indexed| indexed.clone()))
 }
 
-fn local(job: &Job, process: &Process) -> Result<Solved> {
-    let (posterior, sites, seed) = (local_posterior(job, process), job.pooled().len(), job.settings.seed);
+/// The sites that a fit to points leaves out in turn, in random order.
+pub fn checked_sites(job: &Job) -> Vec<usize> {
+    let (sites, seed) = (job.pooled().len(), job.settings.seed);
+    if !size::is_local(job) {
+        return random::shuffled(sites, seed, "left out").split_off(sites.saturating_sub(FEW_SITES));
+    }
     let count = FEW_SITES.max(2 * rows_needed(job.settings.level)).min(sites / 2);
-    let drawn = index::sample(&mut random::stream(seed, "left out"), sites, count).into_vec();
+    index::sample(&mut random::stream(seed, "left out"), sites, count).into_vec()
+}
+
+fn local(job: &Job, process: &Process) -> Result<Solved> {
+    let (posterior, drawn, seed) = (local_posterior(job, process), checked_sites(job), job.settings.seed);
     let (Kriged { mean, residuals }, support) = (posterior.krige(&drawn, seed, job.monitor)?, posterior.support());
     let left_out = posterior.rows(&residuals, job.samples, ROWS_PER_SITE);
     Ok(Solved { mean, left_out, freedom: support.data.len(), support: Some(support.clone()) })

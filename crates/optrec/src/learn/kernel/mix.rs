@@ -5,11 +5,10 @@ use optrec_core::data::{Samples, Sites};
 use optrec_core::error::refuse;
 use optrec_core::function::Function;
 use optrec_core::kernel::sum::KernelSum;
-use optrec_core::numeric::simd::dot;
+use optrec_core::numeric::simd::{add_scaled, dot};
 use optrec_core::spec::{Class, Form, Mix, MixMember, Trend};
 use optrec_core::text::Digits;
 use optrec_gp::dense::Dense;
-use optrec_gp::tune::Tuned;
 use optrec_gp::{Pooled, Process};
 
 use super::kriging::krige;
@@ -17,8 +16,9 @@ use super::size;
 use crate::learn::job::Job;
 use crate::learn::learner::{Fit, Learner};
 use crate::learn::stack;
+use crate::validate::{Fold, Folds};
 
-fn process(job: &Job, member: &MixMember, has_groups: bool) -> Process {
+pub fn process(job: &Job, member: &MixMember, has_groups: bool) -> Process {
     Process::of_member(member, &job.pooled().sites, &job.settings.noise, has_groups)
 }
 
@@ -74,9 +74,22 @@ pub fn mean(job: &Job, member: &MixMember, samples: &Samples) -> Result<KernelSu
     Ok(sum)
 }
 
+/// The errors of a mix's processes on the rows that each of some folds leaves out.
+pub fn errors_on(job: &Job, mix: &Mix, folds: &Folds) -> Result<Vec<f64>> {
+    let errors = folds.map(job.monitor, |Fold { train, test }| {
+        let (train, test) = (job.samples.part(train.clone()), job.samples.part(test.clone()));
+        let mut errors = test.values().to_vec();
+        for (member, share) in mix.members.iter().zip(mix.shares()) {
+            add_scaled(&mut errors, -share, &mean(job, member, &train)?.values(test.sites()));
+        }
+        Ok(errors)
+    });
+    Ok(errors?.concat())
+}
+
 /// A process as a member, to four digits, which lose nothing and make a spec that can be read. A period keeps them all.
-pub fn rounded(tuned: &Tuned) -> MixMember {
-    let (mut member, round) = (tuned.process.member(), |x: &mut f64| *x = Digits::near(*x).value());
+pub fn rounded(process: &Process) -> MixMember {
+    let (mut member, round) = (process.member(), |x: &mut f64| *x = Digits::near(*x).value());
     [&mut member.amplitude, &mut member.noise].into_iter().chain(&mut member.covariance.warps).for_each(round);
     for component in &mut member.covariance.components {
         let own = match &mut component.form {

@@ -5,15 +5,18 @@ mod exact;
 mod kriging;
 mod mix;
 mod proof;
+pub mod scout;
 mod selection;
 mod size;
 mod tuning;
 
-pub use kriging::MOST_SITES_TO_RETUNE;
+pub use kriging::{MOST_SITES_TO_RETUNE, checked_sites};
+pub use mix::errors_on;
 use optrec_core::Result;
 use optrec_core::spec::Class;
 pub use proof::near_ball;
-pub use tuning::likeliest;
+pub use size::check as check_size;
+pub use tuning::{MOST_COORDINATES, likeliest};
 
 use super::job::Job;
 use super::learner::{Fit, Learner};

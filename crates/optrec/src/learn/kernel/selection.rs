@@ -19,14 +19,14 @@ use super::tuning::{FINAL_BLOCKS, has_rivals, on_blocks, tune};
 use crate::learn::job::Job;
 use crate::learn::learner::{Fit, Learner};
 use crate::learn::stack;
-use crate::validate::{Fold, Folds};
+use crate::validate::Folds;
 
 /// What every candidate is tuned on.
 const FIRST_BLOCKS: Blocks = Blocks { whole: 400, size: 256, count: 4 };
 /// A candidate whose logarithm of the posterior is this far behind is not tried on rows left out.
 const HOPELESS: f64 = 20.0;
 /// Past this many sites, each member costs a large system and gains under a hundredth, so only the likeliest is fitted.
-const MOST_AVERAGED: usize = 3000;
+pub const MOST_AVERAGED: usize = 3000;
 /// Up to this many sites, each candidate is tuned again without the rows that judge it. Its folds take so many in all.
 const MOST_RETUNED: usize = 300;
 const RETUNED_ROWS: usize = 1000;
@@ -53,10 +53,28 @@ pub fn better_than(plain: &Tuned, job: &Job) -> Result<Option<Fit>> {
     if !size::is_local(job) {
         return stacked(job, &finalists(job, plain)?);
     }
+    let better = cyclic(job, plain)?.map_or_else(|| for_tiles(job, plain), |found| Ok(Some(found)))?;
+    better.map(|better| Mix::of(vec![rounded(&better.process)]).fit(job)).transpose()
+}
+
+fn for_tiles(job: &Job, plain: &Tuned) -> Result<Option<Tuned>> {
     let rates = plain.process.kernel.rates();
     let blocks = job.with_tree(rates, |indexed| multiscale::trial_blocks(plain, indexed, job.settings.seed));
-    let better = Candidates::new(plain, job.pooled(), &blocks, job.monitor).for_tiles()?;
-    better.map(|better| Mix::of(vec![rounded(&better)]).fit(job)).transpose()
+    Candidates::new(plain, job.pooled(), &blocks, job.monitor).for_tiles()
+}
+
+/// A kernel with cycles for many sites, if they have any. Small blocks would show no period, and bins would average it away.
+fn cyclic(job: &Job, plain: &Tuned) -> Result<Option<Tuned>> {
+    let (data, seed, lengths) = (job.pooled(), job.settings.seed, &plain.process.kernel.lengths);
+    let Some(start) = Candidates::new(plain, data, &[], job.monitor).cycles(data, seed)? else { return Ok(None) };
+    let found = Candidates::new(plain, data, &FIRST_BLOCKS.cut(data, lengths, seed), job.monitor).cyclic(start)?;
+    found.map(|found| finished(job, &found, &FINAL_BLOCKS.cut(data, lengths, seed))).transpose()
+}
+
+/// A finalist, tuned further on larger blocks.
+fn finished(job: &Job, tuned: &Tuned, blocks: &[Pooled]) -> Result<Tuned> {
+    let goal = Goal { tolerance: 0.005 * blocks.iter().map(Pooled::len).sum::<usize>() as f64, rival: f64::INFINITY };
+    tuned.continued(blocks, goal, job.monitor)
 }
 
 /// The finalists for the values alone, less any that have no slopes. They are then conditioned on the slopes too.
@@ -93,10 +111,10 @@ fn finalists(job: &Job, plain: &Tuned) -> Result<Vec<Tuned>> {
     }
     if few.len() > 1 && !found.is_empty() {
         let many = FINAL_BLOCKS.cut(data, &lengths, seed);
-        let goal = Goal { tolerance: 0.005 * many.iter().map(Pooled::len).sum::<usize>() as f64, rival: f64::INFINITY };
+
         let is_alone = data.len() > MOST_AVERAGED && !is_split;
         found.extend(is_alone.then(|| plain.clone()));
-        found = parallel::try_map(&found, |tuned| tuned.continued(&many, goal, job.monitor))?;
+        found = parallel::try_map(&found, |tuned| finished(job, tuned, &many))?;
         if is_alone {
             let best = found.into_iter().min_by(|a, b| a.criterion().total_cmp(&b.criterion()));
             return Ok(vec![
@@ -126,15 +144,9 @@ fn compare(job: &Job, finalists: &[Tuned], members: &[MixMember]) -> Result<Comp
         Vec::from_iter(rows.iter().filter(|row| weight(row.sample) != 0.0).map(|row| row.error * weight(row.sample)))
     };
     if let Some(holdout) = samples.holdout() {
-        let folds =
-            Folds::of_holdout(holdout, HOLDOUT_ROWS, job.settings.seed).select(|rows| samples.part(rows.to_vec()));
-        let errors = |member: &MixMember| {
-            folds.map(job.monitor, |Fold { train, test }| {
-                let values = mix::mean(job, member, train)?.values(test.sites());
-                Ok(Vec::from_iter(test.values().iter().zip(values).map(|(measured, value)| measured - value)))
-            })
-        };
-        found.errors = members.iter().map(|member| Ok(errors(member)?.concat())).collect::<Result<_>>()?;
+        let folds = Folds::of_holdout(holdout, HOLDOUT_ROWS, job.settings.seed);
+        let errors = |member: &MixMember| mix::errors_on(job, &Mix::of(vec![member.clone()]), &folds);
+        found.errors = members.iter().map(errors).collect::<Result<_>>()?;
     } else if data.len() <= MOST_RETUNED && data.sites.are_points() {
         let shuffled = data.sample(data.len(), job.settings.seed, "left out");
         let folds = (RETUNED_ROWS / data.len()).clamp(4, 10);
@@ -149,7 +161,7 @@ fn compare(job: &Job, finalists: &[Tuned], members: &[MixMember]) -> Result<Comp
 
 fn stacked(job: &Job, finalists: &[Tuned]) -> Result<Option<Fit>> {
     let (count, mut members) =
-        (job.pooled().sites.points_measured().len(), Vec::from_iter(finalists.iter().map(rounded)));
+        (job.pooled().sites.points_measured().len(), Vec::from_iter(finalists.iter().map(|own| rounded(&own.process))));
     // Akaike's estimate of the share of a squared error that the tuning hides.
     let mut hidden = Vec::from_iter(finalists.iter().map(|tuned| 2.0 * tuned.settled / count as f64));
     if let Some(Holdout::Forecast { .. }) = job.samples.holdout() {

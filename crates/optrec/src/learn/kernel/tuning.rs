@@ -13,7 +13,7 @@ use crate::learn::job::Job;
 
 /// Composite kernels are tried on at least so many sites, and on at most so many coordinates.
 const FEWEST_SITES: usize = 24;
-const MOST_COORDINATES: usize = 48;
+pub const MOST_COORDINATES: usize = 48;
 /// What the best candidates are tuned on, and so the plain kernel that they will be compared with.
 pub const FINAL_BLOCKS: Blocks = Blocks { whole: 1000, size: 800, count: 6 };
 
@@ -36,6 +36,8 @@ pub fn families(job: &Job, class: &Class, noise: NoiseRule) -> Vec<Family> {
         }
         _ => Matern::default(),
     };
+    // Along so many axes that they share a length, all sites are about equally far apart, and the smoothness hardly shows.
+    let nu = nu.or(job.samples.coded.as_ref().and_then(|coded| coded.shared_from).map(|_| Smoothness::ThreeHalves));
     let open = if nu.is_some() { nu.as_slice() } else { &Smoothness::ESTIMATED };
     let (open, trend) =
         (open.iter().copied().filter(|nu| nu.has_slopes() || !job.has_slopes()), trend.unwrap_or(Trend::Constant));

@@ -5,5 +5,6 @@ mod least_squares;
 
 mod variation;
 
+pub use fitter::Fitter;
 pub use least_squares::Maiorov;
 pub use variation::Variation;

@@ -1,0 +1,108 @@
+//! The features of a category with many labels: each label's effect, the doubt about it, and a mark for each common label.
+
+use optrec_core::Result;
+use optrec_core::data::{Feature, Holdout, Samples, label_code};
+use optrec_core::numeric::random;
+use optrec_core::numeric::statistics::sorted;
+use optrec_ml::cross_fitted;
+use optrec_ml::effects::{Effect, Effects};
+
+use super::candidates::{Candidate, Candidates};
+
+/// The most labels that get a mark, and the rows that each needs. With a mark, a label can have a curve of its own.
+const MOST_MARKED: usize = 100;
+const FEWEST_MARKED: usize = 10;
+const FOLDS: usize = 8;
+const FEWEST_SITES: usize = 3;
+/// Rounds of backfitting between the effects and quick trees on the other inputs.
+const ROUNDS: usize = 3;
+
+pub struct Category {
+    axis: usize,
+    labels: usize,
+    /// The place of each sample's label.
+    codes: Vec<usize>,
+    folds: Vec<usize>,
+}
+
+impl Category {
+    pub fn new(samples: &Samples, axis: usize, labels: usize, seed: u64) -> Self {
+        let codes = Vec::from_iter(samples.sites().iter().map(|site| label_code(labels, &site[axis..]) as usize));
+        Self { axis, labels, folds: folds(samples, &codes, labels, seed), codes }
+    }
+
+    /// The candidates of some categories, whose effects are what the `others` leave.
+    pub fn candidates(all: &[Self], others: &Candidates) -> Result<Vec<Candidate>> {
+        if all.is_empty() {
+            return Ok(Vec::new());
+        }
+        let targets = others.targets();
+        let sites =
+            (!others.list.is_empty()).then(|| others.sites(&others.places(), &Vec::from_iter(0..targets.len())));
+        let none = vec![Effect { value: 0.0, doubt: 1.0 }; targets.len()];
+        let (mut of_rows, mut models) = (vec![none; all.len()], Vec::new());
+        for round in 0..ROUNDS {
+            others.monitor.report("estimating the effects of labels", round, Some(ROUNDS))?;
+            let rest = |row: usize| targets[row] - of_rows.iter().map(|own| own[row].value).sum::<f64>();
+            let rest = Vec::from_iter((0..targets.len()).map(rest));
+            let mut residuals = sites.as_ref().map(|sites| cross_fitted(sites, &rest, others.seed)).unwrap_or(rest);
+            models.clear();
+            for (Self { labels, codes, folds, .. }, own) in all.iter().zip(&mut of_rows) {
+                residuals.iter_mut().zip(&*own).for_each(|(residual, effect)| *residual += effect.value);
+                let effects = Effects::new(codes, *labels, &residuals);
+                *own = effects.cross_fitted(codes, &residuals, folds);
+                residuals.iter_mut().zip(&*own).for_each(|(residual, effect)| *residual -= effect.value);
+                models.push(effects);
+            }
+        }
+        Ok(all
+            .iter()
+            .zip(models)
+            .zip(of_rows)
+            .flat_map(|((own, effects), rows)| own.features(&effects, &rows))
+            .collect())
+    }
+
+    fn features(&self, effects: &Effects, of_rows: &[Effect]) -> Vec<Candidate> {
+        let (axis, of_labels) = (self.axis, effects.of_labels());
+        let part = |part: fn(&Effect) -> f64| Candidate {
+            cross_fitted: Some(of_rows.iter().map(part).collect()),
+            ..Feature::Label { axis, table: of_labels.iter().map(part).collect() }.into()
+        };
+        let doubt = part(|own| own.doubt);
+        let effect =
+            Candidate { hidden_by: Some((doubt.feature.clone(), Some(effects.ratio))), ..part(|own| own.value) };
+        let mut counts = Vec::from_iter((0..self.labels).map(|code| (0, code)));
+        self.codes.iter().for_each(|&code| counts[code].0 += 1);
+        counts.sort_by_key(|&(count, _)| std::cmp::Reverse(count));
+        let least = FEWEST_MARKED.max(self.codes.len() / (3 * MOST_MARKED));
+        let mark = |&(_, own): &(usize, usize)| {
+            let table = (0..self.labels).map(|code| f64::from(code == own)).collect();
+            Candidate { is_mark: true, ..Feature::Label { axis, table }.into() }
+        };
+        [effect, doubt]
+            .into_iter()
+            .chain(counts.iter().take(MOST_MARKED).filter(|own| own.0 >= least).map(mark))
+            .collect()
+    }
+}
+
+/// The fold of each sample. The rows of a group or of a stretch of time stay together. So do those of a site, unless their
+/// label has too few sites to show its effect without one.
+fn folds(samples: &Samples, codes: &[usize], labels: usize, seed: u64) -> Vec<usize> {
+    match samples.holdout() {
+        Some(Holdout::Groups { codes, .. }) => codes.iter().map(|&code| code as usize % FOLDS).collect(),
+        Some(Holdout::Forecast { times, .. }) => {
+            let all = sorted(times.iter().copied());
+            times.iter().map(|time| all.partition_point(|other| other < time) * FOLDS / all.len()).collect()
+        }
+        _ => {
+            let runs = Vec::from_iter(samples.sites().runs());
+            let (dealt, mut sites) = (random::shuffled(samples.len(), seed, "labels"), vec![0; labels]);
+            runs.iter().for_each(|run| sites[codes[run.start]] += 1);
+            let fold =
+                |row: usize, first: usize| dealt[if sites[codes[row]] < FEWEST_SITES { row } else { first }] % FOLDS;
+            runs.into_iter().flat_map(|run| run.clone().map(move |row| fold(row, run.start))).collect()
+        }
+    }
+}
