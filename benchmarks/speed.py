@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times optrec beside other tools, on seeded data whose truth is known. Needs scikit-learn and cvxpy, on Linux.
+"""Times optrec beside other tools, on seeded data whose truth is known. Needs scikit-learn, LightGBM and cvxpy.
 
     cargo build --release --bin optrec
     python benchmarks/speed.py [WORKLOAD ...]
@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import cvxpy as cp
+import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -64,6 +65,19 @@ def local_plates(sites: Array, values: Array, queries: Array) -> tuple[Array, fl
     return RBFInterpolator(sites, values, neighbors=50)(queries), time.perf_counter() - start
 
 
+def boosted_trees(sites: Array, values: Array, queries: Array) -> tuple[Array, float]:
+    """Stopped early on a fifth of the rows."""
+    start, cut = time.perf_counter(), len(sites) // 5
+    fitted, held = lightgbm.Dataset(sites[cut:], values[cut:]), lightgbm.Dataset(sites[:cut], values[:cut])
+    stop = lightgbm.early_stopping(50, verbose=False)
+    trees = lightgbm.train({"learning_rate": 0.05, "verbose": -1}, fitted, 3000, [held], callbacks=[stop])
+    return np.asarray(trees.predict(queries)), time.perf_counter() - start
+
+
+def terraces(x: Array) -> Array:
+    return np.asarray(np.floor(4 * x[:, 0]) / 4 + np.sin(5 * x[:, 1]) * x[:, 2] + (x[:, 3] > x[:, 4]) * x[:, 5])
+
+
 def wing(x: Array) -> Array:
     """Six inputs of unequal weight; the last has none."""
     return np.cos(4 * x[:, 0] * x[:, 1]) + np.sin(5 * x[:, 2]) * x[:, 0] + 0.4 * x[:, 3] * x[:, 4]
@@ -94,6 +108,8 @@ WORKLOADS = {
     "tuned": Workload(wing, (1500, 6), 5000, 0.05, "--class matern:nu=2.5", PROCESS),
     "default": Workload(wing, (1500, 6), 5000, 0.05, "", PROCESS),
     "large": Workload(wing, (10_000, 6), 5000, 0.05, "", None),
+    "table": Workload(terraces, (50_000, 30), 10_000, 0.3, "", ("LightGBM", boosted_trees)),
+    "wide": Workload(terraces, (400, 400), 2000, 0.3, "", ("LightGBM", boosted_trees)),
     "penalised": Workload(
         lambda x: np.sqrt(x[:, 0]) / 4,
         (20_000, 1),
@@ -145,7 +161,7 @@ def measure(name: str, program: Path, folder: Path) -> str:
     if work.peer is None:
         return f"{row} | | | |"
     found, seconds = work.peer[1](sites, values, queries)
-    return f"{row} {work.peer[0]} | {seconds:.3g} s | {error(found):.3g} | {seconds / min(times):.0f} |"
+    return f"{row} {work.peer[0]} | {seconds:.3g} s | {error(found):.3g} | {seconds / min(times):.3g} |"
 
 
 def main() -> None:

@@ -55,9 +55,12 @@ fn chosen(job: &Job) -> Result<Fit> {
     let mut race = Race::new(&arena);
     processes.iter().try_for_each(|fit| race.enter_processes(fit))?;
     let pilot = is_raced.then(|| scout::pilot(job)).transpose()?;
-    pilot.iter().try_for_each(|pilot| scout::errors(job, pilot).map(|rows| race.enter_scout(&rows)))?;
+    let scouted = pilot.as_ref().map(|pilot| scout::errors(job, pilot)).transpose()?;
+    scouted.iter().for_each(|rows| race.enter_scout(rows));
     race.run()?;
-    if is_raced && race.withdraw_scout() {
+    if let Some((pilot, rows)) = pilot.as_ref().zip(scouted)
+        && (race.withdraw_scout() || race.is_within_reach(&scout::with_detail(job, pilot, rows)?))
+    {
         race.enter_processes(processes.insert(GaussianProcess.fit(job)?))?;
     }
     race.enter_ridges(processes.as_ref().map(|fit| &fit.predictor))?;

@@ -160,9 +160,18 @@ impl<'a> Race<'a> {
 
     /// Takes the stand-in out again. Returns whether it did well enough for the processes to be worth their cost.
     pub fn withdraw_scout(&mut self) -> bool {
-        let is_wanted = is_wanted(&self.table(&self.all()), 0, WITHIN_REACH + DOUBT * scout::cheapness(self.arena.job));
+        let is_wanted = is_wanted(&self.table(&self.all()), 0, self.reach());
         self.processes = None;
         is_wanted
+    }
+
+    /// Whether a stand-in that did not run comes near the mean by itself.
+    pub fn is_within_reach(&self, rows: &[LeftOut]) -> bool {
+        self.square(&self.arena.aligned(rows)) < self.reach() * least_square(&self.table(&self.all()))
+    }
+
+    fn reach(&self) -> f64 {
+        WITHIN_REACH + DOUBT * scout::cheapness(self.arena.job)
     }
 
     /// Adds a network of ridges if the best smooth fit so far is oblique, and a process on its directions if it comes near the

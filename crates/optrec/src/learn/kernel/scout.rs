@@ -12,6 +12,7 @@ use super::mix::{process, rounded};
 use super::selection::MOST_AVERAGED;
 use crate::learn::job::Job;
 use crate::validate::{Deviation, Errors, KrigingDeviation};
+use optrec_core::numeric::simd::dot;
 
 /// Whether they take seconds: the sites are many, and in too many dimensions for small tiles.
 pub fn is_costly(job: &Job) -> bool {
@@ -28,6 +29,19 @@ pub fn pilot(job: &Job) -> Result<MixMember> {
     let (samples, seed) = (job.samples, job.settings.seed);
     let some = Pooled::new(&tune::pilot(samples, &Vec::from_iter(0..samples.len()), seed));
     Ok(rounded(&tune_matern(&[Smoothness::ThreeHalves], &some, seed, job.monitor)?))
+}
+
+/// The same `rows` of a pilot, as its best mean with its roughest form predicts them. The pilot's few rows lie too far apart to tell
+/// fine detail from noise, and the rough form, which has no noise, shows what a kernel of two scales could make of it.
+pub fn with_detail(job: &Job, pilot: &MixMember, mut rows: Vec<LeftOut>) -> Result<Vec<LeftOut>> {
+    let mut rough = MixMember { noise: 1e-3 * pilot.noise, ..pilot.clone() };
+    rough.covariance.components.iter_mut().for_each(|own| own.nu = Smoothness::Half);
+    let others = errors(job, &rough)?;
+    let changes = Vec::from_iter(rows.iter().zip(others).map(|(row, other)| other.error - row.error));
+    let gain: f64 = rows.iter().zip(&changes).map(|(row, change)| -row.error * change).sum();
+    let share = (gain / dot(&changes, &changes).max(f64::MIN_POSITIVE)).clamp(0.0, 1.0);
+    rows.iter_mut().zip(changes).for_each(|(row, change)| row.error += share * change);
+    Ok(rows)
 }
 
 /// Some rows as a process predicts them from their nearest neighbours.
