@@ -1,17 +1,29 @@
 """Checks an argument, and gives it in the form that the library takes. `name` is what a refusal calls it."""
 
+import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from optrec import _native
 from optrec._errors import SettingError
 from optrec._specs import spec_text
 
 AnyPath: TypeAlias = str | os.PathLike[str]
+
+
+class Geometry(Protocol):
+    """What Shapely and GeoPandas give."""
+
+    @property
+    def __geo_interface__(self) -> Mapping[str, Any]: ...
+
+
+Domain: TypeAlias = AnyPath | ArrayLike | Mapping[str, Any] | Geometry
 
 
 def side_text(low: object, high: object) -> str:
@@ -19,8 +31,12 @@ def side_text(low: object, high: object) -> str:
 
 
 def domain_text(name: str, value: Any) -> str:
-    if isinstance(value, str):
-        return value
+    value = getattr(value, "__geo_interface__", value)
+    if isinstance(value, Mapping):
+        return _native.read_domain(json.dumps(dict(value), default=str))
+    if isinstance(value, str | os.PathLike):
+        text = os.fspath(value)
+        return _native.read_domain(text) if "json" in text.lower() else text
     try:
         is_one_pair = not any(side is None or np.ndim(side) for side in value)
         return ",".join("*" if side is None else side_text(*side) for side in ([value] if is_one_pair else value))

@@ -6,10 +6,10 @@ from typing import Any, TypedDict, Unpack
 
 import narwhals as nw
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from optrec import _native
-from optrec._arguments import column_names, domain_text, finite_number, place_names, thread_count, whole_number
+from optrec._arguments import Domain, column_names, domain_text, finite_number, place_names, thread_count, whole_number
 from optrec._base import Base
 from optrec._errors import SettingError
 from optrec._report import Report
@@ -23,7 +23,7 @@ class SuggestOptions(TypedDict, total=False):
     candidates: Any
     pending: Any
     failed: Any
-    domain: str | ArrayLike | None
+    domain: Domain | None
     target: str | None
 
 
@@ -64,8 +64,8 @@ class Design(Base):
             Sites that are under way or have failed. The batch keeps away from them, and no promise counts on them.
         failed : array or frame, optional
             Sites that cannot be measured. Places nearer to one of them than to a measured site are given up.
-        domain : str or sequence of (low, high), optional
-            The box in which the error matters; by default the model's.
+        domain : str, sequence of (low, high), path or GeoJSON, optional
+            The box or the polygons in which the error matters; by default the model's.
         target : str, optional
             Whose bounds to narrow, if there are several targets.
 

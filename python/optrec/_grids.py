@@ -9,7 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from optrec import _native
-from optrec._arguments import AnyPath, column_names, domain_text, finite_number, sizes, thread_count, whole_number
+from optrec._arguments import (
+    AnyPath,
+    Domain,
+    column_names,
+    domain_text,
+    finite_number,
+    sizes,
+    thread_count,
+    whole_number,
+)
 from optrec._base import Base, needed
 from optrec._errors import warn
 from optrec._fitted import Interval
@@ -24,7 +33,7 @@ class GridOptions(TypedDict, total=False):
 
     shape: int | Sequence[int] | None
     step: float | Sequence[float] | None
-    domain: str | ArrayLike | None
+    domain: Domain | None
     axes: str | Sequence[str] | None
     at: Mapping[str, Any] | None
     mask: Any
@@ -48,8 +57,8 @@ class Grids(Base):
             The nodes along each axis, east first; by default about 250.
         step : float or sequence of float, optional
             Instead, the distance between nodes: days for a date, and hours for a time.
-        domain : str or sequence of (low, high), optional
-            The ends of each axis, which are nodes; by default the model's.
+        domain : str, sequence of (low, high), path or GeoJSON, optional
+            The ends of each axis, which are nodes; by default the model's. Nodes outside polygons have no value.
         axes : sequence of str, optional
             The inputs that run east, north and further; by default the first ones.
         at : mapping, optional

@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from optrec._arguments import AnyPath, finite_number, whole_number
+from optrec._arguments import AnyPath, Domain, finite_number, whole_number
 from optrec._cells import Floats
 from optrec._design import suggest
 from optrec._errors import ContradictionError, DataError, SettingError, warn
@@ -53,7 +52,7 @@ class Campaign:
 
 def learn(
     f: Callable[[Floats], Any],
-    domain: str | ArrayLike,
+    domain: Domain,
     *,
     tolerance: float | None = None,
     budget: int | None = None,
@@ -151,7 +150,7 @@ class _Run:
                 value = math.nan
             self.journal.add(site, value if math.isfinite(value) else math.nan)
 
-    def start(self, count: int, domain: str | ArrayLike) -> None:
+    def start(self, count: int, domain: Domain) -> None:
         """Evaluates what the journal lacks of the first design."""
         done = [row[:-1] for row in self.journal.rows]
         design = suggest(count, domain, seed=self.model.seed, threads=self.model.threads)

@@ -35,6 +35,20 @@ class Outputs(Base):
         codes = self._fitted().shaped([codes for codes, _ in self._judge(X, threshold, interval, noise_level)])
         return np.select([codes < 0, codes == 0, codes > 0], ["below", "undecided", "above"], "")
 
+    def holds_to(self, X: Any, threshold: float) -> Floats:
+        """At each row of X, the radius up to which the function is proved to lie on the value's side of a limit.
+
+        It needs a class and bounded noise, but no radius. Set it beside the summary's `least_norm`: it is 0 where
+        nothing is proved even for that.
+
+        >>> import optrec
+        >>> model = optrec.Regressor("lipschitz", noise="none").fit([[0], [4]], [-2, 2])
+        >>> model.holds_to([[0.5], [3]], threshold=0).round(1)
+        array([4., 2.])
+        """
+        fitted, limit = self._fitted(), finite_number("threshold", threshold)
+        return fitted.shaped(fitted.models.holds_to(self._table(fitted.query(X)), limit, thread_count(self.threads)))
+
     def chance_above(
         self, X: Any, threshold: float, *, interval: Interval | None = None, noise_level: ArrayLike | None = None
     ) -> Floats:

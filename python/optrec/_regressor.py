@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags, estimator_html_repr
 
 from optrec import _native
-from optrec._arguments import AnyPath, column_names, sizes, thread_count
+from optrec._arguments import AnyPath, Domain, column_names, sizes, thread_count
 from optrec._cells import Floats
 from optrec._design import Design
 from optrec._errors import DataError, SettingError, warn
@@ -51,8 +51,9 @@ class Regressor(Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEs
     noise : str or Noise, default="auto"
         "auto" (estimated), "none" (exact values), "max:L" (each error), "rms:L" (their root mean square) or "sd:L"
         (independent and Gaussian). L is a number, or names a column of X.
-    domain : str or sequence of (low, high), optional
-        The box of interest. A side that is None, and by default every side, is that of the data.
+    domain : str, sequence of (low, high), path or GeoJSON, optional
+        The box of interest. A side that is None, and by default every side, is that of the data. Polygons in the
+        first two inputs come as a GeoJSON file, a mapping, or an object with `__geo_interface__`.
     range : str or (low, high), optional
         The least and greatest value that the function can take. Either may be None.
     increasing, decreasing : str or sequence of str, optional
@@ -132,7 +133,7 @@ class Regressor(Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEs
         *,
         radius: float | str | None = None,
         noise: str | Noise = "auto",
-        domain: str | ArrayLike | None = None,
+        domain: Domain | None = None,
         range: str | tuple[float | None, float | None] | None = None,
         increasing: str | Sequence[str] | None = None,
         decreasing: str | Sequence[str] | None = None,
@@ -308,19 +309,21 @@ class Regressor(Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEs
         table = self._test_table(X, y, noise_level)
         return Report(*self._fit.models.score(table, thread_count(self.threads)))
 
-    def certify(self, norm: str = "sup", *, inflate: ArrayLike = ()) -> Report:
+    def certify(self, norm: str = "sup", *, inflate: ArrayLike = (), measure: Any = None) -> Report:
         """The certificate of `optrec certify`, for a model with a radius. `norm` is "sup", "l2" or any "lQ".
 
         Its `optimal_error` brackets the least worst-case error that any method can have on these data, and `error`
         bounds this model's. They promise what its `basis` does, and are estimates if `sampled` is true. Each size in
-        `inflate` adds the bracket for data that may be further off by that much, in root mean square.
+        `inflate` adds the bracket for data that may be further off by that much, in root mean square. With
+        `measure`, the norm is a mean over those rows. "h1" and "w1,Q" add the error of the gradient.
 
         >>> model = Regressor("lipschitz", radius=2, noise="none").fit([[0], [1]], [0, 1])
         >>> np.round(model.certify("sup").optimal_error, 1)
         array([0.5, 0.5])
         """
-        models = self._fitted().models
-        return Report(*models.certify(str(norm), sizes("inflate", inflate), thread_count(self.threads)))
+        fitted = self._fitted()
+        rows = None if measure is None else self._table(fitted.query(measure))
+        return Report(*fitted.models.certify(str(norm), sizes("inflate", inflate), rows, thread_count(self.threads)))
 
     def witness(self, X: Any, norm: str = "sup") -> tuple[Floats, Floats]:
         """At each row of X, two functions of the class that fit the data and lie far apart in this norm.

@@ -97,19 +97,23 @@ class ThinPlate(ModelClass):
 class Lipschitz(ModelClass):
     """Functions with |f(a) - f(b)| ≤ radius · |a - b| ** exponent, in Euclidean distance.
 
-    >>> str(Lipschitz(exponent=0.5))
-    'lipschitz:exponent=0.5'
+    With `slopes`, the slope along each input is at most the radius times its own figure.
+
+    >>> str(Lipschitz(exponent=0.5)), str(Lipschitz(slopes=[3, 0.002]))
+    ('lipschitz:exponent=0.5', 'lipschitz:slopes=3/0.002')
     """
 
     _name = "lipschitz"
     exponent: float | None = None
+    slopes: Sequence[float] | None = None
 
 
 @dataclass(frozen=True, repr=False)
 class Sobolev(ModelClass):
     """Functions normed by the L_p norm, over the domain, of their derivatives of this `order`.
 
-    The order is 1 or 2. `norm="full"` adds the lower orders and the function itself.
+    The order is 1 or 2, or up to 4 with p infinite, which takes any number of inputs.
+    `norm="full"` adds the lower orders and the function itself.
 
     >>> str(Sobolev(order=1, p=2))
     'sobolev:order=1,p=2'

@@ -11,7 +11,9 @@ pub struct Known {
     ///   matern:nu=,length=,trend=   nu 0.5, 1.5, 2.5, 3.5 or inf; length 0.3, or 0.3/0.5 for each input; trend none, constant or linear
     ///   thin-plate                  least bending, in one to three inputs
     ///   lipschitz:exponent=1        limited slope, or a Hölder exponent below 1
+    ///   lipschitz:slopes=3/0.002    a greatest slope for each input, in its own unit, with --radius 1
     ///   sobolev:order=,p=,norm=     derivatives of order 1 or 2 in L_p on the domain; norm semi or full
+    ///   sobolev:order=,p=inf        a greatest derivative of order 1 to 4, in any number of inputs
     ///   besov:order=,p=,q=          smoothness of any order, by multilevel splines
     ///   variation                   a ReLU network of any width, by the sum of its outer weights
     ///   near:degree=, near:basis=   near a polynomial, or near the span of the functions in a file
@@ -28,8 +30,8 @@ pub struct Known {
     /// auto:COLUMN estimates the noise, in proportion to that column.
     #[arg(long, value_name = "SPEC", default_value = "auto")]
     noise: Noise,
-    /// The box of interest [default: that of the data]
-    #[arg(long, value_name = "LO:HI,...", allow_hyphen_values = true)]
+    /// The region of interest: a side for each input, or FILE.geojson for a polygon in the first two [default: the box of the data]
+    #[arg(long, value_name = "LO:HI,...", allow_hyphen_values = true, value_parser = optrec_io::read_domain)]
     domain: Option<Domain>,
     /// The least and greatest value that the function can take; either may be empty, as in 0:
     #[arg(long, value_name = "LO:HI", allow_hyphen_values = true)]

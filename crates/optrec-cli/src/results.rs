@@ -11,7 +11,7 @@ pub struct Results {
     /// Bound the `function` or a new `measurement` [default: the function if the model has a radius]
     #[arg(long, value_name = "KIND", conflicts_with = "no_bounds")]
     interval: Option<Interval>,
-    /// Add the bounds' verdict on this limit (above, below or undecided), and chance_above if they are calibrated
+    /// Add the bounds' verdict on this limit (above, below or undecided), and chance_above if they are calibrated. With a class and bounded noise, predict adds holds_to
     #[arg(long, value_name = "T", conflicts_with = "no_bounds", allow_hyphen_values = true)]
     threshold: Option<f64>,
     /// Give the value only, which is quicker

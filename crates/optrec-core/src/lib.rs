@@ -16,6 +16,8 @@ pub mod syntax;
 
 pub mod numeric;
 
+pub mod plane;
+
 pub mod data;
 
 pub mod spec;

@@ -10,9 +10,11 @@ mod matrix;
 pub mod memory;
 pub mod nonnegative;
 pub mod single;
+mod sparse;
 mod threads;
 
 pub use cholesky::Cholesky;
 pub use eigen::Eigen;
 pub use matrix::Matrix;
+pub use sparse::Sparse;
 pub use threads::{is_serial, serially};

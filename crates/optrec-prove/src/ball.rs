@@ -1,6 +1,7 @@
 //! What a model stores of its class, and the prover that each kind of class makes from that and the data.
 
 use optrec_core::data::{Domain, Kind, Sites};
+use optrec_core::function::envelope::Modulus;
 use optrec_core::kernel::Kernel;
 use optrec_core::numeric::rounding::Enclosure;
 use optrec_core::spec::{Class, Own, ShapeConstraints, Sobolev};
@@ -16,6 +17,7 @@ use crate::kernel::subset;
 use crate::lipschitz::LipschitzBall;
 use crate::prover::{Measurer, Metric, Prover};
 use crate::shape::{ConeProver, Tightened};
+use crate::taylor::TaylorBall;
 use crate::variation::VariationBall;
 use crate::verify::Band;
 use crate::witness::Witness;
@@ -28,11 +30,12 @@ pub enum Ball {
     Lipschitz(LipschitzBall),
     Domain(DomainBall),
     Variation(VariationBall),
+    Taylor(TaylorBall),
     /// Any class, by its conic relaxation.
     Relaxed(RelaxedBall),
     /// A Hölder ball with a shape, by its envelopes.
     Cones {
-        exponent: f64,
+        modulus: Modulus,
         constraints: ShapeConstraints,
         domain: Domain,
     },
@@ -61,11 +64,12 @@ impl Ball {
             Self::Lipschitz(ball) => ball.prover(evidence, radius, level)?,
             Self::Domain(ball) => ball.prover(evidence, radius, level)?,
             Self::Variation(ball) => ball.prover(evidence, radius, level)?,
+            Self::Taylor(ball) => ball.prover(evidence, radius, level),
             Self::Relaxed(class) => {
                 class.prover(evidence.clone(), radius, level, value_prover(class, &evidence, radius)?)?
             }
-            Self::Cones { exponent, constraints, domain } => {
-                Box::new(ConeProver::new(evidence, *exponent, radius, constraints, domain))
+            Self::Cones { modulus, constraints, domain } => {
+                Box::new(ConeProver::new(evidence, modulus, radius, constraints, domain))
             }
             Self::Shaped { ball, class, constraints } => {
                 let inner = ball.prover(evidence.clone(), radius, level)?;
@@ -110,8 +114,9 @@ impl Ball {
                     Ok(UnionProver::hull(members.iter().map(|member| member(sites)).collect::<Result<_>>()?, level))
                 })
             }
-            Self::Lipschitz(_) | Self::Cones { .. } if evidence.law == Law::Each => {
-                let (prover, class, domain) = (self.prover(evidence, radius, level)?, class.clone(), domain.clone());
+            _ if self.measures_by_cells(class, domain, evidence.law) => {
+                let (prover, class, domain) =
+                    (self.prover(evidence.bounded(level.sqrt()), radius, level)?, class.clone(), domain.clone());
                 let range = move |one: &_| {
                     if class.reaches(&domain, one) { averaged(&*prover, one) } else { Ok(Enclosure::WHOLE) }
                 };
@@ -125,6 +130,12 @@ impl Ball {
                     .direct_measurer(evidence, radius, level)?,
             },
         })
+    }
+
+    /// Whether means are best bounded from what its prover knows of small cells. No relaxation knows a polygon.
+    fn measures_by_cells(&self, class: &Class, domain: &Domain, law: Law) -> bool {
+        matches!(self, Self::Lipschitz(_) | Self::Cones { .. }) && law == Law::Each
+            || self.is_for_values() && class.is_intrinsic() && domain.outline().is_some()
     }
 
     /// The bands of its own prover, which must take the queries as they are.

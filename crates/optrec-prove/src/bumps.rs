@@ -35,12 +35,12 @@ pub fn correction(class: &Class, domain: &Domain, misses: &Evidence) -> Option<C
         _ if !sites.are_points() => return None,
         // Clipping between the cones of the data costs no norm, and keeps a range and an order too. Errors that are
         // bounded together have no such cones.
-        Class::Lipschitz { .. } if misses.law == Law::Each => Correction { norm: 0.0, size },
-        Class::Lipschitz { .. } => Correction::UNBOUNDED,
+        Class::Lipschitz { .. } | Class::Slopes(_) if misses.law == Law::Each => Correction { norm: 0.0, size },
+        Class::Lipschitz { .. } | Class::Slopes(_) => Correction::UNBOUNDED,
         Class::Near { .. } => Correction { norm: size, size },
         Class::NearSpan(_) => Correction { norm: rounding::length(heights.iter().copied()), size },
         Class::ThinPlate => of_balls(2, 2.0, false),
-        Class::Sobolev(Sobolev { order: Some(order), p: Some(p), is_full }) => of_balls(order, p, is_full),
+        Class::Sobolev(Sobolev { order: Some(order @ ..=2), p: Some(p), is_full }) => of_balls(order, p, is_full),
         // A site has a B-spline of at least 0.47 along each axis, at a level whose cells are a fifth to a tenth of its gap.
         Class::Besov(Besov { order: Some(order), p: Some(p), .. }) => {
             let gaps = separations(sites, &Vec::from_iter(sides.iter().map(|side| side.recip())), 1.0);

@@ -1,6 +1,7 @@
 //! The data as a proof sees them: values, and the set in which their errors lie.
 
 use optrec_core::data::{Array, QUIETEST, Samples, Sites};
+pub use optrec_core::numeric::minimax::Law;
 use optrec_core::numeric::norms::norm;
 use optrec_core::numeric::quantile::chi_squared;
 use optrec_core::numeric::rounding::{self, Enclosure, above};
@@ -15,24 +16,6 @@ const TOO_UNLIKELY: f64 = 1e-6;
 /// A function fits if it leaves the noise's set by no more than this share of the size of the data. A smaller share would
 /// reject the solvers' own rounding.
 const TOLERANCE: f64 = 1e-7;
-
-/// What the errors eᵢ obey, given their levels Lᵢ.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Law {
-    /// |eᵢ| ≤ Lᵢ.
-    Each,
-    /// The Euclidean length of the eᵢ/Lᵢ is at most this.
-    Together(f64),
-    /// The eᵢ/Lᵢ are independent standard normals.
-    Gaussian,
-}
-
-impl Law {
-    /// The Euclidean length that the eᵢ/Lᵢ are held to, or 1 if the law bounds none.
-    pub fn length(self) -> f64 {
-        if let Self::Together(length) = self { length } else { 1.0 }
-    }
-}
 
 /// Under [`Law::Each`] the rows of one site are merged into one.
 #[derive(Debug, Clone)]

@@ -36,7 +36,7 @@ pub fn field(edges: &[Edge], sites: usize, p: f64) -> Field {
 impl Star {
     /// Each link has a flow of its own, but for the first, which takes what is left of 1.
     pub fn patch(&self, edges: usize) -> Option<Patch> {
-        let variables = self.links.len().checked_sub(1)?;
+        let variables = self.links.len().checked_sub(1).filter(|_| self.links[0].1 > 0.0)?;
         let rest = Affine { terms: (edges..edges + variables).map(|flow| (flow, -1.0)).collect(), constant: 1.0 };
         let flows = std::iter::once(rest).chain((edges..edges + variables).map(|flow| Affine::term(flow, 1.0)));
         let links = self.links.iter().zip(flows);

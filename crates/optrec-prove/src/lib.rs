@@ -9,7 +9,8 @@
 //! - that core, and what several classes share: [`penalty`], [`bumps`], [`pooled`], [`field`] and [`graph`];
 //! - classes with a method of their own: [`lipschitz`], [`variation`], and Sobolev and Besov balls on a [`domain`];
 //! - the conic [`relaxation`] that serves any measurements, and the [`kernel`] and [`compact`] classes, which draw on it;
-//! - [`general`], which gives each class its relaxation, and [`shape`], which narrows any bounds by a known shape;
+//! - [`general`], which gives each class its relaxation; [`taylor`], for bounded derivatives of a higher order; and [`shape`],
+//!   which narrows any bounds by a known shape;
 //! - [`ball`], which is what a model stores, and makes its prover.
 //!
 //! [optrec]: ../optrec/index.html
@@ -48,6 +49,8 @@ pub mod kernel;
 pub mod compact;
 
 pub mod general;
+
+pub mod taylor;
 
 pub mod shape;
 

@@ -20,6 +20,16 @@ pub trait Prover: Send + Sync {
     /// What is proved at each site.
     fn bands(&self, sites: &Sites) -> Result<Vec<Band>>;
 
+    /// The bands of values under another radius, if that needs no new set-up.
+    fn bands_for(&self, _radius: f64, _sites: &Sites) -> Option<Vec<Band>> {
+        None
+    }
+
+    /// Whether a function is the midpoint of its bands, so that its error is their half-width.
+    fn is_centred_on(&self, _function: &Function) -> bool {
+        false
+    }
+
     /// The bands, and a function's values at the same sites, which a class may know how to find in one pass.
     fn bands_beside(&self, sites: &Sites, function: &Function) -> Result<(Vec<Band>, Vec<f64>)> {
         Ok((self.bands(sites)?, function.values(sites)))
@@ -73,8 +83,8 @@ pub enum Scope<'a> {
 impl Scope<'_> {
     /// About so many sites that stand for it, and last the one where the bounds are widest.
     pub fn probes(self, metric: &Metric, count: usize) -> Sites {
-        let spread = match self {
-            Self::Mesh(sites) => sites.select((0..sites.len()).step_by(sites.len().div_ceil(count))),
+        let spread = match metric.measure.map_or(self, Scope::Mesh) {
+            Scope::Mesh(sites) => sites.select((0..sites.len()).step_by(sites.len().div_ceil(count))),
             _ => grid::cover(metric.domain, count),
         };
         spread.joined(&Sites::from_flat(metric.widest.len(), metric.widest.to_vec()))
@@ -86,6 +96,8 @@ pub struct Metric<'a> {
     /// The q of L_q, which may be infinite.
     pub exponent: f64,
     pub domain: &'a Domain,
+    /// The sites that the norm is a mean over, if it is no integral over the domain.
+    pub measure: Option<&'a Sites>,
     /// Where the bounds are widest.
     pub widest: &'a [f64],
 }

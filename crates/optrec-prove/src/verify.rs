@@ -11,6 +11,7 @@
 //! never validity. A class supplies P, as a [`Miss`]; the evidence supplies n.
 
 use optrec_core::data::Functional;
+use optrec_core::numeric::minimax::{Proposal, Rows, Target, Weights};
 use optrec_core::numeric::quantile::folded_normal;
 use optrec_core::numeric::rounding::{self, Enclosure, above};
 
@@ -109,4 +110,29 @@ pub fn least_norm(evidence: &Evidence, weights: &[f64], miss: Miss) -> f64 {
     let Enclosure { low, high } = combination(evidence, weights, miss);
     let size = low.max(-high);
     if size > 0.0 { (size / miss.norm).next_down().max(0.0) } else { 0.0 }
+}
+
+/// The band that the weights of a minimax proposal prove. `data` gives some of its rows as evidence of their own. Its ends cross
+/// if the proposal refutes the radius.
+pub fn minimax(
+    rows: &Rows,
+    proposal: &Proposal,
+    target: &Target,
+    radius: f64,
+    data: impl Fn(&[usize]) -> Evidence,
+) -> Band {
+    if proposal.refutation.as_ref().is_some_and(|weights| needed(rows, weights, &data) > radius) {
+        return Band::certain(Enclosure { low: f64::MAX, high: f64::MIN });
+    }
+    let each = proposal.ends.iter().map(|end| match rows.miss(end, target) {
+        Some([norm, repair]) => band(&data(&end.rows), &end.weights, Miss { norm, repair }, radius),
+        None => Band::certain(Enclosure::WHOLE),
+    });
+    each.reduce(|low, high| Band::certain(low.centre.intersect(high.centre))).unwrap_or(Band::certain(Enclosure::WHOLE))
+}
+
+/// The [`least_norm`] that minimax weights prove, if they annul every coefficient.
+pub fn needed(rows: &Rows, weights: &Weights, data: impl Fn(&[usize]) -> Evidence) -> f64 {
+    let miss = rows.miss(weights, &Target::zero(rows.width()));
+    miss.map_or(0.0, |[norm, repair]| least_norm(&data(&weights.rows), &weights.weights, Miss { norm, repair }))
 }

@@ -56,6 +56,15 @@ mod _native {
         Ok(pythonize::pythonize(given.py(), &values::settings(given)?)?)
     }
 
+    /// A domain as the library writes it, given GeoJSON or the name of a file of that.
+    #[pyfunction]
+    fn read_domain(py: Python, text: &str) -> PyResult<String> {
+        let path = Some(std::path::Path::new(text)).filter(|_| !text.starts_with('{'));
+        optrec_io::read_domain(text)
+            .map(|domain| domain.to_string())
+            .map_err(|error| crate::errors::in_file(py, error, path))
+    }
+
     /// The column that this noise takes its levels from.
     #[pyfunction]
     fn level_column(py: Python, noise: &str) -> PyResult<Option<String>> {

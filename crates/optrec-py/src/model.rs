@@ -143,13 +143,28 @@ impl Models {
         py: Python<'py>,
         norm: &str,
         inflations: Numbers,
+        measure: Option<Table>,
         threads: Threads,
     ) -> PyResult<Report<'py>> {
         let (models, norm) = (self.0.clone(), values::parsed(py, norm)?);
         let certificates = work::run(py, threads, move |stop| {
-            stop.watch(|monitor| models.iter().map(|model| model.certify(norm, &inflations.0, monitor)).collect())
+            let asked = measure.map(|table| models.read(&table.0)).transpose()?;
+            let sites = |target: usize| asked.as_ref().map(|asked| asked.query(target, None).sites);
+            stop.watch(|monitor| {
+                models
+                    .iter()
+                    .zip(0..)
+                    .map(|(model, target)| model.certify_over(sites(target), norm, &inflations.0, monitor))
+                    .collect()
+            })
         })?;
         values::report(py, &PerTarget(certificates))
+    }
+
+    fn holds_to(&self, py: Python, query: Table, threshold: f64, threads: Threads) -> PyResult<Vec<Numbers>> {
+        self.ask(py, query, threads, move |model, Asking { query, stop, .. }| {
+            stop.watch(|monitor| model.holds_to(query.sites, threshold, monitor)).map(Numbers)
+        })
     }
 
     /// The lower and the higher witness.

@@ -96,7 +96,7 @@ pub mod format;
 
 pub mod cookbook;
 
-pub use certify::{Certificate, Inflated, Norm, Witnesses};
+pub use certify::{AtRadius, Certificate, Inflated, Norm, Witnesses};
 pub use describe::{Reading, Summary};
 pub use design::{Amount, Forecast, HalfWidth, Request, Suggestion, Survey};
 pub use learn::{Feature, SupportRow, SupportTable, Treatment, fit, fit_each, fit_with, support_table};

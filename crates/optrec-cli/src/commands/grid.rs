@@ -35,8 +35,8 @@ pub struct Grid {
     /// Instead, the distance between nodes, for all axes or for each; days for a date and hours for a time
     #[arg(long, value_name = "D[,D]", value_delimiter = ',', conflicts_with = "shape", allow_negative_numbers = true)]
     step: Vec<f64>,
-    /// The ends of each axis, which are nodes [default: the model's]
-    #[arg(long, value_name = "LO:HI,...", allow_hyphen_values = true)]
+    /// The ends of each axis, which are nodes; or FILE.geojson, which also masks [default: the model's]
+    #[arg(long, value_name = "LO:HI,...", allow_hyphen_values = true, value_parser = optrec_io::read_domain)]
     domain: Option<Domain>,
     /// The inputs that run east, north and further [default: the first ones]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]

@@ -6,7 +6,10 @@ use clap::Args;
 use optrec_io::ResultColumn;
 
 use crate::files::{self, TableFlags};
+use crate::print;
 use crate::results::{Results, Tally};
+use optrec::Model;
+use optrec::text::Digits;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -36,16 +39,33 @@ impl Predict {
     pub fn run(self) -> anyhow::Result<()> {
         let wanted = self.results.wanted()?;
         let models = files::models(&self.model)?;
-        let names = Vec::from_iter(models.headings(wanted).iter().map(ResultColumn::from));
+        let mut names = Vec::from_iter(models.headings(wanted).iter().map(ResultColumn::from));
+        let judged =
+            Vec::from_iter(models.iter().enumerate().filter(|own| wanted.threshold.is_some() && own.1.has_holds_to()));
+        let prefix =
+            |model: &Model| if models.len() > 1 { format!("{}_", model.samples().target()) } else { String::new() };
+        names.extend(judged.iter().map(|own| ResultColumn::from(&*format!("{}holds_to", prefix(own.1)))));
         let mut tally = Tally::new(&models, wanted);
         files::with_queries(&self.query, self.table, &models, |queries| {
             files::write_results(queries, [&self.model, &self.query], &self.output, &names, |block, monitor| {
                 tally.add_kinds(&block.asked);
                 tally.add_sites(&block.asked)?;
-                models.results(&block.asked, wanted, monitor).inspect(|results| tally.add(results))
+                let mut results =
+                    models.results(&block.asked, wanted, monitor).inspect(|results| tally.add(results))?;
+                for (&(target, model), threshold) in judged.iter().zip(wanted.threshold.into_iter().cycle()) {
+                    results.push(model.holds_to(block.asked.query(target, None).sites, threshold, monitor)?);
+                }
+                Ok(results)
             })
         })?;
         tally.remark("row", Some("with a gap or a new label, which only the default fit answers"));
+        for (model, least) in judged.iter().filter_map(|own| Some((own.1, own.1.summary().least_norm?))) {
+            print::remark(format_args!(
+                "{}holds_to is the radius up to which the function is proved to lie on the value's side. The data need at least {}",
+                prefix(model),
+                Digits::down(least)
+            ));
+        }
         Ok(())
     }
 }

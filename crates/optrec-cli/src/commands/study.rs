@@ -39,7 +39,7 @@ pub struct Widths {
     #[arg(long, value_name = "R", allow_negative_numbers = true)]
     radius: f64,
     /// The box, with a side for each input
-    #[arg(long, value_name = "LO:HI,...", allow_hyphen_values = true)]
+    #[arg(long, value_name = "LO:HI,...", allow_hyphen_values = true, value_parser = optrec_io::read_domain)]
     domain: Domain,
     /// The norm of the error over the domain: sup, l2, or lQ for Q from 1 to 100
     #[arg(long, default_value = "sup")]

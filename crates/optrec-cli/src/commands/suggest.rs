@@ -43,8 +43,8 @@ pub struct Suggest {
     /// Give up every place that is nearer to one of these sites than to a measured one
     #[arg(long, value_name = "FILE")]
     failed: Option<PathBuf>,
-    /// The box in which the error matters [default: the model's]
-    #[arg(long, value_name = "LO:HI,...", allow_hyphen_values = true)]
+    /// The box, or the polygon of FILE.geojson, in which the error matters [default: the model's]
+    #[arg(long, value_name = "LO:HI,...", allow_hyphen_values = true, value_parser = optrec_io::read_domain)]
     domain: Option<Domain>,
     /// Where to write the sites, as .csv, .tsv or .parquet; - for standard output
     #[arg(short, long, value_name = "OUT", default_value = "-")]

@@ -1,22 +1,49 @@
-//! The box of interest.
+//! The region of interest: a box, or a polygon in the first two inputs.
 
 use std::fmt;
 use std::str::FromStr;
 
 use super::table::dates::{self, DAY};
 use super::table::place;
-use super::{Cells, Functional, Input, Schema, Sites, Term};
+use super::{Cells, Functional, Input, Kind, Schema, Sites, Term};
 use crate::error::refuse;
+use crate::plane::{Outline, Point, plan};
 use crate::syntax::{self, stored_as_text};
 use crate::text::{Exact, counted};
 use crate::{Error, Result};
 
 /// The least and greatest value of each input. Written `LO:HI,LO:HI,…`, with numbers or ISO dates at the ends; `*`
-/// stands for what the data span, and for all the labels of a category.
+/// stands for what the data span, and for all the labels of a category. A polygon such as `polygon(0/0 4/0 0/4)` takes
+/// the place of the first two sides.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Domain {
+    /// With a polygon, the first two are those of the box around it.
     written: Vec<Side>,
     coordinates: Vec<[f64; 2]>,
+    polygon: Option<(Outline, Projection)>,
+}
+
+/// How a site gives a point of a polygon's plane.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Projection {
+    /// By its first two coordinates.
+    Plane,
+    /// As the degrees of a place about a centre, with the longitude within half a turn of this meridian.
+    Globe { centre: [f64; 2], meridian: f64 },
+}
+
+impl Projection {
+    #[inline]
+    pub fn of(self, site: &[f64]) -> Point {
+        let Self::Globe { centre, meridian } = self else { return plan(site) };
+        let [lon, lat] = place::lonlat(centre, &site[..3]);
+        [lon - 360.0 * ((lon - meridian) / 360.0).round(), lat].map(place::tidied)
+    }
+
+    /// The coordinates that it reads.
+    pub fn axes(self) -> std::ops::Range<usize> {
+        0..if self == Self::Plane { 2 } else { 3 }
+    }
 }
 
 /// A side in the user's terms.
@@ -63,6 +90,20 @@ impl Domain {
         Self::from_sides(sides.into_iter().map(Side::Numbers).collect())
     }
 
+    /// The union of some polygons in the first two inputs. Each is a list of rings, of which the first is its exterior and the
+    /// others are holes. Further inputs range as the data do.
+    ///
+    /// # Errors
+    /// If edges cross, or the corners are past the limit.
+    pub fn polygons(polygons: Vec<Vec<Vec<[f64; 2]>>>) -> Result<Self> {
+        Self::within(Outline::new(polygons)?, Vec::new())
+    }
+
+    fn within(outline: Outline, further: Vec<Side>) -> Result<Self> {
+        let sides = outline.sides().map(Side::Numbers).into_iter().chain(further).collect();
+        Ok(Self { polygon: Some((outline, Projection::Plane)), ..Self::from_sides(sides)? })
+    }
+
     fn from_sides(written: Vec<Side>) -> Result<Self> {
         let is_proper = |[low, high]: [f64; 2]| -1e100 <= low && low <= high && high <= 1e100;
         if let Some(side) = written.iter().find(|side| !is_proper(side.ends())) {
@@ -71,7 +112,7 @@ impl Domain {
         if written.is_empty() {
             refuse!("the domain needs a side for each input");
         }
-        Ok(Self { coordinates: written.iter().map(|side| side.ends()).collect(), written })
+        Ok(Self { coordinates: written.iter().map(|side| side.ends()).collect(), written, polygon: None })
     }
 
     /// The ends of each side. In a model there is one for each coordinate of a site: days for a date, and for a
@@ -91,10 +132,10 @@ impl Domain {
         schema.column_inputs().zip(&self.written).map(range).collect()
     }
 
-    /// Whether the site lies in the box or on its boundary.
+    /// Whether the site lies in it or on its boundary.
     #[inline]
     pub fn contains(&self, site: &[f64]) -> bool {
-        self.coordinates.iter().zip(site).all(|([low, high], x)| low <= x && x <= high)
+        self.coordinates.iter().zip(site).all(|([low, high], x)| low <= x && x <= high) && self.is_in_polygon(site)
     }
 }
 
@@ -104,7 +145,13 @@ impl Domain {
     pub fn of_model(stated: Option<&Self>, schema: &Schema, sites: &Sites) -> Result<Self> {
         let names = schema.columns();
         let columns = Vec::from_iter(schema.column_inputs().zip(&names));
-        let (mut given, sloped) = (stated.map_or(&[Side::Open][..], |domain| &domain.written), schema.sloped_columns());
+        let (mut sides, sloped) =
+            (stated.map_or(vec![Side::Open], |domain| domain.written.clone()), schema.sloped_columns());
+        let polygon = stated.and_then(Self::outline).map(|outline| projected(outline, schema)).transpose()?;
+        if polygon.is_some() && sides.len() == 2 {
+            sides.resize(columns.len(), Side::Open);
+        }
+        let mut given = &sides[..];
         let count = given.len();
         let booleans = schema.inputs().iter().filter(|input| schema.is_boolean(input)).count();
         if ![1, sloped.len() - booleans, sloped.len(), columns.len()].contains(&count) {
@@ -140,7 +187,57 @@ impl Domain {
             });
         }
         let domain = Self::from_sides(written)?;
-        Ok(Self { coordinates: schema.enclosure(&domain.coordinates), ..domain })
+        Ok(Self { coordinates: schema.enclosure(&domain.coordinates), polygon, ..domain })
+    }
+
+    pub fn outline(&self) -> Option<&Outline> {
+        self.polygon.as_ref().map(|own| &own.0)
+    }
+
+    pub fn projection(&self) -> Projection {
+        self.polygon.as_ref().map_or(Projection::Plane, |own| own.1)
+    }
+
+    /// The box around it.
+    pub fn without_polygon(&self) -> Self {
+        Self { polygon: None, ..self.clone() }
+    }
+
+    /// The same in coordinates, for sites in flat space. A polygon on the globe leaves only its box.
+    pub fn in_coordinates(&self) -> Result<Self> {
+        let polygon = self.polygon.clone().filter(|own| own.1 == Projection::Plane);
+        Ok(Self { polygon, ..Self::new(self.coordinates.clone())? })
+    }
+
+    /// Whether the site lies in its polygon, or it has none.
+    #[inline]
+    pub fn is_in_polygon(&self, site: &[f64]) -> bool {
+        self.polygon.as_ref().is_none_or(|(outline, projection)| outline.contains(projection.of(site)))
+    }
+
+    /// The same for all that a measurement reaches.
+    pub fn polygon_holds(&self, functional: &Functional) -> bool {
+        let Some((outline, projection)) = &self.polygon else { return true };
+        functional.terms().iter().all(|term| match (term.kind, [&term.from, &term.to].map(|end| projection.of(end))) {
+            (Kind::Mean, [from, to]) => outline.holds_box([0, 1].map(|axis| [from[axis], to[axis]])),
+            (_, [from, to]) => outline.contains(from) && outline.contains(to) && outline.sees(from, to),
+        })
+    }
+
+    /// How much of a box of coordinates lies in its polygon: all, perhaps some, or none.
+    pub fn share_of(&self, cell: &[[f64; 2]]) -> Share {
+        match &self.polygon {
+            None => Share::All,
+            Some((_, Projection::Globe { .. })) => Share::Some,
+            Some((outline, _)) if outline.holds_box([cell[0], cell[1]]) => Share::All,
+            Some((outline, _)) if outline.pieces([cell[0], cell[1]]).is_empty() => Share::None,
+            Some(_) => Share::Some,
+        }
+    }
+
+    /// Its text, with a polygon in brief.
+    pub fn in_words(&self) -> String {
+        self.outline().map_or(self.to_string(), |outline| format!("{outline:?} within {}", self.without_polygon()))
     }
 
     /// The two ends of each side, as a column of a table.
@@ -158,9 +255,10 @@ impl Domain {
         self.coordinates.iter().zip(site).map(|(&[low, high], x)| x.clamp(low, high)).collect()
     }
 
-    /// Whether all that a measurement reaches lies in the box.
+    /// Whether all that a measurement reaches lies in it.
     pub fn encloses(&self, functional: &Functional) -> bool {
         functional.terms().iter().all(|term| self.contains(&term.from) && self.contains(&term.to))
+            && self.polygon_holds(functional)
     }
 
     /// The same for the domain of a model, whose box holds the whole globe where it states only a part.
@@ -183,13 +281,42 @@ impl Domain {
     }
 }
 
+/// How much of a box lies in a domain.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Share {
+    All,
+    Some,
+    None,
+}
+
+/// A polygon with the way from a model's sites to its plane.
+fn projected(outline: &Outline, schema: &Schema) -> Result<(Outline, Projection)> {
+    let [west, east] = outline.sides()[0];
+    Ok((
+        outline.clone(),
+        match schema.inputs() {
+            [Input::Place { centre, .. }, ..] => Projection::Globe { centre: *centre, meridian: west.midpoint(east) },
+            [Input::Number { .. }, Input::Number { .. }, ..] => Projection::Plane,
+            _ => refuse!(
+                "a polygon lies in the first two inputs, east and then north, which must be numbers. The inputs are {}: put those two first",
+                schema.columns().join(", ")
+            ),
+        },
+    ))
+}
+
 impl FromStr for Domain {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        match text.split(',').map(Side::parse).collect() {
-            Some(sides) => Self::from_sides(sides),
-            None => refuse!("a domain is written LO:HI for each input, as in 0:1,-5:5, not \"{text}\""),
+        let mut parts = text.split(',').peekable();
+        let outline = parts.next_if(|first| first.trim_start().starts_with("polygon")).map(str::parse).transpose()?;
+        match (parts.map(Side::parse).collect(), outline) {
+            (Some(sides), None) => Self::from_sides(sides),
+            (Some(sides), Some(outline)) => Self::within(outline, sides),
+            (None, _) => refuse!(
+                "a domain is written LO:HI for each input, as in 0:1,-5:5, or is a .geojson file, not \"{text}\""
+            ),
         }
     }
 }
@@ -206,7 +333,8 @@ impl fmt::Display for Side {
 
 impl fmt::Display for Domain {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Vec::from_iter(self.written.iter().map(Side::to_string)).join(","))
+        let sides = self.written.iter().skip(2 * self.polygon.iter().len()).map(Side::to_string);
+        f.write_str(&Vec::from_iter(self.outline().map(Outline::to_string).into_iter().chain(sides)).join(","))
     }
 }
 stored_as_text!(Domain);

@@ -3,7 +3,7 @@
 //! They are the inputs that matter, a mark for each gap that is common, and the effects of labels that are too many to have an
 //! axis each.
 
-use super::{Array, Input, Samples, Schema, Sites, label_code};
+use super::{Array, Facets, Input, Projection, Samples, Schema, Sites, label_code};
 
 /// The share of a core over which a tail loses half its slope.
 pub const TAIL: f64 = 0.125;
@@ -18,6 +18,8 @@ pub enum Feature {
     Gap { axis: usize },
     /// A number for each label of the category whose coordinates start at this axis.
     Label { axis: usize, table: Array },
+    /// A function on a polygon that sets apart places which are near only across its boundary.
+    Barrier { facets: Facets, projection: Projection },
 }
 
 /// A feature that says how much of a row is unknown: a gap, or the doubt about a label's effect.
@@ -52,20 +54,36 @@ impl Feature {
         Self::Number { axis, fill: None, core: None }
     }
 
-    /// Its slope along its axis.
-    pub fn slope(&self, site: &[f64]) -> f64 {
+    /// Adds its slope along each axis, times a factor.
+    pub fn add_slopes(&self, site: &[f64], factor: f64, slopes: &mut [f64]) {
         match *self {
-            Self::Number { axis, core: Some([low, high]), .. } => {
-                (1.0 + (site[axis] - site[axis].clamp(low, high)).abs() / (TAIL * (high - low))).recip()
+            Self::Number { axis, core, .. } => {
+                let tail =
+                    |[low, high]: [f64; 2]| (site[axis] - site[axis].clamp(low, high)).abs() / (TAIL * (high - low));
+                slopes[axis] += factor / (1.0 + core.map_or(0.0, tail));
             }
-            _ => matches!(self, Self::Number { .. }).into(),
+            Self::Barrier { ref facets, projection } => {
+                let [a, b] = [0, 1].map(|k| facets.nodes.as_chunks::<2>().0[facets.triangles[k] as usize]);
+                let step = 1e-4 * crate::plane::distance(a, b);
+                for axis in projection.axes() {
+                    let at = |step: f64| {
+                        self.value(&Vec::from_iter(
+                            site.iter().enumerate().map(|(k, x)| if k == axis { x + step } else { *x }),
+                        ))
+                    };
+                    slopes[axis] += factor * (at(step) - at(-step)) / (2.0 * step);
+                }
+            }
+            Self::Gap { .. } | Self::Label { .. } => {}
         }
     }
 
     /// The first coordinate that it reads.
     pub fn axis(&self) -> usize {
-        let (Self::Number { axis, .. } | Self::Gap { axis } | Self::Label { axis, .. }) = self;
-        *axis
+        match self {
+            Self::Number { axis, .. } | Self::Gap { axis } | Self::Label { axis, .. } => *axis,
+            Self::Barrier { .. } => 0,
+        }
     }
 
     #[inline]
@@ -83,6 +101,7 @@ impl Feature {
                 code if code.is_nan() => code,
                 code => table[code as usize],
             },
+            Self::Barrier { ref facets, projection } => facets.value(projection.of(site)),
         }
     }
 
@@ -99,14 +118,16 @@ impl Feature {
 impl Features {
     /// Whether each reads coordinates that a schema has.
     pub fn suit(&self, schema: &Schema) -> bool {
-        let suits = |feature: &Feature| {
-            match feature {
-            Feature::Label { axis, table } => schema.axes().any(|(input, axes)| {
-                matches!(input, Input::Category { labels, .. } if labels.len() == table.len() && axes.start == *axis)
-            }),
+        let has_labels = |axis: usize, count: usize| {
+            schema.axes().any(|(input, axes)| {
+                matches!(input, Input::Category { labels, .. } if labels.len() == count && axes.start == axis)
+            })
+        };
+        let suits = |feature: &Feature| match feature {
+            Feature::Label { axis, table } => has_labels(*axis, table.len()),
             Feature::Number { core: Some([low, high]), .. } if low >= high => false,
-_ => feature.axis() < schema.dimension(),
-        }
+            Feature::Barrier { projection, .. } => projection.axes().end <= schema.dimension(),
+            _ => feature.axis() < schema.dimension(),
         };
         !self.list.is_empty() && self.list.iter().chain(self.hiding.iter().map(|own| &own.feature)).all(suits)
     }

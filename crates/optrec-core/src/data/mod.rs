@@ -2,6 +2,7 @@
 
 mod array;
 mod domain;
+mod facets;
 mod features;
 mod functional;
 mod gaps;
@@ -11,7 +12,8 @@ mod sites;
 mod table;
 
 pub use array::Array;
-pub use domain::Domain;
+pub use domain::{Domain, Projection, Share};
+pub use facets::Facets;
 pub use features::{Coded, Feature, Features, Hiding, TAIL};
 pub use functional::{Functional, Kind, Term};
 pub use gaps::Gaps;

@@ -8,6 +8,7 @@ pub mod elementary;
 pub mod expansion;
 pub mod gram;
 pub mod lanczos;
+pub mod minimax;
 pub mod newton;
 pub mod norms;
 pub mod parallel;

@@ -6,6 +6,9 @@ use crate::data::{Domain, Sites};
 use crate::numeric::random;
 use crate::numeric::rounding::Enclosure;
 
+/// The draws from a box for each site that is wanted in a polygon.
+const TRIES: usize = 2000;
+
 /// A quadrature rule on a box.
 pub struct Cubature {
     pub sites: Sites,
@@ -83,6 +86,9 @@ pub fn centre_and_reaches(cell: &[[f64; 2]]) -> (Vec<f64>, Vec<f64>) {
 /// in more.
 pub fn cover(domain: &Domain, count: usize) -> Sites {
     let sides = domain.sides();
+    if domain.outline().is_some() {
+        return uniform(domain, count, 0, "cover");
+    }
     if sides.len() > 3 {
         // Points that are drawn from a wider box stop on its faces.
         let wider = uniform(domain, count, 0, "cover");
@@ -96,9 +102,16 @@ pub fn cover(domain: &Domain, count: usize) -> Sites {
     product(&Vec::from_iter(sides.iter().map(axis))).sites
 }
 
-/// Uniform sites in a box.
+/// Uniform sites in a domain. A polygon that fills next to none of its box gets its corners too.
 pub fn uniform(domain: &Domain, count: usize, seed: u64, task: &str) -> Sites {
     let (mut rng, sides) = (random::stream(seed, task), domain.sides());
-    let draw = |&[low, high]: &[f64; 2]| (low + (high - low) * rng.random::<f64>()).min(high);
-    Sites::from_flat(sides.len(), sides.iter().cycle().take(count * sides.len()).map(draw).collect())
+    let mut draw = |&[low, high]: &[f64; 2]| (low + (high - low) * rng.random::<f64>()).min(high);
+    let Some(outline) = domain.outline() else {
+        return Sites::from_flat(sides.len(), sides.iter().cycle().take(count * sides.len()).map(draw).collect());
+    };
+    let drawn =
+        (0..TRIES * count).map(|_| Vec::from_iter(sides.iter().map(&mut draw))).filter(|site| domain.contains(site));
+    let further = Vec::from_iter(sides[2..].iter().map(|side| side[0]));
+    let corners = outline.corners().iter().cycle().map(|corner| [&corner.at[..], &further].concat());
+    Sites::from_flat(sides.len(), drawn.chain(corners).take(count).flatten().collect())
 }

@@ -1,5 +1,6 @@
 //! A k-d tree (Friedman, Bentley and Finkel, 1977): median splits along the longest side, over one flat array.
 
+use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
@@ -130,6 +131,21 @@ impl Tree {
         let mut found = BinaryHeap::with_capacity(count + 1);
         self.visit(0, site, count, &mut found);
         found.into_sorted_vec().into_iter().map(|(_, index)| index).collect()
+    }
+
+    /// The places in [`Tree::sites`] of at least `count` sites, or of all: those of the nearest leaves, the nearest first.
+    pub fn about(&self, site: &[f64], count: usize) -> Vec<usize> {
+        let (mut waiting, mut found) =
+            (BinaryHeap::from([Reverse((0, 0))]), Vec::with_capacity(count.min(self.order.len()) + 64));
+        while let Some(Reverse((_, node))) = waiting.pop().filter(|_| found.len() < count) {
+            match &self.nodes[node] {
+                Node { points, second: 0, .. } => found.extend(points.clone()),
+                Node { second, .. } => {
+                    waiting.extend([node + 1, *second].map(|child| Reverse((self.gap(child, site).to_bits(), child))))
+                }
+            }
+        }
+        found
     }
 
     /// Gives `take` the index of each site within a distance of `site`, from the nearer boxes first.

@@ -20,10 +20,21 @@ impl Class {
             (Self::Mix(mix), _) if mix.has_features || !mix.rivals.is_empty() => "it has no bounds on slopes",
             (Self::Mix(mix), _) if mix.components().all(|one| one.nu.has_slopes()) => return None,
             (Self::ThinPlate, _) if dimension == 1 => return None,
+            _ if self.bounded_order().is_some() => return None,
             (&Self::Sobolev(Sobolev { order: Some(2), p: Some(p), .. }), _) if dimension == 1 || p > d => return None,
             (&Self::Besov(Besov { order: Some(order), p: Some(p), .. }), _) if order > 1.0 + d / p => return None,
             _ => "its functions need have no slope at a point",
         })
+    }
+
+    /// Whether bounds can be proved for the balls of its norm, given all its keys.
+    pub fn has_proof(&self, dimension: usize) -> bool {
+        match self {
+            Self::Sobolev(Sobolev { order: Some(2), p, is_full }) => {
+                dimension == 1 || *p == Some(f64::INFINITY) && !is_full
+            }
+            _ => !matches!(self, Self::Auto | Self::Mix(_) | Self::Union(_)) && !self.is_bounded(),
+        }
     }
 
     /// Why it takes no shape, if it takes none.
@@ -42,6 +53,11 @@ impl Class {
 
     /// Whether its functions live wherever a functional reaches.
     pub fn reaches(&self, domain: &Domain, functional: &Functional) -> bool {
-        !self.needs_domain() || domain.encloses(functional)
+        if self.needs_domain() { domain.encloses(functional) } else { domain.polygon_holds(functional) }
+    }
+
+    /// What its norm knows of a domain.
+    pub fn own_domain(&self, domain: &Domain) -> Domain {
+        if self.is_intrinsic() { domain.clone() } else { domain.without_polygon() }
     }
 }

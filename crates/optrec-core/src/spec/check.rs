@@ -36,6 +36,7 @@ impl Settings {
             );
         }
         self.check_choices()?;
+        self.check_polygon()?;
         if let Class::Union(members) = &self.class {
             return self.check_union(members);
         }
@@ -93,6 +94,32 @@ impl Settings {
         Ok(())
     }
 
+    /// Refuses what is not known inside a polygon.
+    fn check_polygon(&self) -> Result<()> {
+        let (Self { class, shape, space, loss, .. }, Some(_)) =
+            (self, self.domain.as_ref().and_then(|domain| domain.outline()))
+        else {
+            return Ok(());
+        };
+        let what = match class {
+            _ if shape.convex || shape.concave || shape.increasing.len() + shape.decreasing.len() > 0 => {
+                "a monotone, convex or concave shape".into()
+            }
+            Class::Slopes(_) | Class::Sobolev(Sobolev { is_full: true, .. }) => format!("the class {class}"),
+            Class::Sobolev(Sobolev { order: Some(2), p, .. }) if *p != Some(f64::INFINITY) => {
+                "a Sobolev class of order 2 without p=inf".into()
+            }
+            _ if let Some(space @ (Space::Spline { .. } | Space::Wavelet { .. })) = space
+                && !matches!(class, Class::Besov(_)) =>
+            {
+                format!("the space {space}")
+            }
+            _ if class.is_intrinsic() && matches!(loss, Some(Loss::Distance { .. })) => "the loss distance".into(),
+            _ => return Ok(()),
+        };
+        refuse!("{what} needs a box as its domain, not a polygon")
+    }
+
     fn check_union(&self, members: &[Member]) -> Result<()> {
         if members.len() > 1 && matches!(self.radius, Some(Radius::Multiple(_))) {
             refuse!(
@@ -122,11 +149,21 @@ impl Settings {
                     "a broken line has no second derivative, so the class {class} needs a spline of degree 2 or more"
                 )
             }
+            (Class::Sobolev(Sobolev { order: Some(3..), .. }), Space::Envelope) => return Ok(()),
+            (Class::Sobolev(Sobolev { order: Some(3..), .. }), _) => "envelope, the midpoint of its bounds",
+            (Class::Sobolev(Sobolev { order: Some(1) | None, .. }), Space::Triangles)
+                if self.domain.as_ref().is_some_and(|domain| domain.outline().is_some()) =>
+            {
+                return Ok(());
+            }
+            (_, Space::Triangles) => "another: that one is for a Sobolev class of order 1 on a polygon",
             (Class::Auto, Space::Class) => "kernel, or that of another class",
             (Class::Auto, _)
             | (Class::Mix(_) | Class::Matern(_) | Class::ThinPlate, Space::Kernel)
             | (
-                Class::Lipschitz { .. } | Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), .. }),
+                Class::Lipschitz { .. }
+                | Class::Slopes(_)
+                | Class::Sobolev(Sobolev { order: Some(_), p: Some(f64::INFINITY), .. }),
                 Space::Envelope,
             )
             | (Class::Lipschitz { exponent: 1.0 } | Class::Sobolev(_), Space::Spline { .. } | Space::Wavelet { .. })
@@ -134,7 +171,7 @@ impl Settings {
             (class, Space::Class) if class.is_near() || class.is_bounded() => return Ok(()),
             (Class::Matern(_) | Class::ThinPlate, _) => "kernel, which holds its best fit exactly",
             (Class::Lipschitz { exponent: 1.0 }, _) => "envelope, linear, spline or wavelet",
-            (Class::Lipschitz { .. }, _) => "envelope, which holds its best fit exactly",
+            (Class::Lipschitz { .. } | Class::Slopes(_), _) => "envelope, which holds its best fit exactly",
             (Class::Sobolev(_), _) => "linear, spline or wavelet",
             (Class::Besov(_), _) => "wavelet, which defines its norm",
             (Class::Variation, _) => "relu",

@@ -27,7 +27,9 @@ pub enum Class {
         /// The Hölder exponent, above 0 and at most 1.
         exponent: f64,
     },
-    /// Functions of one to three inputs, normed by the L_p norm of their derivatives on the domain.
+    /// Functions normed by the largest of each input's slope over its own figure here. Written `lipschitz:slopes=3/0.002`.
+    Slopes(Vec<f64>),
+    /// Functions normed by the L_p norm of their derivatives on the domain. A finite p takes one to three inputs.
     Sobolev(Sobolev),
     /// Functions of one to three inputs, normed by their coefficients in multilevel cubic B-splines on the domain.
     Besov(Besov),
@@ -54,7 +56,7 @@ pub enum Class {
 /// The keys of a Sobolev class. Those left out are chosen.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Sobolev {
-    /// The order of the derivatives, 1 or 2. Their Euclidean size is taken at each point.
+    /// The order of the derivatives: 1 or 2, or up to 4 if p is infinite. The Frobenius norm of their tensor is taken at each point.
     pub order: Option<usize>,
     /// The exponent, from 1 to ∞.
     pub p: Option<f64>,
@@ -168,10 +170,34 @@ impl Class {
         matches!(self, Self::Sobolev(_) | Self::Besov(_) | Self::Near { .. })
     }
 
+    /// Whether it is the class `lipschitz`, with any keys.
+    pub fn is_lipschitz(&self) -> bool {
+        matches!(self, Self::Lipschitz { .. } | Self::Slopes(_))
+    }
+
+    /// Whether its norm is taken within a polygon. That of any other class is the same as on the box around one.
+    pub fn is_intrinsic(&self) -> bool {
+        self.is_lipschitz() || matches!(self, Self::Sobolev(_))
+    }
+
+    /// The order of its derivatives, if they are of order 2 or more and its norm is their largest size.
+    pub fn bounded_order(&self) -> Option<usize> {
+        if let Self::Sobolev(Sobolev { order: Some(order @ 2..), p: Some(f64::INFINITY), .. }) = *self {
+            Some(order)
+        } else {
+            None
+        }
+    }
+
     /// Whether its norm is a distance from a linear space.
     pub fn is_near(&self) -> bool {
         matches!(self, Self::Near { .. } | Self::NearSpan(_))
     }
+}
+
+/// Positive numbers, with a slash between them.
+fn scales(list: &str) -> Option<Vec<f64>> {
+    list.split('/').map(|text| syntax::number(text).filter(|&x| syntax::is_scale(x))).collect()
 }
 
 impl FromStr for Class {
@@ -205,18 +231,23 @@ impl FromStr for Class {
             "variation" => Self::Variation,
             "matern" | "matérn" => Self::Matern(Matern {
                 nu: Smoothness::read(&mut spec)?,
-                lengths: spec.take("length", "a positive number, or one for each input as in 0.3/0.5", |list| {
-                    list.split('/').map(|length| syntax::number(length).filter(|&x| syntax::is_scale(x))).collect()
-                })?,
+                lengths: spec.take("length", "a positive number, or one for each input as in 0.3/0.5", scales)?,
                 trend: Trend::read(&mut spec)?,
             }),
-            "lipschitz" => Self::Lipschitz {
-                exponent: spec.number("exponent", "above 0 and at most 1", f64::MIN_POSITIVE..=1.0)?.unwrap_or(1.0),
+            "lipschitz" => match (
+                spec.number("exponent", "above 0 and at most 1", f64::MIN_POSITIVE..=1.0)?,
+                spec.take("slopes", "a positive number for each input, as in 3/0.002", scales)?,
+            ) {
+                (exponent, None) => Self::Lipschitz { exponent: exponent.unwrap_or(1.0) },
+                (None | Some(1.0), Some(slopes)) => Self::Slopes(slopes),
+                _ => refuse!("the class lipschitz takes slopes or an exponent below 1, not both"),
             },
             "sobolev" => Self::Sobolev(Sobolev {
-                order: spec.take("order", "1 or 2 (the class besov takes other orders)", |order| {
-                    [1, 2].into_iter().find(|&known| syntax::number(order) == Some(known as f64))
-                })?,
+                order: spec.take(
+                    "order",
+                    "1 or 2, or with p=inf up to 4 (the class besov takes other orders)",
+                    |order| (1..=4).find(|&known| syntax::number(order) == Some(known as f64)),
+                )?,
                 p: spec.number("p", EXPONENT, 1.0..=f64::INFINITY)?,
                 is_full: spec
                     .take("norm", "semi or full", |norm| ["semi", "full"].iter().position(|&word| word == norm))?
@@ -246,6 +277,13 @@ impl FromStr for Class {
                 "there is no class \"{name}\": the classes are auto, mix, matern, thin-plate, lipschitz, sobolev, besov, variation, near, set and hull"
             ),
         };
+        if let Self::Sobolev(Sobolev { order: Some(order @ 3..), p, is_full }) = class
+            && (p.is_some_and(f64::is_finite) || is_full)
+        {
+            refuse!(
+                "a Sobolev class of order {order} needs p=inf and the seminorm: the class besov takes other orders and exponents"
+            );
+        }
         let radius = spec.take("radius", "a number from 0 to 1e150", |text| {
             syntax::number(text).filter(|&x| x == 0.0 || syntax::is_scale(x))
         })?;
@@ -275,6 +313,7 @@ impl fmt::Display for Class {
                 f.write_str(&Vec::from_iter(members.iter().map(spec)).join(" | "))
             }
             Self::Lipschitz { exponent } => syntax::write(f, "lipschitz", &[key("exponent", Some(*exponent))]),
+            Self::Slopes(slopes) => syntax::write(f, "lipschitz", &[("slopes", Some(slashed(slopes)))]),
             Self::Sobolev(Sobolev { order, p, is_full }) => syntax::write(
                 f,
                 "sobolev",

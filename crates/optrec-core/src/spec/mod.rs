@@ -42,7 +42,7 @@ pub struct Settings {
     pub radius: Option<Radius>,
     /// The errors of measurement.
     pub noise: Noise,
-    /// The box of interest; that of the samples if none is given.
+    /// The region of interest; the box of the samples if none is given.
     pub domain: Option<Domain>,
     /// The function's range, the inputs along which it is monotone, and its curvature.
     #[serde(flatten)]
@@ -163,6 +163,8 @@ mod tests {
         reads_back::<Noise>(&["auto", "none", "max:0.1", "rms:1e-12", "sd:error (m)"]);
         reads_back::<Class>(&[
             "lipschitz:exponent=0.5",
+            "lipschitz:slopes=3/0.002",
+            "sobolev:order=4,p=inf",
             "sobolev:order=1,p=inf,norm=full",
             "besov:order=1.2,p=1,q=inf",
         ]);
@@ -183,7 +185,7 @@ mod tests {
         reads_back::<Loss>(&["distance:tau=0.5"]);
         reads_back::<ValueRange>(&["0:", ":-1", "0:1e20"]);
         reads_back::<Radius>(&["0", "2.5", "1.5x"]);
-        reads_back::<Domain>(&["-1:1,0:1e20"]);
+        reads_back::<Domain>(&["-1:1,0:1e20", "polygon(0/0 1/0 0/1),*,2:3"]);
         assert_eq!(" Matern: NU = 1.50 ".parse::<Class>().unwrap().to_string(), "matern:nu=1.5");
     }
 

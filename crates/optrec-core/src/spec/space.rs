@@ -14,7 +14,7 @@ use crate::{Error, Result};
 pub enum Space {
     /// Sums of the class's kernel, one term for each site.
     Kernel,
-    /// The function midway between the highest and the lowest that a Lipschitz constant allows.
+    /// The function midway between the bounds that a greatest slope, or a greatest higher derivative, allows.
     Envelope,
     /// Tensor-product B-splines on the domain. Those of degree 1, written `linear`, are finite elements.
     Spline {
@@ -28,6 +28,8 @@ pub enum Space {
         /// The finest level, at which each axis has 2^levels cells.
         levels: Option<usize>,
     },
+    /// Linear finite elements on a triangulation of a polygon.
+    Triangles,
     /// A shallow network: `relu`, `sigmoid`, `affine` or `rbf`.
     Network(Network),
     /// The functions of a class that is no smoothness ball: `near`, `set`, `hull`, or one in code.
@@ -51,6 +53,7 @@ impl FromStr for Space {
             "kernel" => Self::Kernel,
             "envelope" => Self::Envelope,
             "class" => Self::Class,
+            "triangles" => Self::Triangles,
             "linear" => Self::Spline { degree: Some(1), cells: cells(&mut spec)? },
             "spline" => {
                 Self::Spline { degree: spec.take("degree", "1, 2, 3, 4 or 5", whole(1..=5))?, cells: cells(&mut spec)? }
@@ -58,7 +61,7 @@ impl FromStr for Space {
             "wavelet" => Self::Wavelet { levels: spec.take("levels", "a whole number from 0 to 30", whole(0..=30))? },
             name => {
                 refuse!(
-                    "there is no space \"{name}\": the spaces are kernel, envelope, linear, spline, wavelet, relu, sigmoid, affine, rbf and class"
+                    "there is no space \"{name}\": the spaces are kernel, envelope, linear, spline, wavelet, triangles, relu, sigmoid, affine, rbf and class"
                 )
             }
         };
@@ -72,6 +75,7 @@ impl fmt::Display for Space {
             Self::Kernel => f.write_str("kernel"),
             Self::Envelope => f.write_str("envelope"),
             Self::Class => f.write_str("class"),
+            Self::Triangles => f.write_str("triangles"),
             Self::Network(network) => network.fmt(f),
             Self::Spline { degree, cells } => {
                 let cells =

@@ -13,7 +13,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 pub use crs::Crs;
-pub use mask::{parse_mask, read_mask};
+pub use mask::{parse_mask, read_domain, read_mask};
 pub use metadata::{Attribute, Description, Variable};
 use optrec::grid::Grid;
 use optrec::text::quoted;

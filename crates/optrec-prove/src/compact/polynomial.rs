@@ -10,11 +10,14 @@ use optrec_core::data::{Array, Domain, Functional, Kind, Sites, Term};
 use optrec_core::error::refuse;
 use optrec_core::function::formula::{Chebyshev, Directed, Formula};
 use optrec_core::kernel::nodes::{Fineness, Nodes};
-use optrec_core::numeric::simd::largest;
+use optrec_core::numeric::minimax::{Budget, Rows, Target};
+use optrec_core::numeric::rounding::{self, Enclosure, above};
+use optrec_core::numeric::simd::{add_scaled, largest};
 use optrec_core::spatial::grid;
 use optrec_core::spec::{ShapeConstraints, Space, ValueRange};
 use optrec_dense::conic::{Affine, Program};
 
+use crate::evidence::Evidence;
 use crate::relaxation::{Anchors, CellBound, ConicSet, Parametrisation, Relaxation, Relaxed, Scale, Scaled, Subspace};
 
 /// The most polynomials of a basis. Each costs two programs to bound its coefficient, and a dense column in all of them.
@@ -41,6 +44,35 @@ impl NearPolynomial {
 
     pub fn new(degree: usize, domain: &Domain) -> Self {
         Self { basis: Chebyshev::new(degree, domain.sides()), domain: domain.clone() }
+    }
+
+    /// What a functional measures of each polynomial, with a remainder for each of its terms.
+    pub fn target(&self, functional: &Functional) -> Target {
+        let mut target = Target::zero(self.basis.coefficients.len());
+        functional
+            .terms()
+            .iter()
+            .for_each(|term| add_scaled(&mut target.terms, term.weight, &self.basis.measure(term)));
+        let remainder = rounding::sum_of_sizes(&Vec::from_iter(functional.terms().iter().map(|term| term.weight)));
+        Target { error: remainder * self.basis.rounding(functional), remainder, ..target }
+    }
+
+    pub fn rows(&self, evidence: &Evidence) -> Rows {
+        let targets = Vec::from_iter(evidence.sites.functionals().map(|one| self.target(&one)));
+        Rows {
+            terms: (0..self.basis.coefficients.len())
+                .flat_map(|place| targets.iter().map(move |own| own.terms[place]))
+                .collect(),
+            errors: targets.iter().map(|own| own.error).collect(),
+            values: evidence.values.to_vec(),
+            levels: evidence.levels.to_vec(),
+            remainders: targets.iter().map(|own| own.remainder).collect(),
+        }
+    }
+
+    /// As [`Chebyshev::changes`].
+    pub fn changes(&self, reaches: &[f64]) -> Vec<f64> {
+        self.basis.changes(reaches)
     }
 
     /// `parts` gives the points that stand for the remainder of a term, with their shares; or none, for a remainder of
@@ -84,6 +116,12 @@ impl Relaxation for NearPolynomial {
 
     fn anchors(&self) -> Anchors {
         Anchors::Variables(self.basis.coefficients.len())
+    }
+
+    fn anchor_size(&self, evidence: &Evidence, radius: f64, Scale { centre, unit }: Scale) -> Option<f64> {
+        let mut ranges = self.rows(evidence).estimator(Budget { radius, law: evidence.law, level: 0.5 }).coefficients();
+        ranges[0] = ranges[0] - Enclosure::exact(centre);
+        Some(above(ranges.into_iter().map(Enclosure::magnitude).fold(0.0, f64::max) / unit, 1))
     }
 
     fn near_rows(&self) -> usize {

@@ -3,6 +3,8 @@
 //! The p-th power of the norm is at least a sum over the edges of a graph, and the data leave a spare Z of it. A query
 //! may take any value that its links can reach with Z and with what the edges that they replace had used.
 
+use std::sync::Arc;
+
 use optrec_core::data::{Array, Sites};
 use optrec_core::function::Function;
 use optrec_core::numeric::norms::norm_above;
@@ -14,10 +16,13 @@ use super::Graph;
 use crate::graph::{Star, norm_below};
 use crate::prover::Metric;
 
+#[derive(Clone)]
 pub struct ExactGraph {
-    graph: Box<dyn Graph>,
+    graph: Arc<dyn Graph>,
     values: Array,
     p: f64,
+    /// What the data need of the norm.
+    least: f64,
     radius: f64,
     /// Z, as a share of the radius to the power p.
     spare: f64,
@@ -25,8 +30,13 @@ pub struct ExactGraph {
 
 impl ExactGraph {
     pub fn new(graph: Box<dyn Graph>, values: Array, p: f64, radius: f64) -> Self {
-        let used = (norm_below(graph.edges(), &values, p) / radius).next_down().max(0.0);
-        Self { graph, values, p, radius, spare: (1.0 + 1e-15 - used.powf(p)).max(0.0) }
+        Self { least: norm_below(graph.edges(), &values, p), graph: graph.into(), values, p, radius, spare: 1.0 }
+            .with_radius(radius)
+    }
+
+    pub fn with_radius(&self, radius: f64) -> Self {
+        let used = (self.least / radius).next_down().max(0.0);
+        Self { radius, spare: (1.0 + 1e-15 - used.powf(self.p)).max(0.0), ..self.clone() }
     }
 
     /// The range of the values at the points of a box that each star holds for.

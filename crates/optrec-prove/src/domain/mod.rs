@@ -82,7 +82,7 @@ pub fn on_domain(class: &Class, domain: &Domain) -> Option<Box<dyn OnDomain>> {
     let domain = domain.clone();
     match *class {
         _ if domain.sides().len() > 3 || domain.sides().iter().any(|[low, high]| low >= high) => None,
-        Class::Sobolev(Sobolev { order: Some(order), p: Some(p), is_full }) => {
+        Class::Sobolev(Sobolev { order: Some(order @ ..=2), p: Some(p), is_full }) => {
             Some(Box::new(sobolev::Class { order, p, is_full, domain }))
         }
         Class::Besov(Besov { order: Some(order), p: Some(p), q: Some(q) })

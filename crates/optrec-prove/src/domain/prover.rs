@@ -3,12 +3,14 @@
 use optrec_core::data::{Array, Domain, Sites};
 use optrec_core::function::{Function, Within};
 use optrec_core::numeric::rounding::{Enclosure, above};
+use optrec_core::plane::Piece;
 use optrec_core::spatial::grid;
 use optrec_core::spatial::tree::Tree;
 use optrec_core::spec::Class;
 use optrec_core::{Error, Result};
 
 use super::exact::ExactGraph;
+use super::sobolev::morrey;
 use super::witness::witnesses;
 use super::{Geometry, Graph, OnDomain, Patches, Solution, on_domain};
 use crate::bumps;
@@ -17,7 +19,7 @@ use crate::field::{Field, Patch, Premises};
 use crate::graph::{self, Star};
 use crate::lipschitz::least::Least;
 use crate::pooled::site_means;
-use crate::prover::{LeastNorm, Metric, Prover};
+use crate::prover::{LeastNorm, Metric, Prover, Scope};
 use crate::verify::Band;
 use crate::witness::{Witness, proved_pair};
 
@@ -116,9 +118,9 @@ impl DomainBall {
 }
 
 impl DomainProver {
-    fn solve(&self, field: &Field, patch: Option<Patch>, cell: &[[f64; 2]]) -> Band {
+    fn solve(&self, field: &Field, patch: Option<Patch>, cell: &[[f64; 2]], radius: f64) -> Band {
         let Some(patch) = patch else { return Band::certain(Enclosure::WHOLE) };
-        let Self { ref ball, ref evidence, radius, level, .. } = *self;
+        let Self { ref ball, ref evidence, level, .. } = *self;
         let count = if evidence.law == Law::Each { NEAR_EACH } else { NEAR_TOGETHER };
         let near = self.tree.nearest(&grid::centre_and_reaches(cell).0, count);
         // The aggregate depends on the values, as the weights of a confidence interval must not.
@@ -127,13 +129,17 @@ impl DomainProver {
         field.band(&patch, &near, &Premises { evidence, aggregate, radius, level })
     }
 
-    fn band(&self, site: &[f64]) -> Band {
+    fn band(&self, site: &[f64], radius: f64) -> Band {
         let cell = Vec::from_iter(site.iter().map(|&x| [x, x]));
         match &self.method {
             _ if !self.ball.domain.contains(site) => Band::certain(Enclosure::WHOLE),
-            Method::Exact(exact) => Band::certain(exact.ranges(&cell).next().unwrap_or(Enclosure::WHOLE)),
-            Method::Flows(graph, field) => self.solve(field, graph.stars(&cell)[0].patch(field.variables), &cell),
-            Method::Field(patches) => self.solve(patches.field(), patches.patch(site), &cell),
+            Method::Exact(exact) => {
+                Band::certain(exact.with_radius(radius).ranges(&cell).next().unwrap_or(Enclosure::WHOLE))
+            }
+            Method::Flows(graph, field) => {
+                self.solve(field, graph.stars(&cell)[0].patch(field.variables), &cell, radius)
+            }
+            Method::Field(patches) => self.solve(patches.field(), patches.patch(site), &cell, radius),
         }
     }
 }
@@ -153,15 +159,39 @@ impl Prover for DomainProver {
     }
 
     fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
-        Ok(sites.iter().map(|site| self.band(site).with_own_row(&self.evidence, site)).collect())
+        Ok(self.bands_for(self.radius, sites).unwrap_or_default())
+    }
+
+    fn bands_for(&self, radius: f64, sites: &Sites) -> Option<Vec<Band>> {
+        Some(sites.iter().map(|site| self.band(site, radius).with_own_row(&self.evidence, site)).collect())
+    }
+
+    /// On a polygon, what holds of a box is too wide to be of use in a norm.
+    fn scope(&self) -> Scope<'_> {
+        if self.ball.domain.outline().is_some() { Scope::Sample } else { Scope::Cells }
     }
 
     fn within(&self, cell: &[[f64; 2]]) -> Within {
+        if let Some(outline) = self.ball.domain.outline() {
+            let range = |Piece { anchor, reach, area }: Piece| {
+                self.band(&anchor, self.radius)
+                    .centre
+                    .widen(above(self.radius * morrey(2.0 * reach, area, self.class.exponent()), 1))
+            };
+            return Within::Range(
+                outline
+                    .pieces([cell[0], cell[1]])
+                    .into_iter()
+                    .map(range)
+                    .reduce(Enclosure::hull)
+                    .unwrap_or(Enclosure::WHOLE),
+            );
+        }
         let range = match &self.method {
             Method::Field(patches) => return Within::Near(above(self.radius * patches.modulus(cell), 1)),
             Method::Exact(exact) => exact.ranges(cell).reduce(Enclosure::hull),
             Method::Flows(graph, field) => {
-                let range = |star: &Star| self.solve(field, star.patch(field.variables), cell).centre;
+                let range = |star: &Star| self.solve(field, star.patch(field.variables), cell, self.radius).centre;
                 graph.stars(cell).iter().map(range).reduce(Enclosure::hull)
             }
         };
@@ -176,6 +206,6 @@ impl Prover for DomainProver {
 
     fn distance_bound(&self, centre: &Function, metric: &Metric) -> Result<Option<f64>> {
         let (Method::Exact(exact), 1) = (&self.method, self.evidence.sites.dimension()) else { return Ok(None) };
-        Ok(Some(exact.distance_bound(self.evidence.sites.coordinates(), centre, metric)))
+        Ok(metric.measure.is_none().then(|| exact.distance_bound(self.evidence.sites.coordinates(), centre, metric)))
     }
 }

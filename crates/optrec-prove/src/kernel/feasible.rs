@@ -43,7 +43,7 @@ pub struct FeasibleSet<'a> {
 struct Grid {
     nodes: Sites,
     volumes: Vec<f64>,
-    /// The sides of a cell.
+    /// The sides of a cell, or none if only the nodes count.
     sides: Vec<f64>,
     residuals: Residuals,
 }
@@ -58,27 +58,40 @@ impl FeasibleSet<'_> {
         (self.evidence.law.length() * self.evidence.typical_level() / self.radius).powi(2).min(1e6)
     }
 
-    fn grid(&self, system: &System, metric: &Metric) -> Option<Grid> {
+    /// Grids whose squared norms add up to the metric's: one over the domain, or a measure's sites, dealt out in turn so that each
+    /// grid is like all of them.
+    fn grids(&self, system: &System, metric: &Metric) -> impl Iterator<Item = Grid> {
         let sides = metric.domain.sides();
-        if sides.len() > 3 || sides.iter().any(|[low, high]| low >= high) {
-            return None;
-        }
-        let spans = sides.iter().zip(&self.power.kernel.lengths).map(|([low, high], length)| (high - low) / length);
-        let shape = grid::shape(&Vec::from_iter(spans), NODES);
-        let cuts = Vec::from_iter(sides.iter().zip(shape).map(|(&side, cells)| grid::exact_cuts(side, cells)));
-        let grid::Cubature { sites: nodes, volumes } =
-            grid::product(&Vec::from_iter(cuts.iter().map(|cuts| grid::trapezoid(cuts))));
-        let mut residuals = Residuals::new(system, &[], &nodes);
-        for (column, own) in residuals.covariance.columns_mut().zip(&volumes) {
-            column.iter_mut().zip(&volumes).for_each(|(entry, other)| *entry = *entry * other.sqrt() * own.sqrt());
-        }
-        Some(Grid { nodes, volumes, sides: cuts.iter().map(|cuts| cuts[1] - cuts[0]).collect(), residuals })
+        let has_cells = sides.len() <= 3 && sides.iter().all(|[low, high]| low < high);
+        let count = metric.measure.map_or(has_cells.into(), |sites| sites.len().div_ceil(NODES as usize));
+        (0..count).map(move |place| {
+            let (nodes, volumes, sides) = match metric.measure {
+                Some(sites) => {
+                    let nodes = sites.select((place..sites.len()).step_by(count));
+                    (nodes.clone(), vec![(sites.len() as f64).recip(); nodes.len()], Vec::new())
+                }
+                None => {
+                    let spans =
+                        sides.iter().zip(&self.power.kernel.lengths).map(|([low, high], length)| (high - low) / length);
+                    let shape = grid::shape(&Vec::from_iter(spans), NODES);
+                    let cuts =
+                        Vec::from_iter(sides.iter().zip(shape).map(|(&side, cells)| grid::exact_cuts(side, cells)));
+                    let rule = grid::product(&Vec::from_iter(cuts.iter().map(|cuts| grid::trapezoid(cuts))));
+                    (rule.sites, rule.volumes, cuts.iter().map(|cuts| cuts[1] - cuts[0]).collect())
+                }
+            };
+            let mut residuals = Residuals::new(system, &[], &nodes);
+            for (column, own) in residuals.covariance.columns_mut().zip(&volumes) {
+                column.iter_mut().zip(&volumes).for_each(|(entry, other)| *entry = *entry * other.sqrt() * own.sqrt());
+            }
+            Grid { nodes, volumes, sides, residuals }
+        })
     }
 
     /// A bound on the L_q distance from a sum on the data's sites to any function that fits, for q ≤ 2.
     pub fn distance_bound(&self, centre: &Function, metric: &Metric) -> Result<Option<f64>> {
         let Function::Kernel(centre) = centre else { return Ok(None) };
-        let Self { power, evidence, radius } = *self;
+        let Self { power, evidence, .. } = *self;
         let mut c = centre.weights.to_vec();
         if centre.centres != evidence.sites {
             c = vec![0.0; evidence.len()];
@@ -92,15 +105,28 @@ impl FeasibleSet<'_> {
             return Ok(None);
         }
         let system = power.system(evidence, self.ridge())?;
-        let Some(Grid { nodes, volumes, sides, residuals }) = self.grid(&system, metric) else { return Ok(None) };
-        let Residuals { cross, weights, covariance } = residuals;
+        let (bounds, volumes): (Vec<_>, Vec<_>) =
+            self.grids(&system, metric).map(|grid| self.on_grid(centre, &c, &system, grid)).unzip();
+        let volume = above(volumes.iter().sum(), volumes.len());
+        Ok((!bounds.is_empty())
+            .then(|| above(rounding::length(bounds.into_iter()) * volume.powf(metric.exponent.recip() - 0.5), 8)))
+    }
 
-        let (own, exact) = (power.size_of(&evidence.sites, &c), Enclosure::exact);
+    /// The same in L₂ on one grid, and its volume. `c` holds the sum's weight on each row.
+    fn on_grid(
+        &self,
+        centre: &KernelSum,
+        c: &[f64],
+        system: &System,
+        Grid { nodes, volumes, sides, residuals }: Grid,
+    ) -> (f64, f64) {
+        let (Self { power, evidence, radius }, Residuals { cross, weights, covariance }) = (*self, residuals);
+        let (own, exact) = (power.size_of(&evidence.sites, c), Enclosure::exact);
         let spare = exact(radius) * exact(radius) + exact(own.norm) * exact(own.norm)
-            - exact(2.0) * verify::combination(evidence, &c, own);
+            - exact(2.0) * verify::combination(evidence, c, own);
         let spare = above(spare.high.max(0.0).sqrt(), 1).min(above(radius + own.norm, 1));
         // How far the fit's computed values may be from those of the sum that exactly annuls the trend.
-        let value_error = centre.norm_and_rounding().rounding + own.repair * power.scale_with(metric.domain.sides());
+        let value_error = centre.norm_and_rounding().rounding + own.repair * power.scale_with(&nodes.extent());
         let misfits = evidence.with_values(evidence.errors_of(&centre.values(&evidence.sites)));
 
         let length = if let Law::Together(length) = evidence.law { length } else { (evidence.len() as f64).sqrt() };
@@ -118,10 +144,14 @@ impl FeasibleSet<'_> {
         // A mix of the nodes with unit length has weights no larger than the root of the volume times the largest.
         let volume: f64 = volumes.iter().sum();
         let top = top_eigenvalue_above(&covariance) + 8.0 * padding * volume;
-        let between = power.kernel.lattice_error(&sides).min(power.kernel.modulus(sides.into_iter()) * volume.sqrt());
+        let between = if sides.is_empty() {
+            0.0
+        } else {
+            power.kernel.lattice_error(&sides).min(power.kernel.modulus(sides.into_iter()) * volume.sqrt())
+        };
         let together = quiet.sqrt() + length * noise_gain(&weights, &volumes, &evidence.levels);
         let bound = spare * (top.sqrt() + between) + carried.sqrt().min(together);
-        Ok(Some(above(bound * volume.powf(metric.exponent.recip() - 0.5), 4 * volumes.len())))
+        (above(bound, 4 * volumes.len()), above(volume, volumes.len()))
     }
 
     pub fn witnesses(&self, metric: &Metric) -> Result<Option<[Witness; 2]>> {
@@ -151,7 +181,7 @@ impl FeasibleSet<'_> {
     /// searches, by the secant method, for the t at which that norm is the radius.
     fn extremes(&self, metric: &Metric) -> Result<Option<[KernelSum; 2]>> {
         let (Self { power, evidence, radius }, system) = (*self, self.power.system(self.evidence, self.ridge())?);
-        let grid = (metric.exponent <= PEAKED).then(|| self.grid(&system, metric)).flatten();
+        let grid = (metric.exponent <= PEAKED).then(|| self.grids(&system, metric).next()).flatten();
         let (probes, pulls, weights) = match grid {
             Some(Grid { nodes, volumes, residuals, .. }) => {
                 let axis = top_eigenvector(&residuals.covariance).1;

@@ -37,8 +37,7 @@ struct KernelProver {
     /// The data as they were given, and scaled so that no functional is larger than 1.
     given: Evidence,
     evidence: Evidence,
-    /// In the kernel's own norm.
-    radius: f64,
+    budget: Budget,
     method: Method,
 }
 
@@ -72,7 +71,14 @@ impl KernelBall {
                 }
             }
         };
-        Ok(Box::new(KernelProver { power, given, evidence, radius: budget.radius, method }))
+        Ok(Box::new(KernelProver { power, given, evidence, budget, method }))
+    }
+
+    /// Those of its prover, with none of that set-up.
+    pub fn witnesses(&self, given: &Evidence, radius: f64, metric: &Metric) -> Result<Option<[Witness; 2]>> {
+        let evidence = &sized(&self.kernel, given);
+        let (power, radius) = (&PowerFunction::new(&self.kernel, &evidence.sites), radius * self.kernel.norm_factor());
+        FeasibleSet { power, evidence, radius }.witnesses(metric)
     }
 
     fn proposer(
@@ -95,7 +101,7 @@ impl KernelBall {
             }
             _ => {
                 let System { projection, factor, jitter, .. } = power.system(evidence, self.ridge)?;
-                Proposer::OneRidge(OneRidge::new(projection, factor, jitter, &values, budget, self.ridge).into())
+                Proposer::OneRidge(OneRidge::new(projection, factor, jitter, &values, budget.law, self.ridge).into())
             }
         })
     }
@@ -108,13 +114,16 @@ impl Prover for KernelProver {
 
     fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
         if sites.are_points() {
-            let bands = self.unit_bands(sites).into_iter().zip(sites.iter());
-            return Ok(bands.map(|(band, site)| band.with_own_row(&self.given, site)).collect());
+            return Ok(self.of_values(sites, self.budget));
         }
         let (kernel, factors) = (&self.power.kernel, self.power.kernel.normalisers(sites));
         let scaled = sites.scaled(&factors).with_spacing(Some(kernel.spacing(&self.evidence.sites)));
-        let bands = self.unit_bands(&scaled).into_iter().zip(factors).zip(sites.functionals());
+        let bands = self.unit_bands(&scaled, self.budget).into_iter().zip(factors).zip(sites.functionals());
         Ok(bands.map(|((band, factor), one)| band.times(factor.recip()).with_own(&self.given, &one)).collect())
+    }
+
+    fn bands_for(&self, radius: f64, sites: &Sites) -> Option<Vec<Band>> {
+        Some(self.of_values(sites, self.budget.with_radius(&self.power.kernel, radius)))
     }
 
     fn effort(&self) -> usize {
@@ -145,26 +154,34 @@ impl Prover for KernelProver {
 }
 
 impl KernelProver {
+    fn of_values(&self, sites: &Sites, budget: Budget) -> Vec<Band> {
+        self.unit_bands(sites, budget)
+            .into_iter()
+            .zip(sites.iter())
+            .map(|(band, site)| band.with_own_row(&self.given, site))
+            .collect()
+    }
+
     /// The bands of queries that are no larger than 1. Only the whole method takes any but values.
-    fn unit_bands(&self, sites: &Sites) -> Vec<Band> {
-        let Self { power, evidence, radius, method, .. } = self;
+    fn unit_bands(&self, sites: &Sites, budget: Budget) -> Vec<Band> {
+        let (Self { power, evidence, method, .. }, radius) = (self, budget.radius);
         match method {
-            Method::Nearest(rows) => sites.iter().map(|site| rows.band(power, evidence, *radius, site)).collect(),
+            Method::Nearest(rows) => sites.iter().map(|site| rows.band(power, evidence, radius, site)).collect(),
             Method::Whole { translates, functionals, proposer } => {
                 let cross = translates.cross(sites);
                 let reduce = |by: &Projection| by.reduce_kinds(cross.clone(), &power.monomials, translates, sites);
                 let ends = match proposer {
-                    Proposer::OneRidge(ridge) => ridge.propose(reduce(&ridge.projection)),
-                    Proposer::AllRidges(ridges) => ridges.propose(sites, &cross),
-                    Proposer::ActiveSet(solver) => solver.propose(&reduce(&solver.projection), *radius),
+                    Proposer::OneRidge(ridge) => ridge.propose(reduce(&ridge.projection), budget),
+                    Proposer::AllRidges(ridges) => ridges.propose(sites, &cross, budget),
+                    Proposer::ActiveSet(solver) => solver.propose(&reduce(&solver.projection), radius),
                 };
-                let prove = |weights: &[f64], miss| verify::band(evidence, weights, miss, *radius);
+                let prove = |weights: &[f64], miss| verify::band(evidence, weights, miss, radius);
                 power.bands(functionals, sites, &cross, &ends, prove)
             }
         }
     }
 
     fn feasible(&self) -> FeasibleSet<'_> {
-        FeasibleSet { power: &self.power, evidence: &self.evidence, radius: self.radius }
+        FeasibleSet { power: &self.power, evidence: &self.evidence, radius: self.budget.radius }
     }
 }

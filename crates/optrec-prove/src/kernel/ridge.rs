@@ -39,6 +39,10 @@ impl Budget {
         Self { radius, noise: evidence.typical_level(), law: evidence.law, level }
     }
 
+    pub fn with_radius(self, kernel: &Kernel, radius: f64) -> Self {
+        Self { radius: (radius * kernel.norm_factor()).next_up(), ..self }
+    }
+
     /// S, given c·w. It is kept positive, since the radius may be the least norm itself.
     fn spare(&self, ridge: f64, spent: f64) -> f64 {
         let noise = if let Law::Together(length) = self.law { (length * self.noise).powi(2) / ridge } else { 0.0 };
@@ -53,41 +57,35 @@ pub struct OneRidge {
     factor: Cholesky,
     /// No F below this is resolved.
     jitter: f64,
-    /// c/√S, or nothing for Gaussian errors.
-    pull: Option<Vec<f64>>,
+    ridge: f64,
+    /// c and c·w, or nothing for Gaussian errors.
+    pull: Option<(Vec<f64>, f64)>,
 }
 
 impl OneRidge {
     /// From the factored system with this ridge, and the centred values.
-    pub fn new(
-        projection: Projection,
-        factor: Cholesky,
-        jitter: f64,
-        values: &[f64],
-        budget: Budget,
-        ridge: f64,
-    ) -> Self {
-        let pull = (budget.law != Law::Gaussian).then(|| {
+    pub fn new(projection: Projection, factor: Cholesky, jitter: f64, values: &[f64], law: Law, ridge: f64) -> Self {
+        let pull = (law != Law::Gaussian).then(|| {
             let mut c = Matrix::from_column(values);
             projection.remove_trend(&mut c);
             factor.solve(&mut c);
             projection.remove_trend(&mut c);
-            let spare = budget.spare(ridge, dot(c.column(0), values)).sqrt();
-            c.column(0).iter().map(|c| c / spare).collect()
+            (c.column(0).to_vec(), dot(c.column(0), values))
         });
-        Self { projection, factor, jitter, pull }
+        Self { projection, factor, jitter, ridge, pull }
     }
 
     /// A matrix of weights for each end that needs its own, the lower first.
-    pub fn propose(&self, Reduced { cross: mut weights, trend, own }: Reduced) -> Vec<Matrix> {
+    pub fn propose(&self, Reduced { cross: mut weights, trend, own }: Reduced, budget: Budget) -> Vec<Matrix> {
         self.factor.solve_lower(&mut weights);
         let deviation = |(column, own): (&[f64], f64)| (own - dot(column, column)).max(self.jitter).sqrt();
         let deviations = Vec::from_iter(weights.columns().zip(own).map(deviation));
         self.factor.solve_upper(&mut weights);
         let mut ends = vec![weights; 1 + usize::from(self.pull.is_some())];
         for (end, sign) in ends.iter_mut().zip([1.0, -1.0]) {
-            if let Some(pull) = &self.pull {
-                end.columns_mut().zip(&deviations).for_each(|(column, size)| add_scaled(column, sign * size, pull));
+            if let Some((pull, spent)) = &self.pull {
+                let share = sign / budget.spare(self.ridge, *spent).sqrt();
+                end.columns_mut().zip(&deviations).for_each(|(column, size)| add_scaled(column, share * size, pull));
             }
             self.projection.restore(end, &trend);
         }
@@ -101,7 +99,6 @@ impl OneRidge {
 /// L⁻ᵀU·diag(1/(1 + δν))·UᵀL⁻¹. In those coordinates each trial of τ costs n operations.
 pub struct AllRidges {
     system: System,
-    budget: Budget,
     pivot: f64,
     /// The range of ln τ.
     range: [f64; 2],
@@ -156,21 +153,21 @@ impl AllRidges {
         let natural = 2.0 * (budget.noise / budget.radius).ln();
         let low = (natural - 16.0).clamp(least.ln() - 12.0, scale.ln());
         let high = (natural + 16.0).clamp(scale.ln(), (1e7 * scale).ln());
-        Ok(Self { system, budget, pivot, range: [low, high], eigen, data, trend_noise, trend_corner })
+        Ok(Self { system, pivot, range: [low, high], eigen, data, trend_noise, trend_corner })
     }
 
     /// As [`OneRidge::propose`].
-    pub fn propose(&self, queries: &Sites, cross: &Matrix) -> Vec<Matrix> {
+    pub fn propose(&self, queries: &Sites, cross: &Matrix, budget: Budget) -> Vec<Matrix> {
         let Reduced { cross, trend, own } = self.system.whiten(queries, cross.clone());
         let (cross, noise) = (self.eigen.vectors.transposed_times(&cross), self.trend_noise.times(&trend));
         let own_noise = self.trend_corner.times(&trend);
-        let signs = if self.budget.law == Law::Gaussian { &[0.0][..] } else { &[-1.0, 1.0] };
+        let signs = if budget.law == Law::Gaussian { &[0.0][..] } else { &[-1.0, 1.0] };
         let ends = signs.iter().map(|&sign| {
             let mut coordinates = Matrix::zeros(cross.height(), cross.width());
             for (j, column) in coordinates.columns_mut().enumerate().filter(|&(j, _)| own[j].is_finite()) {
                 let own_noise = dot(trend.column(j), own_noise.column(j));
                 let query = Query { cross: cross.column(j), noise: noise.column(j), own: own[j], own_noise };
-                self.solve(&query, sign, column);
+                self.solve(&query, sign, budget, column);
             }
             let mut weights = self.eigen.vectors.times(&coordinates);
             self.system.factor.solve_upper(&mut weights);
@@ -181,20 +178,20 @@ impl AllRidges {
     }
 
     /// Finds the coordinates of the best weights for the upper end (`sign` 1), the lower (−1), or Gaussian errors (0).
-    fn solve(&self, query: &Query, sign: f64, coordinates: &mut [f64]) {
-        let Budget { radius, noise, level, .. } = self.budget;
+    fn solve(&self, query: &Query, sign: f64, budget: Budget, coordinates: &mut [f64]) {
+        let Budget { radius, noise, level, .. } = budget;
         let end = |logarithm: f64| {
             let (ridge, trial) = (logarithm.exp(), self.trial(query, logarithm.exp()));
             if sign == 0.0 {
                 let miss = (trial.variance - ridge * trial.noise).max(self.system.jitter).sqrt();
                 folded_normal(radius * miss, noise * trial.noise.sqrt(), level)
             } else {
-                sign * trial.centre + trial.variance.sqrt() * self.budget.spare(ridge, trial.spent).sqrt()
+                sign * trial.centre + trial.variance.sqrt() * budget.spare(ridge, trial.spent).sqrt()
             }
         };
         let ridge = minimise(end, self.range, 3.0, 1e-6).exp();
         let (trial, shift) = (self.trial(query, ridge), ridge - self.pivot);
-        let pull = sign * trial.variance.sqrt() / self.budget.spare(ridge, trial.spent).sqrt();
+        let pull = sign * trial.variance.sqrt() / budget.spare(ridge, trial.spent).sqrt();
         for (k, coordinate) in coordinates.iter_mut().enumerate() {
             *coordinate =
                 (query.cross[k] - shift * query.noise[k] - pull * self.data[k]) / (1.0 + shift * self.eigen.values[k]);

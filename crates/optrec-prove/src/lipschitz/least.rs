@@ -1,11 +1,11 @@
 //! The least Hölder constant that the data allow.
 
-use optrec_core::function::envelope::{Cones, PACKET};
+use optrec_core::function::envelope::{Cones, Modulus, PACKET};
 use optrec_core::numeric::parallel;
 use optrec_core::{Monitor, Result};
 
+use super::floors_and_ceilings;
 use super::regression::Regression;
-use super::{floors_and_ceilings, reach};
 use crate::evidence::{Evidence, Law};
 use crate::field::DualWeights;
 use crate::prover::LeastNorm;
@@ -20,14 +20,14 @@ pub struct Least {
 }
 
 /// The least constant of a function that fits.
-pub fn least_norm(evidence: &Evidence, exponent: f64, monitor: Monitor) -> Result<Least> {
+pub fn least_norm(evidence: &Evidence, modulus: &Modulus, monitor: Monitor) -> Result<Least> {
     if evidence.law == Law::Each {
-        let lower = steepest_pair(evidence, exponent);
+        let lower = steepest_pair(evidence, modulus);
         return Ok(Least { norm: LeastNorm { lower, upper: Some(lower * (1.0 + 1e-12)) }, needed: lower });
     }
     let (evidence, wider) = (&evidence.bounded(0.95), &evidence.widely_bounded());
     // The flows at a constant that is too small prove a larger one; repeating that is Newton's method from below.
-    let (mut regression, tolerance) = (Regression::new(evidence, exponent), evidence.tolerance() / 100.0);
+    let (mut regression, tolerance) = (Regression::new(evidence, modulus), evidence.tolerance() / 100.0);
     let gentle = regression.gentle_constant();
     let (mut constant, mut lower, mut needed) = (gentle * evidence.len() as f64, 0.0_f64, 0.0);
     for _ in 0..60 {
@@ -50,15 +50,15 @@ pub fn least_norm(evidence: &Evidence, exponent: f64, monitor: Monitor) -> Resul
     Ok(Least { norm: LeastNorm { lower, upper: None }, needed })
 }
 
-/// The largest (floorᵢ − ceilingⱼ)/|xᵢ − xⱼ|^α, rounded down. Each site asks only for cones that beat the best so far.
-pub fn steepest_pair(evidence: &Evidence, exponent: f64) -> f64 {
+/// The largest (floorᵢ − ceilingⱼ)/ω(xᵢ, xⱼ), rounded down. Each site asks only for cones that beat the best so far.
+pub fn steepest_pair(evidence: &Evidence, modulus: &Modulus) -> f64 {
     let (sites, [floors, ceilings]) = (&evidence.sites, floors_and_ceilings(evidence));
-    let tree = Cones::tree(sites);
+    let tree = Cones::tree(sites, modulus);
     let cones = Cones::new(tree.clone(), &floors, &ceilings);
     let raise = |mut best: f64, rows: &[usize]| loop {
-        let ends = cones.search(best * (1.0 + 1e-13), exponent).beyond(sites, rows, |row| [f64::INFINITY, floors[row]]);
+        let ends = cones.search(best * (1.0 + 1e-13), modulus).beyond(sites, rows, |row| [f64::INFINITY, floors[row]]);
         let slope = |a: usize, b: usize| {
-            ((floors[a] - ceilings[b]).next_down() / reach(sites.get(a), sites.get(b), exponent)).next_down()
+            ((floors[a] - ceilings[b]).next_down() / modulus.reach(sites.get(a), sites.get(b))).next_down()
         };
         let steeper = rows.iter().zip(ends).filter(|&(&row, [_, high])| high.value < floors[row]);
         let ratio = steeper.map(|(&row, [_, high])| slope(row, high.site)).fold(0.0, f64::max);

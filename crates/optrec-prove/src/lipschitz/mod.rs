@@ -1,4 +1,4 @@
-//! Lipschitz and Hölder classes: |f(x) − f(y)| ≤ K·|x − y|^α, in any dimension.
+//! Lipschitz and Hölder classes: |f(x) − f(y)| ≤ K·ω(x, y), in any dimension, where ω is a power of a distance.
 //!
 //! Values at the sites that obey this extend to the whole space with the same K (McShane, 1934). So every question
 //! about the class is one about those values, and the fit is the function midway between their two envelopes.
@@ -8,20 +8,14 @@ mod prover;
 pub mod regression;
 
 use optrec_core::data::{Array, Sites};
-use optrec_core::function::envelope::Envelope;
-use optrec_core::numeric::rounding::{self, above};
+use optrec_core::function::envelope::{Envelope, Modulus};
 pub use prover::LipschitzBall;
 
 use crate::evidence::Evidence;
 
-/// An upper bound on |a − b|^α, and 0 if the sites are equal.
-fn reach(a: &[f64], b: &[f64], exponent: f64) -> f64 {
-    if a == b { 0.0 } else { above(rounding::length(a.iter().zip(b).map(|(a, b)| a - b)).powf(exponent), 8) }
-}
-
 /// The function midway between the envelopes of some values. It has the constant even if they have not.
-pub fn through(sites: &Sites, values: Array, constant: f64, exponent: f64) -> Envelope {
-    Envelope::new(sites.clone(), [values.clone(), values], constant, exponent)
+pub fn through(sites: &Sites, values: Array, constant: f64, modulus: &Modulus) -> Envelope {
+    Envelope::new(sites.clone(), [values.clone(), values], constant, modulus.clone())
 }
 
 /// The least and the greatest value that each row allows, if each error is bounded.

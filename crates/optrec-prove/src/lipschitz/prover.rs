@@ -5,7 +5,7 @@
 //! For `rms` errors, the noise's ball is first shrunk about the fit, and a few rows are solved exactly.
 
 use optrec_core::data::{Domain, QUIETEST, Sites};
-use optrec_core::function::envelope::{End, Envelope, Side};
+use optrec_core::function::envelope::{End, Envelope, Modulus, Side};
 use optrec_core::function::{Function, Within};
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::rounding::{self, Enclosure, UNIT, above};
@@ -16,7 +16,7 @@ use optrec_core::spec::Class;
 use optrec_core::{Monitor, Result};
 
 use super::regression::Regression;
-use super::{floors_and_ceilings, reach, through};
+use super::{floors_and_ceilings, through};
 use crate::bumps;
 use crate::evidence::{Evidence, Law};
 use crate::field::{DualWeights, Field, Premises, shortest};
@@ -33,7 +33,7 @@ const MOST_AVERAGED: usize = 4096;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct LipschitzBall {
-    pub exponent: f64,
+    pub modulus: Modulus,
     /// The box outside which nothing is known, for the Sobolev class with p = ∞.
     pub domain: Option<Domain>,
     /// Whether the radius also bounds the function itself, as that class's full norm does.
@@ -59,9 +59,24 @@ struct Average {
 }
 
 impl LipschitzBall {
+    /// That of a class whose norm is the least constant for a modulus.
+    pub fn of(class: &Class, domain: &Domain) -> Option<Self> {
+        let is_capped = matches!(class, Class::Sobolev(sobolev) if sobolev.is_full);
+        Some(Self {
+            modulus: Modulus::of(class, domain)?,
+            domain: class.needs_domain().then(|| domain.without_polygon()),
+            is_capped,
+        })
+    }
+
+    fn contains(&self, site: &[f64]) -> bool {
+        self.domain.as_ref().is_none_or(|domain| domain.contains(site))
+            && self.modulus.outline.as_ref().is_none_or(|outline| outline.contains([site[0], site[1]]))
+    }
+
     /// The function midway between the bounds, if each error is bounded.
     pub fn midway(&self, evidence: &Evidence, radius: f64) -> Envelope {
-        self.capped(Envelope::new(evidence.sites.clone(), floors_and_ceilings(evidence), radius, self.exponent))
+        self.capped(Envelope::new(evidence.sites.clone(), floors_and_ceilings(evidence), radius, self.modulus.clone()))
     }
 
     pub fn capped(&self, mut envelope: Envelope) -> Envelope {
@@ -73,13 +88,19 @@ impl LipschitzBall {
         let evidence = site_means(rows);
         let (envelope, about_fit, exact) = match evidence.law {
             Law::Together(length) => {
-                let regression = Regression::solved(&evidence, self.exponent, radius, Monitor::default())?;
+                let regression = Regression::solved(&evidence, &self.modulus, radius, Monitor::default())?;
                 let exact = (evidence.len() <= FEW_ROWS).then(|| self.all_pairs(&evidence, length, radius));
                 (self.capped(regression.function()), about_fit(&evidence, length, regression.dual(), radius), exact)
             }
             _ => (self.midway(&evidence, radius), evidence.clone(), None),
         };
-        let tree = || Tree::new(&evidence.sites, &vec![1.0; evidence.sites.dimension()], 16);
+        let tree = || {
+            Tree::new(
+                &evidence.sites,
+                &Vec::from_iter((0..evidence.sites.dimension()).map(|axis| self.modulus.rate(axis))),
+                16,
+            )
+        };
         let average = (evidence.law != Law::Each).then(|| Average { tree: tree(), about_fit, exact });
         Ok(Box::new(LipschitzProver { ball: self.clone(), radius, level, evidence, envelope, average }))
     }
@@ -88,7 +109,7 @@ impl LipschitzBall {
     fn all_pairs(&self, Evidence { sites, values, levels, .. }: &Evidence, length: f64, radius: f64) -> Field {
         let mut edges = Vec::new();
         for (i, j) in (0..values.len()).flat_map(|i| (0..i).map(move |j| (i, j))) {
-            let reach = reach(sites.get(i), sites.get(j), self.exponent);
+            let reach = self.modulus.reach(sites.get(i), sites.get(j));
             if (values[i] - values[j]).abs() + length * levels[i].hypot(levels[j]) >= radius * reach {
                 edges.push(Edge { ends: [i, j], stiffness: reach.recip() });
             }
@@ -121,10 +142,7 @@ fn about_fit(evidence: &Evidence, length: f64, DualWeights { weights, miss }: Du
 impl LipschitzProver {
     /// An upper bound on the reach from a row to any point of a box.
     fn reach_over(&self, cell: &[[f64; 2]], row: usize) -> f64 {
-        let site = self.evidence.sites.get(row);
-        let farthest =
-            cell.iter().zip(site).map(|(&[low, high], &x)| if (x - low).abs() > (x - high).abs() { low } else { high });
-        reach(&Vec::from_iter(farthest), site, self.ball.exponent) * (1.0 + 4.0 * UNIT)
+        self.ball.modulus.reach_over(cell, self.evidence.sites.get(row))
     }
 
     /// The band of the weights that minimise Σ aᵢ·(side·valueᵢ + R·reachᵢ) + price·‖L·a‖. They come by water-filling:
@@ -133,9 +151,12 @@ impl LipschitzProver {
         let (Average { tree, about_fit, .. }, centre) = (average, grid::centre_and_reaches(cell).0);
         let (unit, mut count) = (about_fit.largest_level, 64);
         loop {
-            let rows = tree.nearest(&centre, count);
+            let reached = tree.nearest(&centre, count).into_iter().map(|row| (row, self.reach_over(cell, row)));
+            let (rows, reaches): (Vec<_>, Vec<_>) = reached.filter(|own| own.1.is_finite()).unzip();
+            if rows.is_empty() {
+                return Band::certain(Enclosure::WHOLE);
+            }
             let near = about_fit.select(&rows);
-            let reaches = Vec::from_iter(rows.iter().map(|&row| self.reach_over(cell, row)));
             let cost = |k: usize| (side * (near.values[k] - near.values[0]) + self.radius * reaches[k]) / unit;
             let costs = Vec::from_iter((0..rows.len()).map(cost));
             let precisions =
@@ -168,9 +189,7 @@ impl LipschitzProver {
                 cell.clear();
                 cell.extend(sites.get(i).iter().map(|&x| [x, x]));
                 match ends.get(i) {
-                    _ if self.ball.domain.as_ref().is_some_and(|domain| !domain.contains(sites.get(i))) => {
-                        Band::certain(Enclosure::WHOLE)
-                    }
+                    _ if !self.ball.contains(sites.get(i)) => Band::certain(Enclosure::WHOLE),
                     Some(&ends) => Band::certain(self.envelope.outer(&cell, ends)),
                     None => self.band(&cell),
                 }
@@ -182,8 +201,7 @@ impl LipschitzProver {
     /// What holds at every point of a box, which may be a point.
     fn band(&self, cell: &[[f64; 2]]) -> Band {
         let Some(average) = &self.average else {
-            let centre = Vec::from_iter(cell.iter().map(|[low, high]| low.midpoint(*high)));
-            return Band::certain(self.envelope.outer(cell, self.envelope.cones().ends(&centre)));
+            return Band::certain(self.envelope.outer_within(cell));
         };
         let Law::Together(length) = average.about_fit.law else {
             return shortest(|price| self.averaged(average, cell, 0.0, price), self.level);
@@ -206,7 +224,7 @@ impl LipschitzProver {
         let (Self { envelope, radius, ball, .. }, sign) = (self, if side == Side::Low { -1.0 } else { 1.0 });
         let fitted = Function::Envelope(envelope.clone()).values(&evidence.sites);
         let falls = Vec::from_iter(evidence.sites.iter().zip(&fitted).map(|(site, fitted)| match metric.exponent {
-            f64::INFINITY => sign * fitted + radius * reach(site, metric.widest, ball.exponent),
+            f64::INFINITY => sign * fitted + radius * ball.modulus.reach(site, metric.widest),
             _ => 0.0,
         }));
         let lowest = falls.iter().copied().fold(f64::INFINITY, f64::min);
@@ -215,7 +233,7 @@ impl LipschitzProver {
         };
         let most = 2.0 * evidence.largest_level * (evidence.len() as f64).sqrt() + 10.0 * evidence.largest_level;
         let height = bisect(|height| evidence.outside(&evidence.errors_of(&moved(height))) > 0.0, [0.0, most]);
-        one_side(ball.capped(through(&evidence.sites, moved(height).into(), *radius, ball.exponent)), side)
+        one_side(ball.capped(through(&evidence.sites, moved(height).into(), *radius, &ball.modulus)), side)
     }
 }
 
@@ -225,7 +243,21 @@ impl Prover for LipschitzProver {
     }
 
     fn effort(&self) -> usize {
-        self.average.as_ref().map_or(1_000_000, |average| if average.exact.is_some() { 1500 } else { 60_000 })
+        let usual =
+            self.average.as_ref().map_or(1_000_000, |average| if average.exact.is_some() { 1500 } else { 60_000 });
+        self.ball
+            .modulus
+            .outline
+            .as_ref()
+            .map_or(usual, |outline| (usual / (5 + outline.corners().len() / 40)).max(1000))
+    }
+
+    fn bands_for(&self, radius: f64, sites: &Sites) -> Option<Vec<Band>> {
+        self.envelope.cones();
+        let (envelope, ball, evidence) =
+            (Envelope { constant: radius, ..self.envelope.clone() }, self.ball.clone(), self.evidence.clone());
+        let other = Self { envelope: ball.capped(envelope), ball, radius, level: self.level, evidence, average: None };
+        self.average.is_none().then(|| other.bands(sites).ok())?
     }
 
     fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
@@ -255,7 +287,7 @@ impl Prover for LipschitzProver {
             let witness = |side| Witness::envelope(one_side(self.envelope.clone(), side), &self.evidence);
             return Ok(Some(sides.map(witness)));
         }
-        let class = Class::Lipschitz { exponent: self.ball.exponent };
+        let class = Class::Lipschitz { exponent: self.ball.modulus.exponent };
         let find = |evidence: &Evidence, _| Ok(Some(sides.map(|side| self.moved(evidence, metric, side))));
         proved_pair(&self.evidence, self.radius, find, |misses| bumps::correction(&class, metric.domain, misses))
     }

@@ -7,13 +7,13 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use optrec_core::function::Function;
-use optrec_core::function::envelope::{Cones, Envelope, PACKET};
+use optrec_core::function::envelope::{Cones, Envelope, Modulus, PACKET};
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::rounding::{UNIT, above};
 use optrec_core::spatial::tree::Tree;
 use optrec_core::{Monitor, Result};
 
-use super::{reach, through};
+use super::through;
 use crate::evidence::Evidence;
 use crate::field::DualWeights;
 use crate::verify::Miss;
@@ -32,7 +32,7 @@ struct Flow {
 
 pub struct Regression<'a> {
     data: &'a Evidence,
-    exponent: f64,
+    modulus: &'a Modulus,
     variances: Vec<f64>,
     tree: Arc<Tree>,
     flows: Vec<Flow>,
@@ -43,15 +43,16 @@ pub struct Regression<'a> {
 }
 
 impl<'a> Regression<'a> {
-    pub fn new(data: &'a Evidence, exponent: f64) -> Self {
+    pub fn new(data: &'a Evidence, modulus: &'a Modulus) -> Self {
         let (variances, centre) = (data.weights().into_iter().map(f64::recip).collect(), data.centre_and_unit(true).0);
-        let (tree, values) = (Cones::tree(&data.sites), data.values.iter().map(|value| value - centre).collect());
-        Self { data, exponent, variances, tree, flows: Vec::new(), constant: 0.0, centre, values }
+        let (tree, values) =
+            (Cones::tree(&data.sites, modulus), data.values.iter().map(|value| value - centre).collect());
+        Self { data, modulus, variances, tree, flows: Vec::new(), constant: 0.0, centre, values }
     }
 
     /// The regression at one constant, solved well within the tolerance of the data.
-    pub fn solved(data: &'a Evidence, exponent: f64, constant: f64, monitor: Monitor) -> Result<Self> {
-        let mut regression = Self::new(data, exponent);
+    pub fn solved(data: &'a Evidence, modulus: &'a Modulus, constant: f64, monitor: Monitor) -> Result<Self> {
+        let mut regression = Self::new(data, modulus);
         regression.solve(constant, data.tolerance() / 100.0, monitor)?;
         Ok(regression)
     }
@@ -59,7 +60,7 @@ impl<'a> Regression<'a> {
     /// A constant at which the data's whole range is spent in crossing their box.
     pub fn gentle_constant(&self) -> f64 {
         let [lows, highs] = [0, 1].map(|end| Vec::from_iter(self.data.sites.extent().iter().map(|side| side[end])));
-        let reach = reach(&lows, &highs, self.exponent);
+        let reach = Modulus { outline: None, ..self.modulus.clone() }.reach(&lows, &highs);
         self.data.centre_and_unit(true).1 / if reach > 0.0 { reach } else { 1.0 }
     }
 
@@ -84,7 +85,7 @@ impl<'a> Regression<'a> {
                 self.flows.push(Flow {
                     from,
                     to,
-                    reach: reach(sites.get(from), sites.get(to), self.exponent),
+                    reach: self.modulus.reach(sites.get(from), sites.get(to)),
                     size: 0.0,
                 });
             }
@@ -100,7 +101,7 @@ impl<'a> Regression<'a> {
     fn violated(&self, tolerance: f64) -> impl Iterator<Item = [usize; 2]> + use<> {
         let cones = Cones::new(self.tree.clone(), &self.values, &self.values);
         let limits = |row: usize| [self.values[row] + tolerance, self.values[row] - tolerance];
-        let search = |rows| cones.search(self.constant, self.exponent).beyond(&self.data.sites, rows, limits);
+        let search = |rows| cones.search(self.constant, self.modulus).beyond(&self.data.sites, rows, limits);
         let parts = parallel::map(self.tree.order().chunks(64 * PACKET), |rows| {
             let mut pairs = Vec::new();
             for (&row, [low, high]) in rows.iter().zip(rows.chunks(PACKET).flat_map(search)) {
@@ -129,7 +130,7 @@ impl<'a> Regression<'a> {
 
     pub fn function(&self) -> Envelope {
         let values = self.values.iter().map(|value| self.centre + value).collect();
-        through(&self.data.sites, values, self.constant, self.exponent)
+        through(&self.data.sites, values, self.constant, self.modulus)
     }
 
     /// The data less that function.

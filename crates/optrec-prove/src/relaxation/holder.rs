@@ -7,7 +7,7 @@
 use optrec_core::Result;
 use optrec_core::data::{Array, Domain, Functional, Kind, Sites, Term};
 use optrec_core::function::Function;
-use optrec_core::function::envelope::{Side, distance};
+use optrec_core::function::envelope::{Modulus, Side};
 use optrec_core::function::formula::{Directed, Formula, Limited, Planes};
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::rounding::{self, UNIT};
@@ -28,7 +28,8 @@ const NEIGHBOURS: usize = 14;
 
 #[derive(Debug, Clone)]
 pub struct Holder {
-    pub exponent: f64,
+    /// It has no polygon.
+    pub modulus: Modulus,
     /// The Hölder constant of a function of norm 1.
     pub constant: f64,
     pub constraints: ShapeConstraints,
@@ -51,7 +52,7 @@ struct PieceGraph<'a> {
 impl Holder {
     /// The unit of length.
     fn diameter(&self) -> f64 {
-        let diameter = rounding::length(self.domain.sides().iter().map(|[low, high]| high - low));
+        let diameter = self.modulus.length(self.domain.sides().iter().map(|[low, high]| high - low));
         if diameter > 1e-150 { diameter } else { 1.0 }
     }
 
@@ -103,7 +104,9 @@ impl<'a> PieceGraph<'a> {
         nearest: impl Fn(&[f64]) -> Vec<usize>,
     ) -> Vec<[usize; 2]> {
         let steps: &[usize] = match sites.dimension() {
-            1 if self.class.exponent < 1.0 || self.class.constraints.curvature != 0.0 && !sites.are_points() => {
+            1 if self.class.modulus.exponent < 1.0
+                || self.class.constraints.curvature != 0.0 && !sites.are_points() =>
+            {
                 &[1, 2, 3, 4, 6, 8, 16, 32, 64]
             }
             _ => &[1],
@@ -122,12 +125,15 @@ impl<'a> PieceGraph<'a> {
         distinct(links.into_iter().filter(|[i, j]| i != j).flat_map(|[i, j]| [[i, j], [j, i]]))
     }
 
-    /// Gives a piece the slopes of a plane, times the sign of the curvature.
+    /// Gives a piece the slopes of a plane, times the sign of the curvature, and over any slopes of the modulus.
     fn add_plane(&mut self, piece: usize, program: &mut Program) {
         self.planes[piece] = Some(program.size());
         let slopes = Vec::from_iter(self.class.domain.sides().iter().map(|_| program.variable()));
         let ShapeConstraints { signs, curvature, .. } = &self.class.constraints;
-        program.length_at_most(&Vec::from_iter(&slopes), &Affine::term(self.pieces.len(), 1.0));
+        let together = if self.class.modulus.slopes.is_some() { 1 } else { slopes.len() };
+        slopes
+            .chunks(together)
+            .for_each(|slopes| program.length_at_most(&Vec::from_iter(slopes), &Affine::term(self.pieces.len(), 1.0)));
         for (slope, sign) in slopes.iter().zip(signs).filter(|(_, sign)| **sign != 0.0) {
             program.not_negative(&slope.times(sign * curvature));
         }
@@ -139,14 +145,21 @@ impl<'a> PieceGraph<'a> {
         if !self.is_outer || [a.kind, b.kind] == [Kind::Value; 2] {
             return [0.0; 2];
         }
+        let modulus = &self.class.modulus;
         let edge = |term: &Term, kind: Kind, axis: usize| {
-            if term.kind == kind { term.to[axis] - term.from[axis] } else { 0.0 }
+            if term.kind == kind { (term.to[axis] - term.from[axis]) * modulus.rate(axis) } else { 0.0 }
         };
         let squares = |kind: Kind, sign: f64| {
             (0..a.from.len()).map(|axis| (edge(a, kind, axis) + sign * edge(b, kind, axis)).powi(2)).sum::<f64>()
         };
         let square = squares(Kind::Mean, -1.0) + squares(Kind::Line, -1.0).min(squares(Kind::Line, 1.0));
-        let size: f64 = [a, b].iter().flat_map(|term| term.from.iter().chain(&term.to)).map(|x| x.abs()).sum();
+        let size: f64 = [&a.from, &a.to, &b.from, &b.to]
+            .iter()
+            .flat_map(|end| end.iter().enumerate())
+            .map(|(axis, x)| x.abs() * modulus.rate(axis))
+            .sum();
+        // A sum of d sizes is at most √d times their Euclidean length.
+        let square = if modulus.slopes.is_some() { square * a.from.len() as f64 } else { square };
         // On a line pieces do not overlap, so their mean distance is that of their centres.
         [if a.from.len() == 1 { 0.0 } else { (square / 12.0).sqrt() }, 16.0 * UNIT * size]
     }
@@ -154,20 +167,29 @@ impl<'a> PieceGraph<'a> {
     /// A form that cannot be negative: the second piece lies over the first one's plane, or else the first lies under
     /// the second one's cone. The signs are those for a convex function.
     fn inequality(&self, [i, j]: [usize; 2]) -> Affine {
-        let (Holder { exponent, constraints, .. }, diameter, norm) =
+        let (Holder { modulus, constraints, .. }, diameter, norm) =
             (self.class, self.class.diameter(), self.pieces.len());
         let [spread, rounding] = self.spread([&self.pieces[i], &self.pieces[j]]);
         let offsets = self.centres.get(i).iter().zip(self.centres.get(j)).map(|(a, b)| a - b);
         let side = if constraints.curvature < 0.0 { -1.0 } else { 1.0 };
         let (mut terms, is_shaped) = (vec![(j, side), (i, -side)], self.is_shaped[i] && self.is_shaped[j]);
         if let Some(first) = self.planes[i].filter(|_| is_shaped) {
-            terms.extend((first..).zip(offsets.map(|offset| offset / diameter)).chain([(norm, rounding / diameter)]));
+            terms.extend(
+                (first..)
+                    .zip(offsets.enumerate().map(|(axis, offset)| offset * modulus.rate(axis) / diameter))
+                    .chain([(norm, rounding / diameter)]),
+            );
         } else {
             let counted =
                 |(offset, sign): (f64, &f64)| if is_shaped && side * offset * sign < 0.0 { 0.0 } else { offset };
-            let length = rounding::length(offsets.zip(&constraints.signs).map(counted));
-            let length = rounding + if constraints.is_monotone() { length + spread } else { length.hypot(spread) };
-            terms.push((norm, if length > 1e-300 { (length / diameter).powf(*exponent) } else { 0.0 }));
+            let length = modulus.length(offsets.zip(&constraints.signs).map(counted));
+            let length = rounding
+                + if constraints.is_monotone() || modulus.slopes.is_some() {
+                    length + spread
+                } else {
+                    length.hypot(spread)
+                };
+            terms.push((norm, if length > 1e-300 { (length / diameter).powf(modulus.exponent) } else { 0.0 }));
         }
         Affine { terms, constant: 0.0 }
     }
@@ -188,27 +210,34 @@ impl<'a> PieceGraph<'a> {
     }
 
     fn function(&self, point: &[f64], Scale { centre, unit }: Scale) -> (Function, f64) {
-        let (Holder { exponent, constraints, domain, .. }, count, diameter) =
+        let (Holder { modulus, constraints, domain, .. }, count, diameter) =
             (self.class, self.pieces.len(), self.class.diameter());
         let values = Array::from_iter(point[..count].iter().map(|value| centre + unit * value));
         if constraints.curvature == 0.0 {
             let (sites, norm) = (self.centres.clone(), point[count].max(0.0));
-            let constant = unit * norm / diameter.powf(*exponent);
+            let constant = unit * norm / diameter.powf(modulus.exponent);
             let cones = Directed {
                 sites,
                 floors: values.clone(),
                 ceilings: values,
                 constant,
-                exponent: *exponent,
+                modulus: modulus.clone(),
                 constraints: constraints.clone(),
                 side: Side::Middle,
             };
             return (Formula::Directed(cones).on(domain), norm * (1.0 + 1e-12));
         }
         let slopes = &point[count + 1..][..count * domain.sides().len()];
-        let lengths = slopes.chunks(domain.sides().len()).map(|slopes| rounding::length(slopes.iter().copied()));
+        let lengths = slopes
+            .chunks(if modulus.slopes.is_some() { 1 } else { domain.sides().len() })
+            .map(|slopes| rounding::length(slopes.iter().copied()));
         let norm = lengths.fold(0.0, f64::max);
-        let slopes = Vec::from_iter(slopes.iter().map(|slope| constraints.curvature * slope * unit / diameter));
+        let slopes = Vec::from_iter(
+            slopes
+                .iter()
+                .zip((0..domain.sides().len()).cycle())
+                .map(|(slope, axis)| constraints.curvature * slope * modulus.rate(axis) * unit / diameter),
+        );
         let inner = Formula::Planes(Planes::touching(&self.centres, &values, &slopes, constraints, domain)).on(domain);
         let limited = Limited { inner, range: constraints.range, pins: None, free: None, outside: None };
         (Formula::Limited(limited).on(domain), norm * (1.0 + 1e-12))
@@ -221,7 +250,7 @@ impl Scaled for Holder {
     }
 
     fn norm_unit(&self) -> f64 {
-        (self.constant * self.diameter().powf(self.exponent)).recip()
+        (self.constant * self.diameter().powf(self.modulus.exponent)).recip()
     }
 }
 
@@ -237,7 +266,9 @@ impl Relaxation for Holder {
         let (centre, diameter) = (self.centre(), self.diameter());
         let reach = |piece: &Term| match piece.kind {
             Kind::Slope(_) => diameter.recip(),
-            _ => (distance(&piece.from, &centre) + distance(&piece.from, &piece.to)) / diameter,
+            _ => {
+                (self.modulus.distance(&piece.from, &centre) + self.modulus.distance(&piece.from, &piece.to)) / diameter
+            }
         };
         Some(Relaxed { set, growth: 2.0 + graph.pieces.iter().map(reach).fold(0.0, f64::max) })
     }
@@ -252,7 +283,7 @@ impl Relaxation for Holder {
 
     fn cell(&self, cell: &[[f64; 2]]) -> CellBound {
         let (centre, reaches) = grid::centre_and_reaches(cell);
-        let per_norm = (rounding::length(reaches.into_iter()) / self.diameter()).powf(self.exponent);
+        let per_norm = (self.modulus.length(reaches.into_iter()) / self.diameter()).powf(self.modulus.exponent);
         CellBound { functional: Functional::value(&centre), per_anchor: 0.0, per_norm }
     }
 }

@@ -92,6 +92,11 @@ pub trait Relaxation: Scaled {
     /// What pins down the part of a function that costs no norm.
     fn anchors(&self) -> Anchors;
 
+    /// A bound on N for the functions that fit, if the class has a quicker way to one than a program for each anchor.
+    fn anchor_size(&self, _: &Evidence, _radius: f64, _: Scale) -> Option<f64> {
+        None
+    }
+
     /// How many rows a query's program takes.
     fn near_rows(&self) -> usize;
 

@@ -80,9 +80,13 @@ enum Objective {
 impl Region {
     pub fn new(class: Box<dyn Relaxation>, evidence: Evidence, radius: f64) -> Self {
         let scale = Scale::of(&evidence, class.has_constants());
+        let known = class.anchor_size(&evidence, radius, scale);
         let radius = above(radius / scale.unit / class.norm_unit(), 64);
         let chooser = RowChooser::new(&evidence.sites, &vec![1.0; evidence.sites.dimension()]);
         let mut region = Self { class, evidence, chooser, scale, radius, anchor_size: f64::INFINITY };
+        if let Some(anchor_size) = known {
+            return Self { anchor_size, ..region };
+        }
         let rows = thinned(0..region.evidence.len(), region.class.near_rows());
         let signs = [-1.0, 1.0];
         let goals: Vec<_> = match region.class.anchors() {

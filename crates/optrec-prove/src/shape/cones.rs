@@ -3,10 +3,10 @@
 
 use optrec_core::Result;
 use optrec_core::data::{Domain, Sites};
-use optrec_core::function::envelope::Side;
+use optrec_core::function::envelope::{Modulus, Side};
 use optrec_core::function::formula::{Directed, Formula};
 use optrec_core::function::{Function, Within};
-use optrec_core::numeric::rounding::{self, Enclosure, above};
+use optrec_core::numeric::rounding::{Enclosure, above};
 use optrec_core::spatial::grid;
 use optrec_core::spec::ShapeConstraints;
 
@@ -27,7 +27,7 @@ pub struct ConeProver {
 impl ConeProver {
     pub fn new(
         evidence: Evidence,
-        exponent: f64,
+        modulus: &Modulus,
         radius: f64,
         constraints: &ShapeConstraints,
         domain: &Domain,
@@ -39,7 +39,7 @@ impl ConeProver {
             floors,
             ceilings,
             constant: radius,
-            exponent,
+            modulus: modulus.clone(),
             constraints: constraints.clone(),
             side: Side::Middle,
         };
@@ -54,8 +54,9 @@ impl ConeProver {
     /// The range throughout any box: within the plain cones of the data, and of the nearest point of the domain.
     fn range_beside(&self, cell: &[[f64; 2]]) -> Enclosure {
         let edge = self.domain.nearest(&grid::centre_and_reaches(cell).0);
-        let distance = rounding::length(cell.iter().zip(&edge).map(|([low, high], x)| (x - low).max(high - x)));
-        let drift = above(self.cones.constant * distance.powf(self.cones.exponent), 8);
+        let distance =
+            self.cones.modulus.length(cell.iter().zip(&edge).map(|([low, high], x)| (x - low).max(high - x)));
+        let drift = above(self.cones.constant * self.cones.modulus.raised(distance), 1);
         let at_edge = outer(self.cones.ranges(&Vec::from_iter(edge.iter().map(|&x| [x, x]))));
         outer(self.free.ranges(cell)).intersect(at_edge.widen(drift))
     }

@@ -1,7 +1,7 @@
 //! The data that a shape must agree with: rows in the domain whose errors are bounded one by one.
 
 use optrec_core::data::{Array, Kind, Samples, Sites};
-use optrec_core::function::envelope::Side;
+use optrec_core::function::envelope::{Modulus, Side};
 use optrec_core::function::formula::Directed;
 use optrec_core::numeric::rounding::Enclosure;
 use optrec_core::spec::{Noise, ShapeConstraints};
@@ -74,7 +74,7 @@ impl<'a> Rows<'a> {
             floors,
             ceilings,
             constant: 0.0,
-            exponent: 1.0,
+            modulus: Modulus::power(1.0),
             constraints: constraints.clone(),
             side: Side::Middle,
         };

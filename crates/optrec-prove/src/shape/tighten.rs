@@ -149,7 +149,7 @@ impl Prover for Tightened {
     /// They have the shape at a sample of sites only.
     fn witnesses(&self, metric: &Metric) -> Result<Option<[Witness; 2]>> {
         let (sites, probes) = (&self.evidence.sites, self.scope().probes(metric, 100));
-        let space = self.class.subspace(None, sites)?;
+        let Ok(space) = self.class.subspace(None, sites) else { return Ok(None) };
         let stencils = Stencils::new(&self.constraints, &self.class.domain, sites)?;
         let separator =
             stencils.map(|stencils| move |f: &Function, tolerance| stencils.select(&stencils.broken(f, tolerance)));

@@ -252,8 +252,10 @@ impl VariationProver {
             Vec::from_iter(tried.iter().map(|site| (self.distance(self.tree.nearest(site, 1)[0], site), site)));
         sites.sort_by(|a, b| a.0.total_cmp(&b.0));
         let widest = sites[TRIED / 2].1;
-        let (bounds, metric) =
-            (self.band(widest).ends(0.0, self.level), Metric { exponent: f64::INFINITY, domain, widest });
+        let (bounds, metric) = (
+            self.band(widest).ends(0.0, self.level),
+            Metric { exponent: f64::INFINITY, domain, measure: None, widest },
+        );
         let pair = if self.evidence.law == Law::Gaussian {
             let law = Law::Together((folded_normal(40.0, 1.0, self.level) - 40.0).max(1e-6));
             let data = Evidence { law, ..self.evidence.with_values(vec![0.0; self.evidence.len()]) };

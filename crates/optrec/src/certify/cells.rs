@@ -1,11 +1,12 @@
 //! Bounds on L_q norms over a box, by adaptive bisection. Values at the corners alone would prove nothing, so each cell
 //! also has a bound on how far its surfaces stray from their multilinear interpolants.
 
-use optrec_core::data::{Domain, Sites};
+use optrec_core::data::{Domain, Share, Sites};
 use optrec_core::function::Within;
 use optrec_core::numeric::norms::norm;
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::rounding::{Enclosure, above};
+use optrec_core::spatial::grid;
 use optrec_core::{Monitor, Result};
 
 use super::surface::Surface;
@@ -17,6 +18,8 @@ const CLOSE: f64 = 0.005;
 pub enum Task {
     /// Upper bounds on the norms of the [`errors`], where the surfaces are the proved bounds and the fit.
     Errors,
+    /// The same where the fit is the midpoint of the bounds.
+    HalfWidth,
     /// A lower bound on half the distance between two functions, which is given as the `half_width`.
     Separation,
 }
@@ -68,6 +71,17 @@ pub fn volume(sides: &[[f64; 2]]) -> f64 {
     sides.iter().map(|[low, high]| if low < high { high - low } else { 1.0 }).product()
 }
 
+pub fn volume_of(domain: &Domain) -> f64 {
+    domain.outline().map_or(volume(domain.sides()), |outline| outline.area() * volume(&domain.sides()[2..]))
+}
+
+impl Task {
+    /// The two figures that it bounds from above, at one site.
+    pub fn errors(self, ends: [Enclosure; 2]) -> [f64; 2] {
+        if self == Self::HalfWidth { [errors(ends)[0]; 2] } else { errors(ends) }
+    }
+}
+
 impl Job<'_> {
     pub fn over_cells(&self) -> Result<Norms> {
         let sides = self.domain.sides().to_vec();
@@ -92,7 +106,7 @@ impl Job<'_> {
             });
             let splits = Vec::from_iter(splits.into_iter().flatten());
             if splits.is_empty() || (is_close && !is_coarse) {
-                return Ok(Norms { half_width: proved[0], error: proved[1], peak: peak(&cells) });
+                return Ok(Norms { half_width: proved[0], error: proved[1], peak: peak(&cells, self.domain) });
             }
             spent += cost * splits.len();
             self.split(&mut cells, &splits)?;
@@ -122,7 +136,22 @@ impl Job<'_> {
     }
 
     fn cell(&self, sides: Vec<[f64; 2]>, corners: Vec<[Enclosure; 2]>) -> Cell {
+        let share = self.domain.share_of(&sides);
+        if share == Share::None {
+            return Cell { is_ranged: true, sides, corners, proved: [0.0; 2], limit: [0.0; 2] };
+        }
         let withins = self.surfaces.map(|surface| surface.within(&sides));
+        // Where a polygon cuts the cell, corners outside show nothing.
+        let shown = Vec::from_iter(
+            (0..corners.len())
+                .map(|place| share == Share::All || self.domain.contains(&Vec::from_iter(corner(&sides, place)))),
+        );
+        let at_corners = |k: usize| {
+            corners
+                .iter()
+                .zip(&shown)
+                .map(move |(&ends, &is_shown)| if is_shown { self.task.errors(ends)[k] } else { 0.0 })
+        };
         let widened = corners.iter().map(|ends| {
             [0, 1].map(|k| match withins[k] {
                 Within::Near(slack) => ends[k].widen(slack),
@@ -140,16 +169,19 @@ impl Job<'_> {
             if q == f64::INFINITY { high(values) } else { values.sum::<f64>() / count }
         };
         let (proved, limit) = match self.task {
-            Task::Errors => (
-                [0, 1].map(|k| high(&mut widened.clone().map(|ends| errors(ends)[k]))),
-                [0, 1].map(|k| low(&mut corners.iter().map(|&ends| errors(ends)[k]))),
+            Task::Errors | Task::HalfWidth => (
+                [0, 1].map(|k| high(&mut widened.clone().map(|ends| self.task.errors(ends)[k]))),
+                [0, 1].map(|k| low(&mut at_corners(k))),
             ),
             // The functions may part between corners at which they meet, so the other side allows for that too.
             Task::Separation => {
                 let gaps = widened.map(half_gap);
                 let above = low(&mut gaps.clone().map(|gap| gap.low));
                 let below = -low(&mut gaps.clone().map(|gap| gap.high));
-                ([above.max(below).max(0.0); 2], [high(&mut gaps.map(|gap| gap.magnitude())); 2])
+                (
+                    [if share == Share::All { above.max(below).max(0.0) } else { 0.0 }; 2],
+                    [high(&mut gaps.map(|gap| gap.magnitude())); 2],
+                )
             }
         };
         Cell { is_ranged: matches!(withins[0], Within::Range(_)), sides, corners, proved, limit }
@@ -211,9 +243,15 @@ impl Job<'_> {
 }
 
 /// The corner at which the half-width is largest.
-fn peak(cells: &[Cell]) -> Vec<f64> {
+fn peak(cells: &[Cell], domain: &Domain) -> Vec<f64> {
     let corners = cells.iter().flat_map(|cell| (0..cell.corners.len()).map(move |place| (cell, place)));
     let width = |&(cell, place): &(&Cell, usize)| errors(cell.corners[place])[0];
-    let widest = corners.max_by(|a, b| width(a).total_cmp(&width(b)));
-    widest.map_or_else(Vec::new, |(cell, place)| corner(&cell.sides, place).collect())
+    let is_inside = |&(cell, place): &(&Cell, usize)| {
+        domain.outline().is_none() || domain.contains(&Vec::from_iter(corner(&cell.sides, place)))
+    };
+    let widest = corners.filter(is_inside).max_by(|a, b| width(a).total_cmp(&width(b)));
+    widest.map_or_else(
+        || grid::uniform(domain, 1, 0, "peak").get(0).to_vec(),
+        |(cell, place)| corner(&cell.sides, place).collect(),
+    )
 }

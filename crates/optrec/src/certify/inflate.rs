@@ -33,7 +33,7 @@ impl Certifier<'_> {
             false => refit(Noise::Rms, vec![above(largest(&plus(epsilon)), 8); samples.len()])?,
         };
         let narrow = refit(if is_each || samples.limits() > 0 { Noise::Max } else { Noise::Rms }, plus(epsilon))?;
-        let [outer, inner] = [&wide, &narrow].map(|model| Certifier::new(model, self.norm, self.monitor));
+        let [outer, inner] = [&wide, &narrow].map(|model| Certifier::new(model, self.measure, self.norm, self.monitor));
         outer?.certificate(&inner?)
     }
 }

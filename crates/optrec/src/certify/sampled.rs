@@ -7,7 +7,7 @@ use optrec_core::numeric::random;
 use optrec_core::spatial::grid;
 use rand::RngExt;
 
-use super::cells::{Job, Norms, Task, errors, half_gap};
+use super::cells::{Job, Norms, Task, half_gap};
 
 /// Rounds of the random search for a peak, each in a box of half the size. They share the cost of one sample.
 const ROUNDS: usize = 8;
@@ -21,7 +21,11 @@ impl Job<'_> {
     /// What the task takes the norms of, at each site.
     fn integrands(&self, sites: &Sites) -> Result<Vec<[f64; 2]>> {
         let separation = |ends| [half_gap(ends).low.max(-half_gap(ends).high).max(0.0); 2];
-        Ok(self.ends_at(sites)?.into_iter().map(if self.task == Task::Errors { errors } else { separation }).collect())
+        Ok(self
+            .ends_at(sites)?
+            .into_iter()
+            .map(|ends| if self.task == Task::Separation { separation(ends) } else { self.task.errors(ends) })
+            .collect())
     }
 
     /// Proved bounds on the means over these sites.
@@ -29,7 +33,7 @@ impl Job<'_> {
         let (found, q) = (self.integrands(sites)?, self.exponent);
         let share = (sites.len() as f64).powf(-q.recip());
         let [half_width, error] = [0, 1].map(|k| match self.task {
-            Task::Errors => norm_above(found.iter().map(|own| own[k]), q) * share * (1.0 + 1e-14),
+            Task::Errors | Task::HalfWidth => norm_above(found.iter().map(|own| own[k]), q) * share * (1.0 + 1e-14),
             Task::Separation => norm(found.iter().map(|own| own[k]), q) * share * (1.0 - 1e-9),
         });
         Ok(Norms { half_width, error, peak: peak(sites, &found) })
@@ -49,12 +53,14 @@ impl Job<'_> {
             let moved = moved
                 .map(|(x, &[low, high])| (x + reach * (high - low) * rng.random_range(-1.0..1.0)).clamp(low, high));
             let near = Sites::from_flat(sides.len(), best.iter().copied().chain(moved).collect());
+            let near = near.select((0..near.len()).filter(|&row| self.domain.contains(near.get(row))));
             let more = self.integrands(&near)?;
             best = peak(&near, &more);
             found.extend(more);
         }
         let lengths = sides.iter().filter(|[low, high]| low < high).map(|[low, high]| (high - low).powf(q.recip()));
-        let share = lengths.product::<f64>() / (count as f64).powf(q.recip());
+        let filled = self.domain.outline().map_or(1.0, |outline| outline.area() / super::cells::volume(&sides[..2]));
+        let share = lengths.product::<f64>() * filled.powf(q.recip()) / (count as f64).powf(q.recip());
         let [half_width, error] = [0, 1].map(|k| share * norm(found.iter().map(|own| own[k]), q));
         Ok(Norms { half_width, error, peak: best })
     }

@@ -60,3 +60,16 @@ impl Surface for Graph<'_> {
         (self.variation)(cell)
     }
 }
+
+/// What stands for a second surface where only the first counts.
+pub struct Unknown;
+
+impl Surface for Unknown {
+    fn at(&self, sites: &Sites) -> Result<Vec<Enclosure>> {
+        Ok(vec![Enclosure::WHOLE; sites.len()])
+    }
+
+    fn within(&self, _: &[[f64; 2]]) -> Within {
+        Within::Range(Enclosure::WHOLE)
+    }
+}

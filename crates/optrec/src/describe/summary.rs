@@ -28,7 +28,7 @@ pub struct Summary {
     pub is_local: bool,
     /// How its discrete problem was solved, unless that had a closed form.
     pub solve: Option<Solve>,
-    /// The box of interest.
+    /// The region of interest.
     pub domain: Option<Domain>,
     /// The bound on the norm, as a number.
     pub radius: Option<f64>,
@@ -36,6 +36,9 @@ pub struct Summary {
     pub least_norm: Option<f64>,
     /// The norm of a function that was found to fit, within the solver's tolerance.
     pub least_norm_upper: Option<f64>,
+    /// Whether [`Model::holds_to`] can say up to which radius a verdict is proved.
+    #[serde(skip)]
+    pub has_holds_to: bool,
     /// How near the proved bounds of the variation class are to the narrowest that hold.
     pub exactness: Option<Exactness>,
     /// What the bounds promise.
@@ -93,6 +96,7 @@ impl Model {
             radius,
             least_norm: fitted.least_norm.map(|least| least.lower),
             least_norm_upper: fitted.least_norm.and_then(|least| least.upper),
+            has_holds_to: self.has_holds_to(),
             exactness: match &fitted.bounds {
                 Bounds::Proved { ball: Ball::Variation(ball), .. } => Some(ball.exactness),
                 _ => None,

@@ -148,7 +148,11 @@ struct Holder {
 fn holder(Part { class, radius, .. }: &Part, domain: &Domain) -> Option<Holder> {
     let ball = |exponent: f64| Some(Holder { exponent, constant: *radius });
     match class {
+        _ if domain.outline().is_some() => None,
         Class::Lipschitz { exponent } => ball(*exponent),
+        Class::Slopes(slopes) => {
+            Some(Holder { exponent: 1.0, constant: radius * rounding::length(slopes.iter().copied()) })
+        }
         Class::Variation | Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), .. }) => ball(1.0),
         Class::Sobolev(Sobolev { order: Some(1), p: Some(p), .. }) if *p > 1.0 && domain.sides().len() == 1 => {
             ball(1.0 - p.recip())

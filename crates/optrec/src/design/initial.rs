@@ -84,15 +84,16 @@ impl Survey {
         if request.domain.is_none() && listed.is_empty() {
             return Err(Error::Shape("a first design needs a domain, or candidates with no gap".into()));
         }
-        let region =
-            Region::new(schema, Domain::of_model(request.domain, schema, &listed)?.ranges(schema), &none, count);
+        let domain = Domain::of_model(request.domain, schema, &listed)?;
+        let region = Region::new(schema, domain.ranges(schema), &none, count).within([&domain]);
         let mut space = DesignSpace::new(region.clone(), region.rates(), none, request, false);
         let mut sites = no_sites(schema.dimension());
         match request.candidates {
             Some(candidates) => space = space.among(candidates, |_| true),
-            None => sites = latin_hypercube(&space, count, request.seed, monitor)?,
+            None if region.is_box() => sites = latin_hypercube(&space, count, request.seed, monitor)?,
+            None => {}
         }
-        // Whole days or pending sites may leave no room for some of a hypercube.
+        // A polygon, whole days or pending sites may leave no room for some of a hypercube.
         if sites.len() < count {
             sites = fill_distance::choose(&space, None, count, monitor)?;
         }

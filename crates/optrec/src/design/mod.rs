@@ -127,9 +127,10 @@ fn design_space(
     };
     let holds = |own: &&Domain| own.sides().iter().zip(domain.sides()).all(|(a, b)| a[0] <= b[0] && b[1] <= a[1]);
     if let Some(own) = own.filter(|own| preposterior.is_confined() && !holds(own)) {
+        let [own, domain] = [own, &domain].map(Domain::in_words);
         refuse!("the model's class lives on the domain {own}, so sites cannot be suggested in all of {domain}");
     }
-    let region = Region::new(schema, domain.ranges(schema), sites, count);
+    let region = Region::new(schema, domain.ranges(schema), sites, count).within(own.into_iter().chain([&domain]));
     let (rates, measured) =
         (prior::metric(preposterior, prior, &region), sites.select(sites.runs().map(|run| run.start)));
     let mut space = DesignSpace::new(region, rates, measured, request, preposterior.is_proved());
@@ -160,7 +161,9 @@ impl<'a> Designer<'a> {
         let space = design_space(&preposterior, prior.as_ref(), request, count)?;
         let probes = space.quadrature((model.effort()? / 8).clamp(32, PROBES), true, 0);
         if probes.nodes.is_empty() {
-            return Err(Error::Shape("all of the domain is nearest to a failed site, or off the class's table".into()));
+            return Err(Error::Shape(
+                "all of the domain is nearest to a failed site, or off the class's table or polygon".into(),
+            ));
         }
         Ok(Self { preposterior, data: Pooled::new(model.samples()), prior, space, probes })
     }

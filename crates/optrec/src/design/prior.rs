@@ -1,7 +1,7 @@
 //! The Gaussian prior, or else the metric, that stands for a model's bounds while sites are chosen. It affects how good
 //! the sites are, and never what is promised of them.
 
-use optrec_core::data::{Kind, Samples, Term};
+use optrec_core::data::{Feature, Kind, Samples, Term};
 use optrec_core::function::formula::Chebyshev;
 use optrec_core::kernel::Kernel;
 use optrec_core::numeric::norms::norm;
@@ -77,7 +77,9 @@ impl Prior {
 /// A plain kernel of the samples' coordinates that is like one of their features. It all but ignores those that are none.
 fn lifted(kernel: &Kernel, features: &optrec_core::data::Features, samples: &Samples) -> Kernel {
     let length = |(axis, [low, high]): (usize, [f64; 2])| {
-        features.place_of(axis).map_or(IGNORED * (high - low).max(1e-100), |place| kernel.lengths[place])
+        let reads = |own: &(&Feature, &f64)| matches!(own.0, Feature::Barrier { projection, .. } if projection.axes().contains(&axis));
+        let own = features.place_of(axis).map_or(IGNORED * (high - low).max(1e-100), |place| kernel.lengths[place]);
+        features.list.iter().zip(&kernel.lengths).filter(reads).fold(own, |least, barrier| least.min(*barrier.1))
     };
     Kernel::new(kernel.profile, samples.sites().extent().into_iter().enumerate().map(length).collect(), kernel.trend)
 }
@@ -87,6 +89,7 @@ pub fn metric(preposterior: &Preposterior, prior: Option<&Prior>, region: &Regio
     let sites = preposterior.model.samples().sites();
     match (prior, preposterior.differences.as_ref().map(|differences| &differences.class)) {
         (Some(Prior::Kernel(prior)), _) => prior.kernel.rates(),
+        (_, Some(Class::Slopes(slopes))) => slopes.clone(),
         (_, Some(Class::Lipschitz { .. } | Class::Sobolev(_) | Class::Variation)) => vec![1.0; sites.dimension()],
         _ if !preposterior.is_proved() && sites.extent().iter().all(|[low, high]| low < high) => {
             sites.standardising_rates()

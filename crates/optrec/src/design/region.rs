@@ -1,6 +1,6 @@
 //! The sites that a design ranges over, in the user's terms.
 
-use optrec_core::data::{Input, Schema, Sites};
+use optrec_core::data::{Domain, Input, Schema, Share, Sites};
 use optrec_core::numeric::random;
 use rand::RngExt;
 use rand::seq::SliceRandom;
@@ -19,6 +19,8 @@ pub struct Region {
     pub schema: Schema,
     pub ranges: Vec<[f64; 2]>,
     scales: Vec<Scale>,
+    /// The domains whose polygons its sites lie in.
+    polygons: Vec<Domain>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -71,7 +73,37 @@ impl Region {
                 }
             }
         }
-        Self { schema: schema.clone(), ranges, scales }
+        Self { schema: schema.clone(), ranges, scales, polygons: Vec::new() }
+    }
+
+    /// The part of it in the polygons of these domains, where they have any.
+    pub fn within<'a>(self, domains: impl IntoIterator<Item = &'a Domain>) -> Self {
+        Self { polygons: domains.into_iter().filter(|own| own.outline().is_some()).cloned().collect(), ..self }
+    }
+
+    pub fn is_box(&self) -> bool {
+        self.polygons.is_empty()
+    }
+
+    /// Whether a site of its box lies in it.
+    pub fn holds(&self, site: &[f64]) -> bool {
+        self.polygons.iter().all(|own| own.is_in_polygon(site))
+    }
+
+    /// Whether a box of coordinates is sure to have none of it.
+    pub fn misses(&self, cell: &[[f64; 2]]) -> bool {
+        self.polygons.iter().any(|own| own.share_of(cell) == Share::None)
+    }
+
+    /// About the share of its box that it fills.
+    fn filled(&self) -> f64 {
+        let area = |[low, high]: [f64; 2]| high - low;
+        let shares = self
+            .polygons
+            .iter()
+            .filter_map(Domain::outline)
+            .map(|own| own.area() / area(self.ranges[0]) / area(self.ranges[1]));
+        shares.fold(1.0, f64::min).max(1e-3)
     }
 
     /// The columns that vary continuously.
@@ -86,7 +118,7 @@ impl Region {
 
     /// About the distance from one of so many even sites to the next, as a share of each side.
     pub fn spacing(&self, count: usize) -> f64 {
-        (count.max(1) as f64).powf(-(self.open_columns().count().max(1) as f64).recip())
+        (count.max(1) as f64 / self.filled()).powf(-(self.open_columns().count().max(1) as f64).recip())
     }
 
     /// The values at a point of the unit cube. Equal volumes of the cube have equal areas on the globe.
@@ -107,6 +139,24 @@ impl Region {
     /// Quasi-random values, of which any first few are even too. With `has_edges` they start with corners and reach
     /// the faces, where bounds are often widest.
     pub fn sample(&self, count: usize, has_edges: bool, seed: u64) -> Vec<Vec<f64>> {
+        if self.is_box() {
+            return self.of_box(count, has_edges, seed);
+        }
+        let all = self.of_box((1.2 * count as f64 / self.filled()) as usize + 16, has_edges, seed);
+        let corners = self
+            .polygons
+            .iter()
+            .filter_map(Domain::outline)
+            .flat_map(|own| own.corners().iter().step_by(own.corners().len().div_ceil(count.div_ceil(8).max(1))));
+        let corners = corners.zip(&all).filter(|_| has_edges).map(|(corner, own)| [&corner.at, &own[2..]].concat());
+        let is_inside = |values: &Vec<f64>| {
+            (0..2).all(|k| self.ranges[k][0] <= values[k] && values[k] <= self.ranges[k][1])
+                && self.holds(&self.schema.site(values))
+        };
+        corners.chain(all.iter().cloned()).filter(is_inside).take(count).collect()
+    }
+
+    fn of_box(&self, count: usize, has_edges: bool, seed: u64) -> Vec<Vec<f64>> {
         let (columns, mut rng) = (self.ranges.len(), random::stream(seed, "corners"));
         let all = 2_usize.saturating_pow(columns as u32);
         let corners = if has_edges { all.min(MOST_CORNERS).min(count / 4) } else { 0 };

@@ -121,7 +121,10 @@ impl DesignSpace {
     }
 
     fn is_free(&self, site: &[f64], clearance: f64) -> bool {
-        !self.is_measured(site, SAME) && self.reserved.within(site, clearance).is_empty() && !self.is_infeasible(site)
+        self.region.holds(site)
+            && !self.is_measured(site, SAME)
+            && self.reserved.within(site, clearance).is_empty()
+            && !self.is_infeasible(site)
     }
 
     /// The distance within which two sites count as replicates, beside a batch of `count`, in shares of the sides.

@@ -20,7 +20,7 @@ use optrec_prove::prover::Scope;
 use rand::RngExt;
 
 use super::HalfWidth;
-use super::points::{descending, key};
+use super::points::{descending, filtered, key};
 use super::preposterior::half_width;
 use super::space::{DesignSpace, Quadrature};
 use crate::model::{Model, Ready};
@@ -80,7 +80,7 @@ impl HalfWidths<'_> {
             }
             let sites = region.sites(&moved);
             for (k, (values, width)) in moved.into_iter().zip(self.at(&sites)?).enumerate() {
-                if width > peaks[k / tries].1 && !self.space.is_infeasible(sites.get(k)) {
+                if width > peaks[k / tries].1 && region.holds(sites.get(k)) && !self.space.is_infeasible(sites.get(k)) {
                     peaks[k / tries] = (values, width);
                 }
             }
@@ -124,7 +124,9 @@ impl HalfWidths<'_> {
             let count = if spent < effort { open.len().min(64 + open.len() / 4) } else { 0 };
             for cell in open.split_off(open.len() - count) {
                 match self.halves(&cell) {
-                    Some(halves) => fresh.extend(halves),
+                    Some(halves) => {
+                        fresh.extend(halves.into_iter().filter(|half| !region.misses(&region.enclosure(&half.sides))))
+                    }
                     None => settled = settled.max(cell.bound),
                 }
             }
@@ -146,7 +148,8 @@ impl HalfWidths<'_> {
     /// The largest half-width at the centres of some cells.
     fn at_centres<'c>(&self, cells: impl Iterator<Item = &'c Cell>) -> Result<f64> {
         let centres = cells.map(|cell| cell.sides.iter().map(|[low, high]| low.midpoint(*high)).collect());
-        Ok(largest(&self.at(&self.space.region.sites(&Vec::from_iter(centres)))?))
+        let region = &self.space.region;
+        Ok(largest(&self.at(&filtered(&region.sites(&Vec::from_iter(centres)), |site| region.holds(site)))?))
     }
 
     /// A cell cut across its longest side, unless none can be cut.
@@ -179,6 +182,21 @@ impl Proof<'_> {
         }
     }
 
+    /// A cell that a polygon cuts has corners outside, where the model has no bounds but its class may.
+    fn half_widths(&self, sites: &Sites, monitor: Monitor) -> Result<Vec<f64>> {
+        let settings = self.model.settings();
+        match self.ready.prover().filter(|_| settings.domain.as_ref().is_some_and(|domain| domain.outline().is_some()))
+        {
+            Some(prover) => Ok(prover
+                .bands(sites)?
+                .into_iter()
+                .map(|band| band.ends(0.0, settings.level))
+                .map(|ends| half_width(ends.low, ends.high))
+                .collect()),
+            None => self.model.half_widths(sites, monitor),
+        }
+    }
+
     /// Lowers the bound of each cell to what this model proves, and returns how often the model was asked.
     fn narrow(&mut self, cells: Vec<&mut Cell>, widths: &HalfWidths) -> Result<usize> {
         let region = &widths.space.region;
@@ -201,7 +219,7 @@ impl Proof<'_> {
         }
         let coordinates = unknown.iter().flatten().map(|&bits| f64::from_bits(bits));
         let sites = Sites::from_flat(region.schema.dimension(), coordinates.collect());
-        self.corners.extend(unknown.into_iter().zip(self.model.half_widths(&sites, widths.monitor)?));
+        self.corners.extend(unknown.into_iter().zip(self.half_widths(&sites, widths.monitor)?));
         let asked = sites.len().max(cells.len());
         for (cell, (slack, corners)) in cells.into_iter().zip(found) {
             let widest = corners.iter().fold(0.0, |most, corner| self.corners[corner].max(most));

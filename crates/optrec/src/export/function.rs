@@ -3,7 +3,7 @@
 use optrec_core::Result;
 use optrec_core::data::{Domain, Sites};
 use optrec_core::function::Function;
-use optrec_core::function::envelope::{Envelope, Side};
+use optrec_core::function::envelope::{Envelope, Modulus, Side};
 use optrec_core::function::formula::{Directed, Formula, Limited, Outside, Planes};
 use optrec_core::function::multilevel::Multilevel;
 use optrec_core::function::network::{Chart, NetworkSum};
@@ -17,7 +17,7 @@ use optrec_core::spatial::cover::Cover;
 use optrec_core::spec::{Generator, Terms, ValueRange};
 
 use super::source::{Source, fragment, number};
-use super::{composite, refusal, rivals};
+use super::{composite, in_polygon, polygon, refusal, rivals, taylor};
 
 /// Adds `double NAME(const double *s, double *size)` and returns its name. It gives the value at the site `s`, and adds to
 /// `size` the magnitude that its rounding error is relative to.
@@ -132,9 +132,9 @@ fn multilevel(source: &mut Source, Multilevel { domain, levels }: &Multilevel) -
 
 /// The arguments of `cones` and `nearest_cone` after the first two.
 pub fn cones(source: &mut Source, envelope: &Envelope) -> Result<String> {
-    let Envelope { sites, floors, ceilings, constant, exponent, .. } = envelope;
-    source.include(&[fragment!("distance")]);
-    cone_arguments(source, sites, [floors, ceilings], *constant, *exponent)
+    let Envelope { sites, floors, ceilings, constant, modulus, .. } = envelope;
+    source.include(&[fragment!("separation")]);
+    cone_arguments(source, sites, [floors, ceilings], *constant, modulus)
 }
 
 fn cone_arguments(
@@ -142,11 +142,15 @@ fn cone_arguments(
     sites: &Sites,
     heights: [&[f64]; 2],
     constant: f64,
-    exponent: f64,
+    Modulus { exponent, slopes, outline }: &Modulus,
 ) -> Result<String> {
+    if outline.is_some() {
+        return Err(in_polygon());
+    }
+    let slopes = slopes.as_ref().map_or(Ok("0".into()), |slopes| source.doubles("slopes", slopes))?;
     let (count, sites) = (sites.len(), source.doubles("sites", sites.coordinates())?);
     let (floors, ceilings) = (source.doubles("floors", heights[0])?, source.doubles("ceilings", heights[1])?);
-    Ok(format!("{count}, {sites}, {floors}, {ceilings}, {}, {}", number(constant), number(exponent)))
+    Ok(format!("{count}, {sites}, {floors}, {ceilings}, {}, {}, {slopes}", number(constant), number(*exponent)))
 }
 
 /// A loop that runs a statement, which must return, at a site outside a box.
@@ -187,9 +191,9 @@ fn envelope(source: &mut Source, envelope: &Envelope) -> Result<String> {
 
 /// The statements that find the two envelopes, and an expression for each.
 fn directed(source: &mut Source, cones: &Directed) -> Result<(String, [String; 2])> {
-    let Directed { sites, floors, ceilings, constant, exponent, constraints, side: _ } = cones;
+    let Directed { sites, floors, ceilings, constant, modulus, constraints, side: _ } = cones;
     let signs = source.doubles("signs", &constraints.signs)?;
-    let cones = cone_arguments(source, sites, [floors, ceilings], *constant, *exponent)?;
+    let cones = cone_arguments(source, sites, [floors, ceilings], *constant, modulus)?;
     source.include(&[fragment!("directed")]);
     let search = format!("double ends[2];\n*size += directed(s, ends, {signs}, {cones});");
     Ok((search, ["ends[0]", "ends[1]"].map(|end| clamped(end, constraints.range))))
@@ -229,6 +233,8 @@ fn formula(source: &mut Source, formula: &Formula) -> Result<String> {
             let calls = parts.iter().map(|part| Ok(format!("{}(s, size)", define(source, part)?)));
             format!("return {};", calls.collect::<Result<Vec<_>>>()?.join(" + "))
         }
+        Formula::Taylor(own) => format!("double ends[2];\nreturn {};", taylor::call(source, own, "ends")?),
+        Formula::Facets(facets) => format!("(void)size;\nreturn {};", polygon::facets(source, facets, "s")?),
         Formula::Trees(trees) => rivals::trees(source, trees)?,
         Formula::Layers(layers) => {
             rivals::layers(source, layers).map(|(steps, outputs)| format!("{steps}return {outputs}[0];"))?

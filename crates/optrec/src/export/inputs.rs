@@ -50,6 +50,10 @@ impl Export<'_> {
             inside += &format!("\n        && x[{column}] >= {} && x[{column}] <= {}", number(low), number(high));
             column += 1;
         }
+        if let Some(domain) = self.model.settings().domain.as_ref().filter(|_| self.outline().is_some()) {
+            super::polygon::define(source, domain)?;
+            inside += "\n        && in_polygon(x)";
+        }
         let (comment, head) = (
             "/* The coordinates of the inputs. Returns 0 if one of them has no meaning. */",
             "(const double *x, double *s) {",
@@ -92,6 +96,9 @@ fn coded(source: &mut Source, features: &Features, columns: &[usize]) -> Result<
                     }
                     None => format!("{filled}site[{axis}]"),
                 }
+            }
+            Feature::Barrier { facets, projection } => {
+                super::polygon::facets(source, facets, &super::polygon::point(*projection))?
             }
             Feature::Gap { axis } => format!("isnan(site[{axis}]) ? 1 : 0"),
             Feature::Label { axis, table } => {

@@ -11,13 +11,16 @@ mod inputs;
 mod linked;
 mod local;
 mod names;
+mod polygon;
 mod proved;
 mod rivals;
 mod source;
 mod table;
+mod taylor;
 
 use optrec_core::error::refuse;
 use optrec_core::function::Function;
+use optrec_core::plane::Outline;
 use optrec_core::{Error, Monitor, Result};
 use source::{Source, fragment};
 
@@ -45,6 +48,10 @@ impl Model {
 
 fn refusal(reason: &str) -> Error {
     Error::Shape(format!("this model cannot be exported: {reason}"))
+}
+
+fn in_polygon() -> Error {
+    refusal("its class measures distances along paths in a polygon, which takes exact tests of sides")
 }
 
 struct Export<'a> {
@@ -103,6 +110,7 @@ int {prefix}_in_domain(const double *x) {{
         let value =
             if body.contains("value") { format!("double value = {fit}(s, size);") } else { "(void)size;".into() };
         let (prefix, body) = (self.prefix, body.replace('\n', "\n    "));
+        let inside = if self.outline().is_some() { " && in_polygon(x)" } else { "" };
         source.include(&[fragment!("rounding")]);
         source.add(format_args!(
             "static void narrow(const double *s, double *ends, double *size) {{
@@ -114,12 +122,16 @@ void {prefix}_bounds(const double *x, double *lower, double *upper) {{
     double s[DIMENSION], ends[2] = {{-HUGE_VAL, HUGE_VAL}}, size = 0;
     *lower = *upper = NAN;
     if (!to_site(x, s)) return;
-    if (is_ieee()) narrow(s, ends, &size);
+    if (is_ieee(){inside}) narrow(s, ends, &size);
     *lower = fmax(ends[0] - 4 * DBL_EPSILON * (2 * size + fabs(ends[0])), -HUGE_VAL);
     *upper = fmin(ends[1] + 4 * DBL_EPSILON * (2 * size + fabs(ends[1])), HUGE_VAL);
 }}"
         ));
         Ok(())
+    }
+
+    fn outline(&self) -> Option<&Outline> {
+        self.model.settings().domain.as_ref()?.outline()
     }
 
     /// The macro by which a user can trade width for stack and time.

@@ -10,7 +10,7 @@
 use optrec_core::Result;
 use optrec_core::data::{Array, Domain};
 use optrec_core::function::Function;
-use optrec_core::function::envelope::{Envelope, Side};
+use optrec_core::function::envelope::{Envelope, Modulus, Side};
 use optrec_core::function::formula::{Directed, Formula};
 use optrec_core::kernel::Kernel;
 use optrec_core::numeric::norms::norm;
@@ -28,7 +28,7 @@ use optrec_prove::shape::ConeProver;
 use super::function::{capped, cones, define, when_outside};
 use super::local::{Local, MOST_NEIGHBOURS, Reach};
 use super::source::{Source, fragment, number};
-use super::{Export, refusal, table};
+use super::{Export, refusal, table, taylor};
 
 /// The share of their width that is added to either end of bounds that the model finds with a solver. It trades width for
 /// room for that solver's tolerance.
@@ -52,13 +52,25 @@ impl Export<'_> {
             table::define(source, self.model, self.monitor)?.ok_or_else(|| refusal(reason))
         };
         let parts = match ball {
+            Ball::Shaped { ball, class: _, constraints: _ } if matches!(**ball, Ball::Taylor(_)) => {
+                return self.proved(source, ball, radius);
+            }
+            Ball::Taylor(ball) if !is_gaussian => {
+                let outside = when_outside(source, &ball.domain, "return;")?;
+                let midway = ball.midway(&evidence, radius, self.model.settings().level);
+                vec![format!(
+                    "{outside}double unused = 0;\n{};",
+                    taylor::call(source, &midway, "ends")?.replace("size,", "&unused,")
+                )]
+            }
+            Ball::Taylor(_) => return Err(no_interval()),
             _ if is_gaussian && !evidence.sites.are_points() => return Err(no_interval()),
             _ if !evidence.sites.are_points() => vec![table(source)?],
             // A shape only narrows the bounds of its class.
             Ball::Shaped { ball, class: _, constraints: _ } => return self.proved(source, ball, radius),
             _ if is_gaussian && !ball.is_for_values() => return Err(no_interval()),
-            Ball::Cones { exponent, constraints, domain } => {
-                let prover = ConeProver::new(evidence.clone(), *exponent, radius, constraints, domain);
+            Ball::Cones { modulus, constraints, domain } => {
+                let prover = ConeProver::new(evidence.clone(), modulus, radius, constraints, domain);
                 return directed_envelopes(source, &prover, &evidence, domain);
             }
             Ball::Relaxed(_) | Ball::Union(..) => vec![table(source)?],
@@ -86,12 +98,12 @@ impl Export<'_> {
                 vec![self.by_weights(source, &ball.kernel, &evidence, radius, reach)?]
             }
             Ball::Lipschitz(ball) => {
-                let cone = self.outside(source, ball)? + &nearest_row(source, &evidence, radius, ball.exponent)?;
+                let cone = self.outside(source, ball)? + &nearest_row(source, &evidence, radius, &ball.modulus)?;
                 [cone].into_iter().chain(table::define(source, self.model, self.monitor)?).collect()
             }
             // Every hinge has a slope of 1.
             Ball::Variation(_) => {
-                let cone = nearest_row(source, &evidence, radius, 1.0)?;
+                let cone = nearest_row(source, &evidence, radius, &Modulus::power(1.0))?;
                 [cone].into_iter().chain(table::define(source, self.model, self.monitor)?).collect()
             }
             Ball::Domain(_) => vec![table(source)?],
@@ -111,8 +123,9 @@ impl Export<'_> {
     fn averages(&self, source: &mut Source, ball: &LipschitzBall, evidence: &Evidence, radius: f64) -> Result<String> {
         let quantile = two_sided_normal(self.model.settings().level);
         let noise = [-quantile, quantile].map(|times| evidence.levels.iter().map(|level| times * level).collect());
-        let mut of =
-            |ends: [Array; 2]| cones(source, &Envelope::new(evidence.sites.clone(), ends, radius, ball.exponent));
+        let mut of = |ends: [Array; 2]| {
+            cones(source, &Envelope::new(evidence.sites.clone(), ends, radius, ball.modulus.clone()))
+        };
         let (alone, all) = (of(noise)?, of([evidence.values.clone(), evidence.values.clone()])?);
         source.include(&[fragment!("cones"), fragment!("nearest_cone")]);
         Ok(format!(
@@ -245,10 +258,11 @@ fn directed_envelopes(
 }
 
 /// The bounds that the nearest row gives alone, which may hold all of the noise.
-fn nearest_row(source: &mut Source, evidence: &Evidence, radius: f64, exponent: f64) -> Result<String> {
+fn nearest_row(source: &mut Source, evidence: &Evidence, radius: f64, modulus: &Modulus) -> Result<String> {
     let times = if let Law::Together(length) = evidence.law { RECENTRING_FACTOR * length } else { 1.0 };
     let alone = Evidence { levels: evidence.levels.iter().map(|level| times * level).collect(), ..evidence.clone() };
-    let cones = cones(source, &Envelope::new(evidence.sites.clone(), floors_and_ceilings(&alone), radius, exponent))?;
+    let cones =
+        cones(source, &Envelope::new(evidence.sites.clone(), floors_and_ceilings(&alone), radius, modulus.clone()))?;
     source.include(&[fragment!("nearest_cone")]);
     Ok(format!("nearest_cone(s, ends, {cones});"))
 }

@@ -24,7 +24,9 @@ const CELLS_PER_PROBE: usize = 4;
 pub fn define(source: &mut Source, model: &Model, monitor: Monitor) -> Result<Option<String>> {
     let (ready, Some(domain)) = (model.ready()?, &model.settings().domain) else { return Ok(None) };
     let sides = domain.sides();
-    let is_box = model.samples().schema().curved_input().is_none() && sides.iter().all(|[low, high]| low < high);
+    let is_box = model.samples().schema().curved_input().is_none()
+        && sides.iter().all(|[low, high]| low < high)
+        && domain.outline().is_none();
     let (Ready::Proved(prover), true) = (&*ready, is_box && sides.len() <= MOST_AXES) else { return Ok(None) };
     let wanted = (CELLS_PER_EFFORT * prover.effort()).min(MOST_CELLS);
     let counts = shape(&Vec::from_iter(sides.iter().map(|[low, high]| high - low)), wanted as f64);

@@ -1,12 +1,14 @@
 //! What a model's bounds rest on.
 
 use optrec_core::Result;
+use optrec_core::function::envelope::Modulus;
+use optrec_core::plane::Outline;
 use optrec_core::spec::{Class, Terms};
 use optrec_gp::{LeftOut, Pooled};
 use optrec_prove::ball::{self, Ball as Of};
 use optrec_prove::compact::{self, NearPolynomial};
 use optrec_prove::kernel::{local, prover};
-use optrec_prove::{domain, general, lipschitz, variation};
+use optrec_prove::{domain, general, lipschitz, taylor, variation};
 use serde::{Deserialize, Serialize};
 
 use super::function::{Cover, Function, Kernel, Link, Network, Points, Shape, WithOneMore};
@@ -26,15 +28,19 @@ choice!(Ball: Of {
     LocalKernel { kernel: Kernel, neighbours: usize, ridge: f64, pooling: f64, aggregate: Aggregate }
         = (Of::Local(local::LocalBall { kernel, neighbours, ridge, pooling, aggregate }))
         if ridge >= 0.0 && (1..=local::NEIGHBOURS[6]).contains(&neighbours),
-    Lipschitz { exponent: f64, domain: Option<Sides>, is_capped: bool }
-        = (Of::Lipschitz(lipschitz::LipschitzBall { exponent, domain, is_capped })) if exponent > 0.0 && exponent <= 1.0,
+    Lipschitz { exponent: f64, slopes: Option<PerAxis>, polygon: Option<Outline>, domain: Option<Sides>, is_capped: bool }
+        = (Of::Lipschitz(lipschitz::LipschitzBall { modulus: Modulus { exponent, slopes, outline: polygon }, domain, is_capped }))
+        if exponent > 0.0 && exponent <= 1.0,
+    Taylor { order: usize, domain: Sides } = (Of::Taylor(taylor::TaylorBall { order, domain }))
+        if optrec_core::function::formula::Taylor::suits(order, domain.sides().len()),
     Domain { class: Class, domain: Sides, aggregate: Array } = (Of::Domain(domain::DomainBall { class, domain, aggregate })),
     Variation { least_norm_fit: Network, exactness: Exactness }
         = (Of::Variation(variation::VariationBall { flattest: least_norm_fit, exactness }))
         if least_norm_fit.terms == Terms::Relu,
     Relaxation(class: Relaxation) = (Of::Relaxed(class)),
-    Cones { exponent: f64, shape: Shape, domain: Sides } = (Of::Cones { exponent, constraints: shape, domain })
-        if exponent > 0.0,
+    Cones { exponent: f64, slopes: Option<PerAxis>, polygon: Option<Outline>, shape: Shape, domain: Sides }
+        = (Of::Cones { modulus: Modulus { exponent, slopes, outline: polygon }, constraints: shape, domain })
+        if exponent > 0.0 && polygon.is_none(),
     Shaped { ball: Box<Ball>, class: Relaxation, shape: Shape } = (Of::Shaped { ball, class, constraints: shape }),
     Set { dictionary: Dictionary, domain: Sides } = (Of::Set { dictionary, domain }),
     Union { members: Vec<Member>, refuted: Vec<Refuted> } = (Of::Union(members, refuted)) if !members.is_empty(),

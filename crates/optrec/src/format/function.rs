@@ -4,13 +4,15 @@ use optrec_core::Result;
 use optrec_core::function::quartic::Quartic;
 use optrec_core::function::{self as lib, envelope, formula, multilevel, network, spline, tiled};
 use optrec_core::kernel::{self, composite, sum, trend};
+use optrec_core::numeric::minimax;
+use optrec_core::plane::Outline;
 use optrec_core::spatial::cover;
 use optrec_core::spec::{self, Smoothness, Terms, Transform, Trend, ValueRange};
 use optrec_core::syntax::is_scale;
 use serde::{Deserialize, Serialize};
 
 use super::record::{Array, PerAxis, Reader, Record, Sides, Writer, choice, damaged, object};
-use super::samples::Sites;
+use super::samples::{Facets, Sites};
 
 choice!(Function: lib::Function {
     Kernel(sum: KernelSum) = (lib::Function::Kernel(sum)),
@@ -96,10 +98,14 @@ object!(Level: multilevel::Level { keys: Array, coefficients: Array } = (multile
     if |_| keys.len() == 3 * coefficients.len());
 
 object!(Envelope: envelope::Envelope {
-    sites: Sites, floors: Array, ceilings: Array, constant: f64, exponent: f64, side: Side, cap: Option<f64>,
-} = (envelope::Envelope { sites, floors, ceilings, constant, exponent, side, cap, cones: _ })
-    else (envelope::Envelope { sites, floors, ceilings, constant, exponent, side, cap, cones: Default::default() })
-    if |_| !sites.is_empty() && [floors.len(), ceilings.len()] == [sites.len(); 2]);
+    sites: Sites, floors: Array, ceilings: Array, constant: f64, exponent: f64, slopes: Option<PerAxis>,
+    polygon: Option<Outline>, side: Side, cap: Option<f64>,
+} = (envelope::Envelope {
+    sites, floors, ceilings, constant, modulus: envelope::Modulus { exponent, slopes, outline: polygon }, side, cap, cones: _,
+}) else (envelope::Envelope {
+    side, cap,
+    ..envelope::Envelope::new(sites, [floors, ceilings], constant, envelope::Modulus { exponent, slopes, outline: polygon })
+}) if |dimension| !sites.is_empty() && [floors.len(), ceilings.len()] == [sites.len(); 2] && (dimension > 1 || polygon.is_none()));
 
 choice!(Side: envelope::Side {
     Low = (envelope::Side::Low),
@@ -130,6 +136,8 @@ choice!(Formula: formula::Formula {
     Planes(planes: Planes) = (formula::Formula::Planes(planes)),
     Sorted(sorted: Sorted) = (formula::Formula::Sorted(sorted)),
     Polynomial(polynomial: Chebyshev) = (formula::Formula::Polynomial(polynomial)),
+        Taylor(taylor: Taylor) = (formula::Formula::Taylor(taylor)),
+    Facets(facets: Facets) = (formula::Formula::Facets(facets)),
     OnMesh { mesh: Points, values: Array } = (formula::Formula::OnMesh(mesh, values)) if values.len() == mesh.sites.len(),
 } refusing formula::Formula::Code(_));
 
@@ -151,9 +159,27 @@ object!(Limited: formula::Limited {
 object!(Outside: formula::Outside { domain: Sides, function: Function } = (formula::Outside { domain, function }));
 
 object!(Directed: formula::Directed {
-    sites: Sites, floors: Array, ceilings: Array, constant: f64, exponent: f64, shape: Shape, side: Side,
-} = (formula::Directed { sites, floors, ceilings, constant, exponent, constraints: shape, side })
-    if |_| !sites.is_empty() && [floors.len(), ceilings.len()] == [sites.len(); 2]);
+    sites: Sites, floors: Array, ceilings: Array, constant: f64, exponent: f64, slopes: Option<PerAxis>, shape: Shape, side: Side,
+} = (formula::Directed {
+    sites, floors, ceilings, constant, modulus: envelope::Modulus { exponent, slopes, .. }, constraints: shape, side,
+}) else (formula::Directed {
+    sites, floors, ceilings, constant, modulus: envelope::Modulus { exponent, slopes, outline: None }, constraints: shape, side,
+}) if |_| !sites.is_empty() && [floors.len(), ceilings.len()] == [sites.len(); 2]);
+
+object!(Taylor: formula::Taylor {
+    order: usize, sites: Sites, values: Array, levels: Array, law: Law, radius: f64, level: f64, polygon: Option<Outline>,
+} = (formula::Taylor { order, sites, values, levels, budget: minimax::Budget { radius, law, level }, outline: polygon, .. })
+    else (formula::Taylor::new(order, sites, [values, levels], minimax::Budget { radius, law, level }, polygon))
+    if |dimension| formula::Taylor::suits(order, dimension)
+        && !sites.is_empty()
+        && [values.len(), levels.len()] == [sites.len(); 2]
+        && (dimension > 1 || polygon.is_none()));
+
+choice!(Law: minimax::Law {
+    Each = (minimax::Law::Each),
+    Together(length: f64) = (minimax::Law::Together(length)),
+    Gaussian = (minimax::Law::Gaussian),
+});
 
 object!(Shape: spec::ShapeConstraints { range: ValueRange, signs: PerAxis, curvature: f64 }
     = (spec::ShapeConstraints { range, signs, curvature }));

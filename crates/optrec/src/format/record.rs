@@ -1,6 +1,7 @@
 //! How a type of the file stands for one of the library.
 
 use optrec_core::data::{self, DateOrder, Domain};
+use optrec_core::plane::Outline;
 use optrec_core::spec::{Class, Loss, Noise, Outliers, Radius, Smoothness, Space, Terms, Transform, Trend, ValueRange};
 use optrec_core::{Error, Result};
 use serde::{Deserialize, Serialize};
@@ -131,6 +132,7 @@ macro_rules! plain {
 }
 plain!(bool, u64, usize, f64, [f64; 2], [f64; 3], String, [String; 2]);
 plain!(Class, DateOrder, Domain, Loss, Noise, Outliers, Radius, Smoothness, Space, Terms, Transform, Trend, ValueRange);
+plain!(Outline);
 
 impl<R: Record> Record for Option<R> {
     type Value = Option<R::Value>;

@@ -4,7 +4,7 @@ use optrec_core::Result;
 use optrec_core::data::{self, DateOrder, Functional, Kind, Term};
 use serde::{Deserialize, Serialize};
 
-use super::record::{Array, PerAxis, Reader, Record, Writer, check, choice, object};
+use super::record::{Array, PerAxis, Reader, Record, Writer, check, choice, damaged, object};
 
 object!(Samples: data::Samples {
     schema: Schema, inputs: Vec<String>, sites: Sites, target: Column, levels: Option<Column>, rows: Array,
@@ -27,7 +27,39 @@ choice!(Feature: data::Feature {
     Number { axis: usize, fill: Option<f64>, core: Option<[f64; 2]> } = (data::Feature::Number { axis, fill, core }),
     Gap { axis: usize } = (data::Feature::Gap { axis }),
     Label { axis: usize, table: Array } = (data::Feature::Label { axis, table }) if data::is_clean(&table),
+    Barrier { facets: Facets, projection: Projection } = (data::Feature::Barrier { facets, projection }),
 });
+
+choice!(Projection: data::Projection {
+    Plane = (data::Projection::Plane),
+    Globe { centre: [f64; 2], meridian: f64 } = (data::Projection::Globe { centre, meridian }),
+});
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Facets {
+    nodes: Array,
+    triangles: Array,
+    values: Array,
+}
+
+impl Record for Facets {
+    type Value = data::Facets;
+
+    fn write(facets: &data::Facets, writer: &mut Writer) -> Result<Self> {
+        Ok(Self {
+            nodes: Array::write(&facets.nodes, writer)?,
+            triangles: Array::write(&facets.triangles, writer)?,
+            values: Array::write(&facets.values, writer)?,
+        })
+    }
+
+    fn read(self, reader: &Reader) -> Result<data::Facets> {
+        let facets =
+            data::Facets::new(self.nodes.read(reader)?, self.triangles.read(reader)?, self.values.read(reader)?);
+        facets.filter(|_| reader.dimension > 1).ok_or_else(|| damaged("Facets"))
+    }
+}
 
 object!(Column: data::Column { name: String, values: Array } = (data::Column { name, values }));
 

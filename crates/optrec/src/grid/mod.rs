@@ -53,7 +53,8 @@ pub struct Grid<'a> {
     models: &'a Models,
     axes: Vec<Axis>,
     slice: Slice<'a>,
-    region: Option<Vec<Polygon>>,
+    /// Results are wanted within all of these.
+    regions: Vec<Vec<Polygon>>,
 }
 
 impl<'a> Grid<'a> {
@@ -70,8 +71,13 @@ impl<'a> Grid<'a> {
         let count = axes.iter().fold(1_usize, |count, axis| count.saturating_mul(axis.count));
         Error::check_limit("nodes", count, MOST_NODES, "ask for a coarser grid")?;
         axes.iter().try_for_each(Axis::check)?;
-        let mut grid = Self { models, axes, slice, region: None };
-        grid.region = spec.mask.as_ref().map(|mask| mask.region(&grid)).transpose()?;
+        let mut grid = Self { models, axes, slice, regions: Vec::new() };
+        grid.regions = spec.mask.iter().map(|mask| mask.region(&grid)).collect::<Result<_>>()?;
+        let is_map = grid.axes.len() > 1 && [0, 1].map(|axis| grid.axes[axis].column) == [0, 1];
+        let domains = spec.domain.iter().chain(model.settings().domain.iter().filter(|_| is_map));
+        for outline in domains.filter_map(Domain::outline) {
+            grid.regions.push(Mask::Polygons(outline.polygons().to_vec()).region(&grid)?);
+        }
         Ok(grid)
     }
 
@@ -143,10 +149,10 @@ impl<'a> Grid<'a> {
         // The nodes are held as values, as cells and as sites, beside their results.
         optrec_core::memory::claim::<f64>(nodes.len() * (4 * self.slice.schema().dimension() + 8));
         let listener = |progress: Progress| report(progress.done).map_or(Break(()), Continue);
-        let kept = match &self.region {
-            Some(region) => mask::inside(region, self, nodes.clone()),
-            None => nodes.clone().collect(),
-        };
+        let mut kept = Vec::from_iter(nodes.clone());
+        for inside in self.regions.iter().map(|region| mask::inside(region, self, nodes.clone())) {
+            kept.retain(|node| inside.binary_search(node).is_ok());
+        }
         let asked = self.models.read(&self.cells(kept.iter().copied()))?;
         let results = self.models.results(&asked, wanted, Monitor::new(&listener))?;
         let spread_out = |column| scattered(nodes.len(), kept.iter().map(|node| node - nodes.start), column);
@@ -217,7 +223,7 @@ struct Side {
 fn sides(model: &Model, slice: &Slice, columns: &[usize], stated: Option<&Domain>) -> Result<Vec<Side>> {
     let (schema, sites) = (slice.schema(), model.samples().sites());
     let names = schema.columns();
-    let written = |domain: &Domain| Vec::from_iter(domain.to_string().split(',').map(String::from));
+    let written = |domain: &Domain| Vec::from_iter(domain.without_polygon().to_string().split(',').map(String::from));
     let mut all = written(slice.domain());
     let given = stated.map_or(vec!["*".into()], written);
     if ![1, columns.len()].contains(&given.len()) {

@@ -4,10 +4,11 @@
 //! function of the class that fits can go. That leaves the set of those functions as it is.
 
 use optrec_core::data::{Samples, Sites};
+use optrec_core::function::envelope::Modulus;
 use optrec_core::kernel::Kernel;
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::rounding::Enclosure;
-use optrec_core::spec::{Class, Matern, Radius, Settings, ShapeConstraints, Sobolev, Trend, ValueRange};
+use optrec_core::spec::{Class, Matern, Radius, Settings, ShapeConstraints, Trend, ValueRange};
 use optrec_core::{Error, Monitor, Result};
 use optrec_prove::ball::Ball;
 use optrec_prove::compact::{Dictionary, SetProver};
@@ -79,6 +80,7 @@ fn closed(samples: &Samples, settings: &Settings, radius: f64, monitor: Monitor)
     if job.class.needs_domain() {
         job.check_domain()?;
     }
+    job.check_polygon()?;
     let runs = Vec::from_iter(samples.sites().runs());
     let sites = samples.sites().select(runs.iter().map(|run| run.start));
     let ValueRange(low, high) = settings.shape.range.unwrap_or(ValueRange::ALL);
@@ -197,14 +199,17 @@ impl Search<'_> {
     fn bounds(&self, evidence: Evidence, asked: &Sites) -> Result<Vec<Enclosure>> {
         let Job { class, domain, settings, monitor, .. } = self.job;
         let are_points = evidence.sites.are_points() && asked.are_points();
-        let holder = |exponent: f64| Ball::Lipschitz(LipschitzBall { exponent, domain: None, is_capped: false });
+        // Every hinge has a slope of 1.
+        let modulus = Modulus::of(class, domain).or((*class == Class::Variation).then_some(Modulus::power(1.0)));
         let ball = match (class, Kernel::of(class, &evidence.sites)) {
             (_, Some(kernel)) => Ball::Local(LocalBall::plain(kernel)),
-            (Class::Lipschitz { exponent }, _) if are_points => holder(*exponent),
-            (Class::Variation | Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), .. }), _)
-                if are_points =>
+            _ if let Some(modulus) = modulus.filter(|_| are_points) => {
+                Ball::Lipschitz(LipschitzBall { modulus, domain: None, is_capped: false })
+            }
+            _ if let Some(ball) =
+                super::taylor::ball_of(self.job).filter(|ball| ball.order > 2 || asked.dimension() > 1) =>
             {
-                holder(1.0)
+                Ball::Taylor(ball)
             }
             (Class::Sobolev(_) | Class::Besov(_), _) if are_points => {
                 Ball::Domain(DomainBall { class: class.clone(), domain: domain.clone(), aggregate: Vec::new().into() })

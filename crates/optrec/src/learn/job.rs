@@ -4,6 +4,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use optrec_core::data::{Domain, Functional, Kind, Samples};
 use optrec_core::spec::{Class, Level, Loss, Noise, Radius, Settings};
+use optrec_core::text::Exact;
 use optrec_core::{Error, Monitor, Result};
 use optrec_gp::Pooled;
 use optrec_gp::local::Indexed;
@@ -19,7 +20,7 @@ pub struct Job<'a> {
     pub settings: &'a Settings,
     /// The class, with the keys that are chosen and not estimated.
     pub class: Class,
-    /// The box, in coordinates.
+    /// In coordinates, with a polygon only if the class's norm is taken within it.
     pub domain: Domain,
     /// The data as a proof sees them, if the noise is stated.
     pub evidence: Option<Evidence>,
@@ -30,18 +31,19 @@ pub struct Job<'a> {
 
 impl<'a> Job<'a> {
     pub fn new(samples: &'a Samples, settings: &'a Settings, monitor: Monitor<'a>) -> Result<Self> {
-        let sides = settings.domain.as_ref().map_or_else(|| samples.sites().extent(), |domain| domain.sides().to_vec());
+        let domain =
+            settings.domain.as_ref().map_or_else(|| Domain::new(samples.sites().extent()), Domain::in_coordinates)?;
         let evidence = || match settings.is_proved() || samples.limits() == 0 {
             true => Evidence::new(samples, &settings.noise),
             false => Evidence::new(&samples.with_far_ends(samples.least_reach()), &settings.noise),
         };
-        let class = support::chosen_class(settings, sides.len())?;
+        let class = support::chosen_class(settings, domain.sides().len())?;
         support::check_kinds(samples, settings, &class)?;
         Ok(Self {
             samples,
             settings,
+            domain: class.own_domain(&domain),
             class,
-            domain: Domain::new(sides)?,
             evidence: settings.noise.is_stated().then(evidence).transpose()?,
             monitor,
             pooled: OnceLock::new(),
@@ -112,6 +114,33 @@ impl<'a> Job<'a> {
 
     pub fn is_sobolev_line(&self, order: usize) -> bool {
         matches!(self.class, Class::Sobolev(class) if class.order == Some(order)) && self.domain.sides().len() == 1
+    }
+
+    /// Refuses a row that a norm within a polygon does not bound.
+    pub fn check_polygon(&self) -> Result<()> {
+        let (sites, rows) =
+            (self.samples.sites(), (0..self.samples.len()).take_while(|_| self.domain.outline().is_some()));
+        let is_local = |row: usize| {
+            sites.kind(row) == Some(Kind::Value)
+                || self.class.bounded_order().is_some() && matches!(sites.kind(row), Some(Kind::Slope(_)))
+        };
+        let Some(row) = rows
+            .filter(|&row| !is_local(row) || !self.domain.is_in_polygon(sites.get(row)))
+            .min_by_key(|&row| self.samples.row(row))
+        else {
+            return Ok(());
+        };
+        let (text, reason) = match is_local(row) {
+            true => (
+                sites.get(row)[..2].iter().map(|&x| Exact(x).to_string()).collect::<Vec<_>>().join(", "),
+                "lies outside the polygon, where this class says nothing: move it, leave it out, or widen the polygon",
+            ),
+            false => (
+                sites.functional(row).to_string(),
+                "is no measurement at a point, which is all that this class takes in a polygon",
+            ),
+        };
+        Err(Error::text(self.samples.row(row), &self.samples.inputs()[..2].join(", "), &text, reason))
     }
 
     /// Refuses a domain with no volume, and a site outside it.

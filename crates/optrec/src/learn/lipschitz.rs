@@ -2,7 +2,7 @@
 
 use optrec_core::Result;
 use optrec_core::function::Function;
-use optrec_core::function::envelope::Envelope;
+use optrec_core::function::envelope::{Envelope, Modulus};
 use optrec_core::numeric::rounding;
 use optrec_core::numeric::search::minimise;
 use optrec_core::spec::Space;
@@ -33,17 +33,17 @@ struct Start {
 impl Envelopes {
     fn start(&self, job: &Job) -> Result<Start> {
         let least = least(job, &self.0)?;
-        let found = job.penalty().map(|penalty| penalised(job, &Evidence::rows(job.samples), self.0.exponent, penalty));
+        let found = job.penalty().map(|penalty| penalised(job, &Evidence::rows(job.samples), &self.0.modulus, penalty));
         let (stated, solve) = found.transpose()?.unzip();
         Ok(Start { least, stated, solve })
     }
 
     /// The interpolant with the least constant, and its errors.
     fn interpolate(&self, job: &Job, exact: &Evidence) -> Result<(Envelope, Errors)> {
-        let (refits, exponent) = (job.refits(exact), self.0.exponent);
+        let (refits, modulus) = (job.refits(exact), &self.0.modulus);
         let fit = |data: &Evidence| {
-            let constant = steepest_pair(data, exponent) * (1.0 + 1e-12);
-            Ok(through(&data.sites, data.values.clone(), constant, exponent))
+            let constant = steepest_pair(data, modulus) * (1.0 + 1e-12);
+            Ok(through(&data.sites, data.values.clone(), constant, modulus))
         };
         let (whole, residuals) = refits.with_whole(fit, Function::Envelope)?;
         Ok((whole, refits.errors(&residuals, true, job.samples)))
@@ -51,9 +51,9 @@ impl Envelopes {
 
     /// The least-squares fit with the constant that predicts the folds best, unless a loss is stated; and its errors.
     fn smooth(&self, job: &Job, start: &Start) -> Result<(Envelope, Errors)> {
-        let (rows, exponent) = (&Evidence::rows(job.samples), self.0.exponent);
+        let (rows, modulus) = (&Evidence::rows(job.samples), &self.0.modulus);
         let refits = job.refits(rows);
-        let mut regressions = Vec::from_iter(refits.folds.0.iter().map(|fold| Regression::new(&fold.train, exponent)));
+        let mut regressions = Vec::from_iter(refits.folds.0.iter().map(|fold| Regression::new(&fold.train, modulus)));
         let mut residuals = |logarithm: f64| {
             refits.residuals_with(&mut regressions, |_, regression| {
                 regression.solve(logarithm.exp(), 1e4 * rows.tolerance(), job.monitor)?;
@@ -63,7 +63,7 @@ impl Envelopes {
         let (envelope, residuals) = match &start.stated {
             Some(envelope) => (envelope.clone(), residuals(envelope.constant.ln())?),
             None => {
-                let gentle = Regression::new(rows, exponent).gentle_constant();
+                let gentle = Regression::new(rows, modulus).gentle_constant();
                 let (chosen, found) = refits.search((gentle / 2.0).ln(), 0.5, 24, &mut residuals)?;
                 // A smaller constant than the least would contradict the stated noise.
                 let (constant, residuals) =
@@ -71,7 +71,7 @@ impl Envelopes {
                         Some(least) => (least, residuals(least.ln())?),
                         None => (chosen.exp(), found),
                     };
-                (Regression::solved(rows, exponent, constant, job.monitor)?.function(), residuals)
+                (Regression::solved(rows, modulus, constant, job.monitor)?.function(), residuals)
             }
         };
         Ok((envelope, refits.errors(&residuals, false, job.samples)))
@@ -103,7 +103,7 @@ impl Learner for Envelopes {
         let envelope = match &start.stated {
             Some(envelope) => envelope.clone(),
             None if evidence.law == Law::Each => ball.midway(evidence, radius),
-            None => ball.capped(Regression::solved(evidence, ball.exponent, radius, job.monitor)?.function()),
+            None => ball.capped(Regression::solved(evidence, &ball.modulus, radius, job.monitor)?.function()),
         };
         Ok(start.finish(job, envelope, 0.0, Bounds::Proved { radius, ball: Ball::Lipschitz(ball.clone()) }))
     }
@@ -112,7 +112,7 @@ impl Learner for Envelopes {
 /// The least norm, if the noise is stated. A norm that caps the function is at least the size that a value must have.
 pub fn least(job: &Job, ball: &LipschitzBall) -> Result<Option<Least>> {
     let Some(evidence) = &job.evidence else { return Ok(None) };
-    let mut least = least_norm(evidence, ball.exponent, job.monitor)?;
+    let mut least = least_norm(evidence, &ball.modulus, job.monitor)?;
     if ball.is_capped {
         let sure = (0..evidence.len()).filter(|_| evidence.law == Law::Each).map(|row| evidence.range(row));
         let size = sure.fold(0.0, |size, range| range.low.max(-range.high).max(size));
@@ -125,8 +125,8 @@ pub fn least(job: &Job, ball: &LipschitzBall) -> Result<Option<Least>> {
 }
 
 /// The fit under a stated loss, by a search over the constant. The loss of the regression is convex in that.
-fn penalised(job: &Job, rows: &Evidence, exponent: f64, penalty: Penalty) -> Result<(Envelope, Solve)> {
-    let (mut regression, mut outcome) = (Regression::new(rows, exponent), Ok(()));
+fn penalised(job: &Job, rows: &Evidence, modulus: &Modulus, penalty: Penalty) -> Result<(Envelope, Solve)> {
+    let (mut regression, mut outcome) = (Regression::new(rows, modulus), Ok(()));
     let gentle = regression.gentle_constant().ln();
     let mut misfit = |regression: &mut Regression, constant: f64| {
         outcome = outcome.clone().and_then(|()| regression.solve(constant, rows.tolerance(), job.monitor));

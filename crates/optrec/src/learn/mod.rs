@@ -26,6 +26,7 @@ mod shape;
 mod stack;
 mod support;
 mod table;
+mod taylor;
 mod trials;
 mod union;
 

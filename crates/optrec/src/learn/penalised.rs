@@ -149,6 +149,9 @@ impl Fitter<'_> {
         if let Some(holder) = self.holder {
             return Ok(lipschitz::least(self.job, holder)?.map(|least| (Ball::Lipschitz(holder.clone()), least)));
         }
+        if let Some(ball) = super::taylor::ball_of(self.job).filter(|ball| ball.domain.sides().len() > 1) {
+            return Ok(Some((Ball::Taylor(ball.clone()), ball.least(evidence, self.job.monitor)?)));
+        }
         self.job.monitor.report("finding the least norm", 0, None)?;
         let found = DomainBall::new(&self.job.class, &self.job.domain, evidence, flattest, scale);
         Ok(found.map(|(ball, least)| (Ball::Domain(ball), least)))

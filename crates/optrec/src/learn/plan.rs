@@ -1,7 +1,7 @@
 //! The planner: it alone decides which learner takes a problem.
 
 use optrec_core::data::Samples;
-use optrec_core::spec::{Class, Loss, Settings, Sobolev, Space};
+use optrec_core::spec::{Class, Loss, Settings, Space};
 use optrec_core::{Monitor, Result};
 use optrec_prove::lipschitz::LipschitzBall;
 
@@ -13,6 +13,7 @@ use super::lipschitz::Envelopes;
 use super::networks::{Maiorov, Variation};
 use super::penalised::Penalised;
 use super::relaxation::Relaxed;
+use super::taylor::{self, Expansions};
 use super::{distance, shape};
 use crate::model::Fitted;
 
@@ -34,17 +35,14 @@ pub fn learner(job: &Job) -> Result<Box<dyn Learner>> {
     if job.class.needs_domain() || matches!(settings.space, Some(Space::Spline { .. } | Space::Wavelet { .. })) {
         job.check_domain()?;
     }
+    job.check_polygon()?;
+    if let Some(ball) = taylor::ball_of(job).filter(|_| !taylor::has_splines(job)) {
+        return Ok(Box::new(Expansions(ball)));
+    }
     if job.class.is_near() || job.class.is_bounded() || !are_points {
         return Ok(Box::new(Relaxed));
     }
-    let holder = match job.class {
-        Class::Lipschitz { exponent } => Some(LipschitzBall { exponent, domain: None, is_capped: false }),
-        // On a convex domain, a bounded gradient is a Lipschitz constant.
-        Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), is_full }) => {
-            Some(LipschitzBall { exponent: 1.0, domain: Some(job.domain.clone()), is_capped: is_full })
-        }
-        _ => None,
-    };
+    let holder = LipschitzBall::of(&job.class, &job.domain);
     Ok(match (holder, &settings.space) {
         (Some(ball), None | Some(Space::Envelope)) => Box::new(Envelopes(ball)),
         (holder, _) => Box::new(Penalised { holder }),

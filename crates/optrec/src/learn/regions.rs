@@ -87,13 +87,14 @@ impl Regions {
         let Settings { class, radius, noise, domain, outliers, level, seed, .. } = settings.clone();
         let is_kernel = matches!(class, Class::Auto | Class::Matern(_) | Class::ThinPlate);
         if !is_kernel
+            || domain.as_ref().is_some_and(|domain| domain.outline().is_some())
             || *settings != (Settings { class, radius, noise, domain, outliers, level, seed, ..Settings::default() })
             || !samples.sites().are_points()
             || samples.limits() > 0
             || samples.holdout().is_some()
         {
             refuse!(
-                "a fit by regions takes plain values, and the class auto, matern or thin-plate with no space, loss, shape, transform, group or forecast"
+                "a fit by regions takes plain values, and the class auto, matern or thin-plate with no space, loss, shape, polygon, transform, group or forecast"
             );
         }
         if let Some(radius @ Radius::Multiple(_)) = radius {

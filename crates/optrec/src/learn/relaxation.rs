@@ -1,6 +1,7 @@
 //! Fits by the general method: for measurements that are not values, and for classes that have no method of their own.
 
 use optrec_core::function::Function;
+use optrec_core::function::envelope::Modulus;
 use optrec_core::spec::{Class, Radius, ShapeConstraints, Space};
 use optrec_core::{Error, Result};
 use optrec_prove::ball::Ball;
@@ -129,8 +130,11 @@ impl Fitter<'_> {
     /// What values prove of a Hölder constant with no shape. A program that is solved to a tolerance misses a steep rise
     /// between sites that are very close.
     fn by_pairs(&self, evidence: &Evidence) -> Result<Option<Least>> {
-        let Class::Lipschitz { exponent } = self.job.class else { return Ok(None) };
-        evidence.sites.are_points().then(|| least_norm(evidence, exponent, self.job.monitor)).transpose()
+        let Some(modulus) = Modulus::of(&self.job.class, &self.job.domain).filter(|_| self.job.class.is_lipschitz())
+        else {
+            return Ok(None);
+        };
+        evidence.sites.are_points().then(|| least_norm(evidence, &modulus, self.job.monitor)).transpose()
     }
 
     fn proved(&self, ball: &RelaxedBall, radius: Radius, evidence: &Evidence) -> Result<Fitted> {

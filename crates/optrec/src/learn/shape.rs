@@ -2,9 +2,9 @@
 
 use optrec_core::data::Input;
 use optrec_core::function::Function;
-use optrec_core::function::envelope::Side;
+use optrec_core::function::envelope::{Modulus, Side};
 use optrec_core::function::formula::{Formula, Limited, Outside};
-use optrec_core::spec::{Class, Radius, ShapeConstraints, Space};
+use optrec_core::spec::{Radius, ShapeConstraints, Space};
 use optrec_core::{Error, Result};
 use optrec_gp::Process;
 use optrec_gp::dense::System;
@@ -54,16 +54,18 @@ impl<'a> Shaper<'a> {
     /// The fit by a method of the Lipschitz class that knows the shape, if one applies.
     fn lipschitz(&self, supports: Option<&Supports>) -> Result<Option<Fitted>> {
         let (Self { job, constraints, .. }, count) = (self, self.job.samples.len());
-        let (&Class::Lipschitz { exponent }, Some(radius), None | Some(Space::Envelope), true) =
-            (&job.class, job.settings.radius, &job.settings.space, self.are_inside)
+        let modulus =
+            Modulus::of(&job.class, &job.domain).filter(|own| job.class.is_lipschitz() && own.outline.is_none());
+        let (Some(modulus), Some(radius), None | Some(Space::Envelope), true) =
+            (modulus, job.settings.radius, &job.settings.space, self.are_inside)
         else {
             return Ok(None);
         };
         let is_plain = constraints.curvature == 0.0 && job.samples.sites().are_points() && job.settings.loss.is_none();
         if let Some(evidence) = self.bounded.filter(|_| is_plain && count <= MOST_COMPARED) {
-            return cones(job, evidence, exponent, radius, constraints.clone()).map(Some);
+            return cones(job, evidence, modulus, radius, constraints.clone()).map(Some);
         }
-        if count > MOST_SITES || exponent != 1.0 && constraints.curvature != 0.0 {
+        if count > MOST_SITES || modulus.exponent != 1.0 && constraints.curvature != 0.0 {
             return Ok(None);
         }
         supports.iter().try_for_each(|supports| supports.check(None))?;
@@ -115,10 +117,11 @@ pub fn prove(job: &Job, constraints: ShapeConstraints, free: impl FnOnce() -> Re
         _ => None,
     };
     let fitted = shaper.project(free, own, supports)?;
-    // A prover knows the domain as a box, which a part of the globe is not. The model still cuts its bounds to the range.
+    // A prover knows the domain as a box, which a polygon or a part of the globe is not. The model still cuts its bounds to the range.
     let is_flat = !job.samples.schema().inputs().iter().any(|input| matches!(input, Input::Place { .. }));
+    let is_box = job.settings.domain.as_ref().is_none_or(|domain| domain.outline().is_none());
     let bounds = match fitted.bounds {
-        Bounds::Proved { radius, ball } if is_flat => {
+        Bounds::Proved { radius, ball } if is_flat && is_box => {
             let class = RelaxedBall::plain(fitted.class.clone(), job.domain.clone());
             Bounds::Proved { radius, ball: Ball::Shaped { ball: ball.into(), class, constraints } }
         }
@@ -130,11 +133,11 @@ pub fn prove(job: &Job, constraints: ShapeConstraints, free: impl FnOnce() -> Re
 fn cones(
     job: &Job,
     evidence: &Evidence,
-    exponent: f64,
+    modulus: Modulus,
     radius: Radius,
     constraints: ShapeConstraints,
 ) -> Result<Fitted> {
-    let at = |radius: f64| ConeProver::new(evidence.clone(), exponent, radius, &constraints, &job.domain);
+    let at = |radius: f64| ConeProver::new(evidence.clone(), &modulus, radius, &constraints, &job.domain);
     let lower = at(0.0).cones.steepest().0;
     let least = LeastNorm { lower, upper: Some(lower * (1.0 + 1e-11)) };
     let radius = resolve(radius, least, lower)?;
@@ -145,7 +148,7 @@ fn cones(
         least_norm: Some(least),
         solve: None,
         predictor: at(radius).function(Side::Middle),
-        bounds: Bounds::Proved { radius, ball: Ball::Cones { exponent, constraints, domain: job.domain.clone() } },
+        bounds: Bounds::Proved { radius, ball: Ball::Cones { modulus, constraints, domain: job.domain.clone() } },
     })
 }
 

@@ -2,7 +2,7 @@
 
 use optrec_core::data::{Domain, Input, Kind, MOST_COLUMNS, MOST_INPUTS, Samples, Schema, Term};
 use optrec_core::error::refuse;
-use optrec_core::function::formula::Sorted;
+use optrec_core::function::formula::{Chebyshev, Sorted, Taylor};
 use optrec_core::kernel::nodes::{self, Fineness};
 use optrec_core::spec::{Besov, Class, Matern, Noise, Settings, Sobolev, Space, Trend};
 use optrec_core::text::counted;
@@ -37,7 +37,13 @@ pub fn for_samples(settings: &Settings, samples: &Samples) -> Result<Settings> {
     if !matches!(&settings.class, Class::Mix(mix) if mix.has_features && samples.coded.is_none()) {
         settings.class = class_for(&settings.class, dimension, &inputs)?;
     }
-    settings.domain = Some(Domain::of_model(settings.domain.as_ref(), schema, samples.sites())?);
+    let domain = settings.domain.insert(Domain::of_model(settings.domain.as_ref(), schema, samples.sites())?);
+    if !samples.sites().iter().any(|site| domain.is_in_polygon(site)) {
+        let (polygon, data) = (domain.in_words(), Domain::of_model(None, schema, samples.sites())?);
+        refuse!(
+            "no row lies in the domain, which is {polygon}. The rows span {data}: both must be in the same coordinates, east and then north"
+        );
+    }
     match (settings.noise.column(), samples.levels()) {
         (Some(name), None) => refuse!("the noise takes its levels from the column \"{name}\", which the samples lack"),
         (None, Some(levels)) => {
@@ -139,7 +145,14 @@ fn class_for(class: &Class, dimension: usize, inputs: &str) -> Result<Class> {
                 "thin-plate takes one to three inputs, since bending energy bounds no value in more, but there are {inputs}"
             )
         }
-        Class::Sobolev(_) | Class::Besov(_) if dimension > 3 => {
+        Class::Slopes(slopes) if slopes.len() != dimension => {
+            refuse!("the class gives {} for {inputs}", counted(slopes.len(), "slope"))
+        }
+        Class::Sobolev(Sobolev { p: None | Some(f64::INFINITY), is_full: false, .. }) => {}
+        Class::Sobolev(_) if dimension > 3 => refuse!(
+            "the class {class} takes one to three inputs, or any number with p=inf and the seminorm, but there are {inputs}"
+        ),
+        Class::Besov(_) if dimension > 3 => {
             refuse!("the class {class} takes one to three inputs, but there are {inputs}")
         }
         Class::Matern(Matern { lengths: Some(lengths), .. }) => match lengths[..] {
@@ -179,16 +192,32 @@ pub fn chosen_class(settings: &Settings, dimension: usize) -> Result<Class> {
     Ok(match class {
         Class::Sobolev(Sobolev { order, p, is_full }) => {
             let is_linear = matches!(settings.space, Some(Space::Spline { degree: Some(1), .. }));
-            let order = order.unwrap_or(if is_linear || (is_proved && dimension > 1) { 1 } else { 2 });
-            let p = p.unwrap_or(if 2 * order > dimension { 2.0 } else { 2.0 * d });
+            let has_polygon = settings.domain.as_ref().is_some_and(|domain| domain.outline().is_some());
+            let order = order.unwrap_or(if is_linear || has_polygon || (is_proved && dimension > 1) { 1 } else { 2 });
+            let p = p.unwrap_or(match () {
+                () if order > 2 || dimension > 3 - usize::from(has_polygon) => f64::INFINITY,
+                () if 2 * order > dimension => 2.0,
+                () => 2.0 * d,
+            });
             let class = Class::Sobolev(Sobolev { order: Some(order), p: Some(p), is_full });
+            let terms = Chebyshev::count(order - 1, dimension);
+            if terms > Taylor::MOST_TERMS as f64 {
+                refuse!(
+                    "the class {class} in {dimension} inputs has Taylor polynomials of {terms} terms, past the limit of {}: lower the order",
+                    Taylor::MOST_TERMS
+                );
+            }
+            if has_polygon && p.is_finite() && dimension > 2 {
+                refuse!("in a polygon the class {class} takes two inputs, or any number with p=inf");
+            }
             if order as f64 * p <= d && !(p == 1.0 && order == dimension) {
                 return undefined(&class, "order × p must exceed the number of inputs, or equal it with p = 1");
             }
-            if is_proved && order == 2 && dimension > 1 {
+            if is_proved && !class.has_proof(dimension) {
                 refuse!(
                     "no proof of bounds is known to optrec for a Sobolev class of order 2 in more than one input, so it takes no \
-                     radius. Leave the radius out for calibrated bounds, or use order 1, thin-plate or besov"
+                     radius, unless p=inf with the seminorm. Leave the radius out for calibrated bounds, or use that, order 1, \
+                     thin-plate or besov"
                 );
             }
             class

@@ -69,16 +69,18 @@ impl Feature {
     ];
 }
 
-const ROWS: [(&str, &str, usize); 16] = [
+const ROWS: [(&str, &str, usize); 18] = [
     ("`auto`", "auto", 2),
     ("`matern`, nu 0.5", "matern:nu=0.5,length=1,trend=constant", 2),
     ("`matern`, nu from 1.5", "matern:nu=2.5,length=1,trend=constant", 2),
     ("`thin-plate`, one input", "thin-plate", 1),
     ("`thin-plate`, more", "thin-plate", 2),
     ("`lipschitz`", "lipschitz", 2),
+    ("`lipschitz:slopes`", "lipschitz:slopes=1/2", 2),
     ("`sobolev`, order 1, one input", "sobolev:order=1,p=3", 1),
     ("`sobolev`, order 2, one input", "sobolev:order=2,p=2", 1),
     ("`sobolev`, order 1, more", "sobolev:order=1,p=4", 2),
+    ("`sobolev`, `p=inf`, order 2 to 4", "sobolev:order=2,p=inf", 2),
     ("`besov`, order above 1 + d/p", "besov:order=2,p=2,q=2", 1),
     ("`variation`", "variation", 2),
     ("`near:degree`", "near:degree=2", 2),
@@ -107,7 +109,7 @@ fn treatment(class: &Class, dimension: usize, feature: Feature) -> Treatment {
             feature != SdNoise
                 && members.iter().all(|member| treatment(&member.class, dimension, feature) == Treatment::Exact)
         }
-        (Class::Lipschitz { .. }, _) => !matches!(feature, Means | Lines),
+        (Class::Lipschitz { .. } | Class::Slopes(_), _) => !matches!(feature, Means | Lines),
         (_, Range | Monotone | Convex) => false,
         (Class::Matern(_) | Class::ThinPlate, Means | Lines) => class.lacks(Kind::Slope(0), dimension).is_none(),
         (Class::Matern(_) | Class::ThinPlate, _) => true,

@@ -43,6 +43,8 @@ pub struct Model {
     /// That for the values of a long kernel sum at very many sites.
     far: OnceLock<Arc<FarField>>,
     pub(crate) importance: OnceLock<Option<Vec<f64>>>,
+    /// A fit of its class with proved bounds, for questions about any radius.
+    pub(crate) proof: OnceLock<Arc<Model>>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -64,6 +66,7 @@ impl Model {
             measurer: OnceLock::new(),
             far: OnceLock::new(),
             importance: OnceLock::new(),
+            proof: OnceLock::new(),
         }
     }
 

@@ -89,7 +89,7 @@ impl Model {
                     .list
                     .iter()
                     .zip(own)
-                    .for_each(|(feature, own)| slopes[feature.axis()] += own * feature.slope(sites.get(row)));
+                    .for_each(|(feature, &own)| feature.add_slopes(sites.get(row), own, slopes));
             }
         }
         for (row, slopes) in gradients.chunks_mut(sites.dimension()).enumerate() {
@@ -153,6 +153,11 @@ impl Model {
         }
         self.check_values(&whole.sites, &whole.rows, &value)?;
         self.shaped_ends(query.sites, &whole.rows, &value, interval, &mut ends);
+        if let Some(domain) = self.settings().domain.as_ref().filter(|domain| domain.outline().is_some()) {
+            let are_inside =
+                parallel::map_indices(count, 1024, |k| domain.polygon_holds(&query.sites.functional(whole.rows[k])));
+            ends.iter_mut().zip(are_inside).filter(|own| !own.1).for_each(|own| *own.0 = Enclosure::WHOLE);
+        }
         if ends.iter().any(|ends| ends.low > ends.high) {
             return Err(Error::BoundsCross);
         }

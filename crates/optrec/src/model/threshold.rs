@@ -3,6 +3,7 @@
 //! A verdict promises what the bounds do. A chance is an estimate from the rows left out: their errors, each as a share
 //! of the way to its bound, are taken for the law of a new one, with either sign alike.
 
+use optrec_core::spec::{Class, Noise};
 use optrec_core::syntax::keywords;
 
 use super::left_out::reach;
@@ -46,6 +47,21 @@ impl Predictions {
 }
 
 impl Model {
+    /// Whether it has a class with a norm, and bounded noise, as [`Model::holds_to`] needs.
+    pub fn has_holds_to(&self) -> bool {
+        let settings = self.settings();
+        (settings.class != Class::Auto || settings.radius.is_some())
+            && self.fitted().class.has_proof(self.samples().sites().dimension())
+            && matches!(settings.noise, Noise::None | Noise::Max(_) | Noise::Rms(_))
+            && (settings.is_proved()
+                || self
+                    .fitted()
+                    .bounds
+                    .calibrated()
+                    .is_some_and(|own| own.outliers.is_empty() || settings.outliers.is_none())
+                    && !settings.class.has_table())
+    }
+
     /// Whether bounds of this kind are calibrated, and so give chances.
     #[doc(hidden)]
     pub fn has_chances(&self, interval: Option<Interval>) -> bool {

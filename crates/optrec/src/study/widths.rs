@@ -139,6 +139,8 @@ impl WidthsStudy {
             _ if self.class.is_bounded() || self.class.snapshots().is_some() => {
                 refuse!("widths are found for the ball of a norm on a box, which the class {} is not", self.class)
             }
+            _ if self.norm.has_slopes() => refuse!("widths are found in sup or lQ, not in {}", self.norm),
+            _ if domain.outline().is_some() => refuse!("widths are found on a box, not on a polygon"),
             _ if domain.ends_as_cells().is_err() || domain.sides().iter().any(|[low, high]| high - low < 1e-100) => {
                 refuse!("each side of the domain needs two different ends, unlike {domain}")
             }
@@ -192,7 +194,7 @@ impl Job<'_> {
     /// As many random designs as take a few moments, given the largest size and the class's [`Model::effort`].
     fn usual_repeats(&self, largest: usize, effort: usize) -> usize {
         let WidthsStudy { class, norm, .. } = self.study;
-        let is_quick = *norm == Norm::SUP || self.prior.is_some() || matches!(class, Class::Lipschitz { .. });
+        let is_quick = *norm == Norm::SUP || self.prior.is_some() || class.is_lipschitz();
         let affordable = if self.line.is_some() { usize::MAX } else { effort / if is_quick { 1000 } else { 5000 } };
         affordable.min(10_000 / largest).clamp(12, 400)
     }
@@ -246,8 +248,9 @@ impl Job<'_> {
                 is_sampled: proved.is_none() && found.is_finite(),
             });
         }
-        let certificate = model.certify(self.study.norm, &[], self.monitor)?;
-        Ok(UpperBound { error: certificate.optimal_error[1], is_sampled: certificate.sampled })
+        model
+            .optimal_error_above(self.study.norm, self.monitor)
+            .map(|(error, is_sampled)| UpperBound { error, is_sampled })
     }
 
     /// The error of a design, as a function that vanishes on it shows at the probes.
@@ -270,7 +273,7 @@ impl Job<'_> {
         let widths = model.half_widths(probes, self.monitor)?;
         let widest = probes.get((0..probes.len()).max_by(|&a, &b| widths[a].total_cmp(&widths[b])).unwrap_or(0));
         let pair = match model.ready()?.prover().filter(|_| size(&widths).is_finite()) {
-            Some(prover) => prover.witnesses(&Metric { exponent: q, domain, widest })?,
+            Some(prover) => prover.witnesses(&Metric { exponent: q, domain, measure: None, widest })?,
             None => None,
         };
         // With no witness, the half-width stands in: no function is larger anywhere.

@@ -3,13 +3,16 @@
 //! A box is passed over if its lowest height is too far away to matter, or a plane under its heights is: over a plane
 //! with slope g, a cone of steepness K from the box is no lower at x than the plane, plus K − |g| times the distance.
 //! Nearby queries go down the tree together, one in each lane of a vector, since walking costs more than the leaves do.
+//! No path inside a polygon is shorter than a straight line, so only the sites that pass that test need theirs.
 
 use std::sync::Arc;
 
+use super::Modulus;
 use crate::data::Sites;
 use crate::numeric::elementary::power;
 use crate::numeric::parallel;
 use crate::numeric::simd::{inline_dot, vectorised};
+use crate::plane::plan;
 use crate::spatial::tree::{Tree, outside};
 
 /// Sites in a leaf: a few vector registers' worth. Larger leaves mean a shorter walk but more distances.
@@ -50,8 +53,8 @@ struct Minorants {
 }
 
 impl Cones {
-    pub fn tree(sites: &Sites) -> Arc<Tree> {
-        Arc::new(Tree::new(sites, &vec![1.0; sites.dimension()], LEAF))
+    pub fn tree(sites: &Sites, modulus: &Modulus) -> Arc<Tree> {
+        Arc::new(Tree::new(sites, &Vec::from_iter((0..sites.dimension()).map(|axis| modulus.rate(axis))), LEAF))
     }
 
     pub fn new(tree: Arc<Tree>, floors: &[f64], ceilings: &[f64]) -> Self {
@@ -82,8 +85,8 @@ impl Cones {
         Self { tree, leaves, nodes, slopes }
     }
 
-    pub fn search(&self, constant: f64, exponent: f64) -> Search<'_> {
-        Search { cones: self, constant, exponent }
+    pub fn search<'a>(&'a self, constant: f64, modulus: &'a Modulus) -> Search<'a> {
+        Search { cones: self, constant, modulus, is_straight: modulus.exponent == 1.0 && modulus.slopes.is_none() }
     }
 }
 
@@ -152,6 +155,12 @@ fn lesser(a: f64, b: f64) -> f64 {
     if a < b { a } else { b }
 }
 
+/// Adds an offset to a squared distance or, if it has a rate, to a weighted sum of offsets.
+#[inline(always)]
+fn summed(offset: f64, rate: Option<f64>, sum: f64) -> f64 {
+    offset.mul_add(rate.unwrap_or(offset), sum)
+}
+
 /// The place of the least sum, to within its last five bits. With the place in those bits, one minimum finds it.
 #[inline(always)]
 fn lowest(heights: &[f64; LEAF], rises: &[f64; LEAF]) -> usize {
@@ -178,7 +187,9 @@ fn least(mut numbers: [f64; LEAF]) -> f64 {
 pub struct Search<'a> {
     cones: &'a Cones,
     constant: f64,
-    exponent: f64,
+    modulus: &'a Modulus,
+    /// Whether they rise in proportion to the Euclidean distance, or faster round a bend.
+    is_straight: bool,
 }
 
 /// A box in each lane, with minus the lower envelope and the upper one as found so far.
@@ -189,6 +200,8 @@ struct Packet {
     points: [[usize; PACKET]; 2],
     /// Whether planes may rule boxes out, as they can for straight cones at points.
     uses_planes: bool,
+    /// A bit for each lane whose distances are along paths in a polygon.
+    bent_lanes: u64,
 }
 
 impl Search<'_> {
@@ -241,12 +254,14 @@ impl Search<'_> {
         let tree = &self.cones.tree;
         // An idle lane has found the best that there can be.
         let (sides, best) = (vec![[[0.0; PACKET]; 2]; tree.sites().dimension()], [[f64::NEG_INFINITY; PACKET]; 2]);
-        let mut packet = Packet { sides, best, points: [[0; PACKET]; 2], uses_planes: self.exponent == 1.0 };
+        let mut packet = Packet { sides, best, points: [[0; PACKET]; 2], uses_planes: self.is_straight, bent_lanes: 0 };
         for lane in 0..count {
             for (axis, [lows, highs]) in packet.sides.iter_mut().enumerate() {
                 [lows[lane], highs[lane]] = side(lane, axis);
                 packet.uses_planes &= lows[lane] == highs[lane];
             }
+            let is_inside = |outline: &crate::plane::Outline| outline.contains([0, 1].map(|axis| side(lane, axis)[0]));
+            packet.bent_lanes |= u64::from(self.modulus.outline.as_ref().is_some_and(is_inside)) << lane;
             (packet.best[0][lane], packet.best[1][lane]) = (-limits(lane)[0], limits(lane)[1]);
         }
         vectorised!(self.walk(&mut packet));
@@ -282,18 +297,19 @@ impl Search<'_> {
     #[inline(always)]
     fn open_lanes(self, packet: &Packet, node: usize) -> u64 {
         let (Cones { tree, nodes, slopes, .. }, mut squares, mut tilts) = (self.cones, [0.0; PACKET], [0.0; PACKET]);
-        for (([start, end], slope), [lows, highs]) in
-            tree.sides(node).iter().zip(&slopes[node * packet.sides.len()..]).zip(&packet.sides)
+        for (axis, (([start, end], slope), [lows, highs])) in
+            tree.sides(node).iter().zip(&slopes[node * packet.sides.len()..]).zip(&packet.sides).enumerate()
         {
+            let rate = self.rate(axis);
             for lane in 0..PACKET {
                 let (before, beyond) = (start - highs[lane], lows[lane] - end);
-                squares[lane] = outside(before, beyond).mul_add(outside(before, beyond), squares[lane]);
+                squares[lane] = summed(outside(before, beyond), rate, squares[lane]);
                 tilts[lane] = before.mul_add(-slope, tilts[lane]);
             }
         }
         let (Minorants { least, planes, steepness, .. }, [lower, upper], mut rooms) =
             (nodes[node], &packet.best, [0.0; PACKET]);
-        if self.exponent == 1.0 {
+        if self.is_straight {
             // Comparing squared distances spares a root on the way to the next branch.
             let is_gentle = packet.uses_planes && steepness < self.constant;
             let (planes, spare) =
@@ -322,16 +338,17 @@ impl Search<'_> {
     fn search_leaf(self, packet: &mut Packet, lane: usize, leaf: usize) {
         let Cones { tree, leaves, nodes, .. } = self.cones;
         let (rows, points, mut rises) = (&leaves[nodes[leaf].rows..], &tree.nodes()[leaf].points, [0.0; LEAF]);
-        for (row, [lows, highs]) in rows[2..].iter().zip(&packet.sides) {
+        for (axis, (row, [lows, highs])) in rows[2..].iter().zip(&packet.sides).enumerate() {
+            let rate = self.rate(axis);
             for point in 0..LEAF {
                 let offset = outside(row[point] - highs[lane], lows[lane] - row[point]);
-                rises[point] = offset.mul_add(offset, rises[point]);
+                rises[point] = summed(offset, rate, rises[point]);
             }
         }
-        let [lower, upper] = &mut packet.best;
-        if self.exponent == 1.0 {
+        if self.is_straight {
             // Half the leaves improve nothing, which their squared distances show without a root.
-            let (reach, best, mut signs) = (lesser(self.constant.recip(), 1e300), [lower[lane], upper[lane]], 0);
+            let (reach, best, mut signs) =
+                (lesser(self.constant.recip(), 1e300), [packet.best[0][lane], packet.best[1][lane]], 0);
             for ((square, below), above) in rises.iter().zip(&rows[0]).zip(&rows[1]) {
                 let room = outside(best[0] - below, best[1] - above) * reach;
                 signs |= room.mul_add(-room, *square).to_bits();
@@ -341,6 +358,10 @@ impl Search<'_> {
             }
         }
         self.raise(&mut rises);
+        if packet.bent_lanes >> lane & 1 == 1 {
+            return self.follow_paths(packet, lane, leaf, &rises);
+        }
+        let [lower, upper] = &mut packet.best;
         let (low, high) = (lowest(&rows[0], &rises), lowest(&rows[1], &rises));
         for (side, best, point) in [(0, &mut lower[lane], low), (1, &mut upper[lane], high)] {
             let (found, place) = (rows[side][point] + rises[point], &mut packet.points[side][lane]);
@@ -349,17 +370,53 @@ impl Search<'_> {
         }
     }
 
-    /// Turns squared distances into the rise of a cone over them.
+    /// Tries the sites of a leaf whose `straight` rises would improve a lane, the best first.
+    #[inline(never)]
+    fn follow_paths(self, packet: &mut Packet, lane: usize, leaf: usize, straight: &[f64; LEAF]) {
+        let Cones { tree, leaves, nodes, .. } = self.cones;
+        let (points, site) =
+            (&tree.nodes()[leaf].points, Vec::from_iter(packet.sides.iter().map(|side| side[0][lane])));
+        for (side, heights) in leaves[nodes[leaf].rows..][..2].iter().enumerate() {
+            let mut hopeful = *straight;
+            hopeful[points.len()..].fill(f64::INFINITY);
+            loop {
+                let (point, best) = (lowest(heights, &hopeful), &mut packet.best[side][lane]);
+                if (heights[point] + hopeful[point]).partial_cmp(best) != Some(std::cmp::Ordering::Less) {
+                    break;
+                }
+                let other = tree.sites().get(points.start + point);
+                let is_seen =
+                    self.modulus.outline.as_ref().is_none_or(|outline| outline.sees(plan(&site), plan(other)));
+                let found = heights[point]
+                    + if is_seen { straight[point] } else { self.constant * self.modulus.reach(&site, other) };
+                if found < *best {
+                    (*best, packet.points[side][lane]) = (found, points.start + point);
+                }
+                hopeful[point] = f64::INFINITY;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn rate(self, axis: usize) -> Option<f64> {
+        self.modulus.slopes.as_ref().map(|slopes| slopes[axis])
+    }
+
+    /// Turns what [`summed`] gives into the rise of a cone.
     #[inline(always)]
     fn raise<const N: usize>(self, squares: &mut [f64; N]) {
-        if self.exponent == 1.0 {
+        if self.is_straight {
             for square in squares {
                 *square = self.constant * square.sqrt();
+            }
+        } else if self.modulus.slopes.is_some() {
+            for length in squares {
+                *length *= self.constant;
             }
         } else {
             for square in squares {
                 *square = if *square > 0.0 {
-                    self.constant * power(*square + f64::MIN_POSITIVE, self.exponent / 2.0)
+                    self.constant * power(*square + f64::MIN_POSITIVE, self.modulus.exponent / 2.0)
                 } else {
                     0.0
                 };

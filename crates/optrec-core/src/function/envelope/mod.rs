@@ -2,17 +2,22 @@
 //! floors.
 //!
 //! ```text
-//! U(x) = minᵢ (ceilingᵢ + K·|x − xᵢ|^α)      V(x) = maxᵢ (floorᵢ − K·|x − xᵢ|^α)
+//! U(x) = minᵢ (ceilingᵢ + K·ω(x, xᵢ))      V(x) = maxᵢ (floorᵢ − K·ω(x, xᵢ))
 //! ```
+//!
+//! Here ω is their [`Modulus`]. Outside its polygon, distances are straight.
 
 mod cones;
+mod modulus;
 
 use std::sync::{Arc, OnceLock};
 
 pub use cones::{Cones, End, PACKET, Search};
+pub use modulus::Modulus;
 
 use crate::data::{Array, Sites};
 use crate::numeric::rounding::{self, Enclosure, above};
+use crate::numeric::simd::add_scaled;
 use crate::spatial::tree::outside;
 
 /// The lower envelope, the upper one, or the function midway between them.
@@ -39,7 +44,7 @@ pub struct Envelope {
     pub floors: Array,
     pub ceilings: Array,
     pub constant: f64,
-    pub exponent: f64,
+    pub modulus: Modulus,
     pub side: Side,
     /// A bound on the size of U and V, if they are cut off at one.
     pub cap: Option<f64>,
@@ -48,26 +53,23 @@ pub struct Envelope {
 
 impl PartialEq for Envelope {
     fn eq(&self, other: &Self) -> bool {
-        let parts =
-            |e: &Self| (e.sites.clone(), e.floors.clone(), e.ceilings.clone(), e.constant, e.exponent, e.side, e.cap);
-        parts(self) == parts(other)
+        let parts = |e: &Self| (e.sites.clone(), e.floors.clone(), e.ceilings.clone(), e.constant, e.side, e.cap);
+        parts(self) == parts(other) && self.modulus == other.modulus
     }
 }
 
 impl Envelope {
     /// The function midway between U and V.
-    pub fn new(sites: Sites, [floors, ceilings]: [Array; 2], constant: f64, exponent: f64) -> Self {
-        Self { sites, floors, ceilings, constant, exponent, side: Side::Middle, cap: None, cones: OnceLock::new() }
+    pub fn new(sites: Sites, [floors, ceilings]: [Array; 2], constant: f64, modulus: Modulus) -> Self {
+        Self { sites, floors, ceilings, constant, modulus, side: Side::Middle, cap: None, cones: OnceLock::new() }
     }
 
     /// The tree is built outside the lock: that uses the thread pool, whose threads may be waiting for this very tree.
     pub fn cones(&self) -> Search<'_> {
-        let built = self
-            .cones
-            .get()
-            .cloned()
-            .unwrap_or_else(|| Cones::new(Cones::tree(&self.sites), &self.floors, &self.ceilings).into());
-        self.cones.get_or_init(|| built).search(self.constant, self.exponent)
+        let built = self.cones.get().cloned().unwrap_or_else(|| {
+            Cones::new(Cones::tree(&self.sites, &self.modulus), &self.floors, &self.ceilings).into()
+        });
+        self.cones.get_or_init(|| built).search(self.constant, &self.modulus)
     }
 
     pub fn values(&self, sites: &Sites) -> Vec<f64> {
@@ -76,7 +78,13 @@ impl Envelope {
 
     /// The value where the search found these ends.
     pub fn value(&self, ends: [End; 2]) -> f64 {
-        self.pick(ends.map(|end| end.value))
+        // A part of a polygon that holds no site has no envelopes.
+        let is_reached = ends[0].value.is_finite() || self.modulus.outline.is_none();
+        self.pick(if is_reached {
+            ends.map(|end| end.value)
+        } else {
+            [self.floors[ends[0].site], self.ceilings[ends[1].site]]
+        })
     }
 
     fn pick(&self, ends: [f64; 2]) -> f64 {
@@ -88,14 +96,12 @@ impl Envelope {
         let mut gradient = vec![0.0; site.len()];
         let shares = [[-1.0, 0.0], [0.0, 1.0]].map(|signs| self.side.pick(signs));
         for (end, share) in self.cones().ends(site).into_iter().zip(shares) {
-            let tip = self.sites.get(end.site);
-            let length = distance(tip, site);
-            if length > 0.0 && self.cap.is_none_or(|cap| end.value.abs() < cap) {
-                let steepness = share * self.constant * self.exponent * length.powf(self.exponent - 1.0);
-                gradient
-                    .iter_mut()
-                    .zip(site.iter().zip(tip))
-                    .for_each(|(slope, (x, tip))| *slope += steepness * (x - tip) / length);
+            if self.cap.is_none_or(|cap| end.value.abs() < cap) {
+                add_scaled(
+                    &mut gradient,
+                    share * self.constant,
+                    &self.modulus.gradient(site, self.sites.get(end.site)),
+                );
             }
         }
         gradient
@@ -121,6 +127,9 @@ impl Envelope {
     pub fn outer_mean(&self, cell: &[[f64; 2]]) -> Enclosure {
         let (centre, reaches) = crate::spatial::grid::centre_and_reaches(cell);
         let ends = self.cones().ends(&centre);
+        if !self.modulus.is_euclidean() {
+            return self.outer(cell, ends);
+        }
         let rises = ends.map(|end| {
             let offsets = cell
                 .iter()
@@ -138,24 +147,51 @@ impl Envelope {
     fn rise_over(&self, cell: &[[f64; 2]], site: usize) -> f64 {
         let offsets = cell.iter().zip(self.sites.get(site)).map(|([low, high], x)| outside(high - x, x - low));
         match offsets.clone().map(|offset| offset * offset).sum::<f64>() {
-            square @ 1e-200..1e200 => self.rise(above(square.sqrt(), cell.len() + 3)),
-            _ if offsets.clone().all(|offset| offset == 0.0) => 0.0,
-            _ => self.rise(rounding::length(offsets)),
+            square @ 1e-200..1e200 if self.modulus.is_euclidean() => self.rise(above(square.sqrt(), cell.len() + 3)),
+            _ => match self.modulus.reach_over(cell, self.sites.get(site)) {
+                0.0 => 0.0,
+                reach => above(self.constant * reach, 1),
+            },
         }
     }
 
     /// An upper bound on K·length^α.
     fn rise(&self, length: f64) -> f64 {
-        above(self.constant * if self.exponent == 1.0 { length } else { length.powf(self.exponent) }, 8)
+        above(self.constant * self.modulus.raised(length), 1)
+    }
+
+    /// The hull of a range that holds throughout what a box has of the polygon. `range` gives one from the ends at a point.
+    fn over_pieces(&self, cell: &[[f64; 2]], range: impl Fn(&[f64], [End; 2]) -> Enclosure) -> Enclosure {
+        let each =
+            |(anchor, reach): (Vec<f64>, f64)| range(&anchor, self.cones().ends(&anchor)).widen(self.rise(reach));
+        self.modulus.anchors(cell).into_iter().map(each).reduce(Enclosure::hull).unwrap_or(Enclosure::WHOLE)
+    }
+
+    /// Bounds on V from below and U from above throughout a box.
+    pub fn outer_within(&self, cell: &[[f64; 2]]) -> Enclosure {
+        match self.modulus.outline {
+            Some(_) => {
+                self.over_pieces(cell, |anchor, ends| self.outer(&Vec::from_iter(anchor.iter().map(|&x| [x, x])), ends))
+            }
+            None => {
+                self.outer(cell, self.cones().ends(&Vec::from_iter(cell.iter().map(|[low, high]| low.midpoint(*high)))))
+            }
+        }
     }
 
     /// The range of the function over a box.
     pub fn range(&self, cell: &[[f64; 2]]) -> Enclosure {
-        let cones = self.cones();
-        let outer = self.outer(cell, cones.ends(&Vec::from_iter(cell.iter().map(|[low, high]| low.midpoint(*high)))));
+        if self.modulus.outline.is_some() {
+            let rounding = |ends: [End; 2]| {
+                1e-10 * (ends[0].value.abs() + ends[1].value.abs() + self.ceilings[ends[1].site].abs())
+            };
+            return self.over_pieces(cell, |_, ends| Enclosure::exact(self.value(ends)).widen(rounding(ends)));
+        }
+        let outer = self.outer_within(cell);
         // No point of the box is nearer to a site than the box is.
-        let [low, high] = cones.ends_from(cell).map(|end| end.value);
-        let rounding = 1e-12 * (outer.magnitude() + self.rise(cell.iter().map(|[low, high]| high - low).sum()));
+        let [low, high] = self.cones().ends_from(cell).map(|end| end.value);
+        let rounding =
+            1e-12 * (outer.magnitude() + self.rise(self.modulus.length(cell.iter().map(|[low, high]| high - low))));
         Enclosure { low: self.pick([outer.low, high]), high: self.pick([low, outer.high]) }.widen(rounding)
     }
 }

@@ -1,6 +1,6 @@
 //! Polynomials of a total degree, as sums of products of Chebyshev polynomials on a box.
 
-use crate::data::{Array, Kind, Term};
+use crate::data::{Array, Functional, Kind, Term};
 use crate::numeric::quadrature::gauss_legendre;
 use crate::numeric::rounding::{self, Enclosure};
 use crate::numeric::simd::{add_scaled, dot};
@@ -66,6 +66,12 @@ impl Chebyshev {
             }
             _ => self.at_place(&from),
         }
+    }
+
+    /// A bound on the error of [`Chebyshev::measure`] for each term of a functional within the box, and of their sum.
+    pub fn rounding(&self, functional: &Functional) -> f64 {
+        let share = if functional.kind() == Some(Kind::Value) { 16.0 } else { 128.0 };
+        share * rounding::UNIT * (self.degree().pow(2) + self.sides.len() + functional.terms().len()) as f64
     }
 
     pub fn value(&self, site: &[f64]) -> f64 {

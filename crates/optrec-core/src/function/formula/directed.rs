@@ -4,16 +4,16 @@
 //! U(x) = minᵢ (ceilingᵢ + K·D(x, xᵢ))      V(x) = maxᵢ (floorᵢ − K·D(xᵢ, x))
 //! ```
 //!
-//! D(x, y) is |x − y|^α, except that an offset against the way in which the function rises counts as 0. Both have the
+//! D(x, y) is their modulus, which has no polygon, except that an offset against the way in which the function rises counts as 0. Both have the
 //! shape and the constant. Cost: a pass over all sites for each query.
 
 use optrec_dense::Matrix;
 
 use crate::data::{Array, Sites};
-use crate::function::envelope::Side;
+use crate::function::envelope::{Modulus, Side};
 use crate::numeric::elementary::power;
 use crate::numeric::parallel;
-use crate::numeric::rounding::{self, Enclosure, above};
+use crate::numeric::rounding::{Enclosure, above};
 use crate::numeric::simd::{largest, vectorised};
 use crate::spatial::grid;
 use crate::spec::ShapeConstraints;
@@ -27,7 +27,7 @@ pub struct Directed {
     pub floors: Array,
     pub ceilings: Array,
     pub constant: f64,
-    pub exponent: f64,
+    pub modulus: Modulus,
     pub constraints: ShapeConstraints,
     pub side: Side,
 }
@@ -40,7 +40,7 @@ impl Directed {
             floors: values.clone(),
             ceilings: values,
             constant: 0.0,
-            exponent: 1.0,
+            modulus: Modulus::power(1.0),
             constraints,
             side: Side::Middle,
         };
@@ -50,15 +50,20 @@ impl Directed {
 
     /// D(xᵢ, x) and D(x, xᵢ) for every site xᵢ, which `axes` holds input by input.
     fn reaches(&self, axes: &Matrix, site: &[f64], [down, up]: &mut [Vec<f64>; 2]) {
-        let Self { exponent, constraints, .. } = self;
+        let Self { modulus: Modulus { exponent, slopes, .. }, constraints, .. } = self;
         vectorised!(for (way, squares) in [(1.0, down), (-1.0, up)] {
             squares.clear();
             squares.resize(axes.height(), 0.0);
-            for ((centres, x), sign) in axes.columns().zip(site).zip(&constraints.signs) {
+            for (axis, ((centres, x), sign)) in axes.columns().zip(site).zip(&constraints.signs).enumerate() {
+                let rate = slopes.as_ref().map(|slopes| slopes[axis]);
                 for (square, centre) in squares.iter_mut().zip(centres) {
                     let offset = centre - x;
-                    *square += if offset * way * sign < 0.0 { 0.0 } else { offset * offset };
+                    *square +=
+                        if offset * way * sign < 0.0 { 0.0 } else { offset.abs() * rate.unwrap_or(offset.abs()) };
                 }
+            }
+            if slopes.is_some() {
+                continue;
             }
             if *exponent == 1.0 {
                 for square in squares {
@@ -124,7 +129,7 @@ impl Directed {
     /// The ranges of V and of U, given their computed values at a site, within a distance of it.
     pub fn around(&self, distance: f64) -> impl Fn([f64; 2]) -> [Enclosure; 2] {
         let (size, range) = (largest(&self.floors).max(largest(&self.ceilings)), self.constraints.range);
-        let drift = above(self.constant * (distance + 1e-150).powf(self.exponent), 8);
+        let drift = above(self.constant * (distance + 1e-150).powf(self.modulus.exponent), 8);
         move |ends| {
             ends.map(|end| {
                 let Enclosure { low, high } = Enclosure::exact(end).widen(drift + ROUNDING * (size + end.abs()));
@@ -136,7 +141,7 @@ impl Directed {
     /// The ranges of V and of U throughout a box.
     pub fn ranges(&self, cell: &[[f64; 2]]) -> [Enclosure; 2] {
         let (centre, reaches) = grid::centre_and_reaches(cell);
-        self.around(rounding::length(reaches.into_iter()))(self.ends(&Sites::from_flat(cell.len(), centre))[0])
+        self.around(self.modulus.length(reaches.into_iter()))(self.ends(&Sites::from_flat(cell.len(), centre))[0])
     }
 
     /// The range of the function throughout a box.

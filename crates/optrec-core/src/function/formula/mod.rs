@@ -7,6 +7,7 @@ mod link;
 mod planes;
 mod sorted;
 mod table;
+pub mod taylor;
 mod trees;
 
 pub use chebyshev::Chebyshev;
@@ -16,10 +17,11 @@ pub use link::{DIRECT_SHARE, Link, Linked, Reversion, frequency_weight};
 pub use planes::Planes;
 pub use sorted::{MonotoneAxis, Sorted};
 pub use table::Mesh;
+pub use taylor::Taylor;
 pub use trees::{MOST_DEPTH, Node, Trees};
 
 use super::{Function, Variation, Within};
-use crate::data::{Array, Domain, Sites};
+use crate::data::{Array, Domain, Facets, Sites};
 use crate::numeric::parallel;
 use crate::numeric::rounding::Enclosure;
 use crate::numeric::simd::{add_scaled, largest};
@@ -36,6 +38,8 @@ pub enum Formula {
     Sorted(Sorted),
     Limited(Limited),
     Polynomial(Chebyshev),
+    Taylor(Taylor),
+    Facets(Facets),
     Sum(Vec<Function>),
     Linked(Linked),
     Trees(Trees),
@@ -130,6 +134,8 @@ impl Built {
             Formula::Sorted(sorted) => each(&|site| sorted.value(site)),
             Formula::Limited(limited) => limited.limit(sites, limited.inner.values(sites)),
             Formula::Polynomial(polynomial) => each(&|site| polynomial.value(site)),
+            Formula::Taylor(taylor) => taylor.values(sites),
+            Formula::Facets(facets) => each(&|site| facets.value([site[0], site[1]])),
             Formula::Sum(_) => self.of_parts(sites).unwrap_or_default(),
             Formula::Trees(trees) => trees.values(sites),
             Formula::Layers(layers) => layers.outputs(sites),
@@ -142,8 +148,11 @@ impl Built {
         }
     }
 
-    /// If it is a sum, what these sites measure of it, with each part's own rule for means.
+    /// What these sites measure of it, if it has its own rule for means and slopes, or is a sum whose parts may have.
     pub(super) fn of_parts(&self, sites: &Sites) -> Option<Vec<f64>> {
+        if let Formula::Taylor(taylor) = &self.formula {
+            return Some(taylor.values(sites));
+        }
         let Formula::Sum(parts) = &self.formula else { return None };
         let add =
             |sums: Vec<f64>, part: &Function| Vec::from_iter(sums.iter().zip(part.values(sites)).map(|(a, b)| a + b));
@@ -185,6 +194,8 @@ impl Built {
             Formula::Directed(cones) => Box::new(|cell| Within::Range(cones.range(cell))),
             Formula::Planes(planes) => Box::new(|cell| Within::Range(planes.range(cell))),
             Formula::Polynomial(polynomial) => Box::new(|cell| Within::Range(polynomial.range(cell))),
+            Formula::Taylor(taylor) => Box::new(|cell| Within::Range(taylor.range(cell))),
+            Formula::Facets(facets) => Box::new(|cell| Within::Range(facets.range([cell[0], cell[1]]))),
             Formula::Sum(parts) => {
                 let ranges = Vec::from_iter(parts.iter().map(Function::ranges));
                 Box::new(move |cell| {

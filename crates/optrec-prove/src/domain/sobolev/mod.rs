@@ -2,8 +2,11 @@
 //!
 //! Fits lie in spline spaces: `energy` evaluates the norm there, and `newton` minimises with it. Bounds come from a
 //! graph on the sites for order 1 (`line`, `voronoi`), and from Peano kernels for order 2 on a line (`peano`).
+//! On a polygon, fits are finite `elements`, and `chains` of triangles reach what the graph does not.
 //! A ball of the full norm lies inside that of the seminorm, so the same bounds hold for it.
 
+mod chains;
+mod elements;
 mod energy;
 mod line;
 mod newton;
@@ -11,6 +14,8 @@ mod peano;
 mod splines;
 mod voronoi;
 
+pub use chains::morrey;
+use elements::Elements;
 use energy::Rule;
 use optrec_core::Result;
 use optrec_core::data::{Domain, Sites};
@@ -109,6 +114,10 @@ impl OnDomain for Class {
     }
 
     fn space(&self, wanted: Option<&Space>, data: &Evidence, refinement: usize) -> Result<Option<Box<dyn Discrete>>> {
+        if let Some(outline) = self.domain.outline() {
+            return Elements::refined(self, outline, &data.sites, refinement)
+                .map(|space| space.map(|own| Box::new(own) as _));
+        }
         let dimension = self.sides().len();
         let (degree, cells) = stated(wanted);
         let degree =
@@ -122,6 +131,11 @@ impl OnDomain for Class {
     }
 
     fn witness_space(&self, data: &Evidence, metric: &Metric) -> Result<WitnessSpace> {
+        if let Some(outline) = self.domain.outline() {
+            let space =
+                Elements::new(self, outline, &data.sites.joined(&Sites::from_flat(2, metric.widest.into())), 1000)?;
+            return Ok(WitnessSpace { rule: space.rule(), space: Box::new(space) });
+        }
         let (sides, is_peak) = (self.sides(), metric.exponent == f64::INFINITY);
         let axes = if sides.len() == 1 {
             let parts = if is_peak && self.order == 1 && !self.is_full { 1 } else { (4000 / data.len()).clamp(2, 8) };

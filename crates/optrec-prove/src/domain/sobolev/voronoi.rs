@@ -8,13 +8,16 @@
 //! ```
 //!
 //! The pyramids of different faces do not overlap, so the faces form a graph that bounds the norm from below. It loses
-//! the derivative across the rays, so its bounds are valid but not the best.
+//! the derivative across the rays, so its bounds are valid but not the best. On a polygon, only the stretches of a face
+//! whose two triangles lie inside count.
 
 use optrec_core::data::{Domain, Sites};
 use optrec_core::numeric::norms::conjugate;
 use optrec_core::numeric::parallel;
+use optrec_core::plane::{Outline, plan};
 use optrec_core::spatial::tree::Tree;
 
+use super::chains::Chains;
 use crate::domain::Graph;
 use crate::graph::{Edge, Star};
 
@@ -24,6 +27,9 @@ const MARGIN: f64 = 1e-7;
 /// A face reaches no further than this many times H, since the integrand (H/ρ)^p beyond adds little. Cutting it only
 /// widens the bounds.
 const REACH: f64 = 30.0;
+
+/// How often a face that leaves a polygon is halved. Each time doubles the tests, to keep half of what was lost.
+const HALVINGS: usize = 5;
 
 /// A point, relative to the site whose cell is being built, with 0 for a missing axis.
 type Point = [f64; 3];
@@ -58,6 +64,7 @@ pub struct Voronoi {
     edges: Vec<Edge>,
     /// The faces of the first edges. The other edges join rows at one site.
     faces: Vec<EdgeFace>,
+    chains: Option<Chains>,
 }
 
 struct EdgeFace {
@@ -73,7 +80,9 @@ impl Voronoi {
         let rows = Vec::from_iter(all.runs().map(|run| run.start));
         let sites = all.select(rows.iter().copied());
         let tree = Tree::new(&sites, &vec![1.0; sites.dimension()], 8);
-        let mut voronoi = Self { sites, rows, tree, domain: domain.clone(), p, edges: Vec::new(), faces: Vec::new() };
+        let chains = domain.outline().map(|outline| Chains::new(outline, &sites, p));
+        let mut voronoi =
+            Self { chains, sites, rows, tree, domain: domain.clone(), p, edges: Vec::new(), faces: Vec::new() };
         let cells =
             parallel::map_indices(voronoi.rows.len(), 64, |own| voronoi.cell(voronoi.sites.get(own), Some(own)));
         for (own, faces) in cells.into_iter().enumerate() {
@@ -95,10 +104,43 @@ impl Voronoi {
         others.retain(|&other| Some(other) != own);
         let (mut faces, mut next) = (Vec::new(), 0);
         while next < others.len() {
-            faces.extend(self.face(point, own, others[next], &mut others));
+            match (self.face(point, own, others[next], &mut others), self.domain.outline()) {
+                (Some(face), Some(outline)) => self.add_inside(outline, point, face, HALVINGS, &mut faces),
+                (face, _) => faces.extend(face),
+            }
             next += 1;
         }
         faces
+    }
+
+    /// Adds the stretches of a face whose triangles lie in a polygon, even once they are a little larger.
+    fn add_inside(&self, outline: &Outline, point: &[f64], face: Face, halvings: usize, faces: &mut Vec<Face>) {
+        let (first, last, other) = (face.corners[0], face.corners[1], self.sites.get(face.site));
+        let (along, towards) = (mix(last, -1.0, first), offset(point, other));
+        let margin = MARGIN * face.height / 4.0 + 1e-15 * (point[0].abs() + point[1].abs());
+        let holds = |apex: &[f64], away: f64| {
+            let end = |corner: Point, way: f64| {
+                let past = mix(
+                    mix(corner, way * margin / dot(along, along).sqrt(), along),
+                    away * margin / (2.0 * face.height),
+                    towards,
+                );
+                let beyond = mix(
+                    past,
+                    way * margin * dot(corner, corner).sqrt() / face.height / dot(along, along).sqrt(),
+                    along,
+                );
+                [point[0] + beyond[0], point[1] + beyond[1]]
+            };
+            outline.holds(&[plan(apex), end(first, -1.0), end(last, 1.0)])
+        };
+        if dot(along, along) > 0.0 && holds(point, 1.0) && holds(other, -1.0) {
+            faces.push(face);
+        } else if halvings > 0 {
+            for corners in [vec![first, mix(first, 0.5, along)], vec![mix(first, 0.5, along), last]] {
+                self.add_inside(outline, point, Face { corners, ..face }, halvings - 1, faces);
+            }
+        }
     }
 
     /// The face towards one site. Any other site that turns out to cut it joins `others`.
@@ -152,7 +194,7 @@ impl Voronoi {
             * (1.0 - MARGIN)
     }
 
-    /// A link from every point of a box to one site. Unless the box is that site, all the edges are dropped.
+    /// A link from every point of a box to one site. On a polygon the box must be a point. Unless the box is that site, all the edges are dropped.
     ///
     /// In a box C, f(x) − mean f = ∫σ·∇f for the radial field σ = ϱ·t^(1−d)·(1 − t^d)/(d·|C|), where ϱ is the distance
     /// to the boundary along the ray and t the share of it. Its norm is a Beta integral, and is largest at a corner.
@@ -162,6 +204,9 @@ impl Voronoi {
         let longest = ends.fold(0.0, |most, ([low, high], &x)| (high.max(x) - low.min(x)).max(most));
         if longest == 0.0 {
             return Star { links: vec![(self.rows[site], f64::INFINITY)], dropped: Vec::new() };
+        }
+        if let Some((site, change)) = self.chains.as_ref().map(|chains| chains.link([cell[0][0], cell[1][0]])) {
+            return Star { links: vec![(self.rows[site], change.recip())], dropped: (0..self.faces.len()).collect() };
         }
         let sides = Vec::from_iter(self.domain.sides().iter().map(|[low, high]| (high - low).min(longest)));
         let reach = (sides.iter().map(|side| side * side).sum::<f64>() * (d + 2.0) / (3.0 * d)).sqrt();

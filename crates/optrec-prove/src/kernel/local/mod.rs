@@ -177,14 +177,14 @@ impl LocalProver {
 
     fn mean_log_width(&self, probes: &[Vec<f64>]) -> f64 {
         let widths = parallel::map(probes, |probe| {
-            let ends = self.band(probe).ends(0.0, self.budget.level);
+            let ends = self.band(probe, self.budget).ends(0.0, self.budget.level);
             (ends.high - ends.low).abs().clamp(f64::MIN_POSITIVE, f64::MAX).ln()
         });
         widths.iter().sum::<f64>() / widths.len() as f64
     }
 
-    fn band(&self, site: &[f64]) -> Band {
-        let (Self { power, evidence, neighbourhoods, .. }, radius) = (self, self.budget.radius);
+    fn band(&self, site: &[f64], budget: Budget) -> Band {
+        let (Self { power, evidence, neighbourhoods, .. }, radius) = (self, budget.radius);
         let rows = match evidence.is_exact() {
             true => neighbourhoods.with_distant(site, neighbourhoods.tree.nearest(site, self.neighbours)),
             false => neighbourhoods.around(site, self.neighbours),
@@ -194,7 +194,7 @@ impl LocalProver {
         let problem = Problem::new(power, data, &rows, self.aggregate.as_ref(), site);
         let proposals = match evidence.law == Law::Each && !evidence.is_exact() {
             true => problem.by_active_set(radius),
-            false => problem.by_ridge(self.budget, self.ridge),
+            false => problem.by_ridge(budget, self.ridge),
         };
         problem.band(&proposals, radius, |weights, miss| {
             self.pools.as_ref().map_or(miss, |pools| pools.widen(power, &rows, weights, miss))
@@ -217,7 +217,12 @@ impl Prover for LocalProver {
     }
 
     fn bands(&self, sites: &Sites) -> Result<Vec<Band>> {
-        Ok(sites.iter().map(|site| self.band(site).with_own_row(&self.evidence, site)).collect())
+        Ok(sites.iter().map(|site| self.band(site, self.budget).with_own_row(&self.evidence, site)).collect())
+    }
+
+    fn bands_for(&self, radius: f64, sites: &Sites) -> Option<Vec<Band>> {
+        let budget = self.budget.with_radius(&self.power.kernel, radius);
+        Some(sites.iter().map(|site| self.band(site, budget).with_own_row(&self.evidence, site)).collect())
     }
 
     /// A fit that is blended from tiles is not a function of the class, so a band is widened if need be to hold its

@@ -86,7 +86,7 @@ impl<'a> Problem<'a> {
         let projection = Projection::new(&mut matrix, &self.terms, weight);
         let Some(factor) = Cholesky::new(matrix) else { return Vec::new() };
         let query = self.reduced(&projection);
-        OneRidge::new(projection, factor, jitter, &self.values, budget, ridge).propose(query)
+        OneRidge::new(projection, factor, jitter, &self.values, budget.law, ridge).propose(query, budget)
     }
 
     /// What all these weights prove. `widen` adds to their miss, if the data are not plain rows.

@@ -2,6 +2,7 @@
 
 mod default;
 mod networks;
+mod norms;
 
 use std::fmt;
 
@@ -22,6 +23,7 @@ impl fmt::Display for Summary {
         let parts = [
             ("Read", Some(self.reading.in_words())),
             ("Function", Some(self.network().unwrap_or_else(|| self.function()))),
+            ("Domain", self.polygon()),
             ("Shape", self.stated_shape()),
             ("Inputs", self.inputs()),
             ("Noise", Some(self.errors() + self.heteroscedasticity() + &self.walls())),
@@ -58,12 +60,12 @@ impl Summary {
             Class::Lipschitz { exponent } => {
                 format!("changing by no more than a constant times the distance to the power {exponent}")
             }
-            Class::Sobolev(Sobolev { order, .. }) => {
-                format!(
-                    "of limited {}, on average over the domain",
-                    if *order == Some(1) { "slope" } else { "curvature" }
-                )
-            }
+            Class::Slopes(_) => "of limited slope along each input".into(),
+            Class::Sobolev(Sobolev { order, p, .. }) => format!(
+                "of limited {}, {} the domain",
+                ["slope", "curvature", "third derivatives", "fourth derivatives"][order.unwrap_or(2).clamp(1, 4) - 1],
+                if *p == Some(f64::INFINITY) { "throughout" } else { "on average over" }
+            ),
             Class::Besov(_) => "a sum of ever finer details, which shrink at a known rate".into(),
             Class::Near { degree } => format!("near a polynomial of degree {degree}"),
             Class::NearSpan(table) => format!("near some sum of multiples of the functions in {}", table.name),
@@ -76,6 +78,16 @@ impl Summary {
             _ => "a thin plate, which bends as little as the data allow".into(),
         };
         format!("{source}: {shape}.")
+    }
+
+    fn polygon(&self) -> Option<String> {
+        let polygon = self.domain.as_ref().filter(|domain| domain.outline().is_some())?.in_words();
+        let inside = match &self.class {
+            class if class.is_intrinsic() => " The norm is taken inside it.",
+            Class::Mix(mix) if mix.has_features => " Places that are near only across its boundary are kept apart.",
+            _ => "",
+        };
+        Some(format!("As stated: {polygon}.{inside} Bounds outside it are infinite."))
     }
 
     fn stated_shape(&self) -> Option<String> {
@@ -141,6 +153,10 @@ impl Summary {
         }
         if self.radius.is_some_and(|radius| radius < least) {
             text += " If the radius and the noise are right, data like these have a chance of under 5%.";
+        }
+        text.extend(self.meaning_of_norm().map(|meaning| format!(" {meaning}.")));
+        if self.radius.is_none() && self.has_holds_to {
+            text += " With a threshold, predict gives holds_to: the norm up to which each row's side of it is proved.";
         }
         Some(text)
     }

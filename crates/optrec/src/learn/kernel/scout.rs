@@ -2,6 +2,7 @@
 
 use optrec_core::Result;
 use optrec_core::numeric::parallel;
+use optrec_core::numeric::simd::dot;
 use optrec_core::spec::{MixMember, Smoothness};
 use optrec_gp::local::{Indexed, Local, Neighbourhood};
 use optrec_gp::tune::{self, tune_matern};
@@ -12,7 +13,6 @@ use super::mix::{process, rounded};
 use super::selection::MOST_AVERAGED;
 use crate::learn::job::Job;
 use crate::validate::{Deviation, Errors, KrigingDeviation};
-use optrec_core::numeric::simd::dot;
 
 /// Whether they take seconds: the sites are many, and in too many dimensions for small tiles.
 pub fn is_costly(job: &Job) -> bool {

@@ -1,7 +1,11 @@
 //! Which relaxation and which subspace each class has, and the prover that rests on them.
 
+mod near;
+
+use near::NearProver;
 use optrec_core::data::{Domain, Functional, Kind, Sites};
 use optrec_core::function::Within;
+use optrec_core::function::envelope::Modulus;
 use optrec_core::kernel::Kernel;
 use optrec_core::numeric::norms::conjugate;
 use optrec_core::numeric::rounding::{self, Enclosure};
@@ -35,11 +39,18 @@ pub struct RelaxedBall {
 impl RelaxedBall {
     /// A class with no table, and no shape.
     pub fn plain(class: Class, domain: Domain) -> Self {
-        Self { constraints: ShapeConstraints::free(domain.sides().len()), class, domain, dictionary: None }
+        Self {
+            constraints: ShapeConstraints::free(domain.sides().len()),
+            domain: class.own_domain(&domain),
+            class,
+            dictionary: None,
+        }
     }
 
     fn holder(&self, exponent: f64, constant: f64) -> Holder {
-        Holder { exponent, constant, constraints: self.constraints.clone(), domain: self.domain.clone() }
+        let slopes = if let Class::Slopes(slopes) = &self.class { Some(slopes.clone()) } else { None };
+        let modulus = Modulus { slopes, ..Modulus::power(exponent) };
+        Holder { modulus, constant, constraints: self.constraints.clone(), domain: self.domain.without_polygon() }
     }
 
     /// A class with none of its own lies within a Hölder ball.
@@ -47,12 +58,15 @@ impl RelaxedBall {
         let sides = Vec::from_iter(self.domain.sides().iter().map(|[low, high]| high - low));
         let d = self.domain.sides().len() as f64;
         let (exponent, constant) = match self.class {
+            _ if self.domain.outline().is_some() => return None,
             Class::Near { degree } => return Some(Box::new(NearPolynomial::new(degree, &self.domain))),
             Class::NearSpan(_) => return Some(Box::new(TableClass::span(self.dictionary.as_ref()?, &self.domain)?)),
             Class::Hull(_) => return Some(Box::new(TableClass::hull(self.dictionary.as_ref()?, &self.domain))),
             Class::Lipschitz { exponent } => (exponent, 1.0),
-            Class::Variation | Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), .. }) => (1.0, 1.0),
-            Class::Sobolev(Sobolev { order: Some(order), p: Some(p), .. }) if d == 1.0 => {
+            Class::Variation
+            | Class::Slopes(_)
+            | Class::Sobolev(Sobolev { order: Some(1), p: Some(f64::INFINITY), .. }) => (1.0, 1.0),
+            Class::Sobolev(Sobolev { order: Some(order @ ..=2), p: Some(p), .. }) if d == 1.0 => {
                 return Some(Box::new(Chain { order, p, side: self.domain.sides()[0] }));
             }
             // Morrey's inequality. Two points t apart lie in a box of the domain with sides min(t, L). Each differs from
@@ -90,10 +104,38 @@ impl RelaxedBall {
                 Box::new(splines(&Class::Sobolev(Sobolev::LIPSCHITZ))?)
             }
             Class::Lipschitz { exponent } => Box::new(self.holder(exponent, 1.0)),
+            Class::Slopes(_) => Box::new(self.holder(1.0, 1.0)),
+            Class::Sobolev(Sobolev::LIPSCHITZ) if sites.dimension() > 3 => Box::new(self.holder(1.0, 1.0)),
             Class::Variation => Box::new(Hinges::new(&self.domain)),
             Class::Matern(_) | Class::ThinPlate => Box::new(Kernel::of(&self.class, sites).ok_or_else(unknown)?),
             _ => Box::new(splines(&self.class)?),
         })
+    }
+
+    fn witnesses(
+        &self,
+        evidence: &Evidence,
+        radius: f64,
+        scope: Scope,
+        metric: &Metric,
+    ) -> Result<Option<[Witness; 2]>> {
+        let probes = scope.probes(metric, PROBES);
+        let repair = self.dictionary.as_ref().filter(|_| matches!(self.class, Class::Hull(_)));
+        let repair = repair.map(|dictionary| HullRepair::new(dictionary, evidence));
+        let space = match &repair {
+            Some(repair) => Box::new(TableClass::hull(&repair.dictionary, &self.domain)),
+            None => self.subspace(None, &evidence.sites)?,
+        };
+        let find = |evidence: &Evidence, radius: f64| witnesses(&*space, evidence, radius, &probes, None, metric);
+        let mut pair = proved_pair(evidence, radius, find, |misses| match &repair {
+            Some(repair) => repair.correction(misses),
+            None => bumps::correction(&self.class, &self.domain, misses).filter(|_| self.constraints.curvature == 0.0),
+        })?;
+        // A mean of a witness is known only by quadrature.
+        for witness in pair.iter_mut().flatten().filter(|_| !evidence.sites.are_points()) {
+            witness.fit = Fit::Unchecked;
+        }
+        Ok(pair)
     }
 
     /// `beside` is what the class's own method proves from the values among the data, with bounded noise.
@@ -104,6 +146,9 @@ impl RelaxedBall {
         level: f64,
         beside: Option<Box<dyn Prover>>,
     ) -> Result<Box<dyn Prover>> {
+        if let Class::Near { degree } = self.class {
+            return Ok(Box::new(NearProver::new(self.clone(), degree, evidence, radius, level)));
+        }
         let region = |evidence: &Evidence| match self.relaxation() {
             Some(class) => Ok(Region::new(class, evidence.clone(), radius)),
             None => Err(Error::Damaged("no proof is known for its class".into())),
@@ -184,22 +229,6 @@ impl Prover for RelaxedProver {
     }
 
     fn witnesses(&self, metric: &Metric) -> Result<Option<[Witness; 2]>> {
-        let (Self { ball, evidence, .. }, probes) = (self, self.scope().probes(metric, PROBES));
-        let repair = ball.dictionary.as_ref().filter(|_| matches!(ball.class, Class::Hull(_)));
-        let repair = repair.map(|dictionary| HullRepair::new(dictionary, evidence));
-        let space = match &repair {
-            Some(repair) => Box::new(TableClass::hull(&repair.dictionary, &ball.domain)),
-            None => ball.subspace(None, &evidence.sites)?,
-        };
-        let find = |evidence: &Evidence, radius: f64| witnesses(&*space, evidence, radius, &probes, None, metric);
-        let mut pair = proved_pair(evidence, self.radius, find, |misses| match &repair {
-            Some(repair) => repair.correction(misses),
-            None => bumps::correction(&ball.class, &ball.domain, misses).filter(|_| ball.constraints.curvature == 0.0),
-        })?;
-        // A mean of a witness is known only by quadrature.
-        for witness in pair.iter_mut().flatten().filter(|_| !evidence.sites.are_points()) {
-            witness.fit = Fit::Unchecked;
-        }
-        Ok(pair)
+        self.ball.witnesses(&self.evidence, self.radius, self.scope(), metric)
     }
 }
