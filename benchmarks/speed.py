@@ -21,6 +21,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.interpolate import RBFInterpolator
+from scipy.optimize import linprog
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
@@ -30,7 +32,7 @@ Array = NDArray[np.float64]
 # Takes the sites, their values and the queries. Gives the values there, and the seconds that count.
 Peer = Callable[[Array, Array, Array], tuple[Array, float]]
 
-ELEMENTS, MU, SLOPE = 40_000, 2.6e-5, 4.0
+ELEMENTS, MU, SLOPE, CURVATURE = 40_000, 2.6e-5, 4.0, 20.0
 
 
 def gaussian_process(sites: Array, values: Array, queries: Array) -> tuple[Array, float]:
@@ -60,6 +62,16 @@ def all_distances(sites: Array, values: Array, queries: Array) -> tuple[Array, f
     return np.concatenate(middles), time.perf_counter() - start
 
 
+def linear_programs(sites: Array, values: Array, queries: Array) -> tuple[Array, float]:
+    """The middle of the range of the tangent planes that a query's 100 nearest rows allow."""
+    start, middles, height = time.perf_counter(), [], np.eye(sites.shape[1] + 1)[0]
+    for query, distances, near in zip(queries, *KDTree(sites).query(queries, 100), strict=True):
+        terms, remainders = np.c_[np.ones(len(near)), sites[near] - query], CURVATURE * distances**2 / 2
+        strips = np.r_[terms, -terms], np.r_[remainders + values[near], remainders - values[near]]
+        middles.append(sum(side * linprog(side * height, *strips, bounds=(None, None)).fun for side in (1, -1)) / 2)
+    return np.array(middles), time.perf_counter() - start
+
+
 def local_plates(sites: Array, values: Array, queries: Array) -> tuple[Array, float]:
     start = time.perf_counter()
     return RBFInterpolator(sites, values, neighbors=50)(queries), time.perf_counter() - start
@@ -85,6 +97,11 @@ def wing(x: Array) -> Array:
 
 def dunes(x: Array) -> Array:
     return np.abs(np.sin(5 * x[:, 0] + 2 * x[:, 1])) / 3 + np.linalg.norm(x - 0.6, axis=1)
+
+
+def waves(x: Array) -> Array:
+    """Its Hessian has a Frobenius norm of at most 14 + 5."""
+    return np.asarray(np.sin(x @ [3, 2, 0, 1]) + np.cos(x @ [0, 1, 2, 0]))
 
 
 def ripples(x: Array) -> Array:
@@ -121,6 +138,14 @@ WORKLOADS = {
     ),
     "lipschitz": Workload(
         dunes, (50_000, 3), 50_000, 0, f"--class lipschitz --radius {SLOPE} --noise none", ("SciPy", all_distances)
+    ),
+    "taylor": Workload(
+        waves,
+        (5000, 4),
+        2000,
+        0,
+        f"--class sobolev:order=2,p=inf --radius {CURVATURE} --noise none --domain 0:1,0:1,0:1,0:1",
+        ("SciPy", linear_programs),
     ),
     "plate": Workload(
         ripples,
