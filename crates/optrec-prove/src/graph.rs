@@ -20,6 +20,8 @@ pub struct Edge {
 pub struct Star {
     pub links: Vec<(usize, f64)>,
     pub dropped: Vec<usize>,
+    /// A box whose part of the norm bounds the links, if one is known.
+    pub region: Option<Vec<[f64; 2]>>,
 }
 
 pub fn field(edges: &[Edge], sites: usize, p: f64) -> Field {

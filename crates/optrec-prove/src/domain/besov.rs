@@ -40,12 +40,12 @@ impl Class {
     }
 
     /// 2^(j·(s − d/p)).
-    fn weight(&self, level: usize) -> f64 {
+    pub fn weight(&self, level: usize) -> f64 {
         (level as f64 * (self.order - self.dimension() as f64 / self.p)).exp2()
     }
 
     /// The ℓ_q′ norm of one over the weights of all levels past this one.
-    fn tail(&self, level: usize) -> f64 {
+    pub fn tail(&self, level: usize) -> f64 {
         let across = conjugate(self.q);
         (1.0 + 1e-9) / self.weight(level + 1) / (-(-across * self.weight(1).ln()).exp_m1()).powf(across.recip())
     }

@@ -13,6 +13,7 @@ use optrec_core::numeric::rounding::{Enclosure, above};
 use optrec_core::numeric::search::minimise;
 
 use super::Graph;
+use super::sobolev::Flux;
 use crate::graph::{Star, norm_below};
 use crate::prover::Metric;
 
@@ -40,16 +41,18 @@ impl ExactGraph {
     }
 
     /// The range of the values at the points of a box that each star holds for.
-    pub fn ranges(&self, cell: &[[f64; 2]]) -> impl Iterator<Item = Enclosure> {
-        self.graph.stars(cell).into_iter().map(|star| self.range(&star, self.spare))
+    pub fn ranges(&self, cell: &[[f64; 2]], flux: Option<&Flux>) -> impl Iterator<Item = Enclosure> {
+        self.graph.stars(cell).into_iter().map(move |star| {
+            let local = flux.zip(star.region.as_ref()).map(|(flux, region)| flux.norm_within(region, self.radius));
+            star.range(&self.values, self.limit(&star, self.spare).min(local.unwrap_or(f64::INFINITY)), self.p)
+        })
     }
 
-    /// The values that a star can reach with this much of the spare.
-    fn range(&self, star: &Star, spare: f64) -> Enclosure {
+    /// The norm that the links of a star can have with this much of the spare.
+    fn limit(&self, star: &Star, spare: f64) -> f64 {
         let Self { graph, values, p, radius, .. } = self;
         let freed: f64 = star.dropped.iter().map(|&edge| (graph.edges()[edge].term(values) / radius).powf(*p)).sum();
-        let limit = above(radius * (spare + freed * (1.0 + 1e-14 * p)).powf(p.recip()), 128 + star.dropped.len());
-        star.range(values, limit, *p)
+        above(radius * (spare + freed * (1.0 + 1e-14 * p)).powf(p.recip()), 128 + star.dropped.len())
     }
 
     /// A bound on the L_q error on a line, by Lagrangian relaxation.
@@ -75,7 +78,9 @@ impl ExactGraph {
                 let fitted = variation(&cell).range(|| fitted.iter().copied().map(Enclosure::exact).collect());
                 let (stars, size) = (self.graph.stars(&cell), (cell[0][1] - cell[0][0]).powf(metric.exponent.recip()));
                 for (parts, &spend) in parts.iter_mut().zip(&spends) {
-                    let errors = stars.iter().map(|star| (self.range(star, spend) - fitted).magnitude());
+                    let errors = stars
+                        .iter()
+                        .map(|star| (star.range(&self.values, self.limit(star, spend), self.p) - fitted).magnitude());
                     parts.push(size * errors.fold(0.0, f64::max));
                 }
             }

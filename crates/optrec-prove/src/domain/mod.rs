@@ -7,6 +7,7 @@ mod prover;
 mod sobolev;
 mod witness;
 
+pub use besov::Class as BesovClass;
 pub use discrete::{Discrete, Goal, Solution, by_cones, least_squares, misfit_in, require_fit};
 use optrec_core::data::{Domain, Sites};
 use optrec_core::spatial::grid::Cubature;
@@ -59,6 +60,11 @@ pub trait Graph: Send + Sync {
 
     /// Stars of which one holds for each point of a box, which may itself be a point.
     fn stars(&self, cell: &[[f64; 2]]) -> Vec<Star>;
+
+    /// A flux that proves more of some rows with bounded errors, unless the graph loses nothing.
+    fn flux(&self, _: &Evidence) -> Option<sobolev::Flux> {
+        None
+    }
 }
 
 /// A dual field that a query can patch.

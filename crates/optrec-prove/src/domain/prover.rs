@@ -10,7 +10,7 @@ use optrec_core::spec::Class;
 use optrec_core::{Error, Result};
 
 use super::exact::ExactGraph;
-use super::sobolev::morrey;
+use super::sobolev::{Flux, morrey};
 use super::witness::witnesses;
 use super::{Geometry, Graph, OnDomain, Patches, Solution, on_domain};
 use crate::bumps;
@@ -44,6 +44,7 @@ struct DomainProver {
     ball: DomainBall,
     class: Box<dyn OnDomain>,
     method: Method,
+    flux: Option<Flux>,
     evidence: Evidence,
     tree: Tree,
     radius: f64,
@@ -83,11 +84,18 @@ impl DomainBall {
             finish(aggregate, lower, needed)
         };
         match on_domain.geometry(&evidence.sites)? {
-            Geometry::Graph(graph) if evidence.is_exact() => {
-                let lower = graph::norm_below(graph.edges(), &evidence.values, on_domain.exponent());
-                finish(Vec::new(), lower, lower)
+            Geometry::Graph(graph) => {
+                let (ball, Least { norm, needed }) = if evidence.is_exact() {
+                    let lower = graph::norm_below(graph.edges(), &evidence.values, on_domain.exponent());
+                    finish(Vec::new(), lower, lower)
+                } else {
+                    prove(&graph::field(graph.edges(), evidence.len(), on_domain.exponent()), None)
+                }?;
+                let flux = (norm.lower > 0.0).then(|| graph.flux(&bounded)).flatten();
+                let lower = flux.map_or(norm.lower, |flux| flux.least.max(norm.lower));
+                let needed = if evidence.law == Law::Gaussian { needed } else { lower };
+                Some((ball, Least { norm: LeastNorm { lower, ..norm }, needed }))
             }
-            Geometry::Graph(graph) => prove(&graph::field(graph.edges(), evidence.len(), on_domain.exponent()), None),
             Geometry::Field(patches) => {
                 let weights = flattest.map(|fit| &fit.multipliers).filter(|weights| weights.len() == evidence.len());
                 prove(patches.field(), weights.and_then(|weights| patches.variables_for(weights)))
@@ -100,7 +108,11 @@ impl DomainBall {
         let damaged = || Error::Damaged("its class cannot prove bounds on its domain".into());
         let is_inside = evidence.sites.iter().all(|site| self.domain.contains(site));
         let class = on_domain(&self.class, &self.domain).filter(|_| is_inside).ok_or_else(damaged)?;
-        let method = match class.geometry(&evidence.sites).ok_or_else(damaged)? {
+        let geometry = class.geometry(&evidence.sites).ok_or_else(damaged)?;
+        // A flux depends on the values, as the weights of a confidence interval must not.
+        let varies = evidence.values.windows(2).any(|pair| pair[0] != pair[1]) && evidence.law != Law::Gaussian;
+        let flux = if let (Geometry::Graph(graph), true) = (&geometry, varies) { graph.flux(&evidence) } else { None };
+        let method = match geometry {
             Geometry::Graph(graph) if evidence.is_exact() => {
                 Method::Exact(ExactGraph::new(graph, evidence.values.clone(), class.exponent(), radius))
             }
@@ -113,7 +125,7 @@ impl DomainBall {
         let rates = Vec::from_iter(self.domain.sides().iter().map(|[low, high]| (high - low).recip()));
         let rates = if let Class::Besov(_) = self.class { rates } else { vec![1.0; rates.len()] };
         let tree = Tree::new(&evidence.sites, &rates, 16);
-        Ok(Box::new(DomainProver { ball: self.clone(), class, method, evidence, tree, radius, level }))
+        Ok(Box::new(DomainProver { ball: self.clone(), class, method, flux, evidence, tree, radius, level }))
     }
 }
 
@@ -129,16 +141,25 @@ impl DomainProver {
         field.band(&patch, &near, &Premises { evidence, aggregate, radius, level })
     }
 
+    /// The flows of the graph, and those of the star alone with the norm that a flux leaves it.
+    fn by_flows(&self, field: &Field, star: &Star, cell: &[[f64; 2]], radius: f64) -> Band {
+        let band = self.solve(field, star.patch(field.variables), cell, radius);
+        let (Some(flux), Some(region), Some(patch)) = (&self.flux, &star.region, star.patch(field.variables)) else {
+            return band;
+        };
+        let Self { ref evidence, level, .. } = *self;
+        let local = Premises { evidence, aggregate: &[], radius: flux.norm_within(region, radius), level };
+        Band::certain(band.centre.intersect(field.band(&patch, &[], &local).centre))
+    }
+
     fn band(&self, site: &[f64], radius: f64) -> Band {
         let cell = Vec::from_iter(site.iter().map(|&x| [x, x]));
         match &self.method {
             _ if !self.ball.domain.contains(site) => Band::certain(Enclosure::WHOLE),
-            Method::Exact(exact) => {
-                Band::certain(exact.with_radius(radius).ranges(&cell).next().unwrap_or(Enclosure::WHOLE))
-            }
-            Method::Flows(graph, field) => {
-                self.solve(field, graph.stars(&cell)[0].patch(field.variables), &cell, radius)
-            }
+            Method::Exact(exact) => Band::certain(
+                exact.with_radius(radius).ranges(&cell, self.flux.as_ref()).next().unwrap_or(Enclosure::WHOLE),
+            ),
+            Method::Flows(graph, field) => self.by_flows(field, &graph.stars(&cell)[0], &cell, radius),
             Method::Field(patches) => self.solve(patches.field(), patches.patch(site), &cell, radius),
         }
     }
@@ -189,9 +210,9 @@ impl Prover for DomainProver {
         }
         let range = match &self.method {
             Method::Field(patches) => return Within::Near(above(self.radius * patches.modulus(cell), 1)),
-            Method::Exact(exact) => exact.ranges(cell).reduce(Enclosure::hull),
+            Method::Exact(exact) => exact.ranges(cell, self.flux.as_ref()).reduce(Enclosure::hull),
             Method::Flows(graph, field) => {
-                let range = |star: &Star| self.solve(field, star.patch(field.variables), cell, self.radius).centre;
+                let range = |star: &Star| self.by_flows(field, star, cell, self.radius).centre;
                 graph.stars(cell).iter().map(range).reduce(Enclosure::hull)
             }
         };

@@ -7,7 +7,6 @@ use optrec_core::data::{Domain, Functional, Kind, Sites};
 use optrec_core::function::Within;
 use optrec_core::function::envelope::Modulus;
 use optrec_core::kernel::Kernel;
-use optrec_core::numeric::norms::conjugate;
 use optrec_core::numeric::rounding::{self, Enclosure};
 use optrec_core::spatial::grid;
 use optrec_core::spec::{Besov, Class, ShapeConstraints, Sobolev, Space};
@@ -15,10 +14,10 @@ use optrec_core::{Error, Result};
 
 use crate::bumps;
 use crate::compact::{Dictionary, HullRepair, NearPolynomial, TableClass};
-use crate::domain::on_domain;
+use crate::domain::{BesovClass, on_domain};
 use crate::evidence::{Evidence, Law};
 use crate::prover::{Metric, Prover, Scope};
-use crate::relaxation::{Chain, Hinges, Holder, Region, Relaxation, Splines, Subspace, cut, witnesses};
+use crate::relaxation::{Chain, Hinges, Holder, Levels, Region, Relaxation, Splines, Subspace, cut, witnesses};
 use crate::verify::Band;
 use crate::witness::{Fit, Witness, proved_pair};
 
@@ -76,13 +75,8 @@ impl RelaxedBall {
                 let stretch = sides.iter().map(|side| (diameter / side).powf(p.recip())).product::<f64>();
                 (1.0 - d / p, 2.0 * d.sqrt() / (1.0 - d / p) * stretch)
             }
-            // The B-splines of level j change by at most min(2, 1.5·2ʲ·Σ|tᵢ|) in all, which is under its Hölder bound.
-            Class::Besov(Besov { order: Some(order), p: Some(p), q: Some(q) }) if order > d / p => {
-                let (smoothness, across) = (order - d / p, conjugate(q));
-                let exponent = if smoothness > 1.0 { 1.0 } else { 0.8 * smoothness };
-                let rate = 1.5 * rounding::length(sides.iter().map(|side| side.recip()));
-                let levels = (1.0 - (across * (exponent - smoothness)).exp2()).powf(-across.recip());
-                (exponent, (1.0 - exponent).exp2() * rate.powf(exponent) * levels)
+            Class::Besov(Besov { order: Some(order), p: Some(p), q: Some(q) }) if order > d / p && d <= 3.0 => {
+                return Some(Box::new(Levels::new(BesovClass { order, p, q, domain: self.domain.clone() })?));
             }
             _ => return None,
         };

@@ -210,7 +210,7 @@ impl LipschitzProver {
         let exact = average.exact.as_ref().and_then(|field| {
             let rows = Vec::from_iter(0..self.evidence.len());
             let links = rows.iter().map(|&row| (row, self.reach_over(cell, row).recip())).collect();
-            let patch = Star { links, dropped: Vec::new() }.patch(field.variables)?;
+            let patch = Star { links, ..Star::default() }.patch(field.variables)?;
             let premises =
                 Premises { evidence: &self.evidence, aggregate: &[], radius: self.radius, level: self.level };
             Some(field.band(&patch, &rows, &premises).centre)

@@ -86,7 +86,11 @@ impl<'a> PieceGraph<'a> {
         let sources = if is_local { nearest(sites.get(sites.len() - 1)) } else { means.clone() };
         for source in sources.into_iter().filter(|_| *curvature != 0.0) {
             if !is_outer || graph.pieces[source].kind == Kind::Value && graph.is_shaped[source] {
-                graph.add_plane(source, &mut program);
+                let slopes = graph.add_plane(source, &mut program);
+                let top = ((curvature * range.0).max(curvature * range.1) - curvature * scale.centre) / scale.unit;
+                if is_outer && top.is_finite() {
+                    graph.cap_plane(source, &slopes, top, &mut program);
+                }
             }
         }
         let links = graph.links(sites, &means, is_local, nearest);
@@ -126,7 +130,7 @@ impl<'a> PieceGraph<'a> {
     }
 
     /// Gives a piece the slopes of a plane, times the sign of the curvature, and over any slopes of the modulus.
-    fn add_plane(&mut self, piece: usize, program: &mut Program) {
+    fn add_plane(&mut self, piece: usize, program: &mut Program) -> Vec<Affine> {
         self.planes[piece] = Some(program.size());
         let slopes = Vec::from_iter(self.class.domain.sides().iter().map(|_| program.variable()));
         let ShapeConstraints { signs, curvature, .. } = &self.class.constraints;
@@ -137,6 +141,21 @@ impl<'a> PieceGraph<'a> {
         for (slope, sign) in slopes.iter().zip(signs).filter(|(_, sign)| **sign != 0.0) {
             program.not_negative(&slope.times(sign * curvature));
         }
+        slopes
+    }
+
+    /// Keeps a piece's plane under the top of the range throughout the domain, as the function is that lies over it.
+    fn cap_plane(&self, piece: usize, slopes: &[Affine], top: f64, program: &mut Program) {
+        let Holder { modulus, constraints, domain, .. } = self.class;
+        let mut room = Affine { terms: vec![(piece, -constraints.curvature)], constant: top };
+        for (axis, (slope, x)) in slopes.iter().zip(self.centres.get(piece)).enumerate() {
+            let rise = program.variable();
+            for end in domain.sides()[axis] {
+                program.not_negative(&rise.plus((x - end) * modulus.rate(axis) / self.class.diameter(), slope));
+            }
+            room.add(-1.0, &rise);
+        }
+        program.not_negative(&room);
     }
 
     /// How far the points of two pieces can lie apart beyond their centres, in root mean square; and a bound on the

@@ -6,8 +6,8 @@
 
 mod chain;
 mod holder;
+mod levels;
 mod pieces;
-
 mod region;
 mod solve;
 mod spaces;
@@ -15,6 +15,7 @@ mod witness;
 
 pub use chain::Chain;
 pub use holder::Holder;
+pub use levels::Levels;
 use optrec_core::data::{Functional, Sites};
 use optrec_core::function::Function;
 use optrec_core::spec::Space;

@@ -20,7 +20,7 @@ use crate::verify::Band;
 use crate::witness::Witness;
 
 /// Steps along an axis, as shares of the domain's side. Each costs two more of the inner bounds for each axis and query.
-const STEPS: [f64; 4] = [1.0 / 128.0, 1.0 / 32.0, 1.0 / 8.0, 1.0 / 2.0];
+const STEPS: [f64; 5] = [1.0 / 128.0, 1.0 / 32.0, 1.0 / 8.0, 1.0 / 3.0, 1.0];
 /// The most sites of the data whose bounds are kept, and the nearest on a line that are used for convexity. Each query
 /// visits all of the first, and all pairs of the second.
 const MOST_KEPT: usize = 1000;
@@ -78,7 +78,8 @@ impl Tightened {
 
     fn narrowed(&self, site: &[f64], mut ends: Enclosure) -> Result<Enclosure> {
         let (ShapeConstraints { signs, curvature, .. }, probes) = (&self.constraints, self.probes(site));
-        let found = Vec::from_iter(self.inner.bands(&probes)?.into_iter().map(|band| band.centre));
+        let found =
+            Vec::from_iter(self.inner.bands(&probes)?.into_iter().map(|band| band.centre.intersect(self.range())));
         let others = || probes.iter().zip(&found).chain(self.sites.iter().zip(&self.ends));
         for (other, known) in others() {
             let is_on =

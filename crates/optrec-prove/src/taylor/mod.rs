@@ -15,7 +15,7 @@ use optrec_core::numeric::parallel;
 use optrec_core::{Monitor, Result};
 pub use smooth::smoothest;
 
-use crate::evidence::Evidence;
+use crate::evidence::{Evidence, Law};
 use crate::lipschitz::least::Least;
 use crate::pooled::site_means;
 use crate::prover::LeastNorm;
@@ -25,6 +25,8 @@ use crate::verify;
 const ROWS_PER_TERM: [usize; 2] = [10, 40];
 /// The most work, in numbers of those rows times coefficients, and so the most sites that it is sought about.
 const WORK: usize = 200_000_000;
+/// Sets of rows stop growing once they are this large.
+const MOST_ROWS: usize = 10_000;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct TaylorBall {
@@ -57,35 +59,47 @@ impl TaylorBall {
         Ok(Least { norm: LeastNorm { lower, upper: None }, needed })
     }
 
-    /// By Dinkelbach's method: weights that refute one radius prove a larger one, which is tried next.
+    /// Errors that are bounded together could all lie in any few rows, so then ever larger sets of rows are tried too.
     fn needed(&self, evidence: &Evidence, monitor: Monitor) -> Result<f64> {
         let taylor = self.midway(evidence, 0.0, 0.5);
-        let width = taylor.monomials().len();
-        let count = ROWS_PER_TERM[usize::from(!evidence.is_exact())] * width;
-        let centres: Sites = evidence
-            .sites
-            .points()
-            .select((0..evidence.len()).step_by(evidence.len().div_ceil((WORK / (count * width * width)).max(8))));
-        let raise = |mut best: f64, place: usize| {
-            let centre = centres.get(place);
-            let cell = Vec::from_iter(centre.iter().map(|&x| [x, x]));
-            loop {
-                let near = taylor.expansion(centre, &cell, count, 1.001 * best);
-                let weights = near.estimator.refutation().filter(|_| near.is_seen);
-                match weights.map(|weights| {
-                    verify::needed(&near.estimator.rows, &weights, |places| data(evidence, &near, places))
-                }) {
-                    Some(needed) if needed > 1.0005 * best => best = needed,
-                    _ => return best,
-                }
-            }
-        };
-        let first = (0..centres.len()).step_by(centres.len().div_ceil(32)).fold(0.0, raise);
-        let parts = parallel::try_map(parallel::ranges(centres.len(), 256), |places| {
-            monitor
-                .report("finding the least norm", places.start, Some(centres.len()))
-                .map(|()| places.fold(first, raise))
-        })?;
-        Ok(parts.into_iter().fold(first, f64::max))
+        let (width, is_each) = (taylor.monomials().len(), evidence.law == Law::Each);
+        let first = ROWS_PER_TERM[usize::from(!evidence.is_exact())] * width;
+        let more = |&count: &usize| (!is_each && count < evidence.len().min(MOST_ROWS)).then_some(4 * count);
+        std::iter::successors(Some(first), more).try_fold(0.0, |best, count| {
+            let most = if is_each { WORK / (count * width * width) } else { WORK / 500 / (count * width) };
+            let rows = (0..evidence.len()).step_by(evidence.len().div_ceil(most.max(8)));
+            raised(&taylor, evidence, &evidence.sites.points().select(rows), count, best, monitor)
+        })
     }
+}
+
+/// What so many rows about each centre prove, by Dinkelbach's method: weights that refute one radius prove a larger one,
+/// which is tried next.
+fn raised(
+    taylor: &Taylor,
+    evidence: &Evidence,
+    centres: &Sites,
+    count: usize,
+    known: f64,
+    monitor: Monitor,
+) -> Result<f64> {
+    let raise = |mut best: f64, place: usize| {
+        let centre = centres.get(place);
+        let cell = Vec::from_iter(centre.iter().map(|&x| [x, x]));
+        loop {
+            let near = taylor.expansion(centre, &cell, count, 1.001 * best);
+            let weights = near.estimator.refutation().filter(|_| near.is_seen);
+            match weights
+                .map(|weights| verify::needed(&near.estimator.rows, &weights, |places| data(evidence, &near, places)))
+            {
+                Some(needed) if needed > 1.0005 * best => best = needed,
+                _ => return best,
+            }
+        }
+    };
+    let first = (0..centres.len()).step_by(centres.len().div_ceil(32)).fold(known, raise);
+    let parts = parallel::try_map(parallel::ranges(centres.len(), 256), |places| {
+        monitor.report("finding the least norm", places.start, Some(centres.len())).map(|()| places.fold(first, raise))
+    })?;
+    Ok(parts.into_iter().fold(first, f64::max))
 }

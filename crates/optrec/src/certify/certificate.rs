@@ -137,8 +137,9 @@ impl fmt::Display for Certificate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let bracket = |[low, high]: [f64; 2]| format!("between {} and {}", Digits::down(low), Digits::up(high));
         let domain = self.domain.as_ref().map_or(String::new(), |domain| format!(" over {}", domain.in_words()));
-        let domain = self.mesh.map_or(domain, |rows| format!(" over the {rows} rows of the class's table, as a mean"));
-        let domain = self.measure.map_or(domain, |rows| format!(" over the {rows} rows of the measure, as a mean"));
+        let how = if self.norm == Norm::SUP { "" } else { ", as a mean" };
+        let domain = self.mesh.map_or(domain, |rows| format!(" over the {rows} rows of the class's table{how}"));
+        let domain = self.measure.map_or(domain, |rows| format!(" over the {rows} rows of the measure{how}"));
         paragraph(f, "Norm", &format!("{}{domain}.", self.norm))?;
         let optimal = bracket(self.optimal_error);
         paragraph(f, "Optimal", &format!("The least worst-case error that any method can have is {optimal}."))?;

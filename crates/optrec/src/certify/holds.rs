@@ -40,6 +40,8 @@ impl Bracket {
     fn next(self, first: i32, least: i32) -> Option<i32> {
         match (self.holds, self.fails) {
             (None, None) => Some(first),
+            // At the least norm itself a solver has no room, and may prove nothing.
+            (None, Some(high)) if high == first => Some(first + RUNGS / 4),
             (Some(low), None) if low < REACH * RUNGS => Some((low + (low - first).max(RUNGS)).min(REACH * RUNGS)),
             (Some(low), Some(high)) if high - low > least => Some(low + (high - low) / 2),
             _ => None,
@@ -95,7 +97,11 @@ impl Model {
                 for (row, Enclosure { low, high }) in rows.into_iter().zip(ranges) {
                     // Ends that cross say that no function within this radius fits.
                     let holds = low > high || if values[row] > threshold { low > threshold } else { high < threshold };
-                    *(if holds { &mut brackets[row].holds } else { &mut brackets[row].fails }) = Some(rung);
+                    let Bracket { holds: below, fails } = brackets[row];
+                    brackets[row] = match holds {
+                        true => Bracket { holds: Some(rung), fails: fails.filter(|&high| high > rung) },
+                        false => Bracket { holds: below, fails: Some(rung) },
+                    };
                 }
             }
         }

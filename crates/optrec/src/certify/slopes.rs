@@ -7,9 +7,13 @@ use optrec_core::numeric::norms::norm_above;
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::rounding::{self, Enclosure, above};
 use optrec_core::spatial::grid;
+use optrec_prove::ball::Ball;
 
 use super::cells::{Norms, errors};
 use super::{Certifier, Witnesses};
+
+/// How many bounds are asked for, where each is a program of the general method. More steady the estimate.
+const PROGRAMS: usize = 128;
 
 impl Certifier<'_> {
     /// The value and then each slope at the sites of the measure, or of a sample; and the volume that each stands for.
@@ -18,8 +22,9 @@ impl Certifier<'_> {
         if let Some(reason) = class.lacks(Kind::Slope(0), dimension) {
             refuse!("the class {class} has no bound on its error in {}: {reason}", self.norm);
         }
-        let drawn =
-            || grid::uniform(&self.domain, (self.prover.effort() / 4 / (1 + dimension)).clamp(64, 5000), 0, "certify");
+        let effort =
+            if matches!(self.ball, Ball::Domain(_) | Ball::Variation(_)) { PROGRAMS } else { self.prover.effort() / 4 };
+        let drawn = || grid::uniform(&self.domain, (effort / (1 + dimension)).clamp(64, 5000), 0, "certify");
         let (points, volume) = self.measure.map_or_else(|| (drawn(), self.volume()), |sites| (sites.clone(), 1.0));
         let jet = |site| {
             [Functional::value(site)].into_iter().chain((0..dimension).map(move |axis| Functional::slope(site, axis)))

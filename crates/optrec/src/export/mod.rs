@@ -107,8 +107,8 @@ int {prefix}_in_domain(const double *x) {{
             body += "\nends[0] = fmin(ends[0], value), ends[1] = fmax(ends[1], value);";
         }
         // Bounds that are measured from the fit carry the rounding of its value, here and in the model.
-        let value =
-            if body.contains("value") { format!("double value = {fit}(s, size);") } else { "(void)size;".into() };
+        let is_used = body.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == "value");
+        let value = if is_used { format!("double value = {fit}(s, size);") } else { "(void)size;".into() };
         let (prefix, body) = (self.prefix, body.replace('\n', "\n    "));
         let inside = if self.outline().is_some() { " && in_polygon(x)" } else { "" };
         source.include(&[fragment!("rounding")]);

@@ -23,7 +23,7 @@ pub fn call(source: &mut Source, taylor: &Taylor, ends: &str) -> Result<String> 
     let axes = (0..sites.len()).map(axis).collect::<Option<Vec<_>>>().filter(|_| budget.law == Law::Each || is_blind);
     let Some(axes) = axes.filter(|_| monomials.len() <= MOST_TERMS) else {
         return Err(refusal(&format!(
-            "C solves this class only for values and slopes, under the noise none or max:L, with up to {MOST_TERMS} Taylor coefficients"
+            "C solves this class only for values and slopes, under the noise none, or max:L and a radius, with up to {MOST_TERMS} Taylor coefficients"
         )));
     };
     if outline.is_some() {

@@ -75,7 +75,7 @@ impl Record for Model {
 
     fn read(self, reader: &Reader) -> Result<model::Model> {
         let (samples, settings) = self.problem(reader)?;
-        let features = self.features.read(reader)?;
+        let features = self.features.read(&Reader { dimension: samples.sites().dimension(), ..*reader })?;
         check(features.as_ref().is_none_or(|own| settings.is_chosen() && own.suit(samples.schema())), "Features")?;
         let dimension = features.as_ref().map_or(samples.sites().dimension(), |own| own.list.len());
         let fitted = self.fitted.read(&Reader { dimension, ..*reader })?;

@@ -1,10 +1,12 @@
 //! Lower bounds on widths from N bumps that do not overlap.
 //!
 //! Their sums have norms that are ℓ_p and ℓ_q norms of their heights. Any m sites miss N − m of the bumps. Any m
-//! functionals vanish on a sum as large as those if p ≥ q (Pietsch and Stesin), and on some sum of m + 1 in any case.
+//! functionals vanish on a sum as large as those if p ≥ q (Pietsch and Stesin). In any case they vanish on some
+//! sum of m + 1, and on the projection of some one bump, which keeps a share 1 − m/N of its height.
 
 use std::f64::consts::PI;
 
+use optrec_core::numeric::norms::norm;
 use optrec_core::spatial::grid;
 use optrec_core::spec::{Besov, Class, Sobolev};
 
@@ -22,18 +24,26 @@ struct Bumps {
 
 /// Those of the unit ball, from the best of many numbers of bumps. They are 0 where none is known.
 pub fn lower(class: &Class, sides: &[f64], q: f64, size: usize) -> LowerBounds {
+    if let Class::Slopes(slopes) = class {
+        // In units that make every slope 1, it holds the Lipschitz ball.
+        let stretched = Vec::from_iter(sides.iter().zip(slopes.iter()).map(|(side, slope)| side * slope));
+        let LowerBounds { gelfand, sampling } = lower(&Class::Lipschitz { exponent: 1.0 }, &stretched, q, size);
+        let unit = slopes.iter().product::<f64>().powf(-q.recip());
+        return LowerBounds { gelfand: unit * gelfand, sampling: unit * sampling };
+    }
     let m = size as f64;
     let counts = (0..64).map(|step| ((m + 1.0) * 1.07_f64.powi(step)).floor());
     let of_family = |Bumps { count, size, cost, p }: Bumps| match q.recip() - p.recip() {
         excess if excess >= 0.0 => LowerBounds::both(size / cost * (count - m).powf(excess)),
-        excess => LowerBounds { gelfand: size / cost * (m + 1.0).powf(excess), sampling: size / cost },
+        excess => {
+            let others = (m / (count - m)).sqrt() * count.powf(p.recip() - 0.5).max(1.0);
+            let share = norm([1.0, others].into_iter(), p).recip().max((m + 1.0).powf(excess));
+            LowerBounds { gelfand: size / cost * share, sampling: size / cost }
+        }
     };
     let families = counts.clone().filter_map(|count| bumps(class, sides, q, count)).filter(|bumps| bumps.count > m);
     let bounds = families.map(of_family).chain(counts.filter_map(|count| holder(class, sides, q, m, count)));
-    bounds.fold(LowerBounds::both(0.0), |best, own| LowerBounds {
-        gelfand: own.gelfand.max(best.gelfand),
-        sampling: own.sampling.max(best.sampling),
-    })
+    bounds.fold(LowerBounds::both(0.0), LowerBounds::or)
 }
 
 /// The volume of the unit ball in d dimensions.
@@ -55,8 +65,11 @@ fn bumps(class: &Class, sides: &[f64], q: f64, count: f64) -> Option<Bumps> {
     let on_balls =
         |cost: f64, p: f64| Bumps { count: shape.iter().product::<usize>() as f64, size: cone(volume, d, q), cost, p };
     Some(match *class {
-        // A cone to the power α. Two of opposite signs differ by a little more than one does.
-        Class::Lipschitz { exponent } => on_balls(2.0 * (2.0 * r).powf(-exponent), f64::INFINITY),
+        // The distance to the edge of a cell, to the power α. Two of opposite signs differ by a little more than one does.
+        Class::Lipschitz { exponent } => {
+            let bumps = on_balls(2.0 * (2.0 * r).powf(-exponent), f64::INFINITY);
+            Bumps { size: cone(whole / bumps.count, d, exponent * q).powf(exponent), ..bumps }
+        }
         Class::Sobolev(Sobolev { order: Some(1), p: Some(p), is_full }) => {
             on_balls(volume.powf(p.recip()) * (r.recip() + f64::from(is_full)), p)
         }

@@ -1,6 +1,7 @@
 //! How many measurements are enough: in the worst case of a class, and on a user's own table.
 
 mod bumps;
+mod cosines;
 mod curve;
 mod learning;
 mod line;
@@ -25,6 +26,11 @@ struct LowerBounds {
 }
 
 impl LowerBounds {
+    /// The better of each.
+    fn or(self, other: Self) -> Self {
+        Self { gelfand: self.gelfand.max(other.gelfand), sampling: self.sampling.max(other.sampling) }
+    }
+
     fn both(bound: f64) -> Self {
         Self { gelfand: bound, sampling: bound }
     }
@@ -53,4 +59,41 @@ fn table(f: &mut fmt::Formatter<'_>, rows: &[Vec<String>]) -> fmt::Result {
         writeln!(f, "{}", Vec::from_iter(cells).join("   ").trim_end())?;
     }
     Ok(())
+}
+
+/// Linear measurements of a function on a box.
+#[derive(Debug, Clone, PartialEq, serde::Serialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Measurements {
+    /// Its values at the best sites.
+    Values,
+    /// Its means over the equal cells of a grid.
+    Means {
+        /// The number of cells along each axis.
+        cells: Vec<usize>,
+    },
+    /// Its integrals against products of cosines, each of which is 1 at the lowest corner.
+    Cosines {
+        /// For each product, the number of half-waves along each axis.
+        half_waves: Vec<Vec<usize>>,
+    },
+    /// Weighted sums of its values, which follow the eigenfunctions of a kernel.
+    Sums {
+        /// The sites of the values.
+        nodes: Vec<Vec<f64>>,
+        /// For each sum, the weight of each node.
+        weights: Vec<Vec<f64>>,
+    },
+}
+
+impl Measurements {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Values => "values",
+            Self::Means { .. } => "means",
+            Self::Cosines { .. } => "cosines",
+            Self::Sums { .. } => "sums",
+        }
+    }
 }

@@ -5,8 +5,6 @@
 //! and the kernel's modulus bounds the rest. In the sup norm, m functionals leave a variance at some node that is at
 //! least the mean one, which is at least the sum of the eigenvalues from the m-th on.
 
-use std::f64::consts::PI;
-
 use optrec_core::data::{Domain, Sites};
 use optrec_core::kernel::Kernel;
 use optrec_core::kernel::trend::Monomials;
@@ -19,6 +17,7 @@ use optrec_dense::{Eigen, Matrix};
 use optrec_gp::dense::System;
 use optrec_gp::dense::projection::Projection;
 
+use super::{Measurements, cosines};
 use crate::design::KernelPrior;
 
 /// Nodes whose kernel matrix is decomposed. More narrow the bracket, at a cost of their cube.
@@ -42,6 +41,9 @@ pub struct Spectrum<'a> {
 struct Eigenvalues {
     values: Vec<Enclosure>,
     rank: usize,
+    nodes: Sites,
+    /// Weights on the nodes: those that measure the trend, and then each eigenfunction.
+    weights: Vec<Vec<f64>>,
 }
 
 impl<'a> Spectrum<'a> {
@@ -88,11 +90,15 @@ impl<'a> Spectrum<'a> {
         if self.q >= 2.0 { self.scaled(low) } else { 0.0 }
     }
 
-    /// An upper bound on it, for q ≤ 2.
-    pub fn upper(&self, size: usize) -> f64 {
-        let value =
-            self.nodes.from(size).first().filter(|_| self.q <= 2.0 && self.cells.is_some() && size >= self.nodes.rank);
-        value.map_or(f64::INFINITY, |value| self.scaled(value.high.sqrt() + self.interpolation_error))
+    /// An upper bound on it for q ≤ 2, and the measurements that attain that.
+    pub fn upper(&self, size: usize) -> Option<(f64, Measurements)> {
+        let Eigenvalues { rank, nodes, weights, .. } = &self.nodes;
+        let value = self.nodes.from(size).first().filter(|_| self.q <= 2.0 && self.cells.is_some() && size >= *rank)?;
+        let sums = Measurements::Sums {
+            nodes: nodes.iter().map(<[f64]>::to_vec).collect(),
+            weights: weights[..size].to_vec(),
+        };
+        Some((self.scaled(value.high.sqrt() + self.interpolation_error), sums))
     }
 
     /// A width of the unit ball in L₂, for the class's radius and in L_q, by Hölder's inequality.
@@ -104,16 +110,10 @@ impl<'a> Spectrum<'a> {
     /// sines on the box have a mean squared frequency of at most some μ. The kernel's spectral density S is convex in
     /// that square, so by Jensen's inequality the kernel's quadratic form on them is at least S(μ).
     fn by_sines(&self, size: usize) -> f64 {
-        let (lengths, mut squares) = (&self.prior.kernel.lengths, vec![0.0]);
-        for (side, length) in self.sides.iter().zip(lengths) {
-            // The k-th along this axis with the j-th of the others has k·j products at or below it.
-            let with = |k: usize| {
-                squares.iter().take((size + 1) / k).map(move |square| square + (PI * k as f64 * length / side).powi(2))
-            };
-            squares = (1..=size + 1).flat_map(with).collect();
-            squares.sort_by(f64::total_cmp);
-        }
-        let logarithm = self.prior.kernel.radial().ln_spectrum(lengths.len(), squares[size]);
+        let lengths = &self.prior.kernel.lengths;
+        let sides = Vec::from_iter(self.sides.iter().zip(lengths).map(|(side, length)| side / length));
+        let square = cosines::lowest(&sides, 1, size + 1)[size].0;
+        let logarithm = self.prior.kernel.radial().ln_spectrum(lengths.len(), square);
         (logarithm + lengths.iter().map(|length| length.ln()).sum::<f64>()).exp()
     }
 }
@@ -124,7 +124,7 @@ impl Eigenvalues {
     fn new(kernel: &Kernel, nodes: &Sites, mixes: &Matrix, volume: f64) -> Result<Self> {
         let mut matrix = mixes.transposed_times(&kernel.at(nodes).gram().symmetric_times(mixes));
         let terms = mixes.transposed_times(&Monomials::new(kernel.trend, &nodes.extent()).at(nodes));
-        let rank = Projection::new(&mut matrix, &terms, 0.0).basis.width();
+        let trend = Projection::new(&mut matrix, &terms, 0.0).basis;
         let Eigen { values, vectors } =
             Eigen::new(&matrix).ok_or(Error::Numerical("the kernel's eigenvalues were not found"))?;
         // For A·V − V·Λ = R and VᵀV = I + E with ‖E‖ < 1/2, no eigenvalue is off by more than 2·‖R‖ (Kahan, 1967).
@@ -136,7 +136,11 @@ impl Eigenvalues {
         let rounding =
             (kernel.entry_error() + 16.0 * UNIT * nodes.len() as f64) * kernel.largest(&nodes.extent()) * volume;
         let margin = if is_basis { 2.0 * residual + rounding } else { f64::INFINITY };
-        Ok(Self { values: values.iter().rev().map(|&value| Enclosure::exact(value).widen(margin)).collect(), rank })
+        let (of_trend, of_vectors) = (mixes.times(&trend), mixes.times(&vectors));
+        let weights =
+            of_trend.columns().chain((0..size).rev().map(|k| of_vectors.column(k))).map(<[f64]>::to_vec).collect();
+        let values = values.iter().rev().map(|&value| Enclosure::exact(value).widen(margin)).collect();
+        Ok(Self { values, rank: trend.width(), nodes: nodes.clone(), weights })
     }
 
     /// Those that so many functionals leave.

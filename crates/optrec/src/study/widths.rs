@@ -21,7 +21,7 @@ use serde::Serialize;
 
 use super::line::Line;
 use super::spectrum::{Spectrum, leading_eigenfunction};
-use super::{LowerBounds, bumps, checked, table};
+use super::{LowerBounds, Measurements, bumps, checked, cosines, table};
 use crate::certify::Norm;
 use crate::design::{Designer, HalfWidth, KernelPrior, Prior, no_sites};
 use crate::learn::fit_with;
@@ -67,6 +67,8 @@ pub struct Widths {
     pub sizes: Vec<usize>,
     /// Brackets on the Gelfand width. A lower end that cannot be proved is 0.
     pub gelfand: Vec<[f64; 2]>,
+    /// The measurements that attain its upper end.
+    pub measurements: Vec<Measurements>,
     /// Brackets on the sampling number.
     pub sampling: Vec<[f64; 2]>,
     /// The sites that attain the upper end of the sampling number.
@@ -104,6 +106,7 @@ impl WidthsStudy {
             norm: self.norm,
             sizes: sizes.clone(),
             gelfand: Vec::new(),
+            measurements: Vec::new(),
             sampling: Vec::new(),
             sites: Vec::new(),
             sampled: Vec::new(),
@@ -113,11 +116,14 @@ impl WidthsStudy {
         };
         for size in sizes {
             let (sites, LowerBounds { gelfand, sampling }) = (job.best_design(size)?, job.lower(size));
-            let most = job.spectrum.as_ref().map_or(f64::INFINITY, |spectrum| spectrum.upper(size) * (1.0 + ROUNDING));
+
             let UpperBound { error, is_sampled } = job.upper(&sites)?;
             // An estimate can fall short of what is proved.
             let high = if is_sampled { error.max(sampling) } else { error };
-            widths.gelfand.push([gelfand, high.min(most)]);
+            let (most, measurements) =
+                job.linear(size).filter(|own| own.0 < high).unwrap_or((high, Measurements::Values));
+            widths.gelfand.push([gelfand, most]);
+            widths.measurements.push(measurements);
             widths.sampling.push([sampling, high]);
             widths.sites.push(sites.iter().map(<[f64]>::to_vec).collect());
             widths.sampled.push(is_sampled);
@@ -166,6 +172,12 @@ impl WidthsStudy {
     }
 }
 
+/// The cells along each axis of a grid of no more than so many.
+fn shape_within(sides: &[f64], most: usize) -> Vec<usize> {
+    let mut shapes = (1..=most).rev().map(|count| grid::shape(sides, count as f64));
+    shapes.find(|shape| shape.iter().product::<usize>() <= most).unwrap_or_else(|| vec![1; sides.len()])
+}
+
 fn fit_zeros(sites: &Sites, settings: &Settings, monitor: Monitor) -> Result<Model> {
     fit_with(Samples::new(sites.clone(), vec![0.0; sites.len()])?, settings, monitor)
 }
@@ -202,21 +214,43 @@ impl Job<'_> {
     fn lower(&self, size: usize) -> LowerBounds {
         let WidthsStudy { class, radius, norm, .. } = self.study;
         let (bounds, unit) = match (self.line, &self.spectrum) {
-            (Some(line), _) => (line.lower(size), *radius),
-            (_, Some(spectrum)) => (LowerBounds::both(spectrum.lower(size)), 1.0),
-            _ => (bumps::lower(class, &self.sides(), norm.exponent(), size), *radius),
+            (None, Some(spectrum)) => (LowerBounds::both(spectrum.lower(size)), 1.0),
+            (line, _) => {
+                let by_cosines = LowerBounds::both(cosines::lower(class, &self.sides(), norm.exponent(), size));
+                let best = bumps::lower(class, &self.sides(), norm.exponent(), size).or(by_cosines);
+                (line.map_or(best, |line| line.lower(size).or(best)), *radius)
+            }
         };
         let scaled = |low: f64| if (unit * low).is_finite() { unit * low * (1.0 - ROUNDING) } else { 0.0 };
         LowerBounds { gelfand: scaled(bounds.gelfand), sampling: scaled(bounds.sampling.max(bounds.gelfand)) }
+    }
+
+    /// The error of the best measurements known that are not values.
+    fn linear(&self, size: usize) -> Option<(f64, Measurements)> {
+        let (WidthsStudy { class, radius, norm, .. }, sides) = (self.study, self.sides());
+        let (error, measurements) = match (&self.spectrum, class) {
+            (Some(spectrum), _) => spectrum.upper(size)?,
+            // The variance in a cell is half of the mean squared difference between two of its points.
+            (_, &Class::Lipschitz { exponent }) if exponent < 1.0 && norm.exponent() <= 2.0 => {
+                let cells = shape_within(&sides, size);
+                let square: f64 =
+                    sides.iter().zip(&cells).map(|(side, &count)| (side / count as f64).powi(2) / 6.0).sum();
+                let unit = radius * sides.iter().product::<f64>().powf(norm.exponent().recip());
+                (unit * (square.powf(exponent) / 2.0).sqrt(), Measurements::Means { cells })
+            }
+            _ => {
+                let (error, half_waves) = cosines::upper(class, &sides, norm.exponent(), size)?;
+                (radius * error, Measurements::Cosines { half_waves })
+            }
+        };
+        Some((error * (1.0 + ROUNDING), measurements))
     }
 
     /// The best of a design chosen for the class, and of lattices that keep more or less clear of the faces.
     fn best_design(&self, size: usize) -> Result<Sites> {
         let lengths =
             Vec::from_iter(self.sides().iter().zip(&self.designer.space.rates).map(|(side, rate)| side * rate));
-        let mut shapes = (1..=size).rev().map(|count| grid::shape(&lengths, count as f64));
-        let shape =
-            shapes.find(|shape| shape.iter().product::<usize>() <= size).unwrap_or_else(|| vec![1; lengths.len()]);
+        let shape = shape_within(&lengths, size);
         let lattice = |inset: f64| {
             let axis = |(&[low, high], &count): (&[f64; 2], &usize)| {
                 let share =
@@ -299,9 +333,11 @@ impl fmt::Display for Widths {
             let mark = if self.sampled[k] { " *" } else { "" };
             let [average, error] = [self.average[k], self.standard_error[k]].map(Digits::near);
             let average = if self.average[k].is_finite() { format!("{average} ± {error}") } else { "inf".into() };
-            vec![self.sizes[k].to_string(), bracket(self.gelfand[k]) + mark, bracket(self.sampling[k]) + mark, average]
+            let (gelfand, by) = (bracket(self.gelfand[k]), self.measurements[k].name());
+            let gelfand = if self.measurements[k] == Measurements::Values { gelfand + mark } else { gelfand };
+            vec![self.sizes[k].to_string(), gelfand, by.into(), bracket(self.sampling[k]) + mark, average]
         };
-        let heading = ["size", "gelfand", "sampling", "average"].map(String::from).into();
+        let heading = ["size", "gelfand", "by", "sampling", "average"].map(String::from).into();
         table(f, &Vec::from_iter([heading].into_iter().chain((0..self.sizes.len()).map(row))))?;
         let mut meaning = format!(
             "Each figure is the least worst-case error that so many exact measurements allow: any linear ones (gelfand), \

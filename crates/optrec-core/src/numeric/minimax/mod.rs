@@ -210,8 +210,11 @@ impl Estimator {
         proposal
     }
 
-    /// Weights that seem to show that the rows need more than the radius, if the simplex method meets any.
+    /// Weights that may show that the rows need more than the radius.
     pub fn refutation(&self) -> Option<Weights> {
+        if self.budget.law != Law::Each && self.rows.levels.iter().all(|&level| level > 0.0) {
+            return self.least_misfit();
+        }
         // A target along no row keeps the pivots from stalling.
         self.pivoted(&Vec::from_iter((1..=self.rows.width()).map(|k| (k as f64).sin())), 1.0).1
     }

@@ -15,6 +15,8 @@ const REWEIGHTINGS: usize = 25;
 const ACTIVE_STEPS: usize = 25;
 /// A weight under this share of the largest is dropped.
 const NEGLIGIBLE: f64 = 1e-9;
+/// More steadies the search for a misfit, and slows it.
+const DAMPING: f64 = 0.02;
 
 impl Estimator {
     /// The mixes of the rows for which the weights precision·(mix − aim) reproduce a target.
@@ -29,6 +31,28 @@ impl Estimator {
         let mut mixes = vec![0.0; aims.len()];
         self.rows.columns().zip(side.column(0)).for_each(|(column, &own)| add_scaled(&mut mixes, own, column));
         Some(mixes)
+    }
+
+    /// The dual weights of the least squares by which any mix misses the rows beyond their remainders. They annul every
+    /// coefficient. Rows within their remainders keep a little weight, which damps the steps.
+    pub(super) fn least_misfit(&self) -> Option<Weights> {
+        let (Self { rows, budget, centred, .. }, zero) = (self, vec![0.0; self.rows.width()]);
+        let (unit, mut mixes, mut weights) = (largest(&rows.levels), None::<Vec<f64>>, Vec::new());
+        for _ in 0..ACTIVE_STEPS {
+            let step = |row: usize| {
+                let (room, precision) = (budget.radius * rows.remainders[row], (unit / rows.levels[row]).powi(2));
+                match mixes.as_ref().map(|mixes| mixes[row] - centred[row]) {
+                    None => (precision / (1.0 + room / rows.levels[row]).powi(2), centred[row]),
+                    Some(excess) if excess.abs() > room => (precision, centred[row] + room.copysign(excess)),
+                    Some(excess) => (DAMPING * precision / (1.0 + room / rows.levels[row]), centred[row] + excess),
+                }
+            };
+            let (precisions, aims): (Vec<_>, Vec<_>) = (0..centred.len()).map(step).unzip();
+            let next = self.balanced(&precisions, &aims, &zero)?;
+            weights = (0..next.len()).map(|row| precisions[row] * (next[row] - aims[row]) / unit).collect();
+            mixes = Some(next);
+        }
+        Some(self.refined((0..weights.len()).collect(), weights, self.start.clone(), &zero))
     }
 
     pub(super) fn reweighted(&self, target: &[f64], side: f64) -> Option<Weights> {

@@ -42,6 +42,7 @@ impl Graph for Line {
             Star {
                 links: left.into_iter().chain(right).collect(),
                 dropped: left.and(right).map(|_| next - 1).into_iter().collect(),
+                region: None,
             }
         };
         (first..=self.sites.partition_point(|&x| x < high).max(first)).map(star).collect()

@@ -2,12 +2,14 @@
 //!
 //! Fits lie in spline spaces: `energy` evaluates the norm there, and `newton` minimises with it. Bounds come from a
 //! graph on the sites for order 1 (`line`, `voronoi`), and from Peano kernels for order 2 on a line (`peano`).
+//! With more inputs, a `flux` shows how little of the norm is left for the neighbourhood of a query.
 //! On a polygon, fits are finite `elements`, and `chains` of triangles reach what the graph does not.
 //! A ball of the full norm lies inside that of the seminorm, so the same bounds hold for it.
 
 mod chains;
 mod elements;
 mod energy;
+mod flux;
 mod line;
 mod newton;
 mod peano;
@@ -17,6 +19,7 @@ mod voronoi;
 pub use chains::morrey;
 use elements::Elements;
 use energy::Rule;
+pub use flux::Flux;
 use optrec_core::Result;
 use optrec_core::data::{Domain, Sites};
 use optrec_core::function::spline::{Knots, Mesh};

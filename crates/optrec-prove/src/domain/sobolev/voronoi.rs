@@ -14,11 +14,14 @@
 use optrec_core::data::{Domain, Sites};
 use optrec_core::numeric::norms::conjugate;
 use optrec_core::numeric::parallel;
+use optrec_core::numeric::statistics::extent;
 use optrec_core::plane::{Outline, plan};
 use optrec_core::spatial::tree::Tree;
 
 use super::chains::Chains;
+use super::flux::{Flux, to_mean};
 use crate::domain::Graph;
+use crate::evidence::Evidence;
 use crate::graph::{Edge, Star};
 
 /// Faces are cut back by this share of the distances involved, far more than rounding can move them, and stiffnesses
@@ -194,27 +197,37 @@ impl Voronoi {
             * (1.0 - MARGIN)
     }
 
-    /// A link from every point of a box to one site. On a polygon the box must be a point. Unless the box is that site, all the edges are dropped.
-    ///
-    /// In a box C, f(x) − mean f = ∫σ·∇f for the radial field σ = ϱ·t^(1−d)·(1 − t^d)/(d·|C|), where ϱ is the distance
-    /// to the boundary along the ray and t the share of it. Its norm is a Beta integral, and is largest at a corner.
+    /// A link from every point of a box to one site, through the mean over a box that holds both. On a polygon the first
+    /// box must be a point. Unless it is that site, all the edges are dropped.
     fn lone_link(&self, cell: &[[f64; 2]], site: usize) -> Star {
-        let (d, dual) = (cell.len() as f64, conjugate(self.p));
         let ends = cell.iter().zip(self.sites.get(site));
         let longest = ends.fold(0.0, |most, ([low, high], &x)| (high.max(x) - low.min(x)).max(most));
         if longest == 0.0 {
-            return Star { links: vec![(self.rows[site], f64::INFINITY)], dropped: Vec::new() };
+            return Star { links: vec![(self.rows[site], f64::INFINITY)], ..Star::default() };
         }
+        let dropped = (0..self.faces.len()).collect();
         if let Some((site, change)) = self.chains.as_ref().map(|chains| chains.link([cell[0][0], cell[1][0]])) {
-            return Star { links: vec![(self.rows[site], change.recip())], dropped: (0..self.faces.len()).collect() };
+            return Star { links: vec![(self.rows[site], change.recip())], dropped, region: None };
         }
+        // A corner is the furthest from the mean.
         let sides = Vec::from_iter(self.domain.sides().iter().map(|[low, high]| (high - low).min(longest)));
-        let reach = (sides.iter().map(|side| side * side).sum::<f64>() * (d + 2.0) / (3.0 * d)).sqrt();
-        let (a, b) = (1.0 - (d - 1.0) * dual / d, dual + 1.0);
-        let beta = (libm::lgamma(a) + libm::lgamma(b) - libm::lgamma(a + b)).exp();
-        let norm = reach / d * sides.iter().product::<f64>().powf(-self.p.recip()) * beta.powf(dual.recip());
-        Star { links: vec![(self.rows[site], (1.0 - MARGIN) / (2.0 * norm))], dropped: (0..self.faces.len()).collect() }
+        let norm =
+            to_mean(cell.len(), sides.iter().product(), sides.iter().map(|side| side * side / 3.0).sum(), self.p);
+        let region = Some(around(self.sites.get(site), [[longest; 3], [-longest; 3]].into_iter()));
+        Star { links: vec![(self.rows[site], (1.0 - MARGIN) / (2.0 * norm))], dropped, region }
     }
+}
+
+/// A box that holds some points, which are relative to an origin.
+fn around(origin: &[f64], points: impl Iterator<Item = Point> + Clone) -> Vec<[f64; 2]> {
+    let side = |(axis, x): (usize, &f64)| {
+        let [low, high] = extent(points.clone().map(|point| point[axis]));
+        [
+            (x + low - MARGIN * (high - low)).next_down().next_down(),
+            (x + high + MARGIN * (high - low)).next_up().next_up(),
+        ]
+    };
+    origin.iter().enumerate().map(side).collect()
 }
 
 impl Graph for Voronoi {
@@ -233,8 +246,8 @@ impl Graph for Voronoi {
         if shift >= 0.45 * dot(towards, towards).sqrt() {
             return vec![self.lone_link(cell, nearest)];
         }
-        let dual = conjugate(self.p);
-        let links = Vec::from_iter(self.cell(&centre, None).iter().filter_map(|face| {
+        let (dual, faces) = (conjugate(self.p), self.cell(&centre, None));
+        let links = Vec::from_iter(faces.iter().filter_map(|face| {
             let share = shift / face.height;
             let resistance = (1.0 + (1.0 + share).powf(dual) * (1.0 - share).powf(1.0 - dual)) / 2.0;
             Some((self.rows[face.site], self.stiffness(face) / resistance.powf(dual.recip())))
@@ -246,7 +259,15 @@ impl Graph for Voronoi {
                 && corners.iter().any(|&corner| 2.0 * dot(corner, normal) + MARGIN * reach > dot(normal, normal))
         };
         let dropped = self.faces.iter().enumerate().filter_map(|(edge, face)| is_cut(face).then_some(edge)).collect();
-        vec![if links.is_empty() { self.lone_link(cell, nearest) } else { Star { links, dropped } }]
+        let ends = faces
+            .iter()
+            .flat_map(|face| face.corners.iter().copied().chain([offset(&centre, self.sites.get(face.site))]));
+        let region = Some(around(&centre, ends.chain([[shift; 3], [-shift; 3]])));
+        vec![if links.is_empty() { self.lone_link(cell, nearest) } else { Star { links, dropped, region } }]
+    }
+
+    fn flux(&self, data: &Evidence) -> Option<Flux> {
+        Flux::new(data, &self.domain, self.p)
     }
 }
 

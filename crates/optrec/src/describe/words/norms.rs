@@ -9,8 +9,10 @@ use super::{MOST_LISTED, Summary};
 impl Summary {
     /// What the radius says of the function or, with none, what the least norm would.
     pub(super) fn meaning_of_norm(&self) -> Option<String> {
-        let (size, target, inputs) = (self.radius.or(self.least_norm)?, &self.reading.target, &self.reading.inputs);
-        let (number, of) = (Digits::near(size), |factor: f64| Digits::near(size * factor));
+        let (size, target, inputs) =
+            (self.radius.or(self.least_norm).filter(|&size| size > 0.0)?, &self.reading.target, &self.reading.inputs);
+        let rounded = if self.radius.is_some() { Digits::near } else { Digits::down };
+        let (number, of) = (rounded(size), |factor: f64| rounded(size * factor));
         let domain = self.domain.as_ref()?;
         let way = match &inputs[..] {
             [only] => only.clone(),
