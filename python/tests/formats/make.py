@@ -11,6 +11,7 @@ import optrec
 from optrec import Regressor
 
 FACTS = ("samples", "inputs", "target", "class", "noise", "space", "radius", "basis", "outliers")
+NOTCHED = "polygon(0/0 0.45/0 0.46/0.6 0.47/0 1/0 1/1 0/1)"
 
 
 def problems():
@@ -30,6 +31,11 @@ def problems():
         "near": Regressor("near:degree=2", radius="2x", noise=noise, domain=box),
         "range": Regressor(range=(0, None)),
         "union": Regressor(["lipschitz:radius=5", "thin-plate:radius=20"], noise=noise),
+        "slopes": Regressor("lipschitz:slopes=3/2", radius=1, noise=noise),
+        "derivatives": Regressor("sobolev:order=3,p=inf", radius=30, noise=noise, domain=box),
+        "paths": Regressor("lipschitz", radius=5, noise=noise, domain=NOTCHED),
+        "elements": Regressor("sobolev:order=1,p=4", radius=5, noise=noise, domain=NOTCHED),
+        "shore": Regressor(domain=NOTCHED),
     }.items():
         yield name, model, X, y, query
     convex = Regressor("lipschitz", radius=4, noise="max:0.01", convex=True, domain=box)
