@@ -33,7 +33,7 @@ def side_text(low: object, high: object) -> str:
 def domain_text(name: str, value: Any) -> str:
     value = getattr(value, "__geo_interface__", value)
     if isinstance(value, Mapping):
-        return _native.read_domain(json.dumps(dict(value), default=str))
+        return _native.read_domain(json.dumps(dict(value), default=lambda cell: np.asarray(cell).tolist()))
     if isinstance(value, str | os.PathLike):
         text = os.fspath(value)
         return _native.read_domain(text) if "json" in text.lower() else text

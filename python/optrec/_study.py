@@ -26,8 +26,8 @@ def study_widths(
 ) -> Report:
     """The least worst-case error that each number of exact measurements allows, as `optrec study widths` gives it.
 
-    For each size, `gelfand` brackets it for any linear measurements, and `sampling` for values, whose upper end the
-    `sites` attain. `average` estimates it for values at random sites, with its `standard_error`.
+    For each size, `gelfand` brackets it for any linear measurements, and `sampling` for values. The `measurements` and
+    the `sites` attain their upper ends. `average` estimates it for values at random sites, with its `standard_error`.
 
     >>> np.round(study_widths("lipschitz", 1, (0, 1), [5, 10]).sampling, 6)
     array([[0.1 , 0.1 ],

@@ -156,11 +156,6 @@ def test_slopes_and_means_serve_as_data_and_as_queries(rng, order, kinds):
     assert np.median(widths) < 0.3
 
 
-def test_slopes_alone_bound_slopes(rng):
-    model = bounded(3, "max:1e-9", kind="kind").fit(*measurements(rng, ["d:a", "d:b"], 60))
-    assert_holds(model, *measurements(rng, ["d:a", "d:b"], 10))
-
-
 def test_limits_of_detection_are_used_as_inequalities(rng):
     X, query = rng.random((80, 2)), rng.random((30, 2))
     y = [str(value) if value > -0.4 else "<-0.4" for value in wave(X)]

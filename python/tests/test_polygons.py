@@ -228,3 +228,15 @@ def test_each_way_to_give_a_polygon_gives_the_same_one(tmp_path):
 def test_a_faulty_polygon_is_refused(domain, words):
     with pytest.raises((DataError, SettingError), match=words):
         lipschitz(domain).fit([[1, 1], [4, 1]], [0, 0])
+
+
+def test_a_part_with_no_rows_has_no_calibrated_bounds(rng):
+    parts = [[[[x, 0], [x + 1, 0], [x + 1, 1], [x, 1], [x, 0]]] for x in (0, 1.01)]
+    X = rng.random((40, 2))
+    model = optrec.Regressor(domain={"type": "MultiPolygon", "coordinates": parts}).fit(X, X[:, 1])
+    assert np.isfinite(model.predict_interval([[0.5, 0.5], [1.5, 0.5]])[1]).tolist() == [True, False]
+
+
+def test_a_range_caps_the_proved_half_width_on_a_polygon():
+    model = optrec.Regressor("lipschitz", radius=5, noise="none", range=(0, 3), domain="polygon(0/0 4/0 0/4)")
+    assert model.fit([[1, 1]], [1]).plan(until=2.5).before.proved == pytest.approx(1.5)

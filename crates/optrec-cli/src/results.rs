@@ -111,7 +111,7 @@ impl<'a> Tally<'a> {
         }
         if self.unbounded > 0 {
             let some = counted(self.unbounded, noun);
-            print::remark(format_args!("infinite bounds for {some}, about which the data say nothing"));
+            print::remark(format_args!("infinite bounds for {some}, outside the domain or where the data say nothing"));
         }
     }
 }

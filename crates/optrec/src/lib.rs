@@ -118,7 +118,7 @@ pub use optrec_core::spec::{
 pub use optrec_core::{Error, Monitor, Progress, Result, memory, text};
 #[doc(inline)]
 pub use optrec_prove::{penalty::Solve, variation::Exactness};
-pub use study::{Learning, LearningStudy, Widths, WidthsStudy};
+pub use study::{Learning, LearningStudy, Measurements, Widths, WidthsStudy};
 
 // What only optrec's own crates need.
 #[doc(hidden)]

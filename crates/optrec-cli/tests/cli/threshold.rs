@@ -14,7 +14,7 @@ fn proved_bounds_give_verdicts_and_no_chance() {
     scratch.write("at.csv", "x,name\n0.5,a\n1,b\n,c\n3.5,d\n");
     scratch.ok("fit line.csv -o f.optrec --class lipschitz --radius 2 --noise none");
     let printed = scratch.ok("predict f.optrec at.csv --threshold -0.5");
-    assert!(printed.starts_with("x,name,value,lower,upper,verdict\n"));
+    assert!(printed.starts_with("x,name,value,lower,upper,verdict,holds_to\n"));
     assert_eq!(verdicts(&printed), ["below", "undecided", "", "above"]);
     scratch.ok("predict f.optrec at.csv --threshold -0.5 -o out.parquet");
     assert!(scratch.ok("predict f.optrec out.parquet --no-bounds").contains(",below,"));

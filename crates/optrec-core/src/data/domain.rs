@@ -224,6 +224,30 @@ impl Domain {
         })
     }
 
+    /// The sites, with each point that only rounding puts outside its polygon moved inside.
+    pub fn onto_edges(&self, sites: &Sites) -> Sites {
+        let (Some((outline, Projection::Plane)), true) = (&self.polygon, sites.are_points() && sites.dimension() > 1)
+        else {
+            return sites.clone();
+        };
+        let mut coordinates = sites.coordinates().to_vec();
+        for site in coordinates.chunks_mut(sites.dimension()) {
+            outline.beside(plan(site)).into_iter().for_each(|near| site[..2].copy_from_slice(&near));
+        }
+        Sites::from_flat(sites.dimension(), coordinates)
+    }
+
+    /// Whether each site lies in its polygon, and in a part of that which holds some of the data.
+    pub fn are_reached(&self, sites: &Sites, data: &Sites) -> Vec<bool> {
+        let Some((outline, projection)) = &self.polygon else { return vec![true; sites.len()] };
+        let joins = (outline.polygons().len() > 1).then(|| outline.joins(data.iter().map(|site| projection.of(site))));
+        let sites = self.onto_edges(sites);
+        crate::numeric::parallel::map_indices(sites.len(), 1024, |row| {
+            self.polygon_holds(&sites.functional(row))
+                && joins.as_ref().is_none_or(|joins| joins(projection.of(sites.get(row))))
+        })
+    }
+
     /// How much of a box of coordinates lies in its polygon: all, perhaps some, or none.
     pub fn share_of(&self, cell: &[[f64; 2]]) -> Share {
         match &self.polygon {

@@ -196,6 +196,7 @@ impl Function {
         match self {
             Self::Kernel(sum) => 500_000_000 / (2000 + sum.weights.len()),
             Self::Spline(_) | Self::Wavelet(_) => 100_000,
+            Self::Envelope(envelope) if envelope.modulus.outline.is_some() => 30_000,
             Self::Envelope(_) => 1_000_000,
             Self::Network(sum) => 100_000_000 / (200 + sum.inner.len()),
             Self::Tiled(_) | Self::Blend(_) | Self::Built(_) => 50_000,

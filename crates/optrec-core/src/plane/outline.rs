@@ -128,6 +128,22 @@ impl Outline {
         is_inside
     }
 
+    /// A point of it that only rounding parts from one outside, as when that was typed on a slanted edge.
+    pub fn beside(&self, point @ [x, y]: Point) -> Option<Point> {
+        let [across, up] = self.sides().map(|[low, high]| 4.0 * f64::EPSILON * high.max(-low));
+        let around = [0.0, -across, across].into_iter().flat_map(|dx| [0.0, -up, up].map(|dy| [x + dx, y + dy]));
+        around.into_iter().find(|&near| self.contains(near)).filter(|&near| near != point)
+    }
+
+    /// Whether a path inside joins a point to any of some others.
+    pub fn joins(&self, others: impl Iterator<Item = Point>) -> impl Fn(Point) -> bool {
+        let (triangles, sources) = (self.triangles(), others.filter_map(|other| Some((self.triangle_of(other)?, 0.0))));
+        let found = super::shortest_paths(triangles.len(), sources, |own| {
+            triangles[own].neighbours.iter().map(|&next| (next, 1.0))
+        });
+        move |point| self.triangle_of(point).is_some_and(|own| found[own].0.is_finite())
+    }
+
     /// Whether the segment between two of its points stays in it. None passes where two parts touch at a point.
     pub fn sees(&self, a: Point, b: Point) -> bool {
         let (corners, span) = (self.corners(), around([a, b].into_iter()));

@@ -274,7 +274,16 @@ impl Prover for LipschitzProver {
     }
 
     fn within(&self, cell: &[[f64; 2]]) -> Within {
-        Within::Range(self.band(cell).centre)
+        let (whole, modulus) = (self.band(cell).centre, &self.ball.modulus);
+        if (whole.high - whole.low).is_finite() || modulus.outline.is_none() {
+            return Within::Range(whole);
+        }
+        // No row reaches all of a cell that spans two parts of a polygon.
+        let about = |(anchor, distance): (Vec<f64>, f64)| {
+            let drift = above(self.radius * modulus.raised(distance), 2);
+            self.band(&Vec::from_iter(anchor.iter().map(|&x| [x, x]))).centre.widen(drift)
+        };
+        Within::Range(modulus.anchors(cell).into_iter().map(about).reduce(Enclosure::hull).unwrap_or(whole))
     }
 
     fn mean_within(&self, cell: &[[f64; 2]]) -> Result<Enclosure> {

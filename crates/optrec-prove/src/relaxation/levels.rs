@@ -12,12 +12,13 @@ use optrec_core::numeric::quadrature::gauss_legendre;
 use optrec_core::spatial::grid;
 use optrec_dense::conic::{Affine, Program};
 
+use super::pieces::Pieces;
 use super::{Anchors, CellBound, ConicSet, Relaxation, Relaxed, Scale, Scaled};
 use crate::domain::BesovClass;
 
 /// The most B-splines of a level that a term is written out on, for one, two and three inputs, and the finest level.
 /// More narrow the bounds, in a slower program.
-const MOST_TOUCHED: [f64; 3] = [24.0, 100.0, 216.0];
+const MOST_TOUCHED: [f64; 3] = [40.0, 100.0, 216.0];
 const FINEST: usize = 24;
 
 pub struct Levels {
@@ -25,9 +26,8 @@ pub struct Levels {
     cube: Domain,
 }
 
-/// A term of a row, in the unit cube.
+/// A piece of some measurements, in the unit cube.
 struct Part {
-    row: usize,
     term: Term,
     /// The number of levels that it is written out on.
     levels: usize,
@@ -104,34 +104,33 @@ impl Levels {
     }
 
     /// None if the class does not define the term.
-    fn part(&self, row: usize, term: &Term) -> Option<Part> {
+    fn part(&self, term: &Term) -> Option<Part> {
         let (BesovClass { order, p, domain, .. }, dimension) = (&self.class, term.from.len());
         let [from, to]: [Vec<f64>; 2] = [&term.from, &term.to]
             .map(|end| end.iter().zip(domain.sides()).map(|(x, [low, high])| (x - low) / (high - low)).collect());
         let weight = match term.kind {
-            _ if !domain.contains(&term.from) || !domain.contains(&term.to) => return None,
             Kind::Slope(_) if order - dimension as f64 / p <= 1.0 => return None,
             Kind::Slope(axis) => term.weight / (domain.sides()[axis][1] - domain.sides()[axis][0]),
             _ => term.weight,
         };
         let mut term = Term::new(term.kind, &from, &to);
         term.weight = weight;
-        let part = Part { row, term, levels: 0 };
+        let part = Part { term, levels: 0 };
         let finer = (1..=FINEST).take_while(|&level| part.touched(level) <= MOST_TOUCHED[dimension - 1]);
         Some(Part { levels: 1 + finer.count(), ..part })
     }
 
-    /// What each row gives at each B-spline of a level.
+    /// What each part gives at each B-spline of a level.
     fn measured(&self, parts: &[Part], level: usize) -> BTreeMap<Key, Vec<(usize, f64)>> {
         let mut measured = BTreeMap::<Key, Vec<(usize, f64)>>::new();
-        for part in parts.iter().filter(|part| level < part.levels) {
+        for (place, part) in parts.iter().enumerate().filter(|(_, part)| level < part.levels) {
             let slope = if let Kind::Slope(axis) = part.term.kind { Some(axis) } else { None };
             for (node, share) in part.nodes(level) {
                 visit(&self.cube, level, &node, slope, |key, value| {
-                    let (rows, value) = (measured.entry(key).or_default(), part.term.weight * share * value);
-                    match rows.last_mut() {
-                        Some((row, sum)) if *row == part.row => *sum += value,
-                        _ => rows.push((part.row, value)),
+                    let (givers, value) = (measured.entry(key).or_default(), part.term.weight * share * value);
+                    match givers.last_mut() {
+                        Some((last, sum)) if *last == place => *sum += value,
+                        _ => givers.push((place, value)),
                     }
                 });
             }
@@ -148,31 +147,31 @@ impl Scaled for Levels {
 
 impl Relaxation for Levels {
     fn relax(&self, sites: &Sites, _: Scale) -> Option<Relaxed> {
-        let (class, mut parts) = (&self.class, Vec::new());
-        for (row, functional) in sites.functionals().enumerate() {
-            parts.extend(functional.terms().iter().map(|term| self.part(row, term)).collect::<Option<Vec<_>>>()?);
-        }
-        let (mut program, mut forms, mut norms) = (Program::new(0), vec![Affine::default(); sites.len()], Vec::new());
-        // Coefficients are kept times their level's weight. Levels go on until rows have shared nothing on three.
+        // Means that overlap share their pieces, so that what is not written out cancels between them.
+        let (class, Pieces { pieces, forms: sums }) = (&self.class, Pieces::new(sites, 0));
+        let is_inside = sites.functionals().all(|functional| class.domain.encloses(&functional));
+        let parts = pieces.iter().map(|piece| self.part(piece).filter(|_| is_inside)).collect::<Option<Vec<_>>>()?;
+        let (mut program, mut forms, mut norms) = (Program::new(0), vec![Affine::default(); parts.len()], Vec::new());
+        // Coefficients are kept times their level's weight. Levels go on until parts have shared nothing on three.
         let mut unshared = 0;
-        for level in (0..parts.iter().map(|part| part.levels).max()?).take(FINEST + 1) {
-            // One variable stands for all that no row touches, and one for all that a single row does.
+        for level in 0..parts.iter().map(|part| part.levels).max()? {
+            // One variable stands for all that no part touches, and one for all that a single part does.
             let (mut variables, mut alone) = (vec![program.variable()], BTreeMap::<usize, Vec<f64>>::new());
-            let mut add = |rows: &[(usize, f64)]| {
+            let mut add = |givers: &[(usize, f64)]| {
                 let variable = program.variable();
-                rows.iter().for_each(|&(row, value)| forms[row].add(value / class.weight(level), &variable));
+                givers.iter().for_each(|&(part, value)| forms[part].add(value / class.weight(level), &variable));
                 variables.push(variable);
             };
             unshared += 1;
-            for rows in self.measured(&parts, level).into_values() {
-                if let [(row, value)] = rows[..] {
-                    alone.entry(row).or_default().push(value);
+            for givers in self.measured(&parts, level).into_values() {
+                if let [(part, value)] = givers[..] {
+                    alone.entry(part).or_default().push(value);
                 } else {
-                    add(&rows);
+                    add(&givers);
                     unshared = 0;
                 }
             }
-            alone.into_iter().for_each(|(row, own)| add(&[(row, norm(own.into_iter(), conjugate(class.p)))]));
+            alone.into_iter().for_each(|(part, own)| add(&[(part, norm(own.into_iter(), conjugate(class.p)))]));
             norms.push(program.norm_of(variables.chunks(1), class.p));
             if unshared == 3 {
                 break;
@@ -183,13 +182,17 @@ impl Relaxation for Levels {
         for own in norms.into_iter().rev() {
             onward.insert(0, program.norm_of([own, onward[0].clone()].chunks(1), class.q));
         }
-        for part in parts {
+        for (part, form) in parts.into_iter().zip(&mut forms) {
             let part = Part { levels: part.levels.min(onward.len() - 1), ..part };
             let (rest, rounding, variable) = (part.rest(class), part.rounding(class), program.variable());
             let most = onward[part.levels].times(rest).plus(rounding, &onward[0]).times((rest + rounding).recip());
             program.length_at_most(&[&variable], &most);
-            forms[part.row].add(part.term.weight * (rest + rounding), &variable);
+            form.add(part.term.weight * (rest + rounding), &variable);
         }
+        let sum = |own: &Affine| {
+            own.terms.iter().fold(Affine::default(), |sum, &(part, share)| sum.plus(share, &forms[part]))
+        };
+        let forms = sums.iter().map(sum).collect();
         Some(Relaxed { set: ConicSet { program, norm: onward.swap_remove(0), forms }, growth: 2.0 })
     }
 

@@ -65,6 +65,7 @@ impl Model {
             );
         }
         let (values, refitted) = (self.values(sites)?, self.refitted(monitor)?);
+        let sites = &self.settings().domain.as_ref().map_or(sites.clone(), |domain| domain.onto_edges(sites));
         let proof = refitted.as_deref().unwrap_or(self);
         let rung = |least: f64| {
             ((least.log2() * f64::from(RUNGS)).floor() as i32).clamp(-REACH * RUNGS, REACH * RUNGS - 1) + 1

@@ -244,7 +244,7 @@ impl<'a> Certifier<'a> {
             // What a correction does to the slopes is not bounded, so only the values count towards a proof.
             if self.norm.has_slopes() {
                 let whole = *witness_radius.insert(inner.half_distance_with_slopes(witnesses)?);
-                half = if sampled { whole } else { half };
+                half = if sampled || witnesses.fits.contains(&Fit::Unchecked) { whole } else { half };
             }
             let moves = witnesses.fits.map(|fit| match fit {
                 Fit::Proved(distance) => distance,

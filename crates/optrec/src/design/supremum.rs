@@ -10,7 +10,7 @@ use std::sync::Arc;
 use optrec_core::data::Sites;
 use optrec_core::function::Within;
 use optrec_core::numeric::norms::root_mean_square;
-use optrec_core::numeric::rounding::above;
+use optrec_core::numeric::rounding::{Enclosure, above};
 use optrec_core::numeric::simd::largest;
 use optrec_core::numeric::{parallel, random};
 use optrec_core::spatial::grid;
@@ -199,11 +199,17 @@ impl Proof<'_> {
 
     /// Lowers the bound of each cell to what this model proves, and returns how often the model was asked.
     fn narrow(&mut self, cells: Vec<&mut Cell>, widths: &HalfWidths) -> Result<usize> {
-        let region = &widths.space.region;
+        let (region, settings) = (&widths.space.region, self.model.settings());
+        // On a polygon it is the model that cuts the bounds to the range, not its prover.
+        let stated =
+            settings.shape.range.filter(|_| settings.domain.as_ref().is_some_and(|domain| domain.outline().is_some()));
+        let stated = stated.map_or(Enclosure::WHOLE, |range| Enclosure { low: range.0, high: range.1 });
         let found = parallel::map_indices(cells.len(), self.ready.block_size().min(256), |k| {
             let sides = region.enclosure(&cells[k].sides);
             match self.within(&sides) {
-                Some(Within::Range(range)) => (half_width(range.low, range.high), Vec::new()),
+                Some(Within::Range(range)) => {
+                    (half_width(range.low.max(stated.low), range.high.min(stated.high)), Vec::new())
+                }
                 Some(Within::Near(slack)) if sides.iter().filter(|[low, high]| low < high).count() <= MOST_AXES => {
                     (slack, grid::corners(&sides).iter().map(key).collect())
                 }
@@ -223,7 +229,7 @@ impl Proof<'_> {
         let asked = sites.len().max(cells.len());
         for (cell, (slack, corners)) in cells.into_iter().zip(found) {
             let widest = corners.iter().fold(0.0, |most, corner| self.corners[corner].max(most));
-            cell.bound = cell.bound.min(above(widest + slack, 1));
+            cell.bound = cell.bound.min(above(widest + slack, 1)).min(half_width(stated.low, stated.high));
         }
         Ok(asked)
     }

@@ -56,7 +56,10 @@ pub fn fit(samples: Samples, settings: &Settings) -> Result<Model> {
 /// As [`fit`], or [`Error::Cancelled`].
 pub fn fit_with(samples: Samples, settings: &Settings, monitor: Monitor) -> Result<Model> {
     settings.check()?;
-    let samples = usable(samples, settings)?;
+    let mut samples = usable(samples, settings)?;
+    if let (Some(domain), None) = (&settings.domain, samples.schema().curved_input()) {
+        samples.sites = domain.onto_edges(samples.sites());
+    }
     let settings = support::for_samples(settings, &samples)?;
     match Coding::new(&samples, &settings, monitor)? {
         Some(coding) => Ok(coding.model(samples, settings, estimate::fit(&coding.samples, &coding.settings, monitor)?)),

@@ -155,7 +155,7 @@ impl Model {
         self.shaped_ends(query.sites, &whole.rows, &value, interval, &mut ends);
         if let Some(domain) = self.settings().domain.as_ref().filter(|domain| domain.outline().is_some()) {
             let are_inside =
-                parallel::map_indices(count, 1024, |k| domain.polygon_holds(&query.sites.functional(whole.rows[k])));
+                domain.are_reached(&query.sites.select(whole.rows.iter().copied()), self.samples().sites());
             ends.iter_mut().zip(are_inside).filter(|own| !own.1).for_each(|own| *own.0 = Enclosure::WHOLE);
         }
         if ends.iter().any(|ends| ends.low > ends.high) {
@@ -258,6 +258,7 @@ impl Model {
             rows.retain(|&row| is_whole(sites.get(row)));
         }
         let whole = if rows.len() == sites.len() { sites.clone() } else { sites.select(rows.iter().copied()) };
+        let whole = self.settings().domain.as_ref().map_or(whole.clone(), |domain| domain.onto_edges(&whole));
         self.check_kinds(&whole, &rows)?;
         Ok(WholeRows { sites: self.coded(&whole), rows, count: sites.len() })
     }

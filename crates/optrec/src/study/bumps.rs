@@ -42,7 +42,10 @@ pub fn lower(class: &Class, sides: &[f64], q: f64, size: usize) -> LowerBounds {
         }
     };
     let families = counts.clone().filter_map(|count| bumps(class, sides, q, count)).filter(|bumps| bumps.count > m);
-    let bounds = families.map(of_family).chain(counts.filter_map(|count| holder(class, sides, q, m, count)));
+    let levels = counts.clone().filter_map(|count| level(class, sides, q, count)).filter(|splines| splines.count > m);
+    let levels = levels.map(|splines| LowerBounds::both(of_family(splines).gelfand));
+    let bounds =
+        families.map(of_family).chain(levels).chain(counts.filter_map(|count| holder(class, sides, q, m, count)));
     bounds.fold(LowerBounds::both(0.0), LowerBounds::or)
 }
 
@@ -92,6 +95,18 @@ fn bumps(class: &Class, sides: &[f64], q: f64, count: f64) -> Option<Bumps> {
         }
         _ => return None,
     })
+}
+
+/// The inner B-splines of one level. They overlap, so they bound the Gelfand width alone. Their sums are no smaller than the
+/// coefficients times the least value of a symbol: that of their values at the knots, or of their Gram matrix.
+fn level(class: &Class, sides: &[f64], q: f64, count: f64) -> Option<Bumps> {
+    let Class::Besov(Besov { order: Some(order), p: Some(p), .. }) = *class else { return None };
+    let (d, whole) = (sides.len() as f64, sides.iter().product::<f64>());
+    let stability =
+        [(f64::INFINITY, 1.0 / 3.0), (2.0, (17.0_f64 / 315.0).sqrt())].into_iter().find(|own| own.0 == q)?.1;
+    let cells = (count.powf(d.recip()) + 3.0).log2().ceil().exp2();
+    let size = stability.powf(d) * (whole / cells.powf(d)).powf(q.recip());
+    Some(Bumps { count: (cells - 3.0).powf(d), size, cost: cells.powf(order - d / p), p })
 }
 
 /// Sharper bounds for a Hölder class. Its values may be ±δ^α/2 at any points that lie δ apart. And the distance to the

@@ -120,7 +120,7 @@ fn tabled(name: &str, cubic: Cubic, units: Units) -> (Class, Option<f64>) {
 }
 
 fn draw(name: &str, random: &mut Random, dimension: usize, units: &mut Units) -> Drawn {
-    let has_planes = ["thin-plate", "bending", "near", "span"].contains(&name);
+    let has_planes = ["thin-plate", "bending", "derivatives", "near", "span"].contains(&name);
     let steep = if has_planes { random.pick(&[0.0, 4096.0]) } else { random.pick(&[0.0, 2.0]) };
     let height = f64::from(!(name == "thin-plate" && dimension > 1) && (steep == 0.0 || random.uniform() < 0.7));
     let cubic = Cubic { height, slopes: [steep, if dimension > 1 { random.pick(&[0.0, 1.0]) } else { 0.0 }] };
@@ -129,6 +129,15 @@ fn draw(name: &str, random: &mut Random, dimension: usize, units: &mut Units) ->
     let (spec, norm, kinds) = match name {
         "matern" => return matern(random, dimension, units),
         "lipschitz" => ("lipschitz".into(), Cubic::norm(f64::INFINITY, gradient) / length, MEANS),
+        "slopes" => {
+            let each =
+                [Cubic::norm(f64::INFINITY, slope), cubic.slopes[1] + 1e-3].map(|own| format!("{:e}", own / length));
+            (format!("lipschitz:slopes={}", each[..dimension].join("/")), 1.0, MEANS)
+        }
+        "derivatives" => {
+            let (order, norm) = random.pick(&[(2, Cubic::norm(f64::INFINITY, bend)), (3, 72.0 * height), (4, 0.0)]);
+            (format!("sobolev:order={order},p=inf"), (norm + 1e-3) / length.powi(order), ALL)
+        }
         "holder" => {
             ("lipschitz:exponent=0.5".into(), Cubic::norm(f64::INFINITY, gradient) * (d.sqrt() / length).sqrt(), MEANS)
         }
@@ -186,7 +195,9 @@ fn functional(kind: Kind, from: &[f64], to: &[f64]) -> Functional {
 }
 
 /// The classes, with the most inputs that their members here have.
-const CLASSES: [(&str, usize); 12] = [
+const CLASSES: [(&str, usize); 14] = [
+    ("slopes", 2),
+    ("derivatives", 2),
     ("matern", 2),
     ("thin-plate", 2),
     ("lipschitz", 2),
@@ -228,7 +239,7 @@ fn case(seed: u64) -> Result<bool, String> {
     let mut settings =
         settings(&if level > 0.0 { format!("noise {noise}:{:e}", level * size) } else { "noise none".into() });
     let (is_confined, mut sides) =
-        (["sobolev", "bending", "besov", "near"].contains(&name), vec![[0.0, 1.0]; dimension]);
+        (["sobolev", "bending", "derivatives", "besov", "near"].contains(&name), vec![[0.0, 1.0]; dimension]);
     if let Some(cubic) = cubic.filter(|_| random.uniform() < 0.5) {
         shape(&mut random, cubic, units, is_confined, &mut settings);
         sides[0][0] = if is_confined { 0.0 } else { 0.5 };
@@ -314,7 +325,7 @@ fn case(seed: u64) -> Result<bool, String> {
 
 #[test]
 fn no_member_escapes_its_bounds() {
-    let range = std::env::var("OPTREC_MEMBERS").unwrap_or("0:144".into());
+    let range = std::env::var("OPTREC_MEMBERS").unwrap_or("0:168".into());
     let [first, count] =
         range.split_once(':').map(|ends| [ends.0, ends.1].map(|end| end.parse::<u64>().unwrap())).unwrap();
     let results = Vec::from_iter((first..first + count).map(case));

@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use optrec::{LearningStudy, Monitor, Norm, Samples, Sites, Widths, WidthsStudy};
+use optrec::{LearningStudy, Measurements, Monitor, Norm, Samples, Sites, Widths, WidthsStudy};
 
 use crate::support::{Random, at, fit, settings, ticks};
 
@@ -49,6 +49,37 @@ fn kernel_widths_hold_the_eigenvalues() {
     let rough = widths("matern:nu=0.5,length=1,trend=none", "0:1", "l2", 6, 2);
     assert_brackets(rough.gelfand[0], 3.0 * (2.0 / (1.0 + root * root)).sqrt(), [0.85, 1.2]);
     assert_brackets(widths("thin-plate", "0:1", "l2", 4, 2).gelfand[0], 3.0 / 10.995_607_838_f64.powi(2), [0.99, 1.01]);
+}
+
+/// The first cosines of a rectangle leave the next one, whose gradient is its frequency times as large as itself.
+#[test]
+fn cosines_attain_the_upper_end_for_a_bounded_slope() {
+    let found = widths("lipschitz", "0:3,0:1", "l2", 3, 2);
+    assert_eq!(found.measurements, [Measurements::Cosines { half_waves: vec![vec![0, 0], vec![1, 0], vec![2, 0]] }]);
+    assert!((found.gelfand[0][1] / (3.0 * 3f64.sqrt() / PI) - 1.0).abs() < 1e-9, "{found}");
+}
+
+/// The kernel is totally positive, so its k-th eigenfunction changes sign k times.
+#[test]
+fn a_kernels_measurements_are_its_eigenfunctions() {
+    let found = widths("matern:nu=inf,length=0.3,trend=none", "0:1", "l2", 3, 2);
+    let Measurements::Sums { weights, .. } = &found.measurements[0] else { panic!("{found}") };
+    let changes = |own: &Vec<f64>| own.windows(2).filter(|pair| (pair[0] > 0.0) != (pair[1] > 0.0)).count();
+    assert_eq!(Vec::from_iter(weights.iter().map(changes)), [0, 1, 2]);
+}
+
+#[test]
+fn gelfand_widths_are_bracketed_within_three() {
+    for (class, domain, norm) in [
+        ("sobolev:order=2,p=inf", "0:1", "sup"),
+        ("sobolev:order=1,p=4", "0:1", "sup"),
+        ("lipschitz:slopes=2/0.5", "0:1,0:4", "sup"),
+        ("lipschitz:exponent=0.5", "0:1", "l2"),
+    ] {
+        let found = widths(class, domain, norm, 16, 2);
+        let [low, high] = found.gelfand[0];
+        assert!(low <= high && high <= 3.0 * low, "{found}");
+    }
 }
 
 #[test]

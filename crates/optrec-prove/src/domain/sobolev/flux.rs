@@ -294,3 +294,27 @@ impl Flux {
         radius.min(MARGIN * radius * high.powf(p.recip()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use optrec_core::numeric::rounding::Enclosure;
+
+    use super::*;
+
+    /// With a plane's values all along the faces of a box, the least norm is nearly the plane's own.
+    #[test]
+    fn a_flux_proves_most_of_the_norm_of_a_plane_and_no_more() {
+        for (dimension, p, points, level, share) in
+            [(2, 4.0, 21, 0.0, 0.95), (2, 8.0, 11, 0.02, 0.9), (3, 6.0, 7, 0.0, 0.85)]
+        {
+            let domain = Domain::new(vec![[5.0, 7.0]; dimension]).unwrap();
+            let sites = grid::product(&vec![grid::trapezoid(&grid::cuts([5.0, 7.0], points - 1)); dimension]).sites;
+            let ranges = Vec::from_iter(sites.iter().map(|x| Enclosure::exact(3.0 * x[0] - 4.0 * x[1]).widen(level)));
+            let flux = Flux::new(&Evidence::between(sites, ranges.into_iter()), &domain, p).unwrap();
+            let exact = 5.0 * (dimension as f64 / p).exp2();
+            assert!((share * exact..=exact).contains(&flux.least), "{} for {exact}", flux.least);
+            let part = flux.norm_within(&vec![[5.5, 6.0]; dimension], exact);
+            assert!((5.0 * (-(dimension as f64) / p).exp2()..0.95 * exact).contains(&part), "{part} of {exact}");
+        }
+    }
+}

@@ -14,11 +14,7 @@ impl Summary {
         let rounded = if self.radius.is_some() { Digits::near } else { Digits::down };
         let (number, of) = (rounded(size), |factor: f64| rounded(size * factor));
         let domain = self.domain.as_ref()?;
-        let way = match &inputs[..] {
-            [only] => only.clone(),
-            _ if domain.outline().is_some() => "distance inside the polygon".into(),
-            _ => "distance".into(),
-        };
+        let way = if let [only] = &inputs[..] { only } else { "distance" };
         let meaning = match &self.class {
             Class::Lipschitz { exponent: 1.0 } | Class::Sobolev(Sobolev::LIPSCHITZ) => {
                 format!("{target} changes by at most {number} for each unit of {way}")
@@ -80,6 +76,7 @@ impl Summary {
             }
             _ => return None,
         };
-        Some(format!("A norm of {number} means that {meaning}"))
+        let place = if domain.outline().is_some() { ", inside the polygon," } else { "" };
+        Some(format!("A norm of {number} means that{place} {meaning}"))
     }
 }

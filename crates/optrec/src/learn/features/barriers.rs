@@ -11,8 +11,11 @@ use optrec_core::{Error, Result};
 use optrec_dense::{Eigen, Matrix, Sparse};
 use rand::RngExt;
 
-/// The triangles of the mesh, beside those that its corners need; and the nodes that pairs are made of.
-const TRIANGLES: usize = 4000;
+/// The triangles of the mesh for each row and within limits, beside those that its corners need. More follow the polygon
+/// more closely, in a larger model.
+const TRIANGLES_PER_ROW: usize = 10;
+const TRIANGLES: [usize; 2] = [400, 4000];
+/// The nodes that pairs are made of.
 const LANDMARKS: usize = 300;
 /// A path along the mesh counts as a detour from this many times the straight distance.
 const DETOUR: f64 = 1.5;
@@ -22,11 +25,11 @@ const LEAST_SHARE: f64 = 0.04;
 
 const UNSOLVED: Error = Error::Numerical("the polygon could not be meshed");
 
-pub fn of(domain: Option<&Domain>) -> Result<Vec<Feature>> {
+pub fn of(domain: Option<&Domain>, rows: usize) -> Result<Vec<Feature>> {
     let Some((outline, projection)) = domain.and_then(|domain| Some((domain.outline()?, domain.projection()))) else {
         return Ok(Vec::new());
     };
-    let mesh = outline.mesh(std::iter::empty(), TRIANGLES)?;
+    let mesh = outline.mesh(std::iter::empty(), (TRIANGLES_PER_ROW * rows).clamp(TRIANGLES[0], TRIANGLES[1]))?;
     let (mut entries, mut masses, area) = (Vec::new(), vec![0.0; mesh.nodes.len()], outline.area());
     for &nodes in &mesh.triangles {
         let (own, hats) = mesh.hats(nodes);

@@ -51,7 +51,7 @@ impl Coding {
         }
         settings.shape.constraints(samples.schema())?;
         let mut all = Candidates::new(samples, is_gaussian(settings), settings.seed, monitor)?;
-        all.list.extend(barriers::of(settings.domain.as_ref())?.into_iter().map(Into::into));
+        all.list.extend(barriers::of(settings.domain.as_ref(), samples.len())?.into_iter().map(Into::into));
         let (chosen, shared_from) = if settings.shape.is_free() { screen::choose(&all)? } else { (all.places(), None) };
         all.draw_in_tails(if shared_from.is_some() { &chosen } else { &[] });
         let list = Vec::from_iter(chosen.iter().map(|&place| all.list[place].feature.clone()));
