@@ -1,6 +1,7 @@
 //! Files for optrec: tables in, tables and rasters out, and the model file.
 
 mod error;
+mod geojson;
 mod model_file;
 mod output;
 mod raster;

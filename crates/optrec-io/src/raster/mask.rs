@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use optrec::grid::{Mask, Polygon};
-use serde::Deserialize;
+use optrec::Domain;
+use optrec::grid::Mask;
 
 use crate::Result;
 use crate::error::reject;
-use optrec::Domain;
+use crate::geojson::Object;
 
 /// The mask that a user names: the word `hull`, or a GeoJSON file.
 ///
@@ -26,7 +26,7 @@ pub fn read_mask(path: &Path) -> Result<Mask> {
 /// If the text is no GeoJSON, or has no polygon.
 pub fn parse_mask(text: &str) -> Result<Mask> {
     let polygons = match serde_json::from_str(text) {
-        Ok(object) => polygons(object),
+        Ok(object) => Object::polygons(object),
         Err(cause) => reject!("a mask is `hull` or a GeoJSON file, and this is neither ({cause})"),
     };
     if polygons.iter().flatten().all(Vec::is_empty) {
@@ -53,50 +53,10 @@ pub fn read_domain(text: &str) -> Result<Domain> {
         Some(end) => (encoding_rs::UTF_8.decode(&std::fs::read(&text[..end])?).0.into_owned(), &text[end..]),
         None => return Ok(text.parse()?),
     };
-    let domain = match serde_json::from_str(&geojson).map(polygons) {
+    let domain = match serde_json::from_str(&geojson).map(Object::polygons) {
         Ok(polygons) if polygons.is_empty() => reject!("this GeoJSON has no polygon"),
         Ok(polygons) => Domain::polygons(polygons)?,
         Err(cause) => reject!("this is no GeoJSON ({cause})"),
     };
     Ok(if further.is_empty() { domain } else { format!("{domain}{further}").parse()? })
-}
-
-/// Rings of positions, which may have a height after their two coordinates.
-type Rings = Vec<Vec<Vec<f64>>>;
-
-#[derive(Deserialize)]
-#[serde(tag = "type")]
-enum Object {
-    FeatureCollection {
-        features: Vec<Object>,
-    },
-    Feature {
-        geometry: Option<Box<Object>>,
-    },
-    GeometryCollection {
-        geometries: Vec<Object>,
-    },
-    MultiPolygon {
-        coordinates: Vec<Rings>,
-    },
-    Polygon {
-        coordinates: Rings,
-    },
-    #[serde(other)]
-    Other,
-}
-
-fn polygons(object: Object) -> Vec<Polygon> {
-    let polygon = |rings: Rings| {
-        rings.iter().map(|ring| ring.iter().filter_map(|position| position.first_chunk().copied()).collect()).collect()
-    };
-    match object {
-        Object::FeatureCollection { features: all } | Object::GeometryCollection { geometries: all } => {
-            all.into_iter().flat_map(polygons).collect()
-        }
-        Object::Feature { geometry } => geometry.map_or(Vec::new(), |geometry| polygons(*geometry)),
-        Object::MultiPolygon { coordinates } => coordinates.into_iter().map(polygon).collect(),
-        Object::Polygon { coordinates } => vec![polygon(coordinates)],
-        Object::Other => Vec::new(),
-    }
 }

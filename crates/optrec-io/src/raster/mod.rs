@@ -20,6 +20,7 @@ use optrec::text::quoted;
 use optrec::{Heading, Monitor, Quantity, Wanted};
 pub use picture::{Colours, Ramp, write_png};
 
+use crate::error::reject;
 use crate::{Format, Output, Result, ResultColumn, TableWriter};
 
 /// A form in which grids are written.
@@ -129,9 +130,9 @@ impl<'a> Raster<'a> {
         self.wanted
     }
 
-    /// The file that goes beside an ESRI ASCII grid, for its coordinate system.
+    /// The file that is written beside an ESRI ASCII grid for its coordinate system, or removed if it has none.
     pub fn sidecar(&self) -> Option<PathBuf> {
-        (self.crs.is_some() && self.form == Form::Ascii).then(|| self.path.with_extension("prj"))
+        (self.form == Form::Ascii).then(|| self.path.with_extension("prj"))
     }
 
     /// Writes the grid. `seen` is shown each block of results. An earlier file survives any failure.
@@ -139,6 +140,17 @@ impl<'a> Raster<'a> {
     /// # Errors
     /// As [`Grid::results`], or if the file cannot be written.
     pub fn save(&self, monitor: Monitor, mut seen: impl FnMut(&[Vec<f64>])) -> Result<Remarks> {
+        let earlier = self.sidecar().filter(|path| path.is_file());
+        // Only that of an earlier grid is surely ours to replace.
+        if let Some(path) = earlier
+            .as_ref()
+            .filter(|_| self.path.with_extension("shp").exists() || self.crs.is_none() && !self.path.exists())
+        {
+            reject!(
+                "{} would be taken for its coordinate system, but belongs to another file: choose another name",
+                path.display()
+            );
+        }
         let mut file = Output::create(self.path)?;
         let (grid, output) = (self.grid, &mut file);
         let source: Source = &mut |nodes| {
@@ -159,6 +171,7 @@ impl<'a> Raster<'a> {
             Output::save(&path, crs.wkt())?;
         }
         file.commit()?;
+        earlier.filter(|_| self.crs.is_none()).map(std::fs::remove_file).transpose()?;
         Ok(remarks)
     }
 

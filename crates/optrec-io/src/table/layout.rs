@@ -176,11 +176,33 @@ impl Head<'_> {
         self.values(row) == 0 && 2 * units > all && filled.clone().any(|cell| self.is_word(cell))
     }
 
+    /// Whether the first column counts the rows, so that a hash may be its name.
+    fn is_numbered(&self) -> bool {
+        let firsts = Vec::from_iter(witnesses(self.rows).iter().map(|row| row.get(0).parse::<u64>().ok()));
+        firsts.iter().all(Option::is_some)
+            && firsts.windows(2).all(|pair| pair[0].map(|own| own.saturating_add(1)) == pair[1])
+    }
+
+    /// Between blanks, any comment with enough words would do for names. So only the last that says anything counts, and
+    /// only if the one before it is not as wide.
+    fn doubt_comments(&self, above: &[Record], merits: &mut [Option<Merit>]) {
+        let is_units = |row: &Record| {
+            row.trimmed().any(|cell| cell.starts_with(['(', '['])) && self.names(row).iter().all(|name| is_unit(name))
+        };
+        let says = |row: &Record| row.trimmed().any(|cell| cell.contains(char::is_alphabetic)) && !is_units(row);
+        let mut wordy = (0..above.len()).rev().filter(|&row| says(&above[row]));
+        let (last, before) = (wordy.next(), wordy.next());
+        let named = last.filter(|_| before.is_none_or(|row| merits[row].is_none() || !is_comment(&above[row])));
+        (0..above.len())
+            .filter(|&row| is_comment(&above[row]) && Some(row) != named)
+            .for_each(|row| merits[row] = None);
+    }
+
     /// The cells of a row as names, without the hash that NumPy puts before them.
     fn names(&self, row: &Record) -> Vec<String> {
         let mut names = Vec::from_iter(row.trimmed().map(String::from));
         match names[0].strip_prefix('#') {
-            Some("") if self.is_spaced && names.len() > self.cells => drop(names.remove(0)),
+            Some("") if self.is_spaced && (names.len() > self.cells || !self.is_numbered()) => drop(names.remove(0)),
             Some(rest) if rest.starts_with(' ') || (self.is_spaced && !rest.is_empty()) => {
                 names[0] = rest.trim().into()
             }
@@ -215,7 +237,10 @@ impl Head<'_> {
         let first =
             self.rows.iter().position(is_full).or_else(|| self.rows.iter().position(|row| self.may_be_data(row)));
         let above = &self.rows[..first.unwrap_or(self.rows.len())];
-        let merits = Vec::from_iter(above.iter().map(|row| self.merit(row)));
+        let mut merits = Vec::from_iter(above.iter().map(|row| self.merit(row)));
+        if self.is_spaced {
+            self.doubt_comments(above, &mut merits);
+        }
         let Some(best) = merits.iter().flatten().max().copied() else { return Ok(None) };
         if self.valued.is_empty() {
             // Among rows of text alone, only the order tells the header from the data.

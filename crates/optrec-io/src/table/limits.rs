@@ -10,6 +10,8 @@ pub const ROW: usize = 16 << 20;
 pub const COLUMNS: usize = 16_384;
 /// Cells that a fit keeps in memory. A query has no such limit.
 pub const KEPT_CELLS: usize = 200_000_000;
+/// Empty cells among those of a sheet, beside 19 for each that is filled.
+pub const EMPTY_CELLS: usize = 4_000_000;
 /// Bytes of a file that cannot be streamed, unpacked.
 pub const WHOLE: u64 = 2 << 30;
 

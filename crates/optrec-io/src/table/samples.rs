@@ -18,11 +18,18 @@ enum Gathered {
     Text(Vec<String>),
 }
 
+/// Whether a column of numbers may turn out to hold codes, or notes beside the table.
+fn may_be_text<'a>(name: &str, column: usize, mut cells: impl Iterator<Item = &'a str>) -> bool {
+    column > 0 && name.starts_with("Unnamed: ") || cells.any(Notation::is_code)
+}
+
 impl Gathered {
     fn add(&mut self, block: &Block, column: usize, parts: &Parts) -> Result<()> {
         let is_name = parts.group.contains(&column) && !parts.inputs.contains(&column);
         let is_text = is_name || parts.categories.contains(&column) || parts.kinds.first() == Some(&column);
-        if block.before == 0 && !is_text && block.notation.are_numbers(block.column(column)) {
+        let is_plain =
+            || parts.targets.contains(&column) || !may_be_text(&block.columns[column], column, block.column(column));
+        if block.before == 0 && !is_text && block.notation.are_numbers(block.column(column)) && is_plain() {
             *self = Self::Numbers(Vec::new(), Vec::new());
         }
         match self {

@@ -1,5 +1,6 @@
 //! Tests of tables and model files, through the public interface.
 
+mod fields;
 mod forms;
 mod fuzz;
 mod layouts;

@@ -121,7 +121,7 @@ impl WidthsStudy {
             // An estimate can fall short of what is proved.
             let high = if is_sampled { error.max(sampling) } else { error };
             let (most, measurements) =
-                job.linear(size).filter(|own| own.0 < high).unwrap_or((high, Measurements::Values));
+                job.linear(size).filter(|own| own.0 < (1.0 - ROUNDING) * high).unwrap_or((high, Measurements::Values));
             widths.gelfand.push([gelfand, most]);
             widths.measurements.push(measurements);
             widths.sampling.push([sampling, high]);

@@ -3,13 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::names::{folded, tidy};
-use super::notation::{is_stored_as, unit_of};
-use super::{Cells, DateOrder, Frame, Input, Notation, dates};
+use super::notation::unit_of;
+use super::{Cells, DateOrder, Frame, Input, Notation, dates, marks};
 use crate::Result;
 use crate::numeric::statistics::extent;
-
-/// What instruments and survey formats write for a gap.
-const SENTINELS: [f64; 8] = [-999.0, -999.25, -999.9, -999.99, -9999.0, -9999.9, -32768.0, -99999.0];
+use crate::text::Exact;
 
 /// What a column would be as an input, and a reason to leave it out unless it is asked for.
 pub(super) struct Choice {
@@ -52,8 +50,8 @@ impl Frame {
         let (name, notation, texts) = (self.names()[column].clone(), &self.notation, self.texts(column));
         let sure = |input| Ok(Choice { input, exclusion: None });
         match self.cells(column) {
-            _ if is_category => self.category(column),
-            Cells::Labels(_) => Ok(Choice { exclusion: None, ..self.category(column)? }),
+            _ if is_category => self.category(column, true),
+            Cells::Labels(_) => Ok(Choice { exclusion: None, ..self.category(column, true)? }),
             Cells::Times(_) => sure(Input::Date { name, order: None }),
             Cells::Durations(_) => sure(Input::Clock { name }),
             Cells::Numbers(_) | Cells::Booleans(_) => self.number(column),
@@ -66,7 +64,7 @@ impl Frame {
             Cells::Text(_) if self.holds_times(column) => sure(Input::Clock { name }),
             // A mark such as ND may outnumber the numbers, but it is only one among their different texts.
             Cells::Text(_) if has_many_numbers(texts.clone(), notation) => self.number(column),
-            Cells::Text(_) => self.check_units(column).and_then(|()| self.category(column)),
+            Cells::Text(_) => self.check_units(column).and_then(|()| self.category(column, false)),
         }
     }
 
@@ -87,31 +85,39 @@ impl Frame {
         Ok(Choice { input: Input::Number { name }, exclusion })
     }
 
-    /// Whether a column of numbers holds whole ones under the name of an identifier.
-    pub(super) fn holds_identifiers(&self, column: usize) -> bool {
-        let are_whole = |values: crate::data::Array| values.iter().all(|x| x.is_nan() || x.fract() == 0.0);
-        is_identifier(&self.names()[column])
-            && !self.holds_booleans(column)
-            && self.measured(column).is_ok_and(are_whole)
+    /// Whether a column with no name, after the first, is mostly empty.
+    pub(super) fn holds_notes(&self, column: usize) -> bool {
+        let filled = || (0..self.rows()).filter(|&row| !self.notation.is_gap(&self.text(column, row))).count();
+        column > 0 && is_unnamed(&self.names()[column]) && (1..self.rows().div_ceil(2)).contains(&filled())
     }
 
-    /// The numbers of a column of data. One that looks like a mark for a gap is refused, unless such marks were named.
+    /// Whether a column of numbers holds whole ones under the name of an identifier, or codes. A count that is padded with
+    /// zeros, such as the day of the year, is none: it fills its range.
+    pub(super) fn holds_identifiers(&self, column: usize) -> bool {
+        let are_whole = |values: crate::data::Array| values.iter().all(|x| x.is_nan() || x.fract() == 0.0);
+        let are_sparse = |values: crate::data::Array| {
+            let [low, high] = extent(values.iter().copied().filter(|x| !x.is_nan()));
+            2.0 * (BTreeSet::from_iter(values.iter().map(|x| x.to_bits())).len() as f64) < high - low
+        };
+        let numbers = || self.numbers(column, &self.notation);
+        let are_codes = self.texts(column).any(Notation::is_code) && numbers().is_ok_and(are_sparse);
+        (is_identifier(&self.names()[column]) || are_codes)
+            && !self.holds_booleans(column)
+            && numbers().is_ok_and(are_whole)
+    }
+
+    /// The numbers of a column of data. One that looks like a mark for a gap is refused, unless a word was named as one.
     pub(super) fn measured(&self, column: usize) -> Result<crate::data::Array> {
         if self.holds_times(column) {
             return self.hours(column, &self.notation, false);
         }
         let values = self.numbers(column, &self.notation)?;
-        let least = values.iter().copied().fold(f64::INFINITY, f64::min);
-        if self.notation.missing.is_empty()
-            && let Some(mark) = SENTINELS.into_iter().find(|&mark| is_stored_as(mark, least))
-        {
-            let others = values.iter().copied().filter(|&value| value > least);
-            let [low, high] = extent(others.clone());
-            if others.count() >= 5 && low - least > 2.0 * (high - low) {
-                let row = values.iter().position(|&value| value == least).unwrap_or(0);
-                let remedy = format!("if it marks a gap say --missing {mark}, and if it was measured --missing NA");
-                return Err(self.fault(column, row, format!("lies far below the other values: {remedy}")));
-            }
+        let is_settled = self.notation.missing.iter().any(|mark| mark.parse::<f64>().is_err());
+        if let Some((row, mark)) = (!is_settled).then(|| marks::find(&values)).flatten() {
+            let way = if mark < 0.0 { "below" } else { "above" };
+            let named = [&self.notation.missing[..], &[Exact(mark).to_string()]].concat().join(",");
+            let remedy = format!("if it marks a gap say --missing {named}, and if it was measured --missing NA");
+            return Err(self.fault(column, row, format!("lies far {way} the other values: {remedy}")));
         }
         Ok(values)
     }
@@ -128,9 +134,15 @@ impl Frame {
         }
     }
 
-    fn category(&self, column: usize) -> Result<Choice> {
-        let mut counts = BTreeMap::new();
+    /// Unless it `keeps_case`, labels that differ only in that are one, in its commonest spelling.
+    fn category(&self, column: usize, keeps_case: bool) -> Result<Choice> {
+        let (mut counts, mut spellings) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
         self.labels(column, &self.notation).flatten().for_each(|label| *counts.entry(label).or_insert(0) += 1);
+        for (label, count) in counts {
+            spellings.entry(if keeps_case { label.clone() } else { folded(&label) }).or_default().push((count, label));
+        }
+        let merged = |own: Vec<(usize, String)>| Some((own.iter().max()?.1.clone(), own.iter().map(|one| one.0).sum()));
+        let counts = BTreeMap::<_, usize>::from_iter(spellings.into_values().filter_map(merged));
         let (filled, alone) = (counts.values().sum::<usize>(), counts.values().filter(|&&count| count == 1).count());
         let exclusion = match () {
             () if filled == 0 => Some("empty"),

@@ -38,7 +38,9 @@ pub fn has_days(text: &str) -> bool {
 pub fn clock(text: &str) -> Option<i128> {
     let text = text.trim();
     let (text, half) = text.split_at(text.find(['a', 'A', 'p', 'P']).unwrap_or(text.len()));
-    let mut parts = text.trim_end().splitn(3, ':');
+    // Some countries write 18.00.00.
+    let is_dotted = !text.contains(':') && text.trim_end().len() <= 8 && text.matches('.').count() == 2;
+    let mut parts = text.trim_end().splitn(3, if is_dotted { '.' } else { ':' });
     let (hour, minute) = (digits(parts.next()?, 1..=6)?, digits(parts.next()?, 2..=2).filter(|&minute| minute < 60)?);
     let rest = match parts.next() {
         None => 0,

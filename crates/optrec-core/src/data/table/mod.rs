@@ -9,6 +9,7 @@ mod holdout;
 mod kinds;
 mod labels;
 mod layout;
+mod marks;
 mod names;
 mod notation;
 pub(super) mod place;

@@ -119,6 +119,12 @@ impl Notation {
         is_number(text) || is_limit(text) || dates::is_date(text) || (text.contains(':') && Self::is_time(text))
     }
 
+    /// Whether a cell is three or more digits that start with a zero, as no amount is written.
+    pub fn is_code(text: &str) -> bool {
+        let text = text.trim();
+        text.starts_with('0') && text.len() > 2 && text.bytes().all(|byte| byte.is_ascii_digit())
+    }
+
     /// Whether a cell is a time of day or a duration. Unlike a value it may be `7 days`, which can also name a column.
     pub fn is_time(text: &str) -> bool {
         durations::hours(text).is_some()

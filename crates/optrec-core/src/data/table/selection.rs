@@ -194,6 +194,9 @@ impl Frame {
         let is_category = parts.categories.contains(&column);
         let far = self.names.get(&far_end(self.names()[column].trim()));
         let is_asked_for = is_stated || is_category || far.is_some_and(|far| parts.kinds.contains(&far));
+        if !is_asked_for && self.holds_notes(column) {
+            return Ok(Choice { exclusion: Some("notes beside the table"), ..self.choose(column, true)? });
+        }
         let Choice { input, exclusion } = match self.choose(column, is_category)? {
             Choice { input: Input::Number { .. }, exclusion: None }
                 if !is_asked_for
@@ -258,10 +261,11 @@ impl Frame {
         let mut schema = schema.clone();
         for input in &mut schema.inputs {
             if let Input::Category { name, labels, unmeasured } = input {
-                let rows = self.labels(self.names.find(name)?, &self.notation).enumerate();
+                let codes = self.codes(self.names.find(name)?, labels, &[], &self.notation)?.into_iter().enumerate();
                 let met = BTreeSet::from_iter(
-                    rows.filter(|&(row, _)| is_used(row)).map(|(_, label)| label.unwrap_or_default()),
+                    codes.filter(|&(row, code)| is_used(row) && !code.is_nan()).map(|own| own.1 as usize),
                 );
+                let met = BTreeSet::from_iter(met.into_iter().map(|code| labels[code].clone()));
                 (*labels, *unmeasured) = std::mem::take(labels).into_iter().partition(|label| met.contains(label));
                 unmeasured.retain(|label| !label.is_empty());
             }

@@ -1,10 +1,16 @@
 //! Each kind of file as records of text. The kind is told by the first bytes.
 
 pub mod arrow;
+mod ascii_grid;
 pub mod frame;
+mod geo_eas;
+mod geotiff;
+mod las;
 mod npy;
 mod parquet;
 pub mod plain;
+mod points;
+mod rdb;
 mod separator;
 mod text;
 mod ticks;
@@ -27,6 +33,30 @@ use crate::{Error, Result};
 
 /// The layout is found from up to this many filled rows, or bytes.
 const HEAD: (usize, usize) = (1000, 4 << 20);
+
+/// The first bytes of files that are not read.
+const OTHERS: [(&[u8], &str); 20] = [
+    (b"CDF\x01", "a NetCDF file"),
+    (b"CDF\x02", "a NetCDF file"),
+    (b"\x89HDF", "an HDF5 or NetCDF file"),
+    (b"GRIB\0", "a GRIB file"),
+    (b"\0\0\x27\x0a", "a shapefile"),
+    (b"SQLite format 3", "an SQLite database or a GeoPackage"),
+    (b"LASF\0", "a lidar point cloud"),
+    (b"DSAA\n", "a Surfer grid"),
+    (b"DSAA\r", "a Surfer grid"),
+    (b"DSRB\x04", "a Surfer grid"),
+    (b"ARROW1\0", "a Feather file"),
+    (b"MATLAB 5.0", "a MATLAB file"),
+    (b"MATLAB 7.3", "a MATLAB file"),
+    (b"%PDF-", "a PDF document"),
+    (b"\x89PNG", "a picture"),
+    (b"\xff\xd8\xff", "a picture"),
+    (b"BZh91AY", "packed by bzip2"),
+    (b"\xfd7zXZ", "packed by xz"),
+    (b"\x28\xb5\x2f\xfd", "packed by Zstandard"),
+    (b"7z\xbc\xaf", "a 7z archive"),
+];
 
 type Bytes = Box<dyn Read + Send>;
 
@@ -90,6 +120,10 @@ impl Opened {
     fn new(source: impl Source + 'static) -> Self {
         Self { source: Box::new(source), declared: None, separator: None, remarks: Vec::new() }
     }
+
+    fn declared(source: impl Source + 'static, names: Vec<String>, types: Vec<Stored>) -> Self {
+        Self { declared: Some((Some(names), types)), ..Self::new(source) }
+    }
 }
 
 /// The first rows of a source, counted from below the line `above`.
@@ -124,8 +158,12 @@ pub fn open(bytes: Bytes, options: &TableOptions) -> Result<Opened> {
 }
 
 fn open_unpacked(bytes: Bytes, options: &TableOptions) -> Result<Opened> {
-    let (start, bytes) = peek(bytes, 4)?;
-    match &start[..] {
+    let (start, bytes) = peek(bytes, 16)?;
+    if let Some((_, kind)) = OTHERS.iter().find(|(signature, _)| start.starts_with(signature)) {
+        reject!("this is {kind}, which optrec does not read: save its table as CSV or Parquet, or its map as GeoTIFF");
+    }
+    match &start[..start.len().min(4)] {
+        b"II*\0" | b"MM\0*" | b"II+\0" | b"MM\0+" => geotiff::open(whole(bytes)?),
         b"PAR1" => parquet::open(bytes::Bytes::from(whole(bytes)?)),
         b"\x93NUM" => npy::open(bytes),
         b"\xd0\xcf\x11\xe0" => workbook::open(&whole(bytes)?, options),

@@ -6,7 +6,7 @@ use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use csv_core::ReadRecordResult;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::{Bytes, Opened, Source, peek, separator};
+use super::{Bytes, Opened, Source, ascii_grid, geo_eas, las, peek, points, rdb, separator, whole};
 use crate::Result;
 use crate::error::reject;
 use crate::table::record::Record;
@@ -28,15 +28,28 @@ pub fn open(bytes: Bytes, options: &TableOptions) -> Result<Opened> {
         peek(Box::new(decoder.utf8_passthru(true).bom_override(true).strip_bom(true).build(bytes)), SAMPLE / 4)?;
     if 16 * sample.iter().filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()).count() > sample.len() {
         reject!(
-            "this is not text, gzip, a workbook, Parquet or NPY. If it is UTF-16 with no byte-order mark, say \
+            "this is not text, gzip, a workbook, Parquet, NPY or GeoTIFF. If it is UTF-16 with no byte-order mark, say \
              --encoding utf-16le"
         );
     }
-    if [&b"{\""[..], b"[{", b"{\n", b"[\n", b"<?xml", b"<!DOCTYPE", b"<html"]
-        .iter()
-        .any(|start| sample.starts_with(start))
-    {
-        reject!("this is JSON, XML or a web page, not a table: save it as CSV");
+    let start = String::from_utf8_lossy(&sample);
+    let opens =
+        |bracket: char, next: char| start.strip_prefix(bracket).is_some_and(|rest| rest.trim_start().starts_with(next));
+    match () {
+        () if opens('{', '"') => return points::open(&whole(text)?),
+        () if opens('[', '{')
+            || opens('[', '[')
+            || ["<?xml", "<!DOCTYPE", "<html"].iter().any(|tag| start.starts_with(tag)) =>
+        {
+            reject!("this is JSON, XML or a web page, not a table: save it as CSV")
+        }
+        // These forms say themselves where their names are.
+        () if options.header.is_some() => {}
+        () if las::recognises(&start) => return las::open(text),
+        () if rdb::recognises(&start) => return rdb::open(&start, text),
+        () if ascii_grid::recognises(&start) => return ascii_grid::open(text),
+        () if geo_eas::recognises(&start) => return geo_eas::open(&start, text),
+        () => {}
     }
     let separator = options.separator.map_or_else(|| separator::choose(&sample), |stated| stated.0);
     Ok(Opened { separator: Some(separator), ..Opened::new(Rows::new(text, separator)) })
@@ -75,6 +88,20 @@ impl<R: Read> Rows<R> {
             cells: Vec::new(),
             ends: Vec::new(),
         }
+    }
+
+    /// The rest of the text, with another separator.
+    pub fn separated_by(self, separator: u8) -> Self {
+        Self { separator, quoted: csv_core::ReaderBuilder::new().delimiter(separator).build(), ..self }
+    }
+
+    pub fn lines_read(&self) -> usize {
+        self.lines_read
+    }
+
+    /// The next line, whole.
+    pub fn next_line(&mut self) -> Result<Option<&str>> {
+        self.read_line()?.then(|| decoded(&self.line, self.lines_read)).transpose()
     }
 
     /// Reads the next line without its end, and says whether there was one.

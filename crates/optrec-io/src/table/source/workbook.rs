@@ -2,8 +2,9 @@
 
 use std::io::Cursor;
 
-use calamine::{Data, ExcelDateTime, Range, Reader, SheetType, SheetVisible};
-use jiff::{Span, SpanRelativeTo};
+use calamine::{Cell, Data, DataRef, ExcelDateTime, ExcelDateTimeType, Range, Reader, SheetType, SheetVisible, Sheets};
+use jiff::civil::date;
+use jiff::{SignedDuration, Span, SpanRelativeTo};
 use optrec::text::quoted;
 use optrec::{Notation, find_column};
 
@@ -34,7 +35,7 @@ pub fn open(bytes: &[u8], options: &TableOptions) -> Result<Opened> {
         };
         let (mut best, mut promises) = (None, Vec::new());
         for name in &names {
-            let cells = book.worksheet_range(name).map_err(|cause| damaged(KIND, cause))?;
+            let cells = range(&mut book, name)?;
             let promise = promise(&cells);
             if promises.iter().all(|&other| promise > other) {
                 best = Some((promise, name, cells));
@@ -50,6 +51,41 @@ pub fn open(bytes: &[u8], options: &TableOptions) -> Result<Opened> {
         let remarks = Vec::from_iter((names.len() > 1).then(|| format!("read the sheet {name:?}")));
         Ok(Opened { remarks, ..Opened::new(Sheet { cells, rows_read: 0 }) })
     })
+}
+
+/// The cells of a sheet. The newer forms of Excel hold only the filled ones, so a few that lie far apart are refused before
+/// the rectangle around them is made.
+fn range(book: &mut Sheets<Cursor<&[u8]>>, name: &str) -> Result<Range<Data>> {
+    macro_rules! filled {
+        ($book:ident) => {{
+            let (mut reader, mut cells) =
+                ($book.worksheet_cells_reader(name).map_err(|cause| damaged(KIND, cause))?, Vec::new());
+            while let Some(cell) = reader.next_cell().map_err(|cause| damaged(KIND, cause))? {
+                if *cell.get_value() != DataRef::Empty {
+                    cells.push(Cell::new(cell.get_position(), Data::from(cell.get_value().clone())));
+                }
+            }
+            cells
+        }};
+    }
+    let cells = match book {
+        Sheets::Xlsx(book) => filled!(book),
+        Sheets::Xlsb(book) => filled!(book),
+        _ => return book.worksheet_range(name).map_err(|cause| damaged(KIND, cause)),
+    };
+    let span = |of: fn((u32, u32)) -> u32| {
+        let places = cells.iter().map(|cell| of(cell.get_position()) as usize);
+        places.clone().max().zip(places.min()).map_or(0, |(last, first)| last - first + 1)
+    };
+    let (rows, columns) = (span(|place| place.0), span(|place| place.1));
+    if rows.saturating_mul(columns) > limits::EMPTY_CELLS + 20 * cells.len() {
+        reject!(
+            "the {} filled cells of the sheet {name:?} spread over {rows} rows and {columns} columns, which is past the limit: \
+             delete any that lie far from the table",
+            cells.len()
+        );
+    }
+    Range::from_sparse(cells).map_err(|cause| damaged(KIND, cause))
 }
 
 /// How many rows have a value, unless the sheet is empty. Three make a table for sure, and notes seldom have them.
@@ -113,8 +149,19 @@ fn duration(days: f64) -> String {
 
 /// A date in ISO 8601, or hours, minutes and seconds for a duration or a time with no day.
 fn written(moment: &ExcelDateTime) -> String {
-    if moment.is_duration() || moment.as_f64() < 1.0 {
-        return duration(moment.as_f64());
+    let days = moment.as_f64();
+    if moment.is_duration() || days.abs() < 1.0 {
+        return duration(days);
+    }
+    // Excel shows no date before its epoch, but other programs write them.
+    if days < 0.0 {
+        let is_from_1904 = *moment == ExcelDateTime::new(days, ExcelDateTimeType::DateTime, true);
+        let epoch = if is_from_1904 { date(1904, 1, 1) } else { date(1899, 12, 30) }.at(0, 0, 0, 0);
+        return match epoch.checked_add(SignedDuration::from_millis((days * 86_400_000.0).round() as i64)) {
+            Ok(moment) if days.fract() == 0.0 => moment.date().to_string(),
+            Ok(moment) => moment.to_string(),
+            Err(_) => "#NUM!".into(),
+        };
     }
     let (year, month, day, hour, minute, second, milli) = moment.to_ymd_hms_milli();
     match ((u64::from(hour) * 60 + u64::from(minute)) * 60 + u64::from(second)) * 1000 + u64::from(milli) {

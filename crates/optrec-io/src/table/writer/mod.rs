@@ -15,6 +15,11 @@ use super::source::Stored;
 use super::{Block, Table};
 use crate::Result;
 
+/// The endings of other forms than text, which a program would take a table for.
+const NOT_WRITTEN: &str = "xlsx xls xlsb xlsm ods npy npz feather arrow ipc orc avro h5 hdf hdf5 mat pkl pickle rds rdata \
+                           dta sav db sqlite dbf json jsonl geojson gpkg shp kml las tif tiff nc grd png jpg jpeg svg pdf \
+                           html xml docx gz zip bz2 xz zst 7z";
+
 /// A form in which tables are written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -35,7 +40,7 @@ impl Format {
         match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
             "parquet" | "pq" => Ok(Self::Parquet),
             "tsv" | "tab" => Ok(Self::Tsv),
-            other @ ("xlsx" | "xls" | "xlsb" | "xlsm" | "ods" | "npy" | "gz" | "zip" | "json") => {
+            other if NOT_WRITTEN.split(' ').any(|ending| ending == other) => {
                 Err(optrec::Error::Setting(format!("results are written as .csv, .tsv or .parquet, not as .{other}")))
             }
             _ => Ok(Self::Csv),

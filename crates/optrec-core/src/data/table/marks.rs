@@ -1,0 +1,68 @@
+//! Finds a number that stands for a gap: a round one, at one end of its column and far from the spread of the rest.
+
+use crate::numeric::statistics::{distinct, extent};
+
+/// Past this size a number is a mark even once, if it is round as 1E31 or near the end of single precision as 1.70141e38.
+const HUGE: f64 = 1e20;
+/// A mark lies this many times further from the rest than their nearest quarter reaches, or twice as far as they all do.
+const QUARTERS: f64 = 4.0;
+/// The fewest other values beside a mark that no measurement is like, and the fewest different ones beside any other.
+const FEWEST: [usize; 2] = [5, 8];
+
+/// The number as it was typed, if single precision has given it more digits.
+fn typed(value: f64) -> f64 {
+    if f64::from(value as f32) == value { (value as f32).to_string().parse().unwrap_or(value) } else { value }
+}
+
+/// Whether a number fills its field with nines, as 99.0 and −999.25 do, or is the end of a type's range.
+fn is_filler(value: f64) -> bool {
+    let size = typed(value).abs();
+    let digits = size.to_string().replace('.', "");
+    let digits = digits.strip_suffix("25").filter(|rest| rest.len() > 2).unwrap_or(&digits);
+    let is_nines = size > 9.5 && digits.len() > 1 && digits.bytes().all(|digit| digit == b'9');
+    let is_huge = size >= HUGE && (digits.trim_end_matches('0').len() <= 2 || (9e36..=3.5e38).contains(&size));
+    is_nines || is_huge || [32767.0, 65535.0].contains(&size) || [-32768.0, -2_147_483_648.0].contains(&value)
+}
+
+/// The first row that holds a mark, and that mark. Zero is none, nor is a round positive number, which may be a cap or a dose.
+pub fn find(values: &[f64]) -> Option<(usize, f64)> {
+    let present = || values.iter().copied().filter(|value| !value.is_nan());
+    let is_round = |value: f64| value <= -10.0 && value % 10f64.powf((-value).log10().floor()) == 0.0;
+    let is_mark = |&end: &f64| {
+        let is_other = |&value: &f64| value != end && (value.abs() < 0.01 * end.abs().min(HUGE) || !is_filler(value));
+        let mut reaches = Vec::from_iter(present().filter(is_other).map(|value| -end.signum() * value));
+        reaches.sort_unstable_by(f64::total_cmp);
+        let is_sure = end.abs() >= HUGE || end < -998.0 && is_filler(end);
+        let is_repeated = present().filter(|&value| value == end).count() > 1;
+        let has_spread = is_repeated && distinct(reaches.iter().map(|value| value.to_bits())).len() >= FEWEST[1];
+        let [near, .., far] = reaches[..] else { return false };
+        let reach = (QUARTERS * (reaches[reaches.len() / 4] - near)).min(2.0 * (far - near));
+        let is_apart =
+            if end.abs() >= HUGE { near.abs().max(far.abs()) < 1e-8 * end.abs() } else { near + end.abs() > reach };
+        (has_spread || is_sure && reaches.len() >= FEWEST[0]) && is_apart
+    };
+    let mark = extent(present()).into_iter().filter(|&end| is_filler(end) || is_round(end)).find(is_mark)?;
+    Some((values.iter().position(|&value| value == mark)?, typed(mark)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::find;
+
+    #[test]
+    fn marks_are_found_and_zeros_caps_and_doses_are_not() {
+        let with =
+            |mark: f64| Vec::from_iter((0..40).map(|k| if k % 13 == 3 { mark } else { 20.0 + f64::from(k).sin() }));
+        for mark in [-200.0, -99.99, 99.0, 999.0, 9999.0, -999.25, -32768.0, 1e31, 1.70141e38, -1e21] {
+            assert_eq!(find(&with(mark)), Some((3, mark)));
+            assert_eq!(find(&with(f64::from(mark as f32))), Some((3, mark)));
+        }
+        for real in [0.0, 100.0, 3600.0, -1.0, -273.15, 9.0] {
+            assert_eq!(find(&with(real)), None, "{real}");
+        }
+        let ages = Vec::from_iter((40..100).chain([99]).map(f64::from));
+        let masses = Vec::from_iter((1..30).map(|k| 1e20 * 2f64.powi(k)));
+        let ladder = [0.0, 0.9, 9.9, 99.0].repeat(9);
+        assert_eq!([&ages, &masses, &ladder].map(|values| find(values)), [None; 3]);
+    }
+}

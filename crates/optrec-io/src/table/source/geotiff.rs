@@ -1,0 +1,145 @@
+//! The cells of a GeoTIFF that have a value, each with its centre and its bands.
+
+use geotiff_reader::GeoTiffFile;
+use serde::Deserialize;
+
+use super::{Opened, Source, Stored, damaged, guarded};
+use crate::Result;
+use crate::error::reject;
+use crate::table::limits;
+use crate::table::record::Record;
+
+const KIND: &str = "GeoTIFF";
+/// The tags of GDAL's own metadata and of the kind of an image, and the bit of that which marks a mask.
+const GDAL_METADATA: u16 = 42112;
+const SUBFILE_TYPE: u16 = 254;
+const MASK: u32 = 4;
+/// The values that are unpacked at once.
+const WINDOW: usize = 4 << 20;
+
+#[derive(Default, Deserialize)]
+struct Metadata {
+    #[serde(rename = "Item", default)]
+    items: Vec<Item>,
+}
+
+#[derive(Deserialize)]
+struct Item {
+    #[serde(rename = "@sample")]
+    band: Option<usize>,
+    #[serde(rename = "@role")]
+    role: Option<String>,
+    #[serde(rename = "$text", default)]
+    text: String,
+}
+
+struct Cells {
+    file: GeoTiffFile,
+    /// The TIFF's sample format, and its bytes.
+    sample: (u16, usize),
+    nodata: f64,
+    /// Each band's scale and offset.
+    scalings: Vec<[f64; 2]>,
+    /// Each band's values in some rows, and the place of the first of those cells in the raster.
+    window: Vec<Vec<f64>>,
+    first: usize,
+    next: usize,
+}
+
+pub fn open(bytes: Vec<u8>) -> Result<Opened> {
+    guarded(KIND, || {
+        let file = match GeoTiffFile::from_bytes(bytes) {
+            Ok(file) if file.transform().is_some() => file,
+            Ok(_) => reject!("this TIFF does not say where its cells lie: save it as a GeoTIFF on a regular grid"),
+            Err(cause) => reject!("this TIFF is no GeoTIFF, or it is damaged ({cause})"),
+        };
+        let images = file.tiff().ifds();
+        if images.iter().filter_map(|image| image.tag(SUBFILE_TYPE)?.value.as_u32()).any(|kind| kind & MASK != 0) {
+            reject!("this GeoTIFF marks its empty cells by a mask: save it with a nodata value instead");
+        }
+        let image = &images[file.base_ifd_index()];
+        let layout = image.raster_layout().map_err(|cause| damaged(KIND, cause))?;
+        if layout.samples_per_pixel > limits::COLUMNS || layout.width * layout.samples_per_pixel > 8 * WINDOW {
+            reject!("a row of this GeoTIFF is past the limit of 16,384 bands or 32 million values");
+        }
+        let Metadata { items } = match image.tag(GDAL_METADATA).and_then(|tag| tag.value.as_str()) {
+            Some(text) => quick_xml::de::from_str(text).map_err(|cause| damaged(KIND, cause))?,
+            None => Metadata::default(),
+        };
+        let item = |band: usize, role: &str| {
+            items
+                .iter()
+                .find(|item| item.band == Some(band) && item.role.as_deref() == Some(role))
+                .map(|item| &item.text)
+        };
+        let bands = 0..layout.samples_per_pixel;
+        let name = |band: usize| match item(band, "description") {
+            Some(name) if !["", "x", "y"].contains(&name.to_lowercase().trim()) => {
+                // GDAL escapes its items twice.
+                quick_xml::escape::unescape(name).map_or(name.clone(), Into::into)
+            }
+            _ if layout.samples_per_pixel == 1 => "z".into(),
+            _ => format!("band{}", band + 1),
+        };
+        let names = Vec::from_iter(["x".into(), "y".into()].into_iter().chain(bands.clone().map(name)));
+        let number = |band, role, usual| item(band, role).and_then(|text| text.parse().ok()).unwrap_or(usual);
+        let scalings = bands.map(|band| [number(band, "scale", 1.0), number(band, "offset", 0.0)]).collect();
+        let (sample, types) = ((layout.sample_format, layout.bytes_per_sample), vec![Stored::Float; names.len()]);
+        let nodata = file.nodata().and_then(|text| text.trim().parse().ok()).unwrap_or(f64::NAN);
+        let nodata = if sample == (3, 4) { f64::from(nodata as f32) } else { nodata };
+        Ok(Opened::declared(
+            Cells { file, sample, nodata, scalings, window: vec![Vec::new()], first: 0, next: 0 },
+            names,
+            types,
+        ))
+    })
+}
+
+impl Cells {
+    /// A band's values in some rows from the next cell on, with NaN for the empty ones.
+    fn band(&self, band: usize, rows: usize) -> Result<Vec<f64>> {
+        let (width, [scale, offset]) = (self.file.width() as usize, self.scalings[band]);
+        let value = |held: f64| if held == self.nodata { f64::NAN } else { held * scale + offset };
+        macro_rules! read {
+            ($($sample:pat => $type:ty),+) => {
+                match self.sample {
+                    $($sample => self.file.read_band_window::<$type>(band, self.next / width, 0, rows, width)
+                        .map(|held| held.iter().map(|&held| value(held as f64)).collect()),)+
+                    _ => reject!("this GeoTIFF holds neither whole numbers nor floats of 32 or 64 bits"),
+                }
+            };
+        }
+        let found = read!(
+            (1, 1) => u8, (1, 2) => u16, (1, 4) => u32, (1, 8) => u64,
+            (2, 1) => i8, (2, 2) => i16, (2, 4) => i32, (2, 8) => i64,
+            (3, 4) => f32, (3, 8) => f64
+        );
+        found.map_err(|cause| damaged(KIND, cause))
+    }
+}
+
+impl Source for Cells {
+    fn read(&mut self, row: &mut Record) -> Result<bool> {
+        let (width, height, bands) = (self.file.width() as usize, self.file.height() as usize, self.scalings.len());
+        while self.next < width * height {
+            if self.next == self.first + self.window[0].len() {
+                let rows = (WINDOW / width / bands).clamp(1, height - self.next / width);
+                self.window = guarded(KIND, || (0..bands).map(|band| self.band(band, rows)).collect())?;
+                self.first = self.next;
+            }
+            let (cell, values) = (self.next, self.window.iter().map(|band| band[self.next - self.first]));
+            let is_filled = values.clone().any(|value| !value.is_nan());
+            if is_filled {
+                let centre = self.file.pixel_to_geo((cell % width) as f64 + 0.5, (cell / width) as f64 + 0.5);
+                row.clear();
+                row.line = cell / width + 1;
+                centre.into_iter().flat_map(<[f64; 2]>::from).chain(values).for_each(|number| row.push_number(number));
+            }
+            self.next += 1;
+            if is_filled {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

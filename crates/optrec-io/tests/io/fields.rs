@@ -1,0 +1,77 @@
+//! Files in the forms of instruments and agencies.
+
+use optrec::{Input, Selection};
+use optrec_io::read_samples;
+
+use crate::{open, shown};
+
+#[test]
+fn each_form_gives_its_table() {
+    for text in [
+        "Grades, 1987\n3 10 10 1\nx\ny     m\nz\n1 2 3\n\n4 5 6\n",
+        "# log\n~Version\nVERS. 2.0 :\n~Well\nNULL. -999.25 : gap\n~Curve\n#MNEM.UNIT\nx.m :\ny .g/cm3 45 : a.b\nz. :\n\
+         ~Parameter\nBHT.degC 35.5 :\n~A  X Y Z\n1 2 3\n# paused\n4 5 6\n",
+        "~V\nWRAP. YES :\n~C\nx. :\ny. :\nz. :\n~A\n1\n2 3\n4\n5\n6\n",
+        "~Version\nDLM . COMMA :\n~Log_Definition\nx. :\ny. :\nz. :\n~Log_Data | Log_Definition\n1,2,3\n4,5,6\n~Core_Data\n7\n",
+        "# site 1\nx\ty\tz\n5s\t14n\t14n\n1\t2\t3\n# site 2\nx\ty\tz\n5s\t14n\t14n\n4\t5\t6\n",
+        "NCOLS 2\nNROWS 2\nXLLCORNER -0.5\nYLLCENTER 2\nCELLSIZE 3\nNODATA_value -1\n-1 6 3\n-1\n",
+        r#"{ "type": "FeatureCollection", "features": [
+            {"type": "Feature", "properties": {"z": 3}, "geometry": {"type": "Point", "coordinates": [1, 2, 0]}},
+            {"type": "Feature", "properties": {"z": 6}, "geometry": {"type": "Point", "coordinates": [4, 5, 0]}}]}"#,
+    ] {
+        let found = shown(open(text));
+        assert!(["x|y|z / 1|2|3 / 4|5|6", "x|y|z / 4|5|6 / 1|2|3"].contains(&found.as_str()), "{text}: {found}");
+    }
+    assert_eq!(shown(open("~V\n~W\nNULL. -999.25:\n~C\nx.:\ny.:\n~A\n1 -999.2500\n")), "x|y / 1|");
+}
+
+#[test]
+fn what_cannot_be_read_is_named() {
+    for (text, cause) in [
+        ("ncols 2\nnrows 2\nxllcorner 0\nyllcorner 0\ncellsize 1\n1 2 3\n", "ends after 3 of its 2 by 2"),
+        ("ncols 1\nnrows 1\nxllcorner 0\nyllcorner 0\ncellsize 1\n1 2\n", "line 6 goes on past"),
+        ("~V\n~C\nx.:\ny.:\n~A\n1 2\n3\n", "row 2 (line 7) has 1 cell"),
+        ("x\ty\n5s\t5n\n1\t2\n#\nx\tz\n5s\t5n\n1\t2\n", "line 5 starts a table of other columns"),
+        (r#"{"type": "Feature", "geometry": {"type": "LineString"}}"#, "feature 1 is not one point"),
+        ("CDF\x01\0\0\0\0", "NetCDF"),
+        ("%PDF-1.7\n1 0 obj\n", "PDF"),
+        ("DSAA\n2 2\n0 1\n0 1\n", "Surfer"),
+    ] {
+        assert!(shown(open(text)).contains(cause), "{}", shown(open(text)));
+    }
+}
+
+#[test]
+fn a_sentence_is_no_header() {
+    for (comments, names) in [
+        ("# from the station\n# with thanks\n", "x1|x2|y"),
+        ("# decimal monthly count\n# date average days\n", "x1|x2|y"),
+        ("# date average\n", "x1|x2|y"),
+        ("# Data from the station\n# t depth v\n# (s) (m) (m/s)\n#\n", "t|depth|v"),
+    ] {
+        assert_eq!(shown(open(format!("{comments}1.5 2 3\n4.5 5 6\n"))), format!("{names} / 1.5|2|3 / 4.5|5|6"));
+    }
+}
+
+#[test]
+fn cells_are_taken_as_they_were_meant() {
+    let row = |k: usize| {
+        let (soil, code) = (["clay", "sand", "clay", "CLAY "][k % 4], ["00060", "00420"][k % 2]);
+        format!("{soil},{code},{:03},{}.00.00,{k},{}\n", k + 1, k + 10, if k == 2 { "mean,1.4" } else { "," })
+    };
+    let text = format!("soil,code,day,time,y,,\n{}", String::from_iter((0..12).map(row)));
+    let inputs = |selection: &Selection| {
+        let samples = read_samples(&mut open(&text).unwrap(), selection).unwrap().remove(0);
+        assert_eq!(samples.len(), 12);
+        let word = |input: &Input| match input {
+            Input::Category { labels, .. } => labels.join("/"),
+            Input::Clock { .. } => "time".into(),
+            _ => "number".into(),
+        };
+        Vec::from_iter(samples.schema().inputs().iter().map(word)).join(" ")
+    };
+    assert_eq!(inputs(&Selection::default()), "clay/sand 00060/00420 number time");
+    assert!(
+        inputs(&Selection { categories: vec!["soil".into()], ..Selection::default() }).starts_with("CLAY/clay/sand")
+    );
+}
