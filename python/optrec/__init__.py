@@ -90,6 +90,7 @@ __all__ = [
     "Noise",
     "NoiseTooSmallError",
     "NumericalError",
+    "Optimum",
     "OptrecWarning",
     "OutOfMemoryError",
     "Plan",
@@ -111,6 +112,7 @@ __all__ = [
     "Variation",
     "learn",
     "load",
+    "minimize",
     "study_learning",
     "study_widths",
     "suggest",
@@ -119,6 +121,7 @@ __all__ = [
 if TYPE_CHECKING:
     from optrec._design import Plan, suggest
     from optrec._learn import Campaign, learn
+    from optrec._minimize import Optimum, minimize
     from optrec._regressor import Regressor, load
     from optrec._study import study_learning, study_widths
 else:
@@ -126,7 +129,9 @@ else:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'optrec' has no attribute {name!r}")
-        modules = (import_module(f"optrec.{module}") for module in ("_regressor", "_design", "_learn", "_study"))
+        modules = (
+            import_module(f"optrec.{module}") for module in ("_regressor", "_design", "_learn", "_minimize", "_study")
+        )
         return next(getattr(module, name) for module in modules if hasattr(module, name))
 
     def __dir__() -> list[str]:

@@ -30,10 +30,15 @@ def side_text(low: object, high: object) -> str:
     return f"{spec_text(low)}:{spec_text(high)}"
 
 
+def geojson_text(geojson: Mapping[str, Any]) -> str:
+    """Coordinates may be arrays, and properties anything, which then counts as its text."""
+    return json.dumps(dict(geojson), default=lambda cell: cell.tolist() if hasattr(cell, "tolist") else str(cell))
+
+
 def domain_text(name: str, value: Any) -> str:
     value = getattr(value, "__geo_interface__", value)
     if isinstance(value, Mapping):
-        return _native.read_domain(json.dumps(dict(value), default=lambda cell: np.asarray(cell).tolist()))
+        return _native.read_domain(geojson_text(value))
     if isinstance(value, str | os.PathLike):
         text = os.fspath(value)
         return _native.read_domain(text) if "json" in text.lower() else text
@@ -66,6 +71,12 @@ def column_names(name: str, value: str | Sequence[str] | None) -> list[str]:
             f"{name} takes names of columns as text, which in an array are x1, x2 and so on, not {value!r}"
         )
     return [str(column) for column in names]
+
+
+def periods(periodic: object) -> list[tuple[str, float]]:
+    if not isinstance(periodic, Mapping | None):
+        raise SettingError(f"periodic maps columns to their periods, such as {{'hour': 24}}, not {periodic!r}")
+    return [(str(name), finite_number("periodic", period)) for name, period in (periodic or {}).items()]
 
 
 def place_names(lonlat: Sequence[str] | None) -> list[str]:

@@ -35,6 +35,11 @@ class Base:
         self._fit.warn_of_new_labels(table)
         return table
 
+    def _levelled(self, X: Any, noise_level: ArrayLike | None = None) -> dict[str, Any]:
+        """The same with the noise level or the exposure of each row, if it has one."""
+        query = self._fitted().query(X)
+        return self._table(query, *self._fit.level_columns(query, noise_level))
+
     def _test_table(self, X: Any, y: Any, noise_level: ArrayLike | None) -> dict[str, Any]:
         """The same for rows whose targets are known."""
         fitted = self._fitted()

@@ -30,6 +30,17 @@ class Column(NamedTuple):
             return self._replace(cells=["" if gap else cell for cell, gap in zip(self.cells, gaps, strict=True)])
         return self._replace(cells=np.where(gaps, np.nan, self.cells))
 
+    def at(self, rows: NDArray[np.intp]) -> "Column":
+        """The column of these rows."""
+        cells = self.cells
+        return self._replace(cells=[cells[row] for row in rows] if isinstance(cells, list) else cells[rows])
+
+    def followed_by(self, numbers: Floats) -> "Column":
+        """The column with more rows, which hold numbers."""
+        if isinstance(self.cells, list):
+            return self._replace(cells=self.cells + list(map(_text, numbers.tolist())))
+        return self._replace(cells=np.concatenate([self.cells, numbers]))
+
 
 def read_column(name: str, source: Source, *, is_category: bool = False) -> Column:
     """The column that a series or a vector holds. True and False are 1 and 0, unless they are a category's labels."""

@@ -1,17 +1,13 @@
 """Where to measure next: a request in the library's terms, and its sites in the user's."""
 
 from collections.abc import Callable, Sequence
-from importlib.util import find_spec
 from typing import Any, TypedDict, Unpack
-
-import narwhals as nw
-import numpy as np
-from numpy.typing import NDArray
 
 from optrec import _native
 from optrec._arguments import Domain, column_names, domain_text, finite_number, place_names, thread_count, whole_number
 from optrec._base import Base
 from optrec._errors import SettingError
+from optrec._frames import as_table, rows_of
 from optrec._report import Report
 from optrec._table import read_table
 
@@ -24,7 +20,14 @@ class SuggestOptions(TypedDict, total=False):
     pending: Any
     failed: Any
     domain: Domain | None
+    mask: Domain | None
     target: str | None
+    minimize: bool
+    maximize: bool
+    subject_to: str | Sequence[str] | None
+    whole: str | Sequence[str] | None
+    runs_left: int | None
+    threshold: float | None
 
 
 class Plan(Report):
@@ -32,13 +35,14 @@ class Plan(Report):
 
     `before`, `after` and `with_pending` each describe the half-width of the function's bounds over the domain: the
     largest that a search `found`, a bound on it that is `proved` or else None, and the `typical` one. `rows` holds the
-    place of each site among the candidates, counted from 0.
+    place of each site among the candidates, counted from 0. A search for an optimum has instead the `best` value so
+    far, the runs that `failed` and, with a radius, the proved `gap`. One for a threshold has the share `undecided`.
     """
 
     def __init__(self, suggested: Any, candidates: Any, library: str | None) -> None:
         columns, (fields, words) = suggested
         super().__init__(fields, words)
-        self.sites = _as_table(columns, library) if candidates is None else _rows_of(candidates, fields["rows"])
+        self.sites = as_table(columns, library) if candidates is None else rows_of(candidates, fields["rows"])
 
 
 class Design(Base):
@@ -66,11 +70,24 @@ class Design(Base):
             Sites that cannot be measured. Places nearer to one of them than to a measured site are given up.
         domain : str, sequence of (low, high), path or GeoJSON, optional
             The box or the polygons in which the error matters; by default the model's.
+        mask : "hull", path or GeoJSON, optional
+            In place of a domain: the convex hull of the sites, or polygons.
         target : str, optional
-            Whose bounds to narrow, if there are several targets.
+            Whose bounds to narrow, or whose optimum to seek, if there are several targets.
+        minimize, maximize : bool, default=False
+            Seek the least, or the greatest, value instead. Rows with no value of the target count as failed runs.
+        subject_to : str or sequence of str, optional
+            Bounds on other targets that the optimum must keep to, such as "stress<=250".
+        whole : str or sequence of str, optional
+            Inputs that take whole numbers only, in such a search.
+        runs_left : int, optional
+            The runs that such a search has left, with these. The last ones stay near the best.
+        threshold : float, optional
+            Settle instead which side of this limit the function lies on, over the domain or the candidates.
 
         Examples
         --------
+        >>> import numpy as np
         >>> import optrec
         >>> model = optrec.Regressor("lipschitz", radius=1, noise="none").fit([[0], [3]], [0, 0])
         >>> np.sort(model.suggest(2), axis=0).round(1)
@@ -96,7 +113,12 @@ class Design(Base):
             return self._table(fitted.query(sites, takes_inputs_alone=True))
 
         lists = [candidates, options.get("pending"), options.get("failed")]
-        asked = _request(n, options.get("until"), lists, read, options.get("domain"), self.seed)
+        mask, domain = options.get("mask"), options.get("domain")
+        if mask is not None and domain is not None:
+            raise SettingError("state either a domain or a mask")
+        is_in_hull = isinstance(mask, str) and mask == "hull"
+        asked = request(n, options.get("until"), lists, read, domain if is_in_hull or mask is None else mask, self.seed)
+        asked["goal"] = goal(options, is_in_hull=is_in_hull)
         suggested = _native.suggest(fitted.models, options.get("target"), asked, thread_count(self.threads))
         columns, report = suggested
         if not fitted.is_named and len(columns) == len(fitted.columns):
@@ -108,7 +130,25 @@ class Design(Base):
         return plan
 
 
-def _request(
+def goal(options: SuggestOptions, *, is_in_hull: bool = False) -> dict[str, Any]:
+    """What the sites are for, as the library takes it."""
+    given: dict[str, Any] = {name: own for name, own in options.items() if own is not None and own is not False}
+    if len(aims := given.keys() & {"minimize", "maximize", "threshold"}) > 1:
+        raise SettingError(f"state only one of {' and '.join(sorted(aims))}")
+    is_search = bool(aims - {"threshold"})
+    if not is_search and (needless := sorted(given.keys() & {"subject_to", "whole", "runs_left"})):
+        raise SettingError(f"{needless[0]} goes with minimize or maximize")
+    return {
+        "is_maximum": "maximize" in aims if is_search else None,
+        "subject_to": column_names("subject_to", given.get("subject_to") or None),
+        "whole": column_names("whole", given.get("whole") or None),
+        "runs_left": whole_number("runs_left", given["runs_left"]) if "runs_left" in given else None,
+        "threshold": finite_number("threshold", given["threshold"]) if "threshold" in given else None,
+        "is_in_hull": is_in_hull,
+    }
+
+
+def request(
     n: int | None, until: float | None, lists: Sequence[Any], read: Callable[[Any], object], domain: Any, seed: int
 ) -> dict[str, Any]:
     """The library's request. `lists` are the candidates and the sites pending and failed, which `read` makes tables."""
@@ -143,6 +183,7 @@ def suggest(
     In a domain it is a Latin hypercube whose closest sites are moved apart. It is an array, or a frame if `inputs` or
     `lonlat` names the sides. Once the sites are measured, `Regressor.suggest` says where to go on.
 
+    >>> import numpy as np
     >>> np.sort(suggest(4, [(0, 8), (0, 1)])[:, 0])
     array([1., 3., 5., 7.])
     """
@@ -158,48 +199,6 @@ def suggest(
         return {"columns": columns, "missing": [], "decimal": None, "dates": None}
 
     parts = {"targets": [], "inputs": names or None, "levels": None, "lonlat": place or None, "categories": labelled}
-    asked = _request(n, None, [candidates, pending, None], read, domain, seed)
+    asked = request(n, None, [candidates, pending, None], read, domain, seed)
     suggested = _native.first_design(parts, asked, thread_count(threads))
     return Plan(suggested, candidates, "" if names or place else None).sites
-
-
-def _rows_of(candidates: Any, rows: list[int]) -> Any:
-    frame = nw.from_native(candidates, eager_only=True, pass_through=True)
-    return frame[rows, :].to_native() if isinstance(frame, nw.DataFrame) else np.asanyarray(candidates)[rows]
-
-
-def _as_table(columns: list[tuple[str, str, Any]], library: str | None) -> Any:
-    """A matrix if there is no library. If it is "", a frame of one that is installed, or else a record array."""
-    arrays = {name: _as_array(kind, cells) for name, kind, cells in columns}
-    if library is None:
-        is_numeric = all(array.dtype.kind in "bif" for array in arrays.values())
-        return np.stack([array.astype(float) if is_numeric else _objects(array) for array in arrays.values()], axis=1)
-    backend: Any = library or next(filter(find_spec, ["pandas", "polars"]), None)
-    if backend is None:
-        return np.rec.fromarrays(list(arrays.values()), dtype=[(name, array.dtype) for name, array in arrays.items()])
-    return nw.from_dict(arrays, backend=backend).to_native()
-
-
-def _objects(array: NDArray[Any]) -> NDArray[np.object_]:
-    """NumPy would turn a duration in nanoseconds into their count."""
-    return np.array(list(array), dtype=object) if array.dtype == "m8[ns]" else array.astype(object)
-
-
-def _as_array(kind: str, cells: Any) -> NDArray[Any]:
-    if kind == "booleans":
-        return np.asarray(cells, dtype=bool)
-    if kind == "durations":
-        is_fine = not np.allclose(cells, np.round(cells, 6), rtol=1e-15, atol=0)
-        return np.asarray(np.round(cells * (1e9 if is_fine else 1e6))).astype("m8[ns]" if is_fine else "m8[us]")
-    if kind == "times":
-        return np.datetime64(0, "us") + np.asarray(cells, dtype=np.int64) * np.timedelta64(1, "s")
-    if kind == "labels" and set(cells) <= {"False", "True"}:
-        return np.array([cell == "True" for cell in cells], dtype=bool)
-    # Labels are kept as text, so those that were numbers are given back as numbers.
-    for number in (int, float) if kind == "labels" else ():
-        try:
-            if all(repr(number(cell)).removesuffix(".0") == cell for cell in cells):
-                return np.array([number(cell) for cell in cells])
-        except ValueError:
-            continue
-    return np.asarray(cells, dtype=float if kind == "numbers" else str)

@@ -1,9 +1,11 @@
 """A fitted model with the layout of its X and y, which queries are read by and answers are given in."""
 
+import copy
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal, TypeAlias
+from functools import cached_property
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -14,6 +16,9 @@ from optrec._settings import categories_in
 from optrec._table import Naming, Table, read_beside, read_table, read_vector
 
 Interval: TypeAlias = Literal["function", "measurement"]
+
+# Past so many rows a list or a frame is not worth converting to see whether it has a quick answer.
+_FEW_ROWS = 100
 
 
 class Fitted:
@@ -35,14 +40,42 @@ class Fitted:
         self.targets: list[str] = [summary["target"] for summary in summaries]
         self.rows: int = first["samples"] + first["left_out"]
         self.level: float = first["level"]
-        self._level_column = _native.level_column(first["stated"]["noise"])
+        self.level_column = _native.level_column(first["stated"]["noise"])
         self._categories = categories_in(schema := models.schema())
         self.kind: str | None = schema["kind"]
+        self.has_exposure = "exposure" in schema
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_quick"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickle of the first release knew only whether the columns had names."""
         naming = "text" if state.pop("is_named", False) else "none"
-        vars(self).update({"naming": naming, "is_loaded": False, "labels": {}} | state)
+        usual = {"naming": naming, "is_loaded": False, "labels": {}, "has_exposure": False}
+        vars(self).update(usual | {"level_column": state.pop("_level_column", None)} | state)
+
+    def grown(self, models: _native.Models, rows: int) -> Self:
+        """The same layout for models that have so many more rows."""
+        other = copy.copy(self)
+        other.models, other.rows = models, self.rows + rows
+        return other
+
+    @cached_property
+    def _quick(self) -> _native.Quick | None:
+        return _native.Quick.of(self.models) if self.is_vector and self.columns == self.inputs else None
+
+    def quickly(self, question: Literal["values", "bounds", "gradients"], X: Any) -> Any:
+        """The answer for a few rows of plain numbers that lie as in the fit, or None if they need a table."""
+        if self._quick is None:
+            return None
+        if self.naming != "none":
+            is_alike = type(X).__name__ == "DataFrame" and type(X).__module__.startswith(("pandas", "polars"))
+            if not (is_alike and X.shape[0] <= _FEW_ROWS and list(X.columns) == self.columns):
+                return None
+            X = X.to_numpy()
+        elif type(X) is list and len(X) <= _FEW_ROWS and all(type(row) is np.ndarray for row in X):
+            X = np.array(X) if len({row.shape for row in X}) == 1 else None
+        return getattr(self._quick, question)(X) if type(X) is np.ndarray else None
 
     @property
     def is_named(self) -> bool:
@@ -87,7 +120,7 @@ class Fitted:
 
     def level_columns(self, query: Table, noise_level: Any) -> list[Column]:
         """The column of the noise levels of new measurements, if there is one."""
-        name = self._level_column
+        name = self.level_column
         if noise_level is None:
             return [] if name is None or query.find(name) is None else [query.column(name)]
         if name is None:

@@ -1,7 +1,7 @@
 """A whole campaign: measure, fit, and choose again."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -113,7 +113,7 @@ def learn(
         raise SettingError(f"a tolerance of {tolerance} is out of reach, since the noise alone leaves {level}")
     dimension = centre.shape[1]
     first = min(4 * dimension + 4, (budget + 1) // 2) if first is None else whole_number("first", first, least=1)
-    run = _Run(f, model, Journal(journal, dimension), dimension)
+    run = _Run(f, model, Journal(journal, dimension))
     try:
         run.start(min(first, budget), domain)
         run.go_on(tolerance, budget, batch)
@@ -130,31 +130,20 @@ def learn(
 
 
 class _Run:
-    def __init__(self, f: Callable[[Floats], Any], model: Regressor, journal: Journal, dimension: int) -> None:
-        self.f, self.model, self.journal, self.dimension = f, model, journal, dimension
-        self.result = Campaign(None, np.empty(0), np.empty(0), np.empty(0))
+    def __init__(self, f: Callable[[Floats], Any], model: Regressor, journal: Journal) -> None:
+        self.f, self.model, self.journal = f, model, journal
+        self.result = Campaign(None, np.empty(0), np.empty(0), np.empty(0), errors=journal.errors)
 
     def gathered(self) -> Campaign:
         """The result, with every evaluation so far."""
-        rows = np.reshape(self.journal.rows, (-1, self.dimension + 1))
-        has_value, result = ~np.isnan(rows[:, -1]), self.result
-        result.X, result.y, result.failed = rows[has_value, :-1], rows[has_value, -1], rows[~has_value, :-1]
+        (sites, values), result = self.journal.arrays(), self.result
+        has_value = ~np.isnan(values[:, 0])
+        result.X, result.y, result.failed = sites[has_value], values[has_value, 0], sites[~has_value]
         return result
 
-    def evaluate(self, sites: Iterable[list[float]]) -> None:
-        for site in sites:
-            try:
-                value = float(np.asarray(self.f(np.array(site)), dtype=float).item())
-            except Exception as error:
-                self.result.errors.append(error)
-                value = math.nan
-            self.journal.add(site, value if math.isfinite(value) else math.nan)
-
     def start(self, count: int, domain: Domain) -> None:
-        """Evaluates what the journal lacks of the first design."""
-        done = [row[:-1] for row in self.journal.rows]
         design = suggest(count, domain, seed=self.model.seed, threads=self.model.threads)
-        self.evaluate([site for site in design.tolist() if site not in done][: max(count - len(done), 0)])
+        self.journal.evaluate(self.f, self.journal.lacks(design.tolist()))
         if not self.gathered().y.size:
             cause = next(iter(self.result.errors), None)
             raise DataError(f"the function gave no finite number at any of the first {count} sites") from cause
@@ -174,7 +163,7 @@ class _Run:
                     return
             if count <= 0:
                 return
-            self.evaluate(plan.sites[:count].tolist())
+            self.journal.evaluate(self.f, plan.sites[:count].tolist())
 
 
 def _remark(campaign: Campaign, tolerance: float | None) -> None:

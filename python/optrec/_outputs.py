@@ -82,7 +82,7 @@ class Outputs(Base):
         _native.write_report(models, Path(path).absolute(), test, thread_count(self.threads))
 
     def export(self, path: AnyPath, *, prefix: str = "optrec", bounds: bool = True, target: str | None = None) -> None:
-        """Write the model as C99 that allocates nothing: PREFIX_predict, PREFIX_bounds and PREFIX_in_domain.
+        """Write the model as C99 that allocates nothing: PREFIX_predict, _gradient, _bounds and _in_domain.
 
         Its bounds may be wider than those of `predict_interval`. `target` is needed if there are several.
         """
@@ -92,9 +92,6 @@ class Outputs(Base):
     def _judge(
         self, X: Any, threshold: float, interval: Interval | None, noise_level: ArrayLike | None
     ) -> list[tuple[Floats, Floats | None]]:
-        fitted = self._fitted()
-        query = fitted.query(X)
-        table = self._table(query, *fitted.level_columns(query, noise_level))
-        limit = finite_number("threshold", threshold)
+        fitted, table, limit = self._fitted(), self._levelled(X, noise_level), finite_number("threshold", threshold)
         fitted.warn_if_uncalibrated(table, interval, thread_count(self.threads))
         return _native.judge(fitted.models, table, limit, interval, thread_count(self.threads))

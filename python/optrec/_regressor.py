@@ -1,9 +1,8 @@
 """The scikit-learn estimator."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from statistics import NormalDist
-from typing import Any, Literal, Self, overload
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,14 +10,16 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags, estimator_html_repr
 
 from optrec import _native
+from optrec._analyses import Analyses
 from optrec._arguments import AnyPath, Domain, column_names, sizes, thread_count
 from optrec._cells import Floats
 from optrec._design import Design
 from optrec._errors import DataError, SettingError, warn
-from optrec._fitted import Fitted, Interval, summaries_of
+from optrec._fitted import Fitted, summaries_of
 from optrec._grids import Grids
 from optrec._holdout import GROUPS
 from optrec._outputs import Outputs
+from optrec._predictions import Predictions
 from optrec._report import Report, as_html
 from optrec._samples import WEIGHT_LEVELS, Samples, gather
 from optrec._settings import (
@@ -31,7 +32,7 @@ from optrec._specs import Loss, ModelClass, Noise, Space
 from optrec._table import Table, read_table
 
 
-class Regressor(Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator):
+class Regressor(Predictions, Analyses, Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEstimator):
     """Learns a function from samples, with bounds on how wrong the fit can be.
 
     X is an array, or a pandas or Polars frame of numbers, dates and categories. The default uses rows with a gap
@@ -69,6 +70,11 @@ class Regressor(Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEs
         them; "auto" leaves out gross errors, and "downweight" every unlikely row.
     target_transform : {"none", "sqrt", "log"}, optional
         The scale that the default fits the target on; by default it is chosen. A prediction stays the mean.
+    family : {"gaussian", "poisson", "binomial"}, optional
+        The law of the target: an amount, a count, or successes among trials. By default a target of 0 and 1 is
+        binomial, and any other is an amount. A prediction is the mean.
+    exposure : str, optional
+        The column of X with each count's exposure, or its number of trials. A query that lacks it asks for the rate.
     group : str or sequence of str, optional
         Columns of X that name each row's group, to choose and calibrate for new groups. See `groups` of `fit` too.
     forecast : str, optional
@@ -86,6 +92,9 @@ class Regressor(Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEs
         The columns of X to predict, if `fit` is given no y. Otherwise, names for the columns of y.
     lonlat : (str, str), optional
         The columns of longitude and latitude in degrees, which are then one place on the globe.
+    periodic : mapping of str to float, optional
+        Inputs or targets that wrap, each with its period, such as {"hour": 24}. Such a target's value lies in its
+        first period, with the bounds around it.
     categories : sequence of str, optional
         Columns whose cells are labels, even if they are numbers or never repeat.
     missing : float, str or sequence of them, optional
@@ -143,6 +152,8 @@ class Regressor(Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEs
         loss: str | Loss | None = None,
         outliers: Literal["auto", "keep", "downweight"] | None = None,
         target_transform: Literal["none", "sqrt", "log"] | None = None,
+        family: Literal["gaussian", "poisson", "binomial"] | None = None,
+        exposure: str | None = None,
         group: str | Sequence[str] | None = None,
         forecast: str | None = None,
         cv: Any = None,
@@ -150,6 +161,7 @@ class Regressor(Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEs
         kind: str | None = None,
         target: str | Sequence[str] | None = None,
         lonlat: Sequence[str] | None = None,
+        periodic: Mapping[str, float] | None = None,
         categories: str | Sequence[str] | None = None,
         missing: float | str | Sequence[float | str] | None = None,
         decimal: Literal["point", "comma"] | None = None,
@@ -172,6 +184,8 @@ class Regressor(Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEs
         self.outliers = outliers
         # scikit-learn takes whatever has an attribute `transform` for a transformer.
         self.target_transform = target_transform
+        self.family = family
+        self.exposure = exposure
         self.group = group
         self.forecast = forecast
         self.cv = cv
@@ -179,6 +193,7 @@ class Regressor(Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEs
         self.kind = kind
         self.target = target
         self.lonlat = lonlat
+        self.periodic = periodic
         self.categories = categories
         self.missing = missing
         self.decimal = decimal
@@ -195,12 +210,14 @@ class Regressor(Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEs
         *,
         noise_level: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        gradients: ArrayLike | None = None,
     ) -> Self:
-        """Learn y from X. Each column of a y of two dimensions gets its own function and bounds.
+        """Learn y from X. The columns of a y of two dimensions may have gaps, and inform each other where that pays.
 
         A `sample_weight` of 0 leaves the row out. Where the noise is estimated, a weight of w counts as w copies of the
         row. `noise_level` holds the column that `noise` names, if X does not. `groups` has a label for each row:
-        the fit is then chosen and calibrated for new groups, or by `cv`, which is given them.
+        the fit is then chosen and calibrated for new groups, or by `cv`, which is given them. `gradients` has the
+        slopes at each row, in the shape that `predict_gradient` gives, with NaN where one is not known.
 
         >>> errors = [0.01, 0.01, 50, 0.01]
         >>> model = Regressor(noise="sd:error").fit([[0], [1], [2], [3]], [0, 1, 9, 3], noise_level=errors)
@@ -208,8 +225,24 @@ class Regressor(Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEs
         array([2.])
         """
         threads = thread_count(self.threads)
-        table, samples, problem = self._problem(X, y, sample_weight, noise_level, groups)
+        table, samples, problem = self._problem(X, y, sample_weight, noise_level, groups, gradients)
         return self._learned(_native.Models.fit(*problem, threads), table, samples)
+
+    def update(self, X: Any, y: Any = None, *, noise_level: ArrayLike | None = None) -> Self:
+        """Add rows to the fit without a new search for its kernel. What it missed at them joins the calibration.
+
+        After many more rows, or rows unlike the first, `fit` on them all may find a better model.
+
+        >>> model = Regressor("thin-plate", noise="none").fit([[0], [1], [2]], [0, 1, 0])
+        >>> model.update([[3]], [5]).predict([[3]]).round(6)
+        array([5.])
+        """
+        is_weighted = self._fitted().level_column == WEIGHT_LEVELS
+        table = self._test_table(X, y, 1.0 if is_weighted and noise_level is None else noise_level)
+        models = self._fit.models.updated(table, thread_count(self.threads))
+        self._fit = self._fit.grown(models, len(table["columns"][0].cells))
+        self.basis_ = self.basis()
+        return self
 
     def _learned(self, models: _native.Models, table: Table, samples: Samples) -> Self:
         """Take on the models of a `_problem`, and warn of what they left out."""
@@ -226,75 +259,6 @@ class Regressor(Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEs
                 fate = "left out" if "outliers=" in summary["class"] else 'kept; outliers="auto" leaves them out'
                 warn(f'"{summary["target"]}" has outliers in the rows {named}, counted from 1. They were {fate}')
         return self
-
-    @overload
-    def predict(self, X: Any, return_std: Literal[False] = False) -> Floats: ...
-    @overload
-    def predict(self, X: Any, return_std: Literal[True]) -> tuple[Floats, Floats]: ...
-    def predict(self, X: Any, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
-        """The fitted function at each row of X, in the shape of y.
-
-        `return_std` serves code that was written for a Gaussian process: value ± z · std just holds the bounds of
-        `predict_interval`, where z is the normal quantile for `level`, 1.96 by default. It promises nothing more.
-
-        >>> model = Regressor("thin-plate", noise="none").fit([[0], [1], [2]], [0, 1, 0])
-        >>> model.predict([[0.5], [1]]).round(4)
-        array([0.6875, 1.    ])
-        """
-        fitted = self._fitted()
-        query = fitted.query(X)
-        if not return_std:
-            values = fitted.models.values(self._table(query), thread_count(self.threads))
-            return fitted.shaped([value for (value,) in values])
-        value, lower, upper = self._bounds(query, None, None)
-        return value, np.maximum(upper - value, value - lower) / NormalDist().inv_cdf((1 + fitted.level) / 2)
-
-    def predict_interval(
-        self, X: Any, *, interval: Interval | None = None, noise_level: ArrayLike | None = None
-    ) -> tuple[Floats, Floats]:
-        """The lower and upper bounds at each row of X. They are infinite where nothing can be said.
-
-        They are for the function if there is a radius and for a new measurement if not, unless `interval` asks for the
-        other. `basis` says what they promise. If the noise has a level for each row, that of a new measurement is
-        `noise_level`, or else the column of X, or else one like those of the fit.
-
-        >>> model = Regressor("thin-plate", radius=3, noise="none").fit([[0], [1], [2]], [0, 1, 0])
-        >>> lower, upper = model.predict_interval([[0.5], [1]])
-        >>> lower.round(2), upper.round(2)
-        (array([0.48, 1.  ]), array([0.9, 1. ]))
-        """
-        _, lower, upper = self._bounds(self._fitted().query(X), interval, noise_level)
-        return lower, upper
-
-    def predict_gradient(self, X: Any) -> Floats:
-        """The fitted function's slopes: an array of rows by inputs, or of rows by targets by inputs.
-
-        They are per day of a date, per hour of a time and per degree of `lonlat`. The inputs are in the order of
-        `inputs_`, and a category has no column.
-
-        >>> Regressor("thin-plate", noise="none").fit([[0], [1], [2]], [0, 2, 4]).predict_gradient([[0.5]]).round(6)
-        array([[2.]])
-        """
-        fitted = self._fitted()
-        query = fitted.query(X)
-        slopes = fitted.models.slopes(self._table(query), thread_count(self.threads))
-        return fitted.shaped([np.reshape(columns, (len(columns), query.rows)).T for columns in slopes])
-
-    def basis(self, interval: Interval | None = None, *, at: Any = None) -> str | list[str]:
-        """What the bounds of this kind promise, or those for the query `at`.
-
-        Rows left out cannot check a kind of measurement that the data lack, so a query of one is "uncalibrated".
-
-        >>> model = Regressor("thin-plate", radius=3, noise="rms:0.1").fit([[0], [1], [2]], [0, 1, 0])
-        >>> model.basis("function"), model.basis("measurement")
-        ('guaranteed', 'confidence')
-        """
-        fitted = self._fitted()
-        if at is None:
-            bases = fitted.models.bases(interval)
-        else:
-            bases = fitted.bases(self._table(fitted.query(at)), interval, thread_count(self.threads))
-        return bases[0] if self._fit.is_vector else bases
 
     def evaluate(self, X: Any, y: Any = None, *, noise_level: ArrayLike | None = None) -> Report:
         """The scores of `optrec score` on rows whose targets are known. With no y, X holds them by name.
@@ -384,7 +348,13 @@ class Regressor(Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEs
         self._fitted().models.save(Path(path).absolute())
 
     def _problem(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None, noise_level: ArrayLike | None, groups: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None,
+        noise_level: ArrayLike | None,
+        groups: Any = None,
+        gradients: Any = None,
     ) -> tuple[Table, Samples, tuple[dict[str, Any], dict[str, Any], dict[str, Any]]]:
         """X, its samples, and the table, parts and settings that the library learns from."""
         settings, notation = settings_of(self), notation_of(self)
@@ -398,6 +368,8 @@ class Regressor(Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEs
         samples = gather(self, table, y, settings["noise"], noise_level, groups)
         if sample_weight is not None:
             samples.weigh(sample_weight, table.rows)
+        if gradients is not None:
+            samples.add_slopes(gradients, table)
         settings["noise"] = samples.noise
         functions = (read_table(given, "the class's table") for given in functions_of(self))
         tables = [{"columns": list(map(one.column, one.names)), **notation} for one in functions]
@@ -412,12 +384,6 @@ class Regressor(Design, Grids, Outputs, MultiOutputMixin, RegressorMixin, BaseEs
         if fitted.naming == "text":
             self.feature_names_in_ = np.array(fitted.columns, dtype=object)
         self.basis_ = self.basis()
-
-    def _bounds(self, query: Table, interval: Interval | None, noise_level: ArrayLike | None) -> list[Floats]:
-        table = self._table(query, *self._fit.level_columns(query, noise_level))
-        results = self._fit.models.bounds(table, interval, thread_count(self.threads))
-        self._fit.warn_if_uncalibrated(table, interval, thread_count(self.threads))
-        return [self._fit.shaped(targets) for targets in zip(*results, strict=True)]
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
@@ -444,7 +410,9 @@ def load(path: AnyPath) -> Regressor:
     first, *others = summaries_of(models)
     estimator = Regressor(**parameters_of(first["stated"], models.schema()))
     estimator.group, estimator.forecast = [name for name in first["group"] if name != GROUPS] or None, first["forecast"]
-    if estimator.noise == f"auto:{WEIGHT_LEVELS}":
+    wrapping = {own["target"]: own["period"] for own in (first, *others) if own["period"]}
+    estimator.periodic = {**(estimator.periodic or {}), **wrapping} or None
+    if estimator.noise in (f"auto:{WEIGHT_LEVELS}", f"auto:{estimator.exposure}"):
         estimator.noise = "auto"
     estimator._adopt(Fitted(models, not others))
     return estimator

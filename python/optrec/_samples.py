@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from optrec import _native
-from optrec._arguments import column_names, place_names
+from optrec._arguments import column_names, periods, place_names
 from optrec._cells import Column, Floats
 from optrec._errors import CellError, DataError, SettingError
 from optrec._holdout import group_column, splits_of
@@ -26,7 +27,12 @@ class Samples:
     noise: str
     is_vector: bool
     kind: str | None
-    weightless: int = 0
+    is_used: NDArray[np.bool_] | bool = True
+
+    @property
+    def weightless(self) -> int:
+        """How many rows have the weight 0."""
+        return int(np.logical_not(self.is_used).sum())
 
     def weigh(self, sample_weight: Any, rows: int) -> None:
         """Make a row of weight w count as w copies of it."""
@@ -40,7 +46,7 @@ class Samples:
             raise DataError("every sample_weight is zero, so there are no rows to learn from")
         # A gap leaves the row out, and keeps the numbers by which errors name the other rows.
         self.columns = [c.blanked(~is_used) if c.name in self.parts["targets"] else c for c in self.columns]
-        self.weightless = rows - int(is_used.sum())
+        self.is_used = is_used
         # Copies of a row say no more about a bound on each error than the row does.
         if (weights[is_used] == 1).all() or self.noise == "none" or self.noise.startswith("max:"):
             return
@@ -52,15 +58,43 @@ class Samples:
         self.columns.append(Column(WEIGHT_LEVELS, "numbers", np.where(is_used, weights, 1) ** -0.5))
         self.noise, self.parts["levels"] = f"auto:{WEIGHT_LEVELS}", WEIGHT_LEVELS
 
+    def add_slopes(self, gradients: Any, table: Table) -> None:
+        """Add a row for each slope that is known, at the site of the row that it came with."""
+        if self.kind is not None:
+            raise SettingError("gradients go with rows of values: where rows have kinds, give slopes as rows too")
+        targets, parts = self.parts["targets"], self.parts
+        others = [*targets, *parts["group"], parts["levels"], parts["exposure"]]
+        labelled = [*parts["categories"], *(own.name for own in self.columns if own.kind == "labels")]
+        inputs = [name for name in parts["inputs"] or table.names if name not in others + labelled]
+        shape = (table.rows, len(inputs)) if self.is_vector else (table.rows, len(targets), len(inputs))
+        try:
+            slopes: Floats = np.ma.filled(np.ma.asarray(gradients, dtype=float), np.nan)
+        except (TypeError, ValueError) as error:
+            raise DataError(f"gradients must hold numbers: {error}") from None
+        if slopes.shape != shape and not (len(inputs) == 1 and slopes.shape == shape[:-1]):
+            raise DataError(f"gradients has the shape {slopes.shape}, but slopes along {inputs} have {shape}")
+        slopes = slopes.reshape(table.rows, len(targets), len(inputs))
+        for row, _, axis in np.argwhere(np.isinf(slopes))[:1].tolist():
+            raise CellError.at(row, "gradients", f"the slope along {inputs[axis]} is infinite")
+        rows, axes = np.nonzero(~np.isnan(slopes).all(axis=1) & np.reshape(self.is_used, (-1, 1)))
+        order = np.r_[np.arange(table.rows), rows]
+        own = dict(zip(targets, slopes[rows, :, axes].T, strict=True))
+        self.columns = [c.followed_by(own[c.name]) if c.name in own else c.at(order) for c in self.columns]
+        self.kind = apart(["kind"], [*table.names, *targets])[0]
+        self.columns.append(Column(self.kind, "text", ["value"] * table.rows + [f"d:{inputs[k]}" for k in axes]))
+        parts["splits"] = [marks[order] for marks in parts["splits"]]
+
 
 def gather(estimator: Any, table: Table, y: Any, noise: str, noise_level: Any, groups: Any) -> Samples:
     """The columns that the estimator's parameters give a part. One that comes beside X replaces its namesake in X."""
-    inputs, targets, categories, group, forecast = (
-        column_names(name, getattr(estimator, name)) for name in ("inputs", "target", "categories", "group", "forecast")
+    inputs, targets, categories, group, forecast, exposure = (
+        column_names(name, getattr(estimator, name))
+        for name in ("inputs", "target", "categories", "group", "forecast", "exposure")
     )
     lonlat = place_names(estimator.lonlat)
-    if len(forecast) > 1:
-        raise SettingError(f"forecast names one column of X, not {estimator.forecast!r}")
+    for name, own in ("forecast", forecast), ("exposure", exposure):
+        if len(own) > 1:
+            raise SettingError(f"{name} names one column of X, not {own!r}")
     levels, is_vector = _native.level_column(noise), len(targets) == 1
     kind, beside = kind_of(estimator), table.kind_columns(None, [])
     if beside:
@@ -75,7 +109,7 @@ def gather(estimator: Any, table: Table, y: Any, noise: str, noise_level: Any, g
         if levels is None:
             raise SettingError(f'noise_level needs a noise that names it, such as "sd:error", not "{noise}"')
         beside.append(read_vector(noise_level, "noise_level", table.rows)._replace(name=levels))
-    others = [*lonlat, *categories, *targets, *group, *forecast, *filter(None, [levels, kind])]
+    others = [*lonlat, *categories, *targets, *group, *forecast, *exposure, *filter(None, [levels, kind])]
     held, splits = _left_out(estimator.cv, y, groups, table.rows)
     if (held or splits) and (group or forecast):
         raise SettingError(
@@ -96,8 +130,10 @@ def gather(estimator: Any, table: Table, y: Any, noise: str, noise_level: Any, g
         "targets": targets,
         "inputs": inputs or None,
         "levels": levels,
+        "exposure": next(iter(exposure), None),
         "lonlat": lonlat or None,
         "categories": categories,
+        "periodic": periods(estimator.periodic),
         "group": group,
         "forecast": next(iter(forecast), None),
         "splits": splits,

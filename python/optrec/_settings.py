@@ -59,6 +59,7 @@ _SETTINGS: dict[str, tuple[str, Callable[[str, Any], object]]] = {
     "loss": ("loss", _spec),
     "outliers": ("outliers", _spec),
     "target_transform": ("transform", _spec),
+    "family": ("family", _spec),
     "level": ("level", finite_number),
     "seed": ("seed", whole_number),
 }
@@ -75,7 +76,9 @@ def parameters_of(settings: Mapping[str, Any], schema: Mapping[str, Any]) -> dic
     places = [tuple(kind["names"]) for kind in schema["inputs"] if kind["type"] == "place"]
     return {name: settings[key] for name, (key, _) in _SETTINGS.items() if settings.get(key, []) != []} | {
         "kind": schema["kind"],
+        "exposure": schema.get("exposure"),
         "lonlat": places[0] if places else None,
+        "periodic": {kind["name"]: kind["period"] for kind in schema["inputs"] if kind["type"] == "cycle"} or None,
         "categories": categories_in(schema) or None,
         "missing": schema["missing"] or None,
     }

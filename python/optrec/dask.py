@@ -18,7 +18,7 @@ from dask.delayed import delayed
 from optrec import _native
 from optrec._arguments import thread_count, whole_number
 from optrec._cells import Floats
-from optrec._errors import DataError
+from optrec._errors import CellError, DataError
 from optrec._fitted import Interval
 from optrec._regressor import Regressor
 
@@ -32,6 +32,7 @@ def fit(
     sample_weight: Any = None,
     *,
     noise_level: Any = None,
+    groups: Any = None,
     rows: int = 500_000,
 ) -> Regressor:
     """As `estimator.fit`, for a kernel class, with the work shared among Dask's workers.
@@ -40,7 +41,7 @@ def fit(
     task, and their fits are blended into one model. A model keeps its rows, so this process must have room for them.
     """
     size, threads = whole_number("rows", rows), thread_count(estimator.threads)
-    table, samples, problem = estimator._problem(*compute(X, y, sample_weight, noise_level, traverse=False))
+    table, samples, problem = estimator._problem(*compute(X, y, sample_weight, noise_level, groups, traverse=False))
     regions = _native.Regions(*problem, size, threads)
     tasks = [[delayed(_fit_region)(_sent(piece)) for piece in pieces] for pieces in regions.pieces()]
     with warnings.catch_warnings():
@@ -82,21 +83,39 @@ def _lazily(model: Regressor, X: Any, is_bounded: bool, interval: Interval | Non
     ends = [slice(end * count, (end + 1) * count) for end in range(1 + is_bounded)]
     # An empty query has the columns checked at once.
     if isinstance(X, dd.DataFrame):
-        empty = _answer_frame(X._meta, single, is_bounded, interval)
-        frame = X.map_partitions(_answer_frame, *asked, meta=empty)
+        empty = _answer_frame(X._meta, [0], single, is_bounded, interval)
+        counts = X.map_partitions(_count_frame, meta=(None, "int64"), clear_divisions=True).cumsum()
+        frame = X.map_partitions(_answer_frame, counts, *asked, meta=empty)
         frames = [frame[list(empty.columns[end])] for end in ends]
         frames = [end.rename(columns=dict(zip(end.columns, fitted.targets, strict=True))) for end in frames]
         return [end[fitted.targets[0]] if fitted.is_vector else end for end in frames]
-    empty = _answer(np.empty((0, X.shape[1])), single, is_bounded, interval)
+    empty = _answer(np.empty((0, X.shape[1])), [0], single, is_bounded, interval)
     whole = X.rechunk({1: -1})
-    array = whole.map_blocks(_answer, *asked, chunks=(whole.chunks[0], empty.shape[1:]), meta=empty)
+    counts = whole.map_blocks(_count, chunks=(1, 1), dtype=int).cumsum(axis=0)
+    array = whole.map_blocks(_answer, counts, *asked, chunks=(whole.chunks[0], empty.shape[1:]), meta=empty)
     return [array[:, end.start if fitted.is_vector else end] for end in ends]
 
 
-def _answer(block: Any, model: Regressor, is_bounded: bool, interval: Interval | None) -> Floats:
-    """A column for each target, and then the same again for the upper bounds."""
-    return np.column_stack(model.predict_interval(block, interval=interval) if is_bounded else [model.predict(block)])
+def _count(block: Any) -> Any:
+    return np.array([[len(block)]])
 
 
-def _answer_frame(block: pd.DataFrame, model: Regressor, is_bounded: bool, interval: Interval | None) -> pd.DataFrame:
-    return pd.DataFrame(_answer(block, model, is_bounded, interval), index=block.index).add_prefix("answer ")
+def _count_frame(block: pd.DataFrame) -> Any:
+    return pd.Series([len(block)])
+
+
+def _answer(block: Any, end: Any, model: Regressor, is_bounded: bool, interval: Interval | None) -> Floats:
+    """A column for each target, and the same again for the upper bounds. `end` has the number of the last row."""
+    try:
+        return np.column_stack(
+            model.predict_interval(block, interval=interval) if is_bounded else [model.predict(block)]
+        )
+    except CellError as error:
+        row = error.row + np.asarray(end).item() - len(block)
+        raise CellError(str(error).replace(f"row {error.row}", f"row {row}", 1), row=row, column=error.column) from None
+
+
+def _answer_frame(
+    block: pd.DataFrame, end: Any, model: Regressor, is_bounded: bool, interval: Interval | None
+) -> pd.DataFrame:
+    return pd.DataFrame(_answer(block, end, model, is_bounded, interval), index=block.index).add_prefix("answer ")

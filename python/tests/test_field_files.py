@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 import rasterio
 
+import optrec
+
 PLACE = {"width": 20, "height": 18, "transform": rasterio.Affine(10, 0, 500, 0, -5, 4000)}
 
 
@@ -83,3 +85,17 @@ def test_a_grid_keeps_no_coordinate_system_but_its_own(command, scratch, rng):
     assert not (scratch / "g.prj").exists()
     (scratch / "g.asc").rename("g.prj")
     assert "belongs to another file" in command(grid, 1)
+
+
+@pytest.mark.parametrize("code", [32633, 2263, 3035, 5070, 3031, 3413, 5041, 3395, 4258])
+def test_a_grid_mapping_has_the_parameters_of_its_system(rng, code):
+    X = rng.random((20, 2))
+    mapping = optrec.Regressor("lipschitz", noise="none").fit(X, X[:, 0]).grid(shape=3, crs=f"EPSG:{code}").crs.attrs
+    own = rasterio.CRS.from_epsg(code).to_dict()
+    if "lat_1" in own:
+        assert mapping["standard_parallel"] == pytest.approx([own["lat_1"], own["lat_2"]])
+    if "lat_ts" in own:
+        assert mapping["standard_parallel"] == pytest.approx(own["lat_ts"])
+    meridians = [value for key, value in mapping.items() if "longitude" in key and "prime" not in key]
+    assert np.ravel(meridians).tolist() == ([own.get("lon_0", 15)] if code != 4258 else [])
+    assert mapping["semi_major_axis"] == pytest.approx(6378137)

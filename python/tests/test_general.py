@@ -225,3 +225,15 @@ def test_a_class_of_a_table_is_drawn_on_its_mesh(inputs, rng, scratch):
     assert set(drawn) == set(model.predict(mesh))
     model.report("f.html")
     assert "cannot be shown" not in (scratch / "f.html").read_text().split("Where to measure next")[0]
+
+
+def test_besov_means_that_determine_another_leave_it_no_width():
+    means = [optrec.Functional.mean([0.1], [end]) for end in (0.3, 0.5)]
+    model = optrec.Regressor("besov:order=1.5,p=2,q=2", radius=30, noise="none", domain=(0, 1)).fit(means, [1, 2])
+    np.testing.assert_allclose(model.predict_interval([optrec.Functional.mean([0.3], [0.5])]), 3, atol=1e-4)
+
+
+def test_the_top_of_a_range_holds_a_convex_function_up():
+    """The chord from (0.5, 0.9) rises to at most 1 at the end of the domain: the function lies over its extension."""
+    model = optrec.Regressor("lipschitz", radius=5, noise="none", domain=(0, 1), convex=True, range=(0, 1))
+    np.testing.assert_allclose(model.fit([[0.5]], [0.9]).predict_interval([[0.4]]), [[0.88], [0.92]], atol=1e-6)

@@ -239,4 +239,4 @@ def test_a_part_with_no_rows_has_no_calibrated_bounds(rng):
 
 def test_a_range_caps_the_proved_half_width_on_a_polygon():
     model = optrec.Regressor("lipschitz", radius=5, noise="none", range=(0, 3), domain="polygon(0/0 4/0 0/4)")
-    assert model.fit([[1, 1]], [1]).plan(until=2.5).before["proved"] == pytest.approx(1.5)
+    assert model.fit([[1, 1]], [1]).plan(until=2.5).after["proved"] == pytest.approx(1.5)

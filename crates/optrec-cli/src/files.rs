@@ -4,9 +4,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use optrec::{Class, DateOrder, Decimal, Model, Models, Monitor, Notation};
+use optrec::{Class, DateOrder, Decimal, Model, Models, Monitor, Notation, Sites};
 use optrec_io::{
-    Encoding, Format, Header, Output, Queries, QueryBlock, ResultColumn, Separator, Table, TableOptions, TableWriter,
+    Encoding, Format, Header, Held, Output, Queries, QueryBlock, Rasters, ResultColumn, Separator, Table, TableOptions,
+    TableWriter,
 };
 
 use crate::print;
@@ -85,6 +86,20 @@ pub fn remark_on(table: &mut Table, path: &Path) {
     table.take_remarks().iter().for_each(|remark| print::remark(format_args!("{}: {remark}", path.display())));
 }
 
+/// The rasters that `--covariates` names, if it names any.
+pub fn rasters(named: &[String]) -> Result<Option<Rasters>> {
+    let mut rasters = Rasters::default();
+    named.iter().map(|text| Rasters::named(text)).try_for_each(|(name, path)| rasters.add(name, path).in_file(path))?;
+    Ok((!named.is_empty()).then_some(rasters))
+}
+
+/// The sites of all the rows of a table, as a model reads them.
+pub fn sites(path: &Path, flags: TableFlags, model: &Model) -> Result<Sites> {
+    let (mut held, sites) = Held::with_sites(table(path, flags)?, model).in_file(path)?;
+    remark_on(held.table(), path);
+    Ok(sites)
+}
+
 /// Opens a query, and does `work` on it.
 pub fn with_queries<T>(
     path: &Path,
@@ -92,7 +107,17 @@ pub fn with_queries<T>(
     models: &impl AsRef<[Model]>,
     work: impl FnOnce(&mut Queries) -> Result<T>,
 ) -> Result<T> {
-    let mut queries = Queries::new(table(path, flags)?, models).in_file(path)?;
+    on_queries(table(path, flags)?, path, models, work)
+}
+
+/// The same for a table that is open.
+pub fn on_queries<T>(
+    table: Table,
+    path: &Path,
+    models: &impl AsRef<[Model]>,
+    work: impl FnOnce(&mut Queries) -> Result<T>,
+) -> Result<T> {
+    let mut queries = Queries::new(table, models).in_file(path)?;
     let result = work(&mut queries);
     remark_on(queries.table(), path);
     result
@@ -113,6 +138,11 @@ pub fn write_results(
         let results = answer(block, monitor).map_err(|error| block.cells.locate(error)).in_file(query)?;
         writer.write(&block.cells, &results).in_file(path)
     })?;
+    finish(writer, path)
+}
+
+/// Completes a file of results.
+pub fn finish(writer: TableWriter<Output>, path: &Path) -> Result<()> {
     for (old, new) in writer.renamed() {
         print::remark(format_args!("the query's column {old:?} is written as {new:?}, since a result has that name"));
     }

@@ -1,7 +1,7 @@
 //! The flags that say what is known of the function and the noise.
 
 use clap::Args;
-use optrec::{Class, Domain, Loss, Noise, Outliers, Radius, Settings, Shape, Space, Transform, ValueRange};
+use optrec::{Class, Domain, Family, Loss, Noise, Outliers, Radius, Settings, Shape, Space, Transform, ValueRange};
 
 #[derive(Args)]
 pub struct Known {
@@ -68,6 +68,9 @@ pub struct Known {
     /// The scale to fit the target on: none, sqrt or log. The value stays the mean [default: chosen]
     #[arg(long, value_name = "SCALE")]
     transform: Option<Transform>,
+    /// The law of the target: gaussian, poisson for counts, or binomial for yes or no and for successes in trials [default: binomial if it is 0 or 1]
+    #[arg(long, value_name = "LAW")]
+    family: Option<Family>,
     /// The probability that bounds which are not guaranteed should hold with
     #[arg(long, value_name = "P", default_value_t = Settings::default().level)]
     level: f64,
@@ -92,11 +95,13 @@ impl Known {
             loss,
             outliers,
             transform,
+            family,
             level,
             seed,
         } = self;
         let (class, shape) = (Class::union(class)?, Shape { range, increasing, decreasing, convex, concave });
-        let settings = Settings { class, radius, noise, domain, shape, space, loss, outliers, transform, level, seed };
+        let settings =
+            Settings { class, radius, noise, domain, shape, space, loss, outliers, transform, family, level, seed };
         settings.check().map(|()| settings)
     }
 }

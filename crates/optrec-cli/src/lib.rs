@@ -41,6 +41,7 @@ struct Arguments {
 enum Command {
     Fit(Box<commands::fit::Fit>),
     Predict(commands::predict::Predict),
+    Simulate(commands::simulate::Simulate),
     Score(commands::score::Score),
     Show(commands::show::Show),
     Certify(commands::certify::Certify),
@@ -80,6 +81,7 @@ fn dispatch(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Fit(fit) => fit.run(),
         Command::Predict(predict) => predict.run(),
+        Command::Simulate(simulate) => simulate.run(),
         Command::Score(score) => score.run(),
         Command::Show(show) => show.run(),
         Command::Certify(certify) => certify.run(),

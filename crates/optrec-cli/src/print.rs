@@ -13,6 +13,12 @@ pub fn result(result: &(impl Display + Serialize), json: bool) -> anyhow::Result
     Ok(stdout.flush()?)
 }
 
+/// The same for the summaries of some models.
+pub fn summary(models: &optrec::Models, json: bool) -> anyhow::Result<()> {
+    let summaries = models.summary();
+    if json { result(&summaries, true) } else { result(&models.in_words(&summaries), false) }
+}
+
 /// A remark that cannot be written is no reason to fail.
 pub fn remark(text: impl Display) {
     _ = writeln!(io::stderr(), "note: {text}");

@@ -14,6 +14,9 @@ pub struct Results {
     /// Add the bounds' verdict on this limit (above, below or undecided), and chance_above if they are calibrated. With a class and bounded noise, predict adds holds_to
     #[arg(long, value_name = "T", conflicts_with = "no_bounds", allow_hyphen_values = true)]
     threshold: Option<f64>,
+    /// Widen the bounds to hold all of a row's targets at once, such as the whole of a curve
+    #[arg(long, conflicts_with = "no_bounds")]
+    joint: bool,
     /// Give the value only, which is quicker
     #[arg(long)]
     no_bounds: bool,
@@ -24,8 +27,8 @@ pub struct Results {
 
 impl Results {
     pub fn wanted(&self) -> optrec::Result<Wanted> {
-        let Self { interval, threshold, no_bounds, gradient } = *self;
-        let wanted = Wanted { bounds: !no_bounds, interval, gradient, threshold };
+        let Self { interval, threshold, joint, no_bounds, gradient } = *self;
+        let wanted = Wanted { bounds: !no_bounds, interval, gradient, threshold, joint };
         wanted.check().map(|()| wanted)
     }
 }
@@ -35,6 +38,7 @@ pub struct Tally<'a> {
     models: &'a Models,
     wanted: Wanted,
     headings: Vec<Heading>,
+    is_curve: bool,
     gaps: usize,
     unbounded: usize,
     /// For each model, how many sites lay beyond anything that its bounds were checked on.
@@ -49,6 +53,7 @@ impl<'a> Tally<'a> {
             models,
             wanted,
             headings: models.headings(wanted),
+            is_curve: models.modes().is_some(),
             gaps: 0,
             unbounded: 0,
             beyond: vec![0; models.len()],
@@ -67,7 +72,7 @@ impl<'a> Tally<'a> {
 
     /// Takes note of where they lie.
     pub fn add_sites(&mut self, asked: &Asked) -> optrec::Result<()> {
-        for (target, model) in self.models.iter().enumerate().filter(|_| self.wanted.bounds) {
+        for (target, model) in self.models.iter().enumerate().filter(|_| self.wanted.bounds && !self.is_curve) {
             self.beyond[target] += model.unchecked(asked.query(target, None).sites)?;
         }
         Ok(())
@@ -85,8 +90,17 @@ impl<'a> Tally<'a> {
 
     /// `noun` is what each result is for, and `cause` why some have none, if that needs saying.
     pub fn remark(&self, noun: &str, cause: Option<&str>) {
-        for (model, &is_unchecked) in self.models.iter().zip(&self.is_unchecked).filter(|_| self.wanted.bounds) {
-            let whose = format!("the bounds of {:?}", model.samples().target());
+        for (model, &is_unchecked) in self
+            .models
+            .iter()
+            .zip(&self.is_unchecked)
+            .take(self.models.modes().map_or(usize::MAX, |_| 1))
+            .filter(|_| self.wanted.bounds)
+        {
+            let whose = self.models.modes().map_or_else(
+                || format!("the bounds of {:?}", model.samples().target()),
+                |_| "the bounds of the curve".into(),
+            );
             match model.basis(self.wanted.interval.unwrap_or(model.default_interval())) {
                 _ if is_unchecked => print::remark(format_args!(
                     "{whose} are uncalibrated for kinds of measurement that the data do not hold"

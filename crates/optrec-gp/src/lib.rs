@@ -3,6 +3,7 @@
 //!
 //! A [`Process`] and some [`Pooled`] rows give a [`Posterior`], which a [`dense`] or a [`local`] solver computes. [`tune`]
 //! estimates the process. A [`likelihood`] turns rows that are not Gaussian into pseudo-observations that are.
+//! [`paths`] draws the error of kriging as a function.
 //!
 //! [optrec]: ../optrec/index.html
 
@@ -25,9 +26,11 @@ pub mod tune;
 
 pub mod likelihood;
 
+pub mod paths;
+
 pub use normal::{Marginal, Normal};
 pub use pooled::Pooled;
-pub use posterior::{Kriged, LeftOut, Posterior, Residual};
+pub use posterior::{Kriged, LeftOut, Posterior, Residual, Weights};
 pub use process::Process;
 
 /// Measured: up to this many sites, work that grows as their cube is as quick as its approximations.

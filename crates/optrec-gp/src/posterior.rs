@@ -2,6 +2,7 @@
 
 use optrec_core::data::{Samples, Sites};
 use optrec_core::function::Function;
+use optrec_core::kernel::sum::KernelSum;
 use optrec_core::{Monitor, Result};
 use optrec_dense::Matrix;
 
@@ -20,6 +21,14 @@ pub trait Posterior: Send + Sync {
     fn variances(&self, queries: &Sites) -> Result<Vec<f64>>;
 
     fn covariance(&self, queries: &Sites) -> Result<Matrix>;
+
+    /// The weight of each site in the mean at some points.
+    fn weights(&self, queries: &Sites) -> Result<Weights>;
+
+    /// The mean that other values at its sites would have, if it solves for all sites at once.
+    fn mean_of(&self, _values: &[f64]) -> Option<KernelSum> {
+        None
+    }
 
     fn mean(&self, seed: u64, monitor: Monitor) -> Result<Function> {
         Ok(self.krige(&[], seed, monitor)?.mean)
@@ -45,6 +54,13 @@ pub trait Posterior: Send + Sync {
         };
         residuals.iter().flat_map(of_site).collect()
     }
+}
+
+pub enum Weights {
+    /// A row for each site, and a column for each query.
+    Dense(Matrix),
+    /// For each query, the sites that it rests on and their weights.
+    Sparse(Vec<(Vec<usize>, Vec<f64>)>),
 }
 
 pub struct Kriged {

@@ -39,6 +39,16 @@ pub enum Object {
 }
 
 impl Object {
+    pub fn has_polygons(&self) -> bool {
+        match self {
+            Self::FeatureCollection { features: all } | Self::GeometryCollection { geometries: all } => {
+                all.iter().any(Self::has_polygons)
+            }
+            Self::Feature { geometry, .. } => geometry.as_deref().is_some_and(Self::has_polygons),
+            own => matches!(own, Self::MultiPolygon { .. } | Self::Polygon { .. }),
+        }
+    }
+
     pub fn polygons(self) -> Vec<Polygon> {
         let polygon = |rings: Rings| {
             rings

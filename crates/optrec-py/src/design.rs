@@ -7,6 +7,14 @@ use optrec::{
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
+use std::fmt::Display;
+use std::path::PathBuf;
+
+use optrec::grid::Mask;
+use optrec::{Constraint, Outcome, Search, Selection};
+use optrec_report::Study;
+use serde::Serialize;
+
 use crate::frame::{Parts, Table};
 use crate::model::Models;
 use crate::values::{self, Numbers, Report, parsed, parsed_if};
@@ -22,6 +30,26 @@ pub struct Asked {
     tables: (Option<Table>, Option<Table>, Option<Table>),
     domain: Option<String>,
     seed: u64,
+    #[pyo3(default)]
+    goal: Goal,
+}
+
+/// The flags of `optrec suggest` for another goal than narrow bounds, and whether to keep to the hull of the sites.
+#[derive(Default, FromPyObject)]
+#[pyo3(from_item_all)]
+struct Goal {
+    is_maximum: Option<bool>,
+    subject_to: Vec<String>,
+    whole: Vec<String>,
+    runs_left: Option<usize>,
+    threshold: Option<f64>,
+    is_in_hull: bool,
+}
+
+impl Goal {
+    fn search<'a>(&'a self, constraints: &'a [Constraint]) -> Search<'a> {
+        Search { is_maximum: self.is_maximum == Some(true), constraints, whole: &self.whole, runs_left: self.runs_left }
+    }
 }
 
 impl Asked {
@@ -71,9 +99,18 @@ pub fn suggest<'py>(
 ) -> PyResult<Suggested<'py>> {
     let (models, domain) = (models.0.clone(), parsed_if(py, asked.domain.as_deref())?);
     let suggestion = work::run(py, threads, move |stop| {
-        let model = models.of_target(target.as_deref())?;
+        let (goal, target) = (&asked.goal, target.as_deref());
+        let constraints = goal.subject_to.iter().map(|own| own.parse()).collect::<optrec::Result<Vec<_>>>()?;
+        let model = models.objective(target, &constraints)?;
+        let domain = if goal.is_in_hull { Some(Mask::Hull.domain(model)?) } else { domain };
         let read = |frame: &Frame| Ok(QueryReader::new(model).read(frame)?.query(0, None).sites.clone());
-        asked.answer(domain.as_ref(), read, |request| stop.watch(|monitor| model.suggest(request, monitor)))
+        asked.answer(domain.as_ref(), read, |request| {
+            stop.watch(|monitor| match (goal.is_maximum, goal.threshold) {
+                (Some(_), _) => models.seek(target, &request, goal.search(&constraints), monitor),
+                (None, Some(threshold)) => model.settle(threshold, &request, monitor),
+                (None, None) => model.suggest(request, monitor),
+            })
+        })
     })?;
     suggested(py, &suggestion)
 }
@@ -95,6 +132,67 @@ pub fn first_design<'py>(py: Python<'py>, parts: Parts, asked: Asked, threads: T
         )
     })?;
     suggested(py, &suggestion)
+}
+
+/// Sites that seek the least of the first outcome of some runs, where no other exceeds 0. The first table shows each input's
+/// type and labels, and the second has the runs.
+#[pyfunction]
+pub fn seek<'py>(
+    py: Python<'py>,
+    tables: (Table, Table),
+    outcomes: Vec<Numbers>,
+    asked: Asked,
+    threads: Threads,
+) -> PyResult<Suggested<'py>> {
+    let domain: Option<Domain> = parsed_if(py, asked.domain.as_deref())?;
+    let suggestion = work::run(py, threads, move |stop| {
+        let survey = Survey::of_table(
+            &tables.0.0,
+            &Selection { inputs: Some(tables.0.0.names().into()), ..Selection::default() },
+        )?;
+        let sites = survey.read(&tables.1.0)?;
+        let all = Vec::from_iter(outcomes.into_iter().map(|own| Outcome { sites: sites.clone(), values: own.0 }));
+        let seek = |request: Request| {
+            stop.watch(|monitor| survey.seek(&all[0], &all[1..], &request, asked.goal.search(&[]), monitor))
+        };
+        asked.answer(domain.as_ref(), |frame| survey.read(frame), seek)
+    })?;
+    suggested(py, &suggestion)
+}
+
+/// Whether each of some values marks a run that failed.
+#[pyfunction]
+pub fn failures(values: Numbers) -> Vec<bool> {
+    Outcome::failures(&values.0)
+}
+
+/// What `optrec study variogram`, `sensitivity` or `propagate` prints, given that word, the target and the threshold. Its picture
+/// goes to `plot`.
+#[pyfunction]
+pub fn study_model<'py>(
+    py: Python<'py>,
+    models: &Models,
+    study: (String, Option<String>, Option<f64>),
+    measure: Option<Table>,
+    plot: Option<PathBuf>,
+    threads: Threads,
+) -> PyResult<Report<'py>> {
+    let (models, (name, target, threshold)) = (models.0.clone(), study);
+    let (fields, words, page) = work::run(py, threads, move |stop| {
+        let model = models.of_target(target.as_deref())?;
+        let asked = measure.map(|table| QueryReader::new(model).read(&table.0)).transpose()?;
+        let sites = asked.as_ref().map(|asked| asked.query(0, None).sites);
+        fn shown(result: &(impl Serialize + Display), study: Study) -> (serde_json::Value, String, String) {
+            (serde_json::to_value(result).unwrap_or_default(), result.to_string(), optrec_report::study_page(study))
+        }
+        stop.watch(|monitor| match &*name {
+            "variogram" => model.variogram().map(|own| shown(&own, Study::Variogram(&own))),
+            "sensitivity" => model.sensitivity(sites, monitor).map(|own| shown(&own, Study::Sensitivity(&own))),
+            _ => model.propagate(sites, threshold, monitor).map(|own| shown(&own, Study::Propagation(&own))),
+        })
+    })?;
+    plot.map(|path| crate::outputs::write_text(py, &path, &page)).transpose()?;
+    Ok((pythonize::pythonize(py, &fields)?, words))
 }
 
 /// The fields of a [`WidthsStudy`], from a dictionary.

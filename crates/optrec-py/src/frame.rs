@@ -68,8 +68,12 @@ pub struct Parts {
     targets: Vec<String>,
     inputs: Option<Vec<String>>,
     levels: Option<String>,
+    #[pyo3(default)]
+    exposure: Option<String>,
     lonlat: Option<[String; 2]>,
     categories: Vec<String>,
+    #[pyo3(default)]
+    periodic: Vec<(String, f64)>,
     #[pyo3(default)]
     group: Vec<String>,
     #[pyo3(default)]
@@ -106,9 +110,21 @@ impl Parts {
 
 impl From<Parts> for Selection {
     fn from(
-        Parts { targets, inputs, levels, lonlat, categories, group, forecast, splits, functions: _ }: Parts,
+        Parts {
+            targets,
+            inputs,
+            levels,
+            exposure,
+            lonlat,
+            categories,
+            periodic,
+            group,
+            forecast,
+            splits,
+            functions: _,
+        }: Parts,
     ) -> Self {
         let splits = splits.into_iter().map(|marks| marks.0.into()).collect();
-        Self { targets, inputs, levels, lonlat, categories, group, forecast, splits }
+        Self { targets, inputs, levels, exposure, lonlat, categories, periodic, group, forecast, splits }
     }
 }

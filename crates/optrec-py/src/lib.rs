@@ -7,6 +7,7 @@ mod errors;
 mod frame;
 mod model;
 mod outputs;
+mod quick;
 mod regions;
 mod values;
 mod work;
@@ -23,11 +24,13 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::design::{first_design, study_learning, study_widths, suggest};
+    use crate::design::{failures, first_design, seek, study_learning, study_model, study_widths, suggest};
     #[pymodule_export]
     use crate::model::Models;
     #[pymodule_export]
-    use crate::outputs::{export, grid, judge, picture, write_grid, write_report};
+    use crate::outputs::{export, grid, judge, over_zones, picture, write_grid, write_report};
+    #[pymodule_export]
+    use crate::quick::Quick;
     #[pymodule_export]
     use crate::regions::Regions;
     use crate::values;

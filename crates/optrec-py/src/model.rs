@@ -4,6 +4,7 @@ use std::io::Cursor;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use optrec::Repeats;
 use optrec::{Frame, Interval, Model, PerTarget, Predictions, Query, Scorer, Sites, memory};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -66,7 +67,18 @@ impl Models {
 
     fn summary<'py>(&self, py: Python<'py>) -> PyResult<Report<'py>> {
         let models = self.0.clone();
-        values::report(py, &work::alone(py, move || models.summary())?)
+        let (summaries, words) = work::alone(py, move || {
+            let summaries = models.summary();
+            let words = models.in_words(&summaries);
+            (summaries, words)
+        })?;
+        Ok((pythonize(py, &summaries)?, words))
+    }
+
+    /// The models with the rows of this table too.
+    fn updated(&self, py: Python, table: Table, threads: Threads) -> PyResult<Self> {
+        let models = self.0.clone();
+        work::run(py, threads, move |stop| Ok(Self(stop.watch(|monitor| models.updated(&table.0, monitor))?.into())))
     }
 
     /// How the columns of the data were read.
@@ -104,16 +116,26 @@ impl Models {
         work::alone(py, move || reader.read(&query.0).map(|_| reader.new_labels()))?.map_err(|error| error.raise(py))
     }
 
-    fn values(&self, py: Python, query: Table, threads: Threads) -> PyResult<Vec<Vec<Numbers>>> {
+    fn values(&self, py: Python, query: Table, threads: Threads) -> PyResult<Vec<Numbers>> {
+        let models = self.0.clone();
+        if models.modes().is_some() {
+            return work::run(py, threads, move |_| {
+                Ok(models.values(&models.read(&query.0)?)?.into_iter().map(Numbers).collect())
+            });
+        }
         self.ask(py, query, threads, |model, Asking { query, stop, .. }| {
-            in_blocks(query.sites, stop, |block| Ok(vec![model.values(block)?]))
+            let mut columns = in_blocks(query.sites, stop, |block| Ok(vec![model.values(block)?]))?;
+            model.exposed(&query, columns.remove(0).0).map(Numbers)
         })
     }
 
     /// A column for each input that has a slope.
     fn slopes(&self, py: Python, query: Table, threads: Threads) -> PyResult<Vec<Vec<Numbers>>> {
         self.ask(py, query, threads, |model, Asking { query, stop, .. }| {
-            in_blocks(query.sites, stop, |block| model.slopes(block))
+            in_blocks(query.sites, stop, |block| model.slopes(block))?
+                .into_iter()
+                .map(|own| model.exposed(&query, own.0).map(Numbers))
+                .collect()
         })
     }
 
@@ -123,13 +145,43 @@ impl Models {
         py: Python,
         query: Table,
         interval: Option<&str>,
+        joint: bool,
         threads: Threads,
     ) -> PyResult<Vec<[Numbers; 3]>> {
+        let (models, interval) = (self.0.clone(), values::parsed_if(py, interval)?);
+        work::run(py, threads, move |stop| {
+            let mut all = stop.watch(|monitor| models.predictions(&models.read(&query.0)?, interval, monitor))?;
+            if joint {
+                models.make_joint(&mut all);
+            }
+            Ok(all
+                .into_iter()
+                .map(|Predictions { value, lower, upper, .. }| [value, lower, upper].map(Numbers))
+                .collect())
+        })
+    }
+
+    /// A column for each draw.
+    fn draws(
+        &self,
+        py: Python,
+        query: Table,
+        draws: (usize, u64),
+        interval: Option<&str>,
+        threads: Threads,
+    ) -> PyResult<Vec<Vec<Numbers>>> {
         let interval = values::parsed_if(py, interval)?;
         self.ask(py, query, threads, move |model, Asking { query, stop, .. }| {
-            let predicted = stop.watch(|monitor| model.predict_with(Query { interval, ..query }, monitor));
-            predicted.map(|Predictions { value, lower, upper, .. }| [value, lower, upper].map(Numbers))
+            let simulation = model.simulation(draws.0, draws.1)?;
+            let all =
+                stop.watch(|monitor| simulation.draws(Query { interval, ..query }, &mut Repeats::default(), monitor))?;
+            Ok(all.into_iter().map(Numbers).collect())
         })
+    }
+
+    /// The correlations of the function's errors, row after row.
+    fn correlations(&self, py: Python, query: Table, threads: Threads) -> PyResult<Vec<Numbers>> {
+        self.ask(py, query, threads, |model, Asking { query, .. }| model.correlations(query.sites).map(Numbers))
     }
 
     /// The scores on a table that holds the targets too.

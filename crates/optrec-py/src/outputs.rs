@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use optrec::Wanted;
+use optrec::Zones;
 use optrec::grid::{Grid, GridSpec, Mask, Unit};
+use optrec_io::Rasters;
 use optrec_io::{Crs, Description, Output, Raster, RasterOptions};
 use optrec_report::{Picture, Sources, Test};
 use pyo3::prelude::*;
@@ -26,6 +28,8 @@ pub struct Request {
     at: Vec<(String, String)>,
     mask: Option<PathBuf>,
     geojson: Option<String>,
+    covariates: Vec<(Option<String>, PathBuf)>,
+    draws: Option<(usize, u64)>,
     crs: Option<String>,
     band: Option<String>,
     target: Option<String>,
@@ -36,8 +40,15 @@ pub struct Request {
 }
 
 impl Request {
-    fn read(self, py: Python, models: &optrec::Models) -> PyResult<(optrec::Models, GridSpec, RasterOptions)> {
-        let Self { axes, shape, step, at, band, threshold, bounds, gradient, .. } = self;
+    /// `path` is the file that the grid is for.
+    fn read(
+        self,
+        py: Python,
+        models: &optrec::Models,
+        path: &Path,
+    ) -> PyResult<(optrec::Models, GridSpec, RasterOptions)> {
+        let Self { axes, shape, step, at, band, draws, threshold, bounds, gradient, .. } = self;
+        let rasters = rasters(py, self.covariates)?;
         let mask: Option<Mask> = match (&self.mask, &self.geojson) {
             (None, None) => None,
             (path, text) => {
@@ -47,13 +58,70 @@ impl Request {
                 Some(work::alone(py, read)?.map_err(|error| in_file(py, error, path.as_deref()))?)
             }
         };
-        let wanted = Wanted { bounds, interval: values::parsed_if(py, self.interval.as_deref())?, gradient, threshold };
+        let wanted = Wanted {
+            bounds,
+            interval: values::parsed_if(py, self.interval.as_deref())?,
+            gradient,
+            threshold,
+            joint: false,
+        };
+        let options = RasterOptions { wanted, crs: values::parsed_if(py, self.crs.as_deref())?, band };
+        let options = options.beside(rasters.as_ref(), path).map_err(|error| error.raise(py))?;
+        let covariates = rasters.map(|own| std::sync::Arc::new(own) as _);
         Ok((
             models.narrowed(self.target.as_deref()).map_err(|error| error.raise(py))?,
-            GridSpec { axes, shape, step, domain: values::parsed_if(py, self.domain.as_deref())?, at, mask },
-            RasterOptions { wanted, crs: values::parsed_if(py, self.crs.as_deref())?, band },
+            GridSpec {
+                axes,
+                shape,
+                step,
+                domain: values::parsed_if(py, self.domain.as_deref())?,
+                at,
+                mask,
+                covariates,
+                draws,
+            },
+            options,
         ))
     }
+}
+
+/// Some rasters, each with the name of its band if that is given.
+fn rasters(py: Python, named: Vec<(Option<String>, PathBuf)>) -> PyResult<Option<Rasters>> {
+    let mut all = None::<Rasters>;
+    for (name, path) in named {
+        py.detach(|| all.get_or_insert_default().add(name.as_deref(), &path))
+            .map_err(|error| in_file(py, error, Some(&path)))?;
+    }
+    Ok(all)
+}
+
+/// The name and the numbers of each result for the zones of some GeoJSON.
+#[pyfunction]
+pub fn over_zones(
+    py: Python,
+    models: &Models,
+    geojson: String,
+    threshold: Option<f64>,
+    covariates: Vec<(Option<String>, PathBuf)>,
+    threads: Threads,
+) -> PyResult<Vec<(String, Numbers)>> {
+    let (models, rasters) = (models.0.clone(), rasters(py, covariates)?);
+    let read = work::alone(py, move || {
+        let mut table = optrec_io::Table::from_reader(std::io::Cursor::new(geojson), &Default::default())?;
+        let shapes = table.take_zones().ok_or_else(|| optrec::Error::Shape("this GeoJSON has no polygon".into()))?;
+        Ok((shapes, optrec_io::Held::new(table)?.frame()?))
+    });
+    let (shapes, properties) = read?.map_err(|error| in_file(py, error, None))?;
+    work::run(py, threads, move |stop| {
+        let zones = Zones {
+            shapes: &shapes,
+            properties: &properties,
+            covariates: rasters.as_ref().map(|own| own as _),
+            threshold,
+        };
+        let columns = stop.watch(|monitor| models.over_zones(zones, monitor))?;
+        Ok(models.zone_headings(threshold.is_some()).into_iter().zip(columns.into_iter().map(Numbers)).collect())
+    })
 }
 
 /// The verdicts of each target as codes, and its chances if it has any.
@@ -69,8 +137,12 @@ pub fn judge(
     let interval = values::parsed_if(py, interval)?;
     models.ask(py, query, threads, move |model, asking| {
         let query = optrec::Query { interval, ..asking.query };
+        model.check_order()?;
         let predicted = asking.stop.watch(|monitor| model.predict_with(query, monitor))?;
-        Ok((Numbers(predicted.verdicts(threshold)), model.chances_above(&predicted, threshold).map(Numbers)))
+        Ok((
+            Numbers(predicted.verdicts(threshold)),
+            asking.stop.watch(|monitor| model.chances_at(query, &predicted, threshold, monitor))?.map(Numbers),
+        ))
     })
 }
 
@@ -85,10 +157,10 @@ pub fn grid<'py>(
     request: Request,
     threads: Threads,
 ) -> PyResult<(Bound<'py, PyAny>, Vec<Nodes>, Vec<Numbers>)> {
-    let (models, spec, RasterOptions { wanted, crs, .. }) = request.read(py, &models.0)?;
+    let (models, spec, RasterOptions { wanted, crs, .. }) = request.read(py, &models.0, Path::new("grid.nc"))?;
     let (description, nodes, bands) = work::run(py, threads, move |stop| {
         let grid = Grid::new(&models, &spec)?;
-        let description = Description::new(&grid, &models.headings(wanted), wanted, Crs::of(&grid, crs)?);
+        let description = Description::new(&grid, &grid.headings(wanted), wanted, Crs::of(&grid, crs)?);
         let nodes = grid.axes().iter().enumerate().map(|(axis, along)| {
             (Numbers((0..along.count).map(|index| grid.coordinate(axis, index)).collect()), along.unit == Unit::Days)
         });
@@ -106,7 +178,7 @@ pub fn write_grid(
     request: Request,
     threads: Threads,
 ) -> PyResult<Vec<String>> {
-    let ((models, spec, options), place) = (request.read(py, &models.0)?, path.clone());
+    let ((models, spec, options), place) = (request.read(py, &models.0, &path)?, path.clone());
     let written = work::run(py, threads, move |stop| {
         let grid = Grid::new(&models, &spec)?;
         let raster = Raster::new(&grid, &place, &options)?;
@@ -160,6 +232,6 @@ pub fn export(
     write_text(py, &path, &code?)
 }
 
-fn write_text(py: Python, path: &Path, text: &str) -> PyResult<()> {
+pub fn write_text(py: Python, path: &Path, text: &str) -> PyResult<()> {
     py.detach(|| Output::save(path, text)).map_err(|error| in_file(py, error.into(), Some(path)))
 }

@@ -21,6 +21,16 @@ pub fn commands(models: &Models, sources: &Sources) -> String {
     add("inputs", &schema.columns());
     add("categories", &columns(|input| matches!(input, Input::Category { .. })));
     add("lonlat", &columns(|input| matches!(input, Input::Place { .. })));
+    let inputs = schema.inputs().iter().filter_map(|input| match input {
+        Input::Cycle { name, period } => Some(format!("{name}={period}")),
+        _ => None,
+    });
+    let targets = models
+        .iter()
+        .map(|model| model.samples())
+        .filter_map(|own| Some(format!("{}={}", own.target(), own.schema().period?)));
+    add("periodic", &Vec::from_iter(inputs.chain(targets)));
+    add("exposure", schema.exposure.as_slice());
     add("kind", &Vec::from_iter(schema.kind().map(String::from)));
     match models[0].samples().holdout() {
         Some(Holdout::Groups { columns, .. }) => add("group", columns),
@@ -34,6 +44,9 @@ pub fn commands(models: &Models, sources: &Sources) -> String {
 
     let mut stated = models[0].settings().clone();
     stated.domain.take_if(|_| Slice::typical(&models[0]).has_domain_of(models[0].samples().sites()));
+    if schema.exposure.is_some() {
+        stated.noise = optrec::Noise::Auto;
+    }
     flags.extend(settings(&stated));
     let model = match sources.model.as_deref().unwrap_or("model.optrec") {
         like_flag if like_flag.starts_with('-') => word(&format!("./{like_flag}")),

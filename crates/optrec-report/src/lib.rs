@@ -9,9 +9,11 @@ mod command;
 mod figures;
 mod page;
 mod picture;
+mod studies;
 mod ticks;
 mod trials;
 mod words;
 
-pub use page::{Sources, Test, page};
+pub use page::{Sources, Test, page, study_page};
 pub use picture::{Curve, Map, Picture, Sheet};
+pub use studies::Study;

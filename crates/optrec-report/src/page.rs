@@ -1,7 +1,7 @@
 //! The report's words, and the order of its parts.
 
 use askama::Template;
-use optrec::grid::{Slice, Unit};
+use optrec::grid::{Grid, GridSpec, Slice, Unit, is_map};
 use optrec::text::{Digits, counted, listed, paragraphs, percent};
 use optrec::{
     Basis, Error, Interval, Model, Models, Monitor, Norm, Result, Scorer, Scores, Sites, Suggestion, Summary, Trial,
@@ -10,10 +10,13 @@ use optrec::{
 
 use crate::figures::{self, Figure};
 use crate::picture::{along, varying};
+use crate::studies::Study;
 use crate::words::{bounds_in_words, brief, share_held};
 use crate::{Curve, Picture, command, trials};
 
 const SUGGESTED: usize = 5;
+/// The points of a curve that get an article.
+const POINTS: usize = 4;
 /// The most suspect rows that are listed, and the most input columns that are given with them or in the title.
 const MOST_SUSPECTS: usize = 15;
 const MOST_COLUMNS: usize = 8;
@@ -76,6 +79,8 @@ enum Part {
     /// The headings, then the rows.
     Table(Vec<Vec<String>>),
     Figure(Figure),
+    /// Text whose columns line up.
+    Printed(String),
 }
 
 /// The report as HTML. `tests` is empty, or has an entry for each target. Its size does not grow with the rows.
@@ -83,17 +88,33 @@ enum Part {
 /// # Errors
 /// [`Error::Cancelled`] if the monitor stops the work. A part that the model cannot give is replaced by the reason.
 pub fn page(models: &Models, tests: &[Test], sources: &Sources, monitor: Monitor) -> Result<String> {
-    let articles = models
-        .iter()
-        .enumerate()
-        .map(|(target, model)| Author { model, summary: model.summary(), test: tests.get(target), monitor }.article());
+    let stride = models.modes().map_or(1, |_| models.len().div_ceil(POINTS));
+    let articles =
+        models.iter().enumerate().skip(stride / 2).step_by(stride).map(|(target, model)| {
+            Author { model, summary: model.summary(), test: tests.get(target), monitor }.article()
+        });
     let page = Page {
-        title: listed(&models.targets()),
+        title: models.modes().map_or_else(|| listed(&models.targets()), |_| counted(models.len(), "target")),
         articles: articles.collect::<Result<_>>()?,
         commands: command::commands(models, sources),
         version: env!("CARGO_PKG_VERSION"),
     };
     Ok(page.to_string())
+}
+
+/// The picture of a study as HTML, above its figures.
+pub fn study_page(study: Study) -> String {
+    let (target, title, words) = study.words();
+    let parts = study.figures().into_iter().map(Part::Figure).chain([Part::Printed(words)]).collect();
+    let article = Article {
+        target: target.clone(),
+        inputs: String::new(),
+        facts: Vec::new(),
+        promise: String::new(),
+        sections: vec![Section { title, parts }],
+    };
+    Page { title: target, articles: vec![article], commands: String::new(), version: env!("CARGO_PKG_VERSION") }
+        .to_string()
 }
 
 struct Author<'a> {
@@ -114,6 +135,15 @@ impl Author<'_> {
             section("Suspect rows", self.suspects())?,
             section("Where to measure next", next.clone().map(|next| self.suggestions(&next)))?,
         ];
+        if let Some(variogram) = model.variogram().ok().filter(|own| self.is_map(&own.axes)) {
+            sections.insert(
+                1,
+                Section {
+                    title: "Variogram",
+                    parts: Study::Variogram(&variogram).figures().into_iter().map(Part::Figure).collect(),
+                },
+            );
+        }
         if model.settings().is_proved() {
             sections.insert(1, section("Certificate", self.certificate())?);
         }
@@ -128,6 +158,13 @@ impl Author<'_> {
             promise: promise.iter().map(|(_, words)| format!("The bounds are {words}")).collect(),
             sections,
         })
+    }
+
+    /// Whether some inputs are likely to be places.
+    fn is_map(&self, axes: &[String]) -> bool {
+        let models = Models::from(self.model.clone());
+        let grid = Grid::new(&models, &GridSpec { axes: axes.into(), shape: vec![2], ..GridSpec::default() });
+        grid.is_ok_and(|grid| matches!(grid.axes(), [east, north] if is_map(east, north)))
     }
 
     fn facts(&self) -> Vec<(String, String)> {

@@ -1,7 +1,7 @@
 //! The main picture of a model: its curve, its maps, or the effect of each input.
 
 use optrec::grid::{Axis, Grid, GridSpec, Slice, Unit, is_map};
-use optrec::{Error, Input, Kind, Model, Models, Monitor, Predictions, Result, Sites, Wanted};
+use optrec::{Error, Family, Input, Interval, Kind, Model, Models, Monitor, Predictions, Query, Result, Sites, Wanted};
 use serde::Serialize;
 
 use crate::words::bounds_in_words;
@@ -109,7 +109,7 @@ impl Picture {
 
         let strength = |&column: &usize| {
             let [low, high] =
-                extent(model.values(&along(model, &slice, column, &steps(model, &slice, column, 41))?)?);
+                extent(model.unwrapped_values(&along(model, &slice, column, &steps(model, &slice, column, 41))?)?);
             Ok((high - low, column))
         };
         let mut ranked = varying.iter().map(strength).collect::<Result<Vec<_>>>()?;
@@ -121,7 +121,7 @@ impl Picture {
         let curves = curves.collect::<Result<Vec<_>>>()?;
         Ok(Self {
             target: model.samples().target().into(),
-            bounds: bounds_in_words(model, model.default_interval()),
+            bounds: bounds_in_words(model, shown_interval(model)),
             omitted: varying.len() - curves.len(),
             held: if count > 1 && !curves.is_empty() { slice.held(&[]) } else { Vec::new() },
             range: range_of(&curves),
@@ -129,6 +129,11 @@ impl Picture {
             curves,
         })
     }
+}
+
+/// The bounds of one count or one trial would show little, so a picture has those of their rate.
+fn shown_interval(model: &Model) -> Interval {
+    if model.family() == Family::Gaussian { model.default_interval() } else { Interval::Function }
 }
 
 /// The columns that the domain gives room to vary.
@@ -190,7 +195,7 @@ pub fn along(model: &Model, slice: &Slice, column: usize, values: &[f64]) -> Res
 impl Curve {
     pub(crate) fn of(model: &Model, slice: &Slice, column: usize, nodes: usize, monitor: Monitor) -> Result<Self> {
         let (samples, schema) = (model.samples(), model.samples().schema());
-        let sample = |row: usize| [slice.values_of(samples.sites().get(row))[column], samples.values()[row]];
+        let sample = |row: usize| [slice.values_of(samples.sites().get(row))[column], samples.shown_value(row)];
         // A mean lies near the curve at its centre, but a slope is in other units.
         let is_level = |&row: &usize| !matches!(samples.sites().kind(row), Some(Kind::Slope(_)) | None);
         let mut points = Vec::from_iter(thinned(samples.len()).filter(is_level).map(sample));
@@ -210,8 +215,10 @@ impl Curve {
             x.sort_by(f64::total_cmp);
             x.dedup();
         }
-        let Predictions { value, lower, upper, .. } =
-            model.predict_with((&along(model, slice, column, &x)?).into(), monitor)?;
+        let Predictions { value, lower, upper, .. } = model.predict_with(
+            Query { interval: Some(shown_interval(model)), ..(&along(model, slice, column, &x)?).into() },
+            monitor,
+        )?;
         let x = if labels.is_empty() { x } else { (0..labels.len()).map(|place| place as f64).collect() };
         let (name, unit) = (schema.columns().swap_remove(column), Unit::of(schema, column));
         Ok(Self { name, unit, labels, x, value, lower, upper, samples: points, is_whole })
@@ -234,11 +241,16 @@ impl Map {
         let [fine, coarse] = [VALUE_NODES, model.effort()?.clamp(150, WIDTH_NODES)]
             .map(|nodes| grid.with_nodes(|axis| (nodes as f64 * [aspect.recip(), aspect][axis]).sqrt() as usize));
         let value = results(&fine, Wanted::default(), monitor)?.swap_remove(0);
-        let bounds = results(&coarse, Wanted { bounds: true, ..Wanted::default() }, monitor)?;
+        let bounds = results(
+            &coarse,
+            Wanted { bounds: true, interval: Some(shown_interval(model)), ..Wanted::default() },
+            monitor,
+        )?;
         let half_width = bounds[1].iter().zip(&bounds[2]).map(|(lower, upper)| (upper - lower) / 2.0).collect();
 
         let sites = thinned(samples.len()).map(|row| grid.place(samples.sites().get(row))).map(|at| [at[0], at[1]]);
-        let (mut value, [least, most]) = (sheet(fine, value), extent(samples.values().iter().copied()));
+        let (mut value, [least, most]) =
+            (sheet(fine, value), extent((0..samples.len()).map(|row| samples.shown_value(row))));
         // A wild guess in a corner without data must not take the colours from the part that has some.
         let [low, high] = value.range;
         if (1e-3..0.8).contains(&((high.min(most) - low.max(least)) / (high - low))) {

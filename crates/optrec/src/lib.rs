@@ -63,6 +63,9 @@
 //! | Say what is known | [`Settings`]: [`Class`], [`Radius`], [`Noise`], [`Shape`], [`Domain`] |
 //! | Fit | [`fit`]; [`fit_with`] to follow or stop it; [`fit_each`] for several targets |
 //! | Predict, with bounds | [`Model::predict`], [`Predictions`]; [`grid`] for maps |
+//! | Ask about many places at once | [`Model::simulation`], [`Models::over_zones`], [`Model::variogram`] |
+//! | Decide | [`Models::seek`], [`Model::settle`], [`Model::sensitivity`], [`Model::propagate`] |
+//! | Add rows | [`Models::updated`] |
 //! | Judge a fit | [`Model::summary`], [`Model::score`] |
 //! | Bound the error everywhere | [`Model::certify`], [`Certificate`] |
 //! | Choose the next sites | [`Model::suggest`], [`Request`]; [`Survey`] before there are any |
@@ -83,6 +86,8 @@ mod learn;
 
 pub mod grid;
 
+mod zones;
+
 mod certify;
 
 mod export;
@@ -98,11 +103,11 @@ pub mod cookbook;
 
 pub use certify::{AtRadius, Certificate, Inflated, Norm, Witnesses};
 pub use describe::{Reading, Summary};
-pub use design::{Amount, Forecast, HalfWidth, Request, Suggestion, Survey};
+pub use design::{Amount, Constraint, Forecast, HalfWidth, Outcome, Outlook, Request, Search, Suggestion, Survey};
 pub use learn::{Feature, SupportRow, SupportTable, Treatment, fit, fit_each, fit_with, support_table};
 pub use model::{
-    Asked, Basis, Heading, Interval, Model, Models, PerTarget, Predictions, Quantity, Query, QueryReader, Scorer,
-    Scores, Trial, Verdict, Wanted,
+    Asked, Basis, Heading, Interval, MOST_DRAWS, Model, Models, PerTarget, Predictions, Quantity, Query, QueryReader,
+    Repeats, Scorer, Scores, Simulation, Trial, Verdict, Wanted,
 };
 #[doc(inline)]
 pub use optrec_core::data::{
@@ -111,20 +116,26 @@ pub use optrec_core::data::{
 };
 #[doc(inline)]
 pub use optrec_core::spec::{
-    Besov, Class, Generator, LeastSquares, Level, Loss, Matern, Member, Mix, Network, Noise, Outliers, OwnClass,
-    OwnFunction, Radius, Settings, Shape, Smoothness, Snapshots, Sobolev, Space, Terms, Transform, Trend, ValueRange,
+    Besov, Class, Family, Generator, LeastSquares, Level, Loss, Matern, Member, Mix, Network, Noise, Outliers,
+    OwnClass, OwnFunction, Radius, Settings, Shape, Smoothness, Snapshots, Sobolev, Space, Terms, Transform, Trend,
+    ValueRange,
 };
 #[doc(inline)]
 pub use optrec_core::{Error, Monitor, Progress, Result, memory, text};
 #[doc(inline)]
 pub use optrec_prove::{penalty::Solve, variation::Exactness};
-pub use study::{Learning, LearningStudy, Measurements, Widths, WidthsStudy};
+pub use study::{
+    Direction, Learning, LearningStudy, Measurements, Propagation, Sensitivity, Variogram, Widths, WidthsStudy,
+};
+pub use zones::Zones;
 
 // What only optrec's own crates need.
 #[doc(hidden)]
 pub use design::MOST_SUGGESTED;
 #[doc(hidden)]
 pub use learn::{Piece, Regions};
+#[doc(hidden)]
+pub use optrec_dense::serially;
 
 #[doc(hidden)]
 pub use optrec_core::data::{

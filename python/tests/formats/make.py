@@ -62,6 +62,9 @@ def problems():
     model = Regressor(lonlat=("lon", "lat"), group="well")
     yield "inputs", model, X, np.sin(X.lon / 9).round(3), X[:3].to_dict("list")
 
+    model = Regressor("matern", periodic={"hour": 24, "y": 360})
+    yield "cycles", model, pd.DataFrame({"hour": k}), (40 * np.sin(k / 4)).round() % 360, {"hour": [0.5, 23.5, 30]}
+
     X = pd.DataFrame({"a": rng.random(120).round(2), "b": rng.random(120).round(2), "shop": list(range(30)) * 4})
     y = (np.floor(3 * X.a) + X.b + np.sin(X.shop) + 0.1 * rng.normal(size=120)).round(2)
     X.loc[::5, "b"] = np.nan

@@ -8,7 +8,6 @@ use optrec::Norm;
 use crate::files::{self, InFile, TableFlags};
 use crate::print;
 use crate::progress::Line;
-use optrec_io::Held;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -53,12 +52,7 @@ impl Certify {
     pub fn run(self) -> anyhow::Result<()> {
         let models = files::models(&self.model)?;
         let model = models.of_target(self.measure.target.as_deref()).in_file(&self.model)?;
-        let read = |path: &PathBuf| {
-            let (mut held, sites) = Held::with_sites(files::table(path, self.table.clone())?, model).in_file(path)?;
-            files::remark_on(held.table(), path);
-            anyhow::Ok(sites)
-        };
-        let rows = self.rows.as_ref().map(read).transpose()?;
+        let rows = self.rows.as_ref().map(|path| files::sites(path, self.table.clone(), model)).transpose()?;
         let certificate =
             Line::new().watch(|monitor| model.certify_over(rows.as_ref(), self.measure.norm, &self.inflate, monitor));
         print::result(&certificate.in_file(&self.model)?, self.json)

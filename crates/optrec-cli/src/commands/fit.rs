@@ -52,6 +52,6 @@ impl Fit {
         let (samples, settings) = self.problem.read(&self.data, self.table)?;
         let models = Line::new().watch(|monitor| optrec::fit_each(samples, &settings, monitor))?;
         optrec_io::save(&models, &self.output).in_file(&self.output)?;
-        print::result(&models.summary(), self.json)
+        print::summary(&models, self.json)
     }
 }

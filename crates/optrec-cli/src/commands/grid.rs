@@ -1,12 +1,13 @@
 //! `optrec grid`
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::Args;
-use optrec::Domain;
 use optrec::grid::GridSpec;
 use optrec::text::{Exact, listed};
-use optrec_io::{Crs, Raster, RasterOptions, Remarks};
+use optrec::{Domain, Wanted};
+use optrec_io::{Crs, Raster, RasterOptions, Rasters, Remarks};
 
 use crate::files::{self, InFile};
 use crate::print;
@@ -18,7 +19,8 @@ Examples:
   optrec grid f.optrec -o map.tif --step 10 --crs EPSG:32633   Value and bounds for a GIS, every 10 m
   optrec grid f.optrec -o map.png --shape 300x200 --mask hull  A picture of the value where there are data
   optrec grid f.optrec -o limit.asc --threshold 50             1 where surely above 50, -1 below, 0 undecided
-  optrec grid f.optrec -o slice.nc --axes x,z --at y=40        A slice through a model of more inputs";
+  optrec grid f.optrec -o slice.nc --axes x,z --at y=40        A slice through a model of more inputs
+  optrec grid f.optrec -o map.tif --covariates height=dem.tif  A map on the cells of a raster, which gives an input";
 
 /// Write the value and its bounds on a regular grid, north up
 #[derive(Args)]
@@ -47,7 +49,16 @@ pub struct Grid {
     /// Blank what lies outside the convex hull of the sites, or the polygons of a GeoJSON file
     #[arg(long, value_name = "hull|FILE")]
     mask: Option<PathBuf>,
-    /// The coordinate system that the axes are in [default: EPSG:4326 for longitude and latitude]
+    /// A GeoTIFF or ESRI ASCII raster, whose bands give the inputs of their names. The first gives the grid. NAME=FILE names a band. Repeatable
+    #[arg(long, value_name = "[NAME=]FILE", conflicts_with_all = ["shape", "step", "domain"])]
+    covariates: Vec<String>,
+    /// Write so many joint draws as the bands, in place of the value and its bounds
+    #[arg(long, value_name = "K", conflicts_with_all = ["threshold", "no_bounds", "gradient", "joint"])]
+    draws: Option<usize>,
+    /// Seeds the draws
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "draws")]
+    seed: u64,
+    /// The coordinate system that the axes are in [default: that of the covariates, or EPSG:4326 for longitude and latitude]
     #[arg(long, value_name = "EPSG:CODE")]
     crs: Option<Crs>,
     /// Write only this result, such as upper [default: all; in .asc and .png the verdict, or else the value]
@@ -66,19 +77,42 @@ fn name_and_cell(text: &str) -> Result<(String, String), &'static str> {
 
 impl Grid {
     pub fn run(self) -> anyhow::Result<()> {
-        let Self { model, output, shape, step, domain, axes, at, mask, crs, band, target, results } = self;
-        let options = RasterOptions { wanted: results.wanted()?, crs, band };
+        let Self {
+            model,
+            output,
+            shape,
+            step,
+            domain,
+            axes,
+            at,
+            mask,
+            covariates,
+            draws,
+            seed,
+            crs,
+            band,
+            target,
+            results,
+        } = self;
+        let rasters = files::rasters(&covariates)?;
+        let options = RasterOptions { wanted: results.wanted()?, crs, band }.beside(rasters.as_ref(), &output)?;
         let models = files::models(&model)?.narrowed(target.as_deref())?;
-        let inputs = Vec::from_iter(mask.iter().chain([&model]).map(PathBuf::as_path));
+        let inputs = Vec::from_iter(
+            mask.iter().chain([&model]).map(PathBuf::as_path).chain(covariates.iter().map(|own| Rasters::named(own).1)),
+        );
         let mask = mask.as_ref().map(|path| optrec_io::read_mask(path).in_file(path)).transpose()?;
-        let spec = GridSpec { axes, shape, step, domain, at, mask };
+        let (covariates, draws) = (rasters.map(|own| Arc::new(own) as _), draws.map(|count| (count, seed)));
+        let spec = GridSpec { axes, shape, step, domain, at, mask, covariates, draws };
         let grid = optrec::grid::Grid::new(&models, &spec)?;
         let raster = Raster::new(&grid, &output, &options)?;
         for path in raster.sidecar().iter().chain([&output]).filter(|path| path.is_file()) {
             files::results_output(path, &inputs)?;
         }
-        let (line, mut tally) = (Line::new(), Tally::new(&models, raster.wanted()));
-        tally.add_kinds(&models.read(&grid.cells(0..1))?);
+        let (line, mut tally) = (
+            Line::new(),
+            Tally::new(&models, Wanted { bounds: raster.wanted().bounds && draws.is_none(), ..raster.wanted() }),
+        );
+        tally.add_kinds(&grid.asked(&mut vec![0])?);
         let saved = line.watch(|monitor| Ok(raster.save(monitor, |results| tally.add(results))))?;
         drop(line);
         let Remarks { losses, key } = saved.in_file(&output)?;

@@ -9,6 +9,7 @@ pub mod predict;
 pub mod report;
 pub mod score;
 pub mod show;
+pub mod simulate;
 pub mod study;
 pub mod suggest;
 pub mod witness;

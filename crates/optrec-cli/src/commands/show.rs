@@ -24,6 +24,6 @@ pub struct Show {
 
 impl Show {
     pub fn run(self) -> anyhow::Result<()> {
-        print::result(&files::models(&self.model)?.summary(), self.json)
+        print::summary(&files::models(&self.model)?, self.json)
     }
 }

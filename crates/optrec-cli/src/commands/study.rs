@@ -1,11 +1,15 @@
 //! `optrec study`
 
-use std::path::PathBuf;
+use std::fmt::Display;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
-use optrec::{Class, Domain, LearningStudy, Norm, PerTarget, WidthsStudy};
+use optrec::{Class, Domain, LearningStudy, Model, Monitor, Norm, PerTarget, Sites, WidthsStudy};
+use optrec_report::Study as Picture;
+use serde::Serialize;
 
-use crate::files::TableFlags;
+use crate::files::{self, InFile, TableFlags};
 use crate::print;
 use crate::problem::Problem;
 use crate::progress::Line;
@@ -21,11 +25,105 @@ Examples:
   optrec study learning wells.csv --error 0.5           How many samples give an error of 0.5
   optrec study learning wells.csv --class thin-plate --sizes 25,50,100 --repeats 40";
 
-/// Say how many measurements are enough
+const VARIOGRAM: &str = "\
+Examples:
+  optrec study variogram f.optrec --plot variogram.html";
+
+const SENSITIVITY: &str = "\
+Examples:
+  optrec study sensitivity f.optrec                        With each input uniform on the domain
+  optrec study sensitivity f.optrec --measure inputs.csv   With each as in a column of a table";
+
+const PROPAGATE: &str = "\
+Examples:
+  optrec study propagate f.optrec --measure inputs.csv --threshold 250 --plot law.html";
+
+/// Study a model as a whole, or how many measurements are enough
 #[derive(Subcommand)]
 pub enum Study {
     Widths(Box<Widths>),
     Learning(Box<Learning>),
+    /// Give the semivariance of the data by distance and direction, beside the model's nugget, sill and range
+    #[command(after_help = VARIOGRAM)]
+    Variogram(Subject),
+    /// Give each input's share of the function's variance: Sobol's first-order and total indices, with bounds
+    #[command(after_help = SENSITIVITY)]
+    Sensitivity(Box<Uncertain>),
+    /// Give the mean, the spread and the quantiles of the function when its inputs are uncertain, with bounds
+    #[command(after_help = PROPAGATE)]
+    Propagate {
+        /// Add the chance that the function exceeds this
+        #[arg(long, value_name = "T", allow_hyphen_values = true)]
+        threshold: Option<f64>,
+        #[command(flatten)]
+        inputs: Box<Uncertain>,
+    },
+}
+
+/// The model to study, and where the result goes.
+#[derive(Args)]
+pub struct Subject {
+    /// A model that `optrec fit` wrote
+    model: PathBuf,
+    /// Which target, if the model has several
+    #[arg(long, value_name = "COLUMN")]
+    target: Option<String>,
+    /// Also write its picture, as one HTML page
+    #[arg(long, value_name = "OUT.html", value_parser = super::ending(&["html", "htm"]))]
+    plot: Option<PathBuf>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+/// The same, with the law of its inputs.
+#[derive(Args)]
+pub struct Uncertain {
+    #[command(flatten)]
+    subject: Subject,
+    /// A table whose rows are draws of the inputs [default: uniform on the domain]
+    #[arg(long, value_name = "FILE")]
+    measure: Option<PathBuf>,
+    #[command(flatten)]
+    table: TableFlags,
+}
+
+impl Subject {
+    fn run<T: Display + Serialize>(
+        &self,
+        inputs: &[&Path],
+        study: impl FnOnce(&Model) -> anyhow::Result<T>,
+        picture: fn(&T) -> Picture,
+    ) -> anyhow::Result<()> {
+        let models = files::models(&self.model)?;
+        let page = self
+            .plot
+            .as_ref()
+            .map(|path| files::results_output(path, inputs).map(|output| (path, output)))
+            .transpose()?;
+        let result = study(models.of_target(self.target.as_deref()).in_file(&self.model)?)?;
+        if let Some((path, mut output)) = page {
+            output
+                .write_all(optrec_report::study_page(picture(&result)).as_bytes())
+                .and_then(|()| output.commit())
+                .in_file(path)?;
+        }
+        print::result(&result, self.json)
+    }
+}
+
+impl Uncertain {
+    fn run<T: Display + Serialize>(
+        self,
+        study: impl Fn(&Model, Option<&Sites>, Monitor) -> optrec::Result<T>,
+        picture: fn(&T) -> Picture,
+    ) -> anyhow::Result<()> {
+        let study = |model: &Model| {
+            let sites = self.measure.as_ref().map(|path| files::sites(path, self.table, model)).transpose()?;
+            Ok(Line::new().watch(|monitor| study(model, sites.as_ref(), monitor))?)
+        };
+        self.subject.run(self.measure.as_deref().as_slice(), study, picture)
+    }
 }
 
 /// Bracket the least worst-case error that so many measurements allow, for a class of functions
@@ -90,6 +188,12 @@ impl Study {
                 let study = WidthsStudy { class, radius, domain, norm, sizes, repeats, seed };
                 print::result(&Line::new().watch(|monitor| study.run(monitor))?, json)
             }
+            Self::Variogram(subject) => subject.run(&[], |model| Ok(model.variogram()?), |own| Picture::Variogram(own)),
+            Self::Sensitivity(inputs) => inputs.run(Model::sensitivity, |own| Picture::Sensitivity(own)),
+            Self::Propagate { threshold, inputs } => inputs.run(
+                |model, sites, monitor| model.propagate(sites, threshold, monitor),
+                |own| Picture::Propagation(own),
+            ),
             Self::Learning(learning) => {
                 let Learning { data, sizes, repeats, error, problem, json, table } = *learning;
                 let ((targets, settings), study) =

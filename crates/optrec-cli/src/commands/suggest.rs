@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::{ArgGroup, Args};
-use optrec::{Amount, Domain, Request, Selection, Sites, Suggestion, Survey};
+use optrec::{Amount, Constraint, Domain, Request, Search, Selection, Sites, Suggestion, Survey};
 use optrec_io::{Format, Held, Table};
 
 use crate::files::{self, InFile, TableFlags};
@@ -18,7 +18,10 @@ Examples:
   optrec suggest f.optrec -n 5                                  The five sites to measure next
   optrec suggest f.optrec -n 5 --pending running.csv            The same, away from runs that are under way
   optrec suggest f.optrec -n 3 --candidates wells.csv           The best three of these rows
-  optrec suggest f.optrec --until 0.1                           Enough for a half-width of 0.1, if it has a radius";
+  optrec suggest f.optrec --until 0.1                           Enough for a half-width of 0.1, if it has a radius
+  optrec suggest f.optrec -n 5 --mask area.geojson              Five sites within the study area
+  optrec suggest f.optrec -n 4 --minimize --subject-to 'g<=0'   Four runs that seek the least value where g holds
+  optrec suggest f.optrec -n 4 --threshold 0                    Four runs that settle where it lies above 0";
 
 /// Say where to measure next, and what that will do to the bounds
 #[derive(Args)]
@@ -46,6 +49,9 @@ pub struct Suggest {
     /// The box, or the polygon of FILE.geojson, in which the error matters [default: the model's]
     #[arg(long, value_name = "LO:HI,...", allow_hyphen_values = true, value_parser = optrec_io::read_domain)]
     domain: Option<Domain>,
+    /// Keep to the convex hull of the sites, or to the polygons of a GeoJSON file
+    #[arg(long, value_name = "hull|FILE", requires = "model", conflicts_with = "domain")]
+    mask: Option<PathBuf>,
     /// Where to write the sites, as .csv, .tsv or .parquet; - for standard output
     #[arg(short, long, value_name = "OUT", default_value = "-")]
     output: PathBuf,
@@ -56,9 +62,36 @@ pub struct Suggest {
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     #[command(flatten)]
+    goal: Goal,
+    #[command(flatten)]
     first: First,
     #[command(flatten)]
     table: TableFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Another goal than narrow bounds")]
+#[command(group(ArgGroup::new("aim").args(["minimize", "maximize", "threshold"]).requires("model").conflicts_with("until")))]
+#[command(group(ArgGroup::new("optimum").args(["minimize", "maximize"])))]
+struct Goal {
+    /// Seek the least value. Rows that had no target count as runs that failed
+    #[arg(long)]
+    minimize: bool,
+    /// Seek the greatest value
+    #[arg(long)]
+    maximize: bool,
+    /// A bound on another target, as in g<=0. Repeatable
+    #[arg(long, value_name = "BOUND", requires = "optimum")]
+    subject_to: Vec<Constraint>,
+    /// Inputs that take whole numbers only
+    #[arg(long, value_name = "A,B", value_delimiter = ',', requires = "optimum")]
+    whole: Vec<String>,
+    /// The runs that are left, with these, so that the last stay near the best
+    #[arg(long, value_name = "N", requires = "optimum")]
+    runs_left: Option<usize>,
+    /// Settle where the function lies above this. Any candidates are also the sites that matter
+    #[arg(long, value_name = "T", allow_hyphen_values = true)]
+    threshold: Option<f64>,
 }
 
 #[derive(Args)]
@@ -80,7 +113,8 @@ type Lists = [Option<Sites>; 3];
 
 impl Suggest {
     pub fn run(self) -> Result<()> {
-        let inputs = Vec::from_iter(self.paths().into_iter().chain([self.model.as_deref()]).flatten());
+        let inputs =
+            Vec::from_iter(self.paths().into_iter().chain([self.model.as_deref(), self.mask.as_deref()]).flatten());
         if inputs.iter().filter(|&&path| path == Path::new("-")).count() > 1 {
             return Err(files::wrong_usage("only one table can come from standard input".into()));
         }
@@ -125,9 +159,23 @@ impl Suggest {
 
     fn for_model(&self, path: &Path) -> Result<(Suggestion, Option<Held>)> {
         let models = files::models(path)?;
-        let model = models.of_target(self.target.as_deref()).in_file(path)?;
+        let Goal { minimize, maximize: is_maximum, ref subject_to, ref whole, runs_left, threshold } = self.goal;
+        let search =
+            (minimize || is_maximum).then_some(Search { is_maximum, constraints: subject_to, whole, runs_left });
+        let model = models.objective(self.target.as_deref(), subject_to).in_file(path)?;
         let (lists, candidates) = self.read(|table| Held::with_sites(table, model))?;
-        Ok((Line::new().watch(|monitor| model.suggest(self.request(&lists), monitor))?, candidates))
+        let mask = self
+            .mask
+            .as_ref()
+            .map(|path| anyhow::Ok(optrec_io::read_mask(path).in_file(path)?.domain(model)?))
+            .transpose()?;
+        let request = Request { domain: mask.as_ref().or(self.domain.as_ref()), ..self.request(&lists) };
+        let suggestion = Line::new().watch(|monitor| match (search, threshold) {
+            (Some(search), _) => models.seek(self.target.as_deref(), &request, search, monitor),
+            (None, Some(threshold)) => model.settle(threshold, &request, monitor),
+            (None, None) => model.suggest(request, monitor),
+        });
+        Ok((suggestion?, candidates))
     }
 
     fn first_design(&self) -> Result<(Suggestion, Option<Held>)> {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::table::dates::{self, DAY};
-use super::table::place;
+use super::table::{cycle, place};
 use super::{Cells, Functional, Input, Kind, Schema, Sites, Term};
 use crate::error::refuse;
 use crate::plane::{Outline, Point, plan};
@@ -291,11 +291,16 @@ impl Domain {
         let is_on_the_part = |term: &Term| {
             let (mut column, mut is_inside) = (0, true);
             for (input, axes) in schema.axes() {
+                let first = axes.start;
                 if let Input::Place { centre, .. } = input {
                     let [lon, lat] = place::lonlat(*centre, &term.from[axes]).map(place::tidied);
                     let [[west, east], [south, north]] = [ranges[column], ranges[column + 1]];
                     is_inside &= place::tidied(lon - west).rem_euclid(360.0) <= place::tidied(east - west)
                         && (south..=north).contains(&lat);
+                }
+                if let Input::Cycle { period, .. } = *input {
+                    let [low, high] = ranges[column];
+                    is_inside &= cycle::wrapped(period, cycle::value(period, &term.from[first..]) - low) <= high - low;
                 }
                 column += input.columns().len();
             }

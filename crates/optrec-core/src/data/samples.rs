@@ -11,6 +11,8 @@ use crate::{Error, Result};
 
 /// Derived: squares of numbers up to this size, and their sums, stay finite.
 const LARGEST: f64 = 1e100;
+/// More than the runs of any search.
+const MOST_UNMEASURED: usize = 10_000;
 
 /// Refuses a number that is too large to compute with. `row` is counted from 1; a gap passes.
 #[inline]
@@ -48,6 +50,20 @@ impl Column {
     pub fn new(name: impl Into<String>, values: impl Into<Array>) -> Self {
         Self { name: name.into(), values: values.into() }
     }
+
+    /// These counts as rates, and the relative noise level of each. A row with no exposure says nothing, and gets a gap.
+    #[doc(hidden)]
+    pub fn per_unit_of(&self, exposure: &Self) -> Result<[Self; 2]> {
+        for (row, (&count, &value)) in self.values.iter().zip(exposure.values.iter()).enumerate() {
+            if value < 0.0 || value == 0.0 && count.abs() > 0.0 {
+                let reason = "is no exposure or number of trials for this count: it must be positive";
+                return Err(Error::Cell { row: row + 1, column: exposure.name.clone(), value, reason });
+            }
+        }
+        let rates = self.values.iter().zip(exposure.values.iter()).map(|(count, exposure)| count / exposure);
+        let levels = exposure.values.iter().map(|&own| if own > 0.0 { own.sqrt().recip() } else { f64::NAN });
+        Ok([Self::new(&self.name, Vec::from_iter(rates)), Self::new(&exposure.name, Vec::from_iter(levels))])
+    }
 }
 
 /// Checked measurements: finite, and sorted by site, so that no result depends on the order of the rows.
@@ -82,6 +98,9 @@ pub struct Samples {
     pub holdout: Option<Holdout>,
     #[doc(hidden)]
     pub gaps: Vec<Gaps>,
+    /// The sites of rows that have no target, or the first of very many. A search takes them for runs that failed.
+    #[doc(hidden)]
+    pub unmeasured: Option<Sites>,
     /// The inputs that a stated class leaves out.
     #[doc(hidden)]
     pub optional: Vec<Unused>,
@@ -268,6 +287,12 @@ impl Samples {
         &self.schema
     }
 
+    /// A row's value, within the first period if the target wraps.
+    #[doc(hidden)]
+    pub fn shown_value(&self, row: usize) -> f64 {
+        self.schema.period.map_or(self.values()[row], |period| super::cycle::wrapped(period, self.values()[row]))
+    }
+
     /// A name for each coordinate of the sites. Without a category or a place, these are the input columns.
     pub fn inputs(&self) -> &[String] {
         &self.inputs
@@ -325,13 +350,17 @@ impl Samples {
             slope_units: None,
             holdout: None,
             gaps: Vec::new(),
+            unmeasured: None,
             optional: Vec::new(),
             coded: None,
         };
         all.check_sizes()?;
         let rows = all.usable_rows()?;
         let (sites, gaps) = filled(&all.sites, &rows);
-        let all = Self { sites, gaps, ..all };
+        let is_unmeasured = |&row: &usize| all.values()[row].is_nan() && is_clean(all.sites.get(row));
+        let unmeasured = Vec::from_iter((0..all.len()).filter(is_unmeasured).take(MOST_UNMEASURED));
+        let unmeasured = (!unmeasured.is_empty() && all.sites.are_points()).then(|| all.sites.select(unmeasured));
+        let all = Self { sites, gaps, unmeasured, ..all };
         let mut samples = all.select(&all.sorted(rows));
         samples.gaps.retain(|own| own.marks.contains(&1.0));
         Ok(samples)
@@ -366,7 +395,14 @@ impl Samples {
 
     /// The same rows at other sites, sorted again. Sample `index` of those is sample `row(index) - 1` of these.
     pub fn moved(&self, schema: Schema, sites: Sites) -> Self {
-        let all = Self { inputs: schema.coordinate_names(), schema, sites, gaps: Vec::new(), ..self.clone() };
+        let all = Self {
+            inputs: schema.coordinate_names(),
+            schema,
+            sites,
+            gaps: Vec::new(),
+            unmeasured: None,
+            ..self.clone()
+        };
         Self { left_out: self.left_out, ..all.select(&all.sorted((0..all.len()).collect())) }
     }
 
@@ -422,6 +458,32 @@ impl Samples {
     #[inline]
     pub fn reach(&self, index: usize) -> f64 {
         self.reaches.as_ref().map_or(0.0, |reaches| reaches[index])
+    }
+
+    /// The exposure of a count, or its number of trials. A weight counts as one.
+    pub fn exposure(&self, index: usize) -> f64 {
+        self.levels().map_or(1.0, |levels| levels.values[index].powi(-2))
+    }
+
+    /// These samples, and then more rows of their table; and the place of each among the old and then the new.
+    pub fn extended(&self, sites: &Sites, values: &[f64], levels: Option<&[f64]>) -> Result<(Self, Vec<usize>)> {
+        let joined = |column: &Column, more: &[f64]| Column::new(&column.name, [&column.values[..], more].concat());
+        let levels = self.levels().zip(levels).map(|(column, more)| joined(column, more));
+        let (count, before) = (self.len(), self.len() + self.left_out);
+        let all = self.queries(0..count).joined(sites);
+        let all =
+            Self::typed(self.schema.clone(), all, joined(&self.target, values), levels).map_err(|mut error| {
+                if let Error::Cell { row, .. } = &mut error {
+                    *row -= count;
+                }
+                error
+            })?;
+        let places = Vec::from_iter((0..all.len()).map(|index| all.row(index) - 1));
+        let row = |&place: &usize| if place < count { self.rows[place] } else { (before + place - count + 1) as f64 };
+        let reaches = places.iter().map(|&place| if place < count { self.reach(place) } else { 0.0 }).collect();
+        let unmeasured = self.unmeasured.iter().chain(&all.unmeasured).cloned().reduce(|old, new| old.joined(&new));
+        let (rows, left_out) = (places.iter().map(row).collect(), self.left_out + all.left_out);
+        Ok((Self { rows, left_out, unmeasured, ..all.with_reaches(reaches) }, places))
     }
 
     pub fn slope_units(&self) -> Option<&[f64]> {

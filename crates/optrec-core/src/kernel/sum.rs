@@ -1,8 +1,11 @@
 //! A function Σ wᵢ·k(x, cᵢ) + polynomial, which is the form of a kriging predictor and of a radial basis interpolant.
 
-use super::Kernel;
+use std::cell::RefCell;
+use std::sync::Arc;
+
 use super::nodes::{Fineness, Nodes};
 use super::trend::Polynomial;
+use super::{Kernel, Translates};
 use crate::data::{Array, Functional, Sites};
 use crate::numeric::parallel;
 use crate::numeric::rounding::{self, UNIT, above};
@@ -31,9 +34,34 @@ impl NormAndRounding {
     }
 }
 
+/// A query of so few sites costs less than the set-up. Those of so many sums are kept, if they have so few coordinates.
+const FEW_QUERIES: usize = 8;
+const MOST_KEPT: usize = 32;
+const MOST_KEPT_COORDINATES: usize = 50_000;
+
+thread_local! {
+    /// The translates of the sums that this thread was last asked about a few sites, as an optimiser asks.
+    static RECENT: RefCell<Vec<Arc<Translates>>> = const { RefCell::new(Vec::new()) };
+}
+
 impl KernelSum {
+    fn translates(&self, queries: &Sites) -> Arc<Translates> {
+        let Self { kernel, centres, .. } = self;
+        if queries.len() > FEW_QUERIES || centres.coordinates().len() > MOST_KEPT_COORDINATES || !centres.are_points() {
+            return kernel.at(centres).into();
+        }
+        RECENT.with_borrow_mut(|recent| {
+            let is_own =
+                |own: &&Arc<Translates>| own.centres.coordinates.shares(&centres.coordinates) && own.kernel == *kernel;
+            recent.iter().rfind(is_own).cloned().unwrap_or_else(|| {
+                recent.drain(..(recent.len() + 1).saturating_sub(MOST_KEPT));
+                recent.push_mut(kernel.at(centres).into()).clone()
+            })
+        })
+    }
+
     pub fn values(&self, sites: &Sites) -> Vec<f64> {
-        let mut values = self.kernel.at(&self.centres).sums(sites, &self.weights);
+        let mut values = self.translates(sites).sums(sites, &self.weights);
         for (row, value) in values.iter_mut().enumerate() {
             *value += match sites.are_points() {
                 true => self.polynomial.value(sites.get(row)),
@@ -48,7 +76,7 @@ impl KernelSum {
         if !self.centres.are_points() {
             return self.gradients_of_functionals(sites);
         }
-        let translates = self.kernel.at(&self.centres);
+        let translates = self.translates(sites);
         let blocks = parallel::map(parallel::ranges(sites.len(), translates.sites_per_task()), |block| {
             if let Some(mapped) = translates.mapped() {
                 let slopes = mapped.gradients(&sites.select(block), &self.weights, &self.kernel.lengths);

@@ -77,6 +77,23 @@ fn horner<const N: usize>(series: &[f64; N], x: f64) -> f64 {
     sum
 }
 
+/// The cosine and the sine of so many turns, to about 1e-15: Taylor series at a quarter of the angle, doubled twice.
+#[inline(always)]
+pub fn turned(turns: f64) -> (f64, f64) {
+    const SERIES: [[f64; 9]; 2] = {
+        let (mut series, mut term, mut power) = ([[0.0; 9]; 2], 1.0, 0);
+        while power < 18 {
+            series[power % 2][power / 2] = if power % 4 < 2 { term } else { -term };
+            power += 1;
+            term /= power as f64;
+        }
+        series
+    };
+    let x = (turns - ((turns + SHIFT) - SHIFT)) * std::f64::consts::FRAC_PI_2;
+    let (cosine, sine) = (horner(&SERIES[0], x * x), x * horner(&SERIES[1], x * x));
+    let (cosine, sine) = ((cosine - sine) * (cosine + sine), 2.0 * sine * cosine);
+    ((cosine - sine) * (cosine + sine), 2.0 * sine * cosine)
+}
 #[cfg(test)]
 mod tests {
     use super::*;

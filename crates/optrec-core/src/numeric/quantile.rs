@@ -74,6 +74,17 @@ pub fn nearest_rank(numbers: &[f64], share: f64) -> f64 {
     *numbers.to_vec().select_nth_unstable_by(place, f64::total_cmp).1
 }
 
+/// The chance that a standard normal lies below a number.
+pub fn normal_below(x: f64) -> f64 {
+    libm::erfc(-x / SQRT_2) / 2.0
+}
+
+/// The quantile at `share` of some sorted numbers, between the two nearest.
+pub fn interpolated(sorted: &[f64], share: f64) -> f64 {
+    let place = (share * (sorted.len() + 1) as f64 - 1.0).clamp(0.0, (sorted.len() - 1) as f64);
+    let (low, high) = (sorted[place.floor() as usize], sorted[place.ceil() as usize]);
+    if low == high { low } else { low + place.fract() * (high - low) }
+}
 #[cfg(test)]
 mod tests {
     use super::*;

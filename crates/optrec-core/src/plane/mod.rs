@@ -11,7 +11,7 @@ mod triangulation;
 pub use boxes::Boxes;
 pub use outline::{Outline, Rings};
 pub use paths::shortest_paths;
-pub use pieces::Piece;
+pub use pieces::{Piece, clipped};
 pub use triangulation::{Mesh, Triangle};
 
 pub type Point = [f64; 2];

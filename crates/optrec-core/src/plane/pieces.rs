@@ -18,7 +18,7 @@ pub(super) fn centre(points: &[Point]) -> Point {
 }
 
 /// The part of a convex polygon that lies in a box, by Sutherland–Hodgman clipping.
-fn clipped(points: &[Point], cell: Sides) -> Vec<Point> {
+pub fn clipped(points: &[Point], cell: Sides) -> Vec<Point> {
     [(0, 0), (0, 1), (1, 0), (1, 1)].into_iter().fold(points.to_vec(), |points, (axis, end)| {
         let beyond = |point: &Point| (point[axis] - cell[axis][end]) * if end == 0 { -1.0 } else { 1.0 };
         let edge = |(a, b): (&Point, &Point)| {

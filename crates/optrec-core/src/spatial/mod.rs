@@ -4,3 +4,4 @@ pub mod cover;
 pub mod grid;
 pub mod neighbours;
 pub mod tree;
+pub mod unwrapping;

@@ -1,8 +1,8 @@
 //! Which settings go together, whatever the samples.
 
 use super::{
-    Class, LeastSquares, Level, Loss, Member, Network, Noise, Outliers, Radius, Settings, Sobolev, Space, Terms,
-    Transform,
+    Class, Family, LeastSquares, Level, Loss, Member, Network, Noise, Outliers, Radius, Settings, Sobolev, Space,
+    Terms, Transform,
 };
 use crate::Result;
 use crate::error::refuse;
@@ -36,6 +36,7 @@ impl Settings {
             );
         }
         self.check_choices()?;
+        self.check_family()?;
         self.check_polygon()?;
         if let Class::Union(members) = &self.class {
             return self.check_union(members);
@@ -92,6 +93,30 @@ impl Settings {
             refuse!("under the noise {} no row is an outlier, so none can be discounted", self.noise);
         }
         Ok(())
+    }
+
+    /// Refuses what does not go with counts.
+    fn check_family(&self) -> Result<()> {
+        let mix = if let Class::Mix(mix) = &self.class { Some(mix) } else { None };
+        if self.transform == Some(Transform::Logit) {
+            refuse!("the transform is none, sqrt or log. For the log odds of a chance, state --family binomial");
+        }
+        let has_logit = mix.is_some_and(|mix| mix.transform == Transform::Logit);
+        let family = self.family.unwrap_or(if has_logit { Family::Binomial } else { Family::Gaussian });
+        let what = match &self.class {
+            _ if family == Family::Gaussian && !has_logit => return Ok(()),
+            Class::Mix(mix) if mix.transform != family.link() => format!("mix for the transform {}", mix.transform),
+            _ if self.radius.is_some() || self.loss.is_some() || !matches!(self.space, None | Some(Space::Kernel)) => {
+                "radius, loss or space".into()
+            }
+            _ if self.noise.is_stated() => "stated noise".into(),
+            _ if !self.shape.is_free() => "shape".into(),
+            _ if self.transform.is_some() => "transform".into(),
+            _ if self.outliers.is_some_and(|own| own != Outliers::Keep) => "treatment of outliers".into(),
+            Class::Auto | Class::Mix(_) | Class::Matern(_) | Class::ThinPlate => return Ok(()),
+            _ => "class but auto, matern and thin-plate".into(),
+        };
+        refuse!("the family {family} has its own scale and its own noise, and takes no {what}")
     }
 
     /// Refuses what is not known inside a polygon.

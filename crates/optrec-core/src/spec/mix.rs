@@ -39,8 +39,10 @@ pub enum Transform {
     Sqrt,
     /// That of its logarithm.
     Log,
+    /// That of the log odds, which only the binomial family has.
+    Logit,
 }
-keywords!(Transform, "a transform", { None => "none", Sqrt => "sqrt", Log => "log" });
+keywords!(Transform, "a transform", { None => "none", Sqrt => "sqrt", Log => "log", Logit => "logit" });
 
 /// A weighted mean of Gaussian processes, trees and networks, with every choice stated. It is made by the default fit, or read from its spec.
 #[derive(Debug, Clone, PartialEq)]
@@ -59,6 +61,9 @@ pub struct Mix {
     pub direct: Vec<MixMember>,
     #[doc(hidden)]
     pub rivals: Vec<Rival>,
+    /// For counts, the weight of the direct fit, to which the rivals then belong.
+    #[doc(hidden)]
+    pub blend: f64,
     /// Whether its coordinates are the features that the default makes of a table, and not those of a stated class.
     #[doc(hidden)]
     pub has_features: bool,
@@ -112,6 +117,7 @@ impl Transform {
             Self::None => true,
             Self::Sqrt => target >= 0.0,
             Self::Log => target > 0.0,
+            Self::Logit => 0.0 < target && target < 1.0,
         }
     }
 
@@ -122,6 +128,7 @@ impl Transform {
             Self::None => target,
             Self::Sqrt => target.max(0.0).sqrt(),
             Self::Log => target.max(f64::MIN_POSITIVE).ln(),
+            Self::Logit => Self::Log.apply(target) - Self::Log.apply(1.0 - target),
         }
     }
 
@@ -131,6 +138,7 @@ impl Transform {
             Self::None => number,
             Self::Sqrt => number.max(0.0).powi(2),
             Self::Log => number.exp(),
+            Self::Logit => (1.0 + (-number).exp()).recip(),
         }
     }
 
@@ -141,6 +149,7 @@ impl Transform {
             Self::None => 1.0,
             Self::Sqrt => 2.0 * number.max(0.0),
             Self::Log => number.exp(),
+            Self::Logit => self.undo(number) * self.undo(-number),
         }
     }
 }
@@ -206,7 +215,7 @@ impl Covariance {
 impl Mix {
     pub fn of(members: Vec<MixMember>) -> Self {
         let (transform, outliers, (direct, rivals)) = (Transform::None, Outliers::Keep, Default::default());
-        Self { transform, outliers, optimism: 1.0, members, direct, rivals, has_features: false }
+        Self { transform, outliers, optimism: 1.0, members, direct, rivals, blend: 0.0, has_features: false }
     }
 
     /// The share of the mean that its rivals leave to the processes. A trace is only the rounding of their weights.
@@ -293,6 +302,7 @@ impl FromStr for Mix {
                 .take("outliers", "auto, keep or downweight", |word| word.parse().ok())?
                 .unwrap_or(Outliers::Keep),
             optimism: head.number("optimism", "from 1 to 10", 1.0..=10.0)?.unwrap_or(1.0),
+            blend: head.number("blend", "from 0 to 1", 0.0..=1.0)?.unwrap_or(0.0),
             has_features: head.take("features", "auto", |word| (word == "auto").then_some(true))?.is_some(),
             ..Self::of(Vec::new())
         };
@@ -348,6 +358,7 @@ impl fmt::Display for Mix {
             ("transform", (self.transform != Transform::None).then(|| self.transform.to_string())),
             ("outliers", (self.outliers != Outliers::Keep).then(|| self.outliers.to_string())),
             unless_one("optimism", self.optimism),
+            key("blend", Some(self.blend).filter(|&blend| blend > 0.0)),
             word("features", self.has_features.then_some("auto")),
         ];
         syntax::write(f, "mix", &keys)?;

@@ -4,6 +4,7 @@ mod admits;
 mod check;
 mod class;
 mod compact;
+mod family;
 mod loss;
 mod mix;
 mod network;
@@ -18,6 +19,7 @@ use std::str::FromStr;
 
 pub use class::*;
 pub use compact::{Member, Own, OwnClass, OwnFunction, Snapshots};
+pub use family::Family;
 pub use loss::Loss;
 pub use mix::{Component, Covariance, Form, MOST_WARP, Mix, MixMember, Outliers, Transform};
 pub use network::{Generator, LeastSquares, Network, OwnGenerator, Terms};
@@ -55,6 +57,9 @@ pub struct Settings {
     pub outliers: Option<Outliers>,
     /// The scale on which the target is fitted. If none is given, the default class chooses one.
     pub transform: Option<Transform>,
+    /// The law of the target. If none is given, the default takes one of 0 and 1 for binomial, and any other for Gaussian.
+    #[serde(default)]
+    pub family: Option<Family>,
     /// The probability that bounds which are not guaranteed should hold with.
     pub level: f64,
     /// Seeds every random choice.
@@ -73,6 +78,7 @@ impl Default for Settings {
             loss: None,
             outliers: None,
             transform: None,
+            family: None,
             level: 0.95,
             seed: 0,
         }

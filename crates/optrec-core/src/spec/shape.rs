@@ -98,8 +98,8 @@ impl Shape {
             for name in names {
                 let column = &columns[find_column(&columns, name)?];
                 match schema.axes().find(|(input, _)| input.columns().contains(column)) {
-                    Some((Input::Category { .. } | Input::Place { .. }, _)) | None => {
-                        refuse!("{column:?} is a category or a place, which has no order to rise or fall in")
+                    Some((Input::Category { .. } | Input::Cycle { .. } | Input::Place { .. }, _)) | None => {
+                        refuse!("{column:?} is a category, a cycle or a place, which has no order to rise or fall in")
                     }
                     Some((_, axes)) if signs[axes.start] == -sign => {
                         refuse!(

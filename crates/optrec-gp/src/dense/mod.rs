@@ -12,7 +12,7 @@ use optrec_core::{Monitor, Result};
 use optrec_dense::Matrix;
 pub use system::{System, centred, centred_at};
 
-use crate::{Kriged, Pooled, Posterior, Process};
+use crate::{Kriged, Pooled, Posterior, Process, Weights};
 
 pub struct Dense {
     process: Process,
@@ -51,5 +51,13 @@ impl Posterior for Dense {
 
     fn covariance(&self, queries: &Sites) -> Result<Matrix> {
         Ok(self.system.covariances(queries, 0))
+    }
+
+    fn weights(&self, queries: &Sites) -> Result<Weights> {
+        Ok(Weights::Dense(self.system.weights(queries, self.system.translates.cross(queries))))
+    }
+
+    fn mean_of(&self, values: &[f64]) -> Option<KernelSum> {
+        Some(self.system.fit(values))
     }
 }

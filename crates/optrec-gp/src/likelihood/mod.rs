@@ -2,10 +2,12 @@
 //!
 //! Each [`Likelihood`] replaces rows by pseudo-observations with Gaussian errors, which any learner can fit, and adds its
 //! part to the law of a new row. They apply in turn: a [`transform`] of the target, gross errors in [`contaminated`] rows,
-//! and [`censored`] values. With none, the likelihood is Gaussian.
+//! and [`censored`] values. With none, the likelihood is Gaussian. [`counts`] take the place of them all.
 
 pub mod censored;
 pub mod contaminated;
+pub mod count_law;
+pub mod counts;
 pub mod transform;
 
 use optrec_core::Result;

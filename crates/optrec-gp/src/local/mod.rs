@@ -27,7 +27,7 @@ use patch::Patch;
 use tiles::Tiling;
 
 use crate::dense::Dense;
-use crate::{Kriged, MOST_SITES, Marginal, Pooled, Posterior, Process, Residual};
+use crate::{Kriged, MOST_SITES, Marginal, Pooled, Posterior, Process, Residual, Weights};
 
 /// Which sites a variance rests on.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -140,6 +140,23 @@ impl Posterior for Local {
 
     fn variances(&self, queries: &Sites) -> Result<Vec<f64>> {
         (0..queries.len()).map(|query| self.variance(queries, query, None)).collect()
+    }
+
+    fn weights(&self, queries: &Sites) -> Result<Weights> {
+        let support = self.support();
+        let own = |query: usize| {
+            let members = self.neighbours(queries.get(query), None);
+            if support.data.sites.are_points() {
+                return Ok((support.patch(&self.process, &members)?.weights(queries.get(query)), members));
+            }
+            let (system, query) =
+                (Dense::new(&self.process, &support.data.select(&members))?.system, queries.select([query]));
+            Ok((system.weights(&query, system.translates.cross(&query)).column(0).to_vec(), members))
+        };
+        (0..queries.len())
+            .map(|query| own(query).map(|(weights, members)| (members, weights)))
+            .collect::<Result<_>>()
+            .map(Weights::Sparse)
     }
 
     /// It rests on the neighbours of all the queries together.

@@ -202,6 +202,17 @@ impl<'a> Patch<'a> {
         Marginal { mean: trend + dot(&cross, &self.whiten(values)), variance }
     }
 
+    /// The weight of each member in that mean.
+    pub fn weights(&self, site: &[f64]) -> Vec<f64> {
+        let Query { shares, cross: mut weights, .. } = self.query(site);
+        self.factor.solve_upper(&mut weights);
+        weights.truncate(self.count);
+        for (anchor, share) in self.anchors.iter().zip(shares) {
+            weights[anchor.place] += share - dot(&weights, &anchor.lagrange);
+        }
+        weights
+    }
+
     fn query(&self, site: &[f64]) -> Query {
         let terms = Vec::from_iter((0..self.monomials.count()).map(|term| self.monomials.term(term, site)));
         let shares = Vec::from_iter(self.anchors.iter().map(|anchor| dot(&anchor.mix, &terms)));

@@ -25,6 +25,8 @@ const MOST_FACTORS: usize = 24;
 const MOST_SHEARED: usize = 8;
 const MOST_CYCLIC: usize = 8;
 const CYCLE_SITES: usize = 800;
+/// The most that the spreads of a map's two inputs differ by.
+const MAP_RATIO: f64 = 4.0;
 /// Derived: a period is the best of thousands, which gains about the logarithm of their number by chance.
 const CYCLE_PRICE: f64 = 8.0;
 /// Measured: a composite kernel makes tiles two or three times as slow, and pays if it gains this for each row.
@@ -104,6 +106,32 @@ impl<'a> Candidates<'a> {
         }])
     }
 
+    /// A process on a map plus a smooth trend in the other inputs, as in universal kriging. Two neighbouring inputs of about one
+    /// size may be a map.
+    fn with_covariates(&self) -> Vec<Covariance> {
+        let is_map = |&first: &usize| {
+            let ratio = self.spreads[first] / self.spreads[first + 1];
+            self.warps[first].is_some() && self.warps[first + 1].is_some() && ratio.max(ratio.recip()) < MAP_RATIO
+        };
+        let mut maps = Vec::from_iter((0..self.frame.len() - 1).filter(is_map));
+        maps.truncate(if (3..=MOST_SHEARED).contains(&self.axes()) { 1 + usize::from(maps.len() == 2) } else { 0 });
+        let start = |first: usize| {
+            let lengths = |on_map: f64, off_map: f64| {
+                let factor = |axis: usize| if (first..first + 2).contains(&axis) { on_map } else { off_map };
+                let own =
+                    |(axis, &spread): (usize, &f64)| if spread > 0.0 { spread * factor(axis) } else { super::IGNORED };
+                self.spreads.iter().enumerate().map(own).map(|length| length.min(1e150)).collect()
+            };
+            let nu = if self.nu == Smoothness::Half { self.nu } else { Smoothness::ThreeHalves };
+            let trend = Component::radial(0.5, Smoothness::FiveHalves, lengths(super::IGNORED, 4.0));
+            unwarped(vec![
+                Component::radial(0.5, nu, lengths(0.5 * Radial::matern(nu).equivalent_length(), super::IGNORED)),
+                trend,
+            ])
+        };
+        maps.into_iter().map(start).collect()
+    }
+
     fn warped(&self, components: Vec<Component>) -> Covariance {
         let warps = self.warps.iter().map(|warp| warp.unwrap_or(0.0));
         Covariance {
@@ -149,6 +177,7 @@ impl<'a> Candidates<'a> {
         }
         starts.extend(self.cycles(data, seed)?);
         starts.push(self.warped(vec![own()]));
+        starts.extend(self.with_covariates());
         starts.extend((2..=MOST_SHEARED).contains(&axes).then(|| unwarped(vec![self.sheared(own())])));
         let others = Smoothness::ESTIMATED.into_iter().filter(|&nu| is_small && nu != self.nu);
         starts.extend(others.map(|nu| unwarped(vec![self.radial(1.0, nu, 1.0)])));
@@ -179,13 +208,24 @@ impl<'a> Candidates<'a> {
         Ok(found)
     }
 
+    /// The few that a search for an optimum can afford at every step.
+    pub fn for_search(&self) -> Result<Vec<Tuned>> {
+        let sheared = (2..=MOST_SHEARED)
+            .contains(&self.axes())
+            .then(|| unwarped(vec![self.sheared(self.radial(1.0, self.nu, 1.0))]));
+        let product = (2..=MOST_FACTORS)
+            .contains(&self.axes())
+            .then(|| Covariance { warps: Vec::new(), ..self.smooth_product() });
+        self.run(sheared.into_iter().chain(product).collect())
+    }
+
     /// The one kernel for many tiles, unless none beats the plain one by enough to be worth its cost.
     pub fn for_tiles(&self) -> Result<Option<Tuned>> {
         let (own, axes) = (|| self.radial(1.0, self.nu, 1.0), self.axes());
         let other = if axes <= 3 { unwarped(vec![self.sheared(own())]) } else { self.warped(vec![own()]) };
         let product = (4..=MOST_FACTORS).contains(&axes).then(|| self.smooth_product());
-        let mut found =
-            self.run([unwarped(vec![own()])].into_iter().chain((axes > 1).then_some(other)).chain(product).collect())?;
+        let others = (axes > 1).then_some(other).into_iter().chain(product).chain(self.with_covariates());
+        let mut found = self.run([unwarped(vec![own()])].into_iter().chain(others).collect())?;
         let margin = 5.0 + TILE_GAIN * self.rows() as f64;
         let best = |found: &[Tuned]| {
             (1..found.len())
@@ -194,8 +234,9 @@ impl<'a> Candidates<'a> {
         if best(&found) > 0 {
             found.extend(self.run(self.resmoothed(&found))?);
         }
-        let is_radial =
-            |best: &&Tuned| matches!(best.process.kernel.covariance().components[0].form, Form::Radial { .. });
+        let is_radial = |best: &&Tuned| {
+            matches!(best.process.kernel.covariance().components[..], [Component { form: Form::Radial { .. }, .. }])
+        };
         let start = found.get(best(&found)).filter(is_radial).filter(|_| self.nu != Smoothness::Infinite);
         found.extend(self.run(start.map(|best| two_scales(best.process.kernel.covariance())).into_iter().collect())?);
         let best = best(&found);

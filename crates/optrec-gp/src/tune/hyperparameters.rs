@@ -56,9 +56,10 @@ impl Hyperparameters {
         let mut free = Vec::from_iter(warped.map(|&axis| Parameter::Warp(axis)));
         for (place, component) in start.covariance.components.iter().enumerate() {
             free.extend((place > 0).then_some(Parameter::Share(place)));
-            free.extend(
-                axes.iter().filter(|_| component.form != Form::Group).map(|&axis| Parameter::Length(place, axis)),
-            );
+            let is_read = |&&axis: &&usize| {
+                component.form != Form::Group && component.lengths[axis] < 1e-3 * super::IGNORED * spreads[axis]
+            };
+            free.extend(axes.iter().filter(is_read).map(|&axis| Parameter::Length(place, axis)));
             match &component.form {
                 Form::Radial { shears } if !shears.is_empty() => {
                     let pairs = axes

@@ -156,6 +156,16 @@ impl Tuned {
         self.continued(&[data], goal, Monitor::default())
     }
 
+    /// The same search, for rows whose stated noise has changed. The amplitude stays.
+    pub fn under(&self, noise: NoiseRule) -> Self {
+        let mut own = self.clone();
+        own.search.family.noise = noise;
+        if let (NoiseRule::Known(deviation), Some(ridge)) = (noise, own.point.get_mut(self.search.count())) {
+            *ridge = self.search.ridge_for(deviation, (self.process.amplitude / self.search.unit).powi(2));
+        }
+        own
+    }
+
     /// The same on blocks that are taken for independent.
     pub fn continued(&self, blocks: &[Pooled], goal: Goal, monitor: Monitor) -> Result<Self> {
         self.search.descend(blocks, &self.point, goal, monitor)

@@ -4,7 +4,7 @@ use optrec::grid::{Grid, Unit};
 use optrec::{Heading, Interval, Quantity, Wanted};
 use serde::Serialize;
 
-use super::Crs;
+use super::{Crs, mapping};
 
 /// The value of an attribute.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -56,7 +56,10 @@ impl Description {
             names.push(name.clone());
             Variable { name, attributes }
         };
-        let system = crs.map(|crs| variable("crs", vec![text("crs_wkt", crs.wkt()), text("spatial_ref", crs.wkt())]));
+        let system = crs.map(|crs| {
+            let stated = mapping::attributes(crs.wkt(), crs.is_projected()).into_iter().flatten();
+            variable("crs", stated.chain([text("crs_wkt", crs.wkt()), text("spatial_ref", crs.wkt())]).collect())
+        });
         let bands = Vec::from_iter(headings.iter().map(|heading| {
             let mut attributes = of_band(grid, heading, wanted);
             attributes.extend(crs.map(|_| text("grid_mapping", "crs")));
@@ -65,6 +68,8 @@ impl Description {
         let axes = grid.axes().iter().enumerate().map(|(index, axis)| variable(&axis.name, of_axis(grid, index, crs)));
         let mut attributes =
             vec![text("Conventions", "CF-1.8"), text("source", concat!("optrec ", env!("CARGO_PKG_VERSION")))];
+        let title = format!("Fitted {}", grid.models().targets().join(", "));
+        attributes.extend([text("title", title), text("history", "optrec grid")]);
         let held = Vec::from_iter(grid.held().iter().map(|(name, cell)| format!("{name}={cell}")));
         attributes.extend((!held.is_empty()).then(|| text("slice", held.join(", "))));
         Self { axes: axes.collect(), bands, crs: system, attributes }
@@ -72,7 +77,7 @@ impl Description {
 
     /// What is said of the whole in a form that does not follow the CF conventions.
     pub(super) fn notes(&self) -> impl Iterator<Item = &(&'static str, Attribute)> {
-        self.attributes.iter().filter(|(key, _)| *key != "Conventions")
+        self.attributes.iter().filter(|(key, _)| !["Conventions", "title", "history"].contains(key))
     }
 }
 
@@ -85,7 +90,11 @@ fn allowed(name: &str) -> String {
 fn of_axis(grid: &Grid, index: usize, crs: Option<Crs>) -> Attributes {
     let axis = &grid.axes()[index];
     let pairs: &[_] = match (axis.unit, crs.map(Crs::is_projected), index) {
-        (Unit::Days, ..) => &[("units", "seconds since 1970-01-01 00:00:00"), ("calendar", "proleptic_gregorian")],
+        (Unit::Days, ..) => &[
+            ("standard_name", "time"),
+            ("units", "seconds since 1970-01-01 00:00:00"),
+            ("calendar", "proleptic_gregorian"),
+        ],
         (Unit::Hours, ..) => &[("units", "h")],
         (Unit::Longitude, ..) | (_, Some(false), 0) => &[("standard_name", "longitude"), ("units", "degrees_east")],
         (Unit::Latitude, ..) | (_, Some(false), 1) => &[("standard_name", "latitude"), ("units", "degrees_north")],
@@ -95,7 +104,12 @@ fn of_axis(grid: &Grid, index: usize, crs: Option<Crs>) -> Attributes {
         (.., 1) => &[("axis", "Y")],
         _ => &[],
     };
-    [text("long_name", &axis.name)].into_iter().chain(pairs.iter().map(|&(key, words)| text(key, words))).collect()
+    let unit = crs.filter(|crs| crs.is_projected() && index < 2).map(|crs| text("units", mapping::unit(crs.wkt())));
+    [text("long_name", &axis.name)]
+        .into_iter()
+        .chain(pairs.iter().map(|&(key, words)| text(key, words)))
+        .chain(unit)
+        .collect()
 }
 
 fn of_band(grid: &Grid, heading: &Heading, wanted: Wanted) -> Attributes {
@@ -107,6 +121,10 @@ fn of_band(grid: &Grid, heading: &Heading, wanted: Wanted) -> Attributes {
         "long_name",
         match quantity {
             Quantity::Value => format!("fitted {target}"),
+            Quantity::Draw if wanted.interval == Some(Interval::Measurement) => {
+                format!("draw of a measurement of {target}")
+            }
+            Quantity::Draw => format!("draw of {target}"),
             Quantity::Slope => format!("slope of the fitted {target}"),
             Quantity::Lower => format!("lower bound on {bounded}"),
             Quantity::Upper => format!("upper bound on {bounded}"),
@@ -114,7 +132,7 @@ fn of_band(grid: &Grid, heading: &Heading, wanted: Wanted) -> Attributes {
             Quantity::Chance => format!("chance that {bounded} exceeds the threshold"),
         },
     )];
-    if !matches!(quantity, Quantity::Value | Quantity::Slope) {
+    if !matches!(quantity, Quantity::Value | Quantity::Slope | Quantity::Draw) {
         attributes.extend([text("basis", basis), text("interval", interval)]);
         attributes.extend(basis.has_level().then(|| ("level", Attribute::Numbers(vec![model.settings().level]))));
     }

@@ -1,8 +1,10 @@
 //! A grid's results as files, written a block of rows at a time. See `docs/reference/grids.md`.
 
 mod ascii;
+mod covariates;
 mod crs;
 mod geotiff;
+mod mapping;
 mod mask;
 mod metadata;
 mod netcdf;
@@ -12,6 +14,7 @@ use std::io::Write;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+pub use covariates::Rasters;
 pub use crs::Crs;
 pub use mask::{parse_mask, read_domain, read_mask};
 pub use metadata::{Attribute, Description, Variable};
@@ -65,6 +68,22 @@ pub struct RasterOptions {
     pub band: Option<String>,
 }
 
+impl RasterOptions {
+    /// The same with the coordinate system of any covariates, if the file at `path` is of a form that keeps one.
+    ///
+    /// # Errors
+    /// If another system is stated, or that form is not written.
+    pub fn beside(self, covariates: Option<&Rasters>, path: &Path) -> optrec::Result<Self> {
+        match (self.crs, covariates.and_then(Rasters::crs)) {
+            (Some(stated), Some(own)) if stated != own => {
+                wrong(format!("the covariates are in {own}, not in {stated}, and nothing is reprojected"))
+            }
+            (None, crs) if !matches!(Form::of(path)?, Form::Png | Form::Table(_)) => Ok(Self { crs, ..self }),
+            _ => Ok(self),
+        }
+    }
+}
+
 /// A grid with its results and the form of its file chosen, and found to go together.
 pub struct Raster<'a> {
     grid: &'a Grid<'a>,
@@ -106,15 +125,21 @@ impl<'a> Raster<'a> {
         let name = match &options.band {
             None if matches!(form, Form::Ascii | Form::Png) => {
                 grid.models().of_target(None)?;
-                Some(if wanted.threshold.is_some() { "verdict" } else { "value" })
+                Some(if grid.has_draws() {
+                    "draw_1"
+                } else if wanted.threshold.is_some() {
+                    "verdict"
+                } else {
+                    "value"
+                })
             }
             name => name.as_deref(),
         };
         let without_bounds = Wanted { bounds: false, ..wanted };
-        if grid.models().headings(without_bounds).iter().any(|heading| Some(&*heading.name) == name) {
+        if grid.headings(without_bounds).iter().any(|heading| Some(&*heading.name) == name) {
             wanted = without_bounds;
         }
-        let (mut headings, mut band) = (grid.models().headings(wanted), None);
+        let (mut headings, mut band) = (grid.headings(wanted), None);
         if let Some(name) = name {
             let Some(place) = headings.iter().position(|heading| heading.name == name) else {
                 let names = Vec::from_iter(headings.into_iter().map(|heading| heading.name));

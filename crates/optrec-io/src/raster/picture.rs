@@ -1,9 +1,7 @@
 //! Numbers as colours, and a band as a PNG with one pixel for each node.
 
-use std::io::Write;
+use std::io::{self, Write};
 
-use flate2::write::ZlibEncoder;
-use flate2::{Compression, Crc};
 use optrec::grid::Grid;
 use optrec::text::Digits;
 
@@ -94,36 +92,27 @@ impl Ramp {
 /// # Errors
 /// If a block or the output fails.
 pub fn write_png(
-    mut output: impl Write,
+    output: impl Write,
     [width, height]: [usize; 2],
     ramp: &Ramp,
     notes: &[(&str, String)],
     blocks: impl Iterator<Item = Result<Vec<f64>>>,
 ) -> Result<()> {
-    output.write_all(b"\x89PNG\r\n\x1a\n")?;
-    let mut chunk = |kind: &[u8; 4], data: &[u8]| {
-        let (body, mut sum) = ([kind, data].concat(), Crc::new());
-        sum.update(&body);
-        output.write_all(&[&(data.len() as u32).to_be_bytes()[..], &body, &sum.sum().to_be_bytes()].concat())
-    };
+    let mut encoder = png::Encoder::new(output, width as u32, height as u32);
     let shades = (0..INFINITE).map(|shade| ramp.colours.at(f64::from(shade) / LAST_SHADE));
-    // A byte for each pixel, which is its place in the palette.
-    chunk(b"IHDR", &[&(width as u32).to_be_bytes()[..], &(height as u32).to_be_bytes(), &[8, 3, 0, 0, 0]].concat())?;
-    chunk(b"PLTE", &Vec::from_iter(shades.chain([[150; 3], [255; 3]]).flatten()))?;
-    chunk(b"tRNS", &Vec::from_iter((0..=GAP).map(|index| if index == GAP { 0 } else { 255 })))?;
+    encoder.set_color(png::ColorType::Indexed);
+    encoder.set_filter(png::Filter::NoFilter);
+    encoder.set_palette(Vec::from_iter(shades.chain([[150; 3], [255; 3]]).flatten()));
+    encoder.set_trns(Vec::from_iter((0..=GAP).map(|index| if index == GAP { 0 } else { 255 })));
     for (key, words) in notes {
-        chunk(b"iTXt", format!("{key}\0\0\0\0\0{}", words.replace('\0', " ")).as_bytes())?;
+        encoder.add_itxt_chunk((*key).into(), words.replace('\0', " ")).map_err(io::Error::from)?;
     }
-    let mut packer = ZlibEncoder::new(Vec::new(), Compression::default());
+    let mut writer = encoder.write_header().map_err(io::Error::from)?;
+    let mut pixels = writer.stream_writer().map_err(io::Error::from)?;
     for block in blocks {
-        for row in block?.chunks(width) {
-            // Each row starts with its filter, which is none.
-            packer.write_all(&Vec::from_iter([0].into_iter().chain(row.iter().map(|&number| ramp.index(number)))))?;
-        }
-        chunk(b"IDAT", &std::mem::take(packer.get_mut()))?;
+        pixels.write_all(&Vec::from_iter(block?.into_iter().map(|number| ramp.index(number))))?;
     }
-    chunk(b"IDAT", &packer.finish()?)?;
-    Ok(chunk(b"IEND", &[])?)
+    Ok(pixels.finish().and_then(|()| writer.finish()).map_err(io::Error::from)?)
 }
 
 /// Returns what the colours mean, which the file holds too.

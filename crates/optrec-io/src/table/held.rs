@@ -65,6 +65,16 @@ impl Held {
         Ok(Frame::new(columns, self.table.notation.clone())?)
     }
 
+    /// Writes every row, followed by its entry of each column of results.
+    ///
+    /// # Errors
+    /// If the writer fails.
+    pub fn write_with<W: Write + Send>(&self, writer: &mut TableWriter<W>, results: &[Vec<f64>]) -> Result<()> {
+        let own =
+            |block: &Block| Vec::from_iter(results.iter().map(|all| all[block.before..][..block.rows()].to_vec()));
+        self.blocks.iter().try_for_each(|block| writer.write(block, &own(block)))
+    }
+
     /// Writes the header and these rows, counted from 0, in this order.
     ///
     /// # Errors

@@ -13,7 +13,7 @@ mod queries;
 mod reader;
 mod record;
 mod samples;
-mod source;
+pub(crate) mod source;
 mod writer;
 
 pub use block::Block;

@@ -9,6 +9,9 @@ use super::{Block, Table};
 use crate::Result;
 use crate::error::reject;
 
+/// The results of one block, which take some 100 MB as text.
+const MOST_RESULTS: usize = 1 << 22;
+
 /// A table whose columns have been matched, by name, with a model's inputs.
 pub struct Queries {
     pub(super) table: Table,
@@ -34,6 +37,7 @@ impl Queries {
     /// # Errors
     /// If an input has no column.
     pub fn new(mut table: Table, models: &impl AsRef<[Model]>) -> Result<Self> {
+        table.refuse_zones()?;
         let all = models.as_ref().iter().map(Model::samples);
         let Some(samples) = all.clone().next() else { reject!("there is no model to ask") };
         let (schema, mut columns) = (samples.schema(), Vec::new());
@@ -81,6 +85,11 @@ impl Queries {
     pub fn keep_named_rows(&mut self) {
         let is_unread = |column: &usize| self.columns.iter().all(|(read, _)| read != column);
         self.table.body.allow_names((0..self.table.columns.len()).filter(is_unread));
+    }
+
+    /// Makes its blocks short enough for each row to get so many results.
+    pub fn widen_rows(&mut self, results: usize) {
+        self.table.most_rows = (MOST_RESULTS / results.max(1)).max(1);
     }
 
     /// The table that is being read.

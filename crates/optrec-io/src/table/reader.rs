@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
+use optrec::grid::Polygon;
 use optrec::text::counted;
 use optrec::{Decimal, Frame, Notation, find_column};
 
@@ -36,6 +37,8 @@ pub struct Table {
     room: [usize; 2],
     /// How many times the usual size its blocks are.
     pub(super) blocks: usize,
+    pub(super) most_rows: usize,
+    zones: Option<Vec<Vec<Polygon>>>,
 }
 
 impl Table {
@@ -66,7 +69,10 @@ impl Table {
         Self::new(source::frame::open(frame), &TableOptions::default())
     }
 
-    fn new(Opened { mut source, declared, separator, mut remarks }: Opened, options: &TableOptions) -> Result<Self> {
+    fn new(
+        Opened { mut source, declared, separator, mut remarks, zones }: Opened,
+        options: &TableOptions,
+    ) -> Result<Self> {
         let (mut head, mut layout, notation) = (Vec::new(), None, options.notation.clone());
         let is_sheet = declared.is_none() && separator.is_none();
         let (names, types) = match declared {
@@ -101,6 +107,8 @@ impl Table {
             rows_read: 0,
             room: [0; 2],
             blocks: 1,
+            most_rows: usize::MAX,
+            zones,
             types,
             notation,
             body,
@@ -120,6 +128,20 @@ impl Table {
         Ok(find_column(&self.columns, name)?)
     }
 
+    /// The polygons of each row, if it is GeoJSON of zones. Its rows are then their properties, and are not read before this.
+    pub fn take_zones(&mut self) -> Option<Vec<Vec<Polygon>>> {
+        self.zones.take()
+    }
+
+    pub(super) fn refuse_zones(&self) -> Result<()> {
+        if self.zones.is_some() {
+            reject!(
+                "its features are polygons, where a row must be one point. Polygons serve as --domain or --mask, and as zones for predict"
+            );
+        }
+        Ok(())
+    }
+
     /// Takes what a user should be told so far, such as lines that were passed over.
     pub fn take_remarks(&mut self) -> Vec<String> {
         std::mem::take(&mut self.body.remarks)
@@ -130,9 +152,10 @@ impl Table {
     /// # Errors
     /// If the file cannot be read, or a row does not have a cell for each column.
     pub fn next_block(&mut self) -> Result<Option<Block>> {
+        self.refuse_zones()?;
         let (mut cells, mut row) = (Record::with_capacity(self.room), Record::default());
         let (before, width) = (self.rows_read, self.columns.len());
-        let (rows, bytes) = (self.blocks * BLOCK.0, self.blocks * BLOCK.1);
+        let (rows, bytes) = (self.most_rows.min(self.blocks * BLOCK.0), self.blocks * BLOCK.1);
         while self.rows_read - before < rows && cells.bytes() < bytes && self.body.read(&mut row)? {
             self.rows_read += 1;
             if row.len() != width && (row.len() < width || row.extent() > width) {

@@ -67,6 +67,7 @@ pub fn read_functions(path: &Path, options: &TableOptions) -> Result<Frame> {
 /// # Errors
 /// As [`Selection::parts`], or if a row cannot be read, or a cell among numbers is none.
 pub fn read_frame(table: &mut Table, selection: &Selection) -> Result<Frame> {
+    table.refuse_zones()?;
     if !table.has_header {
         let remark = format!("no header was found, so the columns are called {}", quoted(table.columns()));
         table.body.remarks.push(remark);

@@ -83,6 +83,29 @@ impl Model {
         Ok(Certificate { by_radius: certifier.by_radius(high)?, ..certificate })
     }
 
+    /// A proved bound on how far the function's maximum lies above its value at a site, if `side` is 1, or its minimum below, if it
+    /// is −1. There is none for a domain that is no box of flat space, or that is not within the model's.
+    pub(crate) fn gap_at(
+        &self,
+        site: &Sites,
+        side: f64,
+        domain: Option<&Domain>,
+        monitor: Monitor,
+    ) -> Result<Option<f64>> {
+        let asked = domain
+            .map(|own| Domain::of_model(Some(own), self.samples().schema(), self.samples().sites()))
+            .transpose()?;
+        let is_within = |(own, model): (&Domain, &Domain)| {
+            own.sides().iter().zip(model.sides()).all(|(a, b)| b[0] <= a[0] && a[1] <= b[1])
+        };
+        if !self.has_box() || !asked.as_ref().zip(self.settings().domain.as_ref()).is_none_or(is_within) {
+            return Ok(None);
+        }
+        let certifier = Certifier::new(self, None, Norm::SUP, monitor)?;
+        let ([low, high], own) = (certifier.extreme(side)?, Bands(&*certifier.prover).at(site)?[0]);
+        Ok(Some(if side > 0.0 { high - own.low } else { own.high - low }.next_up().max(0.0)))
+    }
+
     /// The upper end of the optimal error, and whether it was sampled.
     pub(crate) fn optimal_error_above(&self, norm: Norm, monitor: Monitor) -> Result<(f64, bool)> {
         let certifier = Certifier::new(self, None, norm, monitor)?;

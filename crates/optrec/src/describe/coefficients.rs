@@ -2,7 +2,8 @@
 
 use optrec_core::data::Sites;
 use optrec_core::function::Function;
-use optrec_core::numeric::simd::add_scaled;
+use optrec_core::numeric::norms::spread;
+use optrec_core::numeric::simd::{add_scaled, dot};
 use optrec_core::spec::{Class, Form, Loss, Outliers, Settings, Transform};
 use optrec_core::{Error, Result};
 use optrec_dense::Matrix;
@@ -60,7 +61,7 @@ impl Model {
     /// If the fit is not linear in the targets once its class is known, as only kernel fits with no bound on the noise
     /// are; or as [`Model::values`].
     pub fn weights(&self, sites: &Sites) -> Result<Vec<Vec<f64>>> {
-        let (samples, values) = (self.samples(), self.values(sites)?);
+        let (samples, values) = (self.samples(), self.unwrapped_values(sites)?);
         let parts = self.linear_processes(sites)?;
         let data = Pooled::new(samples);
         Error::check_limit("sites", data.len(), MOST_SITES, "weights need fewer")?;
@@ -69,6 +70,15 @@ impl Model {
             let system = Dense::new(&process, &data)?.system;
             let own = system.weights(sites, system.translates.cross(sites));
             by_site.columns_mut().zip(own.columns()).for_each(|(sum, own)| add_scaled(sum, share, own));
+        }
+        // Rows that were added later are weighed by one member of a mix alone.
+        let unit = spread(samples.values().iter().copied()) + 1e-9 * samples.values()[0].abs();
+        let is_off =
+            |(weights, value): (&[f64], &f64)| (dot(weights, &data.means) - value).abs() > 1e-4 * (unit + value.abs());
+        if matches!(self.fitted().class, Class::Mix(_)) && by_site.columns().zip(&values).any(is_off) {
+            return Err(Error::Shape(
+                "this model's value is no longer that of its class, so it has no weights: fit it again".into(),
+            ));
         }
         optrec_core::memory::claim::<f64>(sites.len() * (samples.len() + samples.left_out()));
         let by_row = by_site.columns().zip(values).map(|(weights, value)| {
@@ -98,6 +108,8 @@ impl Model {
         let is_nonlinear = samples.limits() > 0
             || !shape.is_free()
             || self.features().is_some()
+            || self.counts().is_some()
+            || self.calibrated().is_some_and(|own| own.scale.deviation.combined().is_some())
             || mix.is_some_and(|mix| !mix.rivals.is_empty())
             || mix.is_some_and(|mix| mix.transform != Transform::None || mix.outliers != Outliers::Keep)
             || mix.is_some_and(|mix| mix.components().any(|one| one.form == Form::Group || !sites.are_points()))

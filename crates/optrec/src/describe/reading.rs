@@ -14,6 +14,8 @@ const MOST_NAMED: usize = 40;
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Reading {
+    /// That of the target, if it wraps.
+    pub period: Option<f64>,
     /// The rows that were used.
     pub samples: usize,
     /// The rows that were left out for a gap.
@@ -80,6 +82,7 @@ impl Reading {
             _ => (Vec::new(), None),
         };
         Self {
+            period: schema.period,
             samples: samples.len(),
             left_out: samples.left_out(),
             kinds,
@@ -108,6 +111,7 @@ impl Reading {
             Input::Date { name, order: None } => format!("{name} (dates)"),
             Input::Date { name, order: Some(order) } => format!("{name} (dates, read as {order})"),
             Input::Clock { name } => format!("{name} (times)"),
+            Input::Cycle { name, period } => format!("{name} (wrapping at {period})"),
             Input::Category { name, labels, .. } => {
                 let blank = if labels[0].is_empty() { ", one of them blank" } else { "" };
                 format!("{name} ({}{blank})", counted(labels.len(), "label"))
@@ -167,6 +171,7 @@ impl Reading {
                 Input::Number { name } => format!("{} in {name}", length(0)?),
                 Input::Date { name, .. } => format!("{} days in {name}", length(0)?),
                 Input::Clock { name } => format!("{} hours in {name}", length(0)?),
+                Input::Cycle { name, .. } => format!("{} by {} round {name}", length(0)?, length(1)?),
                 Input::Category { .. } => return None,
                 Input::Place { .. } => format!("{}° of arc east to west by {}° north to south", length(0)?, length(1)?),
             })

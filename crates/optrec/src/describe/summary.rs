@@ -1,7 +1,9 @@
 //! The facts about a model. `words` puts them in sentences.
 
+use std::cmp::Ordering;
+
 use optrec_core::data::{Domain, Holdout};
-use optrec_core::spec::{Class, Noise, Settings, Space, Transform, ValueRange};
+use optrec_core::spec::{Class, Family, Noise, Settings, Space, Transform, ValueRange};
 use optrec_dense::serially;
 use optrec_prove::ball::Ball;
 use optrec_prove::penalty::Solve;
@@ -61,6 +63,16 @@ pub struct Summary {
     pub outliers: Vec<usize>,
     /// The scale that the target was fitted on.
     pub transform: Transform,
+    /// The law of the target about its mean.
+    pub family: Family,
+    /// The column of each count's exposure, or of its number of trials.
+    pub exposure: Option<String>,
+    /// For counts, the standard deviation of a row's own error on the scale of the link: 0 if they scatter only as their law does.
+    pub overdispersion: Option<f64>,
+    /// The other targets whose fits this one takes from.
+    pub informed_by: Vec<String>,
+    /// The number of modes that it shares with the other points of its curve or field.
+    pub modes: Option<usize>,
     /// The range that the target was found never to leave, as a count, a share or a capped reading does not.
     pub range: Option<ValueRange>,
     /// Whether the size of the errors was found to vary with the site or the value.
@@ -82,7 +94,8 @@ impl Model {
         let transform = calibrated.map_or(Transform::None, |calibrated| calibrated.link.transform);
         let varying = calibrated.and_then(|calibrated| calibrated.scale.heteroscedastic.as_ref());
         // No lock is held during the work, since a process that forks then would inherit it and never see it released.
-        let find = || settings.is_chosen().then(|| self.importance())?;
+        let modes = fitted.predictor.modes().map(|own| own.modes.len());
+        let find = || (settings.is_chosen() && modes.is_none()).then(|| self.importance())?;
         let importance = self.importance.get().cloned().unwrap_or_else(|| serially(find));
         _ = self.importance.set(importance.clone());
         Summary {
@@ -114,6 +127,13 @@ impl Model {
             checked_on: samples.holdout().map(Holdout::in_words),
             outliers: calibrated.map_or(Vec::new(), |calibrated| calibrated.outliers.clone()),
             transform,
+            family: self.family(),
+            exposure: samples.schema().exposure.clone(),
+            overdispersion: self.counts().map(|own| own.dispersion),
+            informed_by: calibrated
+                .and_then(|own| own.scale.deviation.combined())
+                .map_or(Vec::new(), |own| own.sources.clone()),
+            modes,
             is_uneven: varying.is_some_and(|varying| varying.log_size.is_some()),
             is_skewed: transform != Transform::None || varying.is_some_and(|varying| varying.skew != 0.0),
             importance,
@@ -126,6 +146,23 @@ impl Models {
     /// The facts about each model.
     pub fn summary(&self) -> PerTarget<Summary> {
         PerTarget(self.iter().map(Model::summary).collect())
+    }
+
+    /// Their summaries in words. The points of a curve share one, which is that of the point with the largest error.
+    pub fn in_words(&self, summaries: &PerTarget<Summary>) -> String {
+        let worst = summaries
+            .0
+            .iter()
+            .max_by(|a, b| a.expected_error.partial_cmp(&b.expected_error).unwrap_or(Ordering::Equal));
+        match self.modes().zip(worst) {
+            Some((_, worst)) => {
+                format!(
+                    "The {} targets were fitted as one curve or field. This is the one with the largest error.\n\n{worst}",
+                    self.len()
+                )
+            }
+            None => summaries.to_string(),
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use optrec_core::data::Sites;
 use optrec_core::numeric::norms::root_mean_square;
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::simd::dot;
+use optrec_core::numeric::statistics::median;
 use optrec_core::{Error, Result};
 use optrec_dense::{Cholesky, Matrix};
 use optrec_gp::dense::System;
@@ -62,10 +63,8 @@ impl Designer<'_> {
             Prior::Linear(prior) => self.of_linear(prior, &more, &pool, weights)?,
             Prior::Kernel(prior) if is_dense => {
                 if !self.preposterior.is_proved() {
-                    weights
-                        .iter_mut()
-                        .zip(self.roughness(prior, &nodes)?)
-                        .for_each(|(weight, factor)| *weight *= factor);
+                    let factors = self.roughness(prior, &nodes)?.into_iter().zip(self.emphasis(prior, &nodes)?);
+                    weights.iter_mut().zip(factors).for_each(|(weight, (own, other))| *weight *= own * other);
                 }
                 self.of_kernel(prior, &Vec::from_iter(0..self.data.len() + more.len()), &more, &pool, weights)?
             }
@@ -161,6 +160,20 @@ impl Designer<'_> {
             }
         }
         rows
+    }
+
+    /// The square of the model's own half-width at each node over that of the prior. A transform, uneven errors and ground that
+    /// no row checked all set the two apart, and a map shows the first.
+    fn emphasis(&self, prior: &KernelPrior, nodes: &Sites) -> Result<Vec<f64>> {
+        let least = JITTER * self.scale(prior);
+        let system =
+            System::new(&prior.kernel, &self.data.sites, |site| prior.ridge * self.data.variance(site) + least)?;
+        let widths = self.preposterior.model.half_widths(nodes, self.preposterior.monitor)?;
+        let ratios = Vec::from_iter(
+            widths.iter().zip(system.variances(nodes)).map(|(width, own)| (width / prior.unit).powi(2) / own),
+        );
+        let usual = median(&mut ratios.clone());
+        Ok(ratios.iter().map(|own| if (own / usual).is_nan() { 1.0 } else { (own / usual).clamp(1e-3, 1e3) }).collect())
     }
 
     /// The squared error near each node over what the process expects, by inverse-distance weighting of leave-one-out

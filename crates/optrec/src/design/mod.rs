@@ -3,13 +3,14 @@
 //! A model's bounds supply two things, and nothing else here knows its class: a `prior` or a metric to choose by, and the
 //! class of `differences` that a promise rests on. Sites of the design `space` are chosen by `integrated_variance` or by
 //! `fill_distance`. Then `supremum` finds and proves the largest half-width of the `preposterior` models. So a poor
-//! choice costs sites, never validity.
+//! choice costs sites, never validity. Sites for an `optimum` or a `threshold` have criteria of their own.
 
 mod differences;
 mod exchange;
 mod fill_distance;
 mod initial;
 mod integrated_variance;
+mod optimum;
 mod points;
 mod preposterior;
 mod prior;
@@ -19,10 +20,12 @@ mod sample_size;
 mod space;
 mod suggestion;
 mod supremum;
+mod threshold;
 
 use std::borrow::Cow;
 
 pub use initial::Survey;
+pub use optimum::{Constraint, Outcome, Search};
 use optrec_core::data::{Domain, Kind, Sites};
 use optrec_core::error::refuse;
 use optrec_core::{Error, Monitor, Result};
@@ -31,10 +34,10 @@ pub(crate) use points::no_sites;
 use points::{filtered, without_gaps};
 use preposterior::Preposterior;
 pub(crate) use prior::{KernelPrior, Prior};
-use region::Region;
+pub(crate) use region::{Region, halton};
 pub use request::{Amount, MOST_SUGGESTED, Request};
 use space::{DesignSpace, Quadrature};
-pub use suggestion::{Forecast, HalfWidth, Suggestion};
+pub use suggestion::{Forecast, HalfWidth, Outlook, Suggestion};
 use supremum::HalfWidths;
 
 use crate::model::{Interval, Model};

@@ -85,7 +85,7 @@ impl<'a> Preposterior<'a> {
             calibrated.scale.deviation.add_sites(more);
             calibrated.scale.extrapolation.iter_mut().for_each(|own| own.add_sites(more));
         }
-        let extended = self.extended(more, |row| samples.values()[row], self.model.values(more)?)?;
+        let extended = self.extended(more, |row| samples.values()[row], self.model.unwrapped_values(more)?)?;
         Ok(Model::new(extended, self.model.settings().clone(), fitted).with_features(self.model.features().cloned()))
     }
 

@@ -34,6 +34,7 @@ enum Scale {
         step: f64,
         unit: f64,
     },
+    Whole,
     Label,
 }
 
@@ -58,7 +59,7 @@ impl Region {
             };
             match input {
                 Input::Number { .. } if schema.is_boolean(input) && own[0] == [0.0, 1.0] => scales.push(Scale::Label),
-                Input::Number { .. } => scales.push(Scale::Number(places(own[0]))),
+                Input::Number { .. } | Input::Cycle { .. } => scales.push(Scale::Number(places(own[0]))),
                 Input::Date { .. } => scales.push(time(DAY, &[DAY, 60.0])),
                 Input::Clock { .. } => scales.push(match own[0].map(|hours| hours * 3600.0) {
                     // Whole seconds would leave too few sites.
@@ -79,6 +80,25 @@ impl Region {
     /// The part of it in the polygons of these domains, where they have any.
     pub fn within<'a>(self, domains: impl IntoIterator<Item = &'a Domain>) -> Self {
         Self { polygons: domains.into_iter().filter(|own| own.outline().is_some()).cloned().collect(), ..self }
+    }
+
+    /// The same for a search for an optimum, which needs more digits, and where these columns take whole numbers only.
+    pub fn for_search(mut self, whole: &[usize]) -> Self {
+        for (column, (scale, range)) in self.scales.iter_mut().zip(&mut self.ranges).enumerate() {
+            match scale {
+                Scale::Number(_) if whole.contains(&column) => {
+                    (*scale, *range) = (Scale::Whole, [range[0].ceil(), range[1].floor().max(range[0].ceil())]);
+                }
+                Scale::Number(places) => *places += 4,
+                _ => {}
+            }
+        }
+        self
+    }
+
+    /// Whether a column takes labels or whole numbers.
+    pub fn is_discrete(&self, column: usize) -> bool {
+        matches!(self.scales[column], Scale::Label | Scale::Whole)
     }
 
     pub fn is_box(&self) -> bool {
@@ -126,7 +146,7 @@ impl Region {
         let value = |((&share, &[low, high]), scale): ((&f64, &[f64; 2]), &Scale)| match scale {
             _ if share <= 0.0 => low,
             _ if share >= 1.0 => high,
-            Scale::Label => (low + (high + 1.0 - low) * share).floor().min(high),
+            Scale::Label | Scale::Whole => (low + (high + 1.0 - low) * share).floor().min(high),
             Scale::Latitude(_) => {
                 let [south, north] = [low, high].map(|degrees| libm::sin(degrees.to_radians()));
                 libm::asin(south + (north - south) * share).to_degrees().clamp(low, high)
@@ -185,7 +205,7 @@ impl Region {
     /// The nearest values in the region that cells hold exactly.
     pub fn written(&self, values: &[f64]) -> Vec<f64> {
         let value = |((&value, &[low, high]), &scale): ((&f64, &[f64; 2]), &Scale)| match scale {
-            Scale::Label => value.round().clamp(low, high),
+            Scale::Label | Scale::Whole => value.round().clamp(low, high),
             Scale::Time { step, unit } => {
                 let tick = (value.clamp(low, high) * unit / step).round();
                 ticks([low, high], step, unit).map_or(tick, |[first, last]| tick.clamp(first, last)) * step / unit
@@ -239,6 +259,10 @@ impl Region {
                 (Input::Place { .. }, [[west, east], [south, north], ..]) => {
                     let parallel = libm::cos(south.midpoint(*north).to_radians());
                     let reach = (parallel * (east - west) + north - south) / 2.0 + 1e-11;
+                    sides.extend(centre[axes].iter().map(|x| [x - reach, x + reach]));
+                }
+                (Input::Cycle { period, .. }, [[low, high], ..]) => {
+                    let reach = (high - low) / 2.0 + 1e-14 * period.max(high.max(-low));
                     sides.extend(centre[axes].iter().map(|x| [x - reach, x + reach]));
                 }
                 _ => sides.push(rest[0]),

@@ -127,6 +127,15 @@ impl DesignSpace {
             && !self.is_infeasible(site)
     }
 
+    /// Whether a site is feasible, and neither measured, pending nor failed. It may lie as near to those as it likes.
+    pub fn is_new(&self, site: &[f64]) -> bool {
+        self.is_free(site, SAME)
+    }
+
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
     /// The distance within which two sites count as replicates, beside a batch of `count`, in shares of the sides.
     fn clearance(&self, count: usize) -> f64 {
         CLEARANCE * self.region.spacing(self.data.sites.len() + self.reserved.sites.len() + count)
@@ -223,7 +232,7 @@ impl DesignSpace {
         let written = || Vec::from_iter(sites.iter().map(|site| region.written(&region.values(site))));
         let cells = if rows.is_some() { region.schema.cells(&sites) } else { region.schema.cells_of(&written()) };
         let cells = region.schema.with_booleans(cells);
-        Suggestion { sites, cells, rows: rows.filter(|_| request.candidates.is_some()), forecast }
+        Suggestion { sites, cells, rows: rows.filter(|_| request.candidates.is_some()), forecast, outlook: None }
     }
 
     /// The refusal of more sites than are free.

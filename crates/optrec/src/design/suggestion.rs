@@ -3,7 +3,7 @@
 use std::fmt;
 
 use optrec_core::data::{Frame, Sites};
-use optrec_core::text::{Digits, counted};
+use optrec_core::text::{Digits, Exact, counted};
 use serde::Serialize;
 
 use crate::model::Basis;
@@ -23,6 +23,62 @@ pub struct Suggestion {
     /// What the bounds will be; none for a first design.
     #[serde(flatten)]
     pub forecast: Option<Forecast>,
+    /// How a search for an optimum or for the side of a threshold stands, if the sites are for one.
+    #[serde(flatten)]
+    pub outlook: Option<Outlook>,
+}
+
+/// How a search stands, before the suggested sites are measured.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(untagged)]
+#[non_exhaustive]
+pub enum Outlook {
+    /// That for the least or the greatest value.
+    Optimum {
+        /// The best measurement of a run that keeps to the constraints, if any does.
+        best: Option<f64>,
+        /// The runs that gave no value, or one that only marks a failure.
+        failed: usize,
+        /// With a radius, a proved bound on how much better the function is anywhere than at the best run.
+        gap: Option<f64>,
+    },
+    /// That for the side of a threshold.
+    Threshold {
+        /// The share of the domain or of the candidates where the bounds on the function leave it open.
+        undecided: f64,
+    },
+}
+
+impl fmt::Display for Outlook {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Threshold { undecided } => {
+                write!(
+                    f,
+                    "The bounds leave the side of the threshold open at {}% of the sites that matter.",
+                    Digits::near(100.0 * undecided)
+                )
+            }
+            Self::Optimum { best, failed, gap } => {
+                match best {
+                    Some(best) => write!(f, "The best run so far gave {}.", Exact(best))?,
+                    None => f.write_str("No run so far gave a value within the constraints.")?,
+                }
+                if let Some(gap) = gap.filter(|gap| gap.is_finite()) {
+                    write!(
+                        f,
+                        " No site is better than it by more than {}, under the model's class and radius.",
+                        Digits::up(gap)
+                    )?;
+                }
+                if failed > 0 {
+                    write!(f, " The sites keep away from {} that failed.", counted(failed, "run"))
+                } else {
+                    Ok(())
+                }
+            }
+        }
+    }
 }
 
 /// The bounds on the function, before and after some measurements.
@@ -70,6 +126,9 @@ impl fmt::Display for HalfWidth {
 
 impl fmt::Display for Suggestion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(outlook) = &self.outlook {
+            return outlook.fmt(f);
+        }
         let sites = counted(self.sites.len(), "site");
         let Some(Forecast { basis, is_worst_case, before, after, with_pending, leaves_out_failures }) = &self.forecast
         else {

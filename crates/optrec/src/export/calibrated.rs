@@ -27,13 +27,15 @@ impl Export<'_> {
     pub(super) fn calibrated(
         &self,
         source: &mut Source,
-        Calibrated { scale, conformal, link, .. }: &Calibrated,
+        Calibrated { scale, conformal, link, counts, .. }: &Calibrated,
         fit: &Function,
         centre: &str,
     ) -> Result<String> {
         let deviation = match &scale.deviation {
             Deviation::Distance(by) => self.by_distance(source, by)?,
-            deviation if let [kriging] = deviation.krigings() => self.by_kriging(source, kriging)?,
+            deviation if let ([kriging], None) = (deviation.krigings(), deviation.combined()) => {
+                self.by_kriging(source, kriging)?
+            }
             _ => return Err(refusal("its bounds are a blend of those of several fits. Export it with no bounds")),
         };
         let factor = number(conformal.factor.unwrap_or(f64::INFINITY) * (1.0 + 1e-6));
@@ -68,7 +70,9 @@ impl Export<'_> {
         }
         let reversion = fit.linked().and_then(|linked| linked.reversion.as_ref());
         let mut end = |side: usize| {
-            let mut near = clamped(&undone(&format!("middle {} half", ['-', '+'][side]), link.transform), *link);
+            // The bounds of counts are those of their rate, which lies between its latent value and that with all the lift.
+            let lift = counts.filter(|_| side == 1).map_or(String::new(), |_| format!(" + {}", number(link.lifts[0])));
+            let mut near = clamped(&undone(&format!("middle {} half{lift}", ['-', '+'][side]), link.transform), *link);
             if let Some(Reversion { mean, ends, .. }) = reversion.filter(|_| side == 1) {
                 near = format!("fmin({near}, {} * fmax(value / {}, 1))", number(ends[1] * (1.0 + 1e-6)), number(*mean));
             }
@@ -97,7 +101,8 @@ impl Export<'_> {
             Some(rule @ Neighbourhood::Nearest) => (Reach::Anchored(rule.size(sites.dimension())), None),
             Some(rule) => (Reach::Nearest(rule.size(sites.dimension())), None),
         };
-        let (noise, knots) = (self.fresh_variance(data.typical_level), &kriging.inflation.0);
+        let (noise, knots) =
+            (self.model.counts().map_or(self.fresh_variance(data.typical_level), |_| 0.0), &kriging.inflation.0);
         let size = kernel.largest(&sites.extent()) + ridge * largest(variances);
         let (jitter, is_blind) = (jitter.unwrap_or(PATCH_JITTER * size), kriging.is_blind);
         Local { kernel, sites, variances, reach, jitter, is_blind }.define(source, Some(&self.neighbours_macro()))?;

@@ -4,7 +4,7 @@ use optrec_core::Result;
 use optrec_core::data::{Domain, Sites};
 use optrec_core::function::Function;
 use optrec_core::function::envelope::{Envelope, Modulus, Side};
-use optrec_core::function::formula::{Directed, Formula, Limited, Outside, Planes};
+use optrec_core::function::formula::{Directed, Formula, Limited, Modes, Outside, Planes};
 use optrec_core::function::multilevel::Multilevel;
 use optrec_core::function::network::{Chart, NetworkSum};
 use optrec_core::function::quartic::Quartic;
@@ -204,6 +204,14 @@ fn formula(source: &mut Source, formula: &Formula) -> Result<String> {
         Formula::Directed(cones) => {
             let (search, ends) = directed(source, cones)?;
             format!("{search}\nreturn {};", pick(cones.side, ends))
+        }
+        Formula::Modes(Modes { modes, loadings, mean }) => {
+            let mut steps = format!("double sum = {}, own;\n*size += fabs(sum);\n", number(*mean));
+            for (mode, loading) in modes.iter().zip(loadings) {
+                let (mode, loading) = (define(source, mode)?, number(*loading));
+                steps += &format!("own = 0, sum += {loading} * {mode}(s, &own), *size += fabs({loading}) * own;\n");
+            }
+            steps + "return sum;"
         }
         Formula::Limited(Limited { inner, range, pins, free: _, outside }) => {
             let inner = format!("{}(s, size)", define(source, inner)?);

@@ -17,6 +17,7 @@ impl Export<'_> {
                 Input::Number { .. } => String::new(),
                 Input::Date { .. } => ", in days from the start of 1970 in UTC".into(),
                 Input::Clock { .. } => ", in hours".into(),
+                Input::Cycle { period, .. } => format!(", which wraps at {period}"),
                 Input::Place { .. } => ", in degrees".into(),
                 Input::Category { labels, .. } => {
                     let codes = labels.iter().enumerate().map(|(code, label)| {
@@ -31,6 +32,10 @@ impl Export<'_> {
         lines.extend(paragraphs(&self.model.summary()).into_iter().map(|(label, words)| format!("{label}: {words}")));
         lines.push(String::new());
         lines.extend(self.has_bounds.then(|| "The bounds here may be wider than the model's.".into()));
+        lines.extend(self.model.counts().map(|_| {
+            "Here the value and the bounds are those of the mean of one unit of exposure, or of one trial.".into()
+        }));
+        lines.push("The gradient is taken by differences, and is 0 for a label.".into());
         let features = self.model.features().into_iter().flat_map(|features| &features.list);
         let filled = features.filter(|own| matches!(own, Feature::Number { fill: Some(_), .. }));
         let filled = Vec::from_iter(filled.map(|own| samples.inputs()[own.axis()].clone()));
@@ -56,6 +61,7 @@ impl Export<'_> {
 #include <math.h>
 
 double {prefix}_predict(const double * /* x */);
+void {prefix}_gradient(const double * /* x */, double * /* slopes */);
 {}int {prefix}_in_domain(const double * /* x */);
 ",
             if self.has_bounds { bounds.as_str() } else { "" },

@@ -35,6 +35,17 @@ impl Export<'_> {
                         label_axes(labels.len())
                     );
                 }
+                Input::Cycle { period, .. } => {
+                    source.include(&[fragment!("cycle")]);
+                    steps += &format!("cycle(x[{column}], s + {first}, {}){end}", number(*period));
+                    let (start, span) = (number(low), number(high - low));
+                    inside += &format!(
+                        "\n        && within_a_period(x[{column}] - ({start}), {}) <= {span}",
+                        number(*period)
+                    );
+                    column += 1;
+                    continue;
+                }
                 Input::Place { centre: [lon, lat], .. } => {
                     source.include(&[fragment!("place")]);
                     steps += &format!("place(x + {column}, s + {first}, {}, {}){end}", number(*lon), number(*lat));

@@ -1,26 +1,26 @@
 //! The way from a latent fit back to the target, as C.
 
 use optrec_core::Result;
-use optrec_core::function::formula::{DIRECT_SHARE, Link, Linked, Reversion};
+use optrec_core::function::formula::{Link, Linked, Reversion};
 use optrec_core::spec::{Transform, ValueRange};
 
 use super::function;
 use super::source::{Source, fragment, number};
 
 /// The body of its function.
-pub fn define(source: &mut Source, Linked { inner, link, direct, pivot, reversion }: &Linked) -> Result<String> {
+pub fn define(source: &mut Source, Linked { inner, link, direct, share, pivot, reversion }: &Linked) -> Result<String> {
     let (inner, mean) = (function::define(source, inner)?, mean(source, *link)?);
     let slope = match link.transform {
         Transform::None => "1",
         Transform::Sqrt => "2 * fabs(centre)",
-        Transform::Log => "value",
+        Transform::Log | Transform::Logit => "value",
     };
     let mut steps =
         format!("double own = 0, centre = {inner}(s, &own), value = {mean};\n*size += fabs(value) + own * {slope};\n");
     if let Some(direct) = direct {
-        let (direct, pivot) = (function::define(source, direct)?, number(*pivot));
+        let (direct, share, pivot) = (function::define(source, direct)?, number(*share), number(*pivot));
         steps += &format!(
-            "double share = {DIRECT_SHARE} / (1 + {pivot} / value);\nvalue = (1 - share) * value + share * {direct}(s, size);\n"
+            "double share = {share} / (1 + {pivot} / value);\nvalue = (1 - share) * value + share * {direct}(s, size);\n"
         );
     }
     let value = reverted(source, reversion.as_ref(), Reversion::OF_VALUES, clamped("value", *link), |reversion| {
@@ -55,6 +55,7 @@ pub fn undone(number: &str, transform: Transform) -> String {
         Transform::None => number.into(),
         Transform::Sqrt => format!("pow(fmax({number}, 0), 2)"),
         Transform::Log => format!("exp({number})"),
+        Transform::Logit => format!("1 / (1 + exp(-({number})))"),
     }
 }
 

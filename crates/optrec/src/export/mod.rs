@@ -6,6 +6,7 @@
 mod calibrated;
 mod composite;
 mod function;
+mod gradient;
 mod head;
 mod inputs;
 mod linked;
@@ -30,7 +31,7 @@ use crate::model::{Bounds, Fitted, Model};
 const HAS_FLOAT_CONTROL: &str = "defined(__clang__) && ((defined(__x86_64__) && __clang_major__ >= 13) || (defined(__aarch64__) && __clang_major__ >= 16))";
 
 impl Model {
-    /// The source of `PREFIX_predict`, `PREFIX_in_domain` and, if it is wanted, `PREFIX_bounds`. The bounds are those of
+    /// The source of `PREFIX_predict`, `PREFIX_gradient`, `PREFIX_in_domain` and, if it is wanted, `PREFIX_bounds`. The bounds are those of
     /// [`Model::default_interval`], or wider.
     ///
     /// # Errors
@@ -41,6 +42,9 @@ impl Model {
             && prefix.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         if !is_name {
             refuse!("a prefix is a letter and then letters, digits or _, as C's names are, not {prefix:?}");
+        }
+        if self.samples().schema().period.is_some() {
+            return Err(refusal("its target wraps. Fit and export its sine and cosine instead"));
         }
         Export { model: self, prefix, has_bounds, monitor }.file()
     }
@@ -80,10 +84,12 @@ int {prefix}_in_domain(const double *x) {{
     return to_site(x, s){inside};
 }}"
         ));
+        self.gradient(&mut source)?;
         if self.has_bounds {
             self.bounds(&mut source, bounds, predictor, &fit)?;
         }
-        let mut public = Vec::from(["predict", "bounds", "in_domain"].map(|name| format!("{prefix}_{name}")));
+        let mut public =
+            Vec::from(["predict", "gradient", "bounds", "in_domain"].map(|name| format!("{prefix}_{name}")));
         public.push(self.neighbours_macro());
         let (head, code) =
             (self.head(source.text.contains(&self.neighbours_macro())), names::prefixed(&source.text, prefix, &public));

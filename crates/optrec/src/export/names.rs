@@ -3,7 +3,7 @@
 /// The words of C and of its library that the code may use.
 const STANDARD: &str = "break case char const continue default do double else enum for if int long return sizeof static \
                         struct switch typedef unsigned void volatile while DBL_EPSILON DBL_MAX DBL_MIN HUGE_VAL NAN ceil \
-                        cos erfc exp expm1 fabs floor fmax fmin hypot isfinite isinf isnan log log1p nextafter pow sin sqrt";
+                        cos erfc exp expm1 fabs floor fmax fmin fmod hypot isfinite isinf isnan log log1p nextafter pow sin sqrt";
 
 /// The code with `PREFIX__` before each name that is neither standard nor public. Comments and directives stay.
 pub fn prefixed(mut code: &str, prefix: &str, public: &[String]) -> String {

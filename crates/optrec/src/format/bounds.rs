@@ -1,9 +1,11 @@
 //! What a model's bounds rest on.
 
+use std::sync::Arc;
+
 use optrec_core::Result;
 use optrec_core::function::envelope::Modulus;
 use optrec_core::plane::Outline;
-use optrec_core::spec::{Class, Terms};
+use optrec_core::spec::{Class, Family, Terms};
 use optrec_gp::{LeftOut, Pooled};
 use optrec_prove::ball::{self, Ball as Of};
 use optrec_prove::compact::{self, NearPolynomial};
@@ -12,7 +14,7 @@ use optrec_prove::{domain, general, lipschitz, taylor, variation};
 use serde::{Deserialize, Serialize};
 
 use super::function::{Cover, Function, Kernel, Link, Network, Points, Shape, WithOneMore};
-use super::record::{Array, PerAxis, Reader, Record, Sides, Writer, check, choice, object};
+use super::record::{Array, PerAxis, Reader, Record, Sides, Writer, check, choice, damaged, object};
 use super::samples::{Projected, Sites};
 use crate::model;
 use crate::validate::{self, Scatter, Scored, distance};
@@ -73,31 +75,38 @@ object!(Calibrated: validate::Calibrated {
     deviation: Deviation, heteroscedastic: Option<Heteroscedastic>, imputation: Option<Function>,
     spikes: Option<Function>, extrapolation: Option<Extrapolation>, link: Link, factor: Option<f64>, is_enough: bool,
     margin: f64, count: usize, rmse: Option<f64>, rmse_between: Option<f64>, residuals: Residuals, outliers: Vec<usize>,
+    counts: Option<Counts>,
 } = (validate::Calibrated {
     scale: validate::Scale { deviation, heteroscedastic, imputation, spikes, extrapolation },
     conformal: validate::Conformal { factor, is_enough, margin },
     validation: validate::Validation { count, rmse, rmse_between, kept: residuals },
     link,
     outliers,
+    counts,
 }));
+
+object!(Counts: validate::Counts { family: Family, dispersion: f64, stretch: f64 }
+    = (validate::Counts { family, dispersion, stretch }) if |_| dispersion >= 0.0 && stretch > 0.0);
 
 choice!(Deviation: validate::Deviation {
     Kriging(kriging: Kriging) = (validate::Deviation::Kriging(kriging)),
     Regions { cover: Cover, regions: Vec<Kriging> } = (validate::Deviation::Regions { cover, regions })
         if cover.count() == regions.len(),
+    Combined(combined: Combined) = (validate::Deviation::Combined(combined)),
     Distance { floor: f64, rate: f64, reach: f64 }
         = (validate::Deviation::Distance(distance::ByDistance { floor, rate, reach })),
 });
 
 object!(Kriging: validate::KrigingDeviation {
     kernel: Kernel, ridge: f64, amplitude: f64, is_blind: bool, inflation: Vec<Knot>,
-    excess: Option<Excess>, support: Option<Support>,
+    excess: Option<Excess>, support: Option<Support>, is_whole: bool,
 } = (validate::KrigingDeviation {
     process: optrec_gp::Process { kernel, ridge, amplitude },
     inflation: validate::Inflation(inflation),
     is_blind,
     excess,
     support,
+    is_whole,
 }) if |_| ridge >= 0.0);
 
 object!(Excess: validate::Excess { floor: f64, hidden: PerAxis } = (validate::Excess { floor, hidden }));
@@ -167,5 +176,34 @@ impl Record for Residuals {
             }
         };
         Ok((0..columns[0].len()).map(scored).collect())
+    }
+}
+
+object!(Combined: validate::Combined { parts: Parts, factors: Vec<f64>, noise: f64, sources: Vec<String> }
+    = (validate::Combined { parts, factors, noise, sources })
+    if |_| factors.len() == parts.list.len() && sources.len() < factors.len());
+
+/// The deviations of a sum's parts, or none if they are those of the model before.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Parts(Option<Vec<Kriging>>);
+
+fn parts_of(model: Option<&model::Model>) -> Option<&Arc<validate::Parts>> {
+    Some(&model?.calibrated()?.scale.deviation.combined()?.parts)
+}
+
+impl Record for Parts {
+    type Value = Arc<validate::Parts>;
+
+    fn write(parts: &Self::Value, writer: &mut Writer) -> Result<Self> {
+        let is_new = parts_of(writer.earlier.as_ref()).is_none_or(|earlier| !Arc::ptr_eq(earlier, parts));
+        is_new.then(|| Vec::write(&parts.list, writer)).transpose().map(Self)
+    }
+
+    fn read(self, reader: &Reader) -> Result<Self::Value> {
+        let is_alike = |model: &&model::Model| {
+            model.features().is_none() && model.samples().sites().dimension() == reader.dimension
+        };
+        let earlier = || parts_of(reader.earlier.filter(is_alike)).cloned();
+        self.0.read(reader)?.map(validate::Parts::new).or_else(earlier).ok_or_else(|| damaged("Parts"))
     }
 }

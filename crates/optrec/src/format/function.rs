@@ -1,5 +1,7 @@
 //! Kernels and functions.
 
+use std::sync::Arc;
+
 use optrec_core::Result;
 use optrec_core::function::quartic::Quartic;
 use optrec_core::function::{self as lib, envelope, formula, multilevel, network, spline, tiled};
@@ -13,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::record::{Array, PerAxis, Reader, Record, Sides, Writer, choice, damaged, object};
 use super::samples::{Facets, Sites};
+use crate::model::Model;
 
 choice!(Function: lib::Function {
     Kernel(sum: KernelSum) = (lib::Function::Kernel(sum)),
@@ -128,6 +131,7 @@ object!(Built: formula::Built { formula: Formula, steps: PerAxis } = (formula::B
 choice!(Formula: formula::Formula {
     Sum(parts: Vec<Function>) = (formula::Formula::Sum(parts)),
     Linked(linked: Linked) = (formula::Formula::Linked(linked)),
+    Modes(modes: Modes) = (formula::Formula::Modes(modes)),
     Trees(trees: Trees) = (formula::Formula::Trees(trees)),
     Layers(layers: Layers) = (formula::Formula::Layers(layers)) if layers.width() == Some(1),
     Composed(composed: Composed) = (formula::Formula::Composed(composed)),
@@ -143,8 +147,10 @@ choice!(Formula: formula::Formula {
 
 object!(Layers: formula::Layers { centre: PerAxis, rates: PerAxis, layers: Vec<Array> } = (formula::Layers { centre, rates, layers }));
 
-object!(Linked: formula::Linked { inner: Function, link: Link, direct: Option<Function>, pivot: f64, reversion: Option<Reversion> }
-    = (formula::Linked { inner, link, direct, pivot, reversion }));
+object!(Linked: formula::Linked { inner: Function, link: Link, direct: Option<Function>, share: f64, pivot: f64,
+    reversion: Option<Reversion>,
+}
+    = (formula::Linked { inner, link, direct, share, pivot, reversion }));
 
 object!(Reversion: formula::Reversion { domain: Sides, mean: f64, ends: [f64; 2] }
     = (formula::Reversion { domain, mean, ends }));
@@ -262,5 +268,32 @@ impl Record for Composed {
         let layers = self.layers.read(reader)?;
         let dimension = layers.width().ok_or_else(|| damaged("Layers"))?;
         Ok(formula::Composed { layers, outer: self.outer.read(&Reader { dimension, ..*reader })? })
+    }
+}
+
+object!(Modes: formula::Modes { modes: Shared, loadings: Vec<f64>, mean: f64 } = (formula::Modes { modes, loadings, mean })
+    if |_| modes.len() == loadings.len());
+
+/// The modes of a curve, or none if they are those of the model before.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Shared(Option<Vec<Function>>);
+
+fn modes_of(model: Option<&Model>) -> Option<&Arc<[lib::Function]>> {
+    Some(&model?.fitted().predictor.modes()?.modes)
+}
+
+impl Record for Shared {
+    type Value = Arc<[lib::Function]>;
+
+    fn write(modes: &Self::Value, writer: &mut Writer) -> Result<Self> {
+        let is_new = modes_of(writer.earlier.as_ref()).is_none_or(|earlier| !Arc::ptr_eq(earlier, modes));
+        is_new.then(|| modes.iter().map(|mode| Function::write(mode, writer)).collect()).transpose().map(Self)
+    }
+
+    fn read(self, reader: &Reader) -> Result<Self::Value> {
+        let is_alike =
+            |model: &&Model| model.features().is_none() && model.samples().sites().dimension() == reader.dimension;
+        let earlier = || modes_of(reader.earlier.filter(is_alike)).cloned();
+        self.0.read(reader)?.map(Arc::from).or_else(earlier).ok_or_else(|| damaged("Modes"))
     }
 }

@@ -27,7 +27,7 @@ pub const VERSION: u32 = 2;
 /// # Errors
 /// If a model has a part that was written in code.
 pub fn write(models: &Models) -> Result<(impl Serialize, Vec<Array>)> {
-    let mut writer = Writer { arrays: Some(Vec::new()) };
+    let mut writer = Writer { arrays: Some(Vec::new()), earlier: None };
     let records = models.iter().map(|model| model::Model::write(model, &mut writer)).collect::<Result<Vec<_>>>()?;
     Ok((records, writer.arrays.unwrap_or_default()))
 }
@@ -43,27 +43,35 @@ pub fn read(
     version: u32,
     parse: fn(Value) -> serde_json::Result<model::Model>,
 ) -> Result<Models> {
-    let read = |mut model: Value| {
+    let mut read = |mut model: Value, earlier: Option<&Model>| {
         if version == 1 {
             version1::upgrade(&mut model, &mut arrays);
         }
         let record = parse(model).map_err(|cause| Error::Damaged(cause.to_string()))?;
-        let reader = Reader { arrays: &arrays, dimension: 0 };
+        let reader = Reader { arrays: &arrays, dimension: 0, earlier };
         if version == 1 { version1::mended(record, &reader) } else { record.read(&reader) }
     };
-    models.into_iter().map(read).collect::<Result<Vec<_>>>()?.try_into()
+    let mut all = Vec::new();
+    for model in models {
+        all.push(read(model, all.last())?);
+    }
+    all.try_into()
 }
 
 /// As in a model file, but with each array as a list.
 impl Serialize for Model {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        model::Model::write(self, &mut Writer { arrays: None }).map_err(ser::Error::custom)?.serialize(serializer)
+        model::Model::write(self, &mut Writer { arrays: None, earlier: None })
+            .map_err(ser::Error::custom)?
+            .serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Model {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        model::Model::deserialize(deserializer)?.read(&Reader { arrays: &[], dimension: 0 }).map_err(de::Error::custom)
+        model::Model::deserialize(deserializer)?
+            .read(&Reader { arrays: &[], dimension: 0, earlier: None })
+            .map_err(de::Error::custom)
     }
 }
 

@@ -3,7 +3,7 @@
 use optrec_core::Result;
 use optrec_core::data::{self, Domain};
 use optrec_core::error::refuse;
-use optrec_core::spec::{self, Class, Loss, Noise, Outliers, Radius, Space, Transform, ValueRange};
+use optrec_core::spec::{self, Class, Family, Loss, Noise, Outliers, Radius, Space, Transform, ValueRange};
 use optrec_prove::{penalty, prover};
 use serde::{Deserialize, Serialize};
 
@@ -27,9 +27,9 @@ pub struct Model {
 object!(Settings: spec::Settings {
     class: Class, radius: Option<Radius>, noise: Noise, domain: Option<Domain>, range: Option<ValueRange>,
     increasing: Vec<String>, decreasing: Vec<String>, convex: bool, concave: bool, space: Option<Space>,
-    loss: Option<Loss>, outliers: Option<Outliers>, transform: Option<Transform>, level: f64, seed: u64,
+    loss: Option<Loss>, outliers: Option<Outliers>, transform: Option<Transform>, family: Option<Family>, level: f64, seed: u64,
 } = (spec::Settings {
-    class, radius, noise, domain, space, loss, outliers, transform, level, seed,
+    class, radius, noise, domain, space, loss, outliers, transform, family, level, seed,
     shape: spec::Shape { range, increasing, decreasing, convex, concave },
 }));
 
@@ -65,12 +65,14 @@ impl Record for Model {
         if model.settings().class.is_code() {
             refuse!("a class that is described in code cannot be saved");
         }
-        Ok(Self {
+        let record = Self {
             samples: Record::write(model.samples(), writer)?,
             settings: Record::write(model.settings(), writer)?,
             features: Record::write(&model.stored.features, writer)?,
             fitted: Record::write(model.fitted(), writer)?,
-        })
+        };
+        writer.earlier = model.fitted().predictor.modes().map(|_| model.clone());
+        Ok(record)
     }
 
     fn read(self, reader: &Reader) -> Result<model::Model> {

@@ -2,9 +2,13 @@
 
 use optrec_core::data::{self, DateOrder, Domain};
 use optrec_core::plane::Outline;
-use optrec_core::spec::{Class, Loss, Noise, Outliers, Radius, Smoothness, Space, Terms, Transform, Trend, ValueRange};
+use optrec_core::spec::{
+    Class, Family, Loss, Noise, Outliers, Radius, Smoothness, Space, Terms, Transform, Trend, ValueRange,
+};
 use optrec_core::{Error, Result};
 use serde::{Deserialize, Serialize};
+
+use crate::model::Model;
 
 pub trait Record: Sized {
     type Value;
@@ -17,6 +21,8 @@ pub trait Record: Sized {
 pub struct Writer {
     /// The arrays that are kept apart. With none, each is written as a list.
     pub arrays: Option<Vec<data::Array>>,
+    /// The model that was written before, whose modes the next may share.
+    pub earlier: Option<Model>,
 }
 
 #[derive(Clone, Copy)]
@@ -24,6 +30,8 @@ pub struct Reader<'a> {
     pub arrays: &'a [data::Array],
     /// The number of coordinates of a site.
     pub dimension: usize,
+    /// The model that was read before.
+    pub earlier: Option<&'a Model>,
 }
 
 /// Refuses a part of a file, unless it is sound.
@@ -132,7 +140,7 @@ macro_rules! plain {
 }
 plain!(bool, u64, usize, f64, [f64; 2], [f64; 3], String, [String; 2]);
 plain!(Class, DateOrder, Domain, Loss, Noise, Outliers, Radius, Smoothness, Space, Terms, Transform, Trend, ValueRange);
-plain!(Outline);
+plain!(Family, Outline);
 
 impl<R: Record> Record for Option<R> {
     type Value = Option<R::Value>;

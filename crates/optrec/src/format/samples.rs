@@ -9,11 +9,11 @@ use super::record::{Array, PerAxis, Reader, Record, Writer, check, choice, damag
 object!(Samples: data::Samples {
     schema: Schema, inputs: Vec<String>, sites: Sites, target: Column, levels: Option<Column>, rows: Array,
     left_out: usize, reaches: Option<Array>, slope_units: Option<PerAxis>, holdout: Option<Holdout>,
-    gaps: Vec<Gaps>,
-} = (data::Samples { schema, inputs, sites, target, levels, rows, left_out, reaches, slope_units, holdout, gaps, .. })
+    gaps: Vec<Gaps>, unmeasured: Option<Sites>,
+} = (data::Samples { schema, inputs, sites, target, levels, rows, left_out, reaches, slope_units, holdout, gaps, unmeasured, .. })
     else (data::Samples {
-        schema, inputs, sites, target, levels, rows, left_out, reaches, slope_units, holdout, gaps,
-        optional: Vec::new(), coded: None,
+        schema, inputs, sites, target, levels, rows, left_out, reaches, slope_units, holdout, gaps, unmeasured,
+    optional: Vec::new(), coded: None,
     }));
 
 object!(Gaps: data::Gaps { axis: usize, fill: f64, marks: Array } = (data::Gaps { axis, fill, marks }));
@@ -71,8 +71,8 @@ choice!(Holdout: data::Holdout {
 
 object!(Schema: data::Schema {
     inputs: Vec<Input>, unused: Vec<Unused>, missing: Vec<String>, kind: Option<String>, booleans: Vec<String>,
-    durations: Vec<String>, layout: Option<Layout>,
-} = (data::Schema { inputs, unused, missing, kind, booleans, durations, layout }));
+    durations: Vec<String>, layout: Option<Layout>, period: Option<f64>, exposure: Option<String>,
+} = (data::Schema { inputs, unused, missing, kind, booleans, durations, layout, period, exposure }));
 
 choice!(#[serde(tag = "type")] Input: data::Input {
     Number { name: String } = (data::Input::Number { name }),
@@ -80,6 +80,7 @@ choice!(#[serde(tag = "type")] Input: data::Input {
     Clock { name: String } = (data::Input::Clock { name }),
     Category { name: String, labels: Vec<String>, unmeasured: Vec<String> }
         = (data::Input::Category { name, labels, unmeasured }),
+        Cycle { name: String, period: f64 } = (data::Input::Cycle { name, period }),
     Place { names: [String; 2], centre: [f64; 2] } = (data::Input::Place { names, centre }),
 });
 

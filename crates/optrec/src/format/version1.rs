@@ -5,6 +5,7 @@
 
 use optrec_core::Result;
 use optrec_core::data::{Array, Domain};
+use optrec_core::function::formula::DIRECT_SHARE;
 use optrec_core::spec::{Class, Radius};
 use optrec_prove::ball::Ball;
 use optrec_prove::compact::Dictionary;
@@ -58,6 +59,12 @@ fn rewrite(value: &mut Value, arrays: &mut Vec<Array>) {
                 rewrite(&mut entry, arrays);
                 let key = RENAMED.iter().find(|pair| pair.0 == old).map_or(&*old, |pair| pair.1);
                 object.insert(key.into(), reshaped(key, &entry, arrays).unwrap_or(entry));
+            }
+            // Version 1 had one value for each of these keys.
+            for (beside, key, value) in
+                [("pivot", "share", json!(DIRECT_SHARE)), ("is_blind", "is_whole", json!(false))]
+            {
+                object.extend(object.contains_key(beside).then(|| (key.into(), value)));
             }
         }
         _ => {}

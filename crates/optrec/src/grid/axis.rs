@@ -28,7 +28,7 @@ impl Unit {
     /// That of the input column in this place; none for a category.
     pub fn of(schema: &Schema, column: usize) -> Option<Self> {
         Some(match schema.column_inputs().nth(column)? {
-            Input::Number { .. } => Self::Number,
+            Input::Number { .. } | Input::Cycle { .. } => Self::Number,
             Input::Date { .. } => Self::Days,
             Input::Clock { .. } => Self::Hours,
             Input::Place { names, .. } if names[0] == schema.columns()[column] => Self::Longitude,

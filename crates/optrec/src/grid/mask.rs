@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
-use optrec_core::data::Sites;
+use optrec_core::data::{Domain, Sites};
 use optrec_core::error::refuse;
+use optrec_core::plane::plan;
 use optrec_core::text::Digits;
 use optrec_core::{Error, Result};
 
-use super::{Grid, Unit};
+use super::{Grid, Slice, Unit};
+use crate::model::Model;
 
 /// A node this near to a boundary, in steps, lies on it, so that rounding drops no node.
 const ON_BOUNDARY: f64 = 1e-6;
@@ -25,6 +27,19 @@ pub enum Mask {
 }
 
 impl Mask {
+    /// It as a domain in the first two inputs of a model, such as suggestions keep to.
+    ///
+    /// # Errors
+    /// As [`Domain::polygons`], or if the model has one input.
+    pub fn domain(&self, model: &Model) -> Result<Domain> {
+        let (slice, sites) = (Slice::typical(model), model.samples().sites());
+        Domain::polygons(match self {
+            _ if slice.ranges().len() < 2 => refuse!("a mask needs two inputs, east and north"),
+            Self::Hull => vec![vec![hull(sites.iter().map(|site| plan(&slice.values_of(site))).collect())]],
+            Self::Polygons(polygons) => polygons.clone(),
+        })
+    }
+
     pub(super) fn region(&self, grid: &Grid) -> Result<Vec<Polygon>> {
         let region = match self {
             Self::Hull => {
@@ -39,14 +54,17 @@ impl Mask {
             return Ok(region);
         }
         let points = Sites::from_flat(2, region.iter().flatten().flatten().flatten().copied().collect());
-        let side = |&[low, high]: &[f64; 2]| format!("{}:{}", Digits::down(low), Digits::up(high));
-        let words = |sides: &[[f64; 2]]| Vec::from_iter(sides.iter().map(side)).join(",");
         Err(Error::Shape(format!(
             "the mask holds no node: it spans {} and the grid {}. Both must be in the model's own coordinates",
-            words(&points.extent()),
-            words(&Vec::from_iter(grid.axes.iter().take(2).map(|axis| [axis.low, axis.high])))
+            in_words(points.extent()),
+            in_words(grid.axes.iter().take(2).map(|axis| [axis.low, axis.high]))
         )))
     }
+}
+
+/// Some sides as a domain is typed.
+pub(super) fn in_words(sides: impl IntoIterator<Item = [f64; 2]>) -> String {
+    Vec::from_iter(sides.into_iter().map(|[low, high]| format!("{}:{}", Digits::down(low), Digits::up(high)))).join(",")
 }
 
 /// Those of these nodes that lie in the region.

@@ -4,22 +4,26 @@
 //! first axis from west to east, then along the second from north to south, then up any further axes.
 
 mod axis;
+mod covariates;
 mod mask;
 mod slice;
 
 use std::ops::ControlFlow::{Break, Continue};
 use std::ops::Range;
+use std::sync::Arc;
 
 pub use axis::{Axis, Unit, round_step};
+pub use covariates::Covariates;
+pub(crate) use covariates::{Layers, check_near, plane_of};
 pub use mask::{Mask, Polygon};
-use optrec_core::data::{Domain, Frame, Input};
+use optrec_core::data::{Domain, Frame, Input, Notation};
 use optrec_core::error::refuse;
 use optrec_core::text::{counted, quoted};
 use optrec_core::{Error, Monitor, Progress, Result};
 pub use slice::Slice;
 pub(crate) use slice::values_near;
 
-use crate::model::{Model, Models, Wanted};
+use crate::model::{Asked, Heading, Model, Models, Repeats, Simulation, Wanted};
 
 /// The most nodes of a grid. Derived: three results at each fill 48 GB.
 pub const MOST_NODES: usize = 2_000_000_000;
@@ -45,6 +49,10 @@ pub struct GridSpec {
     pub at: Vec<(String, String)>,
     /// Where results are wanted, in the plane of the first two axes; by default everywhere.
     pub mask: Option<Mask>,
+    /// Layers that give the nodes, and the inputs that they are named after. Where one is empty there is no result.
+    pub covariates: Option<Arc<dyn Covariates>>,
+    /// So many joint draws, and their seed, to give in place of the value and its bounds.
+    pub draws: Option<(usize, u64)>,
 }
 
 /// The nodes of a grid, and the models that are asked about them.
@@ -55,6 +63,10 @@ pub struct Grid<'a> {
     slice: Slice<'a>,
     /// Results are wanted within all of these.
     regions: Vec<Vec<Polygon>>,
+    covariates: Option<Arc<dyn Covariates>>,
+    /// The input columns that those give.
+    covered: Vec<usize>,
+    simulation: Option<Arc<Simulation<'a>>>,
 }
 
 impl<'a> Grid<'a> {
@@ -66,12 +78,23 @@ impl<'a> Grid<'a> {
         let model = &models[0];
         let mut slice = Slice::typical(model);
         let held = spec.at.iter().map(|(name, cell)| slice.hold(name, cell)).collect::<Result<Vec<_>>>()?;
-        let columns = axis_columns(&slice, spec, &held)?;
-        let axes = spaced(model, sides(model, &slice, &columns, spec.domain.as_ref())?, spec)?;
+        let layers = spec.covariates.as_deref().map(|own| Layers::new(own, slice.schema())).transpose()?;
+        let covered = layers.as_ref().map_or(Vec::new(), Layers::columns);
+        let axes = match &spec.covariates {
+            Some(covariates) => of_covariates(&**covariates, &slice, spec, &held, &covered)?,
+            None => {
+                spaced(model, sides(model, &slice, &axis_columns(&slice, spec, &held)?, spec.domain.as_ref())?, spec)?
+            }
+        };
         let count = axes.iter().fold(1_usize, |count, axis| count.saturating_mul(axis.count));
         Error::check_limit("nodes", count, MOST_NODES, "ask for a coarser grid")?;
         axes.iter().try_for_each(Axis::check)?;
-        let mut grid = Self { models, axes, slice, regions: Vec::new() };
+        let simulation = spec
+            .draws
+            .map(|(count, seed)| models.of_target(None)?.simulation(count, seed).map(Arc::new))
+            .transpose()?;
+        let mut grid =
+            Self { models, axes, slice, regions: Vec::new(), covariates: spec.covariates.clone(), covered, simulation };
         grid.regions = spec.mask.iter().map(|mask| mask.region(&grid)).collect::<Result<_>>()?;
         let is_map = grid.axes.len() > 1 && [0, 1].map(|axis| grid.axes[axis].column) == [0, 1];
         let domains = spec.domain.iter().chain(model.settings().domain.iter().filter(|_| is_map));
@@ -93,7 +116,17 @@ impl<'a> Grid<'a> {
 
     /// The name and the cell of each input that is no axis.
     pub fn held(&self) -> Vec<(String, String)> {
-        self.slice.held(&Vec::from_iter(self.axes.iter().map(|axis| axis.column)))
+        self.slice.held(&Vec::from_iter(self.axes.iter().map(|axis| axis.column).chain(self.covered.iter().copied())))
+    }
+
+    /// The heading of each column of [`Grid::results`].
+    pub fn headings(&self, wanted: Wanted) -> Vec<Heading> {
+        self.simulation.as_ref().map_or_else(|| self.models.headings(wanted), |own| Heading::of_draws(own.count()))
+    }
+
+    /// Whether its results are draws.
+    pub fn has_draws(&self) -> bool {
+        self.simulation.is_some()
     }
 
     /// The number of nodes.
@@ -119,7 +152,7 @@ impl<'a> Grid<'a> {
         self.axes.iter().map(|axis| axis.wrapped(values[axis.column])).collect()
     }
 
-    /// These nodes as a table of all the input columns.
+    /// These nodes as a table of the input columns, but for those that covariates give.
     pub fn cells(&self, nodes: impl Iterator<Item = usize>) -> Frame {
         let (usual, mut values) = (self.slice.values(), Vec::new());
         for mut node in nodes {
@@ -130,13 +163,32 @@ impl<'a> Grid<'a> {
                 node /= axis.count;
             }
         }
-        self.slice.schema().cells_of(&Vec::from_iter(values.chunks_exact(usual.len())))
+        self.slice.schema().cells_of(&Vec::from_iter(values.chunks_exact(usual.len()))).without(&self.covered)
+    }
+
+    /// Some nodes as a query. Those at which a covariate is empty are taken out.
+    ///
+    /// # Errors
+    /// If the covariates cannot be read, or do not suit their inputs.
+    pub fn asked(&self, nodes: &mut Vec<usize>) -> Result<Asked> {
+        let Some(covariates) = &self.covariates else { return self.models.read(&self.cells(nodes.iter().copied())) };
+        let point = |node: &usize| {
+            [self.coordinate(0, node % self.axes[0].count), self.coordinate(1, node / self.axes[0].count)]
+        };
+        let covered = Layers::new(&**covariates, self.slice.schema())?.at(&Vec::from_iter(nodes.iter().map(point)))?;
+        *nodes = covered.places.iter().map(|&place| nodes[place]).collect();
+        let own = self.cells(nodes.iter().copied());
+        let columns = own.names().iter().enumerate().map(|(column, name)| (name.clone(), own.cells(column).clone()));
+        self.models.read(&Frame::new(columns.chain(covered.columns), Notation::default())?)
     }
 
     /// The nodes in ranges of a size that is efficient, and made of whole rows where there is more than one row.
     pub fn blocks(&self) -> impl Iterator<Item = Range<usize>> + use<> {
         let row = if self.axes.len() > 1 { self.axes[0].count } else { 1 };
-        optrec_core::numeric::parallel::ranges(self.nodes(), row * (BLOCK / row).max(1))
+        optrec_core::numeric::parallel::ranges(
+            self.nodes(),
+            row * (BLOCK / (1 + self.simulation.as_ref().map_or(0, |own| own.count() / 64)) / row).max(1),
+        )
     }
 
     /// The columns of [`Models::results`] at these nodes, with NaN outside the mask. The monitor hears of the whole grid.
@@ -153,8 +205,11 @@ impl<'a> Grid<'a> {
         for inside in self.regions.iter().map(|region| mask::inside(region, self, nodes.clone())) {
             kept.retain(|node| inside.binary_search(node).is_ok());
         }
-        let asked = self.models.read(&self.cells(kept.iter().copied()))?;
-        let results = self.models.results(&asked, wanted, Monitor::new(&listener))?;
+        let (asked, monitor) = (self.asked(&mut kept)?, Monitor::new(&listener));
+        let results = match &self.simulation {
+            Some(simulation) => simulation.draws(asked.query(0, wanted.interval), &mut Repeats::default(), monitor)?,
+            None => self.models.results(&asked, wanted, monitor)?,
+        };
         let spread_out = |column| scattered(nodes.len(), kept.iter().map(|node| node - nodes.start), column);
         Ok(if kept.len() == nodes.len() { results } else { results.into_iter().map(spread_out).collect() })
     }
@@ -168,7 +223,7 @@ impl<'a> Grid<'a> {
         const MOST: usize = 200_000_000;
         let remedy = "ask for a coarser grid, or write it to a file";
         Error::check_limit("nodes in memory", self.nodes(), MOST, remedy)?;
-        let bands = self.models.headings(wanted).len();
+        let bands = self.headings(wanted).len();
         optrec_core::memory::check::<f64>(bands * self.nodes()).map_err(Error::OutOfMemory)?;
         let mut all = Vec::from_iter((0..bands).map(|_| Vec::with_capacity(self.nodes())));
         for nodes in self.blocks() {
@@ -211,6 +266,46 @@ fn axis_columns(slice: &Slice, spec: &GridSpec, held: &[usize]) -> Result<Vec<us
     let others = free.iter().filter(|&&column| !is_boolean(column)).count();
     free.truncate(listed.max(others.clamp(1, 2)));
     Ok(free)
+}
+
+/// The axes of the cells of some covariates, which give the `covered` columns.
+fn of_covariates(
+    covariates: &dyn Covariates,
+    slice: &Slice,
+    spec: &GridSpec,
+    held: &[usize],
+    covered: &[usize],
+) -> Result<Vec<Axis>> {
+    let (schema, others) = (slice.schema(), [held, covered].concat());
+    if !(spec.shape.is_empty() && spec.step.is_empty() && spec.domain.is_none()) {
+        refuse!("the covariates give the grid, so it takes no shape, step or domain. A mask leaves out a part of it");
+    }
+    if let Some(&column) = held.iter().find(|column| covered.contains(column)) {
+        refuse!("{:?} is given twice: an input is either a band or held at one value", schema.columns()[column]);
+    }
+    let columns = if spec.axes.is_empty() {
+        plane_of(schema, &others)
+    } else {
+        axis_columns(slice, spec, &others)?.try_into().ok()
+    };
+    let Some(columns) = columns else {
+        refuse!("covariates lie on a map, so the model needs two more inputs that run east and north")
+    };
+    let cells = covariates.cells();
+    check_near(
+        "the covariates",
+        cells.map(|(low, high, _)| [low, high]),
+        columns.map(|column| slice.ranges()[column]),
+    )?;
+    let axis = |(column, (low, high, count)): (usize, (f64, f64, usize))| Axis {
+        name: schema.columns().swap_remove(column),
+        column,
+        unit: Unit::of(schema, column).unwrap_or(Unit::Number),
+        low,
+        high,
+        count,
+    };
+    Ok(columns.into_iter().zip(cells).map(axis).collect())
 }
 
 /// An axis whose nodes are not yet counted.

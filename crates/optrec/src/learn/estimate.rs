@@ -2,18 +2,19 @@
 
 use optrec_core::data::{Domain, Samples};
 use optrec_core::function::Function;
-use optrec_core::function::formula::{Formula, Link, Linked, Reversion};
+use optrec_core::function::formula::{DIRECT_SHARE, Formula, Link, Linked, Reversion};
 use optrec_core::numeric::norms::{root_mean_square, spread};
 use optrec_core::numeric::quantile::two_sided_normal;
 use optrec_core::numeric::statistics;
-use optrec_core::spec::{Class, Level, Mix, MixMember, Noise, Outliers, Settings, Transform, Trend};
+use optrec_core::spec::{Class, Family, Level, Mix, MixMember, Noise, Outliers, Settings, Transform, Trend};
 use optrec_core::{Monitor, Result};
 use optrec_gp::LeftOut;
 use optrec_gp::likelihood::transform::BackTransform;
 use optrec_gp::likelihood::{Observations, without};
 
+use super::drift::Drift;
 use super::learner::Fit;
-use super::{chosen, holdout, range};
+use super::{chosen, counts, holdout, range};
 use crate::model::{Bounds, Fitted};
 use crate::validate::{Aims, Calibrated, Calibration, Validation, calibrate};
 
@@ -25,28 +26,57 @@ const FAR_WIDTH: f64 = 1.5;
 
 /// Its bounds hold for new rows that are like the old, or like those of the samples' holdout if they have one.
 pub fn fit(samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Fitted> {
-    fit_for(false, samples, settings, monitor)
+    match counts::family(samples, settings)? {
+        Family::Gaussian => fit_with_drift(samples, settings, None, monitor),
+        family => counts::fit(family, samples, settings, monitor),
+    }
+}
+
+/// The same for an amount, where the latent fit is a known function plus one that is learned.
+pub fn fit_with_drift(
+    samples: &Samples,
+    settings: &Settings,
+    drift: Option<&Drift>,
+    monitor: Monitor,
+) -> Result<Fitted> {
+    fit_for(false, samples, settings, drift, monitor)
 }
 
 /// A fold of a holdout has lost its outliers already, and is calibrated on single rows.
-fn fit_for(is_fold: bool, samples: &Samples, stated: &Settings, monitor: Monitor) -> Result<Fitted> {
+pub fn fit_fold(samples: &Samples, settings: &Settings, drift: Option<&Drift>, monitor: Monitor) -> Result<Fitted> {
+    fit_for(true, samples, settings, drift, monitor)
+}
+
+fn fit_for(
+    is_fold: bool,
+    samples: &Samples,
+    stated: &Settings,
+    drift: Option<&Drift>,
+    monitor: Monitor,
+) -> Result<Fitted> {
     // The noise of a mix is its own, on its own scale.
     let settings = &match (&stated.class, &stated.noise) {
         (Class::Mix(_), Noise::Sd(Level::Number(_))) => Settings { noise: Noise::Auto, ..stated.clone() },
         _ => stated.clone(),
     };
-    let observed = chosen::observe(samples, is_fold, settings, monitor)?;
-    let latent = chosen::with_outliers(chosen::fit(&observed, settings, monitor)?, &observed, settings, monitor)?;
+    let whole = chosen::observe(samples, is_fold, settings, monitor)?;
+    let observed = drift.map_or_else(|| whole.clone(), |drift| drift.taken_from(&whole));
+    let mut latent = chosen::with_outliers(chosen::fit(&observed, settings, monitor)?, &observed, settings, monitor)?;
+    let learned = latent.predictor.clone();
+    if let Some(drift) = drift {
+        latent.predictor = drift.added_to(learned.clone(), samples)?;
+    }
     let mix = chosen::mix_of(&latent).filter(|_| settings.is_chosen() && samples.sites().are_points());
     let Response { predictor, link, noise, rmse, slope, direct } =
-        response(&latent, mix.as_ref(), &observed, samples, settings, monitor)?;
+        response(&latent, mix.as_ref(), &whole, samples, settings, monitor)?;
 
     // Rows left out singly say little of errors that whole groups share, and the error of a limit is a guess.
     let is_independent = |own: &MixMember| 2.0 * own.amplitude * own.covariance.of_groups().sqrt() <= own.noise;
-    let may_vary = mix.as_ref().is_some_and(|mix| is_independent(&mix.members[0])) && samples.limits() == 0;
+    let may_vary =
+        mix.as_ref().is_some_and(|mix| is_independent(&mix.members[0])) && samples.limits() == 0 && drift.is_none();
     let aims = Aims { rmse, slope, may_vary, has_holdout: samples.holdout().is_some() };
-    let Calibration { scale, conformal, validation } =
-        calibrate(&latent.predictor, latent.bounds, &observed, aims, settings, monitor)?;
+    let Calibration { mut scale, conformal, mut validation } =
+        calibrate(&learned, latent.bounds, &observed, aims, settings, monitor)?;
 
     // The class is the simplest spec that gives this model again.
     let is_stated = matches!(settings.class, Class::Mix(_));
@@ -60,19 +90,24 @@ fn fit_for(is_fold: bool, samples: &Samples, stated: &Settings, monitor: Monitor
         (None, _) => latent.class,
     };
 
+    if let Some(drift) = drift {
+        scale.deviation = drift.beside(scale.deviation, samples)?;
+        validation.rmse = validation.rmse.map(|rmse| rmse.hypot(slope * drift.unseen));
+    }
     let (conformal, validation) = match samples.holdout().filter(|_| !is_fold) {
         None => (conformal, validation),
         Some(holdout) => {
             let chosen = Settings { class: class.clone(), ..stated.clone() };
             let settings = if stated.is_chosen() { &chosen } else { stated };
-            let refit = |train: &Samples| fit_for(true, train, settings, monitor);
+            let refit = |train: &Samples| fit_fold(train, settings, drift, monitor);
             holdout::validate(holdout, samples, &observed.outliers, conformal.margin, stated, monitor, &refit)?
         }
     };
     let mut outliers = Vec::from_iter(observed.outliers.iter().map(|&k| samples.row(k)));
     outliers.sort_unstable();
     let rmse = expected_error(&validation, &predictor, link, scale.imputation.as_ref(), samples, settings);
-    let calibrated = Calibrated { scale, conformal, link, validation: Validation { rmse, ..validation }, outliers };
+    let validation = Validation { rmse, ..validation };
+    let calibrated = Calibrated { scale, conformal, link, validation, outliers, counts: None };
     let (space, least_norm, solve) = (latent.space, latent.least_norm, latent.solve);
     Ok(Fitted { class, noise, space, least_norm, solve, predictor, bounds: Bounds::Calibrated(calibrated.into()) })
 }
@@ -142,7 +177,7 @@ fn response(
         Reversion { domain: domain.clone(), mean, ends: [low.min(least), high.max(most)] }
     });
     let (direct, pivot) = (direct.map(|fit| fit.predictor), mean.max(1e-300));
-    let linked = Linked { inner: response.predictor, link, direct, pivot, reversion };
+    let linked = Linked { inner: response.predictor, link, direct, share: DIRECT_SHARE, pivot, reversion };
     Ok(Response { predictor: Formula::Linked(linked).on(&domain), ..response })
 }
 

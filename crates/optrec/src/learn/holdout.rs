@@ -87,3 +87,10 @@ fn predicted(fitted: &Fitted, train: &Samples, samples: &Samples, test: &[usize]
     // A row that the others say nothing of gets infinite bounds, and would flatter the finite ones.
     Ok(rows.filter(|row| row.scored.scatter.deviation.is_finite()).collect())
 }
+
+/// The refusal of a holdout for proved bounds.
+pub fn under_a_radius() -> Error {
+    Error::Setting(
+        "proved bounds hold for any new rows and leave none out, so they take no group, forecast or splits".into(),
+    )
+}

@@ -5,7 +5,10 @@
 //! and calibrates its errors. The default first makes `features` of the inputs, and its learner is an `ensemble`.
 
 mod chosen;
+mod cokriging;
+mod counts;
 mod distance;
+mod drift;
 mod ensemble;
 mod estimate;
 mod far_ends;
@@ -16,6 +19,7 @@ mod kernel;
 mod latent;
 mod learner;
 mod lipschitz;
+mod modes;
 mod networks;
 mod penalised;
 mod plan;
@@ -29,11 +33,11 @@ mod table;
 mod taylor;
 mod trials;
 mod union;
+mod update;
 
 use features::Coding;
 pub(crate) use features::usable;
 use optrec_core::data::Samples;
-use optrec_core::error::refuse;
 use optrec_core::spec::{Class, Settings};
 use optrec_core::{Error, Monitor, Result};
 pub use regions::{Piece, Regions};
@@ -72,20 +76,22 @@ fn fit_coordinates(samples: Samples, settings: Settings, monitor: Monitor) -> Re
     let samples = support::settled(samples, &settings)?;
     let (samples, fitted) = match &settings.class {
         _ if !settings.is_proved() => (samples.clone(), estimate::fit(&samples, &settings, monitor)?),
-        _ if samples.holdout().is_some() => {
-            refuse!("proved bounds hold for any new rows and leave none out, so they take no group, forecast or splits")
-        }
+        _ if samples.holdout().is_some() => return Err(holdout::under_a_radius()),
         Class::Union(members) => union::fit(members, &samples, &settings, monitor)?,
         _ => far_ends::fit(&samples, &settings, monitor)?,
     };
     Ok(Model::new(samples, settings, fitted))
 }
 
-/// Fits the samples of each target, as [`Frame::samples`](optrec_core::data::Frame::samples) gives them, on its own.
+/// Fits the samples of each target, as [`Frame::samples`](optrec_core::data::Frame::samples) gives them. Under the default, many
+/// targets that make a curve share its modes, and a target takes from others that were measured at more places.
 ///
 /// # Errors
 /// As [`fit_with`]. Where there are several targets, a refusal of the data names the one at fault.
 pub fn fit_each(samples: Vec<Samples>, settings: &Settings, monitor: Monitor) -> Result<Models> {
+    if let Some(models) = modes::fit(&samples, settings, monitor)? {
+        return models.try_into();
+    }
     let is_alone = samples.len() == 1;
     let fit_one = |samples: Samples| {
         let name = samples.target().to_owned();
@@ -95,5 +101,7 @@ pub fn fit_each(samples: Vec<Samples>, settings: &Settings, monitor: Monitor) ->
             _ => Error::Target { name, cause: cause.into() },
         })
     };
-    samples.into_iter().map(fit_one).collect::<Result<Vec<_>>>()?.try_into()
+    let alone = samples.into_iter().map(fit_one).collect::<Result<Vec<_>>>()?;
+    let improved = alone.iter().map(|model| cokriging::improved(model, &alone, monitor)).collect::<Result<Vec<_>>>()?;
+    Vec::from_iter(improved.into_iter().zip(alone).map(|(improved, alone)| improved.unwrap_or(alone))).try_into()
 }

@@ -4,7 +4,7 @@
 //! the long range, and the fits are blended across the overlaps. Calibrated bounds are blended likewise. Proved bounds
 //! do not rest on the fit, so they are those of one machine.
 
-use optrec_core::data::{Coded, Column, Domain, Samples, Sites};
+use optrec_core::data::{Coded, Column, Domain, Holdout, Samples, Sites};
 use optrec_core::error::refuse;
 use optrec_core::function::Function;
 use optrec_core::function::formula::{Formula, Link, Linked};
@@ -12,7 +12,7 @@ use optrec_core::function::tiled::Blend;
 use optrec_core::numeric::norms::spread;
 use optrec_core::numeric::random;
 use optrec_core::spatial::cover::Cover;
-use optrec_core::spec::{Class, Radius, Settings, Transform};
+use optrec_core::spec::{Class, Family, Radius, Settings, Transform};
 use optrec_core::{Error, Monitor, Result};
 use optrec_gp::likelihood::Observations;
 use optrec_gp::local::layout::spill;
@@ -24,8 +24,8 @@ use rand::seq::index;
 
 use super::features::{Coding, usable};
 use super::kernel::near_ball;
-use super::{range, support};
-use crate::model::{Bounds, Model};
+use super::{estimate, holdout, range, support};
+use crate::model::{Bounds, Fitted, Model};
 use crate::validate::{Aims, Calibrated, Calibration, Deviation, Errors, KrigingDeviation, calibrate};
 
 /// Of the rows at a cut, this share on either side also goes to the other.
@@ -91,16 +91,18 @@ impl Regions {
             || *settings != (Settings { class, radius, noise, domain, outliers, level, seed, ..Settings::default() })
             || !samples.sites().are_points()
             || samples.limits() > 0
-            || samples.holdout().is_some()
         {
             refuse!(
-                "a fit by regions takes plain values, and the class auto, matern or thin-plate with no space, loss, shape, polygon, transform, group or forecast"
+                "a fit by regions takes plain values, and the class auto, matern or thin-plate with no space, loss, shape, polygon, transform or family"
             );
         }
         if let Some(radius @ Radius::Multiple(_)) = radius {
             refuse!(
                 "no region can tell the least norm of the whole, so a fit by regions takes a number for the radius, not {radius}"
             );
+        }
+        if radius.is_some() && samples.holdout().is_some() {
+            return Err(holdout::under_a_radius());
         }
         if rows < FEWEST_ROWS {
             refuse!("a region needs at least {FEWEST_ROWS} rows, not {rows}");
@@ -155,6 +157,7 @@ impl Regions {
                 domain: None,
                 // Fits on different scales cannot be blended.
                 transform: Some(Transform::None),
+                family: Some(Family::Gaussian),
                 radius: settings.radius.filter(|_| self.count() == 1),
                 ..settings.clone()
             },
@@ -181,13 +184,32 @@ impl Regions {
         if let Some(link) =
             fitted.bounds.calibrated().map(|own| own.link).filter(|link| models.len() > 1 && !link.is_identity())
         {
-            let linked = Linked { inner: fitted.predictor, link, direct: None, pivot: 1.0, reversion: None };
+            let linked =
+                Linked { inner: fitted.predictor, link, direct: None, share: 0.0, pivot: 1.0, reversion: None };
             fitted.predictor = Formula::Linked(linked).on(&Domain::new(self.samples.sites().extent())?);
+        }
+        if let Some(holdout) = self.samples.holdout() {
+            fitted = self.for_holdout(holdout, fitted, models, monitor)?;
         }
         Ok(match &self.table {
             Some((samples, settings, coding)) => coding.model(samples.clone(), settings.clone(), fitted),
             None => Model::new(self.samples.clone(), self.settings.clone(), fitted),
         })
+    }
+
+    /// Calibrates a fit for new groups or later times. The folds take the class of the first region.
+    fn for_holdout(&self, holdout: &Holdout, mut fitted: Fitted, models: &[Model], monitor: Monitor) -> Result<Fitted> {
+        let Bounds::Calibrated(own) = &mut fitted.bounds else { return Ok(fitted) };
+        let settings = Settings { class: fitted.class.clone(), ..self.settings.clone() };
+        let refit = |train: &Samples| estimate::fit_fold(train, &settings, None, monitor);
+        (own.conformal, own.validation) =
+            holdout::validate(holdout, &self.samples, &[], own.conformal.margin, &self.settings, monitor, &refit)?;
+        // The deviations of a fold lack the factor that those of a blended region have taken in.
+        if models.len() > 1 {
+            let taken = region_of(&models[0])?.1.conformal.per_width().recip() / 2.0;
+            own.conformal.factor = own.conformal.factor.map(|factor| factor / taken);
+        }
+        Ok(fitted)
     }
 
     fn proved(&self, radius: f64, process: &Process, monitor: Monitor) -> Result<(Option<LeastNorm>, Bounds)> {
@@ -209,7 +231,7 @@ impl Regions {
                 own.conformal.factor.ok_or(Error::Numerical("the bounds of a region cannot be calibrated"))? / 2.0;
             let process = Process { amplitude: region.process.amplitude * factor, ..region.process.clone() };
             let support = Some(region.data(model.samples()).without_values());
-            regions.push(KrigingDeviation { process, support, ..region.clone() });
+            regions.push(KrigingDeviation { process, support, is_whole: false, ..region.clone() });
             outliers.extend(own.outliers.iter().map(|&row| self.samples.row(members[row - 1])));
             let rows = own.validation.kept.iter().map(|scored| scored.row);
             let rows =
@@ -223,12 +245,23 @@ impl Regions {
         outliers.dedup();
         let errors =
             Errors::new(Deviation::Regions { cover: self.cover.clone(), regions }, left_out, self.samples.len());
-        let aims = Aims { rmse: errors.rmse(), slope: 1.0, may_vary: self.settings.is_default(), has_holdout: false };
-        let range = aims.may_vary.then(|| range::of(&self.samples, Transform::None, &errors.left_out)).flatten();
+        let has_holdout = self.samples.holdout().is_some();
+        let aims =
+            Aims { rmse: errors.rmse(), slope: 1.0, may_vary: self.settings.is_default() && !has_holdout, has_holdout };
+        let range =
+            self.settings.is_default().then(|| range::of(&self.samples, Transform::None, &errors.left_out)).flatten();
         let Calibration { scale, conformal, validation } =
             calibrate(fit, errors, &Observations::gaussian(&self.samples), aims, &self.settings, monitor)?;
         Ok(Bounds::Calibrated(
-            Calibrated { scale, conformal, link: Link { range, ..Link::default() }, validation, outliers }.into(),
+            Calibrated {
+                scale,
+                conformal,
+                link: Link { range, ..Link::default() },
+                validation,
+                outliers,
+                counts: None,
+            }
+            .into(),
         ))
     }
 }

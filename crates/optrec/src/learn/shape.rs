@@ -118,7 +118,8 @@ pub fn prove(job: &Job, constraints: ShapeConstraints, free: impl FnOnce() -> Re
     };
     let fitted = shaper.project(free, own, supports)?;
     // A prover knows the domain as a box, which a polygon or a part of the globe is not. The model still cuts its bounds to the range.
-    let is_flat = !job.samples.schema().inputs().iter().any(|input| matches!(input, Input::Place { .. }));
+    let is_flat =
+        !job.samples.schema().inputs().iter().any(|input| matches!(input, Input::Cycle { .. } | Input::Place { .. }));
     let is_box = job.settings.domain.as_ref().is_none_or(|domain| domain.outline().is_none());
     let bounds = match fitted.bounds {
         Bounds::Proved { radius, ball } if is_flat && is_box => {

@@ -4,7 +4,7 @@ use optrec_core::data::{Domain, Input, Kind, MOST_COLUMNS, MOST_INPUTS, Samples,
 use optrec_core::error::refuse;
 use optrec_core::function::formula::{Chebyshev, Sorted, Taylor};
 use optrec_core::kernel::nodes::{self, Fineness};
-use optrec_core::spec::{Besov, Class, Matern, Noise, Settings, Sobolev, Space, Trend};
+use optrec_core::spec::{Besov, Class, Family, Matern, Noise, Settings, Sobolev, Space, Trend};
 use optrec_core::text::counted;
 use optrec_core::{Error, Result};
 use optrec_gp::tune::spreads;
@@ -44,6 +44,12 @@ pub fn for_samples(settings: &Settings, samples: &Samples) -> Result<Settings> {
             "no row lies in the domain, which is {polygon}. The rows span {data}: both must be in the same coordinates, east and then north"
         );
     }
+    if let Some(column) = &schema.exposure {
+        if matches!(settings.family, None | Some(Family::Gaussian)) {
+            refuse!("an exposure goes with counts: state --family poisson, or binomial if it is the number of trials");
+        }
+        settings.noise = Noise::Proportional(column.clone());
+    }
     match (settings.noise.column(), samples.levels()) {
         (Some(name), None) => refuse!("the noise takes its levels from the column \"{name}\", which the samples lack"),
         (None, Some(levels)) => {
@@ -67,8 +73,13 @@ fn class_on(class: &Class, inputs: &[Input]) -> Class {
     class
 }
 
-/// Refuses a category or a place on the globe for a class that needs flat space.
+/// Refuses a category, a cycle or a place on the globe for a class that needs flat space, and proofs of a target that wraps.
 fn check_inputs(settings: &Settings, schema: &Schema) -> Result<()> {
+    if schema.period.is_some() && (settings.is_proved() || !settings.shape.is_free()) {
+        refuse!(
+            "a target that wraps takes no radius and no shape, since the turn that each value lies on is only estimated"
+        );
+    }
     let Some(input) = schema.curved_input() else { return Ok(()) };
     let what = match (&settings.class, &settings.space) {
         (Class::Auto | Class::Mix(_) | Class::Matern(_), None | Some(Space::Kernel | Space::Network(_))) => {
@@ -83,6 +94,7 @@ fn check_inputs(settings: &Settings, schema: &Schema) -> Result<()> {
     };
     let input = match input {
         Input::Place { .. } => "the globe of --lonlat".into(),
+        Input::Cycle { name, .. } => format!("the cycle of {name:?}"),
         _ => format!("the category {:?}", input.columns()[0]),
     };
     refuse!("{what} is defined on flat space, which {input} is not: use the class matern, or leave that input out")

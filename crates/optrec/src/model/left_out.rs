@@ -49,6 +49,14 @@ impl Model {
         };
         let trials = calibrated.validation.kept.iter().filter_map(|&Scored { row, scatter }| {
             let measured = *samples.values().get(row.sample).filter(|_| samples.reach(row.sample) == 0.0)?;
+            if let Some(counts) = calibrated.counts {
+                let (value, exposure) = (measured - row.error, samples.exposure(row.sample));
+                let [lower, upper] = counts.law(value, row.deviation, exposure).ends(self.settings().level);
+                // A rate is a count over its exposure, so an end must not miss it by rounding.
+                let [lower, upper] =
+                    [(lower / exposure * (1.0 - 1e-12)).min(value), (upper / exposure * (1.0 + 1e-12)).max(value)];
+                return Some(Trial { row: samples.row(row.sample), measured, value, lower, upper });
+            }
             let centre = calibrated.link.transform.apply(measured) - row.error;
             let Enclosure { low: lower, high: upper } = calibrated.ends(centre, scatter, true);
             Some(Trial { row: samples.row(row.sample), measured, value: calibrated.link.mean(centre), lower, upper })

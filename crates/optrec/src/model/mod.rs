@@ -2,7 +2,11 @@
 
 mod asked;
 pub mod basis;
+mod counts;
+mod curves;
+mod draws;
 mod gaps;
+mod joint;
 mod kinds;
 mod left_out;
 mod mesh;
@@ -18,6 +22,8 @@ use std::sync::{Arc, OnceLock};
 
 pub use asked::{Asked, QueryReader};
 pub use basis::{Basis, Interval};
+pub(crate) use draws::triple;
+pub use draws::{MOST_DRAWS, Repeats, Simulation};
 pub use left_out::Trial;
 use optrec_core::data::{Features, Samples, Sites};
 use optrec_core::kernel::far_field::FarField;
@@ -28,6 +34,8 @@ pub use predict::{Predictions, Query};
 pub use score::{Scorer, Scores};
 pub use several::{Heading, Models, PerTarget, Quantity, Wanted};
 pub use threshold::Verdict;
+
+use crate::validate::Calibrated;
 
 /// The result of a fit. It keeps its samples, so its bounds need nothing else, and it serialises with serde.
 ///
@@ -95,6 +103,16 @@ impl Model {
 
     pub(crate) fn fitted(&self) -> &Fitted {
         &self.stored.fitted
+    }
+
+    pub(crate) fn calibrated(&self) -> Option<&Calibrated> {
+        self.fitted().bounds.calibrated()
+    }
+
+    /// Whether its bounds are calibrated and set up, so that a small query needs neither long nor other threads.
+    #[doc(hidden)]
+    pub fn is_quick(&self) -> bool {
+        self.calibrated().is_some() && self.ready.get().is_some()
     }
 
     /// The samples that it was fitted to.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use optrec_core::data::{Kind, Sites, check_cell, check_level, is_clean};
+use optrec_core::data::{Kind, Sites, check_cell, check_level, cycle, is_clean};
 use optrec_core::function::Function;
 use optrec_core::kernel::far_field::FarField;
 use optrec_core::numeric::parallel;
@@ -26,6 +26,8 @@ pub struct Query<'a> {
     pub interval: Option<Interval>,
     /// The noise level of a measurement at each site, for a model whose levels came from a column. Where there is
     /// none, that column's largest level stands in for `max` noise, and its root mean square for the other kinds.
+    ///
+    /// For counts with an exposure it is each row's exposure, which is 1 where there is none.
     pub levels: Option<&'a [f64]>,
 }
 
@@ -38,7 +40,7 @@ impl<'a> From<&'a Sites> for Query<'a> {
 /// A value and two bounds for each site of a query.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Predictions {
-    /// The fitted function.
+    /// The fitted function. A target that wraps lies in its first period, with the bounds around it.
     pub value: Vec<f64>,
     /// The lower bounds; −∞ where nothing can be said.
     pub lower: Vec<f64>,
@@ -49,12 +51,22 @@ pub struct Predictions {
 }
 
 impl Model {
-    /// The fitted function at each site. This skips the work of the bounds.
+    /// The fitted function at each site, which for counts is their rate. This skips the work of the bounds.
     ///
     /// # Errors
     /// If the sites have another dimension than the model's, a coordinate is infinite or past 1e100, or the class has no
     /// such measurement.
     pub fn values(&self, sites: &Sites) -> Result<Vec<f64>> {
+        let mut values = self.unwrapped_values(sites)?;
+        if let Some(period) = self.samples().schema().period {
+            values.iter_mut().for_each(|value| *value = cycle::wrapped(period, *value));
+        }
+        Ok(values)
+    }
+
+    /// The same on the turns of the samples, if the target wraps.
+    #[doc(hidden)]
+    pub fn unwrapped_values(&self, sites: &Sites) -> Result<Vec<f64>> {
         let whole = self.whole_rows(sites)?;
         let values = match &self.stored.fitted.predictor {
             Function::Kernel(sum) if FarField::suits(sum, &whole.sites, self.far.get().is_some()) => {
@@ -67,7 +79,7 @@ impl Model {
         self.check_values(&whole.sites, &whole.rows, &values)?;
         let mut values = whole.spread_out(values, 1);
         for block in self.completions(sites, &whole.rows) {
-            block.fill_means(&self.values(&block.sites)?, &mut values);
+            block.fill_means(&self.unwrapped_values(&block.sites)?, &mut values);
         }
         Ok(values)
     }
@@ -127,6 +139,22 @@ impl Model {
     /// # Errors
     /// As [`Model::predict`], or [`Error::Cancelled`].
     pub fn predict_with(&self, query: Query, monitor: Monitor) -> Result<Predictions> {
+        if self.counts().is_some() {
+            return self.count_predictions(query, monitor);
+        }
+        let mut found = self.unwrapped_predictions(query, monitor)?;
+        if let Some(period) = self.samples().schema().period {
+            for ((value, lower), upper) in found.value.iter_mut().zip(&mut found.lower).zip(&mut found.upper) {
+                let own = cycle::wrapped(period, *value);
+                (*lower, *upper, *value) = (own + (*lower - *value), own + (*upper - *value), own);
+            }
+        }
+        Ok(found)
+    }
+
+    /// The same on the turns of the samples, if the target wraps.
+    #[doc(hidden)]
+    pub fn unwrapped_predictions(&self, query: Query, monitor: Monitor) -> Result<Predictions> {
         let (whole, interval) = (self.whole_rows(query.sites)?, query.interval.unwrap_or(self.default_interval()));
         let (levels, count) = (self.fresh_levels(&query, &whole.rows)?, whole.sites.len());
         let (ready, done) = (self.ready()?, AtomicUsize::new(0));
@@ -153,10 +181,8 @@ impl Model {
         }
         self.check_values(&whole.sites, &whole.rows, &value)?;
         self.shaped_ends(query.sites, &whole.rows, &value, interval, &mut ends);
-        if let Some(domain) = self.settings().domain.as_ref().filter(|domain| domain.outline().is_some()) {
-            let are_inside =
-                domain.are_reached(&query.sites.select(whole.rows.iter().copied()), self.samples().sites());
-            ends.iter_mut().zip(are_inside).filter(|own| !own.1).for_each(|own| *own.0 = Enclosure::WHOLE);
+        for (ends, _) in ends.iter_mut().zip(self.are_outside(query.sites, &whole.rows)).filter(|own| own.1) {
+            *ends = Enclosure::WHOLE;
         }
         if ends.iter().any(|ends| ends.low > ends.high) {
             return Err(Error::BoundsCross);
@@ -166,10 +192,19 @@ impl Model {
         let mut predictions = Predictions { value, lower, upper, basis: self.basis_at(&whole.sites, interval) };
         for block in self.completions(query.sites, &whole.rows) {
             let levels = query.levels.map(|levels| block.repeated(levels));
-            let own = self.predict_with(Query { sites: &block.sites, levels: levels.as_deref(), ..query }, monitor)?;
+            let own =
+                self.unwrapped_predictions(Query { sites: &block.sites, levels: levels.as_deref(), ..query }, monitor)?;
             block.fill_bounds(&own, self, &mut predictions);
         }
         Ok(predictions)
+    }
+
+    /// For some rows, whether a polygon leaves each unbounded. It is empty if the domain is a box.
+    pub(super) fn are_outside(&self, sites: &Sites, rows: &[usize]) -> Vec<bool> {
+        let polygon = self.settings().domain.iter().filter(|domain| domain.outline().is_some());
+        let inside =
+            polygon.flat_map(|domain| domain.are_reached(&sites.select(rows.iter().copied()), self.samples().sites()));
+        inside.map(|is_inside| !is_inside).collect()
     }
 
     /// How many of the sites lie further from the data than any row that checked the bounds: beyond an input's range, in a
@@ -180,6 +215,18 @@ impl Model {
     pub fn unchecked(&self, sites: &Sites) -> Result<usize> {
         let whole = self.whole_rows(sites)?;
         Ok(if let Ready::Calibrated(intervals) = &*self.ready()? { intervals.unchecked(&whole.sites) } else { 0 })
+    }
+
+    /// Refuses a threshold on a target that wraps.
+    #[doc(hidden)]
+    pub fn check_order(&self) -> Result<()> {
+        if self.samples().schema().period.is_some() {
+            optrec_core::error::refuse!(
+                "{:?} wraps, so no value of it lies above or below a threshold",
+                self.samples().target()
+            );
+        }
+        Ok(())
     }
 
     /// What the bounds are for, unless a query says otherwise.
@@ -221,7 +268,7 @@ impl Model {
     }
 
     /// The stated noise level of a new measurement in each of these rows.
-    fn fresh_levels(&self, query: &Query, rows: &[usize]) -> Result<Vec<f64>> {
+    pub(super) fn fresh_levels(&self, query: &Query, rows: &[usize]) -> Result<Vec<f64>> {
         let usual = self.settings().noise.usual_level(self.samples());
         let (Some(column), Some(levels)) = (self.samples().levels(), query.levels) else {
             return Ok(vec![usual; rows.len()]);
@@ -237,7 +284,7 @@ impl Model {
         rows.iter().map(|row| level(row).map(|level| if level.is_nan() { usual } else { level })).collect()
     }
 
-    fn whole_rows(&self, sites: &Sites) -> Result<WholeRows> {
+    pub(super) fn whole_rows(&self, sites: &Sites) -> Result<WholeRows> {
         let inputs = self.samples().inputs();
         if sites.dimension() != inputs.len() {
             let (ours, theirs) = (inputs.len(), sites.dimension());
@@ -265,15 +312,15 @@ impl Model {
 }
 
 /// The rows of a query that lack nothing that the fit needs, in its coordinates.
-struct WholeRows {
-    sites: Sites,
-    rows: Vec<usize>,
+pub(super) struct WholeRows {
+    pub sites: Sites,
+    pub rows: Vec<usize>,
     count: usize,
 }
 
 impl WholeRows {
     /// Puts `width` results for each whole row back in place, with NaN for the others.
-    fn spread_out(&self, results: Vec<f64>, width: usize) -> Vec<f64> {
+    pub fn spread_out(&self, results: Vec<f64>, width: usize) -> Vec<f64> {
         if self.rows.len() == self.count {
             return results;
         }

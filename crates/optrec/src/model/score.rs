@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use optrec_core::data::check_cell;
+use optrec_core::data::{check_cell, cycle};
 use optrec_core::text::{Digits, Exact, counted};
 use optrec_core::{Error, Monitor, Result};
 use serde::Serialize;
@@ -69,6 +69,8 @@ impl<'a> Scorer<'a> {
         let predicted = self.model.predict_with(query, monitor)?;
         for (row, &target) in targets.iter().enumerate() {
             check_cell(row + 1, self.model.samples().target(), target)?;
+            let period = self.model.samples().schema().period;
+            let target = period.map_or(target, |period| cycle::nearest(period, target, predicted.value[row]));
             let (error, lower, upper) = (target - predicted.value[row], predicted.lower[row], predicted.upper[row]);
             if error.is_nan() {
                 self.left_out += 1;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Deref;
 
-use optrec_core::data::{Frame, find_column};
+use optrec_core::data::{Frame, Names, find_column};
 use optrec_core::error::refuse;
 use optrec_core::text::quoted;
 use optrec_core::{Error, Monitor, Result};
@@ -26,6 +26,8 @@ pub struct Wanted {
     pub gradient: bool,
     /// A limit to hold the bounds against. It adds `verdict`, and `chance_above` where they are calibrated.
     pub threshold: Option<f64>,
+    /// Whether the bounds hold all of a row's targets at once, by [`Models::make_joint`]. There is then no `chance_above`.
+    pub joint: bool,
 }
 
 /// What a column of results holds.
@@ -43,6 +45,8 @@ pub enum Quantity {
     Chance,
     /// A slope.
     Slope,
+    /// A draw of a [`Simulation`](super::Simulation).
+    Draw,
 }
 
 /// The heading of a column of results.
@@ -59,6 +63,13 @@ pub struct Heading {
 /// A result for each target. One prints and serialises as itself, and several as a list under `targets`.
 #[derive(Debug, Clone, PartialEq)]
 pub struct PerTarget<T>(pub Vec<T>);
+
+impl Heading {
+    /// Those of so many draws: `draw_1` and so on.
+    pub fn of_draws(count: usize) -> Vec<Self> {
+        (1..=count).map(|draw| Self { name: format!("draw_{draw}"), quantity: Quantity::Draw, target: 0 }).collect()
+    }
+}
 
 impl Wanted {
     /// # Errors
@@ -123,7 +134,7 @@ impl Models {
             add(wanted.bounds, "lower", Quantity::Lower);
             add(wanted.bounds, "upper", Quantity::Upper);
             add(is_judged, "verdict", Quantity::Verdict);
-            add(is_judged && model.has_chances(wanted.interval), "chance_above", Quantity::Chance);
+            add(is_judged && !wanted.joint && model.has_chances(wanted.interval), "chance_above", Quantity::Chance);
             for name in model.samples().schema().sloped_columns() {
                 add(wanted.gradient, &format!("d_{name}"), Quantity::Slope);
             }
@@ -137,23 +148,30 @@ impl Models {
     /// As [`Model::predict_with`], or if the threshold is not finite.
     pub fn results(&self, asked: &Asked, wanted: Wanted, monitor: Monitor) -> Result<Vec<Vec<f64>>> {
         wanted.check()?;
-        let mut results = Vec::new();
+        let (mut results, mut values, mut bounded) = (Vec::new(), Vec::new(), Vec::new());
+        match wanted.bounds {
+            true => bounded = self.predictions(asked, wanted.interval, monitor)?,
+            false => values = self.values(asked)?,
+        }
+        if wanted.joint {
+            self.make_joint(&mut bounded);
+        }
+        let (mut values, mut bounded) = (values.into_iter(), bounded.into_iter());
         for (target, model) in self.iter().enumerate() {
             let query = asked.query(target, wanted.interval);
-            if wanted.bounds {
-                let predicted = model.predict_with(query, monitor)?;
+            results.extend(values.next());
+            if let Some(predicted) = bounded.next() {
+                wanted.threshold.map(|_| model.check_order()).transpose()?;
                 let verdicts = wanted.threshold.map(|threshold| predicted.verdicts(threshold));
+                let threshold = wanted.threshold.filter(|_| !wanted.joint && model.has_chances(wanted.interval));
+                let chances = threshold.map(|own| model.chances_at(query, &predicted, own, monitor)).transpose()?;
                 // A kind of measurement that the data lack has no chance, but the column keeps its place.
-                let chances = wanted.threshold.filter(|_| model.has_chances(wanted.interval)).map(|threshold| {
-                    model.chances_above(&predicted, threshold).unwrap_or_else(|| vec![f64::NAN; query.sites.len()])
-                });
+                let chances = chances.map(|own| own.unwrap_or_else(|| vec![f64::NAN; query.sites.len()]));
                 let Predictions { value, lower, upper, .. } = predicted;
                 results.extend([value, lower, upper].into_iter().chain(verdicts).chain(chances));
-            } else {
-                results.push(model.values(query.sites)?);
             }
-            if wanted.gradient {
-                results.extend(model.slopes(query.sites)?);
+            for slopes in wanted.gradient.then(|| model.slopes(query.sites)).transpose()?.unwrap_or_default() {
+                results.push(model.exposed(&query, slopes)?);
             }
         }
         Ok(results)
@@ -171,7 +189,8 @@ impl TryFrom<Vec<Model>> for Models {
         if models.is_empty() || models.iter().any(|model| columns(model) != columns(&models[0])) {
             return Err(Error::Shape("there must be at least one model, and all must have the same inputs".into()));
         }
-        targets.iter().try_for_each(|target| find_column(&targets, target).map(drop)).map(|()| models)
+        let names = Names::new(targets.clone());
+        targets.iter().try_for_each(|target| names.find(target).map(drop)).map(|()| models)
     }
 }
 

@@ -69,9 +69,9 @@ impl Model {
     }
 
     /// For this model's predictions, the chance at each site that what they bound exceeds the threshold. There are none
-    /// unless they are calibrated.
+    /// unless they are calibrated, and those of counts come from [`Model::chances_at`].
     pub fn chances_above(&self, predicted: &Predictions, threshold: f64) -> Option<Vec<f64>> {
-        (predicted.basis == Basis::Calibrated).then(|| {
+        (predicted.basis == Basis::Calibrated && self.counts().is_none()).then(|| {
             let tail = Tail::new(self.left_out().iter().map(|trial| trial.reach().abs()), self.settings().level);
             let chance = |site: usize| {
                 let ends = [predicted.value[site], predicted.lower[site], predicted.upper[site]];

@@ -175,7 +175,7 @@ impl Parts<'_> {
             let error = |&size: &usize| {
                 monitor.report(STAGE, done.fetch_add(1, Ordering::Relaxed), Some(total))?;
                 let model = fit_with(self.at(&order[..size]), self.settings, Monitor::new(&listener))?;
-                let values = model.values(&test.queries(0..test.len()))?;
+                let values = model.unwrapped_values(&test.queries(0..test.len()))?;
                 Ok(norm(values.iter().zip(test.values().iter()).map(|(a, b)| a - b), 2.0) / (test.len() as f64).sqrt())
             };
             sizes.iter().map(error).collect::<Result<Vec<f64>>>()

@@ -1,11 +1,16 @@
-//! How many measurements are enough: in the worst case of a class, and on a user's own table.
+//! How many measurements are enough: in the worst case of a class, and on a user's own table. And what a model
+//! says as a whole: its variogram, the inputs that matter, and the law of its value.
 
 mod bumps;
 mod cosines;
 mod curve;
+mod law;
 mod learning;
 mod line;
+mod propagation;
+mod sensitivity;
 mod spectrum;
+mod variogram;
 mod widths;
 
 use std::fmt;
@@ -13,6 +18,9 @@ use std::fmt;
 pub use learning::{Learning, LearningStudy};
 use optrec_core::error::refuse;
 use optrec_core::{Error, Result};
+pub use propagation::Propagation;
+pub use sensitivity::Sensitivity;
+pub use variogram::{Direction, Variogram};
 pub use widths::{Widths, WidthsStudy};
 
 /// The most repeats of each size. Derived: the standard error of their mean is then 1% of their deviation.

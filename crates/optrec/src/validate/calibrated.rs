@@ -2,14 +2,15 @@
 
 use optrec_core::data::{Samples, Sites};
 use optrec_core::function::Function;
-use optrec_core::function::formula::{Link, Reversion};
+use optrec_core::function::formula::Link;
 use optrec_core::numeric::quantile::{nearest_rank, two_sided_normal};
 use optrec_core::numeric::rounding::Enclosure;
 use optrec_core::numeric::statistics::mean;
-use optrec_core::spec::{Settings, ValueRange};
+use optrec_core::spec::{Family, Settings, ValueRange};
 use optrec_core::{Monitor, Result};
 use optrec_gp::LeftOut;
 use optrec_gp::likelihood::Observations;
+use optrec_gp::likelihood::count_law::CountLaw;
 
 use super::blocked::{self, Blocked};
 use super::conformal::{Conformal, Scatter, Scored, Validation, thinned};
@@ -28,6 +29,25 @@ pub struct Calibrated {
     pub validation: Validation,
     /// The rows of the table that have gross errors. They count in the validation, even if the fit left them out.
     pub outliers: Vec<usize>,
+    /// For counts, the law of a new one. The scale is then that of the function alone, and the rows left out have errors in the rate.
+    pub counts: Option<Counts>,
+}
+
+/// How counts scatter about their mean.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Counts {
+    pub family: Family,
+    /// The standard deviation of a row's own error, on the scale of the link.
+    pub dispersion: f64,
+    /// What the variance of a new row's link is multiplied by, so that its bounds hold the rows left out.
+    pub stretch: f64,
+}
+
+impl Counts {
+    /// The law of a new count, given the rate and the deviation of its link.
+    pub fn law(self, rate: f64, deviation: f64, exposure: f64) -> CountLaw {
+        CountLaw::new(self.family, rate, self.stretch * (deviation.powi(2) + self.dispersion.powi(2)), exposure)
+    }
 }
 
 /// How large the errors are at any site, on the latent scale.
@@ -128,12 +148,17 @@ pub fn calibrate(
 
 impl Calibrated {
     /// The bounds, in the target's own units, of a measurement or of the function where the latent fit is `centre`.
-    pub fn ends(&self, centre: f64, Scatter { offset, deviation }: Scatter, is_measured: bool) -> Enclosure {
-        let (link, middle) = (self.link, if is_measured { centre + offset } else { centre });
-        let Enclosure { low, high } = Enclosure::exact(middle).widen(self.conformal.half_width(deviation));
-        let [low, high] =
-            [low, high].map(|end| if is_measured { link.clamp(link.transform.undo(end)) } else { link.mean(end) });
-        Enclosure { low, high }.hull(Enclosure::exact(link.mean(centre)))
+    pub fn ends(&self, centre: f64, scatter: Scatter, is_measured: bool) -> Enclosure {
+        let Enclosure { low, high } =
+            Enclosure::exact(scatter.middle(centre, is_measured)).widen(self.conformal.half_width(scatter.deviation));
+        let [low, high] = [low, high].map(|end| self.in_units(end, scatter, is_measured));
+        Enclosure { low, high }.hull(Enclosure::exact(self.link.mean(centre)))
+    }
+
+    /// A measurement or the function, given its latent value.
+    pub fn in_units(&self, latent: f64, Scatter { deviation, .. }: Scatter, is_measured: bool) -> f64 {
+        let link = self.link;
+        if is_measured { link.clamp(link.transform.undo(latent)) } else { link.function(latent, deviation * deviation) }
     }
 
     pub fn prepare(&self, samples: &Samples) -> Result<Intervals> {
@@ -150,7 +175,7 @@ pub struct Bounded {
 
 /// Calibrated bounds, ready for queries.
 pub struct Intervals {
-    calibrated: Calibrated,
+    pub calibrated: Calibrated,
     pub deviations: Deviations,
     extrapolator: Option<Extrapolator>,
 }
@@ -201,9 +226,8 @@ impl Intervals {
         let ends = |row: usize| {
             let mut ends = self.calibrated.ends(centres[row], scatters[row], levels.is_some());
             if let Some(reversion) = fit.linked().and_then(|linked| linked.reversion.as_ref()) {
-                ends.low = reversion.blend(sites.get(row), Reversion::OF_BOUNDS, ends.low, reversion.ends[0]);
-                let high = ends.high.min(reversion.ceiling(values[row]));
-                ends.high = reversion.blend(sites.get(row), Reversion::OF_BOUNDS, high, reversion.ends[1]);
+                ends.low = reversion.of_bound(sites.get(row), values[row], ends.low, -1.0);
+                ends.high = reversion.of_bound(sites.get(row), values[row], ends.high, 1.0);
             }
             ends.hull(Enclosure::exact(values[row]))
         };

@@ -24,6 +24,11 @@ impl Scatter {
     pub fn centred(deviation: f64) -> Self {
         Self { offset: 0.0, deviation }
     }
+
+    /// The middle of the bounds for a measurement or for the function, where the fit is `centre`.
+    pub fn middle(self, centre: f64, is_measured: bool) -> f64 {
+        if is_measured { centre + self.offset } else { centre }
+    }
 }
 
 /// A row left out, with the scatter that its bounds have.

@@ -1,5 +1,7 @@
 //! What a learner says of its own errors: those on rows left out, and the size to expect at any site.
 
+use std::sync::Arc;
+
 use optrec_core::Result;
 use optrec_core::data::{Samples, Sites};
 use optrec_core::function::Function;
@@ -8,6 +10,7 @@ use optrec_core::spatial::cover::Cover;
 use optrec_gp::local::Indexed;
 use optrec_gp::{LeftOut, Process};
 
+use super::combined::{Combined, Parts};
 use super::distance::{ByDistance, Distances};
 use super::kriging::{Kriging, KrigingDeviation};
 
@@ -67,6 +70,7 @@ pub enum Deviation {
         regions: Vec<KrigingDeviation>,
     },
     Distance(ByDistance),
+    Combined(Combined),
 }
 
 /// A deviation, ready for queries.
@@ -74,6 +78,7 @@ pub enum Deviations {
     Kriging(Kriging),
     Regions { cover: Cover, regions: Vec<Kriging> },
     Distance(Distances),
+    Combined(Combined, Arc<[Kriging]>),
 }
 
 impl Deviation {
@@ -83,6 +88,7 @@ impl Deviation {
             Self::Kriging(kriging) => std::slice::from_ref(kriging),
             Self::Regions { regions, .. } => regions,
             Self::Distance(_) => &[],
+            Self::Combined(combined) => &combined.parts.list,
         }
     }
 
@@ -93,27 +99,36 @@ impl Deviation {
 
     /// Whether the fit was too large for one dense system.
     pub fn is_local(&self) -> bool {
-        self.krigings().iter().any(|kriging| kriging.support.is_some())
+        self.krigings().iter().any(KrigingDeviation::is_local)
     }
 
     /// The standard deviation of a typical row's noise.
     pub fn noise(&self) -> f64 {
-        if let Self::Distance(by) = self { by.floor } else { self.process().map_or(0.0, Process::noise) }
+        match self {
+            Self::Distance(by) => by.floor,
+            Self::Combined(combined) => combined.noise,
+            _ => self.process().map_or(0.0, Process::noise),
+        }
+    }
+
+    pub fn combined(&self) -> Option<&Combined> {
+        if let Self::Combined(combined) = self { Some(combined) } else { None }
     }
 
     /// Adds sites to those that it keeps of its own. Any others are those of the samples.
     pub fn add_sites(&mut self, more: &Sites) {
-        self.krigings_mut()
-            .iter_mut()
-            .flat_map(|kriging| &mut kriging.support)
-            .for_each(|own| *own = own.with_sites(more));
-    }
-
-    pub fn krigings_mut(&mut self) -> &mut [KrigingDeviation] {
+        let add = |all: &mut [KrigingDeviation]| {
+            all.iter_mut().flat_map(|kriging| &mut kriging.support).for_each(|own| *own = own.with_sites(more));
+        };
         match self {
-            Self::Kriging(kriging) => std::slice::from_mut(kriging),
-            Self::Regions { regions, .. } => regions,
-            Self::Distance(_) => &mut [],
+            Self::Kriging(kriging) => add(std::slice::from_mut(kriging)),
+            Self::Regions { regions, .. } => add(regions),
+            Self::Distance(_) => {}
+            Self::Combined(Combined { parts, sources, .. }) => {
+                let mut list = parts.list.clone();
+                add(&mut list[..parts.list.len() - sources.len()]);
+                *parts = Parts::new(list);
+            }
         }
     }
 
@@ -125,6 +140,7 @@ impl Deviation {
                 Deviations::Regions { cover: cover.clone(), regions }
             }
             Self::Distance(by) => Deviations::Distance(by.prepare(samples)),
+            Self::Combined(combined) => Deviations::Combined(combined.clone(), combined.parts.prepared(samples)?),
         })
     }
 }
@@ -141,6 +157,9 @@ impl Deviations {
                 found.unwrap_or_else(|_| vec![f64::INFINITY; shares.len()])
             })),
             Self::Distance(distances) if sites.are_points() => Ok(distances.at(sites, levels)),
+            Self::Combined(combined, parts) if sites.are_points() => {
+                Ok(combined.at(&Combined::of_parts(parts, sites)?, levels, parts[0].posterior.data().typical_level))
+            }
             _ => self.at_nodes(sites, levels),
         }
     }

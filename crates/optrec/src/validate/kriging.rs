@@ -1,5 +1,7 @@
 //! The kriging standard deviation, as the scale of a fit's bounds.
 
+use std::sync::Arc;
+
 use optrec_core::Result;
 use optrec_core::data::{Kind, Samples, Sites, relative_variance};
 use optrec_gp::dense::Dense;
@@ -19,11 +21,23 @@ pub struct KrigingDeviation {
     pub excess: Option<Excess>,
     /// The sites or bins of a local fit, without their values. With none, it rests on the samples.
     pub support: Option<Pooled>,
+    /// Whether that support is of other rows than the samples, and small enough to be solved as they would be.
+    pub is_whole: bool,
 }
 
 impl KrigingDeviation {
     pub fn new(process: Process, support: Option<Pooled>) -> Self {
-        Self { process, is_blind: false, inflation: Inflation::default(), excess: None, support }
+        Self { process, is_blind: false, inflation: Inflation::default(), excess: None, support, is_whole: false }
+    }
+
+    /// The same for a model whose samples are not these, to which the process was fitted.
+    pub fn apart_from(self, samples: &Samples) -> Self {
+        Self { is_whole: !self.is_local(), support: Some(self.data(samples).without_values()), ..self }
+    }
+
+    /// Whether the fit was too large for one dense system.
+    pub fn is_local(&self) -> bool {
+        self.support.is_some() && !self.is_whole
     }
 
     pub fn data(&self, samples: &Samples) -> Pooled {
@@ -32,9 +46,9 @@ impl KrigingDeviation {
 
     /// Which of its data each query rests on, unless on all.
     pub fn neighbourhood(&self, data: &Pooled) -> Option<Neighbourhood> {
-        match self.support {
-            Some(_) => Some(Neighbourhood::Surrounding),
-            None => (data.len() > FEW_SITES).then_some(Neighbourhood::Nearest),
+        match self.is_local() {
+            true => Some(Neighbourhood::Surrounding),
+            false => (data.len() > FEW_SITES).then_some(Neighbourhood::Nearest),
         }
     }
 
@@ -54,8 +68,8 @@ impl KrigingDeviation {
                 && self.excess.is_none()
                 && (process.kernel.composite.is_none() || !samples.sites().are_points()),
             posterior: match self.neighbourhood(&data) {
-                Some(rule) => Box::new(Local::new(process, Indexed::new(data, process.kernel.rates()), rule)),
-                None => Box::new(Dense::new(process, &data)?),
+                Some(rule) => Arc::new(Local::new(process, Indexed::new(data, process.kernel.rates()), rule)),
+                None => Arc::new(Dense::new(process, &data)?),
             },
         })
     }
@@ -70,7 +84,7 @@ struct Constant {
 
 /// The same, ready for queries.
 pub struct Kriging {
-    posterior: Box<dyn Posterior>,
+    pub posterior: Arc<dyn Posterior>,
     inflation: Inflation,
     excess: Option<Excess>,
     constants: Vec<Constant>,

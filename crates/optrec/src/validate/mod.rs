@@ -5,6 +5,7 @@
 
 mod blocked;
 mod calibrated;
+mod combined;
 mod conformal;
 mod deviation;
 pub mod distance;
@@ -17,9 +18,10 @@ mod kriging;
 mod refit;
 mod structure;
 
-pub use calibrated::{Aims, Bounded, Calibrated, Calibration, Intervals, Scale, calibrate};
-pub use conformal::{Conformal, Scatter, Scored, Validation, rows_needed};
-pub use deviation::{Deviation, Errors};
+pub use calibrated::{Aims, Bounded, Calibrated, Calibration, Counts, Intervals, Scale, calibrate};
+pub use combined::{Combined, Parts};
+pub use conformal::{Conformal, Scatter, Scored, Validation, rank, rows_needed, thinned};
+pub use deviation::{Deviation, Deviations, Errors};
 pub use excess::Excess;
 pub use extrapolation::{Extrapolation, Seen, Term};
 pub use folds::{Fold, Folds};

@@ -5,7 +5,7 @@
 
 use super::dates::DAY;
 use super::labels::{label_code, label_coordinate};
-use super::{Cells, Frame, Input, Notation, Schema, durations, place};
+use super::{Cells, Frame, Input, Notation, Schema, cycle, durations, place};
 use crate::data::Sites;
 
 impl Schema {
@@ -27,6 +27,7 @@ impl Schema {
                     site.extend((0..input.dimension()).map(|axis| label_coordinate(labels.len(), values[0], axis)));
                 }
                 Input::Place { centre, .. } => site.extend(place::point(*centre, [values[0], values[1]])),
+                Input::Cycle { period, .. } => site.extend(cycle::point(*period, values[0])),
                 _ => site.push(values[0]),
             }
             values = &values[input.columns().len()..];
@@ -50,6 +51,7 @@ impl Schema {
                     let lon = if lon.abs() > 180.0 + 1e-10 { lon - 360f64.copysign(lon) } else { lon };
                     values.extend([lon, lat].map(place::tidied));
                 }
+                (Input::Cycle { period, .. }, own) => values.push(cycle::value(*period, own)),
                 (_, own) => values.push(own[0]),
             }
         }
@@ -72,7 +74,7 @@ impl Schema {
         let columns = self.column_inputs().enumerate().map(|(column, input)| {
             let values = rows.iter().map(|row| row.as_ref()[column]);
             match input {
-                Input::Number { .. } | Input::Place { .. } => Cells::Numbers(values.collect()),
+                Input::Number { .. } | Input::Cycle { .. } | Input::Place { .. } => Cells::Numbers(values.collect()),
                 Input::Date { .. } => Cells::Times(values.map(|days| (days * DAY).round()).collect()),
                 Input::Clock { name } if self.is_duration(name) => {
                     Cells::Durations(values.map(|hours| hours * 3600.0).collect())

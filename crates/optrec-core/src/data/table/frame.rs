@@ -105,6 +105,14 @@ impl Frame {
         super::choose::is_unnamed(&self.names[place])
     }
 
+    /// The same table without the columns in these places.
+    #[doc(hidden)]
+    pub fn without(self, places: &[usize]) -> Self {
+        let named = self.names.iter().cloned().zip(self.columns).enumerate();
+        let (names, columns): (Vec<_>, _) = named.filter(|own| !places.contains(&own.0)).map(|own| own.1).unzip();
+        Self { names: Names::new(names), columns, limits: Vec::new(), ..self }
+    }
+
     /// The names of the columns.
     pub fn names(&self) -> &[String] {
         &self.names

@@ -15,7 +15,11 @@ impl Input {
     fn far(&self) -> Self {
         let mut far = self.clone();
         match &mut far {
-            Self::Number { name } | Self::Date { name, .. } | Self::Clock { name } | Self::Category { name, .. } => {
+            Self::Number { name }
+            | Self::Date { name, .. }
+            | Self::Clock { name }
+            | Self::Category { name, .. }
+            | Self::Cycle { name, .. } => {
                 *name = far_end(name);
             }
             Self::Place { names, .. } => names.iter_mut().for_each(|name| *name = far_end(name)),
@@ -25,7 +29,7 @@ impl Input {
 
     /// Whether it is one coordinate that can take any value.
     pub(crate) fn is_straight(&self) -> bool {
-        !matches!(self, Self::Category { .. } | Self::Place { .. })
+        !matches!(self, Self::Category { .. } | Self::Cycle { .. } | Self::Place { .. })
     }
 }
 

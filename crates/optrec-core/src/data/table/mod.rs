@@ -2,6 +2,8 @@
 
 mod cells;
 mod choose;
+#[doc(hidden)]
+pub mod cycle;
 pub(super) mod dates;
 mod durations;
 mod frame;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use super::labels::{MOST_ONE_HOT, label_axes, label_coordinate};
-use super::{DateOrder, Frame, Layout, Notation, place};
+use super::{DateOrder, Frame, Layout, Notation, cycle, place};
 use crate::Result;
 use crate::data::{Array, Sites};
 
@@ -39,6 +39,13 @@ pub enum Input {
         labels: Vec<String>,
         /// Labels met only in rows that were left out. In a query they are new.
         unmeasured: Vec<String>,
+    },
+    /// A number or a time that wraps. Its two coordinates lie on a circle whose length is the period.
+    Cycle {
+        /// Its column.
+        name: String,
+        /// In the column's unit, or in hours.
+        period: f64,
     },
     /// A place on the globe. Its three coordinates lie on a sphere whose short distances are degrees of arc.
     Place {
@@ -80,15 +87,25 @@ pub struct Schema {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[doc(hidden)]
     pub layout: Option<Layout>,
+    /// That of the target, if it wraps. Its samples are then unwrapped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub period: Option<f64>,
+    /// The column of exposures or of trials. The samples then hold rates, each with the level 1/√exposure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub exposure: Option<String>,
 }
 
 impl Input {
     /// The columns that it is read from.
     pub fn columns(&self) -> &[String] {
         match self {
-            Self::Number { name } | Self::Date { name, .. } | Self::Clock { name } | Self::Category { name, .. } => {
-                std::slice::from_ref(name)
-            }
+            Self::Number { name }
+            | Self::Date { name, .. }
+            | Self::Clock { name }
+            | Self::Category { name, .. }
+            | Self::Cycle { name, .. } => std::slice::from_ref(name),
             Self::Place { names, .. } => names,
         }
     }
@@ -97,6 +114,7 @@ impl Input {
     pub fn dimension(&self) -> usize {
         match self {
             Self::Category { labels, .. } => label_axes(labels.len()),
+            Self::Cycle { .. } => 2,
             Self::Place { .. } => 3,
             _ => 1,
         }
@@ -110,6 +128,7 @@ impl Input {
             Self::Place { names: [lon, lat], .. } => {
                 ["east", "north", "up"].map(|way| format!("{lon},{lat} {way}")).into()
             }
+            Self::Cycle { name, .. } => ["sine", "cosine"].map(|part| format!("{name} {part}")).into(),
             _ => self.columns().to_vec(),
         }
     }
@@ -126,11 +145,23 @@ impl Input {
                 let corner = |code: f64, axis: usize| label_coordinate(labels.len(), code, axis);
                 Ok(codes.iter().flat_map(|&code| (0..self.dimension()).map(move |axis| corner(code, axis))).collect())
             }
+            Self::Cycle { period, .. } => {
+                let values = if frame.holds_times(column) {
+                    frame.hours(column, notation, true)
+                } else {
+                    frame.numbers(column, notation)
+                };
+                Ok(values?.iter().flat_map(|&value| cycle::point(*period, value)).collect())
+            }
             Self::Place { names, centre } => {
                 Ok(places(frame, names, notation)?.into_iter().flat_map(|at| place::point(*centre, at)).collect())
             }
         }
     }
+}
+
+pub(super) fn is_period(period: f64) -> bool {
+    (1e-100..=1e100).contains(&period)
 }
 
 /// Longitudes and latitudes, with a gap in both where there is one in either.
@@ -209,7 +240,7 @@ impl Schema {
     pub fn of_numbers(names: &[String]) -> Self {
         let inputs = names.iter().map(|name| Input::Number { name: name.clone() }).collect();
         let (unused, missing, booleans, durations) = Default::default();
-        Self { inputs, unused, missing, kind: None, booleans, durations, layout: None }
+        Self { inputs, unused, missing, kind: None, booleans, durations, layout: None, period: None, exposure: None }
     }
 
     /// A query's own notation, with the marks for a gap that the data had.
@@ -217,7 +248,7 @@ impl Schema {
         Notation { missing: [&self.missing[..], &own.missing].concat(), ..own.clone() }
     }
 
-    /// The first category or place. With one, not every point of a box of coordinates is a site, so a norm that
+    /// The first category, cycle or place. With one, not every point of a box of coordinates is a site, so a norm that
     /// integrates over such a box, or differentiates along it, has no meaning.
     pub fn curved_input(&self) -> Option<&Input> {
         self.inputs.iter().find(|input| !input.is_straight())
@@ -228,11 +259,13 @@ impl Schema {
     }
 
     pub fn is_sound(&self) -> bool {
-        self.inputs.iter().all(|input| match input {
-            Input::Category { labels, .. } => !labels.is_empty() && labels.is_sorted_by(|a, b| a < b),
-            Input::Place { centre: [lon, lat], .. } => lon.abs() <= 180.0 && lat.abs() <= 90.0,
-            _ => true,
-        })
+        self.period.is_none_or(is_period)
+            && self.inputs.iter().all(|input| match input {
+                Input::Cycle { period, .. } => is_period(*period),
+                Input::Category { labels, .. } => !labels.is_empty() && labels.is_sorted_by(|a, b| a < b),
+                Input::Place { centre: [lon, lat], .. } => lon.abs() <= 180.0 && lat.abs() <= 90.0,
+                _ => true,
+            })
     }
 
     /// Takes the order of dates from this table, for inputs that have none yet.
@@ -269,6 +302,14 @@ impl Schema {
         for (input, axes) in self.axes() {
             match input {
                 Input::Category { .. } => {}
+                Input::Cycle { period, .. } => {
+                    let along = |(site, row): (&[f64], &[f64])| {
+                        row[axes.start] * site[axes.start + 1] - row[axes.start + 1] * site[axes.start]
+                    };
+                    columns.push(
+                        sites.iter().zip(rows.clone()).map(|both| along(both) / cycle::radius(*period)).collect(),
+                    );
+                }
                 Input::Place { centre, .. } => {
                     let both = sites.iter().zip(rows.clone());
                     let both = both.map(|(site, row)| place::slopes(*centre, &site[axes.clone()], &row[axes.clone()]));
@@ -288,6 +329,7 @@ impl Schema {
                 let degrees = sites.iter().flat_map(|site| place::lonlat(*centre, &site[axes.clone()]));
                 Sites::from_flat(2, degrees.map(place::tidied).collect()).extent()
             }
+            Input::Cycle { period, .. } => vec![[0.0, *period]],
             _ => vec![coordinates[axes.start]],
         };
         self.axes().flat_map(sides).collect()
@@ -302,6 +344,7 @@ impl Schema {
                     [0.0, if labels.len() > MOST_ONE_HOT { labels.len() as f64 - 1.0 } else { 1.0 }]
                 }
                 Input::Place { .. } => [-place::RADIUS * (1.0 + 1e-12), place::RADIUS * (1.0 + 1e-12)],
+                Input::Cycle { period, .. } => [-1.0, 1.0].map(|side| side * cycle::radius(*period)),
                 _ => sides[column],
             };
             enclosure.extend(vec![side; input.dimension()]);

@@ -1,10 +1,10 @@
 //! Which columns play which part, and the samples that they make.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::choose::{Choice, is_identifier, is_unnamed};
 use super::labels::MOST_ONE_HOT;
-use super::schema::places;
+use super::schema::{is_period, places};
 use super::{Cells, Frame, Input, Names, Schema, Unused, far_end, find_column, place};
 use crate::data::{Array, Column, MOST_COLUMNS, Samples};
 use crate::error::refuse;
@@ -20,10 +20,14 @@ pub struct Selection {
     pub inputs: Option<Vec<String>>,
     /// The column of noise levels, if there is one.
     pub levels: Option<String>,
+    /// The column of each count's exposure, or of its number of trials.
+    pub exposure: Option<String>,
     /// The columns of longitude and latitude, which make one input.
     pub lonlat: Option<[String; 2]>,
     /// Inputs whose cells are labels, even if they look like numbers or never repeat.
     pub categories: Vec<String>,
+    /// Inputs and targets that wrap, each with its period.
+    pub periodic: Vec<(String, f64)>,
     /// The columns whose cells together name each row's group, to choose and calibrate for new groups.
     pub group: Vec<String>,
     /// The column of times, to choose and calibrate for later ones.
@@ -39,12 +43,14 @@ pub struct Parts {
     pub targets: Vec<usize>,
     /// The columns that may become inputs.
     pub inputs: Vec<usize>,
-    /// The column of noise levels.
+    /// The column of noise levels or of exposures.
     pub levels: Option<usize>,
     /// Those of the inputs that are longitude and latitude.
     pub lonlat: Vec<usize>,
     /// Those of the inputs that were named as categories.
     pub categories: Vec<usize>,
+    /// Those of the inputs and targets that wrap, each with its period.
+    pub periodic: BTreeMap<usize, f64>,
     /// The column of kinds, and then those of the far ends. They are read as text.
     pub kinds: Vec<usize>,
     /// The columns that name the groups.
@@ -62,7 +68,11 @@ impl Selection {
     pub fn parts(&self, columns: &[String], kind: Option<&str>) -> Result<Parts> {
         let index = Names::new(columns.to_vec());
         let find = |names: &[String]| names.iter().map(|name| index.find(name)).collect::<Result<Vec<_>>>();
-        let (mut targets, levels) = (find(&self.targets)?, find(self.levels.as_slice())?.pop());
+        if self.levels.is_some() && self.exposure.is_some() {
+            refuse!("an exposure says how noisy each count is, so it takes no column of noise levels");
+        }
+        let levels = self.levels.clone().or(self.exposure.clone());
+        let (mut targets, levels) = (find(&self.targets)?, find(levels.as_slice())?.pop());
         let (lonlat, categories) = (find(self.lonlat.as_slice().as_flattened())?, find(&self.categories)?);
         let (typed, stated) = ([&lonlat[..], &categories].concat(), self.inputs.as_deref().map(find).transpose()?);
         let kinds = kind.map_or(Ok(Vec::new()), |kind| kind_columns(&index, kind))?;
@@ -106,7 +116,22 @@ impl Selection {
         }
         // A query finds its columns by name, so each name must be that of one column.
         inputs.iter().chain(&targets).try_for_each(|&column| index.find(&columns[column]).map(drop))?;
-        Ok(Parts { targets, inputs, levels, lonlat, categories, kinds, group, forecast })
+        let mut periodic = BTreeMap::new();
+        for (name, period) in &self.periodic {
+            let column = index.find(name)?;
+            if !is_period(*period) {
+                refuse!("the period of {name:?} must be a positive number, not {period}");
+            }
+            let is_plain = !lonlat.contains(&column) && !categories.contains(&column);
+            if !(targets.contains(&column) || inputs.contains(&column) && is_plain)
+                || periodic.insert(column, *period).is_some()
+            {
+                refuse!(
+                    "{name:?} cannot wrap: only a target or an input of numbers or times takes a period, and only one"
+                );
+            }
+        }
+        Ok(Parts { targets, inputs, levels, lonlat, categories, periodic, kinds, group, forecast })
     }
 }
 
@@ -134,11 +159,21 @@ impl Frame {
         let optional = self.optional(&schema, &parts, selection.inputs.is_some())?;
         let of_target = |&target: &usize| {
             let (plain, [at_most, at_least]) = self.without_limits(target);
-            let target = Column::new(&self.names()[target], plain.measured(target)?);
+            let (period, values) = (parts.periodic.get(&target).copied(), plain.measured(target)?);
+            if period.is_some() && !(at_most.is_empty() && at_least.is_empty() && sites.are_points()) {
+                refuse!("a target that wraps takes plain values: no limits of detection, means or slopes");
+            }
+            let target = Column::new(&self.names()[target], values);
             let is_measured = |row: usize| levels.iter().chain([&target]).all(|column| !column.values[row].is_nan());
             let own = self.narrowed(&schema, is_measured)?;
             let sites = if own == schema { sites.clone() } else { own.sites(self)? };
-            let samples = Samples::typed(own, sites, target, levels.clone())?.censored(&at_most, &at_least);
+            let exposure = levels.as_ref().filter(|_| selection.exposure.is_some());
+            let (target, levels) = match exposure {
+                Some(exposure) => target.per_unit_of(exposure).map(|[rates, levels]| (rates, Some(levels)))?,
+                None => (target, levels.clone()),
+            };
+            let own = Schema { period, exposure: exposure.map(|column| column.name.clone()), ..own };
+            let samples = Samples::typed(own, sites, target, levels)?.censored(&at_most, &at_least);
             let samples = Samples { optional: optional.clone(), ..samples };
             if let Some(holdout) = &holdout { samples.judged_on(holdout) } else { Ok(samples) }
         };
@@ -155,7 +190,8 @@ impl Frame {
         // A name longer than any other is that of no column.
         let target = "target".repeat(1 + names.iter().map(String::len).max().unwrap_or(0));
         names.push(target.clone());
-        let parts = Selection { targets: vec![target], levels: None, ..selection.clone() }.parts(&names, None)?;
+        let parts = Selection { targets: vec![target], levels: None, exposure: None, ..selection.clone() }
+            .parts(&names, None)?;
         let schema = self.schema(&parts, selection.inputs.is_some())?;
         schema.strict(&self.optional(&schema, &parts, selection.inputs.is_some())?, |_, _| true)
     }
@@ -223,6 +259,11 @@ impl Frame {
                     choices.push(Choice { input: Input::Place { names, centre }, exclusion: None });
                 }
                 [_, lat] if column == lat => {}
+                _ if parts.periodic.contains_key(&column) => {
+                    self.measured(column)?;
+                    let input = Input::Cycle { name: self.names()[column].clone(), period: parts.periodic[&column] };
+                    choices.push(Choice { input, exclusion: None });
+                }
                 _ => choices.push(self.choose_among(parts, column, is_stated)?),
             }
         }

@@ -97,12 +97,26 @@ impl Link {
         self.clamp(self.free_mean(centre))
     }
 
+    /// The function, if its latent value is this. The lift allows for the fit's own variance too, which is then no more.
+    pub fn function(self, latent: f64, variance: f64) -> f64 {
+        self.clamp(match self.transform {
+            Transform::Sqrt => self.transform.undo(latent) + (self.lift(latent) - variance).max(0.0),
+            Transform::Log => (latent + (self.lift(latent) - variance / 2.0).max(0.0)).exp(),
+            _ => self.transform.undo(latent),
+        })
+    }
+
+    fn lift(self, centre: f64) -> f64 {
+        bernstein(self.place(centre)).iter().zip(self.lifts).map(|(term, lift)| term * lift).sum()
+    }
+
     fn free_mean(self, centre: f64) -> f64 {
-        let lift = || bernstein(self.place(centre)).iter().zip(self.lifts).map(|(term, lift)| term * lift).sum::<f64>();
+        let lift = || self.lift(centre);
         match self.transform {
             Transform::None => centre,
             Transform::Sqrt => self.transform.undo(centre) + lift(),
             Transform::Log => (centre + lift()).exp(),
+            Transform::Logit => self.transform.undo(centre),
         }
     }
 
@@ -122,7 +136,7 @@ impl Link {
     }
 }
 
-/// The weight that the largest values give to a direct fit.
+/// The weight that the largest values of an amount give to a direct fit.
 pub const DIRECT_SHARE: f64 = 0.6;
 
 /// The mean of a target, from a fit to its transform.
@@ -134,6 +148,8 @@ pub struct Linked {
     pub inner: Function,
     pub link: Link,
     pub direct: Option<Function>,
+    /// The weight that the largest values give to the direct fit.
+    pub share: f64,
     pub pivot: f64,
     pub reversion: Option<Reversion>,
 }
@@ -170,6 +186,22 @@ impl Reversion {
         self.ends[1] * (value / self.mean).max(1.0)
     }
 
+    /// What becomes of a number that lies `reach` half-widths above a value, so that the bounds have −1 and 1.
+    pub fn of_bound(&self, site: &[f64], value: f64, near: f64, reach: f64) -> f64 {
+        let share = |end: f64| reach.abs() * end + (1.0 - reach.abs()) * self.mean;
+        match reach > 0.0 {
+            true => {
+                self.blend(site, Self::OF_BOUNDS, near.min(reach.max(1.0) * self.ceiling(value)), share(self.ends[1]))
+            }
+            false => self.blend(
+                site,
+                Self::OF_BOUNDS,
+                near,
+                if reach < -1.0 { self.ends[0] / -reach } else { share(self.ends[0]) },
+            ),
+        }
+    }
+
     /// An answer at a site, drawn towards the one that holds far away. It keeps the share exp(−u⁴) at u reaches from the box.
     pub fn blend(&self, site: &[f64], reach: f64, near: f64, far: f64) -> f64 {
         match (-self.square(site, reach).powi(2)).exp() {
@@ -181,7 +213,7 @@ impl Reversion {
 
 impl Linked {
     fn share(&self, mean: f64) -> f64 {
-        DIRECT_SHARE / (1.0 + self.pivot / mean)
+        self.share / (1.0 + self.pivot / mean)
     }
 
     /// Its values before the range and the reversion.
@@ -216,7 +248,7 @@ impl Linked {
                 *slope *= self.link.slope(centres[row]);
                 if let (Some(values), Some(slopes)) = (&values, &slopes) {
                     let (share, total) = (self.share(mean), mean + self.pivot);
-                    *slope = *slope * (1.0 - share + DIRECT_SHARE * self.pivot / total * (values[row] - mean) / total)
+                    *slope = *slope * (1.0 - share + self.share * self.pivot / total * (values[row] - mean) / total)
                         + share * slopes[row * sites.dimension() + axis];
                 }
                 *slope = if value == near[row] { *slope } else { 0.0 };

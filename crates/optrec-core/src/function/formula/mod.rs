@@ -4,6 +4,7 @@ mod chebyshev;
 mod directed;
 mod layers;
 mod link;
+mod modes;
 mod planes;
 mod sorted;
 mod table;
@@ -14,6 +15,7 @@ pub use chebyshev::Chebyshev;
 pub use directed::Directed;
 pub use layers::{Layers, REACH};
 pub use link::{DIRECT_SHARE, Link, Linked, Reversion, frequency_weight};
+pub use modes::Modes;
 pub use planes::Planes;
 pub use sorted::{MonotoneAxis, Sorted};
 pub use table::Mesh;
@@ -42,6 +44,7 @@ pub enum Formula {
     Facets(Facets),
     Sum(Vec<Function>),
     Linked(Linked),
+    Modes(Modes),
     Trees(Trees),
     /// The one output of a network.
     Layers(Layers),
@@ -136,7 +139,7 @@ impl Built {
             Formula::Polynomial(polynomial) => each(&|site| polynomial.value(site)),
             Formula::Taylor(taylor) => taylor.values(sites),
             Formula::Facets(facets) => each(&|site| facets.value([site[0], site[1]])),
-            Formula::Sum(_) => self.of_parts(sites).unwrap_or_default(),
+            Formula::Sum(_) | Formula::Modes(_) => self.of_parts(sites).unwrap_or_default(),
             Formula::Trees(trees) => trees.values(sites),
             Formula::Layers(layers) => layers.outputs(sites),
             Formula::Composed(Composed { layers, outer }) => {
@@ -153,6 +156,9 @@ impl Built {
         if let Formula::Taylor(taylor) = &self.formula {
             return Some(taylor.values(sites));
         }
+        if let Formula::Modes(modes) = &self.formula {
+            return Some(modes.values(sites, &modes.scores(sites)));
+        }
         let Formula::Sum(parts) = &self.formula else { return None };
         let add =
             |sums: Vec<f64>, part: &Function| Vec::from_iter(sums.iter().zip(part.values(sites)).map(|(a, b)| a + b));
@@ -167,6 +173,7 @@ impl Built {
                 return gradients;
             }
             Formula::Linked(linked) => return linked.gradients(sites),
+            Formula::Modes(modes) => return modes.gradients(sites),
             // No difference may span the edge of the domain, where the function can jump.
             Formula::Limited(limited @ Limited { outside: Some(Outside { domain, function }), .. }) => {
                 let inside = Formula::Limited(Limited { outside: None, ..limited.clone() }).on(domain);
@@ -216,6 +223,7 @@ impl Built {
             Formula::OnMesh(_, values) => at_sites_only(1e-13 * largest(values)),
             Formula::Sorted(_)
             | Formula::Linked(..)
+            | Formula::Modes(_)
             | Formula::Trees(_)
             | Formula::Layers(_)
             | Formula::Composed(..)

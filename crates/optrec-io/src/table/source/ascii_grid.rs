@@ -11,14 +11,14 @@ use crate::table::record::Record;
 const KEYS: [&str; 10] =
     ["ncols", "nrows", "xllcorner", "yllcorner", "xllcenter", "yllcenter", "cellsize", "dx", "dy", "nodata_value"];
 
-struct Cells {
+pub struct Cells {
     lines: Rows<Bytes>,
     /// The words of the last line that are still to come. A line need not be a row of the grid.
     words: std::vec::IntoIter<String>,
-    shape: [usize; 2],
+    pub shape: [usize; 2],
     /// The centre of the lowest, leftmost cell.
-    origin: [f64; 2],
-    steps: [f64; 2],
+    pub origin: [f64; 2],
+    pub steps: [f64; 2],
     nodata: f64,
     next: usize,
 }
@@ -37,6 +37,10 @@ pub fn recognises(start: &str) -> bool {
 }
 
 pub fn open(text: Bytes) -> Result<Opened> {
+    Ok(Opened::declared(cells(text)?, ["x", "y", "z"].map(String::from).into(), vec![Stored::Float; 3]))
+}
+
+pub fn cells(text: Bytes) -> Result<Cells> {
     let (mut lines, mut header, mut words) = (Rows::new(text, b' '), HashMap::new(), Vec::new());
     while let Some(line) = lines.next_line()? {
         let Some((key, value)) = entry(line) else {
@@ -59,18 +63,18 @@ pub fn open(text: Bytes) -> Result<Opened> {
     };
     // The format gives this mark where a file names none.
     let (nodata, words) = (get("nodata_value").unwrap_or(-9999.0), words.into_iter());
-    let cells = Cells { lines, words, shape: [x.0, y.0], origin: [x.1, y.1], steps: [x.2, y.2], nodata, next: 0 };
-    Ok(Opened::declared(cells, ["x", "y", "z"].map(String::from).into(), vec![Stored::Float; 3]))
+    Ok(Cells { lines, words, shape: [x.0, y.0], origin: [x.1, y.1], steps: [x.2, y.2], nodata, next: 0 })
 }
 
-impl Source for Cells {
-    fn read(&mut self, row: &mut Record) -> Result<bool> {
+impl Cells {
+    /// The value of the next cell, with NaN for an empty one.
+    pub fn next_value(&mut self) -> Result<Option<f64>> {
         let [width, height] = self.shape;
         loop {
             let Some(word) = self.words.next() else {
                 match self.lines.next_line()? {
                     Some(line) => self.words = Vec::from_iter(line.split_whitespace().map(String::from)).into_iter(),
-                    None if self.next == width * height => return Ok(false),
+                    None if self.next == width * height => return Ok(None),
                     None => reject!("the grid ends after {} of its {width} by {height} cells", self.next),
                 }
                 continue;
@@ -82,14 +86,24 @@ impl Source for Cells {
             }
             self.next += 1;
             // Writers of single precision give the mark with other digits in the header than in the cells.
-            if !value.is_nan() && value as f32 != self.nodata as f32 {
+            return Ok(Some(if value as f32 == self.nodata as f32 { f64::NAN } else { value }));
+        }
+    }
+}
+
+impl Source for Cells {
+    fn read(&mut self, row: &mut Record) -> Result<bool> {
+        while let Some(value) = self.next_value()? {
+            if !value.is_nan() {
+                let ([width, height], cell) = (self.shape, self.next - 1);
                 let places = [cell % width, height - 1 - cell / width];
                 row.clear();
-                row.line = line;
+                row.line = self.lines.lines_read();
                 (0..2).for_each(|axis| row.push_number(self.origin[axis] + places[axis] as f64 * self.steps[axis]));
                 row.push_number(value);
                 return Ok(true);
             }
         }
+        Ok(false)
     }
 }

@@ -1,5 +1,7 @@
 //! The cells of a GeoTIFF that have a value, each with its centre and its bands.
 
+use std::ops::Range;
+
 use geotiff_reader::GeoTiffFile;
 use serde::Deserialize;
 
@@ -15,7 +17,7 @@ const GDAL_METADATA: u16 = 42112;
 const SUBFILE_TYPE: u16 = 254;
 const MASK: u32 = 4;
 /// The values that are unpacked at once.
-const WINDOW: usize = 4 << 20;
+pub const WINDOW: usize = 4 << 20;
 
 #[derive(Default, Deserialize)]
 struct Metadata {
@@ -33,22 +35,39 @@ struct Item {
     text: String,
 }
 
-struct Cells {
-    file: GeoTiffFile,
+/// A GeoTIFF's bands, which are unpacked as they are asked for.
+pub struct Bands {
+    pub file: GeoTiffFile,
+    pub names: Vec<String>,
     /// The TIFF's sample format, and its bytes.
     sample: (u16, usize),
     nodata: f64,
     /// Each band's scale and offset.
     scalings: Vec<[f64; 2]>,
+}
+
+struct Cells {
+    bands: Bands,
     /// Each band's values in some rows, and the place of the first of those cells in the raster.
     window: Vec<Vec<f64>>,
     first: usize,
     next: usize,
 }
 
+pub fn recognises(start: &[u8]) -> bool {
+    matches!(start.first_chunk(), Some(b"II*\0" | b"MM\0*" | b"II+\0" | b"MM\0+"))
+}
+
 pub fn open(bytes: Vec<u8>) -> Result<Opened> {
+    let bands = bands(|| GeoTiffFile::from_bytes(bytes))?;
+    let names = [&["x".into(), "y".into()], &bands.names[..]].concat();
+    let types = vec![Stored::Float; names.len()];
+    Ok(Opened::declared(Cells { bands, window: vec![Vec::new()], first: 0, next: 0 }, names, types))
+}
+
+pub fn bands(open: impl FnOnce() -> geotiff_reader::Result<GeoTiffFile>) -> Result<Bands> {
     guarded(KIND, || {
-        let file = match GeoTiffFile::from_bytes(bytes) {
+        let file = match open() {
             Ok(file) if file.transform().is_some() => file,
             Ok(_) => reject!("this TIFF does not say where its cells lie: save it as a GeoTIFF on a regular grid"),
             Err(cause) => reject!("this TIFF is no GeoTIFF, or it is damaged ({cause})"),
@@ -81,56 +100,56 @@ pub fn open(bytes: Vec<u8>) -> Result<Opened> {
             _ if layout.samples_per_pixel == 1 => "z".into(),
             _ => format!("band{}", band + 1),
         };
-        let names = Vec::from_iter(["x".into(), "y".into()].into_iter().chain(bands.clone().map(name)));
+        let names = bands.clone().map(name).collect();
         let number = |band, role, usual| item(band, role).and_then(|text| text.parse().ok()).unwrap_or(usual);
         let scalings = bands.map(|band| [number(band, "scale", 1.0), number(band, "offset", 0.0)]).collect();
-        let (sample, types) = ((layout.sample_format, layout.bytes_per_sample), vec![Stored::Float; names.len()]);
+        let sample = (layout.sample_format, layout.bytes_per_sample);
         let nodata = file.nodata().and_then(|text| text.trim().parse().ok()).unwrap_or(f64::NAN);
         let nodata = if sample == (3, 4) { f64::from(nodata as f32) } else { nodata };
-        Ok(Opened::declared(
-            Cells { file, sample, nodata, scalings, window: vec![Vec::new()], first: 0, next: 0 },
-            names,
-            types,
-        ))
+        Ok(Bands { file, names, sample, nodata, scalings })
     })
 }
 
-impl Cells {
-    /// A band's values in some rows from the next cell on, with NaN for the empty ones.
-    fn band(&self, band: usize, rows: usize) -> Result<Vec<f64>> {
-        let (width, [scale, offset]) = (self.file.width() as usize, self.scalings[band]);
+impl Bands {
+    /// A band's values in some rows and columns, with NaN for the empty ones.
+    pub fn window(&self, band: usize, rows: Range<usize>, columns: Range<usize>) -> Result<Vec<f64>> {
+        let [scale, offset] = self.scalings[band];
         let value = |held: f64| if held == self.nodata { f64::NAN } else { held * scale + offset };
         macro_rules! read {
             ($($sample:pat => $type:ty),+) => {
                 match self.sample {
-                    $($sample => self.file.read_band_window::<$type>(band, self.next / width, 0, rows, width)
+                    $($sample => self.file.read_band_window::<$type>(band, rows.start, columns.start, rows.len(), columns.len())
                         .map(|held| held.iter().map(|&held| value(held as f64)).collect()),)+
                     _ => reject!("this GeoTIFF holds neither whole numbers nor floats of 32 or 64 bits"),
                 }
             };
         }
-        let found = read!(
-            (1, 1) => u8, (1, 2) => u16, (1, 4) => u32, (1, 8) => u64,
-            (2, 1) => i8, (2, 2) => i16, (2, 4) => i32, (2, 8) => i64,
-            (3, 4) => f32, (3, 8) => f64
-        );
-        found.map_err(|cause| damaged(KIND, cause))
+        guarded(KIND, || {
+            let found = read!(
+                (1, 1) => u8, (1, 2) => u16, (1, 4) => u32, (1, 8) => u64,
+                (2, 1) => i8, (2, 2) => i16, (2, 4) => i32, (2, 8) => i64,
+                (3, 4) => f32, (3, 8) => f64
+            );
+            found.map_err(|cause| damaged(KIND, cause))
+        })
     }
 }
 
 impl Source for Cells {
     fn read(&mut self, row: &mut Record) -> Result<bool> {
-        let (width, height, bands) = (self.file.width() as usize, self.file.height() as usize, self.scalings.len());
+        let (width, height, bands) =
+            (self.bands.file.width() as usize, self.bands.file.height() as usize, self.bands.names.len());
         while self.next < width * height {
             if self.next == self.first + self.window[0].len() {
-                let rows = (WINDOW / width / bands).clamp(1, height - self.next / width);
-                self.window = guarded(KIND, || (0..bands).map(|band| self.band(band, rows)).collect())?;
+                let rows = self.next / width..height.min(self.next / width + (WINDOW / width / bands).max(1));
+                self.window =
+                    (0..bands).map(|band| self.bands.window(band, rows.clone(), 0..width)).collect::<Result<_>>()?;
                 self.first = self.next;
             }
             let (cell, values) = (self.next, self.window.iter().map(|band| band[self.next - self.first]));
             let is_filled = values.clone().any(|value| !value.is_nan());
             if is_filled {
-                let centre = self.file.pixel_to_geo((cell % width) as f64 + 0.5, (cell / width) as f64 + 0.5);
+                let centre = self.bands.file.pixel_to_geo((cell % width) as f64 + 0.5, (cell / width) as f64 + 0.5);
                 row.clear();
                 row.line = cell / width + 1;
                 centre.into_iter().flat_map(<[f64; 2]>::from).chain(values).for_each(|number| row.push_number(number));

@@ -1,10 +1,10 @@
 //! Each kind of file as records of text. The kind is told by the first bytes.
 
 pub mod arrow;
-mod ascii_grid;
+pub mod ascii_grid;
 pub mod frame;
 mod geo_eas;
-mod geotiff;
+pub mod geotiff;
 mod las;
 mod npy;
 mod parquet;
@@ -24,6 +24,7 @@ use std::sync::Once;
 
 use flate2::read::MultiGzDecoder;
 use optrec::Cells;
+use optrec::grid::Polygon;
 use optrec::memory::Shortage;
 
 use super::record::Record;
@@ -114,11 +115,13 @@ pub struct Opened {
     /// What separates the cells of a text file.
     pub separator: Option<u8>,
     pub remarks: Vec<String>,
+    /// The polygons of each row, if the rows are zones.
+    pub zones: Option<Vec<Vec<Polygon>>>,
 }
 
 impl Opened {
     fn new(source: impl Source + 'static) -> Self {
-        Self { source: Box::new(source), declared: None, separator: None, remarks: Vec::new() }
+        Self { source: Box::new(source), declared: None, separator: None, remarks: Vec::new(), zones: None }
     }
 
     fn declared(source: impl Source + 'static, names: Vec<String>, types: Vec<Stored>) -> Self {
@@ -163,7 +166,7 @@ fn open_unpacked(bytes: Bytes, options: &TableOptions) -> Result<Opened> {
         reject!("this is {kind}, which optrec does not read: save its table as CSV or Parquet, or its map as GeoTIFF");
     }
     match &start[..start.len().min(4)] {
-        b"II*\0" | b"MM\0*" | b"II+\0" | b"MM\0+" => geotiff::open(whole(bytes)?),
+        start if geotiff::recognises(start) => geotiff::open(whole(bytes)?),
         b"PAR1" => parquet::open(bytes::Bytes::from(whole(bytes)?)),
         b"\x93NUM" => npy::open(bytes),
         b"\xd0\xcf\x11\xe0" => workbook::open(&whole(bytes)?, options),

@@ -1,4 +1,4 @@
-//! The points of a GeoJSON file, each with its coordinates and its properties.
+//! The features of a GeoJSON file: points with their coordinates and their properties, or zones with their properties.
 
 use std::collections::VecDeque;
 
@@ -23,21 +23,39 @@ pub fn open(text: &[u8]) -> Result<Opened> {
     let features = match serde_json::from_slice(text) {
         Ok(Object::FeatureCollection { features }) => features,
         Ok(feature @ Object::Feature { .. }) => vec![feature],
+        Ok(bare @ (Object::Polygon { .. } | Object::MultiPolygon { .. })) => {
+            vec![Object::Feature { geometry: Some(bare.into()), properties: None }]
+        }
         Ok(_) => reject!("this is JSON with no GeoJSON features, not a table: save it as CSV"),
         Err(cause) => reject!("this is JSON, but no table of GeoJSON points ({cause}): save it as CSV"),
     };
     let (mut rows, mut keys) = (VecDeque::new(), IndexSet::new());
+    let mut zones = features.iter().any(Object::has_polygons).then(Vec::new);
     for (feature, number) in features.into_iter().zip(1..) {
         let Object::Feature { geometry, properties } = feature else { reject!("item {number} is no GeoJSON feature") };
         let position = match geometry.map(|geometry| *geometry) {
+            geometry if let Some(zones) = &mut zones => {
+                if geometry.as_ref().is_some_and(|own| !own.has_polygons()) {
+                    reject!(
+                        "feature {number} has no polygon, as the others have: keep points and zones in files of their own"
+                    );
+                }
+                zones.push(geometry.map_or(Vec::new(), Object::polygons));
+                Vec::new()
+            }
             None => Vec::new(),
             Some(Object::Point { coordinates }) => coordinates,
             Some(Object::MultiPoint { mut coordinates }) if coordinates.len() == 1 => coordinates.remove(0),
             Some(_) => {
-                reject!("feature {number} is not one point, as a row must be. Polygons serve as --domain or --mask")
+                reject!("feature {number} is not one point, as a row must be")
             }
         };
-        let properties = properties.unwrap_or_default();
+        let mut properties = properties.unwrap_or_default();
+        // A table has at least one column.
+        properties.extend(
+            (zones.is_some() && properties.is_empty() && keys.iter().all(|key| key == "zone"))
+                .then(|| ("zone".into(), number.into())),
+        );
         keys.extend(properties.keys().cloned());
         rows.push_back((position, properties));
     }
@@ -47,6 +65,7 @@ pub fn open(text: &[u8]) -> Result<Opened> {
     // A property keeps its name, and a height that never varies is no column.
     let mut heights = rows.iter().filter_map(|row| row.0.get(2));
     let axes = 2 + usize::from(heights.next().is_some_and(|first| heights.any(|other| other != first)));
+    let axes = if zones.is_some() { 0 } else { axes };
     let axis = |name: &&str| {
         if keys.iter().any(|key| key.eq_ignore_ascii_case(name)) { format!("point_{name}") } else { (*name).into() }
     };
@@ -56,7 +75,7 @@ pub fn open(text: &[u8]) -> Result<Opened> {
         if are_numbers { Stored::Float } else { Stored::Text }
     };
     let types = std::iter::repeat_n(Stored::Float, axes).chain(keys.iter().map(stored)).collect();
-    Ok(Opened::declared(Points { rows, axes, keys, rows_read: 0 }, names, types))
+    Ok(Opened { zones, ..Opened::declared(Points { rows, axes, keys, rows_read: 0 }, names, types) })
 }
 
 impl Source for Points {

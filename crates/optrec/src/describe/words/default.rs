@@ -2,7 +2,7 @@
 
 use optrec_core::data::Input;
 use optrec_core::kernel::radial::Radial;
-use optrec_core::spec::{Class, Component, Form, Method, Mix, MixMember, Outliers, Transform, ValueRange};
+use optrec_core::spec::{Class, Component, Family, Form, Method, Mix, MixMember, Outliers, Transform, ValueRange};
 use optrec_core::text::{Digits, counted, listed};
 
 use crate::describe::Summary;
@@ -59,12 +59,20 @@ impl Summary {
             }
         }
         let scale = match mix.transform {
+            _ if self.family != Family::Gaussian && mix.blend > 0.0 => {
+                return format!(
+                    "{text}. That is fitted to the rates, and has {:.0}% beside a process on the scale of the link",
+                    100.0 * mix.blend
+                );
+            }
+            Transform::Logit => "log odds",
             Transform::None => return text,
             Transform::Sqrt => "square root",
             Transform::Log => "logarithm",
         };
         let direct = if mix.direct.is_empty() { "" } else { " and, for large values, to the target itself" };
-        format!("{text}. It was fitted to the {scale} of the target{direct}; its value is the mean")
+        let what = if self.family == Family::Gaussian { "the target" } else { "its mean" };
+        format!("{text}. It was fitted to the {scale} of {what}{direct}; its value is the mean")
     }
 
     fn member(&self, MixMember { covariance, trend, .. }: &MixMember) -> String {
@@ -83,7 +91,14 @@ impl Summary {
             });
         }
         extras.dedup();
-        extras.extend((scales > 1).then(|| "detail on two scales".into()));
+        // The two parts of universal kriging read different inputs.
+        let is_apart = |other: &Component| {
+            other.lengths.iter().zip(&first.lengths).all(|(a, b)| (a / b).max(b / a) > 1e8 || a.min(*b) > 1e14)
+        };
+        let has_trend = covariance.components.get(1).is_some_and(is_apart);
+        extras.extend(
+            (scales > 1).then(|| if has_trend { "a trend in the covariates" } else { "detail on two scales" }.into()),
+        );
         extras.extend((*trend == optrec_core::spec::Trend::Linear).then(|| "a straight trend".into()));
         let texture = Radial::matern(first.nu).description().split(',').next().unwrap_or_default();
         if extras.is_empty() { texture.into() } else { format!("{texture}, with {}", listed(&extras)) }

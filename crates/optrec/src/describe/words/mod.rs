@@ -7,7 +7,7 @@ mod norms;
 use std::fmt;
 
 use optrec_core::kernel::radial::Radial;
-use optrec_core::spec::{Class, Level, Loss, Matern, Noise, Radius, Sobolev, Space};
+use optrec_core::spec::{Class, Family, Level, Loss, Matern, Noise, Radius, Sobolev, Space};
 use optrec_core::text::{Digits, counted, listed, paragraph, percent};
 use optrec_prove::penalty::Solve;
 
@@ -26,7 +26,7 @@ impl fmt::Display for Summary {
             ("Domain", self.polygon()),
             ("Shape", self.stated_shape()),
             ("Inputs", self.inputs()),
-            ("Noise", Some(self.errors() + self.heteroscedasticity() + &self.walls())),
+            ("Noise", Some(self.counts().unwrap_or_else(|| self.errors() + self.heteroscedasticity() + &self.walls()))),
             ("Outliers", self.suspects()),
             ("Norm", self.norm()),
             ("Solved", self.trained().or_else(|| self.solved())),
@@ -55,6 +55,9 @@ impl Summary {
                     _ => texture.into(),
                 }
             }
+            _ if let Some(modes) = self.modes => {
+                format!("a weighted sum of {}, which all the targets share", counted(modes, "mode"))
+            }
             Class::Mix(mix) => self.mixed(mix),
             Class::Lipschitz { exponent: 1.0 } => "of limited slope".into(),
             Class::Lipschitz { exponent } => {
@@ -77,7 +80,13 @@ impl Summary {
             }
             _ => "a thin plate, which bends as little as the data allow".into(),
         };
-        format!("{source}: {shape}.")
+        match &self.informed_by[..] {
+            [] => format!("{source}: {shape}."),
+            others => format!(
+                "{source}: a multiple of the fit to {}, as in co-kriging, plus a part of its own: {shape}.",
+                listed(others)
+            ),
+        }
     }
 
     fn polygon(&self) -> Option<String> {
@@ -93,6 +102,27 @@ impl Summary {
     fn stated_shape(&self) -> Option<String> {
         let shape = &self.stated.shape;
         (!shape.is_free()).then(|| format!("As stated: it {}.", listed(&shape.in_words())))
+    }
+
+    fn counts(&self) -> Option<String> {
+        let law = match (self.family, &self.exposure) {
+            (Family::Poisson, Some(column)) => format!("Poisson: the value is the mean count, a rate times {column}."),
+            (Family::Poisson, None) => "Poisson: the value is the mean count.".into(),
+            (_, Some(column)) => {
+                format!("Binomial: the value is the mean number of successes, a chance times {column}.")
+            }
+            (_, None) => {
+                "Binomial: the value is the chance of a 1. --family gaussian fits the target as an amount.".into()
+            }
+        };
+        let what = if self.family == Family::Poisson { "rate" } else { "odds" };
+        Some(match self.overdispersion? {
+            ..0.02 => law,
+            own => format!(
+                "{law} The counts are overdispersed: a row's {what} also varies by a factor of about {}.",
+                Digits::near(own.exp())
+            ),
+        })
     }
 
     fn errors(&self) -> String {

@@ -25,7 +25,7 @@ use super::kernel::{self, GaussianProcess, scout};
 use super::learner::{Fit, Learner};
 
 /// With fewer sites, the rows left out cannot tell a rival's gain from chance.
-const FEWEST_SITES: usize = 100;
+pub const FEWEST_SITES: usize = 100;
 
 pub struct Ensemble;
 

@@ -10,6 +10,7 @@ mod screen;
 
 use candidates::Candidates;
 use optrec_core::data::{Domain, Feature, Features, Samples};
+use optrec_core::spatial::unwrapping::unwrapped;
 use optrec_core::spec::{Class, Mix, Noise, Settings};
 use optrec_core::{Monitor, Result};
 
@@ -38,8 +39,11 @@ fn is_gaussian(settings: &Settings) -> bool {
     matches!(settings.noise, Noise::Auto | Noise::Sd(_) | Noise::Proportional(_))
 }
 
-/// The samples that some settings can use: all of them, or only the rows with no gap.
-pub fn usable(samples: Samples, settings: &Settings) -> Result<Samples> {
+/// The samples that some settings can use: all of them, or only the rows with no gap. A target that wraps is unwrapped.
+pub fn usable(mut samples: Samples, settings: &Settings) -> Result<Samples> {
+    if let Some(period) = samples.schema().period {
+        samples = samples.with_values(unwrapped(period, samples.sites(), samples.values()));
+    }
     if are_chosen(&samples, settings) && is_gaussian(settings) { Ok(samples) } else { samples.strict() }
 }
 

@@ -1,0 +1,328 @@
+//! Sites that seek an optimum. See `docs/reference/decisions.md`.
+//!
+//! Runs take turns. One goes where the expected improvement is greatest under a `surrogate` of all the runs. The next stays in
+//! a trust region about the best run, under a surrogate of those near it, which resolves what the other takes for noise. With a
+//! radius, every other run goes where the proved bound is best, which closes the gap (Piyavskii, 1972).
+
+mod evolution;
+mod runs;
+mod surrogate;
+
+use std::collections::HashMap;
+
+use evolution::Ground;
+use optrec_core::data::{Domain, Kind, Schema, Sites, find_column};
+use optrec_core::error::refuse;
+use optrec_core::numeric::norms::spread;
+use optrec_core::{Error, Monitor, Result};
+pub use runs::{Constraint, Outcome, Search};
+pub use surrogate::knob;
+use surrogate::{Surrogate, ln_chance, ln_improvement};
+
+use super::points::{PointIndex, descending, distance, key, no_sites, without_gaps};
+use super::region::Region;
+use super::space::DesignSpace;
+use super::{Amount, Outlook, Request, Suggestion, Survey};
+use crate::model::{Interval, Model, Models, Query};
+
+/// The most runs that a surrogate rests on: half are the best, and half are spread over the rest.
+const MOST_RUNS: usize = 300;
+/// The best runs, about which a search looks closely.
+const LEADERS: usize = 5;
+/// The most sites of one batch.
+const MOST_SOUGHT: usize = 1000;
+
+impl Models {
+    /// The model of the target with this name, or else of the only one that no constraint names.
+    ///
+    /// # Errors
+    /// As [`Models::of_target`].
+    pub fn objective(&self, target: Option<&str>, constraints: &[Constraint]) -> Result<&Model> {
+        let is_free = |model: &&Model| {
+            constraints.iter().all(|own| !self.of_target(Some(&own.target)).is_ok_and(|own| std::ptr::eq(own, *model)))
+        };
+        if let ([only], None) = (&Vec::from_iter(self.iter().filter(is_free))[..], target) {
+            Ok(only)
+        } else {
+            self.of_target(target)
+        }
+    }
+
+    /// Sites that seek the least or the greatest value of a target, which may be left out if the constraints name all others. Rows
+    /// that had no value of it count as runs that failed.
+    ///
+    /// # Errors
+    /// As [`Model::suggest`], or if a name is that of no target or no input.
+    pub fn seek(
+        &self,
+        target: Option<&str>,
+        request: &Request,
+        search: Search,
+        monitor: Monitor,
+    ) -> Result<Suggestion> {
+        let bounded =
+            search.constraints.iter().map(|own| self.of_target(Some(&own.target))).collect::<Result<Vec<_>>>()?;
+        let model = self.objective(target, search.constraints)?;
+        let (samples, sign) = (model.samples(), if search.is_maximum { -1.0 } else { 1.0 });
+        let outcome = |model: &Model, sign: f64, limit: f64| {
+            model.check_order()?;
+            let own = model.samples();
+            let rows = Vec::from_iter((0..own.len()).filter(|&row| own.sites().kind(row) == Some(Kind::Value)));
+            let table = own.schema().cells(&own.sites().points().select(rows.iter().copied()));
+            let sites = if own.schema() == samples.schema() {
+                own.sites().points().select(rows.iter().copied())
+            } else {
+                samples.schema().admitting(&table)?.0.points(&table)?
+            };
+            let all = Outcome { sites, values: rows.iter().map(|&row| sign * (own.values()[row] - limit)).collect() };
+            Ok(all
+                .select(&Vec::from_iter((0..rows.len()).filter(|&run| !all.sites.get(run).iter().any(|x| x.is_nan())))))
+        };
+        let mut objective = outcome(model, sign, 0.0)?;
+        for failed in samples.unmeasured.iter() {
+            objective = Outcome {
+                sites: objective.sites.joined(failed),
+                values: [objective.values, vec![f64::NAN; failed.len()]].concat(),
+            };
+        }
+        let each = bounded
+            .iter()
+            .zip(search.constraints)
+            .map(|(model, own)| outcome(model, if own.is_at_most { 1.0 } else { -1.0 }, own.limit));
+        let (constraints, domain) =
+            (each.collect::<Result<Vec<_>>>()?, request.domain.or(model.settings().domain.as_ref()));
+        let seeker = Seeker::new(samples.schema(), &objective, &constraints, &Request { domain, ..*request }, search)?;
+        seeker.suggest(request, Some(model).filter(|own| own.settings().is_proved()), monitor)
+    }
+}
+
+impl Survey {
+    /// Sites that seek the least value of an objective, where no constraint exceeds 0. This needs no model, and of the search it
+    /// reads only the whole numbers and the runs left.
+    ///
+    /// # Errors
+    /// As [`Survey::suggest`].
+    pub fn seek(
+        &self,
+        objective: &Outcome,
+        constraints: &[Outcome],
+        request: &Request,
+        search: Search,
+        monitor: Monitor,
+    ) -> Result<Suggestion> {
+        Seeker::new(self.schema(), objective, constraints, request, Search { is_maximum: false, ..search })?
+            .suggest(request, None, monitor)
+    }
+}
+
+struct Seeker<'a> {
+    space: DesignSpace,
+    search: Search<'a>,
+    count: usize,
+    objective: Outcome,
+    constraints: Vec<Outcome>,
+    failed: usize,
+    /// The places of the objective's runs from the best on, and how many of the first keep to the constraints.
+    order: Vec<usize>,
+    feasible: usize,
+}
+
+/// Surrogates of the objective and of each constraint, and the box that they are trusted in.
+struct View {
+    objective: Surrogate,
+    constraints: Vec<Surrogate>,
+    sides: Vec<[f64; 2]>,
+    /// The runs that keep to the constraints, among those that it rests on.
+    feasible: Sites,
+}
+
+impl<'a> Seeker<'a> {
+    fn new(
+        schema: &Schema,
+        objective: &Outcome,
+        constraints: &[Outcome],
+        request: &Request,
+        search: Search<'a>,
+    ) -> Result<Self> {
+        let count = request.checked(schema)?;
+        if let Amount::Until(_) = request.amount {
+            refuse!("a search for an optimum takes a number of sites, not a half-width");
+        }
+        Error::check_limit("sites", count, MOST_SOUGHT, "ask for fewer at a time")?;
+        let whole = search.whole.iter().map(|name| find_column(&schema.columns(), name)).collect::<Result<Vec<_>>>()?;
+        let domain = Domain::of_model(request.domain, schema, &objective.sites)?;
+        let region =
+            Region::new(schema, domain.ranges(schema), &objective.sites, count).within([&domain]).for_search(&whole);
+        let ((objective, failed), constraints) =
+            (objective.parted(), Vec::from_iter(constraints.iter().map(|own| own.parted().0)));
+        let failed = request.failed.map_or(failed.clone(), |more| failed.joined(&without_gaps(&more.points())));
+        let own = Request { failed: Some(&failed), ..*request };
+        let mut space = DesignSpace::new(region.clone(), region.rates(), objective.sites.clone(), &own, false);
+        if let Some(candidates) = request.candidates {
+            space = space.among(candidates, |_| true);
+        }
+        // How far each run is from keeping to the constraints, in their spreads. One that lacks a value of some is not known to.
+        let mut excesses = vec![0.0; objective.values.len()];
+        for own in &constraints {
+            let (values, unit) = (
+                HashMap::<_, _>::from_iter(own.sites.iter().map(key).zip(&own.values)),
+                spread(own.values.iter().copied()).max(1e-150),
+            );
+            let excess = |site: &[f64]| values.get(&key(site)).map_or(1e300, |own| own.max(0.0) / unit);
+            excesses.iter_mut().zip(objective.sites.iter()).for_each(|(sum, site)| *sum += excess(site));
+        }
+        let mut order = Vec::from_iter(0..excesses.len());
+        order.sort_by(|&a, &b| {
+            excesses[a].total_cmp(&excesses[b]).then(objective.values[a].total_cmp(&objective.values[b]))
+        });
+        let feasible = order.partition_point(|&run| excesses[run] == 0.0);
+        Ok(Self { space, search, count, objective, constraints, failed: failed.len(), order, feasible })
+    }
+
+    /// `proof` is the objective's model, if that has a radius.
+    fn suggest(&self, request: &Request, proof: Option<&Model>, monitor: Monitor) -> Result<Suggestion> {
+        let (space, runs, sign) = (&self.space, self.order.len(), if self.search.is_maximum { -1.0 } else { 1.0 });
+        let pending = request.pending.map_or_else(|| no_sites(space.rates.len()), |own| without_gaps(&own.points()));
+        let leaders = self.objective.sites.select(self.order.iter().copied().take(LEADERS));
+        let varies = self.objective.values.iter().any(|&own| own != self.objective.values[0]) || self.feasible < runs;
+        let wide = (runs > 2 && varies).then(|| self.wide()).transpose()?;
+        let (mut chosen, mut near, whole) =
+            (no_sites(space.rates.len()), None, Ground { sides: space.region.ranges.clone(), leaders: &leaders });
+        for place in 0..self.count {
+            monitor.report("choosing sites", place, Some(self.count))?;
+            let (taken, turn) = (pending.joined(&chosen), runs + self.failed + pending.len() + place);
+            let left = self.search.runs_left.map_or(usize::MAX, |left| left.saturating_sub(place));
+            let is_late = (left as f64) < knob("LATE", 0.25) * (turn as f64 + left as f64);
+            let mut found = None;
+            if let Some(model) = proof.filter(|_| turn % 2 == 0 && place < 2) {
+                let bounds = |sites: &Sites| {
+                    let own = model.predict_with(
+                        Query { interval: Some(Interval::Function), ..sites.into() },
+                        Monitor::default(),
+                    )?;
+                    Ok(if sign > 0.0 { own.lower.iter().map(|own| -own).collect() } else { own.upper })
+                };
+                found = evolution::best(space, &whole, &taken, &bounds)?;
+            } else if let Some(wide) = wide
+                .as_ref()
+                .filter(|_| (is_late || turn % knob("CYCLE", 2.0) as usize != 0) && space.listed().is_none())
+            {
+                let near = match &mut near {
+                    Some(near) => near,
+                    none => none.insert(self.near(wide)?),
+                };
+                // Once nothing is left to gain there, the run is better spent elsewhere.
+                let least = (knob("DONE", 1e-7) * spread(self.view_values(near).into_iter()))
+                    .max(1e-2 * near.objective.noise())
+                    .ln();
+                found = self.most_promising(near, &leaders, &taken, knob("DOUBT", 1.0))?.filter(|own| own.1 > least);
+            }
+            if let Some(wide) = wide.as_ref().filter(|_| found.is_none()) {
+                found = self.most_promising(wide, &leaders, &taken, 1.0)?;
+            }
+            if found.is_none() {
+                let others =
+                    PointIndex::new(self.objective.sites.joined(&space.assumed.sites).joined(&chosen), &space.rates);
+                let distances = |sites: &Sites| Ok(sites.iter().map(|site| others.distance(site).min(1e300)).collect());
+                found = evolution::best(space, &whole, &taken, &distances)?;
+            }
+            let Some((site, _)) = found else { return Err(space.shortage(place, self.count)) };
+            chosen = chosen.joined(&Sites::from_flat(site.len(), site));
+        }
+        let best = self.order[..self.feasible].first().copied();
+        let gap = proof
+            .zip(best)
+            .map(|(model, run)| model.gap_at(&self.objective.sites.select([run]), -sign, request.domain, monitor))
+            .transpose()?
+            .flatten();
+        let outlook =
+            Outlook::Optimum { best: best.map(|run| sign * self.objective.values[run]), failed: self.failed, gap };
+        Ok(Suggestion { outlook: Some(outlook), ..space.suggestion(chosen, request, None) })
+    }
+
+    fn view_values(&self, view: &View) -> Vec<f64> {
+        view.objective.means(&view.feasible.joined(&self.objective.sites.select([self.order[0]])))
+    }
+
+    /// The view of some of the objective's runs. Each constraint rests on as many of its own that lie nearest to the best one, if
+    /// the box is a part of the domain.
+    fn view(&self, runs: &[usize], sides: Vec<[f64; 2]>) -> Result<View> {
+        let (own, best, seed) =
+            (self.objective.select(runs), self.objective.sites.get(self.order[0]), self.space.seed());
+        let count = if sides == self.space.region.ranges { MOST_RUNS } else { runs.len() };
+        let constraint = |all: &Outcome| {
+            let nearness = Vec::from_iter(all.sites.iter().map(|site| -distance(site, best, &self.space.rates)));
+            let own = all.select(&Vec::from_iter(descending(&nearness).into_iter().take(count)));
+            Surrogate::new(&own.sites, &own.values, false, seed)
+        };
+        Ok(View {
+            objective: Surrogate::new(&own.sites, &own.values, true, seed)?,
+            constraints: self
+                .constraints
+                .iter()
+                .filter(|own| !own.values.is_empty())
+                .map(constraint)
+                .collect::<Result<_>>()?,
+            feasible: self
+                .objective
+                .sites
+                .select(self.order[..self.feasible].iter().copied().filter(|run| runs.contains(run))),
+            sides,
+        })
+    }
+
+    fn wide(&self) -> Result<View> {
+        let (best, rest) = self.order.split_at(self.order.len().min(MOST_RUNS / 2));
+        let rest = rest.iter().step_by(rest.len().div_ceil(MOST_RUNS / 2).max(1));
+        self.view(&Vec::from_iter(best.iter().chain(rest).copied()), self.space.region.ranges.clone())
+    }
+
+    /// The view of the runs that lie nearest to the best, in the box that the nearer of them span.
+    fn near(&self, wide: &View) -> Result<View> {
+        let (sites, region) = (&self.objective.sites, &self.space.region);
+        let (best, inputs) = (sites.get(self.order[0]), region.ranges.len());
+        let rates = if knob("METRIC", 0.0) > 0.0 { wide.objective.rates() } else { self.space.rates.clone() };
+        let order = descending(&Vec::from_iter(sites.iter().map(|site| -distance(site, best, &rates))));
+        let count = ((knob("NEAR", 1.5) * ((inputs + 1) * (inputs + 2) / 2) as f64)
+            .min(knob("PER", 6.0) * inputs as f64)
+            .max(8.0) as usize)
+            .min(order.len())
+            .min(MOST_RUNS);
+        let (centre, edge) =
+            (region.values(best), order[((knob("EDGE", 1.0) * inputs as f64) as usize + 1).min(count - 1)]);
+        let reach = knob("REACH", 1.0) * distance(sites.get(edge), best, &self.space.rates);
+        let side = |(column, (&x, &[low, high])): (usize, (&f64, &[f64; 2]))| {
+            let reach = (reach * (high - low)).max(f64::from(region.is_discrete(column)));
+            [(x - reach).clamp(low, high), (x + reach).clamp(low, high)]
+        };
+        self.view(&order[..count], centre.iter().zip(&region.ranges).enumerate().map(side).collect())
+    }
+
+    /// The site of a view whose expected improvement is greatest, times its chance to keep to the constraints; and the logarithm of that.
+    fn most_promising(
+        &self,
+        view: &View,
+        leaders: &Sites,
+        taken: &Sites,
+        doubt: f64,
+    ) -> Result<Option<(Vec<f64>, f64)>> {
+        let believed = self.space.assumed.sites.joined(taken);
+        let objective = view.objective.believing(&believed)?;
+        let is_likely = |run: &usize| view.constraints.iter().all(|own| own.means(&taken.select([*run]))[0] <= 0.0);
+        let known = view.feasible.joined(&taken.select((0..taken.len()).filter(is_likely)));
+        let best = objective.means(&known).into_iter().reduce(f64::min);
+        let score = |sites: &Sites| {
+            let gain = |law: optrec_gp::Marginal| {
+                best.map_or(0.0, |best| {
+                    ln_improvement(optrec_gp::Marginal { variance: doubt * doubt * law.variance, ..law }, best)
+                })
+            };
+            let mut scores = Vec::from_iter(objective.laws(sites).into_iter().map(gain));
+            for own in &view.constraints {
+                scores.iter_mut().zip(own.laws(sites)).for_each(|(score, law)| *score += ln_chance(law, 0.0));
+            }
+            Ok(scores)
+        };
+        evolution::best(&self.space, &Ground { sides: view.sides.clone(), leaders }, taken, &score)
+    }
+}

@@ -1,0 +1,40 @@
+//! The slopes along the caller's inputs as C, by central differences of the fourth order, which serve every kind of fit.
+
+use optrec_core::Result;
+use optrec_core::data::Input;
+
+use super::Export;
+use super::source::Source;
+
+/// The step, as a share of an input's range. Measured: a Gaussian kernel's large weights make finer ones lose more to rounding.
+const STEP: f64 = 1e-4;
+
+impl Export<'_> {
+    /// Adds `PREFIX_gradient`.
+    pub(super) fn gradient(&self, source: &mut Source) -> Result<()> {
+        let (samples, prefix) = (self.model.samples(), self.prefix);
+        let step = |([low, high], input): ([f64; 2], &Input)| match input {
+            Input::Category { .. } => 0.0,
+            _ => (STEP * if high > low { high - low } else { low.abs().max(1.0) }).max(1e-12 * high.max(-low)),
+        };
+        let ranges = samples.schema().extent(samples.sites()).into_iter().zip(samples.schema().column_inputs());
+        let steps = Vec::from_iter(ranges.map(step));
+        let (count, steps) = (steps.len(), source.doubles("steps", &steps)?);
+        source.add(format_args!(
+            "void {prefix}_gradient(const double *x, double *slopes) {{
+    double moved[{count}];
+    for (int k = 0; k < {count}; k++) moved[k] = x[k];
+    for (int k = 0; k < {count}; k++) {{
+        double chords[2] = {{0, 0}};
+        for (int far = 0; far < 2 && {steps}[k] > 0; far++) {{
+            double after = x[k] + (far + 1) * {steps}[k], before = x[k] - (far + 1) * {steps}[k];
+            moved[k] = after, chords[far] = {prefix}_predict(moved);
+            moved[k] = before, chords[far] = (chords[far] - {prefix}_predict(moved)) / (after - before);
+        }}
+        moved[k] = x[k], slopes[k] = (4 * chords[0] - chords[1]) / 3;
+    }}
+}}"
+        ));
+        Ok(())
+    }
+}
