@@ -251,8 +251,10 @@ class Regressor(Predictions, Analyses, Design, Grids, Outputs, MultiOutputMixin,
         for unused in summaries[0]["unused_columns"]:
             if unused["name"] not in summaries[0]["group"]:
                 warn(f'left out the column "{unused["name"]}" ({unused["reason"]}): choose the columns with `inputs`')
+        is_shared = any(summary.get("informed_by") for summary in summaries)
         for summary in summaries:
-            if gaps := summary["left_out"] - samples.weightless:
+            # Each of several targets may have been measured at rows of its own.
+            if (gaps := summary["left_out"] - samples.weightless) and not is_shared:
                 warn(f'left out {gaps} of the {table.rows} rows of "{summary["target"]}" for a gap')
             if rows := summary["outliers"]:
                 named = ", ".join(map(str, rows[:10])) + (f" and {len(rows) - 10} more" if len(rows) > 10 else "")

@@ -119,3 +119,24 @@ def test_a_fit_survives_the_loss_of_a_worker(client, tmp_path):
     np.testing.assert_array_equal(fitted(), undisturbed)
     assert mark.exists()
     client.wait_for_workers(2)
+
+
+@pytest.mark.parametrize("is_frame", [True, False])
+def test_a_fault_has_the_row_number_of_the_whole_table(client, is_frame):
+    table = survey(100, 0.1)
+    X = table[["east", "north"]] if is_frame else table[["east", "north"]].to_numpy()
+    model, query = optrec.Regressor("matern:nu=2.5").fit(X, table.depth), table[["east", "north"]].copy()
+    query.loc[76, "north"] = np.inf
+    lazy = dd.from_pandas(query, npartitions=4) if is_frame else da.from_array(query.to_numpy(), chunks=(30, 1))
+    with pytest.raises(optrec.CellError, match="row 77,") as refusal:
+        optrec.dask.predict(model, lazy).compute()
+    assert refusal.value.row == 77
+
+
+def test_bounds_by_regions_hold_for_new_groups(client):
+    table, rng = survey(16_000, 0.05), np.random.default_rng(3)
+    groups = rng.integers(400, size=len(table))
+    y = table.pop("depth") + 0.3 * rng.normal(size=400)[groups]
+    model = optrec.dask.fit(optrec.Regressor("matern:nu=2.5"), table, y, groups=da.from_array(groups), rows=8000)
+    new = survey(3000, np.hypot(0.05, 0.3), seed=1)
+    assert 0.92 < model.evaluate(new, new.pop("depth")).coverage < 0.98

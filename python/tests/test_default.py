@@ -73,3 +73,11 @@ def test_queries_beyond_what_was_checked_are_counted(noisy):
     X, y, query = noisy
     with pytest.warns(UserWarning, match="a guess for 2 of these rows"):
         Regressor().fit(X, y).predict_interval(np.r_[query, query[:2] + 5])
+
+
+@pytest.mark.parametrize("rows", [4000, 12_000, 50_000])
+def test_heavy_noise_is_averaged_over_all_the_rows(rng, rows):
+    """A curve of about seven degrees of freedom has an error of √7 deviations of the mean."""
+    X, query = rng.random((rows, 1)), rng.random((1000, 1))
+    model = Regressor("matern").fit(X, np.exp(1 + np.sin(5 * X[:, 0])) + 2 * rng.normal(size=rows))
+    assert np.std(model.predict(query) - np.exp(1 + np.sin(5 * query[:, 0]))) < 4.5 * 2 / np.sqrt(rows)

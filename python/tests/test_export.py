@@ -182,7 +182,7 @@ def test_the_code_calls_nothing_but_mathematics(scratch, command, noisy):
     listed = subprocess.run(["nm", "-gP", "f.o"], check=True, capture_output=True, text=True).stdout
     names = {line.split()[0].lstrip("_") for line in listed.splitlines()}
     allowed = {"exp", "log", "pow", "hypot", "sqrt", "fmin", "fmax", "memcpy", "memset", "GLOBAL_OFFSET_TABLE_"}
-    assert names - allowed == {"drag_predict", "drag_bounds", "drag_in_domain"}
+    assert names - allowed == {"drag_predict", "drag_gradient", "drag_bounds", "drag_in_domain"}
     assert "must end in .c" in command("export f.optrec -o data.csv", status=2)
     assert "a prefix is" in command("export f.optrec --prefix 3d", status=2)
 
@@ -281,3 +281,14 @@ def test_means_are_exported_as_far_as_they_can_be(scratch, command):
     assert "rest on means" in command("export f.optrec", status=1)
     model = optrec.load("f.optrec")
     np.testing.assert_allclose(compiled(model, scratch, bounds=False)(query)[0], model.predict(query), atol=1e-6)
+
+
+@pytest.mark.parametrize("model_class", ["auto", MATERN, MIXED, "thin-plate"], ids=lambda spec: spec[:12])
+def test_c_gives_the_gradient(noisy, tmp_path, model_class):
+    X, y, query = noisy
+    model = Regressor(model_class).fit(X, y + 1)
+    compiled(model, tmp_path, bounds=False)
+    gradient, found = ctypes.CDLL(str(next(tmp_path.glob("*.so")))).optrec_gradient, np.empty_like(query)
+    for row, slopes in zip(query, found, strict=True):
+        gradient(np.ctypeslib.as_ctypes(row), np.ctypeslib.as_ctypes(slopes))
+    np.testing.assert_allclose(found, model.predict_gradient(query), rtol=1e-4, atol=1e-4)

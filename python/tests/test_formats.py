@@ -22,7 +22,7 @@ FORMATS = Path(__file__).parent / "formats"
 def test_a_kept_file_gives_what_it_gave(path):
     model, then = optrec.load(path), json.loads((path.parent / "results.json").read_text())[path.stem]
     query, summary = pd.DataFrame(then["query"]), model.summary()
-    assert {key: summary[key] for key in then["summary"]} == then["summary"]
+    assert {key: summary.get("targets", [summary])[0][key] for key in then["summary"]} == then["summary"]
     np.testing.assert_allclose(model.predict(query), then["value"], rtol=1e-7, atol=1e-9)
     np.testing.assert_allclose(model.predict_interval(query), then["bounds"], rtol=1e-3, atol=1e-4)
 

@@ -61,7 +61,8 @@ impl Quick {
     fn answer<T>(&self, rows: &Bound<PyAny>, ask: impl FnOnce(&Model, &Sites) -> Option<T>) -> Option<T> {
         let (model, buffer) = (&self.models[0], PyBuffer::<f64>::get(rows).ok()?);
         let (samples, &[count, width]) = (model.samples(), buffer.shape()) else { return None };
-        let is_small = width == samples.sites().dimension() && (1..=MOST_PAIRS).contains(&(count * samples.len()));
+        // The buffer takes big-endian numbers for native ones.
+ let is_small = buffer.format() == c"d" && width == samples.sites().dimension() && (1..=MOST_PAIRS).contains(&(count * samples.len()));
         let numbers =
             is_small.then(|| buffer.to_vec(rows.py()).ok())?.filter(|own| own.iter().all(|x| x.is_finite()))?;
         optrec::serially(|| ask(model, &Sites::new(width, numbers).ok()?))

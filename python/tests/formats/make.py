@@ -80,6 +80,18 @@ def problems():
     model = Regressor("matern:nu=2.5,length=0.5,trend=constant", radius=5, noise="max:0.01", kind="kind")
     yield "kinds", model, X, ["0.15", "0.3", "1", "0.9", "<0.8"], {"x": [0.1, 0.6]}
 
+    X = pd.DataFrame({"t": np.linspace(0, 1, 40).round(3), "years": rng.integers(1, 9, 40)})
+    y = rng.poisson(X.years * np.exp(np.sin(5 * X.t) + 0.4 * rng.normal(size=40)))
+    yield "counts", Regressor(family="poisson", exposure="years"), X, y, {"t": [0.3, 0.8], "years": [1, 4]}
+
+    X = X[["t"]]
+    wave = np.sin(25 * X.t)
+    y = pd.DataFrame({"fine": (2 * wave + X.t).where(X.index % 4 == 0), "coarse": wave}).round(4)
+    yield "informed", Regressor(), X, y, {"t": [0.3, 0.8]}
+
+    y = np.sin(np.outer(1 + X.t[::4], np.linspace(0, 1, 32))).round(3)
+    yield "curve", Regressor(), X[::4], y, {"t": [0.3]}
+
     runs = pd.DataFrame({"x": [0, 1, 2, 3.0], "f": [0, 1, 2, 3.0], "g": [1, 1, 0, 4.0], "h": [2, 0, 1, 1.0]})
     yield "hull", Regressor(optrec.Hull(runs), noise="max:0.1"), runs[["x"]][:1], [1.0], {"x": [1.0, 3.0]}
 
@@ -97,9 +109,10 @@ def main(folder):
     for name, estimator, X, y, query in problems():
         estimator.fit(X, y).save(folder / f"{name}.optrec")
         model, asked = optrec.load(folder / f"{name}.optrec"), pd.DataFrame(query)
+        summary = model.summary()
         results = {
             "query": query,
-            "summary": {key: model.summary()[key] for key in FACTS},
+            "summary": {key: summary.get("targets", [summary])[0][key] for key in FACTS},
             "value": model.predict(asked).tolist(),
             "bounds": np.array(model.predict_interval(asked)).tolist(),
         }

@@ -125,6 +125,31 @@ impl Composite {
         }
     }
 
+    /// Gives the place and the slope of each feature that moves with one coordinate of a site.
+    fn for_each_slope(&self, site: &[f64], axis: usize, mut take: impl FnMut(usize, f64)) {
+        let (&[low, high], mut first) = (&self.frame[axis], 0);
+        let strength = self.covariance.warps.get(axis).filter(|&&own| own != 0.0 && high > low);
+        let stretch = strength.map_or(1.0, |strength| {
+            let growth = strength.exp_m1();
+            growth / (1.0 + ((site[axis] - low) / (high - low)).clamp(0.0, 1.0) * growth) / strength
+        });
+        for Component { lengths, form, .. } in &self.covariance.components {
+            let slope = lengths.get(axis).map(|length| stretch / length);
+            slope.inspect(|&slope| take(first + axis, slope));
+            match (form, slope) {
+                (Form::Radial { shears }, Some(slope)) if !shears.is_empty() => (axis + 1..lengths.len())
+                    .for_each(|later| take(first + later, slope * shears[later * (later - 1) / 2 + axis])),
+                (&Form::Cycle { axis: own, period, radius }, _) if own == axis => {
+                    let (sine, cosine) = (TAU * (site[axis] - low) / period).sin_cos();
+                    take(first + lengths.len(), -radius * sine * TAU / period);
+                    take(first + lengths.len() + 1, radius * cosine * TAU / period);
+                }
+                _ => {}
+            }
+            first += lengths.len() + match form { Form::Cycle { .. } => 2, Form::Group => 1, _ => 0 };
+        }
+    }
+
     /// A row for each site, and a column for each feature.
     pub fn features(&self, sites: &Sites) -> Matrix {
         let (mut flat, width) = (Vec::new(), self.factors().last().map_or(0, |last| last.features.end));
@@ -242,40 +267,43 @@ impl Mapped {
     }
 
     /// The gradient of Σ weightᵢ·k(x, cᵢ) at each of some sites.
-    pub fn gradients(&self, sites: &Sites, weights: &[f64], lengths: &[f64]) -> Vec<f64> {
-        let (mut partials, mut terms, mut slopes) = (self.partials(), vec![0.0; weights.len()], Vec::new());
-        for site in sites.iter() {
-            let (features, mut along) = (self.features_of(site), Vec::new());
-            self.fill_partials(&features, 0, &mut partials);
-            for (factor, decays) in self.factors.iter().zip(partials.decays.columns()) {
+    pub fn gradients(&self, sites: &Sites, weights: &[f64]) -> Vec<f64> {
+        let (mut partials, mut terms) = (self.partials(), vec![0.0; weights.len()]);
+        let mut slopes = vec![0.0; sites.len() * self.composite.frame.len()];
+        for (site, slopes) in sites.iter().zip(slopes.chunks_mut(self.composite.frame.len())) {
+            let mut along = self.features_of(site);
+            self.fill_decays(&along, &mut partials);
+            for (factor, decays) in self.factors.iter().zip(partials.decays.columns_mut()) {
+                vectorised!(decays.iter_mut().zip(weights).for_each(|(decay, weight)| *decay *= weight));
                 for feature in factor.features.clone() {
-                    let offsets = self.features.column(feature).iter().map(|centre| centre - features[feature]);
-                    terms
-                        .iter_mut()
-                        .zip(offsets)
-                        .zip(decays)
-                        .for_each(|((term, offset), decay)| *term = offset * decay);
-                    along.push(dot(&terms, weights));
+                    let (centres, own) = (self.features.column(feature), along[feature]);
+                    vectorised!(terms.iter_mut().zip(centres).for_each(|(term, centre)| *term = centre - own));
+                    along[feature] = dot(&terms, decays);
                 }
             }
-            let slope = |axis: usize| dot(&self.direction(site, axis, lengths[axis]), &along);
-            slopes.extend((0..self.composite.frame.len()).map(slope));
+            for (axis, sum) in slopes.iter_mut().enumerate() {
+                self.composite.for_each_slope(site, axis, |feature, slope| *sum += slope * along[feature]);
+            }
         }
         slopes
     }
 
-    /// How the features move with one coordinate of a site. Their differences lose few digits, where those of the kernel
-    /// could lose them all.
-    pub fn direction(&self, site: &[f64], axis: usize, length: f64) -> Vec<f64> {
-        let [low, high] = self.composite.frame[axis];
-        let step = (1e-6 * if high > low { length.min(high - low) } else { length }).max(1e-15 * site[axis].abs());
-        let [before, after] = [-step, step].map(|step| {
-            let mut moved = site.to_vec();
-            moved[axis] += step;
-            moved
-        });
-        let moves = self.features_of(&after).into_iter().zip(self.features_of(&before));
-        moves.map(|(to, from)| (to - from) / (after[axis] - before[axis])).collect()
+    /// Fills at least the decays. Those of a sum of whole factors need no values.
+    fn fill_decays(&self, features: &[f64], partials: &mut Partials) {
+        if self.factors.iter().any(|factor| factor.part != 1.0) || self.factors.len() > partials.shares.width() {
+            return self.fill_partials(features, 0, partials);
+        }
+        for ((share, places), decays) in self.components().zip(partials.decays.columns_mut()) {
+            self.translates[places.start].decays(&features[self.factors[places.start].features.clone()], 0, decays);
+            decays.iter_mut().for_each(|decay| *decay *= share);
+        }
+    }
+
+    /// How the features move with one coordinate of a site.
+    pub fn direction(&self, site: &[f64], axis: usize) -> Vec<f64> {
+        let mut slopes = vec![0.0; self.features.width()];
+        self.composite.for_each_slope(site, axis, |feature, slope| slopes[feature] = slope);
+        slopes
     }
 
     /// The kernel between some features and a centre, differentiated along a direction at either or both. Each factor's value

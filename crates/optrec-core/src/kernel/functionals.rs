@@ -158,7 +158,7 @@ impl Translates {
 
     fn composite_against_nodes(&self, mapped: &Mapped, (site, slope): End, first: usize, out: &mut [f64]) {
         let (features, own) =
-            (mapped.features_of(site), slope.map(|axis| mapped.direction(site, axis, self.kernel.lengths[axis])));
+            (mapped.features_of(site), slope.map(|axis| mapped.direction(site, axis)));
         let mut slopes = self.nodes.iter().flat_map(|nodes| &nodes.slopes).zip(&self.directions).peekable();
         while slopes.next_if(|(slope, _)| slope.0 < first).is_some() {}
         self.values(site, first, out);

@@ -79,7 +79,7 @@ impl KernelSum {
         let translates = self.translates(sites);
         let blocks = parallel::map(parallel::ranges(sites.len(), translates.sites_per_task()), |block| {
             if let Some(mapped) = translates.mapped() {
-                let slopes = mapped.gradients(&sites.select(block), &self.weights, &self.kernel.lengths);
+                let slopes = mapped.gradients(&sites.select(block), &self.weights);
                 return slopes.iter().zip(self.polynomial.slopes.iter().cycle()).map(|(a, b)| a + b).collect();
             }
             let (mut decays, mut offsets) = (vec![0.0; self.weights.len()], Vec::new());

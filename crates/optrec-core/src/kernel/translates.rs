@@ -26,7 +26,7 @@ impl Kernel {
         let mapped = self.composite.as_ref().map(|composite| Mapped::new(composite, points));
         let sloped = nodes.iter().flat_map(|nodes| &nodes.slopes).zip(mapped.iter().cycle());
         let directions =
-            sloped.map(|(&(node, axis), mapped)| mapped.direction(points.get(node), axis, self.lengths[axis]));
+            sloped.map(|(&(node, axis), mapped)| mapped.direction(points.get(node), axis));
         Translates {
             directions: directions.collect(),
             kernel: self.clone(),

@@ -13,12 +13,12 @@ use optrec_core::spatial::tree::Node;
 
 use super::Indexed;
 use crate::pooled::Replicates;
-use crate::{FEW_SITES, Pooled, Process};
+use crate::{Pooled, Process};
 
 /// Measured: the share at which a fit's error grows by a few parts in a hundred.
 const HIDDEN: f64 = 0.005;
-/// There are no fewer bins than about this, since a dense system can fit so many sites quickly.
-pub const FEWEST: usize = FEW_SITES;
+/// There are no fewer bins than about this. One tile can hold so many, where the noise calls for a fit that draws on them all.
+pub const FEWEST: usize = 200;
 
 /// The sites of each bin, in order if they lie on a line.
 ///

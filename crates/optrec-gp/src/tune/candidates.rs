@@ -27,6 +27,8 @@ const MOST_CYCLIC: usize = 8;
 const CYCLE_SITES: usize = 800;
 /// The most that the spreads of a map's two inputs differ by.
 const MAP_RATIO: f64 = 4.0;
+/// An input whose length is below this share of its spread is no covariate of a smooth trend.
+const QUICK: f64 = 0.2;
 /// Derived: a period is the best of thousands, which gains about the logarithm of their number by chance.
 const CYCLE_PRICE: f64 = 8.0;
 /// Measured: a composite kernel makes tiles two or three times as slow, and pays if it gains this for each row.
@@ -107,7 +109,8 @@ impl<'a> Candidates<'a> {
     }
 
     /// A process on a map plus a smooth trend in the other inputs, as in universal kriging. Two neighbouring inputs of about one
-    /// size may be a map.
+    /// size may be a map. Along an input that the data vary quickly with, as they may with time, both parts do, and a third part
+    /// is what each place keeps throughout.
     fn with_covariates(&self) -> Vec<Covariance> {
         let is_map = |&first: &usize| {
             let ratio = self.spreads[first] / self.spreads[first + 1];
@@ -116,18 +119,28 @@ impl<'a> Candidates<'a> {
         let mut maps = Vec::from_iter((0..self.frame.len() - 1).filter(is_map));
         maps.truncate(if (3..=MOST_SHEARED).contains(&self.axes()) { 1 + usize::from(maps.len() == 2) } else { 0 });
         let start = |first: usize| {
-            let lengths = |on_map: f64, off_map: f64| {
-                let factor = |axis: usize| if (first..first + 2).contains(&axis) { on_map } else { off_map };
-                let own =
-                    |(axis, &spread): (usize, &f64)| if spread > 0.0 { spread * factor(axis) } else { super::IGNORED };
+            let (plain, is_on_map) = (&self.plain.process.kernel.lengths, |axis| (first..first + 2).contains(&axis));
+            let is_quick = |axis: usize| !is_on_map(axis) && plain[axis] < QUICK * self.spreads[axis];
+            let lengths = |on_map: f64, off_map: f64, is_steady: bool| {
+                let own = |(axis, &spread): (usize, &f64)| match is_quick(axis) {
+                    _ if spread == 0.0 => super::IGNORED,
+                    true if is_steady => spread * super::IGNORED,
+                    true => plain[axis],
+                    false => spread * if is_on_map(axis) { on_map } else { off_map },
+                };
                 self.spreads.iter().enumerate().map(own).map(|length| length.min(1e150)).collect()
             };
             let nu = if self.nu == Smoothness::Half { self.nu } else { Smoothness::ThreeHalves };
-            let trend = Component::radial(0.5, Smoothness::FiveHalves, lengths(super::IGNORED, 4.0));
-            unwarped(vec![
-                Component::radial(0.5, nu, lengths(0.5 * Radial::matern(nu).equivalent_length(), super::IGNORED)),
-                trend,
-            ])
+            let near = 0.5 * Radial::matern(nu).equivalent_length();
+            let mut parts = vec![
+                Component::radial(0.5, nu, lengths(near, super::IGNORED, false)),
+                Component::radial(0.5, Smoothness::FiveHalves, lengths(super::IGNORED, 4.0, false)),
+            ];
+            if (0..self.spreads.len()).any(is_quick) {
+                parts[0].lengths = lengths(3.0 * near, super::IGNORED, false);
+                parts.push(Component::radial(0.2, Smoothness::Half, lengths(near, 4.0, true)));
+            }
+            unwarped(parts)
         };
         maps.into_iter().map(start).collect()
     }

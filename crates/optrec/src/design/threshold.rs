@@ -48,7 +48,7 @@ impl Model {
             if deviations.is_nan() {
                 1e-30
             } else {
-                (1.0 + deviations / 3.0).powf(-super::optimum::knob("TAIL", 5.0)).max(1e-30)
+                (1.0 + deviations / 3.0).powi(-5).max(1e-30)
             }
         };
         let doubts = Vec::from_iter((0..sites.len()).map(doubt));

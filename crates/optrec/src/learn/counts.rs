@@ -75,7 +75,7 @@ pub fn fit(family: Family, samples: &Samples, settings: &Settings, monitor: Moni
     // Each row left out, as its latent value and the deviation of that.
     let of_function = |row: &LeftOut| (row.deviation.powi(2) - pseudo.exposure(row.sample).recip()).max(0.0);
     let doubt = mean(latent.bounds.left_out.iter().map(of_function)).max(0.0);
-    let (link, shrinkage) = link_of(family, dispersion + doubt);
+    let (link, shrinkage) = link_of(family, dispersion + doubt_at_new_rows(&pseudo, &latent.bounds.left_out, of_function));
     let trial = |sample: usize, error: f64, variance: f64| {
         let rate = link.mean(shrinkage * (pseudo.values()[sample] - error));
         LeftOut { sample, error: samples.values()[sample] - rate, deviation: variance.sqrt() }
@@ -124,6 +124,20 @@ pub fn fit(family: Family, samples: &Samples, settings: &Settings, monitor: Moni
         predictor: Formula::Linked(linked).on(&Domain::new(samples.sites().extent())?),
         bounds: Bounds::Calibrated(calibrated.into()),
     })
+}
+
+/// The latent variance at a new row that is drawn like these, so that the other rows of its site are known. Rows count by their
+/// precision, since the mean hardly depends on it where the link is flat.
+fn doubt_at_new_rows(pseudo: &Samples, left_out: &[LeftOut], of_function: impl Fn(&LeftOut) -> f64) -> f64 {
+    let mut of_sites = Vec::with_capacity(pseudo.len());
+    for run in pseudo.sites().runs() {
+        of_sites.resize(run.end, run.map(|row| pseudo.exposure(row)).sum::<f64>());
+    }
+    let [sum, weight] = left_out.iter().fold([0.0, f64::MIN_POSITIVE], |[sum, weight], row| {
+        let own = pseudo.exposure(row.sample);
+        [sum + own / (of_function(row).recip() + (of_sites[row.sample] - own)), weight + own]
+    });
+    sum / weight
 }
 
 /// The way from a latent value with this variance to the mean rate: a factor, and then the link. That of the logit is MacKay's (1992).

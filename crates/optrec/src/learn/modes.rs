@@ -49,6 +49,14 @@ struct Mode {
     square: f64,
 }
 
+struct Reduction {
+    modes: Vec<Mode>,
+    /// What they leave of the table.
+    rest: Matrix,
+    /// The whole error of each target, unless that rest is small.
+    errors: Option<Vec<f64>>,
+}
+
 fn is_curve(all: &[Samples], settings: &Settings) -> bool {
     let first = &all[0];
     let is_alike = |own: &Samples| {
@@ -88,14 +96,24 @@ pub fn fit(all: &[Samples], settings: &Settings, monitor: Monitor) -> Result<Opt
     });
     let Some(places) = places.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
     let means = Vec::from_iter(all.iter().map(|own| mean(own.values().iter().copied())));
-    let units = Vec::from_iter(
+    let mut units = Vec::from_iter(
         all.iter()
             .zip(&means)
             .map(|(own, mean)| spread(own.values().iter().copied()).max(1e-9 * mean.abs()).max(1e-150)),
     );
-    let mut rest =
-        Matrix::from_fn(first.len(), all.len(), |i, j| (all[j].values()[places[j][i]] - means[j]) / units[j]);
-    let Some(modes) = fitted_modes(&mut rest, first, &settings, monitor)? else { return Ok(None) };
+    let reduced = |units: &[f64], least_held: f64| {
+        let table = Matrix::from_fn(first.len(), all.len(), |i, j| (all[j].values()[places[j][i]] - means[j]) / units[j]);
+        reduce(table, least_held, first, &settings, monitor)
+    };
+    let Some(mut reduction) = reduced(&units, HELD)? else { return Ok(None) };
+    // Where noise is left, a target that is little else has swayed the modes. In units of their errors, all are equally noisy.
+    if let Some(errors) = &reduction.errors {
+        let own = Vec::from_iter(units.iter().zip(errors).map(|(unit, error)| unit * error.max(1e-3)));
+        if let Some(better) = reduced(&own, 0.0)? {
+            (reduction, units) = (better, own);
+        }
+    }
+    let Reduction { modes, rest, .. } = reduction;
 
     let count = first.len() as f64;
     let checked =
@@ -163,21 +181,16 @@ pub fn fit(all: &[Samples], settings: &Settings, monitor: Monitor) -> Result<Opt
     })))
 }
 
-/// Fits the modes of a column for each target, and takes them out of it. There are none if few modes hold too little.
-fn fitted_modes(
-    rest: &mut Matrix,
-    samples: &Samples,
-    settings: &Settings,
-    monitor: Monitor,
-) -> Result<Option<Vec<Mode>>> {
-    let (count, targets) = (rest.height() as f64, rest.width());
-    let components = principal_components(rest, settings.seed)?;
+/// Fits the modes of a column for each target. There are none if few modes hold less than this share of it.
+fn reduce(mut rest: Matrix, least_held: f64, samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Option<Reduction>> {
+let (count, targets) = (rest.height() as f64, rest.width());
+    let components = principal_components(&rest, settings.seed)?;
     let squares = |rest: &Matrix| Vec::from_iter(rest.columns().map(|own| dot(own, own) / count));
     let held: f64 = components.iter().take((targets / 4).min(rest.height() / 2)).map(|own| dot(&own.1, &own.1)).sum();
-    if held < HELD * squares(rest).iter().sum::<f64>() {
+    if held < least_held * squares(&rest).iter().sum::<f64>() {
         return Ok(None);
     }
-    let (mut modes, mut errors) = (Vec::new(), vec![0.0; targets]);
+    let (mut modes, mut errors, mut is_small) = (Vec::new(), vec![0.0; targets], false);
     for batch in components.chunks(BATCH) {
         monitor.report("fitting the modes", modes.len(), None)?;
         let before = modes.len();
@@ -196,12 +209,13 @@ fn fitted_modes(
                 modes.push(mode);
             }
         }
-        let is_small = squares(rest).iter().zip(&errors).all(|(rest, error)| *rest <= TRUNCATION * error + 1e-16);
+        is_small = squares(&rest).iter().zip(&errors).all(|(rest, error)| *rest <= TRUNCATION * error + 1e-16);
         if is_small || modes[before..].iter().all(|mode| mode.square > 1.0 - TRUNCATION) {
             break;
         }
     }
-    Ok(Some(modes).filter(|modes| !modes.is_empty()))
+    let errors = (!is_small).then(|| squares(&rest).iter().zip(&errors).map(|(rest, own)| (rest + own).sqrt()).collect());
+    Ok((!modes.is_empty()).then_some(Reduction { modes, rest, errors }))
 }
 
 fn fit_mode(

@@ -1,7 +1,7 @@
 //! Bounds that hold all of a row's targets at once.
 //!
-//! Each row that was left out is scored by its worst target, as a share of the way to that one's bound. The conformal quantile of
-//! those scores widens every bound alike. Where too few rows checked all targets, Bonferroni's inequality does.
+//! Each row that was left out is scored by its worst target, whose errors count as multiples of their root mean square in the other
+//! rows. The conformal quantile of those scores sets every bound. Where too few rows checked all targets, Bonferroni's inequality does.
 
 use std::collections::HashMap;
 
@@ -14,10 +14,7 @@ use crate::validate::{rank, rows_needed};
 impl Models {
     /// Widens the predictions of all the targets, so that a row lies wholly within them as often as one target did.
     pub fn make_joint(&self, all: &mut [Predictions]) {
-        let factor = self.joint_factor();
-        for (model, own) in
-            self.iter().zip(all).filter(|own| !matches!(own.1.basis, Basis::Guaranteed | Basis::Assumed))
-        {
+        for ((model, factor), own) in self.iter().zip(self.joint_factors()).zip(all).filter(|own| !matches!(own.1.basis, Basis::Guaranteed | Basis::Assumed)) {
             let link = model
                 .calibrated()
                 .filter(|_| model.samples().schema().exposure.is_none())
@@ -34,15 +31,23 @@ impl Models {
         }
     }
 
-    fn joint_factor(&self) -> f64 {
+    /// How many times as wide each target's bounds become.
+    fn joint_factors(&self) -> Vec<f64> {
         let (level, mut worst) = (self[0].settings().level, HashMap::<usize, (usize, f64)>::new());
-        for trial in self.iter().flat_map(|model| model.left_out()) {
-            let (count, most) = worst.entry(trial.row).or_default();
-            (*count, *most) = (*count + 1, most.max(trial.reach().abs()));
-        }
-        let scores = sorted(worst.into_values().filter(|own| own.0 >= self.len()).map(|own| own.1));
-        let checked = (scores.len() >= rows_needed(level)).then(|| scores[rank(scores.len(), level)]);
+        let sizes = Vec::from_iter(self.iter().map(|model| {
+            let reaches = Vec::from_iter(model.left_out().into_iter().map(|trial| (trial.row, trial.reach().powi(2))));
+            let (sum, rows) = (reaches.iter().map(|own| own.1).sum::<f64>(), reaches.len() as f64);
+            for (row, square) in reaches {
+                let (count, most) = worst.entry(row).or_default();
+                // A row that alone has an error is scored as if the others had a hundredth of it.
+                (*count, *most) = (*count + 1, most.max(square * (rows - 1.0) / (sum - square).max(1e-4 * sum)));
+            }
+            (sum / rows).sqrt()
+        }));
+        let scores = sorted(worst.into_values().filter(|own| own.0 >= self.len()).map(|own| own.1.sqrt()));
+        let checked = (scores.len() >= rows_needed(level) && self.len() > 1).then(|| scores[rank(scores.len(), level)]);
         let bonferroni = two_sided_normal(1.0 - (1.0 - level) / self.len() as f64) / two_sided_normal(level);
-        checked.filter(|own| own.is_finite() && self.len() > 1).unwrap_or(bonferroni).max(1.0)
+        let factor = |size: f64| checked.map(|own| own * size).filter(|own| own.is_finite()).unwrap_or(bonferroni);
+        sizes.into_iter().map(|size| factor(size).max(1.0)).collect()
     }
 }

@@ -16,7 +16,7 @@ use optrec_core::error::refuse;
 use optrec_core::numeric::norms::spread;
 use optrec_core::{Error, Monitor, Result};
 pub use runs::{Constraint, Outcome, Search};
-pub use surrogate::knob;
+use surrogate::knob;
 use surrogate::{Surrogate, ln_chance, ln_improvement};
 
 use super::points::{PointIndex, descending, distance, key, no_sites, without_gaps};

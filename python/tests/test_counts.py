@@ -1,0 +1,70 @@
+"""Counts, rates and chances."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from scipy.stats import poisson
+
+import optrec
+from optrec import Regressor
+
+
+def rate(X):
+    return np.exp(1 + np.sin(5 * X.x))
+
+
+def table(rng, rows):
+    return pd.DataFrame({"x": rng.random(rows), "years": np.exp(rng.normal(size=rows))})
+
+
+@pytest.mark.parametrize("rows", [400, 12_000])
+@pytest.mark.parametrize("spread", [0, 0.5])
+def test_a_rate_is_found_and_new_counts_are_held(rng, rows, spread):
+    X, query = table(rng, rows), table(rng, 2000)
+    y, new = (rng.poisson(own.years * rate(own) * rng.lognormal(-(spread**2) / 2, spread, len(own))) for own in (X, query))
+    model = Regressor(family="poisson", exposure="years").fit(X, y)
+    assert model.inputs_ == ["x"]
+    assert np.mean(np.abs(model.predict(query[["x"]]) / rate(query) - 1)) < 2.5 / np.sqrt(rows)
+    np.testing.assert_allclose(model.predict(query), query.years * model.predict(query[["x"]]))
+    assert model.summary().overdispersion == pytest.approx(spread, abs=0.13)
+    lower, upper = model.predict_interval(query)
+    assert lower.min() >= 0
+    assert 0.93 < np.mean((lower <= new) & (new <= upper)) < 0.995
+
+
+def test_a_constant_rate_has_the_law_of_poisson(rng):
+    model = Regressor(family="poisson").fit(rng.random((3000, 1)), rng.poisson(20, 3000))
+    np.testing.assert_allclose(np.ravel(model.predict_interval([[0.5]])), poisson.interval(0.95, 20), atol=1)
+    draws = model.sample_y([[0.5]], 4000, interval="measurement")
+    assert (draws % 1 == 0).all()
+    assert draws.var() == pytest.approx(20, rel=0.15)
+
+
+def test_yes_and_no_give_a_chance(rng):
+    X, query = rng.random((1500, 1)), np.linspace(0, 1, 50)[:, None]
+    y = rng.random(1500) < expit(12 * X[:, 0] - 6)
+    model = Regressor().fit(X, y)
+    assert model.summary().family == "binomial"
+    np.testing.assert_allclose(model.predict(query), expit(12 * query[:, 0] - 6), atol=0.08)
+    assert Regressor(family="gaussian").fit(X[:50], y[:50]).summary().get("family") != "binomial"
+
+
+def test_successes_among_trials_give_a_share_and_load_again(rng, scratch):
+    X = pd.DataFrame({"x": rng.random(200), "trials": rng.integers(5, 40, 200)})
+    y = rng.binomial(X.trials, 0.2 + 0.6 * X.x)
+    Regressor(family="binomial", exposure="trials").fit(X, y).save("f.optrec")
+    model, query = optrec.load("f.optrec"), pd.DataFrame({"x": [0.5], "trials": [100]})
+    assert model.predict(query)[0] == pytest.approx(50, abs=4)
+    assert model.fit(X, y).predict(query)[0] == pytest.approx(50, abs=4)
+
+
+@pytest.mark.parametrize(
+    ("family", "count", "years", "column"),
+    [("poisson", -1, 1, "y"), ("poisson", 1, -2, "years"), ("binomial", 5, 3, "y")],
+)
+def test_an_impossible_count_is_named(family, count, years, column):
+    X = pd.DataFrame({"x": [0, 1, 2, 3.0], "years": [4, 4, years, 4]})
+    with pytest.raises(optrec.CellError) as refusal:
+        Regressor(family=family, exposure="years").fit(X, [1, 2, count, 0])
+    assert (refusal.value.row, refusal.value.column) == (3, column)

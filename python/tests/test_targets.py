@@ -1,0 +1,62 @@
+"""Targets that inform each other, and curves."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+from optrec import Regressor
+
+
+def rmse(a, b):
+    return np.sqrt(np.mean((a - b) ** 2))
+
+
+def fine(x):
+    return (6 * x - 2) ** 2 * np.sin(12 * x - 4)
+
+
+def test_a_coarse_simulation_informs_a_few_fine_runs():
+    """The example of Forrester, Sóbester and Keane (2007)."""
+    x, query = np.linspace(0, 1, 29), np.linspace(0, 1, 100)
+    y = np.c_[np.where(np.arange(29) % 4 == 0, fine(x), np.nan), fine(x) / 2 + 10 * x - 10]
+    model = pickle.loads(pickle.dumps(Regressor().fit(x[:, None], y)))
+    alone = Regressor().fit(x[::4, None], y[::4, 0])
+    assert model.summary().targets[0]["informed_by"] == ["y2"]
+    assert rmse(model.predict(query[:, None])[:, 0], fine(query)) < 0.2 * rmse(alone.predict(query[:, None]), fine(query))
+
+
+@pytest.mark.filterwarnings("ignore:left out 40 of")
+def test_an_unrelated_target_changes_nothing(noisy, rng):
+    X, y, query = noisy
+    y = np.c_[np.where(np.arange(80) < 40, y, np.nan), rng.normal(size=80)]
+    np.testing.assert_allclose(Regressor().fit(X, y).predict(query)[:, 0], Regressor().fit(X[:40], y[:40, 0]).predict(query))
+
+
+def curves(X, points):
+    t = np.linspace(0, 1, points)
+    return np.exp(-X[:, :1] * t) * np.sin((5 + 3 * X[:, 1:]) * t + 1)
+
+
+@pytest.mark.filterwarnings("ignore:the bounds are a guess")
+@pytest.mark.parametrize(("rows", "points", "noise"), [(30, 100, 0), (100, 100, 0.01), (100, 5, 0.01)])
+def test_joint_bounds_hold_whole_curves(rng, rows, points, noise):
+    held = []
+    for _ in range(4):
+        X, query = rng.random((rows, 2)), rng.random((200, 2))
+        y, new = (curves(own, points) + noise * rng.normal(size=(len(own), points)) for own in (X, query))
+        model = Regressor().fit(X, y)
+        assert rmse(model.predict(query), curves(query, points)) < 0.005
+        lower, upper = model.predict_interval(query, joint=True)
+        held.append(((lower <= new) & (new <= upper)).all(axis=1).mean())
+    assert np.mean(held) > 0.89
+
+
+def test_a_curve_is_kept_as_its_modes(rng):
+    X, query = rng.random((40, 2)), rng.random((5, 2))
+    model = Regressor().fit(X, curves(X, 500))
+    assert model.summary().targets[0]["modes"] < 20
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(query), model.predict(query))
+    step = np.array([1e-5, 0])
+    slopes = (curves(query + step, 500) - curves(query - step, 500)) / 2e-5
+    np.testing.assert_allclose(model.predict_gradient(query)[:, :, 0], slopes, atol=0.02)
