@@ -16,7 +16,7 @@ use optrec_core::error::refuse;
 use optrec_core::numeric::norms::spread;
 use optrec_core::{Error, Monitor, Result};
 pub use runs::{Constraint, Outcome, Search};
-use surrogate::knob;
+
 use surrogate::{Surrogate, ln_chance, ln_improvement};
 
 use super::points::{PointIndex, descending, distance, key, no_sites, without_gaps};
@@ -29,6 +29,8 @@ use crate::model::{Interval, Model, Models, Query};
 const MOST_RUNS: usize = 300;
 /// The best runs, about which a search looks closely.
 const LEADERS: usize = 5;
+/// The last share of the runs, which all stay near the best.
+const LATE: f64 = 0.25;
 /// The most sites of one batch.
 const MOST_SOUGHT: usize = 1000;
 
@@ -192,7 +194,7 @@ impl<'a> Seeker<'a> {
             monitor.report("choosing sites", place, Some(self.count))?;
             let (taken, turn) = (pending.joined(&chosen), runs + self.failed + pending.len() + place);
             let left = self.search.runs_left.map_or(usize::MAX, |left| left.saturating_sub(place));
-            let is_late = (left as f64) < knob("LATE", 0.25) * (turn as f64 + left as f64);
+            let is_late = (left as f64) < LATE * (turn as f64 + left as f64);
             let mut found = None;
             if let Some(model) = proof.filter(|_| turn % 2 == 0 && place < 2) {
                 let bounds = |sites: &Sites| {
@@ -203,22 +205,19 @@ impl<'a> Seeker<'a> {
                     Ok(if sign > 0.0 { own.lower.iter().map(|own| -own).collect() } else { own.upper })
                 };
                 found = evolution::best(space, &whole, &taken, &bounds)?;
-            } else if let Some(wide) = wide
-                .as_ref()
-                .filter(|_| (is_late || turn % knob("CYCLE", 2.0) as usize != 0) && space.listed().is_none())
-            {
+            } else if wide.is_some() && (is_late || turn % 2 == 1) && space.listed().is_none() {
                 let near = match &mut near {
                     Some(near) => near,
-                    none => none.insert(self.near(wide)?),
+                    none => none.insert(self.near()?),
                 };
                 // Once nothing is left to gain there, the run is better spent elsewhere.
-                let least = (knob("DONE", 1e-7) * spread(self.view_values(near).into_iter()))
+                let least = (1e-7 * spread(self.view_values(near).into_iter()))
                     .max(1e-2 * near.objective.noise())
                     .ln();
-                found = self.most_promising(near, &leaders, &taken, knob("DOUBT", 1.0))?.filter(|own| own.1 > least);
+                found = self.most_promising(near, &leaders, &taken)?.filter(|own| own.1 > least);
             }
             if let Some(wide) = wide.as_ref().filter(|_| found.is_none()) {
-                found = self.most_promising(wide, &leaders, &taken, 1.0)?;
+                found = self.most_promising(wide, &leaders, &taken)?;
             }
             if found.is_none() {
                 let others =
@@ -277,20 +276,14 @@ impl<'a> Seeker<'a> {
         self.view(&Vec::from_iter(best.iter().chain(rest).copied()), self.space.region.ranges.clone())
     }
 
-    /// The view of the runs that lie nearest to the best, in the box that the nearer of them span.
-    fn near(&self, wide: &View) -> Result<View> {
-        let (sites, region) = (&self.objective.sites, &self.space.region);
+    /// The view of the runs that lie nearest to the best: three for each term of a quadratic, or ten for each input if that is less.
+    /// Its box reaches as far as two for each input do.
+    fn near(&self) -> Result<View> {
+        let (sites, region, rates) = (&self.objective.sites, &self.space.region, &self.space.rates);
         let (best, inputs) = (sites.get(self.order[0]), region.ranges.len());
-        let rates = if knob("METRIC", 0.0) > 0.0 { wide.objective.rates() } else { self.space.rates.clone() };
-        let order = descending(&Vec::from_iter(sites.iter().map(|site| -distance(site, best, &rates))));
-        let count = ((knob("NEAR", 1.5) * ((inputs + 1) * (inputs + 2) / 2) as f64)
-            .min(knob("PER", 6.0) * inputs as f64)
-            .max(8.0) as usize)
-            .min(order.len())
-            .min(MOST_RUNS);
-        let (centre, edge) =
-            (region.values(best), order[((knob("EDGE", 1.0) * inputs as f64) as usize + 1).min(count - 1)]);
-        let reach = knob("REACH", 1.0) * distance(sites.get(edge), best, &self.space.rates);
+        let order = descending(&Vec::from_iter(sites.iter().map(|site| -distance(site, best, rates))));
+        let count = (3 * (inputs + 1) * (inputs + 2) / 2).min(10 * inputs).min(order.len()).min(MOST_RUNS);
+        let (centre, reach) = (region.values(best), distance(sites.get(order[(2 * inputs + 1).min(count - 1)]), best, rates));
         let side = |(column, (&x, &[low, high])): (usize, (&f64, &[f64; 2]))| {
             let reach = (reach * (high - low)).max(f64::from(region.is_discrete(column)));
             [(x - reach).clamp(low, high), (x + reach).clamp(low, high)]
@@ -304,7 +297,7 @@ impl<'a> Seeker<'a> {
         view: &View,
         leaders: &Sites,
         taken: &Sites,
-        doubt: f64,
+        
     ) -> Result<Option<(Vec<f64>, f64)>> {
         let believed = self.space.assumed.sites.joined(taken);
         let objective = view.objective.believing(&believed)?;
@@ -312,12 +305,8 @@ impl<'a> Seeker<'a> {
         let known = view.feasible.joined(&taken.select((0..taken.len()).filter(is_likely)));
         let best = objective.means(&known).into_iter().reduce(f64::min);
         let score = |sites: &Sites| {
-            let gain = |law: optrec_gp::Marginal| {
-                best.map_or(0.0, |best| {
-                    ln_improvement(optrec_gp::Marginal { variance: doubt * doubt * law.variance, ..law }, best)
-                })
-            };
-            let mut scores = Vec::from_iter(objective.laws(sites).into_iter().map(gain));
+            let gain = |law| best.map_or(0.0, |best| ln_improvement(law, best));
+let mut scores = Vec::from_iter(objective.laws(sites).into_iter().map(gain));
             for own in &view.constraints {
                 scores.iter_mut().zip(own.laws(sites)).for_each(|(score, law)| *score += ln_chance(law, 0.0));
             }

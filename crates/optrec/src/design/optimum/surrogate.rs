@@ -14,9 +14,6 @@ use optrec_gp::tune::candidates::Candidates;
 use optrec_gp::tune::{self, Family, NoiseRule};
 use optrec_gp::{Marginal, Pooled, Posterior};
 
-pub fn knob(name: &str, usual: f64) -> f64 {
-    std::env::var(name).ok().and_then(|own| own.parse().ok()).unwrap_or(usual)
-}
 
 /// A rising map of the values, under which they may be more like a Gaussian process.
 #[derive(Debug, Clone, Copy)]
@@ -40,11 +37,11 @@ impl Warp {
 
     fn all(values: &[f64]) -> Vec<Self> {
         let ([least, most], middle) = (extent(values.iter().copied()), nearest_rank(values, 0.5));
-        let floors = [knob("F1", 1.0), knob("F2", 0.1)]
+        let floors = [1.0, 0.01]
             .map(|share| least - share * (middle - least))
             .into_iter()
             .filter(|&own| own < least);
-        let ceilings = [knob("C1", 1.0), knob("C2", 0.1)]
+        let ceilings = [1.0, 0.1]
             .map(|share| most + share * (most - middle))
             .into_iter()
             .filter(|&own| own > most);
@@ -79,13 +76,9 @@ impl Surrogate {
             Ok::<_, Error>((tuned.cost + (values.len() - 1) as f64 * unit, tuned, data))
         });
         let best = found.into_iter().flatten().min_by(|a, b| a.0.total_cmp(&b.0));
-        let (_, mut tuned, data) = best.ok_or(Error::Numerical("no process fits the runs"))?;
-        if knob("RICH", 1.0) > 0.0 {
-            let others =
-                Candidates::new(&tuned, &data, std::slice::from_ref(&data), Monitor::default()).for_search()?;
-            tuned =
-                others.into_iter().fold(tuned, |best, own| if own.criterion() < best.criterion() { own } else { best });
-        }
+        let (_, plain, data) = best.ok_or(Error::Numerical("no process fits the runs"))?;
+        let others = Candidates::new(&plain, &data, std::slice::from_ref(&data), Monitor::default()).for_search()?;
+        let tuned = others.into_iter().fold(plain, |best, own| if own.criterion() < best.criterion() { own } else { best });
         Dense::new(&tuned.process, &data).map(|posterior| Self { mean: posterior.sum(), posterior })
     }
 
@@ -112,10 +105,6 @@ impl Surrogate {
             .collect()
     }
 
-    /// One over the length along each coordinate.
-    pub fn rates(&self) -> Vec<f64> {
-        self.posterior.process().kernel.rates()
-    }
 
     /// The standard deviation of what it takes for noise.
     pub fn noise(&self) -> f64 {
