@@ -97,7 +97,11 @@ fn fit_for(
     let (conformal, validation) = match samples.holdout().filter(|_| !is_fold) {
         None => (conformal, validation),
         Some(holdout) => {
-            let chosen = Settings { class: class.clone(), ..stated.clone() };
+            let mut chosen = Settings { class: class.clone(), ..stated.clone() };
+            // A direct fit moves no bound, and would double the work.
+            if let Class::Mix(mix) = &mut chosen.class {
+                mix.direct.clear();
+            }
             let settings = if stated.is_chosen() { &chosen } else { stated };
             let refit = |train: &Samples| fit_fold(train, settings, drift, monitor);
             holdout::validate(holdout, samples, &observed.outliers, conformal.margin, stated, monitor, &refit)?

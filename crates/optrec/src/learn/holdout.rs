@@ -16,6 +16,7 @@ use crate::validate::{Conformal, Folds, Scored, Validation};
 
 /// The most rows that a fold fits: where one dense system would hold the samples, and where tiles in a few inputs do.
 const MOST_DENSE: usize = 2500;
+
 const MOST_TILED: usize = 100_000;
 /// In groups: what a choice on the same groups hides of their squared error.
 const OPTIMISM: f64 = 4.0;
@@ -38,7 +39,10 @@ pub fn validate(
     refit: &(dyn Fn(&Samples) -> Result<Fitted> + Sync),
 ) -> Result<(Conformal, Validation)> {
     let is_tiled = samples.len() > 10_000 && samples.sites().dimension() <= 3;
-    let folds = Folds::of_holdout(holdout, if is_tiled { MOST_TILED } else { MOST_DENSE }, settings.seed);
+    // Each of ten folds of groups would cost as much as the fit itself, so those take about half of the rows.
+    let halved = (samples.len() / 2).clamp(MOST_DENSE / 2, MOST_DENSE);
+    let dense = if let Holdout::Groups { .. } = holdout { halved } else { MOST_DENSE };
+    let folds = Folds::of_holdout(holdout, if is_tiled { MOST_TILED } else { dense }, settings.seed);
     if folds.0.is_empty() {
         return Err(Error::Shape(format!("too few rows can be left out to stand for {}", holdout.in_words())));
     }

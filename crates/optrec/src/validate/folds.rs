@@ -12,6 +12,8 @@ use rand::seq::SliceRandom;
 /// The k of k-fold cross-validation, for sites and for groups.
 const SITE_FOLDS: usize = 5;
 const GROUP_FOLDS: usize = 10;
+/// From so many groups, a quarter can be left out at little loss. Two such folds are enough once they test the second number.
+const MANY_GROUPS: [usize; 2] = [80, 300];
 /// No more sites than about this are left out in all: their 95% quantile is then known to about 3%.
 const MOST_SITES: usize = 1000;
 /// Nor is one that lies beyond nearly all others by this many times their range.
@@ -19,8 +21,8 @@ const FAR: f64 = 2.0;
 /// Forecasts start at so many times in the later half of the rows, and each reaches over this share of all the rows.
 const ORIGINS: usize = 8;
 const HORIZON: f64 = 0.2;
-/// The most rows that one fold of a holdout leaves out.
-const MOST_TESTED: usize = 500;
+/// The most rows that the folds of a holdout leave out in all, if they are up to ten.
+const MOST_TESTED: usize = 5000;
 
 /// Some rows to fit, and others to predict from them: as their places, in order, or as data.
 #[derive(Debug)]
@@ -81,10 +83,11 @@ impl Folds {
         let mut folds: Vec<_> = match holdout {
             Holdout::Groups { .. } => {
                 sorted.dedup();
-                let mut dealt = Vec::from_iter((0..sorted.len()).map(|group| group % GROUP_FOLDS));
+                let parts = if sorted.len() < MANY_GROUPS[0] { GROUP_FOLDS } else { 4 };
+let mut dealt = Vec::from_iter((0..sorted.len()).map(|group| group % parts));
                 dealt.shuffle(&mut rng);
                 let own = Vec::from_iter(list.iter().map(|code| dealt[sorted.partition_point(|other| other < code)]));
-                (0..GROUP_FOLDS).map(|fold| Fold::of(list.len(), |row| own[row] == fold)).collect()
+                (0..if sorted.len() < 2 * MANY_GROUPS[1] { parts } else { 2 }).map(|fold| Fold::of(list.len(), |row| own[row] == fold)).collect()
             }
             Holdout::Forecast { .. } => {
                 let at = |share: f64| sorted[((share * sorted.len() as f64) as usize).min(sorted.len() - 1)];
@@ -102,7 +105,8 @@ impl Folds {
                 .collect(),
         };
         folds.retain(|fold| !fold.train.is_empty() && !fold.test.is_empty());
-        for (rows, most) in folds.iter_mut().flat_map(|Fold { train, test }| [(train, most), (test, MOST_TESTED)]) {
+        let tested = MOST_TESTED / folds.len().clamp(1, 10);
+for (rows, most) in folds.iter_mut().flat_map(|Fold { train, test }| [(train, most), (test, tested)]) {
             if rows.len() > most {
                 *rows = rows.partial_shuffle(&mut rng, most).0.to_vec();
                 rows.sort_unstable();

@@ -101,9 +101,10 @@ fn finalists(job: &Job, plain: &Tuned) -> Result<Vec<Tuned>> {
     let Some(base) = found.first().map(Tuned::criterion) else { return Ok(vec![plain.clone()]) };
     found.drain(..usize::from(grouped.is_none()));
     found.sort_by(|a, b| a.criterion().total_cmp(&b.criterion()));
-    // A likelihood cannot tell what will hold for new groups or later times, so those try them all.
-    if !is_split {
+    // A likelihood cannot tell what will hold for later times, so those try them all. It knows of groups, but is less sure of them.
+    if !is_split || grouped.is_some() {
         let (worst, most) = match found.first() {
+            Some(_) if is_split => (f64::INFINITY, if few.len() == 1 { usize::MAX } else { 3 }),
             Some(best) if few.len() == 1 => (best.criterion().min(base) + HOPELESS, usize::MAX),
             _ => (base - 2.0, if data.len() <= FEW_SITES { 3 } else { 2 }),
         };
