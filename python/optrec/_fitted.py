@@ -35,7 +35,7 @@ class Fitted:
         # The library whose frame X was, and the labels that are no text by their names.
         self.library = "" if X is None else X.library
         self.labels = dict(zip(X.names, X.labels, strict=True)) if X and X.labels else {}
-        first, *_ = summaries = summaries_of(models)
+        first, *_ = summaries = models.facts()
         self.inputs: list[str] = first["inputs"]
         self.targets: list[str] = [summary["target"] for summary in summaries]
         self.rows: int = first["samples"] + first["left_out"]
@@ -155,9 +155,3 @@ class Fitted:
     def shaped(self, targets: Sequence[Floats]) -> Floats:
         """Each target's answers, with the targets along the second axis if y had one."""
         return targets[0] if self.is_vector else np.stack(targets, axis=1)
-
-
-def summaries_of(models: _native.Models) -> list[dict[str, Any]]:
-    """The fields of each target's summary."""
-    fields, _ = models.summary()
-    return list(fields.get("targets", [fields]))

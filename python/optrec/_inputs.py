@@ -1,6 +1,7 @@
 """The inputs of a function that is being minimised: amounts, whole numbers and labels."""
 
 import math
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,15 @@ class Inputs:
         sites = suggest(count, self._box, seed=seed)
         sites[:, list(self.choices)] //= 1
         return sites.tolist()  # type: ignore[no-any-return]
+
+    def holds(self, sites: Floats) -> Any:
+        """Whether each site lies in the domain, if that is a box."""
+        inside = np.ones(len(sites), dtype=bool)
+        for cells, side in zip(sites.T, self.domain.split(","), strict=False):
+            with suppress(ValueError):
+                low, high = map(float, side.split(":"))
+                inside &= (low <= cells) & (cells <= high)
+        return inside
 
     def form(self, site: list[float]) -> Any:
         """A site as the function takes it: an array of numbers, or of objects if it has a label."""

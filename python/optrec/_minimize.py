@@ -17,6 +17,7 @@ from optrec._errors import ContradictionError, DataError, SettingError, warn
 from optrec._inputs import Inputs
 from optrec._journal import Journal, Workers
 from optrec._regressor import Regressor
+from optrec._settings import settings_of
 
 Stopped = Literal["budget", "tolerance", "exhausted", "interrupted", "error"]
 
@@ -127,7 +128,7 @@ def minimize(
         model.seed, model.threads = seed, threads
     runs = Journal(journal, dimension, constraints, inputs.labels)
     search = _Search(inputs, runs, model, whole_number("seed", seed), thread_count(threads))
-    stopped: Stopped = "budget" if budget <= inputs.size else "exhausted"
+    stopped: Stopped = "budget" if budget < inputs.size else "exhausted"
     try:
         runs.evaluate(f, runs.lacks(design), inputs.form, workers)
         # A function that always raises has a fault, which more runs will not mend.
@@ -153,8 +154,8 @@ def _prover(model: Regressor, inputs: Inputs, constraints: int, site: list[float
         raise SettingError("a model proves the gap only where there are no constraints and no labels")
     model = clone(model).set_params(domain=inputs.domain)
     with suppress(ContradictionError):
-        if clone(model).fit([site], [0.0]).basis_ not in ("guaranteed", "assumed"):
-            raise SettingError("a model proves the gap, so it needs a class, a radius and a bound on the noise")
+        if clone(model).fit([site], [0.0]).basis_ != "guaranteed":
+            raise SettingError("a model proves the gap, so it needs a class, a number for its radius and bounded noise")
     return model
 
 
@@ -176,6 +177,7 @@ class _Search:
         options: Any = {"minimize": True, "whole": inputs.whole, "runs_left": max(left, 1)}
         if self.model is not None and is_good.any():
             if len(sites) >= inputs.size:
+                self.gap = 0.0 if is_good.all() and settings_of(self.model)["noise"] == "none" else math.inf
                 return []
             model = clone(self.model).fit(sites[is_good], results[is_good, 0])
             plan = model.plan(max(count, 1), failed=sites[~is_good], **options)
@@ -198,6 +200,8 @@ class _Search:
             raise DataError(f"the function gave no finite number at any of {len(sites)} sites") from cause
         X, y, values = self.inputs.forms(sites[is_good]), results[is_good, 0], results[is_good, 1:]
         excess = np.where(np.isnan(values), np.inf, np.maximum(values, 0)).sum(axis=1)
+        # A journal may come from a wider domain.
+        excess[~self.inputs.holds(sites[is_good])] = np.inf
         best, failed = np.lexsort((y, excess))[0], self.inputs.forms(sites[~is_good])
         found = X[best].copy(), float(y[best]), bool(excess[best] == 0)
         return Optimum(*found, len(sites), self.gap, stopped, X, y, values, failed, errors)
@@ -211,7 +215,7 @@ def _remarked(found: Optimum, tolerance: float | None) -> Optimum:
     elif found.errors:
         warn(f"{len(found.errors)} of {found.nfev} runs raised an error, the first {found.errors[0]!r}: see `errors`")
     if not found.success:
-        warn("no run kept to the constraints: the result is the one that came nearest")
+        warn("no run kept to the constraints and the domain: the result is the one that came nearest")
     elif found.stopped == "budget" and tolerance is not None:
         warn(f"the budget of {found.nfev} runs ran out before the gap was proved to be within the tolerance")
     return found

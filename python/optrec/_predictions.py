@@ -73,8 +73,14 @@ class Predictions(Base):
         >>> lower.round(2), upper.round(2)
         (array([0.48, 1.  ]), array([0.9, 1. ]))
         """
-        _, lower, upper = self._bounds(X, interval, noise_level, bool(joint))
-        return lower, upper
+        return self.predict_bounded(X, interval=interval, noise_level=noise_level, joint=joint)[1:]
+
+    def predict_bounded(
+        self, X: Any, *, interval: Interval | None = None, noise_level: ArrayLike | None = None, joint: bool = False
+    ) -> tuple[Floats, Floats, Floats]:
+        """The values of `predict` and the two bounds of `predict_interval`, at the cost of the bounds alone."""
+        value, lower, upper = self._bounds(X, interval, noise_level, bool(joint))
+        return value, lower, upper
 
     def predict_gradient(self, X: Any) -> Floats:
         """The fitted function's slopes: an array of rows by inputs, or of rows by targets by inputs.

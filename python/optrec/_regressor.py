@@ -15,7 +15,7 @@ from optrec._arguments import AnyPath, Domain, column_names, sizes, thread_count
 from optrec._cells import Floats
 from optrec._design import Design
 from optrec._errors import DataError, SettingError, warn
-from optrec._fitted import Fitted, summaries_of
+from optrec._fitted import Fitted
 from optrec._grids import Grids
 from optrec._holdout import GROUPS
 from optrec._outputs import Outputs
@@ -217,7 +217,8 @@ class Regressor(Predictions, Analyses, Design, Grids, Outputs, MultiOutputMixin,
         A `sample_weight` of 0 leaves the row out. Where the noise is estimated, a weight of w counts as w copies of the
         row. `noise_level` holds the column that `noise` names, if X does not. `groups` has a label for each row:
         the fit is then chosen and calibrated for new groups, or by `cv`, which is given them. `gradients` has the
-        slopes at each row, in the shape that `predict_gradient` gives, with NaN where one is not known.
+        slopes at each row, in the shape that `predict_gradient` gives, with NaN where one is not known; a frame has them
+        under the names of the inputs.
 
         >>> errors = [0.01, 0.01, 50, 0.01]
         >>> model = Regressor(noise="sd:error").fit([[0], [1], [2], [3]], [0, 1, 9, 3], noise_level=errors)
@@ -231,7 +232,7 @@ class Regressor(Predictions, Analyses, Design, Grids, Outputs, MultiOutputMixin,
     def update(self, X: Any, y: Any = None, *, noise_level: ArrayLike | None = None) -> Self:
         """Add rows to the fit without a new search for its kernel. What it missed at them joins the calibration.
 
-        After many more rows, or rows unlike the first, `fit` on them all may find a better model.
+        Only a model that the rows have outgrown, or that one of them lies far outside of, is sought anew.
 
         >>> model = Regressor("thin-plate", noise="none").fit([[0], [1], [2]], [0, 1, 0])
         >>> model.update([[3]], [5]).predict([[3]]).round(6)
@@ -240,14 +241,17 @@ class Regressor(Predictions, Analyses, Design, Grids, Outputs, MultiOutputMixin,
         is_weighted = self._fitted().level_column == WEIGHT_LEVELS
         table = self._test_table(X, y, 1.0 if is_weighted and noise_level is None else noise_level)
         models = self._fit.models.updated(table, thread_count(self.threads))
+        outliers = [[row for row in rows if row > self._fit.rows] for rows in models.outliers()]
         self._fit = self._fit.grown(models, len(table["columns"][0].cells))
         self.basis_ = self.basis()
+        for summary, rows in zip(models.facts(), outliers, strict=True) if any(outliers) else ():
+            self._warn_of_outliers(summary, rows)
         return self
 
     def _learned(self, models: _native.Models, table: Table, samples: Samples) -> Self:
         """Take on the models of a `_problem`, and warn of what they left out."""
         self._adopt(Fitted(models, samples.is_vector, table))
-        summaries = summaries_of(models)
+        summaries = models.facts()
         for unused in summaries[0]["unused_columns"]:
             if unused["name"] not in summaries[0]["group"]:
                 warn(f'left out the column "{unused["name"]}" ({unused["reason"]}): choose the columns with `inputs`')
@@ -256,11 +260,15 @@ class Regressor(Predictions, Analyses, Design, Grids, Outputs, MultiOutputMixin,
             # Each of several targets may have been measured at rows of its own.
             if (gaps := summary["left_out"] - samples.weightless) and not is_shared:
                 warn(f'left out {gaps} of the {table.rows} rows of "{summary["target"]}" for a gap')
-            if rows := summary["outliers"]:
-                named = ", ".join(map(str, rows[:10])) + (f" and {len(rows) - 10} more" if len(rows) > 10 else "")
-                fate = "left out" if "outliers=" in summary["class"] else 'kept; outliers="auto" leaves them out'
-                warn(f'"{summary["target"]}" has outliers in the rows {named}, counted from 1. They were {fate}')
+            self._warn_of_outliers(summary, summary["outliers"])
         return self
+
+    @staticmethod
+    def _warn_of_outliers(summary: dict[str, Any], rows: list[int]) -> None:
+        if rows:
+            named = ", ".join(map(str, rows[:10])) + (f" and {len(rows) - 10} more" if len(rows) > 10 else "")
+            fate = "left out" if "outliers=" in summary["class"] else 'kept; outliers="auto" leaves them out'
+            warn(f'"{summary["target"]}" has outliers in the rows {named}, counted from 1. They were {fate}')
 
     def evaluate(self, X: Any, y: Any = None, *, noise_level: ArrayLike | None = None) -> Report:
         """The scores of `optrec score` on rows whose targets are known. With no y, X holds them by name.
@@ -409,7 +417,7 @@ def load(path: AnyPath) -> Regressor:
     array([1.])
     """
     models = _native.Models.load(Path(path).absolute())
-    first, *others = summaries_of(models)
+    first, *others = models.facts()
     estimator = Regressor(**parameters_of(first["stated"], models.schema()))
     estimator.group, estimator.forecast = [name for name in first["group"] if name != GROUPS] or None, first["forecast"]
     wrapping = {own["target"]: own["period"] for own in (first, *others) if own["period"]}

@@ -63,10 +63,20 @@ class Samples:
         if self.kind is not None:
             raise SettingError("gradients go with rows of values: where rows have kinds, give slopes as rows too")
         targets, parts = self.parts["targets"], self.parts
+        if parts["lonlat"] or parts["periodic"]:
+            raise SettingError("gradients take neither lonlat nor periodic")
         others = [*targets, *parts["group"], parts["levels"], parts["exposure"]]
         labelled = [*parts["categories"], *(own.name for own in self.columns if own.kind == "labels")]
         inputs = [name for name in parts["inputs"] or table.names if name not in others + labelled]
         shape = (table.rows, len(inputs)) if self.is_vector else (table.rows, len(targets), len(inputs))
+        if hasattr(gradients, "columns") and self.is_vector:
+            given = read_beside(gradients, "gradients", table.rows)[0]
+            if given.naming == "text" and table.is_named:
+                inputs = [
+                    table.names[table.place(own if table.find(own) is not None else own.removeprefix("d_"))]
+                    for own in given.names
+                ]
+                shape = (table.rows, len(inputs))
         try:
             slopes: Floats = np.ma.filled(np.ma.asarray(gradients, dtype=float), np.nan)
         except (TypeError, ValueError) as error:

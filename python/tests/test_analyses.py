@@ -42,7 +42,9 @@ def test_a_normal_law_passes_through_a_plane(rng, stated):
     X, law = rng.uniform(-4, 4, (40, 2)), norm.ppf(qmc.Sobol(2, rng=rng).random(4096))
     values = law @ [3, 4] + 1
     found = Regressor(**stated).fit(X, X @ [3, 4] + 1).propagate(law, threshold=6)
-    assert_holds([found.mean, found.sd, found.chance_above], [values.mean(), values.std(), np.mean(values > 6)], 1e-3, 0.05)
+    assert_holds(
+        [found.mean, found.sd, found.chance_above], [values.mean(), values.std(), np.mean(values > 6)], 1e-3, 0.05
+    )
     assert_holds(found.quantiles, np.quantile(values, found.shares, method="inverted_cdf"), 1e-3, 0.05)
     assert found.chance_above[0] == pytest.approx(norm.sf(1), abs=0.003)
 

@@ -22,7 +22,9 @@ def table(rng, rows):
 @pytest.mark.parametrize("spread", [0, 0.5])
 def test_a_rate_is_found_and_new_counts_are_held(rng, rows, spread):
     X, query = table(rng, rows), table(rng, 2000)
-    y, new = (rng.poisson(own.years * rate(own) * rng.lognormal(-(spread**2) / 2, spread, len(own))) for own in (X, query))
+    y, new = (
+        rng.poisson(own.years * rate(own) * rng.lognormal(-(spread**2) / 2, spread, len(own))) for own in (X, query)
+    )
     model = Regressor(family="poisson", exposure="years").fit(X, y)
     assert model.inputs_ == ["x"]
     assert np.mean(np.abs(model.predict(query[["x"]]) / rate(query) - 1)) < 2.5 / np.sqrt(rows)
@@ -68,3 +70,10 @@ def test_an_impossible_count_is_named(family, count, years, column):
     with pytest.raises(optrec.CellError) as refusal:
         Regressor(family=family, exposure="years").fit(X, [1, 2, count, 0])
     assert (refusal.value.row, refusal.value.column) == (3, column)
+
+
+def test_counts_are_not_scored_without_their_exposure(rng):
+    X = table(rng, 50)
+    y = rng.poisson(X.years)
+    with pytest.raises(optrec.DataError, match='needs the column "years"'):
+        Regressor(family="poisson", exposure="years").fit(X, y).evaluate(X[["x"]], y)

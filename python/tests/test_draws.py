@@ -44,7 +44,10 @@ def test_the_diagonal_of_a_covariance_is_the_square_of_the_deviation(noisy, inte
 def test_draws_agree_with_the_bounds_at_each_point(rng, rows, transform, interval):
     X, query = rng.random((rows, 2)), rng.random((20, 2))
     model = Regressor(target_transform=transform).fit(X, np.exp(truth(X) + 0.1 * rng.normal(size=rows)))
-    draws, (lower, upper) = model.sample_y(query, 2000, interval=interval), model.predict_interval(query, interval=interval)
+    draws, (lower, upper) = (
+        model.sample_y(query, 2000, interval=interval),
+        model.predict_interval(query, interval=interval),
+    )
     assert np.mean((lower[:, None] <= draws) & (draws <= upper[:, None])) == pytest.approx(0.95, abs=0.02)
 
 

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import pdist
 
 import optrec
 from optrec import Regressor, minimize
@@ -99,3 +100,34 @@ def test_pending_runs_are_not_repeated(rng):
     model = Regressor(domain=BOX).fit(X, np.sin(7 * X).sum(axis=1))
     first = model.suggest(1, minimize=True)
     assert np.linalg.norm(model.suggest(1, minimize=True, pending=first) - first) > 1e-3
+
+
+def test_a_batch_keeps_apart_even_where_the_least_value_is_plain(rng):
+    X = rng.random((25, 2))
+    sites = Regressor(domain=BOX).fit(X, X.sum(axis=1) + 0.01 * rng.normal(size=25)).suggest(5, minimize=True)
+    assert pdist(sites).min() > 0.01
+    assert sites.sum(axis=1).min() < 0.05
+
+
+def test_rows_of_a_coarser_target_are_no_failures_and_a_marker_is_no_maximum(rng):
+    X = rng.random((60, 2))
+    y = np.c_[np.where(np.arange(60) < 15, 2 * bowl(X.T), np.nan), bowl(X.T)]
+    assert Regressor().fit(X, y).plan(1, minimize=True, target="y1").failed == 0
+    plan = Regressor("matern", missing="NA").fit(X, np.r_[1e10, y[1:, 1]]).plan(1, maximize=True)
+    assert (plan.failed, plan.best) == (1, y[1:, 1].max())
+
+
+def test_round_values_are_no_failures():
+    found = minimize(lambda x: 1000.0 * abs(x[0] - 3), [range(8)], budget=8)
+    assert (found.stopped, len(found.failed), found.fun) == ("exhausted", 0, 0)
+
+
+def test_the_best_run_lies_in_the_domain(scratch):
+    first = minimize(lambda x: x[0], [(0, 10)], budget=6, journal="runs.csv")
+    assert minimize(lambda x: x[0], [(5, 10)], budget=12, journal="runs.csv").fun == pytest.approx(5, abs=0.01)
+    assert Regressor().fit(first.X, first.y).plan(1, minimize=True, domain=[(5, 10)]).best >= 5
+
+
+def test_an_assumed_radius_proves_no_gap():
+    with pytest.raises(optrec.SettingError, match="a number for its radius"):
+        minimize(pytest.fail, BOX, model=Regressor("lipschitz", radius="2x", noise="none"), tolerance=0.1)

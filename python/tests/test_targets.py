@@ -23,14 +23,18 @@ def test_a_coarse_simulation_informs_a_few_fine_runs():
     model = pickle.loads(pickle.dumps(Regressor().fit(x[:, None], y)))
     alone = Regressor().fit(x[::4, None], y[::4, 0])
     assert model.summary().targets[0]["informed_by"] == ["y2"]
-    assert rmse(model.predict(query[:, None])[:, 0], fine(query)) < 0.2 * rmse(alone.predict(query[:, None]), fine(query))
+    assert rmse(model.predict(query[:, None])[:, 0], fine(query)) < 0.2 * rmse(
+        alone.predict(query[:, None]), fine(query)
+    )
 
 
 @pytest.mark.filterwarnings("ignore:left out 40 of")
 def test_an_unrelated_target_changes_nothing(noisy, rng):
     X, y, query = noisy
     y = np.c_[np.where(np.arange(80) < 40, y, np.nan), rng.normal(size=80)]
-    np.testing.assert_allclose(Regressor().fit(X, y).predict(query)[:, 0], Regressor().fit(X[:40], y[:40, 0]).predict(query))
+    np.testing.assert_allclose(
+        Regressor().fit(X, y).predict(query)[:, 0], Regressor().fit(X[:40], y[:40, 0]).predict(query)
+    )
 
 
 def curves(X, points):
@@ -60,3 +64,15 @@ def test_a_curve_is_kept_as_its_modes(rng):
     step = np.array([1e-5, 0])
     slopes = (curves(query + step, 500) - curves(query - step, 500)) / 2e-5
     np.testing.assert_allclose(model.predict_gradient(query)[:, :, 0], slopes, atol=0.02)
+
+
+@pytest.mark.filterwarnings("ignore:these bounds are uncalibrated")
+def test_a_noisy_curve_has_bounds_for_the_function_and_noise_of_its_own_at_each_point(rng):
+    X, query = rng.random((60, 2)), rng.random((100, 2))
+    truth, exact = (
+        np.exp(-np.outer(1 + 20 * own[:, 0], np.linspace(0, 1, 40))) * (1 + own[:, 1:]) for own in (X, query)
+    )
+    model = Regressor().fit(X, truth + 0.02 * rng.normal(size=truth.shape))
+    lower, upper = model.predict_interval(query, interval="function")
+    assert np.mean((lower <= exact) & (exact <= upper)) > 0.88
+    assert np.corrcoef(model.sample_y([[0.5, 0.5]], 300, interval="measurement")[0, -2:])[0, 1] < 0.5

@@ -74,3 +74,26 @@ def test_a_few_rows_get_what_many_do(noisy, rng, form):
     if form is not np.asarray:
         np.testing.assert_allclose(model.predict(named(query[:1])[["b", "a"]]), model.predict(named(query[:1])))
     assert pickle.loads(pickle.dumps(model)).predict(named(query[:1])) == model.predict(named(query[:1]))
+
+
+def test_a_mistake_in_a_new_row_is_named_and_left_out(noisy):
+    X, y, query = noisy
+    with pytest.warns(optrec.OptrecWarning, match="rows 81, .* left out"):
+        model = Regressor(outliers="auto").fit(X, y).update([[0.5, 0.5]], [1000])
+    np.testing.assert_allclose(model.predict(query), truth(query), atol=0.06)
+
+
+@pytest.mark.parametrize("step", [1, 100])
+def test_a_model_of_few_rows_is_outgrown(noisy, step):
+    X, y, query = noisy
+    model = Regressor().fit(X[:1], y[:1])
+    for first in range(1, 80, step):
+        model.update(X[first : first + step], y[first : first + step])
+    np.testing.assert_allclose(model.predict(query), truth(query), atol=0.06)
+
+
+def test_a_frame_of_gradients_is_read_by_name(rng):
+    X = pd.DataFrame(rng.random((8, 2)), columns=["a", "b"])
+    known = pd.DataFrame(slopes(X.to_numpy()), columns=["d_a", "b"])
+    model = Regressor().fit(X, truth(X), gradients=known[["b", "d_a"]])
+    np.testing.assert_allclose(model.predict_gradient(X), known, atol=0.01)

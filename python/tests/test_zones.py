@@ -117,3 +117,30 @@ def test_suggestions_keep_to_a_mask(rng):
     model = Regressor().fit(X, np.sin(5 * X[:, 0]) + X[:, 1])
     for mask in "hull", ZONES["features"][0]:
         assert (model.suggest(10, mask=mask).sum(axis=1) <= 1 + 1e-9).all()
+
+
+def box(west, east, south, north, **properties):
+    ring = SQUARE * [east - west, north - south] + [west, south]
+    return {"type": "Feature", "properties": properties, "geometry": {"type": "Polygon", "coordinates": [ring]}}
+
+
+def test_zones_lie_in_the_inputs_that_are_named_east_and_north(rng):
+    X = pd.DataFrame(rng.random((80, 3)), columns=["depth", "north_m", "east_m"])
+    zone = box(0, 0.2, 0.8, 1, depth=0.5, east_m=0.1, north_m=0.9)
+    assert Regressor().fit(X, X @ [1, 1, 10]).predict_zones(zone).value[0] == pytest.approx(2.4, abs=0.01)
+    proved = Regressor("lipschitz", radius=11, noise="none").fit(X.iloc[:, 1:], X @ [0, 1, 10]).predict_zones(zone)
+    assert 0 < proved.lower[0] <= 1.9 <= proved.upper[0] < 4
+
+
+def test_a_property_that_is_missing_does_not_average_away(rng):
+    X = pd.DataFrame(rng.random((100, 3)), columns=["x", "y", "w"])
+    found = Regressor().fit(X, X.x + 5 * X.w).predict_zones(box(0, 1, 0, 1, w=None))
+    assert found.upper[0] - found.lower[0] > 3
+
+
+def test_a_misspelt_covariate_and_other_codes_are_refused(hillside, rng):
+    with pytest.raises(optrec.Error, match='"hight" is no input'):
+        hillside[0].grid(covariates={"height": "dem.tif", "hight": "dem.tif"})
+    X = pd.DataFrame({"east": rng.random(30), "north": rng.random(30), "soil": pd.Categorical([1, 2, 3] * 10)})
+    with pytest.raises(optrec.Error, match="none of the model's labels"):
+        Regressor().fit(X, X.east).grid(covariates={"soil": "dem.tif"})

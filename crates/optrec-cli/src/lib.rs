@@ -70,8 +70,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 fn execute(Arguments { command, threads }: Arguments) -> anyhow::Result<()> {
     exit::on_interrupt();
     optrec::memory::set_last_resort(exit::out_of_memory);
-    // Once glibc has seen a block this large freed, it reuses smaller ones instead of unmapping and faulting them anew.
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(4 << 20)));
+    optrec::memory::reuse_blocks();
     threads::pool(threads)?
         .install(|| optrec::memory::catching(|| dispatch(command)))
         .map_err(optrec::Error::OutOfMemory)?

@@ -25,6 +25,11 @@ impl Cholesky {
         (0..size).all(|i| matrix[(i, i)].is_finite()).then_some(Self(matrix))
     }
 
+    /// The entries of L, row after row.
+    pub fn packed(&self) -> Vec<f64> {
+        (0..self.0.height()).flat_map(|i| (0..=i).map(move |j| self.0[(i, j)])).collect()
+    }
+
     /// The logarithm of the determinant of A.
     pub fn log_determinant(&self) -> f64 {
         2.0 * (0..self.0.height()).map(|i| self.0[(i, i)].ln()).sum::<f64>()

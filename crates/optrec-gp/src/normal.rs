@@ -35,13 +35,6 @@ impl Normal {
         }
     }
 
-    /// Conditions on one more row: a measurement of the number in this place, with noise of this variance.
-    pub fn observe(&mut self, place: usize, measured: f64, noise: f64) {
-        let Marginal { mean, variance } = self.marginal(place);
-        let gain = variance / (variance + noise);
-        self.set_marginal(place, Marginal { mean: mean + gain * (measured - mean), variance: gain * noise });
-    }
-
     /// Draws less the mean, one in each column. With A = L·Lᵀ they are A·L⁻ᵀ times standard normals, so the jitter that a
     /// singular A needs adds no variance.
     pub fn centred_draws(&self, count: usize, seed: u64) -> Result<Matrix> {

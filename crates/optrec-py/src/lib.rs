@@ -44,6 +44,12 @@ mod _native {
     #[pymodule_export]
     const MOST_SPLITS: usize = optrec::MOST_SPLITS;
 
+    #[pymodule_init]
+    fn init(_module: &Bound<PyModule>) -> PyResult<()> {
+        optrec::memory::reuse_blocks();
+        Ok(())
+    }
+
     /// Runs a command line, whose first word is the program's name, and returns the exit status.
     #[pyfunction]
     fn run(py: Python, arguments: Vec<OsString>) -> u8 {

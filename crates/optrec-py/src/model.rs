@@ -75,10 +75,21 @@ impl Models {
         Ok((pythonize(py, &summaries)?, words))
     }
 
+    /// The fields of each target's summary, but for the importance.
+    fn facts<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let models = self.0.clone();
+        Ok(pythonize(py, &work::alone(py, move || Vec::from_iter(models.iter().map(Model::brief_summary)))?)?)
+    }
+
     /// The models with the rows of this table too.
     fn updated(&self, py: Python, table: Table, threads: Threads) -> PyResult<Self> {
         let models = self.0.clone();
         work::run(py, threads, move |stop| Ok(Self(stop.watch(|monitor| models.updated(&table.0, monitor))?.into())))
+    }
+
+    /// The rows of each target that are outliers.
+    fn outliers(&self) -> Vec<Vec<usize>> {
+        self.0.iter().map(|model| model.outliers().to_vec()).collect()
     }
 
     /// How the columns of the data were read.

@@ -27,7 +27,7 @@ impl Quick {
         let [model] = &models.0[..] else { return Ok(None) };
         let (samples, schema) = (model.samples(), model.samples().schema());
         let is_number = |input: &Input| matches!(input, Input::Number { name } if !schema.is_duration(name));
-        let is_plain = schema.inputs().iter().all(is_number) && schema.missing.is_empty() ;
+        let is_plain = schema.inputs().iter().all(is_number) && schema.missing.is_empty();
         let empty = py.import("numpy")?.getattr("empty")?.unbind();
         Ok((is_plain && samples.levels().is_none() && !model.settings().is_proved())
             .then(|| Self { models: models.0.clone(), empty }))
@@ -62,7 +62,9 @@ impl Quick {
         let (model, buffer) = (&self.models[0], PyBuffer::<f64>::get(rows).ok()?);
         let (samples, &[count, width]) = (model.samples(), buffer.shape()) else { return None };
         // The buffer takes big-endian numbers for native ones.
- let is_small = buffer.format() == c"d" && width == samples.sites().dimension() && (1..=MOST_PAIRS).contains(&(count * samples.len()));
+        let is_small = buffer.format() == c"d"
+            && width == samples.sites().dimension()
+            && (1..=MOST_PAIRS).contains(&(count * samples.len()));
         let numbers =
             is_small.then(|| buffer.to_vec(rows.py()).ok())?.filter(|own| own.iter().all(|x| x.is_finite()))?;
         optrec::serially(|| ask(model, &Sites::new(width, numbers).ok()?))

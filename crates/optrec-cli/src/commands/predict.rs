@@ -60,6 +60,11 @@ impl Predict {
         let prefix =
             |model: &Model| if models.len() > 1 { format!("{}_", model.samples().target()) } else { String::new() };
         names.extend(judged.iter().map(|own| ResultColumn::from(&*format!("{}holds_to", prefix(own.1)))));
+        if let Some(column) = &models[0].samples().schema().exposure
+            && optrec::find_column(table.columns(), column).is_err()
+        {
+            print::remark(format_args!("the query has no column {column:?}, so the results are for an exposure of 1"));
+        }
         let mut tally = Tally::new(&models, wanted);
         files::on_queries(table, &self.query, &models, |queries| {
             queries.widen_rows(names.len());

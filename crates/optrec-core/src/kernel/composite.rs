@@ -7,10 +7,9 @@ use std::ops::Range;
 
 use optrec_dense::Matrix;
 
-use super::radial::Radial;
-use super::{Kernel, Profile, Translates};
+use super::{Kernel, Profile};
 use crate::data::Sites;
-use crate::numeric::simd::{add_scaled, dot, vectorised};
+
 use crate::spec::{Component, Covariance, Form, Smoothness, Trend};
 
 /// Derived: the feature of a group is its code times this, at which distance the kernel of two groups is below rounding.
@@ -89,22 +88,33 @@ impl Composite {
         factors
     }
 
-    /// The warped coordinates of each of some sites, from the low corner of the frame.
-    fn warped<'a>(&self, sites: impl ExactSizeIterator<Item = &'a [f64]> + Clone) -> Vec<f64> {
+    /// The strength s of the warp along an axis, and eˢ − 1, if it has one.
+    fn bend(&self, axis: usize) -> Option<(f64, f64)> {
+        let strength =
+            self.covariance.warps.get(axis).filter(|&&own| own != 0.0 && self.frame[axis][1] > self.frame[axis][0]);
+        strength.map(|&own| (own, own.exp_m1()))
+    }
+
+    /// The warped coordinate along one axis, from the low end of the frame.
+    pub fn warp_along(&self, axis: usize) -> impl Fn(f64) -> f64 {
+        let ([low, high], bend) = (self.frame[axis], self.bend(axis));
+        move |x| {
+            bend.map_or(x - low, |(strength, growth)| (high - low) * warp((x - low) / (high - low), strength, growth))
+        }
+    }
+
+    /// The warped coordinates of each of some sites.
+    pub(super) fn warped<'a>(&self, sites: impl ExactSizeIterator<Item = &'a [f64]> + Clone) -> Vec<f64> {
         let mut all = vec![0.0; sites.len() * self.frame.len()];
-        for (axis, &[low, high]) in self.frame.iter().enumerate() {
-            let strength = self.covariance.warps.get(axis).copied().filter(|&own| own != 0.0 && high > low);
-            let bend = strength.map(|strength| (strength, strength.exp_m1()));
-            for (own, site) in all.iter_mut().skip(axis).step_by(self.frame.len()).zip(sites.clone()) {
-                let x = site[axis] - low;
-                *own = bend.map_or(x, |(strength, growth)| (high - low) * warp(x / (high - low), strength, growth));
-            }
+        for axis in 0..self.frame.len() {
+            let (warped, column) = (self.warp_along(axis), all.iter_mut().skip(axis).step_by(self.frame.len()));
+            column.zip(sites.clone()).for_each(|(own, site)| *own = warped(site[axis]));
         }
         all
     }
 
     /// Adds the features of a site to a list, given its warped coordinates.
-    fn add_features(&self, site: &[f64], inputs: &[f64], features: &mut Vec<f64>) {
+    pub(super) fn add_features(&self, site: &[f64], inputs: &[f64], features: &mut Vec<f64>) {
         for Component { lengths, form, .. } in &self.covariance.components {
             let first = features.len();
             features.extend(inputs.iter().zip(lengths).map(|(x, length)| x / length));
@@ -125,28 +135,48 @@ impl Composite {
         }
     }
 
+    /// Gives the component, the place and the weight of each feature that holds a multiple of one warped coordinate.
+    pub fn for_each_weight(&self, axis: usize, mut take: impl FnMut(usize, usize, f64)) {
+        for (place, (Component { lengths, form, .. }, first)) in self.placed().enumerate() {
+            let Some(length) = lengths.get(axis) else { continue };
+            take(place, first + axis, length.recip());
+            if let Form::Radial { shears } = form
+                && !shears.is_empty()
+            {
+                for later in axis + 1..lengths.len() {
+                    take(place, first + later, shears[later * (later - 1) / 2 + axis] / length);
+                }
+            }
+        }
+    }
+
+    /// Each component, and the place of its first feature.
+    pub fn placed(&self) -> impl Iterator<Item = (&Component, usize)> {
+        self.covariance.components.iter().scan(0, |end, own| {
+            let more = match own.form {
+                Form::Cycle { .. } => 2,
+                Form::Group => 1,
+                _ => 0,
+            };
+            Some((own, std::mem::replace(end, *end + own.lengths.len() + more)))
+        })
+    }
+
     /// Gives the place and the slope of each feature that moves with one coordinate of a site.
-    fn for_each_slope(&self, site: &[f64], axis: usize, mut take: impl FnMut(usize, f64)) {
-        let (&[low, high], mut first) = (&self.frame[axis], 0);
-        let strength = self.covariance.warps.get(axis).filter(|&&own| own != 0.0 && high > low);
-        let stretch = strength.map_or(1.0, |strength| {
-            let growth = strength.exp_m1();
+    pub(super) fn for_each_slope(&self, site: &[f64], axis: usize, mut take: impl FnMut(usize, f64)) {
+        let [low, high] = self.frame[axis];
+        let stretch = self.bend(axis).map_or(1.0, |(strength, growth)| {
             growth / (1.0 + ((site[axis] - low) / (high - low)).clamp(0.0, 1.0) * growth) / strength
         });
-        for Component { lengths, form, .. } in &self.covariance.components {
-            let slope = lengths.get(axis).map(|length| stretch / length);
-            slope.inspect(|&slope| take(first + axis, slope));
-            match (form, slope) {
-                (Form::Radial { shears }, Some(slope)) if !shears.is_empty() => (axis + 1..lengths.len())
-                    .for_each(|later| take(first + later, slope * shears[later * (later - 1) / 2 + axis])),
-                (&Form::Cycle { axis: own, period, radius }, _) if own == axis => {
-                    let (sine, cosine) = (TAU * (site[axis] - low) / period).sin_cos();
-                    take(first + lengths.len(), -radius * sine * TAU / period);
-                    take(first + lengths.len() + 1, radius * cosine * TAU / period);
-                }
-                _ => {}
+        self.for_each_weight(axis, |_, feature, weight| take(feature, weight * stretch));
+        for (Component { lengths, form, .. }, first) in self.placed() {
+            if let Form::Cycle { axis: own, period, radius } = *form
+                && own == axis
+            {
+                let (sine, cosine) = (TAU * (site[axis] - low) / period).sin_cos();
+                take(first + lengths.len(), -radius * sine * TAU / period);
+                take(first + lengths.len() + 1, radius * cosine * TAU / period);
             }
-            first += lengths.len() + match form { Form::Cycle { .. } => 2, Form::Group => 1, _ => 0 };
         }
     }
 
@@ -171,173 +201,6 @@ impl Kernel {
             || Covariance { warps: Vec::new(), components: vec![Component::radial(1.0, nu, self.lengths.clone())] };
         self.composite.as_ref().map_or_else(plain, |composite| composite.covariance.clone())
     }
-}
-
-/// A composite kernel's translates to a list of centres.
-#[derive(Debug)]
-pub struct Mapped {
-    pub composite: Composite,
-    pub factors: Vec<Factor>,
-    /// The features of the centres.
-    pub features: Matrix,
-    translates: Vec<Translates>,
-}
-
-/// The partial derivatives of the kernel's values at one site, with a row for each centre.
-pub struct Partials {
-    /// By the share of each component.
-    pub shares: Matrix,
-    /// By the part of each factor.
-    pub parts: Matrix,
-    /// By minus half the squared distance in each factor.
-    pub decays: Matrix,
-}
-
-impl Mapped {
-    pub(super) fn new(composite: &Composite, centres: &Sites) -> Self {
-        let (factors, features) = (composite.factors(), composite.features(centres));
-        let plain = |Factor { nu, features: own, .. }: &Factor| {
-            let rows = (0..centres.len()).flat_map(|centre| own.clone().map(move |feature| (centre, feature)));
-            let sites = Sites::from_flat(own.len(), rows.map(|place| features[place]).collect());
-            Kernel::new(Profile::Matern(*nu), vec![1.0; own.len()], Trend::None).at(&sites)
-        };
-        Self { composite: composite.clone(), translates: factors.iter().map(plain).collect(), factors, features }
-    }
-
-    pub fn features_of(&self, site: &[f64]) -> Vec<f64> {
-        let mut features = Vec::with_capacity(self.features.width());
-        self.composite.add_features(site, &self.composite.warped([site].into_iter()), &mut features);
-        features
-    }
-
-    /// Each component's share, and the places of its factors.
-    fn components(&self) -> impl Iterator<Item = (f64, Range<usize>)> {
-        let groups = self.factors.chunk_by(|a, b| a.component == b.component);
-        let places = groups.scan(0, |end, group| Some(std::mem::replace(end, *end + group.len())..*end));
-        self.composite.covariance.components.iter().map(|component| component.share).zip(places)
-    }
-
-    /// As [`Translates::values`].
-    pub fn values(&self, site: &[f64], first: usize, out: &mut [f64]) {
-        let (features, mut scratch) = (self.features_of(site), vec![0.0; 2 * out.len()]);
-        let (own, product) = scratch.split_at_mut(out.len());
-        out.fill(0.0);
-        for (share, places) in self.components() {
-            product.fill(1.0);
-            for place in places {
-                self.translates[place].values(&features[self.factors[place].features.clone()], first, own);
-                multiply(product, self.factors[place].part, own);
-            }
-            add_scaled(out, share, product);
-        }
-    }
-
-    /// Room for [`Mapped::fill_partials`] to write to.
-    pub fn partials(&self) -> Partials {
-        let zeros = |width: usize| Matrix::zeros(self.features.height(), width);
-        Partials {
-            shares: zeros(self.components().count()),
-            parts: zeros(self.factors.len()),
-            decays: zeros(self.factors.len()),
-        }
-    }
-
-    /// Fills the rows from `first` on, for a site with these features.
-    pub fn fill_partials(&self, features: &[f64], first: usize, Partials { shares, parts, decays }: &mut Partials) {
-        for ((share, places), product) in self.components().zip(shares.columns_mut()) {
-            let product = &mut product[first..];
-            product.fill(1.0);
-            for place in places.clone() {
-                let (factor, own) = (&self.factors[place], &mut parts.column_mut(place)[first..]);
-                let site = &features[factor.features.clone()];
-                self.translates[place].values(site, first, own);
-                self.translates[place].decays(site, first, &mut decays.column_mut(place)[first..]);
-                multiply(product, factor.part, own);
-            }
-            for place in places {
-                let (part, own, decays) = (self.factors[place].part, parts.column_mut(place), decays.column_mut(place));
-                vectorised!(for ((own, decay), product) in
-                    own[first..].iter_mut().zip(&mut decays[first..]).zip(&*product)
-                {
-                    let others = if part == 1.0 { share } else { share * product / part.mul_add(*own, 1.0 - part) };
-                    (*own, *decay) = (others * (*own - 1.0), others * part * *decay);
-                });
-            }
-        }
-    }
-
-    /// The gradient of Σ weightᵢ·k(x, cᵢ) at each of some sites.
-    pub fn gradients(&self, sites: &Sites, weights: &[f64]) -> Vec<f64> {
-        let (mut partials, mut terms) = (self.partials(), vec![0.0; weights.len()]);
-        let mut slopes = vec![0.0; sites.len() * self.composite.frame.len()];
-        for (site, slopes) in sites.iter().zip(slopes.chunks_mut(self.composite.frame.len())) {
-            let mut along = self.features_of(site);
-            self.fill_decays(&along, &mut partials);
-            for (factor, decays) in self.factors.iter().zip(partials.decays.columns_mut()) {
-                vectorised!(decays.iter_mut().zip(weights).for_each(|(decay, weight)| *decay *= weight));
-                for feature in factor.features.clone() {
-                    let (centres, own) = (self.features.column(feature), along[feature]);
-                    vectorised!(terms.iter_mut().zip(centres).for_each(|(term, centre)| *term = centre - own));
-                    along[feature] = dot(&terms, decays);
-                }
-            }
-            for (axis, sum) in slopes.iter_mut().enumerate() {
-                self.composite.for_each_slope(site, axis, |feature, slope| *sum += slope * along[feature]);
-            }
-        }
-        slopes
-    }
-
-    /// Fills at least the decays. Those of a sum of whole factors need no values.
-    fn fill_decays(&self, features: &[f64], partials: &mut Partials) {
-        if self.factors.iter().any(|factor| factor.part != 1.0) || self.factors.len() > partials.shares.width() {
-            return self.fill_partials(features, 0, partials);
-        }
-        for ((share, places), decays) in self.components().zip(partials.decays.columns_mut()) {
-            self.translates[places.start].decays(&features[self.factors[places.start].features.clone()], 0, decays);
-            decays.iter_mut().for_each(|decay| *decay *= share);
-        }
-    }
-
-    /// How the features move with one coordinate of a site.
-    pub fn direction(&self, site: &[f64], axis: usize) -> Vec<f64> {
-        let mut slopes = vec![0.0; self.features.width()];
-        self.composite.for_each_slope(site, axis, |feature, slope| slopes[feature] = slope);
-        slopes
-    }
-
-    /// The kernel between some features and a centre, differentiated along a direction at either or both. Each factor's value
-    /// and its three derivatives are multiplied as hyper-dual numbers.
-    pub fn sloped(&self, features: &[f64], own: Option<&[f64]>, centre: usize, its: Option<&[f64]>) -> f64 {
-        let of_factor = |&Factor { nu, part, features: ref places, .. }: &Factor| {
-            let (mut square, mut along_own, mut along_its, mut between) = (0.0, 0.0, 0.0, 0.0);
-            for place in places.clone() {
-                let offset = (features[place] - self.features[(centre, place)]).clamp(-1e50, 1e50);
-                let [a, b] = [own, its].map(|direction| direction.map_or(0.0, |direction| direction[place]));
-                (square, between) = (square + offset * offset, between + a * b);
-                (along_own, along_its) = (along_own + offset * a, along_its + offset * b);
-            }
-            let (radial, mut value) = (Radial::matern(nu), [square]);
-            let [h, g, _] = radial.derivatives(square);
-            radial.evaluate::<false>(&mut value);
-            let both = h * between + g * along_own * along_its;
-            [1.0 - part + part * value[0], -part * h * along_own, part * h * along_its, part * both]
-        };
-        let times = |[k, a, b, ab]: [f64; 4], [l, c, d, cd]: [f64; 4]| {
-            [k * l, a * l + k * c, b * l + k * d, ab * l + a * d + b * c + k * cd]
-        };
-        let wanted = usize::from(own.is_some()) + 2 * usize::from(its.is_some());
-        let component = |(share, places): (f64, Range<usize>)| {
-            self.factors[places].iter().map(of_factor).fold([share, 0.0, 0.0, 0.0], times)[wanted]
-        };
-        self.components().map(component).sum()
-    }
-}
-
-fn multiply(product: &mut [f64], part: f64, kernel: &[f64]) {
-    vectorised!(for (product, own) in product.iter_mut().zip(kernel) {
-        *product *= part.mul_add(*own, 1.0 - part);
-    });
 }
 
 #[cfg(test)]
@@ -389,7 +252,7 @@ mod tests {
         let (kernel, wide) = (example().kernel(Trend::None), "-1:3,0:3".parse().unwrap());
         let (centres, sites) = (grid::uniform(&wide, 40, 0, "centres"), grid::uniform(&wide, 20, 0, "sites"));
         let (weights, translates) = (Vec::from_iter((0..40).map(|k| f64::from(k).sin())), kernel.at(&centres));
-        let gradients = translates.mapped().unwrap().gradients(&sites, &weights, &kernel.lengths);
+        let gradients = translates.mapped().unwrap().gradients(&sites, &weights);
         for (site, slopes) in sites.iter().zip(gradients.chunks(2)) {
             let at = |a: f64, b: f64| translates.sum(&[site[0] + a, site[1] + b], &weights);
             let expected = [at(1e-6, 0.0) - at(-1e-6, 0.0), at(0.0, 1e-6) - at(0.0, -1e-6)].map(|rise| rise / 2e-6);

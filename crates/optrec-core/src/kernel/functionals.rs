@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use optrec_dense::Matrix;
 
-use super::composite::Mapped;
+use super::mapped::Mapped;
 use super::nodes::{Fineness, Nodes, Panels};
 use super::{Kernel, Translates};
 use crate::data::{Functional, Kind, Sites};
@@ -157,8 +157,7 @@ impl Translates {
     }
 
     fn composite_against_nodes(&self, mapped: &Mapped, (site, slope): End, first: usize, out: &mut [f64]) {
-        let (features, own) =
-            (mapped.features_of(site), slope.map(|axis| mapped.direction(site, axis)));
+        let (features, own) = (mapped.features_of(site), slope.map(|axis| mapped.direction(site, axis)));
         let mut slopes = self.nodes.iter().flat_map(|nodes| &nodes.slopes).zip(&self.directions).peekable();
         while slopes.next_if(|(slope, _)| slope.0 < first).is_some() {}
         self.values(site, first, out);

@@ -5,6 +5,8 @@
 pub mod composite;
 pub mod far_field;
 mod functionals;
+mod line;
+pub mod mapped;
 pub mod nodes;
 pub mod radial;
 pub mod sum;

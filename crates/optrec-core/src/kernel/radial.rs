@@ -299,11 +299,17 @@ static PANEL_ERRORS: LazyLock<[PanelErrors; HIGHEST_ORDER + 1]> = LazyLock::new(
 fn matern<const P: usize, const DECAY: bool>(square: f64) -> f64 {
     let (two_nu, degree) = ((2 * P + 1) as f64, P - usize::from(DECAY));
     let (z, factor) = (capped((two_nu * square).sqrt()), if DECAY { two_nu / (two_nu - 2.0) } else { 1.0 });
+    factor * polynomial(degree, z) * exp(-z)
+}
+
+/// Pₚ at z.
+#[inline(always)]
+pub(super) fn polynomial(degree: usize, z: f64) -> f64 {
     let mut sum = POLYNOMIALS[degree][degree];
     for k in (0..degree).rev() {
         sum = sum.mul_add(z, POLYNOMIALS[degree][k]);
     }
-    factor * sum * exp(-z)
+    sum
 }
 
 #[inline(always)]

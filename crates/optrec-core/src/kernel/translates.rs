@@ -5,7 +5,7 @@
 use optrec_dense::Matrix;
 
 use super::Kernel;
-use super::composite::Mapped;
+use super::mapped::Mapped;
 use super::nodes::{Fineness, Nodes};
 use super::radial::Radial;
 use crate::data::Sites;
@@ -25,8 +25,7 @@ impl Kernel {
         let axes = Matrix::from_fn(points.len(), points.dimension(), |i, axis| points.get(i)[axis]);
         let mapped = self.composite.as_ref().map(|composite| Mapped::new(composite, points));
         let sloped = nodes.iter().flat_map(|nodes| &nodes.slopes).zip(mapped.iter().cycle());
-        let directions =
-            sloped.map(|(&(node, axis), mapped)| mapped.direction(points.get(node), axis));
+        let directions = sloped.map(|(&(node, axis), mapped)| mapped.direction(points.get(node), axis));
         Translates {
             directions: directions.collect(),
             kernel: self.clone(),

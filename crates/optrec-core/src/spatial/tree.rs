@@ -128,9 +128,13 @@ impl Tree {
 
     /// The indices of the `count` sites nearest to `site`, nearest first.
     pub fn nearest(&self, site: &[f64], count: usize) -> Vec<usize> {
-        let mut found = BinaryHeap::with_capacity(count + 1);
-        self.visit(0, site, count, &mut found);
-        found.into_sorted_vec().into_iter().map(|(_, index)| index).collect()
+        let mut found = Found { count, list: Vec::with_capacity(2 * count.min(self.order.len()) + 64), most: None };
+        if count > 0 {
+            self.visit(0, site, &mut found);
+            found.cut();
+        }
+        found.list.sort_unstable();
+        found.list.iter().map(|&entry| entry as u64 as usize).collect()
     }
 
     /// The places in [`Tree::sites`] of at least `count` sites, or of all: those of the nearest leaves, the nearest first.
@@ -168,25 +172,45 @@ impl Tree {
         square_distance(self.sites.get(point), site, &self.rates)
     }
 
-    /// Squared distances are kept as their bits, which order as they do.
-    fn visit(&self, node: usize, site: &[f64], count: usize, found: &mut BinaryHeap<(u64, usize)>) {
+    fn visit(&self, node: usize, site: &[f64], found: &mut Found) {
         let Node { points, second, .. } = &self.nodes[node];
         if *second == 0 {
+            let (mut end, most) = (found.list.len(), found.most.unwrap_or(u64::MAX));
+            found.list.resize(end + points.len(), 0);
             for point in points.clone() {
-                let entry = (self.square(point, site).to_bits(), self.order[point]);
-                if found.len() < count {
-                    found.push(entry);
-                } else if let Some(mut worst) = found.peek_mut().filter(|worst| entry < **worst) {
-                    *worst = entry;
-                }
+                let square = self.square(point, site).to_bits();
+                found.list[end] = u128::from(square) << 64 | self.order[point] as u128;
+                end += usize::from(square <= most);
+            }
+            found.list.truncate(end);
+            if end >= found.count + found.most.map_or(0, |_| found.count / 2) {
+                found.cut();
             }
             return;
         }
         let [a, b] = [node + 1, *second].map(|child| (self.gap(child, site).to_bits(), child));
         for (distance, child) in [a.min(b), a.max(b)] {
-            if found.len() < count || found.peek().is_some_and(|worst| distance <= worst.0) {
-                self.visit(child, site, count, found);
+            if found.most.is_none_or(|most| distance <= most) {
+                self.visit(child, site, found);
             }
+        }
+    }
+}
+
+/// The candidates for the nearest sites, each as the bits of its squared distance, which order as that does, and then its index.
+/// They are cut down now and then, which mispredicts fewer branches than a heap.
+struct Found {
+    count: usize,
+    list: Vec<u128>,
+    /// The square of the furthest after the last cut.
+    most: Option<u64>,
+}
+
+impl Found {
+    fn cut(&mut self) {
+        if self.list.len() >= self.count {
+            self.most = Some((*self.list.select_nth_unstable(self.count - 1).1 >> 64) as u64);
+            self.list.truncate(self.count);
         }
     }
 }

@@ -112,7 +112,9 @@ impl Shape {
         }
         let curvature = f64::from(self.convex) - f64::from(self.concave);
         if curvature != 0.0 && schema.curved_input().is_some() {
-            refuse!("a category or a place has no straight lines to be convex or concave along: leave that input out");
+            refuse!(
+                "a category, a place or an input that wraps has no straight lines to be convex or concave along: leave that input out"
+            );
         }
         Ok(ShapeConstraints { range: self.range.unwrap_or(ValueRange::ALL), signs, curvature })
     }

@@ -48,6 +48,11 @@ fn free() -> Option<u64> {
     Some(container.map_or(machine, |container| container.min(machine)))
 }
 
+/// Has glibc reuse blocks of up to 30 MB, instead of unmapping them and faulting them anew. It does once it has seen one freed.
+pub fn reuse_blocks() {
+    allocator::is_granted(30 << 20);
+}
+
 /// Checks that there is room for `count` items.
 ///
 /// # Errors

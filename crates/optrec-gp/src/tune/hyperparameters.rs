@@ -3,16 +3,17 @@
 use std::f64::consts::PI;
 
 use optrec_core::data::Sites;
-use optrec_core::kernel::composite::{Composite, Mapped};
+use optrec_core::kernel::composite::Composite;
+use optrec_core::kernel::mapped::Mapped;
 use optrec_core::numeric::parallel;
-use optrec_core::numeric::simd::{add_scaled, dot, vectorised};
+use optrec_core::numeric::simd::LANES;
 use optrec_core::spec::{Form, MOST_WARP};
 use optrec_dense::Matrix;
 
 use super::prior::Prior;
-use super::reml::KernelTerms;
+use super::reml::{Column, KernelTerms};
 
-/// The step of the forward differences of features. It leaves a relative error of about 1e-6, and rounding of about
+/// The step of forward differences. It leaves a relative error of about 1e-6, and rounding of about
 /// 1e-10.
 const STEP: f64 = 1e-6;
 
@@ -162,30 +163,57 @@ impl Hyperparameters {
         }
     }
 
-    fn moves(&self, mapped: &Mapped, sites: &Sites, point: &[f64], which: usize) -> Vec<Move> {
-        let mut moved = point.to_vec();
-        moved[which] += STEP;
-        let (after, before) = (self.composite(&moved), &mapped.composite);
-        let (rate, mut moves) = (|after: f64, before: f64| (after - before) / STEP, Vec::new());
+    /// `inputs` has the warped coordinates along each axis.
+    fn moves(&self, mapped: &Mapped, sites: &Sites, inputs: &[Vec<f64>], point: &[f64], which: usize) -> Vec<Move> {
+        let (before, mut moves) = (&mapped.composite, Vec::new());
+        let after =
+            || self.composite(&Vec::from_iter((0..point.len()).map(|k| point[k] + STEP * f64::from(k == which))));
+        let rate = |after: f64, before: f64| (after - before) / STEP;
+        let mut add = |feature: usize, weight: f64, rates: &[f64]| {
+            let factor = mapped.factors.partition_point(|own| own.features.end <= feature);
+            moves.push(Move::Feature(factor, feature, rates.iter().map(|own| weight * own).collect()));
+        };
         match self.free[which] {
+            Parameter::Length(place, axis) => before.for_each_weight(axis, |component, feature, weight| {
+                if component == place && weight != 0.0 {
+                    add(feature, -weight, &inputs[axis]);
+                }
+            }),
+            Parameter::Warp(axis) => {
+                let moved = Vec::from_iter(sites.axis(axis).map(after().warp_along(axis)));
+                let rates = Vec::from_iter(moved.iter().zip(&inputs[axis]).map(|(&a, &b)| rate(a, b)));
+                before.for_each_weight(axis, |_, feature, weight| {
+                    if (weight * self.spreads[axis]).abs() > 1e3 / super::IGNORED {
+                        add(feature, weight, &rates);
+                    }
+                });
+            }
+            Parameter::Shear(place, pair) => {
+                let later = (1..).find(|later| later * (later + 1) / 2 > pair).unwrap_or(0);
+                let axis = pair - later * (later - 1) / 2;
+                if let Some((component, first)) = before.placed().nth(place) {
+                    add(first + later, component.lengths[axis].recip(), &inputs[axis]);
+                }
+            }
+            Parameter::Period(_) | Parameter::Radius(_) => {
+                for (feature, pair) in after().features(sites).columns().zip(mapped.features.columns()).enumerate() {
+                    if pair.0 != pair.1 {
+                        add(feature, 1.0, &Vec::from_iter(pair.0.iter().zip(pair.1).map(|(&a, &b)| rate(a, b))));
+                    }
+                }
+            }
             Parameter::Share(_) => {
-                let pairs = after.covariance.components.iter().zip(&before.covariance.components).enumerate();
+                let pairs = after().covariance.components.into_iter().zip(&before.covariance.components).enumerate();
                 moves.extend(pairs.map(|(place, (a, b))| Move::Share(place, rate(a.share, b.share))));
             }
             Parameter::Part(..) => {
-                let pairs =
-                    after.factors().into_iter().zip(&mapped.factors).enumerate().filter(|(_, (a, b))| a.part != b.part);
+                let pairs = after()
+                    .factors()
+                    .into_iter()
+                    .zip(&mapped.factors)
+                    .enumerate()
+                    .filter(|(_, (a, b))| a.part != b.part);
                 moves.extend(pairs.map(|(place, (a, b))| Move::Part(place, rate(a.part, b.part))));
-            }
-            _ => {
-                let features = after.features(sites);
-                for (place, factor) in mapped.factors.iter().enumerate() {
-                    for feature in factor.features.clone().filter(|&k| features.column(k) != mapped.features.column(k))
-                    {
-                        let pairs = features.column(feature).iter().zip(mapped.features.column(feature));
-                        moves.push(Move::Feature(place, feature, pairs.map(|(&a, &b)| rate(a, b)).collect()));
-                    }
-                }
             }
         }
         moves
@@ -201,41 +229,48 @@ impl Hyperparameters {
         alpha: &[f64],
     ) -> KernelTerms {
         let (size, count) = (alpha.len(), self.len());
-        let moves = parallel::map(0..count, |which| self.moves(mapped, sites, point, which));
+        let warped = |axis: usize| Vec::from_iter(sites.axis(axis).map(mapped.composite.warp_along(axis)));
+        let inputs = Vec::from_iter((0..self.start.frame.len()).map(warped));
+        let moves = parallel::map(0..count, |which| self.moves(mapped, sites, &inputs, point, which));
         let stripes = if size > 500 { 4 } else { 1 };
         KernelTerms::summed(size, count, stripes, |stripe, KernelTerms { traces, directions }| {
-            let (mut partials, mut entries) = (mapped.partials(), vec![0.0; size]);
+            let (mut partials, mut own) = (mapped.partials(), Vec::new());
             for j in (stripe..size).step_by(stripes) {
-                let (own, entries) =
-                    (Vec::from_iter(mapped.features.columns().map(|feature| feature[j])), &mut entries[j + 1..]);
-                mapped.fill_partials(&own, j + 1, &mut partials);
+                // Whole vectors are quicker than the part below the diagonal alone. The rows above it are made zero.
+                let first = size.saturating_sub((size - j - 1).next_multiple_of(LANES));
+                own.clear();
+                own.extend(mapped.features.columns().map(|feature| feature[j]));
+                mapped.fill_partials(&own, first, &mut partials);
+                for matrix in [&mut partials.shares, &mut partials.parts, &mut partials.decays] {
+                    matrix.columns_mut().for_each(|column| column[first..=j].fill(0.0));
+                }
+                let column = Column { precision: &precision.column(j)[first..], alpha: &alpha[first..], own: alpha[j] };
                 for ((moves, trace), direction) in moves.iter().zip(&mut *traces).zip(directions.columns_mut()) {
-                    entries.fill(0.0);
                     for one in moves {
-                        match *one {
-                            Move::Share(place, rate) => {
-                                add_scaled(entries, rate, &partials.shares.column(place)[j + 1..])
-                            }
-                            Move::Part(place, rate) => {
-                                add_scaled(entries, rate, &partials.parts.column(place)[j + 1..])
+                        let (against_precision, against_alpha) = match *one {
+                            Move::Share(place, rate) | Move::Part(place, rate) => {
+                                let matrix = if let Move::Share(..) = one { &partials.shares } else { &partials.parts };
+                                column.sweep(
+                                    [&matrix.column(place)[first..]],
+                                    #[inline(always)]
+                                    |[own]| rate * own,
+                                    &mut direction[first..],
+                                )
                             }
                             Move::Feature(place, feature, ref rates) => {
-                                let (falls, others) = (
-                                    &partials.decays.column(place)[j + 1..],
-                                    &mapped.features.column(feature)[j + 1..],
-                                );
-                                let (x, rate, rates) = (own[feature], rates[j], &rates[j + 1..]);
-                                vectorised!(for (((entry, fall), other), its) in
-                                    entries.iter_mut().zip(falls).zip(others).zip(rates)
-                                {
-                                    *entry = (fall * (x - other)).mul_add(its - rate, *entry);
-                                });
+                                let lists = [partials.decays.column(place), mapped.features.column(feature), rates];
+                                let (x, rate) = (own[feature], rates[j]);
+                                column.sweep(
+                                    lists.map(|list| &list[first..]),
+                                    #[inline(always)]
+                                    |[fall, other, its]| fall * (x - other) * (its - rate),
+                                    &mut direction[first..],
+                                )
                             }
-                        }
+                        };
+                        *trace += 2.0 * against_precision;
+                        direction[j] += against_alpha;
                     }
-                    *trace += 2.0 * dot(entries, &precision.column(j)[j + 1..]);
-                    direction[j] += dot(entries, &alpha[j + 1..]);
-                    add_scaled(&mut direction[j + 1..], alpha[j], entries);
                 }
             }
         })

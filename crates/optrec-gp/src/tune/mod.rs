@@ -26,7 +26,7 @@ use optrec_dense::{Cholesky, Matrix};
 use prior::Prior;
 use reml::{Block, Derivatives, Sums};
 
-use crate::{FEW_SITES, Pooled, Process};
+use crate::{Pooled, Process};
 
 /// The least nugget, relative to the kernel's size. Derived: a factor of 1,000 sites errs by about 1e-13 of that size,
 /// so with much less the likelihood is mostly rounding error.
@@ -36,10 +36,9 @@ const LEAST_RIDGE: f64 = 1e-11;
 const LARGEST_VARIANCE: f64 = 1e4;
 /// Lengths stay within this factor of the spread of their input. At the long end an input has next to no effect.
 const LENGTH_RANGE: f64 = 1e5;
-/// Sites in a block of the first stage, and of the second if there are too many for one. Larger blocks lose less
+/// Sites in a block of the first stage, and the most that the second takes as one. Larger blocks lose less
 /// information, at a cost for each site that grows as their square.
 const SMALL_BLOCK: usize = 256;
-
 const LARGE_BLOCK: usize = 1000;
 
 /// The length of an input that never varies, with which a kernel ignores it.
@@ -97,7 +96,7 @@ pub struct Search {
 
 /// The most probable process of any of these families.
 pub fn tune(families: &[Family], data: &Pooled, seed: u64, monitor: Monitor) -> Result<Tuned> {
-    tune_on_blocks(families, data, Blocks { whole: FEW_SITES, size: LARGE_BLOCK, count: 33 }, seed, monitor)
+    tune_on_blocks(families, data, Blocks { whole: LARGE_BLOCK, size: 800, count: 16 }, seed, monitor)
 }
 
 /// The most probable process with a constant trend and estimated noise, among these smoothnesses.

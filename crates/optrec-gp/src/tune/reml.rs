@@ -202,18 +202,23 @@ fn length_derivatives(
     KernelTerms::summed(size, axes.len(), stripes, |stripe, KernelTerms { traces, directions }| {
         let (mut falls, mut distances) = (vec![0.0; size], vec![0.0; size]);
         for j in (stripe..if axes.is_empty() { 0 } else { size }).step_by(stripes) {
-            let (site, falls) = (data.sites.get(j), &mut falls[j + 1..]);
-            translates.decays(site, j + 1, falls);
-            let column =
-                Column { falls, precision: &precision.column(j)[j + 1..], alpha: &alpha[j + 1..], own: alpha[j] };
+            let (site, first) = (data.sites.get(j), size.saturating_sub((size - j - 1).next_multiple_of(LANES)));
+            translates.decays(site, first, &mut falls[first..]);
+            falls[first..=j].fill(0.0);
+            let column = Column { precision: &precision.column(j)[first..], alpha: &alpha[first..], own: alpha[j] };
             for ((own, trace), direction) in axes.iter().zip(&mut *traces).zip(directions.columns_mut()) {
-                let (against_precision, against_alpha) = if let [axis] = own[..] {
-                    let (centres, rate) = translates.axis(axis);
-                    column.sweep(&centres[j + 1..], site[axis], rate, &mut direction[j + 1..])
+                let ((centres, rate), x) = if let [axis] = own[..] {
+                    (translates.axis(axis), site[axis])
                 } else {
-                    distances_along(translates, own, site, &mut distances[j + 1..]);
-                    column.sweep(&distances[j + 1..], 0.0, 1.0, &mut direction[j + 1..])
+                    distances_along(translates, own, site, &mut distances[first..]);
+                    ((&distances[..], 1.0), 0.0)
                 };
+                let (against_precision, against_alpha) = column.sweep(
+                    [&falls[first..], &centres[first..]],
+                    #[inline(always)]
+                    |[fall, centre]| fall * ((centre - x) * rate).powi(2),
+                    &mut direction[first..],
+                );
                 *trace += 2.0 * against_precision;
                 direction[j] += against_alpha;
             }
@@ -236,31 +241,38 @@ fn distances_along(translates: &Translates, axes: &[usize], site: &[f64], distan
     });
 }
 
-/// The entries below the diagonal in one column.
-struct Column<'a> {
-    falls: &'a [f64],
-    precision: &'a [f64],
-    alpha: &'a [f64],
+/// The lower part of one column.
+pub struct Column<'a> {
+    pub precision: &'a [f64],
+    pub alpha: &'a [f64],
     /// The coefficient of the column's own site.
-    own: f64,
+    pub own: f64,
 }
 
 impl Column<'_> {
-    /// Forms this column of Kᵢ, adds `own` times it to `direction`, and returns its products with P and with α.
-    fn sweep(&self, centres: &[f64], x: f64, rate: f64, direction: &mut [f64]) -> (f64, f64) {
-        let own = self.own;
+    /// Forms this column of Kᵢ from the entries of some lists, adds `own` times it to `direction`, and returns its products with P and with α.
+    pub fn sweep<const N: usize>(
+        &self,
+        lists: [&[f64]; N],
+        formula: impl Fn([f64; N]) -> f64,
+        direction: &mut [f64],
+    ) -> (f64, f64) {
+        let Self { precision, alpha, own } = *self;
         vectorised!({
             let (mut traces, mut sums) = ([0.0; LANES], [0.0; LANES]);
             let (whole, rest) = direction.as_chunks_mut::<LANES>();
-            let done = whole.len() * LANES;
-            let [centre, fall, precision, alpha] = [centres, self.falls, self.precision, self.alpha];
-            let chunks = (centre.as_chunks::<LANES>().0.iter().zip(fall.as_chunks::<LANES>().0))
-                .zip(precision.as_chunks::<LANES>().0.iter().zip(alpha.as_chunks::<LANES>().0));
-            for (direction, ((centre, fall), (precision, alpha))) in whole.iter_mut().zip(chunks) {
-                let mut updated = *direction;
+            let (done, mut numbers) = (whole.len() * LANES, [0.0; N]);
+            let weights = precision.as_chunks::<LANES>().0.iter().zip(alpha.as_chunks::<LANES>().0);
+            for (chunk, (direction, (precision, alpha))) in whole.iter_mut().zip(weights).enumerate() {
+                let (mut updated, mut parts) = (*direction, [[0.0; LANES]; N]);
+                for k in 0..N {
+                    parts[k] = lists[k].as_chunks().0[chunk];
+                }
                 for lane in 0..LANES {
-                    let offset = (centre[lane] - x) * rate;
-                    let entry = fall[lane] * offset * offset;
+                    for k in 0..N {
+                        numbers[k] = parts[k][lane];
+                    }
+                    let entry = formula(numbers);
                     traces[lane] = entry.mul_add(precision[lane], traces[lane]);
                     sums[lane] = entry.mul_add(alpha[lane], sums[lane]);
                     updated[lane] = entry.mul_add(own, updated[lane]);
@@ -269,7 +281,7 @@ impl Column<'_> {
             }
             let (mut trace, mut sum) = (add_lanes(traces), add_lanes(sums));
             for (i, direction) in (done..).zip(rest) {
-                let entry = fall[i] * ((centre[i] - x) * rate).powi(2);
+                let entry = formula(lists.map(|list| list[i]));
                 trace += entry * precision[i];
                 sum += entry * alpha[i];
                 *direction += entry * own;

@@ -15,7 +15,10 @@ use crate::table::source::{ascii_grid, geotiff};
 
 /// Some GeoTIFF or ESRI ASCII rasters. A GeoTIFF is unpacked a window at a time.
 #[derive(Default)]
-pub struct Rasters(Vec<Layers>);
+pub struct Rasters {
+    list: Vec<Layers>,
+    stated_names: Vec<String>,
+}
 
 struct Layers {
     path: PathBuf,
@@ -59,13 +62,14 @@ impl Rasters {
         if let Some((own, other)) = layers.crs.zip(self.crs()).filter(|(own, other)| own != other) {
             reject!("it is in {own}, but an earlier raster is in {other}, and nothing is reprojected");
         }
-        self.0.push(layers);
+        self.list.push(layers);
+        self.stated_names.extend(name.map(String::from));
         Ok(())
     }
 
     /// Their coordinate system, if any names one by its EPSG code.
     pub fn crs(&self) -> Option<Crs> {
-        self.0.iter().find_map(|own| own.crs)
+        self.list.iter().find_map(|own| own.crs)
     }
 }
 
@@ -148,25 +152,29 @@ impl Layers {
 
 impl std::fmt::Debug for Rasters {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_list().entries(self.0.iter().map(|own| &own.path)).finish()
+        f.debug_list().entries(self.list.iter().map(|own| &own.path)).finish()
     }
 }
 
 impl Covariates for Rasters {
+    fn stated_names(&self) -> &[String] {
+        &self.stated_names
+    }
+
     fn names(&self) -> Vec<String> {
-        self.0.iter().flat_map(|own| own.names.clone()).collect()
+        self.list.iter().flat_map(|own| own.names.clone()).collect()
     }
 
     fn cells(&self) -> [(f64, f64, usize); 2] {
         [0, 1].map(|axis| {
-            let Some(Layers { corner, steps, shape, .. }) = self.0.first() else { return (0.0, 0.0, 0) };
+            let Some(Layers { corner, steps, shape, .. }) = self.list.first() else { return (0.0, 0.0, 0) };
             let [first, last] = [0.5, shape[axis] as f64 - 0.5].map(|cells| corner[axis] + cells * steps[axis]);
             (first.min(last), first.max(last), shape[axis])
         })
     }
 
     fn values(&self, layer: usize, points: &[[f64; 2]]) -> optrec::Result<Vec<f64>> {
-        let mut bands = self.0.iter().flat_map(|own| (0..own.names.len()).map(move |band| (own, band)));
+        let mut bands = self.list.iter().flat_map(|own| (0..own.names.len()).map(move |band| (own, band)));
         let (own, band) =
             bands.nth(layer).ok_or_else(|| optrec::Error::Shape(format!("there is no band {}", layer + 1)))?;
         own.values(band, points).map_err(|cause| optrec::Error::Shape(format!("{}: {cause}", own.path.display())))

@@ -2,10 +2,13 @@
 //!
 //! The dual variables are flows from high sites to low ones. Hildreth's method (1957), over-relaxed, updates one at a
 //! time, among the pairs that a search of the envelopes finds steepest. Any flows, converged or not, give a valid bound.
+//! The rows of a site count as their weighted mean.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 
+use optrec_core::data::Sites;
 use optrec_core::function::Function;
 use optrec_core::function::envelope::{Cones, Envelope, Modulus, PACKET};
 use optrec_core::numeric::parallel;
@@ -33,21 +36,33 @@ struct Flow {
 pub struct Regression<'a> {
     data: &'a Evidence,
     modulus: &'a Modulus,
+    /// The different sites, and the rows and the variance of each.
+    sites: Sites,
+    runs: Vec<Range<usize>>,
     variances: Vec<f64>,
     tree: Arc<Tree>,
     flows: Vec<Flow>,
     constant: f64,
     centre: f64,
-    /// The data less their centre, and less each row's variance times what flows out of it.
+    /// The means less their centre, and less each one's variance times what flows out of it.
     values: Vec<f64>,
 }
 
 impl<'a> Regression<'a> {
     pub fn new(data: &'a Evidence, modulus: &'a Modulus) -> Self {
-        let (variances, centre) = (data.weights().into_iter().map(f64::recip).collect(), data.centre_and_unit(true).0);
-        let (tree, values) =
-            (Cones::tree(&data.sites, modulus), data.values.iter().map(|value| value - centre).collect());
-        Self { data, modulus, variances, tree, flows: Vec::new(), constant: 0.0, centre, values }
+        let (weights, centre, runs) = (data.weights(), data.centre_and_unit(true).0, Vec::from_iter(data.sites.runs()));
+        let pooled = |run: &Range<usize>| {
+            let variance = weights[run.clone()].iter().sum::<f64>().recip();
+            let (first, rest) = (data.values[run.start], run.clone().skip(1));
+            (
+                variance,
+                first - centre + variance * rest.map(|row| weights[row] * (data.values[row] - first)).sum::<f64>(),
+            )
+        };
+        let ((variances, values), sites) =
+            (runs.iter().map(pooled).unzip(), data.sites.select(runs.iter().map(|run| run.start)));
+        let tree = Cones::tree(&sites, modulus);
+        Self { data, modulus, sites, runs, variances, tree, flows: Vec::new(), constant: 0.0, centre, values }
     }
 
     /// The regression at one constant, solved well within the tolerance of the data.
@@ -66,7 +81,7 @@ impl<'a> Regression<'a> {
 
     /// Solves for a constant, starting from the last flows, until no pair is off by more than `tolerance`.
     pub fn solve(&mut self, constant: f64, tolerance: f64, monitor: Monitor) -> Result<()> {
-        let (sites, mut work) = (&self.data.sites, 0);
+        let (sites, mut work) = (self.sites.clone(), 0);
         self.constant = constant;
         for round in 0.. {
             monitor.report("smoothing", round, None)?;
@@ -101,7 +116,7 @@ impl<'a> Regression<'a> {
     fn violated(&self, tolerance: f64) -> impl Iterator<Item = [usize; 2]> + use<> {
         let cones = Cones::new(self.tree.clone(), &self.values, &self.values);
         let limits = |row: usize| [self.values[row] + tolerance, self.values[row] - tolerance];
-        let search = |rows| cones.search(self.constant, self.modulus).beyond(&self.data.sites, rows, limits);
+        let search = |rows| cones.search(self.constant, self.modulus).beyond(&self.sites, rows, limits);
         let parts = parallel::map(self.tree.order().chunks(64 * PACKET), |rows| {
             let mut pairs = Vec::new();
             for (&row, [low, high]) in rows.iter().zip(rows.chunks(PACKET).flat_map(search)) {
@@ -130,7 +145,7 @@ impl<'a> Regression<'a> {
 
     pub fn function(&self) -> Envelope {
         let values = self.values.iter().map(|value| self.centre + value).collect();
-        through(&self.data.sites, values, self.constant, self.modulus)
+        through(&self.sites, values, self.constant, self.modulus)
     }
 
     /// The data less that function.
@@ -151,6 +166,17 @@ impl<'a> Regression<'a> {
             above(self.flows.iter().map(|flow| flow.size * each(flow)).sum(), self.flows.len() + 2)
         };
         let repair = total(&|flow| 2.0 * UNIT * (degrees[flow.from] + degrees[flow.to]));
-        DualWeights { weights, miss: Miss { norm: total(&|flow| flow.reach), repair } }
+        // Flows among the rows of a site cost nothing. Each row gets its misfit, and the first what is left of the site's weight.
+        let (precisions, mut of_rows, mut rounding) = (self.data.weights(), vec![0.0; self.data.len()], 0.0);
+        for ((run, weight), value) in self.runs.iter().zip(weights).zip(&self.values) {
+            of_rows[run.start] = weight;
+            for row in run.clone().skip(1) {
+                of_rows[row] = precisions[row] * (self.data.values[row] - self.centre - value);
+                of_rows[run.start] -= of_rows[row];
+                rounding += 2.0 * UNIT * of_rows[run.start].abs();
+            }
+        }
+        let repair = above(repair + rounding, of_rows.len() + 2);
+        DualWeights { weights: of_rows, miss: Miss { norm: total(&|flow| flow.reach), repair } }
     }
 }

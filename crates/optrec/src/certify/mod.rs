@@ -39,7 +39,7 @@ const NEGLIGIBLE: f64 = 1e-4;
 const PROBES: usize = 32;
 /// The multiples of the radius at which the error is given, and by how much less effort is spent on each than on its own.
 const MULTIPLES: [f64; 4] = [0.5, 1.0, 2.0, 4.0];
-const THRIFT: usize = 3;
+const THRIFT: usize = 6;
 
 impl Model {
     /// Brackets the least worst-case error that any method can have on this model's data, and bounds the model's own.
@@ -156,7 +156,7 @@ impl<'a> Certifier<'a> {
             Some(sites) => check_measure(model, sites)?,
             None if model.has_box() => {}
             None => {
-                let reason = "a norm is taken over a box, which a category or a place on the globe is not: give the sites of a measure";
+                let reason = "a norm is taken over a box, which a category or a place on the globe is not. A certificate can take the sites of a measure instead";
                 return Err(Error::Shape(reason.into()));
             }
         }
@@ -221,7 +221,9 @@ impl<'a> Certifier<'a> {
         if !matches!(self.scope(), Scope::Mesh(_)) && !self.is_resized() {
             norms.peak = self.widest(thrift)?.peak;
         }
+        // Past one dense system, that bound is not worth a second factor for each further radius.
         if norms.error.is_finite()
+            && !(self.is_resized() && self.model.fitted().bounds.is_local())
             && let Some(bound) =
                 self.prover.distance_bound(&self.model.fitted().predictor, &self.metric(&norms.peak))?
         {

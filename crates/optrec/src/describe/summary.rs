@@ -88,16 +88,22 @@ pub struct Summary {
 impl Model {
     /// The facts about this model.
     pub fn summary(&self) -> Summary {
+        let brief = self.brief_summary();
+        // No lock is held during the work, since a process that forks then would inherit it and never see it released.
+        let find = || (self.settings().is_chosen() && brief.modes.is_none()).then(|| self.importance())?;
+        let importance = self.importance.get().cloned().unwrap_or_else(|| serially(find));
+        _ = self.importance.set(importance.clone());
+        Summary { importance, ..brief }
+    }
+
+    /// The same without the importance of the inputs, which alone takes any work.
+    pub fn brief_summary(&self) -> Summary {
         let Stored { samples, settings, features, fitted } = &self.stored;
         let radius = if let Bounds::Proved { radius, .. } = fitted.bounds { Some(radius) } else { None };
         let calibrated = fitted.bounds.calibrated();
         let transform = calibrated.map_or(Transform::None, |calibrated| calibrated.link.transform);
         let varying = calibrated.and_then(|calibrated| calibrated.scale.heteroscedastic.as_ref());
-        // No lock is held during the work, since a process that forks then would inherit it and never see it released.
         let modes = fitted.predictor.modes().map(|own| own.modes.len());
-        let find = || (settings.is_chosen() && modes.is_none()).then(|| self.importance())?;
-        let importance = self.importance.get().cloned().unwrap_or_else(|| serially(find));
-        _ = self.importance.set(importance.clone());
         Summary {
             reading: Reading::of(samples, features.as_ref()),
             class: fitted.class.clone(),
@@ -136,7 +142,7 @@ impl Model {
             modes,
             is_uneven: varying.is_some_and(|varying| varying.log_size.is_some()),
             is_skewed: transform != Transform::None || varying.is_some_and(|varying| varying.skew != 0.0),
-            importance,
+            importance: None,
             stated: settings.clone(),
         }
     }

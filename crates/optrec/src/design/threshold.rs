@@ -45,11 +45,7 @@ impl Model {
         let doubt = |row: usize| {
             let end = if threshold > found.value[row] { found.upper[row] } else { found.lower[row] };
             let deviations = (unit * (threshold - found.value[row]) / (end - found.value[row])).abs();
-            if deviations.is_nan() {
-                1e-30
-            } else {
-                (1.0 + deviations / 3.0).powi(-5).max(1e-30)
-            }
+            if deviations.is_nan() { 1e-30 } else { (1.0 + deviations / 3.0).powi(-5).max(1e-30) }
         };
         let doubts = Vec::from_iter((0..sites.len()).map(doubt));
         let taken = random::systematic(&doubts, NODES.max(2 * count));

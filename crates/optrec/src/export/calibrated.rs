@@ -105,8 +105,11 @@ impl Export<'_> {
             (self.model.counts().map_or(self.fresh_variance(data.typical_level), |_| 0.0), &kriging.inflation.0);
         let size = kernel.largest(&sites.extent()) + ridge * largest(variances);
         let (jitter, is_blind) = (jitter.unwrap_or(PATCH_JITTER * size), kriging.is_blind);
-        Local { kernel, sites, variances, reach, jitter, is_blind }.define(source, Some(&self.neighbours_macro()))?;
-        source.include(&[fragment!("variance")]);
+        Local { kernel, sites, variances, reach, jitter, is_blind }.define_variance(
+            source,
+            *ridge,
+            &self.neighbours_macro(),
+        )?;
         let [ridge, amplitude, noise] = [*ridge, *amplitude, ridge * noise].map(number);
         let mut excess = String::new();
         for Excess { floor, hidden } in kriging.excess.iter() {

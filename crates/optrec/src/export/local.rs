@@ -10,9 +10,13 @@ use optrec_core::spec::Trend;
 
 use super::function::profile;
 use super::source::{Source, fragment};
+use optrec_dense::{Cholesky, Matrix};
 
 /// The most sites that a query rests on. Their factor takes 70 kB of stack, and under a millisecond.
 pub const MOST_NEIGHBOURS: usize = 128;
+
+/// Up to so many sites, the factor of them all is written out, which takes 160 kB.
+const MOST_WHOLE: usize = 200;
 
 /// Which sites the model itself uses for a query.
 #[derive(Debug, Clone, Copy)]
@@ -38,6 +42,32 @@ pub struct Local<'a> {
 }
 
 impl Local<'_> {
+    /// Defines the `variance` of a process with this ridge. For few sites that needs no solve of its own.
+    pub fn define_variance(&self, source: &mut Source, ridge: f64, lower: &str) -> Result<()> {
+        let Self { kernel, sites, variances, reach, jitter, is_blind } = *self;
+        let is_plain = kernel.radial().is_bounded() && kernel.trend != Trend::Linear && !is_blind;
+        let whole = (is_plain && matches!(reach, Reach::All(_)) && sites.len() <= MOST_WHOLE).then(|| {
+            let mut gram = kernel.at(sites).gram();
+            variances.iter().enumerate().for_each(|(i, own)| gram[(i, i)] += ridge * own + 1.3 * jitter);
+            Cholesky::new(gram)
+        });
+        let Some(factor) = whole.flatten() else {
+            return self.define(source, Some(lower)).map(|()| source.include(&[fragment!("variance")]));
+        };
+        let mut ones = Matrix::from_column(&vec![f64::from(kernel.trend == Trend::Constant); sites.len()]);
+        factor.solve_lower(&mut ones);
+        source.add(format_args!("enum {{ SITES = {} }};", sites.len()));
+        source.constants(&[("JITTER", jitter)]);
+        source.named(&[("sites", sites.coordinates()), ("factor", &factor.packed()), ("ones", ones.column(0))])?;
+        let value = match &kernel.composite {
+            Some(own) => format!("{}(a, b)", super::composite::define(source, own)),
+            None => format!("{}(apart(a, b, {}))", profile(source, kernel), source.doubles("rates", &kernel.rates())?),
+        };
+        source.add(format_args!("static double kernel(const double *a, const double *b) {{ return {value}; }}"));
+        source.include(&[fragment!("whole")]);
+        Ok(())
+    }
+
     /// `lower` names the macro by which a user may choose fewer neighbours, if the bounds allow that.
     pub fn define(&self, source: &mut Source, lower: Option<&str>) -> Result<()> {
         let Self { kernel, sites, variances, reach, jitter, is_blind } = *self;

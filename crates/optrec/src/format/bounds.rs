@@ -179,8 +179,8 @@ impl Record for Residuals {
     }
 }
 
-object!(Combined: validate::Combined { parts: Parts, factors: Vec<f64>, noise: f64, sources: Vec<String> }
-    = (validate::Combined { parts, factors, noise, sources })
+object!(Combined: validate::Combined { parts: Parts, factors: Vec<f64>, floor: f64, noise: f64, sources: Vec<String> }
+    = (validate::Combined { parts, factors, floor, noise, sources })
     if |_| factors.len() == parts.list.len() && sources.len() < factors.len());
 
 /// The deviations of a sum's parts, or none if they are those of the model before.

@@ -10,6 +10,11 @@ pub trait Covariates: std::fmt::Debug + Send + Sync {
     /// The name of each layer.
     fn names(&self) -> Vec<String>;
 
+    /// Those that a user gave, each of which must be an input's.
+    fn stated_names(&self) -> &[String] {
+        &[]
+    }
+
     /// Along the east and along the north: the centres of the first and the last cell, and the number of cells.
     fn cells(&self) -> [(f64, f64, usize); 2];
 
@@ -38,11 +43,17 @@ pub(crate) struct Covered {
 impl<'a> Layers<'a> {
     pub fn new(covariates: &'a dyn Covariates, schema: &Schema) -> Result<Self> {
         let (names, inputs, mut list) = (covariates.names(), schema.columns(), Vec::<(usize, String, usize)>::new());
+        if let Some(name) = covariates.stated_names().iter().find(|name| find_column(&inputs, name).is_err()) {
+            refuse!("the covariate {name:?} is no input: those are {}", quoted(&inputs));
+        }
         for (layer, column) in
             names.iter().enumerate().filter_map(|(layer, name)| Some((layer, find_column(&inputs, name).ok()?)))
         {
             if list.iter().any(|own| own.0 == column) {
                 refuse!("two bands are named {:?}: give the covariates only once", inputs[column]);
+            }
+            if let Some(Input::Category { labels, .. }) = schema.column_inputs().nth(column) {
+                check_codes(covariates, layer, &inputs[column], labels)?;
             }
             list.push((column, inputs[column].clone(), layer));
         }
@@ -67,14 +78,45 @@ impl<'a> Layers<'a> {
     }
 }
 
-/// The columns that run east and north: a place on the globe, or else the first two numbers but for some.
+/// Refuses a layer for a category if a sample of its cells holds none of the labels, as under another coding.
+fn check_codes(covariates: &dyn Covariates, layer: usize, name: &str, labels: &[String]) -> Result<()> {
+    let [east, north] =
+        covariates.cells().map(|(first, last, _)| (0..32).map(move |k| first + (last - first) * f64::from(k) / 31.0));
+    let points = Vec::from_iter(north.flat_map(|y| east.clone().map(move |x| [x, y])));
+    let codes = Vec::from_iter(covariates.values(layer, &points)?.into_iter().filter(|code| !code.is_nan()));
+    if !codes.is_empty() && !labels.iter().any(|label| label.parse().is_ok_and(|own| codes.contains(&own))) {
+        return Err(Error::Shape(format!(
+            "the band {name:?} has codes such as {}, and none of the model's labels, such as {:?}",
+            codes[0],
+            labels[labels.len() - 1]
+        )));
+    }
+    Ok(())
+}
+
+/// The columns that run east and north, but for some: a place on the globe, two numbers that are named so, or else the first two.
 pub(crate) fn plane_of(schema: &Schema, but: &[usize]) -> Option<[usize; 2]> {
     let among = |test: fn(&Input) -> bool| {
         let mut columns =
             schema.column_inputs().enumerate().filter(|(column, input)| test(input) && !but.contains(column));
         Some([columns.next()?.0, columns.next()?.0])
     };
-    among(|input| matches!(input, Input::Place { .. })).or_else(|| among(|input| matches!(input, Input::Number { .. })))
+    let named = |words: &[&str]| {
+        let is_named =
+            |name: &str| name.to_lowercase().split(|c: char| !c.is_alphanumeric()).any(|word| words.contains(&word));
+        let is_own =
+            |own: &(usize, &Input)| !but.contains(&own.0) && matches!(own.1, Input::Number { name } if is_named(name));
+        if let [(column, _)] = Vec::from_iter(schema.column_inputs().enumerate().filter(is_own))[..] {
+            Some(column)
+        } else {
+            None
+        }
+    };
+    let pair = named(&["x", "east", "easting", "lon", "long", "longitude"])
+        .zip(named(&["y", "north", "northing", "lat", "latitude"]));
+    among(|input| matches!(input, Input::Place { .. }))
+        .or(pair.filter(|(east, north)| east != north).map(Into::into))
+        .or_else(|| among(|input| matches!(input, Input::Number { .. })))
 }
 
 /// Refuses a box of the plane that lies further from a model's own than that is wide, as one in another coordinate system would.

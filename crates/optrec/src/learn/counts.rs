@@ -75,7 +75,8 @@ pub fn fit(family: Family, samples: &Samples, settings: &Settings, monitor: Moni
     // Each row left out, as its latent value and the deviation of that.
     let of_function = |row: &LeftOut| (row.deviation.powi(2) - pseudo.exposure(row.sample).recip()).max(0.0);
     let doubt = mean(latent.bounds.left_out.iter().map(of_function)).max(0.0);
-    let (link, shrinkage) = link_of(family, dispersion + doubt_at_new_rows(&pseudo, &latent.bounds.left_out, of_function));
+    let (link, shrinkage) =
+        link_of(family, dispersion + doubt_at_new_rows(&pseudo, &latent.bounds.left_out, of_function));
     let trial = |sample: usize, error: f64, variance: f64| {
         let rate = link.mean(shrinkage * (pseudo.values()[sample] - error));
         LeftOut { sample, error: samples.values()[sample] - rate, deviation: variance.sqrt() }

@@ -60,6 +60,7 @@ impl Drift {
         Ok(Deviation::Combined(Combined {
             parts: Parts::new([own].into_iter().chain(self.sources.iter().map(|own| own.deviation.clone())).collect()),
             factors: [1.0].into_iter().chain(self.sources.iter().map(|own| own.factor)).collect(),
+            floor: 0.0,
             noise: noise * (1.0 - seen).max(0.0).sqrt(),
             sources: self.sources.iter().map(|own| own.target.clone()).collect(),
         }))

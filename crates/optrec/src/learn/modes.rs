@@ -24,7 +24,7 @@ use rand_distr::StandardNormal;
 use super::job::Job;
 use super::kernel::{GaussianProcess, MOST_COORDINATES};
 use super::learner::Learner;
-use super::support;
+use super::{counts, support};
 use crate::model::{Bounds, Fitted, Model};
 use crate::validate::{Calibrated, Combined, Conformal, Deviation, KrigingDeviation, Parts, Scale, Scored, Validation};
 
@@ -80,6 +80,10 @@ fn is_curve(all: &[Samples], settings: &Settings) -> bool {
         && is_plain
         && first.sites().runs().nth(BATCH).is_some()
         && all.iter().all(is_alike)
+        && all.iter().any(|own| {
+            counts::family(own, settings) == Ok(Family::Gaussian)
+                && own.values().iter().any(|&value| value != own.values()[0])
+        })
 }
 
 /// The model of each target, if they make one curve.
@@ -102,7 +106,8 @@ pub fn fit(all: &[Samples], settings: &Settings, monitor: Monitor) -> Result<Opt
             .map(|(own, mean)| spread(own.values().iter().copied()).max(1e-9 * mean.abs()).max(1e-150)),
     );
     let reduced = |units: &[f64], least_held: f64| {
-        let table = Matrix::from_fn(first.len(), all.len(), |i, j| (all[j].values()[places[j][i]] - means[j]) / units[j]);
+        let table =
+            Matrix::from_fn(first.len(), all.len(), |i, j| (all[j].values()[places[j][i]] - means[j]) / units[j]);
         reduce(table, least_held, first, &settings, monitor)
     };
     let Some(mut reduction) = reduced(&units, HELD)? else { return Ok(None) };
@@ -124,6 +129,8 @@ pub fn fit(all: &[Samples], settings: &Settings, monitor: Monitor) -> Result<Opt
     let rows = Vec::from_iter(
         checked.iter().map(|row| (*row, leverage(*row), Vec::from_iter(modes.iter().map(|mode| mode.left_out[row])))),
     );
+    // Noise moves a target's mean and loadings by a row's share each, and hides about as much again in modes too faint to be found.
+    let missed = (2.0 * (modes.len() + 1) as f64 / count).min(0.9);
     let functions = Arc::<[Function]>::from_iter(modes.iter().map(|mode| mode.function.clone()));
     let (parts, domain) =
         (Parts::new(modes.iter().map(|mode| mode.deviation.clone()).collect()), Domain::new(first.sites().extent())?);
@@ -143,12 +150,13 @@ pub fn fit(all: &[Samples], settings: &Settings, monitor: Monitor) -> Result<Opt
         }));
         let noises = modes.iter().zip(&loadings).map(|(mode, loading)| square(mode.deviation.process.noise(), loading));
         let (noise, loadings) = (
-            unit * (floor * floor + noises.sum::<f64>()).sqrt(),
+            unit * ((1.0 - missed) * floor * floor + noises.sum::<f64>()).sqrt(),
             Vec::from_iter(loadings.iter().map(|own| unit * own)),
         );
         let deviation = Deviation::Combined(Combined {
             parts: parts.clone(),
             factors: loadings.clone(),
+            floor: unit * floor * missed.sqrt(),
             noise,
             sources: Vec::new(),
         });
@@ -182,8 +190,14 @@ pub fn fit(all: &[Samples], settings: &Settings, monitor: Monitor) -> Result<Opt
 }
 
 /// Fits the modes of a column for each target. There are none if few modes hold less than this share of it.
-fn reduce(mut rest: Matrix, least_held: f64, samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Option<Reduction>> {
-let (count, targets) = (rest.height() as f64, rest.width());
+fn reduce(
+    mut rest: Matrix,
+    least_held: f64,
+    samples: &Samples,
+    settings: &Settings,
+    monitor: Monitor,
+) -> Result<Option<Reduction>> {
+    let (count, targets) = (rest.height() as f64, rest.width());
     let components = principal_components(&rest, settings.seed)?;
     let squares = |rest: &Matrix| Vec::from_iter(rest.columns().map(|own| dot(own, own) / count));
     let held: f64 = components.iter().take((targets / 4).min(rest.height() / 2)).map(|own| dot(&own.1, &own.1)).sum();
@@ -214,7 +228,8 @@ let (count, targets) = (rest.height() as f64, rest.width());
             break;
         }
     }
-    let errors = (!is_small).then(|| squares(&rest).iter().zip(&errors).map(|(rest, own)| (rest + own).sqrt()).collect());
+    let errors =
+        (!is_small).then(|| squares(&rest).iter().zip(&errors).map(|(rest, own)| (rest + own).sqrt()).collect());
     Ok((!modes.is_empty()).then_some(Reduction { modes, rest, errors }))
 }
 

@@ -8,7 +8,7 @@ use optrec_core::error::refuse;
 use optrec_core::function::Function;
 use optrec_core::function::formula::Formula;
 use optrec_core::kernel::sum::KernelSum;
-use optrec_core::numeric::norms::root_mean_square;
+use optrec_core::numeric::norms::{root_mean_square, spread};
 use optrec_core::spec::{Class, Settings};
 use optrec_core::{Error, Monitor, Result};
 use optrec_gp::{FEW_SITES, LeftOut, Pooled};
@@ -19,6 +19,10 @@ use crate::validate::{Conformal, Deviation, Deviations, Scored, Validation, thin
 
 /// How far outside the box of a reversion a new row may lie, in sides, before that would draw the fit away from it.
 const MARGIN: f64 = 0.25;
+/// Up to so many rows, or ten for each input, each doubling gets a new search.
+const FEW_ROWS: usize = 50;
+/// So does a miss of so many widths of the bounds, which is about the eight deviations of an outlier.
+const SURPRISE: f64 = 2.0;
 
 /// New rows, with the targets and the levels that samples have.
 struct Rows<'a> {
@@ -30,8 +34,8 @@ struct Rows<'a> {
 impl Models {
     /// The models of the rows so far and these, whose table has the inputs, the targets and any noise levels or exposures.
     ///
-    /// The kernels stay as they were found. Only new labels, which are refused, gaps in the inputs, and targets that
-    /// inform each other need more: the last two get a new search.
+    /// The kernels stay as they were found, unless the rows have outgrown them, or one lies far outside its bounds. Gaps in the
+    /// inputs and targets that inform each other get a new search too, and new labels are refused.
     ///
     /// # Errors
     /// If the model has a holdout or a class that is given by a table; or as [`fit_with`].
@@ -63,6 +67,11 @@ impl Models {
 }
 
 impl Model {
+    /// The rows that are outliers, counted from 1.
+    pub fn outliers(&self) -> &[usize] {
+        self.calibrated().map_or(&[], |own| &own.outliers)
+    }
+
     fn as_rows<'a>(&self, sites: &'a Sites, values: &[f64], levels: Option<&[f64]>) -> Result<Rows<'a>> {
         let (samples, mut values, mut levels) = (self.samples(), values.to_vec(), levels.map(Vec::from));
         if let (Some(column), None) = (samples.levels(), &levels) {
@@ -97,13 +106,14 @@ impl Model {
             .clone()
             .all(|&own| link.clamp(own) == own && (self.counts().is_some() || link.transform.takes(own)))
             && (self.counts().is_none() || settings.family.is_some() || measured.clone().all(|own| own.fract() == 0.0));
-        if !is_usual || !samples.gaps.is_empty() {
+        // A kernel that was found on few rows, or on a small part of these, says little of them.
+        let (has_doubled, few) = (samples.len().ilog2() > old.ilog2(), FEW_ROWS.max(10 * samples.sites().dimension()));
+        let is_outgrown = has_doubled && old < few || samples.len() >= 2 * old;
+        if !is_usual || !samples.gaps.is_empty() || is_outgrown || self.is_surprised_by(rows)? {
             return fit_with(samples, &settings, monitor);
         }
         // Trees, networks and the sizes of the errors are not corrected, so they are fitted again whenever the rows double.
-        if (samples.len().ilog2() == old.ilog2() || self.features().is_some())
-            && self.takes_corrections(rows, samples.len())
-        {
+        if (!has_doubled || self.features().is_some()) && self.takes_corrections(rows, samples.len()) {
             settings.domain = Some(Domain::of_model(settings.domain.as_ref(), samples.schema(), samples.sites())?);
             return self.corrected(samples, settings, places, rows);
         }
@@ -112,6 +122,24 @@ impl Model {
         let mut model = fit_with(samples, &Settings { class: class.clone(), ..settings.clone() }, monitor)?;
         model.stored.settings.class = self.settings().class.clone();
         Ok(model)
+    }
+
+    /// Whether a row lies far outside its bounds, and by much of the target's spread: an outlier, or what the kernel knows nothing of.
+    fn is_surprised_by(&self, rows: &Rows) -> Result<bool> {
+        if self.calibrated().is_none() || self.counts().is_some() {
+            return Ok(false);
+        }
+        let (values, least) =
+            (self.unwrapped_values(rows.sites)?, spread(self.samples().values().iter().copied()) / 2.0);
+        let far = Vec::from_iter((0..values.len()).filter(|&row| (rows.values[row] - values[row]).abs() > least));
+        if far.is_empty() {
+            return Ok(false);
+        }
+        let found = self.predict(&rows.sites.select(far.iter().copied()))?;
+        let is_beyond = |(place, &row): (usize, &usize)| {
+            (rows.values[row] - values[row]).abs() > SURPRISE * (found.upper[place] - found.lower[place])
+        };
+        Ok(least == 0.0 || far.iter().enumerate().any(is_beyond))
     }
 
     fn takes_corrections(&self, rows: &Rows, count: usize) -> bool {

@@ -37,9 +37,11 @@ pub struct Simulation<'a> {
     model: &'a Model,
     ready: Arc<Ready>,
     /// The errors of each part of the fit, with its weight.
-    paths: Vec<(f64, Paths)>,
+    paths: Vec<(f64, Arc<Paths>)>,
     count: usize,
+    /// That of the noise, which is each target's own.
     seed: u64,
+    shares_gaps: bool,
 }
 
 /// How often each site has been measured so far, so that each measurement there gets noise of its own.
@@ -70,13 +72,30 @@ impl Model {
         Error::check_limit("draws", count, MOST_DRAWS, "draw again with another seed")?;
         let ready = self.ready()?;
         // Targets that were fitted apart err apart, and the points of a curve err with its modes.
-        let own = if self.fitted().predictor.modes().is_some() { "" } else { self.samples().target() };
-        let seed = random::mixed(own.bytes().map(u64::from).chain([seed]));
-        let paths =
-            self.posteriors(intervals(&ready)?)?.into_iter().zip(0..).map(|((weight, posterior), part)| {
-                Ok((weight, Paths::new(posterior, count, seed.wrapping_add(part))?))
-            });
-        Ok(Simulation { model: self, paths: paths.collect::<Result<_>>()?, ready, count, seed })
+        let (own, prepared) =
+            (random::mixed(self.samples().target().bytes().map(u64::from).chain([seed])), intervals(&ready)?);
+        let (weights, posteriors): (Vec<_>, Vec<_>) = self.posteriors(prepared)?.into_iter().unzip();
+        let made = |seed: u64| -> Result<Vec<_>> {
+            posteriors
+                .iter()
+                .zip(0..)
+                .map(|(own, part)| Paths::new(own.clone(), count, seed.wrapping_add(part)).map(Arc::new))
+                .collect()
+        };
+        let paths = match &prepared.deviations {
+            Deviations::Combined(combined, _) if combined.sources.is_empty() => {
+                combined.parts.paths((count, seed), || made(random::mixed([seed])))?
+            }
+            _ => made(own)?,
+        };
+        Ok(Simulation {
+            model: self,
+            paths: weights.into_iter().zip(paths).collect(),
+            ready,
+            count,
+            seed: own,
+            shares_gaps: false,
+        })
     }
 
     /// The processes whose errors add up to the fit's, each with its weight. A fit that is none gets the likeliest to stand in.
@@ -142,6 +161,11 @@ impl Model {
 }
 
 impl Simulation<'_> {
+    /// The same for queries whose rows all lack the same values, as the nodes of one zone do.
+    pub(crate) fn sharing_gaps(self) -> Self {
+        Self { shares_gaps: true, ..self }
+    }
+
     /// The number of draws.
     pub fn count(&self) -> usize {
         self.count
@@ -254,7 +278,10 @@ impl Simulation<'_> {
         let (link, unit) = (intervals(&self.ready)?.calibrated.link, two_sided_normal(self.model.settings().level));
         for (place, &row) in rows.iter().enumerate().filter(|own| (found.upper[own.0] - found.lower[own.0]).is_finite())
         {
-            let (value, mut rng) = (found.value[place], random::substream(self.seed, "gaps", keys[row]));
+            let (value, mut rng) = (
+                found.value[place],
+                random::substream(self.seed, "gaps", if self.shares_gaps { 0 } else { keys[row] }),
+            );
             for column in all.iter_mut() {
                 let reach = rng.sample::<f64, _>(StandardNormal) / unit;
                 let end = if reach > 0.0 { found.upper[place] } else { found.lower[place] };

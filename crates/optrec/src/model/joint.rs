@@ -14,7 +14,12 @@ use crate::validate::{rank, rows_needed};
 impl Models {
     /// Widens the predictions of all the targets, so that a row lies wholly within them as often as one target did.
     pub fn make_joint(&self, all: &mut [Predictions]) {
-        for ((model, factor), own) in self.iter().zip(self.joint_factors()).zip(all).filter(|own| !matches!(own.1.basis, Basis::Guaranteed | Basis::Assumed)) {
+        for ((model, factor), own) in self
+            .iter()
+            .zip(self.joint_factors())
+            .zip(all)
+            .filter(|own| !matches!(own.1.basis, Basis::Guaranteed | Basis::Assumed))
+        {
             let link = model
                 .calibrated()
                 .filter(|_| model.samples().schema().exposure.is_none())

@@ -66,6 +66,11 @@ impl<'a> Scorer<'a> {
         if targets.len() != query.sites.len() {
             return Err(Error::Shape(format!("there are {} targets for {} sites", targets.len(), query.sites.len())));
         }
+        if let (Some(column), None) = (&self.model.samples().schema().exposure, query.levels) {
+            return Err(Error::Shape(format!(
+                "counts are scored with their exposure, so the table needs the column {column:?}"
+            )));
+        }
         let predicted = self.model.predict_with(query, monitor)?;
         for (row, &target) in targets.iter().enumerate() {
             check_cell(row + 1, self.model.samples().target(), target)?;

@@ -1,10 +1,12 @@
 //! The deviation of a weighted sum of fits whose errors are independent: the modes of a curve, or a target's own part and what it
 //! takes from others.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use optrec_core::Result;
 use optrec_core::data::{Samples, Sites, relative_variance};
+
+use optrec_gp::paths::Paths;
 
 use super::kriging::{Kriging, KrigingDeviation};
 
@@ -12,6 +14,8 @@ use super::kriging::{Kriging, KrigingDeviation};
 pub struct Combined {
     pub parts: Arc<Parts>,
     pub factors: Vec<f64>,
+    /// The standard deviation of what the parts miss of the function everywhere.
+    pub floor: f64,
     /// The standard deviation that a typical measurement adds.
     pub noise: f64,
     /// The targets that the parts after the first belong to. There are none for modes.
@@ -22,11 +26,22 @@ pub struct Combined {
 pub struct Parts {
     pub list: Vec<KrigingDeviation>,
     prepared: OnceLock<Arc<[Kriging]>>,
+    /// The last draws of their errors, after their number and their seed.
+    drawn: Mutex<(Asked, Vec<Arc<Paths>>)>,
 }
+
+type Asked = (usize, u64);
 
 impl Parts {
     pub fn new(list: Vec<KrigingDeviation>) -> Arc<Self> {
-        Arc::new(Self { list, prepared: OnceLock::new() })
+        Arc::new(Self { list, prepared: OnceLock::new(), drawn: Mutex::default() })
+    }
+
+    /// Draws of each part's error, which `make` gives unless they were the last to be asked for.
+    pub fn paths(&self, asked: Asked, make: impl FnOnce() -> Result<Vec<Arc<Paths>>>) -> Result<Vec<Arc<Paths>>> {
+        let drawn = || self.drawn.lock().unwrap_or_else(PoisonError::into_inner);
+        let (last, paths) = drawn().clone();
+        if last == asked { Ok(paths) } else { make().inspect(|paths| *drawn() = (asked, paths.clone())) }
     }
 
     /// No lock is held during the set-up, since that uses the thread pool.
@@ -58,9 +73,10 @@ impl Combined {
 
     /// Its own, given those: of the function, or of measurements with these levels, where `typical` is that of its noise.
     pub fn at(&self, parts: &[Vec<f64>], levels: Option<&[f64]>, typical: Option<f64>) -> Vec<f64> {
-        let unit = self.factors.iter().fold(self.noise, |most, own| own.abs().max(most)).max(1e-150);
+        let unit = self.factors.iter().fold(self.noise.max(self.floor), |most, own| own.abs().max(most)).max(1e-150);
         let noise = |row: usize| {
-            levels.map_or(0.0, |levels| (self.noise / unit).powi(2) * relative_variance(levels[row], typical))
+            (self.floor / unit).powi(2)
+                + levels.map_or(0.0, |levels| (self.noise / unit).powi(2) * relative_variance(levels[row], typical))
         };
         let mut squares = Vec::from_iter((0..parts[0].len()).map(noise));
         for (part, factor) in parts.iter().zip(&self.factors).filter(|own| *own.1 != 0.0) {

@@ -84,10 +84,12 @@ impl Folds {
             Holdout::Groups { .. } => {
                 sorted.dedup();
                 let parts = if sorted.len() < MANY_GROUPS[0] { GROUP_FOLDS } else { 4 };
-let mut dealt = Vec::from_iter((0..sorted.len()).map(|group| group % parts));
+                let mut dealt = Vec::from_iter((0..sorted.len()).map(|group| group % parts));
                 dealt.shuffle(&mut rng);
                 let own = Vec::from_iter(list.iter().map(|code| dealt[sorted.partition_point(|other| other < code)]));
-                (0..if sorted.len() < 2 * MANY_GROUPS[1] { parts } else { 2 }).map(|fold| Fold::of(list.len(), |row| own[row] == fold)).collect()
+                (0..if sorted.len() < 2 * MANY_GROUPS[1] { parts } else { 2 })
+                    .map(|fold| Fold::of(list.len(), |row| own[row] == fold))
+                    .collect()
             }
             Holdout::Forecast { .. } => {
                 let at = |share: f64| sorted[((share * sorted.len() as f64) as usize).min(sorted.len() - 1)];
@@ -106,7 +108,7 @@ let mut dealt = Vec::from_iter((0..sorted.len()).map(|group| group % parts));
         };
         folds.retain(|fold| !fold.train.is_empty() && !fold.test.is_empty());
         let tested = MOST_TESTED / folds.len().clamp(1, 10);
-for (rows, most) in folds.iter_mut().flat_map(|Fold { train, test }| [(train, most), (test, tested)]) {
+        for (rows, most) in folds.iter_mut().flat_map(|Fold { train, test }| [(train, most), (test, tested)]) {
             if rows.len() > most {
                 *rows = rows.partial_shuffle(&mut rng, most).0.to_vec();
                 rows.sort_unstable();

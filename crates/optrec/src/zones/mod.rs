@@ -26,7 +26,7 @@ pub(crate) const KILOMETRES: f64 = 111.195;
 /// Polygons to ask about.
 #[derive(Debug, Clone, Copy)]
 pub struct Zones<'a> {
-    /// The polygons of each zone, in the inputs that run east and north: a place on the globe, or else the first two numbers.
+    /// The polygons of each zone, in the inputs that run east and north: a place on the globe, two numbers that are named so, or else the first two.
     pub shapes: &'a [Vec<Polygon>],
     /// A row for each zone, which gives any further inputs.
     pub properties: &'a Frame,
@@ -75,8 +75,11 @@ impl Models {
     pub fn over_zones(&self, zones: Zones, monitor: Monitor) -> Result<Vec<Vec<f64>>> {
         crate::model::Wanted { threshold: zones.threshold, ..Default::default() }.check()?;
         let survey = Survey::new(self, zones)?;
-        let draws =
-            |model| Model::calibrated(model).map(|_| model.simulation(DRAWS, model.settings().seed)).transpose();
+        let draws = |model| {
+            Model::calibrated(model)
+                .map(|_| model.simulation(DRAWS, model.settings().seed).map(Simulation::sharing_gaps))
+                .transpose()
+        };
         let simulations = self.iter().map(draws).collect::<Result<Vec<_>>>()?;
         let mut columns = vec![Vec::new(); self.zone_headings(zones.threshold.is_some()).len()];
         for (zone, polygons) in zones.shapes.iter().enumerate() {
@@ -109,9 +112,11 @@ impl<'a> Survey<'a> {
         let (names, layers) = (schema.columns(), zones.covariates.map(|own| Layers::new(own, schema)).transpose()?);
         let covered = layers.as_ref().map_or(Vec::new(), Layers::columns);
         let property = |column: usize| find_column(zones.properties.names(), &names[column]).ok();
-        let others =
-            Vec::from_iter((0..names.len()).filter(|column| covered.contains(column) || property(*column).is_some()));
-        let Some(plane) = plane_of(schema, &others).or_else(|| plane_of(schema, &covered)) else {
+        // A property may also be the zone's own centre, so it rules an input out only if that leaves just two.
+        let (told, open): (Vec<_>, Vec<_>) =
+            (0..names.len()).partition(|column| covered.contains(column) || property(*column).is_some());
+        let Some(plane) = plane_of(schema, &told).filter(|_| open.len() == 2).or_else(|| plane_of(schema, &covered))
+        else {
             return Err(Error::Shape(
                 "zones lie on a map, so the model needs two inputs that run east and north".into(),
             ));
@@ -182,7 +187,15 @@ impl<'a> Survey<'a> {
                     [mean, triple(expected, shares.into_iter(), level, [0.0, 1.0])]
                 }
                 None => {
-                    let [mean, above] = proved::over(model, outline, threshold)?;
+                    let turned =
+                        |point: &Point| if self.plane[0] < self.plane[1] { *point } else { [point[1], point[0]] };
+                    let rings =
+                        |polygon: &Polygon| polygon.iter().map(|ring| ring.iter().map(turned).collect()).collect();
+                    let [mean, above] = proved::over(
+                        model,
+                        &Outline::new(self.zones.shapes[zone].iter().map(rings).collect())?,
+                        threshold,
+                    )?;
                     [
                         [value, mean.low, mean.high],
                         [share(&values, &fine.weights).clamp(above.low, above.high), above.low, above.high],
@@ -222,7 +235,7 @@ impl<'a> Survey<'a> {
         Ok(Nodes {
             asked,
             weights: points.iter().map(|point| size(point) / total).collect(),
-            area: outline.area() * (total / count as f64),
+            area: outline.area() * (total / count as f64) + 0.0,
         })
     }
 }

@@ -20,6 +20,8 @@ pub type Score<'a> = &'a (dyn Fn(&Sites) -> Result<Vec<f64>> + Sync);
 pub struct Ground<'a> {
     pub sides: Vec<[f64; 2]>,
     pub leaders: &'a Sites,
+    /// The share of each side by which a new site keeps clear of those taken, along some axis.
+    pub clearance: f64,
 }
 
 /// The best new site that is none of those `taken`, with its score.
@@ -32,19 +34,29 @@ pub fn best(space: &DesignSpace, ground: &Ground, taken: &Sites, score: Score) -
         let best = descending(&scores).into_iter().find(|&row| is_open(listed.get(row)));
         return Ok(best.map(|row| (listed.get(row).to_vec(), scores[row])));
     }
+    let others = Vec::from_iter(taken.iter().map(|site| region.values(site)));
+    let is_clear = |row: &[f64]| {
+        let is_apart =
+            |((x, other), [low, high]): ((&f64, &f64), &[f64; 2])| (x - other).abs() > ground.clearance * (high - low);
+        others.iter().all(|other| row.iter().zip(other).zip(&ground.sides).any(is_apart))
+    };
     let judged = |rows: Vec<Vec<f64>>, floors: &[f64]| -> Result<Vec<(Vec<f64>, f64)>> {
         let inside =
             |row: Vec<f64>| Vec::from_iter(row.iter().zip(&ground.sides).map(|(x, side)| x.clamp(side[0], side[1])));
         let rows = Vec::from_iter(rows.into_iter().map(|row| region.written(&inside(row))));
         let sites = region.sites(&rows);
         let kept = |(row, own): (usize, f64)| {
-            if own > floors.get(row).copied().unwrap_or(f64::NEG_INFINITY) && is_open(sites.get(row)) {
+            if own > floors.get(row).copied().unwrap_or(f64::NEG_INFINITY)
+                && is_clear(&rows[row])
+                && is_open(sites.get(row))
+            {
                 own
             } else {
                 f64::NEG_INFINITY
             }
         };
-        Ok(rows.into_iter().zip(score(&sites)?.into_iter().enumerate().map(kept)).collect())
+        let scores = Vec::from_iter(score(&sites)?.into_iter().enumerate().map(kept));
+        Ok(rows.into_iter().zip(scores).collect())
     };
     let (mut rng, mut part) = (random::stream(seed, "evolution"), region.clone());
     part.ranges.clone_from(&ground.sides);

@@ -8,7 +8,7 @@ mod evolution;
 mod runs;
 mod surrogate;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use evolution::Ground;
 use optrec_core::data::{Domain, Kind, Schema, Sites, find_column};
@@ -19,7 +19,7 @@ pub use runs::{Constraint, Outcome, Search};
 
 use surrogate::{Surrogate, ln_chance, ln_improvement};
 
-use super::points::{PointIndex, descending, distance, key, no_sites, without_gaps};
+use super::points::{PointIndex, descending, distance, filtered, key, no_sites, without_gaps};
 use super::region::Region;
 use super::space::DesignSpace;
 use super::{Amount, Outlook, Request, Suggestion, Survey};
@@ -31,6 +31,8 @@ const MOST_RUNS: usize = 300;
 const LEADERS: usize = 5;
 /// The last share of the runs, which all stay near the best.
 const LATE: f64 = 0.25;
+/// How far the sites of a batch keep apart, as a share of the box that they are sought in. Closer ones would show the same.
+const CLEARANCE: f64 = 0.05;
 /// The most sites of one batch.
 const MOST_SOUGHT: usize = 1000;
 
@@ -76,14 +78,22 @@ impl Models {
             } else {
                 samples.schema().admitting(&table)?.0.points(&table)?
             };
-            let all = Outcome { sites, values: rows.iter().map(|&row| sign * (own.values()[row] - limit)).collect() };
+            let failures = Outcome::failures(own.values());
+            let turned = |&row: &usize| if failures[row] { f64::NAN } else { sign * (own.values()[row] - limit) };
+            let all = Outcome { sites, values: rows.iter().map(turned).collect() };
             Ok(all
                 .select(&Vec::from_iter((0..rows.len()).filter(|&run| !all.sites.get(run).iter().any(|x| x.is_nan())))))
         };
         let mut objective = outcome(model, sign, 0.0)?;
-        for failed in samples.unmeasured.iter() {
+        // A row that was made for another target, such as a coarser simulation, is no run of this one.
+        let is_apart =
+            |own: &&Model| !std::ptr::eq(*own, model) && bounded.iter().all(|other| !std::ptr::eq(*other, *own));
+        let others =
+            HashSet::<_>::from_iter(self.iter().filter(is_apart).flat_map(|own| own.samples().sites().iter().map(key)));
+        for unmeasured in samples.unmeasured.iter() {
+            let failed = filtered(unmeasured, |site| !others.contains(&key(site)));
             objective = Outcome {
-                sites: objective.sites.joined(failed),
+                sites: objective.sites.joined(&failed),
                 values: [objective.values, vec![f64::NAN; failed.len()]].concat(),
             };
         }
@@ -163,8 +173,9 @@ impl<'a> Seeker<'a> {
         if let Some(candidates) = request.candidates {
             space = space.among(candidates, |_| true);
         }
-        // How far each run is from keeping to the constraints, in their spreads. One that lacks a value of some is not known to.
-        let mut excesses = vec![0.0; objective.values.len()];
+        // How far each run is from keeping to the domain and the constraints, in their spreads. One that lacks a value is not known to.
+        let is_outside = |run: usize| !domain.holds(schema, &objective.sites.functional(run));
+        let mut excesses = Vec::from_iter((0..objective.values.len()).map(|run| 1e300 * f64::from(is_outside(run))));
         for own in &constraints {
             let (values, unit) = (
                 HashMap::<_, _>::from_iter(own.sites.iter().map(key).zip(&own.values)),
@@ -188,8 +199,11 @@ impl<'a> Seeker<'a> {
         let leaders = self.objective.sites.select(self.order.iter().copied().take(LEADERS));
         let varies = self.objective.values.iter().any(|&own| own != self.objective.values[0]) || self.feasible < runs;
         let wide = (runs > 2 && varies).then(|| self.wide()).transpose()?;
-        let (mut chosen, mut near, whole) =
-            (no_sites(space.rates.len()), None, Ground { sides: space.region.ranges.clone(), leaders: &leaders });
+        let (mut chosen, mut near, whole) = (
+            no_sites(space.rates.len()),
+            None,
+            Ground { sides: space.region.ranges.clone(), leaders: &leaders, clearance: CLEARANCE },
+        );
         for place in 0..self.count {
             monitor.report("choosing sites", place, Some(self.count))?;
             let (taken, turn) = (pending.joined(&chosen), runs + self.failed + pending.len() + place);
@@ -210,11 +224,7 @@ impl<'a> Seeker<'a> {
                     Some(near) => near,
                     none => none.insert(self.near()?),
                 };
-                // Once nothing is left to gain there, the run is better spent elsewhere.
-                let least = (1e-7 * spread(self.view_values(near).into_iter()))
-                    .max(1e-2 * near.objective.noise())
-                    .ln();
-                found = self.most_promising(near, &leaders, &taken)?.filter(|own| own.1 > least);
+                found = self.most_promising(near, &leaders, &taken)?;
             }
             if let Some(wide) = wide.as_ref().filter(|_| found.is_none()) {
                 found = self.most_promising(wide, &leaders, &taken)?;
@@ -223,7 +233,12 @@ impl<'a> Seeker<'a> {
                 let others =
                     PointIndex::new(self.objective.sites.joined(&space.assumed.sites).joined(&chosen), &space.rates);
                 let distances = |sites: &Sites| Ok(sites.iter().map(|site| others.distance(site).min(1e300)).collect());
-                found = evolution::best(space, &whole, &taken, &distances)?;
+                found = evolution::best(
+                    space,
+                    &Ground { clearance: 0.0, sides: whole.sides.clone(), ..whole },
+                    &taken,
+                    &distances,
+                )?;
             }
             let Some((site, _)) = found else { return Err(space.shortage(place, self.count)) };
             chosen = chosen.joined(&Sites::from_flat(site.len(), site));
@@ -237,10 +252,6 @@ impl<'a> Seeker<'a> {
         let outlook =
             Outlook::Optimum { best: best.map(|run| sign * self.objective.values[run]), failed: self.failed, gap };
         Ok(Suggestion { outlook: Some(outlook), ..space.suggestion(chosen, request, None) })
-    }
-
-    fn view_values(&self, view: &View) -> Vec<f64> {
-        view.objective.means(&view.feasible.joined(&self.objective.sites.select([self.order[0]])))
     }
 
     /// The view of some of the objective's runs. Each constraint rests on as many of its own that lie nearest to the best one, if
@@ -283,7 +294,8 @@ impl<'a> Seeker<'a> {
         let (best, inputs) = (sites.get(self.order[0]), region.ranges.len());
         let order = descending(&Vec::from_iter(sites.iter().map(|site| -distance(site, best, rates))));
         let count = (3 * (inputs + 1) * (inputs + 2) / 2).min(10 * inputs).min(order.len()).min(MOST_RUNS);
-        let (centre, reach) = (region.values(best), distance(sites.get(order[(2 * inputs + 1).min(count - 1)]), best, rates));
+        let (centre, reach) =
+            (region.values(best), distance(sites.get(order[(2 * inputs + 1).min(count - 1)]), best, rates));
         let side = |(column, (&x, &[low, high])): (usize, (&f64, &[f64; 2]))| {
             let reach = (reach * (high - low)).max(f64::from(region.is_discrete(column)));
             [(x - reach).clamp(low, high), (x + reach).clamp(low, high)]
@@ -292,26 +304,28 @@ impl<'a> Seeker<'a> {
     }
 
     /// The site of a view whose expected improvement is greatest, times its chance to keep to the constraints; and the logarithm of that.
-    fn most_promising(
-        &self,
-        view: &View,
-        leaders: &Sites,
-        taken: &Sites,
-        
-    ) -> Result<Option<(Vec<f64>, f64)>> {
+    fn most_promising(&self, view: &View, leaders: &Sites, taken: &Sites) -> Result<Option<(Vec<f64>, f64)>> {
         let believed = self.space.assumed.sites.joined(taken);
         let objective = view.objective.believing(&believed)?;
         let is_likely = |run: &usize| view.constraints.iter().all(|own| own.means(&taken.select([*run]))[0] <= 0.0);
         let known = view.feasible.joined(&taken.select((0..taken.len()).filter(is_likely)));
         let best = objective.means(&known).into_iter().reduce(f64::min);
+        let least = (1e-7 * spread(objective.means(&view.feasible).into_iter())).max(1e-2 * objective.noise());
         let score = |sites: &Sites| {
             let gain = |law| best.map_or(0.0, |best| ln_improvement(law, best));
-let mut scores = Vec::from_iter(objective.laws(sites).into_iter().map(gain));
+            let mut scores = Vec::from_iter(objective.laws(sites).into_iter().map(gain));
             for own in &view.constraints {
                 scores.iter_mut().zip(own.laws(sites)).for_each(|(score, law)| *score += ln_chance(law, 0.0));
             }
             Ok(scores)
         };
-        evolution::best(&self.space, &Ground { sides: view.sides.clone(), leaders }, taken, &score)
+        evolution::best(
+            &self.space,
+            &Ground { sides: view.sides.clone(), leaders, clearance: CLEARANCE },
+            taken,
+            &score,
+        )
+        // Once nothing is left to gain there, the run is better spent elsewhere.
+        .map(|found| found.filter(|own| best.is_none() || own.1 > least.ln()))
     }
 }

@@ -80,7 +80,9 @@ impl Outcome {
             own.abs() >= 999.0 && (digits.len() == 1 || digits.bytes().all(|digit| digit == b'9'))
         };
         let is_apart = |&k: &usize| {
-            known[k] - known[0] > APART * (known[k - 1] - known[0]).max(f64::from(k == 1) * known[0].abs())
+            // One or two values show no scale but their own size, or a unit.
+            let scale = if k < 3 { known[0].abs().max(1e4) } else { 0.0 };
+            known[k] - known[0] > APART * (known[k - 1] - known[0]).max(scale)
         };
         let first = (1..known.len()).filter(is_apart).find(|&k| known[k..].iter().all(|&own| is_round(own)));
         values.iter().map(|own| !(own.abs() < HUGE && first.is_none_or(|k| *own < known[k]))).collect()
@@ -112,7 +114,8 @@ mod tests {
 
     #[test]
     fn round_penalties_are_failures_and_steep_walls_are_not() {
-        assert_eq!(failures(&[1.5, 1e10, 2.5, f64::NAN, 99_999.0, 3.1e38]), [1, 3, 4, 5]);
+        assert_eq!(failures(&[1.5, 1e10, 2.5, f64::NAN, 99_999.0, 3.1e38, 2.0]), [1, 3, 4, 5]);
+        assert!(failures(&[0.0, 1000.0, 3000.0]).is_empty());
         assert!(failures(&[3.0, 3.000_000_001, 840.2, 1_015_690.3]).is_empty());
         assert!(failures(&[120.5, 431.0, 1000.0]).is_empty());
     }

@@ -14,7 +14,6 @@ use optrec_gp::tune::candidates::Candidates;
 use optrec_gp::tune::{self, Family, NoiseRule};
 use optrec_gp::{Marginal, Pooled, Posterior};
 
-
 /// A rising map of the values, under which they may be more like a Gaussian process.
 #[derive(Debug, Clone, Copy)]
 enum Warp {
@@ -37,14 +36,8 @@ impl Warp {
 
     fn all(values: &[f64]) -> Vec<Self> {
         let ([least, most], middle) = (extent(values.iter().copied()), nearest_rank(values, 0.5));
-        let floors = [1.0, 0.01]
-            .map(|share| least - share * (middle - least))
-            .into_iter()
-            .filter(|&own| own < least);
-        let ceilings = [1.0, 0.1]
-            .map(|share| most + share * (most - middle))
-            .into_iter()
-            .filter(|&own| own > most);
+        let floors = [1.0, 0.01].map(|share| least - share * (middle - least)).into_iter().filter(|&own| own < least);
+        let ceilings = [1.0, 0.1].map(|share| most + share * (most - middle)).into_iter().filter(|&own| own > most);
         [Self::None].into_iter().chain(floors.map(Self::Above)).chain(ceilings.map(Self::Below)).collect()
     }
 }
@@ -78,7 +71,8 @@ impl Surrogate {
         let best = found.into_iter().flatten().min_by(|a, b| a.0.total_cmp(&b.0));
         let (_, plain, data) = best.ok_or(Error::Numerical("no process fits the runs"))?;
         let others = Candidates::new(&plain, &data, std::slice::from_ref(&data), Monitor::default()).for_search()?;
-        let tuned = others.into_iter().fold(plain, |best, own| if own.criterion() < best.criterion() { own } else { best });
+        let tuned =
+            others.into_iter().fold(plain, |best, own| if own.criterion() < best.criterion() { own } else { best });
         Dense::new(&tuned.process, &data).map(|posterior| Self { mean: posterior.sum(), posterior })
     }
 
@@ -104,7 +98,6 @@ impl Surrogate {
             .map(|(mean, own)| Marginal { mean, variance: (square * own).max(1e-300) })
             .collect()
     }
-
 
     /// The standard deviation of what it takes for noise.
     pub fn noise(&self) -> f64 {
