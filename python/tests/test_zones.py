@@ -144,3 +144,16 @@ def test_a_misspelt_covariate_and_other_codes_are_refused(hillside, rng):
     X = pd.DataFrame({"east": rng.random(30), "north": rng.random(30), "soil": pd.Categorical([1, 2, 3] * 10)})
     with pytest.raises(optrec.Error, match="none of the model's labels"):
         Regressor().fit(X, X.east).grid(covariates={"soil": "dem.tif"})
+
+
+def test_a_variogram_leaves_out_what_a_covariate_explains(rng):
+    X = rng.random((150, 3))
+    found = Regressor().fit(X, 10 * X[:, 2] + 0.1 * rng.normal(size=150)).variogram()
+    assert np.median(found.directions[0]["semivariance"]) == pytest.approx(0.01, rel=0.3)
+
+
+def test_among_many_rows_suggestions_go_to_the_widest_bounds(rng):
+    X = rng.random((3000, 2))
+    model = Regressor().fit(X, np.sin(90 * X[:, 0]) * np.sin(90 * X[:, 1]) + np.abs(np.sin(150 * X.sum(axis=1))))
+    widths, chosen = (np.ptp(model.predict_interval(at), axis=0) for at in (rng.random((5000, 2)), model.suggest(5)))
+    assert np.median(chosen) > np.quantile(widths, 0.95)

@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 
 use super::nodes::{GAUSS, HIGHEST_ORDER};
 use crate::numeric::elementary::{exp, ln};
+use crate::numeric::simd::{VECTOR, bulk};
 use crate::spec::Smoothness;
 
 /// The number of half-integer smoothnesses.
@@ -32,13 +33,25 @@ const POLYNOMIALS: [[f64; DEGREES]; DEGREES] = {
 };
 
 /// Replaces each number of a slice by a formula in it. A closure here would not be sure to be inlined.
+///
+/// The compiler would leave up to 31 numbers to slow loops, so those are taken as vectors too, of which the last may overlap.
 macro_rules! each {
-    ($value:ident in $slice:ident => $formula:expr) => {
-        for slot in $slice {
+    ($value:ident in $slice:ident => $formula:expr) => {{
+        let (count, last) = ($slice.len(), $slice.last_chunk::<VECTOR>().copied().unwrap_or([1.0; VECTOR]));
+        let body = bulk(count);
+        for slot in &mut $slice[..body] {
             let $value = *slot;
             *slot = $formula;
         }
-    };
+        for start in (body..count).step_by(VECTOR) {
+            let mut lanes = $slice[start..].first_chunk().copied().unwrap_or(last);
+            for slot in &mut lanes {
+                let $value = *slot;
+                *slot = $formula;
+            }
+            $slice[start.min(count - VECTOR)..][..VECTOR].copy_from_slice(&lanes);
+        }
+    }};
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -10,7 +10,7 @@ use super::nodes::{Fineness, Nodes};
 use super::radial::Radial;
 use crate::data::Sites;
 use crate::numeric::parallel;
-use crate::numeric::simd::{dot, inline_dot, vectorised};
+use crate::numeric::simd::{VECTOR, bulk, dot, inline_dot, vectorised};
 
 /// Kernel values that are worked on at once: enough to fill the vectors, and few enough for the first-level cache.
 const CHUNK: usize = 128;
@@ -192,6 +192,25 @@ impl Translates {
 
     #[inline(always)]
     fn squares(&self, site: &[f64], first: usize, out: &mut [f64]) {
+        let (count, body) = (out.len(), bulk(out.len()));
+        if body > 0 {
+            self.bulk_squares(site, first, &mut out[..body]);
+        }
+        for start in (body..count).step_by(VECTOR) {
+            let (start, mut squares) = (start.min(count - VECTOR), [0.0; VECTOR]);
+            for (axis, (&x, &rate)) in site.iter().zip(&self.rates).enumerate() {
+                let centres: [f64; VECTOR] = self.axes.column(axis)[first + start..].as_chunks().0[0];
+                for lane in 0..VECTOR {
+                    let offset = (centres[lane] - x) * rate;
+                    squares[lane] = offset.mul_add(offset, squares[lane]);
+                }
+            }
+            out[start..start + VECTOR].copy_from_slice(&squares);
+        }
+    }
+
+    #[inline(always)]
+    fn bulk_squares(&self, site: &[f64], first: usize, out: &mut [f64]) {
         match site.len() {
             1 => self.first_squares::<1>(site, first, out),
             2 => self.first_squares::<2>(site, first, out),

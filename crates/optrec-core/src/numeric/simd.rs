@@ -3,6 +3,15 @@
 /// Derived: independent running sums that fill two 512-bit registers.
 pub const LANES: usize = 16;
 
+/// The numbers in the widest register.
+pub const VECTOR: usize = 8;
+
+/// How many of so many numbers a plain loop should take: whole rounds of four vectors, or all if they fill not even one.
+#[inline(always)]
+pub fn bulk(count: usize) -> usize {
+    if count < VECTOR { count } else { count - count % (4 * VECTOR) }
+}
+
 /// Compiles a block once for each instruction set, and runs the best one. Whatever the block calls must be
 /// `#[inline(always)]`, or that part falls back to the baseline instructions.
 #[macro_export]

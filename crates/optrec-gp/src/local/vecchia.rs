@@ -23,7 +23,7 @@ use crate::dense::projection::{Orthonormal, orthonormalise};
 use crate::dense::{System, centred};
 
 /// Measured: the earlier sites that each one is conditioned on, for one, two, three and more inputs.
-const NEIGHBOURS: [usize; 4] = [16, 30, 50, 80];
+const NEIGHBOURS: [usize; 4] = [16, 30, 78, 78];
 /// The iteration ends after this many steps, or after `PATIENCE` that bring the residual no lower. Each costs n² kernel
 /// values, and stopping early only leaves a larger misfit.
 const MOST_STEPS: usize = 100;

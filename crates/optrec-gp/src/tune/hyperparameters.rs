@@ -253,7 +253,7 @@ impl Hyperparameters {
                                 column.sweep(
                                     [&matrix.column(place)[first..]],
                                     #[inline(always)]
-                                    |[own]| rate * own,
+                                    move |[own]| rate * own,
                                     &mut direction[first..],
                                 )
                             }
@@ -263,7 +263,7 @@ impl Hyperparameters {
                                 column.sweep(
                                     lists.map(|list| &list[first..]),
                                     #[inline(always)]
-                                    |[fall, other, its]| fall * (x - other) * (its - rate),
+                                    move |[fall, other, its]| fall * (x - other) * (its - rate),
                                     &mut direction[first..],
                                 )
                             }

@@ -216,7 +216,7 @@ fn length_derivatives(
                 let (against_precision, against_alpha) = column.sweep(
                     [&falls[first..], &centres[first..]],
                     #[inline(always)]
-                    |[fall, centre]| fall * ((centre - x) * rate).powi(2),
+                    move |[fall, centre]| fall * ((centre - x) * rate).powi(2),
                     &mut direction[first..],
                 );
                 *trace += 2.0 * against_precision;
@@ -242,6 +242,7 @@ fn distances_along(translates: &Translates, axes: &[usize], site: &[f64], distan
 }
 
 /// The lower part of one column.
+#[derive(Clone, Copy)]
 pub struct Column<'a> {
     pub precision: &'a [f64],
     pub alpha: &'a [f64],
@@ -254,19 +255,24 @@ impl Column<'_> {
     pub fn sweep<const N: usize>(
         &self,
         lists: [&[f64]; N],
-        formula: impl Fn([f64; N]) -> f64,
+        formula: impl Fn([f64; N]) -> f64 + Copy,
         direction: &mut [f64],
     ) -> (f64, f64) {
-        let Self { precision, alpha, own } = *self;
         vectorised!({
+            // Copies of their own are known not to change, and stay in registers.
+            let (Self { precision, alpha, own }, lists, formula) = (*self, lists, formula);
             let (mut traces, mut sums) = ([0.0; LANES], [0.0; LANES]);
             let (whole, rest) = direction.as_chunks_mut::<LANES>();
             let (done, mut numbers) = (whole.len() * LANES, [0.0; N]);
+            let mut chunks: [&[[f64; LANES]]; N] = [&[]; N];
+            for k in 0..N {
+                chunks[k] = &lists[k].as_chunks().0[..whole.len()];
+            }
             let weights = precision.as_chunks::<LANES>().0.iter().zip(alpha.as_chunks::<LANES>().0);
             for (chunk, (direction, (precision, alpha))) in whole.iter_mut().zip(weights).enumerate() {
                 let (mut updated, mut parts) = (*direction, [[0.0; LANES]; N]);
                 for k in 0..N {
-                    parts[k] = lists[k].as_chunks().0[chunk];
+                    parts[k] = chunks[k][chunk];
                 }
                 for lane in 0..LANES {
                     for k in 0..N {

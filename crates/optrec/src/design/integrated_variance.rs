@@ -23,6 +23,8 @@ use super::space::Quadrature;
 const BLOCK: usize = 256;
 /// The least number of nodes, and of candidates. A step costs their product.
 const POOL: usize = 1024;
+/// How many times as large that larger sample is.
+const SIFTED: usize = 6;
 /// How often each site is exchanged. Measured: that about halves the largest half-width, but lowers the mean one by
 /// little, so for that it takes no more than `BLOCK` steps.
 const SWEEPS: usize = 3;
@@ -52,13 +54,25 @@ impl Designer<'_> {
     fn block(&self, prior: &Prior, earlier: &Sites, total: usize) -> Result<Sites> {
         let (space, count) = (&self.space, BLOCK.min(total - earlier.len()));
         let (size, draw) = (POOL.max(POOL / 2 + 4 * count), 2 * (earlier.len() / BLOCK) as u64);
-        let candidates = space.candidates(size, count, earlier, draw + 2);
+        let more = space.assumed.sites.joined(earlier);
+        let is_dense = self.data.len() + more.len() <= FEW_SITES;
+        // Many data leave more holes than a pool has sites. So the widest of a larger sample are both its nodes and its candidates.
+        let is_sifted = !is_dense
+            && !self.preposterior.is_proved()
+            && space.listed().is_none()
+            && matches!(prior, Prior::Kernel(_));
+        let mut candidates = space.candidates(if is_sifted { SIFTED * size } else { size }, count, earlier, draw + 2);
         if candidates.is_empty() {
             return Ok(candidates);
         }
-        let Quadrature { nodes, mut weights } = space.quadrature(size, space.is_minimax, draw + 1);
-        let (more, pool) = (space.assumed.sites.joined(earlier), nodes.points().joined(&candidates));
-        let is_dense = self.data.len() + more.len() <= FEW_SITES;
+        let Quadrature { nodes, mut weights } = if is_sifted {
+            let widths = self.preposterior.after(&more)?[0].half_widths(&candidates, self.preposterior.monitor)?;
+            candidates = candidates.select(descending(&widths).into_iter().take(size));
+            Quadrature { nodes: candidates.clone(), weights: vec![1.0; candidates.len()] }
+        } else {
+            space.quadrature(size, space.is_minimax, draw + 1)
+        };
+        let pool = nodes.points().joined(&candidates);
         let mut exchange = match prior {
             Prior::Linear(prior) => self.of_linear(prior, &more, &pool, weights)?,
             Prior::Kernel(prior) if is_dense => {

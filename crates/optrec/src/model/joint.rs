@@ -9,7 +9,7 @@ use optrec_core::numeric::quantile::two_sided_normal;
 use optrec_core::numeric::statistics::sorted;
 
 use super::{Basis, Models, Predictions};
-use crate::validate::{rank, rows_needed};
+use crate::validate::{STEADY, rank, rows_needed};
 
 impl Models {
     /// Widens the predictions of all the targets, so that a row lies wholly within them as often as one target did.
@@ -52,7 +52,10 @@ impl Models {
         let scores = sorted(worst.into_values().filter(|own| own.0 >= self.len()).map(|own| own.1.sqrt()));
         let checked = (scores.len() >= rows_needed(level) && self.len() > 1).then(|| scores[rank(scores.len(), level)]);
         let bonferroni = two_sided_normal(1.0 - (1.0 - level) / self.len() as f64) / two_sided_normal(level);
-        let factor = |size: f64| checked.map(|own| own * size).filter(|own| own.is_finite()).unwrap_or(bonferroni);
+        // As for one target, the quantile of few scores is erratic, and is not let fall below that of normal errors.
+        let least = if scores.len() < STEADY { bonferroni * two_sided_normal(level) } else { 0.0 };
+        let factor =
+            |size: f64| checked.map(|own| own.max(least) * size).filter(|own| own.is_finite()).unwrap_or(bonferroni);
         sizes.into_iter().map(|size| factor(size).max(1.0)).collect()
     }
 }

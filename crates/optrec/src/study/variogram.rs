@@ -16,6 +16,7 @@ use super::table;
 use crate::grid::{Slice, plane_of};
 use crate::model::Model;
 use crate::zones::KILOMETRES;
+use optrec_core::numeric::simd::add_scaled;
 
 /// The most rows whose pairs are taken, the bins of distance, and the share of the data's diagonal that those span.
 const MOST_ROWS: usize = 3000;
@@ -38,6 +39,8 @@ pub struct Variogram {
     pub axes: Vec<String>,
     /// Whether those are a place on the globe, so that distances are kilometres.
     pub is_in_kilometres: bool,
+    /// Whether the effect of other inputs was first taken out of the data.
+    pub is_adjusted: bool,
     /// The model's semivariance at no distance: the variance of the noise.
     pub nugget: f64,
     /// That at great distances, with the nugget. A thin plate has none.
@@ -62,7 +65,7 @@ pub struct Direction {
     pub pairs: Vec<usize>,
     /// Their semivariance.
     pub semivariance: Vec<f64>,
-    /// What the model expects of that, with the effect of any other inputs.
+    /// What the model expects of that.
     pub model: Vec<f64>,
 }
 
@@ -104,7 +107,19 @@ impl Model {
             .filter(|&row| samples.reach(row) == 0.0)
             .take(MOST_ROWS);
         let some = samples.part(rows.collect());
-        let (sites, coded, pooled) = (some.sites(), self.coded(some.sites()), Pooled::new(samples));
+        let (sites, pooled, typical) = (some.sites(), Pooled::new(samples), schema.site(Slice::typical(self).values()));
+        // Each row is moved to the typical value of any other input, by what the fit gives that.
+        let held = sites
+            .iter()
+            .flat_map(|site| (0..site.len()).map(|axis| if axes.contains(&axis) { site[axis] } else { typical[axis] }));
+        let (coded, mut values) = (
+            self.coded(&Sites::from_flat(typical.len(), held.collect())),
+            Vec::from_iter(some.values().iter().map(|&own| transform.apply(own))),
+        );
+        let is_adjusted = axes.len() < typical.len();
+        for (sign, sites) in [(1.0, &coded), (-1.0, &self.coded(sites))].into_iter().filter(|_| is_adjusted) {
+            add_scaled(&mut values, sign, &self.fitted().predictor.values_and_centres(sites).1);
+        }
         let (extent, expected) = (sites.extent(), processes.semivariances(&coded));
         let cutoff = CUTOFF * axes.iter().fold(0.0, |sum, &axis| f64::hypot(sum, extent[axis][1] - extent[axis][0]));
         let nugget: f64 = processes.0.iter().map(|(weight, own)| weight * own.noise().powi(2)).sum();
@@ -116,7 +131,7 @@ impl Model {
                     let offset = |place: usize| axes.get(place).map_or(0.0, |&axis| other[axis] - site[axis]);
                     let distance = (0..3).map(|place| offset(place).powi(2)).sum::<f64>().sqrt();
                     if distance < cutoff {
-                        let [a, b] = [i, j].map(|row| transform.apply(some.values()[row]));
+                        let (a, b) = (values[i], values[j]);
                         let noise = nugget * pooled.row_variance(&some, i).midpoint(pooled.row_variance(&some, j));
                         let direction =
                             (offset(0).atan2(offset(1)).to_degrees() / 45.0).round().rem_euclid(4.0) as usize;
@@ -132,7 +147,6 @@ impl Model {
             bins
         });
 
-        let typical = schema.site(Slice::typical(self).values());
         let from_typical = |azimuth: f64, distance: f64| {
             let (mut moved, (east, north)) =
                 (typical.clone(), if axes.len() > 1 { azimuth.to_radians().sin_cos() } else { (1.0, 0.0) });
@@ -166,7 +180,7 @@ impl Model {
         };
         let directions = (0..if axes.len() > 1 { 1 + AZIMUTHS.len() } else { 1 }).map(direction).collect();
         let (target, sill) = (samples.target().into(), partial.map(|own| nugget + own));
-        Ok(Variogram { target, transform, axes: names, is_in_kilometres, nugget, sill, range, directions })
+        Ok(Variogram { target, transform, axes: names, is_in_kilometres, is_adjusted, nugget, sill, range, directions })
     }
 
     fn processes(&self) -> Result<(Processes, Transform)> {
@@ -218,9 +232,16 @@ impl Variogram {
         let each = Some(Vec::from_iter(each))
             .filter(|own| !own.is_empty())
             .map(|own| format!(" ({}, clockwise from the north)", listed(&own)));
+        let furthest = self.directions[0].distance.last().map_or(0.0, |own| own / CUTOFF);
+        let beyond = if range > furthest { " That is wider than the data, so they do not show the sill." } else { "" };
+        let adjusted = if self.is_adjusted {
+            " The other inputs are held at typical values, and the data are adjusted to those."
+        } else {
+            ""
+        };
         let (sill, range) = (Digits::near(sill), Digits::near(range));
         format!(
-            "The model has a nugget of {nugget}, a sill of {sill} with that, and a practical range of {range}{unit}{}.",
+            "The model has a nugget of {nugget}, a sill of {sill} with that, and a practical range of {range}{unit}{}.{beyond}{adjusted}",
             each.unwrap_or_default()
         )
     }

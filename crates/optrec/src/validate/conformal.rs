@@ -9,7 +9,7 @@ use optrec_core::numeric::statistics::{mean, sorted};
 use optrec_gp::LeftOut;
 
 /// Measured: with fewer scores than this their quantile is erratic, and is not let fall below the Gaussian one.
-const STEADY: usize = 1000;
+pub const STEADY: usize = 1000;
 /// A model keeps no more than this many of the rows left out, which take 200 kB.
 const MOST_KEPT: usize = 5000;
 

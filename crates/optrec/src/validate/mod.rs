@@ -20,7 +20,7 @@ mod structure;
 
 pub use calibrated::{Aims, Bounded, Calibrated, Calibration, Counts, Intervals, Scale, calibrate};
 pub use combined::{Combined, Parts};
-pub use conformal::{Conformal, Scatter, Scored, Validation, rank, rows_needed, thinned};
+pub use conformal::{Conformal, STEADY, Scatter, Scored, Validation, rank, rows_needed, thinned};
 pub use deviation::{Deviation, Deviations, Errors};
 pub use excess::Excess;
 pub use extrapolation::{Extrapolation, Seen, Term};
