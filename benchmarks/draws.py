@@ -3,7 +3,8 @@
 
     python benchmarks/draws.py [--optrec PATH] [--rscript PATH] [--side 1000] [--draws 100]
 
-gstat is given an exponential variogram, and simulates sequentially from 30 neighbours. Its time is that of `krige` alone.
+gstat is given an exponential variogram, and simulates sequentially from 30 neighbours. Its time is that of `krige`
+alone.
 """
 
 import argparse

@@ -3,9 +3,9 @@
 
     python benchmarks/optimum.py [--repeats N] [--seed N] [--alone]
 
-Each repeat moves the box by up to 15% of its side, and each search gets 10 runs for each input and 10 more. Regret is how far
-the true value at the returned site lies above the least, as a geometric mean; below a millionth all count as equal. The noise is
-a hundredth of the distance from the function's least value to its median.
+Each repeat moves the box by up to 15% of its side, and each search gets 10 runs for each input and 10 more. Regret is
+how far the true value at the returned site lies above the least, as a geometric mean; below a millionth all count as
+equal. The noise is a hundredth of the distance from the function's least value to its median.
 """
 
 import argparse

@@ -3,8 +3,8 @@
 
     python benchmarks/sweep.py [--optrec PATH] [--limit SECONDS] [MODEL ...]
 
-Each cell has the seconds at the two sizes, and each row ends with the most megabytes at each. A command that the model refuses
-gets a dash, and one that passes the limit a plus. Queries have as many rows as the data, or 200 under a radius.
+Each cell has the seconds at the two sizes, and each row ends with the most megabytes at each. A command that the model
+refuses gets a dash, and one that passes the limit a plus. Queries have as many rows as the data, or 200 under a radius.
 """
 
 import argparse

@@ -215,10 +215,10 @@ class Regressor(Predictions, Analyses, Design, Grids, Outputs, MultiOutputMixin,
         """Learn y from X. The columns of a y of two dimensions may have gaps, and inform each other where that pays.
 
         A `sample_weight` of 0 leaves the row out. Where the noise is estimated, a weight of w counts as w copies of the
-        row. `noise_level` holds the column that `noise` names, if X does not. `groups` has a label for each row:
-        the fit is then chosen and calibrated for new groups, or by `cv`, which is given them. `gradients` has the
-        slopes at each row, in the shape that `predict_gradient` gives, with NaN where one is not known; a frame has them
-        under the names of the inputs.
+        row. `noise_level` holds the column that `noise` names, if X does not. `groups` has a label for each row: the
+        fit is then chosen and calibrated for new groups, or by `cv`, which is given them. `gradients` has the slopes at
+        each row, in the shape that `predict_gradient` gives, with NaN where one is not known; a frame has them under
+        the names of the inputs.
 
         >>> errors = [0.01, 0.01, 50, 0.01]
         >>> model = Regressor(noise="sd:error").fit([[0], [1], [2], [3]], [0, 1, 9, 3], noise_level=errors)

@@ -99,7 +99,8 @@ impl Model {
         let own = self.half_widths(sites, monitor)?;
         let measured = self.predict_with(Query { interval: Some(Interval::Measurement), ..sites.into() }, monitor)?;
         let ratio = |row: usize| {
-            (((measured.upper[row] - measured.lower[row]) / 2.0 / own[row]).powi(2) - 1.0).max(1e-3).min(1e3)
+            let ratio = ((measured.upper[row] - measured.lower[row]) / 2.0 / own[row]).powi(2) - 1.0;
+            if ratio.is_nan() { 1e-3 } else { ratio.clamp(1e-3, 1e3) }
         };
         Ok(optrec_core::numeric::statistics::median(&mut Vec::from_iter((0..own.len()).map(ratio))))
     }

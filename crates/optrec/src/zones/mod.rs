@@ -18,7 +18,7 @@ const DRAWS: usize = 1000;
 /// The nodes of a zone for each row that it would hold if the rows lay evenly, and the fewest and the most. The errors between
 /// rows are then resolved. The value takes this many times as many, since they cost far less.
 const NODES_PER_ROW: f64 = 8.0;
-const NODES: [f64; 2] = [256.0, 16_384.0];
+const NODES: [usize; 2] = [256, 16_384];
 const FINER: usize = 8;
 /// Kilometres in a degree of arc.
 pub(crate) const KILOMETRES: f64 = 111.195;
@@ -150,7 +150,7 @@ impl<'a> Survey<'a> {
             .plane
             .iter()
             .fold(samples.len() as f64 * outline.area(), |rows, &column| rows / (sides[column][1] - sides[column][0]));
-        let count = (NODES_PER_ROW * rows).max(NODES[0]).min(NODES[1]) as usize;
+        let count = ((NODES_PER_ROW * rows) as usize).clamp(NODES[0], NODES[1]);
         let (coarse, fine) = (self.nodes(zone, outline, count)?, self.nodes(zone, outline, FINER * count)?);
         let mut row = vec![fine.area];
         for (target, (model, simulation)) in
