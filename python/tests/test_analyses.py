@@ -45,7 +45,7 @@ def test_a_normal_law_passes_through_a_plane(rng, stated):
     assert_holds(
         [found.mean, found.sd, found.chance_above], [values.mean(), values.std(), np.mean(values > 6)], 1e-3, 0.05
     )
-    assert_holds(found.quantiles, np.quantile(values, found.shares, method="hazen"), 1e-3, 0.05)
+    assert_holds(found.quantiles, np.quantile(values, found.shares, method="inverted_cdf"), 1e-3, 0.05)
     assert found.chance_above[0] == pytest.approx(norm.sf(1), abs=0.003)
 
 

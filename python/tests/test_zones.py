@@ -152,8 +152,10 @@ def test_a_variogram_leaves_out_what_a_covariate_explains(rng):
     assert np.median(found.directions[0]["semivariance"]) == pytest.approx(0.01, rel=0.3)
 
 
-def test_among_many_rows_suggestions_go_to_the_widest_bounds(rng):
-    X = rng.random((3000, 2))
-    model = Regressor().fit(X, np.sin(90 * X[:, 0]) * np.sin(90 * X[:, 1]) + np.abs(np.sin(150 * X.sum(axis=1))))
-    widths, chosen = (np.ptp(model.predict_interval(at), axis=0) for at in (rng.random((5000, 2)), model.suggest(5)))
-    assert np.median(chosen) > np.quantile(widths, 0.95)
+def test_among_many_rows_suggestions_go_to_the_widest_bounds():
+    train, test = (
+        pd.read_csv(Path(__file__).parents[2] / f"examples/terrain/{name}.csv") for name in ("train", "test")
+    )
+    model = Regressor(target="height_m").fit(train)
+    widths, chosen = (np.ptp(model.predict_interval(at), axis=0) for at in (test, model.suggest(5)))
+    assert chosen.min() > np.quantile(widths, 0.95)

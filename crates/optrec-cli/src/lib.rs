@@ -70,7 +70,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 fn execute(Arguments { command, threads }: Arguments) -> anyhow::Result<()> {
     exit::on_interrupt();
     optrec::memory::set_last_resort(exit::out_of_memory);
-    optrec::memory::reuse_blocks();
+    optrec::memory::reuse_blocks(4);
     threads::pool(threads)?
         .install(|| optrec::memory::catching(|| dispatch(command)))
         .map_err(optrec::Error::OutOfMemory)?

@@ -46,7 +46,7 @@ mod _native {
 
     #[pymodule_init]
     fn init(_module: &Bound<PyModule>) -> PyResult<()> {
-        optrec::memory::reuse_blocks();
+        optrec::memory::reuse_blocks(4);
         Ok(())
     }
 

@@ -48,9 +48,10 @@ fn free() -> Option<u64> {
     Some(container.map_or(machine, |container| container.min(machine)))
 }
 
-/// Has glibc reuse blocks of up to 30 MB, instead of unmapping them and faulting them anew. It does once it has seen one freed.
-pub fn reuse_blocks() {
-    allocator::is_granted(30 << 20);
+/// Has glibc reuse blocks of up to so many megabytes, instead of unmapping them and faulting them anew. It does once it has
+/// seen one freed, up to 32.
+pub fn reuse_blocks(megabytes: usize) {
+    allocator::is_granted(megabytes << 20);
 }
 
 /// Checks that there is room for `count` items.

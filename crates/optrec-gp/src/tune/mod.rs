@@ -26,7 +26,7 @@ use optrec_dense::{Cholesky, Matrix};
 use prior::Prior;
 use reml::{Block, Derivatives, Sums};
 
-use crate::{Pooled, Process};
+use crate::{FEW_SITES, Pooled, Process};
 
 /// The least nugget, relative to the kernel's size. Derived: a factor of 1,000 sites errs by about 1e-13 of that size,
 /// so with much less the likelihood is mostly rounding error.
@@ -96,7 +96,12 @@ pub struct Search {
 
 /// The most probable process of any of these families.
 pub fn tune(families: &[Family], data: &Pooled, seed: u64, monitor: Monitor) -> Result<Tuned> {
-    tune_on_blocks(families, data, Blocks { whole: LARGE_BLOCK, size: 800, count: 16 }, seed, monitor)
+    let tuned = tune_on_blocks(families, data, Blocks { whole: LARGE_BLOCK, size: 800, count: 16 }, seed, monitor)?;
+    if tuned.point.is_empty() || !(LARGE_BLOCK + 1..=FEW_SITES).contains(&data.len()) {
+        return Ok(tuned);
+    }
+    // Two or three blocks lose much of what the sites show together, and one Newton step on them all wins that back.
+    tuned.continued(std::slice::from_ref(data), Goal { tolerance: f64::INFINITY, rival: f64::INFINITY }, monitor)
 }
 
 /// The most probable process with a constant trend and estimated noise, among these smoothnesses.
@@ -123,6 +128,7 @@ pub fn tune_on_blocks(families: &[Family], data: &Pooled, later: Blocks, seed: u
     // With nothing to search for, only the amplitude is wanted, and so many rows calibrate that themselves.
     let is_settled = found.len() == 1 && best.point.is_empty() && data.len() > LARGE_BLOCK;
     if !is_small && !is_settled {
+        optrec_dense::memory::reuse_blocks(30);
         let all = later.cut(data, &best.process.kernel.lengths, seed);
         best.cost = f64::INFINITY;
         for Tuned { search, point, .. } in &found {

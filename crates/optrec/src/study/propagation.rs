@@ -7,7 +7,6 @@ use std::fmt;
 
 use optrec_core::data::Sites;
 use optrec_core::numeric::norms::{root_mean_square, spread};
-use optrec_core::numeric::quantile::interpolated;
 use optrec_core::numeric::rounding::UNIT;
 use optrec_core::numeric::simd::largest;
 use optrec_core::numeric::statistics::{mean, sorted};
@@ -71,7 +70,9 @@ fn figures(values: &[f64], threshold: f64) -> Vec<f64> {
     let is_known = !moments[2].is_nan();
     moments
         .into_iter()
-        .chain(all_shares().map(|share| if is_known { interpolated(&all, share) } else { f64::NAN }))
+        .chain(all_shares().map(|share| {
+            if is_known { all[((share * all.len() as f64).ceil() as usize).clamp(1, all.len()) - 1] } else { f64::NAN }
+        }))
         .collect()
 }
 

@@ -62,12 +62,13 @@ fn smoothness_and_idle_inputs_are_recognised() {
         Class::Matern(Matern { nu: Some(Smoothness::Half), .. })
     ));
     let sites = random.sites(200, 3);
-    let Class::Matern(Matern { lengths: Some(lengths), .. }) =
-        fit(&sites, &random.scattered(&at(&sites, franke), 0.01), "").summary().class
+    let values = random.scattered(&at(&sites, franke), 0.01);
+    let Class::Matern(Matern { lengths: Some(lengths), .. }) = fit(&sites, &values, "class matern").summary().class
     else {
         panic!("no lengths were found")
     };
     assert!(lengths[2] > 20.0 * lengths[0].max(lengths[1]), "{lengths:?}");
+    assert!(fit(&sites, &values, "").summary().importance.unwrap()[2] < 1e-3);
 }
 
 #[test]
