@@ -109,9 +109,9 @@ class OptrecWarning(UserWarning):
     """Something was left out of a fit, or bounds promise less than may be expected."""
 
 
-def warn(message: str) -> None:
-    """Issue an `OptrecWarning` from the line that called into this package."""
+def warn(message: str, category: type[Warning] = OptrecWarning) -> None:
+    """Issue a warning from the line that called into this package."""
     frame, level = sys._getframe(), 1
     while frame.f_back and Path(frame.f_code.co_filename).parent == Path(__file__).parent:
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, OptrecWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)

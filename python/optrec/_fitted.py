@@ -1,7 +1,6 @@
 """A fitted model with the layout of its X and y, which queries are read by and answers are given in."""
 
 import copy
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -109,10 +108,10 @@ class Fitted:
         if len(query.names) != count:
             raise DataError(f"X has {len(query.names)} features, but Regressor is expecting {count} features as input")
         if query.naming == "text":
-            warnings.warn("X has feature names, but Regressor was fitted without feature names", stacklevel=3)
+            warn("X has feature names, but Regressor was fitted without feature names", UserWarning)
         elif self.naming == "text":
             message = "X does not have valid feature names, but Regressor was fitted with feature names"
-            warnings.warn(message, stacklevel=3)
+            warn(message, UserWarning)
         return query.renamed(self.columns)
 
     def input_columns(self, query: Table) -> list[Column]:
