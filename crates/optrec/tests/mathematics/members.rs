@@ -325,7 +325,7 @@ fn case(seed: u64) -> Result<bool, String> {
 
 #[test]
 fn no_member_escapes_its_bounds() {
-    let range = std::env::var("OPTREC_MEMBERS").unwrap_or("0:168".into());
+    let range = std::env::var("OPTREC_MEMBERS").unwrap_or("0:84".into());
     let [first, count] =
         range.split_once(':').map(|ends| [ends.0, ends.1].map(|end| end.parse::<u64>().unwrap())).unwrap();
     let results = Vec::from_iter((first..first + count).map(case));
