@@ -3,7 +3,7 @@
 //! A variance rests on the sites around its query, as in kriging with a moving neighbourhood. The mean is a partition of
 //! unity over `tiles`, each a `patch` of the `layout`; where tiles are too small to see all that matters, they fit what a
 //! sum over `inducing` sites leaves. Where noise hides the differences among neighbours, `bins` pools them first.
-//! `vecchia` interpolates exactly, for the proofs.
+//! For the proofs, `thinning` picks the sites that matter and `vecchia` interpolates exactly.
 
 pub mod bins;
 mod indexed;
@@ -12,6 +12,7 @@ pub mod layout;
 mod panels;
 pub mod patch;
 mod plate;
+pub mod thinning;
 mod tiles;
 pub mod vecchia;
 

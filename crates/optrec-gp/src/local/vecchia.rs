@@ -9,7 +9,6 @@ use optrec_core::data::Sites;
 use optrec_core::kernel::sum::KernelSum;
 use optrec_core::kernel::trend::{Monomials, trend_anchors};
 use optrec_core::kernel::{Kernel, Translates};
-use optrec_core::numeric::norms::norm;
 use optrec_core::numeric::rounding::UNIT;
 use optrec_core::numeric::simd::{add_scaled, dot, largest};
 use optrec_core::numeric::{parallel, random};
@@ -31,15 +30,17 @@ const PATIENCE: usize = 12;
 /// The parts that a product with the kernel matrix is summed in, whatever the threads. Each holds a vector of its own.
 const STRIPES: usize = 8;
 
-/// What `take(sites, u)` makes of each uᵢ.
-fn columns<R: Send>(
+/// Gives `take(sites, u)` each uᵢ, on this many earlier sites.
+pub(super) fn columns(
     kernel: &Kernel,
     sites: &Sites,
     ridge: f64,
+    neighbours: usize,
     monitor: Monitor,
-    take: impl Fn(Vec<usize>, Vec<f64>) -> R + Sync,
-) -> Result<Vec<R>> {
-    let (anchors, neighbours) = (trend_anchors(kernel, sites), by_dimension(sites.dimension(), NEIGHBOURS));
+    mut take: impl FnMut(Vec<usize>, Vec<f64>),
+) -> Result<()> {
+    const BATCH: usize = 8192;
+    let anchors = trend_anchors(kernel, sites);
     let rest = random::shuffled(sites.len(), 0, "order").into_iter().filter(|i| !anchors.contains(i));
     let order = Vec::from_iter(anchors.iter().copied().chain(rest));
     let column = |members: &[usize]| -> Result<Option<Vec<f64>>> {
@@ -47,13 +48,12 @@ fn columns<R: Send>(
         let u = patch.coefficients(&Vec::from_iter((0..=last).map(|k| f64::from(k == last))));
         Ok((!patch.needs(last) && u[last] > 0.0).then(|| u.iter().map(|x| x / u[last].sqrt()).collect()))
     };
-    let (mut start, mut taken) = (anchors.len(), Vec::with_capacity(sites.len()));
+    let mut start = anchors.len();
     while start < order.len() {
         let end = (start + start / 4 + 1).min(order.len());
         let tree = Tree::new(&sites.select(order[..end].iter().copied()), &kernel.rates(), 16);
-        let found = parallel::try_map_indices(end - start, 64, |k| {
-            monitor.report("ordering the sites", start + k, Some(order.len()))?;
-            let (place, site) = (start + k, order[start + k]);
+        let column_at = |place: usize| {
+            let site = order[place];
             let near = tree.nearest(sites.get(site), neighbours + 1).into_iter().filter(|&other| other < place);
             let mut members = Vec::from_iter(near.map(|other| order[other]).chain([site]));
             let mut u = column(&members)?;
@@ -62,43 +62,77 @@ fn columns<R: Send>(
                 members.splice(..0, anchors.iter().copied());
                 u = column(&members)?;
             }
-            Ok(u.map(|u| take(members, u)))
-        })?;
-        taken.extend(found.into_iter().flatten());
+            Ok(u.map(|u| (members, u)))
+        };
+        // In the tree's order, each search finds most of its sites in the cache.
+        for batch in Vec::from_iter(tree.order().iter().copied().filter(|&place| place >= start)).chunks(BATCH) {
+            monitor.report("ordering the sites", start, Some(order.len()))?;
+            let found = parallel::try_map_indices(batch.len(), 64, |k| column_at(batch[k]))?;
+            found.into_iter().flatten().for_each(|(members, u)| take(members, u));
+        }
         start = end;
     }
-    Ok(taken)
+    Ok(())
 }
 
-fn sparse_dot(members: &[usize], u: &[f64], values: &[f64]) -> f64 {
+pub(super) fn sparse_dot(members: &[usize], u: &[f64], values: &[f64]) -> f64 {
     members.iter().zip(u).map(|(&i, u)| u * values[i]).sum()
 }
 
-/// An estimate of the norm of the fit with this ridge to these values at distinct sites, in the kernel's own norm.
-///
-/// A dense fit to a few of the sites takes the smooth part, of which the sparse inverse would make too much.
-pub fn norm_estimate(kernel: &Kernel, ridge: f64, sites: &Sites, values: &[f64], monitor: Monitor) -> Result<f64> {
-    let mut few = random::shuffled(sites.len(), 0, "coarse");
-    few.truncate(FEW_SITES);
-    let system =
-        System::new(kernel, &sites.select(few.iter().copied()), |_| ridge * few.len() as f64 / sites.len() as f64)?;
-    let coarse = system.fit(&Vec::from_iter(few.iter().map(|&i| values[i])));
-    let rest = Vec::from_iter(values.iter().zip(coarse.values(sites)).map(|(value, coarse)| value - coarse));
-    let terms = columns(kernel, sites, ridge, monitor, |members, u| sparse_dot(&members, &u, &rest))?;
-    Ok(norm(terms.into_iter(), 2.0).hypot(coarse.inner(&coarse).max(0.0).sqrt()))
+/// A dense fit to a few of the sites. It takes the smooth part, of which the sparse inverse would make too much.
+pub(super) struct Coarse {
+    pub few: Vec<usize>,
+    pub norm: f64,
+    /// What it leaves of each value.
+    pub rest: Vec<f64>,
 }
 
-/// The function of least norm with these values, to within `tolerance` if that can be reached, and its largest misfit.
+impl Coarse {
+    pub fn new(kernel: &Kernel, ridge: f64, sites: &Sites, values: &[f64]) -> Result<Self> {
+        let mut few = random::shuffled(sites.len(), 0, "coarse");
+        few.truncate(FEW_SITES);
+        let system =
+            System::new(kernel, &sites.select(few.iter().copied()), |_| ridge * few.len() as f64 / sites.len() as f64)?;
+        let fit = system.fit(&Vec::from_iter(few.iter().map(|&i| values[i])));
+        let rest = Vec::from_iter(values.iter().zip(fit.values(sites)).map(|(value, fit)| value - fit));
+        Ok(Self { few, norm: fit.inner(&fit).max(0.0).sqrt(), rest })
+    }
+}
+
+/// An estimate of the norm of the fit with this ridge to these values at distinct sites, in the kernel's own norm.
+pub fn norm_estimate(kernel: &Kernel, ridge: f64, sites: &Sites, values: &[f64], monitor: Monitor) -> Result<f64> {
+    let Coarse { mut norm, rest, .. } = Coarse::new(kernel, ridge, sites, values)?;
+    let neighbours = by_dimension(sites.dimension(), NEIGHBOURS);
+    columns(kernel, sites, ridge, neighbours, monitor, |members, u| {
+        norm = norm.hypot(sparse_dot(&members, &u, &rest))
+    })?;
+    Ok(norm)
+}
+
+/// When to end an interpolation: at either of these.
+#[derive(Clone, Copy, Default)]
+pub struct Tolerance {
+    /// The largest misfit.
+    pub misfit: f64,
+    /// About the norm of what is still to be fitted.
+    pub norm: f64,
+}
+
+/// The function of least norm with these values, within the tolerance if that can be reached, and its largest misfit. The
+/// ridge is raised to the rounding of the kernel matrix.
 pub fn interpolate(
     kernel: &Kernel,
+    ridge: f64,
     sites: &Sites,
     values: &[f64],
-    tolerance: f64,
+    tolerance: Tolerance,
     monitor: Monitor,
 ) -> Result<(KernelSum, f64)> {
     let (extent, (centre, values)) = (sites.extent(), centred(kernel.trend, values));
-    let ridge = (sites.len() + 16) as f64 * UNIT * kernel.largest(&extent);
-    let (inverse, translates) = (columns(kernel, sites, ridge, monitor, |members, u| (members, u))?, kernel.at(sites));
+    let ridge = ridge.max((sites.len() + 16) as f64 * UNIT * kernel.largest(&extent));
+    let (mut inverse, translates) = (Vec::with_capacity(sites.len()), kernel.at(sites));
+    let neighbours = by_dimension(sites.dimension(), NEIGHBOURS);
+    columns(kernel, sites, ridge, neighbours, monitor, |members, u| inverse.push((members, u)))?;
     let (monomials, unit) = (Monomials::new(kernel.trend, &extent), largest(&values).max(f64::MIN_POSITIVE));
     let Orthonormal { basis, transform, .. } = orthonormalise(&monomials.at(sites));
     let mut trend = vec![0.0; monomials.count()];
@@ -122,7 +156,8 @@ pub fn interpolate(
         }
         let energy = dot(&proposed, &misfits);
         best = if energy < best.0 { (energy, step) } else { best };
-        if unit * largest(&misfits) <= tolerance / 2.0 || step > best.1 + PATIENCE {
+        let is_near = step > 0 && unit * energy.sqrt() < tolerance.norm;
+        if is_near || unit * largest(&misfits) <= tolerance.misfit / 2.0 || step > best.1 + PATIENCE {
             break;
         }
         add_scaled(&mut proposed, energy / before, &direction);

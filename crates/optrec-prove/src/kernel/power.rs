@@ -12,6 +12,7 @@ use optrec_core::Result;
 use optrec_core::data::Sites;
 use optrec_core::kernel::trend::Monomials;
 use optrec_core::kernel::{Kernel, Translates};
+use optrec_core::numeric::parallel;
 use optrec_core::numeric::repair::leverage;
 use optrec_core::numeric::rounding::{self, Enclosure, UNIT, above};
 use optrec_core::numeric::simd::dot;
@@ -23,6 +24,27 @@ use crate::verify::{Band, Miss};
 
 /// Derived: a bound on the error of a trend's term, from two roundings, and two more in a weighted sum of terms.
 const TERM_ERROR: f64 = 5.0 * UNIT;
+/// Derived: sums of [`exact_dot`] are kept to twice the working precision, so a sum of such sums counts as this many roundings
+/// however long they are.
+pub(super) const ROUNDINGS: usize = 4;
+
+pub(super) fn exact_dot(a: &[f64], b: &[f64]) -> f64 {
+    rounding::dot(a, b).centre_and_margin().0
+}
+
+/// wᵀKw for values at the centres of the translates, with [`ROUNDINGS`]. Each entry below the diagonal serves twice.
+pub(super) fn quadratic_form(translates: &Translates, centres: &Sites, weights: &[f64]) -> f64 {
+    let halves = parallel::map(parallel::ranges(weights.len(), 256), |columns| {
+        let mut buffer = vec![0.0; weights.len() - columns.start];
+        Vec::from_iter(columns.map(|j| {
+            let entries = &mut buffer[..weights.len() - j];
+            translates.values(centres.get(j), j, entries);
+            entries[0] /= 2.0;
+            exact_dot(entries, &weights[j..])
+        }))
+    });
+    2.0 * exact_dot(weights, &halves.concat())
+}
 
 #[derive(Debug)]
 pub struct PowerFunction {
@@ -185,8 +207,11 @@ impl PowerFunction {
     /// The miss of weights on these sites, for the query 0.
     pub fn size_of(&self, sites: &Sites, weights: &[f64]) -> Miss {
         let translates = self.kernel.at(sites);
-        let square = dot(weights, &translates.sums(sites, weights));
-        self.miss(square, weights, &self.monomials.at(sites), None, translates.node_count())
+        let (square, summands) = match sites.are_points() {
+            true => (quadratic_form(&translates, sites, weights), ROUNDINGS),
+            false => (dot(weights, &translates.sums(sites, weights)), translates.node_count()),
+        };
+        self.miss(square, weights, &self.monomials.at(sites), None, summands)
     }
 
     fn miss(&self, square: f64, weights: &[f64], terms: &Matrix, query: Option<&Query>, summands: usize) -> Miss {

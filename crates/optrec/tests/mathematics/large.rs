@@ -55,6 +55,27 @@ fn bounds_are_nearly_the_exact_ones() {
     assert_exact(&model, &[0.5], [centre - half, centre + half], 1e-4 * half);
 }
 
+/// A draw of that Markov process needs its norm in every gap alike, so no few rows show it.
+#[test]
+fn rough_data_past_one_interpolation_get_nearly_the_exact_bounds() {
+    let (count, mut random) = (36_000, Random::new(3));
+    let (sites, gap) = (ticks(count), 1.0 / count as f64 / 0.01_f64);
+    let (mut values, mut spent) = (vec![0.0], 0.0);
+    for row in 1..count {
+        let step = random.normal();
+        values.push((-gap).exp() * values[row - 1] + step * (-(-2.0 * gap).exp_m1()).sqrt());
+        spent += step * step;
+    }
+    let flags = format!("class matern:nu=0.5,length=0.01,trend=none radius {} noise none", 2.0 * spent.sqrt());
+    let model = fit(&sites, &values, &flags);
+    assert!((0.83..=1.0).contains(&(model.summary().least_norm.unwrap() / spent.sqrt())));
+    let half = (3.0 * spent * (gap / 2.0).tanh()).sqrt();
+    for row in [7, 12_345, 30_001] {
+        let centre = (values[row - 1] + values[row]) / 2.0 / (gap / 2.0).cosh();
+        assert_exact(&model, &[row as f64 / count as f64], [centre - half, centre + half], 0.05 * half);
+    }
+}
+
 #[test]
 fn confidence_bounds_gain_from_all_the_rows() {
     let mut random = Random::new(2);

@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use optrec_core::data::Array;
 use optrec_core::kernel::Translates;
-use optrec_core::numeric::{parallel, rounding};
+use optrec_core::numeric::rounding;
 
 use crate::evidence::Evidence;
-use crate::kernel::power::PowerFunction;
+use crate::kernel::power::{PowerFunction, exact_dot, quadratic_form};
 use crate::verify::{self, Miss};
 
 /// Some rows of the evidence, and a weight for each.
@@ -20,8 +20,11 @@ pub struct Weighted {
     pub weights: Array,
 }
 
-/// Derived: its sums are kept to twice the working precision, so they count as this many roundings however long they are.
-pub const ROUNDINGS: usize = 4;
+impl Weighted {
+    pub(super) fn new(rows: &[usize], weights: Array) -> Self {
+        Self { rows: rows.iter().map(|&row| row as f64).collect(), weights }
+    }
+}
 
 pub struct Aggregate {
     translates: Translates,
@@ -48,10 +51,9 @@ impl Aggregate {
         let (value, level) = verify::combination(&used, &weights, Miss::NONE).centre_and_margin();
         let terms = power.monomials.at(&used.sites).columns().map(|term| exact_dot(&weights, term)).collect();
         let known = (0..evidence.len()).map(|_| AtomicU64::new(0)).collect();
-        let aggregate =
-            Self { translates: power.kernel.at(&used.sites), weights, known, own: 0.0, terms, value, level };
-        let crosses = parallel::map_indices(rows.len(), 64, |k| aggregate.cross_at_row(evidence, rows[k]));
-        Some(Self { own: exact_dot(&aggregate.weights, &crosses), ..aggregate })
+        let translates = power.kernel.at(&used.sites);
+        let own = quadratic_form(&translates, &used.sites, &weights);
+        Some(Self { translates, weights, known, own, terms, value, level })
     }
 
     pub fn count(&self) -> usize {
@@ -75,8 +77,4 @@ impl Aggregate {
             bits => f64::from_bits(bits),
         }
     }
-}
-
-fn exact_dot(a: &[f64], b: &[f64]) -> f64 {
-    rounding::dot(a, b).centre_and_margin().0
 }

@@ -1,11 +1,12 @@
 //! A proved lower bound on the norm of any function that fits many rows.
 //!
-//! A proof costs the square of the rows that have a weight, so it rests on some of them: a random share, and those that
-//! the function so far misses most. Under `rms` and `sd` noise, where no few rows prove anything, it rests on pools.
+//! A proof costs the square of the rows that have a weight, so it rests on some of them. Exact rows are thinned to
+//! those that need most of the norm. Under `max` noise it takes a random share, and those that the function so far misses
+//! most. Under `rms` and `sd` noise, where no few rows prove anything, it rests on pools.
 
 use optrec_core::kernel::Kernel;
 use optrec_core::kernel::sum::KernelSum;
-use optrec_core::kernel::trend::trend_anchors;
+use optrec_core::kernel::trend::{trend_anchors, with_anchors};
 use optrec_core::numeric::rounding::above;
 use optrec_core::numeric::simd::largest;
 use optrec_core::numeric::{parallel, random};
@@ -13,18 +14,26 @@ use optrec_core::spatial::tree::Tree;
 use optrec_core::spec::Radius;
 use optrec_core::{Monitor, Result};
 use optrec_gp::dense::System;
-use optrec_gp::local::vecchia::interpolate;
+use optrec_gp::local::thinning::{Thinned, thin};
+use optrec_gp::local::vecchia::{Tolerance, interpolate};
 
 use super::pools::{MOST_ROWS, Pools};
 use crate::evidence::{Evidence, Law};
 use crate::kernel::least::{Least, norm_below, normalised};
-use crate::kernel::local::Weighted;
+use crate::kernel::local::{ACTIVE_SET_NEIGHBOURS, Weighted};
 use crate::kernel::power::PowerFunction;
 use crate::verify::Miss;
 
-/// The rows in each round, for exact data and for `max` noise. More prove a larger norm, at the cost of their square or
-/// cube. Exact data with no more rows than the last round are taken at once.
-const EXACT_ROUNDS: [usize; 3] = [2000, 8000, 30_000];
+/// Up to this many exact rows are interpolated whole, in about a second, which also gives the fit.
+const WHOLE: usize = 30_000;
+/// The fewest and most that are kept of more, and the most that they are chosen from. The time grows as the square of the first.
+const KEPT: [usize; 2] = [8000, 128_000];
+const CANDIDATES: usize = 1_000_000;
+/// The square of a width is in proportion to that of the radius less that of the norm spent. These shares of that difference
+/// may be lost to thinning, and to ending the interpolation early. They widen the bounds by 3.5%.
+const THINNING_LOSS: f64 = 0.06;
+const SOLVER_LOSS: f64 = 0.01;
+/// The rows in each round under `max` noise. More prove a larger norm, at the cost of their cube.
 const NOISY_ROUNDS: [usize; 2] = [1000, 1600];
 /// The kernel values that a search for the rows missed most may take, which bounds its time.
 const SEARCH: usize = 2_000_000_000;
@@ -47,7 +56,19 @@ pub struct Proof {
 /// `ridge` is a guess at one that suits the noise.
 pub fn prove(kernel: &Kernel, evidence: &Evidence, radius: Radius, ridge: f64, monitor: Monitor) -> Result<Proof> {
     let search = Search { power: PowerFunction::new(kernel, &evidence.sites), evidence, ridge, monitor };
-    if evidence.law == Law::Each { search.by_rows(radius) } else { search.by_pools(radius) }
+    match evidence.law {
+        Law::Each if evidence.is_exact() => search.by_exact_rows(radius),
+        Law::Each => search.by_noisy_rows(radius),
+        _ => search.by_pools(radius),
+    }
+}
+
+/// The radius, if the data need this norm.
+fn resolved(radius: Radius, norm: f64) -> f64 {
+    match radius {
+        Radius::Number(radius) => radius,
+        Radius::Multiple(multiple) => multiple * norm,
+    }
 }
 
 struct Search<'a> {
@@ -58,44 +79,53 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn by_rows(&self, radius: Radius) -> Result<Proof> {
+    fn by_exact_rows(&self, radius: Radius) -> Result<Proof> {
+        let (Self { power, evidence, monitor, .. }, kernel) = (self, &self.power.kernel);
+        let (mut rows, mut ridge) = (Vec::from_iter(0..evidence.len()), 0.0);
+        let mut tolerance = Tolerance { misfit: evidence.tolerance(), norm: 0.0 };
+        if rows.len() > WHOLE {
+            rows = random::shuffled(evidence.len(), 0, "working rows");
+            rows.truncate(CANDIDATES);
+            rows.sort_unstable();
+            // A query's proof is padded by the square of the weights' total size, which this ridge charges for.
+            let padding = |count: usize| count.min(KEPT[1]) as f64 * power.jitter(ACTIVE_SET_NEIGHBOURS);
+            let room = |norm: f64| {
+                let radius = resolved(radius, norm / kernel.norm_factor()) * kernel.norm_factor();
+                (radius - norm).abs().sqrt() * (radius + norm).sqrt()
+            };
+            let (Evidence { sites, values, .. }, spare) =
+                (evidence.select(&rows), |norm| THINNING_LOSS.sqrt() * room(norm));
+            let Thinned { kept, norm } = thin(kernel, padding(rows.len()), &sites, &values, KEPT, spare, *monitor)?;
+            rows = with_anchors(kept.iter().map(|&k| rows[k]).collect(), &trend_anchors(kernel, &evidence.sites));
+            rows.sort_unstable();
+            (ridge, tolerance.norm) = (padding(rows.len()), SOLVER_LOSS.sqrt() * room(norm));
+        }
+        let some = evidence.select(&rows);
+        let (sum, misfit) = interpolate(kernel, ridge, &some.sites, &some.values, tolerance, *monitor)?;
+        let weights = normalised(&sum.weights);
+        let miss = power.size_of(&some.sites, &weights);
+        let lower = norm_below(kernel, &some, &weights, miss);
+        let norm = (largest(&sum.weights) * miss.norm / kernel.norm_factor()).max(lower);
+        let least = (misfit <= tolerance.misfit && rows.len() == evidence.len()).then_some((sum, norm));
+        Ok(Proof { lower, needed: lower, aggregate: Weighted::new(&rows, weights), least })
+    }
+
+    fn by_noisy_rows(&self, radius: Radius) -> Result<Proof> {
         let (Self { power, evidence, .. }, kernel) = (self, &self.power.kernel);
-        let rounds = match evidence.is_exact() {
-            true if evidence.len() <= EXACT_ROUNDS[2] => &EXACT_ROUNDS[2..],
-            true => &EXACT_ROUNDS[..],
-            false => &NOISY_ROUNDS[..],
-        };
         let (order, mut proof) = (random::shuffled(evidence.len(), 0, "working rows"), Proof::default());
-        let (mut rows, mut last, tolerance) = (trend_anchors(kernel, &evidence.sites), None, evidence.tolerance());
-        for &size in rounds {
+        let (mut rows, mut last) = (trend_anchors(kernel, &evidence.sites), None);
+        for size in NOISY_ROUNDS {
             let missed = last.as_ref().map_or(Vec::new(), |last| self.missed_most(last, &order, size / 4));
             rows.extend(order.iter().take(size - missed.len()).chain(&missed));
             rows.sort_unstable();
             rows.dedup();
             let some = evidence.select(&rows);
-            let (sum, weights, fits) = if evidence.is_exact() {
-                let (sum, misfit) = interpolate(kernel, &some.sites, &some.values, tolerance, self.monitor)?;
-                (sum.clone(), normalised(&sum.weights), misfit <= tolerance)
-            } else {
-                Least::new(kernel, &some, self.ridge, self.monitor).map(|least| (least.sum, least.proof, false))?
-            };
-            let miss = power.size_of(&some.sites, &weights);
-            let (lower, before) = (norm_below(kernel, &some, &weights, miss), proof.lower);
-            let room = match radius {
-                Radius::Number(radius) => radius,
-                Radius::Multiple(multiple) => multiple * lower,
-            };
-            // The square of a width is in proportion to that of the radius less that of the norm spent.
-            let is_gain = (lower - before) * (lower + before) > 0.02 * (room - lower) * (room + lower);
-            if is_gain || last.is_none() {
-                proof.aggregate = Weighted { rows: rows.iter().map(|&row| row as f64).collect(), weights };
+            let Least { sum, proof: weights, .. } = Least::new(kernel, &some, self.ridge, self.monitor)?;
+            let lower = norm_below(kernel, &some, &weights, power.size_of(&some.sites, &weights));
+            if lower > proof.lower || last.is_none() {
+                proof = Proof { lower, needed: lower, aggregate: Weighted::new(&rows, weights), least: None };
             }
-            (proof.lower, proof.needed) = (lower.max(before), lower.max(before));
-            if fits && rows.len() == evidence.len() {
-                let norm = largest(&sum.weights) * miss.norm / kernel.norm_factor();
-                proof.least = Some((sum.clone(), norm.max(lower)));
-            }
-            if lower > room || (!is_gain && last.is_some()) {
+            if lower > resolved(radius, lower) {
                 break;
             }
             last = Some(sum.pruned());

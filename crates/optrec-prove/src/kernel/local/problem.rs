@@ -5,10 +5,10 @@ use optrec_dense::{Cholesky, Matrix};
 use optrec_gp::dense::centred;
 use optrec_gp::dense::projection::{Projection, Reduced};
 
-use super::aggregate::{self, Aggregate};
+use super::aggregate::Aggregate;
 use crate::evidence::Evidence;
 use crate::kernel::active_set::ActiveSetSolver;
-use crate::kernel::power::{Functionals, PowerFunction};
+use crate::kernel::power::{Functionals, PowerFunction, ROUNDINGS};
 use crate::kernel::ridge::{Budget, OneRidge};
 use crate::verify::{self, Band, Miss};
 
@@ -58,7 +58,7 @@ impl<'a> Problem<'a> {
     }
 
     fn summands(&self) -> usize {
-        self.values.len() + aggregate::ROUNDINGS
+        self.values.len() + ROUNDINGS
     }
 
     fn reduced(&self, projection: &Projection) -> Reduced {
