@@ -1,4 +1,6 @@
 //! What optrec reads of GeoJSON (RFC 7946): polygons, and points with their properties.
+//!
+//! The crate geojson sorts the properties by name, which would change the default target.
 
 use indexmap::IndexMap;
 use optrec::grid::Polygon;

@@ -2,6 +2,7 @@
 //!
 //! Nothing is compressed, so the place of every strip is known beforehand, and the file is written from front to back:
 //! a header, the list of tags, those of their values that do not fit in the list, and a strip for each row.
+//! The crate geotiff-writer cannot write GDAL's metadata, so its bands would have no names.
 
 use std::fmt::Write as _;
 use std::io::Write;

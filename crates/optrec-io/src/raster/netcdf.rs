@@ -2,6 +2,7 @@
 //!
 //! A header lists dimensions, attributes and variables. The variables of fixed size follow, and then a record for each
 //! node of the last axis: its coordinate, and each band's sheet of values there. All is big-endian and padded to 4 bytes.
+//! The crate netcdf3 takes a time that grows as the square of the records: 21 s for a series of 36,000 nodes.
 
 use std::io::Write;
 

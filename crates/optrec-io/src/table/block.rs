@@ -1,6 +1,6 @@
 //! Consecutive rows of a table, as typed.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use optrec::{Cells, Decimal, Frame, Notation, Schema};
 use rayon::prelude::*;
@@ -26,9 +26,17 @@ pub struct Block {
     pub(super) decimals: Vec<Option<Decimal>>,
     /// Whether it comes from a workbook.
     pub(super) is_sheet: bool,
+    /// The doubles of each column as text, once that is asked for.
+    pub(super) digits: Vec<OnceLock<Record>>,
 }
 
 impl Block {
+    /// The first rows of a table that is no workbook, with no decimal mark known.
+    pub(super) fn new(columns: Arc<[String]>, cells: Record, notation: Notation) -> Self {
+        let (decimals, digits) = (vec![None; columns.len()], vec![OnceLock::new(); columns.len()]);
+        Self { columns, before: 0, cells, notation, decimals, is_sheet: false, digits }
+    }
+
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.cells.len() / self.columns.len()
@@ -37,7 +45,28 @@ impl Block {
     /// A cell, with rows and columns counted from 0 within the block.
     #[inline]
     pub fn cell(&self, row: usize, column: usize) -> &str {
-        self.cells.get(row * self.columns.len() + column)
+        if self.double(row, column).is_none() {
+            return self.cells.get(row * self.columns.len() + column);
+        }
+        let written = || {
+            let mut digits = Record::default();
+            (0..self.rows()).for_each(|row| digits.push_digits(self.double(row, column).unwrap_or(f64::NAN)));
+            digits
+        };
+        self.digits[column].get_or_init(written).get(row)
+    }
+
+    /// A cell that is held as a double, and so needs no parsing.
+    #[inline]
+    pub(super) fn double(&self, row: usize, column: usize) -> Option<f64> {
+        self.cells.double(row * self.columns.len() + column)
+    }
+
+    /// Whether a column holds numbers, but for gaps and typing errors.
+    pub(super) fn has_numbers(&self, column: usize) -> bool {
+        let is_stored =
+            self.typed(column).all(str::is_empty) && (0..self.rows()).any(|row| self.double(row, column).is_some());
+        is_stored || self.notation.are_numbers(self.column(column))
     }
 
     pub(super) fn column(&self, column: usize) -> impl Iterator<Item = &str> {
@@ -95,6 +124,10 @@ impl Block {
         let fault = numbers.par_chunks_mut(ROWS_PER_TASK).enumerate().find_map_first(|(task, numbers)| {
             for (row, slot) in (task * ROWS_PER_TASK..).zip(numbers) {
                 let place = row * self.columns.len() + column;
+                if let Some(number) = self.cells.double(place) {
+                    *slot = exact.unless_missing(number);
+                    continue;
+                }
                 let text = self.cells.get(place);
                 match if self.cells.is_exact(place) { &exact } else { &typed }.number(part(text)) {
                     Ok(number) => *slot = number,

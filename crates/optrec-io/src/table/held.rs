@@ -92,8 +92,8 @@ impl Held {
         if let Some(&Block { ref columns, ref notation, ref decimals, is_sheet, .. }) =
             self.blocks.last().filter(|_| !rows.is_empty())
         {
-            let (columns, notation, decimals) = (columns.clone(), notation.clone(), decimals.clone());
-            writer.write(&Block { columns, before: 0, cells, notation, decimals, is_sheet }, &[])?;
+            let chosen = Block::new(columns.clone(), cells, notation.clone());
+            writer.write(&Block { decimals: decimals.clone(), is_sheet, ..chosen }, &[])?;
         }
         writer.finish()
     }

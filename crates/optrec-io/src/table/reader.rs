@@ -174,8 +174,8 @@ impl Table {
             }
         }
         self.room = [cells.bytes(), cells.len()];
-        let (columns, notation) = (self.columns.clone(), self.notation.clone());
-        let block = Block { columns, before, cells, notation, decimals: Vec::new(), is_sheet: self.is_sheet };
+        let block =
+            Block { before, is_sheet: self.is_sheet, ..Block::new(self.columns.clone(), cells, self.notation.clone()) };
         let open = Vec::from_iter((0..width).filter(|&column| self.decimals[column].is_none()));
         let found = Decimal::of_columns(open.iter().map(|&column| block.typed(column)), self.point_is_usual);
         open.into_iter().zip(found).for_each(|(column, decimal)| self.decimals[column] = decimal);

@@ -1,4 +1,4 @@
-//! Cells of text in one buffer: a row of a file, or many.
+//! Cells in one buffer: a row of a file, or many.
 
 use std::fmt::{Display, Write};
 
@@ -13,6 +13,8 @@ pub struct Record {
     ends: Vec<u32>,
     /// Which cells the file holds as numbers, whose text no decimal mark applies to. It ends at the last of them.
     exact: Vec<bool>,
+    /// Those of them that are kept as doubles and have no text, with NaN for any other cell. It ends at the last of them.
+    doubles: Vec<f64>,
     /// The line of the file or row of the sheet, counted from 1.
     pub line: usize,
 }
@@ -27,6 +29,7 @@ impl Record {
         self.text.clear();
         self.ends.clear();
         self.exact.clear();
+        self.doubles.clear();
     }
 
     pub fn push(&mut self, cell: impl Display) {
@@ -34,15 +37,28 @@ impl Record {
         self.end_cell();
     }
 
-    /// Adds a cell that the file holds as a number. NaN is a gap. A narrower float is widened first, since its own
-    /// shortest digits would read back as another number.
+    /// Adds a cell that the file holds as a number, which is then no text. NaN is a gap.
     pub fn push_number(&mut self, number: impl Into<f64>) {
-        /// Measured: digits that straddle two cache lines take half as long again to write.
-        #[repr(align(64))]
-        struct Aligned(zmij::Buffer);
-        let mut digits = Aligned(zmij::Buffer::new());
-        let text = digits.0.format(number.into());
-        self.push_exact(if text == "NaN" { "" } else { text.strip_suffix(".0").unwrap_or(text) });
+        let number = number.into();
+        if !number.is_finite() {
+            return self.push_digits(number);
+        }
+        self.doubles.resize(self.len(), f64::NAN);
+        self.doubles.push(number);
+        self.push_exact("");
+    }
+
+    /// The same as text, for a file whose header has yet to be found among its cells.
+    pub fn push_digits(&mut self, number: f64) {
+        self.push_exact(Digits::default().of(number));
+    }
+
+    /// Adds a whole number, as a double if that has the same digits.
+    pub fn push_integer(&mut self, number: impl Into<i128>) {
+        match number.into() {
+            small if small.unsigned_abs() < 10_u128.pow(f64::DIGITS) => self.push_number(small as i64 as f64),
+            large => self.push(large),
+        }
     }
 
     pub fn push_boolean(&mut self, is_true: bool) {
@@ -59,7 +75,11 @@ impl Record {
 
     /// Adds a cell of another record.
     pub fn push_from(&mut self, other: &Self, index: usize) {
-        if other.is_exact(index) { self.push_exact(other.get(index)) } else { self.push(other.get(index)) }
+        match other.double(index) {
+            Some(number) => self.push_number(number),
+            None if other.is_exact(index) => self.push_exact(other.get(index)),
+            None => self.push(other.get(index)),
+        }
     }
 
     /// Adds the cells of a row of a frame.
@@ -106,6 +126,10 @@ impl Record {
             self.exact.resize(self.len(), false);
             self.exact.extend(other.exact.iter().take(count));
         }
+        if !other.doubles.is_empty() {
+            self.doubles.resize(self.len(), f64::NAN);
+            self.doubles.extend(other.doubles.iter().take(count));
+        }
         let start = self.text.len() as u32;
         self.ends.extend(other.ends[..count].iter().map(|end| start + end));
         self.text.push_str(&other.text[..=other.ends[count - 1] as usize]);
@@ -116,14 +140,19 @@ impl Record {
     }
 
     pub fn bytes(&self) -> usize {
-        self.text.len() + size_of_val(&self.ends[..])
+        self.text.len() + size_of_val(&self.ends[..]) + size_of_val(&self.doubles[..])
     }
 
-    /// A cell, which is empty past the last one.
+    /// The text of a cell, which is empty for a double and past the last cell.
     #[inline]
     pub fn get(&self, index: usize) -> &str {
         let Some(&end) = self.ends.get(index) else { return "" };
         &self.text[index.checked_sub(1).map_or(0, |before| self.ends[before] as usize + 1)..end as usize]
+    }
+
+    #[inline]
+    pub fn double(&self, index: usize) -> Option<f64> {
+        self.doubles.get(index).copied().filter(|number| !number.is_nan())
     }
 
     #[inline]
@@ -139,5 +168,18 @@ impl Record {
     /// The number of cells up to the last one that is filled.
     pub fn extent(&self) -> usize {
         self.trimmed().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
+    }
+}
+
+/// Room for the digits of a double. Measured: digits that straddle two cache lines take half as long again to write.
+#[derive(Default)]
+#[repr(align(64))]
+pub struct Digits(zmij::Buffer);
+
+impl Digits {
+    /// The shortest text that reads back as the number, which is empty for NaN.
+    pub fn of(&mut self, number: f64) -> &str {
+        let text = self.0.format(number);
+        if number.is_nan() { "" } else { text.strip_suffix(".0").unwrap_or(text) }
     }
 }

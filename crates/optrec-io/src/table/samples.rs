@@ -28,8 +28,8 @@ impl Gathered {
         let is_name = parts.group.contains(&column) && !parts.inputs.contains(&column);
         let is_text = is_name || parts.categories.contains(&column) || parts.kinds.first() == Some(&column);
         let is_plain =
-            || parts.targets.contains(&column) || !may_be_text(&block.columns[column], column, block.column(column));
-        if block.before == 0 && !is_text && block.notation.are_numbers(block.column(column)) && is_plain() {
+            || parts.targets.contains(&column) || !may_be_text(&block.columns[column], column, block.typed(column));
+        if block.before == 0 && !is_text && block.has_numbers(column) && is_plain() {
             *self = Self::Numbers(Vec::new(), Vec::new());
         }
         match self {

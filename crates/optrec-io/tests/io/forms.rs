@@ -163,3 +163,17 @@ fn long_runs_of_plain_lines_read_as_they_were_written() {
     let ragged = format!("x,y\r\n{}1,2,3\r\n{0}", "1,2\r\n".repeat(30_000));
     assert!(crate::shown(open(ragged)).starts_with("row 30001 (line 30002) has 3 cells"));
 }
+
+#[test]
+fn units_and_names_keep_their_letters_and_a_guessed_encoding_is_named() {
+    use encoding_rs::{SHIFT_JIS, WINDOWS_1250, WINDOWS_1251, WINDOWS_1252};
+    let western = ["PM10 (µg/m³)", "µm", "débit m³/s", "‰ ± €"].map(|name| (WINDOWS_1252, name));
+    let others = [(WINDOWS_1250, "výška tloušťka měření"), (WINDOWS_1251, "температура"), (SHIFT_JIS, "温度と深さ")];
+    for (encoding, name) in western.into_iter().chain(others) {
+        let text = format!("x,{name}\n1,2\n");
+        let mut table = open(encoding.encode(&text).0).unwrap();
+        assert_eq!(table.columns(), ["x", name]);
+        assert!(table.take_remarks()[0].contains(encoding.name()));
+        assert!(open(&text).unwrap().take_remarks().is_empty());
+    }
+}

@@ -71,3 +71,12 @@ fn a_file_that_was_cut_short_is_refused() {
         assert!(refusal.contains("damaged"), "{refusal}");
     }
 }
+
+#[test]
+fn typed_numbers_are_read_as_they_are_stored_and_marks_among_them_are_gaps() {
+    let mut options = TableOptions::default();
+    options.notation.missing = vec!["-7".into()];
+    let block = open_with(PARQUET, &options).unwrap().next_block().unwrap().unwrap();
+    let read = [1, 3].map(|column| format!("{:?}", block.numbers(column).unwrap()));
+    assert_eq!(read, ["[0.10000000149011612, NaN, -2.0]", "[NaN, NaN, 9007199254740992.0]"]);
+}

@@ -1,4 +1,6 @@
 //! Dates and times as people write them. A time with no offset is taken to be in UTC.
+//!
+//! jiff keeps the calendar. Its parsers need a stated format, which a column lacks, so the fields are cut here.
 
 use jiff::SignedDuration;
 use jiff::civil::{Date, date};

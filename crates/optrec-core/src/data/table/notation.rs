@@ -51,7 +51,7 @@ impl Notation {
 
     /// The number itself, or NaN if it was named as a mark for a gap.
     #[inline]
-    pub(super) fn unless_missing(&self, number: f64) -> f64 {
+    pub fn unless_missing(&self, number: f64) -> f64 {
         if self.missing.iter().any(|mark| mark.trim().parse().is_ok_and(|mark| is_stored_as(mark, number))) {
             f64::NAN
         } else {

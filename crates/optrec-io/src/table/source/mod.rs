@@ -1,4 +1,4 @@
-//! Each kind of file as records of text. The kind is told by the first bytes.
+//! Each kind of file as records of cells. The kind is told by the first bytes.
 
 pub mod arrow;
 pub mod ascii_grid;

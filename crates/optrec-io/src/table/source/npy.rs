@@ -57,14 +57,14 @@ pub fn open(bytes: Bytes) -> Result<Opened> {
             f32 => Float, Record::push_number;
             f16 => Float, Record::push_number;
             bool => Boolean, Record::push_boolean;
-            i64 => Integer, Record::push;
-            i32 => Integer, Record::push;
-            i16 => Integer, Record::push;
-            i8 => Integer, Record::push;
-            u64 => Text, Record::push;
-            u32 => Integer, Record::push;
-            u16 => Integer, Record::push;
-            u8 => Integer, Record::push;
+            i64 => Integer, Record::push_integer;
+            i32 => Integer, Record::push_integer;
+            i16 => Integer, Record::push_integer;
+            i8 => Integer, Record::push_integer;
+            u64 => Text, Record::push_integer;
+            u32 => Integer, Record::push_integer;
+            u16 => Integer, Record::push_integer;
+            u8 => Integer, Record::push_integer;
         }
         reject!(
             "the array's type is {}, not booleans, times, or numbers of up to 64 bits: convert it, or save it as CSV",

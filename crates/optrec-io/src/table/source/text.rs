@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Read};
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use csv_core::ReadRecordResult;
+use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{Bytes, Opened, Source, ascii_grid, geo_eas, las, peek, points, rdb, separator, whole};
@@ -20,6 +21,8 @@ const TELLING_LINES: usize = 200;
 pub fn open(bytes: Bytes, options: &TableOptions) -> Result<Opened> {
     let (sample, bytes) = peek(bytes, SAMPLE)?;
     let encoding = options.encoding.map_or_else(|| guess_encoding(&sample), |stated| stated.0);
+    let is_guessed =
+        options.encoding.is_none() && encoding != encoding_rs::UTF_8 && Encoding::for_bom(&sample).is_none();
     drop(sample);
     // UTF-8 passes through unchanged, so that a bad byte is refused with its line instead of being replaced.
     let mut decoder = DecodeReaderBytesBuilder::new();
@@ -32,7 +35,17 @@ pub fn open(bytes: Bytes, options: &TableOptions) -> Result<Opened> {
              --encoding utf-16le"
         );
     }
-    let start = String::from_utf8_lossy(&sample);
+    let mut opened = open_decoded(&sample, text, options)?;
+    opened.remarks.extend(
+        is_guessed
+            .then(|| format!("read the text as {}: if its letters look wrong, state --encoding", encoding.name())),
+    );
+    Ok(opened)
+}
+
+/// Opens UTF-8 text that starts with this sample.
+fn open_decoded(sample: &[u8], text: Bytes, options: &TableOptions) -> Result<Opened> {
+    let start = String::from_utf8_lossy(sample);
     let opens =
         |bracket: char, next: char| start.strip_prefix(bracket).is_some_and(|rest| rest.trim_start().starts_with(next));
     match () {
@@ -51,16 +64,18 @@ pub fn open(bytes: Bytes, options: &TableOptions) -> Result<Opened> {
         () if geo_eas::recognises(&start) => return geo_eas::open(&start, text),
         () => {}
     }
-    let separator = options.separator.map_or_else(|| separator::choose(&sample), |stated| stated.0);
+    let separator = options.separator.map_or_else(|| separator::choose(sample), |stated| stated.0);
     Ok(Opened { separator: Some(separator), ..Opened::new(Rows::new(text, separator)) })
 }
 
-fn guess_encoding(sample: &[u8]) -> &'static encoding_rs::Encoding {
+fn guess_encoding(sample: &[u8]) -> &'static Encoding {
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    let rest = &sample[encoding_rs::Encoding::ascii_valid_up_to(sample).saturating_sub(80)..];
+    let rest = &sample[Encoding::ascii_valid_up_to(sample).saturating_sub(80)..];
     let lines = rest.split_inclusive(|byte| matches!(byte, b'\n' | b'\r'));
     lines.filter(|line| !line.is_ascii()).take(TELLING_LINES).for_each(|line| _ = detector.feed(line, false));
-    detector.guess(None, Utf8Detection::Allow)
+    // A Western domain is the detector's way to take a prior. A sign such as ³ is a letter in other encodings, so with no prior
+    // the units in a header are read as Polish.
+    detector.guess(Some(b"uk"), Utf8Detection::Allow)
 }
 
 /// Splits UTF-8 text into rows. A separator that is a space stands for any run of blanks.

@@ -1,4 +1,4 @@
-//! What a binary file means by a whole number, as the text of a cell.
+//! What a binary file means by a whole number, as a cell.
 
 use jiff::SignedDuration;
 use jiff::civil::{DateTime, date};
@@ -47,7 +47,7 @@ fn decimal_text(number: i128, scale: i32) -> String {
 impl Meaning {
     pub fn push(self, cells: &mut Record, number: i128) -> Result<()> {
         match self {
-            Self::Plain | Self::Unsigned => cells.push(number),
+            Self::Plain | Self::Unsigned => cells.push_integer(number),
             Self::Decimal { scale } => cells.push_exact(&decimal_text(number, scale)),
             Self::Date { unit } => cells.push(after_origin(number.saturating_mul(unit))?.date()),
             Self::Clock { unit } if (0..DAY).contains(&number.saturating_mul(unit)) => {

@@ -112,7 +112,7 @@ impl Source for Sheet {
         row.line = self.cells.start().map_or(0, |(top, _)| top as usize) + self.rows_read + 1;
         for cell in &self.cells[self.rows_read] {
             match cell {
-                Data::Float(number) => row.push_number(*number),
+                Data::Float(number) => row.push_digits(*number),
                 Data::DateTime(moment) => row.push(written(moment)),
                 Data::DurationIso(text) => row.push(days_in(text).map_or_else(|| text.clone(), duration)),
                 Data::Bool(truth) => row.push_boolean(*truth),

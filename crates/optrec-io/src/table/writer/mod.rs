@@ -68,7 +68,7 @@ impl From<&Heading> for ResultColumn {
     }
 }
 
-/// A table whose header has been written.
+/// A table that is being written.
 pub struct TableWriter<W: Write + Send> {
     sink: Sink<W>,
     renamed: Vec<(String, String)>,
@@ -119,8 +119,8 @@ impl<W: Write + Send> TableWriter<W> {
         names.extend(results.iter().map(|result| result.name.clone()));
         let verdicts = Vec::from_iter(results.iter().map(|result| result.is_verdict));
         let sink = match format {
-            Format::Csv => Sink::Text(TextWriter::new(writer, b',', &names, verdicts)?),
-            Format::Tsv => Sink::Text(TextWriter::new(writer, b'\t', &names, verdicts)?),
+            Format::Csv => Sink::Text(TextWriter::new(writer, b',', &names, verdicts)),
+            Format::Tsv => Sink::Text(TextWriter::new(writer, b'\t', &names, verdicts)),
             Format::Parquet => Sink::Parquet(ParquetWriter::new(writer, &names, types, verdicts)?.into()),
         };
         Ok(Self { sink, renamed })
@@ -148,13 +148,9 @@ impl<W: Write + Send> TableWriter<W> {
     /// # Errors
     /// If the writer fails.
     pub fn write_frame(&mut self, frame: &Frame, results: &[Vec<f64>]) -> Result<()> {
-        let (mut cells, width) = (Record::default(), frame.names().len());
+        let mut cells = Record::default();
         (0..frame.rows()).for_each(|row| cells.push_row(frame, row));
-        let (columns, notation) = (frame.names().into(), Notation::default());
-        self.write(
-            &Block { columns, before: 0, cells, notation, decimals: vec![None; width], is_sheet: false },
-            results,
-        )
+        self.write(&Block::new(frame.names().into(), cells, Notation::default()), results)
     }
 
     /// The writer, with everything written to it.
@@ -163,7 +159,7 @@ impl<W: Write + Send> TableWriter<W> {
     /// If the writer fails.
     pub fn finish(self) -> Result<W> {
         match self.sink {
-            Sink::Text(text) => Ok(text.finish()),
+            Sink::Text(text) => Ok(text.finish()?),
             Sink::Parquet(parquet) => Ok(parquet.finish()?),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{self, Write};
+use std::str::FromStr;
 use std::sync::Arc;
 
 use jiff::civil::{DateTime, date};
@@ -60,6 +61,12 @@ fn unscaled(cell: &str, scale: i32) -> Option<i128> {
     format!("{whole}{fraction:0<0$}", usize::try_from(scale).ok()?).parse().ok()
 }
 
+/// The cells of a column that its file holds as numbers.
+fn stored_numbers<T: FromStr>(block: &Block, column: usize, cast: fn(f64) -> T) -> impl Iterator<Item = Option<T>> {
+    (0..block.rows())
+        .map(move |row| block.double(row, column).map(cast).or_else(|| block.cell(row, column).parse().ok()))
+}
+
 fn write_column<T: DataType>(
     group: &mut SerializedRowGroupWriter<impl Write + Send>,
     cells: impl Iterator<Item = Option<T::T>>,
@@ -107,10 +114,12 @@ impl<W: Write + Send> ParquetWriter<W> {
             match stored {
                 Stored::Text => write_column::<ByteArrayType>(group, filled.map(|cell| Some(cell?.into()))),
                 Stored::Float if block.typed(column).all(str::is_empty) => {
-                    write_column::<DoubleType>(group, filled.map(|cell| cell?.parse().ok()))
+                    write_column::<DoubleType>(group, stored_numbers(block, column, |number| number))
                 }
                 Stored::Float => write_column::<DoubleType>(group, block.numbers(column)?.iter().map(present)),
-                Stored::Integer => write_column::<Int64Type>(group, filled.map(|cell| cell?.parse().ok())),
+                Stored::Integer => {
+                    write_column::<Int64Type>(group, stored_numbers(block, column, |number| number as i64))
+                }
                 Stored::Boolean => write_column::<BoolType>(group, filled.map(|cell| Some(cell? == "TRUE"))),
                 Stored::Date => write_column::<Int32Type>(
                     group,

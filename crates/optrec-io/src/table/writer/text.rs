@@ -7,9 +7,12 @@ use rayon::prelude::*;
 
 use crate::table::Block;
 use crate::table::block::ROWS_PER_TASK;
+use crate::table::record::Digits;
 
 pub struct TextWriter<W> {
     writer: W,
+    /// The line of names, until there are rows to follow it, so that a refusal writes nothing.
+    header: Vec<u8>,
     separator: u8,
     /// Which results are verdicts.
     verdicts: Vec<bool>,
@@ -18,21 +21,25 @@ pub struct TextWriter<W> {
 }
 
 impl<W: Write> TextWriter<W> {
-    pub fn new(mut writer: W, separator: u8, names: &[String], verdicts: Vec<bool>) -> io::Result<Self> {
+    pub fn new(writer: W, separator: u8, names: &[String], verdicts: Vec<bool>) -> Self {
         let mut header = Vec::new();
         names.iter().for_each(|name| push_cell(&mut header, name, separator));
         end_row(&mut header);
-        writer.write_all(&header).map(|()| Self { writer, separator, verdicts, texts: Vec::new() })
+        Self { writer, header, separator, verdicts, texts: Vec::new() }
     }
 
     pub fn write(&mut self, block: &Block, results: &[Vec<f64>]) -> io::Result<()> {
         let (separator, verdicts) = (self.separator, &self.verdicts);
         self.texts.resize(block.rows().div_ceil(ROWS_PER_TASK), Vec::new());
         self.texts.par_iter_mut().enumerate().for_each(|(task, text)| {
-            let mut digits = zmij::Buffer::new();
+            let (mut digits, mut own) = (zmij::Buffer::new(), Digits::default());
             text.clear();
             for row in task * ROWS_PER_TASK..block.rows().min((task + 1) * ROWS_PER_TASK) {
-                (0..block.columns.len()).for_each(|column| push_cell(text, block.cell(row, column), separator));
+                for column in 0..block.columns.len() {
+                    let cell =
+                        block.double(row, column).map_or_else(|| block.cell(row, column), |number| own.of(number));
+                    push_cell(text, cell, separator);
+                }
                 for (column, &is_verdict) in results.iter().zip(verdicts) {
                     if is_verdict {
                         Verdict::from_code(column[row]).iter().for_each(|verdict| _ = write!(text, "{verdict}"));
@@ -44,11 +51,12 @@ impl<W: Write> TextWriter<W> {
                 end_row(text);
             }
         });
+        self.writer.write_all(&std::mem::take(&mut self.header))?;
         self.texts.iter().try_for_each(|text| self.writer.write_all(text))
     }
 
-    pub fn finish(self) -> W {
-        self.writer
+    pub fn finish(mut self) -> io::Result<W> {
+        self.writer.write_all(&self.header).map(|()| self.writer)
     }
 }
 
