@@ -15,6 +15,7 @@ use optrec_core::function::formula::{Directed, Formula};
 use optrec_core::kernel::Kernel;
 use optrec_core::numeric::norms::norm;
 use optrec_core::numeric::quantile::two_sided_normal;
+use optrec_core::numeric::rounding::sum_of_sizes;
 use optrec_core::numeric::simd::dot;
 use optrec_gp::MOST_SITES;
 use optrec_gp::dense::{System, centred};
@@ -220,7 +221,10 @@ fn widened_radius(power: &PowerFunction, evidence: &Evidence, radius: f64, jitte
     let coefficients = System::new(&power.kernel, &evidence.sites, |_| jitter)?.coefficients(&evidence.values);
     let spent = dot(&coefficients, &centred(power.kernel.trend, &evidence.values).1).max(0.0);
     let spare = (radius * radius - spent).max(1e-13 * radius * radius).sqrt();
-    let left = (radius * spare.hypot(power.size_of(&evidence.sites, &coefficients).norm) - spent) / spare;
+    // A query's sums are not compensated, so they are padded for every row.
+    let padding = power.jitter(evidence.len()).sqrt() * sum_of_sizes(&coefficients);
+    let norm = power.size_of(&evidence.sites, &coefficients).norm.hypot(padding);
+    let left = (radius * spare.hypot(norm) - spent) / spare;
     Ok(left.hypot(spent.sqrt()).max(radius))
 }
 
