@@ -53,6 +53,7 @@ class GridOptions(TypedDict, total=False):
     threshold: float | None
     bounds: bool
     gradient: bool
+    joint: bool
 
 
 class Grids(Base):
@@ -92,6 +93,8 @@ class Grids(Base):
             False gives the value only, which is quicker.
         gradient : bool, default=False
             Adds the slope along each input.
+        joint : bool, default=False
+            Widens the bounds to hold all targets at once.
 
         Examples
         --------
@@ -189,4 +192,5 @@ def _request(band: str | None, options: GridOptions, seed: int) -> dict[str, Any
         "threshold": finite_number("threshold", given["threshold"]) if "threshold" in given else None,
         "bounds": bool(given.get("bounds", True)),
         "gradient": bool(given.get("gradient", False)),
+        "joint": bool(given.get("joint", False)),
     }

@@ -68,6 +68,14 @@ def test_proved_bounds_are_those_of_one_machine(client):
     np.testing.assert_allclose(many.predict(X), surface(X), atol=1e-7)
 
 
+def test_a_proof_by_regions_takes_few_sites_that_are_often_measured(client, rng):
+    X = np.tile(rng.random((100, 2)), (60, 1))
+    stated = optrec.Regressor("matern:nu=1.5,length=0.2,trend=constant", radius=20, noise="max:0.1")
+    model = optrec.dask.fit(stated, X, surface(X) + rng.uniform(-0.1, 0.1, len(X)), rows=5000)
+    lower, upper = model.predict_interval(X[:100], interval="function")
+    assert ((lower <= surface(X[:100])) & (surface(X[:100]) <= upper)).all()
+
+
 @pytest.mark.parametrize("targets", ["depth", ["depth", "twice"]])
 def test_predictions_are_lazy_and_match(client, targets):
     table, new = survey(200, 0.1).eval("twice = 2 * depth"), survey(500, 0.1, seed=1).set_axis(range(7, 507))

@@ -131,3 +131,11 @@ def test_the_best_run_lies_in_the_domain(scratch):
 def test_an_assumed_radius_proves_no_gap():
     with pytest.raises(optrec.SettingError, match="a number for its radius"):
         minimize(pytest.fail, BOX, model=Regressor("lipschitz", radius="2x", noise="none"), tolerance=0.1)
+
+
+@pytest.mark.parametrize("rule", ["y2<=0", "y2>=0"])
+def test_a_site_that_broke_a_constraint_once_is_not_the_best(rule):
+    x = np.r_[0, np.linspace(0, 1, 11)]
+    margin = np.r_[-1, np.ones(11)] * (1 if ">" in rule else -1)
+    model = Regressor("matern").fit(x[:, None], np.c_[x, margin])
+    assert model.plan(1, minimize=True, target="y1", subject_to=rule).best == pytest.approx(0.1)

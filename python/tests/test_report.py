@@ -95,6 +95,16 @@ def test_a_guarantee_comes_with_its_certificate_and_witnesses(opened):
     assert "100% lie within" in section(page, "How well it predicts").inner_text()
 
 
+def test_the_command_states_a_domain_that_the_norm_depends_on(opened, scratch):
+    table = pd.DataFrame({"x": [0, 4, 8, 12], "sag": [0, 30, 28, 0]})
+    table.to_csv("DATA", index=False)
+    model = Regressor("sobolev:order=2,p=inf", radius=8.5, noise="max:0.5", domain=(0, 12), target="sag").fit(table)
+    model.report("report.html")
+    subprocess.run(opened().inner_text("pre"), shell=True, check=True, capture_output=True)
+    model.save("ours.optrec")
+    assert (scratch / "model.optrec").read_bytes() == (scratch / "ours.optrec").read_bytes()
+
+
 def test_names_stay_text_and_the_command_reproduces_the_model(opened, scratch, rng):
     X, y = sampled(rng, 2, 60)
     table = pd.DataFrame({"lon": X[:, 0] + 179.5, "lat": X[:, 1], "day": pd.date_range("2024-01-01", periods=60)})

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 
-from optrec import Regressor
+from optrec import Regressor, SettingError
 
 
 def rmse(a, b):
@@ -54,6 +54,23 @@ def test_joint_bounds_hold_whole_curves(rng, rows, points, noise):
         lower, upper = model.predict_interval(query, joint=True)
         held.append(((lower <= new) & (new <= upper)).all(axis=1).mean())
     assert np.mean(held) > 0.89
+
+
+def test_a_grid_has_joint_bounds_too(rng):
+    X = rng.random((40, 2))
+    model = Regressor("matern", domain=(0, 1)).fit(X, curves(X, 3) + 0.01 * rng.normal(size=(40, 3)))
+    upper = model.predict_interval([[0, 1]], joint=True)[1]
+    assert model.grid(shape=2, joint=True)["y2_upper"][0, 0] == pytest.approx(upper[0, 1])
+
+
+def test_joint_bounds_claim_only_what_is_proved(rng):
+    X = rng.random((20, 1))
+    model = Regressor("lipschitz", radius=9, noise="rms:0.1").fit(X, X * np.arange(4))
+    np.testing.assert_array_equal(
+        model.predict_interval(X, interval="function", joint=True), model.predict_interval(X, interval="function")
+    )
+    with pytest.raises(SettingError, match=r"0\.9875"):
+        model.predict_interval(X, interval="measurement", joint=True)
 
 
 def test_a_curve_is_kept_as_its_modes(rng):

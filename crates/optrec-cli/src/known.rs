@@ -48,7 +48,7 @@ pub struct Known {
     /// The function is concave
     #[arg(long)]
     concave: bool,
-    /// Where to seek the fit: kernel, envelope, linear:cells=, spline:degree=,cells=, wavelet:levels= or a network [default: chosen]
+    /// Where to seek the fit: kernel, envelope, triangles, class, linear:cells=, spline:degree=,cells=, wavelet:levels= or a network [default: chosen]
     ///
     /// The networks are relu:width=, sigmoid:width=, affine:generator=,width= and rbf:generator=,width=. A generator is
     /// gaussian, rational, logistic or bump; rbf also takes polynomial, with degree=.
@@ -74,7 +74,7 @@ pub struct Known {
     /// The probability that bounds which are not guaranteed should hold with
     #[arg(long, value_name = "P", default_value_t = Settings::default().level)]
     level: f64,
-    /// Seeds the choice of subsets
+    /// Seeds every random choice
     #[arg(long, value_name = "N", default_value_t = Settings::default().seed)]
     seed: u64,
 }

@@ -35,7 +35,7 @@ impl Column {
         Self { shift: (cuts.len() / RUNS + 1).next_power_of_two().ilog2(), cuts, bins }
     }
 
-    pub fn of_each_axis(sites: &Sites) -> Vec<Self> {
+    fn of_each_axis(sites: &Sites) -> Vec<Self> {
         parallel::map(0..sites.dimension(), |axis| Self::new(&Vec::from_iter(sites.axis(axis))))
     }
 }

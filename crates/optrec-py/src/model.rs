@@ -161,10 +161,8 @@ impl Models {
     ) -> PyResult<Vec<[Numbers; 3]>> {
         let (models, interval) = (self.0.clone(), values::parsed_if(py, interval)?);
         work::run(py, threads, move |stop| {
-            let mut all = stop.watch(|monitor| models.predictions(&models.read(&query.0)?, interval, monitor))?;
-            if joint {
-                models.make_joint(&mut all);
-            }
+            let bound = if joint { optrec::Models::joint_predictions } else { optrec::Models::predictions };
+            let all = stop.watch(|monitor| bound(&models, &models.read(&query.0)?, interval, monitor))?;
             Ok(all
                 .into_iter()
                 .map(|Predictions { value, lower, upper, .. }| [value, lower, upper].map(Numbers))

@@ -37,6 +37,7 @@ pub struct Request {
     threshold: Option<f64>,
     bounds: bool,
     gradient: bool,
+    joint: bool,
 }
 
 impl Request {
@@ -47,7 +48,7 @@ impl Request {
         models: &optrec::Models,
         path: &Path,
     ) -> PyResult<(optrec::Models, GridSpec, RasterOptions)> {
-        let Self { axes, shape, step, at, band, draws, threshold, bounds, gradient, .. } = self;
+        let Self { axes, shape, step, at, band, draws, threshold, bounds, gradient, joint, .. } = self;
         let rasters = rasters(py, self.covariates)?;
         let mask: Option<Mask> = match (&self.mask, &self.geojson) {
             (None, None) => None,
@@ -58,13 +59,8 @@ impl Request {
                 Some(work::alone(py, read)?.map_err(|error| in_file(py, error, path.as_deref()))?)
             }
         };
-        let wanted = Wanted {
-            bounds,
-            interval: values::parsed_if(py, self.interval.as_deref())?,
-            gradient,
-            threshold,
-            joint: false,
-        };
+        let wanted =
+            Wanted { bounds, interval: values::parsed_if(py, self.interval.as_deref())?, gradient, threshold, joint };
         let options = RasterOptions { wanted, crs: values::parsed_if(py, self.crs.as_deref())?, band };
         let options = options.beside(rasters.as_ref(), path).map_err(|error| error.raise(py))?;
         let covariates = rasters.map(|own| std::sync::Arc::new(own) as _);

@@ -43,7 +43,8 @@ pub fn commands(models: &Models, sources: &Sources) -> String {
     add("dates", &Vec::from_iter(order.map(|order| order.to_string())));
 
     let mut stated = models[0].settings().clone();
-    stated.domain.take_if(|_| Slice::typical(&models[0]).has_domain_of(models[0].samples().sites()));
+    let is_needed = stated.class.needs_domain();
+    stated.domain.take_if(|_| !is_needed && Slice::typical(&models[0]).has_domain_of(models[0].samples().sites()));
     if schema.exposure.is_some() {
         stated.noise = optrec::Noise::Auto;
     }

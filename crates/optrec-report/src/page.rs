@@ -202,7 +202,8 @@ impl Author<'_> {
         if let Some(Test { scores, trials }) = self.test {
             let Scores { rows, rmse, mae, coverage, width, interval_score, .. } = *scores;
             let [rmse, mae, width, score] = [rmse, mae, width, interval_score].map(|x| Digits::near(x).to_string());
-            let headings = ["test rows", "rms error", "mean error", "within bounds", "mean width", "interval score"];
+            let headings =
+                ["test rows", "rms error", "mean absolute error", "within bounds", "mean width", "interval score"];
             let cells = [rows.to_string(), rmse, mae, share_held(coverage), width, score];
             parts.push(Part::Words("On the test rows:".into()));
             parts.push(Part::Table(vec![headings.map(String::from).into(), cells.into()]));

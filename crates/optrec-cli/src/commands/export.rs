@@ -11,11 +11,11 @@ use crate::progress::Line;
 
 const EXAMPLES: &str = "\
 Examples:
-  optrec export f.optrec -o f.c                  optrec_predict, optrec_bounds and optrec_in_domain
+  optrec export f.optrec -o f.c                  optrec_predict, optrec_gradient, optrec_bounds and optrec_in_domain
   optrec export f.optrec -o f.c --prefix drag    drag_predict and so on, to link several models together
   cc -std=c99 -O2 main.c f.c -lm                 Use it";
 
-/// Write the function and its bounds as C99 that allocates nothing and needs no library
+/// Write the function and its bounds as C99 that allocates nothing and needs only libm
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Export {

@@ -26,7 +26,7 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Fit {
-    /// The table of samples: text, gzip, a workbook, Parquet or NPY; - for standard input
+    /// The table of samples: text, a workbook, Parquet, NPY, a well log, a raster or GeoJSON; - for standard input
     data: PathBuf,
     /// Where to write the model
     #[arg(short, long, value_name = "MODEL")]

@@ -94,6 +94,11 @@ pub fn turned(turns: f64) -> (f64, f64) {
     let (cosine, sine) = ((cosine - sine) * (cosine + sine), 2.0 * sine * cosine);
     ((cosine - sine) * (cosine + sine), 2.0 * sine * cosine)
 }
+/// The logarithm of Euler's Beta function.
+pub fn ln_beta(a: f64, b: f64) -> f64 {
+    libm::lgamma(a) + libm::lgamma(b) - libm::lgamma(a + b)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -105,7 +105,7 @@ impl System {
     }
 
     /// The same from whitened queries. Nothing below the jitter is resolved.
-    pub fn variances_of(&self, whitened: &Reduced) -> Vec<f64> {
+    fn variances_of(&self, whitened: &Reduced) -> Vec<f64> {
         let left = whitened.cross.columns().zip(&whitened.own).map(|(column, own)| own - dot(column, column));
         left.map(|variance| if variance.is_nan() { f64::INFINITY } else { variance.max(self.jitter) }).collect()
     }

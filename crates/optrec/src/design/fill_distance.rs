@@ -33,7 +33,7 @@ const ROUNDS: usize = 12;
 /// Past this many inputs a tree finds neighbours little faster than a scan, and the middle of a ball is far from typical.
 const FEW_INPUTS: usize = 4;
 /// Measured: among more sites than this, Lloyd's iteration gains less than a lattice does.
-const FEW_SITES: usize = 300;
+const SMALL_BATCH: usize = 300;
 /// The most sites where each takes a scan of all candidates, so that the cost grows as their square.
 const MOST_SCANNED: usize = 10_000;
 
@@ -131,11 +131,11 @@ impl Cover<'_> {
         let swept = costed(completed(&self.swept()?));
         let lattice = least(self.lattices().iter().map(completed).map(costed).collect());
         let mut designs = vec![costed(greedy.clone())];
-        if lattice.as_ref().is_none_or(|lattice| count <= FEW_SITES || lattice.0 > swept.0) {
+        if lattice.as_ref().is_none_or(|lattice| count <= SMALL_BATCH || lattice.0 > swept.0) {
             designs.push(costed(self.lloyd(swept.1)?));
         }
         if let Some(lattice) = lattice {
-            if count <= FEW_SITES {
+            if count <= SMALL_BATCH {
                 designs.push(costed(self.lloyd(lattice.1.clone())?));
             }
             designs.push(lattice);

@@ -13,7 +13,7 @@ use optrec_core::{Monitor, Result};
 use optrec_prove::prover::{Prover, Scope};
 
 use super::differences::{Differences, only_narrows};
-use crate::model::{Bounds, Interval, Model, Query};
+use crate::model::{Bounds, Model, Query};
 
 pub struct Preposterior<'a> {
     pub model: &'a Model,
@@ -108,7 +108,7 @@ impl<'a> Preposterior<'a> {
 impl Model {
     /// Half the distance between the bounds on the function at each site, rounded up.
     pub(crate) fn half_widths(&self, sites: &Sites, monitor: Monitor) -> Result<Vec<f64>> {
-        let found = self.predict_with(Query { interval: Some(Interval::Function), ..sites.into() }, monitor)?;
+        let found = self.predict_with(Query::of_function(sites), monitor)?;
         Ok(found.lower.iter().zip(&found.upper).map(|(&lower, &upper)| half_width(lower, upper)).collect())
     }
 }

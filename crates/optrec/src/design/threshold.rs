@@ -39,7 +39,7 @@ impl Model {
         if sites.len() < count {
             return Err(space.shortage(sites.len(), count));
         }
-        let found = self.predict_with(Query { interval: Some(Interval::Function), ..(&sites).into() }, monitor)?;
+        let found = self.predict_with(Query::of_function(&sites), monitor)?;
         let unit = two_sided_normal(self.settings().level);
         // The tail is heavier than a normal one, since a fit to few runs is too sure of itself.
         let doubt = |row: usize| {

@@ -23,7 +23,7 @@ use super::learner::{Fit, Learner};
 use super::stack;
 use super::support::refuse_row;
 use crate::model::{Bounds, Fitted};
-use crate::validate::{Calibrated, Conformal, Counts, Deviation, Folds, Scale, Scored, Validation, rows_needed};
+use crate::validate::{Calibrated, Conformal, Counts, Deviation, Folds, Scored, Validation, rows_needed};
 
 /// What the variance of a new row's link may be multiplied by.
 const STRETCHES: [f64; 9] = [1.0, 1.3, 1.7, 2.5, 4.0, 8.0, 16.0, 64.0, 256.0];
@@ -107,7 +107,7 @@ pub fn fit(family: Family, samples: &Samples, settings: &Settings, monitor: Moni
         (!rows.is_empty()).then(|| root_mean_square(&errors)),
     );
     let deviation = Deviation::Kriging(kriging.clone().apart_from(&pseudo));
-    let scale = Scale { deviation, heteroscedastic: None, imputation: None, spikes: None, extrapolation: None };
+    let scale = deviation.into();
     let calibrated = Calibrated { scale, conformal, link, validation, outliers: Vec::new(), counts: Some(counts) };
 
     let (blend, direct) = direct.map_or((0.0, None), |(share, fit)| (share, Some(fit)));
@@ -148,10 +148,7 @@ fn link_of(family: Family, variance: f64) -> (Link, f64) {
         Family::Poisson => {
             (Link { lifts: [variance / 2.0; 3], range: Some(ValueRange(0.0, f64::INFINITY)), ..link }, 1.0)
         }
-        _ => (
-            Link { range: Some(ValueRange(0.0, 1.0)), ..link },
-            (1.0 + std::f64::consts::FRAC_PI_8 * variance).sqrt().recip(),
-        ),
+        _ => (Link { range: Some(ValueRange(0.0, 1.0)), ..link }, Counts::moderation(variance).recip()),
     }
 }
 

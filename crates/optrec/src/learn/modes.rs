@@ -26,7 +26,7 @@ use super::kernel::{GaussianProcess, MOST_COORDINATES};
 use super::learner::Learner;
 use super::{counts, support};
 use crate::model::{Bounds, Fitted, Model};
-use crate::validate::{Calibrated, Combined, Conformal, Deviation, KrigingDeviation, Parts, Scale, Scored, Validation};
+use crate::validate::{Calibrated, Combined, Conformal, Deviation, KrigingDeviation, Parts, Scored, Validation};
 
 /// Fewer targets are each worth a fit of their own.
 const FEWEST_TARGETS: usize = 32;
@@ -165,7 +165,7 @@ pub fn fit(all: &[Samples], settings: &Settings, monitor: Monitor) -> Result<Opt
         // Under exact data, the modes left out are the function's own error.
         let margin = if settings.noise == Noise::None { unit * floor } else { 0.0 };
         let calibrated = Calibrated {
-            scale: Scale { deviation, heteroscedastic: None, imputation: None, spikes: None, extrapolation: None },
+            scale: deviation.into(),
             conformal: Conformal::new(&scored, settings.level, first.len() - 1, margin),
             link: Link::default(),
             validation: Validation::new(&scored, rmse),

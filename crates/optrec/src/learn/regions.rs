@@ -23,6 +23,7 @@ use optrec_prove::prover::LeastNorm;
 use rand::seq::index;
 
 use super::features::{Coding, usable};
+use super::job::resolve;
 use super::kernel::near_ball;
 use super::{estimate, holdout, range, support};
 use crate::model::{Bounds, Fitted, Model};
@@ -215,11 +216,10 @@ impl Regions {
     fn proved(&self, radius: f64, process: &Process, monitor: Monitor) -> Result<(Option<LeastNorm>, Bounds)> {
         let evidence = Evidence::new(&self.samples, &self.settings.noise)?;
         let proof = prove(&process.kernel, &evidence, Radius::Number(radius), process.ridge, monitor)?;
-        if proof.needed > radius {
-            return Err(Error::RadiusTooSmall { radius, least: proof.lower, enough: None });
-        }
+        let least = LeastNorm { lower: proof.lower, upper: None };
+        resolve(Radius::Number(radius), least, proof.needed)?;
         let bounds = near_ball(&process.kernel, proof.aggregate, &evidence, radius, self.settings.level, monitor)?;
-        Ok((Some(LeastNorm { lower: proof.lower, upper: None }), bounds))
+        Ok((Some(least), bounds))
     }
 
     /// Each region's own factor goes into its deviations, and their rows left out are then calibrated together.

@@ -67,11 +67,6 @@ impl Models {
 }
 
 impl Model {
-    /// The rows that are outliers, counted from 1.
-    pub fn outliers(&self) -> &[usize] {
-        self.calibrated().map_or(&[], |own| &own.outliers)
-    }
-
     fn as_rows<'a>(&self, sites: &'a Sites, values: &[f64], levels: Option<&[f64]>) -> Result<Rows<'a>> {
         let (samples, mut values, mut levels) = (self.samples(), values.to_vec(), levels.map(Vec::from));
         if let (Some(column), None) = (samples.levels(), &levels) {
@@ -100,7 +95,7 @@ impl Model {
     /// `places` has the place of each of the samples among the old rows and then the new.
     fn with_rows(&self, samples: Samples, places: &[usize], rows: &Rows, monitor: Monitor) -> Result<Self> {
         let (mut settings, old) = (self.open_settings()?, self.samples().len());
-        let link = self.calibrated().map(|own| own.link).unwrap_or_default();
+        let link = self.link();
         let measured = rows.values.iter().filter(|own| !own.is_nan());
         let is_usual = measured
             .clone()
@@ -112,7 +107,8 @@ impl Model {
         if !is_usual || !samples.gaps.is_empty() || is_outgrown || self.is_surprised_by(rows)? {
             return fit_with(samples, &settings, monitor);
         }
-        // Trees, networks and the sizes of the errors are not corrected, so they are fitted again whenever the rows double.
+        // Trees, networks and the sizes of the errors are not corrected, so they are fitted again whenever the rows double,
+        // unless the model has features.
         if (!has_doubled || self.features().is_some()) && self.takes_corrections(rows, samples.len()) {
             settings.domain = Some(Domain::of_model(settings.domain.as_ref(), samples.schema(), samples.sites())?);
             return self.corrected(samples, settings, places, rows);

@@ -302,8 +302,7 @@ fn counted(Counts { family, dispersion, stretch }: Counts, rate: f64, exposure: 
             Poisson::new(exposure * rate * (error - variance / 2.0).exp()).map_or(0.0, |law| rng.sample(law))
         }
         _ => {
-            // A normal error draws the mean chance towards a half, as a probit would show exactly.
-            let chance = link.undo(link.apply(rate) * (1.0 + std::f64::consts::FRAC_PI_8 * variance).sqrt() + error);
+            let chance = link.undo(link.apply(rate) * Counts::moderation(variance) + error);
             Binomial::new(exposure.round() as u64, chance).map_or(f64::NAN, |law| rng.sample(law) as f64)
         }
     }

@@ -173,8 +173,7 @@ impl Completions {
         model: &Model,
         all: &mut Predictions,
     ) {
-        let (settings, link) =
-            (model.settings(), model.fitted().bounds.calibrated().map(|own| own.link).unwrap_or_default());
+        let (settings, link) = (model.settings(), model.link());
         self.fill_means(value, &mut all.value);
         for (own, places) in self.each() {
             // One more draw from a law of which so many were seen.

@@ -5,26 +5,41 @@
 
 use std::collections::HashMap;
 
+use optrec_core::error::refuse;
 use optrec_core::numeric::quantile::two_sided_normal;
 use optrec_core::numeric::statistics::sorted;
+use optrec_core::text::Exact;
+use optrec_core::{Monitor, Result};
 
-use super::{Basis, Models, Predictions};
+use super::{Asked, Interval, Model, Models, Predictions};
 use crate::validate::{STEADY, rank, rows_needed};
 
 impl Models {
-    /// Widens the predictions of all the targets, so that a row lies wholly within them as often as one target did.
-    pub fn make_joint(&self, all: &mut [Predictions]) {
-        for ((model, factor), own) in self
-            .iter()
-            .zip(self.joint_factors())
-            .zip(all)
-            .filter(|own| !matches!(own.1.basis, Basis::Guaranteed | Basis::Assumed))
+    /// As [`Models::predictions`], but so wide that a row lies wholly within them as often as one target did.
+    ///
+    /// # Errors
+    /// Also for bounds that are proved to hold with a probability, which no widening is proved to keep.
+    pub fn joint_predictions(
+        &self,
+        asked: &Asked,
+        interval: Option<Interval>,
+        monitor: Monitor,
+    ) -> Result<Vec<Predictions>> {
+        let is_proved_by_chance = |model: &Model| {
+            model.calibrated().is_none() && model.is_by_chance(interval.unwrap_or(model.default_interval()))
+        };
+        if self.len() > 1 && self.iter().any(is_proved_by_chance) {
+            let (count, level) = (self.len(), self[0].settings().level);
+            let each = Exact(((1.0 - (1.0 - level) / count as f64) * 1e9).ceil() / 1e9);
+            refuse!(
+                "these bounds are proved for each target alone. To hold all {count} at once, fit them with --level {each} and ask for plain bounds"
+            );
+        }
+        let mut all = self.predictions(asked, interval, monitor)?;
+        for ((model, factor), own) in
+            self.iter().zip(self.joint_factors()).zip(&mut all).filter(|own| own.0.0.calibrated().is_some())
         {
-            let link = model
-                .calibrated()
-                .filter(|_| model.samples().schema().exposure.is_none())
-                .map(|own| own.link)
-                .unwrap_or_default();
+            let link = if model.samples().schema().exposure.is_none() { model.link() } else { Default::default() };
             let least = if model.counts().is_some() { 0.0 } else { f64::NEG_INFINITY };
             for ((value, lower), upper) in
                 own.value.iter().zip(&mut own.lower).zip(&mut own.upper).filter(|own| !own.0.0.is_nan())
@@ -34,6 +49,7 @@ impl Models {
                 *upper = link.clamp(middle + factor * (*upper - middle)).max(*upper);
             }
         }
+        Ok(all)
     }
 
     /// How many times as wide each target's bounds become.

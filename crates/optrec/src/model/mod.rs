@@ -26,6 +26,7 @@ pub(crate) use draws::triple;
 pub use draws::{MOST_DRAWS, Repeats, Simulation};
 pub use left_out::Trial;
 use optrec_core::data::{Features, Samples, Sites};
+use optrec_core::function::formula::Link;
 use optrec_core::kernel::far_field::FarField;
 use optrec_core::spec::Settings;
 use optrec_prove::prover::Measurer;
@@ -107,6 +108,16 @@ impl Model {
 
     pub(crate) fn calibrated(&self) -> Option<&Calibrated> {
         self.fitted().bounds.calibrated()
+    }
+
+    /// The way from what was fitted to the target's units, which is plain for a proved model.
+    pub(crate) fn link(&self) -> Link {
+        self.calibrated().map(|own| own.link).unwrap_or_default()
+    }
+
+    /// The rows that are outliers, counted from 1.
+    pub fn outliers(&self) -> &[usize] {
+        self.calibrated().map_or(&[], |own| &own.outliers)
     }
 
     /// Whether its bounds are calibrated and set up, so that a small query needs neither long nor other threads.

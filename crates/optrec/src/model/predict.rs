@@ -31,6 +31,13 @@ pub struct Query<'a> {
     pub levels: Option<&'a [f64]>,
 }
 
+impl<'a> Query<'a> {
+    /// Asks for bounds on the function itself.
+    pub(crate) fn of_function(sites: &'a Sites) -> Self {
+        Self { interval: Some(Interval::Function), ..sites.into() }
+    }
+}
+
 impl<'a> From<&'a Sites> for Query<'a> {
     fn from(sites: &'a Sites) -> Self {
         Self { sites, interval: None, levels: None }
@@ -244,9 +251,14 @@ impl Model {
             }
             (Bounds::Calibrated(_), ..) => Basis::Uncalibrated,
             _ if matches!(settings.radius, Some(Radius::Multiple(_))) => Basis::Assumed,
-            (_, Noise::Sd(_), _) | (_, Noise::Rms(_), Interval::Measurement) => Basis::Confidence,
+            _ if self.is_by_chance(interval) => Basis::Confidence,
             _ => Basis::Guaranteed,
         }
+    }
+
+    /// Whether the noise lets a proof hold only with some probability.
+    pub(super) fn is_by_chance(&self, interval: Interval) -> bool {
+        matches!((&self.settings().noise, interval), (Noise::Sd(_), _) | (Noise::Rms(_), Interval::Measurement))
     }
 
     /// About how many sites it can bound in a second or two.
@@ -256,6 +268,18 @@ impl Model {
     #[doc(hidden)]
     pub fn effort(&self) -> Result<usize> {
         Ok(if let Ready::Proved(prover) = &*self.ready()? { prover.effort() } else { 20_000 })
+    }
+
+    pub(crate) fn check_dimension(&self, sites: &Sites, what: &str) -> Result<()> {
+        let (inputs, theirs) = (self.samples().inputs(), sites.dimension());
+        if theirs == inputs.len() {
+            return Ok(());
+        }
+        Err(Error::Shape(format!(
+            "the model has {} inputs ({}), but the {what} has {theirs}",
+            inputs.len(),
+            inputs.join(", ")
+        )))
     }
 
     /// The set-up runs outside the lock: it uses the thread pool, whose threads may be waiting for this very model.
@@ -285,14 +309,8 @@ impl Model {
     }
 
     pub(super) fn whole_rows(&self, sites: &Sites) -> Result<WholeRows> {
+        self.check_dimension(sites, "query")?;
         let inputs = self.samples().inputs();
-        if sites.dimension() != inputs.len() {
-            let (ours, theirs) = (inputs.len(), sites.dimension());
-            return Err(Error::Shape(format!(
-                "the model has {ours} inputs ({}), but the query has {theirs}",
-                inputs.join(", ")
-            )));
-        }
         let mut rows = Vec::from_iter(0..sites.len());
         if !is_clean(sites.coordinates()) {
             for (row, site) in sites.iter().enumerate() {

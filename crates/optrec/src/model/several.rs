@@ -26,7 +26,7 @@ pub struct Wanted {
     pub gradient: bool,
     /// A limit to hold the bounds against. It adds `verdict`, and `chance_above` where they are calibrated.
     pub threshold: Option<f64>,
-    /// Whether the bounds hold all of a row's targets at once, by [`Models::make_joint`]. There is then no `chance_above`.
+    /// Whether the bounds hold all of a row's targets at once, by [`Models::joint_predictions`]. There is then no `chance_above`.
     pub joint: bool,
 }
 
@@ -150,12 +150,11 @@ impl Models {
         wanted.check()?;
         let (mut results, mut values, mut bounded) = (Vec::new(), Vec::new(), Vec::new());
         match wanted.bounds {
+            true if wanted.joint => bounded = self.joint_predictions(asked, wanted.interval, monitor)?,
             true => bounded = self.predictions(asked, wanted.interval, monitor)?,
             false => values = self.values(asked)?,
         }
-        if wanted.joint {
-            self.make_joint(&mut bounded);
-        }
+
         let (mut values, mut bounded) = (values.into_iter(), bounded.into_iter());
         for (target, model) in self.iter().enumerate() {
             let query = asked.query(target, wanted.interval);

@@ -28,6 +28,7 @@ impl Model {
             let region = self.region();
             return Ok(region.sites(&region.sample(count, false, self.settings().seed)));
         };
+        self.check_dimension(sites, "measure")?;
         let is_faulty =
             |row: &usize| sites.kind(*row) != Some(Kind::Value) || sites.get(*row).iter().any(|x| x.is_nan());
         match (0..sites.len()).find(is_faulty) {

@@ -4,6 +4,7 @@
 //! (Schmidt, 1940). A gap between two zeros is two such pieces, which share its norm evenly.
 
 use optrec_core::data::{Domain, Sites};
+use optrec_core::numeric::elementary::ln_beta;
 use optrec_core::numeric::norms::{conjugate, norm};
 use optrec_core::spec::{Class, Sobolev};
 
@@ -35,7 +36,7 @@ impl Line {
     fn piece(self, length: f64) -> f64 {
         let (r, q) = (conjugate(self.p), self.q);
         let (a, b) = (r.recip(), q.recip());
-        let beta = libm::lgamma(a) + libm::lgamma(b) - libm::lgamma(a + b);
+        let beta = ln_beta(a, b);
         let constant = if a * b == 0.0 { 1.0 } else { (r + q).powf(1.0 - a - b) * r.powf(b) * q.powf(a) / beta.exp() };
         if length > 0.0 { constant * length.powf(1.0 + self.excess()) } else { 0.0 }
     }

@@ -7,6 +7,7 @@ mod curve;
 mod law;
 mod learning;
 mod line;
+mod measurements;
 mod propagation;
 mod sensitivity;
 mod spectrum;
@@ -16,6 +17,8 @@ mod widths;
 use std::fmt;
 
 pub use learning::{Learning, LearningStudy};
+use measurements::LowerBounds;
+pub use measurements::Measurements;
 use optrec_core::error::refuse;
 use optrec_core::{Error, Result};
 pub use propagation::Propagation;
@@ -25,24 +28,6 @@ pub use widths::{Widths, WidthsStudy};
 
 /// The most repeats of each size. Derived: the standard error of their mean is then 1% of their deviation.
 const MOST_REPEATS: usize = 10_000;
-
-/// Lower bounds on the Gelfand width and on the sampling number.
-#[derive(Clone, Copy)]
-struct LowerBounds {
-    gelfand: f64,
-    sampling: f64,
-}
-
-impl LowerBounds {
-    /// The better of each.
-    fn or(self, other: Self) -> Self {
-        Self { gelfand: self.gelfand.max(other.gelfand), sampling: self.sampling.max(other.sampling) }
-    }
-
-    fn both(bound: f64) -> Self {
-        Self { gelfand: bound, sampling: bound }
-    }
-}
 
 /// The different sizes in rising order, if they and the repeats are within their limits.
 fn checked(sizes: &[usize], repeats: Option<usize>) -> Result<Vec<usize>> {
@@ -67,41 +52,4 @@ fn table(f: &mut fmt::Formatter<'_>, rows: &[Vec<String>]) -> fmt::Result {
         writeln!(f, "{}", Vec::from_iter(cells).join("   ").trim_end())?;
     }
     Ok(())
-}
-
-/// Linear measurements of a function on a box.
-#[derive(Debug, Clone, PartialEq, serde::Serialize)]
-#[serde(tag = "kind", rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Measurements {
-    /// Its values at the best sites.
-    Values,
-    /// Its means over the equal cells of a grid.
-    Means {
-        /// The number of cells along each axis.
-        cells: Vec<usize>,
-    },
-    /// Its integrals against products of cosines, each of which is 1 at the lowest corner.
-    Cosines {
-        /// For each product, the number of half-waves along each axis.
-        half_waves: Vec<Vec<usize>>,
-    },
-    /// Weighted sums of its values, which follow the eigenfunctions of a kernel.
-    Sums {
-        /// The sites of the values.
-        nodes: Vec<Vec<f64>>,
-        /// For each sum, the weight of each node.
-        weights: Vec<Vec<f64>>,
-    },
-}
-
-impl Measurements {
-    fn name(&self) -> &'static str {
-        match self {
-            Self::Values => "values",
-            Self::Means { .. } => "means",
-            Self::Cosines { .. } => "cosines",
-            Self::Sums { .. } => "sums",
-        }
-    }
 }

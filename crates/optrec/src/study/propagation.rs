@@ -88,11 +88,7 @@ impl Model {
         let own = figures(&values, limit);
         let all = match self.calibrated() {
             Some(_) => self.drawn(&sites, &values, &own, limit, monitor)?,
-            None => proved(
-                &self.predict_with(Query { interval: Some(Interval::Function), ..(&sites).into() }, monitor)?,
-                &own,
-                limit,
-            ),
+            None => proved(&self.predict_with(Query::of_function(&sites), monitor)?, &own, limit),
         };
         let basis = self.basis(Interval::Function);
         Ok(Propagation {

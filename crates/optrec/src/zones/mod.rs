@@ -4,11 +4,13 @@
 
 mod proved;
 
+use std::ops::ControlFlow;
+
 use optrec_core::data::{Cells, Frame, Input, find_column};
 use optrec_core::numeric::simd::dot;
 use optrec_core::plane::{Outline, Point, turn};
 use optrec_core::text::quoted;
-use optrec_core::{Error, Monitor, Result};
+use optrec_core::{Error, Monitor, Progress, Result};
 
 use crate::grid::{Covariates, Layers, Polygon, Slice, check_near, plane_of};
 use crate::model::{Asked, Model, Models, Query, Repeats, Simulation, triple};
@@ -43,7 +45,7 @@ struct Nodes {
     area: f64,
 }
 
-struct Survey<'a> {
+struct Layout<'a> {
     models: &'a Models,
     zones: Zones<'a>,
     plane: [usize; 2],
@@ -74,7 +76,7 @@ impl Models {
     /// If an input is given by nothing, a polygon is not valid, or all lie far from the data.
     pub fn over_zones(&self, zones: Zones, monitor: Monitor) -> Result<Vec<Vec<f64>>> {
         crate::model::Wanted { threshold: zones.threshold, ..Default::default() }.check()?;
-        let survey = Survey::new(self, zones)?;
+        let layout = Layout::new(self, zones)?;
         let draws = |model| {
             Model::calibrated(model)
                 .map(|_| model.simulation(DRAWS, model.settings().seed).map(Simulation::sharing_gaps))
@@ -89,7 +91,12 @@ impl Models {
                 false => {
                     let outline = Outline::new(polygons.clone())
                         .map_err(|cause| Error::Shape(format!("zone {}: {cause}", zone + 1)))?;
-                    survey.answers(zone, &outline, &simulations)?
+                    // The work within a zone can be stopped, but is no stage of its own.
+                    let listener = |_: Progress| match monitor.report("zones", zone, Some(zones.shapes.len())) {
+                        Ok(()) => ControlFlow::Continue(()),
+                        Err(_) => ControlFlow::Break(()),
+                    };
+                    layout.answers(zone, &outline, &simulations, Monitor::new(&listener))?
                 }
             };
             columns
@@ -101,7 +108,7 @@ impl Models {
     }
 }
 
-impl<'a> Survey<'a> {
+impl<'a> Layout<'a> {
     fn new(models: &'a Models, zones: Zones<'a>) -> Result<Self> {
         let schema = models[0].samples().schema();
         if models.iter().any(|model| model.samples().schema().period.is_some()) {
@@ -132,6 +139,10 @@ impl<'a> Survey<'a> {
                 "the zones lie in {plane}, but the model also needs {missing}: give each as a property of the zones, or with --covariates"
             )));
         }
+        if !rest.is_empty() && zones.properties.rows() != zones.shapes.len() {
+            let (rows, count) = (zones.properties.rows(), zones.shapes.len());
+            return Err(Error::Shape(format!("there are {count} zones, but {rows} rows of their properties")));
+        }
         let corners = zones.shapes.iter().flatten().flatten().flatten();
         if corners.clone().next().is_some() {
             let own =
@@ -143,7 +154,13 @@ impl<'a> Survey<'a> {
         Ok(Self { models, zones, plane, is_globe, layers, given })
     }
 
-    fn answers(&self, zone: usize, outline: &Outline, simulations: &[Option<Simulation>]) -> Result<Vec<f64>> {
+    fn answers(
+        &self,
+        zone: usize,
+        outline: &Outline,
+        simulations: &[Option<Simulation>],
+        monitor: Monitor,
+    ) -> Result<Vec<f64>> {
         let samples = self.models[0].samples();
         let sides = self.models[0].settings().domain.as_ref().map_or(Vec::new(), |own| own.ranges(samples.schema()));
         let rows = self
@@ -166,16 +183,11 @@ impl<'a> Survey<'a> {
             let value = dot(&values, &fine.weights);
             let [mean, above] = match simulation {
                 Some(simulation) => {
-                    let draws = simulation.draws(
-                        Query { levels: None, ..query },
-                        &mut Repeats::default(),
-                        Monitor::default(),
-                    )?;
+                    let draws = simulation.draws(Query { levels: None, ..query }, &mut Repeats::default(), monitor)?;
                     let means = Vec::from_iter(draws.iter().map(|draw| dot(draw, &coarse.weights)));
                     let shares = Vec::from_iter(draws.iter().map(|draw| share(draw, &coarse.weights)));
                     let [centre, expected] = [&means, &shares].map(|all| all.iter().sum::<f64>() / DRAWS as f64);
-                    let (link, level) =
-                        (model.calibrated().map(|own| own.link).unwrap_or_default(), model.settings().level);
+                    let (link, level) = (model.link(), model.settings().level);
                     // The draws say how far the mean may lie from the fit's, which finer nodes give better.
                     let mean = triple(
                         value,

@@ -13,7 +13,7 @@ use optrec_core::spec::{Class, Noise, ValueRange};
 use optrec_core::{Error, Result};
 use optrec_prove::prover::Scope;
 
-use crate::model::{Interval, Model, Query};
+use crate::model::{Model, Query};
 
 /// The most cells along each side.
 const MOST_CELLS: usize = 64;
@@ -168,8 +168,7 @@ pub(super) fn over(model: &Model, outline: &Outline, threshold: f64) -> Result<[
     });
     let is_whole = is_kernel && settings.shape.is_free() && withins.iter().all(|own| matches!(own, Within::Near(_)));
     if let Some(functional) = Functional::sum(terms.collect()).filter(|_| is_whole) {
-        let found =
-            model.predict(Query { interval: Some(Interval::Function), ..(&Sites::of([functional])?).into() })?;
+        let found = model.predict(Query::of_function(&Sites::of([functional])?))?;
         let own = Enclosure { low: found.lower[0], high: found.upper[0] }.widen(slack * (1.0 + 1e-9));
         mean = if is_confident { own } else { own.intersect(mean) };
     }

@@ -1,6 +1,6 @@
 //! What is refused, and what the refusal says.
 
-use optrec::{Error, Monitor, Norm, Sites};
+use optrec::{Cells, Error, Frame, Models, Monitor, Norm, Notation, Sites, Zones};
 
 use crate::support::*;
 
@@ -75,4 +75,17 @@ fn bad_numbers_and_shapes_are_named() {
     let model = fit(&ticks(5), &[1.0; 5], "");
     assert!(matches!(model.predict(&Sites::new(2, vec![0.0; 2]).unwrap()), Err(Error::Shape(_))));
     assert!(model.certify(Norm::SUP, &[], Monitor::default()).unwrap_err().to_string().contains("no radius"));
+}
+
+#[test]
+fn a_measure_or_zones_of_the_wrong_shape_are_refused() {
+    let sites = Random::new(0).sites(30, 3);
+    let model = fit(&sites, &at(&sites, franke), "class matern");
+    assert!(matches!(model.sensitivity(Some(&ticks(9)), Monitor::default()), Err(Error::Shape(_))));
+    let third = (model.samples().inputs()[2].clone(), Cells::Text(vec!["0.5".into()]));
+    let triangle = vec![vec![vec![[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]]]];
+    let properties = &Frame::new([third], Notation::default()).unwrap();
+    let zones = Zones { shapes: &[triangle.clone(), triangle], properties, covariates: None, threshold: None };
+    let refusal = Models::from(model).over_zones(zones, Monitor::default()).unwrap_err();
+    assert!(refusal.to_string().contains("2 zones, but 1 rows"), "{refusal}");
 }

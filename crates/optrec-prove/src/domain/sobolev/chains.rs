@@ -1,6 +1,7 @@
 //! Order 1 on a polygon: a bound on the change from any point to some site, through a chain of its triangles.
 
 use optrec_core::data::Sites;
+use optrec_core::numeric::elementary::ln_beta;
 use optrec_core::numeric::norms::conjugate;
 use optrec_core::plane::{Outline, Point, Triangle, distance, plan, shortest_paths, turn};
 
@@ -13,7 +14,7 @@ const MARGIN: f64 = 1.0 + 1e-6;
 pub fn morrey(diameter: f64, area: f64, p: f64) -> f64 {
     let dual = conjugate(p);
     let (a, b) = (1.0 - dual / 2.0, dual + 1.0);
-    let beta = (libm::lgamma(a) + libm::lgamma(b) - libm::lgamma(a + b)).exp();
+    let beta = ln_beta(a, b).exp();
     MARGIN * 2.0 * diameter * (2.0 * area).powf(-p.recip()) * (beta / 2.0).powf(dual.recip())
 }
 

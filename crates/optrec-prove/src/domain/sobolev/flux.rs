@@ -4,6 +4,7 @@
 //! grid, with a radial field from each site to its own cell. Unlike flows from site to site it can be a constant, so it
 //! loses little on smooth data. It is found by reweighted least squares, and any flux keeps the proof valid.
 
+use optrec_core::numeric::elementary::ln_beta;
 use std::collections::VecDeque;
 
 use optrec_core::data::Domain;
@@ -33,7 +34,7 @@ const MARGIN: f64 = 1.0 + 1e-8;
 pub fn to_mean(dimension: usize, volume: f64, square: f64, p: f64) -> f64 {
     let (d, dual) = (dimension as f64, conjugate(p));
     let (a, b) = (1.0 - (d - 1.0) * dual / d, dual + 1.0);
-    let beta = (libm::lgamma(a) + libm::lgamma(b) - libm::lgamma(a + b)).exp();
+    let beta = ln_beta(a, b).exp();
     (square * (d + 2.0) / d).sqrt() / d * volume.powf(-p.recip()) * beta.powf(dual.recip())
 }
 

@@ -26,8 +26,9 @@ use crate::verify::Miss;
 
 /// Up to this many exact rows are interpolated whole, in about a second, which also gives the fit.
 const WHOLE: usize = 30_000;
-/// The fewest and most that are kept of more, and the most that they are chosen from. The time grows as the square of the first.
+/// The fewest and most that are kept of more. A proof takes a time that grows as the square of their number.
 const KEPT: [usize; 2] = [8000, 128_000];
+/// The most rows that those are chosen from.
 const CANDIDATES: usize = 1_000_000;
 /// The square of a width is in proportion to that of the radius less that of the norm spent. These shares of that difference
 /// may be lost to thinning, and to ending the interpolation early. They widen the bounds by 3.5%.
@@ -63,6 +64,11 @@ pub fn prove(kernel: &Kernel, evidence: &Evidence, radius: Radius, ridge: f64, m
     }
 }
 
+/// The ridge at which the noise weighs as much as the radius.
+pub fn noise_over(kernel: &Kernel, evidence: &Evidence, radius: f64) -> f64 {
+    (evidence.typical_level() / (radius * kernel.norm_factor())).powi(2).min(1e12)
+}
+
 /// The radius, if the data need this norm.
 fn resolved(radius: Radius, norm: f64) -> f64 {
     match radius {
@@ -91,6 +97,7 @@ impl Search<'_> {
             let padding = |count: usize| count.min(KEPT[1]) as f64 * power.jitter(ACTIVE_SET_NEIGHBOURS);
             let room = |norm: f64| {
                 let radius = resolved(radius, norm / kernel.norm_factor()) * kernel.norm_factor();
+                // A radius below the norm is refused by a proof, which needs to be as sharp.
                 (radius - norm).abs().sqrt() * (radius + norm).sqrt()
             };
             let (Evidence { sites, values, .. }, spare) =
@@ -140,8 +147,10 @@ impl Search<'_> {
         let errors = some.errors_of(&sum.values(&some.sites));
         let mut misses =
             Vec::from_iter(errors.iter().zip(some.levels.iter()).map(|(error, level)| error.abs() - level).zip(rows));
-        misses.select_nth_unstable_by(count, |a, b| b.0.total_cmp(&a.0));
-        misses[..count].iter().map(|&(_, &row)| row).collect()
+        if count < misses.len() {
+            misses.select_nth_unstable_by(count, |a, b| b.0.total_cmp(&a.0));
+        }
+        misses.iter().take(count).map(|&(_, &row)| row).collect()
     }
 
     /// Means of pools show the norm that the function needs, and the scatter within blocks shows noise that was
@@ -163,7 +172,7 @@ impl Search<'_> {
 
         let noise = evidence.typical_level();
         let ridge = match radius {
-            Radius::Number(radius) => (noise / (radius * kernel.norm_factor())).powi(2).min(1e12),
+            Radius::Number(radius) => noise_over(kernel, evidence, radius),
             Radius::Multiple(_) => self.ridge,
         };
         let tree = Tree::new(&evidence.sites, &kernel.rates(), BLOCK);

@@ -23,7 +23,7 @@ use super::points::{PointIndex, descending, distance, filtered, key, no_sites, w
 use super::region::Region;
 use super::space::DesignSpace;
 use super::{Amount, Outlook, Request, Suggestion, Survey};
-use crate::model::{Interval, Model, Models, Query};
+use crate::model::{Model, Models, Query};
 
 /// The most runs that a surrogate rests on: half are the best, and half are spread over the rest.
 const MOST_RUNS: usize = 300;
@@ -177,11 +177,13 @@ impl<'a> Seeker<'a> {
         let is_outside = |run: usize| !domain.holds(schema, &objective.sites.functional(run));
         let mut excesses = Vec::from_iter((0..objective.values.len()).map(|run| 1e300 * f64::from(is_outside(run))));
         for own in &constraints {
-            let (values, unit) = (
-                HashMap::<_, _>::from_iter(own.sites.iter().map(key).zip(&own.values)),
-                spread(own.values.iter().copied()).max(1e-150),
-            );
-            let excess = |site: &[f64]| values.get(&key(site)).map_or(1e300, |own| own.max(0.0) / unit);
+            // A site that was run twice counts by its worse run.
+            let (mut worst, unit) = (HashMap::<_, f64>::new(), spread(own.values.iter().copied()).max(1e-150));
+            for (site, value) in own.sites.iter().zip(&own.values) {
+                let most = worst.entry(key(site)).or_default();
+                *most = most.max(*value);
+            }
+            let excess = |site: &[f64]| worst.get(&key(site)).map_or(1e300, |own| own / unit);
             excesses.iter_mut().zip(objective.sites.iter()).for_each(|(sum, site)| *sum += excess(site));
         }
         let mut order = Vec::from_iter(0..excesses.len());
@@ -212,10 +214,7 @@ impl<'a> Seeker<'a> {
             let mut found = None;
             if let Some(model) = proof.filter(|_| turn % 2 == 0 && place < 2) {
                 let bounds = |sites: &Sites| {
-                    let own = model.predict_with(
-                        Query { interval: Some(Interval::Function), ..sites.into() },
-                        Monitor::default(),
-                    )?;
+                    let own = model.predict(Query::of_function(sites))?;
                     Ok(if sign > 0.0 { own.lower.iter().map(|own| -own).collect() } else { own.upper })
                 };
                 found = evolution::best(space, &whole, &taken, &bounds)?;

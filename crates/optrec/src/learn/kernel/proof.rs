@@ -11,7 +11,7 @@ use optrec_gp::{Posterior, Process};
 use optrec_prove::ball::Ball;
 use optrec_prove::evidence::{Evidence, Law};
 use optrec_prove::kernel::least::{Least, misfits, penalised, ridge_fit, sized};
-use optrec_prove::kernel::local::least::prove;
+use optrec_prove::kernel::local::least::{noise_over, prove};
 use optrec_prove::kernel::local::{LocalBall, Weighted};
 use optrec_prove::kernel::prover::{FEW_ACTIVE_SET_SITES, KernelBall};
 use optrec_prove::prover::LeastNorm;
@@ -23,11 +23,6 @@ use crate::model::{Bounds, Fitted};
 
 /// The factors by which lengths are shortened in turn. Each step costs a factorisation, so they grow.
 const SHORTENINGS: [f64; 8] = [0.85, 0.8, 0.7, 0.6, 0.5, 0.25, 0.1, 0.01];
-
-/// The ridge at which the noise weighs as much as the radius.
-fn noise_over(kernel: &Kernel, evidence: &Evidence, radius: f64) -> f64 {
-    (evidence.typical_level() / (radius * kernel.norm_factor())).powi(2).min(1e12)
-}
 
 /// By one dense system.
 pub fn dense(job: &Job, radius: Radius, evidence: &Evidence) -> Result<Fitted> {
@@ -148,13 +143,12 @@ pub fn local(job: &Job, radius: Radius, evidence: &Evidence) -> Result<Fitted> {
         None => local_posterior(job, &Process::unit(kernel.clone(), ridge)).mean(settings.seed, monitor)?,
     };
     let radius = match (radius, upper) {
-        (Radius::Number(radius), _) => radius,
-        (Radius::Multiple(multiple), Some(upper)) => multiple * upper,
         (Radius::Multiple(multiple), None) => {
             let sites = &job.pooled().sites;
             let values = if evidence.is_exact() { job.pooled().means.to_vec() } else { predictor.values(sites) };
             multiple * (norm_estimate(&kernel, ridge, sites, &values, monitor)? / kernel.norm_factor()).max(proof.lower)
         }
+        _ => resolve(radius, least_norm, proof.needed)?,
     };
     let bounds = near_ball(&kernel, proof.aggregate, evidence, radius, settings.level, monitor)?;
     Ok(Fitted {
