@@ -77,3 +77,25 @@ def test_counts_are_not_scored_without_their_exposure(rng):
     y = rng.poisson(X.years)
     with pytest.raises(optrec.DataError, match='needs the column "years"'):
         Regressor(family="poisson", exposure="years").fit(X, y).evaluate(X[["x"]], y)
+
+
+@pytest.mark.parametrize(
+    "factor",
+    [
+        lambda rng, n: 2.0 * (rng.random(n) < 0.5),
+        lambda rng, n: rng.gamma(0.3, 1 / 0.3, n),
+        lambda rng, n: rng.lognormal(-0.5, 1, n),
+    ],
+)
+def test_the_value_is_the_mean_whatever_the_law_of_the_counts(rng, factor):
+    x = rng.random((1000, 1))
+    y = rng.poisson(25 * np.exp(x[:, 0]) * factor(rng, 1000))
+    assert Regressor("matern", family="poisson").fit(x, y).predict(x).mean() == pytest.approx(y.mean(), rel=0.06)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rare_events_keep_their_rate(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.random((1200, 2))
+    y = rng.random(1200) < 0.01 * np.exp(2 * np.sin(5 * X[:, 0]) * X[:, 1])
+    assert Regressor().fit(X, 1 * y).predict(rng.random((1000, 2))).mean() == pytest.approx(y.mean(), rel=0.25)

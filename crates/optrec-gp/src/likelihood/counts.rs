@@ -1,4 +1,5 @@
-//! The Poisson and the binomial likelihood, with their canonical links and a normal error on that scale for overdispersion.
+//! The Poisson and the binomial likelihood, with their canonical links. Overdispersion tempers them, as in a quasi-likelihood
+//! (Wedderburn, 1974), so that the fit is of the mean whatever the law of the counts.
 //!
 //! Expectation propagation (Minka, 2001) replaces each count by the normal factor that moves the latent value as the count does,
 //! given the other rows. All factors are renewed at once, from leave-one-out kriging. With them fixed, the likelihood of a
@@ -7,7 +8,6 @@
 use optrec_core::data::{Column, Samples};
 use optrec_core::kernel::{Kernel, Profile};
 use optrec_core::numeric::newton::Goal;
-use optrec_core::numeric::norms::spread;
 use optrec_core::numeric::{parallel, random};
 use optrec_core::spatial::tree::Tree;
 use optrec_core::spec::{Family, Smoothness, Trend};
@@ -21,102 +21,128 @@ use crate::{Marginal, Pooled, Process};
 const TUNED: usize = 800;
 const ROUNDS: usize = 5;
 const SWEEPS: usize = 2;
-/// Past those sites, so many neighbours are swept together, so often.
+/// Past those sites, so many neighbours are swept together.
 const BLOCK: usize = 400;
-const LAST_SWEEPS: usize = 4;
+/// Sweeps end once one moves the factors by less than this, or after so many.
+const SETTLED: f64 = 0.01;
+const MOST_SWEEPS: usize = 10;
 /// The range of the latent amplitude that the factors are found under. Rare events show too little of it, and separable ones too much.
 const AMPLITUDES: [f64; 2] = [0.2, 12.0];
 /// The name of the column of the pseudo-observations' standard deviations.
 pub const LEVELS: &str = "deviation of the pseudo-observation";
 
 /// Counts as Gaussian rows on the scale of the link.
-pub struct Linearised {
-    pub samples: Samples,
-    /// The variance of a row's own error on that scale.
-    pub dispersion: f64,
-}
-
-struct Propagation<'a> {
+pub struct Propagation<'a> {
     family: Family,
     rates: &'a Samples,
     /// The link of the rate of all the rows, which is the prior's mean.
     centre: f64,
     factors: Vec<Marginal>,
+    /// The variance of a row's own rate, over the square of the link's slope. Single trials cannot show any, and keep 0.
     dispersion: f64,
-    /// Single trials cannot show any.
-    may_disperse: bool,
-}
-
-/// `rates` hold each count over its exposure.
-pub fn linearise(family: Family, rates: &Samples, seed: u64, monitor: Monitor) -> Result<Linearised> {
-    let runs = Vec::from_iter(rates.sites().runs());
-    let some = random::shuffled(runs.len(), seed, "counts").into_iter().take(TUNED).flat_map(|site| runs[site].clone());
-    let some = rates.part(some.collect());
-    let (mut pilot, mut tuned) = (Propagation::new(family, &some), None::<Tuned>);
-    let mut process = None;
-    for round in 0..ROUNDS {
-        monitor.report("estimating the rates", round, Some(ROUNDS))?;
-        let data = Pooled::new(&pilot.samples());
-        let noise = NoiseRule::Known(data.typical_level.unwrap_or(1.0));
-        let found = match &tuned {
-            Some(earlier) => {
-                earlier.under(noise).continued(&[data], Goal { tolerance: 0.05, rival: f64::INFINITY }, monitor)?
-            }
-            None => {
-                let profile = Profile::Matern(Smoothness::ThreeHalves);
-                tune::tune(
-                    &[tune::Family { profile, lengths: None, trend: Trend::Constant, noise }],
-                    &data,
-                    seed,
-                    monitor,
-                )?
-            }
-        };
-        let Process { kernel, amplitude, .. } = &tuned.insert(found).process;
-        let (kernel, amplitude) =
-            (Kernel { trend: Trend::None, ..kernel.clone() }, amplitude.clamp(AMPLITUDES[0], AMPLITUDES[1]));
-        let process = process.insert(Process { kernel, amplitude, ridge: 0.0 });
-        (0..SWEEPS).try_for_each(|_| pilot.sweep(process, TUNED, monitor))?;
-    }
-    let Some(process) = process.filter(|_| some.len() < rates.len()) else {
-        return Ok(Linearised { samples: pilot.samples(), dispersion: pilot.dispersion });
-    };
-    let mut all = Propagation { dispersion: pilot.dispersion, ..Propagation::new(family, rates) };
-    (0..LAST_SWEEPS).try_for_each(|_| all.sweep(&process, BLOCK, monitor))?;
-    Ok(Linearised { samples: all.samples(), dispersion: all.dispersion })
 }
 
 impl<'a> Propagation<'a> {
-    fn new(family: Family, rates: &'a Samples) -> Self {
+    /// Under a Matérn process that is tuned on some of the sites. `rates` hold each count over its exposure.
+    pub fn new(family: Family, rates: &'a Samples, seed: u64, monitor: Monitor) -> Result<Self> {
+        let runs = Vec::from_iter(rates.sites().runs());
+        let some =
+            random::shuffled(runs.len(), seed, "counts").into_iter().take(TUNED).flat_map(|site| runs[site].clone());
+        let some = rates.part(some.collect());
+        let (mut pilot, mut tuned) = (Propagation::start(family, &some, None), None::<Tuned>);
+        for round in 0..ROUNDS {
+            monitor.report("estimating the rates", round, Some(ROUNDS))?;
+            let data = Pooled::new(&pilot.samples());
+            let noise = NoiseRule::Known(data.typical_level.unwrap_or(1.0));
+            let found = match &tuned {
+                Some(earlier) => {
+                    earlier.under(noise).continued(&[data], Goal { tolerance: 0.05, rival: f64::INFINITY }, monitor)?
+                }
+                None => {
+                    let profile = Profile::Matern(Smoothness::ThreeHalves);
+                    tune::tune(
+                        &[tune::Family { profile, lengths: None, trend: Trend::Constant, noise }],
+                        &data,
+                        seed,
+                        monitor,
+                    )?
+                }
+            };
+            let process = &tuned.insert(found).process;
+            (0..SWEEPS).try_for_each(|_| pilot.sweep(process, monitor))?;
+        }
+        let Some(Tuned { process, .. }) = tuned.filter(|_| some.len() < rates.len()) else {
+            return Ok(Self {
+                family,
+                rates,
+                centre: pilot.centre,
+                factors: pilot.factors,
+                dispersion: pilot.dispersion,
+            });
+        };
+        let mut all = Self::start(family, rates, Some(pilot.dispersion).filter(|&own| own > 0.0));
+        all.settle(&process, monitor)?;
+        Ok(all)
+    }
+
+    fn start(family: Family, rates: &'a Samples, dispersion: Option<f64>) -> Self {
         let (rows, link) = (0..rates.len(), family.link());
         let count = |row: usize| rates.values()[row] * rates.exposure(row);
         let (events, exposure) = rows.clone().fold((0.5, 0.0), |(a, b), row| (a + count(row), b + rates.exposure(row)));
         let centre = link.apply(events / (exposure + f64::from(family == Family::Binomial)));
         let may_disperse = family == Family::Poisson || rows.clone().any(|row| rates.exposure(row) > 1.5);
-        let mut own = Self { family, rates, centre, factors: Vec::new(), dispersion: 0.0, may_disperse };
-        own.factors =
-            parallel::map_indices(rates.len(), 1024, |row| own.factor(row, Marginal { mean: centre, variance: 2.0 }));
-        // From too little, a short kernel would take the dispersion's place and keep it.
-        own.dispersion =
-            f64::from(may_disperse) * (spread(own.factors.iter().map(|own| own.mean)).powi(2) / 4.0).min(0.5);
-        own
+        // It starts from all of the scatter, since from too little a short kernel would take its place and keep it.
+        let (rate, slope) = (link.undo(centre), link.slope(centre));
+        let excess = |row: usize| rates.exposure(row) * ((rates.values()[row] - rate) / slope).powi(2) - slope.recip();
+        let scatter = || (rows.clone().map(excess).sum::<f64>() / exposure).max(0.01);
+        let dispersion = if may_disperse { dispersion.unwrap_or_else(scatter) } else { 0.0 };
+        let own = Self { family, rates, centre, factors: Vec::new(), dispersion };
+        let first = |row: usize| own.factor(row, Marginal { mean: centre, variance: 2.0 });
+        Self { factors: parallel::map_indices(rates.len(), 1024, first), ..own }
     }
 
-    fn samples(&self) -> Samples {
-        let levels = Vec::from_iter(self.factors.iter().map(|own| (own.variance + self.dispersion).sqrt()));
+    /// Whether the counts can show any overdispersion.
+    pub fn may_disperse(&self) -> bool {
+        self.dispersion > 0.0
+    }
+
+    /// The pseudo-observations, with their standard deviations.
+    pub fn samples(&self) -> Samples {
+        let levels = Vec::from_iter(self.factors.iter().map(|own| own.variance.sqrt()));
         let mut samples = self.rates.with_values(self.factors.iter().map(|own| own.mean).collect());
         samples.coded.iter_mut().for_each(|coded| (coded.ratios, coded.dilutions) = (Vec::new(), None));
         samples.with_levels(Column::new(LEVELS, levels))
     }
 
+    /// Sweeps until the factors suit this process, and says how far they moved: their mean on the scale of the link, or their
+    /// deviations in proportion.
+    pub fn settle(&mut self, process: &Process, monitor: Monitor) -> Result<f64> {
+        let gist = |factors: &[Marginal]| {
+            let total = |of: fn(&Marginal) -> f64| factors.iter().map(|own| of(own) / own.variance).sum::<f64>();
+            [total(|own| own.mean) / total(|_| 1.0), total(|_| 1.0).ln() / 2.0]
+        };
+        let apart = |a: [f64; 2], b: [f64; 2]| f64::max((a[0] - b[0]).abs(), (a[1] - b[1]).abs());
+        let first = gist(&self.factors);
+        let mut last = first;
+        for _ in 0..MOST_SWEEPS {
+            self.sweep(process, monitor)?;
+            let before = std::mem::replace(&mut last, gist(&self.factors));
+            if apart(before, last) < SETTLED {
+                break;
+            }
+        }
+        Ok(apart(first, last))
+    }
+
     /// Renews every factor, and takes a step of Fisher scoring in the dispersion.
-    fn sweep(&mut self, process: &Process, block: usize, monitor: Monitor) -> Result<()> {
+    fn sweep(&mut self, process: &Process, monitor: Monitor) -> Result<()> {
         let (data, runs) = (Pooled::new(&self.samples()), Vec::from_iter(self.rates.sites().runs()));
-        let (noise, square) = (data.typical_level.unwrap_or(1.0).powi(2), process.amplitude.powi(2));
-        let (process, tree) = (
-            Process { ridge: noise / square, ..process.clone() },
-            Tree::new(&data.sites, &process.kernel.rates(), block),
-        );
+        let amplitude = process.amplitude.clamp(AMPLITUDES[0], AMPLITUDES[1]);
+        let (noise, square) = (data.typical_level.unwrap_or(1.0).powi(2), amplitude.powi(2));
+        // A block may hold too few events to find its own mean.
+        let trend = if process.kernel.trend == Trend::Constant { Trend::None } else { process.kernel.trend };
+        let process = Process { kernel: Kernel { trend, ..process.kernel.clone() }, amplitude, ridge: noise / square };
+        let tree = Tree::new(&data.sites, &process.kernel.rates(), if data.len() <= TUNED { TUNED } else { BLOCK });
         let blocks = parallel::try_map(tree.leaves(), |leaf| {
             monitor.report("estimating the rates", 0, None)?;
             let own = data.select(leaf);
@@ -127,10 +153,10 @@ impl<'a> Propagation<'a> {
                 let others = (square * residual.variance).recip();
                 for row in runs[leaf[residual.site]].clone() {
                     // The other rows of its site are left in.
-                    let (old, weight) = (self.factors[row], (self.factors[row].variance + self.dispersion).recip());
+                    let (old, weight) = (self.factors[row], self.factors[row].variance.recip());
                     let precision = others + (variance.recip() - weight).max(0.0);
                     let shift = others * (mean - residual.error) + (mean / variance - weight * old.mean);
-                    let cavity = Marginal { mean: shift / precision, variance: precision.recip() + self.dispersion };
+                    let cavity = Marginal { mean: shift / precision, variance: precision.recip() };
                     renewed.push((row, self.factor(row, cavity), cavity));
                 }
             }
@@ -142,9 +168,9 @@ impl<'a> Propagation<'a> {
             slope += ((factor.mean - cavity.mean) * precision).powi(2) - precision;
             (information, self.factors[row]) = (information + precision * precision, factor);
         }
-        if self.may_disperse {
-            self.dispersion =
-                (self.dispersion + slope / information).clamp(self.dispersion / 20.0, 4.0 * self.dispersion + 0.01);
+        if self.may_disperse() {
+            self.dispersion = (self.dispersion + slope / information)
+                .clamp((self.dispersion / 20.0).max(1e-12), 4.0 * self.dispersion + 0.01);
         }
         Ok(())
     }
@@ -153,6 +179,8 @@ impl<'a> Propagation<'a> {
     /// count gives it, which loses no digits for rare events or for large counts.
     fn factor(&self, row: usize, cavity: Marginal) -> Marginal {
         let (link, rate, exposure) = (self.family.link(), self.rates.values()[row], self.rates.exposure(row));
+        let others = if self.family == Family::Poisson { exposure } else { (exposure - 1.0).max(0.0) };
+        let exposure = exposure / (1.0 + self.dispersion * others * link.slope(cavity.mean));
         let score = |x: f64| exposure * (rate - link.undo(x));
         let curvature = |x: f64| exposure * link.slope(x) + cavity.variance.recip();
         let mut mode = cavity.mean;
@@ -198,7 +226,7 @@ mod tests {
         ] {
             let rates = Samples::new(Sites::from_flat(1, vec![0.0]), vec![count / exposure]).unwrap();
             let rates = rates.with_levels(Column::new("n", vec![f64::powf(exposure, -0.5)]));
-            let factor = Propagation::new(family, &rates).factor(0, Marginal { mean: 0.3, variance: 0.8 });
+            let factor = Propagation::start(family, &rates, Some(0.0)).factor(0, Marginal { mean: 0.3, variance: 0.8 });
             let density = |x: f64| {
                 let cumulant = if family == Family::Poisson { x.exp() } else { x.exp().ln_1p() };
                 (count * x - exposure * cumulant - (x - 0.3).powi(2) / 1.6).exp()

@@ -71,7 +71,9 @@ impl Export<'_> {
         let reversion = fit.linked().and_then(|linked| linked.reversion.as_ref());
         let mut end = |side: usize| {
             // The bounds of counts are those of their rate, which lies between its latent value and that with all the lift.
-            let lift = counts.filter(|_| side == 1).map_or(String::new(), |_| format!(" + {}", number(link.lifts[0])));
+            let lift = counts
+                .filter(|_| side == 1)
+                .map_or(String::new(), |_| format!(" + {}", number(link.lifts[0].max(0.0))));
             let mut near = clamped(&undone(&format!("middle {} half{lift}", ['-', '+'][side]), link.transform), *link);
             if let Some(Reversion { mean, ends, .. }) = reversion.filter(|_| side == 1) {
                 near = format!("fmin({near}, {} * fmax(value / {}, 1))", number(ends[1] * (1.0 + 1e-6)), number(*mean));

@@ -64,7 +64,7 @@ fn mean(source: &mut Source, Link { transform, lifts, span, range: _ }: Link) ->
     let lift = format!("lift(centre, {})", source.doubles("lifts", &[&lifts[..], &span].concat())?);
     source.include(&[fragment!("lift")]);
     Ok(match transform {
-        Transform::Log => undone(&format!("centre + {lift}"), transform),
+        Transform::Log | Transform::Logit => undone(&format!("centre + {lift}"), transform),
         _ => format!("{} + {lift}", undone("centre", transform)),
     })
 }

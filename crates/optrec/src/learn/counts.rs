@@ -8,12 +8,14 @@ use optrec_core::error::refuse;
 use optrec_core::function::formula::{Formula, Link, Linked};
 use optrec_core::numeric::norms::root_mean_square;
 use optrec_core::numeric::quantile::two_sided_student;
+use optrec_core::numeric::search::minimise;
 use optrec_core::numeric::statistics::mean;
 use optrec_core::spec::{Class, Family, Level, Mix, Noise, Outliers, Settings, Transform, ValueRange};
 use optrec_core::text::Digits;
 use optrec_core::{Error, Monitor, Result};
-use optrec_gp::LeftOut;
-use optrec_gp::likelihood::counts::{LEVELS, Linearised, linearise};
+use optrec_gp::likelihood::count_law::CountLaw;
+use optrec_gp::likelihood::counts::{LEVELS, Propagation};
+use optrec_gp::{LeftOut, Marginal};
 
 use super::chosen::mix_of;
 use super::ensemble::{Ensemble, FEWEST_SITES};
@@ -23,10 +25,13 @@ use super::learner::{Fit, Learner};
 use super::stack;
 use super::support::refuse_row;
 use crate::model::{Bounds, Fitted};
-use crate::validate::{Calibrated, Conformal, Counts, Deviation, Folds, Scored, Validation, rows_needed};
+use crate::validate::{Calibrated, Conformal, Counts, Deviation, Fold, Folds, Scored, Validation, rows_needed};
 
 /// What the variance of a new row's link may be multiplied by.
 const STRETCHES: [f64; 9] = [1.0, 1.3, 1.7, 2.5, 4.0, 8.0, 16.0, 64.0, 256.0];
+/// A fit stands if its process moves the pseudo-observations by less than this, or if it is the last of so many.
+const AGREED: f64 = 0.05;
+const MOST_PASSES: usize = 3;
 /// The most rows that a fold of a holdout fits.
 const HOLDOUT_ROWS: usize = 1500;
 
@@ -60,14 +65,23 @@ pub fn family(samples: &Samples, settings: &Settings) -> Result<Family> {
 }
 
 pub fn fit(family: Family, samples: &Samples, settings: &Settings, monitor: Monitor) -> Result<Fitted> {
-    let Linearised { samples: pseudo, dispersion } = linearise(family, samples, settings.seed, monitor)?;
+    let mut propagation = Propagation::new(family, samples, settings.seed, monitor)?;
     let stated = if let Class::Mix(mix) = &settings.class { Some(mix) } else { None };
     let class = stated.map_or(settings.class.clone(), |mix| {
         Class::Mix(Mix { optimism: mix.optimism, ..Mix::of(mix.members.clone()) })
     });
     let own = Settings { class, noise: Noise::Sd(Level::Column(LEVELS.into())), ..settings.clone() };
-    let job = Job::new(&pseudo, &own, monitor)?;
-    let latent = GaussianProcess.fit(&job)?;
+    // The pseudo-observations suit the process that they were found under, so they follow the fit until the two agree.
+    let mut passes = 0;
+    let (pseudo, latent) = loop {
+        let pseudo = propagation.samples();
+        let latent = GaussianProcess.fit(&Job::new(&pseudo, &own, monitor)?)?;
+        passes += 1;
+        match latent.bounds.deviation.process().filter(|_| passes < MOST_PASSES) {
+            Some(process) if propagation.settle(process, monitor)? > AGREED => {}
+            _ => break (pseudo, latent),
+        }
+    };
     let (Some(mix), Deviation::Kriging(kriging)) = (mix_of(&latent), &latent.bounds.deviation) else {
         return Err(Error::Numerical("counts need a process"));
     };
@@ -75,23 +89,23 @@ pub fn fit(family: Family, samples: &Samples, settings: &Settings, monitor: Moni
     // Each row left out, as its latent value and the deviation of that.
     let of_function = |row: &LeftOut| (row.deviation.powi(2) - pseudo.exposure(row.sample).recip()).max(0.0);
     let doubt = mean(latent.bounds.left_out.iter().map(of_function)).max(0.0);
-    let (link, shrinkage) =
-        link_of(family, dispersion + doubt_at_new_rows(&pseudo, &latent.bounds.left_out, of_function));
+    let (link, shrinkage) = link_of(family, typical_row(&pseudo, &latent.bounds.left_out, of_function));
     let trial = |sample: usize, error: f64, variance: f64| {
         let rate = link.mean(shrinkage * (pseudo.values()[sample] - error));
         LeftOut { sample, error: samples.values()[sample] - rate, deviation: variance.sqrt() }
     };
     let mut rows =
         Vec::from_iter(latent.bounds.left_out.iter().map(|row| trial(row.sample, row.error, of_function(row))));
-    let direct = direct(samples, settings, &mut rows, monitor)?;
-    if let Some(holdout) = samples.holdout() {
-        let folds = Folds::of_holdout(holdout, HOLDOUT_ROWS, settings.seed);
-        let errors = folds.0.iter().flat_map(|fold| &fold.test).zip(kernel::errors_on(&job, &mix, &folds)?);
+    let folds = samples.holdout().map(|holdout| Folds::of_holdout(holdout, HOLDOUT_ROWS, settings.seed));
+    if let Some(folds) = &folds {
+        let job = Job::new(&pseudo, &own, monitor)?;
+        let errors = folds.0.iter().flat_map(|fold| &fold.test).zip(kernel::errors_on(&job, &mix, folds)?);
         rows = errors.map(|(&sample, error)| trial(sample, error, doubt)).collect();
     }
+    let direct = direct(samples, settings, folds.as_ref(), &mut rows, monitor)?;
 
-    let counts =
-        stretched(Counts { family, dispersion: dispersion.sqrt(), stretch: 1.0 }, samples, &rows, settings.level);
+    let dispersion = if propagation.may_disperse() { likeliest_dispersion(family, samples, &rows) } else { 0.0 };
+    let counts = stretched(Counts { family, dispersion, stretch: 1.0 }, samples, &rows, settings.level);
     let factor = shrinkage * two_sided_student(settings.level, latent.bounds.freedom);
     let conformal = Conformal {
         factor: factor.is_finite().then_some(factor),
@@ -127,35 +141,48 @@ pub fn fit(family: Family, samples: &Samples, settings: &Settings, monitor: Moni
     })
 }
 
-/// The latent variance at a new row that is drawn like these, so that the other rows of its site are known. Rows count by their
-/// precision, since the mean hardly depends on it where the link is flat.
-fn doubt_at_new_rows(pseudo: &Samples, left_out: &[LeftOut], of_function: impl Fn(&LeftOut) -> f64) -> f64 {
+/// The latent value at a new row that is drawn like these, so that the other rows of its site are known. Rows count by their
+/// precision, since the mean hardly depends on the variance where the link is flat.
+fn typical_row(pseudo: &Samples, left_out: &[LeftOut], of_function: impl Fn(&LeftOut) -> f64) -> Marginal {
     let mut of_sites = Vec::with_capacity(pseudo.len());
     for run in pseudo.sites().runs() {
         of_sites.resize(run.end, run.map(|row| pseudo.exposure(row)).sum::<f64>());
     }
-    let [sum, weight] = left_out.iter().fold([0.0, f64::MIN_POSITIVE], |[sum, weight], row| {
-        let own = pseudo.exposure(row.sample);
-        [sum + own / (of_function(row).recip() + (of_sites[row.sample] - own)), weight + own]
-    });
-    sum / weight
+    let [mean, variance, weight] =
+        left_out.iter().fold([0.0, 0.0, f64::MIN_POSITIVE], |[mean, variance, weight], row| {
+            let own = pseudo.exposure(row.sample);
+            let doubt = (of_function(row).recip() + (of_sites[row.sample] - own)).recip();
+            [mean + own * (pseudo.values()[row.sample] - row.error), variance + own * doubt, weight + own]
+        });
+    Marginal { mean: mean / weight, variance: variance / weight }
 }
 
-/// The way from a latent value with this variance to the mean rate: a factor, and then the link. That of the logit is MacKay's (1992).
-fn link_of(family: Family, variance: f64) -> (Link, f64) {
-    let link = Link { transform: family.link(), ..Link::default() };
-    match family {
-        Family::Poisson => {
-            (Link { lifts: [variance / 2.0; 3], range: Some(ValueRange(0.0, f64::INFINITY)), ..link }, 1.0)
-        }
-        _ => (Link { range: Some(ValueRange(0.0, 1.0)), ..link }, Counts::moderation(variance).recip()),
+/// The way from a latent value with the typical variance to the mean rate: a factor, and then the link with its lift. It is exact
+/// for the logarithm. For the logit it has the right value and slope at the typical mean, so it serves rare events too.
+fn link_of(family: Family, Marginal { mean, variance }: Marginal) -> (Link, f64) {
+    let transform = family.link();
+    let lifted =
+        |lift, most| Link { transform, lifts: [lift; 3], range: Some(ValueRange(0.0, most)), ..Link::default() };
+    if family == Family::Poisson {
+        return (lifted(variance / 2.0, f64::INFINITY), 1.0);
     }
+    let expected = |of: &dyn Fn(f64) -> f64| -> f64 {
+        (-64..=64)
+            .map(|node| f64::from(node) / 8.0)
+            .map(|z| (-z * z / 2.0).exp() * of(mean + variance.sqrt() * z))
+            .sum()
+    };
+    let [yes, no] = [1.0, -1.0].map(|sign| expected(&|x| transform.undo(sign * x)));
+    let factor = expected(&|x| transform.slope(x)) * (yes + no) / (yes * no);
+    (lifted((yes / no).ln() - factor * mean, 1.0), factor)
 }
 
-/// A fit with rivals to the rates as they are, and its weight, if it earns one or a mix states one. The rows get the mean's errors.
+/// A fit with rivals to the rates as they are, and its weight, if it earns one or a mix states one. The rows, which are those
+/// of the folds if there are any, get the mean's errors.
 fn direct(
     samples: &Samples,
     settings: &Settings,
+    folds: Option<&Folds>,
     rows: &mut Vec<LeftOut>,
     monitor: Monitor,
 ) -> Result<Option<(f64, Fit)>> {
@@ -167,9 +194,21 @@ fn direct(
         _ => return Ok(None),
     };
     let fit = Ensemble.fit(&Job::new(samples, &Settings { class, ..settings.clone() }, monitor)?)?;
-    let errors = HashMap::<_, _>::from_iter(fit.bounds.left_out.iter().map(|row| (row.sample, row.error)));
+    let Some(mix) = mix_of(&fit).filter(|mix| stated.is_some() || !mix.rivals.is_empty()) else { return Ok(None) };
+    let errors: HashMap<_, _> = match folds {
+        None => fit.bounds.left_out.iter().map(|row| (row.sample, row.error)).collect(),
+        Some(folds) => {
+            let settings = Settings { class: Class::Mix(mix), ..settings.clone() };
+            let errors = folds.map(monitor, |Fold { train, test }| {
+                let fit = Ensemble.fit(&Job::new(&samples.part(train.clone()), &settings, monitor)?)?;
+                let values = fit.predictor.values(&samples.sites().select(test.iter().copied()));
+                Ok(Vec::from_iter(test.iter().zip(values).map(|(&row, value)| (row, samples.values()[row] - value))))
+            });
+            errors?.into_iter().flatten().collect()
+        }
+    };
     let both = Vec::from_iter(rows.iter().filter_map(|&row| Some((row, *errors.get(&row.sample)?))));
-    if both.is_empty() || stated.is_none() && mix_of(&fit).is_none_or(|mix| mix.rivals.is_empty()) {
+    if both.is_empty() {
         return Ok(None);
     }
     let weighted = |error: fn(&(LeftOut, f64)) -> f64| {
@@ -190,6 +229,20 @@ fn direct(
             .collect();
     }
     Ok((share > 0.0).then_some((share, fit)))
+}
+
+/// The deviation of a row's own error under which these rows are likeliest. Their variance, which weighs them in the fit, rests on
+/// the largest counts, and would misplace the others.
+fn likeliest_dispersion(family: Family, samples: &Samples, rows: &[LeftOut]) -> f64 {
+    let cost = |logarithm: f64| {
+        let chance = |row: &LeftOut| {
+            let (rate, exposure) = (samples.values()[row.sample], samples.exposure(row.sample));
+            let variance = row.deviation.powi(2) + (2.0 * logarithm).exp();
+            CountLaw::ln_chance(family, rate - row.error, variance, exposure, rate * exposure)
+        };
+        -rows.iter().map(chance).sum::<f64>()
+    };
+    minimise(cost, [-7.0, 1.1], 0.7, 0.01).exp()
 }
 
 /// With the least stretch at which the bounds hold these rows, to within a standard error of the level. If none does, the rows

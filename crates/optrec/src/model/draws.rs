@@ -15,12 +15,13 @@ use optrec_core::numeric::{parallel, random};
 use optrec_core::spec::{Family, Noise, Smoothness, ValueRange};
 use optrec_core::{Error, Monitor, Result, memory};
 use optrec_dense::Matrix;
+use optrec_gp::likelihood::count_law::CountLaw;
 use optrec_gp::paths::Paths;
 use optrec_gp::tune::{pilot, tune_matern};
 use optrec_gp::{Pooled, Posterior};
 use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
-use rand_distr::{Binomial, Poisson, StandardNormal};
+use rand_distr::{Beta, Binomial, Gamma, Poisson, StandardNormal};
 
 use super::{Interval, Model, Query, Ready};
 use crate::validate::{Counts, Deviations, Intervals, KrigingDeviation};
@@ -294,16 +295,16 @@ impl Simulation<'_> {
 
 /// A count whose mean rate is this.
 fn counted(Counts { family, dispersion, stretch }: Counts, rate: f64, exposure: f64, rng: &mut ChaCha8Rng) -> f64 {
-    let (link, variance) = (family.link(), stretch * dispersion * dispersion);
-    let error = variance.sqrt() * rng.sample::<f64, _>(StandardNormal);
+    let size = CountLaw::size(family, rate, stretch * dispersion * dispersion);
     match family {
         _ if (rate * exposure).is_nan() => f64::NAN,
         Family::Poisson => {
-            Poisson::new(exposure * rate * (error - variance / 2.0).exp()).map_or(0.0, |law| rng.sample(law))
+            let own = Gamma::new(size, rate / size).map_or(rate, |law| rng.sample(law));
+            Poisson::new(exposure * own).map_or(0.0, |law| rng.sample(law))
         }
         _ => {
-            let chance = link.undo(link.apply(rate) * Counts::moderation(variance) + error);
-            Binomial::new(exposure.round() as u64, chance).map_or(f64::NAN, |law| rng.sample(law) as f64)
+            let own = Beta::new(size * rate, size * (1.0 - rate)).map_or(rate, |law| rng.sample(law));
+            Binomial::new(exposure.round() as u64, own).map_or(f64::NAN, |law| rng.sample(law) as f64)
         }
     }
 }

@@ -44,12 +44,6 @@ pub struct Counts {
 }
 
 impl Counts {
-    /// MacKay's factor: a normal error of this variance in a logit draws the mean chance towards a half, as a probit would show
-    /// exactly, about as dividing the logit by this does.
-    pub fn moderation(variance: f64) -> f64 {
-        (1.0 + std::f64::consts::FRAC_PI_8 * variance).sqrt()
-    }
-
     /// The law of a new count, given the rate and the deviation of its link.
     pub fn law(self, rate: f64, deviation: f64, exposure: f64) -> CountLaw {
         CountLaw::new(self.family, rate, self.stretch * (deviation.powi(2) + self.dispersion.powi(2)), exposure)

@@ -15,7 +15,7 @@ const SIGNIFICANT: f64 = 9.0;
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Link {
     pub transform: Transform,
-    /// What the scatter adds to the mean: to its logarithm, or under a square root to the mean itself. They are the control
+    /// What the scatter adds to the mean: to its logarithm or logit, or under a square root to the mean itself. They are the control
     /// points of a parabola over `span`, the range of the fit, since dry places scatter less than wet ones on any scale.
     pub lifts: [f64; 3],
     pub span: [f64; 2],
@@ -116,7 +116,7 @@ impl Link {
             Transform::None => centre,
             Transform::Sqrt => self.transform.undo(centre) + lift(),
             Transform::Log => (centre + lift()).exp(),
-            Transform::Logit => self.transform.undo(centre),
+            Transform::Logit => self.transform.undo(centre + lift()),
         }
     }
 
@@ -128,10 +128,9 @@ impl Link {
         } else {
             0.0
         };
-        if self.transform == Transform::Log {
-            self.free_mean(centre) * (1.0 + rise)
-        } else {
-            self.transform.slope(centre) + rise
+        match self.transform {
+            Transform::Log | Transform::Logit => self.transform.slope(centre + self.lift(centre)) * (1.0 + rise),
+            Transform::None | Transform::Sqrt => self.transform.slope(centre) + rise,
         }
     }
 }
