@@ -165,11 +165,11 @@ class _Search:
         self.gap = math.inf
 
     def parted(self) -> tuple[Floats, Floats, Any]:
-        """The sites, their results with NaN for each that marks a failure, and whether each has an objective."""
+        """The sites, their results with NaN for each that marks a failure, and whether each has none."""
         sites, results = self.runs.arrays()
         for column in results.T:
             column[np.array(_native.failures(np.ascontiguousarray(column)), dtype=bool)] = np.nan
-        return sites, results, ~np.isnan(results[:, 0])
+        return sites, results, ~np.isnan(results).any(axis=1)
 
     def next_sites(self, count: int, left: int) -> list[list[float]]:
         """So many sites, which may be none. This also brings the gap up to date."""
@@ -199,7 +199,7 @@ class _Search:
             cause = errors[-1 if stopped == "error" else 0] if errors else None
             raise DataError(f"the function gave no finite number at any of {len(sites)} sites") from cause
         X, y, values = self.inputs.forms(sites[is_good]), results[is_good, 0], results[is_good, 1:]
-        excess = np.where(np.isnan(values), np.inf, np.maximum(values, 0)).sum(axis=1)
+        excess = np.maximum(values, 0).sum(axis=1)
         # A journal may come from a wider domain.
         excess[~self.inputs.holds(sites[is_good])] = np.inf
         best, failed = np.lexsort((y, excess))[0], self.inputs.forms(sites[~is_good])

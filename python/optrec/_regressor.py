@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags, estimator_html_repr
 
 from optrec import _native
@@ -256,10 +257,17 @@ class Regressor(Predictions, Analyses, Design, Grids, Outputs, MultiOutputMixin,
             if unused["name"] not in summaries[0]["group"]:
                 warn(f'left out the column "{unused["name"]}" ({unused["reason"]}): choose the columns with `inputs`')
         is_shared = any(summary.get("informed_by") for summary in summaries)
+
+        lacking: dict[tuple[int, float | None], list[str]] = {}
         for summary in summaries:
             # Each of several targets may have been measured at rows of its own.
-            if (gaps := summary["left_out"] - samples.weightless) and not is_shared:
-                warn(f'left out {gaps} of the {table.rows} rows of "{summary["target"]}" for a gap')
+            if (gaps := summary["left_out"] - samples.weightless) and (summary.get("penalty") or not is_shared):
+                lacking.setdefault((gaps, summary.get("penalty")), []).append(summary["target"])
+        for (gaps, penalty), (name, *others) in lacking.items():
+            more = f" and {len(others)} more" if others else ""
+            failed = f", or for {penalty:g} or more, which is taken for a failed run" if penalty else ""
+            warn(f'left out {gaps} of the {table.rows} rows of "{name}"{more} for a gap{failed}')
+        for summary in summaries:
             self._warn_of_outliers(summary, summary["outliers"])
         return self
 
@@ -269,6 +277,22 @@ class Regressor(Predictions, Analyses, Design, Grids, Outputs, MultiOutputMixin,
             named = ", ".join(map(str, rows[:10])) + (f" and {len(rows) - 10} more" if len(rows) > 10 else "")
             fate = "left out" if "outliers=" in summary["class"] else 'kept; outliers="auto" leaves them out'
             warn(f'"{summary["target"]}" has outliers in the rows {named}, counted from 1. They were {fate}')
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """Scikit-learn's R². Targets go by name if y has theirs, and those that wrap are compared as angles."""
+        predicted, targets = np.asarray(self.predict(X)), self._fitted().targets
+        if set(getattr(y, "columns", ())) == set(targets):
+            y = y[list(targets)]
+        periods = [(self.periodic or {}).get(name) for name in targets]
+        if any(periods):
+            y, predicted = (np.array(own, dtype=float).reshape(-1, len(targets)) for own in (y, predicted))
+            for measured, values, period in zip(y.T, predicted.T, periods, strict=True):
+                if period:
+                    errors = (measured - values + period / 2) % period - period / 2
+                    centre = np.angle(np.exp(2j * np.pi * measured / period).mean()) * period / (2 * np.pi)
+                    measured[:] = (measured - centre + period / 2) % period
+                    values[:] = measured - errors
+        return float(r2_score(y, predicted, sample_weight=sample_weight))
 
     def evaluate(self, X: Any, y: Any = None, *, noise_level: ArrayLike | None = None) -> Report:
         """The scores of `optrec score` on rows whose targets are known. With no y, X holds them by name.

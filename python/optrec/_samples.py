@@ -69,6 +69,7 @@ class Samples:
         labelled = [*parts["categories"], *(own.name for own in self.columns if own.kind == "labels")]
         inputs = [name for name in parts["inputs"] or table.names if name not in others + labelled]
         shape = (table.rows, len(inputs)) if self.is_vector else (table.rows, len(targets), len(inputs))
+        is_clear = inputs == sorted(inputs, key=table.place)
         if hasattr(gradients, "columns") and self.is_vector:
             given = read_beside(gradients, "gradients", table.rows)[0]
             if given.naming == "text" and table.is_named:
@@ -76,7 +77,9 @@ class Samples:
                     table.names[table.place(own if table.find(own) is not None else own.removeprefix("d_"))]
                     for own in given.names
                 ]
-                shape = (table.rows, len(inputs))
+                shape, is_clear = (table.rows, len(inputs)), True
+        if not is_clear:
+            raise SettingError("gradients could follow the order of X or that of inputs: put those in one order")
         try:
             slopes: Floats = np.ma.filled(np.ma.asarray(gradients, dtype=float), np.nan)
         except (TypeError, ValueError) as error:

@@ -80,3 +80,19 @@ def test_dask_fits_and_asks_such_a_table(rng):
     assert model.summary()["samples"] == 11_000
     assert model.score(query, fresh) > 0.96
     assert ((lower <= fresh) & (fresh <= upper)).mean() > 0.92
+
+
+@pytest.mark.parametrize("rows", [10, 20])
+def test_a_label_of_few_groups_does_not_show_them_their_own_target(rng, rows):
+    effects = rng.normal(size=26)
+
+    def table(groups):
+        group = np.arange(26 * groups).repeat(rows)
+        y = effects[group % 26] + rng.normal(size=26 * groups)[group] + 0.2 * rng.normal(size=len(group))
+        return pd.DataFrame({"label": [f"L{k}" for k in group % 26], "x": rng.random(len(group))}), y, group
+
+    (X, y, groups), (query, new, _) = table(2), table(8)
+    model = Regressor().fit(X, y, groups=groups)
+    scores = model.evaluate(query, new)
+    assert model.summary().expected_error == pytest.approx(scores.rmse, rel=0.3)
+    assert scores.coverage > 0.9

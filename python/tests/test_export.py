@@ -283,12 +283,22 @@ def test_means_are_exported_as_far_as_they_can_be(scratch, command):
     np.testing.assert_allclose(compiled(model, scratch, bounds=False)(query)[0], model.predict(query), atol=1e-6)
 
 
+def gradient_in_c(model, folder, query):
+    compiled(model, folder, bounds=False)
+    gradient, found = ctypes.CDLL(str(next(folder.glob("*.so")))).optrec_gradient, np.empty_like(query)
+    for row, slopes in zip(query, found, strict=True):
+        gradient(np.ctypeslib.as_ctypes(row), np.ctypeslib.as_ctypes(slopes))
+    return found
+
+
 @pytest.mark.parametrize("model_class", ["auto", MATERN, MIXED, "thin-plate"], ids=lambda spec: spec[:12])
 def test_c_gives_the_gradient(noisy, tmp_path, model_class):
     X, y, query = noisy
     model = Regressor(model_class).fit(X, y + 1)
-    compiled(model, tmp_path, bounds=False)
-    gradient, found = ctypes.CDLL(str(next(tmp_path.glob("*.so")))).optrec_gradient, np.empty_like(query)
-    for row, slopes in zip(query, found, strict=True):
-        gradient(np.ctypeslib.as_ctypes(row), np.ctypeslib.as_ctypes(slopes))
-    np.testing.assert_allclose(found, model.predict_gradient(query), rtol=1e-4, atol=1e-4)
+    np.testing.assert_allclose(gradient_in_c(model, tmp_path, query), model.predict_gradient(query), 1e-4, 1e-4)
+
+
+def test_c_gives_the_gradient_along_an_input_that_spans_decades(rng, tmp_path):
+    X, query = 10 ** rng.uniform(-6, 0, (100, 1)), np.logspace(-5, -1, 5)[:, None]
+    model = Regressor().fit(X, np.log10(X[:, 0]) + 0.01 * rng.normal(size=100))
+    np.testing.assert_allclose(gradient_in_c(model, tmp_path, query), model.predict_gradient(query), rtol=1e-3)

@@ -43,6 +43,21 @@ def test_a_geotiff_is_its_filled_cells(cells, rng, options, area):
     np.testing.assert_array_equal(found, np.c_[505 + 10 * columns, 3997.5 - 5 * rows, 3 + bands[0] / 2, bands[1]][1:])
 
 
+@pytest.mark.parametrize("layout", [{"tiled": True, "blockxsize": 16, "interleave": "band"}, {}])
+def test_omitted_blocks_of_a_geotiff_are_empty(cells, layout):
+    held, options = np.ones((2, 18, 20)), {"dtype": "float32", "blockysize": 16, "sparse_ok": True, **layout}
+    held[:, :16] = held[1, 16:, 16:] = -9999
+    with rasterio.open("map.tif", "w", "GTiff", count=2, nodata=-9999, **PLACE, **options) as raster:
+        raster.write(held)
+    assert cells("map.tif").count().tolist() == [40, 40, 40, 32]
+
+
+def test_an_alpha_band_is_a_mask(cells):
+    with rasterio.open("map.tif", "w", "GTiff", count=2, dtype="uint8", alpha="YES", **PLACE) as raster:
+        raster.write(np.stack([np.full((18, 20), 7), 255 * np.eye(18, 20)]))
+    assert cells("map.tif").z.tolist() == [7] * 18
+
+
 def test_brotli_is_read(cells):
     pd.DataFrame({"x": [1.5, 2.5]}).to_parquet("x.parquet", compression="brotli")
     assert cells("x.parquet").x.tolist() == [1.5, 2.5]

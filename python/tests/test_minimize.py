@@ -139,3 +139,18 @@ def test_a_site_that_broke_a_constraint_once_is_not_the_best(rule):
     margin = np.r_[-1, np.ones(11)] * (1 if ">" in rule else -1)
     model = Regressor("matern").fit(x[:, None], np.c_[x, margin])
     assert model.plan(1, minimize=True, target="y1", subject_to=rule).best == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize("failure", [np.nan, 1e10])
+def test_a_run_that_fails_only_in_a_constraint_is_avoided(failure):
+    found = minimize(lambda x: (x.sum(), failure if x[0] < 0.3 else 0.5 - x[1]), BOX, budget=40, constraints=1)
+    assert found.fun < 0.9
+    assert 0 < len(found.failed) < 25
+
+
+def test_a_penalty_does_not_spoil_the_fit(rng):
+    X = rng.random((25, 2))
+    with pytest.warns(optrec.OptrecWarning, match="4 of the 25 rows .* failed run"):
+        model = Regressor().fit(X, np.r_[[1e10] * 4, bowl(X[4:].T)])
+    assert model.predict([[0.3, 0.6]])[0] == pytest.approx(0, abs=0.01)
+    assert (model.summary().penalty, model.plan(1, minimize=True).failed) == (1e10, 4)

@@ -240,3 +240,13 @@ def test_a_part_with_no_rows_has_no_calibrated_bounds(rng):
 def test_a_range_caps_the_proved_half_width_on_a_polygon():
     model = optrec.Regressor("lipschitz", radius=5, noise="none", range=(0, 3), domain="polygon(0/0 4/0 0/4)")
     assert model.fit([[1, 1]], [1]).plan(until=2.5).after["proved"] == pytest.approx(1.5)
+
+
+def test_polygons_lie_in_the_inputs_that_are_named_east_and_north(rng):
+    table = pd.DataFrame({"lat": rng.uniform(45, 55, 30), "lon": rng.uniform(5, 15, 30)})
+    model = optrec.Regressor("thin-plate").fit(table, table.lon)
+    square = polygon([[[6, 46], [8, 46], [8, 48], [6, 48]]])
+    assert model.grid(shape=3)["value"].dims == ("lat", "lon")
+    assert 6 <= model.grid(shape=30, mask=square)["value"].mean() <= 8
+    with pytest.raises(SettingError, match='put "lon" and "lat" first'):
+        model.suggest(1, domain=square)

@@ -170,3 +170,17 @@ def test_a_report_is_a_mapping_with_attributes(noisy):
     assert summary.samples == dict(summary)["samples"] == 80
     assert not hasattr(summary, "smaples")
     assert pickle.loads(pickle.dumps(summary)) == summary
+
+
+def test_the_score_takes_targets_by_name_and_as_angles(rng):
+    X = pd.DataFrame({"a": rng.random(50)})
+    y = pd.DataFrame({"bearing": (340 + 50 * X.a) % 360, "speed": 100 + X.a})
+    model = Regressor("thin-plate", periodic={"bearing": 360}).fit(X, y)
+    off = y.assign(bearing=y.bearing + 365)[["speed", "bearing"]]
+    assert model.score(X, off) == pytest.approx(1 - 25 / np.var(50 * X.a) / 2, abs=1e-3)
+
+
+def test_gradients_in_an_unclear_order_are_refused(rng):
+    X = rng.random((9, 2))
+    with pytest.raises(SettingError, match="one order"):
+        Regressor(inputs=["x2", "x1"]).fit(X, X[:, 0], gradients=np.tile([1, 0], (9, 1)))

@@ -3,9 +3,10 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from optrec import Regressor, SettingError
+from optrec import OptrecWarning, Regressor, SettingError
 
 
 def rmse(a, b):
@@ -93,3 +94,11 @@ def test_a_noisy_curve_has_bounds_for_the_function_and_noise_of_its_own_at_each_
     lower, upper = model.predict_interval(query, interval="function")
     assert np.mean((lower <= exact) & (exact <= upper)) > 0.88
     assert np.corrcoef(model.sample_y([[0.5, 0.5]], 300, interval="measurement")[0, -2:])[0, 1] < 0.5
+
+
+def test_a_source_does_not_show_the_future_to_a_forecast(rng):
+    walk = rng.normal(size=200).cumsum()
+    table = pd.DataFrame({"t": np.arange(200), "cheap": walk, "dear": np.where(np.arange(200) % 4, np.nan, 2 * walk)})
+    with pytest.warns(OptrecWarning, match="left out 150"):
+        both = Regressor(target=["cheap", "dear"], forecast="t").fit(table)
+    assert both.summary().targets[1]["expected_error"] > 2

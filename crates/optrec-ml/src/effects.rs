@@ -3,9 +3,6 @@
 
 use optrec_core::numeric::search::minimise;
 
-/// Derived: among so many rows, its own target makes a row's error seem smaller by a thirtieth at most.
-const COMMON: f64 = 30.0;
-
 /// The rows of a label, and the sum of their residuals.
 #[derive(Clone, Copy, Default)]
 struct Tally {
@@ -56,13 +53,13 @@ impl Effects {
 
     /// For each of the same rows, its label's effect without the rows of its fold. A learner that saw a row's own target in its
     /// effect would trust the effects too much. A common label keeps one effect, by which a learner can also know it.
-    pub fn cross_fitted(&self, codes: &[usize], residuals: &[f64], folds: &[usize]) -> Vec<Effect> {
+    pub fn cross_fitted(&self, codes: &[usize], residuals: &[f64], folds: &[usize], is_common: &[bool]) -> Vec<Effect> {
         let count = folds.iter().max().map_or(0, |last| last + 1);
         let mut parts = vec![Tally::default(); count * self.tallies.len()];
         (0..codes.len()).for_each(|row| parts[codes[row] * count + folds[row]].add(residuals[row]));
         let without = |(&code, fold): (&usize, &usize)| {
             let all = self.tallies[code];
-            let part = if all.count < COMMON { parts[code * count + fold] } else { Tally::default() };
+            let part = if is_common[code] { Tally::default() } else { parts[code * count + fold] };
             self.given(Tally { count: all.count - part.count, sum: all.sum - part.sum })
         };
         codes.iter().zip(folds).map(without).collect()
@@ -88,7 +85,8 @@ mod tests {
     fn a_balanced_design_has_its_closed_form() {
         let (codes, residuals) = ([0, 0, 1, 1], [6.0, 8.0, 0.0, 2.0]);
         let effects = Effects::new(&codes, 2, &residuals);
-        let (own, other) = (effects.of_labels()[0], effects.cross_fitted(&codes, &residuals, &[0, 1, 0, 1])[0]);
+        let (own, other) =
+            (effects.of_labels()[0], effects.cross_fitted(&codes, &residuals, &[0, 1, 0, 1], &[false; 2])[0]);
         for (found, expected) in
             [(effects.ratio, 4.0), (own.value, 8.0 / 3.0), (own.doubt, 1.0 / 9.0), (other.value, 3.2)]
         {

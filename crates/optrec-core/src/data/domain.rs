@@ -325,6 +325,12 @@ fn projected(outline: &Outline, schema: &Schema) -> Result<(Outline, Projection)
         outline.clone(),
         match schema.inputs() {
             [Input::Place { centre, .. }, ..] => Projection::Globe { centre: *centre, meridian: west.midpoint(east) },
+            _ if let Some(plane) = schema.named_plane(&[]).filter(|&plane| plane != [0, 1]) => {
+                let [east, north] = plane.map(|column| schema.columns().swap_remove(column));
+                refuse!(
+                    "a polygon lies in the first two inputs, east and then north: put {east:?} and {north:?} first with --inputs"
+                )
+            }
             [Input::Number { .. }, Input::Number { .. }, ..] => Projection::Plane,
             _ => refuse!(
                 "a polygon lies in the first two inputs, east and then north, which must be numbers. The inputs are {}: put those two first",

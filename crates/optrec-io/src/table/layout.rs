@@ -44,6 +44,8 @@ pub struct Layout {
     pub is_spaced: bool,
     /// The place of the first row of data.
     pub start: usize,
+    /// The marks for a gap that the lines above the table declare.
+    pub marks: Vec<String>,
     /// What was passed over.
     pub remarks: Vec<String>,
 }
@@ -150,7 +152,19 @@ pub fn find(rows: &[Record], header: Option<Header>, notation: &Notation, is_spa
     if above > 0 && header.is_none() {
         layout.remarks.insert(0, format!("passed over {} above the table", counted(above, "line")));
     }
+    layout.marks = rows[..named.unwrap_or(layout.start)].iter().filter_map(declared_mark).collect();
+    layout.remarks.extend(layout.marks.iter().map(|mark| format!("took {mark} for a gap, as the file declares")));
     Ok(layout)
+}
+
+/// The number that ends a line such as `# missing value: -1`, if it is negative or all nines, as no count of gaps would be.
+fn declared_mark(row: &Record) -> Option<String> {
+    let line = Vec::from_iter(row.trimmed()).join(" ").to_lowercase();
+    let (words, mark) = line.trim_end_matches([' ', '.', ')']).rsplit_once([' ', ':', '='])?;
+    let is_declared =
+        ["missing", "nodata", "fillvalue"].iter().any(|key| words.replace([' ', '_', '-'], "").contains(key));
+    let is_mark = mark.parse::<f64>().ok()? < 0.0 || mark.len() > 2 && mark.bytes().all(|byte| b"9.".contains(&byte));
+    (is_declared && is_mark && !words.ends_with(|c: char| c.is_ascii_digit())).then(|| mark.into())
 }
 
 impl Head<'_> {
@@ -274,7 +288,7 @@ impl Head<'_> {
             2 * others.len() <= cells.count() || BTreeSet::from_iter(&others).len() < others.len()
         };
         let has_labels = (0..width).map(|column| !has_values[column] && repeats(column)).collect();
-        Layout { names, has_values, has_labels, is_spaced: self.is_spaced, start, remarks }
+        Layout { names, has_values, has_labels, is_spaced: self.is_spaced, start, marks: Vec::new(), remarks }
     }
 
     fn widest(&self, start: usize) -> usize {

@@ -73,7 +73,7 @@ impl Table {
         Opened { mut source, declared, separator, mut remarks, zones }: Opened,
         options: &TableOptions,
     ) -> Result<Self> {
-        let (mut head, mut layout, notation) = (Vec::new(), None, options.notation.clone());
+        let (mut head, mut layout, mut notation) = (Vec::new(), None, options.notation.clone());
         let is_sheet = declared.is_none() && separator.is_none();
         let (names, types) = match declared {
             Some(declared) => declared,
@@ -83,6 +83,7 @@ impl Table {
                 let found = layout.insert(layout::find(&head, options.header, &notation, separator == Some(b' '))?);
                 head.drain(..found.start);
                 remarks.append(&mut found.remarks);
+                notation.missing.append(&mut found.marks);
                 (found.names.clone(), vec![Stored::Text; found.has_values.len()])
             }
         };

@@ -75,3 +75,17 @@ fn cells_are_taken_as_they_were_meant() {
         inputs(&Selection { categories: vec!["soil".into()], ..Selection::default() }).starts_with("CLAY/clay/sand")
     );
 }
+
+#[test]
+fn a_line_above_the_table_may_declare_a_mark() {
+    for (line, is_gap) in [
+        ("# missing value: -1", true),
+        ("NODATA=-1", true),
+        ("# Missing months are marked -1.", true),
+        ("# offset: -1", false),
+        ("# missing: 3 -1", false),
+    ] {
+        let block = crate::open(format!("{line}\nx,y\n1,-1\n2,5\n3,6\n")).unwrap().next_block().unwrap().unwrap();
+        assert_eq!(block.numbers(1).unwrap()[0].is_nan(), is_gap, "{line}");
+    }
+}

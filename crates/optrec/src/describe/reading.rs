@@ -20,6 +20,9 @@ pub struct Reading {
     pub samples: usize,
     /// The rows that were left out for a gap.
     pub left_out: usize,
+    /// The least of the round values that were taken for failed runs, and left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub penalty: Option<f64>,
     /// How many rows measure each of `slope`, `mean`, `line` and `sum`, where any do. The others are values.
     pub kinds: BTreeMap<&'static str, usize>,
     /// How many rows give only a limit, such as `<50`.
@@ -83,6 +86,7 @@ impl Reading {
         };
         Self {
             period: schema.period,
+            penalty: schema.penalty,
             samples: samples.len(),
             left_out: samples.left_out(),
             kinds,
@@ -142,7 +146,8 @@ impl Reading {
             text += &format!(" There are gaps in {}.", listed(&each));
         }
         if self.left_out > 0 {
-            text += &format!(" Left out {} with a gap.", counted(self.left_out, "row"));
+            let failed = self.penalty.map(|own| format!(", or with {own:e} or more, which is taken for a failed run"));
+            text += &format!(" Left out {} with a gap{}.", counted(self.left_out, "row"), failed.unwrap_or_default());
         }
         if !self.unused_columns.is_empty() {
             let unused = self.unused_columns.iter().map(|Unused { name, reason }| format!("{name} ({reason})"));

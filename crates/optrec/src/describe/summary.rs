@@ -69,6 +69,7 @@ pub struct Summary {
     pub exposure: Option<String>,
     /// For counts, the standard deviation of a row's own error on the scale of the link: 0 if they scatter only as their law does.
     pub overdispersion: Option<f64>,
+
     /// The other targets whose fits this one takes from.
     pub informed_by: Vec<String>,
     /// The number of modes that it shares with the other points of its curve or field.
@@ -135,6 +136,7 @@ impl Model {
             transform,
             family: self.family(),
             exposure: samples.schema().exposure.clone(),
+
             overdispersion: self.counts().map(|own| own.dispersion),
             informed_by: calibrated
                 .and_then(|own| own.scale.deviation.combined())

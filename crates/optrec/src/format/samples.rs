@@ -71,8 +71,8 @@ choice!(Holdout: data::Holdout {
 
 object!(Schema: data::Schema {
     inputs: Vec<Input>, unused: Vec<Unused>, missing: Vec<String>, kind: Option<String>, booleans: Vec<String>,
-    durations: Vec<String>, layout: Option<Layout>, period: Option<f64>, exposure: Option<String>,
-} = (data::Schema { inputs, unused, missing, kind, booleans, durations, layout, period, exposure }));
+    durations: Vec<String>, layout: Option<Layout>, penalty: Option<f64>, period: Option<f64>, exposure: Option<String>,
+} = (data::Schema { inputs, unused, missing, kind, booleans, durations, layout, penalty, period, exposure }));
 
 choice!(#[serde(tag = "type")] Input: data::Input {
     Number { name: String } = (data::Input::Number { name }),

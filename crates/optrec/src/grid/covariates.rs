@@ -101,21 +101,8 @@ pub(crate) fn plane_of(schema: &Schema, but: &[usize]) -> Option<[usize; 2]> {
             schema.column_inputs().enumerate().filter(|(column, input)| test(input) && !but.contains(column));
         Some([columns.next()?.0, columns.next()?.0])
     };
-    let named = |words: &[&str]| {
-        let is_named =
-            |name: &str| name.to_lowercase().split(|c: char| !c.is_alphanumeric()).any(|word| words.contains(&word));
-        let is_own =
-            |own: &(usize, &Input)| !but.contains(&own.0) && matches!(own.1, Input::Number { name } if is_named(name));
-        if let [(column, _)] = Vec::from_iter(schema.column_inputs().enumerate().filter(is_own))[..] {
-            Some(column)
-        } else {
-            None
-        }
-    };
-    let pair = named(&["x", "east", "easting", "lon", "long", "longitude"])
-        .zip(named(&["y", "north", "northing", "lat", "latitude"]));
     among(|input| matches!(input, Input::Place { .. }))
-        .or(pair.filter(|(east, north)| east != north).map(Into::into))
+        .or(schema.named_plane(but))
         .or_else(|| among(|input| matches!(input, Input::Number { .. })))
 }
 

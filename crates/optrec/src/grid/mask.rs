@@ -20,7 +20,7 @@ pub type Polygon = Vec<Vec<[f64; 2]>>;
 /// A region of the plane of a grid's first two axes.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Mask {
-    /// The convex hull of the sites; along a single axis, their range.
+    /// The convex hull of the sites of all targets; along a single axis, their range.
     Hull,
     /// The union of some polygons.
     Polygons(Vec<Polygon>),
@@ -43,7 +43,11 @@ impl Mask {
     pub(super) fn region(&self, grid: &Grid) -> Result<Vec<Polygon>> {
         let region = match self {
             Self::Hull => {
-                let places = grid.models[0].samples().sites().iter().map(|site| grid.place(site));
+                let places = grid
+                    .models
+                    .iter()
+                    .map(Model::samples)
+                    .flat_map(|own| own.sites().iter().map(|site| grid.place_of(&own.schema().values(site))));
                 vec![vec![hull(places.map(|place| [place[0], place.get(1).copied().unwrap_or(0.0)]).collect())]]
             }
             Self::Polygons(_) if grid.axes.len() < 2 => refuse!("polygons mask a grid of two axes or more, not of one"),

@@ -148,7 +148,10 @@ impl<'a> Grid<'a> {
 
     /// Where a site of the first model lies along each axis.
     pub fn place(&self, site: &[f64]) -> Vec<f64> {
-        let values = self.slice.schema().values(site);
+        self.place_of(&self.slice.schema().values(site))
+    }
+
+    fn place_of(&self, values: &[f64]) -> Vec<f64> {
         self.axes.iter().map(|axis| axis.wrapped(values[axis.column])).collect()
     }
 
@@ -257,6 +260,15 @@ fn axis_columns(slice: &Slice, spec: &GridSpec, held: &[usize]) -> Result<Vec<us
     let mut free = Vec::from_iter(free);
     let is_boolean = |column: usize| slice.schema().is_boolean(inputs[column]);
     free.sort_by_key(|&column| (is_boolean(column), !matches!(inputs[column], Input::Place { .. })));
+    // Inputs that are named east and north run so: under polygons always, and otherwise where they are the first two anyway.
+    let has_polygons =
+        matches!(spec.mask, Some(Mask::Polygons(_))) || spec.domain.iter().any(|own| own.outline().is_some());
+    let reach = if has_polygons { free.len() } else { free.len().min(2) };
+    if let Some(plane) =
+        slice.schema().named_plane(held).filter(|plane| plane.iter().all(|own| free[..reach].contains(own)))
+    {
+        free.sort_by_key(|column| plane.iter().position(|own| own == column).unwrap_or(2));
+    }
     let listed = spec.shape.len().max(spec.step.len());
     if free.len() < listed.max(1) {
         let (axes, inputs) = (listed.max(1), counted(free.len(), "input"));

@@ -26,11 +26,13 @@ const MOST_SOURCES: usize = 3;
 /// The share of the error on rows left out that the sources must save.
 const LEAST_GAIN: f64 = 0.02;
 
+/// Under a holdout, a source would have seen the groups or the times that each fold leaves out.
 fn is_open(model: &Model) -> bool {
     let (samples, settings) = (model.samples(), model.settings());
     settings.is_default()
         && settings.shape.is_free()
         && model.counts().is_none()
+        && samples.holdout().is_none()
         && samples.sites().are_points()
         && samples.schema().period.is_none()
 }

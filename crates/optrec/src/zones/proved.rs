@@ -99,7 +99,7 @@ pub(super) fn over(model: &Model, outline: &Outline, threshold: f64) -> Result<[
         ready.prover().filter(|own| is_flat && matches!(own.scope(), Scope::Cells)).zip(settings.domain.as_ref())
     else {
         return Err(Error::Shape(
-            "bounds on a zone are proved for a model of just two inputs in the plane, whose class holds between its sites: fit it with no radius".into(),
+            "bounds on a zone are proved for a model of just two inputs in the plane, whose class bounds whole cells of it. This one does not: try lipschitz, or fit with no radius".into(),
         ));
     };
     let (is_kernel, is_confident) =

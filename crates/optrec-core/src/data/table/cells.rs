@@ -14,6 +14,29 @@ impl Schema {
         self.inputs.iter().flat_map(|input| input.columns().iter().map(move |_| input))
     }
 
+    /// The columns whose names say that they run east and north, but for some, if just one number is named for each.
+    #[doc(hidden)]
+    pub fn named_plane(&self, but: &[usize]) -> Option<[usize; 2]> {
+        let named = |words: &str| {
+            let is_named = |name: &str| {
+                let lower = name.to_lowercase();
+                let parts = Vec::from_iter(lower.split(|c: char| !c.is_alphanumeric()));
+                words.split(' ').any(|word| parts.contains(&word) || parts.concat() == word)
+            };
+            let is_own = |own: &(usize, &Input)| {
+                !but.contains(&own.0) && matches!(own.1, Input::Number { name } if is_named(name))
+            };
+            if let [(column, _)] = Vec::from_iter(self.column_inputs().enumerate().filter(is_own))[..] {
+                Some(column)
+            } else {
+                None
+            }
+        };
+        let east = named("x xcoord xutm utmx utme east easting lon lng long longitude")?;
+        let north = named("y ycoord yutm utmy utmn north northing lat latitude")?;
+        (east != north).then_some([east, north])
+    }
+
     /// The site with these values, one for each of [`Schema::columns`]: a number, days from the start of 1970, hours,
     /// the place of a label among the labels, or degrees. It is the very site that a table with those cells gives.
     ///

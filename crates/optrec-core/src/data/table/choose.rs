@@ -106,14 +106,19 @@ impl Frame {
             && numbers().is_ok_and(are_whole)
     }
 
+    /// Whether a word was named as a mark for a gap, which says that all other numbers were measured.
+    pub(super) fn has_settled_marks(&self) -> bool {
+        self.notation.missing.iter().any(|mark| mark.parse::<f64>().is_err())
+    }
+
     /// The numbers of a column of data. One that looks like a mark for a gap is refused, unless a word was named as one.
     pub(super) fn measured(&self, column: usize) -> Result<crate::data::Array> {
         if self.holds_times(column) {
             return self.hours(column, &self.notation, false);
         }
         let values = self.numbers(column, &self.notation)?;
-        let is_settled = self.notation.missing.iter().any(|mark| mark.parse::<f64>().is_err());
-        if let Some((row, mark)) = (!is_settled).then(|| marks::find(&values)).flatten() {
+
+        if let Some((row, mark)) = (!self.has_settled_marks()).then(|| marks::find(&values)).flatten() {
             let way = if mark < 0.0 { "below" } else { "above" };
             let named = [&self.notation.missing[..], &[Exact(mark).to_string()]].concat().join(",");
             let remedy = format!("if it marks a gap say --missing {named}, and if it was measured --missing NA");

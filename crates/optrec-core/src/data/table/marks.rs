@@ -1,6 +1,6 @@
 //! Finds a number that stands for a gap: a round one, at one end of its column and far from the spread of the rest.
 
-use crate::numeric::statistics::{distinct, extent};
+use crate::numeric::statistics::{distinct, extent, sorted};
 
 /// Past this size a number is a mark even once, if it is round as 1E31 or near the end of single precision as 1.70141e38.
 const HUGE: f64 = 1e20;
@@ -14,20 +14,28 @@ fn typed(value: f64) -> f64 {
     if f64::from(value as f32) == value { (value as f32).to_string().parse().unwrap_or(value) } else { value }
 }
 
-/// Whether a number fills its field with nines, as 99.0 and −999.25 do, or is the end of a type's range.
+/// Whether a number fills its field with one digit, as 99.0, −999.25 and 8888 do, or is the end of a type's range.
 fn is_filler(value: f64) -> bool {
     let size = typed(value).abs();
     let digits = size.to_string().replace('.', "");
     let digits = digits.strip_suffix("25").filter(|rest| rest.len() > 2).unwrap_or(&digits);
     let is_nines = size > 9.5 && digits.len() > 1 && digits.bytes().all(|digit| digit == b'9');
+    let is_repdigit = size > 700.0 && [b'7', b'8'].iter().any(|own| digits.bytes().all(|digit| digit == *own));
     let is_huge = size >= HUGE && (digits.trim_end_matches('0').len() <= 2 || (9e36..=3.5e38).contains(&size));
-    is_nines || is_huge || [32767.0, 65535.0].contains(&size) || [-32768.0, -2_147_483_648.0].contains(&value)
+    is_nines
+        || is_repdigit
+        || is_huge
+        || [32767.0, 65535.0].contains(&size)
+        || [-32768.0, -2_147_483_648.0].contains(&value)
 }
 
 /// The first row that holds a mark, and that mark. Zero is none, nor is a round positive number, which may be a cap or a dose.
 pub fn find(values: &[f64]) -> Option<(usize, f64)> {
     let present = || values.iter().copied().filter(|value| !value.is_nan());
-    let is_round = |value: f64| value <= -10.0 && value % 10f64.powf((-value).log10().floor()) == 0.0;
+    let is_alone = |value: f64| present().all(|other| other == value || other > 0.0);
+    let is_round = |value: f64| {
+        value <= -1.0 && value % 10f64.powf((-value).log10().floor()) == 0.0 && (value <= -10.0 || is_alone(value))
+    };
     let is_mark = |&end: &f64| {
         let is_other = |&value: &f64| value != end && (value.abs() < 0.01 * end.abs().min(HUGE) || !is_filler(value));
         let mut reaches = Vec::from_iter(present().filter(is_other).map(|value| -end.signum() * value));
@@ -45,6 +53,26 @@ pub fn find(values: &[f64]) -> Option<(usize, f64)> {
     Some((values.iter().position(|&value| value == mark)?, typed(mark)))
 }
 
+/// The least of some round numbers, such as 1e10, that stand for failed runs: they end a column, and lie `apart` times as far
+/// out as any value below them.
+pub fn least_penalty(values: impl Iterator<Item = f64> + Clone, apart: f64) -> Option<f64> {
+    let is_round = |own: f64| {
+        let digits = String::from_iter(
+            format!("{:e}", own.abs()).chars().take_while(|&c| c != 'e').filter(char::is_ascii_digit),
+        );
+        own.abs() >= 999.0 && (digits.len() == 1 || digits.bytes().all(|digit| digit == b'9'))
+    };
+    let present = values.filter(|own| !own.is_nan());
+    let mut known = is_round(extent(present.clone())[1]).then(|| sorted(present))?;
+    known.dedup();
+    let is_apart = |&k: &usize| {
+        // One or two values show no scale but their own size, or a unit.
+        let scale = if k < 3 { known[0].abs().max(1e4) } else { 0.0 };
+        known[k] - known[0] > apart * (known[k - 1] - known[0]).max(scale)
+    };
+    (1..known.len()).filter(is_apart).find(|&k| known[k..].iter().all(|&own| is_round(own))).map(|k| known[k])
+}
+
 #[cfg(test)]
 mod tests {
     use super::find;
@@ -53,11 +81,13 @@ mod tests {
     fn marks_are_found_and_zeros_caps_and_doses_are_not() {
         let with =
             |mark: f64| Vec::from_iter((0..40).map(|k| if k % 13 == 3 { mark } else { 20.0 + f64::from(k).sin() }));
-        for mark in [-200.0, -99.99, 99.0, 999.0, 9999.0, -999.25, -32768.0, 1e31, 1.70141e38, -1e21] {
+        for mark in
+            [-200.0, -99.99, 99.0, 999.0, 9999.0, -999.25, -32768.0, 1e31, 1.70141e38, -1e21, 8888.0, -7777.0, -1.0]
+        {
             assert_eq!(find(&with(mark)), Some((3, mark)));
             assert_eq!(find(&with(f64::from(mark as f32))), Some((3, mark)));
         }
-        for real in [0.0, 100.0, 3600.0, -1.0, -273.15, 9.0] {
+        for real in [0.0, 100.0, 3600.0, -273.15, 9.0] {
             assert_eq!(find(&with(real)), None, "{real}");
         }
         let ages = Vec::from_iter((40..100).chain([99]).map(f64::from));

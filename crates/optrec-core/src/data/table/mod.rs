@@ -25,6 +25,7 @@ pub use frame::{Cells, Frame};
 pub use kinds::far_end;
 pub use labels::{MOST_ONE_HOT, label_axes, label_code, label_coordinate};
 pub use layout::{Layout, Naming};
+pub use marks::least_penalty;
 pub use names::{Names, find_column};
 pub use notation::{Decimal, Notation};
 pub use schema::{Input, Schema, Unused};

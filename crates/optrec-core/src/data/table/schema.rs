@@ -87,6 +87,10 @@ pub struct Schema {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[doc(hidden)]
     pub layout: Option<Layout>,
+    /// The least of the target's values that stood for failed runs, whose rows were left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub penalty: Option<f64>,
     /// That of the target, if it wraps. Its samples are then unwrapped.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[doc(hidden)]
@@ -240,7 +244,18 @@ impl Schema {
     pub fn of_numbers(names: &[String]) -> Self {
         let inputs = names.iter().map(|name| Input::Number { name: name.clone() }).collect();
         let (unused, missing, booleans, durations) = Default::default();
-        Self { inputs, unused, missing, kind: None, booleans, durations, layout: None, period: None, exposure: None }
+        Self {
+            inputs,
+            unused,
+            missing,
+            kind: None,
+            booleans,
+            durations,
+            layout: None,
+            penalty: None,
+            period: None,
+            exposure: None,
+        }
     }
 
     /// A query's own notation, with the marks for a gap that the data had.

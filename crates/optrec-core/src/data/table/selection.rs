@@ -4,12 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::choose::{Choice, is_identifier, is_unnamed};
 use super::labels::MOST_ONE_HOT;
+use super::marks::least_penalty;
 use super::schema::{is_period, places};
 use super::{Cells, Frame, Input, Names, Schema, Unused, far_end, find_column, place};
 use crate::data::{Array, Column, MOST_COLUMNS, Samples};
 use crate::error::refuse;
 use crate::text::{listed, quoted};
 use crate::{Error, Result};
+
+/// A round target that lies this many times further out than the rest is a failed run. A cap lies far nearer.
+const PENALTY: f64 = 1e5;
 
 /// Which columns play which part, by name.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -163,6 +167,11 @@ impl Frame {
             if period.is_some() && !(at_most.is_empty() && at_least.is_empty() && sites.are_points()) {
                 refuse!("a target that wraps takes plain values: no limits of detection, means or slopes");
             }
+            let penalty = least_penalty(values.iter().copied(), PENALTY).filter(|_| !self.has_settled_marks());
+            let values = match penalty {
+                Some(least) => values.iter().map(|&own| if own < least { own } else { f64::NAN }).collect(),
+                None => values,
+            };
             let target = Column::new(&self.names()[target], values);
             let is_measured = |row: usize| levels.iter().chain([&target]).all(|column| !column.values[row].is_nan());
             let own = self.narrowed(&schema, is_measured)?;
@@ -172,7 +181,7 @@ impl Frame {
                 Some(exposure) => target.per_unit_of(exposure).map(|[rates, levels]| (rates, Some(levels)))?,
                 None => (target, levels.clone()),
             };
-            let own = Schema { period, exposure: exposure.map(|column| column.name.clone()), ..own };
+            let own = Schema { penalty, period, exposure: exposure.map(|column| column.name.clone()), ..own };
             let samples = Samples::typed(own, sites, target, levels)?.censored(&at_most, &at_least);
             let samples = Samples { optional: optional.clone(), ..samples };
             if let Some(holdout) = &holdout { samples.judged_on(holdout) } else { Ok(samples) }

@@ -44,6 +44,18 @@ pub struct Bands {
     nodata: f64,
     /// Each band's scale and offset.
     scalings: Vec<[f64; 2]>,
+    /// The last band, if it is alpha: a cell where that is 0 is empty.
+    alpha: Option<usize>,
+    blocks: Blocks,
+}
+
+/// The tiles or strips. A sparse file omits those that are empty, and the reader fills them with zeros.
+struct Blocks {
+    size: [usize; 2],
+    across: usize,
+    /// The blocks from one band to the next.
+    per_band: usize,
+    is_empty: Vec<bool>,
 }
 
 struct Cells {
@@ -91,28 +103,56 @@ pub fn bands(open: impl FnOnce() -> geotiff_reader::Result<GeoTiffFile>) -> Resu
                 .find(|item| item.band == Some(band) && item.role.as_deref() == Some(role))
                 .map(|item| &item.text)
         };
-        let bands = 0..layout.samples_per_pixel;
+        // Both kinds of alpha have the codes 1 and 2.
+        let last = image.extra_samples().map_err(|cause| damaged(KIND, cause))?.last().map(|kind| kind.to_code());
+        let alpha = matches!(last, Some(1 | 2)).then(|| layout.samples_per_pixel - 1).filter(|&band| band > 0);
+        let bands = 0..alpha.unwrap_or(layout.samples_per_pixel);
         let name = |band: usize| match item(band, "description") {
             Some(name) if !["", "x", "y"].contains(&name.to_lowercase().trim()) => {
                 // GDAL escapes its items twice.
                 quick_xml::escape::unescape(name).map_or(name.clone(), Into::into)
             }
-            _ if layout.samples_per_pixel == 1 => "z".into(),
+            _ if bands.len() == 1 => "z".into(),
             _ => format!("band{}", band + 1),
         };
         let names = bands.clone().map(name).collect();
         let number = |band, role, usual| item(band, role).and_then(|text| text.parse().ok()).unwrap_or(usual);
-        let scalings = bands.map(|band| [number(band, "scale", 1.0), number(band, "offset", 0.0)]).collect();
+        let scalings = (0..layout.samples_per_pixel)
+            .map(|band| [number(band, "scale", 1.0), number(band, "offset", 0.0)])
+            .collect();
         let sample = (layout.sample_format, layout.bytes_per_sample);
         let nodata = file.nodata().and_then(|text| text.trim().parse().ok()).unwrap_or(f64::NAN);
         let nodata = if sample == (3, 4) { f64::from(nodata as f32) } else { nodata };
-        Ok(Bands { file, names, sample, nodata, scalings })
+        let size = [image.tile_width().unwrap_or(image.width()), image.tile_height().unwrap_or(image.rows_per_strip())]
+            .map(|side| side.max(1) as usize);
+        let (across, down) = (layout.width.div_ceil(size[0]), layout.height.div_ceil(size[1]));
+        // With no nodata value, GDAL too reads such a block as zeros.
+        let lengths = file.nodata().and(image.tile_byte_counts().or(image.strip_byte_counts())).unwrap_or_default();
+        let per_band = if layout.planar_configuration == 2 { across * down } else { 0 };
+        let blocks = Blocks { size, across, per_band, is_empty: lengths.iter().map(|&length| length == 0).collect() };
+        Ok(Bands { file, names, sample, nodata, scalings, alpha, blocks })
     })
 }
 
 impl Bands {
     /// A band's values in some rows and columns, with NaN for the empty ones.
     pub fn window(&self, band: usize, rows: Range<usize>, columns: Range<usize>) -> Result<Vec<f64>> {
+        let mut values = self.stored(band, rows.clone(), columns.clone())?;
+        let opacities = self.alpha.map(|alpha| self.stored(alpha, rows.clone(), columns.clone())).transpose()?;
+        let Blocks { size, across, per_band, is_empty } = &self.blocks;
+        if opacities.is_some() || is_empty.contains(&true) {
+            for (cell, value) in values.iter_mut().enumerate() {
+                let (row, column) = (rows.start + cell / columns.len(), columns.start + cell % columns.len());
+                let block = band * per_band + row / size[1] * across + column / size[0];
+                if is_empty.get(block) == Some(&true) || opacities.as_ref().is_some_and(|all| all[cell] == 0.0) {
+                    *value = f64::NAN;
+                }
+            }
+        }
+        Ok(values)
+    }
+
+    fn stored(&self, band: usize, rows: Range<usize>, columns: Range<usize>) -> Result<Vec<f64>> {
         let [scale, offset] = self.scalings[band];
         let value = |held: f64| if held == self.nodata { f64::NAN } else { held * scale + offset };
         macro_rules! read {

@@ -165,15 +165,22 @@ impl<'a> Seeker<'a> {
         let domain = Domain::of_model(request.domain, schema, &objective.sites)?;
         let region =
             Region::new(schema, domain.ranges(schema), &objective.sites, count).within([&domain]).for_search(&whole);
-        let ((objective, failed), constraints) =
-            (objective.parted(), Vec::from_iter(constraints.iter().map(|own| own.parted().0)));
+        // A run that gave no value of a constraint has failed too.
+        let (constraints, mut whole) =
+            (Vec::from_iter(constraints.iter().map(|own| own.parted().0)), objective.clone());
+        for own in &constraints {
+            let known = HashSet::<_>::from_iter(own.sites.iter().map(key));
+            let runs = whole.values.iter_mut().zip(objective.sites.iter());
+            runs.filter(|run| !known.contains(&key(run.1))).for_each(|run| *run.0 = f64::NAN);
+        }
+        let (objective, failed) = whole.parted();
         let failed = request.failed.map_or(failed.clone(), |more| failed.joined(&without_gaps(&more.points())));
         let own = Request { failed: Some(&failed), ..*request };
         let mut space = DesignSpace::new(region.clone(), region.rates(), objective.sites.clone(), &own, false);
         if let Some(candidates) = request.candidates {
             space = space.among(candidates, |_| true);
         }
-        // How far each run is from keeping to the domain and the constraints, in their spreads. One that lacks a value is not known to.
+        // How far each run is from keeping to the domain and the constraints, in their spreads.
         let is_outside = |run: usize| !domain.holds(schema, &objective.sites.functional(run));
         let mut excesses = Vec::from_iter((0..objective.values.len()).map(|run| 1e300 * f64::from(is_outside(run))));
         for own in &constraints {
@@ -183,7 +190,7 @@ impl<'a> Seeker<'a> {
                 let most = worst.entry(key(site)).or_default();
                 *most = most.max(*value);
             }
-            let excess = |site: &[f64]| worst.get(&key(site)).map_or(1e300, |own| own / unit);
+            let excess = |site: &[f64]| worst[&key(site)] / unit;
             excesses.iter_mut().zip(objective.sites.iter()).for_each(|(sum, site)| *sum += excess(site));
         }
         let mut order = Vec::from_iter(0..excesses.len());

@@ -3,9 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use optrec_core::data::Sites;
+use optrec_core::data::{Sites, least_penalty};
 use optrec_core::error::refuse;
-use optrec_core::numeric::statistics::sorted;
 use optrec_core::text::Exact;
 use optrec_core::{Error, Result, syntax};
 
@@ -71,21 +70,8 @@ pub struct Outcome {
 impl Outcome {
     /// Whether each value marks a failure: a gap, or a number such as 1e10 that was given in place of one.
     pub fn failures(values: &[f64]) -> Vec<bool> {
-        let mut known = sorted(values.iter().copied().filter(|own| own.abs() < HUGE));
-        known.dedup();
-        let is_round = |own: f64| {
-            let digits = String::from_iter(
-                format!("{:e}", own.abs()).chars().take_while(|&c| c != 'e').filter(char::is_ascii_digit),
-            );
-            own.abs() >= 999.0 && (digits.len() == 1 || digits.bytes().all(|digit| digit == b'9'))
-        };
-        let is_apart = |&k: &usize| {
-            // One or two values show no scale but their own size, or a unit.
-            let scale = if k < 3 { known[0].abs().max(1e4) } else { 0.0 };
-            known[k] - known[0] > APART * (known[k - 1] - known[0]).max(scale)
-        };
-        let first = (1..known.len()).filter(is_apart).find(|&k| known[k..].iter().all(|&own| is_round(own)));
-        values.iter().map(|own| !(own.abs() < HUGE && first.is_none_or(|k| *own < known[k]))).collect()
+        let least = least_penalty(values.iter().copied().filter(|own| own.abs() < HUGE), APART);
+        values.iter().map(|own| !(own.abs() < HUGE && least.is_none_or(|least| *own < least))).collect()
     }
 
     /// The runs that gave a value, and the sites of the others.
