@@ -5,9 +5,10 @@ use std::collections::VecDeque;
 use optrec::Notation;
 use optrec::text::counted;
 
-use super::layout::{Layout, is_comment, is_tagged, totals_word};
+use super::layout::{Layout, is_comment, is_tagged};
 use super::record::Record;
 use super::source::Source;
+use super::words::{statistic_word, totals_word};
 use crate::Result;
 
 /// More rows than this are no footer.
@@ -40,6 +41,8 @@ pub struct Body {
     /// Rows that wait for data to follow, each with how often it repeats, and whether those have come.
     held: VecDeque<(Role, Record, usize)>,
     is_released: bool,
+    /// Whether totals were passed over since the last row of data.
+    follows_sums: bool,
     /// Whether a blank row between others is a row, as it is in a query.
     pub keeps_blanks: bool,
     /// Words, in lower case, that are labels and so start no row of totals.
@@ -63,6 +66,7 @@ impl Body {
             notation,
             held,
             is_released: false,
+            follows_sums: false,
             keeps_blanks: false,
             labels,
             kinds: None,
@@ -106,10 +110,22 @@ impl Body {
             if let Some(next) = self.head.next() {
                 *row = next;
             } else if !self.source.read(row)? {
+                // A statistic that stands alone is the name of the last row.
+                let mut totals =
+                    self.held.iter().filter_map(|own| if let Role::Totals(word) = own.0 { Some(word) } else { None });
+                if let (Some(word), None, false) = (totals.next(), totals.next(), self.follows_sums)
+                    && statistic_word(word).is_some()
+                {
+                    self.held.retain(|own| own.0 == Role::Totals(word));
+                    self.is_released = true;
+                    continue;
+                }
                 self.drop_footer();
                 return Ok(false);
             }
-            match (self.role(row), self.held.back_mut()) {
+            let role = self.role(row);
+            self.follows_sums = matches!(role, Role::Sums(_)) || self.follows_sums && role != Role::Data;
+            match (role, self.held.back_mut()) {
                 (Role::Data, None) => return Ok(true),
                 (Role::Nothing, _) => {}
                 (Role::Comment, _) => self.comments.get_or_insert((row.line, 0)).1 += 1,
@@ -212,6 +228,9 @@ impl Body {
         match totals_word(first).filter(|word| !is_label(word)) {
             Some(word) if has_labels.get(place) == Some(&true) => Role::Totals(word),
             Some(word) => Role::Sums(word),
+            _ if let Some(word) = statistic_word(first).filter(|word| !is_label(word) && !is_header) => {
+                Role::Totals(word)
+            }
             _ if is_header && has_values.contains(&true) => Role::Nothing,
             _ if place == 0 && first.starts_with('#') && self.is_hashed_row(row, layout) => Role::Data,
             _ if is_comment(row) => Role::Comment,

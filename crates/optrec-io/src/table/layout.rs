@@ -10,27 +10,12 @@ use optrec::text::counted;
 
 use super::Header;
 use super::record::Record;
+use super::words::{declared_mark, is_unit, totals_word};
 use crate::Result;
 use crate::error::reject;
 
 /// How many rows have a say in what the columns hold.
 const WITNESSES: usize = 64;
-const TOTALS: [&str; 12] = [
-    "total",
-    "totals",
-    "subtotal",
-    "grand total",
-    "sum",
-    "mean",
-    "average",
-    "summe",
-    "gesamt",
-    "somme",
-    "totale",
-    "totaal",
-];
-const UNITS: &str = "m km cm mm µm um nm ft in s sec ms min h hr d day days yr g kg mg t l ml c k f deg degc degrees \
-                     rad pa kpa hpa mpa bar mbar psi v mv a ma w kw kwh j kj n kn hz db ppm ppb psu mol m2 m3 ha usd";
 
 /// Where the parts of a table are.
 pub struct Layout {
@@ -81,22 +66,8 @@ pub fn is_tagged(row: &Record) -> bool {
     row.get(0).trim().strip_prefix('#').is_some_and(is_word)
 }
 
-/// The word that starts a row of totals, in lower case, if the cell is one.
-pub fn totals_word(cell: &str) -> Option<&'static str> {
-    TOTALS.into_iter().find(|word| word.eq_ignore_ascii_case(cell.trim_end_matches(':')))
-}
-
 fn is_fence(row: &Record) -> bool {
     row.get(0).starts_with("```")
-}
-
-fn is_unit(text: &str) -> bool {
-    let is_rule = text.chars().all(|c| "-=:".contains(c));
-    let is_marked = text.starts_with(['(', '[']) || text.contains(['/', '°', '%', '²', '³', '$', '€']);
-    let is_short = text.chars().count() <= 12 && !text.contains(' ') && !text.starts_with('#');
-    is_rule
-        || (is_marked && is_short && !text.eq_ignore_ascii_case("n/a"))
-        || UNITS.split(' ').any(|unit| unit.eq_ignore_ascii_case(text))
 }
 
 /// The first rows of a table, and what their last ones show.
@@ -157,17 +128,12 @@ pub fn find(rows: &[Record], header: Option<Header>, notation: &Notation, is_spa
     Ok(layout)
 }
 
-/// The number that ends a line such as `# missing value: -1`, if it is negative or all nines, as no count of gaps would be.
-fn declared_mark(row: &Record) -> Option<String> {
-    let line = Vec::from_iter(row.trimmed()).join(" ").to_lowercase();
-    let (words, mark) = line.trim_end_matches([' ', '.', ')']).rsplit_once([' ', ':', '='])?;
-    let is_declared =
-        ["missing", "nodata", "fillvalue"].iter().any(|key| words.replace([' ', '_', '-'], "").contains(key));
-    let is_mark = mark.parse::<f64>().ok()? < 0.0 || mark.len() > 2 && mark.bytes().all(|byte| b"9.".contains(&byte));
-    (is_declared && is_mark && !words.ends_with(|c: char| c.is_ascii_digit())).then(|| mark.into())
-}
-
 impl Head<'_> {
+    /// Above a table, MATLAB and COMSOL start a comment with `%`, and Grace with `@`.
+    fn is_comment(&self, row: &Record) -> bool {
+        is_comment(row) || self.is_spaced && (row.get(0) == "%" || row.get(0).starts_with('@'))
+    }
+
     fn values(&self, row: &Record) -> usize {
         self.valued.iter().filter(|&&column| Notation::is_value(row.get(column))).count()
     }
@@ -181,7 +147,7 @@ impl Head<'_> {
     fn may_be_data(&self, row: &Record) -> bool {
         let is_detail = row.extent() <= 2 && self.extent > 2 && self.is_word(row.get(0));
         let is_sentence = row.len() != self.cells && self.is_word(row.get(0));
-        self.values(row) > 0 && !is_comment(row) && !is_detail && !is_sentence
+        self.values(row) > 0 && !self.is_comment(row) && !is_detail && !is_sentence
     }
 
     fn is_units(&self, row: &Record) -> bool {
@@ -201,14 +167,16 @@ impl Head<'_> {
     /// only if the one before it is not as wide.
     fn doubt_comments(&self, above: &[Record], merits: &mut [Option<Merit>]) {
         let is_units = |row: &Record| {
-            row.trimmed().any(|cell| cell.starts_with(['(', '['])) && self.names(row).iter().all(|name| is_unit(name))
+            let names = self.names(row);
+            names.iter().any(|name| name.starts_with(['(', '[']) || name.contains('/'))
+                && 2 * names.iter().filter(|name| is_unit(name)).count() > names.len()
         };
         let says = |row: &Record| row.trimmed().any(|cell| cell.contains(char::is_alphabetic)) && !is_units(row);
         let mut wordy = (0..above.len()).rev().filter(|&row| says(&above[row]));
         let (last, before) = (wordy.next(), wordy.next());
-        let named = last.filter(|_| before.is_none_or(|row| merits[row].is_none() || !is_comment(&above[row])));
+        let named = last.filter(|_| before.is_none_or(|row| merits[row].is_none() || !self.is_comment(&above[row])));
         (0..above.len())
-            .filter(|&row| is_comment(&above[row]) && Some(row) != named)
+            .filter(|&row| self.is_comment(&above[row]) && Some(row) != named)
             .for_each(|row| merits[row] = None);
     }
 
@@ -216,6 +184,8 @@ impl Head<'_> {
     fn names(&self, row: &Record) -> Vec<String> {
         let mut names = Vec::from_iter(row.trimmed().map(String::from));
         match names[0].strip_prefix('#') {
+            _ if names[0] == "%" && self.is_spaced && names.len() > self.cells => drop(names.remove(0)),
+            _ if names[0].starts_with('@') && self.is_spaced => return vec![String::new()],
             Some("") if self.is_spaced && (names.len() > self.cells || !self.is_numbered()) => drop(names.remove(0)),
             Some(rest) if rest.starts_with(' ') || (self.is_spaced && !rest.is_empty()) => {
                 names[0] = rest.trim().into()
@@ -233,16 +203,16 @@ impl Head<'_> {
         // A saved row index has no name.
         let valued = self.valued.iter().filter(|&&column| column > 0 || !names[0].is_empty());
         let named = valued.clone().filter(|&&column| names.get(column).is_some_and(|name| self.is_word(name))).count();
-        let fits = (self.extent.saturating_sub(usize::from(!is_comment(row)))..=self.cells).contains(&extent);
+        let fits = (self.extent.saturating_sub(usize::from(!self.is_comment(row)))..=self.cells).contains(&extent);
         let is_title = words == 0 || (extent == 1 && self.extent > 1) || is_fence(row);
-        let is_prose = !fits && (self.is_spaced || is_comment(row));
+        let is_prose = !fits && (self.is_spaced || self.is_comment(row));
         let names_most = 2 * named > valued.count()
             || (named == 0 && self.valued.iter().all(|&column| column == 0) && !Notation::is_value(&names[0]));
         (names_most && !is_title && !is_prose).then(|| Merit {
             fits,
             is_no_units: !self.is_units(row),
             words,
-            is_no_comment: !is_comment(row),
+            is_no_comment: !self.is_comment(row),
         })
     }
 
@@ -254,6 +224,13 @@ impl Head<'_> {
         let mut merits = Vec::from_iter(above.iter().map(|row| self.merit(row)));
         if self.is_spaced {
             self.doubt_comments(above, &mut merits);
+        }
+        // Plain names that happen to be units, such as `day,ppm`, are still better than a comment.
+        if let Some(plain) =
+            merits.iter().rposition(|merit| merit.is_some_and(|own| own.fits && own.is_no_comment && !own.is_no_units))
+            && !above[plain].trimmed().any(|cell| cell.starts_with(['(', '[', '-']))
+        {
+            (0..plain).filter(|&row| self.is_comment(&above[row])).for_each(|row| merits[row] = None);
         }
         let Some(best) = merits.iter().flatten().max().copied() else { return Ok(None) };
         if self.valued.is_empty() {
@@ -268,13 +245,13 @@ impl Head<'_> {
             && let [upper, lower] = &above[below - 1..=below]
             && merits[below - 1] == Some(best)
             && upper.line + 1 == lower.line
-            && !is_comment(upper)
+            && !self.is_comment(upper)
             && !upper.get(0).trim().ends_with(':')
         {
-            let (upper, lower) = (upper.line, lower.line);
+            let (upper, lower, last) = (upper.line, lower.line, above[above.len() - 1].line);
             reject!(
                 "line {upper} or line {lower} may name the columns: say --header {lower}, --header {upper} if line \
-                 {lower} is data, or --header {upper}-{lower} to pass over it"
+                 {lower} is data, or --header {upper}-{last} to pass over it"
             );
         }
         Ok(named)
@@ -299,19 +276,29 @@ impl Head<'_> {
     fn below(&self, named: usize, last: usize) -> Layout {
         let (mut names, mut remarks) = (self.names(&self.rows[named]), Vec::new());
         let mut start = named + 1 + self.rows[named + 1..].iter().take_while(|row| row.line <= last).count();
-        if let Some(row) = self.rows.get(start).filter(|row| self.is_units(row)) {
+        while let Some(row) = self.rows.get(start).filter(|row| self.is_units(row) && remarks.len() < 2) {
             remarks.push(format!("passed over line {}, which holds units", row.line));
             start += 1;
         }
         // R leaves the column of row names out of the header.
         let rows = self.rows[start..].iter().filter(|row| row.extent() > 0);
-        let counts = rows.clone().zip(1..).all(|(row, number)| row.get(0).parse() == Ok(number));
+        // Between commas, other whole numbers could be the first half of a decimal.
+        let counts = rows
+            .clone()
+            .zip(1..)
+            .all(|(row, number)| row.get(0).parse().is_ok_and(|own: u64| own == number || self.is_spaced));
         if names.len() + 1 == self.extent && (counts || rows.clone().all(|row| self.is_word(row.get(0)))) {
             names.insert(0, String::new());
         }
         let filled = names.iter().rposition(|name| !name.is_empty()).map_or(1, |last| last + 1);
         let width = filled.max(self.widest(start).min(names.len()));
         names.resize(width, String::new());
+        // Past an empty column, one that is mostly empty holds notes, and so does its first cell.
+        let filled = |column: usize| rows.clone().filter(|row| !row.get(column).trim().is_empty()).count();
+        let gutter = (1..width).find(|&column| names[column].is_empty() && filled(column) == 0).unwrap_or(width);
+        if (gutter..width).all(|column| 2 * filled(column) < rows.clone().count()) {
+            names[gutter..].fill(String::new());
+        }
         self.layout(Some(names), width, start, remarks)
     }
 
@@ -324,14 +311,15 @@ impl Head<'_> {
         let is_data = |row: &Record| {
             self.may_be_data(row)
                 || is_tagged_data(row)
-                || (row.extent() > 0 && !is_comment(row) && (self.valued.is_empty() || is_gaps(row)))
+                || (row.extent() > 0 && !self.is_comment(row) && (self.valued.is_empty() || is_gaps(row)))
         };
         let Some(start) = self.rows.iter().position(is_data) else { reject!("the table holds nothing but comments") };
         let (first, others) = (&self.rows[start], &self.rows[start + 1..]);
         let is_name = |(column, cell): (usize, &str)| {
             self.is_word(cell) && others.iter().all(|row| row.get(column).trim() != cell)
         };
-        if let Some(above) = self.rows[..start].last().filter(|row| !is_stated && !self.is_spaced && !is_comment(row))
+        if let Some(above) =
+            self.rows[..start].last().filter(|row| !is_stated && !self.is_spaced && !self.is_comment(row))
             && above.extent() > 1
             && above.trimmed().all(|cell| self.is_word(cell))
         {

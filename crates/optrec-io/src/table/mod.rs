@@ -14,6 +14,7 @@ mod reader;
 mod record;
 mod samples;
 pub(crate) mod source;
+mod words;
 mod writer;
 
 pub use block::Block;

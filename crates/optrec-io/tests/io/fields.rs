@@ -82,10 +82,33 @@ fn a_line_above_the_table_may_declare_a_mark() {
         ("# missing value: -1", true),
         ("NODATA=-1", true),
         ("# Missing months are marked -1.", true),
+        ("# Missing values are denoted by -1 in this file", true),
+        ("# no missing data, latitude: -1", false),
         ("# offset: -1", false),
         ("# missing: 3 -1", false),
     ] {
         let block = crate::open(format!("{line}\nx,y\n1,-1\n2,5\n3,6\n")).unwrap().next_block().unwrap().unwrap();
         assert_eq!(block.numbers(1).unwrap()[0].is_nan(), is_gap, "{line}");
     }
+}
+
+#[test]
+fn the_layouts_of_instruments_give_their_tables() {
+    let rows = "1 2.5\n2 3.5\n3 4.5\n4 5.5\n5 6.5\n6 7.5\n7 8.5\n8 9.5\n";
+    let (commas, body) = (rows.replace(' ', ","), rows.trim_end().replace(' ', "|").replace('\n', " / "));
+    for (text, names) in [
+        (format!("# Station Alpha, Norway\nday,ppm\n{commas}"), "day|ppm"),
+        (format!("Model,CHI660E\n\nPotential/V,Current/A\n{commas}"), "Potential/V|Current/A"),
+        (format!("#WSPD PRES\n#m/s hPa\n{rows}"), "WSPD|PRES"),
+        (format!("% Model\n% Nodes: 8 here\n% x T\n{rows}"), "x|T"),
+        (format!("# gmx\n@TYPE xy\n@ legend\n{rows}"), "x1|y"),
+        (format!("PRES TEMP\nhPa C\n--------\n{rows}"), "PRES|TEMP"),
+        (format!("t,v\n{commas}Min,2.5\nMean,6\nSD,2\nN,8\n"), "t|v"),
+    ] {
+        assert_eq!(crate::shown(crate::open(&text)), format!("{names} / {body}"), "{text}");
+    }
+    assert_eq!(crate::shown(crate::open("state,v\nND,1\nOH,2\nSD,3\n")), "state|v / ND|1 / OH|2 / SD|3");
+    assert_eq!(crate::shown(crate::open("x y\n3 0.5 1\n7 1.5 2\n")), "Unnamed: 0|x|y / 3|0.5|1 / 7|1.5|2");
+    let beside = crate::open(format!("t,v,,Operator\n0,1.5,,Bob\n{}", commas.replace('\n', ",,\n"))).unwrap();
+    assert_eq!(beside.columns(), ["t", "v", "Unnamed: 2", "Unnamed: 3"]);
 }

@@ -86,7 +86,15 @@ impl Cells {
             }
             self.next += 1;
             // Writers of single precision give the mark with other digits in the header than in the cells.
-            return Ok(Some(if value as f32 == self.nodata as f32 { f64::NAN } else { value }));
+            return Ok(Some(
+                if value as f32 == self.nodata as f32
+                    || self.nodata.abs() > 1e30 && (value / self.nodata - 1.0).abs() < 1e-5
+                {
+                    f64::NAN
+                } else {
+                    value
+                },
+            ));
         }
     }
 }

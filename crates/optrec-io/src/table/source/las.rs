@@ -4,6 +4,7 @@ use super::text::Rows;
 use super::{Bytes, Opened, Source, Stored};
 use crate::Result;
 use crate::error::reject;
+use crate::table::limits;
 use crate::table::record::Record;
 
 struct Steps {
@@ -50,9 +51,15 @@ pub fn open(text: Bytes) -> Result<Opened> {
             _ => {}
         }
     }
-    if names.is_empty() {
-        reject!("this LAS file names no curves in a ~C section");
+    if !(1..=limits::COLUMNS).contains(&names.len()) {
+        reject!("this LAS file names no curves in a ~C section, or more than 16,384");
     }
+    // A curve that was run twice is numbered, as lasio does it.
+    let numbered = |(place, name): (usize, &String)| {
+        let count = |names: &[String]| names.iter().filter(|own| *own == name).count();
+        if count(&names) > 1 { format!("{name}:{}", count(&names[..=place])) } else { name.clone() }
+    };
+    let names = Vec::from_iter(names.iter().enumerate().map(numbered));
     let (lines, width) = (lines.separated_by(separator), names.len());
     let steps = Steps { lines, width, is_wrapped, null, line: Record::default(), is_over: false };
     Ok(Opened::declared(steps, names, vec![Stored::Text; width]))
@@ -63,6 +70,9 @@ impl Source for Steps {
         row.clear();
         while (row.len() == 0 || self.is_wrapped && row.len() < self.width) && !self.is_over {
             self.is_over = !self.lines.read(&mut self.line)? || self.line.get(0).starts_with('~');
+            if self.is_over && self.line.get(0).to_uppercase().starts_with("~LOG_") {
+                reject!("line {} starts a second log: keep each in a file of its own", self.line.line);
+            }
             if self.is_over || self.line.extent() == 0 || self.line.get(0).starts_with(['#', '\x1a']) {
                 continue;
             }

@@ -36,7 +36,7 @@ use crate::{Error, Result};
 const HEAD: (usize, usize) = (1000, 4 << 20);
 
 /// The first bytes of files that are not read.
-const OTHERS: [(&[u8], &str); 20] = [
+const OTHERS: [(&[u8], &str); 22] = [
     (b"CDF\x01", "a NetCDF file"),
     (b"CDF\x02", "a NetCDF file"),
     (b"\x89HDF", "an HDF5 or NetCDF file"),
@@ -47,6 +47,8 @@ const OTHERS: [(&[u8], &str); 20] = [
     (b"DSAA\n", "a Surfer grid"),
     (b"DSAA\r", "a Surfer grid"),
     (b"DSRB\x04", "a Surfer grid"),
+    (b"north:", "a GRASS grid"),
+    (b"##TITLE=", "a JCAMP-DX spectrum"),
     (b"ARROW1\0", "a Feather file"),
     (b"MATLAB 5.0", "a MATLAB file"),
     (b"MATLAB 7.3", "a MATLAB file"),

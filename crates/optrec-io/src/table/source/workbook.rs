@@ -42,12 +42,13 @@ pub fn open(bytes: &[u8], options: &TableOptions) -> Result<Opened> {
             }
             promises.push(promise);
         }
-        let Some((promise, name, cells)) = best else {
+        let Some((promise, name, mut cells)) = best else {
             reject!("the workbook has no visible sheet: name one with --sheet")
         };
         if promise > Some(0) && promises.iter().filter(|&&other| other == promise).count() > 1 {
             reject!("more than one sheet holds a table: choose among {} with --sheet", quoted(&names));
         }
+        fill_merged(&mut book, name, &mut cells)?;
         let remarks = Vec::from_iter((names.len() > 1).then(|| format!("read the sheet {name:?}")));
         Ok(Opened { remarks, ..Opened::new(Sheet { cells, rows_read: 0 }) })
     })
@@ -86,6 +87,27 @@ fn range(book: &mut Sheets<Cursor<&[u8]>>, name: &str) -> Result<Range<Data>> {
         );
     }
     Range::from_sparse(cells).map_err(|cause| damaged(KIND, cause))
+}
+
+/// A cell that is merged down some rows of data belongs to each of them.
+fn fill_merged(book: &mut Sheets<Cursor<&[u8]>>, name: &str, cells: &mut Range<Data>) -> Result<()> {
+    let Some((start, end)) = cells.start().zip(cells.end()).filter(|_| cells.cells().any(|own| *own.2 == Data::Empty))
+    else {
+        return Ok(());
+    };
+    let merged = match book {
+        Sheets::Xlsx(book) => book.merge_cells_by_sheet_name(name).map_err(|cause| damaged(KIND, cause))?,
+        Sheets::Xls(book) => book.merge_cells_by_sheet_name(name).map_err(|cause| damaged(KIND, cause))?,
+        _ => Vec::new(),
+    };
+    for region in merged {
+        let Some(value) = cells.get_value(region.start).cloned() else { continue };
+        let (top, column) = region.start;
+        if cells[(top - start.0) as usize].iter().any(|cell| matches!(cell, Data::Float(_) | Data::Int(_))) {
+            (top + 1..=region.end.0.min(end.0)).for_each(|row| cells.set_value((row, column), value.clone()));
+        }
+    }
+    Ok(())
 }
 
 /// How many rows have a value, unless the sheet is empty. Three make a table for sure, and notes seldom have them.
