@@ -96,3 +96,18 @@ def test_a_label_of_few_groups_does_not_show_them_their_own_target(rng, rows):
     scores = model.evaluate(query, new)
     assert model.summary().expected_error == pytest.approx(scores.rmse, rel=0.3)
     assert scores.coverage > 0.9
+
+
+def test_a_cycle_is_found_beside_many_labels(rng):
+    day, shop = np.arange(80).repeat(9), np.tile(np.arange(9), 80)
+    X = pd.DataFrame({"day": day, "shop": [f"s{k}" for k in shop]})
+    sales = rng.normal(0, 5, 9)[shop] + 2 * np.sin(day * 2 * np.pi / 7)
+    model = Regressor().fit(X[day < 70], (sales + rng.normal(0, 0.3, 720))[day < 70])
+    assert np.abs(model.predict(X) - sales)[day >= 70].mean() < 0.15
+
+
+def test_the_effects_of_labels_follow_the_weights(rng):
+    label, deviations = np.arange(400) % 40, np.where(np.arange(400) < 240, 3, 0.01)
+    X, effects = pd.DataFrame({"label": [f"L{k}" for k in label]}), rng.normal(size=40)[label]
+    model = Regressor().fit(X, effects + deviations * rng.normal(size=400), sample_weight=deviations**-2)
+    assert np.abs(model.predict(X) - effects).mean() < 0.03

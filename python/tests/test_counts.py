@@ -99,3 +99,18 @@ def test_rare_events_keep_their_rate(seed):
     X = rng.random((1200, 2))
     y = rng.random(1200) < 0.01 * np.exp(2 * np.sin(5 * X[:, 0]) * X[:, 1])
     assert Regressor().fit(X, 1 * y).predict(rng.random((1000, 2))).mean() == pytest.approx(y.mean(), rel=0.25)
+
+
+def test_a_gap_widens_the_bounds_of_its_own_row(rng):
+    X = pd.DataFrame({"x": rng.random(2000), "y": rng.random(2000), "trials": 500})
+    y, has_gap = rng.binomial(500, 1 / (1 + np.exp(2 - 4 * X.x - X.y))), rng.random(2000) < 0.1
+    X.loc[has_gap, "x"] = np.nan
+    lower, upper = Regressor(family="binomial", exposure="trials").fit(X[:500], y[:500]).predict_interval(X)
+    assert ((lower <= y) & (y <= upper))[has_gap].mean() > 0.9
+    assert np.median((upper - lower)[~has_gap]) < 50
+
+
+def test_huge_counts_have_the_bounds_of_poisson(rng):
+    x = rng.random((200, 1))
+    lower, upper = Regressor("matern", family="poisson").fit(x, rng.poisson(1e8, 200)).predict_interval([[0.5]])
+    assert upper - lower == pytest.approx(3.92e4, rel=0.25)

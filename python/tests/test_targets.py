@@ -102,3 +102,12 @@ def test_a_source_does_not_show_the_future_to_a_forecast(rng):
     with pytest.warns(OptrecWarning, match="left out 150"):
         both = Regressor(target=["cheap", "dear"], forecast="t").fit(table)
     assert both.summary().targets[1]["expected_error"] > 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_source_carries_a_target_to_where_that_was_not_measured(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.random((300, 2))
+    low = np.sin(8 * X[:, 0]) * np.cos(5 * X[:, 1])
+    y = np.c_[low, np.where(X[:, 0] < 0.5, 2 * low + 3, np.nan)] + rng.normal(0, [0.01, 0.02], (300, 2))
+    assert rmse(Regressor().fit(X, y).predict(X)[:, 1], 2 * low + 3) < 0.2

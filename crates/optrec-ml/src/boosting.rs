@@ -140,9 +140,12 @@ pub fn gains(sites: &Sites, values: &[f64], seed: u64) -> Vec<f64> {
 }
 
 /// The error at each row of a few quick trees that were grown on the other half.
-pub fn cross_fitted(sites: &Sites, values: &[f64], seed: u64) -> Vec<f64> {
-    let (rows, binned, order) =
-        (Rows::new(sites, values, |_| 1.0), Binned::new(sites), random::shuffled(values.len(), seed, "halves"));
+pub fn cross_fitted(sites: &Sites, values: &[f64], weights: Option<&[f64]>, seed: u64) -> Vec<f64> {
+    let (rows, binned, order) = (
+        Rows::new(sites, values, |row| weights.map_or(1.0, |all| all[row].recip())),
+        Binned::new(sites),
+        random::shuffled(values.len(), seed, "halves"),
+    );
     let ((depth, rate, rounds), (first, second)) = (QUICK, order.split_at(order.len() / 2));
     let halves = parallel::map([(second, first), (first, second)], |(train, test)| {
         let mut booster = Booster { rate, ..Booster::new(&rows, &binned, train, depth, seed) };

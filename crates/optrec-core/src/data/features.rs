@@ -137,6 +137,11 @@ impl Features {
         self.list.iter().position(|feature| matches!(feature, Feature::Number { axis: own, .. } if *own == axis))
     }
 
+    /// What the gaps and the rare labels of a row add to its dilution, given the value of each feature there.
+    pub fn hidden(&self, value: impl Fn(&Feature) -> f64) -> f64 {
+        self.hiding.iter().map(|own| (own.ratio * value(&own.feature)).max(0.0)).sum()
+    }
+
     /// Those of a query.
     pub fn of_sites(&self, sites: &Sites) -> Sites {
         let point = |site: &[f64]| self.list.iter().map(|feature| feature.value(site)).collect();

@@ -19,7 +19,7 @@ pub struct CountLaw {
 impl CountLaw {
     /// The size of the gamma or the beta law of a rate whose link has this variance.
     pub fn size(family: Family, rate: f64, variance: f64) -> f64 {
-        let variance = variance.clamp(1e-7, 9.0);
+        let variance = variance.clamp(1e-10, 9.0);
         if family == Family::Poisson {
             variance.exp_m1().recip()
         } else {

@@ -18,7 +18,7 @@ use crate::dense::System;
 
 /// A candidate needs this many rows for each of its parameters. With fewer, more are tried, and more win by chance.
 const ROWS_PER_PARAMETER: usize = 6;
-/// The most coordinates for a product, for shears and for a search for cycles, and the most sites of that search. They
+/// The most coordinates for a product, for shears and, labels aside, for a search for cycles along each, and the most sites of that search. They
 /// limit the time: a product has two parameters for each coordinate, shears one for each pair, and the search solves a
 /// system for each.
 const MOST_FACTORS: usize = 24;
@@ -284,7 +284,13 @@ impl<'a> Candidates<'a> {
     /// A slow kernel, the cycles that it leaves along one axis, and a quick one for the rest.
     pub fn cycles(&self, data: &Pooled, seed: u64) -> Result<Option<Covariance>> {
         let some = data.sample(CYCLE_SITES, seed, "cycles");
-        let axes = (0..self.frame.len()).filter(|&axis| self.warps[axis].is_some() && self.axes() <= MOST_CYCLIC);
+        let mut axes = Vec::from_iter((0..self.frame.len()).filter(|&axis| self.warps[axis].is_some()));
+        // Among too many to search, those that run in the most even steps are the likeliest to be times.
+        if axes.len() > MOST_CYCLIC {
+            axes.retain(|&axis| resolved_cycles(&data.sites, axis) > 0);
+            axes.sort_by_cached_key(|&axis| std::cmp::Reverse(resolved_cycles(&data.sites, axis)));
+            axes.truncate(1);
+        }
         let found = parallel::map(axes, |axis| {
             let (mut slow, span) =
                 (self.radial(1.0, Smoothness::FiveHalves, 1.0), self.frame[axis][1] - self.frame[axis][0]);

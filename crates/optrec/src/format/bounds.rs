@@ -85,8 +85,9 @@ object!(Calibrated: validate::Calibrated {
     counts,
 }));
 
-object!(Counts: validate::Counts { family: Family, dispersion: f64, stretch: f64 }
-    = (validate::Counts { family, dispersion, stretch }) if |_| dispersion >= 0.0 && stretch > 0.0);
+object!(Counts: validate::Counts { family: Family, dispersion: f64, stretch: f64, hiding: Option<f64> }
+    = (validate::Counts { family, dispersion, stretch, hiding })
+    if |_| dispersion >= 0.0 && hiding.is_none_or(|own| own >= 0.0) && stretch > 0.0);
 
 choice!(Deviation: validate::Deviation {
     Kriging(kriging: Kriging) = (validate::Deviation::Kriging(kriging)),

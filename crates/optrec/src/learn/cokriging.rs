@@ -7,7 +7,7 @@ use optrec_core::numeric::quantile::two_sided_normal;
 use optrec_core::numeric::simd::dot;
 use optrec_core::numeric::statistics::mean;
 use optrec_core::spec::{Settings, Smoothness, Transform};
-use optrec_core::{Monitor, Result};
+use optrec_core::{Error, Monitor, Result};
 use optrec_gp::Pooled;
 use optrec_gp::dense::Dense;
 use optrec_gp::tune::{pilot, tune_matern};
@@ -15,7 +15,7 @@ use optrec_gp::tune::{pilot, tune_matern};
 use super::drift::{Drift, Source};
 use super::features::Coding;
 use super::{estimate, support};
-use crate::model::{Fitted, Model};
+use crate::model::{Fitted, Model, Query};
 
 /// A source has at least this share as many other sites as the target has. With the same sites it would add next to nothing.
 const FURTHER_SITES: f64 = 0.1;
@@ -25,6 +25,10 @@ const SIGNIFICANCE: f64 = 3.5;
 const MOST_SOURCES: usize = 3;
 /// The share of the error on rows left out that the sources must save.
 const LEAST_GAIN: f64 = 0.02;
+/// Or else that error may grow so many times, if the bounds at so many of the first source's sites shrink to this share.
+const MOST_LOSS: f64 = 1.25;
+const PROBES: usize = 200;
+const NARROWER: f64 = 0.5;
 
 /// Under a holdout, a source would have seen the groups or the times that each fold leaves out.
 fn is_open(model: &Model) -> bool {
@@ -70,7 +74,7 @@ pub fn improved(model: &Model, all: &[Model], monitor: Monitor) -> Result<Option
     );
     let queries = model.samples().queries((0..some.len()).map(|index| places[&some.row(index)]));
 
-    let mut drift = Drift::default();
+    let (mut drift, mut further) = (Drift::default(), queries.clone());
     while drift.sources.len() < MOST_SOURCES {
         let (left, mut best) = (drift.left_of(&some), None::<(f64, usize)>);
         for (place, (other, _)) in others.iter().enumerate() {
@@ -95,6 +99,10 @@ pub fn improved(model: &Model, all: &[Model], monitor: Monitor) -> Result<Option
         let error = root_mean_square(&Vec::from_iter(calibrated.validation.kept.iter().map(|own| own.row.error)));
         let unseen = error * (shared * (1.0 - (deviation.process.noise() / error).powi(2)).max(0.0)).sqrt();
         let factor = slope.abs() / calibrated.conformal.per_width() / two_sided_normal(settings.level);
+        if drift.sources.is_empty() {
+            further =
+                other.samples().queries((0..other.samples().len()).step_by(other.samples().len().div_ceil(PROBES)));
+        }
         drift.unseen = drift.unseen.hypot(slope * unseen);
         drift.sources.push(Source {
             target: its.target().into(),
@@ -112,16 +120,19 @@ pub fn improved(model: &Model, all: &[Model], monitor: Monitor) -> Result<Option
         Some(&drift),
         monitor,
     )?;
-    let is_better = fitted
-        .bounds
-        .calibrated()
-        .and_then(|own| own.validation.rmse)
-        .is_some_and(|own| own < (1.0 - LEAST_GAIN) * rmse);
+    let ratio = fitted.bounds.calibrated().and_then(|own| own.validation.rmse).map_or(f64::INFINITY, |own| own / rmse);
     let (samples, settings) = (model.samples().clone(), model.settings().clone());
-    Ok(is_better.then(|| match &coding {
+    let informed = match &coding {
         Some(coding) => coding.model(samples, settings, fitted),
         None => Model::new(samples, settings, fitted),
-    }))
+    };
+    // The target's own rows show no gain where they are dense, however much the sources tell of other places.
+    let width = |model: &Model| {
+        let found = model.predict(Query::of_function(&further))?;
+        Ok::<_, Error>(mean(found.upper.iter().zip(&found.lower).map(|(upper, lower)| upper - lower)))
+    };
+    let is_better = ratio < 1.0 - LEAST_GAIN || ratio < MOST_LOSS && width(&informed)? < NARROWER * width(model)?;
+    Ok(is_better.then_some(informed))
 }
 
 /// The target's scale, if a source can be put on it.

@@ -104,8 +104,13 @@ pub fn fit(family: Family, samples: &Samples, settings: &Settings, monitor: Moni
     }
     let direct = direct(samples, settings, folds.as_ref(), &mut rows, monitor)?;
 
-    let dispersion = if propagation.may_disperse() { likeliest_dispersion(family, samples, &rows) } else { 0.0 };
-    let counts = stretched(Counts { family, dispersion, stretch: 1.0 }, samples, &rows, settings.level);
+    let plain = Counts { family, dispersion: 0.0, stretch: 1.0, hiding: None };
+    let counts = stretched(
+        if propagation.may_disperse() { dispersed(plain, samples, &rows) } else { plain },
+        samples,
+        &rows,
+        settings.level,
+    );
     let factor = shrinkage * two_sided_student(settings.level, latent.bounds.freedom);
     let conformal = Conformal {
         factor: factor.is_finite().then_some(factor),
@@ -231,18 +236,28 @@ fn direct(
     Ok((share > 0.0).then_some((share, fit)))
 }
 
-/// The deviation of a row's own error under which these rows are likeliest. Their variance, which weighs them in the fit, rests on
-/// the largest counts, and would misplace the others.
-fn likeliest_dispersion(family: Family, samples: &Samples, rows: &[LeftOut]) -> f64 {
-    let cost = |logarithm: f64| {
-        let chance = |row: &LeftOut| {
-            let (rate, exposure) = (samples.values()[row.sample], samples.exposure(row.sample));
-            let variance = row.deviation.powi(2) + (2.0 * logarithm).exp();
-            CountLaw::ln_chance(family, rate - row.error, variance, exposure, rate * exposure)
+/// With the overdispersion under which these rows are likeliest, and any that their gaps add. Their variance, which weighs them in
+/// the fit, rests on the largest counts, and would misplace the others.
+fn dispersed(mut counts: Counts, samples: &Samples, rows: &[LeftOut]) -> Counts {
+    let likeliest = |with: &dyn Fn(f64) -> Counts| {
+        let cost = |logarithm: f64| {
+            let counts = with(logarithm.exp());
+            let chance = |row: &LeftOut| {
+                let (rate, exposure) = (samples.values()[row.sample], samples.exposure(row.sample));
+                let own = counts.with_hidden(samples.dilution(row.sample) - 1.0).dispersion.hypot(row.deviation);
+                CountLaw::ln_chance(counts.family, rate - row.error, own * own, exposure, rate * exposure)
+            };
+            -rows.iter().map(chance).sum::<f64>()
         };
-        -rows.iter().map(chance).sum::<f64>()
+        with(minimise(cost, [-11.5, 1.1], 0.7, 0.01).exp())
     };
-    minimise(cost, [-7.0, 1.1], 0.7, 0.01).exp()
+    let most = rows.iter().map(|row| samples.dilution(row.sample) - 1.0).fold(0.0, f64::max);
+    counts = likeliest(&|dispersion| Counts { dispersion, ..counts });
+    for _ in 0..if most > 0.0 { 2 } else { 0 } {
+        counts = likeliest(&|deviation| Counts { hiding: Some(deviation * deviation / most), ..counts });
+        counts = likeliest(&|dispersion| Counts { dispersion, ..counts });
+    }
+    counts
 }
 
 /// With the least stretch at which the bounds hold these rows, to within a standard error of the level. If none does, the rows
@@ -251,7 +266,10 @@ fn stretched(counts: Counts, samples: &Samples, rows: &[LeftOut], level: f64) ->
     let holds = |counts: &Counts| {
         let is_held = |row: &&LeftOut| {
             let (rate, exposure) = (samples.values()[row.sample], samples.exposure(row.sample));
-            let [low, high] = counts.law(rate - row.error, row.deviation, exposure).ends(level);
+            let [low, high] = counts
+                .with_hidden(samples.dilution(row.sample) - 1.0)
+                .law(rate - row.error, row.deviation, exposure)
+                .ends(level);
             (low - 0.5..high + 0.5).contains(&(rate * exposure))
         };
         let count = rows.len() as f64;

@@ -20,6 +20,11 @@ impl Model {
         self.calibrated()?.counts
     }
 
+    /// Those of a query's row, with what its gaps and rare labels hide.
+    pub(super) fn counts_at(&self, site: &[f64]) -> Option<Counts> {
+        Some(self.counts()?.with_hidden(self.features().map_or(0.0, |all| all.hidden(|own| own.value(site)))))
+    }
+
     /// The exposure of each row of a query, unless all are 1.
     pub(super) fn exposures<'a>(&self, query: &Query<'a>) -> Result<Option<&'a [f64]>> {
         let Some((column, all)) = self.samples().schema().exposure.as_ref().zip(query.levels) else { return Ok(None) };
@@ -67,7 +72,7 @@ impl Model {
     ) -> Result<Vec<Option<T>>> {
         let (exposures, unit) = (self.exposures(query)?, 2.0 * two_sided_normal(self.settings().level));
         Ok(parallel::map_indices(rates.value.len(), 512, |row| {
-            let (counts, exposure) = (self.counts()?, exposures.map_or(1.0, |all| all[row]));
+            let (counts, exposure) = (self.counts_at(query.sites.get(row))?, exposures.map_or(1.0, |all| all[row]));
             let [low, high] = [rates.lower[row], rates.upper[row]].map(|end| counts.family.link().apply(end));
             (rates.upper[row] * exposure)
                 .is_finite()

@@ -209,6 +209,7 @@ impl Simulation<'_> {
         for (row, &key) in keys.iter().enumerate().filter(|_| counts.is_some()) {
             let (exposure, mut rng) =
                 (exposures.map_or(1.0, |all| all[row]), random::substream(self.seed, "counts", key));
+            let counts = model.counts_at(query.sites.get(row));
             for draw in all.iter_mut().map(|column| &mut column[row]) {
                 *draw = counts
                     .filter(|_| is_measured)
@@ -294,7 +295,7 @@ impl Simulation<'_> {
 }
 
 /// A count whose mean rate is this.
-fn counted(Counts { family, dispersion, stretch }: Counts, rate: f64, exposure: f64, rng: &mut ChaCha8Rng) -> f64 {
+fn counted(Counts { family, dispersion, stretch, .. }: Counts, rate: f64, exposure: f64, rng: &mut ChaCha8Rng) -> f64 {
     let size = CountLaw::size(family, rate, stretch * dispersion * dispersion);
     match family {
         _ if (rate * exposure).is_nan() => f64::NAN,

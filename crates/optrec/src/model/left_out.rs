@@ -51,7 +51,9 @@ impl Model {
             let measured = *samples.values().get(row.sample).filter(|_| samples.reach(row.sample) == 0.0)?;
             if let Some(counts) = calibrated.counts {
                 let (value, exposure) = (measured - row.error, samples.exposure(row.sample));
-                let [lower, upper] = counts.law(value, row.deviation, exposure).ends(self.settings().level);
+                let hidden = self.features().map_or(0.0, |all| all.hidden(|own| own.of_sample(samples, row.sample)));
+                let [lower, upper] =
+                    counts.with_hidden(hidden).law(value, row.deviation, exposure).ends(self.settings().level);
                 // A rate is a count over its exposure, so an end must not miss it by rounding.
                 let [lower, upper] =
                     [(lower / exposure * (1.0 - 1e-12)).min(value), (upper / exposure * (1.0 + 1e-12)).max(value)];

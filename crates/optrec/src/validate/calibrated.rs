@@ -41,9 +41,16 @@ pub struct Counts {
     pub dispersion: f64,
     /// What the variance of a new row's link is multiplied by, so that its bounds hold the rows left out.
     pub stretch: f64,
+    /// The variance on that scale for each unit that a row's gaps and rare labels add to its dilution.
+    pub hiding: Option<f64>,
 }
 
 impl Counts {
+    /// Those of a row that hides so much.
+    pub fn with_hidden(self, hidden: f64) -> Self {
+        Self { dispersion: self.dispersion.hypot((self.hiding.unwrap_or(0.0) * hidden).sqrt()), ..self }
+    }
+
     /// The law of a new count, given the rate and the deviation of its link.
     pub fn law(self, rate: f64, deviation: f64, exposure: f64) -> CountLaw {
         CountLaw::new(self.family, rate, self.stretch * (deviation.powi(2) + self.dispersion.powi(2)), exposure)

@@ -42,7 +42,7 @@ pub fn measured(mut features: Features, all: &Candidates, chosen: &[usize]) -> R
         (found.remove(0), found)
     };
     let errors =
-        cross_fitted(&all.sites(chosen, &rows), &Vec::from_iter(rows.iter().map(|&row| targets[row])), all.seed);
+        cross_fitted(&all.sites(chosen, &rows), &Vec::from_iter(rows.iter().map(|&row| targets[row])), None, all.seed);
     let square = mean(errors.iter().map(|error| error * error));
     let guesses = Vec::from_iter(causes.iter().map(|cause| cause.1.map_or(GUESS, |ratio| (ratio * square).min(1.0))));
     let (mut noise, mut hidden) = parted(&errors, &rows, &guesses);

@@ -58,17 +58,20 @@ impl Category {
         let targets = others.targets();
         let sites =
             (!others.list.is_empty()).then(|| others.sites(&others.places(), &Vec::from_iter(0..targets.len())));
+        let variances = others.samples.levels().map(|levels| Vec::from_iter(levels.values.iter().map(|own| own * own)));
         let none = vec![Effect { value: 0.0, doubt: 1.0 }; targets.len()];
         let (mut of_rows, mut models) = (vec![none; all.len()], Vec::new());
         for round in 0..ROUNDS {
             others.monitor.report("estimating the effects of labels", round, Some(ROUNDS))?;
             let rest = |row: usize| targets[row] - of_rows.iter().map(|own| own[row].value).sum::<f64>();
             let rest = Vec::from_iter((0..targets.len()).map(rest));
-            let mut residuals = sites.as_ref().map(|sites| cross_fitted(sites, &rest, others.seed)).unwrap_or(rest);
+            let weights = models.first().map(|own: &Effects| &own.weights[..]);
+            let mut residuals =
+                sites.as_ref().map(|sites| cross_fitted(sites, &rest, weights, others.seed)).unwrap_or(rest);
             models.clear();
             for (Self { labels, codes, folds, is_common, .. }, own) in all.iter().zip(&mut of_rows) {
                 residuals.iter_mut().zip(&*own).for_each(|(residual, effect)| *residual += effect.value);
-                let effects = Effects::new(codes, *labels, &residuals);
+                let effects = Effects::new(codes, *labels, &residuals, variances.as_deref());
                 *own = effects.cross_fitted(codes, &residuals, folds, is_common);
                 residuals.iter_mut().zip(&*own).for_each(|(residual, effect)| *residual -= effect.value);
                 models.push(effects);

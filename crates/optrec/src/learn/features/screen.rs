@@ -107,7 +107,8 @@ fn search(all: &Candidates, rows: &[usize], targets: &[f64]) -> Result<Search> {
     let few = rows.len().min(PROCESS_ROWS);
     for round in 0..if few < rows.len() { ROUNDS } else { 0 } {
         all.monitor.report("screening the inputs", round, None)?;
-        let residuals = is_open(&search).then(|| cross_fitted(&all.sites(&search.found, rows), targets, all.seed));
+        let residuals =
+            is_open(&search).then(|| cross_fitted(&all.sites(&search.found, rows), targets, None, all.seed));
         if !residuals.is_some_and(|own| search.take(screen.test(&own, &search.found))) {
             break;
         }
