@@ -111,3 +111,16 @@ def test_a_source_carries_a_target_to_where_that_was_not_measured(seed):
     low = np.sin(8 * X[:, 0]) * np.cos(5 * X[:, 1])
     y = np.c_[low, np.where(X[:, 0] < 0.5, 2 * low + 3, np.nan)] + rng.normal(0, [0.01, 0.02], (300, 2))
     assert rmse(Regressor().fit(X, y).predict(X)[:, 1], 2 * low + 3) < 0.2
+
+
+def test_a_positive_curve_stays_so_in_every_way_of_asking(rng):
+    X = rng.random((260, 2))
+    y = np.exp(3 * X[:, :1] - np.linspace(0, 1, 40) * (2 + 8 * X[:, 1:]) + 0.05 * rng.normal(size=(260, 40)))
+    model = pickle.loads(pickle.dumps(Regressor().fit(X[:60], y[:60])))
+    value, lower, upper = model.predict_bounded(X[60:])
+    assert model.summary().targets[-1]["modes"] > 0
+    assert value.min() == lower[:, 20:].min() == 0
+    assert ((lower <= y[60:]) & (y[60:] <= upper)).mean() > 0.9
+    # A gap in one row sends each target its own way.
+    alone = model.predict_bounded(np.r_[X[60:], [[np.nan, 0]]])
+    np.testing.assert_allclose(np.array(alone)[:, :-1], [value, lower, upper], atol=1e-9)

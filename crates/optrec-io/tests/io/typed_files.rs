@@ -80,3 +80,14 @@ fn typed_numbers_are_read_as_they_are_stored_and_marks_among_them_are_gaps() {
     let read = [1, 3].map(|column| format!("{:?}", block.numbers(column).unwrap()));
     assert_eq!(read, ["[0.10000000149011612, NaN, -2.0]", "[NaN, NaN, 9007199254740992.0]"]);
 }
+
+#[test]
+fn a_label_that_is_merged_down_belongs_to_each_of_its_rows() {
+    let rows = [["site", "v"], ["A", "1"], ["", "2"], ["", "3"], ["B", "4"], ["", "5"]];
+    let mut entries = unzipped(&workbook(&rows.map(|row| Vec::from(row.map(String::from)))));
+    let sheet = entries.iter_mut().find(|(name, _)| name.ends_with("sheet2.xml")).unwrap();
+    let merged = r#"</sheetData><mergeCells><mergeCell ref="A2:A4"/></mergeCells>"#;
+    let text = String::from_utf8_lossy(&sheet.1).replace(r#"<c t="inlineStr"><is><t></t></is></c>"#, "<c/>");
+    sheet.1 = text.replace("</sheetData>", merged).into();
+    assert_eq!(shown(open(zipped(&entries, zip::CompressionMethod::Stored))), "site|v / A|1 / A|2 / A|3 / B|4 / |5");
+}

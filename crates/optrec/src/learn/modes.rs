@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use optrec_core::data::{Domain, Samples};
 use optrec_core::function::Function;
-use optrec_core::function::formula::{Formula, Link, Modes};
+use optrec_core::function::formula::{Formula, Link, Linked, Modes};
 use optrec_core::numeric::norms::{root_mean_square, spread};
 use optrec_core::numeric::simd::{add_scaled, dot};
 use optrec_core::numeric::statistics::mean;
@@ -24,7 +24,7 @@ use rand_distr::StandardNormal;
 use super::job::Job;
 use super::kernel::{GaussianProcess, MOST_COORDINATES};
 use super::learner::Learner;
-use super::{counts, support};
+use super::{counts, range, support};
 use crate::model::{Bounds, Fitted, Model};
 use crate::validate::{Calibrated, Combined, Conformal, Deviation, KrigingDeviation, Parts, Scored, Validation};
 
@@ -164,10 +164,18 @@ pub fn fit(all: &[Samples], settings: &Settings, monitor: Monitor) -> Result<Opt
             (!scored.is_empty()).then(|| root_mean_square(&Vec::from_iter(scored.iter().map(|own| own.row.error))));
         // Under exact data, the modes left out are the function's own error.
         let margin = if settings.noise == Noise::None { unit * floor } else { 0.0 };
+        let range = range::of(&all[target], Transform::None, &Vec::from_iter(scored.iter().map(|own| own.row)));
+        let link = Link { range, ..Link::default() };
+        let mut predictor =
+            Formula::Modes(Modes { modes: functions.clone(), loadings, mean: means[target] }).on(&domain);
+        if range.is_some() {
+            let linked = Linked { inner: predictor, link, direct: None, share: 0.0, pivot: 0.0, reversion: None };
+            predictor = Formula::Linked(linked).on(&domain);
+        }
         let calibrated = Calibrated {
             scale: deviation.into(),
             conformal: Conformal::new(&scored, settings.level, first.len() - 1, margin),
-            link: Link::default(),
+            link,
             validation: Validation::new(&scored, rmse),
             outliers: Vec::new(),
             counts: None,
@@ -182,7 +190,7 @@ pub fn fit(all: &[Samples], settings: &Settings, monitor: Monitor) -> Result<Opt
             space: Space::Kernel,
             least_norm: None,
             solve: None,
-            predictor: Formula::Modes(Modes { modes: functions.clone(), loadings, mean: means[target] }).on(&domain),
+            predictor,
             bounds: Bounds::Calibrated(calibrated.into()),
         };
         Model::new(Samples { sites: first.sites().clone(), ..all[target].clone() }, settings.clone(), fitted)

@@ -58,7 +58,10 @@ impl Models {
             return each.map(|(model, query)| model.exposed(&query, model.values(query.sites)?)).collect();
         };
         let scores = points[0].function.scores(sites);
-        Ok(parallel::map_indices(points.len(), 64, |target| points[target].function.values(sites, &scores)))
+        Ok(parallel::map_indices(points.len(), 64, |target| {
+            let Point { function, calibrated, .. } = &points[target];
+            function.values(sites, &scores).into_iter().map(|value| calibrated.link.clamp(value)).collect()
+        }))
     }
 
     /// The values and the bounds of each target.
@@ -84,11 +87,14 @@ impl Models {
         );
         let interval = interval.unwrap_or(Interval::Measurement);
         let levels = (interval == Interval::Measurement).then(|| vec![0.0; sites.len()]);
-        Ok(parallel::map(points.iter().zip(self.values(asked)?), |(point, value)| {
+        let scores = points[0].function.scores(sites);
+        Ok(parallel::map(&points, |point| {
+            let (centres, link) = (point.function.values(sites, &scores), point.calibrated.link);
             let own = point.deviation.at(&deviations, levels.as_deref(), None);
+            let value = centres.iter().map(|&centre| link.clamp(centre)).collect();
             let end = |side: f64| {
                 let halves = own.iter().map(|&own| point.calibrated.conformal.half_width(own));
-                value.iter().zip(halves).map(|(value, half)| value + side * half).collect()
+                centres.iter().zip(halves).map(|(centre, half)| link.clamp(centre + side * half)).collect()
             };
             Predictions { lower: end(-1.0), upper: end(1.0), value, basis: point.model.basis(interval) }
         }))

@@ -38,7 +38,7 @@ impl Modes {
 impl Function {
     /// Its modes, if it is a point of a curve or a field.
     pub fn modes(&self) -> Option<&Modes> {
-        let Self::Built(built) = self else { return None };
+        let Self::Built(built) = self.linked().map_or(self, |linked| &linked.inner) else { return None };
         if let super::Formula::Modes(modes) = &built.formula { Some(modes) } else { None }
     }
 }
