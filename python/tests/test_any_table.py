@@ -111,3 +111,11 @@ def test_the_effects_of_labels_follow_the_weights(rng):
     X, effects = pd.DataFrame({"label": [f"L{k}" for k in label]}), rng.normal(size=40)[label]
     model = Regressor().fit(X, effects + deviations * rng.normal(size=400), sample_weight=deviations**-2)
     assert np.abs(model.predict(X) - effects).mean() < 0.03
+
+
+@pytest.mark.parametrize("inputs", [10, 20])
+def test_two_inputs_that_matter_only_together_are_found(rng, inputs):
+    X = rng.random((1200, inputs))
+    truth = np.sin(12 * X[:, 3]) * np.sin(12 * X[:, 7]) + X[:, 0]
+    model = Regressor().fit(X[:700], truth[:700] + rng.normal(0, 0.1, 700))
+    assert np.std(model.predict(X[700:]) - truth[700:]) < 0.1

@@ -3,5 +3,6 @@
 pub mod cover;
 pub mod grid;
 pub mod neighbours;
+pub mod pairs;
 pub mod tree;
 pub mod unwrapping;

@@ -8,13 +8,14 @@ use optrec_core::numeric::newton::Goal;
 use optrec_core::numeric::parallel;
 use optrec_core::numeric::periodogram::{MOST_RESOLVED, periods};
 use optrec_core::numeric::statistics::{mean, sorted};
+use optrec_core::spatial::pairs::patterned_pair;
 use optrec_core::spec::{Component, Covariance, Form, Smoothness, Trend};
 use optrec_core::{Error, Monitor, Result};
 
 use super::hyperparameters::Hyperparameters;
 use super::{Tuned, spreads};
-use crate::Pooled;
 use crate::dense::System;
+use crate::{Pooled, Process};
 
 /// A candidate needs this many rows for each of its parameters. With fewer, more are tried, and more win by chance.
 const ROWS_PER_PARAMETER: usize = 6;
@@ -191,6 +192,7 @@ impl<'a> Candidates<'a> {
         starts.extend(self.cycles(data, seed)?);
         starts.push(self.warped(vec![own()]));
         starts.extend(self.with_covariates());
+        starts.extend(self.overlooked_pair(data, seed)?);
         starts.extend((2..=MOST_SHEARED).contains(&axes).then(|| unwarped(vec![self.sheared(own())])));
         let others = Smoothness::ESTIMATED.into_iter().filter(|&nu| is_small && nu != self.nu);
         starts.extend(others.map(|nu| unwarped(vec![self.radial(1.0, nu, 1.0)])));
@@ -279,6 +281,28 @@ impl<'a> Candidates<'a> {
             other
         };
         Smoothness::ESTIMATED.into_iter().filter(|&nu| nu != self.nu).map(with).collect()
+    }
+
+    /// The plain kernel with short lengths along two axes, if its misfits still vary with those. A search that starts from long
+    /// lengths along many axes takes such a pattern for noise.
+    fn overlooked_pair(&self, data: &Pooled, seed: u64) -> Result<Option<Covariance>> {
+        if self.axes() < 3 {
+            return Ok(None);
+        }
+        let (some, Process { kernel, ridge, .. }) = (data.sample(CYCLE_SITES, seed, "cycles"), &self.plain.process);
+        let misfits =
+            System::new(kernel, &some.sites, |site| ridge.max(1e-6) * some.variance(site))?.coefficients(&some.means);
+        let axes = Vec::from_iter((0..self.frame.len()).filter(|&axis| self.warps[axis].is_some()));
+        Ok(patterned_pair(&some.sites, &axes, &misfits).map(|(pair, bins)| {
+            let mut own = self.radial(1.0, self.nu, 1.0);
+            for (axis, (length, &spread)) in
+                own.lengths.iter_mut().zip(&self.spreads).enumerate().filter(|own| *own.1.1 > 0.0)
+            {
+                *length =
+                    spread * if pair.contains(&axis) { 8.0 / bins as f64 } else { (*length / spread).clamp(4.0, 10.0) };
+            }
+            unwarped(vec![own])
+        }))
     }
 
     /// A slow kernel, the cycles that it leaves along one axis, and a quick one for the rest.

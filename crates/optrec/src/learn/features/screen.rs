@@ -2,8 +2,9 @@
 //! so on until none joins: first with quick trees, which see many rows, and then with a process, which leaves less.
 
 use optrec_core::Result;
-use optrec_core::data::{Feature, Samples};
+use optrec_core::data::{Feature, Input, Samples, Sites};
 use optrec_core::numeric::statistics::{distinct, extent};
+use optrec_core::spatial::pairs::patterned_pair;
 use optrec_ml::screening::{Findings, Screen};
 use optrec_ml::{cross_fitted, gains};
 
@@ -40,6 +41,14 @@ impl Search {
         (self.is_diffuse, self.companions) = (is_diffuse, companions);
         !new.is_empty()
     }
+
+    /// The same for two that matter only together, as those of a map may, which no test of one shows.
+    fn take_pair(&mut self, sites: &Sites, residuals: &[f64]) -> bool {
+        let (all, before) = (Vec::from_iter(0..sites.dimension()), self.found.len());
+        let pair = patterned_pair(sites, &all, residuals).into_iter().flat_map(|own| own.0);
+        self.found.extend(Vec::from_iter(pair.filter(|place| !self.found.contains(place))));
+        self.found.len() > before
+    }
 }
 
 /// The places of the candidates to keep, and the first of those that shares its length scale, if any do.
@@ -66,12 +75,22 @@ pub fn choose(all: &Candidates) -> Result<(Vec<usize>, Option<usize>)> {
                 .filter_map(|&own| all.list[own].hidden_by.as_ref())
                 .any(|own| own.0 == all.list[*place].feature)
         };
+        // The coordinates of a place or of a cycle mean nothing apart.
+        let wholes =
+            all.samples.schema().axes().filter(|own| matches!(own.0, Input::Place { .. } | Input::Cycle { .. }));
+        let axis = |place: &usize| all.list[*place].feature.axis();
+        let wholes =
+            Vec::from_iter(wholes.map(|own| own.1).filter(|axes| found.iter().any(|own| axes.contains(&axis(own)))));
+        let belongs = |place: &usize| {
+            matches!(all.list[*place].feature, Feature::Number { .. })
+                && wholes.iter().any(|axes| axes.contains(&axis(place)))
+        };
         distinct(
             found
                 .iter()
                 .copied()
                 .chain(companions)
-                .chain(places.into_iter().filter(|place| is_constant(place) || hides(place))),
+                .chain(places.into_iter().filter(|place| is_constant(place) || hides(place) || belongs(place))),
         )
     };
     if kept.len() <= MOST_COORDINATES {
@@ -99,7 +118,8 @@ fn by_gain(all: &Candidates, places: &[usize], rows: &[usize], targets: &[f64]) 
 
 fn search(all: &Candidates, rows: &[usize], targets: &[f64]) -> Result<Search> {
     let places = all.places();
-    let (screen, mut search) = (Screen::new(&all.sites(&places, rows)), Search::default());
+    let sites = all.sites(&places, rows);
+    let (screen, mut search) = (Screen::new(&sites), Search::default());
     let is_open = |search: &Search| !search.found.is_empty() && 2 * search.found.len() <= places.len();
     let mut first = screen.test(targets, &[]);
     first.margins.iter_mut().zip(&all.list).filter(|own| own.1.is_mark).for_each(|own| *own.0 = 0.0);
@@ -109,7 +129,8 @@ fn search(all: &Candidates, rows: &[usize], targets: &[f64]) -> Result<Search> {
         all.monitor.report("screening the inputs", round, None)?;
         let residuals =
             is_open(&search).then(|| cross_fitted(&all.sites(&search.found, rows), targets, None, all.seed));
-        if !residuals.is_some_and(|own| search.take(screen.test(&own, &search.found))) {
+        if !residuals.is_some_and(|own| search.take(screen.test(&own, &search.found)) || search.take_pair(&sites, &own))
+        {
             break;
         }
     }
@@ -127,7 +148,7 @@ fn search(all: &Candidates, rows: &[usize], targets: &[f64]) -> Result<Search> {
         let (some, mut residuals) =
             (Samples::new(all.sites(&search.found, &rows[..few]), targets[..few].to_vec())?, vec![0.0; few]);
         all.kriged(&some)?.1.iter().for_each(|row| residuals[some.row(row.sample) - 1] = row.error);
-        if !search.take(screen.test(&residuals, &search.found)) {
+        if !search.take(screen.test(&residuals, &search.found)) && !search.take_pair(&sites, &residuals) {
             break;
         }
     }
