@@ -133,18 +133,31 @@ impl Mul for Enclosure {
     }
 }
 
+/// Adds a·b to a sum, and what rounding takes from both to `lost`.
+#[inline(always)]
+fn add_product(a: f64, b: f64, sum: &mut f64, lost: &mut f64) {
+    let product = a * b;
+    let next = *sum + product;
+    let taken = next - *sum;
+    *lost += a.mul_add(b, -product) + ((*sum - (next - taken)) + (product - taken));
+    *sum = next;
+}
+
+/// One term more of as many sums as [`dot`] would take: each is its entry of `sums` plus that of `losts`.
+pub fn add_products(sums: &mut [f64], losts: &mut [f64], factor: f64, entries: &[f64]) {
+    vectorised!(for ((sum, lost), &entry) in sums.iter_mut().zip(losts.iter_mut()).zip(entries) {
+        add_product(factor, entry, sum, lost);
+    });
+}
+
 /// Encloses Σ aᵢ·bᵢ to about twice the working precision, so that a large offset in `b` costs next to nothing.
 ///
 /// This is Dot2 of Ogita, Rump and Oishi (2005), whose error is at most ε·|sum| + γₙ²·Σ|aᵢbᵢ|, with γₙ ≈ nε.
 pub fn dot(a: &[f64], b: &[f64]) -> Enclosure {
     #[inline(always)]
     fn step(a: f64, b: f64, sum: &mut f64, lost: &mut f64, size: &mut f64) {
-        let product = a * b;
-        let next = *sum + product;
-        let taken = next - *sum;
-        *lost += a.mul_add(b, -product) + ((*sum - (next - taken)) + (product - taken));
-        *size += product.abs();
-        *sum = next;
+        add_product(a, b, sum, lost);
+        *size += (a * b).abs();
     }
     let (total, size) = vectorised!({
         let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<LANES>(), b[..a.len()].as_chunks::<LANES>());

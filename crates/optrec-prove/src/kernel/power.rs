@@ -33,7 +33,7 @@ pub(super) fn exact_dot(a: &[f64], b: &[f64]) -> f64 {
 }
 
 /// wᵀKw for values at the centres of the translates, with [`ROUNDINGS`]. Each entry below the diagonal serves twice.
-pub(super) fn quadratic_form(translates: &Translates, centres: &Sites, weights: &[f64]) -> f64 {
+fn quadratic_form(translates: &Translates, centres: &Sites, weights: &[f64]) -> f64 {
     let halves = parallel::map(parallel::ranges(weights.len(), 256), |columns| {
         let mut buffer = vec![0.0; weights.len() - columns.start];
         Vec::from_iter(columns.map(|j| {

@@ -5,12 +5,12 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use optrec_core::data::Array;
+use optrec_core::data::{Array, Sites};
 use optrec_core::kernel::Translates;
-use optrec_core::numeric::rounding;
+use optrec_core::numeric::{parallel, rounding};
 
 use crate::evidence::Evidence;
-use crate::kernel::power::{PowerFunction, exact_dot, quadratic_form};
+use crate::kernel::power::{PowerFunction, exact_dot};
 use crate::verify::{self, Miss};
 
 /// Some rows of the evidence, and a weight for each.
@@ -50,9 +50,11 @@ impl Aggregate {
         let used = (!rows.is_empty()).then(|| evidence.select(&rows))?;
         let (value, level) = verify::combination(&used, &weights, Miss::NONE).centre_and_margin();
         let terms = power.monomials.at(&used.sites).columns().map(|term| exact_dot(&weights, term)).collect();
-        let known = (0..evidence.len()).map(|_| AtomicU64::new(0)).collect();
+        let mut known = Vec::from_iter((0..evidence.len()).map(|_| AtomicU64::new(0)));
         let translates = power.kernel.at(&used.sites);
-        let own = quadratic_form(&translates, &used.sites, &weights);
+        let crosses = products(&translates, &used.sites, &weights);
+        rows.iter().zip(&crosses).for_each(|(&row, cross)| known[row] = cross.to_bits().into());
+        let own = exact_dot(&weights, &crosses);
         Some(Self { translates, weights, known, own, terms, value, level })
     }
 
@@ -75,6 +77,45 @@ impl Aggregate {
                 cross
             }
             bits => f64::from_bits(bits),
+        }
+    }
+}
+
+/// Kw at the centres of the translates, each with two roundings however many they are. Each entry below the diagonal serves twice.
+fn products(translates: &Translates, centres: &Sites, weights: &[f64]) -> Vec<f64> {
+    /// The parts that are summed apart, whatever the threads.
+    const STRIPES: usize = 8;
+    let count = weights.len();
+    let stripes = parallel::map(0..STRIPES, |stripe| {
+        let [mut sums, mut losts, mut buffer] = [(); 3].map(|()| vec![0.0; count]);
+        for j in (stripe..count).step_by(STRIPES) {
+            let entries = &mut buffer[j..];
+            translates.values(centres.get(j), j, entries);
+            entries[0] /= 2.0;
+            rounding::add_products(&mut sums[j..], &mut losts[j..], weights[j], entries);
+            rounding::add_products(&mut sums[j..=j], &mut losts[j..=j], 1.0, &[exact_dot(entries, &weights[j..])]);
+        }
+        [sums, losts]
+    });
+    let parts = |row: usize| Vec::from_iter(stripes.iter().flatten().map(|part| part[row]));
+    (0..count).map(|row| exact_dot(&parts(row), &[1.0; 2 * STRIPES])).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use optrec_core::kernel::Kernel;
+    use optrec_core::spatial::grid;
+
+    use super::*;
+
+    #[test]
+    fn the_products_are_those_of_each_row_alone() {
+        let sites = grid::uniform(&"0:1,0:1".parse().unwrap(), 101, 0, "sites");
+        let (translates, mut row) = (Kernel::thin_plate(&sites).at(&sites), [0.0; 101]);
+        let weights = Vec::from_iter((0..101).map(|k| f64::from(k).sin() / 101.0));
+        for (site, product) in sites.iter().zip(products(&translates, &sites, &weights)) {
+            translates.values(site, 0, &mut row);
+            assert!((product - exact_dot(&row, &weights)).abs() < 1e-16);
         }
     }
 }
