@@ -51,6 +51,9 @@ fn chosen(job: &Job) -> Result<Fit> {
     kernel::check_size(job)?;
     let is_raced = scout::is_costly(job) && job.samples.holdout().is_none();
     let mut processes = (!is_raced).then(|| GaussianProcess.fit(job)).transpose()?;
+    if let Some(alone) = processes.take_if(|fit| race::is_needless(job, fit)) {
+        return Ok(alone);
+    }
     let arena = Arena::for_choice(job);
     let mut race = Race::new(&arena);
     processes.iter().try_for_each(|fit| race.enter_processes(fit))?;

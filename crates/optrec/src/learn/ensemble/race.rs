@@ -7,16 +7,20 @@
 use optrec_core::Result;
 use optrec_core::function::Function;
 use optrec_core::numeric::norms::spread;
+use optrec_core::numeric::random;
 use optrec_core::numeric::simd::dot;
 use optrec_core::numeric::stack::least_square;
 use optrec_core::numeric::statistics::mean;
 use optrec_core::spec::Method;
 use optrec_gp::LeftOut;
+use optrec_ml::cross_fitted;
+use rand::seq::index;
 
 use super::arena::Arena;
 use super::ridges::{Subspace, directions, ridges};
 use super::rivals::{Boosted, Deep, Sums, Trained};
 use crate::learn::chosen::mix_of;
+use crate::learn::job::Job;
 use crate::learn::kernel::{self, scout};
 use crate::learn::learner::Fit;
 use crate::learn::stack;
@@ -26,6 +30,8 @@ const DEPTHS: [usize; 2] = [4, 10];
 /// The share of the mean's squared error that a first lap must save.
 const FIRST_GAIN: f64 = 0.001;
 const LAPS_AHEAD: i32 = 4;
+/// The rows whose residuals are searched before a race on more.
+const SCREENED: usize = 8000;
 /// The sites that a deep network needs.
 const DEEP_SITES: usize = 500;
 /// Up to this many inputs, a rotated kernel is among the processes and does what ridges would. The most are for their cost.
@@ -84,7 +90,7 @@ impl<'a> Race<'a> {
                 (errors, (fit.bounds.optimism.powi(2) - 1.0).max(allowance))
             }
         });
-        self.is_settled = job.samples.sites().dimension() <= RIDGE_INPUTS[0] && are_normal(&fit.bounds.left_out);
+        self.is_settled = is_settled(job, fit);
         Ok(())
     }
 
@@ -208,6 +214,28 @@ impl<'a> Race<'a> {
         let weights = stack::weights(self.table(&self.all()), &hidden, self.arena.job.settings.seed);
         weights.into_iter().skip(self.processes.iter().len()).zip(self.rivals).filter(|own| own.0 > 0.0).collect()
     }
+}
+
+fn is_settled(job: &Job, processes: &Fit) -> bool {
+    job.samples.sites().dimension() <= RIDGE_INPUTS[0] && are_normal(&processes.bounds.left_out)
+}
+
+/// Whether no rival needs to run: the processes are settled, they claim to err by less than a rival's gain could show on
+/// the rows left out, and quick trees on a sample find nothing in their residuals.
+pub fn is_needless(job: &Job, processes: &Fit) -> bool {
+    let Job { samples, settings, .. } = job;
+    let (left_out, noise) = (&processes.bounds.left_out, processes.bounds.deviation.noise());
+    let excess = |row: &LeftOut| (row.deviation / noise).powi(2) / job.pooled().row_variance(samples, row.sample) - 1.0;
+    let is_at_noise = left_out.iter().map(excess).sum::<f64>() < CHANCE;
+    if !is_at_noise || samples.len() < SCREENED || samples.holdout().is_some() || !is_settled(job, processes) {
+        return false;
+    }
+    let rows = index::sample(&mut random::stream(settings.seed, "residuals"), samples.len(), SCREENED).into_vec();
+    let sites = samples.sites().select(rows.iter().copied());
+    let residuals = Vec::from_iter(
+        rows.iter().zip(processes.predictor.values(&sites)).map(|(&row, value)| samples.values()[row] - value),
+    );
+    spread(cross_fitted(&sites, &residuals, None, settings.seed).into_iter()) >= spread(residuals.into_iter())
 }
 
 /// What a few more laps might leave of a mean square, given those after each so far. Their gains fade as the last ones
