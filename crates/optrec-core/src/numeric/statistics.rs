@@ -22,6 +22,12 @@ pub fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
     values
 }
 
+/// For each number, how many of them are less.
+pub fn ranks(values: &[f64]) -> Vec<usize> {
+    let all = sorted(values.iter().copied());
+    values.iter().map(|value| all.partition_point(|other| other < value)).collect()
+}
+
 /// The middle number, or the upper of two. It reorders them.
 pub fn median(values: &mut [f64]) -> f64 {
     *values.select_nth_unstable_by(values.len() / 2, f64::total_cmp).1

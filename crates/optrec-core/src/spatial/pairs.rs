@@ -1,7 +1,7 @@
 //! Finds two axes that some residuals vary with together, by the analysis of variance of the cells of a grid.
 
 use crate::data::Sites;
-use crate::numeric::statistics::{mean, sorted};
+use crate::numeric::statistics::{mean, ranks};
 
 /// The rows in a cell on average. With fewer, the cells show finer patterns, but less surely.
 const ROWS_PER_CELL: usize = 4;
@@ -16,14 +16,10 @@ const MOST_ROWS: usize = 1600;
 pub fn patterned_pair(sites: &Sites, axes: &[usize], residuals: &[f64]) -> Option<([usize; 2], usize)> {
     let residuals = &residuals[..residuals.len().min(MOST_ROWS)];
     let (count, bins) = (residuals.len(), (residuals.len() / ROWS_PER_CELL).isqrt());
-    // Ranks keep a few large residuals from making a pattern.
-    let ranks = |values: &[f64]| {
-        let all = sorted(values.iter().copied());
-        Vec::from_iter(values.iter().map(|value| all.partition_point(|other| other < value)))
-    };
     let places = Vec::from_iter(axes.iter().map(|&axis| {
         Vec::from_iter(ranks(&Vec::from_iter(sites.axis(axis).take(count))).into_iter().map(|rank| rank * bins / count))
     }));
+    // Ranks keep a few large residuals from making a pattern.
     let ranks = ranks(residuals);
     let centre = mean(ranks.iter().map(|&rank| rank as f64));
     let scores = Vec::from_iter(ranks.iter().map(|&rank| rank as f64 - centre));

@@ -75,6 +75,11 @@ impl<'a> Candidates<'a> {
         self.spreads.iter().filter(|&&spread| spread > 0.0).count()
     }
 
+    /// The axes with more than two values.
+    fn graded_axes(&self) -> Vec<usize> {
+        (0..self.frame.len()).filter(|&axis| self.warps[axis].is_some()).collect()
+    }
+
     fn has_groups(&self) -> bool {
         self.blocks.first().is_some_and(|block| block.sites.dimension() > self.frame.len())
     }
@@ -292,8 +297,7 @@ impl<'a> Candidates<'a> {
         let (some, Process { kernel, ridge, .. }) = (data.sample(CYCLE_SITES, seed, "cycles"), &self.plain.process);
         let misfits =
             System::new(kernel, &some.sites, |site| ridge.max(1e-6) * some.variance(site))?.coefficients(&some.means);
-        let axes = Vec::from_iter((0..self.frame.len()).filter(|&axis| self.warps[axis].is_some()));
-        Ok(patterned_pair(&some.sites, &axes, &misfits).map(|(pair, bins)| {
+        Ok(patterned_pair(&some.sites, &self.graded_axes(), &misfits).map(|(pair, bins)| {
             let mut own = self.radial(1.0, self.nu, 1.0);
             for (axis, (length, &spread)) in
                 own.lengths.iter_mut().zip(&self.spreads).enumerate().filter(|own| *own.1.1 > 0.0)
@@ -308,7 +312,7 @@ impl<'a> Candidates<'a> {
     /// A slow kernel, the cycles that it leaves along one axis, and a quick one for the rest.
     pub fn cycles(&self, data: &Pooled, seed: u64) -> Result<Option<Covariance>> {
         let some = data.sample(CYCLE_SITES, seed, "cycles");
-        let mut axes = Vec::from_iter((0..self.frame.len()).filter(|&axis| self.warps[axis].is_some()));
+        let mut axes = self.graded_axes();
         // Among too many to search, those that run in the most even steps are the likeliest to be times.
         if axes.len() > MOST_CYCLIC {
             axes.retain(|&axis| resolved_cycles(&data.sites, axis) > 0);

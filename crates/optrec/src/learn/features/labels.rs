@@ -3,7 +3,7 @@
 use optrec_core::Result;
 use optrec_core::data::{Feature, Holdout, Samples, label_code};
 use optrec_core::numeric::random;
-use optrec_core::numeric::statistics::{distinct, sorted};
+use optrec_core::numeric::statistics::{distinct, ranks};
 use optrec_ml::cross_fitted;
 use optrec_ml::effects::{Effect, Effects};
 
@@ -115,8 +115,7 @@ fn units(samples: &Samples, codes: &[usize], labels: usize, seed: u64) -> Vec<us
     match samples.holdout() {
         Some(Holdout::Groups { codes, .. }) => codes.iter().map(|&code| code as usize).collect(),
         Some(Holdout::Forecast { times, .. }) => {
-            let all = sorted(times.iter().copied());
-            times.iter().map(|time| all.partition_point(|other| other < time) * FOLDS / all.len()).collect()
+            ranks(times).into_iter().map(|rank| rank * FOLDS / times.len()).collect()
         }
         _ => {
             let runs = Vec::from_iter(samples.sites().runs());
